@@ -1,0 +1,49 @@
+# CMake and Ninja do the building; these are the short names for it.
+BUILD ?= build
+PREFIX ?= /usr/local
+# Debian's interpreter, which sees the pytest and mypy that Debian installs.
+PYTHON ?= /usr/bin/python3
+CONFIGURE = cmake -S . -G Ninja --log-level=WARNING
+
+.PHONY: all demo docs test test-sanitize lint format bench install clean checked-build
+
+all:
+	@scripts/install-packages build
+	@$(CONFIGURE) -B $(BUILD) >/dev/null
+	@cmake --build $(BUILD)
+
+checked-build:
+	@scripts/install-packages build test
+	@$(CONFIGURE) -B $(BUILD) -DWEFT_TESTS=ON -DWEFT_WERROR=ON >/dev/null
+	@cmake --build $(BUILD)
+
+test: checked-build
+	ctest --test-dir $(BUILD) --output-on-failure -j2
+	WEFT_BUILD=$(BUILD) $(PYTHON) -m pytest -q
+
+test-sanitize:
+	@scripts/install-packages build test
+	@$(CONFIGURE) -B $(BUILD)-sanitize -DCMAKE_C_COMPILER=clang -DWEFT_TESTS=ON -DWEFT_SANITIZE=ON >/dev/null
+	@cmake --build $(BUILD)-sanitize
+	ctest --test-dir $(BUILD)-sanitize --output-on-failure -j2
+	WEFT_BUILD=$(BUILD)-sanitize $(PYTHON) -m pytest -q -m 'not heavy'
+
+lint: checked-build
+	@scripts/install-packages lint
+	PYTHON=$(PYTHON) scripts/lint $(BUILD)
+
+format:
+	git ls-files -coz --exclude-standard '*.c' '*.h' '*.cpp' | xargs -0 clang-format -i
+
+bench: checked-build
+	@scripts/install-packages bench
+	WEFT_BUILD=$(BUILD) $(PYTHON) bench/run.py $(ONLY)
+
+install: all
+	cmake --install $(BUILD) --prefix "$(PREFIX)"
+
+clean:
+	rm -rf $(BUILD) $(BUILD)-sanitize
+
+docs: checked-build
+	$(BUILD)/tools/describe_schema >docs/schema.md

@@ -1,0 +1,38 @@
+#include "base/message.h"
+
+#include <stdio.h>
+#include <string.h>
+
+void message(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+
+    g_autoptr(GString) line = g_string_new("weft: ");
+    append_printable(line, text, -1);
+    g_string_append_c(line, '\n');
+    fputs(line->str, stderr);
+}
+
+void append_printable(GString *out, const char *text, gssize length)
+{
+    const char *end = text + (length < 0 ? strlen(text) : (size_t)length);
+    while (text < end) {
+        gunichar code = g_utf8_get_char_validated(text, end - text);
+        if (g_unichar_validate(code) && !g_unichar_iscntrl(code)) {
+            const char *next = g_utf8_next_char(text);
+            g_string_append_len(out, text, next - text);
+            text = next;
+            continue;
+        }
+        if (*text == '\n')
+            g_string_append(out, "\\n");
+        else if (*text == '\t')
+            g_string_append(out, "\\t");
+        else
+            g_string_append_printf(out, "\\x%02x", (guchar)*text);
+        text++;
+    }
+}

@@ -1,0 +1,57 @@
+#include "base/output_file.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.h"
+
+static gboolean check_replaceable(const char *path, gboolean overwrite, GError **error)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return TRUE;
+    if (!S_ISREG(status.st_mode))
+        return fail_with(error, "cannot write %s: it is not a regular file", path);
+    if (!overwrite)
+        return fail_with(error, "%s exists; add --force-overwrite true to replace it", path);
+    return TRUE;
+}
+
+OutputFile *output_file_new(const char *path, gboolean overwrite, GError **error)
+{
+    if (!check_replaceable(path, overwrite, error))
+        return NULL;
+    g_autofree char *temporary_path = g_strconcat(path, ".part-XXXXXX", NULL);
+    int fd = g_mkstemp_full(temporary_path, O_WRONLY | O_CLOEXEC, 0666);
+    if (fd < 0) {
+        set_errno_error(error, "cannot write %s", path);
+        return NULL;
+    }
+    close(fd);
+
+    OutputFile *file = g_new0(OutputFile, 1);
+    file->path = g_strdup(path);
+    file->temporary_path = g_steal_pointer(&temporary_path);
+    return file;
+}
+
+gboolean output_file_commit(OutputFile *file, GError **error)
+{
+    if (rename(file->temporary_path, file->path) != 0)
+        return fail_errno(error, "cannot write %s", file->path);
+    g_clear_pointer(&file->temporary_path, g_free);
+    return TRUE;
+}
+
+void output_file_free(OutputFile *file)
+{
+    if (!file)
+        return;
+    if (file->temporary_path)
+        unlink(file->temporary_path);
+    g_free(file->temporary_path);
+    g_free(file->path);
+    g_free(file);
+}

@@ -1,0 +1,16 @@
+/* An output that is whole or absent: written under a temporary name, then renamed. */
+#pragma once
+
+#include <glib.h>
+
+typedef struct {
+    char *path;
+    char *temporary_path; /* exists and is empty; write here */
+} OutputFile;
+
+/* Fails if `path` exists and `overwrite` is off, or if its folder cannot be written. */
+OutputFile *output_file_new(const char *path, gboolean overwrite, GError **error);
+gboolean output_file_commit(OutputFile *file, GError **error);
+/* Removes the temporary file unless it was committed. */
+void output_file_free(OutputFile *file);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(OutputFile, output_file_free)

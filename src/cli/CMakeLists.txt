@@ -1,0 +1,11 @@
+weft_library(cli weft_report)
+foreach(library record analysis formats server)
+  if(TARGET weft_${library})
+    target_link_libraries(weft_cli PUBLIC weft_${library})
+  endif()
+endforeach()
+
+add_executable(weft main.c)
+target_link_libraries(weft PRIVATE weft_cli)
+set_target_properties(weft PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+install(TARGETS weft RUNTIME DESTINATION bin)

@@ -1,0 +1,31 @@
+/* Flags in the manner of nsys: booleans take true or false, and lists may repeat. */
+#pragma once
+
+#include "cli/command.h"
+
+/* The comment gives the type of `target`. It holds the default, and the caller frees it. */
+typedef enum {
+    FLAG_SWITCH,   /* gboolean; takes no value */
+    FLAG_BOOL,     /* gboolean */
+    FLAG_TEXT,     /* char *, NULL until given */
+    FLAG_LIST,     /* GStrv, NULL until given; values are split at commas */
+    FLAG_REPEATED, /* GStrv, NULL until given; values are kept whole */
+    FLAG_COUNT,    /* guint64 */
+    FLAG_NUMBER,   /* double, not negative */
+    FLAG_CHOICE,   /* int: the position among the words of `value`, which '|' separates */
+} FlagKind;
+
+typedef struct {
+    const char *name;
+    char letter;
+    FlagKind kind;
+    void *target;
+    const char *value; /* how help shows the value; FLAG_BOOL needs none */
+    const char *help;  /* NULL hides the flag */
+} Flag;
+
+/*
+ * Reads `argv` by `flags`, which ends with an empty entry, and returns the operands, or NULL with
+ * a usage error. --help prints the help and exits.
+ */
+GStrv flags_parse(const Command *command, const Flag *flags, char **argv, GError **error);

@@ -1,0 +1,67 @@
+#include <locale.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "base/message.h"
+#include "cli/command.h"
+
+enum {
+    EXIT_USAGE = 2,
+};
+
+static const Command *const commands[] = {
+    &profile_command, &stats_command, &analyze_command, &view_command,
+    &export_command,  &query_command, &recover_command, &status_command,
+};
+
+static void print_help(FILE *out)
+{
+    fputs("weft: where did the time go, and why did it wait?\n\n"
+          "Usage: weft COMMAND [FLAGS] ...\n\n",
+          out);
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
+    fprintf(out, "\n'weft COMMAND --help' lists a command's flags. Example:\n  %s\n",
+            commands[0]->example);
+}
+
+static int run(const Command *command, char **argv)
+{
+    g_autofree char *full_name = g_strconcat("weft ", command->name, NULL);
+    g_set_prgname(full_name);
+
+    g_autoptr(GError) error = NULL;
+    int status = command->run(command, argv, &error);
+    if (!error && (fflush(stdout) != 0 || ferror(stdout))) {
+        set_errno_error(&error, "cannot write to standard output");
+        status = status ? status : EXIT_FAILURE;
+    }
+    if (error)
+        message("%s", error->message);
+    return g_error_matches(error, WEFT_ERROR, WEFT_ERROR_USAGE) ? EXIT_USAGE : status;
+}
+
+int main(int argc, char **argv)
+{
+    /* Only the character set follows the user's locale: numbers must read the same anywhere. */
+    setlocale(LC_CTYPE, "");
+    if (argc < 2) {
+        print_help(stderr);
+        return EXIT_USAGE;
+    }
+    if (g_strv_contains((const char *[]){"--help", "-h", "help", NULL}, argv[1])) {
+        print_help(stdout);
+        return EXIT_SUCCESS;
+    }
+    if (strcmp(argv[1], "--version") == 0) {
+        puts("weft " WEFT_VERSION);
+        return EXIT_SUCCESS;
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+        if (strcmp(argv[1], commands[i]->name) == 0)
+            return run(commands[i], argv + 1);
+    }
+    message("there is no command '%s'; see 'weft --help'", argv[1]);
+    return EXIT_USAGE;
+}

@@ -1,0 +1,10 @@
+#include "base/error.h"
+#include "cli/command.h"
+
+static int run(const Command *command, char **argv G_GNUC_UNUSED, GError **error)
+{
+    return !fail_with(error, "%s is not written yet", command->name);
+}
+
+const Command stats_command = {
+    .name = "stats", .summary = "Not written yet", .example = "", .run = run};
