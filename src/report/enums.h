@@ -1,0 +1,51 @@
+/* The values of the schema's enumerations, for writing ENUM_ tables and for files that lack them.
+ */
+#pragma once
+
+#include <glib.h>
+
+enum {
+    EVENT_CLASS_OS_CALL = 27,
+    EVENT_CLASS_OS_CALL_UNFINISHED = 31,
+};
+
+typedef enum {
+    NVTX_EVENT_CATEGORY = 33,
+    NVTX_EVENT_MARK = 34,
+    NVTX_EVENT_THREAD_NAME = 39,
+    NVTX_EVENT_PUSH_POP = 59,
+    NVTX_EVENT_START_END = 60,
+    NVTX_EVENT_DOMAIN_CREATE = 75,
+    NVTX_EVENT_DOMAIN_DESTROY = 76,
+} NvtxEventType;
+
+typedef enum {
+    THREAD_STATE_UNKNOWN = 0,
+    THREAD_STATE_RUNNING = 1, /* on leaving a CPU: preempted */
+    THREAD_STATE_TERMINATED = 5,
+    THREAD_STATE_WAITING = 7,
+} ThreadState;
+
+typedef enum {
+    SEVERITY_INFO = 1,
+    SEVERITY_WARNING = 2,
+    SEVERITY_ERROR = 3,
+} Severity;
+
+typedef struct {
+    gint64 id;
+    const char *name;
+    const char *label;
+} EnumValue;
+
+typedef struct {
+    const char *name;
+    const EnumValue *values;
+    size_t value_count;
+} EnumTable;
+
+/* Ends with an empty entry. */
+extern const EnumTable enum_tables[];
+
+/* The built-in label of `id` in the table called `table_name`, or NULL. */
+const char *enum_label(const char *table_name, gint64 id);

@@ -1,0 +1,57 @@
+#include "report/schema.h"
+
+#define DEFINE_COLUMN(name, type, meaning) {#name, SCHEMA_##type, meaning},
+#define DEFINE_COLUMNS(name, meaning) \
+    static const SchemaColumn columns_of_##name[] = {name##_COLUMNS(DEFINE_COLUMN)};
+SCHEMA_TABLES(DEFINE_COLUMNS)
+
+#define DEFINE_TABLE(name, meaning) \
+    {#name, meaning, columns_of_##name, G_N_ELEMENTS(columns_of_##name)},
+const SchemaTable schema_tables[TABLE_COUNT] = {SCHEMA_TABLES(DEFINE_TABLE)};
+
+const char *schema_type_sql(SchemaType type)
+{
+    static const char *const sql[] = {
+        [SCHEMA_KEY] = "INTEGER NOT NULL PRIMARY KEY",
+        [SCHEMA_INT] = "INTEGER NOT NULL",
+        [SCHEMA_INT_OR_NULL] = "INTEGER",
+        [SCHEMA_REAL_OR_NULL] = "REAL",
+        [SCHEMA_TEXT] = "TEXT NOT NULL",
+        [SCHEMA_TEXT_OR_NULL] = "TEXT",
+    };
+    return sql[type];
+}
+
+char *schema_create_table_sql(TableId id)
+{
+    const SchemaTable *table = &schema_tables[id];
+    GString *sql = g_string_new(NULL);
+    g_string_printf(sql, "CREATE TABLE %s (\n", table->name);
+    for (size_t i = 0; i < table->column_count; i++) {
+        const SchemaColumn *column = &table->columns[i];
+        g_string_append_printf(sql, "    %s %s%s -- %s\n", column->name,
+                               schema_type_sql(column->type),
+                               i + 1 < table->column_count ? "," : "", column->meaning);
+    }
+    g_string_append_c(sql, ')');
+    return g_string_free(sql, FALSE);
+}
+
+#define FRAME_COLUMNS \
+    "f.symbol AS symbol, f.module AS module, f.kernelMode AS kernelMode, 0 AS thumbCode,\n" \
+    "    f.unresolved AS unresolved, f.specialEntry AS specialEntry, f.originalIP AS " \
+    "originalIP,\n" \
+    "    f.unwindMethod AS unwindMethod, p.id - s.firstFrame AS stackDepth\n"
+/* CROSS JOIN fixes the order, in which every step is a look-up by row number. */
+#define FRAMES_OF_STACK \
+    "CROSS JOIN WEFT_STACK_FRAMES p ON p.id >= s.firstFrame AND p.id < s.firstFrame + s.depth\n" \
+    "CROSS JOIN WEFT_FRAMES f ON f.id = p.frameId"
+
+const char *schema_create_callchain_view_sql(StackSource source)
+{
+    if (source == STACK_SOURCE_SAMPLE)
+        return "CREATE VIEW SAMPLING_CALLCHAINS AS SELECT e.id AS id, " FRAME_COLUMNS
+               "FROM WEFT_SAMPLES e CROSS JOIN WEFT_STACKS s ON s.id = e.stackId\n" FRAMES_OF_STACK;
+    return "CREATE VIEW OSRT_CALLCHAINS AS SELECT s.id AS id, " FRAME_COLUMNS
+           "FROM WEFT_STACKS s\n" FRAMES_OF_STACK " WHERE s.source = 1";
+}

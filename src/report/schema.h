@@ -1,0 +1,97 @@
+/* The report's tables. tables/ declares each once, for its DDL, its writer and docs/schema.md. */
+#pragma once
+
+#include <glib.h>
+
+#include "report/tables/common.h"
+#include "report/tables/cpu.h"
+#include "report/tables/cuda.h"
+#include "report/tables/general.h"
+#include "report/tables/graphics.h"
+#include "report/tables/openmp.h"
+
+/* Raise it only with a reader for every earlier version. */
+#define WEFT_FORMAT_VERSION 1
+
+#define SCHEMA_TABLES(T) \
+    GENERAL_TABLES(T) CPU_TABLES(T) CUDA_TABLES(T) OPENMP_TABLES(T) GRAPHICS_TABLES(T)
+
+#define SCHEMA_TABLE_ID(name, meaning) TABLE_##name,
+typedef enum {
+    SCHEMA_TABLES(SCHEMA_TABLE_ID) TABLE_COUNT
+} TableId;
+
+typedef enum {
+    SCHEMA_KEY, /* the row's number, chosen by SQLite if left out */
+    SCHEMA_INT,
+    SCHEMA_INT_OR_NULL,
+    SCHEMA_REAL_OR_NULL,
+    SCHEMA_TEXT,
+    SCHEMA_TEXT_OR_NULL,
+} SchemaType;
+
+typedef struct {
+    const char *name;
+    SchemaType type;
+    const char *meaning;
+} SchemaColumn;
+
+typedef struct {
+    const char *name;
+    const char *meaning;
+    const SchemaColumn *columns;
+    size_t column_count;
+} SchemaTable;
+
+extern const SchemaTable schema_tables[TABLE_COUNT];
+
+const char *schema_type_sql(SchemaType type);
+char *schema_create_table_sql(TableId table);
+
+/* Who a stack in WEFT_STACKS belongs to. */
+typedef enum {
+    STACK_SOURCE_SAMPLE,
+    STACK_SOURCE_OS_CALL,
+} StackSource;
+
+/* The callchain table of `source`, as a view over the WEFT_ stack tables. */
+const char *schema_create_callchain_view_sql(StackSource source);
+
+/* The outermost frame of a stack that could not be followed to its root. */
+#define BROKEN_STACK_NAME "[Broken backtraces]"
+
+/* A GlobalId packs a host (16 bits), a process (24) and a thread (24). */
+#define GLOBAL_ID_THIS_HOST ((gint64)1 << 48)
+#define GLOBAL_ID_FIELD_MASK 0xffffff
+
+static inline gint64 global_tid(guint32 pid, guint32 tid)
+{
+    return GLOBAL_ID_THIS_HOST | (gint64)(pid & GLOBAL_ID_FIELD_MASK) << 24 |
+           (tid & GLOBAL_ID_FIELD_MASK);
+}
+
+static inline gint64 global_pid(guint32 pid)
+{
+    return global_tid(pid, 0);
+}
+
+static inline guint32 global_id_tid(gint64 id)
+{
+    return id & GLOBAL_ID_FIELD_MASK;
+}
+
+static inline guint32 global_id_pid(gint64 id)
+{
+    return (guint64)id >> 24 & GLOBAL_ID_FIELD_MASK;
+}
+
+static inline guint32 global_id_host(gint64 id)
+{
+    return (guint64)id >> 48;
+}
+
+/* The globalPid of the process that a globalTid lies in. */
+static inline gint64 global_id_process(gint64 id)
+{
+    return id & ~(gint64)GLOBAL_ID_FIELD_MASK;
+}

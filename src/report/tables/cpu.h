@@ -1,0 +1,106 @@
+/* Samples, scheduling, OS calls and NVTX, and the dense stack tables behind the callchain views. */
+#pragma once
+
+/* clang-format off */
+#define CPU_TABLES(T) \
+    T(COMPOSITE_EVENTS, "CPU samples") \
+    T(SAMPLING_CALLCHAINS, "The stack of each sample, by the sample's id. A view in weft's files") \
+    T(SCHED_EVENTS, "Each time a thread got or left a CPU") \
+    T(OSRT_API, "Calls to libc and pthreads that took long enough") \
+    T(OSRT_CALLCHAINS, "The stacks of slow OS calls. A view in weft's files") \
+    T(NVTX_EVENTS, "The program's own ranges and marks") \
+    T(WEFT_THREADS, "The life of each thread") \
+    T(WEFT_SAMPLES, "The stack and weight of each sample") \
+    T(WEFT_STACKS, "Each distinct stack, as a run of WEFT_STACK_FRAMES") \
+    T(WEFT_STACK_FRAMES, "The frames of all stacks, innermost first") \
+    T(WEFT_FRAMES, "Each distinct code address") \
+    T(WEFT_MODULES, "Each file that code was mapped from")
+
+#define COMPOSITE_EVENTS_COLUMNS(C) \
+    C(id, KEY, "Number of the sample") \
+    C(start, INT, "Time") \
+    C(cpu, INT_OR_NULL, "CPU") \
+    C(threadState, INT_OR_NULL, "ENUM_SAMPLING_THREAD_STATE") \
+    C(globalTid, INT_OR_NULL, "Thread") \
+    C(cpuCycles, INT, "1 for a sample taken by time or cycles")
+
+#define SAMPLING_CALLCHAINS_COLUMNS CALLCHAIN_COLUMNS
+#define OSRT_CALLCHAINS_COLUMNS CALLCHAIN_COLUMNS
+
+#define SCHED_EVENTS_COLUMNS(C) \
+    C(start, INT, "Time") \
+    C(cpu, INT, "CPU") \
+    C(isSchedIn, INT, "1 on getting the CPU, 0 on leaving it") \
+    C(globalTid, INT_OR_NULL, "Thread") \
+    C(threadState, INT_OR_NULL, "On leaving: 1 preempted, 7 blocked, 5 ended, 0 unknown") \
+    C(threadBlock, INT_OR_NULL, "What it blocked on, where the system tells")
+
+#define OSRT_API_COLUMNS(C) \
+    THREAD_SPAN_COLUMNS(C) \
+    C(nameId, INT, "Function, in StringIds") \
+    C(returnValue, INT, "What it returned; for a pointer, 0 on success and -1 on failure") \
+    C(nestingLevel, INT_OR_NULL, "How many traced calls it was made within") \
+    C(callchainId, INT, "Its id in OSRT_CALLCHAINS, or 0") \
+    C(argumentsId, INT_OR_NULL, "Not filled by weft")
+
+#define NVTX_EVENTS_COLUMNS(C) \
+    C(start, INT, "Start time") \
+    C(end, INT_OR_NULL, "End time; none for an instant or a range left open") \
+    C(eventType, INT, "ENUM_NSYS_EVENT_TYPE") \
+    C(rangeId, INT_OR_NULL, "Id of a start/end range") \
+    C(category, INT_OR_NULL, "Category") \
+    C(color, INT_OR_NULL, "ARGB colour") \
+    C(text, TEXT_OR_NULL, "Name, unless it was registered") \
+    C(globalTid, INT_OR_NULL, "Thread") \
+    C(endGlobalTid, INT_OR_NULL, "Thread that ended the range, if another") \
+    C(textId, INT_OR_NULL, "Registered name, in StringIds") \
+    C(domainId, INT_OR_NULL, "Domain within the process; 0 is the default one") \
+    C(uint64Value, INT_OR_NULL, "Payload") \
+    C(int64Value, INT_OR_NULL, "Payload") \
+    C(doubleValue, REAL_OR_NULL, "Payload") \
+    C(uint32Value, INT_OR_NULL, "Payload") \
+    C(int32Value, INT_OR_NULL, "Payload") \
+    C(floatValue, REAL_OR_NULL, "Payload") \
+    C(jsonTextId, INT_OR_NULL, "Registered JSON payload, in StringIds") \
+    C(jsonText, TEXT_OR_NULL, "JSON payload") \
+    C(binaryData, TEXT_OR_NULL, "Not filled by weft")
+
+#define WEFT_THREADS_COLUMNS(C) \
+    C(globalTid, INT, "Thread") \
+    C(start, INT, "When it was created, or the start of the recording") \
+    C(end, INT, "When it ended, or the end of the recording") \
+    C(runningTime, INT_OR_NULL, "Time on a CPU by /proc; only without SCHED_EVENTS") \
+    C(runnableTime, INT_OR_NULL, "Time waiting for a CPU by /proc; only without SCHED_EVENTS")
+
+#define WEFT_SAMPLES_COLUMNS(C) \
+    C(id, KEY, "Row of COMPOSITE_EVENTS") \
+    C(stackId, INT, "Row of WEFT_STACKS") \
+    C(weight, INT, "How many sampling periods it stands for")
+
+#define WEFT_STACKS_COLUMNS(C) \
+    C(id, KEY, "Number of the stack; OSRT_API.callchainId refers to it") \
+    C(source, INT, "0 for samples, 1 for OS calls") \
+    C(firstFrame, INT, "Row of WEFT_STACK_FRAMES with its innermost frame") \
+    C(depth, INT, "How many rows it has there")
+
+#define WEFT_STACK_FRAMES_COLUMNS(C) \
+    C(id, KEY, "Position") \
+    C(frameId, INT, "Row of WEFT_FRAMES")
+
+#define WEFT_FRAMES_COLUMNS(C) \
+    C(id, KEY, "Number of the frame") \
+    C(symbol, INT, "Function, or the address if unresolved, in StringIds") \
+    C(module, INT, "Path of its file, in StringIds") \
+    C(kernelMode, INT, "1 in the kernel") \
+    C(unresolved, INT, "1 if no name was found") \
+    C(specialEntry, INT, "1 for the marker [Broken backtraces]") \
+    C(originalIP, INT_OR_NULL, "Address in the first process that was seen there") \
+    C(unwindMethod, INT_OR_NULL, "ENUM_STACK_UNWIND_METHOD") \
+    C(moduleId, INT_OR_NULL, "Row of WEFT_MODULES") \
+    C(address, INT_OR_NULL, "Address in that file, as addr2line takes it; inside the call for a caller")
+
+#define WEFT_MODULES_COLUMNS(C) \
+    C(id, KEY, "Number of the module") \
+    C(path, TEXT, "Where the file was") \
+    C(buildId, TEXT_OR_NULL, "Its GNU build id, in hexadecimal")
+/* clang-format on */

@@ -1,0 +1,101 @@
+/* Strings, names and facts about the recording. */
+#pragma once
+
+/* clang-format off */
+#define GENERAL_TABLES(T) \
+    T(StringIds, "Every string that other tables refer to by number") \
+    T(ThreadNames, "The name of each thread") \
+    T(PROCESSES, "The name of each process") \
+    T(ProcessStreams, "Captured standard output and error") \
+    T(DIAGNOSTIC_EVENT, "What was missing, dropped or degraded") \
+    T(PROFILER_OVERHEAD, "Time that the profiler took from a thread") \
+    T(ANALYSIS_DETAILS, "The length of the recording") \
+    T(TARGET_INFO_SESSION_START_TIME, "When the recording started") \
+    T(META_DATA_CAPTURE, "The command and the settings") \
+    T(META_DATA_EXPORT, "What wrote the file, and WEFT_FORMAT_VERSION") \
+    T(UnwindMethodType, "The older name of ENUM_STACK_UNWIND_METHOD") \
+    T(GENERIC_EVENTS, "Events whose fields are known only at run time") \
+    T(GENERIC_EVENT_TYPES, "The kinds of generic event") \
+    T(GENERIC_EVENT_SOURCES, "Where generic events come from") \
+    T(ETW_EVENTS, "Event Tracing for Windows")
+
+#define StringIds_COLUMNS(C) \
+    C(id, KEY, "Number of the string") \
+    C(value, TEXT, "The string")
+
+#define ThreadNames_COLUMNS(C) \
+    C(nameId, INT, "Name, in StringIds") \
+    C(priority, INT_OR_NULL, "Scheduling priority") \
+    C(globalTid, INT_OR_NULL, "Thread")
+
+#define PROCESSES_COLUMNS(C) \
+    C(globalPid, INT_OR_NULL, "Process") \
+    C(pid, INT_OR_NULL, "Its id in the system") \
+    C(name, TEXT_OR_NULL, "Name of the last program it ran")
+
+#define ProcessStreams_COLUMNS(C) \
+    C(globalPid, INT, "Process") \
+    C(filenameId, INT, "Name of the stream, in StringIds") \
+    C(contentId, INT, "What was written, in StringIds")
+
+#define DIAGNOSTIC_EVENT_COLUMNS(C) \
+    C(timestamp, INT, "Time") \
+    C(timestampType, INT, "ENUM_DIAGNOSTIC_TIMESTAMP_SOURCE") \
+    C(source, INT, "ENUM_DIAGNOSTIC_SOURCE_TYPE") \
+    C(severity, INT, "ENUM_DIAGNOSTIC_SEVERITY_LEVEL") \
+    C(text, TEXT, "The message") \
+    C(globalPid, INT_OR_NULL, "Process")
+
+#define PROFILER_OVERHEAD_COLUMNS(C) \
+    SPAN_COLUMNS(C) \
+    C(globalTid, INT_OR_NULL, "Thread") \
+    C(nameId, INT, "What the profiler did, in StringIds") \
+    C(returnValue, INT, "0") \
+    C(overheadType, INT_OR_NULL, "Kind of CUPTI overhead; 0 for any other")
+
+#define ANALYSIS_DETAILS_COLUMNS(C) \
+    C(globalVid, INT, "Host") \
+    C(duration, INT, "Length of the recording") \
+    C(startTime, INT, "Its start on the host's monotonic clock, not on the events' clock") \
+    C(stopTime, INT, "Its end on that clock")
+
+#define TARGET_INFO_SESSION_START_TIME_COLUMNS(C) \
+    C(utcEpochNs, INT_OR_NULL, "Nanoseconds since 1970") \
+    C(utcTime, TEXT_OR_NULL, "The same as UTC text") \
+    C(localTime, TEXT_OR_NULL, "The same in the local zone") \
+    C(systemClockNs, INT_OR_NULL, "The same on the host's monotonic clock")
+
+#define META_DATA_CAPTURE_COLUMNS(C) \
+    C(name, TEXT, "Key") \
+    C(value, TEXT_OR_NULL, "Value")
+#define META_DATA_EXPORT_COLUMNS META_DATA_CAPTURE_COLUMNS
+
+#define UnwindMethodType_COLUMNS(C) \
+    C(number, KEY, "Value") \
+    C(name, TEXT, "Its name")
+
+#define GENERIC_EVENTS_COLUMNS(C) \
+    C(rawTimestamp, INT_OR_NULL, "Time on the source's clock") \
+    C(timestamp, INT_OR_NULL, "Time") \
+    C(typeId, INT_OR_NULL, "Row of GENERIC_EVENT_TYPES") \
+    C(globalTid, INT_OR_NULL, "Thread") \
+    C(data, TEXT_OR_NULL, "The fields, as JSON with string values")
+
+#define GENERIC_EVENT_TYPES_COLUMNS(C) \
+    C(typeId, KEY, "Number of the type") \
+    C(sourceId, INT_OR_NULL, "Row of GENERIC_EVENT_SOURCES") \
+    C(nameId, INT_OR_NULL, "Name, in StringIds") \
+    C(data, TEXT_OR_NULL, "Description, as JSON")
+
+#define GENERIC_EVENT_SOURCES_COLUMNS(C) \
+    C(sourceId, KEY, "Number of the source") \
+    C(nameId, INT_OR_NULL, "Name, in StringIds") \
+    C(data, TEXT_OR_NULL, "Description, as JSON")
+
+#define ETW_EVENTS_COLUMNS(C) \
+    SPAN_COLUMNS(C) \
+    C(globalTid, INT_OR_NULL, "Thread") \
+    C(providerName, INT_OR_NULL, "Provider, in StringIds") \
+    C(taskName, INT_OR_NULL, "Task, in StringIds") \
+    C(description, INT_OR_NULL, "Decoded event, in StringIds")
+/* clang-format on */

@@ -1,0 +1,130 @@
+/* OpenGL, Vulkan, Direct3D 12, SLI and GPU context switches. */
+#pragma once
+
+/* clang-format off */
+#define GRAPHICS_TABLES(T) \
+    T(OPENGL_API, "Calls to OpenGL") \
+    T(OPENGL_WORKLOAD, "OpenGL work on the GPU") \
+    T(VULKAN_API, "Calls to Vulkan") \
+    T(VULKAN_WORKLOAD, "Vulkan work on the GPU") \
+    T(VULKAN_PIPELINE_CREATION_EVENTS, "Feedback on creating a pipeline") \
+    T(VULKAN_PIPELINE_STAGE_EVENTS, "Feedback on each of its stages") \
+    T(DX12_API, "Calls to Direct3D 12") \
+    T(DX12_WORKLOAD, "Direct3D 12 work on the GPU") \
+    T(FECS_EVENTS, "GPU context switches") \
+    T(SLI_QUERIES, "SLI queries and transfers of a frame") \
+    T(SLI_P2P, "SLI transfers between GPUs") \
+    T(SLI_STATS, "SLI statistics")
+
+#define GRAPHICS_SPAN_COLUMNS(C) \
+    THREAD_SPAN_COLUMNS(C) \
+    C(correlationId, INT_OR_NULL, "First id that ties a call to its GPU work") \
+    C(endCorrelationId, INT_OR_NULL, "Last such id") \
+    C(nameId, INT, "Name, in StringIds")
+
+#define OPENGL_API_COLUMNS(C) \
+    GRAPHICS_SPAN_COLUMNS(C) \
+    C(returnValue, INT, "What it returned") \
+    C(frameId, INT_OR_NULL, "Frame, from 1") \
+    C(contextId, INT_OR_NULL, "Context") \
+    C(gpu, INT_OR_NULL, "GPU")
+#define OPENGL_WORKLOAD_COLUMNS OPENGL_API_COLUMNS
+
+#define VULKAN_API_COLUMNS(C) \
+    C(id, KEY, "Number of the call") \
+    GRAPHICS_SPAN_COLUMNS(C) \
+    C(contextId, INT_OR_NULL, "Object that it was called on")
+
+#define VULKAN_WORKLOAD_COLUMNS(C) \
+    GRAPHICS_SPAN_COLUMNS(C) \
+    C(gpu, INT_OR_NULL, "GPU") \
+    C(contextId, INT_OR_NULL, "Queue or command buffer") \
+    C(color, INT_OR_NULL, "Colour of a label") \
+    C(textId, INT_OR_NULL, "Text of a label, in StringIds")
+
+#define PIPELINE_FEEDBACK_COLUMNS(C) \
+    C(id, KEY, "Number of the row") \
+    C(duration, INT_OR_NULL, "Time taken") \
+    C(flags, INT_OR_NULL, "1 valid, 2 cache hit, 4 sped up by a base pipeline")
+
+#define VULKAN_PIPELINE_CREATION_EVENTS_COLUMNS(C) \
+    PIPELINE_FEEDBACK_COLUMNS(C) \
+    C(traceEventId, INT_OR_NULL, "Row of VULKAN_API")
+
+#define VULKAN_PIPELINE_STAGE_EVENTS_COLUMNS(C) \
+    PIPELINE_FEEDBACK_COLUMNS(C) \
+    C(creationEventId, INT_OR_NULL, "Row of VULKAN_PIPELINE_CREATION_EVENTS")
+
+#define DX12_SPAN_COLUMNS(C) \
+    GRAPHICS_SPAN_COLUMNS(C) \
+    C(shortContextId, INT_OR_NULL, "Queue or command list, as a small number") \
+    C(longContextId, INT_OR_NULL, "The same, as its address") \
+    C(frameId, INT_OR_NULL, "Frame, from 1") \
+    C(color, INT_OR_NULL, "Colour of a marker") \
+    C(textId, INT_OR_NULL, "Text of a marker, in StringIds") \
+    C(commandListType, INT_OR_NULL, "A D3D12_COMMAND_LIST_TYPE value") \
+    C(objectName, TEXT_OR_NULL, "Name that the program gave the object")
+
+#define DX12_API_COLUMNS(C) \
+    C(id, KEY, "Number of the call") \
+    DX12_SPAN_COLUMNS(C)
+
+#define DX12_WORKLOAD_COLUMNS(C) \
+    DX12_SPAN_COLUMNS(C) \
+    C(gpu, INT_OR_NULL, "GPU")
+
+#define FECS_EVENTS_COLUMNS(C) \
+    C(tag, INT, "8 when a context starts, 7 when it ends") \
+    C(vmId, INT, "Host") \
+    C(seqNo, INT, "Running number; a gap means lost events") \
+    C(contextId, INT, "Context") \
+    C(timestamp, INT, "Time") \
+    C(globalPid, INT_OR_NULL, "Process") \
+    C(gpuId, INT_OR_NULL, "GPU")
+
+#define SLI_SPAN_COLUMNS(C) \
+    THREAD_SPAN_COLUMNS(C) \
+    C(gpu, INT_OR_NULL, "GPU")
+
+#define SLI_QUERIES_COLUMNS(C) \
+    SLI_SPAN_COLUMNS(C) \
+    C(frameId, INT_OR_NULL, "Frame, from 1") \
+    C(occQueryIssued, INT_OR_NULL, "Occlusion queries started") \
+    C(occQueryAsked, INT_OR_NULL, "Occlusion queries read") \
+    C(eventQueryIssued, INT_OR_NULL, "Event queries started") \
+    C(eventQueryAsked, INT_OR_NULL, "Event queries read") \
+    C(numberOfTransferEvents, INT_OR_NULL, "Transfers") \
+    C(amountOfTransferredData, INT_OR_NULL, "Their total size")
+
+#define SLI_P2P_COLUMNS(C) \
+    SLI_SPAN_COLUMNS(C) \
+    C(frameId, INT_OR_NULL, "Frame, from 1") \
+    C(transferSkipped, INT, "Transfers left out") \
+    C(srcGpu, INT, "Source GPU") \
+    C(dstGpu, INT, "Destination GPU") \
+    C(numSubresources, INT, "Parts of the resource to move") \
+    C(resourceSize, INT, "Size of the resource") \
+    C(subresourceIdx, INT, "Which part this is") \
+    C(smplWidth, INT_OR_NULL, "Its width in samples") \
+    C(smplHeight, INT_OR_NULL, "Its height in samples") \
+    C(smplDepth, INT_OR_NULL, "Its depth in samples") \
+    C(bytesPerElement, INT_OR_NULL, "Size of an element") \
+    C(dxgiFormat, INT_OR_NULL, "A DXGI_FORMAT value") \
+    C(logSurfaceNames, TEXT_OR_NULL, "Surface") \
+    C(transferInfo, INT_OR_NULL, "ENUM_SLI_TRANSER") \
+    C(isEarlyPushManagedByNVAPI, INT_OR_NULL, "1 if NVAPI runs the early push") \
+    C(useAsyncP2PForResolve, INT_OR_NULL, "1 if resolving copies asynchronously") \
+    C(transferFuncName, TEXT_OR_NULL, "Tells asynchronous from synchronous") \
+    C(regimeName, TEXT_OR_NULL, "Scope that the program put the resource in") \
+    C(debugName, TEXT_OR_NULL, "Name that the program gave the resource") \
+    C(bindType, TEXT_OR_NULL, "How it is bound")
+
+#define SLI_STATS_COLUMNS(C) \
+    SLI_SPAN_COLUMNS(C) \
+    C(countComplexFrames, INT, "Complex frames") \
+    C(countStats, INT, "Frames measured so far") \
+    C(totalInactiveTime, INT, "Idle time, in microseconds") \
+    C(minPBSize, INT, "Smallest push buffer") \
+    C(maxPBSize, INT, "Largest push buffer") \
+    C(totalPBSize, INT, "All push buffers together")
+/* clang-format on */

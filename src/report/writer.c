@@ -1,0 +1,167 @@
+#include "report/writer.h"
+
+#include "base/error.h"
+#include "report/batch.h"
+#include "report/enums.h"
+
+typedef struct {
+    Batch batch;
+    sqlite3_stmt *insert;
+    guint32 inserted_columns; /* those that `insert` names; the rest become NULL for free */
+} TableWriter;
+
+struct ReportWriter {
+    sqlite3 *db;
+    GError *failure;
+    const Batch *inserting;
+    GHashTable *string_ids;
+    TableWriter tables[TABLE_COUNT];
+};
+
+static gboolean check(ReportWriter *writer, int status)
+{
+    if (status != SQLITE_OK && status != SQLITE_DONE && !writer->failure) {
+        int cause = (status & 0xff) == SQLITE_IOERR ? sqlite3_system_errno(writer->db) : 0;
+        g_set_error(&writer->failure, WEFT_ERROR, WEFT_ERROR_FAILED, "cannot write the report: %s",
+                    cause ? g_strerror(cause) : sqlite3_errmsg(writer->db));
+    }
+    return !writer->failure;
+}
+
+void report_writer_execute(ReportWriter *writer, const char *sql)
+{
+    if (!writer->failure)
+        check(writer, sqlite3_exec(writer->db, sql, NULL, NULL, NULL));
+}
+
+gboolean report_writer_failed(const ReportWriter *writer)
+{
+    return writer->failure != NULL;
+}
+
+ReportWriter *report_writer_new(const char *path, GError **error)
+{
+    g_autoptr(ReportWriter) writer = g_new0(ReportWriter, 1);
+    writer->string_ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    /* An absolute path is never taken for a URI or for ":memory:". */
+    g_autofree char *folder = g_get_current_dir();
+    g_autofree char *absolute =
+        g_path_is_absolute(path) ? g_strdup(path) : g_build_filename(folder, path, NULL);
+    /* Nobody else has the file yet, so it needs no locks, which cluster file systems may lack. */
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+    if (check(writer, sqlite3_open_v2(absolute, &writer->db, flags, "unix-none")))
+        check(writer, batch_register(writer->db, &writer->inserting));
+    report_writer_execute(writer, "PRAGMA page_size = 16384; PRAGMA journal_mode = OFF;"
+                                  "PRAGMA synchronous = OFF; BEGIN");
+    if (writer->failure) {
+        g_propagate_error(error, g_steal_pointer(&writer->failure));
+        return NULL;
+    }
+    return g_steal_pointer(&writer);
+}
+
+void report_writer_free(ReportWriter *writer)
+{
+    if (!writer)
+        return;
+    for (size_t i = 0; i < TABLE_COUNT; i++) {
+        sqlite3_finalize(writer->tables[i].insert);
+        batch_deinit(&writer->tables[i].batch);
+    }
+    sqlite3_close(writer->db);
+    g_hash_table_unref(writer->string_ids);
+    g_clear_error(&writer->failure);
+    g_free(writer);
+}
+
+static gboolean prepare_insert(ReportWriter *writer, TableId id)
+{
+    TableWriter *table = &writer->tables[id];
+    table->inserted_columns |= table->batch.filled_columns;
+    /* OR FAIL spares SQLite the bookkeeping to undo half a statement. */
+    g_autoptr(GString) sql = g_string_new("INSERT OR FAIL INTO ");
+    g_string_append_printf(sql, "%s SELECT ", schema_tables[id].name);
+    for (size_t i = 0; i < table->batch.column_count; i++) {
+        if (table->inserted_columns >> i & 1)
+            g_string_append_printf(sql, "c%zu,", i);
+        else
+            g_string_append(sql, "NULL,");
+    }
+    g_string_overwrite(sql, sql->len - 1, " FROM batch");
+    sqlite3_finalize(table->insert);
+    return check(writer, sqlite3_prepare_v2(writer->db, sql->str, -1, &table->insert, NULL));
+}
+
+static void flush(ReportWriter *writer, TableId id)
+{
+    TableWriter *table = &writer->tables[id];
+    if (!table->batch.row_count)
+        return;
+    gboolean ready = table->insert && !(table->batch.filled_columns & ~table->inserted_columns);
+    if (!writer->failure && (ready || prepare_insert(writer, id))) {
+        writer->inserting = &table->batch;
+        check(writer, sqlite3_step(table->insert));
+        sqlite3_reset(table->insert);
+    }
+    batch_clear(&table->batch);
+}
+
+void report_writer_add(ReportWriter *writer, TableId id, const void *row)
+{
+    Batch *batch = &writer->tables[id].batch;
+    if (G_UNLIKELY(!batch->values)) {
+        g_autofree char *sql = schema_create_table_sql(id);
+        report_writer_execute(writer, sql);
+        batch_init(batch, schema_tables[id].column_count);
+    }
+    batch_add(batch, row);
+    if (batch_is_full(batch))
+        flush(writer, id);
+}
+
+gint64 report_writer_string(ReportWriter *writer, const char *text)
+{
+    guint id = GPOINTER_TO_UINT(g_hash_table_lookup(writer->string_ids, text));
+    if (!id) {
+        id = g_hash_table_size(writer->string_ids) + 1;
+        g_hash_table_insert(writer->string_ids, g_strdup(text), GUINT_TO_POINTER(id));
+        REPORT_ADD(writer, StringIds, .id = sql_int(id), .value = sql_text(text));
+    }
+    return id;
+}
+
+static void write_enum_table(ReportWriter *writer, const EnumTable *table)
+{
+    g_autoptr(GString) sql = g_string_new(NULL);
+    g_string_printf(sql,
+                    "CREATE TABLE %s (id INTEGER NOT NULL PRIMARY KEY, name TEXT, label TEXT);"
+                    "INSERT INTO %s VALUES",
+                    table->name, table->name);
+    for (size_t i = 0; i < table->value_count; i++) {
+        const EnumValue *value = &table->values[i];
+        g_string_append_printf(sql, "%s(%" G_GINT64_FORMAT ",'%s','%s')", i ? "," : "", value->id,
+                               value->name, value->label);
+    }
+    report_writer_execute(writer, sql->str);
+}
+
+gboolean report_writer_finish(ReportWriter *writer, GError **error)
+{
+    static const char *const about[][2] = {
+        {"EXPORT_PRODUCT_NAME", "weft"},
+        {"EXPORT_PRODUCT_VERSION", WEFT_VERSION},
+        {"WEFT_FORMAT_VERSION", G_STRINGIFY(WEFT_FORMAT_VERSION)},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(about); i++)
+        REPORT_ADD(writer, META_DATA_EXPORT, sql_text(about[i][0]), sql_text(about[i][1]));
+    /* Readers know a report by StringIds, so it is never left out. */
+    report_writer_string(writer, "");
+    for (TableId id = 0; id < TABLE_COUNT; id++)
+        flush(writer, id);
+    for (const EnumTable *table = enum_tables; table->name; table++)
+        write_enum_table(writer, table);
+    report_writer_execute(writer, "COMMIT");
+    if (writer->failure)
+        g_propagate_error(error, g_error_copy(writer->failure));
+    return !writer->failure;
+}

@@ -1,0 +1,19 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def scratch_folder(tmp_path, monkeypatch):
+    """Every test runs in an empty folder of its own."""
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def exports():
+    """The folder of real Nsight Systems exports, which are not ours to ship."""
+    folder = os.environ.get("WEFT_EXPORTS")
+    if not folder:
+        pytest.skip("WEFT_EXPORTS does not name a folder of real Nsight Systems exports")
+    return Path(folder)

@@ -1,0 +1,2 @@
+add_executable(describe_schema describe_schema.c)
+target_link_libraries(describe_schema PRIVATE weft_report)
