@@ -1,0 +1,70 @@
+/*
+ * The tables whose rows have a time, and how to place such a row on a timeline. The viewer and the
+ * trace exports are driven by this list, so a new source needs only a row in timed_tables.c.
+ * A file may lack any table or column named here.
+ */
+#pragma once
+
+#include <glib.h>
+
+typedef enum {
+    TIMED_SPAN,    /* from `start` to `end` */
+    TIMED_INSTANT, /* at `start` */
+    TIMED_COUNTER, /* `value` holds from `start` until the next row of the same owner and name */
+    TIMED_NVTX,    /* a span, an instant or neither, by eventType */
+    TIMED_SAMPLE,  /* an instant with a stack */
+    TIMED_SWITCH,  /* a thread gets or leaves a CPU; pairs of rows make thread states */
+} TimedShape;
+
+typedef enum {
+    OWNER_THREAD,  /* `global_id` is a globalTid */
+    OWNER_PROCESS, /* `global_id` is a globalPid */
+    OWNER_GPU,     /* `device`, within the process of `global_id` */
+    OWNER_STREAM,  /* `stream` of that GPU */
+} TimedOwner;
+
+/* A call causes the GPU work that has its process, family and correlation id. */
+typedef enum {
+    FAMILY_NONE,
+    FAMILY_CUDA,
+    FAMILY_OPENGL,
+    FAMILY_VULKAN,
+    FAMILY_DX12,
+} CorrelationFamily;
+
+/* Members that hold a column's name are NULL where the table has no such column. */
+typedef struct {
+    const char *table;
+    const char *label; /* of its lane; tables with the same label and owner share one */
+    TimedShape shape;
+    const char *start;
+    const char *end;
+
+    TimedOwner owner;
+    const char *global_id;
+    const char *device;
+    const char *stream;
+
+    /* A row's name is `name_prefix`, then the first of these that the row has. */
+    const char *name_prefix;
+    const char *text;      /* the name itself */
+    const char *text_id;   /* in StringIds */
+    const char *name_id;   /* in StringIds, or a value of `name_enum` */
+    const char *name_enum; /* a table that labels it; a value with no label is shown as a number */
+
+    /* The work belongs to a GPU or a stream, and the call to a thread. */
+    CorrelationFamily family;
+    const char *correlation;
+
+    const char *callchain; /* the row's id in `callchain_table` */
+    const char *callchain_table;
+
+    const char *value;
+    const char *unit;
+    /* If set, `value` is a change: it is added where this column is 0, and else taken away. */
+    const char *value_falls;
+} TimedTable;
+
+/* In the order in which an owner's lanes are shown. */
+extern const TimedTable timed_tables[];
+extern const size_t timed_table_count;
