@@ -1,0 +1,56 @@
+/* The reports of `weft stats`. Any thread may run any of them at any time. */
+#pragma once
+
+#include "analysis/table.h"
+#include "analysis/window.h"
+
+typedef struct Summary Summary;
+typedef struct SummarySpec SummarySpec;
+
+/* What may follow a report's name, after a colon. */
+typedef enum {
+    VARIANT_BASE = 1 << 0,      /* :base */
+    VARIANT_MANGLED = 1 << 1,   /* :mangled */
+    VARIANT_NVTX_NAME = 1 << 2, /* :nvtx-name */
+} StatsVariant;
+
+typedef struct {
+    Report *report;
+    TimeWindow window;
+    StatsVariant variants;
+    TableDrain drain; /* optional; only traces use it */
+} StatsQuery;
+
+typedef enum {
+    STATS_OVERVIEW, /* a summary that is printed when no report is named, if it has rows */
+    STATS_SUMMARY,  /* a summary that mostly regroups another, so it is printed on request */
+    STATS_TRACE,    /* a row for each event */
+} StatsRole;
+
+/* It has either `summary`, for the summary engine to run, or `build`. */
+typedef struct {
+    const char *name;
+    const char *old_names; /* separated by spaces, or NULL */
+    const char *title;
+    const char *description;
+    StatsRole role;
+    StatsVariant variants;
+    const SummarySpec *summary;
+    Table *(*build)(const StatsQuery *query);
+} StatsReport;
+
+/* In the order of printing. Ends with NULL. */
+extern const StatsReport *const stats_reports[];
+
+/* Looks up "NAME[:VARIANT...]", under today's names and the old ones. */
+const StatsReport *stats_find(const char *name, StatsVariant *variants, GError **error);
+
+/* The table has no rows if the file has no such data. NULL if the file is damaged. */
+Table *stats_run(const StatsReport *kind, const StatsQuery *query, GError **error);
+
+/*
+ * The durations or sizes (gint64, in no order) behind one row of what stats_run gives for the same
+ * query. Empty unless `kind` has a `summary` and that row.
+ */
+GArray *stats_row_values(const StatsReport *kind, const StatsQuery *query, size_t row,
+                         GError **error);

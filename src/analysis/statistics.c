@@ -1,0 +1,118 @@
+#include <math.h>
+
+#include "analysis/summary.h"
+#include "report/key_set.h"
+
+void series_clear(Series *series)
+{
+    g_free(series->values);
+    *series = (Series){0};
+}
+
+void series_grow(Series *series)
+{
+    series->capacity += series->capacity / 2 + 2;
+    series->values = g_renew(gint64, series->values, series->capacity);
+}
+
+/* Moves the values below `bound` to the front and counts them. It has no branch to mispredict. */
+static size_t partition_below(gint64 *values, size_t count, gint64 bound)
+{
+    size_t below = 0;
+    for (size_t i = 0; i < count; i++) {
+        gint64 value = values[i];
+        values[i] = values[below];
+        values[below] = value;
+        below += value < bound;
+    }
+    return below;
+}
+
+/* The median of three values at places that the file's author cannot foresee. */
+static gint64 choose_pivot(const gint64 *values, size_t count, gint64 round)
+{
+    gint64 picks[3];
+    for (int i = 0; i < 3; i++)
+        picks[i] = values[(unsigned __int128)key_hash(KEY_OF(round, i)) * count >> 32];
+    return MAX(MIN(picks[0], picks[1]), MIN(MAX(picks[0], picks[1]), picks[2]));
+}
+
+/* Quickselect: afterwards values[rank] is in its sorted place, with nothing greater before it. */
+static void select_rank(gint64 *values, size_t count, size_t rank)
+{
+    for (gint64 round = 0; count > 1; round++) {
+        gint64 pivot = choose_pivot(values, count, round);
+        size_t below = partition_below(values, count, pivot);
+        if (rank < below) {
+            count = below;
+            continue;
+        }
+        /* The pivot is the least: set its equals aside, or repeated values would never split. */
+        if (below == 0) {
+            below = pivot == G_MAXINT64 ? count : partition_below(values, count, pivot + 1);
+            if (rank < below)
+                return;
+        }
+        values += below;
+        count -= below;
+        rank -= below;
+    }
+}
+
+static double median_of(gint64 *values, size_t count)
+{
+    size_t middle = count / 2;
+    select_rank(values, count, middle);
+    if (count % 2)
+        return (double)values[middle];
+    gint64 lower = values[0];
+    for (size_t i = 1; i < middle; i++)
+        lower = MAX(lower, values[i]);
+    return ((double)lower + (double)values[middle]) / 2;
+}
+
+Statistics series_statistics(Series *series)
+{
+    gint64 *values = series->values;
+    size_t count = series->count;
+    if (!count)
+        return (Statistics){0};
+
+    Statistics result = {.count = count, .min = values[0], .max = values[0]};
+    __int128 total = 0;
+    for (size_t i = 0; i < count; i++) {
+        total += values[i];
+        result.min = MIN(result.min, values[i]);
+        result.max = MAX(result.max, values[i]);
+    }
+    result.total = (gint64)CLAMP(total, G_MININT64, G_MAXINT64);
+    result.mean = (double)total / (double)count;
+
+    double squares = 0;
+    for (size_t i = 0; i < count; i++) {
+        double distance = (double)values[i] - result.mean;
+        squares += distance * distance;
+    }
+    result.deviation = count > 1 ? sqrt(squares / (double)(count - 1)) : 0;
+    result.median = median_of(values, count);
+    return result;
+}
+
+void table_add_statistics_columns(Table *table, const char *prefix, ColumnKind kind)
+{
+    static const char *const names[] = {"Avg", "Med", "Min", "Max", "StdDev"};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        g_autofree char *name = g_strconcat(prefix, names[i], NULL);
+        table_add_column(table, name, kind);
+    }
+}
+
+void table_add_statistics(Table *table, const Statistics *statistics)
+{
+    if (statistics->count)
+        TABLE_ADD(table, cell_real(statistics->mean), cell_real(statistics->median),
+                  cell_int(statistics->min), cell_int(statistics->max),
+                  cell_real(statistics->deviation));
+    else
+        TABLE_ADD(table, {0}, {0}, {0}, {0}, {0});
+}

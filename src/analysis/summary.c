@@ -1,0 +1,273 @@
+#include "analysis/summary.h"
+
+#include <string.h>
+
+#include "report/key_set.h"
+#include "report/sorting.h"
+
+enum {
+    MIN_VALUES_PER_THREAD = 100000,
+    /* The columns that summary_scan asks for. */
+    START = 0,
+    END,
+    VALUE,
+    FIRST_KEY,
+};
+
+typedef struct {
+    Series series;
+    Statistics statistics;
+    Cell labels[];
+} Group;
+
+/* Lays numbers and texts end to end as the words of a key. */
+typedef struct {
+    gint64 *words;
+    size_t length, capacity;
+} KeyBuffer;
+
+struct Summary {
+    const SummarySpec *spec;
+    size_t label_count;
+    KeySet group_keys;
+    GPtrArray *groups; /* by number in group_keys, until they are ranked */
+    GStringChunk *texts;
+    KeyBuffer key;
+};
+
+static inline gint64 *key_extend(KeyBuffer *key, size_t words)
+{
+    if (G_UNLIKELY(key->length + words > key->capacity)) {
+        key->capacity = 2 * (key->length + words);
+        key->words = g_renew(gint64, key->words, key->capacity);
+    }
+    key->length += words;
+    return key->words + key->length - words;
+}
+
+static inline void key_append_text(KeyBuffer *key, const char *text, size_t length)
+{
+    gint64 *words = key_extend(key, 2 + length / 8);
+    words[0] = (gint64)length;
+    words[1 + length / 8] = 0;
+    memcpy(words + 1, text, length);
+}
+
+static void group_free(void *data)
+{
+    series_clear(&((Group *)data)->series);
+    g_free(data);
+}
+
+Summary *summary_new(const SummarySpec *spec)
+{
+    Summary *summary = g_new0(Summary, 1);
+    summary->spec = spec;
+    while (spec->labels[summary->label_count].name)
+        summary->label_count++;
+    summary->groups = g_ptr_array_new_with_free_func(group_free);
+    summary->texts = g_string_chunk_new(4096);
+    return summary;
+}
+
+void summary_free(Summary *summary)
+{
+    if (!summary)
+        return;
+    key_set_clear(&summary->group_keys);
+    g_ptr_array_unref(summary->groups);
+    g_string_chunk_free(summary->texts);
+    g_free(summary->key.words);
+    g_free(summary);
+}
+
+Series *summary_series(Summary *summary, const Cell *labels)
+{
+    KeyBuffer *key = &summary->key;
+    key->length = 0;
+    for (size_t i = 0; i < summary->label_count; i++) {
+        *key_extend(key, 1) = labels[i].type;
+        if (labels[i].type == CELL_TEXT)
+            key_append_text(key, labels[i].text, strlen(labels[i].text));
+        else
+            *key_extend(key, 1) = labels[i].integer;
+    }
+    guint32 number = key_set_add(&summary->group_keys, key->words, key->length);
+    if (number == summary->groups->len) {
+        Group *group = g_malloc0(sizeof *group + summary->label_count * sizeof(Cell));
+        for (size_t i = 0; i < summary->label_count; i++) {
+            group->labels[i] = labels[i];
+            if (labels[i].type == CELL_TEXT)
+                group->labels[i].text = g_string_chunk_insert(summary->texts, labels[i].text);
+        }
+        g_ptr_array_add(summary->groups, group);
+    }
+    return &((Group *)summary->groups->pdata[number])->series;
+}
+
+/* Moves the values out of `part`. */
+static void summary_merge(Summary *summary, Summary *part)
+{
+    for (guint i = 0; i < part->groups->len; i++) {
+        Group *group = part->groups->pdata[i];
+        Series *from = &group->series, *into = summary_series(summary, group->labels);
+        if (into->count == 0) {
+            series_clear(into);
+            *into = *from;
+            *from = (Series){0};
+            continue;
+        }
+        into->capacity = into->count + from->count;
+        into->values = g_renew(gint64, into->values, into->capacity);
+        memcpy(into->values + into->count, from->values, from->count * sizeof(gint64));
+        into->count = into->capacity;
+        series_clear(from);
+    }
+}
+
+typedef struct {
+    const StatsQuery *query;
+    const SummarySource *source;
+    Summary **parts;
+} ScanJob;
+
+static inline void key_of_row(KeyBuffer *key, const ScanValue *values, size_t count)
+{
+    guint64 types = 0;
+    key->length = 0;
+    for (size_t i = 0; i < count; i++) {
+        types = types << 2 | values[i].type;
+        if (values[i].text)
+            key_append_text(key, values[i].text, values[i].length);
+        else
+            *key_extend(key, 1) = values[i].integer;
+    }
+    *key_extend(key, 1) = (gint64)types;
+}
+
+static void scan_part(Scan *scan, guint index, void *data)
+{
+    const ScanJob *job = data;
+    const SummarySource *source = job->source;
+    TimeWindow window = job->query->window;
+    size_t key_count = scan_column_count(scan) - FIRST_KEY;
+    KeyBuffer key = {0};
+    g_auto(KeySet) keys_seen = {0};
+    g_autoptr(GPtrArray) series_of_key = g_ptr_array_new();
+
+    for (const ScanValue *row; (row = scan_next(scan));) {
+        gint64 start = row[START].integer, end = row[END].integer;
+        if (scan_is_null(&row[START]) || scan_is_null(&row[END]) ||
+            !window_touches(window, start, end))
+            continue;
+        key_of_row(&key, row + FIRST_KEY, key_count);
+        guint32 number = key_set_add(&keys_seen, key.words, key.length);
+        if (G_UNLIKELY(number == series_of_key->len)) {
+            Cell labels[MAX_LABELS] = {0};
+            gboolean counts = source->label(source, job->query, row + FIRST_KEY, labels);
+            g_ptr_array_add(series_of_key,
+                            counts ? summary_series(job->parts[index], labels) : NULL);
+        }
+        Series *series = series_of_key->pdata[number];
+        if (series)
+            series_add(series, source->value ? row[VALUE].integer : time_between(start, end));
+    }
+    g_free(key.words);
+}
+
+void summary_scan(Summary *summary, const StatsQuery *query, const SummarySource *source)
+{
+    g_autofree char *columns =
+        g_strjoin(",", source->times ?: "start, end", source->value ?: "", source->keys, NULL);
+    g_autoptr(Scan) scan = scan_new(query->report, source->table, columns);
+    guint count = scan_part_count(scan);
+    g_autofree Summary **parts = g_new(Summary *, count);
+    for (guint i = 0; i < count; i++)
+        parts[i] = i == 0 ? summary : summary_new(summary->spec);
+    scan_in_parallel(scan, scan_part, &(ScanJob){query, source, parts});
+    for (guint i = 1; i < count; i++) {
+        summary_merge(summary, parts[i]);
+        summary_free(parts[i]);
+    }
+}
+
+typedef struct {
+    GPtrArray *groups;
+    int next;
+} StatisticsJob;
+
+static void compute_statistics(guint worker G_GNUC_UNUSED, void *data)
+{
+    StatisticsJob *job = data;
+    for (guint i; (i = g_atomic_int_add(&job->next, 1)) < job->groups->len;) {
+        Group *group = job->groups->pdata[i];
+        group->statistics = series_statistics(&group->series);
+    }
+}
+
+static int compare_groups(const void *left, const void *right, void *data)
+{
+    const Summary *summary = data;
+    const Group *a = *(Group *const *)left, *b = *(Group *const *)right;
+    int order = COMPARE(b->statistics.total, a->statistics.total);
+    for (size_t i = 0; !order && i < summary->label_count; i++)
+        order = cell_compare(a->labels[i], b->labels[i]);
+    return order;
+}
+
+static void rank_groups(Summary *summary)
+{
+    size_t value_count = 0;
+    for (guint i = 0; i < summary->groups->len; i++)
+        value_count += ((Group *)summary->groups->pdata[i])->series.count;
+    run_in_parallel(CLAMP(value_count / MIN_VALUES_PER_THREAD, 1, g_get_num_processors()),
+                    compute_statistics, &(StatisticsJob){summary->groups});
+    g_ptr_array_sort_with_data(summary->groups, compare_groups, summary);
+}
+
+Table *summary_table(Summary *summary)
+{
+    const SummarySpec *spec = summary->spec;
+    ColumnKind kind = spec->bytes_name ? COLUMN_BYTES : COLUMN_TIME;
+    Table *table = table_new(NULL);
+    if (kind == COLUMN_TIME)
+        table_add_column(table, "Time", COLUMN_PERCENT);
+    table_add_column(table, spec->bytes_name ?: "Total Time", kind);
+    table_add_column(table, spec->count_name, COLUMN_COUNT);
+    table_add_statistics_columns(table, "", kind);
+    table_add_columns(table, spec->labels);
+
+    rank_groups(summary);
+    Group **groups = (Group **)summary->groups->pdata;
+    double whole = 0;
+    for (guint i = 0; i < summary->groups->len; i++)
+        whole += (double)groups[i]->statistics.total;
+    for (guint i = 0; i < summary->groups->len; i++) {
+        const Statistics *statistics = &groups[i]->statistics;
+        if (kind == COLUMN_TIME)
+            TABLE_ADD(table, cell_percent((double)statistics->total, whole));
+        TABLE_ADD(table, cell_int(statistics->total), cell_int(statistics->count));
+        table_add_statistics(table, statistics);
+        table_add_cells(table, groups[i]->labels, summary->label_count);
+    }
+    return table;
+}
+
+GArray *summary_row_values(Summary *summary, size_t row)
+{
+    GArray *values = g_array_new(FALSE, FALSE, sizeof(gint64));
+    rank_groups(summary);
+    if (row < summary->groups->len) {
+        const Group *group = summary->groups->pdata[row];
+        g_array_append_vals(values, group->series.values, group->series.count);
+    }
+    return values;
+}
+
+gboolean label_by_name(const SummarySource *source, const StatsQuery *query, const ScanValue *keys,
+                       Cell *labels)
+{
+    labels[0] = cell_text(report_name(query->report, keys[0].integer));
+    labels[1] = cell_text(source->tag);
+    return TRUE;
+}

@@ -1,0 +1,81 @@
+/* The summary engine: groups values by their labels and gives count, total, median and the rest. */
+#pragma once
+
+#include "analysis/registry.h"
+
+enum {
+    MAX_LABELS = 6,
+};
+
+/* Spans in one table of the report. */
+typedef struct SummarySource SummarySource;
+struct SummarySource {
+    const char *table;
+    /* The columns that `label` reads, as for scan_new. */
+    const char *keys;
+    /*
+     * Fills a cell for each of the spec's labels, or returns FALSE to leave such rows out. It is
+     * asked about each distinct set of keys, not each row, and from several threads.
+     */
+    gboolean (*label)(const SummarySource *source, const StatsQuery *query, const ScanValue *keys,
+                      Cell *labels);
+    const char *tag;   /* for `label`, where one function serves several sources */
+    const char *value; /* the column to sum; by default, end - start */
+    const char *times; /* by default, "start, end" */
+};
+
+struct SummarySpec {
+    const char *count_name;
+    TableColumn labels[MAX_LABELS + 1];
+    /* If set, the values are bytes, and this heads their total. */
+    const char *bytes_name;
+    const SummarySource *sources; /* ends with an empty entry */
+    /* For values that take more than a scan to find. If it is set, `sources` is up to it. */
+    void (*collect)(Summary *summary, const StatsQuery *query);
+};
+
+/* A growing list of values. All zeros is an empty one. */
+typedef struct {
+    gint64 *values;
+    size_t count, capacity;
+} Series;
+
+void series_clear(Series *series);
+void series_grow(Series *series);
+
+static inline void series_add(Series *series, gint64 value)
+{
+    if (G_UNLIKELY(series->count == series->capacity))
+        series_grow(series);
+    series->values[series->count++] = value;
+}
+
+typedef struct {
+    gint64 count, total, min, max;
+    double mean, median, deviation;
+} Statistics;
+
+/* Reorders the values. The deviation divides by n - 1. */
+Statistics series_statistics(Series *series);
+
+/* Avg, Med, Min, Max and StdDev, each after `prefix`. The cells are empty for no values. */
+void table_add_statistics_columns(Table *table, const char *prefix, ColumnKind kind);
+void table_add_statistics(Table *table, const Statistics *statistics);
+
+Summary *summary_new(const SummarySpec *spec);
+void summary_free(Summary *summary);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Summary, summary_free)
+
+/* The values with these labels, to add to. Texts are copied. */
+Series *summary_series(Summary *summary, const Cell *labels);
+/* Adds the rows of `source` that touch the query's window, reading on all cores. */
+void summary_scan(Summary *summary, const StatsQuery *query, const SummarySource *source);
+
+/* A row for each set of labels, largest total first. */
+Table *summary_table(Summary *summary);
+/* The values (gint64) behind a row of that table. */
+GArray *summary_row_values(Summary *summary, size_t row);
+
+/* A SummarySource.label: the string that the first key names, then the tag if there is one. */
+gboolean label_by_name(const SummarySource *source, const StatsQuery *query, const ScanValue *keys,
+                       Cell *labels);

@@ -1,0 +1,103 @@
+#include "analysis/table.h"
+
+#include <string.h>
+
+#include "report/sorting.h"
+
+enum {
+    ROWS_PER_DRAIN = 8192,
+    TEXT_CHUNK_SIZE = 4096,
+};
+
+int cell_compare(Cell a, Cell b)
+{
+    static const int rank[] = {[CELL_EMPTY] = 0, [CELL_INT] = 1, [CELL_REAL] = 1, [CELL_TEXT] = 2};
+    if (rank[a.type] != rank[b.type])
+        return COMPARE(rank[a.type], rank[b.type]);
+    if (a.type == CELL_TEXT)
+        return strcmp(a.text, b.text);
+    if (a.type == CELL_INT && b.type == CELL_INT)
+        return COMPARE(a.integer, b.integer);
+    return COMPARE(cell_number(a), cell_number(b));
+}
+
+Table *table_new(const TableColumn *columns)
+{
+    Table *table = g_new0(Table, 1);
+    table->cells = g_array_new(FALSE, FALSE, sizeof(Cell));
+    table->texts = g_string_chunk_new(TEXT_CHUNK_SIZE);
+    table_add_columns(table, columns);
+    return table;
+}
+
+void table_free(Table *table)
+{
+    if (!table)
+        return;
+    for (size_t i = 0; i < table->column_count; i++)
+        g_free((char *)table->columns[i].name);
+    g_free(table->columns);
+    g_free(table->note);
+    g_array_unref(table->cells);
+    g_string_chunk_free(table->texts);
+    g_free(table);
+}
+
+void table_add_column(Table *table, const char *name, ColumnKind kind)
+{
+    g_assert(table->cells->len == 0);
+    table->columns = g_renew(TableColumn, table->columns, table->column_count + 1);
+    table->columns[table->column_count++] = (TableColumn){g_strdup(name), kind};
+}
+
+void table_add_columns(Table *table, const TableColumn *columns)
+{
+    for (; columns && columns->name; columns++)
+        table_add_column(table, columns->name, columns->kind);
+}
+
+void table_add_cells(Table *table, const Cell *cells, size_t count)
+{
+    guint first = table->cells->len;
+    g_array_append_vals(table->cells, cells, count);
+    for (guint i = first; i < table->cells->len; i++) {
+        Cell *cell = &g_array_index(table->cells, Cell, i);
+        if (cell->type == CELL_TEXT)
+            cell->text = g_string_chunk_insert_const(table->texts, cell->text);
+    }
+    table->row_count = table->cells->len / table->column_count;
+
+    if (table->drain.take && table->row_count >= ROWS_PER_DRAIN &&
+        table->cells->len % table->column_count == 0) {
+        table->drain.take(table, table->drain.data);
+        table_truncate(table, 0);
+        g_string_chunk_clear(table->texts);
+    }
+}
+
+static int compare_descending(const void *a, const void *b, void *data)
+{
+    size_t column = GPOINTER_TO_SIZE(data);
+    return cell_compare(((const Cell *)b)[column], ((const Cell *)a)[column]);
+}
+
+void table_sort_descending(Table *table, size_t column)
+{
+    g_qsort_with_data(table->cells->data, table->row_count, table->column_count * sizeof(Cell),
+                      compare_descending, GSIZE_TO_POINTER(column));
+}
+
+void table_truncate(Table *table, size_t row_count)
+{
+    table->row_count = MIN(table->row_count, row_count);
+    g_array_set_size(table->cells, table->row_count * table->column_count);
+}
+
+void table_set_note(Table *table, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_free(table->note);
+    table->note = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+}

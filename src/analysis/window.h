@@ -1,0 +1,23 @@
+/* The stretch of time that an analysis is asked about. */
+#pragma once
+
+#include "report/scan.h"
+
+typedef struct {
+    gint64 start, end;
+} TimeWindow;
+
+#define ALL_TIME ((TimeWindow){G_MININT64, G_MAXINT64})
+
+/* Both ends count. An event that touches the window is taken whole. */
+static inline gboolean window_touches(TimeWindow window, gint64 start, gint64 end)
+{
+    return start <= window.end && end >= window.start;
+}
+
+/* How much of start..end lies inside. */
+static inline gint64 window_overlap(TimeWindow window, gint64 start, gint64 end)
+{
+    gint64 length = time_between(MAX(start, window.start), MIN(end, window.end));
+    return MAX(length, 0);
+}

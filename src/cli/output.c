@@ -1,0 +1,229 @@
+#include "cli/output.h"
+
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/message.h"
+#include "base/output_file.h"
+#include "report/scan.h"
+
+enum {
+    WIDTH_WITHOUT_TERMINAL = 200,
+};
+
+struct Output {
+    const OutputOptions *options;
+    TableStyle style;
+    gboolean several;
+    gboolean to_files;
+    guint tables_begun;
+
+    /* Of the table being written. */
+    OutputHeading heading;
+    OutputFile *file;
+    FILE *stream;
+    TableText *text;
+    size_t rows_seen;
+};
+
+void output_options_clear(OutputOptions *options)
+{
+    g_clear_pointer(&options->destination, g_free);
+    g_clear_pointer(&options->time_unit, g_free);
+}
+
+static gboolean parse_time_unit(const char *name, TimeUnit *unit, GError **error)
+{
+    static const struct {
+        TimeUnit unit;
+        const char *names[4];
+    } units[] = {
+        {{"ns", 1}, {"ns", "nsec", "nanoseconds"}},
+        {{"us", 1000}, {"us", "usec", "microseconds"}},
+        {{"ms", 1000000}, {"ms", "msec", "milliseconds"}},
+        {{"s", 1000000000}, {"s", "sec", "seconds"}},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
+        if (g_strv_contains(units[i].names, name)) {
+            *unit = units[i].unit;
+            return TRUE;
+        }
+    }
+    return fail_usage(error, "--timeunit takes ns|us|ms|s, not '%s'", name);
+}
+
+static guint console_width(void)
+{
+    struct winsize size;
+    return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col
+                                                                       : WIDTH_WITHOUT_TERMINAL;
+}
+
+Output *output_new(const OutputOptions *options, gboolean several, GError **error)
+{
+    TimeUnit unit;
+    if (!parse_time_unit(options->time_unit ?: "ns", &unit, error))
+        return NULL;
+    Output *output = g_new0(Output, 1);
+    output->options = options;
+    output->several = several;
+    output->to_files = options->destination && strcmp(options->destination, "-") != 0;
+    output->style = (TableStyle){output->to_files ? FORMAT_CSV : FORMAT_COLUMN, unit,
+                                 output->to_files ? 0 : console_width()};
+    if (options->format >= 0)
+        output->style.format = options->format;
+    scan_show_progress(!options->quiet);
+    return output;
+}
+
+static gboolean wraps_in_json(const Output *output)
+{
+    return output->several && !output->to_files && output->style.format == FORMAT_JSON;
+}
+
+gboolean output_is_for_reading(const Output *output)
+{
+    return !output->to_files && output->style.format <= FORMAT_TABLE;
+}
+
+/* FALSE if a file could not be written. */
+static gboolean close_table(Output *output)
+{
+    if (!output->text)
+        return TRUE;
+    g_clear_pointer(&output->text, table_text_finish);
+    if (wraps_in_json(output))
+        fputs("}", stdout);
+    if (!output->to_files)
+        return TRUE;
+    gboolean failed = ferror(output->stream);
+    return fclose(output->stream) == 0 && !failed;
+}
+
+void output_free(Output *output)
+{
+    if (!output)
+        return;
+    close_table(output);
+    output_file_free(output->file);
+    if (wraps_in_json(output))
+        puts(output->tables_begun ? "]" : "[]");
+    g_free(output);
+}
+
+static char *file_path_for(const Output *output, const OutputHeading *heading)
+{
+    static const char *const extensions[] = {"txt", "txt", "csv", "tsv", "json"};
+    const char *destination = output->options->destination;
+    g_autoptr(GString) path = g_string_new(destination);
+    if (strcmp(destination, ".") == 0) {
+        g_string_assign(path, heading->input_path);
+    } else if (g_str_has_suffix(destination, "/")) {
+        g_autofree char *input_name = g_path_get_basename(heading->input_path);
+        g_string_append(path, input_name);
+    }
+    if (g_str_has_suffix(path->str, ".sqlite"))
+        g_string_truncate(path, path->len - strlen(".sqlite"));
+    g_autofree char *name = g_strdelimit(g_strdup(heading->name), ":", '_');
+    return g_strdup_printf("%s_%s.%s", path->str, name, extensions[output->style.format]);
+}
+
+static gboolean open_file(Output *output, GError **error)
+{
+    g_autofree char *path = file_path_for(output, &output->heading);
+    g_clear_pointer(&output->file, output_file_free);
+    output->file = output_file_new(path, output->options->overwrite, error);
+    if (!output->file)
+        return FALSE;
+    output->stream = fopen(output->file->temporary_path, "we");
+    return output->stream || fail_errno(error, "cannot write %s", path);
+}
+
+static void print_heading(const Output *output)
+{
+    const OutputHeading *heading = &output->heading;
+    g_autoptr(GString) line = g_string_new(NULL);
+    if (wraps_in_json(output)) {
+        g_string_append(line, output->tables_begun ? ",\n{\"file\":" : "[{\"file\":");
+        table_text_append_json_string(line, heading->input_path);
+        g_string_append(line, ",\"name\":");
+        table_text_append_json_string(line, heading->name);
+        g_string_append(line, ",\"rows\":");
+    } else {
+        g_string_append(line, output->tables_begun ? "\n" : "");
+        if (output_is_for_reading(output) && heading->title && !output->options->quiet)
+            g_string_append_printf(line, " ** %s (%s):\n\n", heading->title, heading->name);
+        else if (output->several && !output->options->quiet)
+            g_string_append_printf(line, "# %s\n", heading->name);
+    }
+    fputs(line->str, stdout);
+}
+
+gboolean output_begin(Output *output, const OutputHeading *heading, GError **error)
+{
+    output->heading = *heading;
+    if (!heading->row_limit || !output_is_for_reading(output))
+        output->heading.row_limit = G_MAXSIZE;
+    output->rows_seen = 0;
+    output->stream = stdout;
+    if (!output->to_files)
+        print_heading(output);
+    else if (!open_file(output, error))
+        return FALSE;
+    output->tables_begun++;
+    output->text = table_text_new(output->stream, output->style);
+    return TRUE;
+}
+
+static void take_rows(const Table *table, void *data)
+{
+    Output *output = data;
+    size_t room = output->heading.row_limit - MIN(output->rows_seen, output->heading.row_limit);
+    table_text_write(output->text, table, MIN(table->row_count, room));
+    output->rows_seen += table->row_count;
+}
+
+TableDrain output_drain(Output *output)
+{
+    return (TableDrain){take_rows, output};
+}
+
+static void print_remark(const char *remark)
+{
+    g_autoptr(GString) line = g_string_new(" ");
+    append_printable(line, remark, -1);
+    puts(line->str);
+}
+
+gboolean output_end(Output *output, const Table *table, GError **error)
+{
+    take_rows(table, output);
+    if (!close_table(output))
+        return fail_errno(error, "cannot write %s", output->file->path);
+    if (output->to_files && !output_file_commit(output->file, error))
+        return FALSE;
+
+    if (output->rows_seen > output->heading.row_limit) {
+        g_autofree char *remark =
+            g_strdup_printf("... and %zu more; for all: %s",
+                            output->rows_seen - output->heading.row_limit, output->heading.see_all);
+        print_remark(remark);
+    }
+    if (output->options->quiet)
+        return TRUE;
+    if (table->note && output_is_for_reading(output))
+        print_remark(table->note);
+    else if (table->note)
+        message("%s: %s", output->heading.name, table->note);
+    if (output->to_files)
+        message("wrote %s", output->file->path);
+    return TRUE;
+}
+
+gboolean output_table(Output *output, const OutputHeading *heading, const Table *table,
+                      GError **error)
+{
+    return output_begin(output, heading, error) && output_end(output, table, error);
+}

@@ -1,0 +1,218 @@
+#include "report/database.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.h"
+
+/* https://www.sqlite.org/fileformat2.html#the_database_header */
+static const char sqlite_magic[16] = "SQLite format 3";
+enum {
+    HEADER_SIZE = 100,
+    HEADER_PAGE_SIZE = 16,
+    HEADER_RESERVED_BYTES = 20,
+    HEADER_CHANGE_COUNTER = 24,
+    HEADER_PAGE_COUNT = 28,
+    HEADER_TEXT_ENCODING = 56,
+    HEADER_VALID_FOR = 92,
+    ENCODING_UTF8 = 1,
+};
+
+static guint32 header_field(const guint8 *header, size_t offset, size_t size)
+{
+    guint32 value = 0;
+    for (size_t i = 0; i < size; i++)
+        value = value << 8 | header[offset + i];
+    return value;
+}
+
+static gboolean refuse_foreign_file(const char *path, const guint8 *header, GError **error)
+{
+    if (g_str_has_suffix(path, ".nsys-rep") || g_str_has_suffix(path, ".qdrep") ||
+        memcmp(header, "NVIDIA Tegra Profiler", strlen("NVIDIA Tegra Profiler")) == 0) {
+        g_autofree char *quoted = g_shell_quote(path);
+        return fail_with(error,
+                         "%s is in the closed format of Nsight Systems; convert it with: "
+                         "nsys export --type sqlite %s",
+                         path, quoted);
+    }
+    return fail_with(error, "%s is not a report: it is not an SQLite database", path);
+}
+
+static gboolean read_header(Database *database, GError **error)
+{
+    const char *path = database->path;
+    struct stat status;
+    if (fstat(database->pages.fd, &status) != 0)
+        return fail_errno(error, "cannot read %s", path);
+    if (!S_ISREG(status.st_mode))
+        return fail_with(error, "%s is %s, not a report", path,
+                         S_ISDIR(status.st_mode) ? "a folder" : "a pipe or a device");
+    if (status.st_size == 0)
+        return fail_with(error, "%s is empty", path);
+
+    guint8 header[HEADER_SIZE] = {0};
+    ssize_t length = pread(database->pages.fd, header, sizeof header, 0);
+    if (length < 0)
+        return fail_errno(error, "cannot read %s", path);
+    if (memcmp(header, sqlite_magic, sizeof sqlite_magic) != 0)
+        return refuse_foreign_file(path, header, error);
+    if (length < HEADER_SIZE)
+        return fail_with(error, "%s is truncated: it ends inside its header", path);
+
+    guint32 page_size = header_field(header, HEADER_PAGE_SIZE, 2);
+    page_size = page_size == 1 ? 65536 : page_size;
+    if (page_size < 512 || page_size & (page_size - 1))
+        return fail_with(error, "%s is damaged: its page size reads %u", path, page_size);
+
+    gboolean states_size =
+        header_field(header, HEADER_CHANGE_COUNTER, 4) == header_field(header, HEADER_VALID_FOR, 4);
+    gint64 stated_size = (gint64)header_field(header, HEADER_PAGE_COUNT, 4) * page_size;
+    if (states_size && !database->has_log && status.st_size < stated_size)
+        return fail_with(error, "%s is truncated: it has %jd of its %jd bytes", path,
+                         (intmax_t)status.st_size, (intmax_t)stated_size);
+
+    database->size += status.st_size;
+    database->pages.page_size = page_size;
+    database->pages.usable_size = page_size - header[HEADER_RESERVED_BYTES];
+    database->pages.page_count = MIN(status.st_size / page_size, G_MAXUINT32 - 1);
+    database->is_decodable = !database->has_log && database->pages.usable_size >= MIN_USABLE_SIZE &&
+                             header_field(header, HEADER_TEXT_ENCODING, 4) == ENCODING_UTF8;
+    return TRUE;
+}
+
+Database *database_open(const char *path, GError **error)
+{
+    /* O_NONBLOCK, or opening a named pipe would wait for its writer. */
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0) {
+        set_errno_error(error, "cannot open %s", path);
+        return NULL;
+    }
+    Database *database = g_new0(Database, 1);
+    database->path = g_strdup(path);
+    database->pages.fd = fd;
+
+    /* SQLite keeps the log beside the file itself, not beside a link to it. */
+    g_autofree char *real_path = realpath(path, NULL);
+    g_autofree char *log_path = g_strconcat(real_path ? real_path : path, "-wal", NULL);
+    struct stat log;
+    database->has_log = stat(log_path, &log) == 0 && log.st_size > 0;
+    database->size = database->has_log ? log.st_size : 0;
+
+    if (!read_header(database, error))
+        g_clear_pointer(&database, database_close);
+    return database;
+}
+
+void database_close(Database *database)
+{
+    if (!database)
+        return;
+    close(database->pages.fd);
+    g_free(database->path);
+    g_free(database);
+}
+
+/*
+ * Plain read-only mode creates -shm and -wal files beside a database in WAL mode. `immutable`
+ * avoids that but ignores the log. Where there is one, an exclusive connection keeps the log's
+ * index in memory, and unix-none spares it the write lock that it could not take.
+ */
+sqlite3 *database_connect(const Database *database, GError **error)
+{
+    g_autofree char *escaped = g_uri_escape_string(database->path, NULL, FALSE);
+    g_autofree char *uri =
+        g_strconcat("file:", g_path_is_absolute(database->path) ? "" : "./", escaped,
+                    database->has_log ? "?vfs=unix-none" : "?immutable=1", NULL);
+    sqlite3 *connection = NULL;
+    int status = sqlite3_open_v2(
+        uri, &connection, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, NULL);
+    if (status == SQLITE_OK) {
+        sqlite3_db_config(connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+        sqlite3_db_config(connection, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
+        sqlite3_db_config(connection, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+        sqlite3_limit(connection, SQLITE_LIMIT_ATTACHED, 0);
+        status =
+            sqlite3_exec(connection, "PRAGMA locking_mode=EXCLUSIVE; PRAGMA cell_size_check=ON",
+                         NULL, NULL, NULL);
+    }
+    if (status == SQLITE_OK)
+        return connection;
+    g_set_error(error, WEFT_ERROR, WEFT_ERROR_FAILED, "cannot open %s: %s", database->path,
+                sqlite3_errmsg(connection));
+    sqlite3_close(connection);
+    return NULL;
+}
+
+/* https://www.sqlite.org/datatype3.html#determination_of_column_affinity */
+static gboolean has_real_affinity(const char *declared_type)
+{
+    return g_regex_match_simple("^(?!.*(INT|CHAR|CLOB|TEXT|BLOB)).*(REAL|FLOA|DOUB)", declared_type,
+                                G_REGEX_CASELESS | G_REGEX_DOTALL | G_REGEX_RAW, 0);
+}
+
+static const char *text_or_empty(sqlite3_stmt *statement, int column)
+{
+    const char *text = (const char *)sqlite3_column_text(statement, column);
+    return text ? text : "";
+}
+
+/*
+ * A default value, which old rows lack on disk, or a computed column keeps a table from the page
+ * decoder. So does WITHOUT ROWID. A primary key is the rowid if it needs no index.
+ */
+static const char shape_query[] =
+    "SELECT c.name, c.type, c.dflt_value NOTNULL OR c.hidden OR t.wr OR t.type != 'table',"
+    " c.pk AND NOT EXISTS (SELECT 1 FROM pragma_index_list(?1) WHERE origin = 'pk'),"
+    " t.type = 'view' OR t.wr,"
+    " (SELECT rootpage FROM sqlite_master WHERE type = 'table' AND name = ?1)"
+    " FROM pragma_table_list(?1) t, pragma_table_xinfo(?1) c ORDER BY c.cid";
+
+TableShape *table_shape_read(sqlite3 *connection, const char *table)
+{
+    sqlite3_stmt *statement;
+    if (sqlite3_prepare_v2(connection, shape_query, -1, &statement, NULL) != SQLITE_OK)
+        return NULL;
+    sqlite3_bind_text(statement, 1, table, -1, SQLITE_STATIC);
+
+    TableShape *shape = g_new0(TableShape, 1);
+    shape->rowid_column = -1;
+    shape->stores_real = g_byte_array_new();
+    g_autoptr(GStrvBuilder) columns = g_strv_builder_new();
+    gboolean is_unusual = FALSE;
+    for (int i = 0; sqlite3_step(statement) == SQLITE_ROW; i++) {
+        g_strv_builder_add(columns, text_or_empty(statement, 0));
+        guint8 stores_real = has_real_affinity(text_or_empty(statement, 1));
+        g_byte_array_append(shape->stores_real, &stores_real, 1);
+        is_unusual |= sqlite3_column_int(statement, 2);
+        if (sqlite3_column_int(statement, 3))
+            shape->rowid_column = i;
+        shape->lacks_rowid = sqlite3_column_int(statement, 4);
+        shape->root_page = is_unusual ? 0 : (guint32)sqlite3_column_int64(statement, 5);
+    }
+    shape->columns = g_strv_builder_end(columns);
+    if (sqlite3_finalize(statement) != SQLITE_OK)
+        g_clear_pointer(&shape, table_shape_free);
+    return shape;
+}
+
+void table_shape_free(TableShape *shape)
+{
+    if (!shape)
+        return;
+    g_strfreev(shape->columns);
+    g_byte_array_unref(shape->stores_real);
+    g_free(shape);
+}
+
+int table_shape_find(const TableShape *shape, const char *column)
+{
+    for (int i = 0; shape && shape->columns[i]; i++) {
+        if (g_ascii_strcasecmp(shape->columns[i], column) == 0)
+            return i;
+    }
+    return -1;
+}

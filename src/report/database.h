@@ -1,0 +1,40 @@
+/* The SQLite file under a report: telling what it is, connecting safely, and its tables' shapes. */
+#pragma once
+
+#include <glib.h>
+#include <sqlite3.h>
+
+#include "report/pages.h"
+
+typedef struct {
+    char *path;
+    PageFile pages;
+    guint64 size;          /* with its write-ahead log */
+    gboolean has_log;      /* some pages are newer in PATH-wal */
+    gboolean is_decodable; /* the pages in the file are the whole truth, and text is UTF-8 */
+} Database;
+
+/* The error says what the file is instead, if it is no whole SQLite database. */
+Database *database_open(const char *path, GError **error);
+void database_close(Database *database);
+
+sqlite3 *database_connect(const Database *database, GError **error);
+
+typedef struct {
+    GStrv columns;
+    gboolean lacks_rowid;
+    guint32 root_page;       /* 0 unless the page decoder can read it */
+    int rowid_column;        /* the INTEGER PRIMARY KEY, or -1 */
+    GByteArray *stores_real; /* for each column: whole numbers on disk stand for reals */
+} TableShape;
+
+/* NULL if SQLite fails; sqlite3_errmsg has the cause. */
+TableShape *table_shape_read(sqlite3 *connection, const char *table);
+void table_shape_free(TableShape *shape);
+/* The position of a column, or -1. */
+int table_shape_find(const TableShape *shape, const char *column);
+
+/* For scans. The shape is NULL if the table is missing or unreadable. */
+typedef struct Report Report;
+const Database *report_database(const Report *report);
+const TableShape *report_table_shape(Report *report, const char *table);

@@ -1,0 +1,186 @@
+#include "report/names.h"
+
+#include "report/enums.h"
+#include "report/key_set.h"
+#include "report/scan.h"
+
+typedef enum {
+    THREAD_NAME,
+    THREAD_PRIORITY,
+    PROCESS_NAME,
+    DOMAIN_NAME,
+    GPU_BY_ID,
+    GPU_BY_CUDA_NUMBER,
+    GPU_IN_PROCESS,
+} Subject;
+
+typedef union {
+    const char *text;
+    gint64 number;
+} Fact;
+
+typedef struct {
+    KeySet keys;
+    GArray *facts;
+} Facts;
+
+static Facts *facts_new(void)
+{
+    Facts *facts = g_new0(Facts, 1);
+    facts->facts = g_array_new(FALSE, FALSE, sizeof(Fact));
+    return facts;
+}
+
+static void facts_free(void *data)
+{
+    Facts *facts = data;
+    key_set_clear(&facts->keys);
+    g_array_unref(facts->facts);
+    g_free(facts);
+}
+
+static Fact *facts_add(Facts *facts, Subject subject, gint64 owner, gint64 id)
+{
+    return array_slot(facts->facts, key_set_add(&facts->keys, KEY_OF(subject, owner, id)));
+}
+
+static const Fact *facts_find(const Facts *facts, Subject subject, gint64 owner, gint64 id)
+{
+    guint32 number = key_set_find(&facts->keys, KEY_OF(subject, owner, id));
+    return number == KEY_ABSENT ? NULL : &g_array_index(facts->facts, Fact, number);
+}
+
+static const char *facts_text(const Facts *facts, Subject subject, gint64 owner, gint64 id)
+{
+    const Fact *fact = facts_find(facts, subject, owner, id);
+    return fact && fact->text && *fact->text ? fact->text : NULL;
+}
+
+static const char *text_of(Report *report, const ScanValue *value)
+{
+    return value->text ? report_intern(report, value->text) : NULL;
+}
+
+static void add_gpus(Facts *facts, Report *report)
+{
+    /* Up to early 2021 the names were in a table of their own. */
+    const char *table = report_has_column(report, "TARGET_INFO_GPU", "name")
+                            ? "TARGET_INFO_GPU"
+                            : "TARGET_INFO_CUDA_GPU";
+    g_autoptr(Scan) gpus = scan_new(report, table, "id|deviceId, cuDevice, name");
+    for (const ScanValue *row; (row = scan_next(gpus));) {
+        facts_add(facts, GPU_BY_ID, 0, row[0].integer)->text = text_of(report, &row[2]);
+        if (!scan_is_null(&row[1]))
+            facts_add(facts, GPU_BY_CUDA_NUMBER, 0, row[1].integer)->text =
+                text_of(report, &row[2]);
+    }
+    g_autoptr(Scan) devices = scan_new(report, "TARGET_INFO_CUDA_DEVICE", "pid, cudaId, gpuId");
+    for (const ScanValue *row; (row = scan_next(devices));) {
+        const char *name = facts_text(facts, GPU_BY_ID, 0, row[2].integer);
+        facts_add(facts, GPU_IN_PROCESS, row[0].integer, row[1].integer)->text = name;
+    }
+}
+
+static void *load_system_names(Report *report)
+{
+    Facts *facts = facts_new();
+    g_autoptr(Scan) threads = scan_new(report, "ThreadNames", "globalTid, nameId, priority");
+    for (const ScanValue *row; (row = scan_next(threads));) {
+        facts_add(facts, THREAD_NAME, row[0].integer, 0)->text =
+            report_string(report, row[1].integer);
+        if (!scan_is_null(&row[2]))
+            facts_add(facts, THREAD_PRIORITY, row[0].integer, 0)->number = row[2].integer;
+    }
+    g_autoptr(Scan) processes = scan_new(report, "PROCESSES", "globalPid, name");
+    for (const ScanValue *row; (row = scan_next(processes));)
+        facts_add(facts, PROCESS_NAME, row[0].integer, 0)->text = text_of(report, &row[1]);
+    add_gpus(facts, report);
+    return facts;
+}
+
+static void note_naming_rows(Scan *part, guint index, void *data)
+{
+    gboolean *found = data;
+    for (const ScanValue *row; !found[index] && (row = scan_next(part));) {
+        if (row->integer == NVTX_EVENT_THREAD_NAME || row->integer == NVTX_EVENT_DOMAIN_CREATE)
+            found[index] = TRUE;
+    }
+}
+
+/* The few rows that give names lie among millions, so first see cheaply whether there are any. */
+static gboolean has_naming_rows(Report *report)
+{
+    g_autoptr(Scan) scan = scan_new(report, "NVTX_EVENTS", "eventType");
+    guint count = scan_part_count(scan);
+    g_autofree gboolean *found = g_new0(gboolean, count);
+    scan_in_parallel(scan, note_naming_rows, found);
+    while (count && !found[count - 1])
+        count--;
+    return count > 0;
+}
+
+static void *load_nvtx_names(Report *report)
+{
+    Facts *facts = facts_new();
+    if (!has_naming_rows(report))
+        return facts;
+    g_autoptr(Scan) scan =
+        scan_new(report, "NVTX_EVENTS", "eventType, globalTid, domainId, text, textId");
+    for (const ScanValue *row; (row = scan_next(scan));) {
+        Fact *fact;
+        if (row[0].integer == NVTX_EVENT_THREAD_NAME)
+            fact = facts_add(facts, THREAD_NAME, row[1].integer, 0);
+        else if (row[0].integer == NVTX_EVENT_DOMAIN_CREATE)
+            fact = facts_add(facts, DOMAIN_NAME, global_id_process(row[1].integer), row[2].integer);
+        else
+            continue;
+        fact->text = scan_is_null(&row[4]) ? text_of(report, &row[3])
+                                           : report_string(report, row[4].integer);
+    }
+    return facts;
+}
+
+static const Facts *system_names(Report *report)
+{
+    static const ReportCache cache = {load_system_names, facts_free};
+    return report_cached(report, &cache);
+}
+
+static const Facts *nvtx_names(Report *report)
+{
+    static const ReportCache cache = {load_nvtx_names, facts_free};
+    return report_cached(report, &cache);
+}
+
+const char *report_thread_name(Report *report, gint64 global_tid)
+{
+    return facts_text(nvtx_names(report), THREAD_NAME, global_tid, 0)
+               ?: facts_text(system_names(report), THREAD_NAME, global_tid, 0);
+}
+
+gboolean report_thread_priority(Report *report, gint64 global_tid, gint64 *priority)
+{
+    const Fact *fact = facts_find(system_names(report), THREAD_PRIORITY, global_tid, 0);
+    *priority = fact ? fact->number : 0;
+    return fact != NULL;
+}
+
+const char *report_process_name(Report *report, gint64 global_id)
+{
+    return facts_text(system_names(report), PROCESS_NAME, global_id_process(global_id), 0);
+}
+
+const char *report_domain_name(Report *report, gint64 global_id, gint64 domain_id)
+{
+    if (domain_id == 0)
+        return NULL;
+    return facts_text(nvtx_names(report), DOMAIN_NAME, global_id_process(global_id), domain_id);
+}
+
+const char *report_gpu_name(Report *report, gint64 global_id, gint64 device_id)
+{
+    const Facts *facts = system_names(report);
+    return facts_text(facts, GPU_IN_PROCESS, global_id_pid(global_id), device_id)
+               ?: facts_text(facts, GPU_BY_CUDA_NUMBER, 0, device_id)
+                      ?: facts_text(facts, GPU_BY_ID, 0, device_id);
+}

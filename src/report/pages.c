@@ -1,0 +1,345 @@
+#include "report/pages.h"
+
+#include <unistd.h>
+
+#include "base/cursor.h"
+
+enum {
+    PAGE_INTERIOR = 5,
+    PAGE_LEAF = 13,
+    FIRST_TABLE_PAGE = 2, /* page 1 is the schema's */
+    MAX_TREE_DEPTH = 20,  /* as in SQLite */
+    /* A read covers this much, so that it is decoded while still in the processor's cache. */
+    WINDOW_BYTES = 256 << 10,
+    /* Copying a few pages of other tables costs less than another read. */
+    MAX_SKIPPED_PAGES = 3,
+    /* Buffers are this much longer than their content, so an integer is always one 8-byte load. */
+    SLACK = 8,
+    SERIAL_REAL = 7,
+    SERIAL_ONE = 9,
+    SERIAL_FIRST_STRING = 12,
+};
+
+/* Where one requested value lies in a record. */
+typedef struct {
+    guint32 offset;
+    guint32 size;
+    guint32 serial_type;
+} Place;
+
+struct PageReader {
+    const PageFile *file;
+    const guint32 *leaves, *leaves_end;
+    PageField *fields;
+    size_t field_count;
+
+    guint8 *window;
+    guint32 window_first, window_length; /* in pages */
+
+    Place *places;        /* by position in the record */
+    size_t places_needed; /* up to the last requested position */
+
+    GArray *rows;
+    GString *texts;        /* of those rows, one after another, each with a NUL */
+    GByteArray *spilled;   /* a record that goes on in overflow pages, put together */
+    guint32 overflow_left; /* a page belongs to one chain, so no more can be read than exist */
+};
+
+static guint16 read_be16(Cursor *cursor)
+{
+    return g_ntohs(cursor_u16(cursor));
+}
+
+static guint32 read_be32(Cursor *cursor)
+{
+    return g_ntohl(cursor_u32(cursor));
+}
+
+static inline guint64 read_varint(Cursor *cursor)
+{
+    guint64 value = 0;
+    for (int i = 0; i < 8; i++) {
+        guint8 byte = cursor_u8(cursor);
+        value = value << 7 | (byte & 0x7f);
+        if (G_LIKELY(byte < 0x80))
+            return value;
+    }
+    return value << 8 | cursor_u8(cursor);
+}
+
+static gboolean read_pages(const PageFile *file, guint32 first, guint32 count, guint8 *buffer)
+{
+    size_t size = (size_t)count * file->page_size;
+    return first >= FIRST_TABLE_PAGE &&
+           pread(file->fd, buffer, size, (off_t)(first - 1) * file->page_size) == (ssize_t)size;
+}
+
+typedef struct {
+    guint8 type;
+    guint16 cell_count;
+    guint32 last_child;
+    Cursor cell_offsets;
+    Cursor whole;
+} Page;
+
+static Page page_parse(const PageFile *file, const guint8 *bytes)
+{
+    Page page = {.whole = cursor_over(bytes, file->usable_size)};
+    Cursor header = page.whole;
+    page.type = cursor_u8(&header);
+    read_be16(&header); /* first free block */
+    page.cell_count = read_be16(&header);
+    cursor_take(&header, 3); /* start of the content, fragmented bytes */
+    if (page.type == PAGE_INTERIOR)
+        page.last_child = read_be32(&header);
+    page.cell_offsets = cursor_split(&header, 2 * page.cell_count);
+    if (header.failed)
+        page.type = 0;
+    return page;
+}
+
+static inline Cursor page_next_cell(Page *page)
+{
+    Cursor cell = page->whole;
+    cursor_take(&cell, read_be16(&page->cell_offsets));
+    return cell;
+}
+
+static gboolean set_fault(PageFault *fault, guint32 page, const char *what)
+{
+    *fault = (PageFault){what, page};
+    return FALSE;
+}
+
+static gboolean add_children(const PageFile *file, Page *page, guint8 *seen, GArray *children)
+{
+    for (guint i = 0; i <= page->cell_count; i++) {
+        guint32 child = page->last_child;
+        if (i < page->cell_count) {
+            Cursor cell = page_next_cell(page);
+            child = read_be32(&cell);
+        }
+        if (child < FIRST_TABLE_PAGE || child > file->page_count ||
+            seen[child / 8] & 1 << child % 8)
+            return FALSE;
+        seen[child / 8] |= 1 << child % 8;
+        g_array_append_val(children, child);
+    }
+    return TRUE;
+}
+
+/* All leaves are equally deep, so this goes a level at a time and reads only one of them. */
+GArray *pages_list_leaves(const PageFile *file, guint32 root, PageFault *fault)
+{
+    g_autofree guint8 *bytes = g_malloc(file->page_size);
+    g_autofree guint8 *seen = g_malloc0(file->page_count / 8 + 1);
+    g_autoptr(GArray) level = g_array_new(FALSE, FALSE, sizeof(guint32));
+    g_array_append_val(level, root);
+
+    for (int depth = 0; !fault->what; depth++) {
+        g_autoptr(GArray) parents = level;
+        level = g_array_new(FALSE, FALSE, sizeof(guint32));
+        for (guint i = 0; i < parents->len && !fault->what; i++) {
+            guint32 number = g_array_index(parents, guint32, i);
+            Page page = read_pages(file, number, 1, bytes) ? page_parse(file, bytes) : (Page){0};
+            if (page.type == PAGE_LEAF && i == 0)
+                return g_steal_pointer(&parents);
+            if (page.type != PAGE_INTERIOR || depth == MAX_TREE_DEPTH)
+                set_fault(fault, number, "is not a page of this table");
+            else if (!add_children(file, &page, seen, level))
+                set_fault(fault, number, "points to a wrong page");
+        }
+    }
+    return g_array_new(FALSE, FALSE, sizeof(guint32));
+}
+
+PageReader *page_reader_new(const PageFile *file, const guint32 *leaves, size_t leaf_count,
+                            const PageField *fields, size_t field_count)
+{
+    PageReader *reader = g_new0(PageReader, 1);
+    reader->file = file;
+    reader->leaves = leaves;
+    reader->leaves_end = leaf_count ? leaves + leaf_count : leaves;
+    reader->fields = g_memdup2(fields, field_count * sizeof *fields);
+    reader->field_count = field_count;
+    for (size_t i = 0; i < field_count; i++)
+        reader->places_needed = MAX((int)reader->places_needed, fields[i].position + 1);
+    reader->places = g_new0(Place, reader->places_needed + 1);
+    reader->window = g_malloc(WINDOW_BYTES + SLACK);
+    reader->rows = g_array_sized_new(FALSE, FALSE, sizeof(ScanValue), 1);
+    reader->texts = g_string_new(NULL);
+    reader->spilled = g_byte_array_new();
+    reader->overflow_left = file->page_count;
+    return reader;
+}
+
+void page_reader_free(PageReader *reader)
+{
+    if (!reader)
+        return;
+    g_free(reader->fields);
+    g_free(reader->places);
+    g_free(reader->window);
+    g_array_unref(reader->rows);
+    g_string_free(reader->texts, TRUE);
+    g_byte_array_unref(reader->spilled);
+    g_free(reader);
+}
+
+/* The bytes of the next leaf. One read also fetches those that follow it closely. */
+static const guint8 *fetch_leaf(PageReader *reader)
+{
+    const PageFile *file = reader->file;
+    guint32 number = *reader->leaves;
+    if (number - reader->window_first >= reader->window_length) {
+        guint32 last = number;
+        for (const guint32 *next = reader->leaves + 1;
+             next < reader->leaves_end && *next - last - 1 <= MAX_SKIPPED_PAGES &&
+             *next - number < WINDOW_BYTES / file->page_size;
+             next++)
+            last = *next;
+        if (!read_pages(file, number, last - number + 1, reader->window))
+            return NULL;
+        reader->window_first = number;
+        reader->window_length = last - number + 1;
+    }
+    return reader->window + (size_t)(number - reader->window_first) * file->page_size;
+}
+
+/* Joins the part of a long record that is in `cell` with the rest. */
+static Cursor gather_overflow(PageReader *reader, Cursor cell, guint64 size)
+{
+    const PageFile *file = reader->file;
+    guint32 per_page = file->usable_size - 4;
+    guint32 least_local = (file->usable_size - 12) * 32 / 255 - 23;
+    guint32 local = least_local + (size - least_local) % per_page;
+    if (local > file->usable_size - 35)
+        local = least_local;
+    const guint8 *start = cursor_take(&cell, local);
+    guint32 next = read_be32(&cell);
+    if (cell.failed || size > G_MAXINT32)
+        return (Cursor){.failed = true};
+
+    g_autofree guint8 *bytes = g_malloc(file->page_size);
+    GByteArray *record =
+        g_byte_array_append(g_byte_array_set_size(reader->spilled, 0), start, local);
+    while (record->len < size) {
+        if (!reader->overflow_left || !read_pages(file, next, 1, bytes))
+            return (Cursor){.failed = true};
+        reader->overflow_left--;
+        Cursor page = cursor_over(bytes, file->usable_size);
+        next = read_be32(&page);
+        g_byte_array_append(record, page.at, MIN(per_page, size - record->len));
+    }
+    g_byte_array_set_size(record, size + SLACK);
+    return cursor_over(record->data, size);
+}
+
+/* Finds the needed values of `record`. Any that it lacks, being older than the column, are NULL. */
+static inline gboolean locate_values(PageReader *reader, Cursor record)
+{
+    static const guint8 sizes[SERIAL_FIRST_STRING] = {0, 1, 2, 3, 4, 6, 8, 8};
+    Cursor header = record;
+    guint64 offset = read_varint(&header);
+    if (header.failed || offset > cursor_left(&record) || record.at + offset < header.at)
+        return FALSE;
+    header.end = record.at + offset;
+
+    for (size_t i = 0; i < reader->places_needed; i++) {
+        guint64 type = cursor_left(&header) ? read_varint(&header) : 0;
+        if (type > G_MAXUINT32)
+            return FALSE;
+        guint32 size = type < SERIAL_FIRST_STRING ? sizes[type] : (type - SERIAL_FIRST_STRING) / 2;
+        reader->places[i] = (Place){offset, size, type};
+        offset += size;
+    }
+    return !header.failed && offset <= cursor_left(&record);
+}
+
+/* A text gets its pointer once the page is done, since `texts` may yet move. */
+static inline ScanValue decode_value(PageReader *reader, const guint8 *record, Place place)
+{
+    const guint8 *bytes = record + place.offset;
+    if (place.serial_type >= SERIAL_FIRST_STRING) {
+        g_string_append_len(reader->texts, (const char *)bytes, place.size);
+        g_string_append_c(reader->texts, '\0');
+        return (ScanValue){.type = SQL_TEXT, .length = place.size};
+    }
+    if (place.serial_type == 0 || place.serial_type > SERIAL_ONE)
+        return (ScanValue){0};
+    if (place.serial_type > SERIAL_REAL)
+        return (ScanValue){.type = SQL_INT, .integer = place.serial_type == SERIAL_ONE};
+
+    union {
+        gint64 integer;
+        double real;
+    } word;
+    memcpy(&word, bytes, sizeof word);
+    word.integer = GINT64_FROM_BE(word.integer);
+    if (place.serial_type == SERIAL_REAL)
+        return scan_value_of_real(word.real);
+    return (ScanValue){.type = SQL_INT, .integer = word.integer >> (64 - 8 * place.size)};
+}
+
+static gboolean decode_cells(PageReader *reader, Page page, ScanValue *out)
+{
+    /* Cells that overlap could make a page yield far more text than it holds. */
+    size_t room = reader->file->usable_size;
+    for (guint i = 0; i < page.cell_count; i++) {
+        Cursor cell = page_next_cell(&page);
+        guint64 size = read_varint(&cell);
+        gint64 rowid = (gint64)read_varint(&cell);
+        gboolean is_local = size <= reader->file->usable_size - 35;
+        Cursor record = is_local ? cursor_split(&cell, size) : gather_overflow(reader, cell, size);
+        if (cell.failed || __builtin_sub_overflow(room, is_local ? size : 0, &room) ||
+            !locate_values(reader, record))
+            return FALSE;
+
+        for (size_t f = 0; f < reader->field_count; f++, out++) {
+            PageField field = reader->fields[f];
+            if (field.position >= 0)
+                *out = decode_value(reader, record.at, reader->places[field.position]);
+            else if (field.position == FIELD_ROWID)
+                *out = (ScanValue){.type = SQL_INT, .integer = rowid};
+            else
+                *out = (ScanValue){0};
+            if (field.stores_real && out->type == SQL_INT)
+                *out = scan_value_of_real((double)out->integer);
+        }
+    }
+    return TRUE;
+}
+
+static void point_to_texts(ScanValue *values, const GString *texts)
+{
+    for (size_t at = 0; at < texts->len; values++) {
+        if (values->type == SQL_TEXT) {
+            values->text = texts->str + at;
+            at += values->length + 1;
+        }
+    }
+}
+
+const ScanValue *page_reader_next(PageReader *reader, size_t *row_count, PageFault *fault)
+{
+    if (reader->leaves == reader->leaves_end)
+        return NULL;
+    const guint8 *bytes = fetch_leaf(reader);
+    guint32 number = *reader->leaves++;
+    Page page = bytes ? page_parse(reader->file, bytes) : (Page){0};
+    if (page.type != PAGE_LEAF) {
+        set_fault(fault, number, "is not a page of this table");
+        return NULL;
+    }
+
+    g_array_set_size(reader->rows, page.cell_count * reader->field_count);
+    g_string_truncate(reader->texts, 0);
+    ScanValue *rows = &g_array_index(reader->rows, ScanValue, 0);
+    if (!decode_cells(reader, page, rows)) {
+        set_fault(fault, number, "has a malformed row");
+        return NULL;
+    }
+    point_to_texts(rows, reader->texts);
+    *row_count = page.cell_count;
+    return rows;
+}

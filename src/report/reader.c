@@ -1,0 +1,364 @@
+#include "report/reader.h"
+
+#include <string.h>
+
+#include "base/error.h"
+#include "base/message.h"
+#include "report/database.h"
+#include "report/enums.h"
+#include "report/key_set.h"
+#include "report/scan.h"
+
+typedef struct {
+    GMutex loading;
+    void *value;
+    GDestroyNotify free;
+} CacheEntry;
+
+struct Report {
+    /* Fixed once the report is open. */
+    Database *database;
+    GStrv tables;
+    GHashTable *table_by_folded_name;
+    KeySet string_ids;
+    GPtrArray *strings; /* by number in string_ids */
+    gboolean is_from_weft;
+    gint64 duration;
+
+    /* Guards the rest. No scan runs and no cache loads while it is held. */
+    GRecMutex lock;
+    sqlite3 *connection;
+    GError *failure;
+    GStringChunk *interned;
+    GHashTable *shapes; /* by the pointer in `tables` */
+    GHashTable *caches;
+};
+
+static const char *const renamed_tables[][2] = {
+    {"META_DATA_EXPORT", "EXPORT_META_DATA"},
+    {"FECS_EVENTS", "GPU_CONTEXT_SWITCH_EVENTS"},
+    {"ETW_EVENTS", "ETW_EVENTS_DEPRECATED_TABLE"},
+};
+
+void report_fail(Report *report, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *cause = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+
+    g_autoptr(GRecMutexLocker) locker = g_rec_mutex_locker_new(&report->lock);
+    (void)locker;
+    if (!report->failure)
+        report->failure = g_error_new(WEFT_ERROR, WEFT_ERROR_FAILED, "%s is damaged: %s",
+                                      report_path(report), cause);
+}
+
+gboolean report_check(Report *report, GError **error)
+{
+    g_rec_mutex_lock(&report->lock);
+    const GError *failure = report->failure;
+    g_rec_mutex_unlock(&report->lock);
+    return !failure || fail_with(error, "%s", failure->message);
+}
+
+static void list_tables(Report *report)
+{
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+    sqlite3_stmt *statement;
+    int status = sqlite3_prepare_v2(report->connection,
+                                    "SELECT name FROM sqlite_master WHERE name NOTNULL AND "
+                                    "type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'",
+                                    -1, &statement, NULL);
+    while (status == SQLITE_OK && sqlite3_step(statement) == SQLITE_ROW)
+        g_strv_builder_add(names, (const char *)sqlite3_column_text(statement, 0));
+    if (status != SQLITE_OK || sqlite3_finalize(statement) != SQLITE_OK)
+        report_fail(report, "%s", sqlite3_errmsg(report->connection));
+
+    report->tables = g_strv_builder_end(names);
+    for (char **name = report->tables; *name; name++)
+        g_hash_table_insert(report->table_by_folded_name, g_ascii_strup(*name, -1), *name);
+}
+
+static gboolean has_known_table(const Report *report)
+{
+    for (size_t i = 0; i < TABLE_COUNT; i++) {
+        /* Any program might call a table that. */
+        if (i != TABLE_PROCESSES && report_table_name(report, schema_tables[i].name))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static gboolean check_version(Report *report, GError **error)
+{
+    g_autoptr(Scan) scan = scan_new(report, "META_DATA_EXPORT", "name, value");
+    for (const ScanValue *row; (row = scan_next(scan));) {
+        if (g_strcmp0(row[0].text, "WEFT_FORMAT_VERSION") != 0)
+            continue;
+        report->is_from_weft = TRUE;
+        gint64 version = row[1].text ? g_ascii_strtoll(row[1].text, NULL, 10) : row[1].integer;
+        if (version > WEFT_FORMAT_VERSION)
+            return fail_with(error, "%s needs a newer weft: it has format %jd, and this reads %d",
+                             report_path(report), (intmax_t)version, WEFT_FORMAT_VERSION);
+    }
+    return TRUE;
+}
+
+static void load_strings(Report *report)
+{
+    g_autoptr(Scan) scan = scan_new(report, "StringIds", "id, value");
+    for (const ScanValue *row; (row = scan_next(scan));) {
+        if (row[1].text &&
+            key_set_add(&report->string_ids, &row[0].integer, 1) == report->strings->len)
+            g_ptr_array_add(report->strings, (char *)report_intern(report, row[1].text));
+    }
+}
+
+static void load_duration(Report *report)
+{
+    g_autoptr(Scan) scan = scan_new(report, "ANALYSIS_DETAILS", "duration");
+    for (const ScanValue *row; (row = scan_next(scan));)
+        report->duration = MAX(report->duration, row[0].integer);
+}
+
+static char *find_export(const char *path)
+{
+    if (g_str_has_suffix(path, ".nsys-rep") || g_str_has_suffix(path, ".qdrep")) {
+        char *export = g_strdup_printf("%.*s.sqlite", (int)(strrchr(path, '.') - path), path);
+        if (g_file_test(export, G_FILE_TEST_EXISTS)) {
+            message("reading %s in place of %s", export, path);
+            return export;
+        }
+        g_free(export);
+    }
+    return g_strdup(path);
+}
+
+static void cache_entry_free(void *data)
+{
+    CacheEntry *entry = data;
+    entry->free(entry->value);
+    g_mutex_clear(&entry->loading);
+    g_free(entry);
+}
+
+Report *report_open(const char *given_path, GError **error)
+{
+    g_autofree char *path = find_export(given_path);
+    g_autoptr(Report) report = g_new0(Report, 1);
+    g_rec_mutex_init(&report->lock);
+    report->table_by_folded_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    report->strings = g_ptr_array_new();
+    report->interned = g_string_chunk_new(1 << 16);
+    report->shapes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)table_shape_free);
+    report->caches = g_hash_table_new_full(NULL, NULL, NULL, cache_entry_free);
+
+    report->database = database_open(path, error);
+    report->connection = report->database ? report_connect(report, error) : NULL;
+    if (!report->connection)
+        return NULL;
+    list_tables(report);
+    if (!report_check(report, error))
+        return NULL;
+    if (!has_known_table(report)) {
+        g_set_error(error, WEFT_ERROR, WEFT_ERROR_FAILED,
+                    "%s is not a report: it is another program's SQLite database", path);
+        return NULL;
+    }
+    if (!check_version(report, error))
+        return NULL;
+    load_strings(report);
+    load_duration(report);
+    return report_check(report, error) ? g_steal_pointer(&report) : NULL;
+}
+
+void report_close(Report *report)
+{
+    if (!report)
+        return;
+    g_hash_table_unref(report->caches);
+    g_hash_table_unref(report->shapes);
+    g_string_chunk_free(report->interned);
+    g_clear_error(&report->failure);
+    sqlite3_close(report->connection);
+    g_rec_mutex_clear(&report->lock);
+    g_ptr_array_unref(report->strings);
+    key_set_clear(&report->string_ids);
+    g_hash_table_unref(report->table_by_folded_name);
+    g_strfreev(report->tables);
+    database_close(report->database);
+    g_free(report);
+}
+
+const char *report_path(const Report *report)
+{
+    return report->database->path;
+}
+
+gboolean report_is_from_weft(const Report *report)
+{
+    return report->is_from_weft;
+}
+
+gint64 report_duration(const Report *report)
+{
+    return report->duration;
+}
+
+const Database *report_database(const Report *report)
+{
+    return report->database;
+}
+
+sqlite3 *report_connect(const Report *report, GError **error)
+{
+    return database_connect(report->database, error);
+}
+
+const char *const *report_tables(const Report *report)
+{
+    return (const char *const *)report->tables;
+}
+
+const char *report_table_name(const Report *report, const char *table)
+{
+    g_autofree char *folded = g_ascii_strup(table, -1);
+    const char *name = g_hash_table_lookup(report->table_by_folded_name, folded);
+    for (size_t i = 0; !name && i < G_N_ELEMENTS(renamed_tables); i++) {
+        if (strcmp(folded, renamed_tables[i][0]) == 0)
+            name = g_hash_table_lookup(report->table_by_folded_name, renamed_tables[i][1]);
+    }
+    for (int version = 3; !name && version >= 2; version--) {
+        g_autofree char *suffixed = g_strdup_printf("%s_V%d", folded, version);
+        name = g_hash_table_lookup(report->table_by_folded_name, suffixed);
+    }
+    return name;
+}
+
+const TableShape *report_table_shape(Report *report, const char *table)
+{
+    const char *name = report_table_name(report, table);
+    if (!name)
+        return NULL;
+    g_rec_mutex_lock(&report->lock);
+    TableShape *shape = g_hash_table_lookup(report->shapes, name);
+    if (!shape) {
+        shape = table_shape_read(report->connection, name);
+        g_hash_table_insert(report->shapes, (char *)name, shape);
+    }
+    if (!shape)
+        report_fail(report, "%s: %s", name, sqlite3_errmsg(report->connection));
+    g_rec_mutex_unlock(&report->lock);
+    return shape;
+}
+
+const char *const *report_columns(Report *report, const char *table)
+{
+    static const char *const none[] = {NULL};
+    const TableShape *shape = report_table_shape(report, table);
+    return shape ? (const char *const *)shape->columns : none;
+}
+
+gboolean report_has_column(Report *report, const char *table, const char *column)
+{
+    return table_shape_find(report_table_shape(report, table), column) >= 0;
+}
+
+gboolean report_has_rows(Report *report, const char *table)
+{
+    g_autoptr(Scan) scan = scan_new(report, table, "rowid");
+    return scan_next(scan) != NULL;
+}
+
+const char *report_intern(Report *report, const char *text)
+{
+    g_rec_mutex_lock(&report->lock);
+    const char *copy = g_string_chunk_insert_const(report->interned, text);
+    g_rec_mutex_unlock(&report->lock);
+    return copy;
+}
+
+const char *report_intern_printf(Report *report, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    return report_intern(report, text);
+}
+
+const char *report_string(const Report *report, gint64 id)
+{
+    guint32 number = key_set_find(&report->string_ids, &id, 1);
+    return number == KEY_ABSENT ? NULL : report->strings->pdata[number];
+}
+
+const char *report_name(Report *report, gint64 id)
+{
+    const char *text = report_string(report, id);
+    return text ? text : report_intern_printf(report, "[unknown string %jd]", (intmax_t)id);
+}
+
+/* The labels of the file's ENUM_ tables, by table name and id. */
+typedef struct {
+    KeySet keys;
+    GPtrArray *labels;
+} FileEnums;
+
+static void *file_enums_load(Report *report)
+{
+    FileEnums *enums = g_new0(FileEnums, 1);
+    enums->labels = g_ptr_array_new();
+    for (char **table = report->tables; *table; table++) {
+        if (!g_str_has_prefix(*table, "ENUM_"))
+            continue;
+        g_autoptr(Scan) scan = scan_new(report, *table, "id, label|name");
+        for (const ScanValue *row; (row = scan_next(scan));) {
+            if (row[1].text && key_set_add(&enums->keys, KEY_OF((gintptr)*table, row[0].integer)) ==
+                                   enums->labels->len)
+                g_ptr_array_add(enums->labels, (char *)report_intern(report, row[1].text));
+        }
+    }
+    return enums;
+}
+
+static void file_enums_free(void *data)
+{
+    FileEnums *enums = data;
+    key_set_clear(&enums->keys);
+    g_ptr_array_unref(enums->labels);
+    g_free(enums);
+}
+
+const char *report_enum_label(Report *report, const char *table, gint64 id)
+{
+    static const ReportCache cache = {file_enums_load, file_enums_free};
+    const char *built_in = enum_label(table, id);
+    if (built_in)
+        return built_in;
+    const FileEnums *enums = report_cached(report, &cache);
+    const char *name = report_table_name(report, table);
+    guint32 number = key_set_find(&enums->keys, KEY_OF((gintptr)name, id));
+    return number == KEY_ABSENT ? report_intern_printf(report, "%jd", (intmax_t)id)
+                                : enums->labels->pdata[number];
+}
+
+const void *report_cached(Report *report, const ReportCache *cache)
+{
+    g_rec_mutex_lock(&report->lock);
+    CacheEntry *entry = g_hash_table_lookup(report->caches, cache);
+    if (!entry) {
+        entry = g_new0(CacheEntry, 1);
+        g_mutex_init(&entry->loading);
+        entry->free = cache->free;
+        g_hash_table_insert(report->caches, (void *)cache, entry);
+    }
+    g_rec_mutex_unlock(&report->lock);
+
+    g_mutex_lock(&entry->loading);
+    if (!entry->value)
+        entry->value = cache->load(report);
+    g_mutex_unlock(&entry->loading);
+    return entry->value;
+}

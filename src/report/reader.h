@@ -1,0 +1,64 @@
+/*
+ * An open report: weft's own, or an Nsight Systems export of any version. It is untrusted and
+ * never written to. Any thread may call anything here; what is returned lives until it is closed.
+ *
+ * Reading does not fail row by row. On damage a scan ends early and the report keeps the first
+ * failure, so whoever produces a result calls report_check before handing it on.
+ */
+#pragma once
+
+#include <sqlite3.h>
+
+#include "report/schema.h"
+
+typedef struct Report Report;
+
+/* Given X.nsys-rep or X.qdrep, opens X.sqlite if that exists, and says so. */
+Report *report_open(const char *path, GError **error);
+void report_close(Report *report);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Report, report_close)
+
+/* FALSE, with the cause, once any read has failed. */
+gboolean report_check(Report *report, GError **error);
+/* Keeps "PATH is damaged: ..." as the failure, unless there is one already. */
+void report_fail(Report *report, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* The file that was opened. */
+const char *report_path(const Report *report);
+gboolean report_is_from_weft(const Report *report);
+/* The length of the recording by ANALYSIS_DETAILS, or 0 if the file does not say. */
+gint64 report_duration(const Report *report);
+
+/* Every table and view, ending with NULL. */
+const char *const *report_tables(const Report *report);
+/*
+ * What this file calls `table`, or NULL if it has none. Here and in scans, case does not matter
+ * and a table is found under the names that other versions give it.
+ */
+const char *report_table_name(const Report *report, const char *table);
+/* Ends with NULL; empty for a missing table. */
+const char *const *report_columns(Report *report, const char *table);
+gboolean report_has_column(Report *report, const char *table, const char *column);
+gboolean report_has_rows(Report *report, const char *table);
+
+/* A row of StringIds, or NULL if the id dangles. */
+const char *report_string(const Report *report, gint64 id);
+/* The same, but a dangling id reads "[unknown string ID]". */
+const char *report_name(Report *report, gint64 id);
+/* The label of an ENUM_ value: the built-in one, else the file's, else the number. */
+const char *report_enum_label(Report *report, const char *table, gint64 id);
+
+/* A lasting copy. Equal texts give the same pointer, also the same as report_string's. */
+const char *report_intern(Report *report, const char *text);
+const char *report_intern_printf(Report *report, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* A new read-only connection, for one thread at a time. The caller closes it. */
+sqlite3 *report_connect(const Report *report, GError **error);
+
+/* Something derived from the file, built on first use and then shared. */
+typedef struct {
+    void *(*load)(Report *report);
+    GDestroyNotify free;
+} ReportCache;
+/* `cache` must be static: its address is the key. `load` may use other caches. */
+const void *report_cached(Report *report, const ReportCache *cache);

@@ -1,0 +1,63 @@
+/*
+ * The column scan: how everything reads a report's rows.
+ *
+ *     g_autoptr(Scan) scan = scan_new(report, "OSRT_API", "start, end, nameId");
+ *     for (const ScanValue *row; (row = scan_next(scan));)
+ *         total += time_between(row[0].integer, row[1].integer);
+ *     return report_check(report, error);
+ *
+ * Ordinary tables are decoded straight from their pages; the rest go through SQLite.
+ */
+#pragma once
+
+#include "report/reader.h"
+#include "report/value.h"
+
+typedef struct Scan Scan;
+
+/*
+ * Rows come in rowid order. A missing table has none, and a missing column is all NULL.
+ * "a|b" is the first of those columns that exists. "rowid" is the row's number; in a view, its
+ * position from 1.
+ */
+Scan *scan_new(Report *report, const char *table, const char *columns);
+/* The same without the page decoder, for tests and benchmarks to compare with. */
+Scan *scan_new_through_sqlite(Report *report, const char *table, const char *columns);
+void scan_free(Scan *scan);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scan, scan_free)
+
+/* A value for each column, valid until the next call. NULL at the end, or on damage. */
+const ScanValue *scan_next(Scan *scan);
+
+size_t scan_column_count(const Scan *scan);
+gboolean scan_decodes_pages(const Scan *scan);
+
+/* How many parts scan_in_parallel makes: from 1 to the number of cores. */
+guint scan_part_count(const Scan *scan);
+/*
+ * Calls `work` once for each part of an unread scan, each on its own thread, and waits for them.
+ * The parts are consecutive runs of rows, in the order of `index`.
+ */
+typedef void (*ScanWork)(Scan *part, guint index, void *data);
+void scan_in_parallel(Scan *scan, ScanWork work, void *data);
+
+/* Whether long scans show a progress line on a terminal. Off at first. */
+void scan_show_progress(gboolean show);
+
+/* Calls `work` with each index below `count`, each on its own thread, and waits for them. */
+void run_in_parallel(guint count, void (*work)(guint index, void *data), void *data);
+
+/* Arithmetic on times from a file saturates, because they can be anything. */
+static inline gint64 time_between(gint64 start, gint64 end)
+{
+    gint64 length;
+    if (__builtin_sub_overflow(end, start, &length))
+        return end < start ? G_MININT64 : G_MAXINT64;
+    return length;
+}
+
+static inline gint64 saturating_add(gint64 a, gint64 b)
+{
+    gint64 sum;
+    return __builtin_add_overflow(a, b, &sum) ? (a < 0 ? G_MININT64 : G_MAXINT64) : sum;
+}

@@ -1,0 +1,19 @@
+/* Sorting rows that were read from a report, which often are in order already. */
+#pragma once
+
+#include <glib.h>
+
+/* -1, 0 or 1. Chain keys as COMPARE(a->x, b->x) ?: COMPARE(a->y, b->y). */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* Stable. */
+static inline void sort_array(GArray *array, GCompareFunc compare)
+{
+    size_t size = g_array_get_element_size(array);
+    for (size_t i = 1; i < array->len; i++) {
+        if (compare(array->data + (i - 1) * size, array->data + i * size) > 0) {
+            g_array_sort(array, compare);
+            return;
+        }
+    }
+}

@@ -1,0 +1,314 @@
+#include "report/stacks.h"
+
+#include <string.h>
+
+#include "report/scan.h"
+#include "report/sorting.h"
+
+typedef struct {
+    Stacks public;
+    GArray *frames;       /* Frame */
+    GArray *stacks;       /* Stack */
+    GArray *stack_frames; /* guint32: the frames of each stack in turn */
+    KeySet ids;           /* callchain ids, or ids of WEFT_STACKS */
+    GArray *stack_of_id;  /* guint32, by number in `ids` */
+} StackStore;
+
+static StackStore *store_new(void)
+{
+    StackStore *store = g_new0(StackStore, 1);
+    store->frames = g_array_new(FALSE, FALSE, sizeof(Frame));
+    store->stacks = g_array_new(FALSE, FALSE, sizeof(Stack));
+    store->stack_frames = g_array_sized_new(FALSE, FALSE, sizeof(guint32), 1);
+    store->stack_of_id = g_array_new(FALSE, FALSE, sizeof(guint32));
+    g_array_append_vals(store->stacks, &(Stack){0}, 1);
+    return store;
+}
+
+static void store_free(void *data)
+{
+    StackStore *store = data;
+    g_array_unref(store->frames);
+    g_array_unref(store->stacks);
+    g_array_unref(store->stack_frames);
+    key_set_clear(&store->ids);
+    g_array_unref(store->stack_of_id);
+    g_free(store);
+}
+
+static void store_name_stack(StackStore *store, gint64 id, guint32 stack)
+{
+    *(guint32 *)array_slot(store->stack_of_id, key_set_add(&store->ids, &id, 1)) = stack;
+}
+
+static StackStore *store_finish(StackStore *store)
+{
+    const guint32 *frames = &g_array_index(store->stack_frames, guint32, 0);
+    for (guint i = 0; i < store->stacks->len; i++) {
+        Stack *stack = &g_array_index(store->stacks, Stack, i);
+        stack->frames = frames;
+        frames += stack->depth;
+    }
+    store->public = (Stacks){(const Frame *)store->frames->data, store->frames->len,
+                             (const Stack *)store->stacks->data, store->stacks->len};
+    return store;
+}
+
+#define FRAME_COLUMNS "id, symbol, module, originalIP, unresolved, kernelMode, specialEntry"
+enum {
+    ID,
+    SYMBOL,
+    MODULE,
+    ADDRESS,
+    UNRESOLVED,
+    KERNEL_MODE,
+    SPECIAL_ENTRY,
+    STACK_DEPTH,
+};
+
+static void store_add_frame(StackStore *store, Report *report, const ScanValue *row)
+{
+    Frame frame = {.function = report_name(report, row[SYMBOL].integer),
+                   .module = report_name(report, row[MODULE].integer),
+                   .address = row[ADDRESS].integer,
+                   .is_kernel = row[KERNEL_MODE].integer != 0};
+    /* Not every table and version has the flags. */
+    frame.is_marker = row[SPECIAL_ENTRY].integer ||
+                      strcmp(frame.function, BROKEN_STACK_NAME) == 0 ||
+                      strcmp(frame.function, "[Max depth]") == 0;
+    frame.is_unresolved =
+        !frame.is_marker && (row[UNRESOLVED].integer || g_str_has_prefix(frame.function, "0x"));
+    g_array_append_val(store->frames, frame);
+}
+
+/* A row of a callchain table. */
+typedef struct {
+    gint64 id;
+    gint32 depth;
+    guint32 frame;
+} Link;
+
+static int compare_links(const void *left, const void *right)
+{
+    const Link *a = left, *b = right;
+    return COMPARE(a->id, b->id) ?: COMPARE(a->depth, b->depth);
+}
+
+static GArray *read_links(StackStore *store, Report *report, const char *table)
+{
+    GArray *links = g_array_new(FALSE, FALSE, sizeof(Link));
+    g_auto(KeySet) frames = {0};
+    g_autoptr(Scan) scan = scan_new(report, table, FRAME_COLUMNS ", stackDepth");
+    for (const ScanValue *row; (row = scan_next(scan));) {
+        Link link = {row[ID].integer, (gint32)row[STACK_DEPTH].integer,
+                     key_set_add(&frames, KEY_OF(row[SYMBOL].integer, row[MODULE].integer,
+                                                 row[ADDRESS].integer))};
+        if (link.frame == store->frames->len)
+            store_add_frame(store, report, row);
+        g_array_append_val(links, link);
+    }
+    sort_array(links, compare_links);
+    return links;
+}
+
+static void *load_callchains(Report *report, const char *table)
+{
+    StackStore *store = store_new();
+    g_autoptr(GArray) links = read_links(store, report, table);
+    g_auto(KeySet) distinct = {0};
+    g_autoptr(GArray) chain = g_array_new(FALSE, FALSE, sizeof(gint64));
+    for (guint i = 0; i < links->len; i++) {
+        const Link *link = &g_array_index(links, Link, i);
+        g_array_append_vals(chain, &(gint64){link->frame}, 1);
+        if (i + 1 < links->len && link[1].id == link->id)
+            continue;
+
+        guint32 stack = 1 + key_set_add(&distinct, (const gint64 *)chain->data, chain->len);
+        if (stack == store->stacks->len) {
+            g_array_append_vals(store->stacks, &(Stack){.depth = chain->len}, 1);
+            for (const Link *each = link + 1 - chain->len; each <= link; each++)
+                g_array_append_val(store->stack_frames, each->frame);
+        }
+        store_name_stack(store, link->id, stack);
+        g_array_set_size(chain, 0);
+    }
+    return store_finish(store);
+}
+
+typedef struct {
+    gint64 id, first, depth;
+} DenseStack;
+
+static int compare_dense_stacks(const void *left, const void *right)
+{
+    return COMPARE(((const DenseStack *)left)->first, ((const DenseStack *)right)->first);
+}
+
+static GArray *read_dense_stacks(Report *report)
+{
+    GArray *stacks = g_array_new(FALSE, FALSE, sizeof(DenseStack));
+    g_autoptr(Scan) scan = scan_new(report, "WEFT_STACKS", "id, firstFrame, depth");
+    for (const ScanValue *row; (row = scan_next(scan));)
+        g_array_append_vals(stacks, &(DenseStack){row[0].integer, row[1].integer, row[2].integer},
+                            1);
+    sort_array(stacks, compare_dense_stacks);
+    return stacks;
+}
+
+/* Stacks are runs of WEFT_STACK_FRAMES that do not overlap, so one pass over both pairs them. */
+static void *load_dense(Report *report)
+{
+    StackStore *store = store_new();
+    g_auto(KeySet) frame_ids = {0};
+    g_autoptr(Scan) frames = scan_new(report, "WEFT_FRAMES", FRAME_COLUMNS);
+    for (const ScanValue *row; (row = scan_next(frames));) {
+        if (key_set_add(&frame_ids, &row[ID].integer, 1) == store->frames->len)
+            store_add_frame(store, report, row);
+    }
+
+    g_autoptr(GArray) stacks = read_dense_stacks(report);
+    g_autoptr(Scan) positions = scan_new(report, "WEFT_STACK_FRAMES", "id, frameId");
+    const ScanValue *row = scan_next(positions);
+    for (guint i = 0; i < stacks->len; i++) {
+        const DenseStack *dense = &g_array_index(stacks, DenseStack, i);
+        Stack stack = {0};
+        for (; row && row[0].integer < saturating_add(dense->first, dense->depth);
+             row = scan_next(positions)) {
+            guint32 frame = key_set_find(&frame_ids, &row[1].integer, 1);
+            if (row[0].integer >= dense->first && frame != KEY_ABSENT) {
+                g_array_append_val(store->stack_frames, frame);
+                stack.depth++;
+            }
+        }
+        store_name_stack(store, dense->id, store->stacks->len);
+        g_array_append_val(store->stacks, stack);
+    }
+    return store_finish(store);
+}
+
+static void *load_sample_callchains(Report *report)
+{
+    return load_callchains(report, "SAMPLING_CALLCHAINS");
+}
+
+static void *load_os_callchains(Report *report)
+{
+    return load_callchains(report, "OSRT_CALLCHAINS");
+}
+
+static void *load_cuda_callchains(Report *report)
+{
+    return load_callchains(report, "CUDA_CALLCHAINS");
+}
+
+static gboolean has_dense_stacks(const Report *report)
+{
+    return report_table_name(report, "WEFT_STACKS") != NULL;
+}
+
+const Stacks *report_stacks(Report *report, StacksKind kind)
+{
+    static const ReportCache dense = {load_dense, store_free};
+    static const ReportCache callchains[] = {
+        [STACKS_OF_SAMPLES] = {load_sample_callchains, store_free},
+        [STACKS_OF_OS_CALLS] = {load_os_callchains, store_free},
+        [STACKS_OF_CUDA_CALLS] = {load_cuda_callchains, store_free},
+    };
+    gboolean is_dense = kind != STACKS_OF_CUDA_CALLS && has_dense_stacks(report);
+    return report_cached(report, is_dense ? &dense : &callchains[kind]);
+}
+
+static guint32 find_stack(const Stacks *stacks, gint64 id)
+{
+    const StackStore *store = (const StackStore *)stacks;
+    guint32 number = key_set_find(&store->ids, &id, 1);
+    return number == KEY_ABSENT ? 0 : g_array_index(store->stack_of_id, guint32, number);
+}
+
+guint32 stacks_find(const Stacks *stacks, gint64 callchain_id)
+{
+    /* 0 is how a call says that it has none. */
+    return callchain_id ? find_stack(stacks, callchain_id) : 0;
+}
+
+const char *frame_module_name(const Frame *frame)
+{
+    const char *slash = strrchr(frame->module, '/');
+    return slash && slash[1] ? slash + 1 : frame->module;
+}
+
+static gboolean has_any_prefix(const char *text, const char *const *prefixes)
+{
+    while (*prefixes && !g_str_has_prefix(text, *prefixes))
+        prefixes++;
+    return *prefixes != NULL;
+}
+
+static gboolean is_system_frame(const Frame *frame)
+{
+    static const char *const modules[] = {
+        "libc.so", "libc-2.",  "libpthread", "libdl.",    "libdl-",  "librt.",
+        "librt-",  "ld-linux", "ld-2.",      "libstdc++", "libc++",  "libgcc_s",
+        "[vdso]",  "libcuda.", "libcudart",  "libcupti",  "libweft", "libToolsInjection",
+        NULL};
+    /* What the compiler copies into a program from the C++ library's headers and CUDA's. */
+    static const char *const functions[] = {
+        "std::", "__gthread_", "__gnu_cxx::", "libcudart_static_", "__cudart", NULL};
+    return frame->is_kernel || has_any_prefix(frame_module_name(frame), modules) ||
+           has_any_prefix(frame->function, functions);
+}
+
+const Frame *stacks_own_caller(const Stacks *stacks, guint32 stack)
+{
+    const Frame *outermost = NULL;
+    for (guint32 depth = 0; depth < stacks->stacks[stack].depth; depth++) {
+        const Frame *frame = stacks_frame(stacks, stack, depth);
+        if (frame->is_marker)
+            continue;
+        if (!is_system_frame(frame))
+            return frame;
+        outermost = frame;
+    }
+    return outermost;
+}
+
+static int compare_samples(const void *left, const void *right)
+{
+    return COMPARE(((const Sample *)left)->time, ((const Sample *)right)->time);
+}
+
+static void *load_samples(Report *report)
+{
+    const Stacks *stacks = report_stacks(report, STACKS_OF_SAMPLES);
+    gboolean is_dense = has_dense_stacks(report);
+    GArray *samples = g_array_new(FALSE, FALSE, sizeof(Sample));
+
+    /* Both tables are in order of id. */
+    g_autoptr(Scan) details = scan_new(report, "WEFT_SAMPLES", "id, stackId, weight");
+    const ScanValue *detail = scan_next(details);
+    g_autoptr(Scan) events =
+        scan_new(report, "COMPOSITE_EVENTS", "id, start, globalTid, cpuCycles");
+    for (const ScanValue *row; (row = scan_next(events));) {
+        /* Nsight also keeps a stack for each context switch, with 0 cycles. */
+        if (row[3].type == SQL_INT && row[3].integer == 0)
+            continue;
+        Sample sample = {.time = row[1].integer, .thread = row[2].integer, .weight = 1};
+        while (detail && detail[0].integer < row[0].integer)
+            detail = scan_next(details);
+        if (!is_dense) {
+            sample.stack = find_stack(stacks, row[0].integer);
+        } else if (detail && detail[0].integer == row[0].integer) {
+            sample.stack = find_stack(stacks, detail[1].integer);
+            sample.weight = CLAMP(detail[2].integer, 1, G_MAXINT32);
+        }
+        g_array_append_val(samples, sample);
+    }
+    sort_array(samples, compare_samples);
+    return samples;
+}
+
+const GArray *report_samples(Report *report)
+{
+    static const ReportCache cache = {load_samples, (GDestroyNotify)g_array_unref};
+    return report_cached(report, &cache);
+}

@@ -1,0 +1,63 @@
+/* Call stacks and CPU samples, the same from Nsight's callchain tables and from weft's dense ones.
+ */
+#pragma once
+
+#include "report/key_set.h"
+#include "report/reader.h"
+
+/* Names are interned, so equal names are equal pointers. */
+typedef struct {
+    const char *function; /* "0x..." if unresolved */
+    const char *module;   /* its path */
+    guint64 address;      /* in the process; 0 if unknown */
+    gboolean is_unresolved;
+    gboolean is_kernel;
+    gboolean is_marker; /* no code, such as [Broken backtraces] */
+} Frame;
+
+typedef struct {
+    const guint32 *frames; /* positions in Stacks.frames, innermost first */
+    guint32 depth;
+} Stack;
+
+/* Each distinct frame and stack appears once. */
+typedef struct {
+    const Frame *frames;
+    guint32 frame_count;
+    const Stack *stacks; /* stacks[0] is empty, and stands for any that is missing */
+    guint32 stack_count;
+} Stacks;
+
+typedef enum {
+    STACKS_OF_SAMPLES,
+    STACKS_OF_OS_CALLS,
+    STACKS_OF_CUDA_CALLS,
+} StacksKind;
+
+const Stacks *report_stacks(Report *report, StacksKind kind);
+/* The position in `stacks` for a row's callchainId. Samples come with theirs. */
+guint32 stacks_find(const Stacks *stacks, gint64 callchain_id);
+
+static inline const Frame *stacks_frame(const Stacks *stacks, guint32 stack, guint32 depth)
+{
+    return &stacks->frames[stacks->stacks[stack].frames[depth]];
+}
+
+/*
+ * The innermost frame that is the program's own: not of the kernel, libc, the C++ or CUDA runtime
+ * or a profiler. If all are, the outermost real one. NULL for an empty stack.
+ */
+const Frame *stacks_own_caller(const Stacks *stacks, guint32 stack);
+
+/* The module's file name, without its folder. */
+const char *frame_module_name(const Frame *frame);
+
+typedef struct {
+    gint64 time;
+    gint64 thread;  /* globalTid */
+    guint32 stack;  /* in report_stacks(report, STACKS_OF_SAMPLES) */
+    guint32 weight; /* how many sampling periods it stands for */
+} Sample;
+
+/* Every Sample, in order of time. */
+const GArray *report_samples(Report *report);
