@@ -1,5 +1,6 @@
 #include "report/pages.h"
 
+#include <endian.h>
 #include <unistd.h>
 
 #include "base/cursor.h"
@@ -47,12 +48,12 @@ struct PageReader {
 
 static guint16 read_be16(Cursor *cursor)
 {
-    return g_ntohs(cursor_u16(cursor));
+    return be16toh(cursor_u16(cursor));
 }
 
 static guint32 read_be32(Cursor *cursor)
 {
-    return g_ntohl(cursor_u32(cursor));
+    return be32toh(cursor_u32(cursor));
 }
 
 static inline guint64 read_varint(Cursor *cursor)
