@@ -17,3 +17,18 @@ static inline void sort_array(GArray *array, GCompareFunc compare)
         }
     }
 }
+
+/* The position of the first element that does not come before `key`. */
+static inline guint sorted_lower_bound(const GArray *array, const void *key, GCompareFunc compare)
+{
+    size_t size = g_array_get_element_size((GArray *)array);
+    guint low = 0, high = array->len;
+    while (low < high) {
+        guint middle = low + (high - low) / 2;
+        if (compare(array->data + middle * size, key) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}

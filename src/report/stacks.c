@@ -7,11 +7,12 @@
 
 typedef struct {
     Stacks public;
-    GArray *frames;       /* Frame */
-    GArray *stacks;       /* Stack */
-    GArray *stack_frames; /* guint32: the frames of each stack in turn */
-    KeySet ids;           /* callchain ids, or ids of WEFT_STACKS */
-    GArray *stack_of_id;  /* guint32, by number in `ids` */
+    GArray *frames;          /* Frame */
+    GArray *stacks;          /* Stack */
+    GArray *stack_frames;    /* guint32: the frames of each stack in turn */
+    KeySet ids;              /* callchain ids, or ids of WEFT_STACKS */
+    GArray *stack_of_id;     /* guint32, by number in `ids` */
+    gboolean has_chain_zero; /* CUDA's count from 0, which for an OS call means none */
 } StackStore;
 
 static StackStore *store_new(void)
@@ -198,7 +199,9 @@ static void *load_os_callchains(Report *report)
 
 static void *load_cuda_callchains(Report *report)
 {
-    return load_callchains(report, "CUDA_CALLCHAINS");
+    StackStore *store = load_callchains(report, "CUDA_CALLCHAINS");
+    store->has_chain_zero = TRUE;
+    return store;
 }
 
 static gboolean has_dense_stacks(const Report *report)
@@ -227,8 +230,8 @@ static guint32 find_stack(const Stacks *stacks, gint64 id)
 
 guint32 stacks_find(const Stacks *stacks, gint64 callchain_id)
 {
-    /* 0 is how a call says that it has none. */
-    return callchain_id ? find_stack(stacks, callchain_id) : 0;
+    gboolean has_none = callchain_id == 0 && !((const StackStore *)stacks)->has_chain_zero;
+    return has_none ? 0 : find_stack(stacks, callchain_id);
 }
 
 const char *frame_module_name(const Frame *frame)

@@ -35,7 +35,7 @@ typedef enum {
 } StacksKind;
 
 const Stacks *report_stacks(Report *report, StacksKind kind);
-/* The position in `stacks` for a row's callchainId. Samples come with theirs. */
+/* The position in `stacks` for a callchainId that is not NULL. Samples come with theirs. */
 guint32 stacks_find(const Stacks *stacks, gint64 callchain_id);
 
 static inline const Frame *stacks_frame(const Stacks *stacks, guint32 stack, guint32 depth)

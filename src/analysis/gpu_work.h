@@ -1,0 +1,63 @@
+/* CUDA calls, and the operations that they ran on a GPU. Names are interned. */
+#pragma once
+
+#include "report/reader.h"
+
+enum {
+    /* Nsight repeats a call that has a backtrace as a second row of this eventClass. */
+    EVENT_CLASS_CUDA_BACKTRACE = 67,
+    /* In place of a number that the file does not give. */
+    GPU_UNKNOWN = -1,
+};
+
+typedef struct {
+    gint64 start, end;
+    gint64 thread;
+    gint64 correlation;
+    gint64 result;
+    gint64 callchain; /* for stacks_find, or GPU_UNKNOWN */
+    gint64 rowid;
+    const char *name; /* as recorded: cudaMalloc_v3020 */
+} CudaCall;
+
+typedef enum {
+    GPU_KERNEL,
+    GPU_MEMCPY,
+    GPU_MEMSET,
+    GPU_GRAPH, /* a whole graph, where its nodes were not traced */
+} GpuOperationKind;
+
+typedef struct {
+    gint64 start, end;
+    gint64 process;
+    gint64 correlation;
+    gint64 rowid;         /* in gpu_operation_table(kind) */
+    const CudaCall *call; /* NULL if it is not in the file */
+    const char *name;     /* the kernel's full name, or "[CUDA memcpy Host-to-Device]" */
+    GpuOperationKind kind;
+    gint64 device, context, green_context, stream;
+    union {
+        struct {
+            const char *short_name, *mangled_name;
+            guint32 grid[3], block[3];
+            guint32 registers, static_shared_bytes, dynamic_shared_bytes;
+        } kernel;
+        struct {
+            gint64 bytes;
+            gint32 copy_kind;        /* ENUM_CUDA_MEMCPY_OPER */
+            gint32 source_kind;      /* ENUM_CUDA_MEM_KIND */
+            gint32 destination_kind; /* the same; a fill has only this one */
+        } memory;
+    };
+} GpuOperation;
+
+/* Every CudaCall, in order of start. */
+const GArray *report_cuda_calls(Report *report);
+/* Every GpuOperation, in order of start. */
+const GArray *report_gpu_operations(Report *report);
+
+const char *gpu_operation_table(GpuOperationKind kind);
+/* cudaMalloc for cudaMalloc_v3020. The driver's _v2 is part of its names, and stays. */
+const char *cuda_function_name(Report *report, const char *recorded_name);
+const char *gpu_copy_name(Report *report, gint64 copy_kind);
+#define GPU_FILL_NAME "[CUDA memset]"
