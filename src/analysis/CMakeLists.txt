@@ -1,1 +1,2 @@
-weft_library(analysis weft_report)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+weft_library(analysis weft_report PkgConfig::JANSSON)

@@ -116,6 +116,11 @@ const GArray *report_cuda_calls(Report *report)
     return call_index(report)->calls;
 }
 
+const CudaCall *report_cuda_call(Report *report, gint64 global_id, gint64 correlation)
+{
+    return find_call(call_index(report), global_id, correlation);
+}
+
 #define OPERATION_COLUMNS \
     "start, end, globalPid, correlationId, rowid, deviceId, contextId, greenContextId, streamId"
 enum {

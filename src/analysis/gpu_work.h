@@ -53,6 +53,8 @@ typedef struct {
 
 /* Every CudaCall, in order of start. */
 const GArray *report_cuda_calls(Report *report);
+/* The call with that correlation id in the process of `global_id`, or NULL. */
+const CudaCall *report_cuda_call(Report *report, gint64 global_id, gint64 correlation);
 /* Every GpuOperation, in order of start. */
 const GArray *report_gpu_operations(Report *report);
 

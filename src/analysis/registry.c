@@ -8,7 +8,22 @@
 /* Each is a StatsReport called NAME_report, in reports/. */
 /* clang-format off */
 #define ALL_REPORTS(R) \
-    R(osrt_sum)
+    R(cpu_func_sum) R(cpu_module_sum) R(thread_sum) \
+    R(nvtx_sum) R(nvtx_pushpop_sum) R(nvtx_startend_sum) R(nvtx_pushpop_trace) \
+    R(osrt_sum) R(osrt_caller_sum) R(osrt_unfinished) \
+    R(openmp_sum) \
+    R(cuda_api_sum) R(cuda_caller_sum) R(cuda_gpu_kern_sum) R(cuda_gpu_kern_gb_sum) \
+    R(cuda_gpu_mem_time_sum) R(cuda_gpu_mem_size_sum) R(cuda_gpu_sum) R(cuda_api_gpu_sum) \
+    R(cuda_kern_exec_sum) R(cuda_sync_sum) R(cuda_graph_sum) R(cublas_sum) R(cudnn_sum) \
+    R(cuda_api_trace) R(cuda_gpu_trace) R(cuda_kern_exec_trace) \
+    R(nvtx_gpu_proj_sum) R(nvtx_gpu_proj_trace) R(nvtx_kern_sum) \
+    R(um_sum) R(um_total_sum) R(um_cpu_page_faults_sum) \
+    R(opengl_api_sum) R(opengl_khr_range_sum) R(opengl_khr_gpu_range_sum) \
+    R(vulkan_api_sum) R(vulkan_marker_sum) R(vulkan_gpu_marker_sum) R(vulkan_pipeline_sum) \
+    R(vulkan_api_trace) \
+    R(dx11_pix_sum) R(dx12_api_sum) R(dx12_pix_sum) R(dx12_gpu_marker_sum) \
+    R(gpu_workload_sum) R(gpu_ctxsw_sum) R(sli_sum) \
+    R(etw_sum) R(generic_sum) R(overhead_sum) R(diagnostics) R(process_streams)
 /* clang-format on */
 
 #define DECLARE(name) extern const StatsReport name##_report;
@@ -22,11 +37,12 @@ static gboolean answers_to(const StatsReport *kind, const char *name)
     return strcmp(kind->name, name) == 0 || g_strv_contains((const char **)old_names, name);
 }
 
+const char *const stats_variant_names[] = {"base", "mangled", "nvtx-name", "address", NULL};
+
 static StatsVariant variant_called(const char *name)
 {
-    static const char *const names[] = {"base", "mangled", "nvtx-name"};
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-        if (strcmp(name, names[i]) == 0)
+    for (size_t i = 0; stats_variant_names[i]; i++) {
+        if (strcmp(name, stats_variant_names[i]) == 0)
             return 1 << i;
     }
     return 0;
@@ -60,10 +76,8 @@ const StatsReport *stats_find(const char *name, StatsVariant *variants, GError *
 static Summary *collect(const SummarySpec *spec, const StatsQuery *query)
 {
     Summary *summary = summary_new(spec);
-    if (spec->collect)
-        spec->collect(summary, query);
-    for (const SummarySource *source = spec->sources; !spec->collect && source->table; source++)
-        summary_scan(summary, query, source);
+    for (const SummarySource *source = spec->sources; source->table; source++)
+        (spec->collect ?: summary_scan)(summary, query, source);
     return summary;
 }
 

@@ -12,7 +12,10 @@ typedef enum {
     VARIANT_BASE = 1 << 0,      /* :base */
     VARIANT_MANGLED = 1 << 1,   /* :mangled */
     VARIANT_NVTX_NAME = 1 << 2, /* :nvtx-name */
+    VARIANT_ADDRESS = 1 << 3,   /* :address */
 } StatsVariant;
+/* By the number of the bit. Ends with NULL. */
+extern const char *const stats_variant_names[];
 
 typedef struct {
     Report *report;
@@ -23,7 +26,7 @@ typedef struct {
 
 typedef enum {
     STATS_OVERVIEW, /* a summary that is printed when no report is named, if it has rows */
-    STATS_SUMMARY,  /* a summary that mostly regroups another, so it is printed on request */
+    STATS_SUMMARY,  /* a summary that only regroups another, so it is printed on request */
     STATS_TRACE,    /* a row for each event */
 } StatsRole;
 

@@ -100,10 +100,14 @@ Statistics series_statistics(Series *series)
 
 void table_add_statistics_columns(Table *table, const char *prefix, ColumnKind kind)
 {
-    static const char *const names[] = {"Avg", "Med", "Min", "Max", "StdDev"};
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-        g_autofree char *name = g_strconcat(prefix, names[i], NULL);
-        table_add_column(table, name, kind);
+    static const TableColumn columns[] = {{"Avg", .detail = 1},
+                                          {"Med", .detail = 3},
+                                          {"Min", .detail = 4},
+                                          {"Max", .detail = 2},
+                                          {"StdDev", .detail = 5}};
+    for (size_t i = 0; i < G_N_ELEMENTS(columns); i++) {
+        g_autofree char *name = g_strconcat(prefix, columns[i].name, NULL);
+        table_add_columns(table, (const TableColumn[]){{name, kind, columns[i].detail}, {0}});
     }
 }
 

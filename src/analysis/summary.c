@@ -157,8 +157,12 @@ static void scan_part(Scan *scan, guint index, void *data)
 
     for (const ScanValue *row; (row = scan_next(scan));) {
         gint64 start = row[START].integer, end = row[END].integer;
-        if (scan_is_null(&row[START]) || scan_is_null(&row[END]) ||
-            !window_touches(window, start, end))
+        if (G_UNLIKELY(scan_is_null(&row[END]))) {
+            if (!source->may_be_open)
+                continue;
+            end = MAX(start, report_duration(job->query->report));
+        }
+        if (scan_is_null(&row[START]) || !window_touches(window, start, end))
             continue;
         key_of_row(&key, row + FIRST_KEY, key_count);
         guint32 number = key_set_add(&keys_seen, key.words, key.length);
@@ -264,10 +268,29 @@ GArray *summary_row_values(Summary *summary, size_t row)
     return values;
 }
 
+gboolean set_labels(const SummarySource *source, Cell *labels, const char *name)
+{
+    if (source->tag)
+        *labels++ = cell_text(source->tag);
+    *labels = cell_text(name);
+    return TRUE;
+}
+
 gboolean label_by_name(const SummarySource *source, const StatsQuery *query, const ScanValue *keys,
                        Cell *labels)
 {
-    labels[0] = cell_text(report_name(query->report, keys[0].integer));
-    labels[1] = cell_text(source->tag);
-    return TRUE;
+    return !scan_is_null(&keys[0]) &&
+           set_labels(source, labels, report_name(query->report, keys[0].integer));
+}
+
+gboolean label_by_call(const SummarySource *source, const StatsQuery *query, const ScanValue *keys,
+                       Cell *labels)
+{
+    /* Each is a ..._START of ENUM_NSYS_EVENT_CLASS, and the next value is its ..._FINISH. */
+    static const gint64 markers[] = {8, 10, 31, 33, 35, 43, 55, 63, 79};
+    for (size_t i = 0; i < G_N_ELEMENTS(markers); i++) {
+        if (keys[1].integer == markers[i] || keys[1].integer == markers[i] + 1)
+            return FALSE;
+    }
+    return label_by_name(source, query, keys, labels);
 }

@@ -19,9 +19,10 @@ struct SummarySource {
      */
     gboolean (*label)(const SummarySource *source, const StatsQuery *query, const ScanValue *keys,
                       Cell *labels);
-    const char *tag;   /* for `label`, where one function serves several sources */
-    const char *value; /* the column to sum; by default, end - start */
-    const char *times; /* by default, "start, end" */
+    const char *tag;      /* for `label`, where one function serves several sources */
+    const char *value;    /* the column to sum; by default, end - start */
+    const char *times;    /* by default, "start, end" */
+    gboolean may_be_open; /* a row without an end lasts until the recording ends */
 };
 
 struct SummarySpec {
@@ -30,9 +31,18 @@ struct SummarySpec {
     /* If set, the values are bytes, and this heads their total. */
     const char *bytes_name;
     const SummarySource *sources; /* ends with an empty entry */
-    /* For values that take more than a scan to find. If it is set, `sources` is up to it. */
-    void (*collect)(Summary *summary, const StatsQuery *query);
+    /* Takes the place of summary_scan, for values that need more than that. */
+    void (*collect)(Summary *summary, const StatsQuery *query, const SummarySource *source);
 };
+
+#define SOURCES(...) \
+    .sources = (const SummarySource[]) \
+    { \
+        __VA_ARGS__, \
+        { \
+            0 \
+        } \
+    }
 
 /* A growing list of values. All zeros is an empty one. */
 typedef struct {
@@ -76,6 +86,16 @@ Table *summary_table(Summary *summary);
 /* The values (gint64) behind a row of that table. */
 GArray *summary_row_values(Summary *summary, size_t row);
 
-/* A SummarySource.label: the string that the first key names, then the tag if there is one. */
+/* For `label`: fills in the source's tag, if it has one, and then `name`. Returns TRUE. */
+gboolean set_labels(const SummarySource *source, Cell *labels, const char *name);
+
+/* A `label` for the string that the first key names. Rows where it is NULL are left out. */
 gboolean label_by_name(const SummarySource *source, const StatsQuery *query, const ScanValue *keys,
                        Cell *labels);
+/* The same for the keys "nameId, eventClass", without the rows that mark where tracing began. */
+gboolean label_by_call(const SummarySource *source, const StatsQuery *query, const ScanValue *keys,
+                       Cell *labels);
+#define CALLS_IN(table) \
+    { \
+        table, "nameId, eventClass", label_by_call \
+    }

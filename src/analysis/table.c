@@ -52,8 +52,10 @@ void table_add_column(Table *table, const char *name, ColumnKind kind)
 
 void table_add_columns(Table *table, const TableColumn *columns)
 {
-    for (; columns && columns->name; columns++)
+    for (; columns && columns->name; columns++) {
         table_add_column(table, columns->name, columns->kind);
+        table->columns[table->column_count - 1].detail = columns->detail;
+    }
 }
 
 void table_add_cells(Table *table, const Cell *cells, size_t count)

@@ -24,6 +24,8 @@ typedef enum {
 typedef struct {
     const char *name; /* without the unit */
     ColumnKind kind;
+    /* An overview on a narrow terminal leaves out the highest first, and never those with 0. */
+    int detail;
 } TableColumn;
 
 typedef enum {

@@ -9,14 +9,11 @@
 #include "base/output_file.h"
 #include "report/scan.h"
 
-enum {
-    WIDTH_WITHOUT_TERMINAL = 200,
-};
-
 struct Output {
     const OutputOptions *options;
     TableStyle style;
     gboolean several;
+    gboolean names_inputs;
     gboolean to_files;
     guint tables_begun;
 
@@ -57,8 +54,7 @@ static gboolean parse_time_unit(const char *name, TimeUnit *unit, GError **error
 static guint console_width(void)
 {
     struct winsize size;
-    return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col
-                                                                       : WIDTH_WITHOUT_TERMINAL;
+    return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : G_MAXUINT;
 }
 
 Output *output_new(const OutputOptions *options, gboolean several, GError **error)
@@ -76,6 +72,16 @@ Output *output_new(const OutputOptions *options, gboolean several, GError **erro
         output->style.format = options->format;
     scan_show_progress(!options->quiet);
     return output;
+}
+
+void output_name_inputs(Output *output)
+{
+    output->names_inputs = TRUE;
+}
+
+size_t output_row_count(const Output *output)
+{
+    return output->rows_seen;
 }
 
 static gboolean wraps_in_json(const Output *output)
@@ -118,11 +124,12 @@ static char *file_path_for(const Output *output, const OutputHeading *heading)
     static const char *const extensions[] = {"txt", "txt", "csv", "tsv", "json"};
     const char *destination = output->options->destination;
     g_autoptr(GString) path = g_string_new(destination);
+    gboolean is_folder = g_str_has_suffix(destination, "/");
     if (strcmp(destination, ".") == 0) {
         g_string_assign(path, heading->input_path);
-    } else if (g_str_has_suffix(destination, "/")) {
+    } else if (is_folder || output->names_inputs) {
         g_autofree char *input_name = g_path_get_basename(heading->input_path);
-        g_string_append(path, input_name);
+        g_string_append_printf(path, "%s%s", is_folder ? "" : "_", input_name);
     }
     if (g_str_has_suffix(path->str, ".sqlite"))
         g_string_truncate(path, path->len - strlen(".sqlite"));
@@ -152,17 +159,21 @@ static void print_heading(const Output *output)
         table_text_append_json_string(line, heading->name);
         g_string_append(line, ",\"rows\":");
     } else {
+        g_autoptr(GString) name = g_string_new(heading->name);
+        if (output->names_inputs)
+            append_printable(g_string_append(name, " of "), heading->input_path, -1);
         g_string_append(line, output->tables_begun ? "\n" : "");
         if (output_is_for_reading(output) && heading->title && !output->options->quiet)
-            g_string_append_printf(line, " ** %s (%s):\n\n", heading->title, heading->name);
+            g_string_append_printf(line, " ** %s (%s):\n\n", heading->title, name->str);
         else if (output->several && !output->options->quiet)
-            g_string_append_printf(line, "# %s\n", heading->name);
+            g_string_append_printf(line, "# %s\n", name->str);
     }
     fputs(line->str, stdout);
 }
 
 gboolean output_begin(Output *output, const OutputHeading *heading, GError **error)
 {
+    close_table(output);
     output->heading = *heading;
     if (!heading->row_limit || !output_is_for_reading(output))
         output->heading.row_limit = G_MAXSIZE;
@@ -173,6 +184,7 @@ gboolean output_begin(Output *output, const OutputHeading *heading, GError **err
     else if (!open_file(output, error))
         return FALSE;
     output->tables_begun++;
+    output->style.may_hide_details = heading->see_all != NULL;
     output->text = table_text_new(output->stream, output->style);
     return TRUE;
 }
@@ -197,20 +209,31 @@ static void print_remark(const char *remark)
     puts(line->str);
 }
 
+static void mention_omissions(const Output *output, size_t columns)
+{
+    size_t rows = output->rows_seen - MIN(output->rows_seen, output->heading.row_limit);
+    g_autoptr(GString) remark = g_string_new("...");
+    if (rows)
+        g_string_append_printf(remark, " %zu more row%s", rows, rows == 1 ? "" : "s");
+    if (columns)
+        g_string_append_printf(remark, "%s %zu more column%s", rows ? " and" : "", columns,
+                               columns == 1 ? "" : "s");
+    if (rows || columns) {
+        g_string_append_printf(remark, ": %s", output->heading.see_all);
+        print_remark(remark->str);
+    }
+}
+
 gboolean output_end(Output *output, const Table *table, GError **error)
 {
     take_rows(table, output);
+    size_t hidden_columns = table_text_hidden_columns(output->text);
     if (!close_table(output))
         return fail_errno(error, "cannot write %s", output->file->path);
     if (output->to_files && !output_file_commit(output->file, error))
         return FALSE;
 
-    if (output->rows_seen > output->heading.row_limit) {
-        g_autofree char *remark =
-            g_strdup_printf("... and %zu more; for all: %s",
-                            output->rows_seen - output->heading.row_limit, output->heading.see_all);
-        print_remark(remark);
-    }
+    mention_omissions(output, hidden_columns);
     if (output->options->quiet)
         return TRUE;
     if (table->note && output_is_for_reading(output))

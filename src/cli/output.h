@@ -35,7 +35,8 @@ typedef struct {
     const char *input_path;
     const char *name;  /* for the file's name */
     const char *title; /* NULL prints no heading */
-    /* In the aligned formats on stdout: cut to this many rows, and say that `see_all` shows all. */
+    /* In the aligned formats on stdout: cut to this many rows and to the terminal's width, and say
+     * that `see_all` shows the rest. */
     size_t row_limit;
     const char *see_all;
 } OutputHeading;
@@ -50,6 +51,9 @@ Output *output_new(const OutputOptions *options, gboolean several, GError **erro
 void output_free(Output *output);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Output, output_free)
 
+/* For several inputs: headings and the names of files then say which one a table is from. */
+void output_name_inputs(Output *output);
+
 /* Whether tables go to stdout in an aligned format, for a person to read. */
 gboolean output_is_for_reading(const Output *output);
 
@@ -60,3 +64,5 @@ gboolean output_table(Output *output, const OutputHeading *heading, const Table 
 gboolean output_begin(Output *output, const OutputHeading *heading, GError **error);
 TableDrain output_drain(Output *output);
 gboolean output_end(Output *output, const Table *table, GError **error);
+/* How many rows the last table had. */
+size_t output_row_count(const Output *output);

@@ -1,33 +1,233 @@
 #include "cli/stats.h"
 
+#include <string.h>
+
 #include "analysis/registry.h"
 #include "base/error.h"
+#include "base/message.h"
 #include "cli/output.h"
+#include "report/enums.h"
 
-gboolean stats_print_summaries(const char *report_path, GError **error)
+enum {
+    OVERVIEW_ROWS = 15,
+};
+
+typedef struct {
+    GStrv reports; /* NULL for every summary that has data */
+    TimeWindow window;
+    char *nvtx_filter;
+    OutputOptions output;
+    gboolean follows_recording; /* whose warnings the user has just seen */
+} StatsOptions;
+
+static void stats_options_clear(StatsOptions *options)
 {
-    OutputOptions options = OUTPUT_OPTIONS_INIT;
-    g_autoptr(Output) output = output_new(&options, TRUE, error);
-    g_autoptr(Report) report = report_open(report_path, error);
-    if (!report)
+    g_strfreev(options->reports);
+    g_free(options->nvtx_filter);
+    output_options_clear(&options->output);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(StatsOptions, stats_options_clear)
+
+static void print_report_list(void)
+{
+    static const char *const headings[] = {
+        [STATS_OVERVIEW] = "Summaries. Without --report, those that have data are printed:",
+        [STATS_SUMMARY] = "\nThe same data, grouped in other ways:",
+        [STATS_TRACE] = "\nA row for each event:",
+    };
+    for (StatsRole role = 0; role < G_N_ELEMENTS(headings); role++) {
+        puts(headings[role]);
+        for (const StatsReport *const *each = stats_reports; *each; each++) {
+            const StatsReport *kind = *each;
+            if (kind->role != role)
+                continue;
+            printf("  %-25s %s\n", kind->name, kind->description);
+            if (!kind->variants && !kind->old_names)
+                continue;
+            printf("  %-25s", "");
+            for (int bit = 0; stats_variant_names[bit]; bit++) {
+                if (kind->variants & 1 << bit)
+                    printf(" [:%s]", stats_variant_names[bit]);
+            }
+            printf(kind->old_names ? " (also %s)\n" : "\n", kind->old_names);
+        }
+    }
+}
+
+static gboolean print_named_report(Output *output, StatsQuery query, const char *name,
+                                   gboolean quiet, GError **error)
+{
+    const StatsReport *kind = stats_find(name, &query.variants, error);
+    const char *path = report_path(query.report);
+    if (!kind || !output_begin(output, &(OutputHeading){path, name, kind->title}, error))
         return FALSE;
-    for (const StatsReport *const *kind = stats_reports; *kind; kind++) {
-        g_autoptr(Table) table = stats_run(*kind, &(StatsQuery){report, ALL_TIME}, error);
-        OutputHeading heading = {report_path, (*kind)->name, (*kind)->title};
-        if (!table || !output_table(output, &heading, table, error))
+    query.drain = output_drain(output);
+    g_autoptr(Table) table = stats_run(kind, &query, error);
+    if (!table || !output_end(output, table, error))
+        return FALSE;
+    if (!output_row_count(output) && !quiet)
+        message("%s has no data for %s", path, name);
+    return TRUE;
+}
+
+static char *quoted_if_needed(const char *word)
+{
+    gboolean is_plain = !word[strspn(word, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-+./:@")];
+    return is_plain ? g_strdup(word) : g_shell_quote(word);
+}
+
+static void mention_warnings(Report *report, const char *quoted_path)
+{
+    guint count = 0;
+    g_autoptr(Scan) scan = scan_new(report, "DIAGNOSTIC_EVENT", "severity");
+    for (const ScanValue *row; (row = scan_next(scan));)
+        count += row->integer == SEVERITY_WARNING || row->integer == SEVERITY_ERROR;
+    if (count)
+        message("the recording has %u warning%s; see: weft stats -r diagnostics %s", count,
+                count == 1 ? "" : "s", quoted_path);
+}
+
+static gboolean print_overview(Output *output, const StatsQuery *query, const StatsOptions *options,
+                               GError **error)
+{
+    const char *path = report_path(query->report);
+    g_autofree char *quoted_path = quoted_if_needed(path);
+    gboolean has_printed = FALSE;
+    for (const StatsReport *const *each = stats_reports; *each; each++) {
+        const StatsReport *kind = *each;
+        if (kind->role != STATS_OVERVIEW)
+            continue;
+        g_autoptr(Table) table = stats_run(kind, query, error);
+        if (!table)
+            return FALSE;
+        g_autofree char *see_all = g_strdup_printf("weft stats -r %s %s", kind->name, quoted_path);
+        OutputHeading heading = {path, kind->name, kind->title, OVERVIEW_ROWS, see_all};
+        if (table->row_count && !output_table(output, &heading, table, error))
+            return FALSE;
+        has_printed |= table->row_count > 0;
+    }
+    fflush(stdout);
+    if (!has_printed && !options->output.quiet)
+        message("%s has no events to summarize", path);
+    if (!options->follows_recording && !options->output.quiet)
+        mention_warnings(query->report, quoted_path);
+    return TRUE;
+}
+
+static gboolean print_file(Output *output, const char *path, const StatsOptions *options,
+                           GError **error)
+{
+    g_autoptr(Report) report = report_open(path, error);
+    TimeWindow range = ALL_TIME;
+    if (!report || (options->nvtx_filter &&
+                    !window_of_nvtx_range(report, options->nvtx_filter, &range, error)))
+        return FALSE;
+    StatsQuery query = {
+        report, {MAX(options->window.start, range.start), MIN(options->window.end, range.end)}};
+    if (query.window.start > query.window.end)
+        return fail_with(error, "in %s, the range '%s' lies outside --filter-time", path,
+                         options->nvtx_filter);
+
+    if (!options->reports)
+        return print_overview(output, &query, options, error);
+    for (char **name = options->reports; *name; name++) {
+        if (!print_named_report(output, query, *name, options->output.quiet, error))
             return FALSE;
     }
     return TRUE;
 }
 
-static int run(const Command *command, char **argv, GError **error)
+/* A bad file does not keep the others from being printed. */
+static gboolean print_files(const char *const *paths, const StatsOptions *options, GError **error)
 {
-    g_auto(GStrv) files = flags_parse(command, (Flag[]){{0}}, argv, error);
-    return !(files && files[0] && stats_print_summaries(files[0], error));
+    gboolean several_tables = paths[1] || !options->reports || options->reports[1];
+    g_autoptr(Output) output = output_new(&options->output, several_tables, error);
+    if (!output)
+        return FALSE;
+    if (!paths[1])
+        return print_file(output, paths[0], options, error);
+
+    output_name_inputs(output);
+    gboolean all_printed = TRUE;
+    for (; *paths; paths++) {
+        g_autoptr(GError) failure = NULL;
+        if (!print_file(output, *paths, options, &failure)) {
+            message("%s", failure->message);
+            all_printed = FALSE;
+        }
+    }
+    return all_printed;
 }
 
-const Command stats_command = {.name = "stats",
-                               .operands = "FILE...",
-                               .summary = "Print summaries of a report",
-                               .example = "weft stats report1.sqlite",
-                               .run = run};
+gboolean stats_print_summaries(const char *report_path, GError **error)
+{
+    StatsOptions options = {
+        .window = ALL_TIME, .output = OUTPUT_OPTIONS_INIT, .follows_recording = TRUE};
+    return print_files((const char *[]){report_path, NULL}, &options, error);
+}
+
+static gboolean check_report_names(GStrv names, GError **error)
+{
+    if (names && !names[0])
+        return fail_usage(error, "--report needs a name; see 'weft stats --help-reports'");
+    for (StatsVariant variants; names && *names; names++) {
+        if (!stats_find(*names, &variants, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean stats(const Command *command, char **argv, GError **error)
+{
+    g_auto(StatsOptions) options = {.window = ALL_TIME, .output = OUTPUT_OPTIONS_INIT};
+    g_autofree char *time_filter = NULL;
+    g_autofree char *nsys_export = NULL;
+    g_autofree char *nsys_scripts = NULL;
+    gboolean lists_reports = FALSE, nsys_exports_again = FALSE;
+    const Flag flags[] = {
+        {"report", 'r', FLAG_LIST, &options.reports, "NAME,...",
+         "Reports to print (default: the summaries that have data)"},
+        OUTPUT_FLAGS(&options.output),
+        {"filter-time", 0, FLAG_TEXT, &time_filter, "START/END",
+         "Only events that touch this time, such as 1.5s/2s"},
+        {"filter-nvtx", 0, FLAG_TEXT, &options.nvtx_filter, "NAME[@DOMAIN][/INDEX]",
+         "Only events during this NVTX range"},
+        {"help-reports", 0, FLAG_SWITCH, &lists_reports, NULL, "List the reports"},
+        {"force-export", 0, FLAG_BOOL, &nsys_exports_again},
+        {"sqlite", 0, FLAG_TEXT, &nsys_export},
+        {"report-dir", 0, FLAG_TEXT, &nsys_scripts},
+        {0},
+    };
+    g_auto(GStrv) files = flags_parse(command, flags, argv, error);
+    if (!files)
+        return FALSE;
+    if (lists_reports) {
+        print_report_list();
+        return TRUE;
+    }
+    if (!files[0])
+        return fail_usage(error, "stats needs a report file, as in: %s", command->example);
+    if (!check_report_names(options.reports, error) ||
+        (time_filter && !window_parse(time_filter, &options.window, error)))
+        return FALSE;
+    if (nsys_scripts)
+        message("--report-dir is ignored: weft runs no report scripts; see 'weft query --help'");
+
+    /* To nsys, --sqlite is where the export of its one input is kept. */
+    if (nsys_export && !files[1] && g_file_test(nsys_export, G_FILE_TEST_EXISTS))
+        return print_files((const char *[]){nsys_export, NULL}, &options, error);
+    return print_files((const char *const *)files, &options, error);
+}
+
+static int run(const Command *command, char **argv, GError **error)
+{
+    return stats(command, argv, error) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const Command stats_command = {
+    .name = "stats",
+    .operands = "FILE...",
+    .summary = "Print summaries and traces of a report",
+    .example = "weft stats --report osrt_sum --format csv report1.sqlite",
+    .run = run,
+};

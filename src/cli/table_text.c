@@ -7,8 +7,15 @@
 
 enum {
     FLUSH_SIZE = 1 << 16,
-    MIN_CUT_WIDTH = 32,
+    MIN_NAME_WIDTH = 16,
+    GOOD_NAME_WIDTH = 32,
+    MAX_NAME_WIDTH = 100,
+    /* Longer text that is shown whole sticks out, or its column would be all padding. */
+    MAX_PADDED_WIDTH = 200,
 };
+
+/* In place of a column's width. */
+#define HIDDEN G_MAXSIZE
 
 struct TableText {
     FILE *out;
@@ -21,6 +28,7 @@ struct TableText {
     size_t column_count;
     GPtrArray *headers;
     size_t *widths;
+    size_t hidden_count;
 };
 
 static gboolean is_aligned(const TableText *text)
@@ -194,34 +202,63 @@ static size_t width_of(const char *text)
     return width;
 }
 
+/* A path keeps its end, and any other name its beginning. */
 static void cut_to_width(GString *field, size_t width)
 {
-    const char *end = field->str;
-    for (size_t used = strlen("..."); *end && used + width_at(end) <= width;
-         end = g_utf8_next_char(end))
-        used += width_at(end);
-    g_string_append(g_string_truncate(field, end - field->str), "...");
+    gboolean is_path = field->str[0] == '/';
+    size_t kept = width - MIN(width, strlen("..."));
+    size_t front = is_path ? width_of(field->str) - kept : kept;
+    const char *at = field->str;
+    for (size_t used = 0; *at && used + (is_path ? 1 : width_at(at)) <= front;
+         at = g_utf8_next_char(at))
+        used += width_at(at);
+    if (is_path)
+        g_string_prepend(g_string_erase(field, 0, at - field->str), "...");
+    else
+        g_string_append(g_string_truncate(field, at - field->str), "...");
 }
 
-/* Takes from the widest text columns until a line fits, or they are too narrow to read. */
-static void fit_widths(TableText *text, const Table *table)
+/* How wide a line is, with each name at most `name_width` wide. */
+static size_t line_width(const TableText *text, const Table *table, size_t name_width)
 {
     size_t line = 0, gap = text->style.format == FORMAT_TABLE ? 3 : 2;
     for (size_t i = 0; i < table->column_count; i++) {
-        if (table->columns[i].kind == COLUMN_TEXT)
-            text->widths[i] = MIN(text->widths[i], text->style.line_width);
-        line += text->widths[i] + gap;
+        if (text->widths[i] != HIDDEN)
+            line += gap + (table->columns[i].kind == COLUMN_TEXT ? MIN(text->widths[i], name_width)
+                                                                 : text->widths[i]);
     }
-    for (; line >= text->style.line_width; line--) {
-        size_t *widest = NULL;
+    return line;
+}
+
+static void hide_details(TableText *text, const Table *table)
+{
+    int detail = 0;
+    for (size_t i = 0; i < table->column_count; i++)
+        detail = MAX(detail, table->columns[i].detail);
+    for (; detail > 0; detail--) {
+        size_t name_width = detail > 1 ? GOOD_NAME_WIDTH : MIN_NAME_WIDTH;
+        if (line_width(text, table, name_width) < text->style.line_width)
+            return;
         for (size_t i = 0; i < table->column_count; i++) {
-            if (table->columns[i].kind == COLUMN_TEXT && text->widths[i] > MIN_CUT_WIDTH &&
-                (!widest || text->widths[i] > *widest))
-                widest = &text->widths[i];
+            if (table->columns[i].detail == detail) {
+                text->widths[i] = HIDDEN;
+                text->hidden_count++;
+            }
         }
-        if (!widest)
-            break;
-        (*widest)--;
+    }
+}
+
+/* Cuts names until a line fits, unless it cannot fit and stay readable. */
+static void cut_names(TableText *text, const Table *table)
+{
+    size_t name_width = MAX_NAME_WIDTH;
+    if (line_width(text, table, MIN_NAME_WIDTH) < text->style.line_width) {
+        while (line_width(text, table, name_width) >= text->style.line_width)
+            name_width--;
+    }
+    for (size_t i = 0; i < table->column_count; i++) {
+        if (table->columns[i].kind == COLUMN_TEXT && text->widths[i] != HIDDEN)
+            text->widths[i] = MIN(text->widths[i], name_width);
     }
 }
 
@@ -232,11 +269,13 @@ static void measure(TableText *text, const Table *table, const Cell *headers, si
         const Cell *cells = row < row_count ? table_row(table, row) : headers;
         for (size_t i = 0; i < table->column_count; i++) {
             size_t width = width_of(format_cell(text, table->columns[i].kind, cells[i])->str);
-            text->widths[i] = MAX(text->widths[i], width);
+            text->widths[i] = MAX(text->widths[i], MIN(width, MAX_PADDED_WIDTH));
         }
     }
+    if (text->style.line_width && text->style.may_hide_details && !text->rows_written)
+        hide_details(text, table);
     if (text->style.line_width)
-        fit_widths(text, table);
+        cut_names(text, table);
 }
 
 static void append_repeated(GString *out, char filler, size_t count)
@@ -248,8 +287,10 @@ static void append_repeated(GString *out, char filler, size_t count)
 static void append_rule(TableText *text)
 {
     gboolean is_boxed = text->style.format == FORMAT_TABLE;
-    for (size_t i = 0; i < text->column_count; i++) {
-        g_string_append(text->pending, is_boxed ? "+" : i ? "  " : " ");
+    for (size_t i = 0, shown = 0; i < text->column_count; i++) {
+        if (text->widths[i] == HIDDEN)
+            continue;
+        g_string_append(text->pending, is_boxed ? "+" : shown++ ? "  " : " ");
         append_repeated(text->pending, '-', text->widths[i] + (is_boxed ? 2 : 0));
     }
     g_string_append(text->pending, is_boxed ? "+\n" : "\n");
@@ -259,15 +300,17 @@ static void append_aligned_row(TableText *text, const Table *table, const Cell *
 {
     gboolean is_boxed = text->style.format == FORMAT_TABLE;
     GString *out = text->pending;
-    for (size_t i = 0; i < table->column_count; i++) {
+    for (size_t i = 0, shown = 0; i < table->column_count; i++) {
+        if (text->widths[i] == HIDDEN)
+            continue;
         ColumnKind kind = table->columns[i].kind;
         GString *field = format_cell(text, kind, cells[i]);
-        if (width_of(field->str) > text->widths[i])
+        if (kind == COLUMN_TEXT && text->style.line_width && width_of(field->str) > text->widths[i])
             cut_to_width(field, text->widths[i]);
         size_t padding = text->widths[i] - MIN(width_of(field->str), text->widths[i]);
         gboolean is_left =
             kind == COLUMN_TEXT || (kind == COLUMN_ANY && cells[i].type == CELL_TEXT);
-        g_string_append(out, is_boxed ? (i ? " | " : "| ") : (i ? "  " : " "));
+        g_string_append(g_string_append(out, shown++ ? " " : ""), is_boxed ? "| " : " ");
         append_repeated(out, ' ', is_left ? 0 : padding);
         g_string_append_len(out, field->str, (gssize)field->len);
         append_repeated(out, ' ', is_left ? padding : 0);
@@ -357,6 +400,11 @@ void table_text_write(TableText *text, const Table *table, size_t row_count)
         if (text->pending->len >= FLUSH_SIZE)
             flush(text);
     }
+}
+
+size_t table_text_hidden_columns(const TableText *text)
+{
+    return text->hidden_count;
 }
 
 void table_text_finish(TableText *text)

@@ -23,6 +23,7 @@ typedef struct {
     TableFormat format;
     TimeUnit time_unit;
     guint line_width; /* in the aligned formats, names are cut to fit it; 0 leaves them whole */
+    gboolean may_hide_details; /* to fit it; see TableColumn */
 } TableStyle;
 
 /* Writes one table, whose rows may come in several batches. */
@@ -31,6 +32,7 @@ typedef struct TableText TableText;
 TableText *table_text_new(FILE *out, TableStyle style);
 /* Writes the first `row_count` rows; the first call also writes the header. */
 void table_text_write(TableText *text, const Table *table, size_t row_count);
+size_t table_text_hidden_columns(const TableText *text);
 /* Writes what closes the table, and frees `text`. */
 void table_text_finish(TableText *text);
 

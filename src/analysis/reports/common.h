@@ -1,0 +1,75 @@
+/* What several reports share. */
+#pragma once
+
+#include "analysis/gpu_work.h"
+#include "analysis/nvtx_ranges.h"
+#include "analysis/summary.h"
+#include "report/names.h"
+#include "report/sorting.h"
+#include "report/stacks.h"
+
+static inline Cell cell_pid(gint64 global_id)
+{
+    return cell_int(global_id_pid(global_id));
+}
+
+static inline Cell cell_tid(gint64 global_tid)
+{
+    return cell_int(global_id_tid(global_tid));
+}
+
+static inline Cell cell_rate(gint64 bytes, gint64 nanoseconds)
+{
+    return nanoseconds > 0 ? cell_real((double)bytes * 1e9 / (double)nanoseconds) : (Cell){0};
+}
+
+static inline Cell cell_of_integer(const ScanValue *value)
+{
+    return cell_int_if(!scan_is_null(value), value->integer);
+}
+
+/* A table whose rows go to the query's drain as they are made. */
+Table *trace_new(const StatsQuery *query, const TableColumn *columns);
+
+/* clang-format off */
+#define THREAD_COLUMNS {"Pid", COLUMN_ID}, {"Tid", COLUMN_ID}, {"T-Pri", COLUMN_ID}, {"Thread Name"}
+#define NESTING_COLUMNS \
+    {"Lvl", COLUMN_COUNT}, {"NumChild", COLUMN_COUNT}, {"RangeId", COLUMN_ID}, \
+    {"ParentId", COLUMN_ID}, {"RangeStack"}
+/* clang-format on */
+void table_add_thread(Table *table, Report *report, gint64 global_tid);
+void table_add_nesting(Table *table, const NvtxRange *range, gint64 child_count);
+
+enum {
+    /* A program that forgets to pop nests without end, and its trace would be quadratic. */
+    MAX_LEVELS_SHOWN = 128,
+};
+
+/* Fills the two cells "Caller" and "Module". FALSE if the callchain is missing. */
+gboolean set_caller_cells(Report *report, StacksKind kind, gint64 callchain, Cell *cells);
+
+#define KERNEL_VARIANTS (VARIANT_BASE | VARIANT_MANGLED | VARIANT_NVTX_NAME)
+/* The name that the query's variants ask for. It is interned. */
+const char *kernel_name(const StatsQuery *query, const GpuOperation *kernel);
+/* A grid's or block's size. It is interned. */
+const char *launch_shape(Report *report, const guint32 *size);
+
+/* Records of one type, each found by its key and made, as zeros, on first use. */
+typedef struct {
+    KeySet keys;
+    GArray *records; /* in order of first use */
+} Groups;
+
+Groups groups_init(size_t record_size, GDestroyNotify clear_record);
+void groups_clear(Groups *groups);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Groups, groups_clear)
+
+/* The pointer is valid until the next call. */
+static inline void *groups_get(Groups *groups, const gint64 *key, size_t length)
+{
+    return array_slot(groups->records, key_set_add(&groups->keys, key, length));
+}
+
+#define foreach(Type, item, array) \
+    for (Type *item = (Type *)(array)->data, *item##_end = item ? item + (array)->len : NULL; \
+         item != item##_end; item++)

@@ -1,0 +1,105 @@
+/* Events whose kinds are known only at run time: Event Tracing for Windows, and generic events. */
+#include <jansson.h>
+
+#include "analysis/reports/common.h"
+
+static gboolean label_etw_event(const SummarySource *source G_GNUC_UNUSED, const StatsQuery *query,
+                                const ScanValue *keys, Cell *labels)
+{
+    for (int i = 0; i < 2; i++)
+        labels[i] =
+            cell_text(scan_is_null(&keys[i]) ? NULL : report_name(query->report, keys[i].integer));
+    return TRUE;
+}
+
+static const SummarySpec etw_events = {
+    "Count",
+    {{"Provider"}, {"Task"}},
+    SOURCES({"ETW_EVENTS", "providerName, taskName", label_etw_event,
+             .times = "start|timestamp, end|timestamp"}),
+};
+
+const StatsReport etw_sum_report = {
+    .name = "etw_sum",
+    .title = "ETW Summary",
+    .description = "Event Tracing for Windows, by provider and task",
+    .summary = &etw_events,
+};
+
+/* Newer files have a nameId. Older ones have only the JSON description. */
+static const char *name_of(Report *report, const ScanValue *name_id, const ScanValue *description)
+{
+    if (!scan_is_null(name_id))
+        return report_name(report, name_id->integer);
+    json_t *json = json_loads(description->text ?: "", 0, NULL);
+    const char *name =
+        json_string_value(json_object_get(json, "Name") ?: json_object_get(json, "name"));
+    name = name ? report_intern(report, name) : NULL;
+    json_decref(json);
+    return name;
+}
+
+typedef struct {
+    gint64 count, first, last;
+    Cell id;
+    const char *source, *name;
+} EventType;
+
+static void name_types(Report *report, Groups *types)
+{
+    g_auto(Groups) source_names = groups_init(sizeof(const char *), NULL);
+    g_autoptr(Scan) sources = scan_new(report, "GENERIC_EVENT_SOURCES", "sourceId, nameId, data");
+    for (const ScanValue *row; (row = scan_next(sources));)
+        *(const char **)groups_get(&source_names, &row[0].integer, 1) =
+            name_of(report, &row[1], &row[2]);
+
+    g_autoptr(Scan) scan =
+        scan_new(report, "GENERIC_EVENT_TYPES", "typeId, nameId, data, sourceId");
+    for (const ScanValue *row; (row = scan_next(scan));) {
+        EventType *type = groups_get(types, &row[0].integer, 1);
+        type->name = name_of(report, &row[1], &row[2]);
+        type->source = *(const char **)groups_get(&source_names, &row[3].integer, 1);
+    }
+}
+
+static Table *build_generic(const StatsQuery *query)
+{
+    static const TableColumn columns[] = {
+        {"Count", COLUMN_COUNT},
+        {"First", COLUMN_TIME},
+        {"Last", COLUMN_TIME},
+        {"Type", COLUMN_ID},
+        {"Source"},
+        {"Name"},
+        {0},
+    };
+    g_auto(Groups) types = groups_init(sizeof(EventType), NULL);
+    name_types(query->report, &types);
+    g_autoptr(Scan) scan = scan_new(query->report, "GENERIC_EVENTS", "timestamp, typeId");
+    for (const ScanValue *row; (row = scan_next(scan));) {
+        gint64 time = row[0].integer;
+        if (!window_touches(query->window, time, time))
+            continue;
+        EventType *type = groups_get(&types, &row[1].integer, 1);
+        type->id = cell_of_integer(&row[1]);
+        type->first = type->count ? MIN(type->first, time) : time;
+        type->last = type->count ? MAX(type->last, time) : time;
+        type->count++;
+    }
+
+    Table *table = table_new(columns);
+    foreach (const EventType, type, types.records) {
+        if (type->count)
+            TABLE_ADD(table, cell_int(type->count), cell_int(type->first), cell_int(type->last),
+                      type->id, cell_text(type->source), cell_text(type->name));
+    }
+    table_sort_descending(table, 0);
+    return table;
+}
+
+const StatsReport generic_sum_report = {
+    .name = "generic_sum",
+    .title = "Generic Event Summary",
+    .description = "How many events there are of each run-time type",
+    .build = build_generic,
+};
