@@ -1,0 +1,179 @@
+#include "analysis/sql/functions.h"
+
+#include <math.h>
+
+#include "report/names.h"
+#include "report/sorting.h"
+
+static void fail(sqlite3_context *context, const char *problem)
+{
+    g_autofree char *text =
+        g_strdup_printf("%s() %s", (const char *)sqlite3_user_data(context), problem);
+    sqlite3_result_error(context, text, -1);
+}
+
+/* FALSE for NULL, which aggregates skip, and for text, which is an error. */
+static gboolean read_number(sqlite3_context *context, sqlite3_value *value, double *number)
+{
+    int type = sqlite3_value_numeric_type(value);
+    if (type == SQLITE_TEXT || type == SQLITE_BLOB)
+        fail(context, "was given text, and needs numbers");
+    *number = sqlite3_value_double(value);
+    return type == SQLITE_INTEGER || type == SQLITE_FLOAT;
+}
+
+static void *group_state(sqlite3_context *context, size_t size)
+{
+    void *state = sqlite3_aggregate_context(context, size);
+    if (!state)
+        sqlite3_result_error_nomem(context);
+    return state;
+}
+
+typedef struct {
+    GArray *values; /* double */
+    double percent;
+} Percentile;
+
+static void percentile_step(sqlite3_context *context, int count, sqlite3_value **arguments)
+{
+    double value, percent = 50;
+    if (count == 2 &&
+        !(read_number(context, arguments[1], &percent) && percent >= 0 && percent <= 100)) {
+        fail(context, "needs a percentage from 0 to 100 as its second argument");
+        return;
+    }
+    Percentile *state = group_state(context, sizeof *state);
+    if (!state || !read_number(context, arguments[0], &value))
+        return;
+    if (!state->values)
+        *state = (Percentile){g_array_new(FALSE, FALSE, sizeof(double)), percent};
+    if (percent != state->percent)
+        fail(context, "needs the same percentage for every row of a group");
+    g_array_append_val(state->values, value);
+}
+
+static int compare_doubles(const void *a, const void *b)
+{
+    return COMPARE(*(const double *)a, *(const double *)b);
+}
+
+static void percentile_final(sqlite3_context *context)
+{
+    const Percentile *state = sqlite3_aggregate_context(context, 0);
+    g_autoptr(GArray) values = state ? state->values : NULL;
+    if (!values)
+        return;
+    sort_array(values, compare_doubles);
+    double rank = state->percent * (values->len - 1) / 100;
+    double below = g_array_index(values, double, (size_t)floor(rank));
+    double above = g_array_index(values, double, (size_t)ceil(rank));
+    sqlite3_result_double(context,
+                          below == above ? below : below + (above - below) * (rank - floor(rank)));
+}
+
+/* Welford's method: times are large and close together, so a sum of squares would cancel. */
+typedef struct {
+    double count, mean, squares;
+} Deviation;
+
+static void stddev_step(sqlite3_context *context, int count G_GNUC_UNUSED,
+                        sqlite3_value **arguments)
+{
+    double value;
+    Deviation *state = group_state(context, sizeof *state);
+    if (!state || !read_number(context, arguments[0], &value))
+        return;
+    double distance = value - state->mean;
+    state->count++;
+    state->mean += distance / state->count;
+    state->squares += distance * (value - state->mean);
+}
+
+static void stddev_final(sqlite3_context *context)
+{
+    const Deviation *state = sqlite3_aggregate_context(context, 0);
+    if (state && state->count > 0)
+        sqlite3_result_double(context, sqrt(state->squares / MAX(state->count - 1, 1)));
+}
+
+typedef struct {
+    const char *name;
+    int argument_count;
+    void (*step)(sqlite3_context *context, int count, sqlite3_value **arguments);
+    void (*final)(sqlite3_context *context);
+} Aggregate;
+
+static const Aggregate aggregates[] = {
+    {"median", 1, percentile_step, percentile_final},
+    {"percentile", 2, percentile_step, percentile_final},
+    {"stddev", 1, stddev_step, stddev_final},
+};
+
+/* A function of one id. It has either `number` or `text`. */
+typedef struct {
+    const char *name;
+    gint64 (*number)(gint64 id);
+    const char *(*text)(Report *report, gint64 id);
+    Report *report;
+} Lookup;
+
+static gint64 host_of(gint64 id)
+{
+    return global_id_host(id);
+}
+
+static gint64 pid_of(gint64 id)
+{
+    return global_id_pid(id);
+}
+
+static gint64 tid_of(gint64 id)
+{
+    return global_id_tid(id);
+}
+
+static const char *string_of(Report *report, gint64 id)
+{
+    return report_string(report, id);
+}
+
+static const Lookup lookups[] = {
+    {"host", host_of},
+    {"pid", pid_of},
+    {"tid", tid_of},
+    {"global_pid", global_id_process},
+    {"string", .text = string_of},
+    {"thread_name", .text = report_thread_name},
+    {"process_name", .text = report_process_name},
+};
+
+static void look_up(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite3_value **arguments)
+{
+    const Lookup *lookup = sqlite3_user_data(context);
+    if (sqlite3_value_numeric_type(arguments[0]) != SQLITE_INTEGER)
+        return;
+    gint64 id = sqlite3_value_int64(arguments[0]);
+    if (lookup->number)
+        sqlite3_result_int64(context, lookup->number(id));
+    else
+        sqlite3_result_text(context, lookup->text(lookup->report, id), -1, SQLITE_STATIC);
+}
+
+int sql_add_functions(sqlite3 *connection, Report *report)
+{
+    const int traits = SQLITE_UTF8 | SQLITE_DETERMINISTIC | SQLITE_INNOCUOUS;
+    int status = SQLITE_OK;
+    for (size_t i = 0; status == SQLITE_OK && i < G_N_ELEMENTS(aggregates); i++) {
+        const Aggregate *each = &aggregates[i];
+        status = sqlite3_create_function(connection, each->name, each->argument_count, traits,
+                                         (void *)each->name, NULL, each->step, each->final);
+    }
+    for (size_t i = 0; status == SQLITE_OK && i < G_N_ELEMENTS(lookups); i++) {
+        Lookup *lookup = g_memdup2(&lookups[i], sizeof *lookup);
+        lookup->report = report;
+        status = sqlite3_create_function_v2(connection, lookup->name, 1, traits, lookup, look_up,
+                                            NULL, NULL, g_free);
+    }
+    return status;
+}

@@ -1,0 +1,188 @@
+#include "analysis/sql/script.h"
+
+#include <string.h>
+
+#include "analysis/sql/functions.h"
+#include "base/error.h"
+
+struct Script {
+    Report *report;
+    sqlite3 *connection;
+    const char *sql;
+    const char *current; /* where the statement starts */
+    const char *rest;
+    sqlite3_stmt *statement;
+    int status; /* of its last step */
+    gboolean was_refused;
+};
+
+static gboolean is_harmless_pragma(const char *name, const char *argument)
+{
+    static const char *const descriptions[] = {
+        "table_info",  "table_xinfo", "table_list",      "index_list",       "index_info",
+        "index_xinfo", "quick_check", "integrity_check", "foreign_key_list", NULL};
+    static const char *const facts[] = {"page_count", "page_size",     "user_version",
+                                        "encoding",   "function_list", NULL};
+    g_autofree char *folded = g_ascii_strdown(name, -1);
+    return g_strv_contains(descriptions, folded) || (!argument && g_strv_contains(facts, folded));
+}
+
+/*
+ * The connection is read-only and can attach nothing, so this is a second fence. It also lets a
+ * refusal come with its reason, before anything runs.
+ */
+static int authorize(void *data, int action, const char *first, const char *second,
+                     const char *database, const char *trigger G_GNUC_UNUSED)
+{
+    Script *script = data;
+    gboolean is_allowed;
+    switch (action) {
+    case SQLITE_SELECT:
+    case SQLITE_READ:
+    case SQLITE_RECURSIVE:
+    case SQLITE_TRANSACTION:
+        return SQLITE_OK;
+    case SQLITE_FUNCTION:
+        is_allowed =
+            !g_strv_contains((const char *[]){"load_extension", "fts3_tokenizer", NULL}, second);
+        break;
+    case SQLITE_PRAGMA:
+        is_allowed = is_harmless_pragma(first, second);
+        break;
+    default:
+        /* SQLite asks about its catalogue even to start a function such as json_each. */
+        is_allowed = g_strcmp0(database, "temp") == 0 ||
+                     (action == SQLITE_UPDATE && strcmp(first, "sqlite_master") == 0);
+    }
+    script->was_refused |= !is_allowed;
+    return is_allowed ? SQLITE_OK : SQLITE_DENY;
+}
+
+Script *script_new(Report *report, const char *sql, GError **error)
+{
+    sqlite3 *connection = report_connect(report, error);
+    if (!connection)
+        return NULL;
+    g_autoptr(Script) script = g_new(Script, 1);
+    *script = (Script){report, connection, sql, sql, sql};
+    /* A mistyped "column" would otherwise pass for a string. */
+    sqlite3_db_config(connection, SQLITE_DBCONFIG_DQS_DML, 0, NULL);
+    sqlite3_limit(connection, SQLITE_LIMIT_WORKER_THREADS, g_get_num_processors());
+    sqlite3_set_authorizer(connection, authorize, script);
+    if (sql_add_functions(connection, report) == SQLITE_OK)
+        return g_steal_pointer(&script);
+    g_set_error_literal(error, WEFT_ERROR, WEFT_ERROR_FAILED, sqlite3_errmsg(connection));
+    return NULL;
+}
+
+void script_free(Script *script)
+{
+    if (!script)
+        return;
+    sqlite3_finalize(script->statement);
+    sqlite3_close(script->connection);
+    g_free(script);
+}
+
+/* "line N: " where SQLite knows the place and there is more than one line to search. */
+static char *place_of_failure(const Script *script)
+{
+    int offset = sqlite3_error_offset(script->connection);
+    const char *line_break = strchr(script->sql, '\n');
+    if (offset < 0 || !line_break || !line_break[1])
+        return g_strdup("");
+    unsigned line = 1;
+    for (const char *at = script->sql; *at && at - script->current < offset; at++)
+        line += *at == '\n';
+    return g_strdup_printf("line %u: ", line);
+}
+
+static gboolean explain_failure(const Script *script, GError **error)
+{
+    const char *cause = sqlite3_errmsg(script->connection);
+    if (sqlite3_errcode(script->connection) == SQLITE_CORRUPT)
+        report_fail(script->report, "%s", cause);
+    if (!report_check(script->report, error))
+        return FALSE;
+    if (script->was_refused || sqlite3_errcode(script->connection) == SQLITE_READONLY)
+        return fail_with(error, "a query can only read the report, and create TEMP tables and "
+                                "views; this statement would do more");
+
+    g_autofree char *place = place_of_failure(script);
+    gboolean lacks_table = g_str_has_prefix(cause, "no such table");
+    return fail_with(error, "%s%s%s", place, cause,
+                     lacks_table ? " (a report leaves out empty tables; to list the rest: "
+                                   "SELECT name FROM sqlite_schema)"
+                                 : "");
+}
+
+gboolean script_next_result(Script *script, GError **error)
+{
+    while (*script->rest) {
+        g_clear_pointer(&script->statement, sqlite3_finalize);
+        script->current = script->rest;
+        script->was_refused = FALSE;
+        if (sqlite3_prepare_v2(script->connection, script->current, -1, &script->statement,
+                               &script->rest) != SQLITE_OK)
+            return explain_failure(script, error);
+        if (!script->statement)
+            continue;
+        script->status = sqlite3_step(script->statement);
+        if (script->status != SQLITE_ROW && script->status != SQLITE_DONE)
+            return explain_failure(script, error);
+        if (sqlite3_column_count(script->statement) > 0)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+gboolean script_has_more(Script *script)
+{
+    sqlite3_stmt *next = NULL;
+    gboolean has_more =
+        sqlite3_prepare_v2(script->connection, script->rest, -1, &next, NULL) != SQLITE_OK || next;
+    sqlite3_finalize(next);
+    script->was_refused = FALSE;
+    return has_more;
+}
+
+static void add_blob(Table *table, const guint8 *bytes, size_t size)
+{
+    g_autoptr(GString) digits = g_string_sized_new(2 * size);
+    for (size_t i = 0; i < size; i++)
+        g_string_append_printf(digits, "%02X", bytes[i]);
+    TABLE_ADD(table, cell_text(digits->str));
+}
+
+static void add_value(Table *table, sqlite3_stmt *statement, int column)
+{
+    int type = sqlite3_column_type(statement, column);
+    if (type == SQLITE_INTEGER) {
+        TABLE_ADD(table, cell_int(sqlite3_column_int64(statement, column)));
+    } else if (type == SQLITE_FLOAT) {
+        TABLE_ADD(table, cell_real(sqlite3_column_double(statement, column)));
+    } else if (type == SQLITE_BLOB) {
+        const void *bytes = sqlite3_column_blob(statement, column);
+        add_blob(table, bytes, sqlite3_column_bytes(statement, column));
+    } else {
+        TABLE_ADD(table, cell_text((const char *)sqlite3_column_text(statement, column)));
+    }
+}
+
+Table *script_read_result(Script *script, TableDrain drain, GError **error)
+{
+    sqlite3_stmt *statement = script->statement;
+    int column_count = sqlite3_column_count(statement);
+    g_autoptr(Table) table = table_new(NULL);
+    for (int i = 0; i < column_count; i++)
+        table_add_column(table, sqlite3_column_name(statement, i), COLUMN_ANY);
+    table->drain = drain;
+
+    for (; script->status == SQLITE_ROW; script->status = sqlite3_step(statement)) {
+        for (int i = 0; i < column_count; i++)
+            add_value(table, statement, i);
+    }
+    gboolean is_whole = script->status == SQLITE_DONE ? report_check(script->report, error)
+                                                      : explain_failure(script, error);
+    return is_whole ? g_steal_pointer(&table) : NULL;
+}
