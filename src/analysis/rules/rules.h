@@ -69,6 +69,7 @@ typedef struct {
     size_t count;
     gint64 cost;
     gboolean had_data;
+    const Rule *rule;
 } Findings;
 
 /* NULL if the file is damaged. */

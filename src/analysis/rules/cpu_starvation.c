@@ -1,0 +1,100 @@
+/* Threads that were ready to run and had no CPU. */
+#include "analysis/rules/run.h"
+#include "analysis/thread_states.h"
+#include "report/names.h"
+
+enum {
+    LEAST_PERCENT,
+    LEAST_MS,
+};
+
+typedef struct {
+    gint64 waiting, running;
+    gint64 wait_count; /* 0 where there are only totals */
+    gint64 longest_time;
+    TimeWindow longest;
+} Starvation;
+
+static Starvation measure(const ThreadHistory *history, TimeWindow window)
+{
+    Starvation result = {.longest = {history->start, history->end}};
+    /* Totals cannot be cut to a part of the thread's life. */
+    if (history->runnable_time >= 0 && window.start <= history->start &&
+        window.end >= history->end) {
+        result.waiting = history->runnable_time;
+        result.running = MAX(history->running_time, 0);
+        return result;
+    }
+    for (guint i = 0; i < history->spans->len; i++) {
+        const ActivitySpan *span = &g_array_index(history->spans, ActivitySpan, i);
+        gint64 time = window_overlap(window, span->start, span->end);
+        if (span->activity == ACTIVITY_RUNNING)
+            result.running = saturating_add(result.running, time);
+        if (span->activity != ACTIVITY_PREEMPTED || time == 0)
+            continue;
+        result.waiting = saturating_add(result.waiting, time);
+        result.wait_count++;
+        if (time > result.longest_time) {
+            result.longest_time = time;
+            result.longest = (TimeWindow){span->start, span->end};
+        }
+    }
+    return result;
+}
+
+static gboolean tells_why_threads_stop(const ThreadHistory *history)
+{
+    for (guint i = 0; i < history->spans->len; i++) {
+        Activity activity = g_array_index(history->spans, ActivitySpan, i).activity;
+        if (activity == ACTIVITY_PREEMPTED || activity == ACTIVITY_BLOCKED)
+            return TRUE;
+    }
+    return history->runnable_time >= 0;
+}
+
+static gboolean find_starvation(RuleRun *run)
+{
+    gboolean has_data = FALSE;
+    const GArray *histories = report_thread_histories(run->report);
+    for (guint i = 0; i < histories->len; i++) {
+        const ThreadHistory *history = &g_array_index(histories, ThreadHistory, i);
+        has_data = has_data || tells_why_threads_stop(history);
+        Starvation own = measure(history, run->window);
+        Cell share = cell_percent((double)own.waiting, (double)own.waiting + (double)own.running);
+        if (own.waiting == 0 || share.real < run->options[LEAST_PERCENT] ||
+            (double)own.waiting < run->options[LEAST_MS] * 1e6)
+            continue;
+        RULE_FOUND(run, finding_on_thread(own.waiting, own.longest, history->thread),
+                   cell_int(own.waiting), share, cell_int(own.running),
+                   cell_int_if(own.wait_count > 0, own.wait_count),
+                   cell_int_if(own.wait_count > 0, own.longest_time), cell_int(own.longest.start),
+                   cell_pid(history->thread), cell_tid(history->thread),
+                   cell_text(report_thread_name(run->report, history->thread)));
+    }
+    return has_data;
+}
+
+const Rule cpu_starvation_rule = {
+    .name = "cpu_starvation",
+    .title = "Threads Starved of a CPU",
+    .problem = "These threads were ready to run, but had no CPU, for this share of the time that "
+               "they wanted one. Start is that of the longest wait.",
+    .advice = "Run no more busy threads than there are cores, counting each library's pool "
+              "(OMP_NUM_THREADS). Check the affinity mask, the container's CPU quota and what "
+              "else runs on the machine.",
+    .needs = "scheduling that tells preempted threads from blocked ones",
+    .options = {[LEAST_PERCENT] = {"threshold", 20, 0, 100,
+                                   "A thread waited for this percentage of the time it was ready"},
+                [LEAST_MS] = {"time", 10, 0, 1e9, "and for this many milliseconds"}},
+    .columns = (const TableColumn[]){{"Waiting", COLUMN_TIME},
+                                     {"Share", COLUMN_PERCENT},
+                                     {"Running", COLUMN_TIME},
+                                     {"Waits", COLUMN_COUNT},
+                                     {"Longest", COLUMN_TIME},
+                                     {"Start", COLUMN_TIME},
+                                     {"PID", COLUMN_ID},
+                                     {"TID", COLUMN_ID},
+                                     {"Thread Name"},
+                                     {0}},
+    .find = find_starvation,
+};

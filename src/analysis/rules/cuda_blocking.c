@@ -1,0 +1,186 @@
+/* CUDA calls that hold up their thread. */
+#include "analysis/gpu_work.h"
+#include "analysis/rules/call_filter.h"
+#include "analysis/rules/run.h"
+
+enum {
+    MEMORY_PAGEABLE = 0,
+    MEMORY_PINNED = 1,
+    MEMORY_MANAGED = 4,
+    MEMORY_MANAGED_STATIC = 6,
+
+    COPY_HOST_TO_DEVICE = 1,
+    COPY_ARRAY_TO_ARRAY = 5, /* from here to the next, both ends are on the GPU */
+    COPY_DEVICE_TO_DEVICE = 8,
+    /* The driver takes a copy to the GPU of up to this size at once, and returns. */
+    SMALL_COPY_BYTES = 64 * 1024,
+};
+
+typedef struct {
+    GpuOperationKind kind;
+    const char *call_pattern;
+    gboolean (*blocks)(const GpuOperation *operation);
+} MemoryCheck;
+
+static Cell memory_kind(Report *report, gint32 kind)
+{
+    return cell_text(kind == GPU_UNKNOWN ? NULL
+                                         : report_enum_label(report, "ENUM_CUDA_MEM_KIND", kind));
+}
+
+static void report_operation(RuleRun *run, const GpuOperation *operation)
+{
+    gint64 duration = time_between(operation->start, operation->end);
+    Finding finding = finding_on_gpu(duration, (TimeWindow){operation->start, operation->end},
+                                     operation->process, operation->device, operation->stream);
+    Cell destination = memory_kind(run->report, operation->memory.destination_kind);
+#define WHEN cell_int(duration), cell_int(operation->start)
+#define WHERE \
+    cell_int(operation->memory.bytes), cell_pid(operation->process), cell_int(operation->device), \
+        cell_int(operation->context), \
+        cell_int_if(operation->green_context != GPU_UNKNOWN, operation->green_context), \
+        cell_int(operation->stream), cell_text(operation->call->name)
+    if (operation->kind == GPU_MEMCPY)
+        RULE_FOUND(run, finding, WHEN, memory_kind(run->report, operation->memory.source_kind),
+                   destination, WHERE);
+    else
+        RULE_FOUND(run, finding, WHEN, destination, WHERE);
+}
+
+static gboolean check_memory_operations(RuleRun *run, MemoryCheck check)
+{
+    const char *table = gpu_operation_table(check.kind);
+    if (!report_has_rows(run->report, table))
+        return FALSE;
+    g_auto(CallFilter) calls = call_filter_new(run->report, check.call_pattern);
+    const GArray *operations = report_gpu_operations(run->report);
+    foreach (const GpuOperation, operation, operations) {
+        if (operation->kind == check.kind && operation->call && check.blocks(operation) &&
+            window_touches(run->window, operation->start, operation->end) &&
+            call_filter_match(&calls, operation->call->name))
+            report_operation(run, operation);
+    }
+    return TRUE;
+}
+
+static gboolean uses_pageable_memory(const GpuOperation *copy)
+{
+    return copy->memory.source_kind == MEMORY_PAGEABLE ||
+           copy->memory.destination_kind == MEMORY_PAGEABLE;
+}
+
+static gboolean find_pageable_copies(RuleRun *run)
+{
+    return check_memory_operations(
+        run, (MemoryCheck){GPU_MEMCPY, "(Memcpy.*Async)", uses_pageable_memory});
+}
+
+static gboolean is_waited_for(const GpuOperation *copy)
+{
+    gint32 kind = copy->memory.copy_kind;
+    if (kind == COPY_HOST_TO_DEVICE)
+        return copy->memory.bytes > SMALL_COPY_BYTES;
+    return kind < COPY_ARRAY_TO_ARRAY || kind > COPY_DEVICE_TO_DEVICE;
+}
+
+static gboolean find_blocking_copies(RuleRun *run)
+{
+    return check_memory_operations(run,
+                                   (MemoryCheck){GPU_MEMCPY, "(Memcpy)(?!.*Async)", is_waited_for});
+}
+
+static gboolean fills_memory_that_the_host_sees(const GpuOperation *fill)
+{
+    gint32 kind = fill->memory.destination_kind;
+    return kind == MEMORY_PINNED || kind == MEMORY_MANAGED || kind == MEMORY_MANAGED_STATIC;
+}
+
+static gboolean find_blocking_fills(RuleRun *run)
+{
+    return check_memory_operations(
+        run, (MemoryCheck){GPU_MEMSET, "(Memset)(?!.*Async)", fills_memory_that_the_host_sees});
+}
+
+static gboolean find_waits(RuleRun *run)
+{
+    g_auto(CallFilter) waits =
+        call_filter_new(run->report, "^(cu(da)?(Device|Thread|Ctx|Stream)Synchronize)");
+    /* A driver call inside a runtime call is the same wait. */
+    g_auto(Groups) last_waits = groups_init(sizeof(CudaCall *), NULL);
+
+    const GArray *calls = report_cuda_calls(run->report);
+    foreach (const CudaCall, call, calls) {
+        if (!window_touches(run->window, call->start, call->end) ||
+            !call_filter_match(&waits, call->name))
+            continue;
+        const CudaCall **last = groups_get(&last_waits, &call->thread, 1);
+        if (*last && call->end <= (*last)->end)
+            continue;
+        *last = call;
+        gint64 duration = time_between(call->start, call->end);
+        RULE_FOUND(run,
+                   finding_on_thread(duration, (TimeWindow){call->start, call->end}, call->thread),
+                   cell_int(duration), cell_int(call->start), cell_pid(call->thread),
+                   cell_tid(call->thread), cell_text(call->name));
+    }
+    return calls->len > 0;
+}
+
+/* clang-format off */
+#define WHEN_COLUMNS {"Duration", COLUMN_TIME}, {"Start", COLUMN_TIME}
+#define WHERE_COLUMNS \
+    {"Bytes", COLUMN_BYTES}, {"PID", COLUMN_ID}, {"Device ID", COLUMN_ID}, \
+    {"Context ID", COLUMN_ID}, {"Green Context ID", COLUMN_ID}, {"Stream ID", COLUMN_ID}, \
+    {"API Name"}
+/* clang-format on */
+
+static const TableColumn copy_columns[] = {
+    WHEN_COLUMNS, {"Src Kind"}, {"Dst Kind"}, WHERE_COLUMNS, {0}};
+
+const Rule cuda_memcpy_async_rule = {
+    .name = "cuda_memcpy_async",
+    .title = "Asynchronous Copies on Pageable Memory",
+    .problem = "These copies were asked for asynchronously, but one end is pageable host memory. "
+               "The driver stages such a copy, so it can hold up the thread and overlaps little.",
+    .advice = "Allocate the host buffer with cudaMallocHost, or pin it with cudaHostRegister. "
+              "In PyTorch, pass pin_memory=True.",
+    .needs = "CUDA copies",
+    .columns = copy_columns,
+    .find = find_pageable_copies,
+};
+
+const Rule cuda_memcpy_sync_rule = {
+    .name = "cuda_memcpy_sync",
+    .title = "Blocking Copies",
+    .problem = "The thread that asked for each of these copies waited for it, and for the GPU "
+               "work queued before it.",
+    .advice = "Use cudaMemcpyAsync on pinned memory, and wait only when the data is needed. "
+              "Join small copies into one.",
+    .needs = "CUDA copies",
+    .columns = copy_columns,
+    .find = find_blocking_copies,
+};
+
+const Rule cuda_memset_sync_rule = {
+    .name = "cuda_memset_sync",
+    .title = "Blocking Fills",
+    .problem = "These fills wrote pinned or managed memory, for which cudaMemset waits.",
+    .advice = "Use cudaMemsetAsync.",
+    .needs = "CUDA fills",
+    .columns = (const TableColumn[]){WHEN_COLUMNS, {"Memory Kind"}, WHERE_COLUMNS, {0}},
+    .find = find_blocking_fills,
+};
+
+const Rule cuda_api_sync_rule = {
+    .name = "cuda_api_sync",
+    .title = "Waits for the GPU",
+    .problem = "These calls waited until a stream or the whole GPU was empty. The GPU then has "
+               "nothing to do until the next launch arrives.",
+    .advice = "Drop the waits whose results the host does not read. Order streams with "
+              "cudaStreamWaitEvent, and wait for one event in place of all work.",
+    .needs = "CUDA calls",
+    .columns =
+        (const TableColumn[]){
+            WHEN_COLUMNS, {"PID", COLUMN_ID}, {"TID", COLUMN_ID}, {"API Name"}, {0}},
+    .find = find_waits,
+};

@@ -1,0 +1,140 @@
+/* Time spent waiting for locks, by the function that asked for them. */
+#include "analysis/rules/call_filter.h"
+#include "analysis/rules/run.h"
+#include "report/stacks.h"
+
+/* Not condition variables, semaphores or bare futexes: there, waiting is the purpose. */
+#define LOCK_FUNCTIONS \
+    "^(pthread_(mutex|rwlock|spin)_(timed|clock)?(rd|wr)?lock|mtx_(timed)?lock|flock|lockf(64)?" \
+    "|flockfile)$"
+
+typedef struct {
+    TimeWindow span;
+    gint64 thread;
+    const char *call;
+    const Frame *caller; /* NULL without a stack */
+} Wait;
+
+typedef struct {
+    gint64 time, count, thread_count;
+    gint64 longest_time;
+    Wait longest;
+} Site;
+
+typedef struct {
+    TimeWindow window;
+    KeySet keys;
+    KeySet threads; /* each pair of a site and a thread that waited there */
+    GArray *sites;
+} Sites;
+
+static void add_wait(Sites *sites, Wait wait)
+{
+    gint64 time = window_overlap(sites->window, wait.span.start, wait.span.end);
+    if (time == 0)
+        return;
+    const Frame *caller = wait.caller ?: &(Frame){0};
+    guint32 number =
+        key_set_add(&sites->keys, KEY_OF(global_id_process(wait.thread), (gintptr)wait.call,
+                                         (gintptr)caller->function, (gintptr)caller->module));
+    Site *site = array_slot(sites->sites, number);
+    site->time = saturating_add(site->time, time);
+    site->count++;
+    guint32 known = sites->threads.count;
+    site->thread_count += key_set_add(&sites->threads, KEY_OF(number, wait.thread)) == known;
+    if (time > site->longest_time) {
+        site->longest_time = time;
+        site->longest = wait;
+    }
+}
+
+static gboolean add_os_locks(Sites *sites, Report *report)
+{
+    enum {
+        START,
+        END,
+        THREAD,
+        NAME,
+        CALLCHAIN
+    };
+    g_auto(CallFilter) locks = call_filter_new(report, LOCK_FUNCTIONS);
+    const Stacks *stacks = NULL;
+    g_autoptr(Scan) scan =
+        scan_new(report, "OSRT_API", "start, end, globalTid, nameId, callchainId");
+    for (const ScanValue *row; (row = scan_next(scan));) {
+        const char *call = call_filter_match(&locks, report_string(report, row[NAME].integer));
+        if (!call)
+            continue;
+        stacks = stacks ?: report_stacks(report, STACKS_OF_OS_CALLS);
+        add_wait(sites,
+                 (Wait){{row[START].integer, row[END].integer},
+                        row[THREAD].integer,
+                        call,
+                        stacks_own_caller(stacks, stacks_find(stacks, row[CALLCHAIN].integer))});
+    }
+    return locks.names.count > 0;
+}
+
+static gboolean add_openmp_locks(Sites *sites, Report *report)
+{
+    gboolean has_rows = FALSE;
+    g_autoptr(Scan) scan =
+        scan_new(report, "OPENMP_EVENT_KIND_MUTEX_WAIT", "start, end, globalTid, nameId");
+    for (const ScanValue *row; (row = scan_next(scan)); has_rows = TRUE)
+        add_wait(sites, (Wait){{row[0].integer, row[1].integer},
+                               row[2].integer,
+                               report_name(report, row[3].integer)});
+    return has_rows;
+}
+
+static void report_site(RuleRun *run, const Site *site)
+{
+    const Wait *longest = &site->longest;
+    const Frame *caller = longest->caller;
+    RULE_FOUND(run, finding_on_thread(site->time, longest->span, longest->thread),
+               cell_int(site->time), cell_int(site->count), cell_int(site->thread_count),
+               cell_int(site->longest_time), cell_int(longest->span.start),
+               cell_pid(longest->thread), cell_tid(longest->thread), cell_text(longest->call),
+               cell_text(caller ? caller->function : NULL),
+               cell_text(caller ? frame_module_name(caller) : NULL));
+}
+
+static gboolean find_contention(RuleRun *run)
+{
+    g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(Site));
+    Sites sites = {run->window, .sites = all};
+    gboolean has_data = add_os_locks(&sites, run->report);
+    has_data |= add_openmp_locks(&sites, run->report);
+    key_set_clear(&sites.keys);
+    key_set_clear(&sites.threads);
+
+    for (guint i = 0; i < all->len; i++) {
+        if ((double)g_array_index(all, Site, i).time >= run->options[0] * 1e6)
+            report_site(run, &g_array_index(all, Site, i));
+    }
+    return has_data;
+}
+
+const Rule lock_contention_rule = {
+    .name = "lock_contention",
+    .title = "Lock Contention",
+    .problem = "Threads waited here for a lock that another held. Start and TID are those of the "
+               "longest wait. Waits too short to have a stack have no caller.",
+    .advice = "Move work, and above all I/O, out from under the lock; split it by key or by "
+              "thread; or take it once for a batch. A lower --osrt-backtrace-threshold names "
+              "more callers.",
+    .needs = "OS calls",
+    .options = {{"time", 1, 0, 1e9, "The waits of one caller add up to this many milliseconds"}},
+    .columns = (const TableColumn[]){{"Waiting", COLUMN_TIME},
+                                     {"Waits", COLUMN_COUNT},
+                                     {"Threads", COLUMN_COUNT},
+                                     {"Longest", COLUMN_TIME},
+                                     {"Start", COLUMN_TIME},
+                                     {"PID", COLUMN_ID},
+                                     {"TID", COLUMN_ID},
+                                     {"Call"},
+                                     {"Caller"},
+                                     {"Module"},
+                                     {0}},
+    .find = find_contention,
+};

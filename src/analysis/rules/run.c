@@ -1,0 +1,91 @@
+#include "analysis/rules/run.h"
+
+#include <string.h>
+
+enum {
+    MAX_RULE_COLUMNS = 12,
+    SPARE_ENTRIES = 256,
+};
+
+typedef struct {
+    Finding finding;
+    Cell cells[MAX_RULE_COLUMNS];
+} Entry;
+
+/* Keeps the costliest findings without holding them all. */
+typedef struct Ranking {
+    GArray *entries;
+    size_t limit;
+    gint64 least_kept; /* a cheaper finding has no chance */
+    size_t count;
+    gint64 cost;
+} Ranking;
+
+static int compare_entries(const void *left, const void *right)
+{
+    const Finding *a = left, *b = right;
+    return COMPARE(b->cost, a->cost) ?: COMPARE(a->start, b->start);
+}
+
+static void keep_costliest(Ranking *ranking)
+{
+    sort_array(ranking->entries, compare_entries);
+    if (ranking->entries->len <= ranking->limit)
+        return;
+    ranking->least_kept = g_array_index(ranking->entries, Entry, ranking->limit).finding.cost;
+    g_array_set_size(ranking->entries, ranking->limit);
+}
+
+void rule_found(RuleRun *run, Finding finding, const Cell *cells, size_t count)
+{
+    g_assert(count <= MAX_RULE_COLUMNS);
+    Ranking *ranking = run->ranking;
+    ranking->count++;
+    ranking->cost = saturating_add(ranking->cost, finding.cost);
+    if (finding.cost < ranking->least_kept)
+        return;
+
+    Entry entry = {finding};
+    memcpy(entry.cells, cells, count * sizeof *cells);
+    g_array_append_val(ranking->entries, entry);
+    if (ranking->entries->len >= 2 * ranking->limit + SPARE_ENTRIES)
+        keep_costliest(ranking);
+}
+
+Findings *rule_run(const RuleRequest *request, Report *report, TimeWindow window, GError **error)
+{
+    const Rule *rule = request->rule;
+    g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(Entry));
+    Ranking ranking = {entries, request->limit, G_MININT64};
+    gboolean had_data = rule->find(&(RuleRun){report, window, request->options, &ranking});
+    if (!report_check(report, error))
+        return NULL;
+    keep_costliest(&ranking);
+
+    Table *table = table_new(NULL);
+    if (rule->numbers_rows)
+        table_add_column(table, "Row#", COLUMN_ID);
+    size_t first_own_column = table->column_count;
+    table_add_columns(table, rule->columns);
+
+    Findings *findings = g_new(Findings, 1);
+    *findings = (Findings){
+        table, g_new(Finding, entries->len), ranking.count, ranking.cost, had_data, rule};
+    for (guint i = 0; i < entries->len; i++) {
+        const Entry *entry = &g_array_index(entries, Entry, i);
+        findings->findings[i] = entry->finding;
+        if (rule->numbers_rows)
+            TABLE_ADD(table, cell_int(i + 1));
+        table_add_cells(table, entry->cells, table->column_count - first_own_column);
+    }
+    return findings;
+}
+
+void findings_free(Findings *findings)
+{
+    if (!findings)
+        return;
+    table_free(findings->table);
+    g_free(findings->findings);
+    g_free(findings);
+}

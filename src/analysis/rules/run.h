@@ -1,0 +1,30 @@
+/* What a rule works with while it runs. */
+#pragma once
+
+#include "analysis/reports/common.h"
+#include "analysis/rules/rules.h"
+
+struct RuleRun {
+    Report *report;
+    TimeWindow window;
+    const double *options; /* in the order of the rule's */
+    struct Ranking *ranking;
+};
+
+/* `cells` has one for each of the rule's columns. Their texts must outlive the run. */
+void rule_found(RuleRun *run, Finding finding, const Cell *cells, size_t count);
+#define RULE_FOUND(run, finding, ...) \
+    rule_found(run, finding, (const Cell[]){__VA_ARGS__}, \
+               G_N_ELEMENTS(((const Cell[]){__VA_ARGS__})))
+
+static inline Finding finding_on_thread(gint64 cost, TimeWindow span, gint64 global_tid)
+{
+    return (Finding){cost, span.start, time_between(span.start, span.end), global_tid};
+}
+
+static inline Finding finding_on_gpu(gint64 cost, TimeWindow span, gint64 global_pid, gint64 device,
+                                     gint64 stream)
+{
+    return (Finding){cost,   span.start, time_between(span.start, span.end), global_pid, TRUE,
+                     device, stream};
+}
