@@ -1,10 +1,101 @@
-#include "base/error.h"
-#include "cli/command.h"
+#include "formats/export.h"
 
-static int run(const Command *command, char **argv G_GNUC_UNUSED, GError **error)
+#include "base/error.h"
+#include "base/message.h"
+#include "cli/time_filter.h"
+
+static char *format_names(void)
 {
-    return !fail_with(error, "%s is not written yet", command->name);
+    GString *names = g_string_new(NULL);
+    for (const ExportFormat *const *format = export_formats; *format; format++)
+        g_string_append_printf(names, "%s%s", names->len ? "|" : "", (*format)->name);
+    return g_string_free(names, FALSE);
+}
+
+/* The format whose suffix `path` has, or NULL. */
+static const ExportFormat *format_of(const char *path)
+{
+    for (const ExportFormat *const *format = export_formats; path && *format; format++) {
+        if (g_str_has_suffix(path, strrchr((*format)->suffix, '.')))
+            return *format;
+    }
+    return NULL;
+}
+
+static char *default_path(const char *report_path, const ExportFormat *format)
+{
+    g_autofree char *name = g_path_get_basename(report_path);
+    if (g_str_has_suffix(name, ".sqlite"))
+        *strrchr(name, '.') = '\0';
+    return g_strconcat(name, format->suffix, NULL);
+}
+
+static gboolean check_flag(const ExportFormat *format, ExportTakes member, gboolean is_given,
+                           const char *flag, GError **error)
+{
+    return !is_given || format->takes & member ||
+           fail_usage(error, "%s does not apply to --type %s", flag, format->name);
+}
+
+static gboolean export(const Command *command, char **argv, GError **error)
+{
+    g_autofree char *types = format_names();
+    int type = -1, stacks = -1;
+    g_autofree char *path = NULL;
+    g_auto(GStrv) tables = NULL;
+    g_auto(TimeFilter) filter = {0};
+    gboolean overwrite = FALSE, quiet = FALSE;
+    const Flag flags[] = {
+        {"type", 't', FLAG_CHOICE, &type, types, "Format (default: by the suffix of --output)"},
+        {"output", 'o', FLAG_TEXT, &path, "FILE|-",
+         "Where to write (default: the report's name with the format's suffix, in this folder)"},
+        {"force-overwrite", 'f', FLAG_BOOL, &overwrite, NULL, "Replace an existing file"},
+        {"stacks", 0, FLAG_CHOICE, &stacks, "cpu|os",
+         "For pprof, folded and flamegraph: CPU samples (default), or time in OS calls"},
+        {"tables", 0, FLAG_LIST, &tables, "NAME,...", "For json: only these tables"},
+        TIME_FILTER_FLAGS(&filter),
+        {"quiet", 'q', FLAG_SWITCH, &quiet, NULL, "Do not say what was written"},
+        {0},
+    };
+    g_auto(GStrv) files = flags_parse(command, flags, argv, error);
+    if (!files)
+        return FALSE;
+    if (g_strv_length(files) != 1)
+        return fail_usage(error, "export takes one report file, as in: %s", command->example);
+    const ExportFormat *format = type >= 0 ? export_formats[type] : format_of(path);
+    if (!format)
+        return fail_usage(error, "export needs --type %s", types);
+    if (path && !*path)
+        return fail_usage(error, "--output needs a file name, or - for standard output");
+    if (!check_flag(format, EXPORT_TAKES_STACKS, stacks >= 0, "--stacks", error) ||
+        !check_flag(format, EXPORT_TAKES_TABLES, tables != NULL, "--tables", error) ||
+        !check_flag(format, EXPORT_TAKES_WINDOW, filter.time != NULL, "--filter-time", error) ||
+        !check_flag(format, EXPORT_TAKES_WINDOW, filter.nvtx_range != NULL, "--filter-nvtx", error))
+        return FALSE;
+
+    ExportRequest request = {.stacks = MAX(stacks, 0), .tables = (const char *const *)tables};
+    scan_show_progress(!quiet);
+    g_autoptr(Report) report = time_filter_open(&filter, files[0], &request.window, error);
+    if (!report)
+        return FALSE;
+    request.report = report;
+    path = path ?: default_path(report_path(report), format);
+    if (!export_report(format, &request, path, overwrite, error))
+        return FALSE;
+    if (!quiet && strcmp(path, "-") != 0)
+        message("wrote %s", path);
+    return TRUE;
+}
+
+static int run(const Command *command, char **argv, GError **error)
+{
+    return !export(command, argv, error);
 }
 
 const Command export_command = {
-    .name = "export", .summary = "Not written yet", .example = "", .run = run};
+    .name = "export",
+    .operands = "FILE",
+    .summary = "Write a report as a trace, a profile or plain data for other tools",
+    .example = "weft export --type perfetto report1.sqlite",
+    .run = run,
+};

@@ -1,0 +1,69 @@
+#include "formats/export.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/output_file.h"
+
+extern const ExportFormat perfetto_format, chrome_format, pprof_format, folded_format,
+    flamegraph_format, json_lines_format, plain_sqlite_format;
+
+const ExportFormat *const export_formats[] = {
+    &perfetto_format,   &chrome_format,     &pprof_format,        &folded_format,
+    &flamegraph_format, &json_lines_format, &plain_sqlite_format, NULL,
+};
+
+gboolean export_lacks(const ExportRequest *request, const char *what, GError **error)
+{
+    gboolean is_cut = request->window.start > G_MININT64 || request->window.end < G_MAXINT64;
+    return fail_with(error, "%s has no %s%s", report_path(request->report), what,
+                     is_cut ? " in that stretch of time" : "");
+}
+
+static gboolean write_stream(const ExportFormat *format, const ExportRequest *request, int fd,
+                             const char *name, GError **error)
+{
+    if (fd < 0)
+        return fail_errno(error, "cannot write %s", name);
+    g_autoptr(Sink) sink = sink_new(fd, name, format->is_gzipped);
+    return format->write(request, sink, error) && report_check(request->report, error) &&
+           sink_finish(sink, error);
+}
+
+static gboolean write_standard_output(const ExportFormat *format, const ExportRequest *request,
+                                      GError **error)
+{
+    if (!format->write)
+        return fail_usage(error, "%s cannot go to standard output; give -o a file", format->name);
+    if (format->is_binary && isatty(STDOUT_FILENO))
+        return fail_usage(error, "%s is binary; give -o a file, or redirect it", format->name);
+    return write_stream(format, request, dup(STDOUT_FILENO), "to standard output", error);
+}
+
+static gboolean is_same_file(const char *one, const char *other)
+{
+    struct stat a, b;
+    return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+gboolean export_report(const ExportFormat *format, const ExportRequest *request, const char *path,
+                       gboolean overwrite, GError **error)
+{
+    if (strcmp(path, "-") == 0)
+        return write_standard_output(format, request, error);
+    if (is_same_file(path, report_path(request->report)))
+        return fail_with(error, "%s is the report itself; give -o another name", path);
+
+    g_autoptr(OutputFile) file = output_file_new(path, overwrite, error);
+    if (!file)
+        return FALSE;
+    const char *temporary = file->temporary_path;
+    gboolean is_written =
+        format->write
+            ? write_stream(format, request, open(temporary, O_WRONLY | O_CLOEXEC), path, error)
+            : format->write_file(request, temporary, error);
+    return is_written && output_file_commit(file, error);
+}

@@ -1,0 +1,48 @@
+/*
+ * The formats of `weft export`. A new one is a file in this folder that defines an ExportFormat,
+ * a line in export.c and a section of docs/export.md.
+ */
+#pragma once
+
+#include "analysis/window.h"
+#include "formats/sink.h"
+
+typedef enum {
+    EXPORT_CPU_STACKS, /* samples */
+    EXPORT_OS_STACKS,  /* time in OS calls */
+} ExportStacks;
+
+typedef struct {
+    Report *report;
+    TimeWindow window;
+    ExportStacks stacks;
+    const char *const *tables; /* NULL for all */
+} ExportRequest;
+
+/* The members of a request that a format heeds. */
+typedef enum {
+    EXPORT_TAKES_WINDOW = 1 << 0,
+    EXPORT_TAKES_STACKS = 1 << 1,
+    EXPORT_TAKES_TABLES = 1 << 2,
+} ExportTakes;
+
+/* It has either `write`, or `write_file` if it cannot be written from start to end. */
+typedef struct {
+    const char *name;
+    const char *suffix;
+    ExportTakes takes;
+    gboolean is_binary;
+    gboolean is_gzipped;
+    gboolean (*write)(const ExportRequest *request, Sink *sink, GError **error);
+    gboolean (*write_file)(const ExportRequest *request, const char *path, GError **error);
+} ExportFormat;
+
+/* Ends with NULL. */
+extern const ExportFormat *const export_formats[];
+
+/* For a format that has nothing to write: fails with "REPORT has no `what`". */
+gboolean export_lacks(const ExportRequest *request, const char *what, GError **error);
+
+/* The file is whole or absent. The path "-" stands for standard output. */
+gboolean export_report(const ExportFormat *format, const ExportRequest *request, const char *path,
+                       gboolean overwrite, GError **error);

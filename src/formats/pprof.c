@@ -1,0 +1,186 @@
+/*
+ * pprof's gzipped protocol buffer. Messages that follow each other read as one, so each string,
+ * function and sample goes out by itself as soon as it is known.
+ */
+#include "formats/stacks/profile.h"
+#include "pprof.pb-c.h"
+
+typedef struct {
+    Sink *sink;
+    Profile *profile;
+    KeySet strings, mappings, functions; /* by the addresses of their names */
+    GArray *locations;                   /* guint64, of the sample being written */
+} Pprof;
+
+static void write_part(Pprof *pprof, const Pprof__Profile *part)
+{
+    pprof__profile__pack(part,
+                         (uint8_t *)sink_take(pprof->sink, pprof__profile__get_packed_size(part)));
+}
+
+/* Writes a Profile that holds only `item`, in its repeated field `field`. */
+#define WRITE_ITEM(pprof, field, item) \
+    do { \
+        Pprof__Profile part = PPROF__PROFILE__INIT; \
+        __auto_type only = item; \
+        part.n_##field = 1; \
+        part.field = &only; \
+        write_part(pprof, &part); \
+    } while (0)
+
+static gint64 string_id(Pprof *pprof, const char *text)
+{
+    guint32 known = pprof->strings.count;
+    guint32 id = key_set_add(&pprof->strings, KEY_OF(*text ? (gintptr)text : 0));
+    if (id == known) {
+        g_autofree char *valid = g_utf8_make_valid(text, -1);
+        WRITE_ITEM(pprof, string_table, valid);
+    }
+    return id;
+}
+
+static guint64 mapping_id(Pprof *pprof, const char *module)
+{
+    if (!*module)
+        return 0;
+    guint32 known = pprof->mappings.count;
+    Pprof__Mapping mapping = PPROF__MAPPING__INIT;
+    mapping.id = 1 + key_set_add(&pprof->mappings, KEY_OF((gintptr)module));
+    if (mapping.id > known) {
+        mapping.filename = string_id(pprof, module);
+        mapping.has_functions = TRUE;
+        WRITE_ITEM(pprof, mapping, &mapping);
+    }
+    return mapping.id;
+}
+
+/* A function and its one location have the same id. */
+static guint64 location_id(Pprof *pprof, const Frame *frame)
+{
+    guint32 known = pprof->functions.count;
+    guint64 id = 1 + key_set_add(&pprof->functions,
+                                 KEY_OF((gintptr)frame->function, (gintptr)frame->module));
+    if (id <= known)
+        return id;
+
+    Pprof__Function function = PPROF__FUNCTION__INIT;
+    function.id = id;
+    function.name = string_id(pprof, frame->function);
+    WRITE_ITEM(pprof, function, &function);
+
+    Pprof__Line line = PPROF__LINE__INIT, *lines = &line;
+    line.function_id = id;
+    Pprof__Location location = PPROF__LOCATION__INIT;
+    location.id = id;
+    location.mapping_id = frame->is_marker ? 0 : mapping_id(pprof, frame->module);
+    location.n_line = 1;
+    location.line = &lines;
+    WRITE_ITEM(pprof, location, &location);
+    return id;
+}
+
+static Pprof__ValueType value_type(Pprof *pprof, const char *type, const char *unit)
+{
+    Pprof__ValueType value = PPROF__VALUE_TYPE__INIT;
+    value.type = string_id(pprof, type);
+    value.unit = string_id(pprof, unit);
+    return value;
+}
+
+static Pprof__Label label(Pprof *pprof, const char *key, const char *text)
+{
+    Pprof__Label result = PPROF__LABEL__INIT;
+    result.key = string_id(pprof, key);
+    result.str = string_id(pprof, text);
+    return result;
+}
+
+static gboolean knows_time(const Profile *profile)
+{
+    return profile->kind == EXPORT_OS_STACKS || profile->period > 0;
+}
+
+static void write_header(Pprof *pprof)
+{
+    const Profile *profile = pprof->profile;
+    gboolean is_cpu = profile->kind == EXPORT_CPU_STACKS;
+    string_id(pprof, "");
+    Pprof__ValueType count = value_type(pprof, is_cpu ? "samples" : "calls", "count");
+    Pprof__ValueType time = value_type(pprof, is_cpu ? "cpu" : "wall", "nanoseconds");
+
+    Pprof__Profile header = PPROF__PROFILE__INIT;
+    header.sample_type = (Pprof__ValueType *[]){&count, &time};
+    header.n_sample_type = knows_time(profile) ? 2 : 1;
+    header.period_type = profile->period ? &time : &count;
+    header.period = profile->period ?: 1;
+    header.duration_nanos = report_duration(profile->report);
+    g_autoptr(Scan) scan =
+        scan_new(profile->report, "TARGET_INFO_SESSION_START_TIME", "utcEpochNs");
+    const ScanValue *start = scan_next(scan);
+    header.time_nanos = start ? start->integer : 0;
+    write_part(pprof, &header);
+}
+
+/* pprof takes the first mapping for the program. */
+static void write_program_mapping(Pprof *pprof)
+{
+    const Stacks *stacks = pprof->profile->stacks;
+    for (const Frame *frame = stacks->frames; frame < stacks->frames + stacks->frame_count;
+         frame++) {
+        if (*frame->module == '/' && !strstr(frame_module_name(frame), ".so")) {
+            mapping_id(pprof, frame->module);
+            return;
+        }
+    }
+}
+
+static void write_sample(Pprof *pprof, const ProfilePath *path)
+{
+    Report *report = pprof->profile->report;
+    const GArray *frames = profile_frames(pprof->profile, path);
+    g_array_set_size(pprof->locations, frames->len);
+    for (guint i = 0; i < frames->len; i++)
+        g_array_index(pprof->locations, guint64, frames->len - 1 - i) =
+            location_id(pprof, &g_array_index(frames, Frame, i));
+
+    Pprof__Label thread =
+        label(pprof, "thread", profile_thread_label(pprof->profile, path->thread));
+    Pprof__Label pid =
+        label(pprof, "pid", report_intern_printf(report, "%u", global_id_pid(path->thread)));
+    Pprof__Label tid =
+        label(pprof, "tid", report_intern_printf(report, "%u", global_id_tid(path->thread)));
+
+    Pprof__Sample sample = PPROF__SAMPLE__INIT;
+    sample.location_id = &g_array_index(pprof->locations, guint64, 0);
+    sample.n_location_id = frames->len;
+    sample.value = (gint64[]){path->count, path->time};
+    sample.n_value = knows_time(pprof->profile) ? 2 : 1;
+    sample.label = (Pprof__Label *[]){&thread, &pid, &tid};
+    sample.n_label = 3;
+    WRITE_ITEM(pprof, sample, &sample);
+}
+
+static gboolean write_pprof(const ExportRequest *request, Sink *sink, GError **error)
+{
+    g_autoptr(Profile) profile = profile_new(request, error);
+    if (!profile)
+        return FALSE;
+    g_autoptr(GArray) locations = g_array_new(FALSE, FALSE, sizeof(guint64));
+    Pprof pprof = {sink, profile, .locations = locations};
+    write_header(&pprof);
+    write_program_mapping(&pprof);
+    for (guint i = 0; i < profile->paths->len; i++)
+        write_sample(&pprof, &g_array_index(profile->paths, ProfilePath, i));
+
+    key_set_clear(&pprof.strings);
+    key_set_clear(&pprof.mappings);
+    key_set_clear(&pprof.functions);
+    return TRUE;
+}
+
+const ExportFormat pprof_format = {.name = "pprof",
+                                   .suffix = ".pb.gz",
+                                   .takes = EXPORT_TAKES_WINDOW | EXPORT_TAKES_STACKS,
+                                   .is_binary = TRUE,
+                                   .is_gzipped = TRUE,
+                                   .write = write_pprof};

@@ -1,0 +1,17 @@
+/* A profile's stacks merged by name into a tree, and laid out as in a flame graph. */
+#pragma once
+
+#include "formats/stacks/profile.h"
+
+typedef struct {
+    Frame frame;    /* of the first path that came here; at depth 1, a thread's label */
+    guint32 parent; /* only while the tree is built */
+    guint32 depth;
+    /* In samples, or nanoseconds of OS calls. */
+    gint64 offset; /* what lies to its left */
+    gint64 total;
+    gint64 self;
+} FlameNode;
+
+/* FlameNodes, each before its children, and those by name. The first is the root. */
+GArray *flame_new(Profile *profile);

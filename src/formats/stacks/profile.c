@@ -1,0 +1,120 @@
+#include "formats/stacks/profile.h"
+
+#include "analysis/sample_period.h"
+#include "report/names.h"
+
+static void add(Profile *profile, KeySet *keys, ProfilePath more)
+{
+    ProfilePath *path = array_slot(
+        profile->paths, key_set_add(keys, KEY_OF(more.thread, more.stack, (gintptr)more.call)));
+    more.count += path->count;
+    more.time = saturating_add(more.time, path->time);
+    *path = more;
+}
+
+static void add_samples(Profile *profile, TimeWindow window)
+{
+    profile->period = sample_period_of(profile->report);
+    profile->stacks = report_stacks(profile->report, STACKS_OF_SAMPLES);
+    g_auto(KeySet) keys = {0};
+    const GArray *samples = report_samples(profile->report);
+    for (guint i = 0; i < samples->len; i++) {
+        const Sample *sample = &g_array_index(samples, Sample, i);
+        if (window_touches(window, sample->time, sample->time))
+            add(profile, &keys,
+                (ProfilePath){sample->thread, sample->stack, NULL, sample->weight,
+                              sample->weight * profile->period});
+    }
+}
+
+static void add_os_calls(Profile *profile, TimeWindow window)
+{
+    enum {
+        START,
+        END,
+        THREAD,
+        NAME,
+        CALLCHAIN,
+        NESTING
+    };
+    Report *report = profile->report;
+    profile->stacks = report_stacks(report, STACKS_OF_OS_CALLS);
+    g_auto(KeySet) keys = {0};
+    g_autoptr(Scan) scan =
+        scan_new(report, "OSRT_API", "start, end, globalTid, nameId, callchainId, nestingLevel");
+    for (const ScanValue *row; (row = scan_next(scan));) {
+        gint64 time = window_overlap(window, row[START].integer, row[END].integer);
+        /* The time of a nested call is in the outer one already. */
+        if (time > 0 && row[NESTING].integer == 0)
+            add(profile, &keys,
+                (ProfilePath){row[THREAD].integer,
+                              stacks_find(profile->stacks, row[CALLCHAIN].integer),
+                              report_name(report, row[NAME].integer), 1, time});
+    }
+}
+
+Profile *profile_new(const ExportRequest *request, GError **error)
+{
+    Report *report = request->report;
+    g_autoptr(Profile) profile = g_new(Profile, 1);
+    *profile =
+        (Profile){report, request->stacks, .paths = g_array_new(FALSE, FALSE, sizeof(ProfilePath)),
+                  .frames = g_array_new(FALSE, FALSE, sizeof(Frame))};
+    gboolean is_cpu = profile->kind == EXPORT_CPU_STACKS;
+    (is_cpu ? add_samples : add_os_calls)(profile, request->window);
+    if (!report_check(report, error))
+        return NULL;
+    if (profile->paths->len == 0) {
+        export_lacks(request, is_cpu ? "CPU samples" : "OS calls", error);
+        return NULL;
+    }
+    profile->labels = g_new0(const char *, profile->stacks->frame_count);
+    return g_steal_pointer(&profile);
+}
+
+void profile_free(Profile *profile)
+{
+    if (!profile)
+        return;
+    g_array_unref(profile->paths);
+    g_array_unref(profile->frames);
+    g_free(profile->labels);
+    g_free(profile);
+}
+
+static Frame labelled_frame(Profile *profile, guint32 position)
+{
+    Frame frame = profile->stacks->frames[position];
+    if (frame.is_unresolved && !profile->labels[position]) {
+        const char *module = frame_module_name(&frame);
+        profile->labels[position] = report_intern_printf(
+            profile->report, *module == '[' ? "%s" : "[%s]", *module ? module : "unknown");
+    }
+    frame.function = profile->labels[position] ?: frame.function;
+    return frame;
+}
+
+const GArray *profile_frames(Profile *profile, const ProfilePath *path)
+{
+    GArray *frames = g_array_set_size(profile->frames, 0);
+    const Stack *stack = &profile->stacks->stacks[path->stack];
+    Frame frame = {.module = ""};
+    if (stack->depth == 0) {
+        frame = (Frame){report_intern(profile->report, "[no stack]"), "", .is_marker = TRUE};
+        g_array_append_val(frames, frame);
+    }
+    for (guint32 depth = stack->depth; depth--;) {
+        frame = labelled_frame(profile, stack->frames[depth]);
+        g_array_append_val(frames, frame);
+    }
+    if (path->call && path->call != frame.function)
+        g_array_append_vals(frames, &(Frame){path->call, ""}, 1);
+    return frames;
+}
+
+const char *profile_thread_label(const Profile *profile, gint64 thread)
+{
+    Report *report = profile->report;
+    const char *name = report_thread_name(report, thread) ?: report_process_name(report, thread);
+    return name ?: report_intern_printf(report, "thread %u", global_id_tid(thread));
+}
