@@ -44,7 +44,8 @@ static gboolean for_each_use(RuleRun *run, void (*judge)(RuleRun *run, const Gpu
     for (guint i = 0; i < uses->len; i++) {
         const GArray *list = uses->pdata[i];
         GArray *overhead =
-            list_of(overheads, &processes, key_set_key(&gpus, i)[0], 0, sizeof(TimeWindow));
+            list_of(overheads, &processes, g_array_index(list, GpuOperation *, 0)->process, 0,
+                    sizeof(TimeWindow));
         sort_array(overhead, compare_windows);
         judge(run, &(GpuUse){(const GpuOperation *const *)list->data, list->len, overhead});
     }
