@@ -10,7 +10,7 @@
 typedef enum {
     TIMED_SPAN,    /* from `start` to `end` */
     TIMED_INSTANT, /* at `start` */
-    TIMED_COUNTER, /* `value` holds from `start` until the next row of the same owner and name */
+    TIMED_COUNTER, /* `value` holds from `start` until the next row of the same owner */
     TIMED_NVTX,    /* a span, an instant or neither, by eventType */
     TIMED_SAMPLE,  /* an instant with a stack */
     TIMED_SWITCH,  /* a thread gets or leaves a CPU; pairs of rows make thread states */

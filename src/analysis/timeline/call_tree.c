@@ -1,0 +1,161 @@
+/*
+ * The stacks are split by their function one depth at a time, and light groups are dropped on the
+ * way. So the whole tree, which can have tens of millions of nodes, never exists.
+ */
+#include "analysis/timeline/call_tree.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "report/sorting.h"
+#include "report/stacks.h"
+
+enum {
+    LIGHTEST_SHARE = 10000,
+    MAX_NODES = 200000,
+};
+
+#define STACK_ENDS G_MAXUINT32
+
+typedef struct {
+    guint32 stack;
+    guint32 function; /* at the depth that is being split */
+    guint64 weight;
+} WeighedStack;
+
+/* A node, and the run of stacks that pass through it. */
+typedef struct {
+    TreeNode node;
+    guint first, end;
+} Branch;
+
+typedef struct {
+    Report *report;
+    const Stacks *stacks;
+    TreeDirection direction;
+    CallTree *tree;
+    GArray *weighed;
+    GArray *pending; /* Branches; the last is next */
+    KeySet function_keys;
+    guint32 *function_of_frame; /* plus one; 0 until it is looked up */
+} Builder;
+
+static int compare_sample_times(const void *left, const void *right)
+{
+    return COMPARE(((const Sample *)left)->time, ((const Sample *)right)->time);
+}
+
+static void weigh_stacks(Builder *builder, TimeWindow window, Group scope)
+{
+    const GArray *samples = report_samples(builder->report);
+    g_autofree guint64 *weights = g_new0(guint64, builder->stacks->stack_count);
+    guint first = sorted_lower_bound(samples, &(Sample){window.start}, compare_sample_times);
+    for (guint i = first; i < samples->len; i++) {
+        const Sample *sample = &g_array_index(samples, Sample, i);
+        if (sample->time > window.end)
+            break;
+        if (scope.kind == GROUP_REPORT || group_contains(scope, group_of_id(sample->thread)))
+            weights[sample->stack] += sample->weight;
+    }
+    for (guint32 stack = 0; stack < builder->stacks->stack_count; stack++) {
+        builder->tree->total += weights[stack];
+        if (weights[stack])
+            g_array_append_vals(builder->weighed, &(WeighedStack){stack, 0, weights[stack]}, 1);
+    }
+}
+
+static guint32 function_at(Builder *builder, guint32 stack_number, guint32 depth)
+{
+    const Stack *stack = &builder->stacks->stacks[stack_number];
+    if (depth >= stack->depth)
+        return STACK_ENDS;
+    guint32 position =
+        stack->frames[builder->direction == TREE_BOTTOM_UP ? depth : stack->depth - 1 - depth];
+    if (!builder->function_of_frame[position]) {
+        const Frame *frame = &builder->stacks->frames[position];
+        TreeFunction function = {frame->function, frame->module};
+        if (frame->is_unresolved) {
+            const char *module = frame_module_name(frame);
+            function.name =
+                *module == '[' ? module : report_intern_printf(builder->report, "[%s]", module);
+        }
+        guint32 number = key_set_add(&builder->function_keys,
+                                     KEY_OF((gintptr)function.name, (gintptr)function.module));
+        *(TreeFunction *)array_slot(builder->tree->functions, number) = function;
+        builder->function_of_frame[position] = number + 1;
+    }
+    return builder->function_of_frame[position] - 1;
+}
+
+static int compare_functions(const void *left, const void *right)
+{
+    return COMPARE(((const WeighedStack *)left)->function, ((const WeighedStack *)right)->function);
+}
+
+static int compare_branches(const void *left, const void *right)
+{
+    const TreeNode *a = &((const Branch *)left)->node, *b = &((const Branch *)right)->node;
+    return COMPARE(a->total, b->total) ?: COMPARE(b->function, a->function);
+}
+
+/* Queues the children of `branch`, and finds its self weight. */
+static void split(Builder *builder, Branch *branch)
+{
+    WeighedStack *all = &g_array_index(builder->weighed, WeighedStack, 0);
+    gboolean forks = FALSE;
+    for (guint i = branch->first; i < branch->end; i++) {
+        all[i].function = function_at(builder, all[i].stack, branch->node.depth);
+        forks |= all[i].function != all[branch->first].function;
+    }
+    if (forks)
+        qsort(all + branch->first, branch->end - branch->first, sizeof *all, compare_functions);
+
+    GArray *pending = builder->pending;
+    guint earlier = pending->len;
+    for (guint i = branch->first; i < branch->end;) {
+        Branch child = {{branch->node.depth + 1, all[i].function}, .first = i};
+        for (; i < branch->end && all[i].function == child.node.function; i++)
+            child.node.total += all[i].weight;
+        child.end = i;
+        if (child.node.function == STACK_ENDS)
+            branch->node.self = child.node.total;
+        else if (child.node.total >= builder->tree->total / LIGHTEST_SHARE)
+            g_array_append_val(pending, child);
+    }
+    if (pending->len > earlier + 1)
+        qsort(&g_array_index(pending, Branch, earlier), pending->len - earlier, sizeof(Branch),
+              compare_branches);
+}
+
+CallTree *call_tree_new(Report *report, TimeWindow window, Group scope, TreeDirection direction)
+{
+    CallTree *tree = g_new0(CallTree, 1);
+    tree->functions = g_array_new(FALSE, FALSE, sizeof(TreeFunction));
+    tree->nodes = g_array_new(FALSE, FALSE, sizeof(TreeNode));
+    const Stacks *stacks = report_stacks(report, STACKS_OF_SAMPLES);
+    g_autoptr(GArray) weighed = g_array_sized_new(FALSE, FALSE, sizeof(WeighedStack), 1);
+    g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(Branch));
+    g_autofree guint32 *function_of_frame = g_new0(guint32, stacks->frame_count);
+    Builder builder = {
+        report, stacks, direction, tree, weighed, pending, .function_of_frame = function_of_frame};
+
+    weigh_stacks(&builder, window, scope);
+    split(&builder, &(Branch){.end = weighed->len});
+    while (pending->len && tree->nodes->len < MAX_NODES) {
+        Branch branch = g_array_index(pending, Branch, pending->len - 1);
+        g_array_set_size(pending, pending->len - 1);
+        split(&builder, &branch);
+        g_array_append_val(tree->nodes, branch.node);
+    }
+    key_set_clear(&builder.function_keys);
+    return tree;
+}
+
+void call_tree_free(CallTree *tree)
+{
+    if (!tree)
+        return;
+    g_array_unref(tree->functions);
+    g_array_unref(tree->nodes);
+    g_free(tree);
+}

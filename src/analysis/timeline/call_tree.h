@@ -1,0 +1,34 @@
+/* The sampled stacks of a stretch of time, merged into a tree of functions. */
+#pragma once
+
+#include "analysis/timeline/lane.h"
+#include "analysis/window.h"
+
+/* All the code without a name in one module counts as one function, called "[MODULE]". */
+typedef struct {
+    const char *name;
+    const char *module;
+} TreeFunction;
+
+typedef struct {
+    guint32 depth; /* from 1 */
+    guint32 function;
+    guint64 total;
+    guint64 self; /* the weight of the stacks that end here */
+} TreeNode;
+
+typedef struct {
+    guint64 total;
+    GArray *functions;
+    /* Depth first, heaviest first. Those under a ten-thousandth of the total are left out. */
+    GArray *nodes;
+} CallTree;
+
+typedef enum {
+    TREE_TOP_DOWN,  /* a node's children are what it calls */
+    TREE_BOTTOM_UP, /* they are what calls it */
+} TreeDirection;
+
+CallTree *call_tree_new(Report *report, TimeWindow window, Group scope, TreeDirection direction);
+void call_tree_free(CallTree *tree);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallTree, call_tree_free)

@@ -1,0 +1,28 @@
+/* What the index leaves in the file: an event's whole row, its stack, and the events tied to it. */
+#pragma once
+
+#include "analysis/table.h"
+#include "analysis/timeline/lane.h"
+#include "report/stacks.h"
+
+/* Every column, in a table of one row. It has none for a state that no switch began. */
+Table *event_row(Report *report, Place place, GError **error);
+
+/* Empty if `column` is NULL or the table has none of that name. */
+Cell table_cell(const Table *table, size_t row, const char *column);
+
+/* What a cell of that row means, or "", and the name that a number in it stands for, or NULL. */
+const char *event_column_meaning(const TimedTable *table, const char *column);
+const char *event_cell_label(Report *report, const TimedTable *table, const char *column,
+                             Cell cell);
+
+/* Frames, innermost first. The caller frees the array but not the frames. */
+GPtrArray *event_backtrace(Report *report, Place place, const Table *row);
+
+typedef struct {
+    Place cause, effect;
+} Link;
+
+/* At most `limit` Links: from a call to its GPU work, or to GPU work from its call. */
+GArray *event_links(Report *report, const GPtrArray *lanes, Place place, const Table *row,
+                    guint limit);

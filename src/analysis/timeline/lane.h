@@ -1,0 +1,107 @@
+/* A lane is what one owner did in one kind of event, such as a thread's NVTX ranges. */
+#pragma once
+
+#include "analysis/timeline/timed_tables.h"
+#include "analysis/timeline/track.h"
+#include "analysis/timeline/usage.h"
+
+#define NO_COLOR (-1)
+
+/* What many events have in common. */
+typedef struct {
+    const TimedTable *table;
+    const char *name;
+    guint32 name_hash;
+    gint32 color; /* the RGB that the program asked for, or NO_COLOR */
+} Label;
+
+/* Each contains the ones after it. They are shown in this order. */
+typedef enum {
+    GROUP_REPORT,
+    GROUP_HOST,
+    GROUP_PROCESS,
+    GROUP_GPU,
+    GROUP_THREAD,
+} GroupKind;
+
+/* Who a lane belongs to. */
+typedef struct {
+    GroupKind kind;
+    gint64 global_id; /* of a GPU, that of its process */
+    gint64 device;
+} Group;
+
+/* What a globalTid or a globalPid names. With no id at all, process 0 stands for the system. */
+Group group_of_id(gint64 global_id);
+Group group_of_gpu(gint64 global_id, gint64 device);
+Group group_parent(Group group);
+/* Parents come before their children. */
+int group_compare(const Group *a, const Group *b);
+/* A name that stays the same between runs, such as "h1.p700.t701". It begins with the parent's. */
+char *group_key(Group group);
+gboolean group_key_parse(const char *key, Group *group);
+gboolean group_contains(Group outer, Group inner);
+
+typedef enum {
+    LANE_SPANS, /* a track for each depth */
+    LANE_INSTANTS,
+    LANE_SAMPLES, /* an event's `row` is its position in report_samples */
+    LANE_STATES,  /* a track for each StateTrack */
+    LANE_COUNTER,
+    LANE_USAGE, /* no tracks, only `usage` */
+} LaneKind;
+
+typedef enum {
+    STATE_RUNNING,
+    STATE_PREEMPTED,
+    STATE_OFF_CPU,
+    STATE_TRACK_COUNT,
+} StateTrack;
+
+typedef struct {
+    guint id; /* its position among the timeline's lanes */
+    Group group;
+    LaneKind kind;
+    const char *title;
+    gint64 stream; /* which orders a GPU's lanes; -1 if it is of no stream */
+    GPtrArray *tracks;
+    GArray *labels; /* shared with other lanes */
+    Usage *usage;
+
+    const char *unit;
+    double low, high; /* the extremes of a counter or of usage, with 0 between them */
+} Lane;
+
+Lane *lane_new(Group group, LaneKind kind, const char *title, GArray *labels);
+void lane_free(Lane *lane);
+guint64 lane_event_count(const Lane *lane);
+
+/* Appends a Label and returns its number. */
+guint32 labels_add(GArray *labels, const TimedTable *table, const char *name, gint32 color);
+
+/* One event of the index. */
+typedef struct {
+    const Lane *lane; /* NULL for none */
+    guint32 track;
+    guint32 index;
+} Place;
+
+static inline const Track *lane_track(const Lane *lane, guint track)
+{
+    return lane->tracks->pdata[track];
+}
+
+static inline const Label *lane_label(const Lane *lane, const Event *event)
+{
+    return &g_array_index(lane->labels, Label, event->label);
+}
+
+static inline const Event *place_event(Place place)
+{
+    return &lane_track(place.lane, place.track)->events[place.index];
+}
+
+static inline const Label *place_label(Place place)
+{
+    return lane_label(place.lane, place_event(place));
+}

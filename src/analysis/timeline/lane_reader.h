@@ -1,0 +1,27 @@
+/* Reads timed tables into lanes. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "analysis/timeline/lane.h"
+#include "report/reader.h"
+
+/* Shared with the thread that watches the reading. */
+typedef struct {
+    _Atomic guint64 events_read;
+    _Atomic guint64 events_out_of_range;
+    atomic_bool cancelled;
+} ReadProgress;
+
+static inline gboolean time_in_range(gint64 time)
+{
+    return time > -TIME_LIMIT && time < TIME_LIMIT;
+}
+
+/* Each appends to `lanes`, in order of group. The tables of one call may share a lane. */
+void read_table_lanes(Report *report, const TimedTable *tables, size_t table_count,
+                      ReadProgress *progress, GPtrArray *lanes);
+void read_state_lanes(Report *report, const TimedTable *table, ReadProgress *progress,
+                      GPtrArray *lanes);
+void read_sample_lanes(Report *report, const TimedTable *table, ReadProgress *progress,
+                       GPtrArray *lanes);

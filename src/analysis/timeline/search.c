@@ -1,0 +1,97 @@
+#include "analysis/timeline/search.h"
+
+#include <string.h>
+
+#include "report/sorting.h"
+
+gboolean name_matches(const char *name, const char *text)
+{
+    return strcasestr(name, text) != NULL;
+}
+
+static int compare_places(Place a, Place b)
+{
+    int order = COMPARE(place_event(a)->start, place_event(b)->start);
+    order = order ?: COMPARE(a.lane->id, b.lane->id);
+    order = order ?: COMPARE(a.track, b.track);
+    return order ?: COMPARE(a.index, b.index);
+}
+
+/* The matches on one side of the starting point. */
+typedef struct {
+    guint64 count;
+    Place first, last;
+} Side;
+
+static void add_matches(Side *side, const guint8 *label_matches, Place place, guint32 end)
+{
+    const Event *events = lane_track(place.lane, place.track)->events;
+    Place first = place, last = place;
+    while (first.index < end && !label_matches[events[first.index].label])
+        first.index++;
+    if (first.index >= end)
+        return;
+    for (last.index = end - 1; !label_matches[events[last.index].label];)
+        last.index--;
+
+    if (!side->count || compare_places(first, side->first) < 0)
+        side->first = first;
+    if (!side->count || compare_places(last, side->last) > 0)
+        side->last = last;
+    guint64 count = 0;
+    for (guint32 i = first.index; i <= last.index; i++)
+        count += label_matches[events[i].label];
+    side->count += count;
+}
+
+/* NULL if none does. */
+static guint8 *match_labels(const GArray *labels, const char *text)
+{
+    g_autofree guint8 *matches = g_new(guint8, labels->len);
+    gboolean any = FALSE;
+    for (guint i = 0; i < labels->len; i++)
+        any |= matches[i] = name_matches(g_array_index(labels, Label, i).name, text);
+    return any ? g_steal_pointer(&matches) : NULL;
+}
+
+Matches search_lanes(const GPtrArray *lanes, const char *text, Place from, gint64 time)
+{
+    Side before = {0}, here = {0}, after = {0};
+    const GArray *labels = NULL;
+    g_autofree guint8 *label_matches = NULL;
+    if (from.lane)
+        time = place_event(from)->start;
+    for (guint i = 0; i < lanes->len; i++) {
+        const Lane *lane = lanes->pdata[i];
+        if (lane->labels && lane->labels != labels) {
+            labels = lane->labels;
+            g_free(label_matches);
+            label_matches = match_labels(labels, text);
+        }
+        for (guint depth = 0; label_matches && depth < lane->tracks->len; depth++) {
+            const Track *track = lane_track(lane, depth);
+            Place split = {lane, depth, track_seek(track, time)};
+            while (from.lane && split.index < track->count && compare_places(split, from) < 0)
+                split.index++;
+            add_matches(&before, label_matches, (Place){lane, depth}, split.index);
+            if (lane == from.lane && depth == from.track) {
+                add_matches(&here, label_matches, split, split.index + 1);
+                split.index++;
+            }
+            add_matches(&after, label_matches, split, track->count);
+        }
+    }
+
+    guint64 total = before.count + here.count + after.count;
+    return (Matches){
+        .total = total,
+        .next = after.count    ? after.first
+                : before.count ? before.first
+                               : here.first,
+        .previous = before.count  ? before.last
+                    : after.count ? after.last
+                                  : here.last,
+        .next_rank = after.count ? total - after.count + 1 : MIN(total, 1),
+        .previous_rank = before.count ?: total,
+    };
+}

@@ -1,0 +1,350 @@
+/* The lanes in which each row of a table is one event. All cores read, and then all cores sort. */
+#include <string.h>
+
+#include "analysis/gpu_work.h"
+#include "analysis/nvtx_ranges.h"
+#include "analysis/registry.h"
+#include "analysis/timeline/event_details.h"
+#include "analysis/timeline/event_list.h"
+#include "analysis/timeline/lane_reader.h"
+#include "report/enums.h"
+#include "report/key_set.h"
+#include "report/names.h"
+#include "report/sorting.h"
+
+enum {
+    ROWS_PER_REPORT = 1 << 14,
+    /* Where nearly every row has a name of its own, remembering them all would gain nothing. */
+    MAX_REMEMBERED_NAMES = 1 << 18,
+    EVENTS_PER_SORTING_THREAD = 100000,
+};
+
+/* The columns that are scanned. */
+enum {
+    ROWID,
+    START,
+    END,
+    VALUE,
+    VALUE_FALLS,
+    GLOBAL_ID,
+    DEVICE,
+    STREAM,
+    TYPE,
+    DOMAIN,
+    TEXT,
+    TEXT_ID,
+    NAME_ID,
+    COLOR,
+    COLUMN_TOTAL,
+};
+
+/* A lane, and the events that will make its tracks. */
+typedef struct {
+    Lane *lane; /* NULL for rows that are no events */
+    EventList events;
+} Draft;
+
+typedef struct {
+    Report *report;
+    const TimedTable *table;
+    ReadProgress *progress;
+    GMutex labels_lock;
+    GArray *labels;
+    GArray **part_drafts;
+} Reading;
+
+/* What one thread remembers, so that a row costs two look-ups and no lock. */
+typedef struct {
+    KeySet lane_keys;
+    GArray *drafts;
+    KeySet name_keys;
+    GArray *label_numbers;
+    GArray *name_key;
+} Part;
+
+static char *column_list(const TimedTable *table)
+{
+    gboolean is_nvtx = table->shape == TIMED_NVTX;
+    const char *names[COLUMN_TOTAL] = {
+        [ROWID] = "rowid",
+        [START] = table->start,
+        [END] = table->end,
+        [VALUE] = table->value,
+        [VALUE_FALLS] = table->value_falls,
+        [GLOBAL_ID] = table->global_id,
+        [DEVICE] = table->device,
+        [STREAM] = table->stream,
+        [TYPE] = is_nvtx ? "eventType" : "eventClass",
+        [DOMAIN] = is_nvtx ? "domainId" : NULL,
+        [TEXT] = table->text,
+        [TEXT_ID] = table->text_id,
+        [NAME_ID] = table->name_id,
+        [COLOR] = "color",
+    };
+    GString *list = g_string_new(NULL);
+    for (size_t i = 0; i < COLUMN_TOTAL; i++)
+        g_string_append_printf(list, "%s%s", i ? "," : "", names[i] ?: "");
+    return g_string_free(list, FALSE);
+}
+
+static void *load_generic_types(Report *report)
+{
+    const StatsReport *summary = stats_find("generic_sum", &(StatsVariant){0}, NULL);
+    return stats_run(summary, &(StatsQuery){report, ALL_TIME}, NULL) ?: table_new(NULL);
+}
+
+/* Each version names these types in its own way, and their summary knows them all. */
+static const char *generic_type_name(Report *report, gint64 type)
+{
+    static const ReportCache cache = {load_generic_types, (GDestroyNotify)table_free};
+    const Table *types = report_cached(report, &cache);
+    for (size_t row = 0; row < types->row_count; row++) {
+        Cell id = table_cell(types, row, "Type"), name = table_cell(types, row, "Name");
+        if (id.integer == type && name.type == CELL_TEXT)
+            return name.text;
+    }
+    return report_intern_printf(report, "Type %jd", (intmax_t)type);
+}
+
+static const char *row_name(Report *report, const TimedTable *table, const ScanValue *row)
+{
+    const char *name = NULL;
+    if (!scan_is_null(&row[TEXT]) || !scan_is_null(&row[TEXT_ID]))
+        name = nvtx_text(report, &row[TEXT], &row[TEXT_ID]);
+    else if (g_strcmp0(table->name_enum, "GENERIC_EVENT_TYPES") == 0)
+        name = generic_type_name(report, row[NAME_ID].integer);
+    else if (!scan_is_null(&row[NAME_ID]) && table->name_enum)
+        name = report_enum_label(report, table->name_enum, row[NAME_ID].integer);
+    else if (!scan_is_null(&row[NAME_ID]))
+        name = report_name(report, row[NAME_ID].integer);
+
+    if (!name)
+        return table->name_prefix ?: table->label;
+    if (table->family == FAMILY_CUDA && table->owner == OWNER_THREAD)
+        return cuda_function_name(report, name);
+    return table->name_prefix ? report_intern_printf(report, "%s%s", table->name_prefix, name)
+                              : name;
+}
+
+static guint32 label_of(Reading *reading, Part *part, const ScanValue *row)
+{
+    /* Programs often leave the alpha at 0, but all zeros is no colour. */
+    gint32 color = (guint32)row[COLOR].integer ? row[COLOR].integer & 0xffffff : NO_COLOR;
+    gint64 types = row[TEXT].type << 4 | row[TEXT_ID].type << 2 | row[NAME_ID].type;
+    size_t length = 3 + (row[TEXT].length + 7) / 8;
+    if (G_UNLIKELY(part->name_key->len < length))
+        g_array_set_size(part->name_key, length);
+    gint64 *key = &g_array_index(part->name_key, gint64, 0);
+    key[length - 1] = 0;
+    key[0] = row[TEXT_ID].integer;
+    key[1] = row[NAME_ID].integer;
+    key[2] = types << 32 | (guint32)color;
+    if (row[TEXT].text)
+        memcpy(key + 3, row[TEXT].text, row[TEXT].length);
+
+    guint32 number = key_set_find(&part->name_keys, key, length);
+    if (G_LIKELY(number != KEY_ABSENT))
+        return g_array_index(part->label_numbers, guint32, number);
+
+    const char *name = row_name(reading->report, reading->table, row);
+    g_mutex_lock(&reading->labels_lock);
+    guint32 label = labels_add(reading->labels, reading->table, name, color);
+    g_mutex_unlock(&reading->labels_lock);
+    if (part->name_keys.count == MAX_REMEMBERED_NAMES) {
+        key_set_clear(&part->name_keys);
+        part->name_keys = (KeySet){0};
+    }
+    number = key_set_insert(&part->name_keys, key, length);
+    return *(guint32 *)array_slot(part->label_numbers, number) = label;
+}
+
+/* Each domain has its own stack of ranges, and the other two kinds of event do not nest at all. */
+static Lane *new_nvtx_lane(const Reading *reading, Group group, const ScanValue *row)
+{
+    RangeStyle style = nvtx_range_style(row[TYPE].integer);
+    if (style == NOT_A_RANGE && row[TYPE].integer != NVTX_EVENT_MARK)
+        return NULL;
+    static const char *const suffixes[] = {
+        [RANGE_PUSH_POP] = "", [RANGE_START_END] = " start/end", [NOT_A_RANGE] = " marks"};
+    Report *report = reading->report;
+    gint64 domain_id = row[DOMAIN].integer;
+    const char *domain = report_domain_name(report, group.global_id, domain_id);
+    if (!domain && domain_id)
+        domain = report_intern_printf(report, "domain %jd", (intmax_t)domain_id);
+    const char *title = report_intern_printf(report, "%s%s%s%s", reading->table->label,
+                                             suffixes[style], domain ? ": " : "", domain ?: "");
+    return lane_new(group, style == NOT_A_RANGE ? LANE_INSTANTS : LANE_SPANS, title,
+                    reading->labels);
+}
+
+static Lane *new_lane(const Reading *reading, const ScanValue *row)
+{
+    const TimedTable *table = reading->table;
+    gint64 id = row[GLOBAL_ID].integer;
+    Group group = table->owner == OWNER_THREAD    ? group_of_id(id)
+                  : table->owner == OWNER_PROCESS ? group_of_id(global_id_process(id))
+                                                  : group_of_gpu(id, row[DEVICE].integer);
+    if (table->shape == TIMED_NVTX)
+        return new_nvtx_lane(reading, group, row);
+    if (table->family == FAMILY_CUDA && row[TYPE].integer == EVENT_CLASS_CUDA_BACKTRACE)
+        return NULL;
+
+    LaneKind kind = table->shape == TIMED_COUNTER   ? LANE_COUNTER
+                    : table->shape == TIMED_INSTANT ? LANE_INSTANTS
+                                                    : LANE_SPANS;
+    Lane *lane =
+        lane_new(group, kind, report_intern(reading->report, table->label), reading->labels);
+    lane->unit = table->unit ?: "";
+    if (table->owner == OWNER_STREAM) {
+        lane->stream = row[STREAM].integer;
+        lane->title = report_intern_printf(reading->report, "%s, stream %jd", table->label,
+                                           (intmax_t)lane->stream);
+    }
+    return lane;
+}
+
+static Draft *draft_of(const Reading *reading, Part *part, const ScanValue *row)
+{
+    guint32 number = key_set_add(&part->lane_keys, KEY_OF(row[GLOBAL_ID].integer,
+                                                          row[DEVICE].integer, row[STREAM].integer,
+                                                          row[TYPE].integer, row[DOMAIN].integer));
+    if (G_UNLIKELY(number == part->drafts->len))
+        g_array_append_vals(part->drafts, &(Draft){new_lane(reading, row)}, 1);
+    return &g_array_index(part->drafts, Draft, number);
+}
+
+/* FALSE if the row lies where no timeline can show it. */
+static gboolean measure(const Reading *reading, LaneKind kind, const ScanValue *row, Event *event)
+{
+    gint64 start = row[START].integer;
+    if (!time_in_range(start))
+        return FALSE;
+    guint64 rowid = row[ROWID].integer;
+    *event = (Event){.start = start, .row = MIN(rowid, EVENT_NO_ROW)};
+    if (kind == LANE_COUNTER) {
+        double value = CLAMP(scan_number(&row[VALUE]), -1e30, 1e30);
+        event->size = row[VALUE_FALLS].integer ? -value : value;
+    } else if (kind == LANE_SPANS) {
+        /* A span that was left open ends with the recording. */
+        gint64 end = scan_is_null(&row[END]) ? report_duration(reading->report) : row[END].integer;
+        event->size = (double)(CLAMP(end, start, TIME_LIMIT) - start);
+    }
+    return TRUE;
+}
+
+static void read_part(Scan *scan, guint index, void *data)
+{
+    Reading *reading = data;
+    ReadProgress *progress = reading->progress;
+    Part part = {.drafts = g_array_new(FALSE, FALSE, sizeof(Draft)),
+                 .label_numbers = g_array_new(FALSE, FALSE, sizeof(guint32)),
+                 .name_key = g_array_new(FALSE, FALSE, sizeof(gint64))};
+    guint unreported = 0;
+    for (const ScanValue *row; (row = scan_next(scan));) {
+        Draft *draft = draft_of(reading, &part, row);
+        Event event;
+        if (!draft->lane || scan_is_null(&row[START]))
+            continue;
+        if (!measure(reading, draft->lane->kind, row, &event)) {
+            progress->events_out_of_range++;
+            continue;
+        }
+        event.label = label_of(reading, &part, row);
+        event_list_add(&draft->events, event);
+        if (++unreported == ROWS_PER_REPORT) {
+            progress->events_read += unreported;
+            unreported = 0;
+            if (progress->cancelled)
+                break;
+        }
+    }
+    progress->events_read += unreported;
+    reading->part_drafts[index] = part.drafts;
+    key_set_clear(&part.lane_keys);
+    key_set_clear(&part.name_keys);
+    g_array_unref(part.label_numbers);
+    g_array_unref(part.name_key);
+}
+
+/* Takes over `part`. Parts come in the table's order, which keeps the events nearly sorted. */
+static void merge_part(GArray *drafts, KeySet *lane_keys, GArray *part)
+{
+    for (guint i = 0; i < part->len; i++) {
+        Draft *from = &g_array_index(part, Draft, i);
+        Lane *lane = from->lane;
+        if (from->events.count) {
+            const Group *group = &lane->group;
+            Draft *into = array_slot(
+                drafts, key_set_add(lane_keys, KEY_OF(group->kind, group->global_id, group->device,
+                                                      (gintptr)lane->title)));
+            if (!into->lane)
+                into->lane = g_steal_pointer(&lane);
+            event_list_move(&into->events, &from->events);
+        }
+        g_clear_pointer(&lane, lane_free);
+    }
+    g_array_unref(part);
+}
+
+static void finish_counter(Lane *lane, EventList *list)
+{
+    event_list_sort(list);
+    double level = 0;
+    for (gsize i = 0; i < list->count; i++) {
+        Event *event = &list->events[i];
+        level = event->size + (lane_label(lane, event)->table->value_falls ? level : 0);
+        event->size = level;
+        lane->low = MIN(lane->low, level);
+        lane->high = MAX(lane->high, level);
+    }
+    g_ptr_array_add(lane->tracks, event_list_to_track(list, TRACK_COUNTER));
+}
+
+typedef struct {
+    GArray *drafts;
+    int next;
+} Finishing;
+
+static void finish_drafts(guint worker G_GNUC_UNUSED, void *data)
+{
+    Finishing *job = data;
+    for (guint i; (i = g_atomic_int_add(&job->next, 1)) < job->drafts->len;) {
+        Draft *draft = &g_array_index(job->drafts, Draft, i);
+        if (draft->lane->kind == LANE_COUNTER)
+            finish_counter(draft->lane, &draft->events);
+        else
+            event_list_stack_spans(&draft->events, draft->lane->tracks);
+    }
+}
+
+static int compare_drafts(const void *left, const void *right)
+{
+    const Lane *a = ((const Draft *)left)->lane, *b = ((const Draft *)right)->lane;
+    return group_compare(&a->group, &b->group) ?: strcmp(a->title, b->title);
+}
+
+void read_table_lanes(Report *report, const TimedTable *tables, size_t table_count,
+                      ReadProgress *progress, GPtrArray *lanes)
+{
+    g_autoptr(GArray) labels = g_array_new(FALSE, FALSE, sizeof(Label));
+    g_autoptr(GArray) drafts = g_array_new(FALSE, FALSE, sizeof(Draft));
+    g_auto(KeySet) lane_keys = {0};
+    guint64 read_before = progress->events_read;
+    for (const TimedTable *table = tables; table < tables + table_count; table++) {
+        g_autofree char *columns = column_list(table);
+        g_autoptr(Scan) scan = scan_new(report, table->table, columns);
+        g_autofree GArray **parts = g_new(GArray *, scan_part_count(scan));
+        Reading reading = {report, table, progress, .labels = labels, .part_drafts = parts};
+        g_mutex_init(&reading.labels_lock);
+        scan_in_parallel(scan, read_part, &reading);
+        g_mutex_clear(&reading.labels_lock);
+        for (guint i = 0; i < scan_part_count(scan); i++)
+            merge_part(drafts, &lane_keys, parts[i]);
+    }
+
+    sort_array(drafts, compare_drafts);
+    guint64 threads = (progress->events_read - read_before) / EVENTS_PER_SORTING_THREAD;
+    run_in_parallel(CLAMP(threads, 1, g_get_num_processors()), finish_drafts, &(Finishing){drafts});
+    for (guint i = 0; i < drafts->len; i++)
+        g_ptr_array_add(lanes, g_array_index(drafts, Draft, i).lane);
+}
