@@ -1,0 +1,166 @@
+/* The analyses that follow the selected range of time. */
+#include <math.h>
+
+#include "analysis/rules/rules.h"
+#include "analysis/summary.h"
+#include "analysis/timeline/call_tree.h"
+#include "server/routes.h"
+
+enum {
+    HISTOGRAM_BINS = 32,
+    /* Up to this many events, every summary can be tried with no wait to speak of. */
+    FEW_EVENTS = 200000,
+};
+
+json_t *route_call_tree(Request *request)
+{
+    TreeDirection direction =
+        request_choice(request, "direction", (const char *[]){"top-down", "bottom-up", NULL});
+    TimeWindow window = request_window(request);
+    Group scope;
+    if (!group_key_parse(request_text(request, "scope"), &scope))
+        request_refuse(request, "scope must be the key of a group");
+    if (request->error)
+        return NULL;
+
+    g_autoptr(CallTree) tree = call_tree_new(request->report, window, scope, direction);
+    if (!report_check(request->report, &request->error))
+        return NULL;
+    json_t *functions = json_array(), *nodes = json_array();
+    for (guint i = 0; i < tree->functions->len; i++) {
+        const TreeFunction *function = &g_array_index(tree->functions, TreeFunction, i);
+        json_array_append_new(functions, json_of_function(function->name, function->module));
+    }
+    for (guint i = 0; i < tree->nodes->len; i++) {
+        const TreeNode *node = &g_array_index(tree->nodes, TreeNode, i);
+        json_array_append_new(nodes, json_pack("[iiII]", node->depth, node->function,
+                                               (json_int_t)node->total, (json_int_t)node->self));
+    }
+    return json_pack("{sI so so}", "total", (json_int_t)tree->total, "functions", functions,
+                     "nodes", nodes);
+}
+
+/* Running a summary is the only sure way to know, and that is left out where it would be slow. */
+static gboolean may_have_rows(Request *request, const StatsReport *kind)
+{
+    Report *report = request->report;
+    if (timeline_status(request->timeline).events_read > FEW_EVENTS) {
+        const SummarySource *source = kind->summary ? kind->summary->sources : NULL;
+        while (source && source->table && !report_has_rows(report, source->table))
+            source++;
+        if (source)
+            return source->table != NULL;
+        /* The rest of these load every GPU operation and join it to its call. */
+        if (g_str_has_prefix(kind->name, "nvtx_") && !report_has_rows(report, "NVTX_EVENTS"))
+            return FALSE;
+        if (g_str_has_prefix(kind->name, "nvtx_") || g_str_has_prefix(kind->name, "cuda_"))
+            return report_has_rows(report, "CUPTI_ACTIVITY_KIND_KERNEL");
+    }
+    g_autoptr(Table) table = stats_run(kind, &(StatsQuery){report, ALL_TIME}, NULL);
+    return !table || table->row_count > 0;
+}
+
+json_t *route_reports(Request *request)
+{
+    timeline_wait(request->timeline);
+    json_t *reports = json_array();
+    for (const StatsReport *const *kind = stats_reports; *kind; kind++) {
+        if ((*kind)->role != STATS_TRACE && may_have_rows(request, *kind))
+            json_array_append_new(reports,
+                                  json_pack("{ss ss sb}", "name", (*kind)->name, "title",
+                                            (*kind)->title, "hasHistogram", !!(*kind)->summary));
+    }
+    return reports;
+}
+
+/* NULL if the request is refused. */
+static const StatsReport *requested_report(Request *request, StatsQuery *query)
+{
+    *query = (StatsQuery){request->report, request_window(request)};
+    const StatsReport *kind = stats_find(request_text(request, "name"), &query->variants, NULL);
+    if (!kind)
+        request_refuse(request, "name must be that of a report of weft stats");
+    return request->error ? NULL : kind;
+}
+
+json_t *route_report(Request *request)
+{
+    StatsQuery query;
+    const StatsReport *kind = requested_report(request, &query);
+    json_auto_t *json = json_table_new();
+    query.drain = (TableDrain){json_table_add_rows, json};
+    g_autoptr(Table) table = kind ? stats_run(kind, &query, &request->error) : NULL;
+    return table ? json_table_finish(json_incref(json), table) : NULL;
+}
+
+/* Bins grow by a constant factor, since durations of one name often span several powers of ten. */
+static json_t *json_of_histogram(const GArray *values, const char *kind)
+{
+    gint64 least = G_MAXINT64, most = 1;
+    for (guint i = 0; i < values->len; i++) {
+        least = MIN(least, g_array_index(values, gint64, i));
+        most = MAX(most, g_array_index(values, gint64, i));
+    }
+    least = CLAMP(least, 1, most);
+    guint bins = least < most ? HISTOGRAM_BINS : 1;
+    double edges[HISTOGRAM_BINS + 1];
+    for (guint i = 0; i <= bins; i++)
+        edges[i] = (double)least * pow((double)most / (double)least, (double)i / bins);
+    guint counts[HISTOGRAM_BINS] = {0};
+    for (guint i = 0; i < values->len; i++) {
+        guint bin = 0;
+        for (guint stride = bins / 2; stride; stride /= 2)
+            bin += (double)g_array_index(values, gint64, i) >= edges[bin + stride] ? stride : 0;
+        counts[bin]++;
+    }
+
+    json_t *edge_list = json_array(), *count_list = json_array();
+    for (guint i = 0; i <= bins; i++)
+        json_array_append_new(edge_list, json_real(edges[i]));
+    for (guint i = 0; i < bins; i++)
+        json_array_append_new(count_list, json_integer(counts[i]));
+    return json_pack("{ss so so}", "kind", kind, "edges", edge_list, "counts", count_list);
+}
+
+json_t *route_histogram(Request *request)
+{
+    size_t row = request_integer(request, "row", 0, G_MAXINT32);
+    StatsQuery query;
+    const StatsReport *kind = requested_report(request, &query);
+    g_autoptr(GArray) values = kind ? stats_row_values(kind, &query, row, &request->error) : NULL;
+    if (!values)
+        return NULL;
+    gboolean holds_bytes = kind->summary && kind->summary->bytes_name;
+    return json_of_histogram(values, holds_bytes ? "bytes" : "duration");
+}
+
+static json_t *json_of_findings(const Rule *rule, const Findings *findings)
+{
+    json_t *places = json_array();
+    for (size_t i = 0; i < findings->table->row_count; i++) {
+        const Finding *finding = &findings->findings[i];
+        Group group = finding->is_on_gpu ? group_of_gpu(finding->global_id, finding->device)
+                                         : group_of_id(finding->global_id);
+        json_int_t start = finding->start, end = saturating_add(start, finding->duration);
+        json_array_append_new(places, json_pack("{sI sI so}", "start", start, "end", end, "group",
+                                                json_of_owned_text(group_key(group))));
+    }
+    json_t *table = json_table_finish(json_table_new(), findings->table);
+    json_object_set_new(table, "rowCount", json_integer(findings->count));
+    return json_pack("{ss ss ss ss sI so so}", "name", rule->name, "title", rule->title, "problem",
+                     rule->problem, "advice", rule->advice, "cost", (json_int_t)findings->cost,
+                     "table", table, "places", places);
+}
+
+json_t *route_findings(Request *request)
+{
+    TimeWindow window = request_window(request);
+    json_t *results = json_array();
+    for (const Rule *const *rule = rules; *rule && !request->error; rule++) {
+        RuleRequest usual = rule_request(*rule);
+        g_autoptr(Findings) findings = rule_run(&usual, request->report, window, &request->error);
+        if (findings && findings->count)
+            json_array_append_new(results, json_of_findings(*rule, findings));
+    }
+    return results;
+}

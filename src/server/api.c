@@ -1,0 +1,95 @@
+#include "server/api.h"
+
+#include <microhttpd.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "server/routes.h"
+
+typedef struct {
+    const char *name;
+    json_t *(*json)(Request *request);
+    /* It may read whole tables. Such routes take turns, which bounds the server's memory. */
+    gboolean is_analysis;
+    GString *(*bytes)(Request *request); /* in place of `json` */
+} Route;
+
+static const Route routes[] = {
+    {"status", route_status},
+    {"outline", route_outline},
+    {"tracks", .bytes = route_tracks},
+    {"event", route_event},
+    {"search", route_search},
+    {"details", route_details},
+    {"links", route_links},
+    {"calltree", route_call_tree, .is_analysis = TRUE},
+    {"reports", route_reports, .is_analysis = TRUE},
+    {"report", route_report, .is_analysis = TRUE},
+    {"histogram", route_histogram, .is_analysis = TRUE},
+    {"findings", route_findings, .is_analysis = TRUE},
+
+};
+
+Api *api_new(Report *report)
+{
+    Api *api = g_new0(Api, 1);
+    api->report = report;
+    api->timeline = timeline_start(report);
+    g_mutex_init(&api->analysis_lock);
+    return api;
+}
+
+void api_free(Api *api)
+{
+    if (!api)
+        return;
+    timeline_free(api->timeline);
+    g_mutex_clear(&api->analysis_lock);
+    g_free(api);
+}
+
+Reply reply_text(guint status, const char *text)
+{
+    return (Reply){status, "text/plain; charset=utf-8", g_string_new(text)};
+}
+
+static int append_json(const char *text, size_t size, void *body)
+{
+    g_string_append_len(body, text, size);
+    return 0;
+}
+
+static Reply run_route(const Route *route, Request *request)
+{
+    if (route->bytes)
+        return (Reply){MHD_HTTP_OK, "application/octet-stream", route->bytes(request)};
+    json_auto_t *json = route->json(request);
+    GString *body = g_string_new(NULL);
+    json_dump_callback(json, append_json, body, JSON_COMPACT);
+    return (Reply){MHD_HTTP_OK, "application/json", body};
+}
+
+Reply api_answer(Api *api, const char *name, GHashTable *parameters)
+{
+    const Route *route = routes;
+    while (route < routes + G_N_ELEMENTS(routes) && strcmp(route->name, name) != 0)
+        route++;
+    if (route == routes + G_N_ELEMENTS(routes))
+        return reply_text(MHD_HTTP_NOT_FOUND, "There is no such route.");
+
+    g_autoptr(GPtrArray) lanes = timeline_lanes(api->timeline);
+    Request request = {api->report, api->timeline, lanes, parameters};
+    if (route->is_analysis)
+        g_mutex_lock(&api->analysis_lock);
+    Reply reply = run_route(route, &request);
+    if (route->is_analysis)
+        g_mutex_unlock(&api->analysis_lock);
+
+    g_autoptr(GError) error = request.error;
+    if (!error)
+        return reply;
+    g_string_free(reply.body, TRUE);
+    gboolean is_usage = g_error_matches(error, WEFT_ERROR, WEFT_ERROR_USAGE);
+    return reply_text(is_usage ? MHD_HTTP_BAD_REQUEST : MHD_HTTP_INTERNAL_SERVER_ERROR,
+                      error->message);
+}

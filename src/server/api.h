@@ -1,0 +1,25 @@
+/* The routes under /api/, apart from HTTP. web/src/api.ts declares what each returns. */
+#pragma once
+
+#include "analysis/timeline/timeline.h"
+
+typedef struct {
+    guint status;
+    const char *content_type;
+    GString *body;
+} Reply;
+
+Reply reply_text(guint status, const char *text);
+
+typedef struct {
+    Report *report;
+    Timeline *timeline;
+    GMutex analysis_lock;
+} Api;
+
+/* Starts to index the report, which must outlive the result. */
+Api *api_new(Report *report);
+void api_free(Api *api);
+
+/* Any thread may call this. `parameters` maps names to texts or to NULL. */
+Reply api_answer(Api *api, const char *route, GHashTable *parameters);

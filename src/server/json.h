@@ -1,0 +1,20 @@
+/* Values from a report as JSON. */
+#pragma once
+
+#include <jansson.h>
+
+#include "analysis/table.h"
+
+/* Invalid UTF-8 becomes U+FFFD, and NULL becomes null. */
+json_t *json_of_text(const char *text);
+/* The same, and it frees the text. */
+json_t *json_of_owned_text(char *text);
+json_t *json_of_function(const char *name, const char *module);
+
+/*
+ * A table's first rows, how many it has, and the kind of each column, so that the page can choose
+ * units. Adding rows is optional, and fits a TableDrain. Finishing adds those that are left.
+ */
+json_t *json_table_new(void);
+void json_table_add_rows(const Table *table, void *json);
+json_t *json_table_finish(json_t *json, const Table *table);

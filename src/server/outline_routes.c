@@ -1,0 +1,140 @@
+/* What the report holds: how far the index has got, and the tree of groups and lanes. */
+#include <string.h>
+
+#include "report/names.h"
+#include "report/sorting.h"
+#include "server/routes.h"
+
+json_t *route_status(Request *request)
+{
+    TimelineStatus status = timeline_status(request->timeline);
+    json_t *problems = json_array();
+    g_autoptr(GError) damage = NULL;
+    if (!report_check(request->report, &damage))
+        json_array_append_new(problems, json_of_text(damage->message));
+    if (status.events_out_of_range)
+        json_array_append_new(problems,
+                              json_sprintf("Events over 52 days from the start are left out: %ju",
+                                           (uintmax_t)status.events_out_of_range));
+    return json_pack("{sb sI si so}", "indexing", !status.is_complete, "eventsRead",
+                     (json_int_t)status.events_read, "laneCount", status.lane_count, "problems",
+                     problems);
+}
+
+/* weft stores the command whole, and Nsight word by word. */
+static char *recorded_command(Report *report)
+{
+    GString *command = g_string_new(NULL);
+    g_autoptr(Scan) scan = scan_new(report, "META_DATA_CAPTURE", "name, value");
+    for (const ScanValue *row; (row = scan_next(scan));) {
+        const char *name = row[0].text ?: "";
+        if (row[1].text &&
+            (strcmp(name, "COMMAND") == 0 || strcmp(name, "PROCESS_0:COMMAND") == 0 ||
+             g_str_has_prefix(name, "PROCESS_0:ARGUMENT_")))
+            g_string_append_printf(command, "%s%s", command->len ? " " : "", row[1].text);
+    }
+    return g_string_free(command, FALSE);
+}
+
+static json_t *json_of_group(Report *report, Group group, json_t *parent)
+{
+    static const char *const kinds[] = {[GROUP_HOST] = "host",
+                                        [GROUP_PROCESS] = "process",
+                                        [GROUP_GPU] = "gpu",
+                                        [GROUP_THREAD] = "thread"};
+    gint64 id = group.global_id;
+    json_t *name, *detail;
+    if (group.kind == GROUP_HOST) {
+        name = json_sprintf("Host %u", global_id_host(id));
+        detail = json_string("");
+    } else if (group.kind == GROUP_GPU) {
+        name = json_sprintf("GPU %jd", (intmax_t)group.device);
+        detail = json_of_text(report_gpu_name(report, id, group.device) ?: "");
+    } else if (group.kind == GROUP_THREAD) {
+        name = json_of_text(report_thread_name(report, id) ?: "Thread");
+        detail = json_sprintf("%u", global_id_tid(id));
+    } else {
+        name = json_of_text(global_id_pid(id) ? report_process_name(report, id) ?: "Process"
+                                              : "System");
+        detail = global_id_pid(id) ? json_sprintf("%u", global_id_pid(id)) : json_string("");
+    }
+    return json_pack("{so so ss so so}", "key", json_of_owned_text(group_key(group)), "parent",
+                     parent, "kind", kinds[group.kind], "name", name, "detail", detail);
+}
+
+static json_t *json_of_lane(const Lane *lane, json_t *group)
+{
+    static const char *const kinds[] = {
+        [LANE_SPANS] = "spans",   [LANE_INSTANTS] = "instants", [LANE_SAMPLES] = "samples",
+        [LANE_STATES] = "states", [LANE_COUNTER] = "counter",   [LANE_USAGE] = "usage"};
+    return json_pack("{si so so ss si sI ss sf sf}", "id", lane->id, "group", group, "label",
+                     json_of_text(lane->title), "kind", kinds[lane->kind], "tracks",
+                     lane->tracks->len, "events", (json_int_t)lane_event_count(lane), "unit",
+                     lane->unit, "low", lane->low, "high", lane->high);
+}
+
+typedef struct {
+    Report *report;
+    json_t *groups;
+    gboolean shows_hosts;
+    /* Lanes come in order of group, so only the latest group of each kind can come again. */
+    struct {
+        Group group;
+        size_t position;
+    } latest[GROUP_THREAD + 1];
+} GroupList;
+
+/* Its position in the list, to which it and its parents are added if they are new. */
+static json_t *list_group(GroupList *list, Group group)
+{
+    if (group.kind == GROUP_REPORT || (group.kind == GROUP_HOST && !list->shows_hosts))
+        return json_null();
+    if (group_compare(&list->latest[group.kind].group, &group) != 0) {
+        json_t *parent = list_group(list, group_parent(group));
+        list->latest[group.kind].group = group;
+        list->latest[group.kind].position = json_array_size(list->groups);
+        json_array_append_new(list->groups, json_of_group(list->report, group, parent));
+    }
+    return json_integer(list->latest[group.kind].position);
+}
+
+static int compare_lanes(const void *left, const void *right)
+{
+    const Lane *a = *(Lane *const *)left, *b = *(Lane *const *)right;
+    int order = group_compare(&a->group, &b->group);
+    order = order ?: COMPARE(a->stream, b->stream);
+    return order ?: COMPARE(a->id, b->id);
+}
+
+static gboolean has_several_hosts(const GPtrArray *lanes)
+{
+    gint64 host = -1;
+    for (guint i = 0; i < lanes->len; i++) {
+        Group group = ((const Lane *)lanes->pdata[i])->group;
+        if (group.kind == GROUP_REPORT)
+            continue;
+        if (host >= 0 && host != global_id_host(group.global_id))
+            return TRUE;
+        host = global_id_host(group.global_id);
+    }
+    return FALSE;
+}
+
+json_t *route_outline(Request *request)
+{
+    Report *report = request->report;
+    g_autoptr(GPtrArray) sorted = g_ptr_array_copy((GPtrArray *)request->lanes, NULL, NULL);
+    g_ptr_array_sort(sorted, compare_lanes);
+    GroupList list = {report, json_array(), has_several_hosts(sorted)};
+    json_t *lanes = json_array();
+    for (guint i = 0; i < sorted->len; i++) {
+        const Lane *lane = sorted->pdata[i];
+        json_array_append_new(lanes, json_of_lane(lane, list_group(&list, lane->group)));
+    }
+    TimeWindow bounds = timeline_status(request->timeline).bounds;
+    return json_pack("{so so sI sI so so}", "title",
+                     json_of_owned_text(g_path_get_basename(report_path(report))), "command",
+                     json_of_owned_text(recorded_command(report)), "start",
+                     (json_int_t)bounds.start, "end", (json_int_t)bounds.end, "groups", list.groups,
+                     "lanes", lanes);
+}

@@ -1,0 +1,25 @@
+/* A route is a function here and a line in api.c. If it sets the request's error, that is sent. */
+#pragma once
+
+#include "server/json.h"
+#include "server/request.h"
+
+/* outline_routes.c */
+json_t *route_status(Request *request);
+json_t *route_outline(Request *request);
+
+/* track_routes.c */
+GString *route_tracks(Request *request);
+
+/* event_routes.c */
+json_t *route_event(Request *request);
+json_t *route_search(Request *request);
+json_t *route_details(Request *request);
+json_t *route_links(Request *request);
+
+/* analysis_routes.c */
+json_t *route_call_tree(Request *request);
+json_t *route_reports(Request *request);
+json_t *route_report(Request *request);
+json_t *route_histogram(Request *request);
+json_t *route_findings(Request *request);

@@ -1,0 +1,198 @@
+/** The server's routes and what they return. Times are nanoseconds. */
+
+export interface Interval {
+    start: number;
+    end: number;
+}
+
+export interface Group {
+    key: string;
+    /** The position of the enclosing group, which comes earlier. */
+    parent: number | null;
+    kind: "host" | "process" | "gpu" | "thread";
+    name: string;
+    detail: string;
+}
+
+export interface Lane {
+    id: number;
+    /** Null for the lanes of the overview. */
+    group: number | null;
+    label: string;
+    kind: "spans" | "instants" | "samples" | "states" | "counter" | "usage";
+    tracks: number;
+    events: number;
+    unit: string;
+    /** The extremes of a counter or of usage. */
+    low: number;
+    high: number;
+}
+
+export interface Outline extends Interval {
+    title: string;
+    command: string;
+    groups: Group[];
+    lanes: Lane[];
+}
+
+export interface Status {
+    indexing: boolean;
+    eventsRead: number;
+    laneCount: number;
+    problems: string[];
+}
+
+/** An event's address in the index. */
+export interface Place {
+    lane: number;
+    track: number;
+    index: number;
+}
+
+export interface TimelineEvent extends Place, Interval {
+    name: string;
+    value?: number;
+}
+
+export interface Frame {
+    name: string;
+    module: string;
+}
+
+export interface Details {
+    table: string;
+    columns: { name: string; value: string | null; label: string | null; meaning: string }[];
+    backtrace: Frame[];
+}
+
+export interface Link {
+    from: TimelineEvent;
+    to: TimelineEvent;
+}
+
+export interface SearchResult {
+    total: number;
+    rank: number;
+    found: TimelineEvent | null;
+}
+
+export interface CallTreeData {
+    total: number;
+    functions: Frame[];
+    /** Depth first, heaviest first. */
+    nodes: [depth: number, functionIndex: number, total: number, self: number][];
+}
+
+export type Cell = string | number | null;
+
+export type ColumnKind =
+    | "text"
+    | "id"
+    | "count"
+    | "duration"
+    | "time"
+    | "percent"
+    | "bytes"
+    | "rate";
+
+export interface TableData {
+    columns: { title: string; kind: ColumnKind }[];
+    rows: Cell[][];
+    /** May exceed the rows that were sent. */
+    rowCount: number;
+    note: string | null;
+}
+
+export interface ReportInfo {
+    name: string;
+    title: string;
+    hasHistogram: boolean;
+}
+
+export interface Histogram {
+    kind: ColumnKind;
+    /** One more than `counts`. */
+    edges: number[];
+    counts: number[];
+}
+
+export interface RuleResult {
+    name: string;
+    title: string;
+    problem: string;
+    advice: string;
+    cost: number;
+    table: TableData;
+    /** For each row of the table: when, and the key of the group. */
+    places: (Interval & { group: string })[];
+}
+
+interface Routes {
+    status: Status;
+    outline: Outline;
+    event: TimelineEvent;
+    details: Details;
+    links: Link[];
+    search: SearchResult;
+    calltree: CallTreeData;
+    reports: ReportInfo[];
+    report: TableData;
+    histogram: Histogram;
+    findings: RuleResult[];
+}
+
+/** Members that are undefined or empty are left out. */
+export type Query = Record<string, string | number | undefined>;
+
+async function request(route: string, query: Query): Promise<Response> {
+    const parameters = new URLSearchParams(location.search);
+    for (const [name, value] of Object.entries(query)) {
+        if (value !== undefined && value !== "") parameters.set(name, String(value));
+    }
+    const response = await fetch(`api/${route}?${parameters.toString()}`).catch(() => {
+        throw new Error("The viewer does not answer. Is “weft view” still running?");
+    });
+    if (!response.ok) throw new Error(await response.text());
+    return response;
+}
+
+export async function get<R extends keyof Routes>(route: R, query: Query = {}): Promise<Routes[R]> {
+    return (await request(route, query)).json() as Promise<Routes[R]>;
+}
+
+export async function getTracks(query: Query): Promise<ArrayBuffer> {
+    return (await request("tracks", query)).arrayBuffer();
+}
+
+export function placeQuery({ lane, track, index }: Place): Query {
+    return { lane, track, index };
+}
+
+export function messageOf(error: unknown): string {
+    return error instanceof Error ? error.message : String(error);
+}
+
+/**
+ * Runs one job at a time, and of those that arrive meanwhile only the last, so that fast input
+ * never builds a queue at the server. A job can ask whether it has been superseded.
+ */
+export class Latest {
+    private waiting: ((superseded: () => boolean) => Promise<void>) | null = null;
+    private running = false;
+
+    constructor(private readonly onError: (error: unknown) => void) {}
+
+    run(job: (superseded: () => boolean) => Promise<void>): void {
+        this.waiting = job;
+        if (!this.running) void this.drain();
+    }
+
+    private async drain(): Promise<void> {
+        this.running = true;
+        for (let job = this.waiting; job; job = this.waiting) {
+            this.waiting = null;
+            await job(() => this.waiting !== null).catch(this.onError);
+        }
+        this.running = false;
+    }
+}

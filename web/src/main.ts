@@ -1,0 +1,111 @@
+/** Puts the page together, and follows the server until the report is indexed. */
+
+import { get } from "./api";
+import { byId, emptyState, showError } from "./dom";
+import { counted, formatDuration } from "./format";
+import { listenToKeys } from "./keyboard";
+import { Model } from "./model";
+import { Drawer } from "./panels/drawer";
+import { Search } from "./search";
+import { Store } from "./store";
+import { startTheme } from "./theme";
+import { Overview } from "./timeline/overview";
+import { Pointer } from "./timeline/pointer";
+import { Timeline } from "./timeline/timeline";
+
+const POLL_MS = 100;
+
+function setText(id: string, text: string): void {
+    Object.assign(byId(id, HTMLElement), { textContent: text, title: text });
+}
+
+async function loadOutline(store: Store): Promise<void> {
+    const outline = await get("outline");
+    const events = outline.lanes.reduce((sum, lane) => sum + lane.events, 0);
+    document.title = `${outline.title} – weft`;
+    setText("title", outline.title);
+    setText("command", outline.command);
+    setText(
+        "facts",
+        `${formatDuration(outline.end - outline.start)} · ${counted(events, "event")}`,
+    );
+    store.model = new Model(outline);
+}
+
+async function followIndexing(store: Store): Promise<void> {
+    const notice = byId("notice", HTMLElement);
+    const progress = byId("progress", HTMLProgressElement);
+    for (let laneCount = -1; ; ) {
+        const status = await get("status");
+        if (status.laneCount !== laneCount) await loadOutline(store);
+        laneCount = status.laneCount;
+        store.indexing = status.indexing;
+        store.notify();
+
+        progress.hidden = !status.indexing;
+        notice.hidden = store.model.roots.length > 0;
+        notice.replaceChildren(
+            status.indexing
+                ? emptyState("Reading the report", `${counted(status.eventsRead, "event")} so far`)
+                : emptyState(
+                      "This report has no timed events",
+                      "The Diagnostics panel may say why.",
+                  ),
+        );
+        if (!status.indexing) {
+            if (status.problems.length) showError(status.problems.join("\n"));
+            return;
+        }
+        await new Promise((resolve) => setTimeout(resolve, POLL_MS));
+    }
+}
+
+function start(): void {
+    const store = new Store();
+    const timeline = new Timeline(store);
+    const search = new Search(store, timeline);
+    new Overview(store);
+    new Drawer(store, timeline);
+    const switchTheme = startTheme(() => {
+        store.notify();
+    });
+    const showHelp = (): void => {
+        byId("help", HTMLDialogElement).showModal();
+    };
+
+    byId("show-help", HTMLElement).onclick = showHelp;
+    byId("switch-theme", HTMLElement).onclick = switchTheme;
+    byId("close-banner", HTMLElement).onclick = () => {
+        byId("banner", HTMLElement).hidden = true;
+    };
+    listenToKeys(store, new Pointer(store, timeline), {
+        "?": showHelp,
+        t: switchTheme,
+        "/": () => {
+            search.input.select();
+        },
+        n: () => {
+            search.step("next");
+        },
+        N: () => {
+            search.step("previous");
+        },
+        f: () => {
+            store.fit(store.selected ?? store.state.range ?? store.model.bounds);
+        },
+        m: () => {
+            const { start = 0, end = 0 } = store.selected ?? {};
+            if (end > start) store.selectRange({ start, end });
+        },
+        "0": () => {
+            store.update({ window: null });
+        },
+        Escape: () => {
+            if (store.state.selection) store.select(null);
+            else store.selectRange(null);
+        },
+    });
+    followIndexing(store).catch(showError);
+}
+
+start();

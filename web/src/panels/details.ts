@@ -1,0 +1,93 @@
+/** The selected event: every column of its row, its backtrace, and what it is linked to. */
+
+import { get, placeQuery } from "../api";
+import type { Details, TimelineEvent } from "../api";
+import { button, div, emptyState, make, span } from "../dom";
+import type { Child } from "../dom";
+import { baseName, formatDuration, formatNumber, formatTime } from "../format";
+import { groupTitle, pathTo } from "../model";
+import type { Store } from "../store";
+import type { Timeline } from "../timeline/timeline";
+import type { Panel } from "./panel";
+
+const GROUP_KINDS = { host: "Host", process: "Process", gpu: "Device", thread: "Thread" };
+
+function section(title: string, content: Child): HTMLElement {
+    return make("section", {}, make("h3", {}, title), content);
+}
+
+function field(name: string, meaning: string, ...value: Child[]): HTMLElement[] {
+    return [make("dt", { title: meaning }, name), make("dd", {}, ...value)];
+}
+
+function summary(store: Store, event: TimelineEvent): HTMLElement {
+    const lane = store.model.lanesById.get(event.lane);
+    const duration = event.end - event.start;
+    const value = `${formatNumber(event.value ?? 0)} ${lane?.unit ?? ""}`;
+    return make(
+        "dl",
+        {},
+        ...field("Name", "", make("strong", {}, event.name)),
+        ...field("Start", "", formatTime(event.start)),
+        ...(duration ? field("Duration", "", formatTime(duration)) : []),
+        ...(event.value === undefined ? [] : field("Value", "", value)),
+        ...pathTo(lane?.owner ?? null).flatMap((group) =>
+            field(GROUP_KINDS[group.kind], "", groupTitle(group)),
+        ),
+        ...field("Lane", "", lane?.label ?? ""),
+    );
+}
+
+function columns(details: Details): HTMLElement {
+    const fields = details.columns.flatMap(({ name, meaning, value, label }) => {
+        if (value === null) return field(name, meaning, span("muted", "null"));
+        return field(
+            name,
+            meaning,
+            label ?? value,
+            span("muted", label === null ? "" : ` (${value})`),
+        );
+    });
+    return make("dl", {}, ...fields);
+}
+
+function backtrace(details: Details): HTMLElement {
+    const frames = details.backtrace.map(({ name, module }) =>
+        make("li", { title: module }, name, span("muted", ` ${baseName(module)}`)),
+    );
+    return make("ol", { className: "backtrace" }, ...frames);
+}
+
+function linked(store: Store, timeline: Timeline, event: TimelineEvent): HTMLElement {
+    const items = store.links.map(({ from, to }) => {
+        const causes = from.lane === event.lane;
+        const other = causes ? to : from;
+        const delay = formatDuration(to.start - from.start);
+        const jump = button("link", other.name, () => {
+            timeline.reveal(other);
+        });
+        const when = span("muted", ` ${delay} ${causes ? "later" : "earlier"}`);
+        return div("", causes ? "Launched " : "Launched by ", jump, when);
+    });
+    return div("", ...items);
+}
+
+export const detailsPanel: Panel = {
+    id: "details",
+    title: "Details",
+    inputs: ({ state, selected, links }) => [state.selection, selected, links.length],
+    async build(store, timeline) {
+        const event = store.selected;
+        if (!event) {
+            const hint = "Click an event to see its columns and its backtrace.";
+            return store.state.selection ? div("") : emptyState("Nothing is selected", hint);
+        }
+        const details = await get("details", placeQuery(event));
+        const first = div("", section("Event", summary(store, event)));
+        if (store.links.length) first.append(section("Links", linked(store, timeline, event)));
+        const content = div("details", first);
+        if (details.columns.length) content.append(section(details.table, columns(details)));
+        if (details.backtrace.length) content.append(section("Backtrace", backtrace(details)));
+        return content;
+    },
+};

@@ -1,0 +1,99 @@
+/** The tabs under the timeline. Only the open one asks the server for anything. */
+
+import { Latest, messageOf } from "../api";
+import { button, byId, emptyState, followDrag, hideTooltip, pixels, showError } from "../dom";
+import { clamp, formatDuration, formatTime } from "../format";
+import type { Store } from "../store";
+import type { Timeline } from "../timeline/timeline";
+import { bottomUpPanel, flameGraphPanel, topDownPanel } from "./calls";
+import { detailsPanel } from "./details";
+import { findingsPanel } from "./findings";
+import { diagnosticsPanel, outputPanel } from "./messages";
+import type { Panel } from "./panel";
+import { functionsPanel, reportsPanel } from "./reports";
+
+const PANELS: Panel[] = [
+    detailsPanel,
+    flameGraphPanel,
+    topDownPanel,
+    bottomUpPanel,
+    functionsPanel,
+    reportsPanel,
+    findingsPanel,
+    diagnosticsPanel,
+    outputPanel,
+];
+
+export class Drawer {
+    private readonly body = byId("panel", HTMLElement);
+    private readonly tabs = new Map<Panel, HTMLElement>();
+    private readonly jobs = new Latest(showError);
+    private builtFor = "";
+
+    constructor(
+        private readonly store: Store,
+        private readonly timeline: Timeline,
+    ) {
+        for (const panel of PANELS) {
+            const tab = button("", panel.title, () => {
+                store.update({ panel: panel.id });
+            });
+            tab.role = "tab";
+            this.tabs.set(panel, tab);
+        }
+        byId("tabs", HTMLElement).append(...this.tabs.values());
+        byId("clear-range", HTMLElement).onclick = () => {
+            store.selectRange(null);
+        };
+        store.listen(() => {
+            this.showRange();
+            this.showPanel();
+        });
+
+        const drawer = byId("drawer", HTMLElement);
+        const splitter = byId("splitter", HTMLElement);
+        splitter.onpointerdown = (press) => {
+            followDrag(splitter, press, ({ y }) => {
+                drawer.style.height = pixels(clamp(innerHeight - y, 36, innerHeight - 180));
+            });
+        };
+    }
+
+    private showRange(): void {
+        const { range } = this.store.state;
+        const length = range ? range.end - range.start : 0;
+        byId("range", HTMLElement).textContent = range
+            ? `${formatDuration(length)} from ${formatTime(range.start, Math.max(1, length / 1000))}`
+            : "Whole recording. Drag across the lanes to narrow it.";
+        byId("clear-range", HTMLElement).hidden = !range;
+    }
+
+    /** The default depends on what the report holds, and so waits for the index. */
+    private openPanel(): Panel | undefined {
+        const { state, model, indexing } = this.store;
+        const chosen = PANELS.find(({ id }) => id === state.panel);
+        if (chosen) return chosen;
+        if (model.sampled.length) return flameGraphPanel;
+        return indexing ? undefined : reportsPanel;
+    }
+
+    private showPanel(): void {
+        const panel = this.openPanel();
+        if (!panel) return;
+        const inputs = JSON.stringify([panel.id, panel.inputs(this.store)]);
+        if (inputs === this.builtFor) return;
+        this.builtFor = inputs;
+        for (const [other, tab] of this.tabs) tab.ariaSelected = String(other === panel);
+        this.body.ariaBusy = "true";
+        this.jobs.run(async (superseded) => {
+            const content = await panel
+                .build(this.store, this.timeline)
+                .catch((error: unknown) => emptyState("This could not be read", messageOf(error)));
+            if (superseded()) return;
+            hideTooltip();
+            this.body.replaceChildren(content);
+            this.body.querySelector("[aria-current=true]")?.scrollIntoView({ block: "nearest" });
+            this.body.ariaBusy = "false";
+        });
+    }
+}

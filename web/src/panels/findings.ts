@@ -1,0 +1,37 @@
+/** What the rules of `weft analyze` find in the selected range. A row leads to its place. */
+
+import { get } from "../api";
+import type { RuleResult } from "../api";
+import { div, emptyState, make } from "../dom";
+import { formatDuration } from "../format";
+import { inScope, rangeQuery, withSidebar } from "./panel";
+import type { Panel } from "./panel";
+import { DataTable } from "./table";
+
+export const findingsPanel: Panel = {
+    id: "findings",
+    title: "Findings",
+    inputs: ({ state }) => [state.range, state.rule],
+    async build(store, timeline) {
+        const rules = (await get("findings", rangeQuery(store)))
+            .sort((a, b) => b.cost - a.cost)
+            .map((rule) => ({ ...rule, title: `${formatDuration(rule.cost, 3)} · ${rule.title}` }));
+        const chosen = rules.find(({ name }) => name === store.state.rule) ?? rules[0];
+        if (!chosen) return emptyState(`No findings ${inScope(store)}`);
+
+        const table = new DataTable(chosen.table, (row) => {
+            const place = chosen.places[row];
+            if (place) timeline.pointOut(place, place.group);
+        });
+        const advice = make(
+            "p",
+            { className: "advice" },
+            make("strong", {}, chosen.problem),
+            ` ${chosen.advice}`,
+        );
+        const choose = ({ name }: RuleResult): void => {
+            store.update({ rule: name });
+        };
+        return withSidebar(rules, chosen, choose, div("stack", advice, table.element));
+    },
+};
