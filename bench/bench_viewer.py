@@ -1,0 +1,61 @@
+"""The viewer in headless Chromium, at 1920 by 1080, on reports of 1 and 10 million events.
+
+WEFT_BENCH_EVENTS=100000000 measures that size instead; it needs 6 GB of disk and 5 of memory.
+"""
+
+import json
+import os
+import statistics
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+from measure import ROOT, WEFT, Figure, timed
+from viewer_report import write_report
+
+TARGET_SIZE = 10_000_000
+
+# What one screen of the NVTX lanes alone costs without an index.
+LONGEST_PER_PIXEL = """
+    SELECT count(*) FROM (
+        SELECT max(end - start) FROM NVTX_EVENTS
+        GROUP BY globalTid, start * 1680 / (SELECT duration FROM ANALYSIS_DETAILS))"""
+
+
+def percentiles(milliseconds: list[float]) -> tuple[float, str]:
+    high = statistics.quantiles(milliseconds, n=20)[-1]
+    return high, f"{high:.1f} ms (median {statistics.median(milliseconds):.1f} ms)"
+
+
+def figures_at(events: int) -> Iterator[Figure]:
+    report = Path("viewer.sqlite")
+    write_report(report, events)
+    os.sync()
+    run = json.loads(timed("node", ROOT / "web/bench/measure.js", WEFT, report).stdout)
+    sql_seconds = timed("sqlite3", report, LONGEST_PER_PIXEL).seconds
+    file_mb = report.stat().st_size / 1e6
+    report.unlink()
+
+    def figure(work: str, result: str, value: float = 0, limit: int = 0, unit: str = "") -> Figure:
+        work = f"Viewer, {events / 1e6:g} million events: {work}"
+        if events != TARGET_SIZE or not limit:
+            return Figure(work, result)
+        return Figure(work, result, f"under {limit} {unit}", value < limit)
+
+    paint, server, page = run["firstPaint"], run["serverPeak"], run["pageMemory"]
+    everything = f"every lane after {run['complete']:.2f} s"
+    yield figure("first paint", f"{paint:.2f} s; {everything}", paint, 3, "s")
+    answer, text = percentiles(run["answers"])
+    versus = f"{1000 * sql_seconds / answer:,.0f}x faster than sqlite3's {sql_seconds:.1f} s"
+    yield figure("zoom or pan answered, 95th percentile", f"{text}; {versus}", answer, 30, "ms")
+    yield figure("the same until it is drawn", percentiles(run["drawn"])[1])
+    summary = f"{run['summaryPeak']:.0f} MB after a summary"
+    result = f"{server:.0f} MB for a file of {file_mb:.0f} MB; {summary}"
+    yield figure("server's peak memory", result, run["summaryPeak"], 500, "MB")
+    yield figure("page's memory", f"{page:.0f} MB", page, 200, "MB")
+
+
+def figures() -> Iterator[Figure]:
+    subprocess.run([ROOT / "web/install-tools"], check=True)
+    for events in os.environ.get("WEFT_BENCH_EVENTS", f"1000000 {TARGET_SIZE}").split():
+        yield from figures_at(int(events))
