@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "report/key_set.h"
 #include "report/scan.h"
 #include "report/sorting.h"
 
@@ -36,15 +35,32 @@ const char *gpu_operation_table(GpuOperationKind kind)
 }
 
 typedef struct {
+    gint64 process, correlation;
+    CudaCall *call;
+} Cause;
+
+typedef struct {
     GArray *calls;
-    KeySet causes;         /* process and correlation id */
-    GArray *call_of_cause; /* CudaCall *, by number in `causes` */
+    /* Sorted. Ids rise with time, so this needs little sorting and is searched within the cache. */
+    GArray *causes;
 } CallIndex;
 
-static CudaCall *find_call(const CallIndex *index, gint64 process, gint64 correlation)
+static int compare_causes(const void *left, const void *right)
 {
-    guint32 number = key_set_find(&index->causes, KEY_OF(global_id_process(process), correlation));
-    return number == KEY_ABSENT ? NULL : g_array_index(index->call_of_cause, CudaCall *, number);
+    const Cause *a = left, *b = right;
+    return COMPARE(a->process, b->process) ?: COMPARE(a->correlation, b->correlation);
+}
+
+/* A driver call inside a runtime call can share its id. This finds the outer, which starts first.
+ */
+static CudaCall *find_call(const CallIndex *index, gint64 global_id, gint64 correlation)
+{
+    Cause wanted = {global_id_process(global_id), correlation};
+    guint position = sorted_lower_bound(index->causes, &wanted, compare_causes);
+    if (position == index->causes->len)
+        return NULL;
+    const Cause *found = &g_array_index(index->causes, Cause, position);
+    return compare_causes(found, &wanted) == 0 ? found->call : NULL;
 }
 
 static int compare_calls(const void *left, const void *right)
@@ -75,18 +91,17 @@ static void *load_calls(Report *report)
 {
     CallIndex *index = g_new0(CallIndex, 1);
     index->calls = g_array_new(FALSE, FALSE, sizeof(CudaCall));
-    index->call_of_cause = g_array_new(FALSE, FALSE, sizeof(CudaCall *));
+    index->causes = g_array_new(FALSE, FALSE, sizeof(Cause));
     g_autoptr(GArray) backtraces = g_array_new(FALSE, FALSE, sizeof(CudaCall));
     read_calls(report, index->calls, backtraces);
 
-    /* A driver call inside a runtime call can share its id. The outer one starts first. */
     for (guint i = 0; i < index->calls->len; i++) {
         CudaCall *call = &g_array_index(index->calls, CudaCall, i);
-        if (call->correlation != GPU_UNKNOWN &&
-            key_set_add(&index->causes, KEY_OF(global_id_process(call->thread),
-                                               call->correlation)) == index->call_of_cause->len)
-            g_array_append_val(index->call_of_cause, call);
+        Cause cause = {global_id_process(call->thread), call->correlation, call};
+        if (call->correlation != GPU_UNKNOWN)
+            g_array_append_val(index->causes, cause);
     }
+    sort_array(index->causes, compare_causes);
     for (guint i = 0; i < backtraces->len; i++) {
         const CudaCall *backtrace = &g_array_index(backtraces, CudaCall, i);
         CudaCall *call = find_call(index, backtrace->thread, backtrace->correlation);
@@ -100,8 +115,7 @@ static void call_index_free(void *data)
 {
     CallIndex *index = data;
     g_array_unref(index->calls);
-    key_set_clear(&index->causes);
-    g_array_unref(index->call_of_cause);
+    g_array_unref(index->causes);
     g_free(index);
 }
 

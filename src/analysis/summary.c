@@ -7,10 +7,10 @@
 
 enum {
     MIN_VALUES_PER_THREAD = 100000,
-    /* The columns that summary_scan asks for. */
+    MAX_KEYS = 12,
+    /* The columns that summary_scan asks for. Any value comes after the keys. */
     START = 0,
     END,
-    VALUE,
     FIRST_KEY,
 };
 
@@ -131,58 +131,117 @@ typedef struct {
     Summary **parts;
 } ScanJob;
 
-static inline void key_of_row(KeyBuffer *key, const ScanValue *values, size_t count)
+/* One thread's share of a scan. */
+typedef struct {
+    const ScanJob *job;
+    Summary *summary;
+    KeyBuffer long_key;
+    KeySet keys_seen;
+    GPtrArray *series_of_key; /* NULL for rows that are left out */
+} ScanPart;
+
+/* A key is the types of the values, then their integers, then any texts. */
+G_ALWAYS_INLINE static inline guint32 number_keys(ScanPart *part, const ScanValue *keys,
+                                                  size_t count)
 {
-    guint64 types = 0;
-    key->length = 0;
+    gint64 words[1 + MAX_KEYS];
+    gboolean has_text = FALSE;
+    words[0] = 0;
     for (size_t i = 0; i < count; i++) {
-        types = types << 2 | values[i].type;
-        if (values[i].text)
-            key_append_text(key, values[i].text, values[i].length);
-        else
-            *key_extend(key, 1) = values[i].integer;
+        words[0] = words[0] << 2 | keys[i].type;
+        words[1 + i] = keys[i].integer;
+        has_text |= keys[i].type == SQL_TEXT;
     }
-    *key_extend(key, 1) = (gint64)types;
+    if (!has_text)
+        return key_set_add(&part->keys_seen, words, 1 + count);
+
+    KeyBuffer *key = &part->long_key;
+    key->length = 0;
+    memcpy(key_extend(key, 1 + count), words, (1 + count) * sizeof *words);
+    for (size_t i = 0; i < count; i++) {
+        if (keys[i].text)
+            key_append_text(key, keys[i].text, keys[i].length);
+    }
+    return key_set_add(&part->keys_seen, key->words, key->length);
+}
+
+static void label_new_keys(ScanPart *part, const ScanValue *keys)
+{
+    const SummarySource *source = part->job->source;
+    Cell labels[MAX_LABELS] = {0};
+    gboolean counts = source->label(source, part->job->query, keys, labels);
+    g_ptr_array_add(part->series_of_key, counts ? summary_series(part->summary, labels) : NULL);
+}
+
+/* Values are added in batches, so that no store holds up the look-up of the next row. */
+enum {
+    BATCH_SIZE = 256,
+};
+typedef struct {
+    guint32 key;
+    gint64 value;
+} Pending;
+
+G_ALWAYS_INLINE static inline size_t read_batch(ScanPart *part, Scan *scan, size_t key_count,
+                                                Pending *batch)
+{
+    const SummarySource *source = part->job->source;
+    const StatsQuery *query = part->job->query;
+    size_t count = 0;
+    for (const ScanValue *row; count < BATCH_SIZE && (row = scan_next(scan));) {
+        gint64 start = row[START].integer, end = row[END].integer;
+        if (G_UNLIKELY(scan_is_null(&row[END]))) {
+            if (!source->may_be_open)
+                continue;
+            end = MAX(start, report_duration(query->report));
+        }
+        if (scan_is_null(&row[START]) || !window_touches(query->window, start, end))
+            continue;
+        const ScanValue *keys = row + FIRST_KEY;
+        guint32 number = number_keys(part, keys, key_count);
+        if (G_UNLIKELY(number == part->series_of_key->len))
+            label_new_keys(part, keys);
+        batch[count++] =
+            (Pending){number, source->value ? keys[key_count].integer : time_between(start, end)};
+    }
+    return count;
 }
 
 static void scan_part(Scan *scan, guint index, void *data)
 {
     const ScanJob *job = data;
-    const SummarySource *source = job->source;
-    TimeWindow window = job->query->window;
-    size_t key_count = scan_column_count(scan) - FIRST_KEY;
-    KeyBuffer key = {0};
-    g_auto(KeySet) keys_seen = {0};
-    g_autoptr(GPtrArray) series_of_key = g_ptr_array_new();
-
-    for (const ScanValue *row; (row = scan_next(scan));) {
-        gint64 start = row[START].integer, end = row[END].integer;
-        if (G_UNLIKELY(scan_is_null(&row[END]))) {
-            if (!source->may_be_open)
-                continue;
-            end = MAX(start, report_duration(job->query->report));
+    ScanPart part = {job, job->parts[index], .series_of_key = g_ptr_array_new()};
+    size_t key_count = scan_column_count(scan) - FIRST_KEY - (job->source->value != NULL);
+    g_assert(key_count <= MAX_KEYS);
+    Pending batch[BATCH_SIZE];
+    size_t count;
+    do {
+        /* The compiler unrolls the hashing for the counts that the largest tables have. */
+        switch (key_count) {
+        case 2:
+            count = read_batch(&part, scan, 2, batch);
+            break;
+        case 3:
+            count = read_batch(&part, scan, 3, batch);
+            break;
+        default:
+            count = read_batch(&part, scan, key_count, batch);
         }
-        if (scan_is_null(&row[START]) || !window_touches(window, start, end))
-            continue;
-        key_of_row(&key, row + FIRST_KEY, key_count);
-        guint32 number = key_set_add(&keys_seen, key.words, key.length);
-        if (G_UNLIKELY(number == series_of_key->len)) {
-            Cell labels[MAX_LABELS] = {0};
-            gboolean counts = source->label(source, job->query, row + FIRST_KEY, labels);
-            g_ptr_array_add(series_of_key,
-                            counts ? summary_series(job->parts[index], labels) : NULL);
+        for (size_t i = 0; i < count; i++) {
+            Series *series = part.series_of_key->pdata[batch[i].key];
+            if (series)
+                series_add(series, batch[i].value);
         }
-        Series *series = series_of_key->pdata[number];
-        if (series)
-            series_add(series, source->value ? row[VALUE].integer : time_between(start, end));
-    }
-    g_free(key.words);
+    } while (count == BATCH_SIZE);
+    g_free(part.long_key.words);
+    key_set_clear(&part.keys_seen);
+    g_ptr_array_unref(part.series_of_key);
 }
 
 void summary_scan(Summary *summary, const StatsQuery *query, const SummarySource *source)
 {
     g_autofree char *columns =
-        g_strjoin(",", source->times ?: "start, end", source->value ?: "", source->keys, NULL);
+        g_strjoin(",", source->times ?: "start, end", source->keys, source->value, NULL);
     g_autoptr(Scan) scan = scan_new(query->report, source->table, columns);
     guint count = scan_part_count(scan);
     g_autofree Summary **parts = g_new(Summary *, count);

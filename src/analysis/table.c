@@ -65,7 +65,8 @@ void table_add_cells(Table *table, const Cell *cells, size_t count)
     for (guint i = first; i < table->cells->len; i++) {
         Cell *cell = &g_array_index(table->cells, Cell, i);
         if (cell->type == CELL_TEXT)
-            cell->text = g_string_chunk_insert_const(table->texts, cell->text);
+            cell->text = (table->drain.take ? g_string_chunk_insert : g_string_chunk_insert_const)(
+                table->texts, cell->text);
     }
     table->row_count = table->cells->len / table->column_count;
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/message.h"
+#include "report/string_append.h"
 
 enum {
     FLUSH_SIZE = 1 << 16,
@@ -45,25 +46,32 @@ static char *header_of(const TableText *text, const TableColumn *column)
     return unit ? g_strdup_printf("%s (%s)", column->name, unit) : g_strdup(column->name);
 }
 
-/* printf would take most of the time of a long trace. */
-static void append_integer(GString *out, gint64 value)
+/* `scaled` over 10 to the power of `decimals`. printf would take most of a long trace's time. */
+static void append_decimal(GString *out, gint64 scaled, int decimals)
 {
-    char digits[20];
+    char digits[24];
     char *first = digits + sizeof digits;
-    guint64 rest = value < 0 ? -(guint64)value : (guint64)value;
-    do {
+    guint64 rest = scaled < 0 ? -(guint64)scaled : (guint64)scaled;
+    for (int place = -decimals; rest || place <= 0; place++) {
+        if (place == 0 && decimals)
+            *--first = '.';
         *--first = (char)('0' + rest % 10);
         rest /= 10;
-    } while (rest);
-    if (value < 0)
+    }
+    if (scaled < 0)
         *--first = '-';
-    g_string_append_len(out, first, digits + sizeof digits - first);
+    string_append(out, first, digits + sizeof digits - first);
 }
 
-static void append_fixed(GString *out, double value, int decimals)
+/* Shows `value` in `unit`s. A half rounds away from zero. */
+static void append_fixed(GString *out, double value, double unit, int decimals)
 {
-    char digits[400];
-    g_string_append_len(out, digits, snprintf(digits, sizeof digits, "%.*f", decimals, value));
+    static const double powers[] = {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6};
+    double scaled = value * powers[decimals] / unit;
+    if (fabs(scaled) < 0x1p53)
+        append_decimal(out, llround(scaled), decimals);
+    else
+        g_string_append_printf(out, "%.*f", decimals, value / unit);
 }
 
 /* The fewest digits that read back as the same number. */
@@ -93,15 +101,15 @@ static void format_number(const TableText *text, GString *out, ColumnKind kind, 
     if (kind == COLUMN_ADDRESS && cell.type == CELL_INT)
         g_string_append_printf(out, "0x%jx", (uintmax_t)cell.integer);
     else if (kind == COLUMN_BYTES || kind == COLUMN_RATE)
-        append_fixed(out, cell_number(cell) / 1e6, 3);
+        append_fixed(out, cell_number(cell), 1e6, 3);
     else if (kind == COLUMN_TIME && nanoseconds > 1)
-        append_fixed(out, cell_number(cell) / (double)nanoseconds, nanoseconds > 1000000 ? 6 : 3);
+        append_fixed(out, cell_number(cell), (double)nanoseconds, nanoseconds > 1000000 ? 6 : 3);
     else if (cell.type == CELL_INT)
-        append_integer(out, cell.integer);
+        append_decimal(out, cell.integer, 0);
     else if (kind == COLUMN_ANY)
         append_exact(out, cell.real);
     else
-        append_fixed(out, cell.real, 1);
+        append_fixed(out, cell.real, 1, 1);
     if (is_aligned(text) && kind != COLUMN_ID && kind != COLUMN_ANY)
         separate_thousands(out);
 }
@@ -116,7 +124,7 @@ static gboolean is_plain_ascii(const char *text)
 static void append_shown(GString *out, const char *text)
 {
     if (is_plain_ascii(text))
-        g_string_append(out, text);
+        string_append(out, text, strlen(text));
     else
         append_printable(out, text, -1);
 }
@@ -325,8 +333,13 @@ static void append_separated_row(TableText *text, const Table *table, const Cell
     for (size_t i = 0; i < table->column_count; i++) {
         if (i)
             g_string_append_c(text->pending, text->style.format == FORMAT_CSV ? ',' : '\t');
-        const GString *field = format_cell(text, table->columns[i].kind, cells[i]);
-        g_string_append_len(text->pending, field->str, (gssize)field->len);
+        ColumnKind kind = table->columns[i].kind;
+        if (cells[i].type == CELL_TEXT) {
+            const GString *field = format_cell(text, kind, cells[i]);
+            string_append(text->pending, field->str, field->len);
+        } else if (cells[i].type != CELL_EMPTY) {
+            format_number(text, text->pending, kind, cells[i]);
+        }
     }
     g_string_append_c(text->pending, '\n');
 }

@@ -3,6 +3,10 @@
 #include <string.h>
 #include <sys/auxv.h>
 
+enum {
+    MAX_SPARSE_SLOTS = 8192,
+};
+
 guint64 key_set_seed;
 
 __attribute__((constructor)) static void choose_seed(void)
@@ -26,7 +30,12 @@ static void place(KeySet *set, KeySlot slot)
     set->slots[i] = slot;
 }
 
-/* At most half of the slots are ever taken. */
+/* A small set is kept sparse: it fits the cache anyway, and a second probe is a missed branch. */
+static size_t key_capacity(size_t slot_count)
+{
+    return slot_count <= MAX_SPARSE_SLOTS ? slot_count / 8 : slot_count / 2;
+}
+
 static void grow(KeySet *set)
 {
     g_autofree KeySlot *old_slots = set->slots;
@@ -34,7 +43,7 @@ static void grow(KeySet *set)
     size_t size = MAX(old_size * 2, 256);
     set->slots = g_new0(KeySlot, size);
     set->slot_mask = size - 1;
-    set->bounds = g_renew(size_t, set->bounds, size / 2 + 1);
+    set->bounds = g_renew(size_t, set->bounds, key_capacity(size) + 1);
     set->bounds[0] = 0;
     for (size_t i = 0; i < old_size; i++) {
         if (old_slots[i].number)
@@ -44,7 +53,7 @@ static void grow(KeySet *set)
 
 guint32 key_set_insert(KeySet *set, const gint64 *key, size_t length)
 {
-    if (set->count >= (set->slot_mask + 1) / 2)
+    if (set->count >= key_capacity(set->slot_mask + 1))
         grow(set);
     size_t used = set->bounds[set->count];
     if (used + length >= set->word_capacity) {

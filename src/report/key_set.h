@@ -31,11 +31,12 @@ extern guint64 key_set_seed;
 
 static inline guint32 key_hash(const gint64 *key, size_t length)
 {
-    guint64 hash = key_set_seed;
+    /* The products do not depend on each other, so they are computed side by side. */
+    guint64 hash = 0;
     for (size_t i = 0; i < length; i++) {
         unsigned __int128 product =
-            (unsigned __int128)(hash ^ (guint64)key[i]) * 0x9e3779b97f4a7c15;
-        hash = (guint64)product ^ (guint64)(product >> 64);
+            (unsigned __int128)((guint64)key[i] ^ key_set_seed * (2 * i + 1)) * 0x9e3779b97f4a7c15;
+        hash += (guint64)product ^ (guint64)(product >> 64);
     }
     return hash * 0xd6e8feb86659fd93 >> 32;
 }
@@ -46,7 +47,8 @@ static inline const gint64 *key_set_key(const KeySet *set, guint32 number)
 }
 
 /* The key's number, or KEY_ABSENT. */
-static inline guint32 key_set_find(const KeySet *set, const gint64 *key, size_t length)
+G_ALWAYS_INLINE static inline guint32 key_set_find(const KeySet *set, const gint64 *key,
+                                                   size_t length)
 {
     if (!set->count)
         return KEY_ABSENT;
@@ -69,7 +71,7 @@ static inline guint32 key_set_find(const KeySet *set, const gint64 *key, size_t 
 guint32 key_set_insert(KeySet *set, const gint64 *key, size_t length);
 
 /* The key's number. A new key gets the `count` from before the call. */
-static inline guint32 key_set_add(KeySet *set, const gint64 *key, size_t length)
+G_ALWAYS_INLINE static inline guint32 key_set_add(KeySet *set, const gint64 *key, size_t length)
 {
     guint32 number = key_set_find(set, key, length);
     return number != KEY_ABSENT ? number : key_set_insert(set, key, length);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/cursor.h"
+#include "report/string_append.h"
 
 enum {
     PAGE_INTERIOR = 5,
@@ -17,14 +18,12 @@ enum {
     /* Buffers are this much longer than their content, so an integer is always one 8-byte load. */
     SLACK = 8,
     SERIAL_REAL = 7,
-    SERIAL_ONE = 9,
     SERIAL_FIRST_STRING = 12,
 };
 
 /* Where one requested value lies in a record. */
 typedef struct {
     guint32 offset;
-    guint32 size;
     guint32 serial_type;
 } Place;
 
@@ -40,13 +39,15 @@ struct PageReader {
     Place *places;        /* by position in the record */
     size_t places_needed; /* up to the last requested position */
 
+    guint8 size_of_type[256];
+
     GArray *rows;
     GString *texts;        /* of those rows, one after another, each with a NUL */
     GByteArray *spilled;   /* a record that goes on in overflow pages, put together */
     guint32 overflow_left; /* a page belongs to one chain, so no more can be read than exist */
 };
 
-static guint16 read_be16(Cursor *cursor)
+static inline guint16 read_be16(Cursor *cursor)
 {
     return be16toh(cursor_u16(cursor));
 }
@@ -66,6 +67,13 @@ static inline guint64 read_varint(Cursor *cursor)
             return value;
     }
     return value << 8 | cursor_u8(cursor);
+}
+
+static inline guint32 size_of_value(guint32 serial_type)
+{
+    static const guint8 sizes[SERIAL_FIRST_STRING] = {0, 1, 2, 3, 4, 6, 8, 8};
+    return serial_type < SERIAL_FIRST_STRING ? sizes[serial_type]
+                                             : (serial_type - SERIAL_FIRST_STRING) / 2;
 }
 
 static gboolean read_pages(const PageFile *file, guint32 first, guint32 count, guint8 *buffer)
@@ -166,6 +174,8 @@ PageReader *page_reader_new(const PageFile *file, const guint32 *leaves, size_t 
     for (size_t i = 0; i < field_count; i++)
         reader->places_needed = MAX((int)reader->places_needed, fields[i].position + 1);
     reader->places = g_new0(Place, reader->places_needed + 1);
+    for (guint32 type = 0; type < G_N_ELEMENTS(reader->size_of_type); type++)
+        reader->size_of_type[type] = size_of_value(type);
     reader->window = g_malloc(WINDOW_BYTES + SLACK);
     reader->rows = g_array_sized_new(FALSE, FALSE, sizeof(ScanValue), 1);
     reader->texts = g_string_new(NULL);
@@ -207,9 +217,11 @@ static const guint8 *fetch_leaf(PageReader *reader)
     return reader->window + (size_t)(number - reader->window_first) * file->page_size;
 }
 
-/* Joins the part of a long record that is in `cell` with the rest. */
-static Cursor gather_overflow(PageReader *reader, Cursor cell, guint64 size)
+/* Joins the part of a long record that is in its cell with its overflow pages. */
+static Cursor gather_overflow(PageReader *reader, const guint8 *rest, size_t rest_size,
+                              guint64 size)
 {
+    Cursor cell = cursor_over(rest, rest_size);
     const PageFile *file = reader->file;
     guint32 per_page = file->usable_size - 4;
     guint32 least_local = (file->usable_size - 12) * 32 / 255 - 23;
@@ -236,76 +248,121 @@ static Cursor gather_overflow(PageReader *reader, Cursor cell, guint64 size)
     return cursor_over(record->data, size);
 }
 
-/* Finds the needed values of `record`. Any that it lacks, being older than the column, are NULL. */
-static inline gboolean locate_values(PageReader *reader, Cursor record)
+/* Finds the first `count` values. Any that the record lacks, being older than the column, is NULL.
+ */
+static gboolean locate_values(const guint8 *bytes, size_t size, Place *places, size_t count)
 {
-    static const guint8 sizes[SERIAL_FIRST_STRING] = {0, 1, 2, 3, 4, 6, 8, 8};
-    Cursor header = record;
+    Cursor record = cursor_over(bytes, size), header = record;
     guint64 offset = read_varint(&header);
     if (header.failed || offset > cursor_left(&record) || record.at + offset < header.at)
         return FALSE;
     header.end = record.at + offset;
 
-    for (size_t i = 0; i < reader->places_needed; i++) {
+    for (size_t i = 0; i < count; i++) {
         guint64 type = cursor_left(&header) ? read_varint(&header) : 0;
         if (type > G_MAXUINT32)
             return FALSE;
-        guint32 size = type < SERIAL_FIRST_STRING ? sizes[type] : (type - SERIAL_FIRST_STRING) / 2;
-        reader->places[i] = (Place){offset, size, type};
-        offset += size;
+        places[i] = (Place){offset, type};
+        offset += size_of_value(type);
     }
     return !header.failed && offset <= cursor_left(&record);
 }
 
-/* A text gets its pointer once the page is done, since `texts` may yet move. */
-static inline ScanValue decode_value(PageReader *reader, const guint8 *record, Place place)
+/* The same for the usual record, where each number in the header is one byte. Else FALSE. */
+static inline gboolean locate_values_quickly(Cursor record, Place *places, size_t count,
+                                             const guint8 *size_of_type)
 {
-    const guint8 *bytes = record + place.offset;
-    if (place.serial_type >= SERIAL_FIRST_STRING) {
-        g_string_append_len(reader->texts, (const char *)bytes, place.size);
-        g_string_append_c(reader->texts, '\0');
-        return (ScanValue){.type = SQL_TEXT, .length = place.size};
+    const guint8 *header = cursor_take(&(Cursor){record.at, record.end}, count + 1);
+    if (!header || header[0] <= count)
+        return FALSE;
+    guint32 offset = header[0], all_bits = header[0];
+    for (size_t i = 0; i < count; i++) {
+        guint32 type = header[1 + i];
+        places[i] = (Place){offset, type};
+        offset += size_of_type[type];
+        all_bits |= type;
     }
-    if (place.serial_type == 0 || place.serial_type > SERIAL_ONE)
-        return (ScanValue){0};
-    if (place.serial_type > SERIAL_REAL)
-        return (ScanValue){.type = SQL_INT, .integer = place.serial_type == SERIAL_ONE};
-
-    union {
-        gint64 integer;
-        double real;
-    } word;
-    memcpy(&word, bytes, sizeof word);
-    word.integer = GINT64_FROM_BE(word.integer);
-    if (place.serial_type == SERIAL_REAL)
-        return scan_value_of_real(word.real);
-    return (ScanValue){.type = SQL_INT, .integer = word.integer >> (64 - 8 * place.size)};
+    return all_bits < 0x80 && offset <= cursor_left(&record);
 }
 
-static gboolean decode_cells(PageReader *reader, Page page, ScanValue *out)
+static inline guint64 load_be64(const guint8 *bytes)
 {
+    guint64 word;
+    memcpy(&word, bytes, sizeof word);
+    return be64toh(word);
+}
+
+/* Integers of each width, 0, 1 and NULL are told apart by a table: branches would mispredict. */
+static inline void decode_integer(const guint8 *bytes, guint32 serial_type, ScanValue *out)
+{
+    static const struct {
+        gint8 shift, mask, constant, type;
+    } forms[SERIAL_FIRST_STRING] = {
+        [1] = {56, -1, 0, SQL_INT}, [2] = {48, -1, 0, SQL_INT}, [3] = {40, -1, 0, SQL_INT},
+        [4] = {32, -1, 0, SQL_INT}, [5] = {16, -1, 0, SQL_INT}, [6] = {0, -1, 0, SQL_INT},
+        [8] = {0, 0, 0, SQL_INT},   [9] = {0, 0, 1, SQL_INT},
+    };
+    gint64 stored = (gint64)load_be64(bytes) >> forms[serial_type].shift;
+    *out = (ScanValue){.integer = (stored & forms[serial_type].mask) | forms[serial_type].constant,
+                       .type = forms[serial_type].type};
+}
+
+/* A text gets its pointer once the page is done, since `texts` may yet move. */
+static void decode_any(GString *texts, const guint8 *bytes, guint32 serial_type,
+                       gboolean stores_real, ScanValue *out)
+{
+    if (serial_type >= SERIAL_FIRST_STRING) {
+        *out = (ScanValue){.type = SQL_TEXT, .length = size_of_value(serial_type)};
+        string_append(texts, (const char *)bytes, out->length);
+        g_string_append_c(texts, '\0');
+    } else if (serial_type == SERIAL_REAL) {
+        union {
+            guint64 bits;
+            double real;
+        } word = {load_be64(bytes)};
+        *out = scan_value_of_real(word.real);
+    } else {
+        decode_integer(bytes, serial_type, out);
+        if (stores_real && out->type == SQL_INT)
+            *out = scan_value_of_real((double)out->integer);
+    }
+}
+
+static gboolean decode_cells(PageReader *reader, Page page, ScanValue *restrict out)
+{
+    const PageField *fields = reader->fields, *fields_end = fields + reader->field_count;
+    Place *restrict places = reader->places;
+    size_t place_count = reader->places_needed;
+    size_t most_local = reader->file->usable_size - 35;
     /* Cells that overlap could make a page yield far more text than it holds. */
     size_t room = reader->file->usable_size;
+
     for (guint i = 0; i < page.cell_count; i++) {
         Cursor cell = page_next_cell(&page);
         guint64 size = read_varint(&cell);
         gint64 rowid = (gint64)read_varint(&cell);
-        gboolean is_local = size <= reader->file->usable_size - 35;
-        Cursor record = is_local ? cursor_split(&cell, size) : gather_overflow(reader, cell, size);
-        if (cell.failed || __builtin_sub_overflow(room, is_local ? size : 0, &room) ||
-            !locate_values(reader, record))
+        gboolean is_local = G_LIKELY(size <= most_local);
+        Cursor record = is_local ? cursor_split(&cell, size)
+                                 : gather_overflow(reader, cell.at, cursor_left(&cell), size);
+        if (cell.failed || __builtin_sub_overflow(room, is_local ? size : 0, &room))
+            return FALSE;
+        if (!locate_values_quickly(record, places, place_count, reader->size_of_type) &&
+            !locate_values(record.at, cursor_left(&record), places, place_count))
             return FALSE;
 
-        for (size_t f = 0; f < reader->field_count; f++, out++) {
-            PageField field = reader->fields[f];
-            if (field.position >= 0)
-                *out = decode_value(reader, record.at, reader->places[field.position]);
-            else if (field.position == FIELD_ROWID)
-                *out = (ScanValue){.type = SQL_INT, .integer = rowid};
+        for (const PageField *field = fields; field < fields_end; field++, out++) {
+            if (field->position < 0) {
+                gboolean is_rowid = field->position == FIELD_ROWID;
+                *out = (ScanValue){.type = is_rowid ? SQL_INT : SQL_NULL,
+                                   .integer = is_rowid ? rowid : 0};
+                continue;
+            }
+            const guint8 *bytes = record.at + places[field->position].offset;
+            guint32 type = places[field->position].serial_type;
+            if (G_LIKELY(type < SERIAL_FIRST_STRING && type != SERIAL_REAL && !field->stores_real))
+                decode_integer(bytes, type, out);
             else
-                *out = (ScanValue){0};
-            if (field.stores_real && out->type == SQL_INT)
-                *out = scan_value_of_real((double)out->integer);
+                decode_any(reader->texts, bytes, type, field->stores_real, out);
         }
     }
     return TRUE;

@@ -19,7 +19,8 @@ static inline void sort_array(GArray *array, GCompareFunc compare)
 }
 
 /* The position of the first element that does not come before `key`. */
-static inline guint sorted_lower_bound(const GArray *array, const void *key, GCompareFunc compare)
+G_ALWAYS_INLINE static inline guint sorted_lower_bound(const GArray *array, const void *key,
+                                                       GCompareFunc compare)
 {
     size_t size = g_array_get_element_size((GArray *)array);
     guint low = 0, high = array->len;
