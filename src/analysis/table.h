@@ -88,7 +88,8 @@ typedef struct {
     void *data;
 } TableDrain;
 
-/* Read the members directly; change them, but for `drain`, through the functions. */
+/* Read the members directly; change them, but for `drain` and `expected_rows`, through the
+ * functions. */
 struct Table {
     TableColumn *columns;
     size_t column_count;
@@ -96,6 +97,7 @@ struct Table {
     char *note; /* what a reader should know about these numbers, or NULL */
     /* If set, it is handed each full batch of rows, which then leave the table. */
     TableDrain drain;
+    size_t expected_rows; /* about how many there will be, for a progress line; or 0 */
 
     GArray *cells;
     GStringChunk *texts;

@@ -21,8 +21,8 @@ static gboolean parse_time(const char *text, gint64 *time)
     long double total = 0;
     do {
         char *end;
-        long double number = g_ascii_isdigit(*text) || *text == '.' ? strtold(text, &end) : -1;
-        if (number < 0 || end == text)
+        long double number = strtold(text, &end);
+        if (end == text || !(g_ascii_isdigit(*text) || *text == '.'))
             return FALSE;
         size_t unit = 0;
         while (!g_str_has_prefix(end, units[unit].symbol))

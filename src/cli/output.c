@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/message.h"
 #include "base/output_file.h"
+#include "base/progress.h"
 #include "report/scan.h"
 
 struct Output {
@@ -22,6 +23,7 @@ struct Output {
     OutputFile *file;
     FILE *stream;
     TableText *text;
+    Progress *progress;
     size_t rows_seen;
 };
 
@@ -99,6 +101,7 @@ static gboolean close_table(Output *output)
 {
     if (!output->text)
         return TRUE;
+    g_clear_pointer(&output->progress, progress_free);
     g_clear_pointer(&output->text, table_text_finish);
     if (wraps_in_json(output))
         fputs("}", stdout);
@@ -184,6 +187,8 @@ gboolean output_begin(Output *output, const OutputHeading *heading, GError **err
     else if (!open_file(output, error))
         return FALSE;
     output->tables_begun++;
+    if (!output->options->quiet && !isatty(fileno(output->stream)))
+        output->progress = progress_new("Writing");
     output->style.may_hide_details = heading->see_all != NULL;
     output->text = table_text_new(output->stream, output->style);
     return TRUE;
@@ -195,6 +200,7 @@ static void take_rows(const Table *table, void *data)
     size_t room = output->heading.row_limit - MIN(output->rows_seen, output->heading.row_limit);
     table_text_write(output->text, table, MIN(table->row_count, room));
     output->rows_seen += table->row_count;
+    progress_update(output->progress, output->rows_seen, table->expected_rows);
 }
 
 TableDrain output_drain(Output *output)

@@ -98,44 +98,34 @@ static void *load_system_names(Report *report)
     return facts;
 }
 
-static void note_naming_rows(Scan *part, guint index, void *data)
-{
-    gboolean *found = data;
-    for (const ScanValue *row; !found[index] && (row = scan_next(part));) {
-        if (row->integer == NVTX_EVENT_THREAD_NAME || row->integer == NVTX_EVENT_DOMAIN_CREATE)
-            found[index] = TRUE;
-    }
-}
+typedef struct {
+    Subject subject;
+    gint64 owner, id;
+    const char *text;
+} NvtxName;
 
-/* The few rows that give names lie among millions, so first see cheaply whether there are any. */
-static gboolean has_naming_rows(Report *report)
+static gboolean pick_nvtx_name(Report *report, const ScanValue *row, void *element)
 {
-    g_autoptr(Scan) scan = scan_new(report, "NVTX_EVENTS", "eventType");
-    guint count = scan_part_count(scan);
-    g_autofree gboolean *found = g_new0(gboolean, count);
-    scan_in_parallel(scan, note_naming_rows, found);
-    while (count && !found[count - 1])
-        count--;
-    return count > 0;
+    NvtxName *name = element;
+    if (row[0].integer == NVTX_EVENT_THREAD_NAME)
+        *name = (NvtxName){THREAD_NAME, row[1].integer};
+    else if (row[0].integer == NVTX_EVENT_DOMAIN_CREATE)
+        *name = (NvtxName){DOMAIN_NAME, global_id_process(row[1].integer), row[2].integer};
+    else
+        return FALSE;
+    name->text = row[3].text ? text_of(report, &row[3]) : report_string(report, row[4].integer);
+    return row[3].text || !scan_is_null(&row[4]);
 }
 
 static void *load_nvtx_names(Report *report)
 {
     Facts *facts = facts_new();
-    if (!has_naming_rows(report))
-        return facts;
     g_autoptr(Scan) scan =
         scan_new(report, "NVTX_EVENTS", "eventType, globalTid, domainId, text, textId");
-    for (const ScanValue *row; (row = scan_next(scan));) {
-        Fact *fact;
-        if (row[0].integer == NVTX_EVENT_THREAD_NAME)
-            fact = facts_add(facts, THREAD_NAME, row[1].integer, 0);
-        else if (row[0].integer == NVTX_EVENT_DOMAIN_CREATE)
-            fact = facts_add(facts, DOMAIN_NAME, global_id_process(row[1].integer), row[2].integer);
-        else
-            continue;
-        fact->text = scan_is_null(&row[4]) ? text_of(report, &row[3])
-                                           : report_string(report, row[4].integer);
+    g_autoptr(GArray) names = scan_pick(scan, sizeof(NvtxName), pick_nvtx_name);
+    for (guint i = 0; i < names->len; i++) {
+        const NvtxName *name = &g_array_index(names, NvtxName, i);
+        facts_add(facts, name->subject, name->owner, name->id)->text = name->text;
     }
     return facts;
 }

@@ -144,6 +144,8 @@ GArray *pages_list_leaves(const PageFile *file, guint32 root, PageFault *fault)
     g_autofree guint8 *seen = g_malloc0(file->page_count / 8 + 1);
     g_autoptr(GArray) level = g_array_new(FALSE, FALSE, sizeof(guint32));
     g_array_append_val(level, root);
+    if (root <= file->page_count)
+        seen[root / 8] |= 1 << root % 8;
 
     for (int depth = 0; !fault->what; depth++) {
         g_autoptr(GArray) parents = level;

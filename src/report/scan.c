@@ -291,6 +291,35 @@ void scan_in_parallel(Scan *scan, ScanWork work, void *data)
 }
 
 typedef struct {
+    ScanPick pick;
+    GArray *picked[MAX_PARTS];
+} PickJob;
+
+static void pick_from_part(Scan *part, guint index, void *data)
+{
+    const PickJob *job = data;
+    g_autofree void *element = g_malloc(g_array_get_element_size(job->picked[index]));
+    for (const ScanValue *row; (row = scan_next(part));) {
+        if (job->pick(part->report, row, element))
+            g_array_append_vals(job->picked[index], element, 1);
+    }
+}
+
+GArray *scan_pick(Scan *scan, size_t element_size, ScanPick pick)
+{
+    PickJob job = {pick};
+    guint count = scan_part_count(scan);
+    for (guint i = 0; i < count; i++)
+        job.picked[i] = g_array_new(FALSE, FALSE, element_size);
+    scan_in_parallel(scan, pick_from_part, &job);
+    for (guint i = 1; i < count; i++) {
+        g_array_append_vals(job.picked[0], job.picked[i]->data, job.picked[i]->len);
+        g_array_unref(job.picked[i]);
+    }
+    return job.picked[0];
+}
+
+typedef struct {
     void (*work)(guint index, void *data);
     void *data;
     guint index;

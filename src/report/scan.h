@@ -41,6 +41,13 @@ guint scan_part_count(const Scan *scan);
 typedef void (*ScanWork)(Scan *part, guint index, void *data);
 void scan_in_parallel(Scan *scan, ScanWork work, void *data);
 
+/*
+ * For finding a few rows among many, on all cores. `pick` returns whether it wants the row, and
+ * then fills `element`. The result has the elements in the order of their rows.
+ */
+typedef gboolean (*ScanPick)(Report *report, const ScanValue *row, void *element);
+GArray *scan_pick(Scan *scan, size_t element_size, ScanPick pick);
+
 /* Whether long scans show a progress line on a terminal. Off at first. */
 void scan_show_progress(gboolean show);
 

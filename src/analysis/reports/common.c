@@ -1,9 +1,10 @@
 #include "analysis/reports/common.h"
 
-Table *trace_new(const StatsQuery *query, const TableColumn *columns)
+Table *trace_new(const StatsQuery *query, const TableColumn *columns, size_t expected_rows)
 {
     Table *table = table_new(columns);
     table->drain = query->drain;
+    table->expected_rows = expected_rows;
     return table;
 }
 
@@ -19,8 +20,9 @@ void table_add_thread(Table *table, Report *report, gint64 global_tid)
 void table_add_nesting(Table *table, const NvtxRange *range, gint64 child_count)
 {
     gint64 ids[MAX_LEVELS_SHOWN];
-    size_t count = 0;
-    const NvtxRange *outer = range;
+    ids[0] = range->rowid;
+    size_t count = 1;
+    const NvtxRange *outer = range->parent;
     for (; outer && count < MAX_LEVELS_SHOWN; outer = outer->parent)
         ids[count++] = outer->rowid;
     g_autoptr(GString) stack = g_string_new(outer ? "..." : "");

@@ -29,7 +29,7 @@ static inline Cell cell_of_integer(const ScanValue *value)
 }
 
 /* A table whose rows go to the query's drain as they are made. */
-Table *trace_new(const StatsQuery *query, const TableColumn *columns);
+Table *trace_new(const StatsQuery *query, const TableColumn *columns, size_t expected_rows);
 
 /* clang-format off */
 #define THREAD_COLUMNS {"Pid", COLUMN_ID}, {"Tid", COLUMN_ID}, {"T-Pri", COLUMN_ID}, {"Thread Name"}

@@ -139,7 +139,7 @@ static Table *build_trace(const StatsQuery *query)
     }
     sort_array(launched, compare_launch_times);
 
-    Table *table = trace_new(query, columns);
+    Table *table = trace_new(query, columns, launched->len);
     for (guint i = 0; i < launched->len; i++) {
         const GpuOperation *kernel = g_array_index(launched, const GpuOperation *, i);
         const CudaCall *call = kernel->call;

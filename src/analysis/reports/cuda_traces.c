@@ -17,7 +17,7 @@ static Table *build_api_trace(const StatsQuery *query)
         THREAD_COLUMNS,
         {0},
     };
-    Table *table = trace_new(query, columns);
+    Table *table = trace_new(query, columns, report_cuda_calls(query->report)->len);
     foreach (const CudaCall, call, report_cuda_calls(query->report)) {
         if (!window_touches(query->window, call->start, call->end))
             continue;
@@ -104,7 +104,7 @@ static Table *build_gpu_trace(const StatsQuery *query)
         {"Name"},
         {0},
     };
-    Table *table = trace_new(query, columns);
+    Table *table = trace_new(query, columns, report_gpu_operations(query->report)->len);
     g_auto(Groups) devices = groups_init(sizeof(const char *), NULL);
     foreach (const GpuOperation, operation, report_gpu_operations(query->report)) {
         if (operation->kind == GPU_GRAPH ||

@@ -79,7 +79,7 @@ static Table *build_trace(const StatsQuery *query)
         siblings->count++;
     }
 
-    Table *table = trace_new(query, columns);
+    Table *table = trace_new(query, columns, ranges->len);
     g_autoptr(GString) tree = g_string_new(NULL);
     foreach (const NvtxRange, range, ranges) {
         if (range->style != RANGE_PUSH_POP ||

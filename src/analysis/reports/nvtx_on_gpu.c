@@ -147,9 +147,9 @@ static Table *build_projection_trace(const StatsQuery *query)
         NESTING_COLUMNS,
         {0},
     };
-    Table *table = trace_new(query, columns);
     g_autoptr(GArray) projections = project_ranges(query);
     sort_array(projections, compare_projections);
+    Table *table = trace_new(query, columns, projections->len);
     foreach (const Projection, projection, projections) {
         const NvtxRange *range = projection->range;
         TABLE_ADD(table, cell_text(range->full_name), cell_int(projection->on_gpu.start),

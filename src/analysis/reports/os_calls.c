@@ -36,17 +36,14 @@ typedef struct {
     gint64 start, end, thread, name_id, callchain;
 } UnfinishedCall;
 
-static void find_unfinished(Scan *scan, guint index, void *data)
+static gboolean pick_unfinished(Report *report G_GNUC_UNUSED, const ScanValue *row, void *call)
 {
-    GPtrArray *found = data;
-    for (const ScanValue *row; (row = scan_next(scan));) {
-        /* Nsight uses the class for an instant that marks the start of tracing. */
-        if (row[0].integer != EVENT_CLASS_OS_CALL_UNFINISHED || row[2].integer <= row[1].integer)
-            continue;
-        UnfinishedCall call = {row[1].integer, row[2].integer, row[3].integer, row[4].integer,
-                               row[5].integer};
-        g_array_append_val(found->pdata[index], call);
-    }
+    /* Nsight uses the class for an instant that marks the start of tracing. */
+    if (row[0].integer != EVENT_CLASS_OS_CALL_UNFINISHED || row[2].integer <= row[1].integer)
+        return FALSE;
+    *(UnfinishedCall *)call = (UnfinishedCall){row[1].integer, row[2].integer, row[3].integer,
+                                               row[4].integer, row[5].integer};
+    return TRUE;
 }
 
 static Table *build_unfinished(const StatsQuery *query)
@@ -65,23 +62,18 @@ static Table *build_unfinished(const StatsQuery *query)
     Report *report = query->report;
     g_autoptr(Scan) scan =
         scan_new(report, "OSRT_API", "eventClass, start, end, globalTid, nameId, callchainId");
-    g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
-    while (found->len < scan_part_count(scan))
-        g_ptr_array_add(found, g_array_new(FALSE, FALSE, sizeof(UnfinishedCall)));
-    scan_in_parallel(scan, find_unfinished, found);
+    g_autoptr(GArray) calls = scan_pick(scan, sizeof(UnfinishedCall), pick_unfinished);
 
     Table *table = table_new(columns);
-    for (guint part = 0; part < found->len; part++) {
-        foreach (const UnfinishedCall, call, (GArray *)found->pdata[part]) {
-            if (!window_touches(query->window, call->start, call->end))
-                continue;
-            Cell caller[2];
-            set_caller_cells(report, STACKS_OF_OS_CALLS, call->callchain, caller);
-            TABLE_ADD(table, cell_int(time_between(call->start, call->end)), cell_int(call->start),
-                      cell_pid(call->thread), cell_tid(call->thread),
-                      cell_text(report_thread_name(report, call->thread)),
-                      cell_text(report_name(report, call->name_id)), caller[0], caller[1]);
-        }
+    foreach (const UnfinishedCall, call, calls) {
+        if (!window_touches(query->window, call->start, call->end))
+            continue;
+        Cell caller[2];
+        set_caller_cells(report, STACKS_OF_OS_CALLS, call->callchain, caller);
+        TABLE_ADD(table, cell_int(time_between(call->start, call->end)), cell_int(call->start),
+                  cell_pid(call->thread), cell_tid(call->thread),
+                  cell_text(report_thread_name(report, call->thread)),
+                  cell_text(report_name(report, call->name_id)), caller[0], caller[1]);
     }
     table_sort_descending(table, 0);
     return table;

@@ -25,7 +25,7 @@ static Table *build_diagnostics(const StatsQuery *query)
         {"PID", COLUMN_ID},    {"Text", COLUMN_ANY}, {0},
     };
     Report *report = query->report;
-    Table *table = trace_new(query, columns);
+    Table *table = table_new(columns);
     g_autoptr(Scan) scan =
         scan_new(report, "DIAGNOSTIC_EVENT", "timestamp, severity, source, globalPid, text");
     for (const ScanValue *row; (row = scan_next(scan));)
@@ -51,7 +51,7 @@ static Table *build_streams(const StatsQuery *query)
     static const TableColumn columns[] = {
         {"PID", COLUMN_ID}, {"Stream"}, {"Line", COLUMN_ID}, {"Text", COLUMN_ANY}, {0},
     };
-    Table *table = trace_new(query, columns);
+    Table *table = trace_new(query, columns, 0);
     g_autoptr(Scan) scan =
         scan_new(query->report, "ProcessStreams", "globalPid, filenameId, contentId");
     for (const ScanValue *row; (row = scan_next(scan));) {
