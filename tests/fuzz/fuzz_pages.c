@@ -1,0 +1,70 @@
+/*
+ * The input is a list of bytes to overwrite in a small sound database, three levels deep and with
+ * overflow pages. Raw bytes would seldom get past the first page's header.
+ */
+#include <sqlite3.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/cursor.h"
+#include "report/pages.h"
+
+enum {
+    PAGE_SIZE = 512,
+    ROOT_PAGE = 2,
+};
+
+static PageFile file = {.page_size = PAGE_SIZE, .usable_size = PAGE_SIZE};
+static guint8 *sound;
+static sqlite3_int64 file_size;
+
+static void build_database(void)
+{
+    sqlite3 *db;
+    sqlite3_open(":memory:", &db);
+    sqlite3_exec(db,
+                 "PRAGMA page_size = 512; CREATE TABLE t (a, b, c, d);"
+                 "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 150) "
+                 "INSERT INTO t (rowid, a, b, c, d) SELECT i << 50, 1 << i % 63, i / 3.0, "
+                 "printf('%.*c', iif(i % 20, i * 2, 1500), 'x'), nullif(i % 3, 2) FROM n",
+                 NULL, NULL, NULL);
+    sound = sqlite3_serialize(db, "main", &file_size, 0);
+    sqlite3_close(db);
+    file.fd = memfd_create("pages", MFD_CLOEXEC);
+    file.page_count = file_size / PAGE_SIZE;
+}
+
+static void write_damaged(Cursor input)
+{
+    g_autofree guint8 *bytes = g_memdup2(sound, file_size);
+    while (cursor_left(&input) >= 4) {
+        guint32 page = cursor_u8(&input) % file.page_count;
+        guint32 offset = cursor_u16(&input);
+        /* Half of the damage goes to the page's header and its list of cells. */
+        bytes[page * PAGE_SIZE + offset % (offset & 0x8000 ? 16 : PAGE_SIZE)] = cursor_u8(&input);
+    }
+    if (pwrite(file.fd, bytes, file_size, 0) != file_size)
+        abort();
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static const PageField fields[] = {{FIELD_ROWID}, {3}, {1, TRUE}, {2}, {0}, {FIELD_MISSING}};
+    if (!sound)
+        build_database();
+    write_damaged(cursor_over(data, size));
+
+    PageFault fault = {0};
+    g_autoptr(GArray) leaves = pages_list_leaves(&file, ROOT_PAGE, &fault);
+    g_autoptr(PageReader) reader = page_reader_new(&file, (const guint32 *)leaves->data,
+                                                   leaves->len, fields, G_N_ELEMENTS(fields));
+    size_t total = 0, count;
+    for (const ScanValue *values; (values = page_reader_next(reader, &count, &fault));) {
+        for (size_t i = 0; i < count * G_N_ELEMENTS(fields); i++)
+            g_assert(values[i].type == SQL_TEXT ? values[i].text[values[i].length] == '\0'
+                                                : !values[i].text);
+        total += count;
+    }
+    g_assert(size >= 4 || (total == 150 && !fault.what));
+    return 0;
+}
