@@ -206,6 +206,8 @@ static TraceText label_of(TableReader *reader, const char *prefix, const char *l
                             : strcmp(labels, "GENERIC_EVENT_TYPES") == 0
                                 ? generic_type_name(report, id)
                                 : report_enum_label(report, labels, id);
+        if (reader->table->family == FAMILY_CUDA && reader->table->owner == OWNER_THREAD)
+            label = cuda_function_name(report, label);
         g_autofree char *text = g_strconcat(prefix ?: "", label, NULL);
         *known = 1 + trace_intern(reader->trace, text);
     }
