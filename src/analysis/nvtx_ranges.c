@@ -33,10 +33,18 @@ const char *nvtx_text(Report *report, const ScanValue *text, const ScanValue *te
     return report_name(report, text_id->integer);
 }
 
+void nvtx_append_full_name(GString *out, Report *report, gint64 global_tid, gint64 domain_id,
+                           const char *text)
+{
+    g_string_append(out, report_domain_name(report, global_tid, domain_id) ?: "");
+    g_string_append(g_string_append_c(out, ':'), text);
+}
+
 const char *nvtx_full_name(Report *report, gint64 global_tid, gint64 domain_id, const char *text)
 {
-    const char *domain = report_domain_name(report, global_tid, domain_id);
-    return report_intern_printf(report, "%s:%s", domain ?: "", text);
+    g_autoptr(GString) name = g_string_new(NULL);
+    nvtx_append_full_name(name, report, global_tid, domain_id, text);
+    return report_intern(report, name->str);
 }
 
 static int compare_ranges(const void *left, const void *right)

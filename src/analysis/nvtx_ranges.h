@@ -17,6 +17,8 @@ const char *nvtx_style_name(RangeStyle style);
 const char *nvtx_text(Report *report, const ScanValue *text, const ScanValue *text_id);
 /* "domain:name", with nothing before the colon in the default domain. */
 const char *nvtx_full_name(Report *report, gint64 global_tid, gint64 domain_id, const char *text);
+void nvtx_append_full_name(GString *out, Report *report, gint64 global_tid, gint64 domain_id,
+                           const char *text);
 
 typedef struct NvtxRange NvtxRange;
 struct NvtxRange {

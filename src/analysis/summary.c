@@ -30,7 +30,7 @@ struct Summary {
     const SummarySpec *spec;
     size_t label_count;
     KeySet group_keys;
-    GPtrArray *groups; /* by number in group_keys, until they are ranked */
+    GPtrArray *groups; /* by number in group_keys */
     GStringChunk *texts;
     KeyBuffer key;
 };
@@ -268,24 +268,31 @@ static void compute_statistics(guint worker G_GNUC_UNUSED, void *data)
     }
 }
 
-static int compare_groups(const void *left, const void *right, void *data)
+typedef struct {
+    gint64 total;
+    Group *group;
+} Rank;
+
+static int compare_ranks(const void *left, const void *right)
 {
-    const Summary *summary = data;
-    const Group *a = *(Group *const *)left, *b = *(Group *const *)right;
-    int order = COMPARE(b->statistics.total, a->statistics.total);
-    for (size_t i = 0; !order && i < summary->label_count; i++)
-        order = cell_compare(a->labels[i], b->labels[i]);
-    return order;
+    return COMPARE(((const Rank *)right)->total, ((const Rank *)left)->total);
 }
 
-static void rank_groups(Summary *summary)
+/* A Rank for each group, largest total first. Ties stay in order of first appearance. */
+static GArray *rank_groups(const Summary *summary)
 {
     size_t value_count = 0;
     for (guint i = 0; i < summary->groups->len; i++)
         value_count += ((Group *)summary->groups->pdata[i])->series.count;
     run_in_parallel(CLAMP(value_count / MIN_VALUES_PER_THREAD, 1, g_get_num_processors()),
                     compute_statistics, &(StatisticsJob){summary->groups});
-    g_ptr_array_sort_with_data(summary->groups, compare_groups, summary);
+    GArray *ranks = g_array_sized_new(FALSE, FALSE, sizeof(Rank), summary->groups->len);
+    for (guint i = 0; i < summary->groups->len; i++) {
+        Group *group = summary->groups->pdata[i];
+        g_array_append_vals(ranks, &(Rank){group->statistics.total, group}, 1);
+    }
+    sort_array(ranks, compare_ranks);
+    return ranks;
 }
 
 Table *summary_table(Summary *summary)
@@ -300,18 +307,18 @@ Table *summary_table(Summary *summary)
     table_add_statistics_columns(table, "", kind);
     table_add_columns(table, spec->labels);
 
-    rank_groups(summary);
-    Group **groups = (Group **)summary->groups->pdata;
+    g_autoptr(GArray) ranks = rank_groups(summary);
     double whole = 0;
-    for (guint i = 0; i < summary->groups->len; i++)
-        whole += (double)groups[i]->statistics.total;
-    for (guint i = 0; i < summary->groups->len; i++) {
-        const Statistics *statistics = &groups[i]->statistics;
+    for (guint i = 0; i < ranks->len; i++)
+        whole += (double)g_array_index(ranks, Rank, i).total;
+    for (guint i = 0; i < ranks->len; i++) {
+        const Group *group = g_array_index(ranks, Rank, i).group;
+        const Statistics *statistics = &group->statistics;
         if (kind == COLUMN_TIME)
             TABLE_ADD(table, cell_percent((double)statistics->total, whole));
         TABLE_ADD(table, cell_int(statistics->total), cell_int(statistics->count));
         table_add_statistics(table, statistics);
-        table_add_cells(table, groups[i]->labels, summary->label_count);
+        table_add_cells(table, group->labels, summary->label_count);
     }
     return table;
 }
@@ -319,12 +326,25 @@ Table *summary_table(Summary *summary)
 GArray *summary_row_values(Summary *summary, size_t row)
 {
     GArray *values = g_array_new(FALSE, FALSE, sizeof(gint64));
-    rank_groups(summary);
-    if (row < summary->groups->len) {
-        const Group *group = summary->groups->pdata[row];
+    g_autoptr(GArray) ranks = rank_groups(summary);
+    if (row < ranks->len) {
+        const Group *group = g_array_index(ranks, Rank, row).group;
         g_array_append_vals(values, group->series.values, group->series.count);
     }
     return values;
+}
+
+static void scratch_free(void *text)
+{
+    g_string_free(text, TRUE);
+}
+
+GString *label_scratch(void)
+{
+    static GPrivate scratch = G_PRIVATE_INIT(scratch_free);
+    if (!g_private_get(&scratch))
+        g_private_set(&scratch, g_string_new(NULL));
+    return g_string_truncate(g_private_get(&scratch), 0);
 }
 
 gboolean set_labels(const SummarySource *source, Cell *labels, const char *name)

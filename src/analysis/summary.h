@@ -86,6 +86,8 @@ Table *summary_table(Summary *summary);
 /* The values (gint64) behind a row of that table. */
 GArray *summary_row_values(Summary *summary, size_t row);
 
+/* For `label`: an empty string to build one text in. Each thread has its own. */
+GString *label_scratch(void);
 /* For `label`: fills in the source's tag, if it has one, and then `name`. Returns TRUE. */
 gboolean set_labels(const SummarySource *source, Cell *labels, const char *name);
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "report/key_set.h"
 #include "report/sorting.h"
 
 enum {
@@ -58,6 +59,17 @@ void table_add_columns(Table *table, const TableColumn *columns)
     }
 }
 
+/* A text that repeats mostly comes from the same address, which finds its copy without hashing it.
+ */
+static const char *copy_text(Table *table, const char *text)
+{
+    const char **recent =
+        &table->recent_texts[key_hash(KEY_OF((gintptr)text)) % G_N_ELEMENTS(table->recent_texts)];
+    if (!*recent || strcmp(*recent, text) != 0)
+        *recent = g_string_chunk_insert(table->texts, text);
+    return *recent;
+}
+
 void table_add_cells(Table *table, const Cell *cells, size_t count)
 {
     guint first = table->cells->len;
@@ -65,8 +77,7 @@ void table_add_cells(Table *table, const Cell *cells, size_t count)
     for (guint i = first; i < table->cells->len; i++) {
         Cell *cell = &g_array_index(table->cells, Cell, i);
         if (cell->type == CELL_TEXT)
-            cell->text = (table->drain.take ? g_string_chunk_insert : g_string_chunk_insert_const)(
-                table->texts, cell->text);
+            cell->text = copy_text(table, cell->text);
     }
     table->row_count = table->cells->len / table->column_count;
 
@@ -75,6 +86,7 @@ void table_add_cells(Table *table, const Cell *cells, size_t count)
         table->drain.take(table, table->drain.data);
         table_truncate(table, 0);
         g_string_chunk_clear(table->texts);
+        memset(table->recent_texts, 0, sizeof table->recent_texts);
     }
 }
 

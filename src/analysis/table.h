@@ -101,6 +101,7 @@ struct Table {
 
     GArray *cells;
     GStringChunk *texts;
+    const char *recent_texts[1024];
 };
 
 /* `columns` ends with an empty entry, or is NULL. Names and cells' texts are copied. */

@@ -292,7 +292,7 @@ static void *load_samples(Report *report)
     g_autoptr(Scan) events =
         scan_new(report, "COMPOSITE_EVENTS", "id, start, globalTid, cpuCycles");
     for (const ScanValue *row; (row = scan_next(events));) {
-        /* Nsight also keeps a stack for each context switch, with 0 cycles. */
+        /* A stack taken for some other reason than CPU time has 0 cycles. */
         if (row[3].type == SQL_INT && row[3].integer == 0)
             continue;
         Sample sample = {.time = row[1].integer, .thread = row[2].integer, .weight = 1};

@@ -10,8 +10,12 @@ static gboolean label_range(const SummarySource *source, const StatsQuery *query
         return FALSE;
     if (!source->tag)
         *labels++ = cell_text(nvtx_style_name(style));
-    const char *text = nvtx_text(query->report, &keys[3], &keys[4]);
-    *labels = cell_text(nvtx_full_name(query->report, keys[1].integer, keys[2].integer, text));
+    /* Not interned: PyTorch, for one, gives every range a name of its own. */
+    const char *text =
+        scan_is_null(&keys[4]) ? keys[3].text : nvtx_text(query->report, &keys[3], &keys[4]);
+    GString *name = label_scratch();
+    nvtx_append_full_name(name, query->report, keys[1].integer, keys[2].integer, text ?: "");
+    *labels = cell_text(name->str);
     return TRUE;
 }
 
