@@ -1,0 +1,56 @@
+#include "probe/bytes.h"
+
+#include "arch/arch.h"
+
+/* Compilers call these two for large structs. */
+void *memcpy(void *to, const void *from, size_t size)
+{
+    arch_copy(to, from, size);
+    return to;
+}
+
+void *memset(void *to, int value, size_t size)
+{
+    for (volatile char *at = to; size--; at++)
+        *at = (char)value;
+    return to;
+}
+
+size_t text_length(const char *text, size_t limit)
+{
+    size_t length = 0;
+    while (length < limit && text[length])
+        length++;
+    return length;
+}
+
+const char *text_after(const char *text, const char *prefix)
+{
+    for (; *prefix; text++, prefix++) {
+        if (*text != *prefix)
+            return NULL;
+    }
+    return text;
+}
+
+bool text_equal(const char *a, const char *b)
+{
+    const char *rest = text_after(a, b);
+    return rest && !*rest;
+}
+
+bool text_contains(const char *text, const char *part)
+{
+    for (; *text; text++) {
+        if (text_after(text, part))
+            return true;
+    }
+    return false;
+}
+
+char *text_append(char *to, const char *text)
+{
+    while ((*to = *text++))
+        to++;
+    return to;
+}

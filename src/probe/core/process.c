@@ -1,0 +1,227 @@
+/* A process's part in the recording: joining it, joining again after a fork, and leaving. */
+#include <linux/futex.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "probe/core/core.h"
+
+enum {
+    JOIN_TIMEOUT_SECONDS = 2,
+};
+
+/* On a page that the kernel wipes in a child, which catches forks that run no handlers. */
+typedef struct {
+    _Atomic uint32_t epoch;
+    _Atomic bool tried;
+} ProcessState;
+
+static ProcessState before_first_use;
+static ProcessState *_Atomic state = &before_first_use;
+
+_Atomic uint32_t *weft_epoch = &before_first_use.epoch;
+const SessionConfig *weft_config;
+SessionControl *session;
+ArenaHeader *arena;
+
+static struct sockaddr_un recorder_address = {.sun_family = AF_UNIX};
+static size_t recorder_name_length;
+
+static bool find_recorder(void)
+{
+    for (char **entry = environ; *entry && !recorder_name_length; entry++) {
+        const char *name = text_after(*entry, SESSION_VARIABLE "=");
+        if (name) {
+            recorder_name_length = text_length(name, sizeof recorder_address.sun_path - 2);
+            arch_copy(recorder_address.sun_path + 1, name, recorder_name_length);
+        }
+    }
+    return recorder_name_length > 0;
+}
+
+/* Once the recorder is gone anyone may take its name, and stacks must not go to a stranger. */
+static bool peer_is_recorder(long socket)
+{
+    uid_t named = 0;
+    for (const char *digit = recorder_address.sun_path + 1; *digit >= '0' && *digit <= '9'; digit++)
+        named = named * 10 + (uid_t)(*digit - '0');
+    struct ucred peer = {0};
+    socklen_t size = sizeof peer;
+    return system_call(SYS_getsockopt, socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+           (peer.uid == named || peer.uid == (uid_t)system_call(SYS_geteuid));
+}
+
+static void *map_shared(int fd, size_t offset, size_t size, int protection)
+{
+    return mapped_address(system_call(SYS_mmap, 0, size, protection, MAP_SHARED, fd, offset));
+}
+
+static bool map_files(int session_fd, int arena_fd)
+{
+    if (!weft_config)
+        weft_config = map_shared(session_fd, WIRE_PAGE, WIRE_PAGE, PROT_READ);
+    if (weft_config && !session)
+        session = map_shared(session_fd, 0, WIRE_PAGE, PROT_READ | PROT_WRITE);
+    /* A parent's rings stay mapped: the fork may have interrupted a write to one. */
+    ArenaHeader *own =
+        session ? map_shared(arena_fd, 0, ring_offset(1), PROT_READ | PROT_WRITE) : NULL;
+    if (own)
+        arena = own;
+    return own != NULL;
+}
+
+static bool receive_files(long socket)
+{
+    char version = 0;
+    struct {
+        struct cmsghdr header;
+        int fds[2];
+    } control = {0};
+    struct iovec data = {&version, 1};
+    struct msghdr reply = {.msg_iov = &data,
+                           .msg_iovlen = 1,
+                           .msg_control = &control,
+                           .msg_controllen = sizeof control};
+    if (system_call(SYS_recvmsg, socket, &reply, MSG_CMSG_CLOEXEC) != 1 || !reply.msg_controllen)
+        return false;
+    size_t count = (control.header.cmsg_len - sizeof control.header) / sizeof(int);
+    bool mapped =
+        version == WIRE_VERSION && count == 2 && map_files(control.fds[0], control.fds[1]);
+    for (size_t i = 0; i < count; i++)
+        system_call(SYS_close, control.fds[i]);
+    return mapped;
+}
+
+static bool ask_recorder(void)
+{
+    long socket = system_call(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC);
+    if (socket < 0)
+        return false;
+    struct timeval timeout = {.tv_sec = JOIN_TIMEOUT_SECONDS};
+    system_call(SYS_setsockopt, socket, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
+    system_call(SYS_setsockopt, socket, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
+    size_t address_size = offsetof(struct sockaddr_un, sun_path) + 1 + recorder_name_length;
+    bool joined = system_call(SYS_connect, socket, &recorder_address, address_size) == 0 &&
+                  peer_is_recorder(socket) && receive_files(socket);
+    system_call(SYS_close, socket);
+    return joined;
+}
+
+static bool create_state(void)
+{
+    ProcessState *page = mapped_address(system_call(
+        SYS_mmap, 0, sizeof *page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1));
+    if (!page || system_call(SYS_madvise, page, sizeof *page, MADV_WIPEONFORK) != 0)
+        return false;
+    page->tried = true;
+    weft_epoch = &page->epoch;
+    state = page;
+    return true;
+}
+
+static void join(void)
+{
+    static uint32_t last_epoch;
+    bool forked = session != NULL;
+    if (forked ? !recorder_is_there() : !find_recorder())
+        return;
+    if (state == &before_first_use && !create_state())
+        return;
+
+    /* No handler of the program's may see our descriptors. */
+    uint64_t all_signals = UINT64_MAX, old_signals = 0;
+    system_call(SYS_rt_sigprocmask, SIG_SETMASK, &all_signals, &old_signals, sizeof all_signals);
+    uint64_t start_by_counter = arch_counter(), start_by_clock = weft_ticks_from_clock();
+    if (ask_recorder()) {
+        session->programs_joined += !forked;
+        arena->own_pid = (uint32_t)system_call(SYS_getpid);
+        rings_reset();
+        state->epoch = ++last_epoch;
+        Writer *writer = writer_enter();
+        if (writer) {
+            write_overhead(writer, OVERHEAD_JOINING,
+                           weft_config->ticks_from_counter ? start_by_counter : start_by_clock);
+            writer_leave(writer);
+        }
+    } else if (forked) {
+        session->forks_not_joined++;
+    }
+    system_call(SYS_rt_sigprocmask, SIG_SETMASK, &old_signals, 0, sizeof old_signals);
+}
+
+bool process_is_fresh(void)
+{
+    return !atomic_load_explicit(&state->tried, memory_order_relaxed);
+}
+
+bool process_join(void)
+{
+    /* An allocator or a sanitizer may call a wrapper before libc has set `environ`. */
+    if (process_is_fresh() && (session || environ) && !atomic_exchange(&state->tried, true))
+        join();
+    return probe_epoch() != 0;
+}
+
+bool recorder_is_there(void)
+{
+    int life = __atomic_load_n(&session->recorder_life.__data.__lock, __ATOMIC_RELAXED);
+    if (!session->closed && !(life & FUTEX_OWNER_DIED))
+        return true;
+    state->epoch = 0;
+    return false;
+}
+
+void ring_doorbell(void)
+{
+    if (!session->doorbell && !atomic_exchange(&session->doorbell, 1))
+        system_call(SYS_futex, &session->doorbell, FUTEX_WAKE, 1);
+}
+
+void weft_capture_edge(uint64_t ticks, bool begins)
+{
+    session->edges[session->edge_count++ % CAPTURE_EDGE_SLOTS] = ticks << 1 | begins;
+    ring_doorbell();
+}
+
+uint64_t weft_ticks_from_clock(void)
+{
+    /* Straight from the vDSO: a library such as libfaketime may stand in for libc's function. */
+    static int (*_Atomic read_clock)(clockid_t, struct timespec *);
+    if (!read_clock)
+        read_clock = weft_next_symbol("__vdso_clock_gettime", NULL);
+    struct timespec now = {0};
+    if (read_clock(CLOCK_MONOTONIC_RAW, &now) != 0)
+        system_call(SYS_clock_gettime, CLOCK_MONOTONIC_RAW, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+/* A child joins at once, before it can give up the rights or descriptors that joining needs. */
+static void begin_process(void)
+{
+    weft_thread.sharing_tid = 0;
+    weft_thread.has_timer = false;
+    if (process_join())
+        threads_begin_process();
+}
+
+__attribute__((constructor)) static void on_load(void)
+{
+    begin_process();
+    if (session)
+        pthread_atfork(NULL, NULL, begin_process);
+}
+
+__attribute__((destructor)) static void on_unload(void)
+{
+    if (probe_epoch())
+        threads_end_process();
+}
+
+/* AddressSanitizer refuses to start behind a preloaded library unless it is told this. */
+PROBE_EXPORT const char *__asan_default_options(void)
+{
+    return "verify_asan_link_order=0";
+}

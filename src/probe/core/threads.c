@@ -1,0 +1,131 @@
+/* The start and end of each thread, for the timer sampler and where the kernel does not tell. */
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <threads.h>
+
+#include "probe/core/core.h"
+
+enum {
+    STARTING_THREADS = 4096,
+    /* glibc allocates to store a value under any later key. */
+    KEYS_WITHOUT_ALLOCATION = 32,
+};
+
+typedef void *(*ThreadFunction)(void *);
+
+/* Carries a new thread's function to it. */
+typedef struct {
+    _Atomic ThreadFunction function;
+    void *argument;
+} ThreadStart;
+
+static ThreadStart starts[STARTING_THREADS];
+static pthread_key_t exit_key = KEYS_WITHOUT_ALLOCATION;
+
+static bool threads_are_watched(void)
+{
+    return process_join() && (weft_config->report_threads || weft_config->sample_period_ns);
+}
+
+/* /proc forgets a thread at once, so the last word on its times must be its own. */
+static void describe_ending_thread(ThreadEndRecord *record)
+{
+    system_call(SYS_prctl, PR_GET_NAME, record->name);
+    long fd = system_call(SYS_openat, AT_FDCWD, "/proc/thread-self/schedstat", O_CLOEXEC);
+    if (fd < 0)
+        return;
+    system_call(SYS_read, fd, record->schedstat, sizeof record->schedstat - 1);
+    system_call(SYS_close, fd);
+}
+
+static void report_thread(RecordKind kind)
+{
+    Writer *writer = weft_config->report_threads ? writer_enter() : NULL;
+    if (!writer)
+        return;
+    ThreadEndRecord *record = writer_reserve(writer, sizeof *record);
+    if (record) {
+        uint32_t size = kind == RECORD_THREAD_END ? sizeof *record : sizeof record->header;
+        *record = (ThreadEndRecord){0};
+        if (kind == RECORD_THREAD_END)
+            describe_ending_thread(record);
+        record->header = record_header(kind, 0, size, 0, probe_ticks());
+        writer_commit(writer, size);
+    }
+    writer_leave(writer);
+}
+
+static void end_thread(void *unused)
+{
+    (void)unused;
+    sampler_stop_thread();
+    report_thread(RECORD_THREAD_END);
+}
+
+static void begin_thread(void)
+{
+    static _Atomic bool prepared;
+    if (!atomic_exchange(&prepared, true)) {
+        pthread_key_create(&exit_key, end_thread);
+        sampler_install_handler();
+    }
+    if (exit_key < KEYS_WITHOUT_ALLOCATION)
+        pthread_setspecific(exit_key, &exit_key);
+    report_thread(RECORD_THREAD_START);
+    sampler_start_thread();
+}
+
+void threads_begin_process(void)
+{
+    if (threads_are_watched())
+        begin_thread();
+}
+
+void threads_end_process(void)
+{
+    report_thread(RECORD_THREAD_END);
+}
+
+static void *run_thread(void *data)
+{
+    ThreadStart *start = data;
+    void *argument = start->argument;
+    ThreadFunction function = atomic_exchange(&start->function, NULL);
+    begin_thread();
+    return function(argument);
+}
+
+static ThreadStart *claim_start(ThreadFunction function, void *argument)
+{
+    for (size_t i = 0; i < STARTING_THREADS && threads_are_watched(); i++) {
+        ThreadFunction none = NULL;
+        if (atomic_compare_exchange_strong(&starts[i].function, &none, function)) {
+            starts[i].argument = argument;
+            return &starts[i];
+        }
+    }
+    return NULL;
+}
+
+INTERPOSE(int, pthread_create,
+          (pthread_t * thread, const pthread_attr_t *attributes, ThreadFunction function,
+           void *argument))
+{
+    ThreadStart *start = claim_start(function, argument);
+    int failure = NEXT(pthread_create)(thread, attributes, start ? run_thread : function,
+                                       start ? start : argument);
+    if (failure && start)
+        start->function = NULL;
+    return failure;
+}
+
+/* The function returns an int where the other returns a pointer, in the same register. */
+INTERPOSE(int, thrd_create, (thrd_t * thread, ThreadFunction function, void *argument))
+{
+    int (*next)(thrd_t *, ThreadFunction, void *) = NEXT_ADDRESS(thrd_create);
+    ThreadStart *start = claim_start(function, argument);
+    int outcome = next(thread, start ? run_thread : function, start ? start : argument);
+    if (outcome != thrd_success && start)
+        start->function = NULL;
+    return outcome;
+}

@@ -1,0 +1,53 @@
+/*
+ * Events name a slot, and a slot's text is sent only when it changes. The slot follows from the
+ * string's address, but the text is still compared, since programs reuse buffers.
+ */
+#pragma once
+
+#include "probe/probe.h"
+
+enum {
+    CACHED_NAME_BYTES = sizeof((CachedName *)0)->words,
+    /* In place of a length: the entry holds the address of a string that never changes. */
+    LASTING_NAME = 0xffff,
+};
+
+PROBE_INLINE uint8_t slot_for_address(const char *text)
+{
+    return (uintptr_t)text * 0x9e3779b97f4a7c15ULL >> 57;
+}
+_Static_assert(NAME_SLOTS == 1 << (64 - 57), "");
+
+PROBE_INLINE bool cached_text_matches(const CachedName *cached, const char *text)
+{
+    uint32_t length = cached->length;
+    if (unlikely(length >= CACHED_NAME_BYTES))
+        return false;
+    /* Whole words may be read past the string's end only within its page. */
+    if (unlikely(((uintptr_t)text & 4095) > 4096 - CACHED_NAME_BYTES))
+        return text_equal(text, (const char *)cached->words);
+    typedef uint64_t __attribute__((aligned(1))) UnalignedWord;
+    const UnalignedWord *words = (const UnalignedWord *)text;
+    uint32_t last = length / 8;
+    for (uint32_t i = 0; i < last; i++) {
+        if (words[i] != cached->words[i])
+            return false;
+    }
+    return (words[last] ^ cached->words[last]) << (56 - length % 8 * 8) == 0;
+}
+
+uint8_t name_slot_after_miss(Writer *writer, const char *text, bool lasting);
+
+/* NO_NAME_SLOT if there is no name, or no room to send it. */
+PROBE_INLINE uint8_t name_slot(Writer *writer, const char *text, bool lasting)
+{
+    if (unlikely(!text))
+        return NO_NAME_SLOT;
+    uint8_t slot = slot_for_address(text);
+    const CachedName *cached = &writer->ring->names[slot];
+    if (likely(cached->generation == writer->name_generation) &&
+        (lasting ? cached->length == LASTING_NAME && cached->words[0] == (uintptr_t)text
+                 : likely(cached_text_matches(cached, text))))
+        return slot;
+    return name_slot_after_miss(writer, text, lasting);
+}

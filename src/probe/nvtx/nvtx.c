@@ -1,0 +1,341 @@
+/* NVTX v2 and v3. The program's own NVTX code loads this library and asks for its functions. */
+#include "probe/nvtx/interface.h"
+#include "probe/nvtx/names.h"
+#include "probe/nvtx/strings.h"
+
+typedef KeptString Domain; /* NULL is the default domain */
+
+typedef struct {
+    NvtxDetails details;
+    Domain *domain;
+    const char *name;
+    uint32_t level;
+} Event;
+
+static _Atomic uint64_t last_range_id;
+static _Atomic uint64_t capturing_range_id;
+static bool watching_for_capture;
+
+/* Returns the event's time, or 0 if it was dropped. */
+static uint64_t write_record(Writer *writer, const Event *event, bool begins_capture)
+{
+    uint8_t slot = name_slot(writer, event->name, event->details.registered_name);
+    NvtxRecord *record = writer_reserve(writer, sizeof *record);
+    if (!record)
+        return 0;
+    record->details = event->details;
+    record->details.domain = event->domain ? event->domain->hash : 0;
+    uint64_t now = probe_ticks();
+    record->header = record_header(RECORD_NVTX, slot, sizeof *record, event->level, now);
+    /* The recorder must hear that the window opens before it sees what is inside. */
+    if (begins_capture)
+        weft_capture_edge(now, true);
+    writer_commit(writer, sizeof *record);
+    return now;
+}
+
+/* Each process tells of a domain once, also of one that it inherited. */
+static void announce(Writer *writer, Domain *domain)
+{
+    if (!domain || domain->announced_epoch == writer->epoch ||
+        atomic_exchange(&domain->announced_epoch, writer->epoch) == writer->epoch)
+        return;
+    Event event = {{NVTX_CREATE_DOMAIN}, domain, domain->text};
+    write_record(writer, &event, false);
+}
+
+static uint64_t write_event(const Event *event, bool begins_capture)
+{
+    Writer *writer = writer_enter();
+    if (!writer)
+        return 0;
+    announce(writer, event->domain);
+    uint64_t time = write_record(writer, event, begins_capture);
+    writer_leave(writer);
+    return time;
+}
+
+static void write_last_event_of_capture(const Event *event)
+{
+    uint64_t time = write_event(event, false);
+    if (probe_epoch())
+        weft_capture_edge(time ? time : probe_ticks(), false);
+}
+
+static bool is_capture_range(const Event *event)
+{
+    return watching_for_capture && event->name &&
+           text_equal(event->name, weft_config->capture_range) &&
+           (text_equal(weft_config->capture_domain, "*") ||
+            text_equal(weft_config->capture_domain, event->domain ? event->domain->text : ""));
+}
+
+/* How many ranges this thread has open in `domain`; NULL if too many domains have some. */
+static uint32_t *depth_in(const Domain *domain)
+{
+    if (!domain)
+        return &weft_thread.nvtx.default_depth;
+    int unused = -1;
+    for (int i = 0; i < NVTX_OPEN_DOMAINS; i++) {
+        if (weft_thread.nvtx.open[i].domain == domain->hash)
+            return &weft_thread.nvtx.open[i].depth;
+        if (unused < 0 && !weft_thread.nvtx.open[i].depth)
+            unused = i;
+    }
+    if (unused < 0)
+        return NULL;
+    weft_thread.nvtx.open[unused].domain = domain->hash;
+    return &weft_thread.nvtx.open[unused].depth;
+}
+
+static int push(Event *event)
+{
+    uint32_t *depth = depth_in(event->domain);
+    event->details.operation = NVTX_PUSH;
+    event->level = depth ? (*depth)++ : 0;
+    bool captures = !weft_thread.nvtx.capturing && is_capture_range(event);
+    if (write_event(event, captures) && captures) {
+        weft_thread.nvtx.capturing = true;
+        weft_thread.nvtx.capture_domain = event->domain ? event->domain->hash : 0;
+        weft_thread.nvtx.capture_level = event->level;
+    }
+    return depth ? (int)event->level : INJECTION_NO_LEVEL;
+}
+
+static int DomainRangePop(Domain *domain)
+{
+    uint32_t *depth = depth_in(domain);
+    if (depth && !*depth)
+        return -1;
+    Event event = {{NVTX_POP}, domain, .level = depth ? --*depth : 0};
+    if (weft_thread.nvtx.capturing && weft_thread.nvtx.capture_level == event.level &&
+        weft_thread.nvtx.capture_domain == (domain ? domain->hash : 0)) {
+        weft_thread.nvtx.capturing = false;
+        write_last_event_of_capture(&event);
+    } else {
+        write_event(&event, false);
+    }
+    return depth ? (int)event.level : INJECTION_NO_LEVEL;
+}
+
+static uint64_t start(Event *event)
+{
+    event->details.operation = NVTX_START;
+    event->details.id = atomic_fetch_add_explicit(&last_range_id, 1, memory_order_relaxed) + 1;
+    uint64_t none = 0;
+    write_event(event,
+                is_capture_range(event) &&
+                    atomic_compare_exchange_strong(&capturing_range_id, &none, event->details.id));
+    return event->details.id;
+}
+
+static void DomainRangeEnd(Domain *domain, uint64_t id)
+{
+    Event event = {{NVTX_END, .id = id}, domain};
+    if (watching_for_capture && id && atomic_compare_exchange_strong(&capturing_range_id, &id, 0))
+        write_last_event_of_capture(&event);
+    else
+        write_event(&event, false);
+}
+
+static void mark(Event *event)
+{
+    event->details.operation = NVTX_MARK;
+    write_event(event, false);
+}
+
+/* The two calls that most programs make, with no more work than they need. */
+
+PROBE_INLINE void write_bare(RecordKind kind, const char *name, uint32_t level)
+{
+    Writer *writer = writer_enter();
+    if (unlikely(!writer))
+        return;
+    uint8_t slot = kind == RECORD_NVTX_PUSH ? name_slot(writer, name, false) : 0;
+    RecordHeader *record = writer_reserve(writer, sizeof *record);
+    if (likely(record)) {
+        *record = record_header(kind, slot, sizeof *record, level, probe_ticks());
+        writer_commit(writer, sizeof *record);
+    }
+    writer_leave(writer);
+}
+
+static __attribute__((noinline)) int push_watching(const char *name)
+{
+    return push(&(Event){.name = name});
+}
+
+static int RangePushA(const char *name)
+{
+    if (unlikely(watching_for_capture))
+        return push_watching(name);
+    uint32_t level = weft_thread.nvtx.default_depth++;
+    write_bare(RECORD_NVTX_PUSH, name, level);
+    return (int)level;
+}
+
+static int RangePop(void)
+{
+    if (unlikely(watching_for_capture || !weft_thread.nvtx.default_depth))
+        return DomainRangePop(NULL);
+    uint32_t level = --weft_thread.nvtx.default_depth;
+    write_bare(RECORD_NVTX_POP, NULL, level);
+    return (int)level;
+}
+
+/* The rest of the interface is the same few operations, with the name in different forms. */
+
+#define FROM_WIDE(wide) string_from_wide(wide, __builtin_alloca(WIDE_NAME_BYTES))
+
+static Event *describe(Event *event, const InjectionAttributes *attributes, char *wide_buffer)
+{
+    if (!attributes)
+        return event;
+    event->details.category = attributes->category;
+    event->details.has_color = attributes->color_type == INJECTION_COLOR_ARGB;
+    event->details.color = attributes->color;
+    bool fits = attributes->payload_type >= 0 && attributes->payload_type <= UINT8_MAX;
+    event->details.payload_type = fits ? attributes->payload_type : 0;
+    event->details.payload = attributes->payload;
+    if (attributes->message_type == INJECTION_MESSAGE_NARROW) {
+        event->name = attributes->message;
+    } else if (attributes->message_type == INJECTION_MESSAGE_WIDE) {
+        event->name = string_from_wide(attributes->message, wide_buffer);
+    } else if (attributes->message_type == INJECTION_MESSAGE_REGISTERED && attributes->message) {
+        event->name = ((const KeptString *)attributes->message)->text;
+        event->details.registered_name = true;
+    }
+    return event;
+}
+
+#define DEFINE_FORMS(type, Name, operation, result) \
+    static type Domain##Name##Ex(Domain *domain, const InjectionAttributes *attributes) \
+    { \
+        char buffer[WIDE_NAME_BYTES]; \
+        result operation(describe(&(Event){.domain = domain}, attributes, buffer)); \
+    } \
+    static type Name##Ex(const InjectionAttributes *attributes) \
+    { \
+        result Domain##Name##Ex(NULL, attributes); \
+    } \
+    static type Name##W(const wchar_t *name) \
+    { \
+        result operation(&(Event){.name = FROM_WIDE(name)}); \
+    }
+DEFINE_FORMS(void, Mark, mark, )
+DEFINE_FORMS(uint64_t, RangeStart, start, return )
+DEFINE_FORMS(int, RangePush, push, return )
+
+static void MarkA(const char *name)
+{
+    mark(&(Event){.name = name});
+}
+
+static uint64_t RangeStartA(const char *name)
+{
+    return start(&(Event){.name = name});
+}
+
+static void RangeEnd(uint64_t id)
+{
+    DomainRangeEnd(NULL, id);
+}
+
+static void DomainNameCategoryA(Domain *domain, uint32_t category, const char *name)
+{
+    write_event(&(Event){{NVTX_NAME_CATEGORY, .category = category}, domain, name}, false);
+}
+
+static void DomainNameCategoryW(Domain *domain, uint32_t category, const wchar_t *name)
+{
+    DomainNameCategoryA(domain, category, FROM_WIDE(name));
+}
+
+static void NameCategoryA(uint32_t category, const char *name)
+{
+    DomainNameCategoryA(NULL, category, name);
+}
+
+static void NameCategoryW(uint32_t category, const wchar_t *name)
+{
+    DomainNameCategoryW(NULL, category, name);
+}
+
+static void NameOsThreadA(uint32_t tid, const char *name)
+{
+    /* Programs pass pthread_self() as often as the thread's id. */
+    bool is_caller = tid == (uint32_t)pthread_self() || tid == (uint32_t)system_call(SYS_gettid);
+    write_event(&(Event){{NVTX_NAME_THREAD, .id = is_caller ? 0 : tid}, NULL, name}, false);
+}
+
+static void NameOsThreadW(uint32_t tid, const wchar_t *name)
+{
+    NameOsThreadA(tid, FROM_WIDE(name));
+}
+
+static KeptString *DomainRegisterStringA(Domain *domain, const char *text)
+{
+    (void)domain;
+    return string_keep(text);
+}
+
+static KeptString *DomainRegisterStringW(Domain *domain, const wchar_t *text)
+{
+    return DomainRegisterStringA(domain, FROM_WIDE(text));
+}
+
+static Domain *DomainCreateA(const char *name)
+{
+    Domain *domain = string_keep(name);
+    Writer *writer = writer_enter();
+    if (writer) {
+        announce(writer, domain);
+        writer_leave(writer);
+    }
+    return domain;
+}
+
+static Domain *DomainCreateW(const wchar_t *name)
+{
+    return DomainCreateA(FROM_WIDE(name));
+}
+
+static void DomainDestroy(Domain *domain)
+{
+    if (domain)
+        write_event(&(Event){{NVTX_DESTROY_DOMAIN}, domain}, false);
+}
+
+#define TABLE_ENTRY(name, place) [place] = (InjectionFunction)name,
+static const InjectionFunction core_functions[] = {INJECTION_CORE_FUNCTIONS(TABLE_ENTRY)};
+static const InjectionFunction domain_functions[] = {INJECTION_DOMAIN_FUNCTIONS(TABLE_ENTRY)};
+
+static void fill_module(const InjectionCallbacks *callbacks, int module,
+                        const InjectionFunction *functions, size_t count)
+{
+    InjectionFunction **table = NULL;
+    unsigned size = 0;
+    if (!callbacks->get_module_table(module, &table, &size) || !table)
+        return;
+    for (size_t i = 1; i < count && i < size && table[i]; i++) {
+        if (functions[i])
+            *table[i] = functions[i];
+    }
+}
+
+/* Called once by each copy of NVTX in the program. */
+PROBE_EXPORT int InitializeInjectionNvtx2(InjectionGetTable get_table)
+{
+    const InjectionCallbacks *callbacks = get_table(INJECTION_CALLBACKS_TABLE);
+    Writer *writer = writer_enter();
+    if (writer)
+        writer_leave(writer);
+    if (!callbacks || !weft_config)
+        return 0;
+    watching_for_capture = weft_config->capture_range[0] != '\0';
+    fill_module(callbacks, INJECTION_MODULE_CORE, core_functions,
+                sizeof core_functions / sizeof *core_functions);
+    fill_module(callbacks, INJECTION_MODULE_DOMAINS, domain_functions,
+                sizeof domain_functions / sizeof *domain_functions);
+    return 1;
+}

@@ -1,0 +1,179 @@
+/*
+ * What the core library offers to the sources. All of it is safe in a signal handler, in an
+ * allocator and after fork, and none of it changes errno or is a cancellation point.
+ *
+ *     Writer *writer = writer_enter();
+ *     if (!writer)
+ *         return;
+ *     RecordHeader *record = writer_reserve(writer, sizeof *record);
+ *     if (record) {
+ *         *record = record_header(KIND, 0, sizeof *record, 0, probe_ticks());
+ *         writer_commit(writer, sizeof *record);
+ *     }
+ *     writer_leave(writer);
+ */
+#pragma once
+
+#include <sys/syscall.h>
+
+#include "probe/bytes.h"
+#include "wire/ring.h"
+
+#define PROBE_EXPORT __attribute__((visibility("default")))
+#define PROBE_INLINE static inline __attribute__((always_inline))
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+
+/* Declares the replacement of a libc function under a C name that cannot clash with its header. */
+#define INTERPOSE(type, name, parameters) \
+    PROBE_EXPORT type interposed_##name parameters __asm__(#name); \
+    type interposed_##name parameters
+
+#define SYSCALL_PADDED(number, a, b, c, d, e, f, ...) \
+    arch_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+#define system_call(...) SYSCALL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+
+/* The address that mmap or mremap gave, or NULL. */
+PROBE_INLINE void *mapped_address(long result)
+{
+    return (unsigned long)result > -4096UL ? NULL : (void *)result;
+}
+
+/* Values of a gate that no epoch takes. */
+#define GATE_SHUT UINT32_MAX
+#define GATE_BUSY (UINT32_MAX - 1)
+
+typedef struct {
+    /*
+     * Equal to *weft_epoch exactly when the writer can be used at once. So one comparison covers a
+     * new thread, a fork, a vfork, a signal handler and the end of the recording.
+     */
+    uint32_t gate;
+    uint32_t open_gate; /* what the gate is while the writer is not in use */
+    uint32_t epoch;     /* in which the ring was claimed */
+    uint32_t name_generation;
+    uint32_t head;
+    uint32_t limit; /* records may be written up to here without a look at the recorder */
+    uint32_t capacity;
+    uint32_t attach_backoff;
+    RingHeader *ring;
+} Writer;
+
+enum {
+    NVTX_OPEN_DOMAINS = 16,
+};
+
+typedef struct {
+    /* The second serves a signal handler that interrupts the first. */
+    Writer writers[2];
+    /* Set while a child may be running on this memory, thread-local variables included. */
+    uint32_t sharing_tid;
+    bool sharing_lasts;
+    bool has_timer;
+    int timer;
+    uintptr_t stack_low;   /* the stack is known to be readable from here to its top */
+    uintptr_t stack_floor; /* and not to reach below here */
+
+    /* Here because a probe that is loaded late may find no room for thread-local variables. */
+    struct {
+        uint32_t default_depth;
+        struct {
+            uint32_t domain;
+            uint32_t depth;
+        } open[NVTX_OPEN_DOMAINS];
+        bool capturing;
+        uint32_t capture_domain;
+        uint32_t capture_level;
+    } nvtx;
+} ProbeThread;
+
+PROBE_EXPORT extern _Thread_local ProbeThread weft_thread;
+/* Names this process's part in the recording. It reads 0 before that, after it, and after a fork.
+ */
+PROBE_EXPORT extern _Atomic uint32_t *weft_epoch;
+/* Valid once a writer has been entered. */
+PROBE_EXPORT extern const SessionConfig *weft_config;
+
+/* The definition of `name` that follows the library holding `own_address`. Never NULL. */
+PROBE_EXPORT void *weft_next_symbol(const char *name, const void *own_address);
+
+PROBE_INLINE void *next_symbol(void *_Atomic *cache, const char *name)
+{
+    void *address = atomic_load_explicit(cache, memory_order_relaxed);
+    if (unlikely(!address)) {
+        address = weft_next_symbol(name, cache);
+        atomic_store_explicit(cache, address, memory_order_relaxed);
+    }
+    return address;
+}
+
+#define NEXT_ADDRESS(name) \
+    ({ \
+        static void *_Atomic cache; \
+        next_symbol(&cache, #name); \
+    })
+#define NEXT(name) ((__typeof__(&name))NEXT_ADDRESS(name))
+
+PROBE_EXPORT uint64_t weft_ticks_from_clock(void);
+
+PROBE_INLINE uint64_t probe_ticks(void)
+{
+    return likely(weft_config->ticks_from_counter) ? arch_counter() : weft_ticks_from_clock();
+}
+
+PROBE_INLINE uint32_t probe_epoch(void)
+{
+    return atomic_load_explicit(weft_epoch, memory_order_acquire);
+}
+
+PROBE_EXPORT Writer *weft_writer_enter_slowly(void);
+PROBE_EXPORT bool weft_writer_make_room(Writer *writer, uint32_t size);
+
+/* NULL if nothing is being recorded, or if the event must be dropped, which is then counted. */
+PROBE_INLINE Writer *writer_enter(void)
+{
+    Writer *writer = &weft_thread.writers[0];
+    if (unlikely(writer->gate != probe_epoch()))
+        return weft_writer_enter_slowly();
+    writer->gate = GATE_BUSY;
+    atomic_signal_fence(memory_order_seq_cst);
+    return writer;
+}
+
+PROBE_INLINE void writer_leave(Writer *writer)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    writer->gate = writer->open_gate;
+}
+
+/* `size` is a multiple of 8. Waits while the ring is full; NULL means dropped and counted. */
+PROBE_INLINE void *writer_reserve(Writer *writer, uint32_t size)
+{
+    if (unlikely(writer->head + size > writer->limit) && !weft_writer_make_room(writer, size))
+        return NULL;
+    return (char *)writer->ring + RING_DATA_OFFSET + writer->head;
+}
+
+/* `size` may be less than what was reserved. */
+PROBE_INLINE void writer_commit(Writer *writer, uint32_t size)
+{
+    writer->head += size;
+    atomic_store_explicit(&writer->ring->head, writer->head, memory_order_release);
+}
+
+PROBE_INLINE RecordHeader record_header(RecordKind kind, uint8_t small, uint32_t size,
+                                        uint32_t value, uint64_t time)
+{
+    return (RecordHeader){kind, small, size / 8, value, time};
+}
+
+/* Sends `text` as the name of `slot`. */
+PROBE_EXPORT bool weft_writer_send_name(Writer *writer, uint8_t slot, const char *text);
+
+/* How many bytes weft_stack_copy will try for, so that room can be reserved. */
+PROBE_EXPORT uint32_t weft_stack_size(uintptr_t sp);
+/* Never faults. Returns the bytes copied, a multiple of 8. */
+PROBE_EXPORT uint32_t weft_stack_copy(void *to, uintptr_t sp, uint32_t size);
+
+/* Tells the recorder that the capture range began or ended. */
+PROBE_EXPORT void weft_capture_edge(uint64_t ticks, bool begins);

@@ -1,0 +1,163 @@
+/*
+ * A process's arena is a header page, then rings. One thread writes a ring and the recorder reads
+ * it. The arena is a sparse file that each side maps only as far as it is used.
+ */
+#pragma once
+
+#include <stddef.h>
+
+#include "arch/arch.h"
+#include "wire/session.h"
+
+enum {
+    MAX_RINGS = 16384,
+    /* The first threads get room for bursts; a crowd of threads gets less each. */
+    LARGE_RING_COUNT = 16,
+    LARGE_RING_BYTES = 2 << 20,
+    SMALL_RING_BYTES = 256 << 10,
+    RING_DATA_OFFSET = 16384,
+    NAME_SLOTS = 128,
+    MAX_NAME_BYTES = 32768,
+    MAX_STACK_BYTES = 60 << 10,
+};
+
+static inline size_t ring_bytes(uint32_t index)
+{
+    return index < LARGE_RING_COUNT ? LARGE_RING_BYTES : SMALL_RING_BYTES;
+}
+
+static inline size_t ring_offset(uint32_t index)
+{
+    size_t large = index < LARGE_RING_COUNT ? index : LARGE_RING_COUNT;
+    return WIRE_PAGE + large * LARGE_RING_BYTES + (index - large) * SMALL_RING_BYTES;
+}
+
+typedef struct {
+    _Atomic uint32_t ring_count;
+    _Atomic uint32_t free_ring_count; /* given back by the recorder after their threads ended */
+    _Atomic uint32_t own_pid;         /* differs from the recorder's view in a pid namespace */
+    _Atomic uint64_t dropped_events;
+} ArenaHeader;
+
+/* Enough to unwind from a traced call. */
+typedef struct {
+    uint64_t callee;
+    uint64_t ip;
+    uint64_t sp;
+    uint64_t fp;
+} CallSite;
+
+/* `start` is stored last, and is 0 outside a call. */
+typedef struct {
+    _Atomic uint64_t start;
+    uint32_t function;
+    uint32_t nesting;
+    CallSite site;
+} CallInProgress;
+
+/* What the thread last sent as the name of a slot. Only the probe looks here. */
+typedef struct {
+    uint32_t generation;
+    uint32_t length;
+    uint64_t words[7];
+} CachedName;
+
+/* `head` and `tail` are offsets into the data, which follows at RING_DATA_OFFSET. */
+typedef struct {
+    _Atomic uint32_t owner; /* thread id, or 0 if free */
+    _Atomic uint32_t tail;  /* a futex */
+    _Atomic uint32_t writer_waiting;
+    _Alignas(64) _Atomic uint32_t head;
+    _Alignas(64) CallInProgress call;
+    _Alignas(64) CachedName names[NAME_SLOTS];
+} RingHeader;
+
+_Static_assert(sizeof(RingHeader) <= RING_DATA_OFFSET, "");
+
+/* Zero is no kind, so that untouched memory is no record. */
+typedef enum {
+    RECORD_WRAP = 1,  /* the next record is at offset 0 */
+    RECORD_NAME,      /* small: slot; value: length; the text follows */
+    RECORD_NVTX_PUSH, /* with a name alone. small: slot; value: level */
+    RECORD_NVTX_POP,  /* in the default domain. value: level */
+    RECORD_NVTX,      /* NvtxRecord. small: slot; value: level */
+    RECORD_CALL,      /* CallRecord. small: nesting; value: function */
+    RECORD_SAMPLE,    /* SampleRecord. value: weight */
+    RECORD_OVERHEAD,  /* SpanRecord. value: OverheadReason */
+    RECORD_THREAD_START,
+    RECORD_THREAD_END, /* ThreadEndRecord */
+} RecordKind;
+
+typedef struct {
+    uint8_t kind;
+    uint8_t small;
+    uint16_t words; /* the whole record, in units of 8 bytes */
+    uint32_t value;
+    uint64_t time; /* ticks */
+} RecordHeader;
+
+/* Journals store these numbers, so they may only be added to. */
+typedef enum {
+    NVTX_PUSH,
+    NVTX_POP,
+    NVTX_MARK,
+    NVTX_START,
+    NVTX_END,
+    NVTX_NAME_CATEGORY,
+    NVTX_NAME_THREAD,
+    NVTX_CREATE_DOMAIN,
+    NVTX_DESTROY_DOMAIN,
+    NVTX_OPERATION_COUNT,
+} NvtxOperation;
+
+enum {
+    NO_NAME_SLOT = 255,
+};
+
+typedef struct {
+    uint8_t operation;
+    uint8_t payload_type; /* as NVTX numbers them */
+    uint8_t has_color;
+    uint8_t registered_name;
+    uint32_t domain; /* a hash of its name, so the same after fork and exec; 0 is the default */
+    uint32_t category;
+    uint32_t color;
+    uint64_t payload;
+    uint64_t id; /* of a start/end range, or of the thread being named */
+} NvtxDetails;
+
+typedef struct {
+    RecordHeader header;
+    NvtxDetails details;
+} NvtxRecord;
+
+/* For a slow call, a CallSite and the stack's bytes follow. */
+typedef struct {
+    RecordHeader header;
+    uint64_t end;
+    int64_t result;
+} CallRecord;
+
+/* The stack's bytes follow. */
+typedef struct {
+    RecordHeader header;
+    uint64_t cpu;
+    uint64_t registers[REGISTER_COUNT];
+} SampleRecord;
+
+typedef enum {
+    OVERHEAD_JOINING,
+    OVERHEAD_RING_FULL,
+    OVERHEAD_REASON_COUNT,
+} OverheadReason;
+
+typedef struct {
+    RecordHeader header;
+    uint64_t end;
+} SpanRecord;
+
+typedef struct {
+    RecordHeader header;
+    char name[16];
+    char schedstat[64]; /* the text of that file in /proc */
+} ThreadEndRecord;

@@ -1,0 +1,55 @@
+/*
+ * How a process joins a recording. It connects to the abstract socket named in its environment and
+ * receives two files: the session, which all processes share, and an arena of its own (ring.h).
+ * Probes and recorder are always of one build, so nothing here is a stable format.
+ */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The value is the socket's name, which starts with the recorder's user id. */
+#define SESSION_VARIABLE "WEFT_SESSION"
+
+enum {
+    WIRE_VERSION = 1,  /* the one byte of the recorder's reply */
+    WIRE_PAGE = 65536, /* a multiple of every page size */
+    CAPTURE_EDGE_SLOTS = 1024,
+};
+
+/* The first page of the session. Programs can write here, so the recorder trusts none of it. */
+typedef struct {
+    /* Robust, and held by the recorder: the kernel marks it when the recorder dies. */
+    pthread_mutex_t recorder_life;
+    _Atomic uint32_t closed;
+    _Atomic uint32_t heartbeat;
+    _Atomic uint32_t doorbell; /* a futex; 1 asks for the rings to be drained */
+
+    _Atomic uint32_t programs_started;
+    _Atomic uint32_t programs_joined;
+    _Atomic uint32_t forks_not_joined;
+    _Atomic uint32_t timers_refused;
+
+    /* Each is ticks << 1, plus 1 if the capture range begins. The recorder zeroes what it took. */
+    _Atomic uint32_t edge_count;
+    _Atomic uint64_t edges[CAPTURE_EDGE_SLOTS];
+} SessionControl;
+
+/* The second page, which programs map read-only. */
+typedef struct {
+    bool ticks_from_counter; /* otherwise ticks are nanoseconds of CLOCK_MONOTONIC_RAW */
+    bool report_threads;     /* the kernel does not tell the recorder of them */
+    bool copy_sampled_stacks;
+    uint32_t ring_limit;
+    uint64_t call_threshold_ticks;
+    uint64_t backtrace_threshold_ticks;
+    uint64_t sample_period_ns; /* 0 unless the timer sampler runs */
+    char capture_range[1024];  /* empty for none */
+    char capture_domain[256];  /* empty for the default domain, "*" for any */
+    char preload[16384];       /* weft's part of LD_PRELOAD */
+    char variables[16384];     /* NAME=value strings for children, the session's first, then "" */
+} SessionConfig;
+
+_Static_assert(sizeof(SessionControl) <= WIRE_PAGE && sizeof(SessionConfig) <= WIRE_PAGE, "");
