@@ -1,0 +1,30 @@
+/*
+ * The executable mappings of a process. A space that is shared is never changed, so an unwinding
+ * thread that holds a reference sees the process as it was when the stack was taken.
+ */
+#pragma once
+
+#include "symbols/module.h"
+
+typedef struct {
+    guint64 start;
+    guint64 end;
+    guint64 offset;
+    Module *module; /* NULL for anonymous memory */
+} Mapping;
+
+typedef struct {
+    gint references;
+    Module *generated; /* stands for all of its anonymous memory */
+    GArray *mappings;  /* in order, and apart */
+} AddressSpace;
+
+/* Starts as a copy of `parent`, which may be NULL. */
+AddressSpace *address_space_new(guint32 pid, const AddressSpace *parent);
+AddressSpace *address_space_ref(AddressSpace *space);
+void address_space_unref(AddressSpace *space);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(AddressSpace, address_space_unref)
+
+/* Replaces whatever was there. `*space` becomes a copy first if it is shared. */
+void address_space_map(AddressSpace **space, const Mapping *mapping);
+const Mapping *address_space_find(const AddressSpace *space, guint64 address);

@@ -1,0 +1,122 @@
+#include "symbols/module.h"
+
+#include <unistd.h>
+
+static void free_site(gpointer data)
+{
+    CodeSite *site = data;
+    unwind_rule_deinit(&site->rule);
+    g_free(site);
+}
+
+static Module *module_new(ModuleKind kind, const char *path)
+{
+    static _Atomic guint64 last_serial;
+    Module *module = g_new0(Module, 1);
+    module->references = 1;
+    module->kind = kind;
+    module->serial = ++last_serial;
+    module->path = g_strdup(path);
+    module->fd = -1;
+    module->sites = g_hash_table_new_full(g_int64_hash, g_int64_equal, free_site, NULL);
+    g_mutex_init(&module->lock);
+    return module;
+}
+
+Module *module_new_file(const char *path, Elf *elf, int fd)
+{
+    Module *module = module_new(MODULE_FILE, path);
+    module->elf = elf;
+    module->build_id = elf ? elf_build_id(elf) : NULL;
+    module->fd = fd;
+    if (fd >= 0)
+        fstat(fd, &module->when_opened);
+    return module;
+}
+
+Module *module_new_kernel(void)
+{
+    return module_new(MODULE_KERNEL, "[kernel.kallsyms]");
+}
+
+Module *module_new_generated(guint32 pid)
+{
+    Module *module = module_new(MODULE_GENERATED, "[generated code]");
+    module->pid = pid;
+    return module;
+}
+
+Module *module_ref(Module *module)
+{
+    g_atomic_int_inc(&module->references);
+    return module;
+}
+
+void module_unref(Module *module)
+{
+    if (!module || !g_atomic_int_dec_and_test(&module->references))
+        return;
+    g_hash_table_unref(module->sites);
+    symbol_table_free(module->kernel_symbols);
+    elf_image_free(module->image);
+    elf_end(module->elf);
+    if (module->fd >= 0)
+        close(module->fd);
+    g_mutex_clear(&module->lock);
+    g_free(module->build_id);
+    g_free(module->path);
+    g_free(module);
+}
+
+static gboolean was_overwritten(const Module *module)
+{
+    struct stat now;
+    return module->fd >= 0 &&
+           (fstat(module->fd, &now) != 0 || now.st_size != module->when_opened.st_size ||
+            memcmp(&now.st_mtim, &module->when_opened.st_mtim, sizeof now.st_mtim) != 0);
+}
+
+static void load(Module *module)
+{
+    module->loaded = TRUE;
+    if (module->elf && !was_overwritten(module))
+        module->image = elf_image_new(g_steal_pointer(&module->elf), module->path);
+    if (module->kind == MODULE_KERNEL) {
+        module->kernel_symbols = symbol_table_new();
+        symbol_table_add_kallsyms(module->kernel_symbols, "/proc/kallsyms");
+    }
+}
+
+CodeSite *module_site(Module *module, guint64 offset)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&module->lock);
+    (void)locker;
+    CodeSite *site = g_hash_table_lookup(module->sites, &offset);
+    if (site)
+        return site;
+    if (!module->loaded)
+        load(module);
+    site = g_new0(CodeSite, 1);
+    site->offset = offset;
+    site->module = module;
+    if (module->image)
+        elf_image_rule(module->image, elf_image_address_of_offset(module->image, offset),
+                       &site->rule);
+    g_hash_table_add(module->sites, site);
+    return site;
+}
+
+SiteName code_site_name(const CodeSite *site)
+{
+    Module *module = site->module;
+    SiteName found = {.address = site->offset, .function_start = site->offset};
+    g_mutex_lock(&module->lock);
+    if (module->image) {
+        found.address = elf_image_address_of_offset(module->image, site->offset);
+        found.name = elf_image_name(module->image, found.address, &found.function_start);
+    } else if (module->kernel_symbols) {
+        found.name = symbol_table_name(module->kernel_symbols, site->offset, 0);
+    }
+    g_mutex_unlock(&module->lock);
+    return found;
+}

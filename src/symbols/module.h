@@ -1,0 +1,59 @@
+/* A body of code, and what has been learnt of each address in it. Any thread may use one. */
+#pragma once
+
+#include <stdatomic.h>
+#include <sys/stat.h>
+
+#include "symbols/elf_image.h"
+#include "symbols/symbol_table.h"
+
+typedef enum {
+    MODULE_FILE,
+    MODULE_KERNEL,
+    MODULE_GENERATED, /* code in anonymous memory, as from a JIT compiler */
+} ModuleKind;
+
+typedef struct {
+    gint references;
+    ModuleKind kind;
+    guint64 serial; /* unlike its address, never used again */
+    char *path;
+    char *build_id;
+    guint32 pid;        /* of generated code */
+    guint32 journal_id; /* for the recorder's use */
+
+    GMutex lock; /* guards the rest */
+    gboolean loaded;
+    int fd;
+    struct stat when_opened;
+    Elf *elf;        /* until it is loaded */
+    ElfImage *image; /* NULL if the file could not be read */
+    SymbolTable *kernel_symbols;
+    GHashTable *sites;
+} Module;
+
+/* An address in a module. It lives as long as the module. */
+typedef struct {
+    guint64 offset; /* in the file; for other modules, the address itself */
+    Module *module;
+    UnwindRule rule;
+    _Atomic guint32 frame_id; /* for the recorder's use */
+} CodeSite;
+
+/* Takes `elf` and `fd`, which may be NULL and -1. Symbols are not read until they are needed. */
+Module *module_new_file(const char *path, Elf *elf, int fd);
+Module *module_new_kernel(void);
+Module *module_new_generated(guint32 pid);
+Module *module_ref(Module *module);
+void module_unref(Module *module);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Module, module_unref)
+
+CodeSite *module_site(Module *module, guint64 offset);
+
+typedef struct {
+    char *name;      /* NULL if unknown; the caller frees it */
+    guint64 address; /* as the file's symbols count */
+    guint64 function_start;
+} SiteName;
+
+SiteName code_site_name(const CodeSite *site);

@@ -1,0 +1,194 @@
+#include "symbols/symbol_table.h"
+
+#include <fcntl.h>
+#include <libiberty/demangle.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    /* A symbol may lie inside another; this many are stepped over to find the outer one. */
+    MAX_NESTED_SYMBOLS = 16,
+    /* Hand-written assembly and the kernel give no sizes. Such a symbol reaches the next one. */
+    UNSIZED_REACH = 1 << 16,
+};
+
+typedef struct {
+    guint64 start;
+    guint32 size; /* 0 if unknown */
+    guint32 rank; /* the highest of those at one address gives the name */
+    const char *name;
+} Symbol;
+
+struct SymbolTable {
+    GArray *symbols;
+    GStringChunk *names;
+    gboolean sorted;
+};
+
+SymbolTable *symbol_table_new(void)
+{
+    SymbolTable *table = g_new0(SymbolTable, 1);
+    table->symbols = g_array_new(FALSE, FALSE, sizeof(Symbol));
+    table->names = g_string_chunk_new(1 << 16);
+    return table;
+}
+
+void symbol_table_free(SymbolTable *table)
+{
+    if (!table)
+        return;
+    g_array_unref(table->symbols);
+    g_string_chunk_free(table->names);
+    g_free(table);
+}
+
+static void add(SymbolTable *table, guint64 start, guint64 size, guint32 rank, const char *name)
+{
+    Symbol symbol = {start, MIN(size, G_MAXUINT32), rank, name};
+    g_array_append_val(table->symbols, symbol);
+    table->sorted = FALSE;
+}
+
+/* Of read, __read and __GI___libc_read, people know the first. */
+static guint32 rank_alias(const GElf_Sym *symbol, const char *name)
+{
+    return (symbol->st_size != 0) << 24 | (255 - MIN(strspn(name, "_"), 255)) << 16 |
+           (GELF_ST_BIND(symbol->st_info) != STB_LOCAL) << 8 | (255 - strnlen(name, 255));
+}
+
+static void add_elf_section(SymbolTable *table, Elf *elf, Elf_Scn *section, const GElf_Shdr *header)
+{
+    Elf_Data *data = elf_getdata(section, NULL);
+    GElf_Sym symbol;
+    for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
+        int type = GELF_ST_TYPE(symbol.st_info);
+        gboolean is_label = type == STT_NOTYPE && GELF_ST_BIND(symbol.st_info) == STB_GLOBAL;
+        if ((type != STT_FUNC && type != STT_GNU_IFUNC && !is_label) ||
+            symbol.st_shndx == SHN_UNDEF || symbol.st_shndx == SHN_ABS)
+            continue;
+        const char *name = elf_strptr(elf, header->sh_link, symbol.st_name);
+        if (name && *name)
+            add(table, symbol.st_value, symbol.st_size, rank_alias(&symbol, name), name);
+    }
+}
+
+gboolean symbol_table_add_elf(SymbolTable *table, Elf *elf)
+{
+    size_t section_names = 0;
+    elf_getshdrstrndx(elf, &section_names);
+    gboolean full = FALSE;
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        if (!gelf_getshdr(section, &header))
+            continue;
+        const char *name = elf_strptr(elf, section_names, header.sh_name);
+        if (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM)
+            add_elf_section(table, elf, section, &header);
+        else if (name && g_str_has_prefix(name, ".plt"))
+            add(table, header.sh_addr, header.sh_size, 0, "[plt]");
+        full |= header.sh_type == SHT_SYMTAB;
+    }
+    return full;
+}
+
+static void add_lines(SymbolTable *table, FILE *file, void (*add_line)(SymbolTable *, char *))
+{
+    if (!file)
+        return;
+    char *line = NULL;
+    size_t capacity = 0;
+    while (getline(&line, &capacity, file) > 0)
+        add_line(table, g_strchomp(line));
+    free(line);
+    fclose(file);
+}
+
+/* "ADDRESS TYPE NAME", then perhaps a tab and a module. Addresses read 0 where they are secret. */
+static void add_kallsyms_line(SymbolTable *table, char *line)
+{
+    char *rest;
+    guint64 address = g_ascii_strtoull(line, &rest, 16);
+    if (!address || strlen(rest) < 4 || !strchr("tTwW", rest[1]) ||
+        g_str_has_prefix(rest + 3, "__pfx_"))
+        return;
+    const char *name = rest + 3;
+    add(table, address, 0, name[0] != '_',
+        g_string_chunk_insert_len(table->names, name, (gssize)strcspn(name, "\t")));
+}
+
+void symbol_table_add_kallsyms(SymbolTable *table, const char *path)
+{
+    add_lines(table, fopen(path, "re"), add_kallsyms_line);
+}
+
+static void add_perf_map_line(SymbolTable *table, char *line)
+{
+    if (g_str_has_prefix(line, "\xef\xbb\xbf"))
+        line += 3;
+    char *rest;
+    guint64 start = g_ascii_strtoull(line, &rest, 16);
+    guint64 size = g_ascii_strtoull(rest, &rest, 16);
+    if (size && g_ascii_isspace(*rest))
+        add(table, start, size, table->symbols->len,
+            g_string_chunk_insert(table->names, g_strchug(rest)));
+}
+
+void symbol_table_add_perf_map(SymbolTable *table, const char *path)
+{
+    /* It lies in /tmp, where anyone may have put a link or a pipe. */
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    struct stat status;
+    if (fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+        add_lines(table, fdopen(fd, "r"), add_perf_map_line);
+    else if (fd >= 0)
+        close(fd);
+}
+
+static int compare_symbols(const void *left, const void *right)
+{
+    const Symbol *a = left, *b = right;
+    if (a->start != b->start)
+        return a->start < b->start ? -1 : 1;
+    return (a->rank > b->rank) - (a->rank < b->rank);
+}
+
+static const Symbol *find(SymbolTable *table, guint64 address)
+{
+    if (!table->sorted)
+        g_array_sort(table->symbols, compare_symbols);
+    table->sorted = TRUE;
+
+    const Symbol *symbols = (const Symbol *)table->symbols->data;
+    size_t after = 0;
+    for (size_t end = table->symbols->len; after < end;) {
+        size_t middle = after + (end - after) / 2;
+        if (symbols[middle].start <= address)
+            after = middle + 1;
+        else
+            end = middle;
+    }
+    for (size_t back = 1; back <= MIN(after, MAX_NESTED_SYMBOLS); back++) {
+        const Symbol *symbol = &symbols[after - back];
+        guint64 reach = symbol->size ? symbol->size : back == 1 ? UNSIZED_REACH : 0;
+        if (address - symbol->start < reach)
+            return symbol;
+    }
+    return NULL;
+}
+
+char *symbol_table_name(SymbolTable *table, guint64 address, guint64 function_start)
+{
+    const Symbol *symbol = find(table, address);
+    if (!symbol || (!symbol->size && symbol->start < function_start))
+        return NULL;
+    const char *version = strstr(symbol->name, "@GLIBC");
+    char *name =
+        version ? g_strndup(symbol->name, strcspn(symbol->name, "@")) : g_strdup(symbol->name);
+    char *demangled = cplus_demangle(name, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI);
+    if (!demangled)
+        return name;
+    g_free(name);
+    return demangled;
+}

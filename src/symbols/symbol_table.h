@@ -1,0 +1,23 @@
+/* Names by address, from an ELF file, the kernel or a JIT compiler's map. */
+#pragma once
+
+#include <gelf.h>
+#include <glib.h>
+
+typedef struct SymbolTable SymbolTable;
+
+SymbolTable *symbol_table_new(void);
+void symbol_table_free(SymbolTable *table);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(SymbolTable, symbol_table_free)
+
+/* `elf` must outlive the table. Returns whether it had a full .symtab. */
+gboolean symbol_table_add_elf(SymbolTable *table, Elf *elf);
+void symbol_table_add_kallsyms(SymbolTable *table, const char *path);
+/* Lines of "START SIZE NAME" in hexadecimal. Where code was replaced, the later line wins. */
+void symbol_table_add_perf_map(SymbolTable *table, const char *path);
+
+/*
+ * The demangled name of the function that holds `address`, or NULL. `function_start`, if known,
+ * keeps a symbol without a size from lending its name to the functions after it.
+ */
+char *symbol_table_name(SymbolTable *table, guint64 address, guint64 function_start);

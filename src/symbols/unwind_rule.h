@@ -1,0 +1,78 @@
+/* How to get from a frame to its caller, distilled from DWARF call frame information. */
+#pragma once
+
+#include <elfutils/libdw.h>
+#include <glib.h>
+#include <string.h>
+
+#include "arch/arch.h"
+
+typedef struct {
+    guint64 values[REGISTER_COUNT];
+    guint32 known; /* a bit for each register */
+} Registers;
+
+/* A copy of the stack from `start` upwards. */
+typedef struct {
+    guint64 start;
+    const guint8 *bytes;
+    size_t size;
+} StackCopy;
+
+typedef enum {
+    RULE_FRAME_POINTER, /* nothing is known of this code, so hope for a frame pointer */
+    RULE_ROOT,          /* there is no caller */
+    RULE_OFFSETS,
+    RULE_EXPRESSIONS,
+} RuleKind;
+
+enum {
+    MAX_SAVED_REGISTERS = 8,
+};
+
+typedef struct {
+    Dwarf_Op *operations;
+    size_t count;
+} Expression;
+
+typedef struct {
+    guint8 kind;
+    guint8 is_signal_frame; /* the caller was interrupted, so its address is no return address */
+    guint8 cfa_register;
+    guint8 saved_count;
+    gint32 cfa_offset;
+    struct {
+        guint8 number;
+        gint16 offset; /* from the CFA */
+    } saved[MAX_SAVED_REGISTERS];
+    Expression *expressions; /* one for each register, then the CFA's */
+} UnwindRule;
+
+/* FALSE if `cfi` does not cover `address`. */
+gboolean unwind_rule_init(UnwindRule *rule, Dwarf_CFI *cfi, guint64 address);
+void unwind_rule_deinit(UnwindRule *rule);
+
+gboolean unwind_rule_uses_frame_pointer(const UnwindRule *rule);
+
+typedef enum {
+    STEP_CALLER,
+    STEP_ROOT,
+    STEP_OUT_OF_STACK,
+    STEP_FAILED,
+} StepResult;
+
+/* On STEP_CALLER, `registers` become the caller's; otherwise they are unchanged. */
+StepResult unwind_rule_step(const UnwindRule *rule, const StackCopy *stack, Registers *registers);
+
+static inline gboolean stack_copy_read(const StackCopy *stack, guint64 address, guint64 *value)
+{
+    guint64 offset = address - stack->start;
+    if (offset >= stack->size || stack->size - offset < sizeof *value)
+        return FALSE;
+    memcpy(value, stack->bytes + offset, sizeof *value);
+    return TRUE;
+}
+
+/* For what RULE_OFFSETS cannot say: signal frames, the PLT, realigned stacks. */
+gboolean expression_evaluate(const Expression *expression, const Registers *registers, guint64 cfa,
+                             const StackCopy *stack, guint64 *result);

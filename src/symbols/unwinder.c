@@ -1,0 +1,131 @@
+#include "symbols/unwinder.h"
+
+enum {
+    CACHE_BITS = 13,
+};
+
+typedef struct {
+    guint64 serial;
+    guint64 offset;
+    CodeSite *site;
+} CachedSite;
+
+/* The cache spares the modules' locks and tables for the few addresses that most stacks share. */
+struct Unwinder {
+    CachedSite cache[1 << CACHE_BITS];
+};
+
+Unwinder *unwinder_new(void)
+{
+    return g_new0(Unwinder, 1);
+}
+
+void unwinder_free(Unwinder *unwinder)
+{
+    g_free(unwinder);
+}
+
+CodeSite *unwinder_site(Unwinder *unwinder, const AddressSpace *space, guint64 address)
+{
+    const Mapping *mapping = address_space_find(space, address);
+    if (!mapping)
+        return NULL;
+    Module *module = mapping->module ? mapping->module : space->generated;
+    guint64 offset = mapping->module ? address - mapping->start + mapping->offset : address;
+    guint64 hash = (offset + (module->serial << 40)) * 0x9e3779b97f4a7c15ULL;
+    CachedSite *cached = &unwinder->cache[hash >> (64 - CACHE_BITS)];
+    if (cached->serial != module->serial || cached->offset != offset)
+        *cached = (CachedSite){module->serial, offset, module_site(module, offset)};
+    return cached->site;
+}
+
+static gboolean append(Backtrace *backtrace, CodeSite *site, guint64 ip, gboolean by_frame_pointer)
+{
+    if (!site || backtrace->count == MAX_FRAMES)
+        return FALSE;
+    backtrace->frames[backtrace->count++] = (Frame){site, ip, by_frame_pointer};
+    return TRUE;
+}
+
+/*
+ * glibc keeps no frame pointers, so a whole chain ends in the function that calls main or a
+ * thread's function. Where glibc is stripped that one has no name.
+ */
+static gboolean ends_a_chain(const CodeSite *site)
+{
+    if (site->rule.kind == RULE_ROOT)
+        return TRUE;
+    g_autofree char *name = code_site_name(site).name;
+    if (!name)
+        return strstr(site->module->path, "/libc.so") || strstr(site->module->path, "/libc-");
+    return g_str_has_prefix(name, "__libc_start_") || strcmp(name, "start_thread") == 0 ||
+           g_str_has_prefix(name, "runtime.goexit");
+}
+
+static void follow_chain(Unwinder *unwinder, const AddressSpace *space, const UnwindInput *input,
+                         size_t from, Backtrace *backtrace)
+{
+    size_t next = from;
+    for (; next < input->chain_length; next++) {
+        guint64 ip = input->chain[next];
+        if (!append(backtrace, unwinder_site(unwinder, space, ip - 1), ip, TRUE))
+            break;
+    }
+    backtrace->reached_root = next > from && (next < input->chain_length || !input->chain_is_cut) &&
+                              ends_a_chain(backtrace->frames[backtrace->count - 1].site);
+}
+
+/*
+ * The place in the kernel's chain of the return address in the frame record at `fp`, or 0 if the
+ * chain does not pass there. Addresses will not do to find it, as recursion repeats them.
+ */
+static size_t place_in_chain(const UnwindInput *input, guint64 fp)
+{
+    guint64 link = input->registers.values[REGISTER_FP];
+    for (size_t place = 1; place < input->chain_length; place++) {
+        if (link == fp)
+            return place;
+        if (!stack_copy_read(&input->stack, link + offsetof(FrameRecord, caller_fp), &link))
+            break;
+    }
+    return 0;
+}
+
+void unwinder_run(Unwinder *unwinder, const AddressSpace *space, const UnwindInput *input,
+                  Backtrace *backtrace)
+{
+    Registers registers = input->registers;
+    guint64 ip = registers.values[REGISTER_IP];
+    /* A return address may belong to the next function, so the call itself is looked up. */
+    CodeSite *site = unwinder_site(unwinder, space, ip - (input->at_return_address ? 1 : 0));
+    backtrace->reached_root = FALSE;
+    append(backtrace, site ? site : module_site(space->generated, ip), ip, FALSE);
+    if (!input->stack.size) {
+        follow_chain(unwinder, space, input, 1, backtrace);
+        return;
+    }
+
+    for (gboolean came_by_frame_pointer = FALSE; site;) {
+        const UnwindRule *rule = &site->rule;
+        gboolean by_frame_pointer = rule->kind == RULE_FRAME_POINTER;
+        guint64 fp = registers.values[REGISTER_FP];
+        StepResult result = unwind_rule_step(rule, &input->stack, &registers);
+        ip = registers.values[REGISTER_IP];
+        /* Without rules, a zero may be chance, unless it ends a chain of frame pointers. */
+        gboolean trusts_zero = !by_frame_pointer || came_by_frame_pointer;
+        if (result == STEP_ROOT ||
+            (trusts_zero && (result == STEP_CALLER ? !ip : by_frame_pointer && !fp)))
+            backtrace->reached_root = TRUE;
+        size_t place = result == STEP_OUT_OF_STACK && unwind_rule_uses_frame_pointer(rule)
+                           ? place_in_chain(input, fp)
+                           : 0;
+        if (place)
+            follow_chain(unwinder, space, input, place, backtrace);
+        if (result != STEP_CALLER)
+            return;
+        site = unwinder_site(unwinder, space, ip - !rule->is_signal_frame);
+        if (!append(backtrace, site, ip, by_frame_pointer))
+            return;
+        came_by_frame_pointer = by_frame_pointer;
+    }
+}

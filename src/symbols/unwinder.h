@@ -1,0 +1,43 @@
+/* Turns registers and a copy of the stack into frames. Each thread needs its own unwinder. */
+#pragma once
+
+#include "symbols/address_space.h"
+
+enum {
+    MAX_FRAMES = 4096,
+};
+
+typedef struct {
+    Registers registers;
+    gboolean at_return_address; /* the registers are a caller's, as from a traced call */
+    StackCopy stack;
+    /* The kernel's walk of the frame pointers, starting with the instruction pointer. */
+    const guint64 *chain;
+    size_t chain_length;
+    gboolean chain_is_cut;
+} UnwindInput;
+
+typedef struct {
+    CodeSite *site;
+    guint64 ip;
+    gboolean by_frame_pointer;
+} Frame;
+
+typedef struct {
+    size_t count;
+    gboolean reached_root;
+    Frame frames[MAX_FRAMES]; /* innermost first */
+} Backtrace;
+
+typedef struct Unwinder Unwinder;
+
+Unwinder *unwinder_new(void);
+void unwinder_free(Unwinder *unwinder);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Unwinder, unwinder_free)
+
+/* NULL if nothing is mapped there. */
+CodeSite *unwinder_site(Unwinder *unwinder, const AddressSpace *space, guint64 address);
+
+/* Appends to `backtrace`. Its sites are valid while `space` is. */
+void unwinder_run(Unwinder *unwinder, const AddressSpace *space, const UnwindInput *input,
+                  Backtrace *backtrace);
