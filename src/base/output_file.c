@@ -2,10 +2,13 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/error.h"
+
+#define RANDOM_PART "XXXXXX"
 
 static gboolean check_replaceable(const char *path, gboolean overwrite, GError **error)
 {
@@ -23,7 +26,7 @@ OutputFile *output_file_new(const char *path, gboolean overwrite, GError **error
 {
     if (!check_replaceable(path, overwrite, error))
         return NULL;
-    g_autofree char *temporary_path = g_strconcat(path, ".part-XXXXXX", NULL);
+    g_autofree char *temporary_path = g_strconcat(path, ".part-" RANDOM_PART, NULL);
     int fd = g_mkstemp_full(temporary_path, O_WRONLY | O_CLOEXEC, 0666);
     if (fd < 0) {
         set_errno_error(error, "cannot write %s", path);
@@ -43,6 +46,19 @@ gboolean output_file_commit(OutputFile *file, GError **error)
         return fail_errno(error, "cannot write %s", file->path);
     g_clear_pointer(&file->temporary_path, g_free);
     return TRUE;
+}
+
+void output_file_remove_leftovers(const OutputFile *file)
+{
+    g_autofree char *folder_path = g_path_get_dirname(file->temporary_path);
+    g_autofree char *own = g_path_get_basename(file->temporary_path);
+    g_autoptr(GDir) folder = g_dir_open(folder_path, 0, NULL);
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        g_autofree char *path = g_build_filename(folder_path, name, NULL);
+        if (strlen(name) == strlen(own) && strcmp(name, own) != 0 &&
+            strncmp(name, own, strlen(own) - strlen(RANDOM_PART)) == 0)
+            unlink(path);
+    }
 }
 
 void output_file_free(OutputFile *file)

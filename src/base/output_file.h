@@ -11,6 +11,8 @@ typedef struct {
 /* Fails if `path` exists and `overwrite` is off, or if its folder cannot be written. */
 OutputFile *output_file_new(const char *path, gboolean overwrite, GError **error);
 gboolean output_file_commit(OutputFile *file, GError **error);
+/* Removes the temporary files that a killed process left for the same path. */
+void output_file_remove_leftovers(const OutputFile *file);
 /* Removes the temporary file unless it was committed. */
 void output_file_free(OutputFile *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OutputFile, output_file_free)

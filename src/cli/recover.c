@@ -1,10 +1,43 @@
-#include "base/error.h"
-#include "cli/command.h"
+#include <sys/stat.h>
 
-static int run(const Command *command, char **argv G_GNUC_UNUSED, GError **error)
+#include "base/error.h"
+#include "base/message.h"
+#include "cli/flags.h"
+#include "record/build/follower.h"
+#include "record/journal/reader.h"
+
+static gboolean recover(const char *name, gboolean overwrite, GError **error)
 {
-    return !fail_with(error, "%s is not written yet", command->name);
+    g_autoptr(RunFiles) files = run_files_reopen(name, overwrite, error);
+    if (!files || !journal_check_header(files->journal_fd, files->journal_path, error))
+        return FALSE;
+    struct stat journal;
+    if (fstat(files->journal_fd, &journal) != 0)
+        return fail_errno(error, "cannot read %s", files->journal_path);
+    g_autoptr(Follower) follower = follower_new(files);
+    if (!follower_finish(follower, journal.st_size, (Cursor){0}, error))
+        return FALSE;
+    message("wrote %s", files->report->path);
+    return TRUE;
+}
+
+static int run(const Command *command, char **argv, GError **error)
+{
+    gboolean overwrite = FALSE;
+    const Flag flags[] = {
+        {"force-overwrite", 'f', FLAG_BOOL, &overwrite, .help = "Replace the report if it exists"},
+        {0},
+    };
+    g_auto(GStrv) names = flags_parse(command, flags, argv, error);
+    if (names && g_strv_length(names) != 1)
+        return !fail_usage(error, "recover takes one name: the one that was given to -o");
+    return !names || !recover(names[0], overwrite, error);
 }
 
 const Command recover_command = {
-    .name = "recover", .summary = "Not written yet", .example = "", .run = run};
+    .name = "recover",
+    .operands = "NAME",
+    .summary = "Build the report of a run whose recorder was killed",
+    .example = "weft recover report1",
+    .run = run,
+};

@@ -1,10 +1,88 @@
-#include "base/error.h"
-#include "cli/command.h"
+/* Tries each thing that a recording needs, as a recording would. */
+#include <stdio.h>
+#include <unistd.h>
 
-static int run(const Command *command, char **argv G_GNUC_UNUSED, GError **error)
+#include "base/error.h"
+#include "cli/flags.h"
+#include "record/kernel/perf_open.h"
+#include "record/probes/probes.h"
+
+static G_GNUC_PRINTF(3, 4) void print_line(const char *what, gboolean works, const char *format, ...)
 {
-    return !fail_with(error, "%s is not written yet", command->name);
+    va_list arguments;
+    va_start(arguments, format);
+    printf("%-28s %-4s ", what, works ? "yes" : "no");
+    vprintf(format, arguments);
+    putchar('\n');
+    va_end(arguments);
+}
+
+static void print_perf_details(const PerfEvents *perf)
+{
+    const struct perf_event_attr *attributes = &perf->attributes;
+    print_line("Samples by perf events", TRUE, "%s",
+               attributes->type == PERF_TYPE_HARDWARE ? "on CPU cycles"
+                                                      : "on cpu-clock; there is no cycle counter");
+    print_line("Scheduling", TRUE, "each switch, with preempted told from blocked");
+    print_line("Samples in the kernel", !attributes->exclude_kernel, "%s",
+               attributes->exclude_kernel ? "'sudo sysctl kernel.perf_event_paranoid=1' allows them"
+                                          : "named where /proc/kallsyms shows addresses");
+    print_line("Full-size kernel buffers", !perf->shrunk, "%zu KiB a CPU, stacks up to %u KiB%s",
+               perf->ring_bytes >> 10, attributes->sample_stack_user >> 10,
+               perf->shrunk ? "; raise 'ulimit -l'" : "");
+}
+
+static void print_perf(void)
+{
+    g_autoptr(GError) refusal = NULL;
+    PerfRequest request = {.samples = TRUE, .frequency = 1000, .switches = TRUE};
+    g_autoptr(PerfEvents) perf = perf_events_open(0, &request, &refusal);
+    if (perf) {
+        print_perf_details(perf);
+        return;
+    }
+    print_line("Samples by perf events", FALSE, "%s", refusal->message);
+    print_line("Scheduling", FALSE, "it needs perf events; thread totals come from /proc");
+}
+
+static void print_probes(void)
+{
+    g_autoptr(GError) error = NULL;
+    Probes *probes = probes_new(&(RecordOptions){0}, &error);
+    print_line("Samples by timers", probes != NULL, "%s",
+               error ? error->message : "at the scheduler's tick; used if perf events are refused");
+    print_line("OS calls and NVTX", probes != NULL, "%s",
+               error ? error->message : "in programs that are linked dynamically");
+    probes_free(probes);
+
+    gint64 scope = kernel_setting("yama/ptrace_scope", 0);
+    gboolean may_read = scope < 2 || (scope == 2 && geteuid() == 0);
+    print_line("Stacks of stuck calls", may_read, "%s",
+               may_read ? "read from the blocked thread"
+                        : "only the caller; kernel.yama.ptrace_scope must be 0 or 1");
+    gboolean counter = clock_counter_is_reliable();
+    print_line("Fast clock", counter, "%s",
+               counter ? "the processor's counter"
+                       : "the kernel does not keep time by the counter, so events cost more");
+}
+
+static int run(const Command *command, char **argv, GError **error)
+{
+    gboolean ignored = FALSE;
+    const Flag flags[] = {{"environment", 'e', FLAG_SWITCH, &ignored}, {0}};
+    g_auto(GStrv) operands = flags_parse(command, flags, argv, error);
+    if (!operands || (*operands && !fail_usage(error, "status takes no operands")))
+        return EXIT_FAILURE;
+    print_perf();
+    print_probes();
+    print_line("CUDA, MPI, OpenMP, graphics", FALSE,
+               "read from Nsight Systems exports, but not recorded by this version");
+    return EXIT_SUCCESS;
 }
 
 const Command status_command = {
-    .name = "status", .summary = "Not written yet", .example = "", .run = run};
+    .name = "status",
+    .summary = "Say what can be recorded here, why not, and the fix",
+    .example = "weft status",
+    .run = run,
+};

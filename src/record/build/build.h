@@ -1,0 +1,59 @@
+/* What the parts of the builder share. Each part owns the tables of one kind of event. */
+#pragma once
+
+#include "record/journal/reader.h"
+#include "report/enums.h"
+#include "report/writer.h"
+
+typedef struct {
+    ReportWriter *writer;
+    gboolean window_opened;
+    gint64 origin; /* the journal's time at the report's 0 */
+    gint64 latest; /* in the report's time; at the end, the length of the recording */
+    GPtrArray *findings;
+    void *threads; /* the state of threads_part */
+} Build;
+
+/* What came before the recording began is put at its start. */
+static inline gint64 build_time(const Build *build, gint64 journal_time)
+{
+    /* Far enough from overflow that a damaged journal's times can be added. */
+    const gint64 last = G_MAXINT64 / 4;
+    return build->window_opened && journal_time > build->origin
+               ? MIN(journal_time - build->origin, last)
+               : 0;
+}
+
+static inline gint64 build_span_end(const Build *build, gint64 journal_start, gint64 duration)
+{
+    return build_time(build, journal_start) + CLAMP(duration, 0, G_MAXINT64 / 4);
+}
+
+static inline gint64 build_global_tid(gint64 journal_thread)
+{
+    return GLOBAL_ID_THIS_HOST | (journal_thread & (GLOBAL_ID_THIS_HOST - 1));
+}
+
+/* Valid UTF-8, which other programs' SQLite bindings insist on. */
+char *build_text(Cursor bytes);
+gint64 build_string_id(Build *build, Cursor bytes);
+
+void build_diagnostic(Build *build, gint64 time, Severity severity, const char *text);
+/* A diagnostic that the user is told of when the report is done. */
+void build_finding(Build *build, Severity severity, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+/* A name that the program gave outranks the one that the kernel knows. */
+void build_name_thread(Build *build, gint64 journal_thread, const char *name);
+
+/* To add a source, write a part for its records and list it in builder.c. */
+typedef struct {
+    guint64 kinds; /* a bit for each JournalKind that it takes */
+    void *(*create)(Build *build);
+    void (*add)(void *state, Build *build, JournalRecord *record);
+    void (*finish)(void *state, Build *build);
+    void (*destroy)(void *state);
+} BuildPart;
+
+#define KIND(name) (1ULL << JOURNAL_##name)
+
+extern const BuildPart facts_part, threads_part, stacks_part, calls_part, nvtx_part;

@@ -1,0 +1,17 @@
+/* Turns journal records into a report. Profiling and `weft recover` both use it. */
+#pragma once
+
+#include "record/journal/reader.h"
+
+typedef struct Builder Builder;
+
+/* `path` must be absent or empty. */
+Builder *builder_new(const char *path, GError **error);
+void builder_free(Builder *builder);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Builder, builder_free)
+
+/* Returns FALSE once the report cannot be written. A record that makes no sense is ignored. */
+gboolean builder_add(Builder *builder, JournalRecord *record);
+
+/* On success, appends to `findings` the diagnostics that the user has not been told yet. */
+gboolean builder_finish(Builder *builder, GPtrArray *findings, GError **error);

@@ -1,0 +1,143 @@
+/* OS calls, finished or not, and the profiler's own overhead. */
+#include "record/build/build.h"
+
+enum {
+    MAX_NAMES = 1 << 16,
+};
+
+typedef struct {
+    char *text;
+    gint64 string_id; /* 0 until it is used */
+} Name;
+
+typedef struct {
+    gint64 id; /* first, as the key */
+    JournalCall call;
+    gint64 end; /* in the journal's time; G_MAXINT64 if its thread lives on */
+} OpenCall;
+
+typedef struct {
+    GArray *names;
+    GTree *open_calls;
+} Calls;
+
+static void clear_name(gpointer name)
+{
+    g_free(((Name *)name)->text);
+}
+
+static int compare_ids(gconstpointer left, gconstpointer right, gpointer data G_GNUC_UNUSED)
+{
+    gint64 a = *(const gint64 *)left, b = *(const gint64 *)right;
+    return (a > b) - (a < b);
+}
+
+static void *create(Build *build G_GNUC_UNUSED)
+{
+    Calls *calls = g_new0(Calls, 1);
+    calls->names = g_array_new(FALSE, TRUE, sizeof(Name));
+    g_array_set_clear_func(calls->names, clear_name);
+    calls->open_calls = g_tree_new_full(compare_ids, NULL, g_free, NULL);
+    return calls;
+}
+
+static void destroy(void *state)
+{
+    Calls *calls = state;
+    g_array_unref(calls->names);
+    g_tree_unref(calls->open_calls);
+    g_free(calls);
+}
+
+static void add_name(Calls *calls, guint64 id, Cursor text)
+{
+    if (id >= MAX_NAMES)
+        return;
+    g_array_set_size(calls->names, MAX(calls->names->len, id + 1));
+    Name *name = &g_array_index(calls->names, Name, id);
+    g_free(name->text);
+    *name = (Name){build_text(text)};
+}
+
+static void write_call(Calls *calls, Build *build, const JournalCall *call, gint64 end)
+{
+    Name *name = (guint64)call->name < calls->names->len
+                     ? &g_array_index(calls->names, Name, call->name)
+                     : NULL;
+    if (!name || !name->text)
+        return;
+    if (!name->string_id)
+        name->string_id = report_writer_string(build->writer, name->text);
+    gint64 start = build_time(build, call->start);
+    int class = call->unfinished ? EVENT_CLASS_OS_CALL_UNFINISHED : EVENT_CLASS_OS_CALL;
+    REPORT_ADD(build->writer, OSRT_API, .start = sql_int(start), .end = sql_int(MAX(start, end)),
+               .eventClass = sql_int(class), .globalTid = sql_int(build_global_tid(call->thread)),
+               .nameId = sql_int(name->string_id), .returnValue = sql_int(call->result),
+               .nestingLevel = sql_int(call->nesting), .callchainId = sql_int(call->stack));
+}
+
+static void open_call(Calls *calls, const JournalCallOpen *record)
+{
+    OpenCall *open = g_new0(OpenCall, 1);
+    *open = (OpenCall){record->id,
+                       {record->thread, record->start, .name = record->name,
+                        .nesting = record->nesting, .unfinished = TRUE},
+                       G_MAXINT64};
+    g_tree_replace(calls->open_calls, open, open);
+}
+
+static void update_open_call(Calls *calls, const JournalRecord *record)
+{
+    /* The call's id is the first field of all of these. */
+    OpenCall *open = g_tree_lookup(calls->open_calls, &record->CallReturned.id);
+    if (open && record->kind == JOURNAL_CallStack)
+        open->call.stack = record->CallStack.stack;
+    else if (open && record->kind == JOURNAL_CallAbandoned)
+        open->end = record->CallAbandoned.time;
+    else if (open)
+        g_tree_remove(calls->open_calls, &record->CallReturned.id);
+}
+
+static void add_overhead(Build *build, const JournalOverhead *span, Cursor reason)
+{
+    REPORT_ADD(build->writer, PROFILER_OVERHEAD, .start = sql_int(build_time(build, span->start)),
+               .end = sql_int(build_span_end(build, span->start, span->duration)),
+               .globalTid = sql_int(build_global_tid(span->thread)),
+               .nameId = sql_int(build_string_id(build, reason)), .returnValue = sql_int(0),
+               .overheadType = sql_int(0));
+}
+
+static void add(void *state, Build *build, JournalRecord *record)
+{
+    Calls *calls = state;
+    if (record->kind == JOURNAL_Call)
+        write_call(calls, build, &record->Call,
+                   build_span_end(build, record->Call.start, record->Call.duration));
+    else if (record->kind == JOURNAL_Name)
+        add_name(calls, record->Name.id, record->tail);
+    else if (record->kind == JOURNAL_CallOpen)
+        open_call(calls, &record->CallOpen);
+    else if (record->kind == JOURNAL_Overhead)
+        add_overhead(build, &record->Overhead, record->tail);
+    else
+        update_open_call(calls, record);
+}
+
+static void finish(void *state, Build *build)
+{
+    Calls *calls = state;
+    for (GTreeNode *node = g_tree_node_first(calls->open_calls); node;
+         node = g_tree_node_next(node)) {
+        const OpenCall *open = g_tree_node_value(node);
+        write_call(calls, build, &open->call, MIN(build_time(build, open->end), build->latest));
+    }
+}
+
+const BuildPart calls_part = {
+    KIND(Name) | KIND(Call) | KIND(CallOpen) | KIND(CallStack) | KIND(CallReturned) |
+        KIND(CallAbandoned) | KIND(Overhead),
+    create,
+    add,
+    finish,
+    destroy,
+};

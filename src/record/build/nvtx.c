@@ -1,0 +1,321 @@
+/* NVTX_EVENTS: pairs each range's two events into a row. */
+#include "record/build/build.h"
+#include "record/journal/nvtx_code.h"
+
+enum {
+    PAYLOAD_UINT64 = 1,
+    PAYLOAD_INT64,
+    PAYLOAD_DOUBLE,
+    PAYLOAD_UINT32,
+    PAYLOAD_INT32,
+    PAYLOAD_FLOAT,
+};
+
+/* Shared by a slot and the ranges that are open under it. */
+typedef struct {
+    guint references;
+    guint32 length;
+    gint64 string_id; /* 0 until it is used as a registered string */
+    char text[];
+} Name;
+
+typedef struct {
+    NvtxEvent event;
+    gint64 thread;
+    Name *name;
+} Opening;
+
+typedef struct {
+    gint64 id; /* first, as the key */
+    Name *names[NVTX_SLOT_COUNT];
+    GHashTable *stacks; /* by domain, each a GArray of Opening */
+    guint32 last_domain;
+    GArray *last_stack;
+} Stream;
+
+/* Whichever came first of a start and an end, which may lie in different threads' records. */
+typedef struct {
+    gint64 key; /* first, as the key */
+    Opening half;
+} HalfRange;
+
+typedef struct {
+    GHashTable *streams;
+    GHashTable *halves;
+    GHashTable *domain_ids;
+} Nvtx;
+
+static Name *name_ref(Name *name)
+{
+    if (name)
+        name->references++;
+    return name;
+}
+
+static void name_unref(Name *name)
+{
+    if (name && --name->references == 0)
+        g_free(name);
+}
+
+static void free_stack(gpointer data)
+{
+    GArray *stack = data;
+    for (guint i = 0; i < stack->len; i++)
+        name_unref(g_array_index(stack, Opening, i).name);
+    g_array_unref(stack);
+}
+
+static void free_stream(gpointer data)
+{
+    Stream *stream = data;
+    for (size_t i = 0; i < NVTX_SLOT_COUNT; i++)
+        name_unref(stream->names[i]);
+    g_hash_table_unref(stream->stacks);
+    g_free(stream);
+}
+
+static void free_half(gpointer data)
+{
+    name_unref(((HalfRange *)data)->half.name);
+    g_free(data);
+}
+
+static void *create(Build *build G_GNUC_UNUSED)
+{
+    Nvtx *nvtx = g_new0(Nvtx, 1);
+    nvtx->streams = g_hash_table_new_full(g_int64_hash, g_int64_equal, free_stream, NULL);
+    nvtx->halves = g_hash_table_new_full(g_int64_hash, g_int64_equal, free_half, NULL);
+    nvtx->domain_ids = g_hash_table_new(NULL, NULL);
+    return nvtx;
+}
+
+static void destroy(void *state)
+{
+    Nvtx *nvtx = state;
+    g_hash_table_unref(nvtx->streams);
+    g_hash_table_unref(nvtx->halves);
+    g_hash_table_unref(nvtx->domain_ids);
+    g_free(nvtx);
+}
+
+static gint64 domain_id(Nvtx *nvtx, guint32 hash)
+{
+    guint id = hash ? GPOINTER_TO_UINT(g_hash_table_lookup(nvtx->domain_ids, GUINT_TO_POINTER(hash)))
+                    : 0;
+    if (hash && !id) {
+        id = g_hash_table_size(nvtx->domain_ids) + 1;
+        g_hash_table_insert(nvtx->domain_ids, GUINT_TO_POINTER(hash), GUINT_TO_POINTER(id));
+    }
+    return id;
+}
+
+static void set_payload(Row_NVTX_EVENTS *row, const NvtxDetails *details)
+{
+    union {
+        guint64 bits;
+        double as_double;
+        float as_float;
+    } payload = {details->payload};
+    if (details->payload_type == PAYLOAD_UINT64)
+        row->uint64Value = sql_int((gint64)payload.bits);
+    else if (details->payload_type == PAYLOAD_INT64)
+        row->int64Value = sql_int((gint64)payload.bits);
+    else if (details->payload_type == PAYLOAD_DOUBLE)
+        row->doubleValue = sql_real(payload.as_double);
+    else if (details->payload_type == PAYLOAD_UINT32)
+        row->uint32Value = sql_int((guint32)payload.bits);
+    else if (details->payload_type == PAYLOAD_INT32)
+        row->int32Value = sql_int((gint32)payload.bits);
+    else if (details->payload_type == PAYLOAD_FLOAT)
+        row->floatValue = sql_real(payload.as_float);
+}
+
+/* `closing` is NULL for an instant, and for a range that never ended. */
+static void write_row(Nvtx *nvtx, Build *build, const Opening *opening, const Opening *closing)
+{
+    static const NvtxEventType types[NVTX_OPERATION_COUNT] = {
+        [NVTX_PUSH] = NVTX_EVENT_PUSH_POP,
+        [NVTX_MARK] = NVTX_EVENT_MARK,
+        [NVTX_START] = NVTX_EVENT_START_END,
+        [NVTX_NAME_CATEGORY] = NVTX_EVENT_CATEGORY,
+        [NVTX_NAME_THREAD] = NVTX_EVENT_THREAD_NAME,
+        [NVTX_CREATE_DOMAIN] = NVTX_EVENT_DOMAIN_CREATE,
+        [NVTX_DESTROY_DOMAIN] = NVTX_EVENT_DOMAIN_DESTROY,
+    };
+    const NvtxDetails *details = &opening->event.details;
+    Row_NVTX_EVENTS row = {
+        .start = sql_int(build_time(build, opening->event.time)),
+        .eventType = sql_int(types[details->operation]),
+        .rangeId = sql_int_if(details->operation == NVTX_START, (gint64)details->id),
+        .category = sql_int_if(details->category != 0, details->category),
+        .color = sql_int_if(details->has_color, details->color),
+        .globalTid = sql_int(build_global_tid(opening->thread)),
+        .domainId = sql_int(domain_id(nvtx, details->domain)),
+    };
+    if (closing) {
+        row.end = sql_int(MAX(build_time(build, closing->event.time), row.start.integer));
+        row.endGlobalTid =
+            sql_int_if(closing->thread != opening->thread, build_global_tid(closing->thread));
+    }
+    Name *name = opening->name;
+    if (name && details->registered_name) {
+        if (!name->string_id)
+            name->string_id = report_writer_string(build->writer, name->text);
+        row.textId = sql_int(name->string_id);
+    } else if (name) {
+        row.text = (SqlValue){SQL_TEXT, name->length, .text = name->text};
+    }
+    if (details->payload_type)
+        set_payload(&row, details);
+    report_writer_add(build->writer, TABLE_NVTX_EVENTS, &row);
+}
+
+static GArray *stack_of(Stream *stream, guint32 domain)
+{
+    if (stream->last_stack && stream->last_domain == domain)
+        return stream->last_stack;
+    GArray *stack = g_hash_table_lookup(stream->stacks, GUINT_TO_POINTER(domain));
+    if (!stack) {
+        stack = g_array_new(FALSE, FALSE, sizeof(Opening));
+        g_hash_table_insert(stream->stacks, GUINT_TO_POINTER(domain), stack);
+    }
+    stream->last_domain = domain;
+    return stream->last_stack = stack;
+}
+
+/* Ends the ranges from `level` up. Levels keep the pairs right where events were dropped. */
+static void unwind_stack(Nvtx *nvtx, Build *build, GArray *stack, guint32 level, const Opening *pop)
+{
+    for (; stack->len; stack->len--) {
+        const Opening *top = &g_array_index(stack, Opening, stack->len - 1);
+        if (top->event.level < level)
+            break;
+        write_row(nvtx, build, top, top->event.level == level ? pop : NULL);
+        name_unref(top->name);
+    }
+}
+
+static void write_unpaired(Nvtx *nvtx, Build *build, const HalfRange *range)
+{
+    if (range->half.event.details.operation == NVTX_START)
+        write_row(nvtx, build, &range->half, NULL);
+}
+
+static void add_half(Nvtx *nvtx, Build *build, const Opening *half)
+{
+    /* Ids count from 1 in each process. */
+    gint64 key = (gint64)((guint64)half->thread >> 24 << 40 ^ half->event.details.id);
+    gboolean starts = half->event.details.operation == NVTX_START;
+    HalfRange *other = g_hash_table_lookup(nvtx->halves, &key);
+    const Opening *start = starts ? half : other ? &other->half : NULL;
+    const Opening *end = !starts ? half : other ? &other->half : NULL;
+    if (other && other->half.event.details.operation != half->event.details.operation &&
+        start->event.time <= end->event.time) {
+        write_row(nvtx, build, start, end);
+        g_hash_table_remove(nvtx->halves, &key);
+        return;
+    }
+    if (other)
+        write_unpaired(nvtx, build, other);
+    HalfRange *range = g_new(HalfRange, 1);
+    *range = (HalfRange){key, *half};
+    name_ref(half->name);
+    g_hash_table_add(nvtx->halves, range);
+}
+
+static void add_event(Nvtx *nvtx, Build *build, Stream *stream, Opening *event)
+{
+    const NvtxDetails *details = &event->event.details;
+    if (details->operation == NVTX_PUSH) {
+        GArray *stack = stack_of(stream, details->domain);
+        unwind_stack(nvtx, build, stack, event->event.level, NULL);
+        name_ref(event->name);
+        g_array_append_val(stack, *event);
+    } else if (details->operation == NVTX_POP) {
+        unwind_stack(nvtx, build, stack_of(stream, details->domain), event->event.level, event);
+    } else if (details->operation == NVTX_START || details->operation == NVTX_END) {
+        add_half(nvtx, build, event);
+    } else if (details->operation == NVTX_NAME_THREAD) {
+        if (details->id)
+            event->thread = journal_thread((guint64)event->thread >> 24, details->id);
+        if (event->name)
+            build_name_thread(build, event->thread, event->name->text);
+        write_row(nvtx, build, event, NULL);
+    } else if (details->operation < NVTX_OPERATION_COUNT) {
+        write_row(nvtx, build, event, NULL);
+    }
+}
+
+static void define_name(Stream *stream, Cursor *in)
+{
+    guint8 slot = cursor_u8(in);
+    g_autofree char *text = build_text(cursor_split(in, take_varint(in)));
+    if (slot >= NVTX_SLOT_COUNT)
+        return;
+    size_t length = strlen(text);
+    Name *name = g_malloc(sizeof *name + length + 1);
+    *name = (Name){.references = 1, .length = length};
+    memcpy(name->text, text, length + 1);
+    name_unref(stream->names[slot]);
+    stream->names[slot] = name;
+}
+
+static void add_events(Nvtx *nvtx, Build *build, Stream *stream, gint64 thread, Cursor in)
+{
+    for (gint64 time = 0; cursor_left(&in);) {
+        guint8 tag = cursor_u8(&in);
+        if (tag == NVTX_TAG_DEFINE_NAME) {
+            define_name(stream, &in);
+            continue;
+        }
+        Opening event = {take_nvtx_event(&in, tag, time), thread};
+        event.name = event.event.slot < NVTX_SLOT_COUNT ? stream->names[event.event.slot] : NULL;
+        time = event.event.time;
+        if (!in.failed)
+            add_event(nvtx, build, stream, &event);
+    }
+}
+
+static void end_stream(Nvtx *nvtx, Build *build, Stream *stream)
+{
+    GHashTableIter stacks;
+    gpointer stack;
+    for (g_hash_table_iter_init(&stacks, stream->stacks);
+         g_hash_table_iter_next(&stacks, NULL, &stack);)
+        unwind_stack(nvtx, build, stack, 0, NULL);
+}
+
+static void add(void *state, Build *build, JournalRecord *record)
+{
+    Nvtx *nvtx = state;
+    Stream *stream = g_hash_table_lookup(nvtx->streams, &record->Nvtx.stream);
+    if (record->kind == JOURNAL_NvtxEnd) {
+        if (stream)
+            end_stream(nvtx, build, stream);
+        g_hash_table_remove(nvtx->streams, &record->NvtxEnd.stream);
+        return;
+    }
+    if (!stream) {
+        stream = g_new0(Stream, 1);
+        stream->id = record->Nvtx.stream;
+        stream->stacks = g_hash_table_new_full(NULL, NULL, NULL, free_stack);
+        g_hash_table_add(nvtx->streams, stream);
+    }
+    add_events(nvtx, build, stream, record->Nvtx.thread, record->tail);
+}
+
+static void finish(void *state, Build *build)
+{
+    Nvtx *nvtx = state;
+    GHashTableIter entries;
+    gpointer entry;
+    for (g_hash_table_iter_init(&entries, nvtx->streams);
+         g_hash_table_iter_next(&entries, &entry, NULL);)
+        end_stream(nvtx, build, entry);
+    for (g_hash_table_iter_init(&entries, nvtx->halves);
+         g_hash_table_iter_next(&entries, &entry, NULL);)
+        write_unpaired(nvtx, build, entry);
+}
+
+const BuildPart nvtx_part = {KIND(Nvtx) | KIND(NvtxEnd), create, add, finish, destroy};

@@ -1,0 +1,223 @@
+/* Modules, frames, stacks and samples. */
+#include "record/build/build.h"
+#include "symbols/symbol_table.h"
+
+enum {
+    UNWOUND_BY_FRAME_POINTER = 1,
+    UNWOUND_BY_KERNEL = 5,
+    UNWOUND_BY_DWARF = 6,
+    BROKEN_FRAME_ID = 0,
+    UNREADABLE_MODULES_NAMED = 3,
+};
+
+typedef struct {
+    GArray *module_paths;     /* string ids, by module id - 1 */
+    GArray *generated_frames; /* JournalFrame; a JIT compiler may write its map as it exits */
+    GByteArray *is_cut;       /* by stack id - 1 */
+    GHashTable *unreadable;
+    gint64 frame_count;
+    gint64 position_count;
+    gboolean used_by[2]; /* by StackSource */
+    gboolean any_cut;
+    gint64 sample_count;
+    gint64 cut_sample_count;
+    double total_weight;
+    gint64 period_ns;
+} Stacks;
+
+static void *create(Build *build G_GNUC_UNUSED)
+{
+    Stacks *stacks = g_new0(Stacks, 1);
+    stacks->module_paths = g_array_new(FALSE, FALSE, sizeof(gint64));
+    stacks->generated_frames = g_array_new(FALSE, FALSE, sizeof(JournalFrame));
+    stacks->is_cut = g_byte_array_new();
+    stacks->unreadable = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    return stacks;
+}
+
+static void destroy(void *state)
+{
+    Stacks *stacks = state;
+    g_array_unref(stacks->module_paths);
+    g_array_unref(stacks->generated_frames);
+    g_byte_array_unref(stacks->is_cut);
+    g_hash_table_unref(stacks->unreadable);
+    g_free(stacks);
+}
+
+static void add_module(Stacks *stacks, Build *build, const JournalModule *module, Cursor tail)
+{
+    if (module->id != stacks->module_paths->len + 1)
+        return;
+    const char *raw_path = cursor_string(&tail);
+    g_autofree char *path = g_utf8_make_valid(raw_path, -1);
+    g_autofree char *build_id = build_text(tail);
+    gint64 path_id = report_writer_string(build->writer, path);
+    g_array_append_val(stacks->module_paths, path_id);
+    REPORT_ADD(build->writer, WEFT_MODULES, sql_int(module->id), sql_text(path),
+               sql_text(*build_id ? build_id : NULL));
+    if (!module->readable)
+        g_hash_table_add(stacks->unreadable, g_steal_pointer(&path));
+}
+
+/* Without a name, the function's address stands in, so that its samples still add up. */
+static void write_frame(const Stacks *stacks, Build *build, const JournalFrame *frame,
+                        const char *name)
+{
+    g_autofree char *shown = name && *name
+                                 ? g_utf8_make_valid(name, -1)
+                                 : g_strdup_printf("0x%" G_GINT64_MODIFIER "x", frame->function_start);
+    int method = frame->kind == FRAME_IN_KERNEL ? UNWOUND_BY_KERNEL
+                 : frame->by_frame_pointer      ? UNWOUND_BY_FRAME_POINTER
+                                                : UNWOUND_BY_DWARF;
+    REPORT_ADD(build->writer, WEFT_FRAMES, .id = sql_int(frame->id),
+               .symbol = sql_int(report_writer_string(build->writer, shown)),
+               .module = sql_int(g_array_index(stacks->module_paths, gint64, frame->module - 1)),
+               .kernelMode = sql_int(frame->kind == FRAME_IN_KERNEL),
+               .unresolved = sql_int(!name || !*name), .specialEntry = sql_int(0),
+               .originalIP = sql_int(frame->ip), .unwindMethod = sql_int(method),
+               .moduleId = sql_int(frame->module), .address = sql_int(frame->address));
+}
+
+static void add_frame(Stacks *stacks, Build *build, const JournalFrame *frame, Cursor tail)
+{
+    if (frame->id != stacks->frame_count + 1 || frame->module < 1 ||
+        frame->module > stacks->module_paths->len)
+        return;
+    stacks->frame_count++;
+    g_autofree char *name = build_text(tail);
+    if (frame->kind == FRAME_IN_GENERATED_CODE)
+        g_array_append_val(stacks->generated_frames, *frame);
+    else
+        write_frame(stacks, build, frame, name);
+}
+
+static void add_position(Stacks *stacks, Build *build, guint64 frame_id)
+{
+    stacks->position_count++;
+    stacks->any_cut |= frame_id == BROKEN_FRAME_ID;
+    REPORT_ADD(build->writer, WEFT_STACK_FRAMES, .frameId = sql_int((gint64)frame_id));
+}
+
+static void add_stack(Stacks *stacks, Build *build, const JournalStack *stack, Cursor frame_ids)
+{
+    if (stack->id != stacks->is_cut->len + 1 || (guint64)stack->source > STACK_SOURCE_OS_CALL)
+        return;
+    gint64 before = stacks->position_count;
+    while (cursor_left(&frame_ids)) {
+        guint64 id = take_varint(&frame_ids);
+        add_position(stacks, build, id <= (guint64)stacks->frame_count ? id : BROKEN_FRAME_ID);
+    }
+    guint8 is_cut = stack->is_cut || stacks->position_count == before;
+    if (is_cut)
+        add_position(stacks, build, BROKEN_FRAME_ID);
+    g_byte_array_append(stacks->is_cut, &is_cut, 1);
+    stacks->used_by[stack->source] = TRUE;
+    REPORT_ADD(build->writer, WEFT_STACKS, sql_int(stack->id), sql_int(stack->source),
+               sql_int(before + 1), sql_int(stacks->position_count - before));
+}
+
+static void add_sample(Stacks *stacks, Build *build, const JournalSample *sample)
+{
+    if (sample->stack < 1 || sample->stack > stacks->is_cut->len)
+        return;
+    stacks->sample_count++;
+    stacks->cut_sample_count += stacks->is_cut->data[sample->stack - 1];
+    stacks->total_weight += (double)sample->weight;
+    REPORT_ADD(build->writer, COMPOSITE_EVENTS, .start = sql_int(build_time(build, sample->time)),
+               .cpu = sql_int(sample->cpu), .threadState = sql_int(THREAD_STATE_RUNNING),
+               .globalTid = sql_int(build_global_tid(sample->thread)), .cpuCycles = sql_int(1));
+    REPORT_ADD(build->writer, WEFT_SAMPLES, .stackId = sql_int(sample->stack),
+               .weight = sql_int(sample->weight));
+}
+
+static void add(void *state, Build *build, JournalRecord *record)
+{
+    Stacks *stacks = state;
+    if (record->kind == JOURNAL_Sample)
+        add_sample(stacks, build, &record->Sample);
+    else if (record->kind == JOURNAL_Stack)
+        add_stack(stacks, build, &record->Stack, record->tail);
+    else if (record->kind == JOURNAL_Frame)
+        add_frame(stacks, build, &record->Frame, record->tail);
+    else if (record->kind == JOURNAL_Module)
+        add_module(stacks, build, &record->Module, record->tail);
+    else
+        stacks->period_ns = record->Start.sample_period_ns;
+}
+
+static int compare_pids(const void *left, const void *right)
+{
+    const JournalFrame *a = left, *b = right;
+    return (a->pid > b->pid) - (a->pid < b->pid);
+}
+
+static void write_generated_frames(Stacks *stacks, Build *build)
+{
+    g_array_sort(stacks->generated_frames, compare_pids);
+    g_autoptr(SymbolTable) names = NULL;
+    for (guint i = 0; i < stacks->generated_frames->len; i++) {
+        const JournalFrame *frame = &g_array_index(stacks->generated_frames, JournalFrame, i);
+        if (i == 0 || frame->pid != frame[-1].pid) {
+            g_autofree char *path = g_strdup_printf("/tmp/perf-%u.map", (guint32)frame->pid);
+            symbol_table_free(names);
+            names = symbol_table_new();
+            symbol_table_add_perf_map(names, path);
+        }
+        g_autofree char *name = symbol_table_name(names, frame->address, 0);
+        write_frame(stacks, build, frame, name);
+    }
+}
+
+static void write_sampling_facts(const Stacks *stacks, Build *build)
+{
+    double count = (double)stacks->sample_count;
+    g_autofree char *period = g_strdup_printf("%" G_GINT64_FORMAT, stacks->period_ns);
+    g_autofree char *rate =
+        g_strdup_printf("%.1f", 1e9 * count / MAX(stacks->total_weight * (double)stacks->period_ns, 1));
+    REPORT_ADD(build->writer, META_DATA_CAPTURE, sql_text("WEFT_SAMPLE_PERIOD_NS"), sql_text(period));
+    REPORT_ADD(build->writer, META_DATA_CAPTURE, sql_text("WEFT_SAMPLE_RATE_HZ"), sql_text(rate));
+    /* A few are usual, as in the middle of an exec, and each is marked anyway. */
+    if (stacks->cut_sample_count > MAX(stacks->sample_count / 100, 5))
+        build_finding(build, SEVERITY_WARNING,
+                      "%.0f%% of the sampled stacks could not be followed to their root, and end "
+                      "in " BROKEN_STACK_NAME,
+                      100 * (double)stacks->cut_sample_count / count);
+}
+
+static void note_unreadable_modules(const Stacks *stacks, Build *build)
+{
+    guint count = 0;
+    g_autofree char **paths = (char **)g_hash_table_get_keys_as_array(stacks->unreadable, &count);
+    if (!count)
+        return;
+    paths[MIN(count, UNREADABLE_MODULES_NAMED)] = NULL;
+    g_autofree char *list = g_strjoinv(", ", paths);
+    build_finding(build, SEVERITY_WARNING,
+                  "functions have no names in files that were deleted, replaced or unreadable: %s%s",
+                  list, count > UNREADABLE_MODULES_NAMED ? " and more" : "");
+}
+
+static void finish(void *state, Build *build)
+{
+    Stacks *stacks = state;
+    write_generated_frames(stacks, build);
+    if (stacks->any_cut) {
+        SqlValue name = sql_int(report_writer_string(build->writer, BROKEN_STACK_NAME));
+        REPORT_ADD(build->writer, WEFT_FRAMES, .id = sql_int(BROKEN_FRAME_ID), .symbol = name,
+                   .module = name, .kernelMode = sql_int(0), .unresolved = sql_int(0),
+                   .specialEntry = sql_int(1));
+    }
+    if (stacks->sample_count) {
+        report_writer_execute(build->writer, schema_create_callchain_view_sql(STACK_SOURCE_SAMPLE));
+        write_sampling_facts(stacks, build);
+    }
+    if (stacks->used_by[STACK_SOURCE_OS_CALL])
+        report_writer_execute(build->writer, schema_create_callchain_view_sql(STACK_SOURCE_OS_CALL));
+    note_unreadable_modules(stacks, build);
+}
+
+const BuildPart stacks_part = {
+    KIND(Start) | KIND(Module) | KIND(Frame) | KIND(Stack) | KIND(Sample), create, add, finish,
+    destroy,
+};

@@ -1,0 +1,153 @@
+/* Processes, threads and scheduling. */
+#include "record/build/build.h"
+
+typedef struct {
+    gint64 running;
+    gint64 runnable;
+} Times;
+
+typedef struct {
+    gint64 id; /* first, as the key */
+    gint64 start;
+    gint64 end;       /* G_MAXINT64 while it lives */
+    const char *name; /* interned; NULL until it is known */
+    gboolean named_by_program;
+    gboolean has_times;
+    Times times;
+    Times times_before; /* the recording began */
+} Thread;
+
+typedef struct {
+    GHashTable *by_id;
+    GPtrArray *in_order;
+    GHashTable *process_names;
+    GStringChunk *names;
+    gboolean has_switches;
+} Threads;
+
+static void *create(Build *build)
+{
+    Threads *threads = g_new0(Threads, 1);
+    threads->by_id = g_hash_table_new(g_int64_hash, g_int64_equal);
+    threads->in_order = g_ptr_array_new_with_free_func(g_free);
+    threads->process_names = g_hash_table_new(NULL, NULL);
+    threads->names = g_string_chunk_new(4096);
+    return build->threads = threads;
+}
+
+static void destroy(void *state)
+{
+    Threads *threads = state;
+    g_hash_table_unref(threads->by_id);
+    g_ptr_array_unref(threads->in_order);
+    g_hash_table_unref(threads->process_names);
+    g_string_chunk_free(threads->names);
+    g_free(threads);
+}
+
+static Thread *thread_of(Threads *threads, gint64 journal_thread, gint64 start_if_new)
+{
+    gint64 id = build_global_tid(journal_thread);
+    Thread *thread = g_hash_table_lookup(threads->by_id, &id);
+    if (!thread) {
+        thread = g_new0(Thread, 1);
+        *thread = (Thread){id, start_if_new, G_MAXINT64};
+        g_hash_table_add(threads->by_id, thread);
+        g_ptr_array_add(threads->in_order, thread);
+    }
+    return thread;
+}
+
+void build_name_thread(Build *build, gint64 journal_thread, const char *name)
+{
+    Threads *threads = build->threads;
+    Thread *thread = thread_of(threads, journal_thread, build->latest);
+    thread->name = g_string_chunk_insert_const(threads->names, name);
+    thread->named_by_program = TRUE;
+}
+
+static char *intern(Threads *threads, Cursor bytes)
+{
+    g_autofree char *text = build_text(bytes);
+    return g_string_chunk_insert_const(threads->names, text);
+}
+
+static void add_life_event(Threads *threads, Build *build, JournalRecord *record)
+{
+    /* The thread is the first field of all of these. */
+    gint64 start = record->kind == JOURNAL_ThreadStart ? build_time(build, record->ThreadStart.time)
+                                                       : build->latest;
+    Thread *thread = thread_of(threads, record->ThreadStart.thread, start);
+    if (record->kind == JOURNAL_ThreadStart) {
+        thread->end = G_MAXINT64;
+    } else if (record->kind == JOURNAL_ThreadEnd) {
+        thread->end = build_time(build, record->ThreadEnd.time);
+    } else if (record->kind == JOURNAL_ThreadTimes) {
+        thread->has_times = TRUE;
+        thread->times = (Times){MAX(record->ThreadTimes.running_ns, 0),
+                                MAX(record->ThreadTimes.runnable_ns, 0)};
+        if (!build->window_opened)
+            thread->times_before = thread->times;
+    } else if (!thread->named_by_program) {
+        thread->name = intern(threads, record->tail);
+    }
+}
+
+static void add(void *state, Build *build, JournalRecord *record)
+{
+    Threads *threads = state;
+    if (record->kind == JOURNAL_Switch) {
+        const JournalSwitch *event = &record->Switch;
+        threads->has_switches = TRUE;
+        REPORT_ADD(build->writer, SCHED_EVENTS, .start = sql_int(build_time(build, event->time)),
+                   .cpu = sql_int(event->cpu), .isSchedIn = sql_int(event->is_in),
+                   .globalTid = sql_int(build_global_tid(event->thread)),
+                   .threadState = sql_int(event->state));
+    } else if (record->kind == JOURNAL_ProcessName) {
+        g_hash_table_insert(threads->process_names,
+                            GUINT_TO_POINTER(record->ProcessName.pid & GLOBAL_ID_FIELD_MASK),
+                            intern(threads, record->tail));
+    } else {
+        add_life_event(threads, build, record);
+    }
+}
+
+static void write_thread(const Threads *threads, Build *build, const Thread *thread,
+                         const char *process_name)
+{
+    gint64 name = report_writer_string(build->writer, thread->name ? thread->name : process_name);
+    REPORT_ADD(build->writer, ThreadNames, .nameId = sql_int(name), .globalTid = sql_int(thread->id));
+    gboolean timed = thread->has_times && !threads->has_switches;
+    REPORT_ADD(build->writer, WEFT_THREADS, .globalTid = sql_int(thread->id),
+               .start = sql_int(thread->start),
+               .end = sql_int(CLAMP(thread->end, thread->start, build->latest)),
+               .runningTime = sql_int_if(timed, thread->times.running - thread->times_before.running),
+               .runnableTime =
+                   sql_int_if(timed, thread->times.runnable - thread->times_before.runnable));
+}
+
+static void finish(void *state, Build *build)
+{
+    const Threads *threads = state;
+    g_autoptr(GHashTable) written = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < threads->in_order->len; i++) {
+        const Thread *thread = threads->in_order->pdata[i];
+        if (thread->end == 0 || thread->start > build->latest)
+            continue;
+        guint32 pid = global_id_pid(thread->id);
+        const char *name = g_hash_table_lookup(threads->process_names, GUINT_TO_POINTER(pid));
+        if (g_hash_table_add(written, GUINT_TO_POINTER(pid)))
+            REPORT_ADD(build->writer, PROCESSES, sql_int(global_pid(pid)), sql_int(pid),
+                       sql_text(name));
+        write_thread(threads, build, thread, name ? name : "");
+    }
+}
+
+const BuildPart threads_part = {
+    KIND(ProcessName) | KIND(ThreadStart) | KIND(ThreadName) | KIND(ThreadTimes) | KIND(ThreadEnd) |
+        KIND(Switch),
+    create,
+    add,
+    finish,
+    destroy,
+};

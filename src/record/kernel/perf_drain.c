@@ -1,0 +1,278 @@
+#include "record/kernel/perf_drain.h"
+
+#include <unistd.h>
+
+#define NO_RECORD G_MAXUINT64
+
+typedef struct {
+    Recording *recording;
+    const struct perf_event_attr *attributes;
+    PerfRing *ring;
+    guint16 flags; /* the record's `misc` */
+    gint64 time;
+    gboolean lost;
+} Drain;
+
+/* Records are aligned, so a word never straddles the ring's end. */
+static guint64 word_at(const PerfRing *ring, guint64 position)
+{
+    guint64 word;
+    memcpy(&word, ring->data + position % ring->size, sizeof word);
+    return word;
+}
+
+static struct perf_event_header header_at_tail(const PerfRing *ring)
+{
+    struct perf_event_header header;
+    memcpy(&header, ring->data + ring->tail % ring->size, sizeof header);
+    return header;
+}
+
+/* A sample has its time after its address and thread; any other record has it last. */
+static void find_next_time(PerfRing *ring)
+{
+    ring->next_time = NO_RECORD;
+    if (ring->tail >= ring->head)
+        return;
+    struct perf_event_header header = header_at_tail(ring);
+    size_t offset = header.type == PERF_RECORD_SAMPLE ? 3 * sizeof(guint64)
+                                                      : header.size - sizeof(guint64);
+    ring->next_time = word_at(ring, ring->tail + offset);
+}
+
+static TaskId take_task(Cursor *in)
+{
+    guint32 pid = cursor_u32(in);
+    return (TaskId){pid, cursor_u32(in)};
+}
+
+static void take_callchain(Cursor *in, StackJob *job)
+{
+    static gint64 longest;
+    if (!longest)
+        longest = kernel_setting("perf_event_max_stack", PERF_MAX_STACK_DEPTH);
+    guint64 count = MIN(cursor_u64(in), G_MAXUINT16);
+    const guint64 *entries = (const guint64 *)cursor_take(in, count * sizeof *entries);
+    size_t ignored = 0, *length = &ignored;
+    job->kernel_chain_length = 0;
+    for (guint64 i = 0; entries && i < count; i++) {
+        if (entries[i] == PERF_CONTEXT_KERNEL) {
+            job->kernel_chain = &entries[i + 1];
+            length = &job->kernel_chain_length;
+        } else if (entries[i] == PERF_CONTEXT_USER) {
+            job->input.chain = &entries[i + 1];
+            length = &job->input.chain_length;
+        } else if (entries[i] >= PERF_CONTEXT_MAX) {
+            length = &ignored;
+        } else {
+            ++*length;
+        }
+    }
+    job->input.chain_is_cut = (gint64)(job->kernel_chain_length + job->input.chain_length) >= longest;
+    job->has_user_part = job->input.chain_length > 0;
+    if (job->has_user_part)
+        job->input.registers.values[REGISTER_IP] = job->input.chain[0];
+}
+
+static void take_user_stack(Cursor *in, StackJob *job)
+{
+    guint64 abi = cursor_u64(in), sampled[REGISTER_COUNT];
+    if (abi != PERF_SAMPLE_REGS_ABI_64 || !cursor_read(in, sampled, sizeof sampled))
+        return;
+    guint64 room = cursor_u64(in);
+    const guint8 *bytes = cursor_take(in, room);
+    guint64 used = room ? cursor_u64(in) : 0;
+    Registers *registers = &job->input.registers;
+    arch_registers_from_perf(sampled, registers->values);
+    registers->known = G_MAXUINT32;
+    job->has_user_part = TRUE;
+    job->input.stack = (StackCopy){registers->values[REGISTER_SP], bytes, MIN(used, room)};
+}
+
+static void on_sample(Drain *drain, Cursor *in)
+{
+    Recording *recording = drain->recording;
+    guint64 ip = cursor_u64(in);
+    TaskId id = take_task(in);
+    cursor_u64(in);
+    if (!window_at(&recording->window, drain->time))
+        return;
+
+    gboolean in_kernel = (drain->flags & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+    StackJob job = {
+        .kind = JOURNAL_Sample,
+        .sample = {journal_thread(id.pid, id.tid), drain->time, drain->ring->cpu, .weight = 1},
+        .space = tasks_space(recording->tasks, id.pid, drain->time),
+        .kernel_chain = &ip,
+        .kernel_chain_length = in_kernel,
+        .has_user_part = !in_kernel,
+        .leaf_only = !(drain->attributes->sample_type & PERF_SAMPLE_CALLCHAIN),
+        .input.registers.values[REGISTER_IP] = ip,
+    };
+    if (!job.leaf_only)
+        take_callchain(in, &job);
+    if (drain->attributes->sample_type & PERF_SAMPLE_STACK_USER)
+        take_user_stack(in, &job);
+    tasks_notice(recording->tasks, id, drain->time);
+    unwinding_add(recording->unwinding, &job);
+}
+
+static void on_mapping(Drain *drain, Cursor *in)
+{
+    MappedFile mapped = {.pid = take_task(in).pid};
+    mapped.start = cursor_u64(in);
+    mapped.size = cursor_u64(in);
+    mapped.offset = cursor_u64(in);
+    union {
+        struct {
+            guint64 device, inode, generation;
+        };
+        struct {
+            guint8 id_size, reserved[3], id[20];
+        };
+    } file;
+    cursor_read(in, &file, sizeof file);
+    cursor_take(in, 2 * sizeof(guint32)); /* protection and flags */
+    mapped.path = cursor_string(in);
+
+    g_autofree char *build_id = NULL;
+    if (drain->flags & PERF_RECORD_MISC_MMAP_BUILD_ID)
+        mapped.build_id = build_id = hexadecimal(file.id, MIN(file.id_size, sizeof file.id));
+    else
+        mapped.inode = file.inode;
+    tasks_map(drain->recording->tasks, &mapped);
+}
+
+/* The kernel reports no switch for the exec that starts the events, nor for an exit. */
+static void on_switch(Drain *drain, TaskId id, gboolean is_in, ThreadState state)
+{
+    if (drain->attributes->context_switch)
+        tasks_switch(drain->recording->tasks, id, drain->time, drain->ring->cpu, is_in, state);
+}
+
+static void on_name(Drain *drain, Cursor *in)
+{
+    TaskId id = take_task(in);
+    const char *name = cursor_string(in);
+    if (drain->flags & PERF_RECORD_MISC_COMM_EXEC) {
+        tasks_exec(drain->recording->tasks, id.pid, name, drain->time);
+        on_switch(drain, id, TRUE, THREAD_STATE_RUNNING);
+    } else {
+        tasks_rename(drain->recording->tasks, id, name);
+    }
+}
+
+static void on_start_or_end(Drain *drain, Cursor *in, gboolean starts)
+{
+    struct {
+        guint32 pid, parent_pid, tid, parent_tid;
+    } ids;
+    cursor_read(in, &ids, sizeof ids);
+    TaskId id = {ids.pid, ids.tid};
+    if (starts) {
+        tasks_start(drain->recording->tasks, id, (TaskId){ids.parent_pid, ids.parent_tid},
+                    drain->time);
+    } else {
+        on_switch(drain, id, FALSE, THREAD_STATE_TERMINATED);
+        tasks_end(drain->recording->tasks, id, drain->time);
+    }
+}
+
+static void on_record(Drain *drain, guint32 type, Cursor *in)
+{
+    switch (type) {
+    case PERF_RECORD_SAMPLE:
+        on_sample(drain, in);
+        break;
+    case PERF_RECORD_SWITCH:
+        on_switch(drain, take_task(in), !(drain->flags & PERF_RECORD_MISC_SWITCH_OUT),
+                  drain->flags & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? THREAD_STATE_RUNNING
+                                                                     : THREAD_STATE_WAITING);
+        break;
+    case PERF_RECORD_MMAP2:
+        on_mapping(drain, in);
+        break;
+    case PERF_RECORD_COMM:
+        on_name(drain, in);
+        break;
+    case PERF_RECORD_FORK:
+    case PERF_RECORD_EXIT:
+        on_start_or_end(drain, in, type == PERF_RECORD_FORK);
+        break;
+    case PERF_RECORD_LOST: {
+        cursor_u64(in);
+        guint64 count = cursor_u64(in);
+        drain->ring->lost += count;
+        drain->lost = TRUE;
+        journal_loss(drain->recording->journal, LOSS_KERNEL_RECORDS, count);
+        break;
+    }
+    case PERF_RECORD_THROTTLE:
+        journal_loss(drain->recording->journal, LOSS_THROTTLES, 1);
+        break;
+    default:
+        break;
+    }
+}
+
+static void take_record(Drain *drain)
+{
+    static guint64 joined[(G_MAXUINT16 + 1) / sizeof(guint64)];
+    PerfRing *ring = drain->ring;
+    struct perf_event_header header = header_at_tail(ring);
+    size_t offset = ring->tail % ring->size, before_end = ring->size - offset;
+    const guint8 *bytes = ring->data + offset;
+    if (header.size > before_end) {
+        memcpy(mempcpy(joined, bytes, before_end), ring->data, header.size - before_end);
+        bytes = (const guint8 *)joined;
+    }
+    Cursor in = cursor_over(bytes, header.size);
+    cursor_take(&in, sizeof header);
+    drain->flags = header.misc;
+    drain->time = (gint64)ring->next_time - drain->recording->clock.start_ns;
+    tasks_advance(drain->recording->tasks, drain->time);
+    on_record(drain, header.type, &in);
+
+    ring->tail += MAX(header.size, sizeof header);
+    __atomic_store_n(&ring->page->data_tail, ring->tail, __ATOMIC_RELEASE);
+    find_next_time(ring);
+}
+
+gboolean perf_drain(PerfEvents *events, Recording *recording, gint64 now)
+{
+    PerfRing *rings = (PerfRing *)events->rings->data, *end = rings + events->rings->len;
+    for (PerfRing *ring = rings; ring < end; ring++) {
+        ring->head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+        find_next_time(ring);
+    }
+    /* A later record may depend on one that another CPU wrote after we looked at it. */
+    guint64 horizon = (guint64)(now + recording->clock.start_ns);
+    Drain drain = {recording, &events->attributes};
+    for (;;) {
+        guint64 second = horizon;
+        drain.ring = rings;
+        for (PerfRing *ring = rings + 1; ring < end; ring++) {
+            second = MIN(second, MAX(ring->next_time, drain.ring->next_time));
+            if (ring->next_time < drain.ring->next_time)
+                drain.ring = ring;
+        }
+        if (drain.ring->next_time > horizon)
+            break;
+        while (drain.ring->next_time <= second)
+            take_record(&drain);
+    }
+    tasks_advance(recording->tasks, now);
+    return !drain.lost;
+}
+
+void perf_count_last_losses(PerfEvents *events, Recording *recording)
+{
+    for (guint i = 0; events->attributes.read_format && i < events->rings->len; i++) {
+        const PerfRing *ring = &g_array_index(events->rings, PerfRing, i);
+        struct {
+            guint64 value, lost;
+        } counts;
+        if (read(ring->fd, &counts, sizeof counts) == sizeof counts && counts.lost > ring->lost)
+            journal_loss(recording->journal, LOSS_KERNEL_RECORDS, counts.lost - ring->lost);
+    }
+}

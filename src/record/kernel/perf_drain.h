@@ -1,0 +1,10 @@
+/* Reading the kernel's rings, all CPUs merged in order of time. */
+#pragma once
+
+#include "record/kernel/perf_open.h"
+#include "record/recording.h"
+
+/* Takes the records up to `now`. Returns FALSE if the kernel has lost some. */
+gboolean perf_drain(PerfEvents *events, Recording *recording, gint64 now);
+/* Counts the losses that the kernel had no later record to tell of. */
+void perf_count_last_losses(PerfEvents *events, Recording *recording);

@@ -1,0 +1,200 @@
+#include "record/kernel/perf_open.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "wire/ring.h"
+
+enum {
+    ALL_RINGS_BYTES = 64 << 20,
+    LARGEST_RING = 8 << 20,
+    /* A sample takes the room of its whole stack copy. Below this, the copy is made shorter. */
+    COMFORTABLE_RING = 1 << 20,
+    SMALLEST_RING = 32 << 10,
+    /* For CPUs that the program reaches only by changing its affinity. */
+    DISTANT_CPU_RING = 128 << 10,
+    FEWEST_SAMPLES_IN_A_RING = 8,
+    WAKEUPS_IN_A_RING = 8,
+};
+
+gint64 kernel_setting(const char *name, gint64 if_absent)
+{
+    g_autofree char *path = g_strconcat("/proc/sys/kernel/", name, NULL);
+    g_autofree char *text = NULL;
+    return g_file_get_contents(path, &text, NULL, NULL) ? g_ascii_strtoll(text, NULL, 10)
+                                                        : if_absent;
+}
+
+static struct perf_event_attr best_attributes(const PerfRequest *request)
+{
+    struct perf_event_attr attributes = {
+        .size = sizeof attributes,
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_DUMMY,
+        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
+        .read_format = PERF_FORMAT_LOST,
+        .disabled = 1,
+        .enable_on_exec = 1,
+        .inherit = 1,
+        .exclude_kernel = !request->samples,
+        .exclude_hv = 1,
+        .mmap = 1,
+        .mmap2 = 1,
+        .build_id = 1,
+        .comm = 1,
+        .comm_exec = 1,
+        .task = 1,
+        .context_switch = request->switches,
+        .sample_id_all = 1,
+        .use_clockid = 1,
+        .clockid = CLOCK_MONOTONIC_RAW,
+        .watermark = 1,
+    };
+    if (!request->samples)
+        return attributes;
+    attributes.type = PERF_TYPE_HARDWARE;
+    attributes.config = PERF_COUNT_HW_CPU_CYCLES;
+    attributes.freq = 1;
+    attributes.sample_freq =
+        MIN(request->frequency, (guint64)kernel_setting("perf_event_max_sample_rate", G_MAXINT64));
+    attributes.sample_type |= PERF_SAMPLE_IP;
+    if (request->backtrace != BACKTRACE_NONE)
+        attributes.sample_type |= PERF_SAMPLE_CALLCHAIN;
+    if (request->backtrace == BACKTRACE_DWARF) {
+        attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+        attributes.sample_regs_user = ARCH_PERF_REGISTER_MASK;
+    }
+    return attributes;
+}
+
+/* Gives up the feature that `cause` may be about. FALSE if there is nothing left to give up. */
+static gboolean ask_for_less(struct perf_event_attr *attributes, int cause)
+{
+    if ((cause == EACCES || cause == EPERM) && !attributes->exclude_kernel) {
+        attributes->exclude_kernel = 1;
+    } else if (cause == EINVAL && attributes->read_format) {
+        attributes->read_format = 0; /* before Linux 6.0 */
+    } else if (cause == EINVAL && attributes->build_id) {
+        attributes->build_id = 0; /* before Linux 5.12 */
+    } else if (attributes->type == PERF_TYPE_HARDWARE) {
+        attributes->type = PERF_TYPE_SOFTWARE;
+        attributes->config = PERF_COUNT_SW_CPU_CLOCK;
+    } else {
+        return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean explain_refusal(int cause, GError **error)
+{
+    gint64 paranoid = kernel_setting("perf_event_paranoid", 0);
+    if (cause == EACCES && paranoid > 2)
+        return fail_with(error,
+                         "kernel.perf_event_paranoid is %" G_GINT64_FORMAT
+                         "; 'sudo sysctl kernel.perf_event_paranoid=2' allows perf events",
+                         paranoid);
+    if ((cause == EPERM || cause == EACCES || cause == ENOSYS) && prctl(PR_GET_SECCOMP) > 0)
+        return fail_with(error, "a seccomp filter denies perf_event_open, as containers do; "
+                                "'docker run --cap-add PERFMON' allows it");
+    if (cause == EMFILE)
+        return fail_with(error, "perf events need a descriptor for each CPU; raise 'ulimit -n'");
+    errno = cause;
+    return fail_errno(error, "perf_event_open failed");
+}
+
+static void close_ring(gpointer data)
+{
+    PerfRing *ring = data;
+    if (ring->page)
+        munmap(ring->page, getpagesize() + ring->size);
+    close(ring->fd);
+}
+
+static gboolean map_ring(PerfRing *ring)
+{
+    guint8 *start =
+        mmap(NULL, getpagesize() + ring->size, PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, 0);
+    if (start == MAP_FAILED)
+        return FALSE;
+    ring->page = (struct perf_event_mmap_page *)start;
+    ring->data = start + getpagesize();
+    return TRUE;
+}
+
+typedef enum {
+    RINGS_OPEN,
+    RINGS_REFUSED, /* errno says why */
+    RINGS_TOO_LARGE,
+} Outcome;
+
+static Outcome open_rings(PerfEvents *events, pid_t pid, const cpu_set_t *usual_cpus)
+{
+    struct perf_event_attr *attributes = &events->attributes;
+    if (attributes->sample_type & PERF_SAMPLE_STACK_USER)
+        attributes->sample_stack_user =
+            MIN(MAX_STACK_BYTES, events->ring_bytes / FEWEST_SAMPLES_IN_A_RING);
+
+    g_array_set_size(events->rings, 0);
+    for (long cpu = 0, count = sysconf(_SC_NPROCESSORS_CONF); cpu < count; cpu++) {
+        PerfRing ring = {.cpu = cpu, .size = events->ring_bytes};
+        if (!CPU_ISSET(cpu, usual_cpus))
+            ring.size = MIN(ring.size, DISTANT_CPU_RING);
+        attributes->wakeup_watermark = ring.size / WAKEUPS_IN_A_RING;
+        ring.fd = (int)syscall(SYS_perf_event_open, attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+        gboolean offline = ring.fd < 0 && errno == ENODEV && !CPU_ISSET(cpu, usual_cpus);
+        if (offline)
+            continue;
+        if (ring.fd < 0)
+            return RINGS_REFUSED;
+        gboolean mapped = map_ring(&ring);
+        g_array_append_val(events->rings, ring);
+        if (!mapped)
+            return RINGS_TOO_LARGE;
+    }
+    return RINGS_OPEN;
+}
+
+PerfEvents *perf_events_open(pid_t pid, const PerfRequest *request, GError **error)
+{
+    g_autoptr(PerfEvents) events = g_new0(PerfEvents, 1);
+    events->attributes = best_attributes(request);
+    events->rings = g_array_new(FALSE, FALSE, sizeof(PerfRing));
+    g_array_set_clear_func(events->rings, close_ring);
+
+    cpu_set_t usual_cpus;
+    if (sched_getaffinity(0, sizeof usual_cpus, &usual_cpus) != 0)
+        memset(&usual_cpus, 0xff, sizeof usual_cpus);
+    events->ring_bytes = LARGEST_RING;
+    while (events->ring_bytes > COMFORTABLE_RING &&
+           events->ring_bytes * CPU_COUNT(&usual_cpus) > ALL_RINGS_BYTES)
+        events->ring_bytes /= 2;
+
+    /* What may be locked depends on what the user's other processes hold, so it is found by trial. */
+    for (Outcome outcome; (outcome = open_rings(events, pid, &usual_cpus)) != RINGS_OPEN;) {
+        int cause = errno;
+        if (outcome == RINGS_REFUSED && !ask_for_less(&events->attributes, cause)) {
+            explain_refusal(cause, error);
+            return NULL;
+        }
+        if (outcome == RINGS_TOO_LARGE && (events->ring_bytes /= 2) < SMALLEST_RING) {
+            (void)fail_with(error, "no locked memory is left for perf events; raise 'ulimit -l'");
+            return NULL;
+        }
+    }
+    events->shrunk = events->ring_bytes < COMFORTABLE_RING;
+    return g_steal_pointer(&events);
+}
+
+void perf_events_free(PerfEvents *events)
+{
+    if (!events)
+        return;
+    g_array_unref(events->rings);
+    g_free(events);
+}

@@ -1,0 +1,19 @@
+/* What /proc tells of the program, for where perf events are refused or have lost something. */
+#pragma once
+
+#include "record/tasks.h"
+
+/* A file of /proc/PID/ without its last newline, or NULL. */
+char *procfs_read(guint32 pid, const char *name);
+
+/* `maps` is the text of that file, and is changed. */
+void procfs_add_mappings(Tasks *tasks, guint32 pid, char *maps);
+void procfs_refresh_mappings(Tasks *tasks, guint32 pid);
+/* Finds new and ended threads, and reads their names and times. */
+void procfs_refresh_threads(Tasks *tasks, guint32 pid, gint64 now);
+
+/* Our id for the thread that calls itself `inner_tid` in a pid namespace, or 0. */
+guint32 procfs_outer_tid(guint32 pid, guint32 inner_tid);
+
+gboolean procfs_is_our_descendant(guint32 pid);
+GArray *procfs_our_descendants(void);

@@ -1,0 +1,48 @@
+/* What `weft profile` was asked to do. */
+#pragma once
+
+#include <glib.h>
+
+typedef enum {
+    SAMPLER_AUTO,
+    SAMPLER_PERF,
+    SAMPLER_TIMER,
+    SAMPLER_NONE,
+} Sampler;
+
+typedef enum {
+    BACKTRACE_DWARF,
+    BACKTRACE_FRAME_POINTER,
+    BACKTRACE_NONE,
+} BacktraceMethod;
+
+typedef struct {
+    gint64 delay_ns;
+    gint64 duration_ns;  /* 0 for no limit */
+    char *capture_range; /* NULL unless an NVTX range opens the window */
+    char *capture_domain;
+    guint64 capture_count; /* how many times that range is recorded; 0 if its end is ignored */
+    gboolean kill_after_capture;
+} WindowOptions;
+
+typedef struct {
+    GStrv command;
+    GStrv variables; /* NAME=value, for the program */
+    char *output;    /* may be NULL */
+    gboolean overwrite;
+
+    gboolean trace_os_calls;
+    gboolean trace_nvtx;
+    guint64 call_threshold_ns;
+    guint64 backtrace_threshold_ns;
+    Sampler sampler;
+    guint64 frequency;
+    BacktraceMethod backtrace;
+    gboolean switches;
+    gboolean capture_output;
+
+    WindowOptions window;
+    int kill_signal; /* 0 lets the program run on after the window */
+    gboolean wait_for_all;
+    GPtrArray *warnings; /* on flags that had no effect */
+} RecordOptions;

@@ -1,0 +1,66 @@
+#include "record/probes/blocked_call.h"
+
+#include <sys/uio.h>
+
+#include "wire/os_calls.h"
+
+/*
+ * Reads the stack from outside, since its thread cannot. Without it, the slot still gives the
+ * caller. FALSE if the return address has gone: the call was left by longjmp.
+ */
+static gboolean read_stack(guint32 tid, const CallSite *site, Cursor *stack)
+{
+    static guint64 words[MAX_STACK_BYTES / sizeof(guint64)];
+    struct iovec local = {words, sizeof words};
+    struct iovec remote = {(void *)(site->sp - sizeof *words), sizeof words};
+    ssize_t size = process_vm_readv((pid_t)tid, &local, 1, &remote, 1, 0);
+    *stack = cursor_over(words, MAX(size, 0));
+    guint64 return_address = cursor_u64(stack);
+    return stack->failed || return_address == site->ip;
+}
+
+void blocked_call_watch(BlockedCall *watch, const Decoder *thread, const CallInProgress *slot,
+                        gint64 started_by, gint64 now)
+{
+    static gint64 last_id;
+    Recording *recording = thread->recording;
+    guint64 ticks = slot->start;
+    if (ticks == watch->start_ticks)
+        return;
+    if (watch->id)
+        JOURNAL_ADD(recording->journal, CallReturned, watch->id);
+    *watch = (BlockedCall){0};
+
+    gint64 start = 0;
+    if (!ticks || !clock_convert(&recording->clock, ticks, &start) || start > started_by)
+        return;
+    const Stretch *stretch = window_overlap(&recording->window, start, now);
+    if (!stretch)
+        return;
+    guint32 function = slot->function, nesting = slot->nesting;
+    CallSite site = slot->site;
+    Cursor stack;
+    gboolean is_live = read_stack(thread->id.tid, &site, &stack);
+    atomic_thread_fence(memory_order_acquire);
+    if (slot->start != ticks)
+        return;
+    watch->start_ticks = ticks;
+    if (!is_live || function >= OS_CALL_COUNT)
+        return;
+
+    watch->id = ++last_id;
+    JOURNAL_ADD(recording->journal, CallOpen, watch->id,
+                journal_thread(thread->id.pid, thread->id.tid), MAX(start, stretch->open), function,
+                nesting);
+    StackJob job = decoder_call_job(thread, &site, stack, start);
+    job.kind = JOURNAL_CallStack;
+    job.open_call.id = watch->id;
+    unwinding_add(recording->unwinding, &job);
+}
+
+void blocked_call_abandon(BlockedCall *watch, const Decoder *thread, gint64 time)
+{
+    if (watch->id)
+        JOURNAL_ADD(thread->recording->journal, CallAbandoned, watch->id, time);
+    *watch = (BlockedCall){0};
+}

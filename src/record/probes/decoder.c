@@ -1,0 +1,231 @@
+#include "record/probes/decoder.h"
+
+#include "wire/os_calls.h"
+
+#define DESCRIBE_PLAIN(name, result) {#name, RESULT_##result},
+#define DESCRIBE_RETURNING_INT(name, ...) {#name, RESULT_INT},
+static const struct {
+    const char *name;
+    ResultType result;
+} os_calls[OS_CALL_COUNT] = {OS_CALLS(DESCRIBE_PLAIN, DESCRIBE_RETURNING_INT)};
+
+void decoder_write_call_names(Journal *journal)
+{
+    for (int id = 0; id < OS_CALL_COUNT; id++)
+        JOURNAL_ADD_TEXT(journal, Name, os_calls[id].name, id);
+}
+
+void decoder_deinit(Decoder *decoder)
+{
+    g_clear_pointer(&decoder->nvtx, nvtx_stream_free);
+}
+
+static gint64 thread_of(const Decoder *decoder)
+{
+    return journal_thread(decoder->id.pid, decoder->id.tid);
+}
+
+static NvtxStream *nvtx_of(Decoder *decoder)
+{
+    if (!decoder->nvtx)
+        decoder->nvtx = nvtx_stream_new(decoder->recording, thread_of(decoder));
+    return decoder->nvtx;
+}
+
+static gboolean on_name(Decoder *decoder, const RecordHeader *header, Cursor *body)
+{
+    const guint8 *text = cursor_take(body, header->value);
+    if (body->failed || header->small >= NAME_SLOTS || header->value > MAX_NAME_BYTES)
+        return FALSE;
+    journal_loss(decoder->recording->journal, LOSS_LONG_NAMES, header->value == MAX_NAME_BYTES);
+    nvtx_stream_name(nvtx_of(decoder), header->small, text, header->value);
+    return TRUE;
+}
+
+static gboolean on_nvtx(Decoder *decoder, const RecordHeader *header, gint64 time, Cursor *body)
+{
+    NvtxEvent event = {time, header->value, header->small, header->kind == RECORD_NVTX};
+    if (header->kind == RECORD_NVTX) {
+        cursor_read(body, &event.details, sizeof event.details);
+    } else if (header->kind == RECORD_NVTX_POP) {
+        event.details.operation = NVTX_POP;
+        event.slot = NO_NAME_SLOT;
+    }
+    if (body->failed || event.details.operation >= NVTX_OPERATION_COUNT ||
+        (event.slot >= NAME_SLOTS && event.slot != NO_NAME_SLOT))
+        return FALSE;
+    nvtx_stream_event(nvtx_of(decoder), &event);
+    return TRUE;
+}
+
+static gint64 plain_result(ResultType type, gint64 returned)
+{
+    switch (type) {
+    case RESULT_INT:
+        return (gint32)returned;
+    case RESULT_LONG:
+        return returned;
+    case RESULT_POINTER:
+        return returned ? 0 : -1;
+    case RESULT_ADDRESS:
+        return returned == -1 ? -1 : 0;
+    default:
+        return 0;
+    }
+}
+
+StackJob decoder_call_job(const Decoder *decoder, const CallSite *site, Cursor stack, gint64 time)
+{
+    return (StackJob){
+        .space = tasks_space(decoder->recording->tasks, decoder->id.pid, time),
+        .callee = site->callee,
+        .has_user_part = TRUE,
+        .input.at_return_address = TRUE,
+        .input.registers.values = {[REGISTER_IP] = site->ip,
+                                   [REGISTER_SP] = site->sp,
+                                   [REGISTER_FP] = site->fp},
+        .input.registers.known = 1U << REGISTER_IP | 1U << REGISTER_SP | 1U << REGISTER_FP,
+        .input.stack = {site->sp, stack.at, cursor_left(&stack)},
+    };
+}
+
+static gboolean take_end(const Decoder *decoder, Cursor *body, gint64 start, gint64 *end)
+{
+    gboolean valid = clock_convert(&decoder->recording->clock, cursor_u64(body), end);
+    *end = valid ? MAX(*end, start) : start;
+    return valid && !body->failed;
+}
+
+static gboolean on_call(Decoder *decoder, const RecordHeader *header, gint64 start, Cursor *body)
+{
+    Recording *recording = decoder->recording;
+    gint64 end = 0;
+    if (!take_end(decoder, body, start, &end) || header->value >= OS_CALL_COUNT)
+        return FALSE;
+    gint64 result = plain_result(os_calls[header->value].result, (gint64)cursor_u64(body));
+    const Stretch *stretch = window_overlap(&recording->window, start, end);
+    if (!stretch)
+        return TRUE;
+
+    JournalCall call = {thread_of(decoder), MAX(start, stretch->open), .name = header->value,
+                        .nesting = header->small, .unfinished = end > stretch->close};
+    call.duration = MIN(end, stretch->close) - call.start;
+    call.result = call.unfinished ? 0 : result;
+    CallSite site;
+    if (!cursor_read(body, &site, sizeof site)) {
+        journal_add(recording->journal, JOURNAL_Call, &call, sizeof call, NULL, 0);
+        return TRUE;
+    }
+    StackJob job = decoder_call_job(decoder, &site, *body, start);
+    job.kind = JOURNAL_Call;
+    job.call = call;
+    unwinding_add(recording->unwinding, &job);
+    return TRUE;
+}
+
+static gboolean on_sample(Decoder *decoder, const RecordHeader *header, gint64 time, Cursor *body)
+{
+    Recording *recording = decoder->recording;
+    StackJob job = {
+        .kind = JOURNAL_Sample,
+        .sample = {thread_of(decoder), time, (guint32)cursor_u64(body), header->value},
+        .space = tasks_space(recording->tasks, decoder->id.pid, time),
+        .has_user_part = TRUE,
+        .leaf_only = decoder->leaf_only,
+        .input.registers.known = G_MAXUINT32,
+    };
+    guint64 *registers = job.input.registers.values;
+    if (!cursor_read(body, registers, sizeof job.input.registers.values))
+        return FALSE;
+    job.input.stack = (StackCopy){registers[REGISTER_SP], body->at, cursor_left(body)};
+    if (window_at(&recording->window, time))
+        unwinding_add(recording->unwinding, &job);
+    return TRUE;
+}
+
+static gboolean on_overhead(Decoder *decoder, const RecordHeader *header, gint64 start,
+                            Cursor *body)
+{
+    static const char *const reasons[OVERHEAD_REASON_COUNT] = {
+        [OVERHEAD_JOINING] = "Joining the recording",
+        [OVERHEAD_RING_FULL] = "Waiting for room in the ring",
+    };
+    gint64 end = 0;
+    if (!take_end(decoder, body, start, &end) || header->value >= OVERHEAD_REASON_COUNT)
+        return FALSE;
+    const Stretch *stretch = window_at(&decoder->recording->window, start);
+    if (stretch)
+        JOURNAL_ADD_TEXT(decoder->recording->journal, Overhead, reasons[header->value],
+                         thread_of(decoder), start, MIN(end, stretch->close) - start);
+    return TRUE;
+}
+
+static gboolean on_thread_end(Decoder *decoder, gint64 time, Cursor *body)
+{
+    ThreadEndRecord record;
+    if (!cursor_read(body, record.name, sizeof record.name) ||
+        !cursor_read(body, record.schedstat, sizeof record.schedstat))
+        return FALSE;
+    record.name[sizeof record.name - 1] = record.schedstat[sizeof record.schedstat - 1] = '\0';
+    Tasks *tasks = decoder->recording->tasks;
+    tasks_rename(tasks, decoder->id, record.name);
+    tasks_set_times(tasks, decoder->id, record.schedstat);
+    tasks_end(tasks, decoder->id, time);
+    return TRUE;
+}
+
+static gboolean on_record(Decoder *decoder, const RecordHeader *header, Cursor *body)
+{
+    if (header->kind == RECORD_NAME)
+        return on_name(decoder, header, body);
+    gint64 time = 0;
+    if (!clock_convert(&decoder->recording->clock, header->time, &time))
+        return FALSE;
+    switch (header->kind) {
+    case RECORD_NVTX_PUSH:
+    case RECORD_NVTX_POP:
+    case RECORD_NVTX:
+        return on_nvtx(decoder, header, time, body);
+    case RECORD_CALL:
+        return on_call(decoder, header, time, body);
+    case RECORD_SAMPLE:
+        return on_sample(decoder, header, time, body);
+    case RECORD_OVERHEAD:
+        return on_overhead(decoder, header, time, body);
+    case RECORD_THREAD_START:
+        tasks_notice(decoder->recording->tasks, decoder->id, time);
+        return TRUE;
+    case RECORD_THREAD_END:
+        return on_thread_end(decoder, time, body);
+    default:
+        return FALSE;
+    }
+}
+
+static DecodeResult decode_all(Decoder *decoder, Cursor *records)
+{
+    for (;;) {
+        if (decoder->nvtx)
+            nvtx_stream_take_plain(decoder->nvtx, records);
+        if (!cursor_left(records))
+            return DECODED_ALL;
+        /* The header is copied before it is checked, as the program could change it meanwhile. */
+        RecordHeader header;
+        cursor_read(records, &header, sizeof header);
+        Cursor body = cursor_split(records, header.words * 8UL - sizeof header);
+        if (records->failed)
+            return DECODED_TO_DAMAGE;
+        if (header.kind == RECORD_WRAP)
+            return DECODED_TO_WRAP;
+        if (!on_record(decoder, &header, &body))
+            return DECODED_TO_DAMAGE;
+    }
+}
+
+DecodeResult decoder_run(Decoder *decoder, Cursor records)
+{
+    DecodeResult result = decode_all(decoder, &records);
+    if (decoder->nvtx)
+        nvtx_stream_flush(decoder->nvtx);
+    return result;
+}

@@ -1,0 +1,215 @@
+#include "record/probes/probes.h"
+
+#include <unistd.h>
+
+#include "base/error.h"
+#include "record/probes/arena.h"
+
+struct Probes {
+    const RecordOptions *options;
+    Recording *recording;
+    Session *session;
+    char *preload;
+    GPtrArray *variables;
+    GPtrArray *arenas;  /* in order of arrival */
+    GHashTable *by_pid; /* the latest arena of each process */
+    guint32 edges_taken;
+    gboolean program_joined;
+    guint32 program_pid;
+};
+
+char *probes_folder(GError **error)
+{
+    g_autofree char *program = g_file_read_link("/proc/self/exe", error);
+    if (!program)
+        return NULL;
+    g_autofree char *folder = g_canonicalize_filename("../../lib/weft", program);
+    g_autofree char *core = g_build_filename(folder, "libweft-core.so", NULL);
+    gboolean usable =
+        (access(core, R_OK) == 0 || fail_errno(error, "cannot find the probe %s", core)) &&
+        (!strpbrk(folder, " :") ||
+         fail_with(error, "LD_PRELOAD cannot name %s, as it has a space or a colon", folder));
+    return usable ? g_steal_pointer(&folder) : NULL;
+}
+
+Probes *probes_new(const RecordOptions *options, GError **error)
+{
+    g_autofree char *folder = probes_folder(error);
+    Session *session = folder ? session_new(error) : NULL;
+    if (!session)
+        return NULL;
+    Probes *probes = g_new0(Probes, 1);
+    probes->options = options;
+    probes->session = session;
+    probes->arenas = g_ptr_array_new();
+    probes->by_pid = g_hash_table_new(NULL, NULL);
+
+    /* osrt comes first, so that it times the functions that both of them wrap. */
+    probes->preload = options->trace_os_calls
+                          ? g_strdup_printf("%s/libweft-osrt.so:%s/libweft-core.so", folder, folder)
+                          : g_strdup_printf("%s/libweft-core.so", folder);
+    probes->variables = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(probes->variables,
+                    g_strconcat(SESSION_VARIABLE "=", session_name(session), NULL));
+    if (options->trace_nvtx)
+        g_ptr_array_add(probes->variables,
+                        g_strdup_printf("NVTX_INJECTION64_PATH=%s/libweft-nvtx.so", folder));
+    return probes;
+}
+
+void probes_free(Probes *probes)
+{
+    if (!probes)
+        return;
+    session_free(probes->session);
+    g_ptr_array_set_free_func(probes->arenas, (GDestroyNotify)arena_free);
+    g_ptr_array_unref(probes->arenas);
+    g_hash_table_unref(probes->by_pid);
+    g_ptr_array_unref(probes->variables);
+    g_free(probes->preload);
+    g_free(probes);
+}
+
+static GStrv append_to_list(GStrv environment, const char *name, const char *item)
+{
+    const char *old = g_environ_getenv(environment, name);
+    g_autofree char *list = old && *old ? g_strconcat(old, ":", item, NULL) : g_strdup(item);
+    return g_environ_setenv(environment, name, list, TRUE);
+}
+
+GStrv probes_add_variables(const Probes *probes, GStrv environment)
+{
+    for (guint i = 0; i < probes->variables->len; i++) {
+        g_auto(GStrv) parts = g_strsplit(probes->variables->pdata[i], "=", 2);
+        environment = g_environ_setenv(environment, parts[0], parts[1], TRUE);
+    }
+    /* For a program with default options of its own, which hide those of the core probe. */
+    environment = append_to_list(environment, "ASAN_OPTIONS", "verify_asan_link_order=0");
+    return append_to_list(environment, "LD_PRELOAD", probes->preload);
+}
+
+void probes_start(Probes *probes, Recording *recording, guint32 program_pid, gboolean timer_sampler,
+                  gboolean have_perf_events)
+{
+    const RecordOptions *options = probes->options;
+    probes->recording = recording;
+    probes->program_pid = program_pid;
+    SessionConfig *config = session_config(probes->session);
+    config->ticks_from_counter = recording->clock.from_counter;
+    config->report_threads = !have_perf_events;
+    config->copy_sampled_stacks = options->backtrace != BACKTRACE_NONE;
+    config->sample_period_ns = timer_sampler ? SECOND / options->frequency : 0;
+    config->call_threshold_ticks = clock_ticks_in(&recording->clock, options->call_threshold_ns);
+    config->backtrace_threshold_ticks =
+        options->backtrace == BACKTRACE_NONE
+            ? G_MAXUINT64
+            : clock_ticks_in(&recording->clock, options->backtrace_threshold_ns);
+    if (options->window.capture_range) {
+        g_strlcpy(config->capture_range, options->window.capture_range, sizeof config->capture_range);
+        g_strlcpy(config->capture_domain, options->window.capture_domain,
+                  sizeof config->capture_domain);
+    }
+    g_strlcpy(config->preload, probes->preload, sizeof config->preload);
+    char *next = config->variables;
+    for (guint i = 0; i < probes->variables->len; i++)
+        next = stpcpy(next, probes->variables->pdata[i]) + 1;
+
+    session_control(probes->session)->programs_started = 1;
+    decoder_write_call_names(recording->journal);
+    session_start(probes->session, &recording->clock);
+}
+
+int probes_doorbell_fd(const Probes *probes)
+{
+    return session_doorbell_fd(probes->session);
+}
+
+/* A process that joins again has run another program, and is done with its old arena. */
+static void adopt(Probes *probes, Arrival *arrival)
+{
+    Arena *previous = g_hash_table_lookup(probes->by_pid, GUINT_TO_POINTER(arrival->pid));
+    if (previous)
+        previous->is_gone = TRUE;
+    probes->program_joined |= arrival->pid == probes->program_pid;
+    Arena *arena =
+        arena_new(probes->recording, arrival, probes->options->backtrace == BACKTRACE_NONE);
+    g_ptr_array_add(probes->arenas, arena);
+    g_hash_table_insert(probes->by_pid, GUINT_TO_POINTER(arrival->pid), arena);
+}
+
+void probes_mark(Probes *probes)
+{
+    session_answer(probes->session);
+    for (Arrival *arrival; (arrival = session_take_arrival(probes->session));)
+        adopt(probes, arrival);
+    for (guint i = 0; i < probes->arenas->len; i++)
+        arena_mark(probes->arenas->pdata[i]);
+}
+
+void probes_move_window(Probes *probes)
+{
+    SessionControl *control = session_control(probes->session);
+    Recording *recording = probes->recording;
+    for (guint i = 0; i < CAPTURE_EDGE_SLOTS; i++) {
+        guint64 edge = atomic_exchange(&control->edges[probes->edges_taken % CAPTURE_EDGE_SLOTS], 0);
+        if (!edge)
+            break;
+        probes->edges_taken++;
+        gint64 time = 0;
+        clock_advance(&recording->clock);
+        if (clock_convert(&recording->clock, edge >> 1, &time)) {
+            window_advance(&recording->window, time);
+            window_range_edge(&recording->window, time, edge & 1);
+        }
+    }
+}
+
+void probes_drain(Probes *probes, gint64 now)
+{
+    SessionControl *control = session_control(probes->session);
+    guint kept = 0;
+    for (guint i = 0; i < probes->arenas->len; i++) {
+        Arena *arena = probes->arenas->pdata[i];
+        control->heartbeat++;
+        arena_drain(arena, now);
+        if (!arena->is_gone) {
+            probes->arenas->pdata[kept++] = arena;
+            continue;
+        }
+        gpointer pid = GUINT_TO_POINTER(arena->arrival->pid);
+        if (g_hash_table_lookup(probes->by_pid, pid) == arena)
+            g_hash_table_remove(probes->by_pid, pid);
+        arena_free(arena);
+    }
+    g_ptr_array_set_size(probes->arenas, (gint)kept);
+}
+
+void probes_inspect(Probes *probes, gint64 blocked_since, gint64 now)
+{
+    for (guint i = 0; i < probes->arenas->len; i++)
+        arena_inspect(probes->arenas->pdata[i], blocked_since, now);
+    SessionControl *control = session_control(probes->session);
+    Journal *journal = probes->recording->journal;
+    journal_loss(journal, LOSS_FORKS, atomic_exchange(&control->forks_not_joined, 0));
+    journal_loss(journal, LOSS_TIMERS, atomic_exchange(&control->timers_refused, 0));
+}
+
+void probes_note_gaps(Probes *probes, const char *program)
+{
+    const SessionControl *control = session_control(probes->session);
+    const SessionConfig *config = session_config(probes->session);
+    gint32 missed = (gint32)(control->programs_started - control->programs_joined);
+    g_autofree char *names = tasks_unjoined_programs(probes->recording->tasks);
+    if (!names && !probes->program_joined)
+        names = g_path_get_basename(program);
+    if (!names && missed > 0)
+        names = g_strdup_printf("%d of the programs started", missed);
+    if (names)
+        recording_note(probes->recording, SEVERITY_WARNING,
+                       "%s did not load weft's probes, as static, setuid and 32-bit programs "
+                       "cannot: OS calls and NVTX were not recorded there, nor samples%s",
+                       names, config->sample_period_ns ? "" : " if it is setuid");
+    if (control->closed)
+        recording_note(probes->recording, SEVERITY_WARNING,
+                       "the program overwrote memory that it shares with weft; events are missing");
+}

@@ -1,0 +1,30 @@
+/* The probes as one source: what puts them in the program, and all of its processes' arenas. */
+#pragma once
+
+#include "record/recording.h"
+
+typedef struct Probes Probes;
+
+/* Where the probes are, relative to this program. Fails if they cannot be preloaded from there. */
+char *probes_folder(GError **error);
+
+/* Starts no thread. */
+Probes *probes_new(const RecordOptions *options, GError **error);
+void probes_free(Probes *probes);
+
+/* Takes `environment`, and returns it with the variables that load the probes. */
+GStrv probes_add_variables(const Probes *probes, GStrv environment);
+
+void probes_start(Probes *probes, Recording *recording, guint32 program_pid, gboolean timer_sampler,
+                  gboolean have_perf_events);
+int probes_doorbell_fd(const Probes *probes);
+
+/* One pass is these three, with the clock read after the first and the kernel before the last. */
+void probes_mark(Probes *probes);
+void probes_move_window(Probes *probes);
+void probes_drain(Probes *probes, gint64 now);
+
+/* See arena_inspect. */
+void probes_inspect(Probes *probes, gint64 blocked_since, gint64 now);
+/* Tells of the processes that could not be traced. */
+void probes_note_gaps(Probes *probes, const char *program);

@@ -1,0 +1,19 @@
+/* Passes on to the program the signals that were sent to weft alone. */
+#pragma once
+
+#include <glib.h>
+#include <signal.h>
+
+typedef struct {
+    sigset_t original_mask;
+    int fd; /* readable when signals_next has something */
+    pid_t witness;
+    int witness_socket;
+} Signals;
+
+/* Comes first: it forks, and what it forks must inherit no thread, lock or socket. */
+gboolean signals_init(Signals *signals, GError **error);
+void signals_deinit(Signals *signals);
+
+/* The next signal, or 0. `reached_program` tells whether the program got it too. */
+int signals_next(Signals *signals, gboolean *reached_program);

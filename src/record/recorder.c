@@ -1,0 +1,229 @@
+#include "record/recorder.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/message.h"
+#include "record/build/follower.h"
+#include "record/program/program.h"
+#include "record/program/signals.h"
+#include "record/sources.h"
+
+/* How long processes that outlive the program are still recorded. */
+#define GRACE_FOR_CHILDREN SECOND
+/* How long a program may take to obey SIGTERM; schedulers follow it with SIGKILL. */
+#define GRACE_AFTER_SIGTERM (5 * SECOND)
+
+typedef struct {
+    const RecordOptions *options;
+    Signals signals;
+    RunFiles *files;
+    Program program;
+    Sources sources;
+    Follower *follower;
+    gboolean has_children;
+    gint64 stop_time;
+} Recorder;
+
+/* Otherwise a file of ours could take the place of a closed stream, and get our messages. */
+static void fill_standard_fds(void)
+{
+    int fd;
+    while ((fd = open("/dev/null", O_RDWR | O_CLOEXEC)) >= 0 && fd <= STDERR_FILENO)
+        ;
+    if (fd >= 0)
+        close(fd);
+}
+
+static void raise_own_limit(int resource)
+{
+    struct rlimit limit;
+    if (getrlimit(resource, &limit) == 0)
+        setrlimit(resource, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+static void prepare_probes(Recorder *recorder)
+{
+    const RecordOptions *options = recorder->options;
+    if (!options->trace_os_calls && !options->trace_nvtx && options->sampler != SAMPLER_TIMER &&
+        options->sampler != SAMPLER_AUTO)
+        return;
+    g_autoptr(GError) error = NULL;
+    recorder->sources.probes = probes_new(options, &error);
+    if (error)
+        recording_note(&recorder->sources.recording, SEVERITY_WARNING,
+                       "OS calls, NVTX and timer samples cannot be recorded: %s", error->message);
+}
+
+static gboolean prepare_program(Recorder *recorder, GError **error)
+{
+    const Sources *sources = &recorder->sources;
+    g_auto(GStrv) environment = g_get_environ();
+    for (GStrv variable = recorder->options->variables; variable && *variable; variable++) {
+        g_auto(GStrv) parts = g_strsplit(*variable, "=", 2);
+        environment = g_environ_setenv(environment, parts[0], parts[1], TRUE);
+    }
+    if (sources->probes)
+        environment = probes_add_variables(sources->probes, environment);
+    Launch launch = {recorder->options->command, environment, &recorder->signals.original_mask,
+                     sources->relay ? sources->relay->program_fds : NULL};
+    if (!program_prepare(&recorder->program, &launch, error))
+        return FALSE;
+    if (sources->relay)
+        relay_close_program_fds(sources->relay);
+    /* After the fork, so that the program keeps the limits it was given. */
+    raise_own_limit(RLIMIT_NOFILE);
+    raise_own_limit(RLIMIT_MEMLOCK);
+    return TRUE;
+}
+
+/* Everything that forks comes before the first thread. */
+static gboolean start(Recorder *recorder, GError **error)
+{
+    const RecordOptions *options = recorder->options;
+    Sources *sources = &recorder->sources;
+    clock_init(&sources->recording.clock, clock_counter_is_reliable());
+    if (!signals_init(&recorder->signals, error) ||
+        (options->capture_output && !(sources->relay = relay_new(error))) ||
+        !(recorder->files = run_files_create(options->output, options->overwrite, error)))
+        return FALSE;
+    sources->recording.journal = journal_new(recorder->files->journal_fd);
+    prepare_probes(recorder);
+    if (!prepare_program(recorder, error) || !sources_start(sources, recorder->program.pid, error) ||
+        !program_release(&recorder->program, error)) {
+        run_files_remove_journal(recorder->files);
+        return FALSE;
+    }
+    /* A writer to our input must notice when the program stops reading. */
+    G_GNUC_UNUSED FILE *ignored = freopen("/dev/null", "re", stdin);
+    recorder->follower = follower_new(recorder->files);
+    follower_start(recorder->follower, sources->recording.journal);
+    return TRUE;
+}
+
+static void signal_all(Recorder *recorder, int number, pid_t relay)
+{
+    const pid_t spared[] = {recorder->signals.witness, relay};
+    program_signal_all(number, spared, G_N_ELEMENTS(spared));
+}
+
+static void stop_within(Recorder *recorder, gint64 grace)
+{
+    gint64 now = clock_now(&recorder->sources.recording.clock);
+    recorder->stop_time = MIN(recorder->stop_time, now + grace);
+}
+
+static void reap_children(Recorder *recorder)
+{
+    pid_t child;
+    while ((child = program_ended_child()) > 0) {
+        sources_child_ended(&recorder->sources, child);
+        program_reap(&recorder->program, child);
+    }
+    recorder->has_children = child == 0;
+    if (recorder->program.exited && !recorder->options->wait_for_all)
+        stop_within(recorder, GRACE_FOR_CHILDREN);
+}
+
+static void handle_signals(Recorder *recorder)
+{
+    const Program *program = &recorder->program;
+    gboolean reached_group;
+    for (int number; (number = signals_next(&recorder->signals, &reached_group));) {
+        if (number == SIGCHLD) {
+            reap_children(recorder);
+            continue;
+        }
+        if (!program->exited && !(reached_group && getpgid(program->pid) == getpgrp()))
+            kill(program->pid, number);
+        if (number == SIGTERM || number == SIGHUP || (number == SIGINT && program->exited))
+            stop_within(recorder, program->exited ? 0 : GRACE_AFTER_SIGTERM);
+    }
+}
+
+static void record(Recorder *recorder)
+{
+    Sources *sources = &recorder->sources;
+    g_autoptr(GArray) waits = g_array_new(FALSE, FALSE, sizeof(struct pollfd));
+    struct pollfd signals = {recorder->signals.fd, POLLIN};
+    g_array_append_val(waits, signals);
+    sources_add_fds(sources, waits);
+    struct pollfd *fds = (struct pollfd *)waits->data;
+
+    while (recorder->has_children && sources_pass(sources) < recorder->stop_time &&
+           !sources->recording.window.finished) {
+        gint64 wait = MAX(sources_deadline(sources) - clock_now(&sources->recording.clock), 0);
+        ppoll(fds, waits->len, &(struct timespec){wait / SECOND, wait % SECOND}, NULL);
+        for (guint i = 0; i < waits->len; i++) {
+            if (fds[i].revents & (POLLHUP | POLLNVAL))
+                fds[i].fd = -1;
+        }
+        if (fds[0].revents)
+            handle_signals(recorder);
+    }
+    if (!recorder->has_children || sources->recording.window.finished)
+        return;
+    if (recorder->program.exited)
+        recording_note(&sources->recording, SEVERITY_WARNING,
+                       "processes that the program left running were not recorded to their end; "
+                       "--wait all does that");
+    else
+        recording_note(&sources->recording, SEVERITY_WARNING,
+                       "the recording ends here, though the program has not obeyed the signal yet");
+}
+
+static gboolean write_report(Recorder *recorder, GError **error)
+{
+    Journal *journal = recorder->sources.recording.journal;
+    if (journal_failure(journal))
+        message("cannot write %s: %s", recorder->files->journal_path,
+                g_strerror(journal_failure(journal)));
+    return follower_finish(recorder->follower, journal_written(journal), journal_unwritten(journal),
+                           error);
+}
+
+static int run(Recorder *recorder, char **report_path, GError **error)
+{
+    Program *program = &recorder->program;
+    pid_t relay = recorder->sources.relay ? recorder->sources.relay->pid : 0;
+    record(recorder);
+    sources_finish(&recorder->sources);
+
+    reap_children(recorder);
+    int kill_signal = recorder->sources.recording.window.wants_kill ? recorder->options->kill_signal : 0;
+    gboolean killed = kill_signal && !program->exited;
+    if (kill_signal)
+        signal_all(recorder, kill_signal, relay);
+    if (write_report(recorder, error)) {
+        *report_path = g_strdup(recorder->files->report->path);
+        message("wrote %s", *report_path);
+    }
+    while (!program->exited) {
+        poll(&(struct pollfd){recorder->signals.fd, POLLIN}, 1, -1);
+        handle_signals(recorder);
+    }
+    int status = killed ? EXIT_SUCCESS : program->status;
+    return status || *report_path ? status : EXIT_FAILURE;
+}
+
+int record_program(const RecordOptions *options, char **report_path, GError **error)
+{
+    Recorder recorder = {
+        .options = options,
+        .program.status = EXIT_FAILURE,
+        .sources.options = options,
+        .has_children = TRUE,
+        .stop_time = G_MAXINT64,
+    };
+    fill_standard_fds();
+    int status = start(&recorder, error) ? run(&recorder, report_path, error)
+                                         : recorder.program.status;
+    program_deinit(&recorder.program);
+    follower_free(recorder.follower);
+    sources_deinit(&recorder.sources);
+    run_files_free(recorder.files);
+    signals_deinit(&recorder.signals);
+    return status;
+}

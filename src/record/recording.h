@@ -1,0 +1,21 @@
+/* What all sources of a running recording share. The draining thread owns it. */
+#pragma once
+
+#include "record/clock.h"
+#include "record/journal/journal.h"
+#include "record/tasks.h"
+#include "record/unwinding.h"
+#include "record/window.h"
+#include "report/enums.h"
+
+typedef struct {
+    Clock clock;
+    Window window;
+    Journal *journal;
+    Tasks *tasks;
+    Unwinding *unwinding;
+} Recording;
+
+/* Says something on stderr, and keeps it for DIAGNOSTIC_EVENT. */
+void recording_note(Recording *recording, Severity severity, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);

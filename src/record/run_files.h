@@ -1,0 +1,19 @@
+/* The two files of a run, its report and its journal: naming them and claiming them. */
+#pragma once
+
+#include "base/output_file.h"
+
+typedef struct {
+    OutputFile *report;
+    char *journal_path;
+    int journal_fd; /* locked, for as long as this is held */
+} RunFiles;
+
+/* For a new run. `name` is the value of -o, or NULL for the first free of report1, report2... */
+RunFiles *run_files_create(const char *name, gboolean overwrite, GError **error);
+/* For a run that was cut short. `name` is what -o was, or the journal's path. */
+RunFiles *run_files_reopen(const char *name, gboolean overwrite, GError **error);
+
+void run_files_remove_journal(RunFiles *files);
+void run_files_free(RunFiles *files);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(RunFiles, run_files_free)

@@ -1,0 +1,299 @@
+#include "record/sources.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "record/kernel/perf_drain.h"
+#include "record/kernel/procfs.h"
+
+/* If weft is killed, a blocked call is in the journal after at most the sum of the first three. */
+#define INSPECTION_INTERVAL (20 * MILLISECOND)
+#define BLOCKED_AFTER (50 * MILLISECOND)
+#define FLUSH_INTERVAL (40 * MILLISECOND)
+#define THREAD_SCAN_INTERVAL (100 * MILLISECOND)
+#define MEMORY_OF_THE_ENDED SECOND
+
+enum {
+    /* Work that grows with the number of threads is spaced to this many times its cost. */
+    COST_FACTOR = 20,
+    DRAINING_SLICE_NS = 100000,
+};
+
+/* With a short slice the scheduler runs us soon after a wake-up, however many threads are busy. */
+static void ask_for_prompt_wakeups(void)
+{
+    struct {
+        guint32 size, policy;
+        guint64 flags;
+        gint32 nice;
+        guint32 priority;
+        guint64 runtime, deadline, period;
+    } attributes = {0};
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0)
+        return;
+    attributes.runtime = DRAINING_SLICE_NS;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+static void note_perf_limits(Sources *sources)
+{
+    Recording *recording = &sources->recording;
+    const struct perf_event_attr *attributes = &sources->perf->attributes;
+    if (attributes->freq && attributes->exclude_kernel)
+        recording_note(recording, SEVERITY_INFO,
+                       "time in the kernel is not sampled; that needs kernel.perf_event_paranoid=1");
+    if (attributes->freq && attributes->sample_freq < sources->options->frequency)
+        recording_note(recording, SEVERITY_WARNING,
+                       "sampling at %llu Hz, the most that kernel.perf_event_max_sample_rate allows",
+                       attributes->sample_freq);
+    if (sources->perf->shrunk)
+        recording_note(recording, SEVERITY_WARNING,
+                       "locked memory is short, so the kernel's buffers are %zu KiB a CPU and stacks "
+                       "are copied up to %u KiB; raise 'ulimit -l'",
+                       sources->perf->ring_bytes >> 10, attributes->sample_stack_user >> 10);
+}
+
+/* Returns the sampler that will run, or SAMPLER_AUTO with `error` set. */
+static Sampler open_perf(Sources *sources, pid_t pid, GError **error)
+{
+    const RecordOptions *options = sources->options;
+    gboolean samples = options->sampler == SAMPLER_AUTO || options->sampler == SAMPLER_PERF;
+    PerfRequest request = {samples, options->frequency, options->backtrace, options->switches};
+    g_autoptr(GError) refusal = NULL;
+    sources->perf = perf_events_open(pid, &request, &refusal);
+    if (sources->perf) {
+        note_perf_limits(sources);
+        return samples ? SAMPLER_PERF : options->sampler;
+    }
+    if (options->sampler == SAMPLER_PERF) {
+        (void)fail_with(error, "--sampler perf cannot work here: %s", refusal->message);
+        return SAMPLER_AUTO;
+    }
+    if (samples || options->switches)
+        recording_note(&sources->recording, SEVERITY_WARNING,
+                       "%sthread times come from /proc, without scheduling events, because %s",
+                       samples && sources->probes ? "sampling on timers instead of perf events, and "
+                                                  : "",
+                       refusal->message);
+    return samples ? SAMPLER_TIMER : options->sampler;
+}
+
+static void write_start(Sources *sources, pid_t pid, Sampler sampler)
+{
+    Recording *recording = &sources->recording;
+    const struct perf_event_attr *perf = sampler == SAMPLER_PERF ? &sources->perf->attributes : NULL;
+    guint64 frequency = perf ? perf->sample_freq : sources->options->frequency;
+    gint64 now = clock_now(&recording->clock);
+    JOURNAL_ADD(recording->journal, Start, g_get_real_time() * 1000 - now,
+                g_get_monotonic_time() * 1000 - now, pid, SECOND / (gint64)frequency);
+    g_autofree char *command = g_strjoinv(" ", sources->options->command);
+    journal_setting(recording->journal, "COMMAND", command);
+    journal_setting(recording->journal, "WEFT_SAMPLER",
+                    sampler == SAMPLER_TIMER           ? "timer"
+                    : !perf                            ? "none"
+                    : perf->type == PERF_TYPE_HARDWARE ? "cycles"
+                                                       : "cpu-clock");
+}
+
+gboolean sources_start(Sources *sources, pid_t pid, GError **error)
+{
+    Recording *recording = &sources->recording;
+    const RecordOptions *options = sources->options;
+    for (guint i = 0; i < options->warnings->len; i++)
+        recording_note(recording, SEVERITY_WARNING, "%s", (const char *)options->warnings->pdata[i]);
+    Sampler sampler = open_perf(sources, pid, error);
+    if (sampler == SAMPLER_AUTO)
+        return FALSE;
+    write_start(sources, pid, sampler);
+
+    recording->tasks = tasks_new(recording->journal, &recording->window);
+    recording->unwinding = unwinding_new(recording->journal);
+    ask_for_prompt_wakeups();
+    clock_advance(&recording->clock);
+    if (sources->probes)
+        probes_start(sources->probes, recording, pid, sampler == SAMPLER_TIMER,
+                     sources->perf != NULL);
+    gint64 now = clock_advance(&recording->clock);
+    window_init(&recording->window, &options->window, now);
+    g_autofree char *name = g_path_get_basename(options->command[0]);
+    tasks_notice(recording->tasks, (TaskId){pid, pid}, now);
+    tasks_rename(recording->tasks, (TaskId){pid, pid}, name);
+    JOURNAL_ADD_TEXT(recording->journal, ProcessName, name, pid);
+    return TRUE;
+}
+
+static void stop_sources(Sources *sources)
+{
+    g_clear_pointer(&sources->perf, perf_events_free);
+    g_clear_pointer(&sources->probes, probes_free);
+    g_clear_pointer(&sources->relay, relay_free);
+    g_clear_pointer(&sources->recording.unwinding, unwinding_free);
+}
+
+void sources_deinit(Sources *sources)
+{
+    stop_sources(sources);
+    tasks_free(sources->recording.tasks);
+    window_deinit(&sources->recording.window);
+    journal_free(sources->recording.journal);
+}
+
+static void add_fd(GArray *fds, int fd)
+{
+    struct pollfd entry = {fd, POLLIN};
+    g_array_append_val(fds, entry);
+}
+
+void sources_add_fds(const Sources *sources, GArray *fds)
+{
+    if (sources->probes)
+        add_fd(fds, probes_doorbell_fd(sources->probes));
+    if (sources->relay)
+        add_fd(fds, sources->relay->copies_fd);
+    for (guint i = 0; sources->perf && i < sources->perf->rings->len; i++)
+        add_fd(fds, g_array_index(sources->perf->rings, PerfRing, i).fd);
+}
+
+gint64 sources_deadline(const Sources *sources)
+{
+    return MIN(MIN(sources->next_inspection, sources->next_flush),
+               window_deadline(&sources->recording.window));
+}
+
+static gint64 next_turn(const Sources *sources, gint64 start, gint64 interval)
+{
+    gint64 cost = clock_now(&sources->recording.clock) - start;
+    return start + CLAMP(COST_FACTOR * cost, interval, 5 * interval);
+}
+
+static void scan_threads(Sources *sources)
+{
+    Recording *recording = &sources->recording;
+    gint64 start = clock_now(&recording->clock);
+    g_autoptr(GArray) pids = tasks_living_pids(recording->tasks);
+    for (guint i = 0; i < pids->len; i++)
+        procfs_refresh_threads(recording->tasks, g_array_index(pids, guint32, i), start);
+    sources->next_thread_scan = next_turn(sources, start, THREAD_SCAN_INTERVAL);
+}
+
+/* The kernel may have lost the news of a mapping. */
+static void refresh_mappings(Tasks *tasks)
+{
+    g_autoptr(GArray) pids = tasks_living_pids(tasks);
+    for (guint i = 0; i < pids->len; i++)
+        procfs_refresh_mappings(tasks, g_array_index(pids, guint32, i));
+}
+
+static void announce_window(Sources *sources)
+{
+    Recording *recording = &sources->recording;
+    if (sources->window_announced || !recording->window.stretches->len)
+        return;
+    gint64 open = g_array_index(recording->window.stretches, Stretch, 0).open;
+    /* The builder takes off the times that threads had before the window. */
+    if (!sources->perf && open > recording->window.launch)
+        scan_threads(sources);
+    JOURNAL_ADD(recording->journal, WindowOpen, open);
+    sources->window_announced = TRUE;
+}
+
+/* In this order, every event taken has its window border and its mappings known. */
+static gint64 drain(Sources *sources)
+{
+    Recording *recording = &sources->recording;
+    if (sources->probes)
+        probes_mark(sources->probes);
+    gint64 now = clock_advance(&recording->clock);
+    if (sources->probes)
+        probes_move_window(sources->probes);
+    window_advance(&recording->window, now);
+    announce_window(sources);
+    if (sources->perf && !perf_drain(sources->perf, recording, now))
+        sources->mappings_in_doubt = TRUE;
+    if (sources->probes)
+        probes_drain(sources->probes, now);
+    if (sources->relay)
+        relay_drain(sources->relay, recording);
+    return now;
+}
+
+gint64 sources_pass(Sources *sources)
+{
+    Recording *recording = &sources->recording;
+    gint64 now = drain(sources);
+    if (now >= sources->next_inspection && !recording->window.finished) {
+        gint64 start = clock_now(&recording->clock);
+        if (sources->probes)
+            probes_inspect(sources->probes, now - BLOCKED_AFTER, now);
+        if (sources->mappings_in_doubt)
+            refresh_mappings(recording->tasks);
+        sources->mappings_in_doubt = FALSE;
+        sources->next_inspection = next_turn(sources, start, INSPECTION_INTERVAL);
+    }
+    unwinding_submit(recording->unwinding);
+    if (!sources->perf && now >= sources->next_thread_scan)
+        scan_threads(sources);
+    if (now >= sources->next_forgetting) {
+        tasks_forget(recording->tasks, now - MEMORY_OF_THE_ENDED);
+        sources->next_forgetting = now + MEMORY_OF_THE_ENDED / 4;
+    }
+    if (now >= sources->next_flush) {
+        JOURNAL_ADD(recording->journal, Progress, now);
+        journal_flush(recording->journal);
+        sources->next_flush = now + FLUSH_INTERVAL;
+    }
+    journal_flush_if_large(recording->journal);
+    return now;
+}
+
+void sources_child_ended(Sources *sources, pid_t pid)
+{
+    Recording *recording = &sources->recording;
+    if (sources->perf || !recording->unwinding || (sources->relay && pid == sources->relay->pid))
+        return;
+    gint64 now = drain(sources);
+    procfs_refresh_threads(recording->tasks, pid, now);
+    tasks_end_others(recording->tasks, pid, NULL, now);
+}
+
+static void note_gaps(Sources *sources)
+{
+    Recording *recording = &sources->recording;
+    const WindowOptions *window = &sources->options->window;
+    tasks_forget(recording->tasks, G_MAXINT64);
+    if (sources->probes)
+        probes_note_gaps(sources->probes, sources->options->command[0]);
+    if (tasks_loaded_cuda(recording->tasks))
+        recording_note(recording, SEVERITY_WARNING,
+                       "the program used CUDA, which this version of weft does not record");
+    if (sources->window_announced)
+        return;
+    if (window->capture_range)
+        recording_note(recording, SEVERITY_WARNING,
+                       "nothing was recorded: the NVTX range '%s' never began in the %s domain",
+                       window->capture_range,
+                       *window->capture_domain ? window->capture_domain : "default");
+    else
+        recording_note(recording, SEVERITY_WARNING,
+                       "nothing was recorded: the program ended before --delay had passed");
+}
+
+void sources_finish(Sources *sources)
+{
+    Recording *recording = &sources->recording;
+    const GArray *stretches = recording->window.stretches;
+    window_finish(&recording->window, drain(sources));
+    gint64 now = drain(sources);
+    gint64 end = stretches->len ? g_array_index(stretches, Stretch, stretches->len - 1).close : now;
+    if (sources->probes)
+        probes_inspect(sources->probes, end, now);
+    if (sources->perf)
+        perf_count_last_losses(sources->perf, recording);
+    else
+        scan_threads(sources);
+    note_gaps(sources);
+    stop_sources(sources);
+    JOURNAL_ADD(recording->journal, End, end);
+    journal_flush(recording->journal);
+}

@@ -1,0 +1,165 @@
+#include "record/unwinding.h"
+
+#include "record/stack_table.h"
+
+enum {
+    JOBS_IN_A_BATCH = 64,
+    MAX_WAITING_BYTES = 64 << 20,
+    CPUS_FOR_A_THREAD = 16,
+};
+
+struct Unwinding {
+    Journal *journal;
+    StackTable *stacks;
+    Module *kernel;
+    GAsyncQueue *batches; /* an empty one ends a thread */
+    GPtrArray *threads;
+    GPtrArray *batch;
+    _Atomic size_t waiting_bytes;
+    guint64 stacks_left_out;
+};
+
+static size_t job_size(const StackJob *job)
+{
+    return sizeof *job + (job->kernel_chain_length + job->input.chain_length) * sizeof(guint64) +
+           job->input.stack.size;
+}
+
+/* A wrapper between a program and libc is not part of the story, unless it is what ran. */
+static void hide_wrappers(Backtrace *backtrace, size_t leaf)
+{
+    size_t kept = leaf + 1;
+    const Module *ordinary = NULL;
+    for (size_t i = kept; i < backtrace->count; i++) {
+        const Module *module = backtrace->frames[i].site->module;
+        if (module != ordinary && strstr(module->path, "/libweft-"))
+            continue;
+        ordinary = module;
+        backtrace->frames[kept++] = backtrace->frames[i];
+    }
+    backtrace->count = MIN(kept, backtrace->count);
+}
+
+static void unwind(Unwinding *unwinding, Unwinder *unwinder, const StackJob *job,
+                   Backtrace *backtrace)
+{
+    backtrace->count = 0;
+    backtrace->reached_root = FALSE;
+    for (size_t i = 0; i < MIN(job->kernel_chain_length, MAX_FRAMES / 2); i++) {
+        guint64 ip = job->kernel_chain[i];
+        backtrace->frames[backtrace->count++] = (Frame){module_site(unwinding->kernel, ip - !!i), ip};
+    }
+    size_t leaf = backtrace->count;
+    CodeSite *callee = job->callee ? unwinder_site(unwinder, job->space, job->callee) : NULL;
+    if (callee)
+        backtrace->frames[backtrace->count++] = (Frame){callee, job->callee};
+    if (job->has_user_part)
+        unwinder_run(unwinder, job->space, &job->input, backtrace);
+    hide_wrappers(backtrace, leaf);
+    backtrace->reached_root |= job->leaf_only;
+}
+
+static void write_event(Unwinding *unwinding, StackJob *job, const Backtrace *backtrace)
+{
+    StackSource source = job->kind == JOURNAL_Sample ? STACK_SOURCE_SAMPLE : STACK_SOURCE_OS_CALL;
+    guint32 stack = stack_table_id(unwinding->stacks, backtrace, source);
+    if (job->kind == JOURNAL_Sample) {
+        job->sample.stack = stack;
+        journal_add(unwinding->journal, job->kind, &job->sample, sizeof job->sample, NULL, 0);
+    } else if (job->kind == JOURNAL_Call) {
+        job->call.stack = stack;
+        journal_add(unwinding->journal, job->kind, &job->call, sizeof job->call, NULL, 0);
+    } else {
+        JOURNAL_ADD(unwinding->journal, CallStack, job->open_call.id, stack);
+    }
+}
+
+static gpointer run_thread(gpointer data)
+{
+    Unwinding *unwinding = data;
+    g_autoptr(Unwinder) unwinder = unwinder_new();
+    g_autofree Backtrace *backtrace = g_new(Backtrace, 1);
+    for (;;) {
+        g_autoptr(GPtrArray) batch = g_async_queue_pop(unwinding->batches);
+        if (!batch->len)
+            return NULL;
+        for (guint i = 0; i < batch->len; i++) {
+            StackJob *job = batch->pdata[i];
+            unwind(unwinding, unwinder, job, backtrace);
+            write_event(unwinding, job, backtrace);
+            unwinding->waiting_bytes -= job_size(job);
+            address_space_unref(job->space);
+            g_free(job);
+        }
+    }
+}
+
+Unwinding *unwinding_new(Journal *journal)
+{
+    Unwinding *unwinding = g_new0(Unwinding, 1);
+    unwinding->journal = journal;
+    unwinding->stacks = stack_table_new(journal);
+    unwinding->kernel = module_new_kernel();
+    unwinding->batches = g_async_queue_new();
+    unwinding->batch = g_ptr_array_new();
+    unwinding->threads = g_ptr_array_new_with_free_func((GDestroyNotify)(void (*)(void))g_thread_join);
+    /* At least two, so that one can go on while the other loads a large library. */
+    for (guint i = 0; i < 2 + g_get_num_processors() / CPUS_FOR_A_THREAD; i++)
+        g_ptr_array_add(unwinding->threads, g_thread_new("unwind", run_thread, unwinding));
+    return unwinding;
+}
+
+void unwinding_free(Unwinding *unwinding)
+{
+    if (!unwinding)
+        return;
+    unwinding_submit(unwinding);
+    for (guint i = 0; i < unwinding->threads->len; i++)
+        g_async_queue_push(unwinding->batches, g_ptr_array_new());
+    g_ptr_array_unref(unwinding->threads);
+    g_ptr_array_unref(unwinding->batch);
+    g_async_queue_unref(unwinding->batches);
+    module_unref(unwinding->kernel);
+    stack_table_free(unwinding->stacks);
+    g_free(unwinding);
+}
+
+void unwinding_submit(Unwinding *unwinding)
+{
+    journal_loss(unwinding->journal, LOSS_STACKS, unwinding->stacks_left_out);
+    unwinding->stacks_left_out = 0;
+    if (!unwinding->batch->len)
+        return;
+    g_async_queue_push(unwinding->batches, unwinding->batch);
+    unwinding->batch = g_ptr_array_sized_new(JOBS_IN_A_BATCH);
+}
+
+static const void *copy_to(guint8 **next, const void *bytes, size_t size)
+{
+    guint8 *copy = *next;
+    if (size)
+        memcpy(copy, bytes, size);
+    *next += size;
+    return copy;
+}
+
+void unwinding_add(Unwinding *unwinding, const StackJob *original)
+{
+    StackJob job = *original;
+    if (job.input.stack.size && unwinding->waiting_bytes > MAX_WAITING_BYTES) {
+        job.input.stack.size = job.input.chain_length = 0;
+        unwinding->stacks_left_out++;
+    }
+    StackJob *copy = g_malloc(job_size(&job));
+    guint8 *next = (guint8 *)(copy + 1);
+    job.kernel_chain = copy_to(&next, job.kernel_chain, job.kernel_chain_length * sizeof(guint64));
+    job.input.chain = copy_to(&next, job.input.chain, job.input.chain_length * sizeof(guint64));
+    job.input.stack.bytes = copy_to(&next, job.input.stack.bytes, job.input.stack.size);
+    address_space_ref(job.space);
+    *copy = job;
+
+    unwinding->waiting_bytes += job_size(copy);
+    g_ptr_array_add(unwinding->batch, copy);
+    if (unwinding->batch->len == JOBS_IN_A_BATCH)
+        unwinding_submit(unwinding);
+}

@@ -1,0 +1,33 @@
+/* Threads that unwind stacks and load symbols, so that draining never waits for either. */
+#pragma once
+
+#include "record/journal/journal.h"
+#include "symbols/unwinder.h"
+
+/* An event that goes into the journal once its stack has a number. */
+typedef struct {
+    JournalKind kind;
+    union {
+        JournalSample sample;
+        JournalCall call;
+        JournalCallStack open_call;
+    };
+    AddressSpace *space;
+    const guint64 *kernel_chain;
+    size_t kernel_chain_length;
+    guint64 callee; /* the traced function, which stands above the caller's frames */
+    gboolean has_user_part;
+    gboolean leaf_only; /* no backtrace was wanted, so none is missing */
+    UnwindInput input;
+} StackJob;
+
+typedef struct Unwinding Unwinding;
+
+Unwinding *unwinding_new(Journal *journal);
+/* Finishes all jobs first. */
+void unwinding_free(Unwinding *unwinding);
+
+/* Copies all that `job` points to. When too much is waiting, the stack is left out and counted. */
+void unwinding_add(Unwinding *unwinding, const StackJob *job);
+/* Hands the jobs added so far to the threads. */
+void unwinding_submit(Unwinding *unwinding);

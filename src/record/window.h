@@ -1,0 +1,47 @@
+/*
+ * The stretches of time that go into the report. Sources run all along and the recorder discards
+ * what lies outside, so that the borders are exact and no source has to be switched.
+ */
+#pragma once
+
+#include "record/options.h"
+
+typedef struct {
+    gint64 open;
+    gint64 close; /* inclusive; G_MAXINT64 while it is open */
+} Stretch;
+
+typedef struct {
+    const WindowOptions *options;
+    gint64 launch;
+    GArray *stretches;
+    guint open_ranges;
+    gboolean finished; /* it will not open again */
+    gboolean wants_kill;
+} Window;
+
+void window_init(Window *window, const WindowOptions *options, gint64 launch);
+void window_deinit(Window *window);
+
+void window_range_edge(Window *window, gint64 time, gboolean begins);
+/* Applies --delay and --duration. */
+void window_advance(Window *window, gint64 now);
+/* When window_advance will next have something to do, or G_MAXINT64. */
+gint64 window_deadline(const Window *window);
+void window_finish(Window *window, gint64 time);
+
+/* The last stretch that overlaps `start` to `end`, or NULL. */
+static inline const Stretch *window_overlap(const Window *window, gint64 start, gint64 end)
+{
+    for (guint i = window->stretches->len; i--;) {
+        const Stretch *stretch = &g_array_index(window->stretches, Stretch, i);
+        if (stretch->open <= end)
+            return stretch->close >= start ? stretch : NULL;
+    }
+    return NULL;
+}
+
+static inline const Stretch *window_at(const Window *window, gint64 time)
+{
+    return window_overlap(window, time, time);
+}
