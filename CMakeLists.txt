@@ -24,10 +24,9 @@ find_package(Threads REQUIRED)
 include(cmake/host.cmake)
 
 foreach(folder base report symbols record analysis formats server cli probe)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
-    add_subdirectory(src/${folder})
-  endif()
+  add_subdirectory(src/${folder})
 endforeach()
+add_subdirectory(examples)
 
 if(WEFT_TESTS)
   enable_testing()

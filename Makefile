@@ -12,6 +12,10 @@ all:
 	@$(CONFIGURE) -B $(BUILD) >/dev/null
 	@cmake --build $(BUILD)
 
+demo: all
+	$(BUILD)/bin/weft profile -o $(BUILD)/demo -f true --stats true -- $(BUILD)/examples/pipeline
+	@echo "Next: $(BUILD)/bin/weft view $(BUILD)/demo.sqlite"
+
 checked-build:
 	@scripts/install-packages build test
 	@$(CONFIGURE) -B $(BUILD) -DWEFT_TESTS=ON -DWEFT_WERROR=ON >/dev/null

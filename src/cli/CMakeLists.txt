@@ -1,9 +1,4 @@
-weft_library(cli weft_report)
-foreach(library record analysis formats server)
-  if(TARGET weft_${library})
-    target_link_libraries(weft_cli PUBLIC weft_${library})
-  endif()
-endforeach()
+weft_library(cli weft_record weft_analysis weft_formats weft_server)
 
 add_executable(weft main.c)
 target_link_libraries(weft PRIVATE weft_cli)

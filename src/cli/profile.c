@@ -14,9 +14,22 @@ enum {
 };
 
 /* Each follows the order of its flag's choices. */
-enum { SCOPE_TREE, SCOPE_NONE, SCOPE_SYSTEM, SCOPE_CPU };
-enum { RANGE_NONE, RANGE_NVTX, RANGE_CUDA, RANGE_HOTKEY };
-enum { BACKTRACE_AUTO = BACKTRACE_NONE + 1, BACKTRACE_LBR };
+enum {
+    SCOPE_TREE,
+    SCOPE_NONE,
+    SCOPE_SYSTEM,
+    SCOPE_CPU
+};
+enum {
+    RANGE_NONE,
+    RANGE_NVTX,
+    RANGE_CUDA,
+    RANGE_HOTKEY
+};
+enum {
+    BACKTRACE_AUTO = BACKTRACE_NONE + 1,
+    BACKTRACE_LBR
+};
 
 /* The flags that need more than parsing before they are options. */
 typedef struct {
@@ -71,7 +84,8 @@ static gboolean read_sampling(const Request *request, RecordOptions *options, GE
         warn(options, "--backtrace lbr is taken as dwarf");
     options->sampler = request->sample_scope == SCOPE_NONE ? SAMPLER_NONE : request->sampler;
     options->switches = request->switch_scope != SCOPE_NONE;
-    options->backtrace = request->backtrace >= BACKTRACE_AUTO ? BACKTRACE_DWARF : request->backtrace;
+    options->backtrace =
+        request->backtrace >= BACKTRACE_AUTO ? BACKTRACE_DWARF : request->backtrace;
     return TRUE;
 }
 
@@ -103,8 +117,10 @@ static gboolean read_capture_end(const char *text, WindowOptions *window, GError
                                                       &window->capture_count, NULL)
               : repeats || stops || g_str_equal(mode, "none"))
         return TRUE;
-    return fail_usage(error, "--capture-range-end takes stop-shutdown, stop, repeat[:N], "
-                             "repeat-shutdown:N or none, not '%s'", text);
+    return fail_usage(error,
+                      "--capture-range-end takes stop-shutdown, stop, repeat[:N], "
+                      "repeat-shutdown:N or none, not '%s'",
+                      text);
 }
 
 static gboolean read_capture_range(const Request *request, RecordOptions *options, GError **error)
@@ -218,8 +234,9 @@ static void clear(Request *request, RecordOptions *options)
                      options->variables};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         g_strfreev(lists[i]);
-    char *texts[] = {request->kill,   request->capture_end,          request->nvtx_capture,
-                     options->output, options->window.capture_range, options->window.capture_domain};
+    char *texts[] = {
+        request->kill,   request->capture_end,          request->nvtx_capture,
+        options->output, options->window.capture_range, options->window.capture_domain};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
     g_ptr_array_unref(options->warnings);

@@ -7,7 +7,8 @@
 #include "record/kernel/perf_open.h"
 #include "record/probes/probes.h"
 
-static G_GNUC_PRINTF(3, 4) void print_line(const char *what, gboolean works, const char *format, ...)
+static G_GNUC_PRINTF(3, 4) void print_line(const char *what, gboolean works, const char *format,
+                                           ...)
 {
     va_list arguments;
     va_start(arguments, format);

@@ -81,7 +81,7 @@ gint64 clock_advance(Clock *clock)
 
 guint64 clock_ticks_in(const Clock *clock, guint64 ns)
 {
-    unsigned __int128 ticks = ((unsigned __int128)ns << CLOCK_SLOPE_SHIFT) /
-                              clock->pieces[clock->piece_count - 1].slope;
+    unsigned __int128 ticks =
+        ((unsigned __int128)ns << CLOCK_SLOPE_SHIFT) / clock->pieces[clock->piece_count - 1].slope;
     return MIN(ticks, G_MAXUINT64);
 }

@@ -20,7 +20,8 @@ typedef struct {
 /*
  * Probes read the processor's counter, whose rate must be measured while the recording runs.
  * Ticks become nanoseconds by straight pieces that join and are never revised, so events keep
- * their order. Each piece is as long as all before it, which keeps the error to that of one reading.
+ * their order. Each piece is as long as all before it, which keeps the error to that of one
+ * reading.
  */
 typedef struct {
     gboolean from_counter;
@@ -43,7 +44,9 @@ guint64 clock_ticks_in(const Clock *clock, guint64 ns);
 /* FALSE for a reading that cannot be true: before the start, or after the last advance. */
 static inline gboolean clock_convert(const Clock *clock, guint64 ticks, gint64 *ns)
 {
-    enum { CPU_SKEW_TICKS = 1 << 20 };
+    enum {
+        CPU_SKEW_TICKS = 1 << 20
+    };
     ticks -= clock->start_ticks;
     if (G_UNLIKELY(ticks > clock->latest_ticks + CPU_SKEW_TICKS))
         return FALSE;

@@ -91,7 +91,8 @@ static gboolean start(Recorder *recorder, GError **error)
         return FALSE;
     sources->recording.journal = journal_new(recorder->files->journal_fd);
     prepare_probes(recorder);
-    if (!prepare_program(recorder, error) || !sources_start(sources, recorder->program.pid, error) ||
+    if (!prepare_program(recorder, error) ||
+        !sources_start(sources, recorder->program.pid, error) ||
         !program_release(&recorder->program, error)) {
         run_files_remove_journal(recorder->files);
         return FALSE;
@@ -154,7 +155,8 @@ static void record(Recorder *recorder)
 
     while (recorder->has_children && sources_pass(sources) < recorder->stop_time &&
            !sources->recording.window.finished) {
-        gint64 wait = MAX(sources_deadline(sources) - clock_now(&sources->recording.clock), 0);
+        gint64 now = clock_now(&sources->recording.clock);
+        gint64 wait = MAX(sources_deadline(sources), now) - now;
         ppoll(fds, waits->len, &(struct timespec){wait / SECOND, wait % SECOND}, NULL);
         for (guint i = 0; i < waits->len; i++) {
             if (fds[i].revents & (POLLHUP | POLLNVAL))
@@ -192,7 +194,8 @@ static int run(Recorder *recorder, char **report_path, GError **error)
     sources_finish(&recorder->sources);
 
     reap_children(recorder);
-    int kill_signal = recorder->sources.recording.window.wants_kill ? recorder->options->kill_signal : 0;
+    int kill_signal =
+        recorder->sources.recording.window.wants_kill ? recorder->options->kill_signal : 0;
     gboolean killed = kill_signal && !program->exited;
     if (kill_signal)
         signal_all(recorder, kill_signal, relay);
@@ -218,8 +221,8 @@ int record_program(const RecordOptions *options, char **report_path, GError **er
         .stop_time = G_MAXINT64,
     };
     fill_standard_fds();
-    int status = start(&recorder, error) ? run(&recorder, report_path, error)
-                                         : recorder.program.status;
+    int status =
+        start(&recorder, error) ? run(&recorder, report_path, error) : recorder.program.status;
     program_deinit(&recorder.program);
     follower_free(recorder.follower);
     sources_deinit(&recorder.sources);

@@ -116,8 +116,8 @@ static RunFiles *files_for(char *journal_path)
 static RunFiles *create_named(const char *stem, gboolean overwrite, GError **error)
 {
     g_autoptr(RunFiles) files = files_for(journal_path_of(stem));
-    gboolean claimed =
-        claim_report(files, stem, overwrite, error) && create_journal(files, stem, overwrite, error);
+    gboolean claimed = claim_report(files, stem, overwrite, error) &&
+                       create_journal(files, stem, overwrite, error);
     return claimed ? g_steal_pointer(&files) : NULL;
 }
 
@@ -149,9 +149,9 @@ RunFiles *run_files_reopen(const char *name, gboolean overwrite, GError **error)
     g_autofree char *stem = stem_of(name, error);
     if (!stem)
         return NULL;
-    g_autoptr(RunFiles) files = files_for(g_str_has_suffix(name, JOURNAL_SUFFIX)
-                                              ? g_strconcat(stem, JOURNAL_SUFFIX, NULL)
-                                              : journal_path_of(stem));
+    g_autoptr(RunFiles) files =
+        files_for(g_str_has_suffix(name, JOURNAL_SUFFIX) ? g_strconcat(stem, JOURNAL_SUFFIX, NULL)
+                                                         : journal_path_of(stem));
     if (!open_journal(files, error) || !claim_report(files, stem, overwrite, error))
         return NULL;
     output_file_remove_leftovers(files->report);

@@ -41,17 +41,20 @@ static void note_perf_limits(Sources *sources)
     Recording *recording = &sources->recording;
     const struct perf_event_attr *attributes = &sources->perf->attributes;
     if (attributes->freq && attributes->exclude_kernel)
-        recording_note(recording, SEVERITY_INFO,
-                       "time in the kernel is not sampled; that needs kernel.perf_event_paranoid=1");
+        recording_note(
+            recording, SEVERITY_INFO,
+            "time in the kernel is not sampled; that needs kernel.perf_event_paranoid=1");
     if (attributes->freq && attributes->sample_freq < sources->options->frequency)
-        recording_note(recording, SEVERITY_WARNING,
-                       "sampling at %llu Hz, the most that kernel.perf_event_max_sample_rate allows",
-                       attributes->sample_freq);
+        recording_note(
+            recording, SEVERITY_WARNING,
+            "sampling at %llu Hz, the most that kernel.perf_event_max_sample_rate allows",
+            attributes->sample_freq);
     if (sources->perf->shrunk)
-        recording_note(recording, SEVERITY_WARNING,
-                       "locked memory is short, so the kernel's buffers are %zu KiB a CPU and stacks "
-                       "are copied up to %u KiB; raise 'ulimit -l'",
-                       sources->perf->ring_bytes >> 10, attributes->sample_stack_user >> 10);
+        recording_note(
+            recording, SEVERITY_WARNING,
+            "locked memory is short, so the kernel's buffers are %zu KiB a CPU and stacks "
+            "are copied up to %u KiB; raise 'ulimit -l'",
+            sources->perf->ring_bytes >> 10, attributes->sample_stack_user >> 10);
 }
 
 /* Returns the sampler that will run, or SAMPLER_AUTO with `error` set. */
@@ -71,18 +74,19 @@ static Sampler open_perf(Sources *sources, pid_t pid, GError **error)
         return SAMPLER_AUTO;
     }
     if (samples || options->switches)
-        recording_note(&sources->recording, SEVERITY_WARNING,
-                       "%sthread times come from /proc, without scheduling events, because %s",
-                       samples && sources->probes ? "sampling on timers instead of perf events, and "
-                                                  : "",
-                       refusal->message);
+        recording_note(
+            &sources->recording, SEVERITY_WARNING,
+            "%sthread times come from /proc, without scheduling events, because %s",
+            samples && sources->probes ? "sampling on timers instead of perf events, and " : "",
+            refusal->message);
     return samples ? SAMPLER_TIMER : options->sampler;
 }
 
 static void write_start(Sources *sources, pid_t pid, Sampler sampler)
 {
     Recording *recording = &sources->recording;
-    const struct perf_event_attr *perf = sampler == SAMPLER_PERF ? &sources->perf->attributes : NULL;
+    const struct perf_event_attr *perf =
+        sampler == SAMPLER_PERF ? &sources->perf->attributes : NULL;
     guint64 frequency = perf ? perf->sample_freq : sources->options->frequency;
     gint64 now = clock_now(&recording->clock);
     JOURNAL_ADD(recording->journal, Start, g_get_real_time() * 1000 - now,
@@ -101,7 +105,8 @@ gboolean sources_start(Sources *sources, pid_t pid, GError **error)
     Recording *recording = &sources->recording;
     const RecordOptions *options = sources->options;
     for (guint i = 0; i < options->warnings->len; i++)
-        recording_note(recording, SEVERITY_WARNING, "%s", (const char *)options->warnings->pdata[i]);
+        recording_note(recording, SEVERITY_WARNING, "%s",
+                       (const char *)options->warnings->pdata[i]);
     Sampler sampler = open_perf(sources, pid, error);
     if (sampler == SAMPLER_AUTO)
         return FALSE;

@@ -1,4 +1,5 @@
-/* All sources of a recording, and the pass that drains them in an order that keeps them consistent. */
+/* All sources of a recording, and the pass that drains them in an order that keeps them consistent.
+ */
 #pragma once
 
 #include <poll.h>

@@ -55,8 +55,8 @@ static void add_frame(StackTable *table, const Frame *frame)
     if (!site->frame_id) {
         guint32 module = module_id(table, site->module);
         guint32 id = ++table->frame_count;
-        JOURNAL_ADD_BYTES(table->journal, Frame, found.name, found.name ? strlen(found.name) : 0, id,
-                          module, kinds[site->module->kind], (gint64)frame->ip,
+        JOURNAL_ADD_BYTES(table->journal, Frame, found.name, found.name ? strlen(found.name) : 0,
+                          id, module, kinds[site->module->kind], (gint64)frame->ip,
                           (gint64)found.address, (gint64)found.function_start,
                           frame->by_frame_pointer, site->module->pid);
         site->frame_id = id;

@@ -47,7 +47,8 @@ static void unwind(Unwinding *unwinding, Unwinder *unwinder, const StackJob *job
     backtrace->reached_root = FALSE;
     for (size_t i = 0; i < MIN(job->kernel_chain_length, MAX_FRAMES / 2); i++) {
         guint64 ip = job->kernel_chain[i];
-        backtrace->frames[backtrace->count++] = (Frame){module_site(unwinding->kernel, ip - !!i), ip};
+        backtrace->frames[backtrace->count++] =
+            (Frame){module_site(unwinding->kernel, ip - !!i), ip};
     }
     size_t leaf = backtrace->count;
     CodeSite *callee = job->callee ? unwinder_site(unwinder, job->space, job->callee) : NULL;
@@ -102,7 +103,8 @@ Unwinding *unwinding_new(Journal *journal)
     unwinding->kernel = module_new_kernel();
     unwinding->batches = g_async_queue_new();
     unwinding->batch = g_ptr_array_new();
-    unwinding->threads = g_ptr_array_new_with_free_func((GDestroyNotify)(void (*)(void))g_thread_join);
+    unwinding->threads =
+        g_ptr_array_new_with_free_func((GDestroyNotify)(void (*)(void))g_thread_join);
     /* At least two, so that one can go on while the other loads a large library. */
     for (guint i = 0; i < 2 + g_get_num_processors() / CPUS_FOR_A_THREAD; i++)
         g_ptr_array_add(unwinding->threads, g_thread_new("unwind", run_thread, unwinding));

@@ -51,7 +51,7 @@ ReportWriter *report_writer_new(const char *path, GError **error)
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
     if (check(writer, sqlite3_open_v2(absolute, &writer->db, flags, "unix-none")))
         check(writer, batch_register(writer->db, &writer->inserting));
-    report_writer_execute(writer, "PRAGMA page_size = 16384; PRAGMA journal_mode = OFF;"
+    report_writer_execute(writer, "PRAGMA page_size = 8192; PRAGMA journal_mode = OFF;"
                                   "PRAGMA synchronous = OFF; BEGIN");
     if (writer->failure) {
         g_propagate_error(error, g_steal_pointer(&writer->failure));

@@ -16,7 +16,8 @@ typedef struct {
 static guint64 *weigh_stacks(const StatsQuery *query, const Stacks *stacks)
 {
     guint64 *weights = g_new0(guint64, stacks->stack_count);
-    foreach (const Sample, sample, report_samples(query->report)) {
+    foreach(const Sample, sample, report_samples(query->report))
+    {
         if (window_touches(query->window, sample->time, sample->time))
             weights[sample->stack] += sample->weight;
     }
@@ -94,7 +95,8 @@ static Table *build_profile(const StatsQuery *query, gboolean by_function)
     g_array_append_val(tallies.records, stackless);
     g_array_sort(tallies.records, compare_tallies);
 
-    foreach (const Tally, tally, tallies.records) {
+    foreach(const Tally, tally, tallies.records)
+    {
         if (!tally->total)
             continue;
         TABLE_ADD(table, cell_percent(tally->self, counts.all), cell_int(tally->self),

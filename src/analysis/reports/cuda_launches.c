@@ -45,7 +45,8 @@ static int compare_groups(const void *left, const void *right)
 static void group_launches(const StatsQuery *query, Groups *groups)
 {
     g_auto(Groups) functions = groups_init(sizeof(const char *), NULL);
-    foreach (const GpuOperation, kernel, report_gpu_operations(query->report)) {
+    foreach(const GpuOperation, kernel, report_gpu_operations(query->report))
+    {
         gint64 times[PHASE_COUNT];
         if (!measure_phases(query, kernel, times))
             continue;
@@ -63,7 +64,8 @@ static void group_launches(const StatsQuery *query, Groups *groups)
                 series_add(&group->phases[phase], times[phase]);
         }
     }
-    foreach (LaunchGroup, group, groups->records) {
+    foreach(LaunchGroup, group, groups->records)
+    {
         for (Phase phase = 0; phase < PHASE_COUNT; phase++)
             group->statistics[phase] = series_statistics(&group->phases[phase]);
     }
@@ -86,7 +88,8 @@ static Table *build_summary(const StatsQuery *query)
 
     g_auto(Groups) groups = groups_init(sizeof(LaunchGroup), launch_group_clear);
     group_launches(query, &groups);
-    foreach (const LaunchGroup, group, groups.records) {
+    foreach(const LaunchGroup, group, groups.records)
+    {
         TABLE_ADD(table, cell_pid(group->thread), cell_tid(group->thread), cell_int(group->device),
                   cell_int(group->statistics[PHASE_TOTAL].count),
                   cell_int(group->statistics[PHASE_QUEUE].count));
@@ -133,7 +136,8 @@ static Table *build_trace(const StatsQuery *query)
     };
     Report *report = query->report;
     g_autoptr(GArray) launched = g_array_new(FALSE, FALSE, sizeof(const GpuOperation *));
-    foreach (const GpuOperation, operation, report_gpu_operations(report)) {
+    foreach(const GpuOperation, operation, report_gpu_operations(report))
+    {
         if (operation->call)
             g_array_append_val(launched, operation);
     }

@@ -51,7 +51,8 @@ static void collect_with_kernels(Summary *summary, const StatsQuery *query,
         summary_scan(summary, query, source);
         return;
     }
-    foreach (const GpuOperation, kernel, report_gpu_operations(query->report)) {
+    foreach(const GpuOperation, kernel, report_gpu_operations(query->report))
+    {
         if (kernel->kind != GPU_KERNEL ||
             !window_touches(query->window, kernel->start, kernel->end))
             continue;
@@ -101,7 +102,8 @@ static void collect_callers(Summary *summary, const StatsQuery *query,
 {
     if (!report_has_rows(query->report, "CUDA_CALLCHAINS"))
         return;
-    foreach (const CudaCall, call, report_cuda_calls(query->report)) {
+    foreach(const CudaCall, call, report_cuda_calls(query->report))
+    {
         Cell labels[3];
         if (call->callchain == GPU_UNKNOWN ||
             !window_touches(query->window, call->start, call->end) ||

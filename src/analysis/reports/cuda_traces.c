@@ -18,7 +18,8 @@ static Table *build_api_trace(const StatsQuery *query)
         {0},
     };
     Table *table = trace_new(query, columns, report_cuda_calls(query->report)->len);
-    foreach (const CudaCall, call, report_cuda_calls(query->report)) {
+    foreach(const CudaCall, call, report_cuda_calls(query->report))
+    {
         if (!window_touches(query->window, call->start, call->end))
             continue;
         TABLE_ADD(table, cell_int(call->start), cell_int(time_between(call->start, call->end)),
@@ -106,7 +107,8 @@ static Table *build_gpu_trace(const StatsQuery *query)
     };
     Table *table = trace_new(query, columns, report_gpu_operations(query->report)->len);
     g_auto(Groups) devices = groups_init(sizeof(const char *), NULL);
-    foreach (const GpuOperation, operation, report_gpu_operations(query->report)) {
+    foreach(const GpuOperation, operation, report_gpu_operations(query->report))
+    {
         if (operation->kind == GPU_GRAPH ||
             !window_touches(query->window, operation->start, operation->end))
             continue;

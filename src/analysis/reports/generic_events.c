@@ -88,7 +88,8 @@ static Table *build_generic(const StatsQuery *query)
     }
 
     Table *table = table_new(columns);
-    foreach (const EventType, type, types.records) {
+    foreach(const EventType, type, types.records)
+    {
         if (type->count)
             TABLE_ADD(table, cell_int(type->count), cell_int(type->first), cell_int(type->last),
                       type->id, cell_text(type->source), cell_text(type->name));

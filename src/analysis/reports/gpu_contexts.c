@@ -57,7 +57,8 @@ static ContextUse *use_of(Groups *uses, const Switch *event)
 static void follow_switches(const GArray *switches, TimeWindow window, Groups *uses)
 {
     const Switch *previous = NULL, *start = NULL;
-    foreach (const Switch, event, switches) {
+    foreach(const Switch, event, switches)
+    {
         gboolean continues =
             previous && previous->host == event->host && previous->gpu == event->gpu;
         gint64 step = continues ? time_between(previous->sequence, event->sequence) : 0;
@@ -82,7 +83,8 @@ static Table *build_contexts(const StatsQuery *query)
     g_auto(Groups) uses = groups_init(sizeof(ContextUse), (GDestroyNotify)series_clear);
     follow_switches(switches, query->window, &uses);
     double whole = 0;
-    foreach (ContextUse, use, uses.records) {
+    foreach(ContextUse, use, uses.records)
+    {
         use->statistics = series_statistics(&use->slices);
         whole += (double)use->statistics.total;
     }
@@ -95,7 +97,8 @@ static Table *build_contexts(const StatsQuery *query)
                                                    {"PID", COLUMN_ID},
                                                    {"Context", COLUMN_ID},
                                                    {0}});
-    foreach (const ContextUse, use, uses.records) {
+    foreach(const ContextUse, use, uses.records)
+    {
         TABLE_ADD(table, cell_percent((double)use->statistics.total, whole),
                   cell_int(use->statistics.total), cell_int(use->statistics.count));
         table_add_statistics(table, &use->statistics);

@@ -75,7 +75,8 @@ static Table *build_trace(const StatsQuery *query)
     const GArray *ranges = report_nvtx_ranges(query->report);
     const NvtxRange *first = (const NvtxRange *)ranges->data;
     g_autofree Children *children = g_new0(Children, ranges->len);
-    foreach (const NvtxRange, range, ranges) {
+    foreach(const NvtxRange, range, ranges)
+    {
         if (!range->parent)
             continue;
         Children *siblings = &children[range->parent - first];
@@ -85,7 +86,8 @@ static Table *build_trace(const StatsQuery *query)
 
     Table *table = trace_new(query, columns, ranges->len);
     g_autoptr(GString) tree = g_string_new(NULL);
-    foreach (const NvtxRange, range, ranges) {
+    foreach(const NvtxRange, range, ranges)
+    {
         if (range->style != RANGE_PUSH_POP ||
             !window_touches(query->window, range->start, range->end))
             continue;

@@ -32,7 +32,8 @@ static void *load_launches(Report *report)
 {
     LaunchIndex *index = g_new0(LaunchIndex, 1);
     index->launches = g_array_new(FALSE, FALSE, sizeof(Launch));
-    foreach (const GpuOperation, operation, report_gpu_operations(report)) {
+    foreach(const GpuOperation, operation, report_gpu_operations(report))
+    {
         if (!operation->call)
             continue;
         Launch launch = {operation->call->thread, operation->call->start, operation};
@@ -110,7 +111,8 @@ static GArray *project_ranges(const StatsQuery *query)
     GArray *projections = g_array_new(FALSE, FALSE, sizeof(Projection));
     /* A parent is projected before its children, so the last one at each level is on the path. */
     g_autoptr(GArray) last_at_level = g_array_new(FALSE, FALSE, sizeof(guint));
-    foreach (const NvtxRange, range, ranges_to_project(query->report)) {
+    foreach(const NvtxRange, range, ranges_to_project(query->report))
+    {
         LaunchRun run = launches_in(index, range, query->window);
         if (run.first == run.end)
             continue;
@@ -150,7 +152,8 @@ static Table *build_projection_trace(const StatsQuery *query)
     g_autoptr(GArray) projections = project_ranges(query);
     sort_array(projections, compare_projections);
     Table *table = trace_new(query, columns, projections->len);
-    foreach (const Projection, projection, projections) {
+    foreach(const Projection, projection, projections)
+    {
         const NvtxRange *range = projection->range;
         TABLE_ADD(table, cell_text(range->full_name), cell_int(projection->on_gpu.start),
                   cell_int(time_between(projection->on_gpu.start, projection->on_gpu.end)),
@@ -181,7 +184,8 @@ static Table *build_projection_summary(const StatsQuery *query)
 {
     g_auto(Groups) names = groups_init(sizeof(ProjectedName), (GDestroyNotify)series_clear);
     g_autoptr(GArray) projections = project_ranges(query);
-    foreach (const Projection, projection, projections) {
+    foreach(const Projection, projection, projections)
+    {
         const NvtxRange *range = projection->range;
         ProjectedName *name = groups_get(&names, KEY_OF((gintptr)range->full_name, range->style));
         series_add(&name->projected,
@@ -205,7 +209,8 @@ static Table *build_projection_summary(const StatsQuery *query)
                                                    {"Avg Range Lvl", COLUMN_COUNT, .detail = 6},
                                                    {"Avg Num Child", COLUMN_COUNT, .detail = 6},
                                                    {0}});
-    foreach (ProjectedName, name, names.records) {
+    foreach(ProjectedName, name, names.records)
+    {
         Statistics projected = series_statistics(&name->projected);
         double count = (double)projected.count;
         TABLE_ADD(table, cell_text(name->example->full_name),
@@ -257,7 +262,8 @@ static Table *build_kernel_summary(const StatsQuery *query)
     g_auto(Groups) rows = groups_init(sizeof(KernelInRange), (GDestroyNotify)series_clear);
     /* Where ranges of one name overlap, a kernel counts once. That also keeps the work linear. */
     g_auto(Groups) counted_up_to = groups_init(sizeof(guint), NULL);
-    foreach (const NvtxRange, range, ranges_to_project(query->report)) {
+    foreach(const NvtxRange, range, ranges_to_project(query->report))
+    {
         LaunchRun run = launches_in(index, range, query->window);
         if (run.first == run.end)
             continue;
@@ -280,7 +286,8 @@ static Table *build_kernel_summary(const StatsQuery *query)
                                                    {0}});
     table_add_statistics_columns(table, "", COLUMN_TIME);
     table_add_column(table, "Kernel Name", COLUMN_TEXT);
-    foreach (KernelInRange, row, rows.records) {
+    foreach(KernelInRange, row, rows.records)
+    {
         const NvtxRange *range = row->last_range;
         Statistics durations = series_statistics(&row->durations);
         TABLE_ADD(table, cell_text(range->full_name), cell_text(nvtx_style_name(range->style)),

@@ -65,7 +65,8 @@ static Table *build_unfinished(const StatsQuery *query)
     g_autoptr(GArray) calls = scan_pick(scan, sizeof(UnfinishedCall), pick_unfinished);
 
     Table *table = table_new(columns);
-    foreach (const UnfinishedCall, call, calls) {
+    foreach(const UnfinishedCall, call, calls)
+    {
         if (!window_touches(query->window, call->start, call->end))
             continue;
         Cell caller[2];

@@ -96,7 +96,8 @@ static void add_source(Table *table, const StatsQuery *query, const SliSource *s
         for (size_t i = 0; measures[i].label; i++)
             reduce(&gpu->values[i], measures[i].reduction, row, &row[FIRST_MEASURE_COLUMN + i]);
     }
-    foreach (const GpuValues, gpu, gpus.records) {
+    foreach(const GpuValues, gpu, gpus.records)
+    {
         for (size_t i = 0; measures[i].label; i++)
             TABLE_ADD(table, gpu->values[i], gpu->gpu, cell_text(source->label),
                       cell_text(measures[i].label));

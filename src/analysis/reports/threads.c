@@ -12,7 +12,8 @@ static ThreadTimes times_of(const ThreadHistory *history, TimeWindow window)
 {
     ThreadTimes times = {.life = window_overlap(window, history->start, history->end),
                          .switches = cell_int_if(history->spans->len > 0, 0)};
-    foreach (const ActivitySpan, span, history->spans) {
+    foreach(const ActivitySpan, span, history->spans)
+    {
         gint64 length = window_overlap(window, span->start, span->end);
         times.time[span->activity] = saturating_add(times.time[span->activity], length);
         times.switches.integer += length && span->activity == ACTIVITY_RUNNING;
@@ -52,7 +53,8 @@ static Table *build_threads(const StatsQuery *query)
         {0},
     };
     Table *table = table_new(columns);
-    foreach (const ThreadHistory, history, report_thread_histories(query->report)) {
+    foreach(const ThreadHistory, history, report_thread_histories(query->report))
+    {
         ThreadTimes times = times_of(history, query->window);
         if (times.life == 0)
             continue;

@@ -82,7 +82,8 @@ static Table *build_by_address(const StatsQuery *query)
     };
     Table *table = table_new(columns);
     g_auto(Groups) pages = read_activity(query);
-    foreach (const PageActivity, page, pages.records) {
+    foreach(const PageActivity, page, pages.records)
+    {
         const gint64 *measures = page->measures;
         TABLE_ADD(table, page->address);
         add_measures(table, measures);
@@ -117,7 +118,8 @@ static Table *build_totals(const StatsQuery *query)
     g_auto(Groups) pages = read_activity(query);
     gint64 totals[MEASURE_COUNT] = {0};
     Cell lowest = {0}, highest = {0};
-    foreach (const PageActivity, page, pages.records) {
+    foreach(const PageActivity, page, pages.records)
+    {
         for (Measure measure = 0; measure < MEASURE_COUNT; measure++)
             totals[measure] = saturating_add(totals[measure], page->measures[measure]);
         lowest = lowest.type == CELL_EMPTY ? page->address : lowest;
@@ -156,7 +158,7 @@ static Table *build_fault_sites(const StatsQuery *query)
     }
     Table *table = table_new(
         (const TableColumn[]){{"CPU Page Faults", COLUMN_COUNT}, {"CPU Instruction Address"}, {0}});
-    foreach (const FaultSite, site, sites.records)
+    foreach(const FaultSite, site, sites.records)
         TABLE_ADD(table, cell_int(site->count), cell_text(site->instruction));
     table_sort_descending(table, 0);
     return table;

@@ -92,7 +92,8 @@ static Table *build_trace(const StatsQuery *query)
     sort_array(calls, compare_calls);
 
     Table *table = trace_new(query, columns, calls->len);
-    foreach (const VulkanCall, call, calls) {
+    foreach(const VulkanCall, call, calls)
+    {
         TABLE_ADD(table, cell_int(call->start), cell_int(time_between(call->start, call->end)),
                   cell_text(report_name(query->report, call->name_id)), call->event_class,
                   call->context, call->correlation);

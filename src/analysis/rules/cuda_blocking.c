@@ -54,7 +54,8 @@ static gboolean check_memory_operations(RuleRun *run, MemoryCheck check)
         return FALSE;
     g_auto(CallFilter) calls = call_filter_new(run->report, check.call_pattern);
     const GArray *operations = report_gpu_operations(run->report);
-    foreach (const GpuOperation, operation, operations) {
+    foreach(const GpuOperation, operation, operations)
+    {
         if (operation->kind == check.kind && operation->call && check.blocks(operation) &&
             window_touches(run->window, operation->start, operation->end) &&
             call_filter_match(&calls, operation->call->name))
@@ -109,7 +110,8 @@ static gboolean find_waits(RuleRun *run)
     g_auto(Groups) last_waits = groups_init(sizeof(CudaCall *), NULL);
 
     const GArray *calls = report_cuda_calls(run->report);
-    foreach (const CudaCall, call, calls) {
+    foreach(const CudaCall, call, calls)
+    {
         if (!window_touches(run->window, call->start, call->end) ||
             !call_filter_match(&waits, call->name))
             continue;

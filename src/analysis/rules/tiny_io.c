@@ -165,7 +165,8 @@ static gboolean find_tiny_io(RuleRun *run)
     gboolean has_sizes = add_calls(&search);
 
     gint64 period = -1;
-    foreach (const Traffic, traffic, search.traffic.records) {
+    foreach(const Traffic, traffic, search.traffic.records)
+    {
         if ((double)traffic->count < run->options[LEAST_CALLS])
             continue;
         if (period < 0) {

@@ -128,8 +128,8 @@ gboolean follower_finish(Follower *follower, guint64 size, Cursor unwritten, GEr
     if (!build_rest(follower, size, unwritten, findings, error) ||
         !output_file_commit(files->report, error)) {
         g_autofree char *cause = (*error)->message;
-        (*error)->message = g_strdup_printf("%s; the run is kept, and 'weft recover %s' tries again",
-                                            cause, files->journal_path);
+        (*error)->message = g_strdup_printf(
+            "%s; the run is kept, and 'weft recover %s' tries again", cause, files->journal_path);
         return FALSE;
     }
     for (guint i = 0; i < findings->len; i++)

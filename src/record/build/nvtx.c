@@ -101,8 +101,8 @@ static void destroy(void *state)
 
 static gint64 domain_id(Nvtx *nvtx, guint32 hash)
 {
-    guint id = hash ? GPOINTER_TO_UINT(g_hash_table_lookup(nvtx->domain_ids, GUINT_TO_POINTER(hash)))
-                    : 0;
+    guint id =
+        hash ? GPOINTER_TO_UINT(g_hash_table_lookup(nvtx->domain_ids, GUINT_TO_POINTER(hash))) : 0;
     if (hash && !id) {
         id = g_hash_table_size(nvtx->domain_ids) + 1;
         g_hash_table_insert(nvtx->domain_ids, GUINT_TO_POINTER(hash), GUINT_TO_POINTER(id));

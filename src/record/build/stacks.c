@@ -64,9 +64,9 @@ static void add_module(Stacks *stacks, Build *build, const JournalModule *module
 static void write_frame(const Stacks *stacks, Build *build, const JournalFrame *frame,
                         const char *name)
 {
-    g_autofree char *shown = name && *name
-                                 ? g_utf8_make_valid(name, -1)
-                                 : g_strdup_printf("0x%" G_GINT64_MODIFIER "x", frame->function_start);
+    g_autofree char *shown =
+        name && *name ? g_utf8_make_valid(name, -1)
+                      : g_strdup_printf("0x%" G_GINT64_MODIFIER "x", frame->function_start);
     int method = frame->kind == FRAME_IN_KERNEL ? UNWOUND_BY_KERNEL
                  : frame->by_frame_pointer      ? UNWOUND_BY_FRAME_POINTER
                                                 : UNWOUND_BY_DWARF;
@@ -173,9 +173,10 @@ static void write_sampling_facts(const Stacks *stacks, Build *build)
 {
     double count = (double)stacks->sample_count;
     g_autofree char *period = g_strdup_printf("%" G_GINT64_FORMAT, stacks->period_ns);
-    g_autofree char *rate =
-        g_strdup_printf("%.1f", 1e9 * count / MAX(stacks->total_weight * (double)stacks->period_ns, 1));
-    REPORT_ADD(build->writer, META_DATA_CAPTURE, sql_text("WEFT_SAMPLE_PERIOD_NS"), sql_text(period));
+    g_autofree char *rate = g_strdup_printf(
+        "%.1f", 1e9 * count / MAX(stacks->total_weight * (double)stacks->period_ns, 1));
+    REPORT_ADD(build->writer, META_DATA_CAPTURE, sql_text("WEFT_SAMPLE_PERIOD_NS"),
+               sql_text(period));
     REPORT_ADD(build->writer, META_DATA_CAPTURE, sql_text("WEFT_SAMPLE_RATE_HZ"), sql_text(rate));
     /* A few are usual, as in the middle of an exec, and each is marked anyway. */
     if (stacks->cut_sample_count > MAX(stacks->sample_count / 100, 5))
@@ -193,9 +194,10 @@ static void note_unreadable_modules(const Stacks *stacks, Build *build)
         return;
     paths[MIN(count, UNREADABLE_MODULES_NAMED)] = NULL;
     g_autofree char *list = g_strjoinv(", ", paths);
-    build_finding(build, SEVERITY_WARNING,
-                  "functions have no names in files that were deleted, replaced or unreadable: %s%s",
-                  list, count > UNREADABLE_MODULES_NAMED ? " and more" : "");
+    build_finding(
+        build, SEVERITY_WARNING,
+        "functions have no names in files that were deleted, replaced or unreadable: %s%s", list,
+        count > UNREADABLE_MODULES_NAMED ? " and more" : "");
 }
 
 static void finish(void *state, Build *build)
@@ -213,11 +215,15 @@ static void finish(void *state, Build *build)
         write_sampling_facts(stacks, build);
     }
     if (stacks->used_by[STACK_SOURCE_OS_CALL])
-        report_writer_execute(build->writer, schema_create_callchain_view_sql(STACK_SOURCE_OS_CALL));
+        report_writer_execute(build->writer,
+                              schema_create_callchain_view_sql(STACK_SOURCE_OS_CALL));
     note_unreadable_modules(stacks, build);
 }
 
 const BuildPart stacks_part = {
-    KIND(Start) | KIND(Module) | KIND(Frame) | KIND(Stack) | KIND(Sample), create, add, finish,
+    KIND(Start) | KIND(Module) | KIND(Frame) | KIND(Stack) | KIND(Sample),
+    create,
+    add,
+    finish,
     destroy,
 };

@@ -116,14 +116,15 @@ static void write_thread(const Threads *threads, Build *build, const Thread *thr
                          const char *process_name)
 {
     gint64 name = report_writer_string(build->writer, thread->name ? thread->name : process_name);
-    REPORT_ADD(build->writer, ThreadNames, .nameId = sql_int(name), .globalTid = sql_int(thread->id));
+    REPORT_ADD(build->writer, ThreadNames, .nameId = sql_int(name),
+               .globalTid = sql_int(thread->id));
     gboolean timed = thread->has_times && !threads->has_switches;
-    REPORT_ADD(build->writer, WEFT_THREADS, .globalTid = sql_int(thread->id),
-               .start = sql_int(thread->start),
-               .end = sql_int(CLAMP(thread->end, thread->start, build->latest)),
-               .runningTime = sql_int_if(timed, thread->times.running - thread->times_before.running),
-               .runnableTime =
-                   sql_int_if(timed, thread->times.runnable - thread->times_before.runnable));
+    REPORT_ADD(
+        build->writer, WEFT_THREADS, .globalTid = sql_int(thread->id),
+        .start = sql_int(thread->start),
+        .end = sql_int(CLAMP(thread->end, thread->start, build->latest)),
+        .runningTime = sql_int_if(timed, thread->times.running - thread->times_before.running),
+        .runnableTime = sql_int_if(timed, thread->times.runnable - thread->times_before.runnable));
 }
 
 static void finish(void *state, Build *build)

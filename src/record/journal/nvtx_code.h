@@ -19,7 +19,7 @@ enum {
 typedef struct {
     gint64 time;
     guint32 level;
-    guint8 slot; /* or NO_NAME_SLOT */
+    guint8 slot;       /* or NO_NAME_SLOT */
     gboolean detailed; /* whether any detail but the operation is set */
     NvtxDetails details;
 } NvtxEvent;

@@ -20,7 +20,8 @@ gboolean journal_record_take(Cursor *records, JournalRecord *record)
 
 void journal_reader_init(JournalReader *reader, int fd)
 {
-    *reader = (JournalReader){.fd = fd, .offset = JOURNAL_HEADER_BYTES, .chunk = g_byte_array_new()};
+    *reader =
+        (JournalReader){.fd = fd, .offset = JOURNAL_HEADER_BYTES, .chunk = g_byte_array_new()};
 }
 
 void journal_reader_deinit(JournalReader *reader)

@@ -35,8 +35,8 @@ static void find_next_time(PerfRing *ring)
     if (ring->tail >= ring->head)
         return;
     struct perf_event_header header = header_at_tail(ring);
-    size_t offset = header.type == PERF_RECORD_SAMPLE ? 3 * sizeof(guint64)
-                                                      : header.size - sizeof(guint64);
+    size_t offset =
+        header.type == PERF_RECORD_SAMPLE ? 3 * sizeof(guint64) : header.size - sizeof(guint64);
     ring->next_time = word_at(ring, ring->tail + offset);
 }
 
@@ -51,7 +51,7 @@ static void take_callchain(Cursor *in, StackJob *job)
     static gint64 longest;
     if (!longest)
         longest = kernel_setting("perf_event_max_stack", PERF_MAX_STACK_DEPTH);
-    guint64 count = MIN(cursor_u64(in), G_MAXUINT16);
+    guint16 count = cursor_u64(in);
     const guint64 *entries = (const guint64 *)cursor_take(in, count * sizeof *entries);
     size_t ignored = 0, *length = &ignored;
     job->kernel_chain_length = 0;
@@ -68,7 +68,8 @@ static void take_callchain(Cursor *in, StackJob *job)
             ++*length;
         }
     }
-    job->input.chain_is_cut = (gint64)(job->kernel_chain_length + job->input.chain_length) >= longest;
+    job->input.chain_is_cut =
+        (gint64)(job->kernel_chain_length + job->input.chain_length) >= longest;
     job->has_user_part = job->input.chain_length > 0;
     if (job->has_user_part)
         job->input.registers.values[REGISTER_IP] = job->input.chain[0];

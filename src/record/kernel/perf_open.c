@@ -175,7 +175,8 @@ PerfEvents *perf_events_open(pid_t pid, const PerfRequest *request, GError **err
            events->ring_bytes * CPU_COUNT(&usual_cpus) > ALL_RINGS_BYTES)
         events->ring_bytes /= 2;
 
-    /* What may be locked depends on what the user's other processes hold, so it is found by trial. */
+    /* What may be locked depends on what the user's other processes hold, so it is found by trial.
+     */
     for (Outcome outcome; (outcome = open_rings(events, pid, &usual_cpus)) != RINGS_OPEN;) {
         int cause = errno;
         if (outcome == RINGS_REFUSED && !ask_for_less(&events->attributes, cause)) {

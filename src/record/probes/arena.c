@@ -30,7 +30,7 @@ Arena *arena_new(Recording *recording, Arrival *arrival, gboolean leaf_only)
 
 void arena_free(Arena *arena)
 {
-    FOR_EACH_READER(reader, arena)
+    FOR_EACH_READER (reader, arena)
         decoder_deinit(&reader->decoder);
     g_array_unref(arena->readers);
     munmap(g_steal_pointer(&arena->arrival->arena), ring_offset(arena->mapped_rings));
@@ -76,7 +76,7 @@ static guint32 outer_tid(const Arena *arena, guint32 tid)
 void arena_mark(Arena *arena)
 {
     find_new_rings(arena);
-    FOR_EACH_READER(reader, arena) {
+    FOR_EACH_READER (reader, arena) {
         RingHeader *ring = ring_of(arena, reader);
         if (!reader->owner && (reader->owner = ring->owner)) {
             TaskId id = {arena->arrival->pid, outer_tid(arena, reader->owner)};
@@ -125,7 +125,7 @@ void arena_drain(Arena *arena, gint64 now)
 {
     if (!arena->introduced)
         introduce(arena);
-    FOR_EACH_READER(reader, arena) {
+    FOR_EACH_READER (reader, arena) {
         if (!reader->owner)
             continue;
         if (reader->head != reader->position)
@@ -146,12 +146,13 @@ void arena_inspect(Arena *arena, gint64 blocked_since, gint64 now)
 {
     pid_t pid = (pid_t)arena->arrival->pid;
     arena->is_gone |= kill(pid, 0) != 0 && errno == ESRCH;
-    FOR_EACH_READER(reader, arena) {
+    FOR_EACH_READER (reader, arena) {
         if (!reader->owner)
             continue;
         RingHeader *ring = ring_of(arena, reader);
         blocked_call_watch(&reader->blocked, &reader->decoder, &ring->call, blocked_since, now);
-        reader->owner_is_gone = syscall(SYS_tgkill, pid, reader->decoder.id.tid, 0) && errno == ESRCH;
+        reader->owner_is_gone =
+            syscall(SYS_tgkill, pid, reader->decoder.id.tid, 0) && errno == ESRCH;
         if (reader->decoder.nvtx && !reader->owner_is_gone && ring->head == reader->position)
             nvtx_stream_catch_up(reader->decoder.nvtx, now);
     }

@@ -1,4 +1,5 @@
-/* Watches a thread's call in progress, so that a call which never returns is still in the report. */
+/* Watches a thread's call in progress, so that a call which never returns is still in the report.
+ */
 #pragma once
 
 #include "record/probes/decoder.h"

@@ -81,9 +81,8 @@ StackJob decoder_call_job(const Decoder *decoder, const CallSite *site, Cursor s
         .callee = site->callee,
         .has_user_part = TRUE,
         .input.at_return_address = TRUE,
-        .input.registers.values = {[REGISTER_IP] = site->ip,
-                                   [REGISTER_SP] = site->sp,
-                                   [REGISTER_FP] = site->fp},
+        .input.registers.values =
+            {[REGISTER_IP] = site->ip, [REGISTER_SP] = site->sp, [REGISTER_FP] = site->fp},
         .input.registers.known = 1U << REGISTER_IP | 1U << REGISTER_SP | 1U << REGISTER_FP,
         .input.stack = {site->sp, stack.at, cursor_left(&stack)},
     };

@@ -105,7 +105,8 @@ void probes_start(Probes *probes, Recording *recording, guint32 program_pid, gbo
             ? G_MAXUINT64
             : clock_ticks_in(&recording->clock, options->backtrace_threshold_ns);
     if (options->window.capture_range) {
-        g_strlcpy(config->capture_range, options->window.capture_range, sizeof config->capture_range);
+        g_strlcpy(config->capture_range, options->window.capture_range,
+                  sizeof config->capture_range);
         g_strlcpy(config->capture_domain, options->window.capture_domain,
                   sizeof config->capture_domain);
     }
@@ -151,7 +152,8 @@ void probes_move_window(Probes *probes)
     SessionControl *control = session_control(probes->session);
     Recording *recording = probes->recording;
     for (guint i = 0; i < CAPTURE_EDGE_SLOTS; i++) {
-        guint64 edge = atomic_exchange(&control->edges[probes->edges_taken % CAPTURE_EDGE_SLOTS], 0);
+        guint64 edge =
+            atomic_exchange(&control->edges[probes->edges_taken % CAPTURE_EDGE_SLOTS], 0);
         if (!edge)
             break;
         probes->edges_taken++;

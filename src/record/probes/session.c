@@ -100,7 +100,8 @@ Session *session_new(GError **error)
     session->ring_limit = rings_allowed();
     session->doorbell_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (!session->ring_limit) {
-        (void)fail_with(error, "the limit on file size leaves no room for a ring; raise 'ulimit -f'");
+        (void)fail_with(error,
+                        "the limit on file size leaves no room for a ring; raise 'ulimit -f'");
         return NULL;
     }
     size_t size = 2 * WIRE_PAGE;

@@ -10,7 +10,7 @@ typedef struct {
     gint64 time;
     ArenaHeader *arena; /* mapped as far as its first ring; the taker unmaps it */
     guint32 ring_limit;
-    char *name;         /* these two only if the session reads /proc */
+    char *name; /* these two only if the session reads /proc */
     char *maps;
 } Arrival;
 
