@@ -218,18 +218,20 @@ def test_projection_follows_the_launching_thread_and_process(made):
 def test_samples_are_weighted_and_recursion_counts_once(own):
     walk, main = ("walk", "/bin/app"), ("main", "/bin/app")
     stacks = [add_stack(own, walk, walk, walk, main),
-              add_stack(own, ("0x10", LIBC), ("0x30", LIBC), walk, main),
+              add_stack(own, ("0x10", "[anon]"), ("0x30", "[anon]"), walk, main),
               add_stack(own, ("0x20", LIBC), ("[Broken backtraces]", "[Broken backtraces]")), 99]
     for id, (stack, weight) in enumerate(zip(stacks, [6, 2, 1, 1]), 1):
         own.add("COMPOSITE_EVENTS", id=id, start=id, globalTid=MAIN, cpuCycles=1)
         own.add("WEFT_SAMPLES", id=id, stackId=stack, weight=weight)
+    own.add("COMPOSITE_EVENTS", id=9, start=9, globalTid=MAIN, cpuCycles=0)
     path = own.save()
     assert csv_lines(path, "cpu_func_sum") == [
-        "60.0,6,80.0,8,walk,app", "30.0,3,30.0,3,[unresolved],libc.so.6",
-        "10.0,1,10.0,1,[no stack],[no stack]", "0.0,0,80.0,8,main,app"]
-    assert csv_lines(path, "cpu_func_sum:address")[1] == "20.0,2,20.0,2,0x10,libc.so.6"
+        "60.0,6,80.0,8,walk,app", "20.0,2,20.0,2,[unresolved],[anon]",
+        "10.0,1,10.0,1,0x20,libc.so.6", "10.0,1,10.0,1,[no stack],[no stack]",
+        "0.0,0,80.0,8,main,app"]
+    assert csv_lines(path, "cpu_func_sum:address")[1] == "20.0,2,20.0,2,0x10,[anon]"
     assert csv_lines(path, "cpu_module_sum", "--filter-time", "2/2") == [
-        f"100.0,2,100.0,2,{LIBC}", "0.0,0,100.0,2,/bin/app"]
+        "100.0,2,100.0,2,[anon]", "0.0,0,100.0,2,/bin/app"]
     assert "10% of the stacks stop short" in weft("stats", path).stdout
 
 

@@ -24,11 +24,16 @@ static guint64 *weigh_stacks(const StatsQuery *query, const Stacks *stacks)
     return weights;
 }
 
-/* A sampled address is an instruction, so listing each would bury a stripped program's profile. */
+/*
+ * weft names code without a symbol after the start of its function, which a file's unwind tables
+ * give. Any other address is one instruction, and a row for each would bury the profile.
+ */
 static const char *function_of(const StatsQuery *query, const Frame *frame)
 {
-    return frame->is_unresolved && !(query->variants & VARIANT_ADDRESS) ? UNRESOLVED_NAME
-                                                                        : frame->function;
+    gboolean names_function = report_is_from_weft(query->report) && frame->module[0] == '/';
+    gboolean is_listed =
+        !frame->is_unresolved || names_function || query->variants & VARIANT_ADDRESS;
+    return is_listed ? frame->function : UNRESOLVED_NAME;
 }
 
 static SampleCounts tally_samples(const StatsQuery *query, gboolean by_function, Groups *tallies)
@@ -79,9 +84,9 @@ static Table *build_profile(const StatsQuery *query, gboolean by_function)
 {
     static const TableColumn columns[] = {
         {"Self", COLUMN_PERCENT},
-        {"Self Samples", COLUMN_COUNT},
+        {"Self Samples", COLUMN_COUNT, .detail = 1},
         {"Total", COLUMN_PERCENT},
-        {"Total Samples", COLUMN_COUNT},
+        {"Total Samples", COLUMN_COUNT, .detail = 2},
         {0},
     };
     Table *table = table_new(columns);
@@ -135,6 +140,6 @@ const StatsReport cpu_func_sum_report = {
 const StatsReport cpu_module_sum_report = {
     .name = "cpu_module_sum",
     .title = "CPU Time by Module",
-    .description = "The same for each program and library",
+    .description = "Samples in each program and library",
     .build = build_modules,
 };

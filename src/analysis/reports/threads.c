@@ -71,7 +71,9 @@ static Table *build_threads(const StatsQuery *query)
                   times.switches, cell_pid(history->thread), cell_tid(history->thread),
                   cell_text(report_process_name(query->report, history->thread)),
                   cell_text(report_thread_name(query->report, history->thread)));
-        if (!knows_why && !report_is_from_weft(query->report))
+        if (!knows_running)
+            table_set_note(table, "Time without scheduling events is unknown.");
+        else if (!knows_why && !report_is_from_weft(query->report))
             table_set_note(table, "This file does not tell preempted from blocked, so time off the "
                                   "CPU is unknown.");
     }

@@ -136,7 +136,7 @@ const StatsReport um_total_sum_report = {
     .name = "um_total_sum",
     .old_names = "unifiedmemorytotals",
     .title = "Unified Memory Totals",
-    .description = "The same over all addresses",
+    .description = "Migrations and page faults over all addresses",
     .build = build_totals,
 };
 
