@@ -6,6 +6,9 @@ enum {
     SEQUENCE_ID = 1,
     SEQUENCE_STARTS = 1,
     SEQUENCE_USES_INTERNED_DATA = 2,
+
+    FIELD_BYTES_MAX = 12,  /* a tag and a number, or a tag and a message's length */
+    EVENT_FIELDS_MAX = 16, /* in an event's packet, besides its details and the flows it starts */
 };
 
 /* Each has ids of its own. */
@@ -33,15 +36,25 @@ typedef struct {
 
 #define SET(message, field, value) ((message).has_##field = TRUE, (message).field = (value))
 
-/* Traces that follow each other read as one, so each packet is a Trace by itself. */
-static void write_packet(Perfetto *perfetto, Perfetto__TracePacket *packet)
+/*
+ * Traces that follow each other read as one, so each packet is a Trace by itself. Measuring one
+ * costs as much as packing it, so the frequent ones come with a bound on their size, in place of 0.
+ */
+static void write_packet_within(Perfetto *perfetto, Perfetto__TracePacket *packet, size_t bound)
 {
     SET(*packet, trusted_packet_sequence_id, SEQUENCE_ID);
     Perfetto__Trace trace = PERFETTO__TRACE__INIT;
     trace.packet = &packet;
     trace.n_packet = 1;
-    size_t size = perfetto__trace__get_packed_size(&trace);
-    perfetto__trace__pack(&trace, (uint8_t *)sink_take(perfetto->sink, size));
+    bound = bound ?: perfetto__trace__get_packed_size(&trace);
+    size_t size = perfetto__trace__pack(&trace, (uint8_t *)sink_take(perfetto->sink, bound));
+    g_assert(size <= bound);
+    sink_give_back(perfetto->sink, bound - size);
+}
+
+static void write_packet(Perfetto *perfetto, Perfetto__TracePacket *packet)
+{
+    write_packet_within(perfetto, packet, 0);
 }
 
 static Perfetto__TracePacket packet_at(gint64 time)
@@ -196,7 +209,8 @@ static void write_track_event(Perfetto *perfetto, const TraceTrack *track, gint6
     SET(*event, track_uuid, uuid_of(track));
     Perfetto__TracePacket packet = packet_at(time);
     packet.track_event = event;
-    write_packet(perfetto, &packet);
+    size_t fields = EVENT_FIELDS_MAX + event->n_flow_ids + 3 * event->n_debug_annotations;
+    write_packet_within(perfetto, &packet, fields * FIELD_BYTES_MAX);
 }
 
 static void write_sample(Perfetto *perfetto, const TraceTrack *lane, const TraceEvent *event)

@@ -3,7 +3,7 @@
 #include "base/error.h"
 
 enum {
-    BUFFER_BYTES = 256 * 1024,
+    BUFFER_BYTES = 1 << 20,
 };
 
 Sink *sink_new(int fd, const char *name, gboolean gzip)
@@ -19,28 +19,54 @@ Sink *sink_new(int fd, const char *name, gboolean gzip)
     return sink;
 }
 
+static void *write_outgoing(void *data)
+{
+    Sink *sink = data;
+    if (gzfwrite(sink->outgoing, 1, sink->outgoing_size, sink->file) != sink->outgoing_size)
+        set_errno_error(&sink->outgoing_failure, "cannot write %s", sink->name);
+    return NULL;
+}
+
+static void await_writer(Sink *sink)
+{
+    g_clear_pointer(&sink->writer, g_thread_join);
+    if (sink->outgoing_failure)
+        sink->failure = g_steal_pointer(&sink->outgoing_failure);
+}
+
 void sink_free(Sink *sink)
 {
     if (!sink)
         return;
+    await_writer(sink);
     g_clear_pointer(&sink->file, gzclose_w);
     g_clear_error(&sink->failure);
     g_free(sink->name);
+    g_free(sink->outgoing);
     g_free(sink->buffer);
     g_free(sink);
 }
 
-static void flush(Sink *sink)
+void sink_make_room(Sink *sink, size_t size)
 {
-    size_t size = sink->at - sink->buffer;
-    if (!sink->failure && gzfwrite(sink->buffer, 1, size, sink->file) != size)
-        set_errno_error(&sink->failure, "cannot write %s", sink->name);
-    sink->at = sink->buffer;
+    await_writer(sink);
+    char *emptied = sink->outgoing;
+    sink->outgoing = sink->buffer;
+    sink->outgoing_size = sink->at - sink->buffer;
+    size = MAX(size, BUFFER_BYTES);
+    sink->at = sink->buffer = g_realloc(emptied, size);
+    sink->end = sink->buffer + size;
+    if (sink->failure)
+        return;
+    sink->writer = g_thread_try_new("weft-writer", write_outgoing, sink, NULL);
+    if (!sink->writer)
+        write_outgoing(sink);
 }
 
 gboolean sink_finish(Sink *sink, GError **error)
 {
-    flush(sink);
+    sink_make_room(sink, 0);
+    await_writer(sink);
     if (!sink->failure && gzclose_w(g_steal_pointer(&sink->file)) != Z_OK)
         set_errno_error(&sink->failure, "cannot write %s", sink->name);
     if (!sink->failure)
@@ -49,36 +75,40 @@ gboolean sink_finish(Sink *sink, GError **error)
     return FALSE;
 }
 
-void sink_make_room(Sink *sink, size_t size)
+/* The eight digits of a number below 10^8, the first in the lowest byte, by halving in parallel. */
+static guint64 eight_digits(guint64 number)
 {
-    flush(sink);
-    if (size > (size_t)(sink->end - sink->buffer)) {
-        sink->at = sink->buffer = g_realloc(sink->buffer, size);
-        sink->end = sink->buffer + size;
-    }
+    guint64 fours = number / 10000 | number % 10000 << 32;
+    guint64 high_twos = fours * 10486 >> 20 & 0x0000007f0000007f; /* each / 100 */
+    guint64 twos = high_twos | (fours - 100 * high_twos) << 16;
+    guint64 tens = twos * 103 >> 10 & 0x000f000f000f000f; /* each / 10 */
+    return tens | (twos - 10 * tens) << 8;
 }
 
+static void write_digits(Sink *sink, guint64 digits, unsigned count)
+{
+    guint64 text = GUINT64_TO_LE(digits + 0x3030303030303030);
+    sink_bytes(sink, &text, sizeof text);
+    sink_give_back(sink, sizeof text - count);
+}
+
+static void write_unsigned(Sink *sink, guint64 number)
+{
+    guint64 digits = eight_digits(number % 100000000);
+    unsigned zeros = 0;
+    if (number >= 100000000)
+        write_unsigned(sink, number / 100000000);
+    else
+        zeros = number ? __builtin_ctzll(digits) / 8 : 7;
+    write_digits(sink, digits >> 8 * zeros, 8 - zeros);
+}
+
+/* Numbers are most of what an export writes, and printf would be most of its time. */
 void sink_integer(Sink *sink, gint64 value)
 {
-    enum {
-        LONGEST = 20
-    };
-    char digits[2 * LONGEST] = {0};
-    char *first = digits + LONGEST;
-    guint64 rest = value < 0 ? -(guint64)value : (guint64)value;
-    /* Two digits a step halve the chain of dependent divisions. */
-    do {
-        unsigned pair = rest % 100;
-        *--first = (char)('0' + pair % 10);
-        *--first = (char)('0' + pair / 10);
-        rest /= 100;
-    } while (rest);
-    first += *first == '0';
     if (value < 0)
-        *--first = '-';
-    /* A copy of fixed size is a few moves, where one of the true size is a call. */
-    sink_bytes(sink, first, LONGEST);
-    sink->at -= first - digits;
+        sink_char(sink, '-');
+    write_unsigned(sink, value < 0 ? -(guint64)value : (guint64)value);
 }
 
 void sink_printf(Sink *sink, const char *format, ...)

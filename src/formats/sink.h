@@ -1,6 +1,7 @@
 /*
- * Where an export's bytes go: a buffer in front of a descriptor, with gzip if asked for. The first
- * failure is kept, later bytes are dropped, and sink_finish returns it.
+ * Where an export's bytes go: to a descriptor, with gzip if asked for. One buffer fills while a
+ * thread writes out the other. The first failure is kept, later bytes are dropped, and sink_finish
+ * returns it.
  */
 #pragma once
 
@@ -12,9 +13,15 @@ typedef struct {
     char *at;
     char *end;
     char *buffer;
-    gzFile file;
+    GError *failure; /* may lag a buffer behind */
     char *name;
-    GError *failure;
+
+    /* These belong to `writer` while it runs. */
+    GThread *writer;
+    gzFile file;
+    char *outgoing;
+    size_t outgoing_size;
+    GError *outgoing_failure;
 } Sink;
 
 /* Takes over `fd`. `name` is for messages. */
@@ -32,6 +39,12 @@ static inline char *sink_take(Sink *sink, size_t size)
         sink_make_room(sink, size);
     sink->at += size;
     return sink->at - size;
+}
+
+/* Takes back the last `size` bytes of the room that was just taken. */
+static inline void sink_give_back(Sink *sink, size_t size)
+{
+    sink->at -= size;
 }
 
 static inline void sink_bytes(Sink *sink, const void *bytes, size_t size)

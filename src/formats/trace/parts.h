@@ -1,4 +1,4 @@
-/* What the files of this folder share: read.c fills a Trace, and play.c empties it. */
+/* What the files of this folder share: the readers fill a Trace, and play.c empties it. */
 #pragma once
 
 #include "analysis/timeline/timed_tables.h"
@@ -38,5 +38,3 @@ guint32 trace_counter_track(Trace *trace, TraceOwner owner, const char *label, c
 /* One more track for what does not nest on `crowded`. */
 guint32 trace_overflow_track(Trace *trace, const TraceTrack *crowded);
 void trace_track_free(void *track);
-
-void trace_read(Trace *trace);

@@ -1,10 +1,25 @@
-#include "formats/trace/parts.h"
+#include "formats/trace/reading.h"
 
 enum {
     RUN_BYTES = 8 << 20,
     /* Above every real pid and tid. */
     FIRST_MADE_UP_ID = 1 << 24,
 };
+
+static void read_events(Trace *trace)
+{
+    for (const TimedTable *table = timed_tables; table < timed_tables + timed_table_count;
+         table++) {
+        if (!report_table_name(trace->report, table->table))
+            continue;
+        if (table->shape == TIMED_SWITCH)
+            trace_read_thread_states(trace, table);
+        else if (table->shape == TIMED_SAMPLE)
+            trace_read_samples(trace, table);
+        else
+            trace_read_table(trace, table);
+    }
+}
 
 Trace *trace_load(const ExportRequest *request, GError **error)
 {
@@ -17,7 +32,7 @@ Trace *trace_load(const ExportRequest *request, GError **error)
                      .tracks = g_ptr_array_new_with_free_func(trace_track_free),
                      .next_made_up_id = FIRST_MADE_UP_ID,
                      .causes = g_array_new(FALSE, TRUE, sizeof(Cause))};
-    trace_read(trace);
+    read_events(trace);
     if (!report_check(trace->report, error) || !sorter_check(trace->events, error))
         return NULL;
     if (sorter_count(trace->events) == 0) {

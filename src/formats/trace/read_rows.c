@@ -1,8 +1,9 @@
-/* Turns the rows of every timed table into a trace's events. */
+/* The tables in which each row is one event. */
 #include "analysis/gpu_work.h"
 #include "analysis/nvtx_ranges.h"
-#include "analysis/thread_states.h"
-#include "formats/trace/parts.h"
+#include "analysis/registry.h"
+#include "analysis/timeline/event_details.h"
+#include "formats/trace/reading.h"
 #include "report/enums.h"
 #include "report/names.h"
 
@@ -29,106 +30,11 @@ static const DetailColumn detail_columns[] = {
 };
 /* clang-format on */
 
-typedef union {
-    TraceEvent event;
-    char room[sizeof(TraceEvent) + TRACE_DETAILS_MAX * sizeof(TraceDetail)];
-} EventBuffer;
-G_STATIC_ASSERT(sizeof(EventBuffer) <= SORTER_RECORD_BYTES_MAX);
-G_STATIC_ASSERT(G_N_ELEMENTS(detail_columns) + 2 <= TRACE_DETAILS_MAX);
+#define DETAIL_COLUMN_COUNT G_N_ELEMENTS(detail_columns)
+/* An event may also have a domain, and be unfinished. */
+G_STATIC_ASSERT(DETAIL_COLUMN_COUNT + 2 <= TRACE_DETAILS_MAX);
 
-static TraceEvent *begin_event(EventBuffer *buffer, TraceEventKind kind, guint32 track,
-                               gint64 start, gint64 end)
-{
-    /* Perfetto has no time before 0. */
-    buffer->event =
-        (TraceEvent){{MAX(start, 0), MAX(MAX(start, end), 0), .tag = track}, .kind = kind};
-    return &buffer->event;
-}
-
-static void add_detail(TraceEvent *event, TraceDetail detail)
-{
-    event->details[event->detail_count++] = detail;
-}
-
-static void submit(Trace *trace, TraceEvent *event)
-{
-    event->key.size = sizeof *event + event->detail_count * sizeof *event->details;
-    sorter_add(trace->events, &event->key);
-}
-
-static void add_value(Trace *trace, TraceEventKind kind, guint32 track, gint64 time, double value)
-{
-    EventBuffer buffer;
-    /* The longer of two events comes first: at one instant, a counter falls before it rises. */
-    TraceEvent *event = begin_event(&buffer, kind, track, time,
-                                    saturating_add(time, kind == TRACE_CHANGE && value < 0));
-    add_detail(event, (TraceDetail){.type = SQL_REAL, .real = value});
-    submit(trace, event);
-}
-
-static void read_thread_states(Trace *trace, const TimedTable *table)
-{
-    const TraceText names[ACTIVITY_COUNT] = {[ACTIVITY_RUNNING] = trace_intern(trace, "Running"),
-                                             [ACTIVITY_PREEMPTED] =
-                                                 trace_intern(trace, "Preempted"),
-                                             [ACTIVITY_BLOCKED] = trace_intern(trace, "Blocked"),
-                                             [ACTIVITY_UNKNOWN] = trace_intern(trace, "Off CPU")};
-    TraceText category = trace_intern(trace, table->label), cpu = trace_intern(trace, "cpu");
-
-    const GArray *histories = report_thread_histories(trace->report);
-    for (guint h = 0; h < histories->len; h++) {
-        const ThreadHistory *history = &g_array_index(histories, ThreadHistory, h);
-        guint32 lane = KEY_ABSENT, counter = KEY_ABSENT;
-        for (guint i = 0; i < history->spans->len; i++) {
-            const ActivitySpan *span = &g_array_index(history->spans, ActivitySpan, i);
-            if (!window_touches(trace->window, span->start, span->end))
-                continue;
-            if (lane == KEY_ABSENT) {
-                lane =
-                    trace_track(trace, (TraceOwner){OWNER_THREAD, history->thread}, table->label);
-                counter = trace_counter_track(trace, (TraceOwner){OWNER_PROCESS, history->thread},
-                                              "Running threads", NULL);
-            }
-            EventBuffer buffer;
-            TraceEvent *event = begin_event(&buffer, TRACE_SPAN, lane, span->start, span->end);
-            event->name = names[span->activity];
-            event->category = category;
-            if (span->activity == ACTIVITY_RUNNING) {
-                if (span->cpu >= 0)
-                    add_detail(event, (TraceDetail){cpu, SQL_INT, .integer = span->cpu});
-                add_value(trace, TRACE_CHANGE, counter, span->start, 1);
-                add_value(trace, TRACE_CHANGE, counter, span->end, -1);
-            }
-            submit(trace, event);
-        }
-    }
-}
-
-static void read_samples(Trace *trace, const TimedTable *table)
-{
-    TraceText category = trace_intern(trace, table->label), weight = trace_intern(trace, "weight");
-    const Stacks *stacks = report_stacks(trace->report, STACKS_OF_SAMPLES);
-    const GArray *samples = report_samples(trace->report);
-    for (guint i = 0; i < samples->len; i++) {
-        const Sample *sample = &g_array_index(samples, Sample, i);
-        if (!window_touches(trace->window, sample->time, sample->time))
-            continue;
-        guint32 lane = trace_track(trace, (TraceOwner){OWNER_THREAD, sample->thread}, table->label);
-        EventBuffer buffer;
-        TraceEvent *event = begin_event(&buffer, TRACE_SAMPLE, lane, sample->time, sample->time);
-        event->stacks = STACKS_OF_SAMPLES;
-        event->stack = stacks->stacks[sample->stack].depth ? sample->stack : 0;
-        event->name =
-            trace_intern(trace, event->stack ? stacks_frame(stacks, event->stack, 0)->function
-                                             : table->name_prefix);
-        event->category = category;
-        if (sample->weight > 1)
-            add_detail(event, (TraceDetail){weight, SQL_INT, .integer = sample->weight});
-        submit(trace, event);
-    }
-}
-
-/* The columns that every other table is scanned for. Its details follow. */
+/* The places of values in a row, whatever the table. Its details follow. */
 enum {
     START,
     END,
@@ -160,10 +66,13 @@ typedef struct {
     TraceText category;
     StacksKind stacks_kind;
     const Stacks *stacks;
+    size_t column_count;
+    guint8 places[FIRST_DETAIL + DETAIL_COLUMN_COUNT]; /* of each scanned column in a row */
     size_t detail_count;
-    const DetailColumn *details[G_N_ELEMENTS(detail_columns)];
-    TraceText detail_names[G_N_ELEMENTS(detail_columns)];
+    const DetailColumn *details[DETAIL_COLUMN_COUNT];
+    TraceText detail_names[DETAIL_COLUMN_COUNT];
     Memo memo;
+    Table *generic_types;
 } TableReader;
 
 static guint32 *recall(TableReader *reader, const gint64 *key, size_t length)
@@ -187,14 +96,18 @@ static guint32 track_of(TableReader *reader, const ScanValue *row, const char *l
     return *known - 1;
 }
 
-static const char *generic_type_name(Report *report, gint64 type)
+static const char *generic_type_name(TableReader *reader, gint64 type)
 {
-    g_autoptr(Scan) scan = scan_new(report, "GENERIC_EVENT_TYPES", "typeId, nameId");
-    for (const ScanValue *row; (row = scan_next(scan));) {
-        if (row[0].integer == type && !scan_is_null(&row[1]))
-            return report_name(report, row[1].integer);
+    Report *report = reader->trace->report;
+    if (!reader->generic_types)
+        reader->generic_types = stats_run(stats_find("generic_sum", &(StatsVariant){0}, NULL),
+                                          &(StatsQuery){report, ALL_TIME}, NULL);
+    for (size_t i = 0; reader->generic_types && i < reader->generic_types->row_count; i++) {
+        Cell name = table_cell(reader->generic_types, i, "Name");
+        if (table_cell(reader->generic_types, i, "Type").integer == type && name.type == CELL_TEXT)
+            return name.text;
     }
-    return report_intern_printf(report, "%jd", (intmax_t)type);
+    return report_intern_printf(report, "Type %jd", (intmax_t)type);
 }
 
 static TraceText label_of(TableReader *reader, const char *prefix, const char *labels, gint64 id)
@@ -204,7 +117,7 @@ static TraceText label_of(TableReader *reader, const char *prefix, const char *l
         Report *report = reader->trace->report;
         const char *label = strcmp(labels, "StringIds") == 0 ? report_name(report, id)
                             : strcmp(labels, "GENERIC_EVENT_TYPES") == 0
-                                ? generic_type_name(report, id)
+                                ? generic_type_name(reader, id)
                                 : report_enum_label(report, labels, id);
         if (reader->table->family == FAMILY_CUDA && reader->table->owner == OWNER_THREAD)
             label = cuda_function_name(report, label);
@@ -299,7 +212,6 @@ static void read_row(TableReader *reader, const ScanValue *row)
 {
     Trace *trace = reader->trace;
     const TimedTable *table = reader->table;
-    gint64 start = row[START].integer, end = scan_is_null(&row[END]) ? start : row[END].integer;
     /* Calls and ranges of all kinds share their thread's track, where they show as one stack. */
     const char *label =
         table->owner == OWNER_THREAD || table->owner == OWNER_STREAM ? NULL : table->label;
@@ -309,11 +221,13 @@ static void read_row(TableReader *reader, const ScanValue *row)
         is_span = style != NOT_A_RANGE;
         if (!is_span && row[NVTX_TYPE].integer != NVTX_EVENT_MARK)
             return;
-        if (is_span && scan_is_null(&row[END]))
-            end = MAX(start, report_duration(trace->report));
         if (style == RANGE_START_END)
             label = "NVTX start/end";
     }
+    gint64 start = row[START].integer, end = start;
+    if (is_span)
+        end = scan_is_null(&row[END]) ? report_duration(trace->report) : row[END].integer;
+    end = MAX(start, end);
     /* A CUDA event that was never timed has 0 for its time. */
     gboolean is_untimed = !is_span && table->owner == OWNER_STREAM && start == 0;
     if (is_untimed || is_bookkeeping(row) || !window_touches(trace->window, start, end))
@@ -321,7 +235,7 @@ static void read_row(TableReader *reader, const ScanValue *row)
 
     EventBuffer buffer;
     TraceEvent *event = begin_event(&buffer, is_span ? TRACE_SPAN : TRACE_INSTANT,
-                                    track_of(reader, row, label), start, is_span ? end : start);
+                                    track_of(reader, row, label), start, end);
     event->name = name_of(reader, row);
     event->category = reader->category;
     add_details(reader, event, row + FIRST_DETAIL);
@@ -330,6 +244,9 @@ static void read_row(TableReader *reader, const ScanValue *row)
     if (domain)
         add_detail(event, (TraceDetail){trace_intern(trace, "domain"), SQL_TEXT,
                                         .text = trace_intern(trace, domain)});
+    if (is_span &&
+        (scan_is_null(&row[END]) || row[EVENT_CLASS].integer == EVENT_CLASS_OS_CALL_UNFINISHED))
+        add_detail(event, (TraceDetail){trace_intern(trace, "unfinished"), SQL_INT, .integer = 1});
     if (is_span && !scan_is_null(&row[CORRELATION]))
         add_cause(reader, event, row);
     if (reader->stacks)
@@ -337,41 +254,49 @@ static void read_row(TableReader *reader, const ScanValue *row)
     submit(trace, event);
 }
 
+/* Asking a scan for a column that is not there would cost as much as one that is. */
+static gboolean choose_column(TableReader *reader, GString *list, const char *column, size_t place)
+{
+    if (!column || !report_has_column(reader->trace->report, reader->table->table, column))
+        return FALSE;
+    g_string_append_printf(list, "%s%s", list->len ? "," : "", column);
+    reader->places[reader->column_count++] = place;
+    return TRUE;
+}
+
 static char *choose_columns(TableReader *reader)
 {
     const TimedTable *table = reader->table;
     gboolean is_nvtx = table->shape == TIMED_NVTX;
-    const char *fixed[FIRST_DETAIL] = {table->start,
-                                       table->end,
-                                       table->global_id,
-                                       table->device,
-                                       table->stream,
-                                       table->text,
-                                       table->text_id,
-                                       table->name_id,
-                                       table->correlation,
-                                       table->callchain,
-                                       table->value,
-                                       table->value_falls,
-                                       "eventClass",
-                                       is_nvtx ? "eventType" : NULL,
-                                       is_nvtx ? "domainId" : NULL};
-    GString *columns = g_string_new(NULL);
+    const char *fixed[FIRST_DETAIL] = {[START] = table->start,
+                                       [END] = table->end,
+                                       [GLOBAL_ID] = table->global_id,
+                                       [DEVICE] = table->device,
+                                       [STREAM] = table->stream,
+                                       [TEXT] = table->text,
+                                       [TEXT_ID] = table->text_id,
+                                       [NAME_ID] = table->name_id,
+                                       [CORRELATION] = table->correlation,
+                                       [CALLCHAIN] = table->callchain,
+                                       [VALUE] = table->value,
+                                       [VALUE_FALLS] = table->value_falls,
+                                       [EVENT_CLASS] = "eventClass",
+                                       [NVTX_TYPE] = is_nvtx ? "eventType" : NULL,
+                                       [NVTX_DOMAIN] = is_nvtx ? "domainId" : NULL};
+    GString *list = g_string_new(NULL);
     for (size_t i = 0; i < FIRST_DETAIL; i++)
-        g_string_append_printf(columns, "%s%s", i ? "," : "", fixed[i] ?: "-");
-
-    for (size_t i = 0; i < G_N_ELEMENTS(detail_columns); i++) {
+        choose_column(reader, list, fixed[i], i);
+    for (size_t i = 0; i < DETAIL_COLUMN_COUNT; i++) {
         const char *column = detail_columns[i].column;
-        if (!report_has_column(reader->trace->report, table->table, column))
-            continue;
-        g_string_append_printf(columns, ",%s", column);
-        reader->detail_names[reader->detail_count] = trace_intern(reader->trace, column);
-        reader->details[reader->detail_count++] = &detail_columns[i];
+        if (choose_column(reader, list, column, FIRST_DETAIL + reader->detail_count)) {
+            reader->detail_names[reader->detail_count] = trace_intern(reader->trace, column);
+            reader->details[reader->detail_count++] = &detail_columns[i];
+        }
     }
-    return g_string_free(columns, FALSE);
+    return g_string_free(list, FALSE);
 }
 
-static void read_table(Trace *trace, const TimedTable *table)
+void trace_read_table(Trace *trace, const TimedTable *table)
 {
     g_autoptr(GArray) answers = g_array_new(FALSE, FALSE, sizeof(guint32));
     TableReader reader = {trace, table, trace_intern(trace, table->label), .memo.answers = answers};
@@ -381,25 +306,14 @@ static void read_table(Trace *trace, const TimedTable *table)
         reader.stacks = report_stacks(trace->report, reader.stacks_kind);
     }
     g_autofree char *columns = choose_columns(&reader);
-    g_autoptr(Scan) scan = scan_new(trace->report, table->table, columns);
-    for (const ScanValue *row; (row = scan_next(scan));) {
+    g_autoptr(Scan) scan = scan_new(trace->report, table->table, *columns ? columns : "rowid");
+    ScanValue row[FIRST_DETAIL + DETAIL_COLUMN_COUNT] = {0};
+    for (const ScanValue *values; (values = scan_next(scan));) {
+        for (size_t i = 0; i < reader.column_count; i++)
+            row[reader.places[i]] = values[i];
         if (!scan_is_null(&row[START]))
             (table->shape == TIMED_COUNTER ? read_counter_row : read_row)(&reader, row);
     }
     key_set_clear(&reader.memo.keys);
-}
-
-void trace_read(Trace *trace)
-{
-    for (const TimedTable *table = timed_tables; table < timed_tables + timed_table_count;
-         table++) {
-        if (!report_table_name(trace->report, table->table))
-            continue;
-        if (table->shape == TIMED_SWITCH)
-            read_thread_states(trace, table);
-        else if (table->shape == TIMED_SAMPLE)
-            read_samples(trace, table);
-        else
-            read_table(trace, table);
-    }
+    table_free(reader.generic_types);
 }

@@ -1,0 +1,65 @@
+/* Thread states and samples, which take more than one row to make an event. */
+#include "analysis/thread_states.h"
+#include "formats/trace/reading.h"
+
+void trace_read_thread_states(Trace *trace, const TimedTable *table)
+{
+    const TraceText names[ACTIVITY_COUNT] = {[ACTIVITY_RUNNING] = trace_intern(trace, "Running"),
+                                             [ACTIVITY_PREEMPTED] =
+                                                 trace_intern(trace, "Preempted"),
+                                             [ACTIVITY_BLOCKED] = trace_intern(trace, "Blocked"),
+                                             [ACTIVITY_UNKNOWN] = trace_intern(trace, "Off CPU")};
+    TraceText category = trace_intern(trace, table->label), cpu = trace_intern(trace, "cpu");
+
+    const GArray *histories = report_thread_histories(trace->report);
+    for (guint h = 0; h < histories->len; h++) {
+        const ThreadHistory *history = &g_array_index(histories, ThreadHistory, h);
+        guint32 lane = KEY_ABSENT, counter = KEY_ABSENT;
+        for (guint i = 0; i < history->spans->len; i++) {
+            const ActivitySpan *span = &g_array_index(history->spans, ActivitySpan, i);
+            if (!window_touches(trace->window, span->start, span->end))
+                continue;
+            if (lane == KEY_ABSENT) {
+                lane =
+                    trace_track(trace, (TraceOwner){OWNER_THREAD, history->thread}, table->label);
+                counter = trace_counter_track(trace, (TraceOwner){OWNER_PROCESS, history->thread},
+                                              "Running threads", NULL);
+            }
+            EventBuffer buffer;
+            TraceEvent *event = begin_event(&buffer, TRACE_SPAN, lane, span->start, span->end);
+            event->name = names[span->activity];
+            event->category = category;
+            if (span->activity == ACTIVITY_RUNNING) {
+                if (span->cpu >= 0)
+                    add_detail(event, (TraceDetail){cpu, SQL_INT, .integer = span->cpu});
+                add_value(trace, TRACE_CHANGE, counter, span->start, 1);
+                add_value(trace, TRACE_CHANGE, counter, span->end, -1);
+            }
+            submit(trace, event);
+        }
+    }
+}
+
+void trace_read_samples(Trace *trace, const TimedTable *table)
+{
+    TraceText category = trace_intern(trace, table->label), weight = trace_intern(trace, "weight");
+    const Stacks *stacks = report_stacks(trace->report, STACKS_OF_SAMPLES);
+    const GArray *samples = report_samples(trace->report);
+    for (guint i = 0; i < samples->len; i++) {
+        const Sample *sample = &g_array_index(samples, Sample, i);
+        if (!window_touches(trace->window, sample->time, sample->time))
+            continue;
+        guint32 lane = trace_track(trace, (TraceOwner){OWNER_THREAD, sample->thread}, table->label);
+        EventBuffer buffer;
+        TraceEvent *event = begin_event(&buffer, TRACE_SAMPLE, lane, sample->time, sample->time);
+        event->stacks = STACKS_OF_SAMPLES;
+        event->stack = stacks->stacks[sample->stack].depth ? sample->stack : 0;
+        event->name =
+            trace_intern(trace, event->stack ? stacks_frame(stacks, event->stack, 0)->function
+                                             : table->name_prefix);
+        event->category = category;
+        if (sample->weight > 1)
+            add_detail(event, (TraceDetail){weight, SQL_INT, .integer = sample->weight});
+        submit(trace, event);
+    }
+}
