@@ -105,18 +105,25 @@ def pprof_top(path, *flags):
     return {row[5]: (row[0], row[3]) for row in rows}
 
 
+class Message(dict):
+    """A list of values for each field."""
+
+    def __missing__(self, name):
+        return []
+
+
 def protoc_packets(path):
-    """A Perfetto trace as protoc decodes it: each message maps its fields to lists of values."""
+    """A Perfetto trace as protoc decodes it."""
     with open(path, "rb") as trace:
         text = run("protoc", "-I", ROOT / "src/formats/proto", "--decode=perfetto.Trace",
                    "perfetto.proto", stdin=trace).stdout
-    path_down = [defaultdict(list)]
+    path_down = [Message()]
     for line in map(str.strip, text.splitlines()):
         if line == "}":
             path_down.pop()
         elif line.endswith("{"):
-            path_down.append(defaultdict(list))
-            path_down[-2][line[:-2]].append(path_down[-1])
+            path_down.append(Message())
+            path_down[-2].setdefault(line[:-2], []).append(path_down[-1])
         else:
             name, value = line.split(": ", 1)
             if value.startswith('"'):
@@ -124,7 +131,7 @@ def protoc_packets(path):
                 value = value if name.isdigit() else value.decode()
             elif not name.isdigit() and not value.startswith("TYPE_"):
                 value = float(value) if name.startswith("double") else int(value)
-            path_down[-1][name].append(value)
+            path_down[-1].setdefault(name, []).append(value)
     return path_down[0]["packet"]
 
 

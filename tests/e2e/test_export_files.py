@@ -11,7 +11,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import WEFT, sql, weft
+from harness import WEFT, run, sql, weft
 from planting import HOSTILE, Planted, thread
 
 TYPES = ["perfetto", "chrome", "pprof", "folded", "flamegraph", "json", "sqlite"]
@@ -63,8 +63,8 @@ def test_sqlite_turns_views_into_tables():
         report.os_call("read", 10, 25)
         report.db.executescript("""
             CREATE VIEW lengths AS SELECT end - start AS length FROM OSRT_API;
-            CREATE VIEW "odd "" name" AS SELECT 2 * length AS twice FROM lengths;
-            PRAGMA journal_mode = WAL""")
+            CREATE VIEW "odd "" name" AS SELECT 2 * length AS twice FROM lengths""")
+    run("sqlite3", report.path, "PRAGMA journal_mode = WAL")
     before = Path(report.path).read_bytes()
     weft("export", "-t", "sqlite", report.path)
     assert sorted(os.listdir()) == ["planted.plain.sqlite", "planted.sqlite"]
@@ -77,10 +77,9 @@ def test_sqlite_turns_views_into_tables():
 
 @pytest.mark.heavy
 def test_a_view_without_end_does_not_fill_the_disk():
-    Path("tiny.sqlite").touch()
-    subprocess.run(["sqlite3", "tiny.sqlite", """
+    run("sqlite3", "tiny.sqlite", """
         PRAGMA page_size = 512; CREATE TABLE StringIds (id, value); CREATE VIEW endless AS
-        WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT i FROM n"""], check=True)
+        WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT i FROM n""")
     assert "does not come to an end" in weft("export", "-t", "sqlite", "tiny.sqlite",
                                              status=1).stderr
     assert os.listdir() == ["tiny.sqlite"]

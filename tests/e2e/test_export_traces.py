@@ -72,6 +72,7 @@ def test_perfetto_has_nested_tracks_flows_counters_and_stacks(step):
     assert named["Memcpy Device-to-Host"].details["srcKind"] == "Device"
     assert named["inner"].details == {"uint64Value": 7}
     assert named["next"].details == {"doubleValue": 0.25}
+    assert named["left open"].details == {"unfinished": 1}
     assert named["ioctl"].stack == ["main", "launch", "ioctl"]
     assert named["Blocked"] == Slice("main 1: State", "Blocked", 40 * US, 50 * US, None)
     assert named["Preempted"] == Slice("Thread 2: State", "Preempted", 50 * US, 70 * US, None)
@@ -140,14 +141,38 @@ def test_hosts_that_share_ids_stay_apart():
 
 def test_gpu_memory_is_a_counter_of_what_is_in_use():
     with Planted() as report:
-        report.db.execute("""CREATE TABLE CUDA_GPU_MEMORY_USAGE_EVENTS
-            (start, globalPid, deviceId, bytes, memoryOperationType)""")
         for time, size, is_freed in (30, 1000, 1), (10, 1000, 0), (20, 500, 0):
             report.add("CUDA_GPU_MEMORY_USAGE_EVENTS", start=time, globalPid=process(), deviceId=0,
                        bytes=size, memoryOperationType=is_freed)
     name = "GPU 0: Memory in use"
     assert perfetto(report.path).counters == {name: [(10, 1000), (20, 1500), (30, 500)]}
     assert perfetto(report.path, "--filter-time", "15/25").counters == {name: [(20, 1500)]}
+
+
+def test_other_sources_get_their_names_and_tracks():
+    with Planted() as report:
+        report.add("GENERIC_EVENT_TYPES", typeId=5, data='{"Name": "sched_wakeup"}')
+        report.add("GENERIC_EVENTS", timestamp=1, typeId=5, data='{"cpu": "2"}')
+        report.add("OPENMP_EVENT_KIND_PARALLEL", start=2, end=9, globalTid=thread(1),
+                   nameId=report.string("Parallel"))
+        for table, name, start in ("API", "vkQueueSubmit", 3), ("WORKLOAD", "Commands", 10):
+            report.add(f"VULKAN_{table}", start=start, end=start + 1, globalTid=thread(1),
+                       correlationId=1, nameId=report.string(name))
+        report.kernel("same id, other API", 20, 21, 1)
+        report.range("physics", 0, None, eventType=75, domainId=3)
+        report.range("solve", 30, 40, eventType=60, domainId=3)
+    trace = perfetto(report.path)
+    assert trace.slices == [
+        Slice("Thread", "sched_wakeup", 1, 1, None),
+        Slice("Thread", "Parallel", 2, 9, None),
+        Slice("Thread", "vkQueueSubmit", 3, 4, "Parallel"),
+        Slice("GPU 0: Vulkan", "Commands", 10, 11, None),
+        Slice("GPU 0 stream 7", "same id, other API", 20, 21, None),
+        Slice("Thread 1: NVTX start/end", "solve", 30, 40, None),
+    ]
+    assert trace.slices[0].details == {"data": '{"cpu": "2"}'}
+    assert trace.slices[-1].details == {"domain": "physics"}
+    assert trace.flows == [(trace.slices[2], trace.slices[3])]
 
 
 def test_a_filter_keeps_whole_events_and_no_half_of_a_flow(step):
@@ -207,7 +232,7 @@ def launched_work(report):
 
 
 @pytest.mark.parametrize("version", ["2022.2", "2023.1", "2024.5", "2025.3", "2025.5", "2026.1",
-                                     "2026.2"])
+                                     pytest.param("2026.2", marks=pytest.mark.heavy)])
 def test_real_exports_keep_every_kernel_range_and_launch_in_perfetto(exports, version):
     (report,) = exports.glob(f"{version}-*.sqlite")
     trace = perfetto(report)
