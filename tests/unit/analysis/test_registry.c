@@ -33,7 +33,7 @@ static int close_report(void **state)
 
 TEST(a_row_gives_its_own_values_within_the_window)
 {
-    StatsQuery query = {*state, {2500, 6000}};
+    StatsQuery query = {*state, {2500, 7000}};
     const StatsReport *kind = stats_find("osrtsum", &query.variants, NULL);
     g_autoptr(Table) table = stats_run(kind, &query, NULL);
     assert_int_equal(table->row_count, 2);
