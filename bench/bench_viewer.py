@@ -6,7 +6,6 @@ WEFT_BENCH_EVENTS=100000000 measures that size instead; it needs 6 GB of disk an
 import json
 import os
 import statistics
-import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -42,7 +41,7 @@ def figures_at(events: int) -> Iterator[Figure]:
             return Figure(work, result)
         return Figure(work, result, f"under {limit} {unit}", value < limit)
 
-    paint, server, page = run["firstPaint"], run["serverPeak"], run["pageMemory"]
+    paint, server, page = run["firstPaint"], run["serverPeak"], run["pagePeak"]
     everything = f"every lane after {run['complete']:.2f} s"
     yield figure("first paint", f"{paint:.2f} s; {everything}", paint, 3, "s")
     answer, text = percentiles(run["answers"])
@@ -52,10 +51,9 @@ def figures_at(events: int) -> Iterator[Figure]:
     summary = f"{run['summaryPeak']:.0f} MB after a summary"
     result = f"{server:.0f} MB for a file of {file_mb:.0f} MB; {summary}"
     yield figure("server's peak memory", result, run["summaryPeak"], 500, "MB")
-    yield figure("page's memory", f"{page:.0f} MB", page, 200, "MB")
+    yield figure("page's peak memory", f"{page:.0f} MB", page, 200, "MB")
 
 
 def figures() -> Iterator[Figure]:
-    subprocess.run([ROOT / "web/install-tools"], check=True)
     for events in os.environ.get("WEFT_BENCH_EVENTS", f"1000000 {TARGET_SIZE}").split():
         yield from figures_at(int(events))

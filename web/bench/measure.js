@@ -3,13 +3,23 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
-import { launchChromium, settled } from "../tests/browser.js";
+import { setTimeout as sleep } from "node:timers/promises";
+import { startChromium } from "./chromium.js";
 
 const [weft, report] = process.argv.slice(2);
-const MOVES = 200;
+const MOVES = 300;
 
-function peakMegabytes(pid) {
-    return /VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1] / 1000;
+function megabytes(pid, ...fields) {
+    const status = readFileSync(`/proc/${pid}/status`, "utf8");
+    const kilobytes = (field) => Number(status.match(`${field}:\\s*(\\d+)`)[1]);
+    return fields.reduce((sum, field) => sum + kilobytes(field), 0) / 1000;
+}
+
+/** Runs in the page. Lines and backgrounds are grey, and events are not. */
+function showsEvents() {
+    const plot = document.getElementById("plot");
+    const column = plot?.getContext("2d").getImageData(plot.width / 2, 0, 1, plot.height).data;
+    return column?.some((red, i) => i % 4 === 0 && Math.abs(red - column[i + 2]) > 40);
 }
 
 /** Runs in the page. It zooms in and out at changing places, with a pan after each step. */
@@ -41,49 +51,45 @@ async function wander(moves) {
     return { drawn, answers };
 }
 
-const browser = await launchChromium();
-const page = await browser.newPage({ viewport: { width: 1920, height: 1080 } });
-page.setDefaultTimeout(300_000);
+const page = await startChromium(1920, 1080);
+async function until(condition) {
+    while (!(await page.evaluate(condition))) await sleep(25);
+}
+const settled = () => until(() => !document.querySelector("[aria-busy=true]"));
 
+// The browser's own start is not the viewer's.
+await sleep(2000);
 const started = performance.now();
 const seconds = () => (performance.now() - started) / 1000;
-const server = spawn(weft, ["view", "--no-browser", report], {
-    stdio: ["ignore", "pipe", "ignore"],
-});
+const stdio = ["ignore", "pipe", "ignore"];
+const server = spawn(weft, ["view", "--no-browser", report], { stdio });
 try {
     const [url] = await once(server.stdout, "data");
-    await page.goto(String(url).trim());
-    await page.waitForFunction(() => {
-        const { width, height } = document.getElementById("plot");
-        const context = document.getElementById("plot").getContext("2d");
-        const column = context.getImageData(width / 2, 0, 1, height).data;
-        // Lines and backgrounds are grey, and events are not.
-        return column.some((red, i) => i % 4 === 0 && Math.abs(red - column[i + 2]) > 40);
-    });
+    await page.open(String(url).trim());
+    await until(showsEvents);
     const firstPaint = seconds();
-    await settled(page);
+    await settled();
     const complete = seconds();
-    const moves = await page.evaluate(wander, MOVES);
-    const serverPeak = peakMegabytes(server.pid);
 
-    const session = await browser.newBrowserCDPSession();
-    const { processInfo } = await session.send("SystemInfo.getProcessInfo");
-    const renderers = processInfo.filter(({ type }) => type === "renderer");
-    // Without the browser's own code, which is mapped from files and shared by every tab.
-    const owned = ({ id }) => {
-        const status = readFileSync(`/proc/${id}/status`, "utf8");
-        return (+/RssAnon:\s*(\d+)/.exec(status)[1] + +/RssShmem:\s*(\d+)/.exec(status)[1]) / 1000;
-    };
-    const pageMemory = Math.max(...renderers.map(owned));
+    // Without the browser's code, which is mapped from files and shared by every tab.
+    const renderers = await page.rendererIds();
+    let pagePeak = 0;
+    const watcher = setInterval(() => {
+        pagePeak = Math.max(
+            pagePeak,
+            ...renderers.map((id) => megabytes(id, "RssAnon", "RssShmem")),
+        );
+    }, 200);
+    const moves = await page.evaluate(wander, MOVES).finally(() => clearInterval(watcher));
+    const serverPeak = megabytes(server.pid, "VmHWM");
 
-    await page.getByRole("tab", { name: "Summaries" }).click();
-    await page.getByRole("button", { name: "NVTX Range Summary" }).click();
-    await page.locator(".bars").waitFor();
-    const summaryPeak = peakMegabytes(server.pid);
+    await page.evaluate(() => (location.hash = "panel=reports&report=nvtx_sum"));
+    await until(() => document.querySelector(".bars") !== null);
+    const summaryPeak = megabytes(server.pid, "VmHWM");
     console.log(
-        JSON.stringify({ firstPaint, complete, ...moves, serverPeak, summaryPeak, pageMemory }),
+        JSON.stringify({ firstPaint, complete, ...moves, serverPeak, summaryPeak, pagePeak }),
     );
 } finally {
     server.kill();
-    await browser.close();
+    await page.close();
 }

@@ -1,4 +1,4 @@
-/** Starts the system's Chromium, for the tests and the benchmark. */
+/** Starts the system's Chromium. */
 
 import { execFileSync } from "node:child_process";
 import { chromium } from "playwright-core";

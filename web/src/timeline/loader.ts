@@ -5,7 +5,7 @@ import type { Lane } from "../api";
 import type { Scale } from "../canvas";
 import { showError } from "../dom";
 import { TrackDecoder } from "./wire";
-import type { Grid, TrackData } from "./wire";
+import type { Bucket, Grid, TrackData } from "./wire";
 
 /** The grid's ends move in steps of this many cells, so a small pan needs no request. */
 const MARGIN_CELLS = 64;
@@ -37,6 +37,7 @@ export function gridFor({ window, perPixel }: Scale): Grid {
 
 export class TrackLoader {
     private loaded = new Map<string, TrackData>();
+    private readonly buckets: Bucket[] = [];
     private wanted = "";
     private arrived = "";
     private readonly jobs = new Latest(showError);
@@ -61,7 +62,7 @@ export class TrackLoader {
         if (wanted === this.wanted) return;
         this.wanted = wanted;
         this.jobs.run(async () => {
-            const decoder = new TrackDecoder(await getTracks(query), grid);
+            const decoder = new TrackDecoder(await getTracks(query), grid, this.buckets);
             const decode = ({ kind }: Lane): TrackData =>
                 kind === "counter" || kind === "usage"
                     ? decoder.values(kind === "counter")

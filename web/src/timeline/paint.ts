@@ -38,13 +38,14 @@ class Strip {
     paint(left: number, right: number, rgb: number, opacity: number): void {
         const { data, width } = this.image;
         const first = Math.floor(left);
+        const alpha = Math.floor(255 * opacity);
         const end = Math.min(width, Math.max(first + 1, Math.floor(right)));
         for (let at = 4 * Math.max(first, 0); at < 4 * end; at += 4) {
-            if ((data[at + 3] ?? 0) > 255 * opacity) continue;
+            if ((data[at + 3] ?? 0) > alpha) continue;
             data[at] = rgb >> 16;
             data[at + 1] = (rgb >> 8) & 255;
             data[at + 2] = rgb & 255;
-            data[at + 3] = 255 * opacity;
+            data[at + 3] = alpha;
             this.used = true;
         }
     }
@@ -66,11 +67,14 @@ function cellStart(grid: Grid, cell: number): number {
     return grid.start + cell * grid.step;
 }
 
-/** The time that a bucket is drawn over: a crowded one fills its cell. */
-export function extentOf(grid: Grid, { start, duration, count }: Bucket): [number, number] {
-    if (count === 1) return [start, start + duration];
-    const first = cellStart(grid, cellOf(grid, start));
-    return [first, Math.max(first + grid.step, start + duration)];
+/** These two give the time that a bucket is drawn over: a crowded one fills its cell. */
+export function drawnStart(grid: Grid, { start, count }: Bucket): number {
+    return count === 1 ? start : cellStart(grid, cellOf(grid, start));
+}
+
+export function drawnEnd(grid: Grid, bucket: Bucket): number {
+    const end = bucket.start + bucket.duration;
+    return bucket.count === 1 ? end : Math.max(end, drawnStart(grid, bucket) + grid.step);
 }
 
 export function paintSpans(band: Band, { grid, buckets }: TrackData): void {
@@ -81,11 +85,11 @@ export function paintSpans(band: Band, { grid, buckets }: TrackData): void {
         const wide = bucket.duration >= NARROWEST_BOX * scale.perPixel;
         if (wide) boxes.push(bucket);
         if (wide && bucket.count === 1) continue;
-        const [start, end] = extentOf(grid, bucket);
+        const end = wide ? bucket.start : drawnEnd(grid, bucket);
         // Paler where the cell is mostly idle, so that sparse and busy stretches look different.
         const cover = Math.min(1, (bucket.duration + bucket.others) / grid.step);
         const opacity = (0.6 + 0.4 * cover) * (bucket.matches ? 1 : UNMATCHED_OPACITY);
-        strip.paint(scale.x(start), scale.x(wide ? bucket.start : end), bucket.color, opacity);
+        strip.paint(scale.x(drawnStart(grid, bucket)), scale.x(end), bucket.color, opacity);
     }
     strip.draw(band);
 
@@ -127,8 +131,13 @@ export function paintSamples(band: Band, { grid, buckets }: TrackData): void {
     const most = buckets.reduce((count, bucket) => Math.max(count, bucket.count), 1);
     strip.begin(Math.max(1, scale.width));
     for (const bucket of buckets) {
-        const [start, end] = extentOf(grid, bucket);
-        strip.paint(scale.x(start), scale.x(end), rgb, 0.25 + (0.55 * bucket.count) / most);
+        const opacity = 0.25 + (0.55 * bucket.count) / most;
+        strip.paint(
+            scale.x(drawnStart(grid, bucket)),
+            scale.x(drawnEnd(grid, bucket)),
+            rgb,
+            opacity,
+        );
     }
     strip.draw({ ...band, y: y + height / 4, height: height / 2 });
 }
@@ -190,7 +199,7 @@ export function paintStates(
     const alive = layer(blocked, runnable);
     const whole = { low: 0, high: 1 };
     paintGraph({ ...band, y: y + height - 2, height: 2 }, grid, alive, whole, colors().blocked);
-    paintGraph(band, grid, runnable, whole, colors().preempted);
+    if (preempted.buckets.length) paintGraph(band, grid, runnable, whole, colors().preempted);
     paintGraph(band, grid, onCpu, whole, colors().running);
 
     const labelled: [TrackData, string][] = [

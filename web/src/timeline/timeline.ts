@@ -17,7 +17,8 @@ import type { TrackRef } from "./loader";
 import { nameElement } from "./names";
 import { usageColor } from "./overview";
 import {
-    extentOf,
+    drawnEnd,
+    drawnStart,
     paintGraph,
     paintInstants,
     paintSamples,
@@ -161,7 +162,8 @@ export class Timeline {
             }
             for (const bucket of data.buckets) {
                 const { index, start, duration, count } = bucket;
-                const [from, to] = extentOf(data.grid, bucket);
+                const from = drawnStart(data.grid, bucket);
+                const to = drawnEnd(data.grid, bucket);
                 const distance = Math.max(from - time, time - to, 0);
                 if (distance > least) continue;
                 least = distance;
