@@ -1,0 +1,182 @@
+/* The index against the slow plain way, on seeded random tracks and grids. */
+#include <math.h>
+
+#include "analysis/timeline/track.h"
+#include "analysis/timeline/usage.h"
+#include "unit/unit.h"
+
+enum {
+    MAX_CELLS = 40,
+    ROUNDS = 60,
+};
+
+/* On both sides of each size at which the tree gains a level. */
+static const guint32 sizes[] = {0, 1, 15, 16, 17, 255, 256, 257, 4095, 4096, 4097, 9000};
+
+/* Mostly tiny, so that events share cells and tie, and now and then long. */
+static gint64 random_length(GRand *random)
+{
+    return g_rand_int_range(random, 0, g_rand_int_range(random, 0, 50) ? 4 : 700);
+}
+
+static Track *random_track(GRand *random, TrackKind kind, guint32 count)
+{
+    Event *events = g_new(Event, count);
+    gint64 time = -500;
+    for (guint32 i = 0; i < count; i++) {
+        gint64 size = random_length(random);
+        events[i] = (Event){time, (double)(kind == TRACK_SPANS ? size : size - 2)};
+        time += (kind == TRACK_SPANS ? size : 0) + random_length(random);
+    }
+    return track_new(kind, events, count);
+}
+
+static Grid random_grid(GRand *random, guint32 event_count)
+{
+    gint32 reach = 1000 + 20 * (gint32)event_count;
+    Grid grid = {g_rand_int_range(random, -1000, reach / 2), 1 << g_rand_int_range(random, 0, 17),
+                 g_rand_int_range(random, 1, MAX_CELLS + 1)};
+    if (g_rand_boolean(random))
+        grid.start &= -grid.step;
+    else
+        grid.step += g_rand_int_range(random, 0, 9);
+    return grid;
+}
+
+static gint64 holds_until(const Track *track, guint32 i)
+{
+    if (track->kind == TRACK_SPANS)
+        return event_end(&track->events[i]);
+    return i + 1 < track->count ? track->events[i + 1].start : G_MAXINT64;
+}
+
+static double plain_area(const Track *track, gint64 from, gint64 to)
+{
+    double area = 0;
+    for (guint32 i = 0; i < track->count; i++) {
+        gint64 overlap = MIN(holds_until(track, i), to) - MAX(track->events[i].start, from);
+        area += (double)MAX(overlap, 0) * (track->kind == TRACK_SPANS ? 1 : track->events[i].size);
+    }
+    return area;
+}
+
+static void for_random_cases(TrackKind kind, void (*check)(const Track *track, const Grid *grid))
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++) {
+        g_autoptr(Track) track = random_track(random, kind, sizes[i]);
+        for (int round = 0; round < ROUNDS; round++) {
+            Grid grid = random_grid(random, sizes[i]);
+            check(track, &grid);
+        }
+    }
+}
+
+static void check_buckets(const Track *track, const Grid *grid)
+{
+    /* The first is for the span that reaches in from before the grid. */
+    Bucket plain[MAX_CELLS + 1] = {0};
+    for (guint32 i = 0; i < track->count; i++) {
+        const Event *event = &track->events[i];
+        gboolean is_early = event->start < grid->start;
+        if (is_early ? event_end(event) <= grid->start
+                     : event->start >= grid_edge(grid, grid->count))
+            continue;
+        Bucket *bucket = &plain[is_early ? 0 : 1 + (event->start - grid->start) / grid->step];
+        if (bucket->count++ == 0)
+            bucket->first = bucket->largest_index = i;
+        if (event->size > track->events[bucket->largest_index].size)
+            bucket->largest_index = i;
+        bucket->area += event->size;
+    }
+
+    Bucket found[MAX_CELLS + 1];
+    guint32 count = track_buckets(track, grid, found), next = 0;
+    for (const Bucket *bucket = plain; bucket <= plain + grid->count; bucket++) {
+        if (!bucket->count)
+            continue;
+        assert_true(next < count);
+        assert_int_equal(found[next].first, bucket->first);
+        assert_int_equal(found[next].count, bucket->count);
+        assert_int_equal(found[next].largest_index, bucket->largest_index);
+        assert_int_equal(found[next].largest.start, track->events[bucket->largest_index].start);
+        assert_true(found[next++].area == bucket->area);
+    }
+    assert_int_equal(next, count);
+}
+
+static void check_areas(const Track *track, const Grid *grid)
+{
+    double areas[MAX_CELLS] = {0};
+    track_add_areas(track, grid, areas);
+    for (guint32 cell = 0; cell < grid->count; cell++)
+        assert_true(areas[cell] ==
+                    plain_area(track, grid_edge(grid, cell), grid_edge(grid, cell + 1)));
+}
+
+static void check_peaks(const Track *track, const Grid *grid)
+{
+    double peaks[MAX_CELLS];
+    track_peaks(track, grid, peaks);
+    for (guint32 cell = 0; cell < grid->count; cell++) {
+        gint64 from = grid_edge(grid, cell), to = grid_edge(grid, cell + 1);
+        double peak = NAN;
+        for (guint32 i = 0; i < track->count && track->events[i].start < to; i++) {
+            if (track->events[i].start >= from || holds_until(track, i) > from)
+                peak = fmax(peak, track->events[i].size);
+        }
+        assert_true(isnan(peak) ? isnan(peaks[cell]) : peaks[cell] == peak);
+    }
+}
+
+TEST(each_cell_gives_its_longest_span)
+{
+    for_random_cases(TRACK_SPANS, check_buckets);
+}
+
+TEST(each_cell_gives_the_time_that_spans_cover)
+{
+    for_random_cases(TRACK_SPANS, check_areas);
+}
+
+TEST(each_cell_gives_a_counters_integral_and_peak)
+{
+    for_random_cases(TRACK_COUNTER, check_areas);
+    for_random_cases(TRACK_COUNTER, check_peaks);
+}
+
+TEST(usage_is_the_same_from_its_bins_and_from_its_tracks)
+{
+    enum {
+        EVENTS = 1000
+    };
+    g_autoptr(GRand) random = g_rand_new_with_seed(2);
+    g_autoptr(GPtrArray) tracks = g_ptr_array_new_with_free_func((GDestroyNotify)track_free);
+    for (guint32 count = 0; count <= EVENTS; count += EVENTS / 4)
+        g_ptr_array_add(tracks, random_track(random, TRACK_SPANS, count));
+    g_autoptr(Usage) usage = usage_new(g_ptr_array_ref(tracks));
+
+    for (int round = 0; round < 4 * ROUNDS; round++) {
+        Grid grid = random_grid(random, EVENTS);
+        double means[MAX_CELLS];
+        usage_means(usage, &grid, means);
+        for (guint32 cell = 0; cell < grid.count; cell++) {
+            double busy = 0;
+            for (guint i = 0; i < tracks->len; i++)
+                busy += plain_area(tracks->pdata[i], grid_edge(&grid, cell),
+                                   grid_edge(&grid, cell + 1));
+            assert_true(means[cell] == busy / (double)grid.step);
+        }
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_cell_gives_its_longest_span),
+        cmocka_unit_test(each_cell_gives_the_time_that_spans_cover),
+        cmocka_unit_test(each_cell_gives_a_counters_integral_and_peak),
+        cmocka_unit_test(usage_is_the_same_from_its_bins_and_from_its_tracks),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
