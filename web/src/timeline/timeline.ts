@@ -129,7 +129,7 @@ export class Timeline {
     /** Goes to a stretch of a group's time and lights it up, leaving the selected range alone. */
     pointOut(interval: Interval, groupKey: string): void {
         const { store } = this;
-        store.fit(interval, 0.5);
+        store.fit(interval, 0.25);
         const group = store.model.groups.get(groupKey);
         if (group) this.revealRow(group, group.key);
         this.spotlight = interval;

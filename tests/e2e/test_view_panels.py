@@ -1,0 +1,78 @@
+"""What the viewer's panels get for a range of time."""
+
+import pytest
+
+from harness import stats
+from planting import MS, Planted, thread
+from viewing import WORKER, Viewer, plant_story
+
+
+@pytest.fixture
+def story():
+    with Viewer(plant_story("story.sqlite")) as viewer:
+        yield viewer
+
+
+def tree(viewer, **query):
+    """Rows of (indented name, total, self)."""
+    data = viewer.get("calltree", **query)
+    return [(" " * (depth - 1) + data["functions"][function]["name"], total, own)
+            for depth, function, total, own in data["nodes"]]
+
+
+def test_call_trees_follow_the_direction_the_range_and_the_thread(story):
+    assert tree(story) == [
+        ("main", 40, 0), (" load", 30, 0), ("  parse", 30, 30), (" solve", 10, 0),
+        ("  multiply", 10, 10), ("work", 10, 0), (" multiply", 10, 10)]
+    assert tree(story, direction="bottom-up", **{"from": 8 * MS, "to": 52 * MS}) == [
+        ("parse", 22, 0), (" load", 22, 0), ("  main", 22, 22),
+        ("multiply", 5, 0), (" solve", 3, 0), ("  main", 3, 3), (" work", 2, 2)]
+    assert tree(story, scope=WORKER) == [("work", 10, 0), (" multiply", 10, 10)]
+    assert tree(story, scope="h1.p100") == tree(story)
+    assert tree(story, scope="h1.p999") == []
+
+
+def test_code_without_names_is_merged_by_module():
+    with Planted() as report:
+        report.samples(2, ["main", "libc:0x10"])
+        report.samples(3, ["main", "libc:0x20"])
+    with Viewer(report.path) as viewer:
+        assert tree(viewer) == [("main", 5, 0), (" [libc.so.6]", 5, 5)]
+
+
+def test_a_summary_has_the_numbers_of_weft_stats_for_that_range(story):
+    table = story.get("report", name="nvtx_sum", **{"from": 55 * MS, "to": 65 * MS})
+    printed = stats("story.sqlite", "nvtx_sum", "--filter-time", f"{55 * MS}/{65 * MS}")
+    assert [(row[1], row[-1]) for row in table["rows"]] == [
+        (int(row["Total Time (ns)"]), row["Range"]) for row in printed]
+    assert table["rows"][-1][1:3] == [4 * MS, 1]
+
+
+def test_only_summaries_with_rows_are_offered(story):
+    names = {report["name"] for report in story.get("reports")}
+    assert names >= {"cpu_func_sum", "nvtx_sum", "osrt_sum", "cuda_gpu_kern_sum"}
+    assert not names & {"openmp_sum", "um_sum", "nvtx_startend_sum", "cuda_gpu_trace"}
+
+
+def test_a_histogram_has_each_duration_of_its_row_on_a_log_scale(story):
+    rows = story.get("report", name="nvtx_sum")["rows"]
+    row = [row[-1] for row in rows].index(":step")
+    histogram = story.get("histogram", name="nvtx_sum", row=row)
+    assert histogram["edges"][::16] == pytest.approx([2 * MS, 4 * MS, 8 * MS])
+    assert [i for i, count in enumerate(histogram["counts"]) if count] == [0, 16, 31]
+
+
+def test_a_finding_says_where_it_is(story):
+    findings = {rule["name"]: rule for rule in story.get("findings")}
+    assert findings["lock_contention"]["places"] == [
+        {"start": 30 * MS, "end": 90 * MS, "group": WORKER}]
+    assert "lock_contention" not in [rule["name"] for rule in story.get("findings", to=10 * MS)]
+
+
+def test_a_long_table_is_cut_and_says_how_long_it_is():
+    with Planted() as report:
+        report.add("ProcessStreams", globalPid=thread(0), contentId=report.string("line\n" * 25000))
+    with Viewer(report.path) as viewer:
+        table = viewer.get("report", name="process_streams")
+        assert (len(table["rows"]), table["rowCount"]) == (10000, 25000)
+        assert [row[2] for row in table["rows"]] == list(range(1, 10001))
