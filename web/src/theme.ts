@@ -20,8 +20,8 @@ export type Colors = Record<(typeof NAMES)[number], string>;
 
 export const FONT = '11.5px Roboto, "Segoe UI", "Helvetica Neue", "Liberation Sans", sans-serif';
 
-/** Paul Tol's "light" scheme, which stays distinct under each common kind of colour blindness. */
-const PALETTE = [0x77aadd, 0xee8866, 0xeedd88, 0xffaabb, 0x99ddff, 0x44bb99, 0xbbcc33, 0xaaaa00];
+/** From Paul Tol's "light" scheme, which stays distinct under each common kind of colour blindness. */
+const PALETTE = [0x77aadd, 0xee8866, 0xeedd88, 0xffaabb, 0x99ddff, 0x44bb99, 0xbbcc33];
 
 let cached: Colors | null = null;
 

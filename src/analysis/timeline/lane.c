@@ -110,10 +110,18 @@ guint64 lane_event_count(const Lane *lane)
     return count;
 }
 
+/* Without the digits, so that "step 1" and "step 2" get one colour. */
+static guint32 hash_name(const char *name)
+{
+    guint32 hash = 0;
+    for (; *name; name++)
+        hash = g_ascii_isdigit(*name) ? hash : (hash + (guint8)*name) * 0x9e3779b1;
+    return hash >> 16;
+}
+
 guint32 labels_add(GArray *labels, const TimedTable *table, const char *name, gint32 color)
 {
-    /* Multiplying spreads names that differ in their last letter, and the top bits are the best. */
-    Label label = {table, name, g_str_hash(name) * 0x9e3779b1 >> 16, color};
+    Label label = {table, name, hash_name(name), color};
     g_array_append_val(labels, label);
     return labels->len - 1;
 }

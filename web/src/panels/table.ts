@@ -100,8 +100,12 @@ export class DataTable {
         const kept = this.order.filter((row) => !wanted || rows[row]?.some(matches));
         this.body.replaceChildren(...kept.slice(0, this.limit).map((row) => this.row(row)));
         this.more.hidden = kept.length <= this.limit;
-        const cut = `, from the first ${formatNumber(rows.length)} of ${formatNumber(rowCount)}`;
-        this.count.textContent = counted(kept.length, "row") + (rowCount > rows.length ? cut : "");
+        const all = counted(rowCount, "row");
+        const sent =
+            rowCount > rows.length ? `the first ${formatNumber(rows.length)} of ${all}` : all;
+        this.count.textContent = wanted
+            ? `${formatNumber(kept.length)} of ${sent}`
+            : `Showing ${sent}`;
     }
 
     private row(row: number): HTMLElement {
