@@ -57,7 +57,7 @@ json_t *route_details(Request *request)
     if (!row)
         return NULL;
 
-    const TimedTable *table = place_label(place)->table;
+    const TimedTable *table = place_table(place);
     json_t *columns = json_array(), *backtrace = json_array();
     for (size_t i = 0; i < row->column_count; i++) {
         const char *name = row->columns[i].name;
@@ -80,7 +80,7 @@ json_t *route_details(Request *request)
 json_t *route_links(Request *request)
 {
     Place place = request_place(request);
-    if (!place.lane || place_label(place)->table->family == FAMILY_NONE)
+    if (!place.lane || place_table(place)->family == FAMILY_NONE)
         return json_array();
     g_autoptr(Table) row = event_row(request->report, place, &request->error);
     if (!row)

@@ -136,7 +136,8 @@ def test_a_damaged_file_shows_what_can_be_read_and_says_so():
     with Planted() as report:
         report.os_call("read", 0, 10)
         report.range("lost", 0, 10)
-        [(page,)] = report.db.execute("SELECT rootpage FROM sqlite_master WHERE name = 'NVTX_EVENTS'")
+        [(page,)] = report.db.execute(
+            "SELECT rootpage FROM sqlite_master WHERE name = 'NVTX_EVENTS'")
         [(size,)] = report.db.execute("PRAGMA page_size")
     with open(report.path, "r+b") as file:
         file.seek((page - 1) * size)

@@ -259,3 +259,18 @@ def test_ten_thousand_processes_each_have_their_lanes():
         lanes = viewer.outline()["lanes"]
         assert Counter(label for _, label in lanes) == {"State": 10000, "CPU use": 10001}
         assert viewer.values(lanes["", "CPU use"], 10, 50000, 2) == [0.5, 0.5]
+
+
+def test_each_range_may_have_a_name_of_its_own():
+    count = 300000
+    with Planted() as report:
+        report.db.execute(
+            f"""WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n LIMIT {count})
+                INSERT INTO NVTX_EVENTS (start, end, eventType, globalTid, text)
+                SELECT 10 * i, 10 * i + 9, 59, {thread(1)}, iif(i % 100, 'op ' || i, 'sync')
+                FROM n""")
+    with Viewer(report.path) as viewer:
+        lane = viewer.outline()["lanes"][MAIN, "NVTX"]["id"]
+        for index in [1, 131071, 140001, 149999, 150001, count - 1]:
+            assert viewer.get("event", lane=lane, track=0, index=index)["name"] == f"op {index}"
+        assert viewer.get("search", match="sync")["total"] == count // 100

@@ -19,7 +19,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(sqlite3_stmt, sqlite3_finalize)
 static char *row_query(Report *report, Place place)
 {
     const Event *event = place_event(place);
-    const TimedTable *table = place_label(place)->table;
+    const TimedTable *table = place_table(place);
     const char *name = report_table_name(report, table->table);
     if (place.lane->kind == LANE_STATES || place.lane->kind == LANE_SAMPLES)
         return sqlite3_mprintf("SELECT * FROM \"%w\" WHERE %s = %lld AND %s = %lld", name,
@@ -62,7 +62,7 @@ Table *event_row(Report *report, Place place, GError **error)
     status = status == SQLITE_OK ? sqlite3_step(statement) : status;
     if (status != SQLITE_ROW && status != SQLITE_DONE) {
         g_set_error(error, WEFT_ERROR, WEFT_ERROR_FAILED, "cannot read the row from %s: %s",
-                    place_label(place)->table->table, sqlite3_errmsg(connection));
+                    place_table(place)->table, sqlite3_errmsg(connection));
         return NULL;
     }
 
@@ -130,7 +130,7 @@ static guint32 stack_of_cuda_call(Report *report, const Stacks *stacks, gint64 r
 
 GPtrArray *event_backtrace(Report *report, Place place, const Table *row)
 {
-    const TimedTable *table = place_label(place)->table;
+    const TimedTable *table = place_table(place);
     guint32 position = place_event(place)->row, stack = 0;
     const Stacks *stacks = NULL;
     Cell callchain = table_cell(row, 0, table->callchain);
@@ -171,7 +171,7 @@ static Place locate(const PartnerSearch *search, gint64 start, gint64 rowid)
             const Track *track = lane_track(lane, place.track);
             for (place.index = track_seek(track, start);
                  place.index < track->count && place_event(place)->start == start; place.index++) {
-                if (place_event(place)->row == rowid && place_label(place)->table == search->table)
+                if (place_event(place)->row == rowid && place_table(place) == search->table)
                     return place;
             }
         }
@@ -197,7 +197,7 @@ GArray *event_links(Report *report, const GPtrArray *lanes, Place place, const T
                     guint limit)
 {
     GArray *links = g_array_new(FALSE, FALSE, sizeof(Link));
-    const TimedTable *own = place_label(place)->table;
+    const TimedTable *own = place_table(place);
     gboolean is_call = own->owner == OWNER_THREAD;
     Cell correlation = table_cell(row, 0, own->correlation);
     PartnerSearch search = {.lanes = lanes,

@@ -111,7 +111,7 @@ guint64 lane_event_count(const Lane *lane)
 }
 
 /* Without the digits, so that "step 1" and "step 2" get one colour. */
-static guint32 hash_name(const char *name)
+static guint16 hash_name(const char *name)
 {
     guint32 hash = 0;
     for (; *name; name++)
@@ -121,7 +121,7 @@ static guint32 hash_name(const char *name)
 
 guint32 labels_add(GArray *labels, const TimedTable *table, const char *name, gint32 color)
 {
-    Label label = {table, name, hash_name(name), color};
+    Label label = {name, table - timed_tables, hash_name(name), color};
     g_array_append_val(labels, label);
     return labels->len - 1;
 }

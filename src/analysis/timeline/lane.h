@@ -7,11 +7,11 @@
 
 #define NO_COLOR (-1)
 
-/* What many events have in common. */
+/* What many events have in common. It is small, because some programs name each event anew. */
 typedef struct {
-    const TimedTable *table;
     const char *name;
-    guint32 name_hash;
+    guint16 table; /* its position in timed_tables */
+    guint16 name_hash;
     gint32 color; /* the RGB that the program asked for, or NO_COLOR */
 } Label;
 
@@ -104,4 +104,9 @@ static inline const Event *place_event(Place place)
 static inline const Label *place_label(Place place)
 {
     return lane_label(place.lane, place_event(place));
+}
+
+static inline const TimedTable *place_table(Place place)
+{
+    return &timed_tables[place_label(place)->table];
 }

@@ -18,9 +18,12 @@ static inline gboolean time_in_range(gint64 time)
     return time > -TIME_LIMIT && time < TIME_LIMIT;
 }
 
-/* Each appends to `lanes`, in order of group. The tables of one call may share a lane. */
+/*
+ * Each appends to `lanes`, in order of group. The tables of one call may share a lane.
+ * `name_stores` gains GStringChunks, which must live as long as the lanes.
+ */
 void read_table_lanes(Report *report, const TimedTable *tables, size_t table_count,
-                      ReadProgress *progress, GPtrArray *lanes);
+                      ReadProgress *progress, GPtrArray *lanes, GPtrArray *name_stores);
 void read_state_lanes(Report *report, const TimedTable *table, ReadProgress *progress,
                       GPtrArray *lanes);
 void read_sample_lanes(Report *report, const TimedTable *table, ReadProgress *progress,

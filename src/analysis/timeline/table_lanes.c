@@ -15,7 +15,7 @@
 enum {
     ROWS_PER_REPORT = 1 << 14,
     /* Where nearly every row has a name of its own, remembering them all would gain nothing. */
-    MAX_REMEMBERED_NAMES = 1 << 18,
+    MAX_REMEMBERED_NAMES = 1 << 17,
     EVENTS_PER_SORTING_THREAD = 100000,
 };
 
@@ -44,23 +44,24 @@ typedef struct {
     EventList events;
 } Draft;
 
+/* What one thread has read. It shares nothing, so a row costs two look-ups and no lock. */
+typedef struct {
+    GArray *drafts;
+    GArray *labels;
+    GStringChunk *names;
+
+    KeySet lane_keys;
+    KeySet name_keys; /* of the last `name_keys.count` labels */
+    GArray *name_key;
+} Part;
+
 typedef struct {
     Report *report;
     const TimedTable *table;
     ReadProgress *progress;
-    GMutex labels_lock;
     GArray *labels;
-    GArray **part_drafts;
+    Part *parts;
 } Reading;
-
-/* What one thread remembers, so that a row costs two look-ups and no lock. */
-typedef struct {
-    KeySet lane_keys;
-    GArray *drafts;
-    KeySet name_keys;
-    GArray *label_numbers;
-    GArray *name_key;
-} Part;
 
 static char *column_list(const TimedTable *table)
 {
@@ -126,7 +127,7 @@ static const char *row_name(Report *report, const TimedTable *table, const ScanV
                               : name;
 }
 
-static guint32 label_of(Reading *reading, Part *part, const ScanValue *row)
+static guint32 label_of(const Reading *reading, Part *part, const ScanValue *row)
 {
     /* Programs often leave the alpha at 0, but all zeros is no colour. */
     gint32 color = (guint32)row[COLOR].integer ? row[COLOR].integer & 0xffffff : NO_COLOR;
@@ -144,18 +145,18 @@ static guint32 label_of(Reading *reading, Part *part, const ScanValue *row)
 
     guint32 number = key_set_find(&part->name_keys, key, length);
     if (G_LIKELY(number != KEY_ABSENT))
-        return g_array_index(part->label_numbers, guint32, number);
+        return part->labels->len - part->name_keys.count + number;
 
-    const char *name = row_name(reading->report, reading->table, row);
-    g_mutex_lock(&reading->labels_lock);
-    guint32 label = labels_add(reading->labels, reading->table, name, color);
-    g_mutex_unlock(&reading->labels_lock);
     if (part->name_keys.count == MAX_REMEMBERED_NAMES) {
         key_set_clear(&part->name_keys);
         part->name_keys = (KeySet){0};
     }
-    number = key_set_insert(&part->name_keys, key, length);
-    return *(guint32 *)array_slot(part->label_numbers, number) = label;
+    key_set_insert(&part->name_keys, key, length);
+    /* Not interned, because PyTorch puts a serial number in the text of every range. */
+    const char *name = row[TEXT].text && scan_is_null(&row[TEXT_ID])
+                           ? g_string_chunk_insert(part->names, row[TEXT].text)
+                           : row_name(reading->report, reading->table, row);
+    return labels_add(part->labels, reading->table, name, color);
 }
 
 /* Each domain has its own stack of ranges, and the other two kinds of event do not nest at all. */
@@ -234,10 +235,11 @@ static gboolean measure(const Reading *reading, LaneKind kind, const ScanValue *
 
 static void read_part(Scan *scan, guint index, void *data)
 {
-    Reading *reading = data;
+    const Reading *reading = data;
     ReadProgress *progress = reading->progress;
     Part part = {.drafts = g_array_new(FALSE, FALSE, sizeof(Draft)),
-                 .label_numbers = g_array_new(FALSE, FALSE, sizeof(guint32)),
+                 .labels = g_array_new(FALSE, FALSE, sizeof(Label)),
+                 .names = g_string_chunk_new(1 << 16),
                  .name_key = g_array_new(FALSE, FALSE, sizeof(gint64))};
     guint unreported = 0;
     for (const ScanValue *row; (row = scan_next(scan));) {
@@ -259,18 +261,24 @@ static void read_part(Scan *scan, guint index, void *data)
         }
     }
     progress->events_read += unreported;
-    reading->part_drafts[index] = part.drafts;
+
     key_set_clear(&part.lane_keys);
     key_set_clear(&part.name_keys);
-    g_array_unref(part.label_numbers);
     g_array_unref(part.name_key);
+    reading->parts[index] = (Part){part.drafts, part.labels, part.names};
 }
 
-/* Takes over `part`. Parts come in the table's order, which keeps the events nearly sorted. */
-static void merge_part(GArray *drafts, KeySet *lane_keys, GArray *part)
+/* Takes its drafts and labels. Parts come in the table's order, which keeps the events nearly
+ * sorted. */
+static void merge_part(GArray *drafts, KeySet *lane_keys, GArray *labels, const Part *part)
 {
-    for (guint i = 0; i < part->len; i++) {
-        Draft *from = &g_array_index(part, Draft, i);
+    guint32 first_label = labels->len;
+    g_array_append_vals(labels, part->labels->data, part->labels->len);
+    g_array_unref(part->labels);
+    for (guint i = 0; i < part->drafts->len; i++) {
+        Draft *from = &g_array_index(part->drafts, Draft, i);
+        for (gsize event = 0; first_label && event < from->events.count; event++)
+            from->events.events[event].label += first_label;
         Lane *lane = from->lane;
         if (from->events.count) {
             const Group *group = &lane->group;
@@ -283,7 +291,7 @@ static void merge_part(GArray *drafts, KeySet *lane_keys, GArray *part)
         }
         g_clear_pointer(&lane, lane_free);
     }
-    g_array_unref(part);
+    g_array_unref(part->drafts);
 }
 
 static void finish_counter(Lane *lane, EventList *list)
@@ -292,7 +300,8 @@ static void finish_counter(Lane *lane, EventList *list)
     double level = 0;
     for (gsize i = 0; i < list->count; i++) {
         Event *event = &list->events[i];
-        level = event->size + (lane_label(lane, event)->table->value_falls ? level : 0);
+        level =
+            event->size + (timed_tables[lane_label(lane, event)->table].value_falls ? level : 0);
         event->size = level;
         lane->low = MIN(lane->low, level);
         lane->high = MAX(lane->high, level);
@@ -324,7 +333,7 @@ static int compare_drafts(const void *left, const void *right)
 }
 
 void read_table_lanes(Report *report, const TimedTable *tables, size_t table_count,
-                      ReadProgress *progress, GPtrArray *lanes)
+                      ReadProgress *progress, GPtrArray *lanes, GPtrArray *name_stores)
 {
     g_autoptr(GArray) labels = g_array_new(FALSE, FALSE, sizeof(Label));
     g_autoptr(GArray) drafts = g_array_new(FALSE, FALSE, sizeof(Draft));
@@ -333,13 +342,12 @@ void read_table_lanes(Report *report, const TimedTable *tables, size_t table_cou
     for (const TimedTable *table = tables; table < tables + table_count; table++) {
         g_autofree char *columns = column_list(table);
         g_autoptr(Scan) scan = scan_new(report, table->table, columns);
-        g_autofree GArray **parts = g_new(GArray *, scan_part_count(scan));
-        Reading reading = {report, table, progress, .labels = labels, .part_drafts = parts};
-        g_mutex_init(&reading.labels_lock);
-        scan_in_parallel(scan, read_part, &reading);
-        g_mutex_clear(&reading.labels_lock);
-        for (guint i = 0; i < scan_part_count(scan); i++)
-            merge_part(drafts, &lane_keys, parts[i]);
+        g_autofree Part *parts = g_new(Part, scan_part_count(scan));
+        scan_in_parallel(scan, read_part, &(Reading){report, table, progress, labels, parts});
+        for (guint i = 0; i < scan_part_count(scan); i++) {
+            merge_part(drafts, &lane_keys, labels, &parts[i]);
+            g_ptr_array_add(name_stores, parts[i].names);
+        }
     }
 
     sort_array(drafts, compare_drafts);

@@ -9,6 +9,7 @@ struct Timeline {
     Report *report;
     GThread *indexer;
     ReadProgress progress;
+    GPtrArray *name_stores;
     GPtrArray *lanes; /* the indexer's own, which may have some that are not yet published */
 
     GMutex lock;
@@ -62,7 +63,7 @@ static gboolean is_thread_state(const Lane *lane)
 static gboolean is_gpu_work(const Lane *lane)
 {
     return lane->kind == LANE_SPANS && lane->group.kind == GROUP_GPU &&
-           place_label((Place){lane})->table->family != FAMILY_NONE;
+           place_table((Place){lane})->family != FAMILY_NONE;
 }
 
 static gboolean is_thread_work(const Lane *lane)
@@ -130,7 +131,8 @@ static void *build_index(void *data)
         } else if (first->shape == TIMED_SAMPLE) {
             read_sample_lanes(report, first, progress, timeline->lanes);
         } else {
-            read_table_lanes(report, first, next - first, progress, timeline->lanes);
+            read_table_lanes(report, first, next - first, progress, timeline->lanes,
+                             timeline->name_stores);
         }
         publish(timeline);
     }
@@ -152,6 +154,7 @@ Timeline *timeline_start(Report *report)
     timeline->report = report;
     timeline->lanes = g_ptr_array_new_with_free_func((GDestroyNotify)lane_free);
     timeline->published = g_ptr_array_new();
+    timeline->name_stores = g_ptr_array_new_with_free_func((GDestroyNotify)g_string_chunk_free);
     /* People cut Nsight's exports down, and the duration then still is that of the whole. */
     timeline->extent = report_is_from_weft(report)
                            ? (TimeWindow){0, MIN(report_duration(report), TIME_LIMIT)}
@@ -178,6 +181,7 @@ void timeline_free(Timeline *timeline)
     g_thread_join(timeline->indexer);
     g_ptr_array_unref(timeline->published);
     g_ptr_array_unref(timeline->lanes);
+    g_ptr_array_unref(timeline->name_stores);
     g_cond_clear(&timeline->completed);
     g_mutex_clear(&timeline->lock);
     g_free(timeline);
