@@ -274,3 +274,31 @@ def test_each_range_may_have_a_name_of_its_own():
         for index in [1, 131071, 140001, 149999, 150001, count - 1]:
             assert viewer.get("event", lane=lane, track=0, index=index)["name"] == f"op {index}"
         assert viewer.get("search", match="sync")["total"] == count // 100
+
+
+def test_tables_that_only_nsight_has_get_their_lanes_from_its_real_columns(exports):
+    expected = {
+        "KHR_DEBUG_EVENTS": (MAIN, "OpenGL markers", "given"),
+        "VULKAN_DEBUG_API": (MAIN, "Vulkan markers", "given"),
+        "D3D11_PIX_DEBUG_API": (MAIN, "PIX markers", "given"),
+        "NVVIDEO_DECODER_API": (MAIN, "Video API", "given"),
+        "CUPTI_ACTIVITY_KIND_OPENACC_LAUNCH": (MAIN, "OpenACC", "given"),
+        "CUDA_UM_CPU_PAGE_FAULT_EVENTS": ("h1.p100", "Unified memory", "CPU page fault"),
+        "CUDA_UM_GPU_PAGE_FAULT_EVENTS": (GPU, "Unified memory", "GPU page faults"),
+        "CUDA_GPU_MEMORY_USAGE_EVENTS": (GPU, "Memory in use", "Memory in use"),
+    }
+    with Planted() as report:
+        name = report.string("given")
+        row = {"globalTid": thread(1), "globalPid": process(), "textId": name, "nameId": name}
+        for table in expected:
+            [(ddl,)] = sql(exports / "2022.2-saxpy.sqlite",
+                           "SELECT sql FROM sqlite_master WHERE name = ?", table)
+            report.db.execute(f"DROP TABLE IF EXISTS {table}")
+            report.db.execute(ddl)
+            columns = [column[1] for column in report.db.execute(f"PRAGMA table_info({table})")]
+            report.add(table, **{column: row[column] for column in columns if column in row})
+    with Viewer(report.path) as viewer:
+        lanes = viewer.outline()["lanes"]
+        for group, label, name in expected.values():
+            event = viewer.get("event", lane=lanes[group, label]["id"], track=0, index=0)
+            assert event["name"] == name
