@@ -30,7 +30,7 @@ def in_browser(script, *arguments):
 
 
 def test_each_control_does_what_it_says():
-    with Planted("empty.sqlite") as empty:
+    with Planted() as empty:
         pass
     with Viewer(plant_story("story.sqlite")) as story, Viewer(empty.path) as nothing:
         in_browser("story.js", story.url, nothing.url)

@@ -155,7 +155,8 @@ def test_any_value_in_any_column_is_survived(seed):
     values = [0, 1, 2, 34, 59, 60, -1, 5000, 2**52 - 1, 1 - 2**52, 2**63 - 1, -(2**63), 0.5,
               float("inf"), "", "text", b"\xff\x00", thread(1)]
     with Planted() as report:
-        tables = report.db.execute("SELECT name FROM sqlite_master WHERE name NOT LIKE 'META%'")
+        tables = report.db.execute(
+            "SELECT name FROM sqlite_master WHERE name NOT IN ('META_DATA_EXPORT', 'StringIds')")
         for (table,) in tables.fetchall():
             columns = report.db.execute(f"PRAGMA table_info({table})").fetchall()
             for _ in range(12):

@@ -108,7 +108,8 @@ def decode_track(data, grid_start):
 def plant_story(path):
     """100 ms of two threads and a GPU, with one of everything. The browser tests know it too."""
     worker = thread(2)
-    with Planted(path) as report:
+    with Planted() as report:
+        report.path = path
         report.add("ANALYSIS_DETAILS", duration=100 * MS)
         report.add("META_DATA_CAPTURE", name="COMMAND", value="./solver --size <b>9</b>")
         report.add("PROCESSES", globalPid=process(), name="solver")
@@ -135,10 +136,6 @@ def plant_story(path):
         launch = report.cuda_call("cudaLaunchKernel_v7000", 80 * MS, 82 * MS)
         report.kernel("saxpy", 85 * MS, 95 * MS, launch, gridX=64)
         for time_ms, size, frees in [(10, 3000, 0), (20, 5000, 0), (25, 3000, 1)]:
-            report.db.execute(
-                "CREATE TABLE IF NOT EXISTS CUDA_GPU_MEMORY_USAGE_EVENTS"
-                "(start, globalPid, deviceId, bytes, memoryOperationType)"
-            )
             report.add("CUDA_GPU_MEMORY_USAGE_EVENTS", start=time_ms * MS, globalPid=process(),
                        deviceId=0, bytes=size, memoryOperationType=frees)
 
