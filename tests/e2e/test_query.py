@@ -139,6 +139,7 @@ def test_text_stays_text(report):
     ("SELECT percentile(id, 101) FROM StringIds", 1, "from 0 to 100"),
     ("SELECT percentile(id, id) FROM StringIds", 1, "the same percentage"),
     ("S\0E\0L\0E\0C\0T\0", 1, "not UTF-8"),
+    ("SELECT id\nFROM StringIds ORDER BY 1 +\u00a0id", 1, "line 2 has a no-break space"),
     ("/* nothing */", 2, "no statement"),
 ])
 def test_a_mistake_gets_one_line(report, text, status, cause):

@@ -58,8 +58,24 @@ static int authorize(void *data, int action, const char *first, const char *seco
     return is_allowed ? SQLITE_OK : SQLITE_DENY;
 }
 
+static unsigned line_at(const char *sql, size_t offset)
+{
+    unsigned line = 1;
+    for (size_t i = 0; i < offset && sql[i]; i++)
+        line += sql[i] == '\n';
+    return line;
+}
+
 Script *script_new(Report *report, const char *sql, GError **error)
 {
+    /* It comes with SQL copied from a web page, and SQLite would quietly take it for a letter. */
+    const char *odd_space = strstr(sql, "\u00a0");
+    if (odd_space) {
+        g_set_error(error, WEFT_ERROR, WEFT_ERROR_FAILED,
+                    "line %u has a no-break space; type a plain one, or char(160) if it is meant",
+                    line_at(sql, odd_space - sql));
+        return NULL;
+    }
     sqlite3 *connection = report_connect(report, error);
     if (!connection)
         return NULL;
@@ -91,10 +107,8 @@ static char *place_of_failure(const Script *script)
     const char *line_break = strchr(script->sql, '\n');
     if (offset < 0 || !line_break || !line_break[1])
         return g_strdup("");
-    unsigned line = 1;
-    for (const char *at = script->sql; *at && at - script->current < offset; at++)
-        line += *at == '\n';
-    return g_strdup_printf("line %u: ", line);
+    return g_strdup_printf("line %u: ",
+                           line_at(script->sql, script->current - script->sql + offset));
 }
 
 static gboolean explain_failure(const Script *script, GError **error)
