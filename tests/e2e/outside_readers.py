@@ -168,7 +168,7 @@ class PerfettoTrace:
     def interned_data(self, data):
         for dictionary, entries in data.items():
             for entry in entries:
-                assert entry["iid"][0] not in (0, *self.interned[dictionary])
+                assert entry["iid"][0] and entry["iid"][0] not in self.interned[dictionary]
                 self.interned[dictionary][entry["iid"][0]] = entry
 
     def text(self, dictionary, ids):

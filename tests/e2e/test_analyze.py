@@ -183,7 +183,7 @@ def test_tiny_calls_get_their_time_and_caller_from_samples():
         report.samples(5, ["main", "next_word", "libc:read"], start=40 * MS)
         report.samples(40, ["main", "parse"], start=50 * MS)
         report.samples(9, ["main", "next_byte", "libc:read"], start=200 * MS)
-    assert findings(report.path, "tiny_io", "Time", "Calls", "Avg Bytes", "TID", "Call",
+    assert findings(report.path, "tiny_io", "Time", "Recorded Calls", "Avg Bytes", "TID", "Call",
                     "Caller") == [
         (35 * MS, 100, 1.5, 1, "read", "next_byte"), (300 * US, 100, 256, 2, "write", None)]
     assert findings(report.path, "tiny_io:calls=101") == []

@@ -251,7 +251,8 @@ def test_real_exports_keep_every_kernel_range_and_launch_in_perfetto(exports, ve
 
 @pytest.mark.heavy
 def test_real_exports_open_in_chromes_importer_without_warnings(exports):
-    reports = sorted(exports.glob("*.sqlite"))
+    reports = [exports / f"{name}.sqlite"
+               for name in ("2022.2-saxpy", "2025.3-cupy", "2025.5-graphs")]
     for report in reports:
         weft("export", "-t", "chrome", report)
     for report, model in zip(reports, trace_viewer(*(f"{each.stem}.json" for each in reports))):

@@ -184,8 +184,8 @@ static gboolean find_tiny_io(RuleRun *run)
 const Rule tiny_io_rule = {
     .name = "tiny_io",
     .title = "Tiny Reads and Writes",
-    .problem = "These threads paid for a system call to move a few bytes, many times over. Calls "
-               "counts only those slow enough to be recorded; Time covers the rest by sampling.",
+    .problem = "These threads paid for a system call to move a few bytes, many times over. Most "
+               "such calls are too quick to be recorded; Time covers them by sampling.",
     .advice = "Read and write through a buffer of some tens of kilobytes, or gather the pieces "
               "with writev.",
     .needs = "OS calls with their sizes",
@@ -193,7 +193,7 @@ const Rule tiny_io_rule = {
                 [LEAST_CALLS] = {"calls", 100, 1, 1e9,
                                  "A thread has this many recorded for one function"}},
     .columns = (const TableColumn[]){{"Time", COLUMN_TIME},
-                                     {"Calls", COLUMN_COUNT},
+                                     {"Recorded Calls", COLUMN_COUNT},
                                      {"Avg Bytes", COLUMN_COUNT},
                                      {"Duration", COLUMN_TIME},
                                      {"Start", COLUMN_TIME},
