@@ -51,6 +51,8 @@ def figures_at(events: int) -> Iterator[Figure]:
     summary = f"{run['summaryPeak']:.0f} MB after a summary"
     result = f"{server:.0f} MB for a file of {file_mb:.0f} MB; {summary}"
     yield figure("server's peak memory", result, run["summaryPeak"], 500, "MB")
+    peak = run["findingsPeak"]
+    yield figure("the same after the findings", f"{peak:.0f} MB", peak, 500, "MB")
     yield figure("page's peak memory", f"{page:.0f} MB", page, 200, "MB")
 
 

@@ -86,8 +86,19 @@ try {
     await page.evaluate(() => (location.hash = "panel=reports&report=nvtx_sum"));
     await until(() => document.querySelector(".bars") !== null);
     const summaryPeak = megabytes(server.pid, "VmHWM");
+    await page.evaluate(() => (location.hash = "panel=findings"));
+    await until(() => document.querySelector(".bars") === null);
+    const findingsPeak = megabytes(server.pid, "VmHWM");
     console.log(
-        JSON.stringify({ firstPaint, complete, ...moves, serverPeak, summaryPeak, pagePeak }),
+        JSON.stringify({
+            firstPaint,
+            complete,
+            ...moves,
+            serverPeak,
+            summaryPeak,
+            findingsPeak,
+            pagePeak,
+        }),
     );
 } finally {
     server.kill();

@@ -34,19 +34,21 @@ async function loadOutline(store: Store): Promise<void> {
 
 async function followIndexing(store: Store): Promise<void> {
     const notice = byId("notice", HTMLElement);
-    const progress = byId("progress", HTMLProgressElement);
     for (let laneCount = -1; ; ) {
         const status = await get("status");
-        if (status.laneCount !== laneCount) await loadOutline(store);
-        laneCount = status.laneCount;
-        store.indexing = status.indexing;
-        store.notify();
+        if (status.laneCount !== laneCount || !status.indexing) {
+            if (status.laneCount !== laneCount) await loadOutline(store);
+            laneCount = status.laneCount;
+            store.indexing = status.indexing;
+            store.notify();
+        }
 
-        progress.hidden = !status.indexing;
+        const progress = `${counted(status.eventsRead, "event")} read`;
+        setText("progress", status.indexing ? `Indexing: ${progress}` : "");
         notice.hidden = store.model.roots.length > 0;
         notice.replaceChildren(
             status.indexing
-                ? emptyState("Reading the report", `${counted(status.eventsRead, "event")} so far`)
+                ? emptyState("Reading the report", progress)
                 : emptyState(
                       "This report has no timed events",
                       "The Diagnostics panel may say why.",

@@ -6,6 +6,7 @@ import { clamp, formatDuration, formatTime } from "../format";
 import { colors } from "../theme";
 
 const TICK_SPACING = 120;
+const LABEL_GAP = 5;
 
 /** Round times, 1, 2 or 5 times a power of ten apart. */
 export function ticksOf({ window, perPixel }: Scale): { times: number[]; step: number } {
@@ -19,35 +20,42 @@ export function ticksOf({ window, perPixel }: Scale): { times: number[]; step: n
     return { times, step };
 }
 
-export function paintTicks(context: Context, scale: Scale, height: number): void {
+/** Leaves out the labels that would touch the pixels of `taken`. */
+export function paintTicks(context: Context, scale: Scale, height: number, taken?: Interval): void {
     const { times, step } = ticksOf(scale);
     for (const time of times) {
         const x = Math.round(scale.x(time));
-        if (x < 0) continue;
+        const label = time ? formatTime(time, step) : "0";
+        const right = x + LABEL_GAP + context.measureText(label).width;
+        if (x < 0 || (taken && x < taken.end && right > taken.start)) continue;
         context.fillStyle = colors().line;
         context.fillRect(x, 0, 1, height);
         context.fillStyle = colors().muted;
-        context.fillText(time ? formatTime(time, step) : "0", x + 5, 11);
+        context.fillText(label, x + LABEL_GAP, 11);
     }
 }
 
-export function paintBracket(
+export function paintRuler(
     context: Context,
     scale: Scale,
-    range: Interval,
+    range: Interval | null,
     height: number,
 ): void {
+    if (!range || range.end < scale.window.start || range.start > scale.window.end) {
+        paintTicks(context, scale, height);
+        return;
+    }
     const left = scale.clippedX(range.start);
     const right = scale.clippedX(range.end);
-    if (right < 0 || left > scale.width) return;
     const text = formatDuration(range.end - range.start);
-    const width = context.measureText(text).width + 12;
+    const width = context.measureText(text).width + 2 * LABEL_GAP;
     const x = clamp((left + right - width) / 2, 0, scale.width - width);
+    paintTicks(context, scale, height, { start: x, end: x + width });
     context.fillStyle = colors().accent;
     context.fillRect(left, height - 3, right - left, 3);
     context.fillRect(x, 2, width, height - 2);
     context.fillStyle = colors().surface;
-    context.fillText(text, x + 6, height / 2 + 1);
+    context.fillText(text, x + LABEL_GAP, height / 2 + 1);
 }
 
 /** Veils all but `interval`, and marks its ends. */

@@ -26,7 +26,7 @@ import {
     paintStates,
 } from "./paint";
 import type { Band } from "./paint";
-import { paintBracket, paintSpotlight, paintTicks, ticksOf } from "./ruler";
+import { paintRuler, paintSpotlight, ticksOf } from "./ruler";
 
 /** How far from a narrow event the pointer may be, in pixels. */
 const REACH = 4;
@@ -257,9 +257,7 @@ export class Timeline {
         this.paintOutlines(context);
         for (const link of store.links) this.paintArrow(context, link);
 
-        const ruler = beginFrame(this.ruler);
-        paintTicks(ruler, scale, this.ruler.clientHeight);
-        if (range) paintBracket(ruler, scale, range, this.ruler.clientHeight);
+        paintRuler(beginFrame(this.ruler), scale, range, this.ruler.clientHeight);
         const length = formatDuration(scale.window.end - scale.window.start);
         byId("window-length", HTMLElement).textContent = `${length} on screen`;
         this.canvas.ariaBusy = String(store.indexing || !this.loader.current);
