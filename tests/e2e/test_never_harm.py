@@ -1,0 +1,255 @@
+"""Programs that have broken profilers. Each must behave as it does alone, and still be recorded."""
+
+import glob
+import os
+import re
+import shutil
+
+import pytest
+from harness import BUILD, ROOT, run, sql
+from recording import (
+    BROKEN,
+    REPORT,
+    SOURCES,
+    both_samplers,
+    calls,
+    diagnostics,
+    in_namespaces,
+    profile,
+    program,
+    range_counts,
+    sampled_stacks,
+    share,
+    unharmed,
+    value,
+)
+
+EVERY_CALL = "--osrt-threshold 0 --osrt-backtrace-threshold 0"
+LIBRARY = ("-shared", "-fPIC")
+PROBES = BUILD / "lib/weft"
+
+
+def with_variables(**variables):
+    return {**os.environ, **{name: str(text) for name, text in variables.items()}}
+
+
+def samples_in(function):
+    return sum(function in stack for stack in sampled_stacks())
+
+
+@both_samplers
+def test_jemalloc_with_many_new_threads(sampler):
+    (jemalloc,) = glob.glob("/usr/lib/*/libjemalloc.so.2")
+    command = ["env", f"LD_PRELOAD={jemalloc}", program("hard_memory.c"), "allocating_threads"]
+    unharmed(*command, flags=EVERY_CALL, sampler=sampler)
+    assert len(calls("pthread_join")) == 15 * 32
+
+
+@both_samplers
+@pytest.mark.parametrize("order", ["{0}:$LD_PRELOAD", "$LD_PRELOAD:{0}"], ids=["before", "after"])
+def test_an_allocator_that_calls_wrappers_while_it_starts(sampler, order):
+    preload = order.format(program("allocator.c", *LIBRARY, "-fno-builtin"))
+    script = f"LD_PRELOAD={preload} exec '{program('hard_processes.c')}' threads"
+    unharmed("sh", "-c", script, flags=EVERY_CALL, sampler=sampler)
+    assert len(calls("usleep")) == 5
+
+
+@both_samplers
+@pytest.mark.parametrize("mode", ["conditions", "old_conditions", "c11_threads"])
+def test_condition_variables_and_lock_kinds(sampler, mode):
+    unharmed(program("hard_threads.cpp"), mode, sampler=sampler, timeout=20)
+    if mode == "conditions":
+        assert [call["returnValue"] for call in calls("pthread_cond_timedwait")] == [110]
+
+
+@both_samplers
+def test_cancelled_threads_clean_up_and_sampling_goes_on(sampler):
+    assert unharmed(program("hard_threads.cpp"), "cancel", sampler=sampler).stdout == "100 50\n"
+    assert samples_in("shapes::Circle<double>::area(double)") > 100
+
+
+@both_samplers
+def test_closing_every_descriptor(sampler):
+    unharmed(program("hard_processes.c"), "close_all", sampler=sampler)
+    assert len({call["pid"] for call in calls("usleep")}) == 2
+
+
+def test_a_child_with_no_descriptor_to_spare_is_counted():
+    unharmed(program("hard_processes.c"), "no_descriptors")
+    assert "1 forked processes could not reach weft" in diagnostics()
+
+
+@both_samplers
+def test_every_way_to_launch_with_a_replaced_environment(sampler):
+    unharmed(program("hard_processes.c"), "launches", sampler=sampler)
+    assert len({call["pid"] for call in calls("usleep")}) == 13 * 3
+
+
+@both_samplers
+def test_vfork_and_raw_clone_keep_events_in_the_right_process(sampler):
+    unharmed(program("hard_processes.c"), "clones", sampler=sampler)
+    (parent,) = {call["pid"] for call in calls("nanosleep")}
+    assert len(calls("nanosleep")) == 6
+    assert parent not in {call["pid"] for call in calls("usleep")}
+    assert len({call["pid"] for call in calls("usleep") if "leave_trace" in call["stack"]}) == 5
+
+
+@both_samplers
+@pytest.mark.parametrize("mode, count", [("forks_in_threads", 100), ("exec_in_thread", 1)])
+def test_fork_and_exec_from_threads(sampler, mode, count):
+    unharmed(program("hard_processes.c"), mode, sampler=sampler)
+    assert len({call["pid"] for call in calls("usleep")}) == count
+    assert all(call["stack"][1] == "leave_trace" for call in calls("usleep"))
+
+
+def test_a_daemon_does_not_hold_weft_up_unless_asked():
+    profile(program("hard_processes.c"), "daemonize", 1500)
+    assert "--wait all" in diagnostics() and not calls("usleep")
+    profile(program("hard_processes.c"), "daemonize", 1200, flags="--wait all")
+    assert len(calls("usleep")) == 1
+
+
+@both_samplers
+def test_a_pid_namespace_keeps_ids_that_mean_something_outside(sampler):
+    command = [*in_namespaces("--pid", "--fork"), program("hard_processes.c"), "threads"]
+    unharmed(*command, sampler=sampler)
+    threads = {call["globalTid"] for call in calls("usleep")}
+    assert len(calls("usleep")) == 4 and len(threads) == 2
+    assert all(thread & 0xFFFFFF > 3 for thread in threads)
+
+
+def test_dlopen_still_sees_its_caller():
+    os.mkdir("libraries")
+    shutil.copy(program("plugin.c", *LIBRARY), "libraries/libsibling.so")
+    shutil.copy(program("plugin.c", *LIBRARY, "-Wl,-rpath,$ORIGIN"), "libraries/libfirst.so")
+    unharmed(program("hard_memory.c"), "sibling", "libraries/libfirst.so", "keep")
+
+
+@both_samplers
+@pytest.mark.parametrize("fate", ["unlink", "replace"])
+def test_a_library_that_goes_is_named_rightly_or_not_at_all(sampler, fate):
+    shutil.copy(program("plugin.c", *LIBRARY), "libplugin.so")
+    shutil.copy(program("plugin.c", *LIBRARY, "-DWORK=impostor"), "other.so")
+    profile(program("hard_memory.c"), "plugin", "./libplugin.so", fate, "other.so", sampler=sampler)
+    assert not samples_in("impostor")
+    assert samples_in("original_work") > 100 or "libplugin.so" in diagnostics()
+    assert not sql(REPORT, "SELECT 1 FROM WEFT_MODULES WHERE path LIKE '%deleted%'")
+
+
+@both_samplers
+def test_a_library_in_a_memory_file(sampler):
+    library = program("plugin.c", *LIBRARY)
+    profile(program("hard_memory.c"), "plugin_from_memory", library, "keep", sampler=sampler)
+    assert samples_in("original_work") > 100
+
+
+@both_samplers
+def test_no_extra_eintr(sampler):
+    unharmed(program("hard_signals.c"), "no_eintr", flags="-t none", sampler=sampler)
+    assert sampled_stacks()
+
+
+@both_samplers
+def test_a_program_that_handles_and_blocks_every_signal_is_sampled(sampler):
+    unharmed(program("hard_signals.c"), "all_signals", sampler=sampler)
+    assert samples_in("all_signals") > 340
+
+
+@both_samplers
+def test_events_inside_signal_handlers(sampler):
+    result = profile(program("hard_signals.c"), "busy_handlers", flags=EVERY_CALL, sampler=sampler)
+    handled = int(re.search(r"handled (\d+)", result.stderr)[1])
+    assert range_counts() == {"interrupted": 300000, "in handler": handled}
+    assert len(calls("write")) == handled > 0
+
+
+@both_samplers
+def test_errno_and_dlerror_are_kept(sampler):
+    unharmed(program("hard_signals.c"), "keeps_errno", flags=EVERY_CALL, sampler=sampler)
+    assert range_counts() == {"errno": 40000}
+
+
+def test_calls_left_by_longjmp_do_not_pile_up():
+    unharmed(program("hard_signals.c"), "jumps")
+    assert value("SELECT count(*) FROM WEFT_THREADS") == 1
+    assert len(calls("pause")) <= 1
+
+
+@both_samplers
+def test_coroutines_and_tiny_stacks(sampler):
+    unharmed(program("hard_memory.c"), "odd_stacks", sampler=sampler)
+    assert [call["stack"][1] for call in calls("nanosleep")] == ["on_odd_stack"] * 3
+
+
+def test_weft_maps_little_into_a_program_that_locks_its_memory():
+    unharmed(program("hard_memory.c"), "lock_memory")
+
+
+@both_samplers
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_address_sanitizer_runs_and_still_catches_overflows(sampler, compiler):
+    binary = program("hard_memory.c", "-fsanitize=address", compiler=compiler)
+    unharmed("env", "-i", binary, "overflow", 0, sampler=sampler)
+    assert "overflow" in calls("nanosleep")[0]["stack"] or "main" in calls("nanosleep")[0]["stack"]
+    assert "heap-buffer-overflow" in profile(binary, "overflow", 8, sampler=sampler, status=1).stderr
+
+
+def test_a_static_program_is_sampled_with_a_note():
+    unharmed(program("hard_signals.c", "-static", "-w"), "all_signals", sampler="perf")
+    assert samples_in("all_signals") > 340
+    assert "hard_signals did not load weft's probes" in diagnostics()
+
+
+@pytest.mark.parametrize("through_shell", [False, True])
+def test_a_static_program_runs_without_perf_events_too(through_shell):
+    static = program("hard_processes.c", "-static")
+    command = ["sh", "-c", f"'{static}' threads; true"] if through_shell else [static, "threads"]
+    unharmed(*command, sampler="timer")
+    assert "did not load weft's probes" in diagnostics()
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("kind, sampler", [("pure", "perf"), ("cgo", "perf"), ("cgo", "timer")])
+def test_go_programs(kind, sampler):
+    environment = with_variables(GOCACHE=BUILD / "go-cache", GOPATH=BUILD / "go-path")
+    run("go", "build", "-o", kind, SOURCES / "go" / kind / "main.go", env=environment)
+    unharmed(f"./{kind}", sampler=sampler)
+    spinning = [stack for stack in sampled_stacks() if "main.spin" in stack]
+    assert len(spinning) > 50 and share(spinning, lambda stack: BROKEN not in stack) > 0.9
+    if kind == "cgo":
+        assert any(call["end"] - call["start"] >= 2e6 for call in calls("usleep"))
+    else:
+        assert "pure did not load weft's probes" in diagnostics()
+
+
+def symbols(library, kind):
+    listing = run("nm", "-D", "--without-symbol-versions", kind, library).stdout.splitlines()
+    return {line.split()[-1] for line in listing if line.split()[-2] not in "wA"}
+
+
+def test_probes_import_nothing_that_could_allocate_lock_or_exit():
+    allowed = set(
+        """environ __environ stdin stdout _r_debug __libc_stack_end __errno_location
+           __register_atfork pthread_self pthread_key_create pthread_setspecific""".split()
+    )
+    libraries = sorted(PROBES.iterdir())
+    assert len(libraries) == 3
+    for library in libraries:
+        imports = symbols(library, "--undefined-only")
+        assert {name for name in imports if not name.startswith("weft_")} <= allowed
+        needed = set(re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "-d", library).stdout))
+        assert needed <= {"libc.so.6", "libweft-core.so", "ld-linux-x86-64.so.2"}
+
+
+def test_probes_export_only_what_they_interpose():
+    listed = set(re.findall(r"\bX\((\w+),", (ROOT / "src/wire/os_calls.h").read_text()))
+    assert symbols(PROBES / "libweft-osrt.so", "--defined-only") == listed | {"syscall"}
+    assert symbols(PROBES / "libweft-nvtx.so", "--defined-only") == {"InitializeInjectionNvtx2"}
+    core = symbols(PROBES / "libweft-core.so", "--defined-only")
+    assert {name for name in core if not name.startswith("weft_")} == set(
+        """execve execv execvp execvpe execl execle execlp execveat fexecve posix_spawn
+           posix_spawnp system popen vfork clone pthread_create thrd_create pthread_cancel
+           __asan_default_options""".split()
+    )
+    (libc,) = glob.glob("/usr/lib/*-gnu/libc.so.6")
+    assert listed <= symbols(libc, "--defined-only")

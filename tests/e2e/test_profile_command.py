@@ -1,0 +1,141 @@
+"""weft profile as a command: its flags, files, streams and exit status."""
+
+import os
+import socket
+import sqlite3
+from pathlib import Path
+
+import pytest
+from harness import BUILD, WEFT, run, sql, stats, weft
+from recording import REPORT, diagnostics, has_table, profile, program, value
+
+
+def files():
+    return sorted(os.listdir())
+
+
+def test_the_example_gets_its_summary():
+    result = profile(BUILD / "examples/pipeline", flags="--stats true")
+    assert result.stdout.startswith("120 tiles")
+    for name in "cpu_func_sum", "thread_sum", "nvtx_sum", "osrt_sum", "write_tile", "worker 3":
+        assert name in result.stdout
+    assert {row["Instances"] for row in stats(REPORT, "nvtx_sum")} == {"120"}
+    assert sql(REPORT, "PRAGMA integrity_check") == [("ok",)]
+    assert files() == [REPORT]
+
+
+def test_streams_and_status_are_the_programs():
+    result = profile("sh", "-c", "cat; echo err >&2; exit 42", input="in\n", status=42)
+    assert result.stdout == "in\n"
+    assert "err\n" in result.stderr
+    profile("sh", "-c", "kill -SEGV $$", status=139)
+
+
+def test_flags_end_at_the_program():
+    assert weft("profile", "echo", "-o", "x", "--", "--help").stdout == "-o x -- --help\n"
+    assert weft("profile", "--output=b", "--", "echo", "--", "-f").stdout == "-- -f\n"
+    assert files() == ["b.sqlite", "report1.sqlite"]
+
+
+def test_output_names():
+    for flags in [], [], ["-o", "a.nsys-rep"], ["-o", "b.sqlite"], ["-o", "%h.%q{RANK}.100%%"]:
+        weft("profile", *flags, "true", env={**os.environ, "RANK": "7"})
+    stems = ["a", "b", "report1", "report2", f"{socket.gethostname()}.7.100%"]
+    assert files() == sorted(f"{stem}.sqlite" for stem in stems)
+
+
+@pytest.mark.parametrize(
+    "flags, status, cause",
+    [
+        (["--no-such-flag"], 2, "--no-such-flag"),
+        (["-t", "osrt,nope"], 2, "nope"),
+        (["--stats", "maybe"], 2, "maybe"),
+        (["-d", "-1"], 2, "--duration"),
+        (["--sampling-frequency", "0"], 2, "--sampling-frequency"),
+        (["--kill", "gently"], 2, "gently"),
+        (["--capture-range-end", "stop:2"], 2, "stop:2"),
+        (["-c", "nvtx"], 2, "--nvtx-capture"),
+        (["-e", "NAME"], 2, "NAME=VALUE"),
+        (["-o", "%q{NOT_SET_ANYWHERE}"], 2, "NOT_SET_ANYWHERE"),
+        (["-o", "no/folder"], 1, "no/folder.sqlite: No such file"),
+        (["-o", "taken"], 1, "--force-overwrite"),
+    ],
+)
+def test_refusals_come_before_the_program_runs(flags, status, cause):
+    Path("taken.sqlite").write_text("precious")
+    result = weft("profile", *flags, "touch", "ran", status=status)
+    assert cause in result.stderr and result.stderr.count("\n") == 1
+    assert files() == ["taken.sqlite"] and Path("taken.sqlite").read_text() == "precious"
+
+
+def test_a_program_that_cannot_run_leaves_nothing_and_replaces_nothing():
+    Path(REPORT).write_text("precious")
+    assert "no such program" in profile("no-such-program", status=127).stderr
+    assert "Permission denied" in profile(f"./{REPORT}", status=126).stderr
+    assert files() == [REPORT] and Path(REPORT).read_text() == "precious"
+
+
+def test_an_nsys_command_line_works_and_says_what_it_lost():
+    flags = "-w true -x true -t cuda,osrt --gpu-metrics-devices=all --cuda-memory-usage false"
+    said = profile("true", flags=f"{flags} --export=sqlite --force-export true").stderr
+    for text in said, diagnostics():
+        assert "--gpu-metrics-devices all" in text and "--trace cuda" in text
+        assert "memory-usage" not in text and "show-output" not in text
+
+
+def test_variables_reach_the_program_but_not_the_report():
+    flags = ["-e", "FIRST=1,2,SECOND=hunter2", "-e", "THIRD="]
+    result = profile("printenv", "FIRST", "SECOND", "THIRD", flags=flags)
+    assert result.stdout == "1,2\nhunter2\n\n"
+    assert b"hunter2" not in Path(REPORT).read_bytes()
+
+
+def test_sources_can_be_turned_off():
+    planted = program("planted.c")
+    profile(planted, "steps", 1, flags="-t none -s none --cpuctxsw none")
+    assert not any(map(has_table, ["OSRT_API", "NVTX_EVENTS", "COMPOSITE_EVENTS", "SCHED_EVENTS"]))
+    assert value("SELECT name FROM PROCESSES") == "planted"
+    profile(planted, "steps", 1, flags="-t nvtx")
+    assert has_table("NVTX_EVENTS") and not has_table("OSRT_API")
+
+
+def test_captured_output_is_passed_on_and_stored():
+    script = "seq 30000; printf 'bad \\377' >&2"
+    result = profile("sh", "-c", script, flags="--capture-output true")
+    stored = dict(
+        sql(
+            REPORT,
+            """SELECT n.value, c.value FROM ProcessStreams
+               JOIN StringIds n ON n.id = filenameId JOIN StringIds c ON c.id = contentId""",
+        )
+    )
+    assert stored == {"stdout": result.stdout, "stderr": "bad \ufffd"}
+    assert result.stdout.endswith("\n30000\n")
+
+
+@pytest.mark.parametrize("capture", ["true", "false"])
+def test_a_reader_that_stops_still_ends_the_program(capture):
+    pipeline = f"set -o pipefail; '{WEFT}' profile -o run --capture-output {capture} yes | head -1"
+    assert run("bash", "-c", pipeline, status=141).stdout == "y\n"
+    assert has_table("PROCESSES")
+
+
+def test_the_program_inherits_what_weft_did():
+    script = "grep -E '^Sig(Blk|Ign)' /proc/self/status; ulimit -a; umask; ls /proc/self/fd; nice"
+    setting = "trap '' HUP CHLD; ulimit -Sn 100; exec 7</dev/null; exec \"$@\""
+    alone = run("bash", "-c", setting, "-", "sh", "-c", script)
+    profiled = run("bash", "-c", setting, "-", WEFT, "profile", "sh", "-c", script)
+    assert profiled.stdout == alone.stdout
+
+
+def test_closed_standard_streams_do_not_spoil_the_report():
+    run("sh", "-c", f"'{WEFT}' profile -o run -t cuda sleep 0.1 <&- >&- 2>&-")
+    assert sqlite3.connect(REPORT).execute("PRAGMA integrity_check").fetchone() == ("ok",)
+    assert "--trace cuda" in diagnostics() and "partial" not in diagnostics()
+
+
+def test_every_command_has_help_with_an_example():
+    listed = [line.split()[0] for line in weft("--help").stdout.split("\n\n")[2].splitlines()]
+    assert {"profile", "stats", "recover", "status"} < set(listed)
+    for command in listed:
+        assert f"Example:\n  weft {command}" in weft(command, "--help").stdout

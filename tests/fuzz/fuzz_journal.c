@@ -1,0 +1,38 @@
+/* The input is read as a journal file, and as the records of a chunk whose checksum holds. */
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "record/build/builder.h"
+
+static void build(Cursor records)
+{
+    static char *path;
+    if (!path)
+        path = g_strdup_printf("%s/weft-fuzz-%d.sqlite", g_get_tmp_dir(), getpid());
+    g_autoptr(Builder) builder = builder_new(path, NULL);
+    for (JournalRecord record; journal_record_take(&records, &record);)
+        builder_add(builder, &record);
+    g_autoptr(GPtrArray) findings = g_ptr_array_new_with_free_func(g_free);
+    /* No content may cost the user the report. */
+    if (!builder_finish(builder, findings, NULL))
+        abort();
+    unlink(path);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    build(cursor_over(data, size));
+
+    int fd = memfd_create("journal", 0);
+    if (write(fd, data, size) == (ssize_t)size && journal_check_header(fd, "input", NULL)) {
+        JournalReader reader;
+        JournalRecord record;
+        for (journal_reader_init(&reader, fd); journal_reader_next(&reader, size, &record);)
+            ;
+        journal_reader_is_at_cut(&reader, size);
+        journal_reader_deinit(&reader);
+    }
+    close(fd);
+    return 0;
+}
