@@ -1,0 +1,6 @@
+add_executable(workloads workloads.c)
+target_include_directories(workloads PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(workloads PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+
+add_executable(plain_inserts plain_inserts.c)
+target_link_libraries(plain_inserts PRIVATE weft_report)

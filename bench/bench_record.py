@@ -1,0 +1,145 @@
+"""What recording costs the program, and what it takes to get a report."""
+
+import os
+import shutil
+import subprocess
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import median
+
+from measure import BUILD, WEFT, Figure, Word, fastest, timed
+from profilers import PERF, PERF_RECORD, PROFILE, REPORT, WORKLOADS, count, losses
+
+TURNS = 2_000_000
+ROUNDS = 9
+
+PYTHON_WORK = """
+import json, zlib
+for _ in range(150):
+    zlib.compress(json.dumps([{"n": i, "s": str(i)} for i in range(10000)]).encode())
+"""
+
+
+def alternating(*commands: list[Word], rounds: int = ROUNDS) -> list[float]:
+    """The median of what each command prints. Taking turns spreads the machine's drift evenly."""
+    printed: list[list[float]] = [[] for _ in commands]
+    for _ in range(rounds):
+        for times, command in zip(printed, commands):
+            run = timed(*command)
+            assert not losses(run.stderr), run.stderr
+            times.append(float(run.stdout))
+    return [median(times) for times in printed]
+
+
+def probes() -> Iterator[Figure]:
+    floor_command: list[Word] = [WORKLOADS, "floor_of_a_range", TURNS]
+    for work, mode, target in (
+        ("NVTX push and pop", "ranges", 2),
+        ("Added to a traced call under the threshold", "quick_calls", 1.5),
+        ("Added to an uncontended lock and unlock", "free_locks", 0.5),
+    ):
+        command: list[Word] = [WORKLOADS, mode, TURNS]
+        floor, alone, traced = alternating(floor_command, command, PROFILE + command)
+        cost = traced if mode == "ranges" else traced - alone
+        result = f"{cost / floor:.2f}x the floor ({cost:.1f} ns, {floor:.1f} ns)"
+        yield Figure(work, result, f"at most {target}x", cost <= target * floor)
+
+
+def sampling() -> Iterator[Figure]:
+    command: list[Word] = [WORKLOADS, "compute", 500]
+    alone, weft, perf, timer = alternating(
+        command, PROFILE + command, PERF + command, [*PROFILE, "--sampler", "timer", *command]
+    )
+    ours, theirs, timers = (100 * (each / alone - 1) for each in (weft, perf, timer))
+    yield Figure(
+        "Time that sampling at 1 kHz adds",
+        f"{ours:.1f}% (perf {theirs:.1f}%; the timer sampler {timers:.1f}%)",
+        "within 2 points of perf",
+        ours <= theirs + 2,
+    )
+
+    python: list[Word] = ["/usr/bin/python3", "-c", PYTHON_WORK]
+    ours = fastest(3, *PROFILE, "--stats", "true", *python).seconds
+    theirs = fastest(3, *PERF, *python).seconds
+    theirs += fastest(3, "perf", "report", "-i", "perf.data", "--stdio", "--no-inline", "-g", "none").seconds
+    result = f"{ours / theirs:.2f}x perf record and report ({ours:.2f} s, {theirs:.2f} s)"
+    yield Figure("From launch to a printed summary, Python", result, "less", ours < theirs)
+
+
+def as_ordinary_user() -> list[Word]:
+    """Copies weft and the workloads to the current folder, where any user can run them."""
+    for folder in "bin", "lib":
+        shutil.copytree(BUILD / folder, folder)
+    shutil.copy(WORKLOADS, ".")
+    subprocess.run(["chmod", "-R", "a+rwX", "."], check=True)
+    root = os.geteuid() == 0
+    return ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] if root else []
+
+
+def overload() -> Iterator[Figure]:
+    threads = 16 * len(os.sched_getaffinity(0))
+    user = as_ordinary_user()
+    command: list[Word] = ["./workloads", "busy_threads", threads, 200]
+    lost = losses(timed(*user, "bin/weft", *PROFILE[1:], *command).stderr)
+    samples = count("SELECT count(*) FROM COMPOSITE_EVENTS")
+    yield Figure(
+        f"Samples lost with {threads} busy threads, as an ordinary user",
+        f"{100 * lost / (samples + lost):.2f}% ({lost} of {samples + lost:,})",
+        "under 0.1%",
+        lost < samples / 1000,
+    )
+    timed(*user, *PERF, "-o", "busy.data", *command)
+    ours, theirs = (Path(name).stat().st_size / 1e6 for name in (REPORT, "busy.data"))
+    result = f"{ours / theirs:.3f}x perf.data ({ours:.1f} MB, {theirs:.0f} MB)"
+    yield Figure("Report size for that run", result, "at most 0.1x", ours <= theirs / 10)
+
+
+def journal_of(ranges: int) -> None:
+    """Leaves a whole journal at kept.weft-journal, by linking to it while it is written."""
+    command = [*PROFILE, "sh", "-c", f'"$0" ranges {ranges}; ln run.weft-journal "$1"']
+    timed(*command, WORKLOADS, "kept.weft-journal")
+
+
+def building() -> Iterator[Figure]:
+    rows = 5_000_000
+    journal_of(rows)
+    ours, theirs = [], []
+    for _ in range(5):
+        os.link("kept.weft-journal", "again.weft-journal")
+        ours.append(timed(WEFT, "recover", "again").seconds)
+        theirs.append(timed(BUILD / "bench" / "plain_inserts", "plain.sqlite", rows).seconds)
+        os.remove("again.sqlite")
+        os.remove("plain.sqlite")
+    ratio = min(theirs) / min(ours)
+    rates = f"{rows / min(ours) / 1e6:.1f} and {rows / min(theirs) / 1e6:.1f} million rows a second"
+    yield Figure(
+        "Building the report", f"{ratio:.2f}x one-row inserts ({rates})", "at least 1.5x", ratio >= 1.5
+    )
+
+
+def start_and_memory() -> Iterator[Figure]:
+    def from_cold(*command: Word) -> float:
+        """The kernel takes a while to turn perf events on, and turns them off after a second."""
+        times = []
+        for _ in range(5):
+            time.sleep(1.5)
+            times.append(timed(*command).seconds)
+        return median(times)
+
+    ours, theirs = from_cold(*PROFILE, "true"), from_cold(*PERF_RECORD, "true")
+    result = f"{ours / theirs:.2f}x perf record ({ours * 1e3:.0f} ms, {theirs * 1e3:.0f} ms)"
+    yield Figure("`weft profile true`", result, "at most 0.5x", ours <= theirs / 2)
+
+    few, many = (timed(*PROFILE, WORKLOADS, "ranges", n * TURNS).peak_mb for n in (1, 10))
+    yield Figure(
+        "Recorder memory at 2 and 20 million ranges",
+        f"{few:.0f} MB and {many:.0f} MB",
+        "under 200 MB, and flat",
+        many < min(200, 1.25 * few),
+    )
+
+
+def figures() -> Iterator[Figure]:
+    for group in probes, sampling, overload, building, start_and_memory:
+        yield from group()
