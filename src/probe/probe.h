@@ -60,12 +60,13 @@ typedef struct {
 } Writer;
 
 enum {
+    NESTED_WRITERS = 3, /* the program, its signal handler, and the sampler's */
     NVTX_OPEN_DOMAINS = 16,
 };
 
 typedef struct {
-    /* The second serves a signal handler that interrupts the first. */
-    Writer writers[2];
+    /* Each later one serves a signal handler that interrupts the one before. */
+    Writer writers[NESTED_WRITERS];
     /* Set while a child may be running on this memory, thread-local variables included. */
     uint32_t sharing_tid;
     bool sharing_lasts;

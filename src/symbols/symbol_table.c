@@ -178,14 +178,29 @@ static const Symbol *find(SymbolTable *table, guint64 address)
     return NULL;
 }
 
+/* A compiler's copies and pieces of a function count as that function. */
+static char *without_suffix(const char *name)
+{
+    static const char *const marks[] = {".constprop.", ".isra.", ".part.", ".lto_priv.", ".llvm."};
+    size_t length = strlen(name);
+    const char *found = strstr(name, "@GLIBC");
+    if (found)
+        length = strcspn(name, "@");
+    else if (g_str_has_suffix(name, ".cold"))
+        length -= strlen(".cold");
+    for (size_t i = 0; i < G_N_ELEMENTS(marks); i++) {
+        if ((found = strstr(name, marks[i])) && g_ascii_isdigit(found[strlen(marks[i])]))
+            length = MIN(length, (size_t)(found - name));
+    }
+    return g_strndup(name, length);
+}
+
 char *symbol_table_name(SymbolTable *table, guint64 address, guint64 function_start)
 {
     const Symbol *symbol = find(table, address);
     if (!symbol || (!symbol->size && symbol->start < function_start))
         return NULL;
-    const char *version = strstr(symbol->name, "@GLIBC");
-    char *name =
-        version ? g_strndup(symbol->name, strcspn(symbol->name, "@")) : g_strdup(symbol->name);
+    char *name = without_suffix(symbol->name);
     char *demangled = cplus_demangle(name, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI);
     if (!demangled)
         return name;

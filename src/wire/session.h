@@ -9,6 +9,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/socket.h>
 
 /* The value is the socket's name, which starts with the recorder's user id. */
 #define SESSION_VARIABLE "WEFT_SESSION"
@@ -18,6 +19,12 @@ enum {
     WIRE_PAGE = 65536, /* a multiple of every page size */
     CAPTURE_EDGE_SLOTS = 1024,
 };
+
+/* Carries the two files, the session first. */
+typedef union {
+    char bytes[CMSG_SPACE(2 * sizeof(int))];
+    struct cmsghdr header;
+} ReplyControl;
 
 /* The first page of the session. Programs can write here, so the recorder trusts none of it. */
 typedef struct {

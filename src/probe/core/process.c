@@ -1,4 +1,5 @@
 /* A process's part in the recording: joining it, joining again after a fork, and leaving. */
+#include <link.h>
 #include <linux/futex.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -76,10 +77,7 @@ static bool map_files(int session_fd, int arena_fd)
 static bool receive_files(long socket)
 {
     char version = 0;
-    struct {
-        struct cmsghdr header;
-        int fds[2];
-    } control = {0};
+    ReplyControl control = {0};
     struct iovec data = {&version, 1};
     struct msghdr reply = {.msg_iov = &data,
                            .msg_iovlen = 1,
@@ -87,11 +85,11 @@ static bool receive_files(long socket)
                            .msg_controllen = sizeof control};
     if (system_call(SYS_recvmsg, socket, &reply, MSG_CMSG_CLOEXEC) != 1 || !reply.msg_controllen)
         return false;
+    const int *fds = (const int *)CMSG_DATA(&control.header);
     size_t count = (control.header.cmsg_len - sizeof control.header) / sizeof(int);
-    bool mapped =
-        version == WIRE_VERSION && count == 2 && map_files(control.fds[0], control.fds[1]);
+    bool mapped = version == WIRE_VERSION && count == 2 && map_files(fds[0], fds[1]);
     for (size_t i = 0; i < count; i++)
-        system_call(SYS_close, control.fds[i]);
+        system_call(SYS_close, fds[i]);
     return mapped;
 }
 
@@ -126,7 +124,8 @@ static void join(void)
 {
     static uint32_t last_epoch;
     bool forked = session != NULL;
-    if (forked ? !recorder_is_there() : !find_recorder())
+    /* A static program gets here through NVTX's dlopen, with a second libc and no loader. */
+    if (forked ? !recorder_is_there() : !_r_debug.r_map || !find_recorder())
         return;
     if (state == &before_first_use && !create_state())
         return;

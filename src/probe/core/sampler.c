@@ -39,6 +39,9 @@ static void write_sample(Writer *writer, uint32_t weight, const ucontext_t *cont
 static void on_signal(int number, siginfo_t *info, void *context)
 {
     if (info->si_code != SI_TIMER) {
+        /* It may not return, and the thread's clean-up must run under the program's mask. */
+        const sigset_t *mask = &((ucontext_t *)context)->uc_sigmask;
+        system_call(SYS_rt_sigprocmask, SIG_SETMASK, mask, 0, sizeof(uint64_t));
         if (cancel_handler)
             cancel_handler(number, info, context);
         return;
@@ -67,6 +70,7 @@ void sampler_install_handler(void)
         .handler = on_signal,
         .flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK | ARCH_SA_RESTORER,
         .restorer = return_from_signal,
+        .mask = UINT64_MAX,
     };
     system_call(SYS_rt_sigaction, SAMPLE_SIGNAL, &action, 0, sizeof action.mask);
 }

@@ -15,7 +15,7 @@ enum {
     RING_PARTS = 4,
 };
 
-_Thread_local ProbeThread weft_thread = {.writers = {{.gate = GATE_SHUT}, {.gate = GATE_SHUT}}};
+_Thread_local ProbeThread weft_thread = {.writers[0].gate = GATE_SHUT};
 
 /* Once a thread has given up, no other waits until the recorder shows life again. */
 static _Atomic uint64_t gave_up_at_heartbeat = UINT64_MAX;
@@ -58,10 +58,12 @@ Writer *weft_writer_enter_slowly(void)
     ProbeThread *thread = &weft_thread;
     if (is_sharing_child(thread) || !process_join())
         return NULL;
-    Writer *writer = &thread->writers[thread->writers[0].gate == GATE_BUSY];
-    if (writer->gate == GATE_BUSY) {
-        arena->dropped_events++;
-        return NULL;
+    Writer *writer = thread->writers;
+    while (writer->gate == GATE_BUSY) {
+        if (++writer == thread->writers + NESTED_WRITERS) {
+            arena->dropped_events++;
+            return NULL;
+        }
     }
     writer->gate = GATE_BUSY;
     atomic_signal_fence(memory_order_seq_cst);

@@ -107,7 +107,7 @@ static int DomainRangePop(Domain *domain)
     uint32_t *depth = depth_in(domain);
     if (depth && !*depth)
         return -1;
-    Event event = {{NVTX_POP}, domain, .level = depth ? --*depth : 0};
+    Event event = {{NVTX_POP}, domain, .level = depth ? *depth - 1 : 0};
     if (weft_thread.nvtx.capturing && weft_thread.nvtx.capture_level == event.level &&
         weft_thread.nvtx.capture_domain == (domain ? domain->hash : 0)) {
         weft_thread.nvtx.capturing = false;
@@ -115,6 +115,9 @@ static int DomainRangePop(Domain *domain)
     } else {
         write_event(&event, false);
     }
+    /* Only now, or a signal handler's range could take this level before it is free. */
+    if (depth)
+        *depth = event.level;
     return depth ? (int)event.level : INJECTION_NO_LEVEL;
 }
 
@@ -178,8 +181,9 @@ static int RangePop(void)
 {
     if (unlikely(watching_for_capture || !weft_thread.nvtx.default_depth))
         return DomainRangePop(NULL);
-    uint32_t level = --weft_thread.nvtx.default_depth;
+    uint32_t level = weft_thread.nvtx.default_depth - 1;
     write_bare(RECORD_NVTX_POP, NULL, level);
+    weft_thread.nvtx.default_depth = level;
     return (int)level;
 }
 

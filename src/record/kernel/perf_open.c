@@ -77,7 +77,7 @@ static struct perf_event_attr best_attributes(const PerfRequest *request)
 static gboolean ask_for_less(struct perf_event_attr *attributes, int cause)
 {
     if ((cause == EACCES || cause == EPERM) && !attributes->exclude_kernel) {
-        attributes->exclude_kernel = 1;
+        attributes->exclude_kernel = attributes->exclude_callchain_kernel = 1;
     } else if (cause == EINVAL && attributes->read_format) {
         attributes->read_format = 0; /* before Linux 6.0 */
     } else if (cause == EINVAL && attributes->build_id) {

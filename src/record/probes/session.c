@@ -161,10 +161,9 @@ SessionConfig *session_config(Session *session)
 
 static void send_files(int socket, int pages_fd, int arena_fd)
 {
-    struct {
-        struct cmsghdr header;
-        int fds[2];
-    } control = {{CMSG_LEN(sizeof control.fds), SOL_SOCKET, SCM_RIGHTS}, {pages_fd, arena_fd}};
+    const int fds[] = {pages_fd, arena_fd};
+    ReplyControl control = {.header = {CMSG_LEN(sizeof fds), SOL_SOCKET, SCM_RIGHTS}};
+    memcpy(CMSG_DATA(&control.header), fds, sizeof fds);
     char version = WIRE_VERSION;
     struct iovec data = {&version, 1};
     struct msghdr reply = {.msg_iov = &data,
