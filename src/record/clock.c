@@ -6,6 +6,7 @@
 
 enum {
     READINGS = 8,
+    CPU_SKEW_TICKS = 1 << 20,
     SHORTEST_BASELINE_NS = 500000,
 };
 
@@ -52,8 +53,7 @@ static void add_piece(Clock *clock)
     guint64 rise = MAX(2 * (ns - clock->start_ns) - piece->ns, 1);
     piece->slope = ((unsigned __int128)rise << CLOCK_SLOPE_SHIFT) / length;
     piece[1].ticks = piece->ticks + length;
-    piece[1].ns =
-        piece->ns + (gint64)((unsigned __int128)length * piece->slope >> CLOCK_SLOPE_SHIFT);
+    piece[1].ns = clock_piece_ns(piece, length);
 }
 
 void clock_init(Clock *clock, gboolean from_counter)
@@ -84,4 +84,16 @@ guint64 clock_ticks_in(const Clock *clock, guint64 ns)
     unsigned __int128 ticks =
         ((unsigned __int128)ns << CLOCK_SLOPE_SHIFT) / clock->pieces[clock->piece_count - 1].slope;
     return MIN(ticks, G_MAXUINT64);
+}
+
+gboolean clock_convert(const Clock *clock, guint64 ticks, gint64 *ns)
+{
+    ticks -= clock->start_ticks;
+    if (ticks > clock->latest_ticks + CPU_SKEW_TICKS)
+        return FALSE;
+    const ClockPiece *piece = &clock->pieces[clock->piece_count - 1];
+    while (piece->ticks > ticks)
+        piece--;
+    *ns = clock_piece_ns(piece, ticks - piece->ticks);
+    return TRUE;
 }

@@ -41,19 +41,31 @@ gint64 clock_now(const Clock *clock);
 gint64 clock_advance(Clock *clock);
 guint64 clock_ticks_in(const Clock *clock, guint64 ns);
 
-/* FALSE for a reading that cannot be true: before the start, or after the last advance. */
-static inline gboolean clock_convert(const Clock *clock, guint64 ticks, gint64 *ns)
+static inline gint64 clock_piece_ns(const ClockPiece *piece, guint64 ticks_into_it)
 {
-    enum {
-        CPU_SKEW_TICKS = 1 << 20
-    };
-    ticks -= clock->start_ticks;
-    if (G_UNLIKELY(ticks > clock->latest_ticks + CPU_SKEW_TICKS))
-        return FALSE;
+    return piece->ns +
+           (gint64)((unsigned __int128)ticks_into_it * piece->slope >> CLOCK_SLOPE_SHIFT);
+}
+
+/* FALSE for a reading that cannot be true: before the start, or after the last advance. */
+gboolean clock_convert(const Clock *clock, guint64 ticks, gint64 *ns);
+
+/* The last piece alone, which is where nearly all events lie, for a loop to keep in registers. */
+typedef struct {
+    ClockPiece piece;
+    guint64 first_tick;
+    guint64 length;
+} RecentClock;
+
+static inline RecentClock clock_recent(const Clock *clock)
+{
     const ClockPiece *piece = &clock->pieces[clock->piece_count - 1];
-    while (G_UNLIKELY(piece->ticks > ticks))
-        piece--;
-    *ns = piece->ns +
-          (gint64)((unsigned __int128)(ticks - piece->ticks) * piece->slope >> CLOCK_SLOPE_SHIFT);
-    return TRUE;
+    return (RecentClock){*piece, clock->start_ticks + piece->ticks,
+                         clock->latest_ticks - piece->ticks};
+}
+
+static inline gboolean recent_clock_convert(const RecentClock *recent, guint64 ticks, gint64 *ns)
+{
+    *ns = clock_piece_ns(&recent->piece, ticks - recent->first_tick);
+    return ticks - recent->first_tick <= recent->length;
 }

@@ -6,6 +6,7 @@
 
 typedef struct {
     Batch batch;
+    size_t width; /* how many of its columns the table has so far */
     sqlite3_stmt *insert;
     guint32 inserted_columns; /* those that `insert` names; the rest become NULL for free */
 } TableWriter;
@@ -74,14 +75,44 @@ void report_writer_free(ReportWriter *writer)
     g_free(writer);
 }
 
+/*
+ * A column costs time and a byte in every row even when it is NULL, unless it was added after the
+ * row. So optional columns at a table's end are left off until they are used, or the report is
+ * done.
+ */
+static void widen(ReportWriter *writer, TableId id, size_t width)
+{
+    const SchemaTable *schema = &schema_tables[id];
+    TableWriter *table = &writer->tables[id];
+    for (size_t i = width; i < schema->column_count; i++) {
+        SchemaType type = schema->columns[i].type;
+        if (type == SCHEMA_KEY || type == SCHEMA_INT || type == SCHEMA_TEXT)
+            width = i + 1;
+    }
+    if (!table->width) {
+        g_autofree char *sql = schema_create_narrow_table_sql(id, width);
+        report_writer_execute(writer, sql);
+        table->width = width;
+    }
+    for (; table->width < width; table->width++) {
+        const SchemaColumn *column = &schema->columns[table->width];
+        g_autofree char *sql = g_strdup_printf("ALTER TABLE %s ADD COLUMN %s %s", schema->name,
+                                               column->name, schema_type_sql(column->type));
+        report_writer_execute(writer, sql);
+    }
+}
+
 static gboolean prepare_insert(ReportWriter *writer, TableId id)
 {
     TableWriter *table = &writer->tables[id];
     table->inserted_columns |= table->batch.filled_columns;
+    gboolean more_may_follow = batch_is_full(&table->batch);
+    widen(writer, id,
+          more_may_follow ? g_bit_storage(table->inserted_columns) : table->batch.column_count);
     /* OR FAIL spares SQLite the bookkeeping to undo half a statement. */
     g_autoptr(GString) sql = g_string_new("INSERT OR FAIL INTO ");
     g_string_append_printf(sql, "%s SELECT ", schema_tables[id].name);
-    for (size_t i = 0; i < table->batch.column_count; i++) {
+    for (size_t i = 0; i < table->width; i++) {
         if (table->inserted_columns >> i & 1)
             g_string_append_printf(sql, "c%zu,", i);
         else
@@ -109,11 +140,8 @@ static void flush(ReportWriter *writer, TableId id)
 void report_writer_add(ReportWriter *writer, TableId id, const void *row)
 {
     Batch *batch = &writer->tables[id].batch;
-    if (G_UNLIKELY(!batch->values)) {
-        g_autofree char *sql = schema_create_table_sql(id);
-        report_writer_execute(writer, sql);
+    if (G_UNLIKELY(!batch->values))
         batch_init(batch, schema_tables[id].column_count);
-    }
     batch_add(batch, row);
     if (batch_is_full(batch))
         flush(writer, id);
@@ -156,8 +184,11 @@ gboolean report_writer_finish(ReportWriter *writer, GError **error)
         REPORT_ADD(writer, META_DATA_EXPORT, sql_text(about[i][0]), sql_text(about[i][1]));
     /* Readers know a report by StringIds, so it is never left out. */
     report_writer_string(writer, "");
-    for (TableId id = 0; id < TABLE_COUNT; id++)
+    for (TableId id = 0; id < TABLE_COUNT; id++) {
         flush(writer, id);
+        if (writer->tables[id].width)
+            widen(writer, id, schema_tables[id].column_count);
+    }
     for (const EnumTable *table = enum_tables; table->name; table++)
         write_enum_table(writer, table);
     report_writer_execute(writer, "COMMIT");

@@ -1,5 +1,5 @@
 /*
- * The bulk writer of reports. A table is created with its first row. The first failure is kept,
+ * The bulk writer of reports. A table without rows is left out. The first failure is kept,
  * later rows are ignored, and report_writer_finish returns it.
  *
  *     REPORT_ADD(writer, PROCESSES, .pid = sql_int(7), .name = sql_text("xz"));

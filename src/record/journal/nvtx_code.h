@@ -24,15 +24,22 @@ typedef struct {
     NvtxDetails details;
 } NvtxEvent;
 
+/* All of an event that has no details. */
+static inline guint8 *put_nvtx_head(guint8 *out, guint8 tag, gint64 elapsed, guint32 level,
+                                    guint8 slot)
+{
+    *out++ = tag | (slot != NO_NAME_SLOT ? NVTX_TAG_NAMED : 0);
+    out = put_varint(put_signed(out, elapsed), level);
+    if (slot != NO_NAME_SLOT)
+        *out++ = slot;
+    return out;
+}
+
 static inline guint8 *put_nvtx_event(guint8 *out, const NvtxEvent *event, gint64 previous_time)
 {
     const NvtxDetails *details = &event->details;
-    gboolean named = event->slot != NO_NAME_SLOT;
-    *out++ = details->operation | (named ? NVTX_TAG_NAMED : 0) |
-             (event->detailed ? NVTX_TAG_DETAILED : 0);
-    out = put_varint(put_signed(out, event->time - previous_time), event->level);
-    if (named)
-        *out++ = event->slot;
+    out = put_nvtx_head(out, details->operation | (event->detailed ? NVTX_TAG_DETAILED : 0),
+                        event->time - previous_time, event->level, event->slot);
     if (!event->detailed)
         return out;
     *out++ = details->payload_type;

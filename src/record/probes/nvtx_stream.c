@@ -158,30 +158,30 @@ void nvtx_stream_name(NvtxStream *stream, guint8 slot, const void *text, size_t 
 /* The recorder's hottest loop: it sets how many ranges a second a program can make. */
 void nvtx_stream_take_plain(NvtxStream *stream, Cursor *records)
 {
-    const Recording *recording = stream->recording;
-    const Stretch *open = window_at(&recording->window, G_MAXINT64);
+    const Stretch *open = window_at(&stream->recording->window, G_MAXINT64);
     if (!open || stream->early_ranges->len)
         return;
+    /* Copies, since for all the compiler knows each byte stored could change the originals. */
+    const RecentClock clock = clock_recent(&stream->recording->clock);
+    const gint64 open_since = open->open;
     Cursor in = *records;
     guint8 *out = coded.bytes + coded.size;
-    gint64 previous_time = coded.time, open_since = open->open;
+    gint64 previous_time = coded.time;
     while (out < coded.bytes + RECORD_BYTES) {
         Cursor next = in;
         RecordHeader header;
-        NvtxEvent event = {0};
+        gint64 time;
         if (!cursor_read(&next, &header, sizeof header) || header.words != sizeof header / 8 ||
-            (header.kind != RECORD_NVTX_PUSH && header.kind != RECORD_NVTX_POP) ||
-            header.small >= NAME_SLOTS ||
-            !clock_convert(&recording->clock, header.time, &event.time) || event.time < open_since)
+            !recent_clock_convert(&clock, header.time, &time) || time < open_since)
             break;
-        gboolean pushes = header.kind == RECORD_NVTX_PUSH;
-        event.details.operation = pushes ? NVTX_PUSH : NVTX_POP;
-        event.slot = pushes ? header.small : NO_NAME_SLOT;
-        event.level = header.value;
-        if (stream->unsent[event.slot])
+        if (header.kind == RECORD_NVTX_POP)
+            out = put_nvtx_head(out, NVTX_POP, time - previous_time, header.value, NO_NAME_SLOT);
+        else if (header.kind == RECORD_NVTX_PUSH && header.small < NAME_SLOTS &&
+                 !stream->unsent[header.small])
+            out = put_nvtx_head(out, NVTX_PUSH, time - previous_time, header.value, header.small);
+        else
             break;
-        out = put_nvtx_event(out, &event, previous_time);
-        previous_time = event.time;
+        previous_time = time;
         in = next;
     }
     *records = in;

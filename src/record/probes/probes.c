@@ -200,6 +200,9 @@ void probes_note_gaps(Probes *probes, const char *program)
 {
     const SessionControl *control = session_control(probes->session);
     const SessionConfig *config = session_config(probes->session);
+    const RecordOptions *options = probes->options;
+    if (!options->trace_os_calls && !options->trace_nvtx && !config->sample_period_ns)
+        return;
     gint32 missed = (gint32)(control->programs_started - control->programs_joined);
     g_autofree char *names = tasks_unjoined_programs(probes->recording->tasks);
     if (!names && !probes->program_joined)

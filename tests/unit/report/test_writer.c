@@ -31,12 +31,15 @@ TEST(columns_that_appear_in_a_later_batch_are_kept)
     for (int i = 0; i < 1000; i++) {
         g_autofree char *text = i % 2 ? g_strdup_printf("it's %d", i) : NULL;
         REPORT_ADD(writer, NVTX_EVENTS, .start = sql_int(i), .eventType = sql_int(34),
-                   .text = sql_text(text), .color = sql_int_if(i >= 900, i));
+                   .text = sql_text(text), .color = sql_int_if(i >= 900, i),
+                   .int32Value = sql_int_if(i == 600, i));
     }
     assert_true(report_writer_finish(writer, NULL));
 
     assert_int_equal(query(path, "SELECT sum(start) FROM NVTX_EVENTS"), 499500);
     assert_int_equal(query(path, "SELECT sum(color = start) FROM NVTX_EVENTS"), 100);
+    assert_int_equal(query(path, "SELECT sum(int32Value) + count(binaryData) FROM NVTX_EVENTS"),
+                     600);
     assert_int_equal(query(path, "SELECT count(color) FROM NVTX_EVENTS"), 100);
     assert_int_equal(query(path, "SELECT sum(text = 'it''s ' || start) FROM NVTX_EVENTS"), 500);
     assert_int_equal(query(path, "SELECT sum(name = 'OSRT_API') FROM sqlite_master"), 0);
