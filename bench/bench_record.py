@@ -62,7 +62,8 @@ def sampling() -> Iterator[Figure]:
     python: list[Word] = ["/usr/bin/python3", "-c", PYTHON_WORK]
     ours = fastest(3, *PROFILE, "--stats", "true", *python).seconds
     theirs = fastest(3, *PERF, *python).seconds
-    theirs += fastest(3, "perf", "report", "-i", "perf.data", "--stdio", "--no-inline", "-g", "none").seconds
+    report = "perf report -i perf.data --stdio --no-inline -g none"
+    theirs += fastest(3, *report.split()).seconds
     result = f"{ours / theirs:.2f}x perf record and report ({ours:.2f} s, {theirs:.2f} s)"
     yield Figure("From launch to a printed summary, Python", result, "less", ours < theirs)
 
@@ -113,9 +114,8 @@ def building() -> Iterator[Figure]:
         os.remove("plain.sqlite")
     ratio = min(theirs) / min(ours)
     rates = f"{rows / min(ours) / 1e6:.1f} and {rows / min(theirs) / 1e6:.1f} million rows a second"
-    yield Figure(
-        "Building the report", f"{ratio:.2f}x one-row inserts ({rates})", "at least 1.5x", ratio >= 1.5
-    )
+    result = f"{ratio:.2f}x one-row inserts ({rates})"
+    yield Figure("Building the report", result, "at least 1.5x", ratio >= 1.5)
 
 
 def start_and_memory() -> Iterator[Figure]:

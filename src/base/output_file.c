@@ -1,6 +1,7 @@
 #include "base/output_file.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -9,6 +10,29 @@
 #include "base/error.h"
 
 #define RANDOM_PART "XXXXXX"
+
+/* Outputs are written one at a time. */
+static char *volatile unfinished_path;
+
+static void remove_unfinished(int signal_number)
+{
+    if (unfinished_path)
+        unlink(unfinished_path);
+    raise(signal_number);
+}
+
+static void remove_when_interrupted(char *path)
+{
+    static const int endings[] = {SIGINT, SIGTERM, SIGHUP};
+    unfinished_path = path;
+    for (size_t i = 0; i < G_N_ELEMENTS(endings); i++) {
+        struct sigaction action;
+        if (sigaction(endings[i], NULL, &action) != 0 || action.sa_handler != SIG_DFL)
+            continue;
+        action = (struct sigaction){.sa_handler = remove_unfinished, .sa_flags = SA_RESETHAND};
+        sigaction(endings[i], &action, NULL);
+    }
+}
 
 static gboolean check_replaceable(const char *path, gboolean overwrite, GError **error)
 {
@@ -37,6 +61,7 @@ OutputFile *output_file_new(const char *path, gboolean overwrite, GError **error
     OutputFile *file = g_new0(OutputFile, 1);
     file->path = g_strdup(path);
     file->temporary_path = g_steal_pointer(&temporary_path);
+    remove_when_interrupted(file->temporary_path);
     return file;
 }
 
@@ -44,6 +69,7 @@ gboolean output_file_commit(OutputFile *file, GError **error)
 {
     if (rename(file->temporary_path, file->path) != 0)
         return fail_errno(error, "cannot write %s", file->path);
+    unfinished_path = NULL;
     g_clear_pointer(&file->temporary_path, g_free);
     return TRUE;
 }
@@ -67,6 +93,7 @@ void output_file_free(OutputFile *file)
         return;
     if (file->temporary_path)
         unlink(file->temporary_path);
+    unfinished_path = NULL;
     g_free(file->temporary_path);
     g_free(file->path);
     g_free(file);

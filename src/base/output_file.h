@@ -1,4 +1,5 @@
-/* An output that is whole or absent: written under a temporary name, then renamed. */
+/* An output that is whole or absent: written under a temporary name, then renamed.
+ * Ctrl-C removes the temporary file. */
 #pragma once
 
 #include <glib.h>

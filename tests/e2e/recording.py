@@ -121,8 +121,9 @@ def value(query, *parameters, report=REPORT):
 
 
 def diagnostics(report=REPORT):
-    rows = has_table("DIAGNOSTIC_EVENT", report) and sql(report, "SELECT text FROM DIAGNOSTIC_EVENT")
-    return "\n".join(text for (text,) in rows or [])
+    if not has_table("DIAGNOSTIC_EVENT", report):
+        return ""
+    return "\n".join(text for (text,) in sql(report, "SELECT text FROM DIAGNOSTIC_EVENT"))
 
 
 def stacks(table, report=REPORT):
@@ -160,7 +161,8 @@ def calls(name, report=REPORT):
         name,
     )
     return [
-        dict(zip(columns, row), stack=by_id.get(row[5]), pid=row[3] >> 24 & 0xFFFFFF) for row in rows
+        dict(zip(columns, row), stack=by_id.get(row[5]), pid=row[3] >> 24 & 0xFFFFFF)
+        for row in rows
     ]
 
 

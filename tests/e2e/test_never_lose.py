@@ -1,5 +1,6 @@
 """Runs that end badly, and machines that are short of something, still give a report."""
 
+import gzip
 import itertools
 import os
 import re
@@ -214,7 +215,7 @@ def test_few_descriptors_give_a_report_or_a_refusal(limit):
     result = run("prlimit", f"--nofile={limit}", *command, status=None)
     if result.returncode == 0:
         assert result.stdout == "all steps done\n"
-        assert has_table("NVTX_EVENTS") or "did not load" in diagnostics() or "cannot" in diagnostics()
+        assert has_table("NVTX_EVENTS") or re.search("did not load|cannot be", diagnostics())
     else:
         assert result.returncode == 1 and "Too many open files" in result.stderr
 
@@ -258,3 +259,12 @@ def test_a_journal_of_version_1_still_recovers():
     assert range_counts().items() >= {"work": 3, "step 2": 1, "idle all along": 0}.items()
     assert len(calls("nanosleep")) == 6 and calls("pause")[0]["stack"][1] == "idle_in_range"
     assert has_table("SCHED_EVENTS") and has_table("COMPOSITE_EVENTS")
+
+
+def test_a_report_of_version_1_still_opens():
+    packed = (ROOT / "tests/data/version-1.sqlite.gz").read_bytes()
+    Path(REPORT).write_bytes(gzip.decompress(packed))
+    assert stats(REPORT, "cpu_func_sum")[0]["Self Samples"] == "28"
+    assert {row["Range"]: row["Instances"] for row in stats(REPORT, "nvtx_sum")}[":work"] == "3"
+    assert stats(REPORT, "osrt_unfinished")[0]["Caller"] == "idle_in_range"
+    assert len(stats(REPORT, "thread_sum")) == 5

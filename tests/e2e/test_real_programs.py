@@ -93,7 +93,8 @@ def test_node(sampler):
 def test_java(sampler):
     Path("Sum.java").write_text(
         """public class Sum { public static void main(String[] words) throws Exception {
-               System.out.println(java.util.stream.LongStream.range(0, 50_000_000).parallel().sum());
+               System.out.println(
+                   java.util.stream.LongStream.range(0, 50_000_000).parallel().sum());
                System.out.println(new ProcessBuilder("true").start().waitFor()); } }"""
     )
     unharmed("java", "Sum.java", sampler=sampler)

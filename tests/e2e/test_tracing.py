@@ -175,6 +175,6 @@ def test_every_process_and_thread_is_named(sampler):
     assert sorted(sql(REPORT, "SELECT name FROM PROCESSES")) == [("planted",), ("sh",), ("sleep",)]
     assert value("SELECT count(*) FROM ThreadNames") == 403
     assert value("SELECT count(DISTINCT globalTid) FROM NVTX_EVENTS WHERE end") == 400
-    unnamed = "SELECT count(*) FROM OSRT_API WHERE globalTid NOT IN (SELECT globalTid FROM ThreadNames)"
-    assert value(unnamed) == 0
+    unnamed = "SELECT globalTid FROM OSRT_API EXCEPT SELECT globalTid FROM ThreadNames"
+    assert not sql(REPORT, unnamed)
     assert value("SELECT count(DISTINCT globalTid) FROM PROFILER_OVERHEAD") == 3

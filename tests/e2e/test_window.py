@@ -44,7 +44,8 @@ def test_delay_and_duration_cut_the_run_and_end_it(sampler):
 
 
 def test_kill_none_lets_the_program_finish_with_its_own_status():
-    result = profile("sh", "-c", "sleep 0.4; echo late; exit 3", flags="-d 0.1 --kill none", status=3)
+    script = "sleep 0.4; echo late; exit 3"
+    result = profile("sh", "-c", script, flags="-d 0.1 --kill none", status=3)
     assert result.stdout == "late\n" and duration() == 100 * MS
 
 

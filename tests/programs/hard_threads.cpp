@@ -90,7 +90,8 @@ static void conditions()
 
     double start = seconds_on(CLOCK_MONOTONIC), end = start + 0.03;
     timespec deadline = {(time_t)end, (long)((end - (double)(time_t)end) * 1e9)};
-    CHECK(pthread_mutex_lock(&shared->lock) == 0 && pthread_mutex_lock(&shared->lock) == EDEADLK);
+    CHECK(pthread_mutex_lock(&shared->lock) == 0);
+    CHECK(pthread_mutex_lock(&shared->lock) == EDEADLK);
     CHECK(pthread_cond_timedwait(&shared->changed, &shared->lock, &deadline) == ETIMEDOUT);
     CHECK(seconds_on(CLOCK_MONOTONIC) - start > 0.029);
 

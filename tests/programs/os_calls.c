@@ -36,7 +36,8 @@ static void files(void)
 
     FILE *file = fdopen(fd, "r");
     rewind(file);
-    CHECK(getc(file) == '0' && getc(file) == '1' && fread(buffer, 1, size, file) == 7);
+    CHECK(getc(file) == '0');
+    CHECK(getc(file) == '1' && fread(buffer, 1, size, file) == 7);
     printf("%d %d %d %d %d %d %d %.1f %s\n", 1, 2, 3, 4, 5, 6, 7, 8.5, "nine");
 }
 

@@ -5,11 +5,12 @@
 
 #include "probe/core/core.h"
 
+#define WAIT_NS 10000000ULL
+/* How long to wait for a recorder that shows no life, and for one that is busy elsewhere. */
+#define SILENCE_NS (100 * WAIT_NS)
+#define PATIENCE_NS (1000 * WAIT_NS)
+
 enum {
-    /* Waits are counted, not timed, so that a job that was suspended does not give up. */
-    WAIT_NS = 10000000,
-    WAITS_FOR_A_STUCK_RECORDER = 100,
-    WAITS_FOR_A_BUSY_RECORDER = 1000,
     EVENTS_BETWEEN_ATTACH_TRIES = 256,
     /* The ring is looked at, and the recorder woken, after each such part of it. */
     RING_PARTS = 4,
@@ -136,8 +137,7 @@ static bool wait_for_room(Writer *writer, uint32_t size)
     uint32_t heartbeat = session->heartbeat;
     if (heartbeat == gave_up_at_heartbeat)
         return false;
-    for (int waits = 0, silent_waits = 0;
-         waits < WAITS_FOR_A_BUSY_RECORDER && silent_waits < WAITS_FOR_A_STUCK_RECORDER;) {
+    for (uint64_t waited = 0, silence = 0; waited < PATIENCE_NS && silence < SILENCE_NS;) {
         ring->writer_waiting = 1;
         uint32_t tail = ring->tail;
         if (find_room(writer, size, tail))
@@ -146,9 +146,13 @@ static bool wait_for_room(Writer *writer, uint32_t size)
             return false;
         ring_doorbell();
         struct timespec timeout = {.tv_nsec = WAIT_NS};
-        bool timed_out = system_call(SYS_futex, &ring->tail, FUTEX_WAIT, tail, &timeout) != 0;
-        waits += timed_out;
-        silent_waits = session->heartbeat == heartbeat ? silent_waits + timed_out : 0;
+        uint64_t start = weft_ticks_from_clock();
+        system_call(SYS_futex, &ring->tail, FUTEX_WAIT, tail, &timeout);
+        /* Signals cut a wait short, and a job that was suspended must not count that time. */
+        uint64_t length = weft_ticks_from_clock() - start;
+        length = length < WAIT_NS ? length : WAIT_NS;
+        waited += length;
+        silence = session->heartbeat == heartbeat ? silence + length : 0;
         heartbeat = session->heartbeat;
     }
     gave_up_at_heartbeat = heartbeat;

@@ -35,8 +35,8 @@ PROBE_INLINE CallSite site_of(AnyFunction callee, const FrameRecord *frame)
                       frame->caller_fp};
 }
 
-static __attribute__((noinline)) void write_call(const Call *call, OsCall function, uint64_t end,
-                                                 long result, CallSite site)
+static __attribute__((noinline)) void weft_write_call(const Call *call, OsCall function,
+                                                      uint64_t end, long result, CallSite site)
 {
     Writer *writer = writer_enter();
     if (!writer)
@@ -112,12 +112,12 @@ PROBE_INLINE void end_call(const Call *call, OsCall function, AnyFunction callee
         atomic_store_explicit(&call->slot->start, call->outer.start, memory_order_release);
     }
     if (end - call->start >= weft_config->call_threshold_ticks)
-        write_call(call, function, end, result, site_of(callee, frame));
+        weft_write_call(call, function, end, result, site_of(callee, frame));
 }
 
-/* Shared by all wrappers, which keeps them a few instructions each. */
-static __attribute__((noinline)) long trace(SIX_ARGUMENTS, OsCall function, AnyFunction callee,
-                                            const FrameRecord *frame)
+/* Shared by all wrappers, which keeps them short. Users meet its name in their samples. */
+static __attribute__((noinline)) long weft_time_call(SIX_ARGUMENTS, OsCall function,
+                                                     AnyFunction callee, const FrameRecord *frame)
 {
     Call call;
     if (!begin_call(&call, function, callee, frame))
@@ -127,7 +127,8 @@ static __attribute__((noinline)) long trace(SIX_ARGUMENTS, OsCall function, AnyF
     return result;
 }
 
-#define TRACE(name, callee, ...) trace(__VA_ARGS__, OS_CALL_##name, NEXT_ADDRESS(callee), OWN_FRAME)
+#define TRACE(name, callee, ...) \
+    weft_time_call(__VA_ARGS__, OS_CALL_##name, NEXT_ADDRESS(callee), OWN_FRAME)
 
 #define DEFINE_PLAIN(name, result) \
     INTERPOSE(long, name, (SIX_ARGUMENTS)) \
@@ -151,7 +152,7 @@ LOCK_OS_CALLS(DEFINE_LOCK)
         AnyFunction callee = NEXT_ADDRESS(name); \
         if (likely(file->_IO_##direction##_ptr < file->_IO_##direction##_end)) \
             return callee(a, b); \
-        return trace(a, b, 0, 0, 0, 0, OS_CALL_##name, callee, OWN_FRAME); \
+        return weft_time_call(a, b, 0, 0, 0, 0, OS_CALL_##name, callee, OWN_FRAME); \
     }
 CHARACTER_OS_CALLS(DEFINE_CHARACTER)
 
@@ -174,7 +175,7 @@ CHARACTER_OS_CALLS(DEFINE_CHARACTER)
     }
 FORMAT_OS_CALLS(DEFINE_FORMAT)
 
-static long trace_futex(SIX_ARGUMENTS, long g)
+static long weft_time_futex(SIX_ARGUMENTS, long g)
 {
     AnyFunction callee = NEXT_ADDRESS(syscall);
     Call call;
@@ -188,6 +189,6 @@ static long trace_futex(SIX_ARGUMENTS, long g)
 /* Any other system call may be one that cannot return through a wrapper. */
 void *choose_syscall(long number)
 {
-    return number == SYS_futex ? (void *)trace_futex : NEXT_ADDRESS(syscall);
+    return number == SYS_futex ? (void *)weft_time_futex : NEXT_ADDRESS(syscall);
 }
 ARCH_DEFINE_FORWARDER(syscall, choose_syscall)

@@ -41,7 +41,7 @@ static __attribute__((noinline)) void take_awkward_stack(size_t size)
 {
     _Alignas(128) volatile char aligned[8] = {0};
     char *items = g_alloca0(size);
-    signal(SIGUSR1, take_stack);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = take_stack}, NULL);
     qsort(items, 2, 1, compare_by_signal);
     items[0] = aligned[0];
 }
