@@ -61,7 +61,8 @@ def redis_seconds(profiler: list[Word]) -> float:
 
 
 def slowdown(work: str, seconds: Callable[[list[Word]], float]) -> Figure:
-    rounds = [[seconds(profiler) for profiler in ([], PROFILE, PERF, STRACE)] for _ in range(5)]
+    profilers: list[list[Word]] = [[], PROFILE, PERF, STRACE]
+    rounds = [[seconds(profiler) for profiler in profilers] for _ in range(5)]
     alone, weft, perf, strace = (median(times) for times in zip(*rounds))
     peers = f"perf {perf / alone:.2f}x, strace -f {strace / alone:.2f}x"
     return Figure(work, f"{weft / alone:.2f}x the time ({peers})")
