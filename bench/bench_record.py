@@ -90,7 +90,7 @@ def overload() -> Iterator[Figure]:
         "under 0.1%",
         lost < samples / 1000,
     )
-    timed(*user, *PERF, "-o", "busy.data", *command)
+    timed(*user, *PERF, "--user-callchains", "-o", "busy.data", *command)
     ours, theirs = (Path(name).stat().st_size / 1e6 for name in (REPORT, "busy.data"))
     result = f"{ours / theirs:.3f}x perf.data ({ours:.1f} MB, {theirs:.0f} MB)"
     yield Figure("Report size for that run", result, "at most 0.1x", ours <= theirs / 10)

@@ -54,7 +54,11 @@ static void unwind(Unwinding *unwinding, Unwinder *unwinder, const StackJob *job
     CodeSite *callee = job->callee ? unwinder_site(unwinder, job->space, job->callee) : NULL;
     if (callee)
         backtrace->frames[backtrace->count++] = (Frame){callee, job->callee};
-    if (job->has_user_part)
+    /* In the middle of an exec, the registers are those of a program that is no longer there. */
+    guint64 ip = job->input.registers.values[REGISTER_IP];
+    if (leaf && (!job->has_user_part || !address_space_find(job->space, ip)))
+        backtrace->reached_root = TRUE;
+    else if (job->has_user_part)
         unwinder_run(unwinder, job->space, &job->input, backtrace);
     hide_wrappers(backtrace, leaf);
     backtrace->reached_root |= job->leaf_only;

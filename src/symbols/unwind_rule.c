@@ -10,6 +10,14 @@ enum {
     LIBDW_SCRATCH = 3,
 };
 
+const UnwindRule unwind_rule_at_entry = {
+    .kind = RULE_OFFSETS,
+    .cfa_register = REGISTER_SP,
+    .cfa_offset = sizeof(guint64),
+    .saved_count = 1,
+    .saved = {{REGISTER_IP, -(int)sizeof(guint64)}},
+};
+
 /* Whether `saved` says "stored at CFA + offset", as libdw spells it. */
 static gboolean is_cfa_offset(const Expression *saved, gint16 *offset)
 {

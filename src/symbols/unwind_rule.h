@@ -48,6 +48,9 @@ typedef struct {
     Expression *expressions; /* one for each register, then the CFA's */
 } UnwindRule;
 
+/* Holds at the first instruction of any function. */
+extern const UnwindRule unwind_rule_at_entry;
+
 /* FALSE if `cfi` does not cover `address`. */
 gboolean unwind_rule_init(UnwindRule *rule, Dwarf_CFI *cfi, guint64 address);
 void unwind_rule_deinit(UnwindRule *rule);

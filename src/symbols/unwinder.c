@@ -91,6 +91,20 @@ static size_t place_in_chain(const UnwindInput *input, guint64 fp)
     return 0;
 }
 
+/*
+ * Assembly without rules, such as glibc's clone around its system call, seldom has a frame. If the
+ * top of the stack holds an address of code, that is taken for the return address.
+ */
+static const UnwindRule *rule_for_leaf(const AddressSpace *space, const UnwindInput *input,
+                                       const CodeSite *site)
+{
+    guint64 top;
+    gboolean frameless =
+        site->rule.kind == RULE_FRAME_POINTER && site->module->image && !input->at_return_address &&
+        stack_copy_read(&input->stack, input->stack.start, &top) && address_space_find(space, top);
+    return frameless ? &unwind_rule_at_entry : &site->rule;
+}
+
 void unwinder_run(Unwinder *unwinder, const AddressSpace *space, const UnwindInput *input,
                   Backtrace *backtrace)
 {
@@ -105,8 +119,8 @@ void unwinder_run(Unwinder *unwinder, const AddressSpace *space, const UnwindInp
         return;
     }
 
-    for (gboolean came_by_frame_pointer = FALSE; site;) {
-        const UnwindRule *rule = &site->rule;
+    const UnwindRule *rule = site ? rule_for_leaf(space, input, site) : NULL;
+    for (gboolean came_by_frame_pointer = FALSE; rule; rule = &site->rule) {
         gboolean by_frame_pointer = rule->kind == RULE_FRAME_POINTER;
         guint64 fp = registers.values[REGISTER_FP];
         StepResult result = unwind_rule_step(rule, &input->stack, &registers);
