@@ -61,17 +61,18 @@ static int compare_spans(const void *left, const void *right)
     return COMPARE(((const ActivitySpan *)left)->start, ((const ActivitySpan *)right)->start);
 }
 
-/* Before its first switch, a thread either ran already or, if new, waited for its first turn. */
+/*
+ * Before its first switch, a thread either ran already or, if new, waited for its first turn.
+ * The program's first thread did neither: its life begins with the exec, a moment after time 0.
+ */
 static void add_opening_span(ThreadHistory *history)
 {
     ActivitySpan first = g_array_index(history->spans, ActivitySpan, 0);
-    ActivitySpan opening = {
-        .start = history->start, .cpu = first.cpu, .activity = ACTIVITY_RUNNING};
-    if (first.activity == ACTIVITY_RUNNING) {
-        opening.cpu = -1;
-        opening.activity = history->start > 0 ? ACTIVITY_PREEMPTED : ACTIVITY_UNKNOWN;
-    }
-    if (opening.start < first.start)
+    gboolean ran_already = first.activity != ACTIVITY_RUNNING;
+    ActivitySpan opening = {.start = history->start,
+                            .cpu = ran_already ? first.cpu : -1,
+                            .activity = ran_already ? ACTIVITY_RUNNING : ACTIVITY_PREEMPTED};
+    if (opening.start < first.start && (ran_already || opening.start > 0))
         g_array_prepend_val(history->spans, opening);
 }
 
