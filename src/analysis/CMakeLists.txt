@@ -1,2 +1,1 @@
-pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
-weft_library(analysis weft_report PkgConfig::JANSSON)
+weft_library(analysis weft_report)

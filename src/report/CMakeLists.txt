@@ -1,2 +1,3 @@
 pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
-weft_library(report weft_base PkgConfig::SQLITE)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+weft_library(report weft_base PkgConfig::SQLITE PkgConfig::JANSSON)

@@ -1,5 +1,7 @@
 #include "report/names.h"
 
+#include <jansson.h>
+
 #include "report/enums.h"
 #include "report/key_set.h"
 #include "report/scan.h"
@@ -12,6 +14,9 @@ typedef enum {
     GPU_BY_ID,
     GPU_BY_CUDA_NUMBER,
     GPU_IN_PROCESS,
+    GENERIC_SOURCE_NAME,
+    GENERIC_TYPE_NAME,
+    SOURCE_OF_GENERIC_TYPE,
 } Subject;
 
 typedef union {
@@ -130,6 +135,42 @@ static void *load_nvtx_names(Report *report)
     return facts;
 }
 
+/* Newer files have a nameId. Older ones have only the JSON description. */
+static const char *generic_name(Report *report, const ScanValue *name_id,
+                                const ScanValue *description)
+{
+    if (!scan_is_null(name_id))
+        return report_name(report, name_id->integer);
+    json_auto_t *json = json_loads(description->text ?: "", 0, NULL);
+    const char *name =
+        json_string_value(json_object_get(json, "Name") ?: json_object_get(json, "name"));
+    return name ? report_intern(report, name) : NULL;
+}
+
+static void *load_generic_names(Report *report)
+{
+    Facts *facts = facts_new();
+    g_autoptr(Scan) sources = scan_new(report, "GENERIC_EVENT_SOURCES", "sourceId, nameId, data");
+    for (const ScanValue *row; (row = scan_next(sources));)
+        facts_add(facts, GENERIC_SOURCE_NAME, 0, row[0].integer)->text =
+            generic_name(report, &row[1], &row[2]);
+    g_autoptr(Scan) types =
+        scan_new(report, "GENERIC_EVENT_TYPES", "typeId, nameId, data, sourceId");
+    for (const ScanValue *row; (row = scan_next(types));) {
+        const char *source = facts_text(facts, GENERIC_SOURCE_NAME, 0, row[3].integer);
+        facts_add(facts, SOURCE_OF_GENERIC_TYPE, 0, row[0].integer)->text = source;
+        facts_add(facts, GENERIC_TYPE_NAME, 0, row[0].integer)->text =
+            generic_name(report, &row[1], &row[2]);
+    }
+    return facts;
+}
+
+static const Facts *generic_names(Report *report)
+{
+    static const ReportCache cache = {load_generic_names, facts_free};
+    return report_cached(report, &cache);
+}
+
 static const Facts *system_names(Report *report)
 {
     static const ReportCache cache = {load_system_names, facts_free};
@@ -142,10 +183,18 @@ static const Facts *nvtx_names(Report *report)
     return report_cached(report, &cache);
 }
 
+const char *report_listed_thread_name(Report *report, gint64 global_tid)
+{
+    return facts_text(system_names(report), THREAD_NAME, global_tid, 0);
+}
+
 const char *report_thread_name(Report *report, gint64 global_tid)
 {
-    return facts_text(nvtx_names(report), THREAD_NAME, global_tid, 0)
-               ?: facts_text(system_names(report), THREAD_NAME, global_tid, 0);
+    /* weft puts NVTX's names in ThreadNames too, which spares reading every range. */
+    const char *given = report_is_from_weft(report)
+                            ? NULL
+                            : facts_text(nvtx_names(report), THREAD_NAME, global_tid, 0);
+    return given ?: report_listed_thread_name(report, global_tid);
 }
 
 gboolean report_thread_priority(Report *report, gint64 global_tid, gint64 *priority)
@@ -173,4 +222,14 @@ const char *report_gpu_name(Report *report, gint64 global_id, gint64 device_id)
     return facts_text(facts, GPU_IN_PROCESS, global_id_pid(global_id), device_id)
                ?: facts_text(facts, GPU_BY_CUDA_NUMBER, 0, device_id)
                       ?: facts_text(facts, GPU_BY_ID, 0, device_id);
+}
+
+const char *report_generic_type_name(Report *report, gint64 type_id)
+{
+    return facts_text(generic_names(report), GENERIC_TYPE_NAME, 0, type_id);
+}
+
+const char *report_generic_source_name(Report *report, gint64 type_id)
+{
+    return facts_text(generic_names(report), SOURCE_OF_GENERIC_TYPE, 0, type_id);
 }

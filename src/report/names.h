@@ -1,10 +1,12 @@
-/* The names of threads, processes, NVTX domains and GPUs. Each is NULL if the file has none. */
+/* The names of threads, processes, NVTX domains, GPUs and types. NULL if the file has none. */
 #pragma once
 
 #include "report/reader.h"
 
 /* The name that the program gave through NVTX, else the system's. */
 const char *report_thread_name(Report *report, gint64 global_tid);
+/* The one in ThreadNames, which is known without reading an export's NVTX_EVENTS. */
+const char *report_listed_thread_name(Report *report, gint64 global_tid);
 /* FALSE if the file does not say. */
 gboolean report_thread_priority(Report *report, gint64 global_tid, gint64 *priority);
 
@@ -13,3 +15,7 @@ const char *report_process_name(Report *report, gint64 global_id);
 const char *report_domain_name(Report *report, gint64 global_id, gint64 domain_id);
 /* `device_id` is CUDA's number for it within that process. */
 const char *report_gpu_name(Report *report, gint64 global_id, gint64 device_id);
+
+/* Of a type of generic event, and of the source that it comes from. */
+const char *report_generic_type_name(Report *report, gint64 type_id);
+const char *report_generic_source_name(Report *report, gint64 type_id);

@@ -36,7 +36,7 @@ static char *recorded_command(Report *report)
     return g_string_free(command, FALSE);
 }
 
-static json_t *json_of_group(Report *report, Group group, json_t *parent)
+static json_t *json_of_group(Report *report, Group group, json_t *parent, gboolean is_indexed)
 {
     static const char *const kinds[] = {[GROUP_HOST] = "host",
                                         [GROUP_PROCESS] = "process",
@@ -51,7 +51,10 @@ static json_t *json_of_group(Report *report, Group group, json_t *parent)
         name = json_sprintf("GPU %jd", (intmax_t)group.device);
         detail = json_of_text(report_gpu_name(report, id, group.device) ?: "");
     } else if (group.kind == GROUP_THREAD) {
-        name = json_of_text(report_thread_name(report, id) ?: "Thread");
+        /* The first paint does not wait for names that only an export's NVTX_EVENTS holds. */
+        const char *known =
+            is_indexed ? report_thread_name(report, id) : report_listed_thread_name(report, id);
+        name = json_of_text(known ?: "Thread");
         detail = json_sprintf("%u", global_id_tid(id));
     } else {
         name = json_of_text(global_id_pid(id) ? report_process_name(report, id) ?: "Process"
@@ -77,6 +80,7 @@ typedef struct {
     Report *report;
     json_t *groups;
     gboolean shows_hosts;
+    gboolean is_indexed;
     /* Lanes come in order of group, so only the latest group of each kind can come again. */
     struct {
         Group group;
@@ -93,7 +97,8 @@ static json_t *list_group(GroupList *list, Group group)
         json_t *parent = list_group(list, group_parent(group));
         list->latest[group.kind].group = group;
         list->latest[group.kind].position = json_array_size(list->groups);
-        json_array_append_new(list->groups, json_of_group(list->report, group, parent));
+        json_array_append_new(list->groups,
+                              json_of_group(list->report, group, parent, list->is_indexed));
     }
     return json_integer(list->latest[group.kind].position);
 }
@@ -125,13 +130,14 @@ json_t *route_outline(Request *request)
     Report *report = request->report;
     g_autoptr(GPtrArray) sorted = g_ptr_array_copy((GPtrArray *)request->lanes, NULL, NULL);
     g_ptr_array_sort(sorted, compare_lanes);
-    GroupList list = {report, json_array(), has_several_hosts(sorted)};
+    TimelineStatus status = timeline_status(request->timeline);
+    GroupList list = {report, json_array(), has_several_hosts(sorted), status.is_complete};
     json_t *lanes = json_array();
     for (guint i = 0; i < sorted->len; i++) {
         const Lane *lane = sorted->pdata[i];
         json_array_append_new(lanes, json_of_lane(lane, list_group(&list, lane->group)));
     }
-    TimeWindow bounds = timeline_status(request->timeline).bounds;
+    TimeWindow bounds = status.bounds;
     return json_pack("{so so sI sI so so}", "title",
                      json_of_owned_text(g_path_get_basename(report_path(report))), "command",
                      json_of_owned_text(recorded_command(report)), "start",

@@ -254,8 +254,7 @@ def test_a_deadlock_shows_in_the_default_output(own):
 def test_thread_states_from_switches(own):
     own.span("WEFT_THREADS", 0, 1000, globalTid=MAIN)
     own.span("WEFT_THREADS", 100, 500, globalTid=WORKER)
-    own.add("ThreadNames", nameId="app", globalTid=WORKER)
-    own.add("NVTX_EVENTS", start=0, eventType=39, text="loader", globalTid=WORKER)
+    own.add("ThreadNames", nameId="loader", globalTid=WORKER)
     own.add("PROCESSES", globalPid=PROCESS, name="app")
     for thread, time, state in [(MAIN, 200, 1), (MAIN, 250, None), (MAIN, 700, 7), (WORKER, 600, 5),
                                 (WORKER, 150, None)]:
@@ -266,6 +265,20 @@ def test_thread_states_from_switches(own):
                                              "90.0,450,50,0,0,1,100,101,app,loader"]
     assert csv_lines(path, "thread_sum", "--filter-time", "650/750") == [
         "50.0,50,0,50,0,1,100,100,app,"]
+
+
+def test_the_first_thread_lives_from_its_exec(own):
+    own.span("WEFT_THREADS", 0, 1000, globalTid=MAIN)
+    own.add("SCHED_EVENTS", start=200, globalTid=MAIN, isSchedIn=1)
+    own.add("SCHED_EVENTS", start=800, globalTid=MAIN, isSchedIn=0, threadState=7)
+    assert csv_lines(own.save(), "thread_sum") == ["75.0,600,0,200,0,1,100,100,,"]
+
+
+def test_a_thread_of_an_export_has_the_name_given_through_nvtx(made):
+    made.add("ThreadNames", nameId="app", globalTid=WORKER)
+    made.add("NVTX_EVENTS", start=0, eventType=39, text="loader", globalTid=WORKER)
+    made.span("CUPTI_ACTIVITY_KIND_RUNTIME", 0, 5, globalTid=WORKER, nameId="cudaFree")
+    assert stats(made.save(), "cuda_api_trace")[0]["Thread Name"] == "loader"
 
 
 def test_thread_states_from_proc_cannot_be_cut_by_a_window(own):

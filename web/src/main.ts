@@ -37,7 +37,7 @@ async function followIndexing(store: Store): Promise<void> {
     for (let laneCount = -1; ; ) {
         const status = await get("status");
         if (status.laneCount !== laneCount || !status.indexing) {
-            if (status.laneCount !== laneCount) await loadOutline(store);
+            await loadOutline(store);
             laneCount = status.laneCount;
             store.indexing = status.indexing;
             store.notify();

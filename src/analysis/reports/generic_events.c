@@ -1,6 +1,4 @@
 /* Events whose kinds are known only at run time: Event Tracing for Windows, and generic events. */
-#include <jansson.h>
-
 #include "analysis/reports/common.h"
 
 static gboolean label_etw_event(const SummarySource *source G_GNUC_UNUSED, const StatsQuery *query,
@@ -26,41 +24,10 @@ const StatsReport etw_sum_report = {
     .summary = &etw_events,
 };
 
-/* Newer files have a nameId. Older ones have only the JSON description. */
-static const char *name_of(Report *report, const ScanValue *name_id, const ScanValue *description)
-{
-    if (!scan_is_null(name_id))
-        return report_name(report, name_id->integer);
-    json_t *json = json_loads(description->text ?: "", 0, NULL);
-    const char *name =
-        json_string_value(json_object_get(json, "Name") ?: json_object_get(json, "name"));
-    name = name ? report_intern(report, name) : NULL;
-    json_decref(json);
-    return name;
-}
-
 typedef struct {
     gint64 count, first, last;
     Cell id;
-    const char *source, *name;
 } EventType;
-
-static void name_types(Report *report, Groups *types)
-{
-    g_auto(Groups) source_names = groups_init(sizeof(const char *), NULL);
-    g_autoptr(Scan) sources = scan_new(report, "GENERIC_EVENT_SOURCES", "sourceId, nameId, data");
-    for (const ScanValue *row; (row = scan_next(sources));)
-        *(const char **)groups_get(&source_names, &row[0].integer, 1) =
-            name_of(report, &row[1], &row[2]);
-
-    g_autoptr(Scan) scan =
-        scan_new(report, "GENERIC_EVENT_TYPES", "typeId, nameId, data, sourceId");
-    for (const ScanValue *row; (row = scan_next(scan));) {
-        EventType *type = groups_get(types, &row[0].integer, 1);
-        type->name = name_of(report, &row[1], &row[2]);
-        type->source = *(const char **)groups_get(&source_names, &row[3].integer, 1);
-    }
-}
 
 static Table *build_generic(const StatsQuery *query)
 {
@@ -74,7 +41,6 @@ static Table *build_generic(const StatsQuery *query)
         {0},
     };
     g_auto(Groups) types = groups_init(sizeof(EventType), NULL);
-    name_types(query->report, &types);
     g_autoptr(Scan) scan = scan_new(query->report, "GENERIC_EVENTS", "timestamp, typeId");
     for (const ScanValue *row; (row = scan_next(scan));) {
         gint64 time = row[0].integer;
@@ -90,9 +56,9 @@ static Table *build_generic(const StatsQuery *query)
     Table *table = table_new(columns);
     foreach(const EventType, type, types.records)
     {
-        if (type->count)
-            TABLE_ADD(table, cell_int(type->count), cell_int(type->first), cell_int(type->last),
-                      type->id, cell_text(type->source), cell_text(type->name));
+        TABLE_ADD(table, cell_int(type->count), cell_int(type->first), cell_int(type->last),
+                  type->id, cell_text(report_generic_source_name(query->report, type->id.integer)),
+                  cell_text(report_generic_type_name(query->report, type->id.integer)));
     }
     table_sort_descending(table, 0);
     return table;

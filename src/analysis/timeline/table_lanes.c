@@ -3,8 +3,6 @@
 
 #include "analysis/gpu_work.h"
 #include "analysis/nvtx_ranges.h"
-#include "analysis/registry.h"
-#include "analysis/timeline/event_details.h"
 #include "analysis/timeline/event_list.h"
 #include "analysis/timeline/lane_reader.h"
 #include "report/enums.h"
@@ -88,32 +86,14 @@ static char *column_list(const TimedTable *table)
     return g_string_free(list, FALSE);
 }
 
-static void *load_generic_types(Report *report)
-{
-    const StatsReport *summary = stats_find("generic_sum", &(StatsVariant){0}, NULL);
-    return stats_run(summary, &(StatsQuery){report, ALL_TIME}, NULL) ?: table_new(NULL);
-}
-
-/* Each version names these types in its own way, and their summary knows them all. */
-static const char *generic_type_name(Report *report, gint64 type)
-{
-    static const ReportCache cache = {load_generic_types, (GDestroyNotify)table_free};
-    const Table *types = report_cached(report, &cache);
-    for (size_t row = 0; row < types->row_count; row++) {
-        Cell id = table_cell(types, row, "Type"), name = table_cell(types, row, "Name");
-        if (id.integer == type && name.type == CELL_TEXT)
-            return name.text;
-    }
-    return report_intern_printf(report, "Type %jd", (intmax_t)type);
-}
-
 static const char *row_name(Report *report, const TimedTable *table, const ScanValue *row)
 {
     const char *name = NULL;
     if (!scan_is_null(&row[TEXT]) || !scan_is_null(&row[TEXT_ID]))
         name = nvtx_text(report, &row[TEXT], &row[TEXT_ID]);
     else if (g_strcmp0(table->name_enum, "GENERIC_EVENT_TYPES") == 0)
-        name = generic_type_name(report, row[NAME_ID].integer);
+        name = report_generic_type_name(report, row[NAME_ID].integer)
+                   ?: report_intern_printf(report, "Type %jd", (intmax_t)row[NAME_ID].integer);
     else if (!scan_is_null(&row[NAME_ID]) && table->name_enum)
         name = report_enum_label(report, table->name_enum, row[NAME_ID].integer);
     else if (!scan_is_null(&row[NAME_ID]))
