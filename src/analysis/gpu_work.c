@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "report/key_set.h"
 #include "report/scan.h"
 #include "report/sorting.h"
 
@@ -35,32 +36,27 @@ const char *gpu_operation_table(GpuOperationKind kind)
 }
 
 typedef struct {
-    gint64 process, correlation;
-    CudaCall *call;
-} Cause;
-
-typedef struct {
     GArray *calls;
-    /* Sorted. Ids rise with time, so this needs little sorting and is searched within the cache. */
-    GArray *causes;
+    /* Pointers to those with an id. Ids rise with time, so sorting and searching stay in cache. */
+    GArray *by_id;
 } CallIndex;
 
-static int compare_causes(const void *left, const void *right)
+static int compare_ids(const void *left, const void *right)
 {
-    const Cause *a = left, *b = right;
-    return COMPARE(a->process, b->process) ?: COMPARE(a->correlation, b->correlation);
+    const CudaCall *a = *(CudaCall *const *)left, *b = *(CudaCall *const *)right;
+    return COMPARE(global_id_process(a->thread), global_id_process(b->thread))
+               ?: COMPARE(a->correlation, b->correlation);
 }
 
-/* A driver call inside a runtime call can share its id. This finds the outer, which starts first.
- */
+/* A driver call inside a runtime call can share its id. This finds the outer one. */
 static CudaCall *find_call(const CallIndex *index, gint64 global_id, gint64 correlation)
 {
-    Cause wanted = {global_id_process(global_id), correlation};
-    guint position = sorted_lower_bound(index->causes, &wanted, compare_causes);
-    if (position == index->causes->len)
+    const CudaCall *wanted = &(CudaCall){.thread = global_id, .correlation = correlation};
+    guint position = sorted_lower_bound(index->by_id, &wanted, compare_ids);
+    if (position == index->by_id->len)
         return NULL;
-    const Cause *found = &g_array_index(index->causes, Cause, position);
-    return compare_causes(found, &wanted) == 0 ? found->call : NULL;
+    CudaCall *found = g_array_index(index->by_id, CudaCall *, position);
+    return compare_ids(&found, &wanted) == 0 ? found : NULL;
 }
 
 static int compare_calls(const void *left, const void *right)
@@ -72,17 +68,16 @@ static void read_calls(Report *report, GArray *calls, GArray *backtraces)
 {
     g_autoptr(Scan) scan = scan_new(report, "CUPTI_ACTIVITY_KIND_RUNTIME",
                                     "start, end, globalTid, correlationId, returnValue, "
-                                    "callchainId, rowid, nameId, eventClass");
+                                    "callchainId, nameId, eventClass");
     for (const ScanValue *row; (row = scan_next(scan));) {
         CudaCall call = {.start = row[0].integer,
                          .end = row[1].integer,
                          .thread = row[2].integer,
                          .correlation = integer_or_unknown(&row[3]),
-                         .result = row[4].integer,
-                         .callchain = integer_or_unknown(&row[5]),
-                         .rowid = row[6].integer,
-                         .name = report_name(report, row[7].integer)};
-        g_array_append_val(row[8].integer == EVENT_CLASS_CUDA_BACKTRACE ? backtraces : calls, call);
+                         .result = (gint32)row[4].integer,
+                         .callchain = (gint32)integer_or_unknown(&row[5]),
+                         .name = report_name(report, row[6].integer)};
+        g_array_append_val(row[7].integer == EVENT_CLASS_CUDA_BACKTRACE ? backtraces : calls, call);
     }
     sort_array(calls, compare_calls);
 }
@@ -91,17 +86,16 @@ static void *load_calls(Report *report)
 {
     CallIndex *index = g_new0(CallIndex, 1);
     index->calls = g_array_new(FALSE, FALSE, sizeof(CudaCall));
-    index->causes = g_array_new(FALSE, FALSE, sizeof(Cause));
+    index->by_id = g_array_new(FALSE, FALSE, sizeof(CudaCall *));
     g_autoptr(GArray) backtraces = g_array_new(FALSE, FALSE, sizeof(CudaCall));
     read_calls(report, index->calls, backtraces);
 
     for (guint i = 0; i < index->calls->len; i++) {
         CudaCall *call = &g_array_index(index->calls, CudaCall, i);
-        Cause cause = {global_id_process(call->thread), call->correlation, call};
         if (call->correlation != GPU_UNKNOWN)
-            g_array_append_val(index->causes, cause);
+            g_array_append_val(index->by_id, call);
     }
-    sort_array(index->causes, compare_causes);
+    sort_array(index->by_id, compare_ids);
     for (guint i = 0; i < backtraces->len; i++) {
         const CudaCall *backtrace = &g_array_index(backtraces, CudaCall, i);
         CudaCall *call = find_call(index, backtrace->thread, backtrace->correlation);
@@ -115,7 +109,7 @@ static void call_index_free(void *data)
 {
     CallIndex *index = data;
     g_array_unref(index->calls);
-    g_array_unref(index->causes);
+    g_array_unref(index->by_id);
     g_free(index);
 }
 
@@ -136,45 +130,66 @@ const CudaCall *report_cuda_call(Report *report, gint64 global_id, gint64 correl
 }
 
 #define OPERATION_COLUMNS \
-    "start, end, globalPid, correlationId, rowid, deviceId, contextId, greenContextId, streamId"
+    "start, end, globalPid, correlationId, deviceId, contextId, greenContextId, streamId"
 enum {
-    OPERATION_COLUMN_COUNT = 9,
+    OPERATION_COLUMN_COUNT = 8,
+    CONFIG_COLUMN_COUNT = 10,
 };
 
-static void read_kernel(Report *report, GpuOperation *operation, const ScanValue *row)
+typedef struct {
+    Report *report;
+    GArray *operations;
+    KeySet config_keys;
+    GPtrArray *configs;
+} GpuWork;
+
+static const KernelConfig *shared_config(GpuWork *work, const ScanValue *row)
 {
-    operation->name = report_name(report, row[0].integer);
-    operation->kernel.short_name = report_name(report, row[1].integer);
-    operation->kernel.mangled_name =
-        scan_is_null(&row[2]) ? operation->name : report_name(report, row[2].integer);
-    for (int axis = 0; axis < 3; axis++) {
-        operation->kernel.grid[axis] = row[3 + axis].integer;
-        operation->kernel.block[axis] = row[6 + axis].integer;
+    gint64 key[CONFIG_COLUMN_COUNT] = {integer_or_unknown(&row[0])};
+    for (size_t i = 1; i < CONFIG_COLUMN_COUNT; i++)
+        key[i] = row[i].integer;
+    guint32 number = key_set_add(&work->config_keys, key, CONFIG_COLUMN_COUNT);
+    if (number == work->configs->len) {
+        KernelConfig config = {
+            .mangled_name = scan_is_null(&row[0]) ? NULL : report_name(work->report, key[0]),
+            .grid = {key[1], key[2], key[3]},
+            .block = {key[4], key[5], key[6]},
+            .registers = key[7],
+            .static_shared_bytes = key[8],
+            .dynamic_shared_bytes = key[9],
+        };
+        g_ptr_array_add(work->configs, g_memdup2(&config, sizeof config));
     }
-    operation->kernel.registers = row[9].integer;
-    operation->kernel.static_shared_bytes = row[10].integer;
-    operation->kernel.dynamic_shared_bytes = row[11].integer;
+    return work->configs->pdata[number];
 }
 
-static void read_memory(Report *report, GpuOperation *operation, const ScanValue *row)
+static void read_kernel(GpuWork *work, GpuOperation *operation, const ScanValue *row)
 {
-    operation->name = operation->kind == GPU_MEMCPY ? gpu_copy_name(report, row[1].integer)
-                                                    : report_intern(report, GPU_FILL_NAME);
+    operation->name = report_name(work->report, row[0].integer);
+    operation->kernel.short_name = report_name(work->report, row[1].integer);
+    operation->kernel.config = shared_config(work, row + 2);
+}
+
+static void read_memory(GpuWork *work, GpuOperation *operation, const ScanValue *row)
+{
+    operation->name = operation->kind == GPU_MEMCPY ? gpu_copy_name(work->report, row[1].integer)
+                                                    : report_intern(work->report, GPU_FILL_NAME);
     operation->memory.bytes = row[0].integer;
-    operation->memory.copy_kind = (gint32)integer_or_unknown(&row[1]);
-    operation->memory.source_kind = (gint32)integer_or_unknown(&row[2]);
-    operation->memory.destination_kind = (gint32)integer_or_unknown(&row[3]);
+    operation->memory.copy_kind = (gint16)integer_or_unknown(&row[1]);
+    operation->memory.source_kind = (gint16)integer_or_unknown(&row[2]);
+    operation->memory.destination_kind = (gint16)integer_or_unknown(&row[3]);
 }
 
-static void read_graph(Report *report, GpuOperation *operation, const ScanValue *row)
+static void read_graph(GpuWork *work, GpuOperation *operation, const ScanValue *row)
 {
-    operation->name = report_intern_printf(report, "[CUDA graph %jd]", (intmax_t)row[0].integer);
+    operation->name =
+        report_intern_printf(work->report, "[CUDA graph %jd]", (intmax_t)row[0].integer);
 }
 
 #define MEMORY_COLUMNS OPERATION_COLUMNS ", bytes, copyKind, srcKind, dstKind|memKind"
 static const struct {
     const char *columns;
-    void (*read)(Report *report, GpuOperation *operation, const ScanValue *own_columns);
+    void (*read)(GpuWork *work, GpuOperation *operation, const ScanValue *own_columns);
 } operation_readers[] = {
     [GPU_KERNEL] = {OPERATION_COLUMNS
                     ", demangledName, shortName, mangledName, gridX, gridY, gridZ,"
@@ -194,7 +209,9 @@ static int compare_operations(const void *left, const void *right)
 static void *load_operations(Report *report)
 {
     const CallIndex *calls = call_index(report);
-    GArray *operations = g_array_new(FALSE, FALSE, sizeof(GpuOperation));
+    GpuWork *work = g_new(GpuWork, 1);
+    *work = (GpuWork){report, g_array_new(FALSE, FALSE, sizeof(GpuOperation)),
+                      .configs = g_ptr_array_new_with_free_func(g_free)};
     for (GpuOperationKind kind = 0; kind < G_N_ELEMENTS(operation_readers); kind++) {
         g_autoptr(Scan) scan =
             scan_new(report, gpu_operation_table(kind), operation_readers[kind].columns);
@@ -204,23 +221,31 @@ static void *load_operations(Report *report)
                                       .end = row[1].integer,
                                       .process = row[2].integer,
                                       .correlation = integer_or_unknown(&row[3]),
-                                      .rowid = row[4].integer,
-                                      .device = row[5].integer,
-                                      .context = row[6].integer,
+                                      .device = row[4].integer,
+                                      .context = row[5].integer,
                                       /* Some versions write 0 for none. */
-                                      .green_context = row[7].integer ?: GPU_UNKNOWN,
-                                      .stream = row[8].integer};
+                                      .green_context = (gint32)row[6].integer ?: GPU_UNKNOWN,
+                                      .stream = row[7].integer};
             operation.call = find_call(calls, operation.process, operation.correlation);
-            operation_readers[kind].read(report, &operation, row + OPERATION_COLUMN_COUNT);
-            g_array_append_val(operations, operation);
+            operation_readers[kind].read(work, &operation, row + OPERATION_COLUMN_COUNT);
+            g_array_append_val(work->operations, operation);
         }
     }
-    sort_array(operations, compare_operations);
-    return operations;
+    sort_array(work->operations, compare_operations);
+    return work;
+}
+
+static void gpu_work_free(void *data)
+{
+    GpuWork *work = data;
+    g_array_unref(work->operations);
+    key_set_clear(&work->config_keys);
+    g_ptr_array_unref(work->configs);
+    g_free(work);
 }
 
 const GArray *report_gpu_operations(Report *report)
 {
-    static const ReportCache cache = {load_operations, (GDestroyNotify)g_array_unref};
-    return report_cached(report, &cache);
+    static const ReportCache cache = {load_operations, gpu_work_free};
+    return ((const GpuWork *)report_cached(report, &cache))->operations;
 }

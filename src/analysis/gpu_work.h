@@ -10,14 +10,14 @@ enum {
     GPU_UNKNOWN = -1,
 };
 
+/* A trace holds millions of these and of GpuOperation, so numbers are no wider than CUPTI's. */
 typedef struct {
     gint64 start, end;
     gint64 thread;
     gint64 correlation;
-    gint64 result;
-    gint64 callchain; /* for stacks_find, or GPU_UNKNOWN */
-    gint64 rowid;
     const char *name; /* as recorded: cudaMalloc_v3020 */
+    gint32 result;
+    gint32 callchain; /* for stacks_find, or GPU_UNKNOWN */
 } CudaCall;
 
 typedef enum {
@@ -27,26 +27,33 @@ typedef enum {
     GPU_GRAPH, /* a whole graph, where its nodes were not traced */
 } GpuOperationKind;
 
+/* Shared by all the launches that agree in it. */
+typedef struct {
+    const char *mangled_name; /* NULL if the file has none */
+    guint32 grid[3], block[3];
+    guint32 registers, static_shared_bytes, dynamic_shared_bytes;
+} KernelConfig;
+
 typedef struct {
     gint64 start, end;
     gint64 process;
     gint64 correlation;
-    gint64 rowid;         /* in gpu_operation_table(kind) */
     const CudaCall *call; /* NULL if it is not in the file */
     const char *name;     /* the kernel's full name, or "[CUDA memcpy Host-to-Device]" */
-    GpuOperationKind kind;
-    gint64 device, context, green_context, stream;
+    guint32 context, stream;
+    gint32 green_context;
+    guint16 device;
+    guint8 kind; /* a GpuOperationKind */
     union {
         struct {
-            const char *short_name, *mangled_name;
-            guint32 grid[3], block[3];
-            guint32 registers, static_shared_bytes, dynamic_shared_bytes;
+            const char *short_name;
+            const KernelConfig *config;
         } kernel;
         struct {
             gint64 bytes;
-            gint32 copy_kind;        /* ENUM_CUDA_MEMCPY_OPER */
-            gint32 source_kind;      /* ENUM_CUDA_MEM_KIND */
-            gint32 destination_kind; /* the same; a fill has only this one */
+            gint16 copy_kind;        /* ENUM_CUDA_MEMCPY_OPER */
+            gint16 source_kind;      /* ENUM_CUDA_MEM_KIND */
+            gint16 destination_kind; /* the same; a fill has only this one */
         } memory;
     };
 } GpuOperation;

@@ -73,6 +73,28 @@ const StatsReport *stats_find(const char *name, StatsVariant *variants, GError *
     return *kind;
 }
 
+static gboolean any_has_rows(Report *report, const char *alternatives)
+{
+    g_auto(GStrv) tables = g_strsplit(alternatives, "|", -1);
+    for (char **table = tables; *table; table++) {
+        if (report_has_rows(report, *table))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+gboolean stats_may_have_rows(const StatsReport *kind, Report *report)
+{
+    for (const char *const *need = kind->needs; *need; need++) {
+        if (!any_has_rows(report, *need))
+            return FALSE;
+    }
+    const SummarySource *source = kind->summary ? kind->summary->sources : NULL;
+    while (source && source->table && !report_has_rows(report, source->table))
+        source++;
+    return !source || source->table;
+}
+
 static Summary *collect(const SummarySpec *spec, const StatsQuery *query)
 {
     Summary *summary = summary_new(spec);

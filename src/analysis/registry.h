@@ -38,6 +38,8 @@ typedef struct {
     const char *description;
     StatsRole role;
     StatsVariant variants;
+    /* Tables that must all have rows for it to have any; "A|B" is either. Ends with NULL. */
+    const char *needs[3];
     const SummarySpec *summary;
     Table *(*build)(const StatsQuery *query);
 } StatsReport;
@@ -47,6 +49,9 @@ extern const StatsReport *const stats_reports[];
 
 /* Looks up "NAME[:VARIANT...]", under today's names and the old ones. */
 const StatsReport *stats_find(const char *name, StatsVariant *variants, GError **error);
+
+/* FALSE if the file lacks what it `needs`, or all of its summary's sources. It is quick. */
+gboolean stats_may_have_rows(const StatsReport *kind, Report *report);
 
 /* The table has no rows if the file has no such data. NULL if the file is damaged. */
 Table *stats_run(const StatsReport *kind, const StatsQuery *query, GError **error);

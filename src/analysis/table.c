@@ -90,6 +90,15 @@ void table_add_cells(Table *table, const Cell *cells, size_t count)
     }
 }
 
+Cell table_cell(const Table *table, size_t row, const char *column)
+{
+    for (size_t i = 0; column && i < table->column_count; i++) {
+        if (strcmp(table->columns[i].name, column) == 0)
+            return table_row(table, row)[i];
+    }
+    return (Cell){0};
+}
+
 static int compare_descending(const void *a, const void *b, void *data)
 {
     size_t column = GPOINTER_TO_SIZE(data);

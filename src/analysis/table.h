@@ -1,8 +1,8 @@
 /*
  * What every analysis yields: named columns and rows of cells.
  *
- *     Table *table = table_new((TableColumn[]){{"Start", COLUMN_TIME}, {"Name", COLUMN_TEXT},
- * {0}}); TABLE_ADD(table, cell_int(start), cell_text(name));
+ *     Table *table = table_new((TableColumn[]){{"Start", COLUMN_TIME}, {"Name"}, {0}});
+ *     TABLE_ADD(table, cell_int(start), cell_text(name));
  */
 #pragma once
 
@@ -122,6 +122,9 @@ static inline const Cell *table_row(const Table *table, size_t row)
 {
     return &g_array_index(table->cells, Cell, row * table->column_count);
 }
+
+/* Empty if `column` is NULL or the table has none of that name. */
+Cell table_cell(const Table *table, size_t row, const char *column);
 
 /* Largest first. Rows that tie keep their order. */
 void table_sort_descending(Table *table, size_t column);

@@ -95,7 +95,7 @@ static gboolean print_overview(Output *output, const StatsQuery *query, const St
     gboolean has_printed = FALSE;
     for (const StatsReport *const *each = stats_reports; *each; each++) {
         const StatsReport *kind = *each;
-        if (kind->role != STATS_OVERVIEW)
+        if (kind->role != STATS_OVERVIEW || !stats_may_have_rows(kind, query->report))
             continue;
         g_autoptr(Table) table = stats_run(kind, query, error);
         if (!table)
@@ -107,6 +107,8 @@ static gboolean print_overview(Output *output, const StatsQuery *query, const St
         has_printed |= table->row_count > 0;
     }
     fflush(stdout);
+    if (!report_check(query->report, error))
+        return FALSE;
     if (!has_printed && !options->output.quiet)
         message("%s has no events to summarize", path);
     if (!options->follows_recording && !options->output.quiet)

@@ -40,22 +40,15 @@ json_t *route_call_tree(Request *request)
                      "nodes", nodes);
 }
 
-/* Running a summary is the only sure way to know, and that is left out where it would be slow. */
+/* Running a summary is the only sure way to know. On a large file, what it declares has to do. */
 static gboolean may_have_rows(Request *request, const StatsReport *kind)
 {
     Report *report = request->report;
-    if (timeline_status(request->timeline).events_read > FEW_EVENTS) {
-        const SummarySource *source = kind->summary ? kind->summary->sources : NULL;
-        while (source && source->table && !report_has_rows(report, source->table))
-            source++;
-        if (source)
-            return source->table != NULL;
-        /* The rest of these load every GPU operation and join it to its call. */
-        if (g_str_has_prefix(kind->name, "nvtx_") && !report_has_rows(report, "NVTX_EVENTS"))
-            return FALSE;
-        if (g_str_has_prefix(kind->name, "nvtx_") || g_str_has_prefix(kind->name, "cuda_"))
-            return report_has_rows(report, "CUPTI_ACTIVITY_KIND_KERNEL");
-    }
+    if (!stats_may_have_rows(kind, report))
+        return FALSE;
+    gboolean declares_tables = kind->summary || kind->needs[0];
+    if (declares_tables && timeline_status(request->timeline).events_read > FEW_EVENTS)
+        return TRUE;
     g_autoptr(Table) table = stats_run(kind, &(StatsQuery){report, ALL_TIME}, NULL);
     return !table || table->row_count > 0;
 }

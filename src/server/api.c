@@ -27,7 +27,6 @@ static const Route routes[] = {
     {"report", route_report, .is_analysis = TRUE},
     {"histogram", route_histogram, .is_analysis = TRUE},
     {"findings", route_findings, .is_analysis = TRUE},
-
 };
 
 Api *api_new(Report *report)

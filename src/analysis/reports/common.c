@@ -50,7 +50,7 @@ const char *kernel_name(const StatsQuery *query, const GpuOperation *kernel)
     if (query->variants & VARIANT_BASE)
         name = kernel->kernel.short_name;
     else if (query->variants & VARIANT_MANGLED)
-        name = kernel->kernel.mangled_name;
+        name = kernel->kernel.config->mangled_name ?: name;
     if (!(query->variants & VARIANT_NVTX_NAME) || !kernel->call)
         return name;
     const NvtxRange *range =

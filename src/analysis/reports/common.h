@@ -48,6 +48,9 @@ enum {
 /* Fills the two cells "Caller" and "Module". FALSE if the callchain is missing. */
 gboolean set_caller_cells(Report *report, StacksKind kind, gint64 callchain, Cell *cells);
 
+#define RUNTIME_TABLE "CUPTI_ACTIVITY_KIND_RUNTIME"
+#define KERNEL_TABLE "CUPTI_ACTIVITY_KIND_KERNEL"
+
 #define KERNEL_VARIANTS (VARIANT_BASE | VARIANT_MANGLED | VARIANT_NVTX_NAME)
 /* The name that the query's variants ask for. It is interned. */
 const char *kernel_name(const StatsQuery *query, const GpuOperation *kernel);

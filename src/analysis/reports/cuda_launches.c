@@ -106,6 +106,7 @@ const StatsReport cuda_kern_exec_sum_report = {
     .title = "CUDA Kernel Launch and Execution Summary",
     .description = "Each kernel's total (T), call (A), queue (Q) and GPU (K) time",
     .variants = KERNEL_VARIANTS,
+    .needs = {RUNTIME_TABLE, KERNEL_TABLE},
     .build = build_summary,
 };
 
@@ -156,8 +157,8 @@ static Table *build_trace(const StatsQuery *query)
                   cell_int(kernel->start), cell_int(times[PHASE_KERNEL]),
                   cell_int(times[PHASE_TOTAL]), cell_pid(call->thread), cell_tid(call->thread),
                   cell_int(kernel->device), cell_text(cuda_function_name(report, call->name)),
-                  cell_text(launch_shape(report, kernel->kernel.grid)),
-                  cell_text(launch_shape(report, kernel->kernel.block)),
+                  cell_text(launch_shape(report, kernel->kernel.config->grid)),
+                  cell_text(launch_shape(report, kernel->kernel.config->block)),
                   cell_text(kernel_name(query, kernel)));
     }
     return table;

@@ -1,9 +1,6 @@
 /* Time in CUDA calls, kernels and copies. */
 #include "analysis/reports/common.h"
 
-#define RUNTIME_TABLE "CUPTI_ACTIVITY_KIND_RUNTIME"
-#define KERNEL_TABLE "CUPTI_ACTIVITY_KIND_KERNEL"
-
 static gboolean label_api_call(const SummarySource *source, const StatsQuery *query,
                                const ScanValue *keys, Cell *labels)
 {
@@ -26,10 +23,9 @@ static gboolean label_kernel(const SummarySource *source, const StatsQuery *quer
     if (keys[0].text)
         return set_labels(source, labels, keys[0].text);
     Report *report = query->report;
-    GpuOperation kernel = {.name = report_name(report, keys[0].integer)};
-    kernel.kernel.short_name = report_name(report, keys[1].integer);
-    kernel.kernel.mangled_name =
-        scan_is_null(&keys[2]) ? kernel.name : report_name(report, keys[2].integer);
+    KernelConfig config = {scan_is_null(&keys[2]) ? NULL : report_name(report, keys[2].integer)};
+    GpuOperation kernel = {.name = report_name(report, keys[0].integer),
+                           .kernel = {report_name(report, keys[1].integer), &config}};
     return set_labels(source, labels, kernel_name(query, &kernel));
 }
 
@@ -58,8 +54,8 @@ static void collect_with_kernels(Summary *summary, const StatsQuery *query,
             continue;
         ScanValue keys[KERNEL_KEY_COUNT] = {{.text = kernel_name(query, kernel)}};
         for (int axis = 0; axis < 3; axis++) {
-            keys[GRID_KEY + axis].integer = kernel->kernel.grid[axis];
-            keys[BLOCK_KEY + axis].integer = kernel->kernel.block[axis];
+            keys[GRID_KEY + axis].integer = kernel->kernel.config->grid[axis];
+            keys[BLOCK_KEY + axis].integer = kernel->kernel.config->block[axis];
         }
         Cell labels[MAX_LABELS];
         source->label(source, query, keys, labels);
@@ -125,6 +121,7 @@ const StatsReport cuda_caller_sum_report = {
     .name = "cuda_caller_sum",
     .title = "Callers of Slow CUDA Calls",
     .description = "The CUDA calls that have a backtrace, by the program's own calling function",
+    .needs = {"CUDA_CALLCHAINS"},
     .summary = &callers,
 };
 

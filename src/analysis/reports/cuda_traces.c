@@ -41,11 +41,12 @@ const StatsReport cuda_api_trace_report = {
 
 static void add_kernel_cells(Table *table, const GpuOperation *operation)
 {
-    const guint32 *grid = operation->kernel.grid, *block = operation->kernel.block;
+    const KernelConfig *config = operation->kernel.config;
+    const guint32 *grid = config->grid, *block = config->block;
     TABLE_ADD(table, cell_int(grid[0]), cell_int(grid[1]), cell_int(grid[2]), cell_int(block[0]),
-              cell_int(block[1]), cell_int(block[2]), cell_int(operation->kernel.registers),
-              cell_int(operation->kernel.static_shared_bytes),
-              cell_int(operation->kernel.dynamic_shared_bytes), {0}, {0}, {0}, {0});
+              cell_int(block[1]), cell_int(block[2]), cell_int(config->registers),
+              cell_int(config->static_shared_bytes), cell_int(config->dynamic_shared_bytes), {0},
+              {0}, {0}, {0});
 }
 
 static Cell memory_kind_cell(Report *report, gint64 kind)

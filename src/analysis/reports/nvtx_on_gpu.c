@@ -228,6 +228,9 @@ const StatsReport nvtx_gpu_proj_sum_report = {
     .name = "nvtx_gpu_proj_sum",
     .title = "NVTX GPU Projection Summary",
     .description = "The GPU time from the first to the last operation that each range launched",
+    .needs =
+        {"NVTX_EVENTS", KERNEL_TABLE
+         "|CUPTI_ACTIVITY_KIND_MEMCPY|CUPTI_ACTIVITY_KIND_MEMSET|CUPTI_ACTIVITY_KIND_GRAPH_TRACE"},
     .build = build_projection_summary,
 };
 
@@ -306,5 +309,6 @@ const StatsReport nvtx_kern_sum_report = {
     .title = "NVTX Range Kernel Summary",
     .description = "The kernels that were launched inside each range",
     .variants = VARIANT_BASE | VARIANT_MANGLED,
+    .needs = {"NVTX_EVENTS", KERNEL_TABLE},
     .build = build_kernel_summary,
 };

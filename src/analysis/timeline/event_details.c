@@ -74,15 +74,6 @@ Table *event_row(Report *report, Place place, GError **error)
     return row;
 }
 
-Cell table_cell(const Table *table, size_t row, const char *column)
-{
-    for (size_t i = 0; column && i < table->column_count; i++) {
-        if (strcmp(table->columns[i].name, column) == 0)
-            return table_row(table, row)[i];
-    }
-    return (Cell){0};
-}
-
 const char *event_column_meaning(const TimedTable *table, const char *column)
 {
     for (const SchemaTable *known = schema_tables; known < schema_tables + TABLE_COUNT; known++) {
@@ -115,17 +106,15 @@ const char *event_cell_label(Report *report, const TimedTable *table, const char
     return NULL;
 }
 
-/* Nsight keeps a CUDA call's callchain in a second row, which the list of calls has joined to it.
- */
-static guint32 stack_of_cuda_call(Report *report, const Stacks *stacks, gint64 rowid)
+/* Nsight keeps a CUDA call's callchain in a second row, which the list of calls joins to it. */
+static Cell joined_callchain(Report *report, const TimedTable *table, const Table *row)
 {
-    const GArray *calls = stacks->frame_count ? report_cuda_calls(report) : NULL;
-    for (guint i = 0; calls && i < calls->len; i++) {
-        const CudaCall *call = &g_array_index(calls, CudaCall, i);
-        if (call->rowid == rowid && call->callchain != GPU_UNKNOWN)
-            return stacks_find(stacks, call->callchain);
-    }
-    return 0;
+    Cell correlation = table_cell(row, 0, table->correlation);
+    if (correlation.type != CELL_INT || !report_has_rows(report, "CUDA_CALLCHAINS"))
+        return (Cell){0};
+    const CudaCall *call =
+        report_cuda_call(report, table_cell(row, 0, table->global_id).integer, correlation.integer);
+    return call && call->callchain != GPU_UNKNOWN ? cell_int(call->callchain) : (Cell){0};
 }
 
 GPtrArray *event_backtrace(Report *report, Place place, const Table *row)
@@ -139,7 +128,9 @@ GPtrArray *event_backtrace(Report *report, Place place, const Table *row)
         stack = g_array_index(report_samples(report), Sample, position).stack;
     } else if (table->callchain && table->family == FAMILY_CUDA) {
         stacks = report_stacks(report, STACKS_OF_CUDA_CALLS);
-        stack = stack_of_cuda_call(report, stacks, position);
+        if (callchain.type != CELL_INT)
+            callchain = joined_callchain(report, table, row);
+        stack = callchain.type == CELL_INT ? stacks_find(stacks, callchain.integer) : 0;
     } else if (callchain.type == CELL_INT) {
         stacks = report_stacks(report, STACKS_OF_OS_CALLS);
         stack = stacks_find(stacks, callchain.integer);

@@ -8,9 +8,6 @@
 /* Every column, in a table of one row. It has none for a state that no switch began. */
 Table *event_row(Report *report, Place place, GError **error);
 
-/* Empty if `column` is NULL or the table has none of that name. */
-Cell table_cell(const Table *table, size_t row, const char *column);
-
 /* What a cell of that row means, or "", and the name that a number in it stands for, or NULL. */
 const char *event_column_meaning(const TimedTable *table, const char *column);
 const char *event_cell_label(Report *report, const TimedTable *table, const char *column,
