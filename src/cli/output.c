@@ -17,6 +17,7 @@ struct Output {
     gboolean names_inputs;
     gboolean to_files;
     guint tables_begun;
+    gboolean hid_columns;
 
     /* Of the table being written. */
     OutputHeading heading;
@@ -93,7 +94,7 @@ static gboolean wraps_in_json(const Output *output)
 
 gboolean output_is_for_reading(const Output *output)
 {
-    return !output->to_files && output->style.format <= FORMAT_TABLE;
+    return !output->to_files && format_is_aligned(output->style.format);
 }
 
 /* FALSE if a file could not be written. */
@@ -157,9 +158,9 @@ static void print_heading(const Output *output)
     g_autoptr(GString) line = g_string_new(NULL);
     if (wraps_in_json(output)) {
         g_string_append(line, output->tables_begun ? ",\n{\"file\":" : "[{\"file\":");
-        table_text_append_json_string(line, heading->input_path);
+        append_json_string(line, heading->input_path);
         g_string_append(line, ",\"name\":");
-        table_text_append_json_string(line, heading->name);
+        append_json_string(line, heading->name);
         g_string_append(line, ",\"rows\":");
     } else {
         g_autoptr(GString) name = g_string_new(heading->name);
@@ -189,8 +190,12 @@ gboolean output_begin(Output *output, const OutputHeading *heading, GError **err
     output->tables_begun++;
     if (!output->options->quiet && !isatty(fileno(output->stream)))
         output->progress = progress_new("Writing");
-    output->style.may_hide_details = heading->see_all != NULL;
-    output->text = table_text_new(output->stream, output->style);
+    /* Off a terminal, a script may be reading, and expects Nsight's columns and units. */
+    TableStyle style = output->style;
+    style.is_overview = heading->see_all && output_is_for_reading(output) && isatty(STDOUT_FILENO);
+    if (style.is_overview && !output->options->time_unit)
+        style.time_unit = (TimeUnit){0};
+    output->text = table_text_new(output->stream, style);
     return TRUE;
 }
 
@@ -215,31 +220,30 @@ static void print_remark(const char *remark)
     puts(line->str);
 }
 
-static void mention_omissions(const Output *output, size_t columns)
+static void mention_omitted_rows(const Output *output)
 {
     size_t rows = output->rows_seen - MIN(output->rows_seen, output->heading.row_limit);
-    g_autoptr(GString) remark = g_string_new("...");
+    g_autofree char *remark = g_strdup_printf("... %zu more row%s: %s", rows, rows == 1 ? "" : "s",
+                                              output->heading.see_all ?: "");
     if (rows)
-        g_string_append_printf(remark, " %zu more row%s", rows, rows == 1 ? "" : "s");
-    if (columns)
-        g_string_append_printf(remark, "%s %zu more column%s", rows ? " and" : "", columns,
-                               columns == 1 ? "" : "s");
-    if (rows || columns) {
-        g_string_append_printf(remark, ": %s", output->heading.see_all);
-        print_remark(remark->str);
-    }
+        print_remark(remark);
+}
+
+gboolean output_hid_columns(const Output *output)
+{
+    return output->hid_columns;
 }
 
 gboolean output_end(Output *output, const Table *table, GError **error)
 {
     take_rows(table, output);
-    size_t hidden_columns = table_text_hidden_columns(output->text);
+    output->hid_columns |= table_text_hidden_columns(output->text) > 0;
     if (!close_table(output))
         return fail_errno(error, "cannot write %s", output->file->path);
     if (output->to_files && !output_file_commit(output->file, error))
         return FALSE;
 
-    mention_omissions(output, hidden_columns);
+    mention_omitted_rows(output);
     if (output->options->quiet)
         return TRUE;
     if (table->note && output_is_for_reading(output))

@@ -35,8 +35,8 @@ typedef struct {
     const char *input_path;
     const char *name;  /* for the file's name */
     const char *title; /* NULL prints no heading */
-    /* In the aligned formats on stdout: cut to this many rows and to the terminal's width, and say
-     * that `see_all` shows the rest. */
+    /* In the aligned formats on stdout: cut to this many rows, and say that `see_all` shows the
+     * rest. On a terminal such a table is also fitted to the width, and its times are rounded. */
     size_t row_limit;
     const char *see_all;
 } OutputHeading;
@@ -66,3 +66,5 @@ TableDrain output_drain(Output *output);
 gboolean output_end(Output *output, const Table *table, GError **error);
 /* How many rows the last table had. */
 size_t output_row_count(const Output *output);
+/* Whether any table so far has lost columns to the terminal's width. */
+gboolean output_hid_columns(const Output *output);

@@ -9,7 +9,7 @@
 #include "report/enums.h"
 
 enum {
-    OVERVIEW_ROWS = 15,
+    OVERVIEW_ROWS = 10,
 };
 
 typedef struct {
@@ -111,6 +111,8 @@ static gboolean print_overview(Output *output, const StatsQuery *query, const St
         return FALSE;
     if (!has_printed && !options->output.quiet)
         message("%s has no events to summarize", path);
+    if (output_hid_columns(output) && !options->output.quiet)
+        message("some columns did not fit; for all of a table: weft stats -r NAME %s", quoted_path);
     if (!options->follows_recording && !options->output.quiet)
         mention_warnings(query->report, quoted_path);
     return TRUE;

@@ -1,9 +1,7 @@
 #include "cli/table_text.h"
 
-#include <math.h>
 #include <string.h>
 
-#include "base/message.h"
 #include "report/string_append.h"
 
 enum {
@@ -34,164 +32,14 @@ struct TableText {
 
 static gboolean is_aligned(const TableText *text)
 {
-    return text->style.format == FORMAT_COLUMN || text->style.format == FORMAT_TABLE;
-}
-
-static char *header_of(const TableText *text, const TableColumn *column)
-{
-    static const char *const units[COLUMN_ANY + 1] = {
-        [COLUMN_PERCENT] = "%", [COLUMN_BYTES] = "MB", [COLUMN_RATE] = "MB/s"};
-    const char *unit =
-        column->kind == COLUMN_TIME ? text->style.time_unit.symbol : units[column->kind];
-    return unit ? g_strdup_printf("%s (%s)", column->name, unit) : g_strdup(column->name);
-}
-
-/* `scaled` over 10 to the power of `decimals`. printf would take most of a long trace's time. */
-static void append_decimal(GString *out, gint64 scaled, int decimals)
-{
-    char digits[24];
-    char *first = digits + sizeof digits;
-    guint64 rest = scaled < 0 ? -(guint64)scaled : (guint64)scaled;
-    for (int place = -decimals; rest || place <= 0; place++) {
-        if (place == 0 && decimals)
-            *--first = '.';
-        *--first = (char)('0' + rest % 10);
-        rest /= 10;
-    }
-    if (scaled < 0)
-        *--first = '-';
-    string_append(out, first, digits + sizeof digits - first);
-}
-
-/* Shows `value` in `unit`s. A half rounds away from zero. */
-static void append_fixed(GString *out, double value, double unit, int decimals)
-{
-    static const double powers[] = {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6};
-    double scaled = value * powers[decimals] / unit;
-    if (fabs(scaled) < 0x1p53)
-        append_decimal(out, llround(scaled), decimals);
-    else
-        g_string_append_printf(out, "%.*f", decimals, value / unit);
-}
-
-/* The fewest digits that read back as the same number. */
-static void append_exact(GString *out, double value)
-{
-    char digits[32];
-    for (int precision = 15; precision <= 17; precision++) {
-        snprintf(digits, sizeof digits, "%.*g", precision, value);
-        if (strtod(digits, NULL) == value)
-            break;
-    }
-    g_string_append(out, digits);
-    if (!strpbrk(digits, ".en"))
-        g_string_append(out, ".0");
-}
-
-static void separate_thousands(GString *number)
-{
-    size_t first = number->str[0] == '-';
-    for (size_t end = first + strspn(number->str + first, G_CSET_DIGITS); end > first + 3; end -= 3)
-        g_string_insert_c(number, (gssize)end - 3, ',');
-}
-
-static void format_number(const TableText *text, GString *out, ColumnKind kind, Cell cell)
-{
-    gint64 nanoseconds = text->style.time_unit.nanoseconds;
-    if (kind == COLUMN_ADDRESS && cell.type == CELL_INT)
-        g_string_append_printf(out, "0x%jx", (uintmax_t)cell.integer);
-    else if (kind == COLUMN_BYTES || kind == COLUMN_RATE)
-        append_fixed(out, cell_number(cell), 1e6, 3);
-    else if (kind == COLUMN_TIME && nanoseconds > 1)
-        append_fixed(out, cell_number(cell), (double)nanoseconds, nanoseconds > 1000000 ? 6 : 3);
-    else if (cell.type == CELL_INT)
-        append_decimal(out, cell.integer, 0);
-    else if (kind == COLUMN_ANY)
-        append_exact(out, cell.real);
-    else
-        append_fixed(out, cell.real, 1, 1);
-    if (is_aligned(text) && kind != COLUMN_ID && kind != COLUMN_ANY)
-        separate_thousands(out);
-}
-
-static gboolean is_plain_ascii(const char *text)
-{
-    while (*text >= ' ' && *text <= '~')
-        text++;
-    return !*text;
-}
-
-static void append_shown(GString *out, const char *text)
-{
-    if (is_plain_ascii(text))
-        string_append(out, text, strlen(text));
-    else
-        append_printable(out, text, -1);
-}
-
-/* A spreadsheet would run such a field as a formula, unless an apostrophe comes first. */
-static gboolean looks_like_formula(const char *text)
-{
-    text += strspn(text, " \n");
-    return *text && strchr("=+-@", *text);
-}
-
-static void format_separated_text(GString *out, const char *text, TableFormat format)
-{
-    gboolean is_quoted = strpbrk(text, format == FORMAT_CSV ? ",;\"\n" : "\"") != NULL;
-    if (looks_like_formula(text))
-        g_string_append_c(out, '\'');
-    /* Inside CSV's quotes a line break is text. */
-    for (const char *end; format == FORMAT_CSV && (end = strchr(text, '\n')); text = end + 1) {
-        append_printable(out, text, end - text);
-        g_string_append_c(out, '\n');
-    }
-    append_shown(out, text);
-    if (is_quoted) {
-        g_string_replace(out, "\"", "\"\"", 0);
-        g_string_append_c(g_string_prepend_c(out, '"'), '"');
-    }
-}
-
-void table_text_append_json_string(GString *out, const char *text)
-{
-    g_autofree char *repaired =
-        g_utf8_validate(text, -1, NULL) ? NULL : g_utf8_make_valid(text, -1);
-    g_string_append_c(out, '"');
-    for (const char *at = repaired ?: text; *at; at = g_utf8_next_char(at)) {
-        gunichar code = (guchar)*at < 0x80 ? (gunichar)*at : g_utf8_get_char(at);
-        if (code == '"' || code == '\\')
-            g_string_append_c(g_string_append_c(out, '\\'), *at);
-        else if (code < ' ' || (code >= 0x7f && code < 0xa0))
-            g_string_append_printf(out, "\\u%04x", code);
-        else if (code < 0x80)
-            g_string_append_c(out, *at);
-        else
-            g_string_append_unichar(out, code);
-    }
-    g_string_append_c(out, '"');
+    return format_is_aligned(text->style.format);
 }
 
 /* The result lasts until the next call. */
 static GString *format_cell(const TableText *text, ColumnKind kind, Cell cell)
 {
-    GString *out = g_string_truncate(text->field, 0);
-    gboolean is_json = text->style.format == FORMAT_JSON;
-    if (cell.type == CELL_TEXT) {
-        if (is_json)
-            table_text_append_json_string(out, cell.text);
-        else if (is_aligned(text))
-            append_shown(out, cell.text);
-        else
-            format_separated_text(out, cell.text, text->style.format);
-    } else if (is_json && (cell.type == CELL_EMPTY || !isfinite(cell_number(cell)))) {
-        g_string_append(out, "null");
-    } else if (cell.type != CELL_EMPTY) {
-        format_number(text, out, kind, cell);
-        if (is_json && kind == COLUMN_ADDRESS)
-            g_string_append_c(g_string_prepend_c(out, '"'), '"');
-    }
-    return out;
+    cell_format(g_string_truncate(text->field, 0), &text->style, kind, cell);
+    return text->field;
 }
 
 static size_t width_at(const char *at)
@@ -238,6 +86,18 @@ static size_t line_width(const TableText *text, const Table *table, size_t name_
     return line;
 }
 
+/* A column of times that are all 0 or unknown tells nothing. */
+static void hide_blanks(TableText *text, const Table *table)
+{
+    for (size_t i = 0; i < table->column_count; i++) {
+        gboolean is_blank = table->columns[i].kind == COLUMN_TIME;
+        for (size_t row = 0; is_blank && row < table->row_count; row++)
+            is_blank = cell_number(table_row(table, row)[i]) == 0;
+        if (is_blank)
+            text->widths[i] = HIDDEN;
+    }
+}
+
 static void hide_details(TableText *text, const Table *table)
 {
     int detail = 0;
@@ -248,7 +108,7 @@ static void hide_details(TableText *text, const Table *table)
         if (line_width(text, table, name_width) < text->style.line_width)
             return;
         for (size_t i = 0; i < table->column_count; i++) {
-            if (table->columns[i].detail == detail) {
+            if (table->columns[i].detail == detail && text->widths[i] != HIDDEN) {
                 text->widths[i] = HIDDEN;
                 text->hidden_count++;
             }
@@ -280,8 +140,10 @@ static void measure(TableText *text, const Table *table, const Cell *headers, si
             text->widths[i] = MAX(text->widths[i], MIN(width, MAX_PADDED_WIDTH));
         }
     }
-    if (text->style.line_width && text->style.may_hide_details && !text->rows_written)
+    if (text->style.is_overview && !text->rows_written) {
+        hide_blanks(text, table);
         hide_details(text, table);
+    }
     if (text->style.line_width)
         cut_names(text, table);
 }
@@ -338,7 +200,7 @@ static void append_separated_row(TableText *text, const Table *table, const Cell
             const GString *field = format_cell(text, kind, cells[i]);
             string_append(text->pending, field->str, field->len);
         } else if (cells[i].type != CELL_EMPTY) {
-            format_number(text, text->pending, kind, cells[i]);
+            cell_format_number(text->pending, &text->style, kind, cells[i]);
         }
     }
     g_string_append_c(text->pending, '\n');
@@ -350,7 +212,7 @@ static void append_json_row(TableText *text, const Table *table, const Cell *cel
     for (size_t i = 0; i < table->column_count; i++) {
         if (i)
             g_string_append_c(text->pending, ',');
-        table_text_append_json_string(text->pending, text->headers->pdata[i]);
+        append_json_string(text->pending, text->headers->pdata[i]);
         g_string_append_c(text->pending, ':');
         g_string_append(text->pending, format_cell(text, table->columns[i].kind, cells[i])->str);
     }
@@ -393,7 +255,7 @@ void table_text_write(TableText *text, const Table *table, size_t row_count)
         text->column_count = table->column_count;
         text->widths = g_new0(size_t, table->column_count + 1);
         for (size_t i = 0; i < table->column_count; i++)
-            g_ptr_array_add(text->headers, header_of(text, &table->columns[i]));
+            g_ptr_array_add(text->headers, cell_format_header(&text->style, &table->columns[i]));
     }
     g_autofree Cell *headers = g_new0(Cell, table->column_count + 1);
     for (size_t i = 0; i < table->column_count; i++)

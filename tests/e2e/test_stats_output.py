@@ -159,14 +159,27 @@ def test_an_nsys_command_line_works(report):
 def test_the_overview_is_cut_and_says_how_to_see_the_rest():
     path = calls_named(*(f"{number}{'x' * 200}" for number in range(20)))
     lines = weft("stats", path).stdout.splitlines()
-    assert lines[-1] == " ... 5 more rows: weft stats -r osrt_sum made.sqlite"
-    assert len(lines) == 4 + 15 + 1 and lines[4].endswith("  0" + "x" * 96 + "...")
+    assert lines[-1] == " ... 10 more rows: weft stats -r osrt_sum made.sqlite"
+    assert len(lines) == 4 + 10 + 1 and lines[4].endswith("  0" + "x" * 96 + "...")
     assert len(printed(path).splitlines()) == 4 + 20
     assert len(weft("stats", "-qf", "csv", path).stdout.splitlines()) == 1 + 20
 
     lines = on_terminal(80, "stats", path)
     assert max(map(len, lines)) < 80
-    assert lines[-1].startswith(" ... 5 more rows and 4 more columns:")
+    assert lines[2].split() == "Time (%) Total Time Num Calls Avg Name".split()
+
+
+@pytest.mark.parametrize("length, shown", [
+    (999, "999 ns"), (1000, "1.00 us"), (9996, "10.0 us"), (999_499, "999 us"),
+    (999_500, "1.00 ms"), (123_456_789, "123 ms"), (4 * 10**12, "4,000 s"),
+])
+def test_an_overview_on_a_terminal_rounds_times_and_drops_blank_columns(length, shown):
+    made = MadeReport(weft_ddl())
+    made.span("OSRT_API", 0, length, nameId="read", eventClass=27)
+    lines = on_terminal(120, "stats", made.save())
+    assert lines[2].split() == "Time (%) Total Time Num Calls Avg Med Min Max Name".split()
+    assert lines[4].split() == f"100.0 {shown} 1 {shown} {shown} {shown} {shown} read".split()
+    assert "Total Time (us)" in on_terminal(120, "stats", "--timeunit", "us", made.path)[2]
 
 
 def test_a_long_trace_is_streamed_whole():

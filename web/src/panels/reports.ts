@@ -64,14 +64,17 @@ export const functionsPanel: Panel = {
     build: async (store) => div("stack", ...(await reportView(store, "cpu_func_sum", false))),
 };
 
+/** The same for every range, and slow to work out on a large report. */
+let knownReports: ReportInfo[] | undefined;
+
 export const reportsPanel: Panel = {
     id: "reports",
     title: "Summaries",
     inputs: ({ state }) => [state.range, state.report],
     async build(store) {
-        const reports = await get("reports");
+        const reports = (knownReports ??= await get("reports"));
         const chosen = reports.find(({ name }) => name === store.state.report) ?? reports[0];
-        if (!chosen) return emptyState("This report has nothing to summarise");
+        if (!chosen) return emptyState("This report has nothing to summarize");
         const choose = ({ name }: ReportInfo): void => {
             store.update({ report: name });
         };
