@@ -115,7 +115,7 @@ static void call_index_free(void *data)
 
 static const CallIndex *call_index(Report *report)
 {
-    static const ReportCache cache = {load_calls, call_index_free};
+    static const ReportCache cache = {load_calls, call_index_free, .is_bulky = TRUE};
     return report_cached(report, &cache);
 }
 
@@ -246,6 +246,6 @@ static void gpu_work_free(void *data)
 
 const GArray *report_gpu_operations(Report *report)
 {
-    static const ReportCache cache = {load_operations, gpu_work_free};
+    static const ReportCache cache = {load_operations, gpu_work_free, .is_bulky = TRUE};
     return ((const GpuWork *)report_cached(report, &cache))->operations;
 }

@@ -119,7 +119,7 @@ static void *load_ranges(Report *report)
 
 const GArray *report_nvtx_ranges(Report *report)
 {
-    static const ReportCache cache = {load_ranges, (GDestroyNotify)g_array_unref};
+    static const ReportCache cache = {load_ranges, (GDestroyNotify)g_array_unref, .is_bulky = TRUE};
     return report_cached(report, &cache);
 }
 

@@ -39,7 +39,7 @@ typedef struct {
     StatsRole role;
     StatsVariant variants;
     /* Tables that must all have rows for it to have any; "A|B" is either. Ends with NULL. */
-    const char *needs[3];
+    const char *needs[4];
     const SummarySpec *summary;
     Table *(*build)(const StatsQuery *query);
 } StatsReport;

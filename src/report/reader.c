@@ -362,3 +362,15 @@ const void *report_cached(Report *report, const ReportCache *cache)
     g_mutex_unlock(&entry->loading);
     return entry->value;
 }
+
+static gboolean is_bulky(void *cache, void *entry G_GNUC_UNUSED, void *data G_GNUC_UNUSED)
+{
+    return ((const ReportCache *)cache)->is_bulky;
+}
+
+void report_drop_bulky_caches(Report *report)
+{
+    g_rec_mutex_lock(&report->lock);
+    g_hash_table_foreach_remove(report->caches, is_bulky, NULL);
+    g_rec_mutex_unlock(&report->lock);
+}

@@ -59,6 +59,9 @@ sqlite3 *report_connect(const Report *report, GError **error);
 typedef struct {
     void *(*load)(Report *report);
     GDestroyNotify free;
+    gboolean is_bulky; /* a copy of whole tables, which only summaries and rules use */
 } ReportCache;
 /* `cache` must be static: its address is the key. `load` may use other caches. */
 const void *report_cached(Report *report, const ReportCache *cache);
+/* Frees the bulky ones, until they are next needed. No thread may be using any. */
+void report_drop_bulky_caches(Report *report);

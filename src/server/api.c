@@ -9,7 +9,7 @@
 typedef struct {
     const char *name;
     json_t *(*json)(Request *request);
-    /* It may read whole tables. Such routes take turns, which bounds the server's memory. */
+    /* Only these may use bulky caches. They take turns, which bounds the server's memory. */
     gboolean is_analysis;
     GString *(*bytes)(Request *request); /* in place of `json` */
 } Route;
@@ -44,6 +44,7 @@ void api_free(Api *api)
         return;
     timeline_free(api->timeline);
     g_mutex_clear(&api->analysis_lock);
+    g_free(api->last_subject);
     g_free(api);
 }
 
@@ -68,6 +69,21 @@ static Reply run_route(const Route *route, Request *request)
     return (Reply){MHD_HTTP_OK, "application/json", body};
 }
 
+/* Moving the range repeats one analysis, whose caches then serve again. Another starts afresh. */
+static Reply run_analysis(Api *api, const Route *route, Request *request)
+{
+    g_mutex_lock(&api->analysis_lock);
+    const char *name = g_hash_table_lookup(request->parameters, "name");
+    char *subject = g_strdup(name ?: route->name);
+    if (g_strcmp0(subject, api->last_subject) != 0)
+        report_drop_bulky_caches(api->report);
+    g_free(api->last_subject);
+    api->last_subject = subject;
+    Reply reply = run_route(route, request);
+    g_mutex_unlock(&api->analysis_lock);
+    return reply;
+}
+
 Reply api_answer(Api *api, const char *name, GHashTable *parameters)
 {
     const Route *route = routes;
@@ -78,11 +94,8 @@ Reply api_answer(Api *api, const char *name, GHashTable *parameters)
 
     g_autoptr(GPtrArray) lanes = timeline_lanes(api->timeline);
     Request request = {api->report, api->timeline, lanes, parameters};
-    if (route->is_analysis)
-        g_mutex_lock(&api->analysis_lock);
-    Reply reply = run_route(route, &request);
-    if (route->is_analysis)
-        g_mutex_unlock(&api->analysis_lock);
+    Reply reply =
+        route->is_analysis ? run_analysis(api, route, &request) : run_route(route, &request);
 
     g_autoptr(GError) error = request.error;
     if (!error)

@@ -15,6 +15,7 @@ typedef struct {
     Report *report;
     Timeline *timeline;
     GMutex analysis_lock;
+    char *last_subject; /* the report or the route of the latest analysis */
 } Api;
 
 /* Starts to index the report, which must outlive the result. */

@@ -69,6 +69,27 @@ def test_a_finding_says_where_it_is(story):
     assert "lock_contention" not in [rule["name"] for rule in story.get("findings", to=10 * MS)]
 
 
+def test_analyses_give_the_same_after_their_caches_were_dropped(story):
+    def analyses():
+        return [story.get("report", name="nvtx_kern_sum"), story.get("findings"),
+                story.get("report", name="cuda_kern_exec_sum")]
+
+    first = analyses()
+    assert [row[0] for row in first[0]["rows"]] == [":solve"]
+    assert analyses() == first
+
+
+def test_a_large_report_offers_the_summaries_whose_tables_have_rows():
+    with Planted() as report:
+        report.db.executemany("INSERT INTO NVTX_EVENTS (start, end, eventType, globalTid) "
+                              "VALUES (?1, ?1 + 1, 59, 1)", zip(range(200001)))
+        report.gpu_work("MEMSET", 5, 6, report.cuda_call("cudaMemset", 1, 2))
+    with Viewer(report.path) as viewer:
+        names = {report["name"] for report in viewer.get("reports")}
+    assert names >= {"nvtx_sum", "cuda_api_sum", "nvtx_gpu_proj_sum"}
+    assert not names & {"cuda_caller_sum", "cuda_kern_exec_sum", "nvtx_kern_sum", "osrt_sum"}
+
+
 def test_a_long_table_is_cut_and_says_how_long_it_is():
     with Planted() as report:
         report.add("ProcessStreams", globalPid=thread(0), contentId=report.string("line\n" * 25000))

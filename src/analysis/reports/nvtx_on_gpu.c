@@ -1,6 +1,10 @@
 /* NVTX ranges projected onto the GPU, through the CUDA calls that were made inside them. */
 #include "analysis/reports/common.h"
 
+#define ANY_GPU_WORK \
+    KERNEL_TABLE "|CUPTI_ACTIVITY_KIND_MEMCPY|CUPTI_ACTIVITY_KIND_MEMSET" \
+                 "|CUPTI_ACTIVITY_KIND_GRAPH_TRACE"
+
 typedef struct {
     gint64 thread, time; /* of the call */
     const GpuOperation *operation;
@@ -62,7 +66,7 @@ static void launch_index_free(void *data)
 
 static const LaunchIndex *launch_index(Report *report)
 {
-    static const ReportCache cache = {load_launches, launch_index_free};
+    static const ReportCache cache = {load_launches, launch_index_free, .is_bulky = TRUE};
     return report_cached(report, &cache);
 }
 
@@ -228,9 +232,7 @@ const StatsReport nvtx_gpu_proj_sum_report = {
     .name = "nvtx_gpu_proj_sum",
     .title = "NVTX GPU Projection Summary",
     .description = "The GPU time from the first to the last operation that each range launched",
-    .needs =
-        {"NVTX_EVENTS", KERNEL_TABLE
-         "|CUPTI_ACTIVITY_KIND_MEMCPY|CUPTI_ACTIVITY_KIND_MEMSET|CUPTI_ACTIVITY_KIND_GRAPH_TRACE"},
+    .needs = {"NVTX_EVENTS", RUNTIME_TABLE, ANY_GPU_WORK},
     .build = build_projection_summary,
 };
 
@@ -309,6 +311,6 @@ const StatsReport nvtx_kern_sum_report = {
     .title = "NVTX Range Kernel Summary",
     .description = "The kernels that were launched inside each range",
     .variants = VARIANT_BASE | VARIANT_MANGLED,
-    .needs = {"NVTX_EVENTS", KERNEL_TABLE},
+    .needs = {"NVTX_EVENTS", RUNTIME_TABLE, KERNEL_TABLE},
     .build = build_kernel_summary,
 };

@@ -106,15 +106,21 @@ const char *event_cell_label(Report *report, const TimedTable *table, const char
     return NULL;
 }
 
-/* Nsight keeps a CUDA call's callchain in a second row, which the list of calls joins to it. */
-static Cell joined_callchain(Report *report, const TimedTable *table, const Table *row)
+/* Nsight keeps a CUDA call's callchain in a second row with the same correlation id. */
+static Cell joined_callchain(Report *report, const TimedTable *table, const Table *call)
 {
-    Cell correlation = table_cell(row, 0, table->correlation);
-    if (correlation.type != CELL_INT || !report_has_rows(report, "CUDA_CALLCHAINS"))
+    Cell correlation = table_cell(call, 0, table->correlation);
+    gint64 process = global_id_process(table_cell(call, 0, table->global_id).integer);
+    if (correlation.type != CELL_INT || !report_has_rows(report, table->callchain_table))
         return (Cell){0};
-    const CudaCall *call =
-        report_cuda_call(report, table_cell(row, 0, table->global_id).integer, correlation.integer);
-    return call && call->callchain != GPU_UNKNOWN ? cell_int(call->callchain) : (Cell){0};
+    g_autoptr(Scan) scan =
+        scan_new(report, table->table, "eventClass, correlationId, globalTid, callchainId");
+    for (const ScanValue *row; (row = scan_next(scan));) {
+        if (row[0].integer == EVENT_CLASS_CUDA_BACKTRACE && row[1].integer == correlation.integer &&
+            global_id_process(row[2].integer) == process)
+            return cell_int_if(!scan_is_null(&row[3]), row[3].integer);
+    }
+    return (Cell){0};
 }
 
 GPtrArray *event_backtrace(Report *report, Place place, const Table *row)
