@@ -15,7 +15,7 @@ enum {
 typedef struct {
     GStrv reports; /* NULL for every summary that has data */
     TimeWindow window;
-    char *nvtx_filter;
+    char *time_filter, *nvtx_filter;
     OutputOptions output;
     gboolean follows_recording; /* whose warnings the user has just seen */
 } StatsOptions;
@@ -23,6 +23,7 @@ typedef struct {
 static void stats_options_clear(StatsOptions *options)
 {
     g_strfreev(options->reports);
+    g_free(options->time_filter);
     g_free(options->nvtx_filter);
     output_options_clear(&options->output);
 }
@@ -70,28 +71,41 @@ static gboolean print_named_report(Output *output, StatsQuery query, const char 
     return TRUE;
 }
 
-static char *quoted_if_needed(const char *word)
+static void append_word(GString *command, const char *word)
 {
     gboolean is_plain = !word[strspn(word, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-+./:@")];
-    return is_plain ? g_strdup(word) : g_shell_quote(word);
+    g_autofree char *quoted = is_plain ? NULL : g_shell_quote(word);
+    g_string_append_printf(command, " %s", quoted ?: word);
 }
 
-static void mention_warnings(Report *report, const char *quoted_path)
+/* The command that prints one report whole, for the same events. */
+static char *command_for(const char *name, const Report *report, const StatsOptions *options)
+{
+    GString *command = g_string_new("weft stats -r");
+    append_word(command, name);
+    if (options->time_filter)
+        append_word(g_string_append(command, " --filter-time"), options->time_filter);
+    if (options->nvtx_filter)
+        append_word(g_string_append(command, " --filter-nvtx"), options->nvtx_filter);
+    append_word(command, report_path(report));
+    return g_string_free(command, FALSE);
+}
+
+static void mention_warnings(Report *report)
 {
     guint count = 0;
     g_autoptr(Scan) scan = scan_new(report, "DIAGNOSTIC_EVENT", "severity");
     for (const ScanValue *row; (row = scan_next(scan));)
         count += row->integer == SEVERITY_WARNING || row->integer == SEVERITY_ERROR;
+    g_autofree char *command = command_for("diagnostics", report, &(StatsOptions){0});
     if (count)
-        message("the recording has %u warning%s; see: weft stats -r diagnostics %s", count,
-                count == 1 ? "" : "s", quoted_path);
+        message("the recording has %u warning%s; see: %s", count, count == 1 ? "" : "s", command);
 }
 
 static gboolean print_overview(Output *output, const StatsQuery *query, const StatsOptions *options,
                                GError **error)
 {
     const char *path = report_path(query->report);
-    g_autofree char *quoted_path = quoted_if_needed(path);
     gboolean has_printed = FALSE;
     for (const StatsReport *const *each = stats_reports; *each; each++) {
         const StatsReport *kind = *each;
@@ -100,7 +114,7 @@ static gboolean print_overview(Output *output, const StatsQuery *query, const St
         g_autoptr(Table) table = stats_run(kind, query, error);
         if (!table)
             return FALSE;
-        g_autofree char *see_all = g_strdup_printf("weft stats -r %s %s", kind->name, quoted_path);
+        g_autofree char *see_all = command_for(kind->name, query->report, options);
         OutputHeading heading = {path, kind->name, kind->title, OVERVIEW_ROWS, see_all};
         if (table->row_count && !output_table(output, &heading, table, error))
             return FALSE;
@@ -111,10 +125,11 @@ static gboolean print_overview(Output *output, const StatsQuery *query, const St
         return FALSE;
     if (!has_printed && !options->output.quiet)
         message("%s has no events to summarize", path);
+    g_autofree char *command = command_for("NAME", query->report, options);
     if (output_hid_columns(output) && !options->output.quiet)
-        message("some columns did not fit; for all of a table: weft stats -r NAME %s", quoted_path);
+        message("some columns did not fit; for all of a table: %s", command);
     if (!options->follows_recording && !options->output.quiet)
-        mention_warnings(query->report, quoted_path);
+        mention_warnings(query->report);
     return TRUE;
 }
 
@@ -184,7 +199,6 @@ static gboolean check_report_names(GStrv names, GError **error)
 static gboolean stats(const Command *command, char **argv, GError **error)
 {
     g_auto(StatsOptions) options = {.window = ALL_TIME, .output = OUTPUT_OPTIONS_INIT};
-    g_autofree char *time_filter = NULL;
     g_autofree char *nsys_export = NULL;
     g_autofree char *nsys_scripts = NULL;
     gboolean lists_reports = FALSE, nsys_exports_again = FALSE;
@@ -192,7 +206,7 @@ static gboolean stats(const Command *command, char **argv, GError **error)
         {"report", 'r', FLAG_LIST, &options.reports, "NAME,...",
          "Reports to print (default: the summaries that have data)"},
         OUTPUT_FLAGS(&options.output),
-        {"filter-time", 0, FLAG_TEXT, &time_filter, "START/END",
+        {"filter-time", 0, FLAG_TEXT, &options.time_filter, "START/END",
          "Only events that touch this time, such as 1.5s/2s"},
         {"filter-nvtx", 0, FLAG_TEXT, &options.nvtx_filter, "NAME[@DOMAIN][/INDEX]",
          "Only events during this NVTX range"},
@@ -212,7 +226,7 @@ static gboolean stats(const Command *command, char **argv, GError **error)
     if (!files[0])
         return fail_usage(error, "stats needs a report file, as in: %s", command->example);
     if (!check_report_names(options.reports, error) ||
-        (time_filter && !window_parse(time_filter, &options.window, error)))
+        (options.time_filter && !window_parse(options.time_filter, &options.window, error)))
         return FALSE;
     if (nsys_scripts)
         message("--report-dir is ignored: weft runs no report scripts; see 'weft query --help'");

@@ -234,6 +234,11 @@ guint32 stacks_find(const Stacks *stacks, gint64 callchain_id)
     return has_none ? 0 : find_stack(stacks, callchain_id);
 }
 
+gboolean frame_is_function(const Report *report, const Frame *frame)
+{
+    return !frame->is_unresolved || (report_is_from_weft(report) && frame->module[0] == '/');
+}
+
 const char *frame_module_name(const Frame *frame)
 {
     const char *slash = strrchr(frame->module, '/');

@@ -49,6 +49,12 @@ static inline const Frame *stacks_frame(const Stacks *stacks, guint32 stack, gui
  */
 const Frame *stacks_own_caller(const Stacks *stacks, guint32 stack);
 
+/*
+ * weft names code without a symbol after the start of its function, which a file's unwind tables
+ * give. Any other unresolved frame is just one instruction, and for those this is FALSE.
+ */
+gboolean frame_is_function(const Report *report, const Frame *frame);
+
 /* The module's file name, without its folder. */
 const char *frame_module_name(const Frame *frame);
 

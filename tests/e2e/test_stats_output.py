@@ -162,6 +162,8 @@ def test_the_overview_is_cut_and_says_how_to_see_the_rest():
     assert lines[-1] == " ... 10 more rows: weft stats -r osrt_sum made.sqlite"
     assert len(lines) == 4 + 10 + 1 and lines[4].endswith("  0" + "x" * 96 + "...")
     assert len(printed(path).splitlines()) == 4 + 20
+    filtered = weft("stats", "--filter-time", "1s/", path).stdout
+    assert filtered.endswith(": weft stats -r osrt_sum --filter-time 1s/ made.sqlite\n")
     assert len(weft("stats", "-qf", "csv", path).stdout.splitlines()) == 1 + 20
 
     lines = on_terminal(80, "stats", path)

@@ -40,6 +40,15 @@ def test_code_without_names_is_merged_by_module():
         assert tree(viewer) == [("main", 5, 0), (" [libc.so.6]", 5, 5)]
 
 
+def test_weft_tells_the_functions_of_a_stripped_file_apart():
+    with Planted() as report:
+        report.add("META_DATA_EXPORT", name="WEFT_FORMAT_VERSION", value="1")
+        report.samples(2, ["libc:0x10"])
+        report.samples(3, ["libc:0x20"])
+    with Viewer(report.path) as viewer:
+        assert tree(viewer) == [("0x20 in libc.so.6", 3, 3), ("0x10 in libc.so.6", 2, 2)]
+
+
 def test_a_summary_has_the_numbers_of_weft_stats_for_that_range(story):
     table = story.get("report", name="nvtx_sum", **{"from": 55 * MS, "to": 65 * MS})
     printed = stats("story.sqlite", "nvtx_sum", "--filter-time", f"{55 * MS}/{65 * MS}")

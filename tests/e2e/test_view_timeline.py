@@ -128,6 +128,15 @@ def test_ranges_nest_and_one_left_open_ends_with_the_recording(story):
     assert (solve.name, solve.color, solve.matches) == (b"solve", None, True)
 
 
+def test_a_call_that_never_returned_says_so():
+    with Planted() as report:
+        report.os_call("read", 0, 10 * MS)
+        report.span("OSRT_API", 20 * MS, 80 * MS, eventClass=31, nameId="read", globalTid=thread(1))
+    with Viewer(report.path) as viewer:
+        [track] = viewer.buckets(viewer.outline()["lanes"][MAIN, "OS runtime"], 0, MS // 10, 1001)
+    assert [bucket.name for bucket in track] == [b"read", b"read (never returned)"]
+
+
 def test_states_and_cpu_use(story):
     lanes = story.outline()["lanes"]
     assert spans(story, lanes[MAIN, "State"]) == [[(0, 40), (50, 100)], [(40, 50)], []]

@@ -1,7 +1,7 @@
 /** What every canvas of the page needs. */
 
 import type { Interval } from "./api";
-import { cssColor, FONT, textColorOn } from "./theme";
+import { colors, cssColor, FONT, textColorOn } from "./theme";
 
 export type Context = CanvasRenderingContext2D;
 
@@ -79,12 +79,19 @@ export interface Box {
     height: number;
 }
 
+const FAINT = 0.25;
+
 export function drawLabelledBox(context: Context, box: Box, rgb: number, name: string): void {
     const padding = 3;
     context.fillStyle = cssColor(rgb);
     context.fillRect(box.x, box.y, box.width, box.height);
     if (!name || box.width < 6 * padding) return;
-    context.fillStyle = textColorOn(rgb);
+    // A faded box is mostly background, and its name must stay readable on that.
+    const opacity = context.globalAlpha;
+    context.globalAlpha = 1;
+    context.fillStyle =
+        opacity < FAINT ? colors().muted : opacity < 1 ? colors().text : textColorOn(rgb);
     const text = shortened(context, name, box.width - 2 * padding);
     context.fillText(text, box.x + padding, box.y + box.height / 2 + 0.5);
+    context.globalAlpha = opacity;
 }

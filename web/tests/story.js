@@ -93,20 +93,21 @@ scenario("every panel follows the selected range", async (view, page) => {
         ["main", "solve", "multiply"],
     );
     await view.openPanel("Bottom-up");
-    assert.deepEqual(await view.table(), [["100.0", "10", "", "multiply", "solver"]]);
+    assert.deepEqual(await view.table(), [["100.0", "10", "multiply", "solver"]]);
     await page.getByRole("button", { name: "multiply" }).click();
     assert.deepEqual(
-        (await view.table()).map((row) => row[3]),
+        (await view.table()).map((row) => row[2]),
         ["multiply", "solve", "main"],
     );
     await view.openPanel("Functions");
     assert.deepEqual((await view.table())[0].slice(1, 5), ["10", "100.0", "10", "multiply"]);
 
     await view.openPanel("Summaries");
-    await page.getByRole("button", { name: "NVTX Range Summary" }).click();
+    await page.getByRole("button", { name: "NVTX Range", exact: true }).click();
 
     await page.getByRole("cell", { name: ":step" }).click();
     await view.shows(".histogram", /:step.*2 events.*2 ms4 ms/);
+    await view.shows("#panel .toolbar", "count whole");
     await view.openPanel("Diagnostics");
     await view.shows(".item.outside", "3 samples were lost");
     await page.keyboard.press("Escape");
@@ -190,7 +191,7 @@ scenario("markup in a name is shown as text everywhere", async (view, page) => {
     await view.openPanel("Output");
     await view.shows("#panel pre", SCRIPT_NAME);
     await view.openPanel("Summaries");
-    await page.getByRole("button", { name: "NVTX Range Summary" }).click();
+    await page.getByRole("button", { name: "NVTX Range", exact: true }).click();
     await view.shows("#panel td", SCRIPT_NAME);
     assert.equal(await page.locator("body script, body b, img[src=x]").count(), 0);
 });

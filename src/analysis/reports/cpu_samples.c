@@ -24,15 +24,11 @@ static guint64 *weigh_stacks(const StatsQuery *query, const Stacks *stacks)
     return weights;
 }
 
-/*
- * weft names code without a symbol after the start of its function, which a file's unwind tables
- * give. Any other address is one instruction, and a row for each would bury the profile.
- */
+/* A row for each instruction would bury the profile. */
 static const char *function_of(const StatsQuery *query, const Frame *frame)
 {
-    gboolean names_function = report_is_from_weft(query->report) && frame->module[0] == '/';
     gboolean is_listed =
-        !frame->is_unresolved || names_function || query->variants & VARIANT_ADDRESS;
+        frame_is_function(query->report, frame) || query->variants & VARIANT_ADDRESS;
     return is_listed ? frame->function : UNRESOLVED_NAME;
 }
 

@@ -86,6 +86,13 @@ static char *column_list(const TimedTable *table)
     return g_string_free(list, FALSE);
 }
 
+/* Nsight uses the class for an instant that marks the start of tracing. */
+static gboolean is_unfinished_call(const ScanValue *row)
+{
+    return row[TYPE].integer == EVENT_CLASS_OS_CALL_UNFINISHED &&
+           row[END].integer > row[START].integer;
+}
+
 static const char *row_name(Report *report, const TimedTable *table, const ScanValue *row)
 {
     const char *name = NULL;
@@ -101,6 +108,8 @@ static const char *row_name(Report *report, const TimedTable *table, const ScanV
 
     if (!name)
         return table->name_prefix ?: table->label;
+    if (is_unfinished_call(row))
+        return report_intern_printf(report, "%s (never returned)", name);
     if (table->family == FAMILY_CUDA && table->owner == OWNER_THREAD)
         return cuda_function_name(report, name);
     return table->name_prefix ? report_intern_printf(report, "%s%s", table->name_prefix, name)
@@ -111,7 +120,8 @@ static guint32 label_of(const Reading *reading, Part *part, const ScanValue *row
 {
     /* Programs often leave the alpha at 0, but all zeros is no colour. */
     gint32 color = (guint32)row[COLOR].integer ? row[COLOR].integer & 0xffffff : NO_COLOR;
-    gint64 types = row[TEXT].type << 4 | row[TEXT_ID].type << 2 | row[NAME_ID].type;
+    gint64 types = is_unfinished_call(row) << 6 | row[TEXT].type << 4 | row[TEXT_ID].type << 2 |
+                   row[NAME_ID].type;
     size_t length = 3 + (row[TEXT].length + 7) / 8;
     if (G_UNLIKELY(part->name_key->len < length))
         g_array_set_size(part->name_key, length);

@@ -42,6 +42,7 @@ async function reportView(
     if (!data.rows.length) return [emptyState(`No rows ${inScope(store)}`, data.note ?? "")];
     if (!hasHistogram) return [new DataTable(data).element];
 
+    if (store.state.range) data.note ??= "Events that touch the range count whole.";
     const histogram = div("histogram");
     const jobs = new Latest(showError);
     const table = new DataTable(data, (row) => {
@@ -72,7 +73,10 @@ export const reportsPanel: Panel = {
     title: "Summaries",
     inputs: ({ state }) => [state.range, state.report],
     async build(store) {
-        const reports = (knownReports ??= await get("reports"));
+        const reports = (knownReports ??= (await get("reports")).map((report) => ({
+            ...report,
+            title: report.title.replace(" Summary", ""),
+        })));
         const chosen = reports.find(({ name }) => name === store.state.report) ?? reports[0];
         if (!chosen) return emptyState("This report has nothing to summarize");
         const choose = ({ name }: ReportInfo): void => {

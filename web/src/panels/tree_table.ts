@@ -16,13 +16,19 @@ export class TreeTable {
 
     constructor(
         private readonly root: CallNode,
-        unfoldHeaviest: boolean,
+        private readonly topDown: boolean,
     ) {
-        const titles = ["Total (%)", "Total", "Self", "Function", "Module"];
-        const head = make("tr", {}, ...titles.map((title, i) => headerCell(title, i < 3)));
+        // Bottom-up, every sample of a row was taken in the function at the top of its branch.
+        const numbers = topDown ? ["Total (%)", "Total", "Self"] : ["Self (%)", "Self"];
+        const head = make(
+            "tr",
+            {},
+            ...numbers.map((title) => headerCell(title, true)),
+            ...["Function", "Module"].map((title) => headerCell(title, false)),
+        );
         this.element = div("scrolling", make("table", {}, make("thead", {}, head), this.body));
         this.body.append(...root.children.map((node) => this.row(node)));
-        if (unfoldHeaviest && root.children[0]) this.unfold(root.children[0]);
+        if (topDown && root.children[0]) this.unfold(root.children[0]);
     }
 
     private row(node: CallNode): HTMLTableRowElement {
@@ -37,7 +43,7 @@ export class TreeTable {
             {},
             shareCell((100 * node.total) / this.root.total),
             numberCell(formatNumber(node.total)),
-            numberCell(node.self ? formatNumber(node.self) : ""),
+            ...(this.topDown ? [numberCell(node.self ? formatNumber(node.self) : "")] : []),
             make("td", { title: node.name }, label),
             make("td", { className: "muted", title: node.module }, baseName(node.module)),
         );
