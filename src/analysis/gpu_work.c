@@ -224,7 +224,7 @@ static void *load_operations(Report *report)
                                       .device = row[4].integer,
                                       .context = row[5].integer,
                                       /* Some versions write 0 for none. */
-                                      .green_context = (gint32)row[6].integer ?: GPU_UNKNOWN,
+                                      .green_context = row[6].integer ?: GPU_UNKNOWN,
                                       .stream = row[7].integer};
             operation.call = find_call(calls, operation.process, operation.correlation);
             operation_readers[kind].read(work, &operation, row + OPERATION_COLUMN_COUNT);

@@ -37,13 +37,13 @@ typedef struct {
 typedef struct {
     gint64 start, end;
     gint64 process;
-    gint64 correlation;
     const CudaCall *call; /* NULL if it is not in the file */
     const char *name;     /* the kernel's full name, or "[CUDA memcpy Host-to-Device]" */
     guint32 context, stream;
-    gint32 green_context;
-    guint16 device;
-    guint8 kind; /* a GpuOperationKind */
+    gint64 correlation : 33; /* CUPTI's 32 bits, or GPU_UNKNOWN */
+    gint64 green_context : 19;
+    guint64 device : 10;
+    guint64 kind : 2; /* a GpuOperationKind */
     union {
         struct {
             const char *short_name;

@@ -12,7 +12,7 @@ const MOVES = 300;
 function megabytes(pid, ...fields) {
     const status = readFileSync(`/proc/${pid}/status`, "utf8");
     const kilobytes = (field) => Number(status.match(`${field}:\\s*(\\d+)`)[1]);
-    return fields.reduce((sum, field) => sum + kilobytes(field), 0) / 1000;
+    return fields.reduce((sum, field) => sum + kilobytes(field), 0) * 1024e-6;
 }
 
 /** Runs in the page. Lines and backgrounds are grey, and events are not. */
