@@ -227,6 +227,9 @@ scenario(
     "the page says so when the server is gone",
     async (view, page) => {
         await page.route("**/api/**", (route) => route.abort());
+        // The browser may let one more request through before it follows the new route.
+        const answers = () => fetch("api/status").then(Boolean, () => false);
+        while (await page.evaluate(answers));
         await page.keyboard.press("w");
         await view.shows("#banner", "does not answer");
         await page.getByRole("tab", { name: "Functions" }).click();
