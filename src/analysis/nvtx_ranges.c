@@ -71,7 +71,7 @@ static void link_parents(GArray *ranges)
     }
 }
 
-static void *load_ranges(Report *report)
+GArray *nvtx_ranges_read(Report *report, RangeFilter wanted, const void *data)
 {
     enum {
         START,
@@ -100,6 +100,8 @@ static void *load_ranges(Report *report)
             continue;
         if (scan_is_null(&row[END]))
             range.end = MAX(range.start, report_duration(report));
+        if (wanted && !wanted(&range, data))
+            continue;
         range.ends_on_other_thread =
             !scan_is_null(&row[END_THREAD]) && row[END_THREAD].integer != range.thread;
         range.text = nvtx_text(report, &row[TEXT], &row[TEXT_ID]);
@@ -115,6 +117,11 @@ static void *load_ranges(Report *report)
     sort_array(ranges, compare_ranges);
     link_parents(ranges);
     return ranges;
+}
+
+static void *load_ranges(Report *report)
+{
+    return nvtx_ranges_read(report, NULL, NULL);
 }
 
 const GArray *report_nvtx_ranges(Report *report)

@@ -37,5 +37,10 @@ struct NvtxRange {
 /* Every NvtxRange, by style, then thread, then start. A parent comes before its children. */
 const GArray *report_nvtx_ranges(Report *report);
 
+/* It sees a range's times and thread. If it wants a range, it must want those around it too. */
+typedef gboolean (*RangeFilter)(const NvtxRange *range, const void *data);
+/* A list like the above of the ranges that are `wanted`, for the caller to free. */
+GArray *nvtx_ranges_read(Report *report, RangeFilter wanted, const void *data);
+
 /* The innermost push/pop range of `thread` that is open at `time`, or NULL. */
 const NvtxRange *nvtx_range_at(const GArray *ranges, gint64 thread, gint64 time);

@@ -15,6 +15,7 @@ typedef struct {
     GArray *launches;
     /* A segment tree of the time that runs of launches cover on the GPU. Leaves come last. */
     TimeWindow *extents;
+    GArray *ranges; /* only those with a launch inside, which often are few */
 } LaunchIndex;
 
 typedef struct {
@@ -30,6 +31,19 @@ static int compare_launches(const void *left, const void *right)
 static TimeWindow covering(TimeWindow a, TimeWindow b)
 {
     return (TimeWindow){MIN(a.start, b.start), MAX(a.end, b.end)};
+}
+
+static guint first_launch_from(const GArray *launches, gint64 thread, gint64 time)
+{
+    return sorted_lower_bound(launches, &(Launch){thread, time}, compare_launches);
+}
+
+static gboolean holds_launch(const NvtxRange *range, const void *data)
+{
+    const GArray *launches = data;
+    guint first = first_launch_from(launches, range->thread, range->start);
+    const Launch *launch = first < launches->len ? &g_array_index(launches, Launch, first) : NULL;
+    return launch && launch->thread == range->thread && launch->time < range->end;
 }
 
 static void *load_launches(Report *report)
@@ -53,6 +67,8 @@ static void *load_launches(Report *report)
     }
     for (size_t i = count; i-- > 1;)
         index->extents[i] = covering(index->extents[2 * i], index->extents[2 * i + 1]);
+    index->ranges = count ? nvtx_ranges_read(report, holds_launch, index->launches)
+                          : g_array_new(FALSE, FALSE, sizeof(NvtxRange));
     return index;
 }
 
@@ -61,6 +77,7 @@ static void launch_index_free(void *data)
     LaunchIndex *index = data;
     g_array_unref(index->launches);
     g_free(index->extents);
+    g_array_unref(index->ranges);
     g_free(index);
 }
 
@@ -70,23 +87,13 @@ static const LaunchIndex *launch_index(Report *report)
     return report_cached(report, &cache);
 }
 
-/* Without GPU work there is no need to load what may be millions of ranges. */
-static const GArray *ranges_to_project(Report *report)
-{
-    static const GArray none = {0};
-    return launch_index(report)->launches->len ? report_nvtx_ranges(report) : &none;
-}
-
 /* Empty for a range outside the window, or one that no single thread was inside. */
 static LaunchRun launches_in(const LaunchIndex *index, const NvtxRange *range, TimeWindow window)
 {
-    if (range->ends_on_other_thread || range->end < range->start ||
-        !window_touches(window, range->start, range->end))
+    if (range->ends_on_other_thread || !window_touches(window, range->start, range->end))
         return (LaunchRun){0};
-    return (LaunchRun){sorted_lower_bound(index->launches, &(Launch){range->thread, range->start},
-                                          compare_launches),
-                       sorted_lower_bound(index->launches, &(Launch){range->thread, range->end},
-                                          compare_launches)};
+    return (LaunchRun){first_launch_from(index->launches, range->thread, range->start),
+                       first_launch_from(index->launches, range->thread, range->end)};
 }
 
 static TimeWindow extent_of(const LaunchIndex *index, LaunchRun run)
@@ -115,7 +122,7 @@ static GArray *project_ranges(const StatsQuery *query)
     GArray *projections = g_array_new(FALSE, FALSE, sizeof(Projection));
     /* A parent is projected before its children, so the last one at each level is on the path. */
     g_autoptr(GArray) last_at_level = g_array_new(FALSE, FALSE, sizeof(guint));
-    foreach(const NvtxRange, range, ranges_to_project(query->report))
+    foreach(const NvtxRange, range, index->ranges)
     {
         LaunchRun run = launches_in(index, range, query->window);
         if (run.first == run.end)
@@ -267,7 +274,7 @@ static Table *build_kernel_summary(const StatsQuery *query)
     g_auto(Groups) rows = groups_init(sizeof(KernelInRange), (GDestroyNotify)series_clear);
     /* Where ranges of one name overlap, a kernel counts once. That also keeps the work linear. */
     g_auto(Groups) counted_up_to = groups_init(sizeof(guint), NULL);
-    foreach(const NvtxRange, range, ranges_to_project(query->report))
+    foreach(const NvtxRange, range, index->ranges)
     {
         LaunchRun run = launches_in(index, range, query->window);
         if (run.first == run.end)
