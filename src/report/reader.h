@@ -13,7 +13,7 @@
 
 typedef struct Report Report;
 
-/* Given X.nsys-rep or X.qdrep, opens X.sqlite if that exists, and says so. */
+/* Given X.nsys-rep, X.qdrep or a missing X, opens X.sqlite if that exists, and says so. */
 Report *report_open(const char *path, GError **error);
 void report_close(Report *report);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Report, report_close)

@@ -156,6 +156,10 @@ def test_an_nsys_command_line_works(report):
     assert printed("elsewhere.nsys-rep", "--sqlite", report) == printed(report)
 
 
+def test_the_suffix_may_be_left_out(report):
+    assert printed("made") == printed(report)
+
+
 def test_the_overview_is_cut_and_says_how_to_see_the_rest():
     path = calls_named(*(f"{number}{'x' * 200}" for number in range(20)))
     lines = weft("stats", path).stdout.splitlines()
