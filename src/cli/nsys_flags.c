@@ -41,6 +41,8 @@ static const char *const features[] = {
     "accelerator-trace",
     "auto-report-name",
     "command-file",
+    "counters",
+    "sample-event",
     "cpu-cluster-events",
     "cpu-core-events",
     "cpu-core-metrics",

@@ -46,7 +46,6 @@ typedef struct {
     int capture_range;
     char *capture_end;
     char *nvtx_capture;
-    gboolean stats;
 } Request;
 
 static G_GNUC_PRINTF(2, 3) void warn(RecordOptions *options, const char *format, ...)
@@ -177,7 +176,7 @@ static gboolean parse(const Command *command, char **argv, Request *request, Rec
         {"output", 'o', FLAG_TEXT, &options->output, "NAME",
          "The report; may use %p, %h and %q{VAR} (report1, report2...)"},
         {"force-overwrite", 'f', FLAG_BOOL, &options->overwrite, NULL, "Replace it if it exists"},
-        {"stats", 0, FLAG_BOOL, &request->stats, NULL, "Print the summaries afterwards"},
+        {"stats", 0, FLAG_BOOL, &options->print_stats, NULL, "Print the summaries afterwards"},
         {"trace", 't', FLAG_LIST, &request->traces, "LIST", "osrt, nvtx or none (osrt,nvtx)"},
         {"sample", 's', FLAG_CHOICE, &request->sample_scope, "process-tree|none|system-wide|cpu",
          "Whether to take CPU samples (process-tree)"},
@@ -255,7 +254,7 @@ static int run(const Command *command, char **argv, GError **error)
     int status = parse(command, argv, &request, &options, error)
                      ? record_program(&options, &report, error)
                      : EXIT_FAILURE;
-    if (report && request.stats && !stats_print_summaries(report, error) && !status)
+    if (report && options.print_stats && !stats_print_summaries(report, error) && !status)
         status = EXIT_FAILURE;
     clear(&request, &options);
     return status;

@@ -72,8 +72,7 @@ typedef struct {
     bool sharing_lasts;
     bool has_timer;
     int timer;
-    uintptr_t stack_low;   /* the stack is known to be readable from here to its top */
-    uintptr_t stack_floor; /* and not to reach below here */
+    size_t stack_size; /* 0 unless the thread was created through our wrapper */
 
     /* Here because a probe that is loaded late may find no room for thread-local variables. */
     struct {

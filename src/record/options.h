@@ -30,6 +30,7 @@ typedef struct {
     GStrv variables; /* NAME=value, for the program */
     char *output;    /* may be NULL */
     gboolean overwrite;
+    gboolean print_stats;
 
     gboolean trace_os_calls;
     gboolean trace_nvtx;

@@ -1,12 +1,12 @@
 #include "record/recorder.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/message.h"
 #include "record/build/follower.h"
+#include "record/kernel/procfs.h"
 #include "record/program/program.h"
 #include "record/program/signals.h"
 #include "record/sources.h"
@@ -23,7 +23,7 @@ typedef struct {
     Program program;
     Sources sources;
     Follower *follower;
-    gboolean has_children;
+    gboolean has_processes;
     gint64 stop_time;
 } Recorder;
 
@@ -68,6 +68,7 @@ static gboolean prepare_program(Recorder *recorder, GError **error)
     if (sources->probes)
         environment = probes_add_variables(sources->probes, environment);
     Launch launch = {recorder->options->command, environment, &recorder->signals.original_mask,
+                     recorder->signals.witness,
                      sources->relay ? sources->relay->program_fds : NULL};
     if (!program_prepare(&recorder->program, &launch, error))
         return FALSE;
@@ -97,17 +98,14 @@ static gboolean start(Recorder *recorder, GError **error)
         run_files_remove_journal(recorder->files);
         return FALSE;
     }
-    /* A writer to our input must notice when the program stops reading. */
-    G_GNUC_UNUSED FILE *ignored = freopen("/dev/null", "re", stdin);
+    procfs_close_inherited_fds();
+    close(STDIN_FILENO);
+    if (!options->print_stats)
+        close(STDOUT_FILENO);
+    fill_standard_fds();
     recorder->follower = follower_new(recorder->files);
     follower_start(recorder->follower, sources->recording.journal);
     return TRUE;
-}
-
-static void signal_all(Recorder *recorder, int number, pid_t relay)
-{
-    const pid_t spared[] = {recorder->signals.witness, relay};
-    program_signal_all(number, spared, G_N_ELEMENTS(spared));
 }
 
 static void stop_within(Recorder *recorder, gint64 grace)
@@ -118,13 +116,14 @@ static void stop_within(Recorder *recorder, gint64 grace)
 
 static void reap_children(Recorder *recorder)
 {
-    pid_t child;
-    while ((child = program_ended_child()) > 0) {
-        sources_child_ended(&recorder->sources, child);
-        program_reap(&recorder->program, child);
+    Program *program = &recorder->program;
+    for (pid_t child; (child = program_ended_child());) {
+        if (program_owns(program, child))
+            sources_child_ended(&recorder->sources, child);
+        program_reap(program, child);
     }
-    recorder->has_children = child == 0;
-    if (recorder->program.exited && !recorder->options->wait_for_all)
+    recorder->has_processes = program_has_processes(program);
+    if (program->exited && recorder->has_processes && !recorder->options->wait_for_all)
         stop_within(recorder, GRACE_FOR_CHILDREN);
 }
 
@@ -135,11 +134,14 @@ static void handle_signals(Recorder *recorder)
     for (int number; (number = signals_next(&recorder->signals, &reached_group));) {
         if (number == SIGCHLD) {
             reap_children(recorder);
+            program_follow_stop(program);
             continue;
         }
         if (!program->exited && !(reached_group && getpgid(program->pid) == getpgrp()))
             kill(program->pid, number);
-        if (number == SIGTERM || number == SIGHUP || (number == SIGINT && program->exited))
+        gboolean asks_to_end =
+            number == SIGTERM || number == SIGHUP || (number == SIGINT && program->exited);
+        if (asks_to_end && !signals_ignored(number))
             stop_within(recorder, program->exited ? 0 : GRACE_AFTER_SIGTERM);
     }
 }
@@ -153,8 +155,8 @@ static void record(Recorder *recorder)
     sources_add_fds(sources, waits);
     struct pollfd *fds = (struct pollfd *)waits->data;
 
-    while (recorder->has_children && sources_pass(sources) < recorder->stop_time &&
-           !sources->recording.window.finished) {
+    while (sources_pass(sources) < recorder->stop_time && !sources->recording.window.finished &&
+           (recorder->has_processes || (sources->relay && sources->relay->copies_fd >= 0))) {
         gint64 now = clock_now(&sources->recording.clock);
         gint64 wait = MAX(sources_deadline(sources), now) - now;
         ppoll(fds, waits->len, &(struct timespec){wait / SECOND, wait % SECOND}, NULL);
@@ -165,7 +167,7 @@ static void record(Recorder *recorder)
         if (fds[0].revents)
             handle_signals(recorder);
     }
-    if (!recorder->has_children || sources->recording.window.finished)
+    if (!recorder->has_processes || sources->recording.window.finished)
         return;
     if (recorder->program.exited)
         recording_note(&sources->recording, SEVERITY_WARNING,
@@ -189,8 +191,10 @@ static gboolean write_report(Recorder *recorder, GError **error)
 static int run(Recorder *recorder, char **report_path, GError **error)
 {
     Program *program = &recorder->program;
-    pid_t relay = recorder->sources.relay ? recorder->sources.relay->pid : 0;
     record(recorder);
+    g_autofree char *exit_status = g_strdup_printf("%d", program->status);
+    if (program->exited)
+        journal_setting(recorder->sources.recording.journal, "WEFT_EXIT_STATUS", exit_status);
     sources_finish(&recorder->sources);
 
     reap_children(recorder);
@@ -198,7 +202,7 @@ static int run(Recorder *recorder, char **report_path, GError **error)
         recorder->sources.recording.window.wants_kill ? recorder->options->kill_signal : 0;
     gboolean killed = kill_signal && !program->exited;
     if (kill_signal)
-        signal_all(recorder, kill_signal, relay);
+        program_signal_all(program, kill_signal);
     if (write_report(recorder, error)) {
         *report_path = g_strdup(recorder->files->report->path);
         message("wrote %s", *report_path);
@@ -217,7 +221,7 @@ int record_program(const RecordOptions *options, char **report_path, GError **er
         .options = options,
         .program.status = EXIT_FAILURE,
         .sources.options = options,
-        .has_children = TRUE,
+        .has_processes = TRUE,
         .stop_time = G_MAXINT64,
     };
     fill_standard_fds();

@@ -16,6 +16,10 @@ typedef struct {
     Unwinding *unwinding;
 } Recording;
 
+/* NULL with an error that says what ran out. */
+GThread *recording_thread_new(const char *name, GThreadFunc function, gpointer data,
+                              GError **error);
+
 /* Says something on stderr, and keeps it for DIAGNOSTIC_EVENT. */
 void recording_note(Recording *recording, Severity severity, const char *format, ...)
     G_GNUC_PRINTF(3, 4);

@@ -99,7 +99,8 @@ static gboolean create_journal(RunFiles *files, const char *stem, gboolean overw
         return lock_journal(files, error);
     if (errno != EEXIST)
         return fail_errno(error, "cannot write %s", files->journal_path);
-    return fail_with(error,
+    return open_journal(files, error) &&
+           fail_with(error,
                      "%s holds an earlier run; 'weft recover %s' makes it a report, and "
                      "--force-overwrite true discards it",
                      files->journal_path, stem);

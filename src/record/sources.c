@@ -113,12 +113,14 @@ gboolean sources_start(Sources *sources, pid_t pid, GError **error)
     write_start(sources, pid, sampler);
 
     recording->tasks = tasks_new(recording->journal, &recording->window);
-    recording->unwinding = unwinding_new(recording->journal);
+    recording->unwinding = unwinding_new(recording->journal, error);
+    if (!recording->unwinding)
+        return FALSE;
     ask_for_prompt_wakeups();
     clock_advance(&recording->clock);
-    if (sources->probes)
-        probes_start(sources->probes, recording, pid, sampler == SAMPLER_TIMER,
-                     sources->perf != NULL);
+    if (sources->probes && !probes_start(sources->probes, recording, pid, sampler == SAMPLER_TIMER,
+                                         sources->perf != NULL, error))
+        return FALSE;
     gint64 now = clock_advance(&recording->clock);
     window_init(&recording->window, &options->window, now);
     g_autofree char *name = g_path_get_basename(options->command[0]);
@@ -255,7 +257,7 @@ gint64 sources_pass(Sources *sources)
 void sources_child_ended(Sources *sources, pid_t pid)
 {
     Recording *recording = &sources->recording;
-    if (sources->perf || !recording->unwinding || (sources->relay && pid == sources->relay->pid))
+    if (sources->perf || !recording->unwinding)
         return;
     gint64 now = drain(sources);
     procfs_refresh_threads(recording->tasks, pid, now);

@@ -15,6 +15,7 @@ typedef struct {
     gboolean on_cpu;
     ThreadState state; /* while off the CPU */
     gint64 running_ns;
+    gint64 measured_at; /* 0 if never */
 } Thread;
 
 /* One program that a process ran. */
@@ -218,7 +219,8 @@ static void end_thread(Tasks *tasks, Thread *thread, gint64 time)
     if (!thread || thread->end != ALIVE)
         return;
     thread->end = time;
-    JOURNAL_ADD(tasks->journal, ThreadEnd, key_of(thread->id), time);
+    JOURNAL_ADD(tasks->journal, ThreadEnd, key_of(thread->id), time,
+                thread->measured_at ? MAX(time - thread->measured_at, 0) : 0);
 }
 
 void tasks_end(Tasks *tasks, TaskId id, gint64 time)
@@ -261,12 +263,24 @@ void tasks_map(Tasks *tasks, const MappedFile *mapped)
     tasks->loaded_cuda |= strstr(mapped->path, "/libcuda.so") != NULL;
 }
 
-void tasks_set_times(Tasks *tasks, TaskId id, const char *schedstat)
+gboolean tasks_has_mapping(Tasks *tasks, const MappedFile *mapped)
+{
+    const Mapping *old = address_space_find(tasks_space(tasks, mapped->pid, ALIVE), mapped->start);
+    return old && old->module && old->end >= mapped->start + mapped->size &&
+           old->offset - old->start == mapped->offset - mapped->start &&
+           g_str_has_prefix(mapped->path, old->module->path) &&
+           (old->module->fd < 0 || old->module->when_opened.st_ino == mapped->inode);
+}
+
+void tasks_set_times(Tasks *tasks, TaskId id, const char *schedstat, gint64 time)
 {
     char *rest;
     gint64 running_ns = g_ascii_strtoll(schedstat, &rest, 10);
     Thread *thread = find_thread(tasks, id);
-    if (!thread || rest == schedstat || (thread->running_ns && running_ns <= thread->running_ns))
+    if (!thread || rest == schedstat)
+        return;
+    thread->measured_at = MAX(thread->measured_at, time);
+    if (thread->running_ns && running_ns <= thread->running_ns)
         return;
     thread->running_ns = running_ns;
     JOURNAL_ADD(tasks->journal, ThreadTimes, key_of(id), running_ns,

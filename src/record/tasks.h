@@ -24,6 +24,8 @@ void tasks_notice(Tasks *tasks, TaskId id, gint64 time);
 void tasks_exec(Tasks *tasks, guint32 pid, const char *name, gint64 time);
 void tasks_rename(Tasks *tasks, TaskId id, const char *name);
 void tasks_map(Tasks *tasks, const MappedFile *mapped);
+/* A file that has been deleted since it was mapped could not be opened a second time. */
+gboolean tasks_has_mapping(Tasks *tasks, const MappedFile *mapped);
 void tasks_end(Tasks *tasks, TaskId id, gint64 time);
 /* Ends the threads of `pid` that are not keys of `living`, which may be NULL. */
 void tasks_end_others(Tasks *tasks, guint32 pid, GHashTable *living, gint64 time);
@@ -34,7 +36,7 @@ void tasks_switch(Tasks *tasks, TaskId id, gint64 time, guint32 cpu, gboolean is
 void tasks_advance(Tasks *tasks, gint64 time);
 
 /* `schedstat` is the text of that file in /proc. */
-void tasks_set_times(Tasks *tasks, TaskId id, const char *schedstat);
+void tasks_set_times(Tasks *tasks, TaskId id, const char *schedstat, gint64 time);
 
 /* Never NULL, and borrowed. */
 AddressSpace *tasks_space(Tasks *tasks, guint32 pid, gint64 time);

@@ -1,5 +1,6 @@
 #include "record/unwinding.h"
 
+#include "record/recording.h"
 #include "record/stack_table.h"
 
 enum {
@@ -99,7 +100,7 @@ static gpointer run_thread(gpointer data)
     }
 }
 
-Unwinding *unwinding_new(Journal *journal)
+Unwinding *unwinding_new(Journal *journal, GError **error)
 {
     Unwinding *unwinding = g_new0(Unwinding, 1);
     unwinding->journal = journal;
@@ -110,8 +111,14 @@ Unwinding *unwinding_new(Journal *journal)
     unwinding->threads =
         g_ptr_array_new_with_free_func((GDestroyNotify)(void (*)(void))g_thread_join);
     /* At least two, so that one can go on while the other loads a large library. */
-    for (guint i = 0; i < 2 + g_get_num_processors() / CPUS_FOR_A_THREAD; i++)
-        g_ptr_array_add(unwinding->threads, g_thread_new("unwind", run_thread, unwinding));
+    for (guint i = 0; i < 2 + g_get_num_processors() / CPUS_FOR_A_THREAD; i++) {
+        GThread *thread = recording_thread_new("unwind", run_thread, unwinding, error);
+        if (!thread) {
+            unwinding_free(unwinding);
+            return NULL;
+        }
+        g_ptr_array_add(unwinding->threads, thread);
+    }
     return unwinding;
 }
 

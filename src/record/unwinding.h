@@ -23,7 +23,7 @@ typedef struct {
 
 typedef struct Unwinding Unwinding;
 
-Unwinding *unwinding_new(Journal *journal);
+Unwinding *unwinding_new(Journal *journal, GError **error);
 /* Finishes all jobs first. */
 void unwinding_free(Unwinding *unwinding);
 

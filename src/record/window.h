@@ -33,12 +33,16 @@ void window_finish(Window *window, gint64 time);
 /* The last stretch that overlaps `start` to `end`, or NULL. */
 static inline const Stretch *window_overlap(const Window *window, gint64 start, gint64 end)
 {
-    for (guint i = window->stretches->len; i--;) {
-        const Stretch *stretch = &g_array_index(window->stretches, Stretch, i);
-        if (stretch->open <= end)
-            return stretch->close >= start ? stretch : NULL;
+    const Stretch *stretches = (const Stretch *)window->stretches->data;
+    guint opened = 0;
+    for (guint high = window->stretches->len; opened < high;) {
+        guint middle = opened + (high - opened) / 2;
+        if (stretches[middle].open <= end)
+            opened = middle + 1;
+        else
+            high = middle;
     }
-    return NULL;
+    return opened && stretches[opened - 1].close >= start ? &stretches[opened - 1] : NULL;
 }
 
 static inline const Stretch *window_at(const Window *window, gint64 time)

@@ -47,6 +47,11 @@ static gboolean append(Backtrace *backtrace, CodeSite *site, guint64 ip, gboolea
     return TRUE;
 }
 
+static gboolean is_in_libc(const CodeSite *site)
+{
+    return strstr(site->module->path, "/libc.so") || strstr(site->module->path, "/libc-");
+}
+
 /*
  * glibc keeps no frame pointers, so a whole chain ends in the function that calls main or a
  * thread's function. Where glibc is stripped that one has no name.
@@ -57,7 +62,7 @@ static gboolean ends_a_chain(const CodeSite *site)
         return TRUE;
     g_autofree char *name = code_site_name(site).name;
     if (!name)
-        return strstr(site->module->path, "/libc.so") || strstr(site->module->path, "/libc-");
+        return is_in_libc(site);
     return g_str_has_prefix(name, "__libc_start_") || strcmp(name, "start_thread") == 0 ||
            g_str_has_prefix(name, "runtime.goexit");
 }
@@ -93,16 +98,19 @@ static size_t place_in_chain(const UnwindInput *input, guint64 fp)
 
 /*
  * Assembly without rules, such as glibc's clone around its system call, seldom has a frame. If the
- * top of the stack holds an address of code, that is taken for the return address.
+ * top of the stack holds an address of code, that is taken for the return address. If it does
+ * not, in glibc this is the first moment of a new thread.
  */
 static const UnwindRule *rule_for_leaf(const AddressSpace *space, const UnwindInput *input,
                                        const CodeSite *site)
 {
+    static const UnwindRule root = {.kind = RULE_ROOT};
     guint64 top;
-    gboolean frameless =
-        site->rule.kind == RULE_FRAME_POINTER && site->module->image && !input->at_return_address &&
-        stack_copy_read(&input->stack, input->stack.start, &top) && address_space_find(space, top);
-    return frameless ? &unwind_rule_at_entry : &site->rule;
+    if (site->rule.kind != RULE_FRAME_POINTER || !site->module->image || input->at_return_address)
+        return &site->rule;
+    if (stack_copy_read(&input->stack, input->stack.start, &top) && address_space_find(space, top))
+        return &unwind_rule_at_entry;
+    return is_in_libc(site) ? &root : &site->rule;
 }
 
 void unwinder_run(Unwinder *unwinder, const AddressSpace *space, const UnwindInput *input,

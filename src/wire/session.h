@@ -41,6 +41,8 @@ typedef struct {
 
     /* Each is ticks << 1, plus 1 if the capture range begins. The recorder zeroes what it took. */
     _Atomic uint32_t edge_count;
+    _Atomic uint32_t edges_lost;
+    _Atomic uint32_t edges_stuck_at; /* the heartbeat, plus 1, at which waiting was given up */
     _Atomic uint64_t edges[CAPTURE_EDGE_SLOTS];
 } SessionControl;
 

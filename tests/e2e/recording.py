@@ -24,7 +24,7 @@ needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can become 
 @functools.cache
 def program(source, *flags, compiler=None):
     """Compile a program, unless the build folder has it already."""
-    sources = [SOURCES / source, SOURCES / "support.h", ROOT / "examples/mini_nvtx.h"]
+    sources = [SOURCES / source, *sorted(SOURCES.glob("*.h")), ROOT / "examples/mini_nvtx.h"]
     key = repr((flags, compiler)).encode() + b"".join(path.read_bytes() for path in sources)
     output = BUILD / "programs" / hashlib.sha1(key).hexdigest()[:12] / Path(source).stem
     if not output.exists():

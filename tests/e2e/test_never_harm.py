@@ -180,6 +180,22 @@ def test_coroutines_and_tiny_stacks(sampler):
     assert [call["stack"][1] for call in calls("nanosleep")] == ["on_odd_stack"] * 3
 
 
+@both_samplers
+@pytest.mark.parametrize("mode", ["shrinking_neighbour", "tiny_signal_stack"])
+def test_stacks_with_no_room_around_them(sampler, mode):
+    unharmed(program("hard_memory.c"), mode, sampler=sampler)
+
+
+def test_a_child_in_a_sandbox_that_kills_for_sockets_is_left_alone():
+    unharmed(program("hard_processes.c"), "sandboxed_fork")
+    assert len(calls("usleep")) == 1 and "1 forked processes" in diagnostics()
+
+
+def test_thread_sanitizer_still_finds_an_inversion():
+    command = "setarch", "-R", program("hard_memory.c", "-fsanitize=thread"), "inversion"
+    assert "lock-order-inversion" in profile(*command, status=66).stderr
+
+
 def test_weft_maps_little_into_a_program_that_locks_its_memory():
     unharmed(program("hard_memory.c"), "lock_memory")
 
@@ -249,7 +265,7 @@ def test_probes_export_only_what_they_interpose():
     assert {name for name in core if not name.startswith("weft_")} == set(
         """execve execv execvp execvpe execl execle execlp execveat fexecve posix_spawn
            posix_spawnp system popen vfork clone pthread_create thrd_create pthread_cancel
-           __asan_default_options""".split()
+           _exit _Exit prctl syscall __asan_default_options""".split()
     )
     (libc,) = glob.glob("/usr/lib/*-gnu/libc.so.6")
     assert listed <= symbols(libc, "--defined-only")

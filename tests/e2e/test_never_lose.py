@@ -236,6 +236,26 @@ def test_scribbling_on_shared_memory_is_survived_and_shown(memory, seed):
     assert "overwrote" in diagnostics()
 
 
+def test_a_program_that_cleans_its_folder_still_gets_a_report():
+    os.mkdir("out")
+    weft("profile", "-o", "out/run", "sh", "-c", "sleep 0.2; rm -r out")
+    assert value("SELECT count(*) FROM PROCESSES", report="out/run.sqlite") == 3
+
+
+@pytest.mark.heavy
+def test_under_nohup_a_hangup_does_not_end_the_recording():
+    run("nohup", WEFT, "profile", "-o", "run", "sh", "-c", "kill -HUP $PPID; sleep 5.3")
+    assert value("SELECT duration FROM ANALYSIS_DETAILS") > 5300 * MS
+
+
+def test_the_call_of_a_killed_child_ends_with_it():
+    script = """import subprocess, time
+child = subprocess.Popen(["sleep", "60"]); time.sleep(0.2); child.kill(); time.sleep(1.5)"""
+    profile("/usr/bin/python3", "-c", script, sampler="perf")
+    ((end,),) = sql(REPORT, "SELECT end FROM OSRT_API WHERE eventClass = 31")
+    assert end < value("SELECT duration FROM ANALYSIS_DETAILS") - 1000 * MS
+
+
 def test_recover_names_what_is_wrong():
     assert "run.weft-journal: No such file" in weft("recover", "run", status=1).stderr
     Path(JOURNAL).write_text("some other file")

@@ -82,6 +82,16 @@ def test_a_program_that_drops_root_is_still_traced():
     assert calls("nanosleep") or calls("clock_nanosleep")
 
 
+@needs_root
+@pytest.mark.heavy
+def test_too_few_threads_is_a_clean_refusal():
+    as_stranger = [word.replace("65534", "54321") for word in AS_NOBODY]
+    with public_copy() as folder:
+        command = "prlimit", "--nproc=5", "bin/weft", "profile", "true"
+        assert "ulimit -u" in run(*as_stranger, *command, cwd=folder, status=1).stderr
+        assert sorted(os.listdir(folder)) == ["bin", "lib"]
+
+
 ASK_FOR_MEMORY = """
 import socket, sys
 client = socket.socket(socket.AF_UNIX)

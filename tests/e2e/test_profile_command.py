@@ -1,13 +1,15 @@
 """weft profile as a command: its flags, files, streams and exit status."""
 
 import os
+import re
+import shlex
 import socket
 import sqlite3
 from pathlib import Path
 
 import pytest
 from harness import BUILD, WEFT, run, sql, stats, weft
-from recording import REPORT, diagnostics, has_table, profile, program, value
+from recording import REPORT, diagnostics, has_table, profile, profiling, program, value
 
 
 def files():
@@ -139,3 +141,32 @@ def test_every_command_has_help_with_an_example():
     assert {"profile", "stats", "recover", "status"} < set(listed)
     for command in listed:
         assert f"Example:\n  weft {command}" in weft(command, "--help").stdout
+
+
+def test_the_shells_own_children_are_neither_awaited_nor_killed():
+    program_words = "sh -c 'trap \"echo last; exit\" TERM; sleep 100 & wait'"
+    script = f"""'{WEFT}' profile -d 0.3 {program_words} > >(cat); wait
+                 '{WEFT}' profile --wait all echo hi > >(cat); wait"""
+    assert sorted(run("bash", "-c", script, timeout=30).stdout.split()) == ["hi", "last"]
+
+
+def test_a_slow_reader_loses_no_captured_output():
+    run("sh", "-c", f"'{WEFT}' profile -o run --capture-output true seq 20000 | (sleep 1.2; cat)")
+    stored = value("SELECT value FROM ProcessStreams JOIN StringIds ON id = contentId")
+    assert stored.endswith("\n20000\n") and "left running" not in diagnostics()
+
+
+def test_closing_its_output_is_seen_while_the_program_runs():
+    with profiling("sh", "-c", "exec >&-; read line") as recorder:
+        assert recorder.stdout.read() == ""
+        recorder.stdin.write("go\n")
+        recorder.stdin.close()
+        assert recorder.wait(60) == 0
+    assert value("SELECT value FROM META_DATA_CAPTURE WHERE name = 'WEFT_EXIT_STATUS'") == "0"
+
+
+def test_a_program_that_suspends_itself_gives_the_shell_its_prompt_back():
+    script = f"""set -m; '{WEFT}' profile -o run sh -c 'kill -TSTP $$; echo resumed'
+                 echo prompt $?; fg >/dev/null; echo status $?"""
+    shown = run("script", "-qc", shlex.join(["bash", "-c", script]), "/dev/null", timeout=30).stdout
+    assert re.search("prompt 148.*resumed.*status 0", shown, re.DOTALL)

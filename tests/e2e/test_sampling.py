@@ -1,5 +1,8 @@
 """Samples, stacks and names, on workloads whose profile is known."""
 
+import os
+import platform
+import re
 import shutil
 from pathlib import Path
 
@@ -156,3 +159,15 @@ def test_rust_names_are_demangled(flags):
     run("rustc", *flags, "spin.rs")
     profile("./spin")
     assert share(sampled_stacks(), lambda stack: "spin::physics::step" in stack) > 0.8
+
+
+def test_a_thread_that_starts_short_threads_keeps_its_samples():
+    if tuple(map(int, re.findall(r"\d+", platform.release())[:2])) < (6, 12):
+        pytest.skip("before Linux 6.12 the kernel hands a thread's period to its children")
+    profile("taskset", "-c", min(os.sched_getaffinity(0)), planted(), "spawning", sampler="perf")
+    assert len(stacks_in("spawning")) > 200
+
+
+def test_cpu_time_that_samples_miss_is_told():
+    profile("sh", "-c", "for i in $(seq 400); do /bin/true; done", sampler="timer")
+    assert "samples cover" in diagnostics()

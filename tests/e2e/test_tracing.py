@@ -178,3 +178,10 @@ def test_every_process_and_thread_is_named(sampler):
     unnamed = "SELECT globalTid FROM OSRT_API EXCEPT SELECT globalTid FROM ThreadNames"
     assert not sql(REPORT, unnamed)
     assert value("SELECT count(DISTINCT globalTid) FROM PROFILER_OVERHEAD") == 3
+
+
+def test_without_perf_events_a_busy_worker_is_not_called_blocked():
+    profile(program("planted.c"), "workers", sampler="timer")
+    _, exited, killed = sorted(stats(REPORT, "thread_sum"), key=lambda row: int(row["PID"]))
+    assert int(exited["Running (ns)"]) >= 60 * MS
+    assert int(exited["Blocked (ns)"]) < 30 * MS and int(killed["Blocked (ns)"]) < 30 * MS

@@ -83,3 +83,8 @@ def test_capture_range_end_none_records_to_the_end():
     steps(3, ["-c", "nvtx", "-p", "step 1@*", "--capture-range-end", "none"])
     assert range_counts().items() >= {"step 1": 1, "step 2": 1, "prepare": 1, "run": 1}.items()
     assert "step 0" not in range_counts()
+
+
+def test_a_capture_range_that_repeats_faster_than_weft_looks():
+    profile(program("planted.c"), "quick_steps", flags="-c nvtx -p work --capture-range-end repeat")
+    assert range_counts() == {"work": 20000}

@@ -40,6 +40,16 @@ FRAME static void on_odd_stack(void)
     nap(2);
 }
 
+static void run_on_stack(void (*function)(void), char *stack, size_t size)
+{
+    ucontext_t own, other;
+    getcontext(&other);
+    other.uc_stack = (stack_t){.ss_sp = stack, .ss_size = size};
+    other.uc_link = &own;
+    makecontext(&other, function, 0);
+    swapcontext(&own, &other);
+}
+
 /* The page above the coroutine's stack cannot be read. */
 static void coroutine(void)
 {
@@ -49,12 +59,7 @@ static void coroutine(void)
     char *stack =
         mmap(NULL, SIZE + 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     mprotect(stack + SIZE, 4096, PROT_NONE);
-    ucontext_t own, other;
-    getcontext(&other);
-    other.uc_stack = (stack_t){.ss_sp = stack, .ss_size = SIZE};
-    other.uc_link = &own;
-    makecontext(&other, on_odd_stack, 0);
-    swapcontext(&own, &other);
+    run_on_stack(on_odd_stack, stack, SIZE);
 }
 
 static void *run_coroutine(void *unused)
@@ -73,6 +78,50 @@ static void odd_stacks(void)
     pthread_t thread;
     CHECK(pthread_create(&thread, &tiny, run_coroutine, NULL) == 0);
     pthread_join(thread, NULL);
+}
+
+static char *neighbour;
+
+static void free_neighbour(void)
+{
+    nap(1);
+    munmap(neighbour, 1 << 20);
+    nap(1);
+}
+
+/* Memory just above a coroutine's stack goes away between two slow calls. */
+static void shrinking_neighbour(void)
+{
+    enum {
+        SIZE = 32 << 10
+    };
+    char *stack =
+        mmap(NULL, SIZE + (1 << 20), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    neighbour = stack + SIZE;
+    run_on_stack(free_neighbour, stack, SIZE);
+}
+
+static void tiny_signal_stack(void)
+{
+    char *memory = mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    mprotect(memory, 4096, PROT_NONE);
+    sigaltstack(&(stack_t){.ss_sp = memory + 4096, .ss_size = 2048}, NULL);
+    burn(50);
+}
+
+static void lock_both(pthread_mutex_t *first, pthread_mutex_t *second)
+{
+    pthread_mutex_lock(first);
+    pthread_mutex_lock(second);
+    pthread_mutex_unlock(second);
+    pthread_mutex_unlock(first);
+}
+
+static void inversion(void)
+{
+    static pthread_mutex_t locks[2] = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
+    lock_both(&locks[0], &locks[1]);
+    lock_both(&locks[1], &locks[0]);
 }
 
 /* As real-time programs do. Whatever weft has mapped is then paid for in memory. */
@@ -144,5 +193,6 @@ static void scribble(void)
     puts("alive");
 }
 
-MAIN(MODE(allocating_threads) MODE(overflow) MODE(odd_stacks) MODE(lock_memory) MODE(plugin)
-         MODE(plugin_from_memory) MODE(sibling) MODE(scribble))
+MAIN(MODE(allocating_threads) MODE(overflow) MODE(odd_stacks) MODE(shrinking_neighbour)
+         MODE(tiny_signal_stack) MODE(inversion) MODE(lock_memory) MODE(plugin)
+             MODE(plugin_from_memory) MODE(sibling) MODE(scribble))

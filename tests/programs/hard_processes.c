@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "filter.h"
 #include "support.h"
 
 /* The tests count these, and look at which process made them. */
@@ -42,6 +43,16 @@ static void close_all(void)
 static void no_descriptors(void)
 {
     CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){3, 3}) == 0);
+    pid_t child = fork();
+    leave_trace();
+    if (child == 0)
+        _exit(5);
+    printf("%d\n", exit_status_of(child));
+}
+
+static void sandboxed_fork(void)
+{
+    filter_call(SYS_socket, SECCOMP_RET_KILL_PROCESS);
     pid_t child = fork();
     leave_trace();
     if (child == 0)
@@ -181,5 +192,5 @@ static void threads(void)
     run_threads(2, trace_in_thread, NULL);
 }
 
-MAIN(MODE(leave_trace) MODE(close_all) MODE(no_descriptors) MODE(launches) MODE(clones)
-         MODE(forks_in_threads) MODE(exec_in_thread) MODE(daemonize) MODE(threads))
+MAIN(MODE(leave_trace) MODE(close_all) MODE(no_descriptors) MODE(sandboxed_fork) MODE(launches)
+         MODE(clones) MODE(forks_in_threads) MODE(exec_in_thread) MODE(daemonize) MODE(threads))

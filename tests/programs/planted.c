@@ -223,6 +223,44 @@ static void steps(void)
     puts("all steps done");
 }
 
+static void *do_nothing(void *unused)
+{
+    return unused;
+}
+
+/* Each stretch of its own work is shorter than a sampling period. */
+FRAME static void spawning(void)
+{
+    while (seconds_on(CLOCK_THREAD_CPUTIME_ID) < 0.4) {
+        burn(0.1);
+        run_threads(1, do_nothing, NULL);
+    }
+}
+
+static void quick_steps(void)
+{
+    for (int i = 0; i < 20000; i++) {
+        nvtxRangePushA("work");
+        nvtxRangePop();
+        nvtxRangePushA("between");
+        nvtxRangePop();
+    }
+}
+
+static void workers(void)
+{
+    for (int i = 0; i < 2; i++) {
+        pid_t child = fork();
+        if (child == 0) {
+            burn(60);
+            if (i)
+                raise(SIGKILL);
+            _exit(0);
+        }
+        waitpid(child, NULL, 0);
+    }
+}
+
 static pthread_barrier_t everyone;
 
 static void *meet(void *unused)
@@ -241,4 +279,5 @@ static void crowd(void)
 }
 
 MAIN(MODE(split) MODE(waits) MODE(ranges) MODE(reused_name) MODE(nested) MODE(deep) MODE(huge_frame)
-         MODE(interrupted) MODE(read_clock) MODE(generated) MODE(one_cpu) MODE(steps) MODE(crowd))
+         MODE(interrupted) MODE(read_clock) MODE(generated) MODE(one_cpu) MODE(steps) MODE(crowd)
+             MODE(spawning) MODE(quick_steps) MODE(workers))

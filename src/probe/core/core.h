@@ -7,6 +7,9 @@
 extern SessionControl *session;
 extern ArenaHeader *arena;
 
+/* Then no system call is made that the program would not make itself, as far as we can tell. */
+extern _Atomic bool process_is_sandboxed;
+
 /* Joins the recording unless that has been tried. Returns whether events are wanted. */
 bool process_join(void);
 /* Whether this is a forked child that has not tried to join yet. */
@@ -20,11 +23,12 @@ void rings_reset(void);
 /* Finds a ring for the calling thread, or returns NULL. */
 RingHeader *ring_claim(uint32_t *index);
 
+void stack_set_size(size_t size);
+
 void write_overhead(Writer *writer, OverheadReason reason, uint64_t start);
 
 /* Thread lifetimes and the timer sampler, where the recorder asks for them. */
 void threads_begin_process(void);
-void threads_end_process(void);
 
 void sampler_install_handler(void);
 void sampler_start_thread(void);

@@ -12,6 +12,8 @@
 
 enum {
     JOIN_TIMEOUT_SECONDS = 2,
+    EDGE_WAITS = 10000,
+    EDGE_WAIT_NS = 100000,
 };
 
 /* On a page that the kernel wipes in a child, which catches forks that run no handlers. */
@@ -127,6 +129,10 @@ static void join(void)
     /* A static program gets here through NVTX's dlopen, with a second libc and no loader. */
     if (forked ? !recorder_is_there() : !_r_debug.r_map || !find_recorder())
         return;
+    if (forked && process_is_sandboxed) {
+        session->forks_not_joined++;
+        return;
+    }
     if (state == &before_first_use && !create_state())
         return;
 
@@ -181,7 +187,18 @@ void ring_doorbell(void)
 
 void weft_capture_edge(uint64_t ticks, bool begins)
 {
-    session->edges[session->edge_count++ % CAPTURE_EDGE_SLOTS] = ticks << 1 | begins;
+    _Atomic uint64_t *slot = &session->edges[session->edge_count++ % CAPTURE_EDGE_SLOTS];
+    uint32_t heartbeat = session->heartbeat;
+    for (int waits = 0; *slot && waits < EDGE_WAITS && recorder_is_there(); waits++) {
+        if (heartbeat + 1 == session->edges_stuck_at)
+            break;
+        ring_doorbell();
+        system_call(SYS_nanosleep, &(struct timespec){.tv_nsec = EDGE_WAIT_NS});
+    }
+    if (atomic_exchange(slot, ticks << 1 | begins)) {
+        session->edges_lost++;
+        session->edges_stuck_at = heartbeat + 1;
+    }
     ring_doorbell();
 }
 
@@ -211,12 +228,6 @@ __attribute__((constructor)) static void on_load(void)
     begin_process();
     if (session)
         pthread_atfork(NULL, NULL, begin_process);
-}
-
-__attribute__((destructor)) static void on_unload(void)
-{
-    if (probe_epoch())
-        threads_end_process();
 }
 
 /* AddressSanitizer refuses to start behind a preloaded library unless it is told this. */

@@ -65,10 +65,10 @@ void sampler_install_handler(void)
         return;
     if (action.handler != (void *)SIG_DFL && action.handler != (void *)SIG_IGN)
         cancel_handler = action.handler;
-    /* Runtimes with tiny stacks, such as Go's, need handlers on the alternate stack. */
+    /* Not on the alternate stack, which may be tiny, unless asked: Go moves the handler there. */
     action = (KernelSigaction){
         .handler = on_signal,
-        .flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK | ARCH_SA_RESTORER,
+        .flags = SA_SIGINFO | SA_RESTART | (action.flags & SA_ONSTACK) | ARCH_SA_RESTORER,
         .restorer = return_from_signal,
         .mask = UINT64_MAX,
     };

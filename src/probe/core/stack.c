@@ -1,60 +1,45 @@
 /* Copying the calling thread's stack without ever touching memory that may not be there. */
-#include <errno.h>
 #include <sys/uio.h>
 
 #include "probe/core/core.h"
 
 enum {
-    SMALLEST_PAGE = 4096,
-    LARGEST_STACK = 256 << 20,
+    /* The kernel keeps other mappings at least twice this far below the first thread's stack. */
+    FIRST_STACK_BYTES = 64 << 20,
+    /* More than glibc's descriptor of a thread, which counts towards the size of its stack. */
+    DESCRIPTOR_BYTES = 8192,
 };
 
 extern void *__libc_stack_end;
 
-/* glibc puts a thread's descriptor at the top of its stack; the first thread's lies far below. */
-static uintptr_t stack_top(uintptr_t sp)
+void stack_set_size(size_t size)
 {
-    uintptr_t descriptor = (uintptr_t)pthread_self();
-    return sp < descriptor ? descriptor : (uintptr_t)__libc_stack_end;
+    weft_thread.stack_size = size > DESCRIPTOR_BYTES ? size - DESCRIPTOR_BYTES : 0;
 }
 
-/* The kernel reads the mask before it refuses the request, and no sandbox forbids this call. */
-static bool is_readable(uintptr_t page)
+/* The bytes from `sp` to the top, or 0 on a coroutine's or a handler's stack, whose end is unknown.
+ */
+static size_t known_stack_above(uintptr_t sp)
 {
-    return system_call(SYS_rt_sigprocmask, -1, page, 0, sizeof(uint64_t)) == -EINVAL;
-}
-
-/* False on a coroutine's or a signal handler's stack, whose end is unknown. */
-static bool is_on_own_stack(uintptr_t sp)
-{
-    ProbeThread *thread = &weft_thread;
-    uintptr_t top = stack_top(sp);
-    if (top - sp > LARGEST_STACK || sp < thread->stack_floor)
-        return false;
-    if (top - thread->stack_low > LARGEST_STACK)
-        thread->stack_low = top & -(uintptr_t)SMALLEST_PAGE;
-    while (sp < thread->stack_low) {
-        if (!is_readable(thread->stack_low - SMALLEST_PAGE)) {
-            thread->stack_floor = thread->stack_low;
-            return false;
-        }
-        thread->stack_low -= SMALLEST_PAGE;
-    }
-    return true;
+    /* glibc puts a thread's descriptor at the top of its stack. */
+    size_t in_own = (uintptr_t)pthread_self() - sp, in_first = (uintptr_t)__libc_stack_end - sp;
+    return in_own < weft_thread.stack_size ? in_own : in_first < FIRST_STACK_BYTES ? in_first : 0;
 }
 
 uint32_t weft_stack_size(uintptr_t sp)
 {
-    uintptr_t size = stack_top(sp) - sp;
-    return size < MAX_STACK_BYTES ? size & ~7U : MAX_STACK_BYTES;
+    size_t size = known_stack_above(sp);
+    return size && size < MAX_STACK_BYTES ? size & ~7U : MAX_STACK_BYTES;
 }
 
 uint32_t weft_stack_copy(void *to, uintptr_t sp, uint32_t size)
 {
-    if (is_on_own_stack(sp)) {
+    if (known_stack_above(sp)) {
         arch_copy(to, (const void *)sp, size);
         return size;
     }
+    if (process_is_sandboxed)
+        return 0;
     struct iovec local = {to, size}, remote = {(void *)sp, size};
     long copied = system_call(SYS_process_vm_readv, system_call(SYS_gettid), &local, 1, &remote, 1);
     return copied > 0 ? copied & ~7U : 0;

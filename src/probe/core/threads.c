@@ -1,4 +1,4 @@
-/* The start and end of each thread, for the timer sampler and where the kernel does not tell. */
+/* The start and end of each thread, for its stack, the timer sampler, and where perf is refused. */
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <threads.h>
@@ -17,6 +17,7 @@ typedef void *(*ThreadFunction)(void *);
 typedef struct {
     _Atomic ThreadFunction function;
     void *argument;
+    size_t stack_size;
 } ThreadStart;
 
 static ThreadStart starts[STARTING_THREADS];
@@ -30,6 +31,8 @@ static bool threads_are_watched(void)
 /* /proc forgets a thread at once, so the last word on its times must be its own. */
 static void describe_ending_thread(ThreadEndRecord *record)
 {
+    if (process_is_sandboxed)
+        return;
     system_call(SYS_prctl, PR_GET_NAME, record->name);
     long fd = system_call(SYS_openat, AT_FDCWD, "/proc/thread-self/schedstat", O_CLOEXEC);
     if (fd < 0)
@@ -81,26 +84,49 @@ void threads_begin_process(void)
         begin_thread();
 }
 
-void threads_end_process(void)
+__attribute__((destructor)) static void end_process(void)
 {
-    report_thread(RECORD_THREAD_END);
+    if (probe_epoch())
+        report_thread(RECORD_THREAD_END);
 }
+
+/* How forked workers usually end. */
+void *before_exit(void)
+{
+    end_process();
+    return NEXT_ADDRESS(_exit);
+}
+ARCH_DEFINE_FORWARDER(_exit, before_exit)
+ARCH_DEFINE_FORWARDER(_Exit, before_exit)
 
 static void *run_thread(void *data)
 {
     ThreadStart *start = data;
     void *argument = start->argument;
+    stack_set_size(start->stack_size);
     ThreadFunction function = atomic_exchange(&start->function, NULL);
-    begin_thread();
+    if (threads_are_watched())
+        begin_thread();
     return function(argument);
 }
 
-static ThreadStart *claim_start(ThreadFunction function, void *argument)
+static size_t stack_size_of(const pthread_attr_t *attributes)
 {
-    for (size_t i = 0; i < STARTING_THREADS && threads_are_watched(); i++) {
+    pthread_attr_t defaults;
+    size_t size = 0;
+    if (attributes || NEXT(pthread_attr_init)(&defaults) == 0)
+        NEXT(pthread_attr_getstacksize)(attributes ? attributes : &defaults, &size);
+    return size;
+}
+
+static ThreadStart *claim_start(ThreadFunction function, void *argument,
+                                const pthread_attr_t *attributes)
+{
+    for (size_t i = 0; i < STARTING_THREADS && process_join(); i++) {
         ThreadFunction none = NULL;
         if (atomic_compare_exchange_strong(&starts[i].function, &none, function)) {
             starts[i].argument = argument;
+            starts[i].stack_size = stack_size_of(attributes);
             return &starts[i];
         }
     }
@@ -111,7 +137,7 @@ INTERPOSE(int, pthread_create,
           (pthread_t * thread, const pthread_attr_t *attributes, ThreadFunction function,
            void *argument))
 {
-    ThreadStart *start = claim_start(function, argument);
+    ThreadStart *start = claim_start(function, argument, attributes);
     int failure = NEXT(pthread_create)(thread, attributes, start ? run_thread : function,
                                        start ? start : argument);
     if (failure && start)
@@ -123,7 +149,7 @@ INTERPOSE(int, pthread_create,
 INTERPOSE(int, thrd_create, (thrd_t * thread, ThreadFunction function, void *argument))
 {
     int (*next)(thrd_t *, ThreadFunction, void *) = NEXT_ADDRESS(thrd_create);
-    ThreadStart *start = claim_start(function, argument);
+    ThreadStart *start = claim_start(function, argument, NULL);
     int outcome = next(thread, start ? run_thread : function, start ? start : argument);
     if (outcome != thrd_success && start)
         start->function = NULL;

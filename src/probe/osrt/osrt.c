@@ -137,10 +137,13 @@ static __attribute__((noinline)) long weft_time_call(SIX_ARGUMENTS, OsCall funct
     }
 PLAIN_OS_CALLS(DEFINE_PLAIN)
 
+/* ThreadSanitizer checks the order of locks, but not of those that were only tried. */
+extern void __tsan_init(void) __attribute__((weak, visibility("default")));
+
 #define DEFINE_LOCK(name, try, busy) \
     INTERPOSE(int, name, (long lock)) \
     { \
-        int outcome = ((int (*)(long))NEXT_ADDRESS(try))(lock); \
+        int outcome = unlikely(__tsan_init) ? busy : ((int (*)(long))NEXT_ADDRESS(try))(lock); \
         return likely(outcome != busy) ? outcome : (int)TRACE(name, name, lock, 0, 0, 0, 0, 0); \
     }
 LOCK_OS_CALLS(DEFINE_LOCK)

@@ -8,8 +8,9 @@
 typedef struct {
     ReportWriter *writer;
     gboolean window_opened;
-    gint64 origin; /* the journal's time at the report's 0 */
-    gint64 latest; /* in the report's time; at the end, the length of the recording */
+    gint64 origin;     /* the journal's time at the report's 0 */
+    gint64 latest;     /* in the report's time; at the end, the length of the recording */
+    double running_ns; /* of all threads, once threads_part has finished */
     GPtrArray *findings;
     void *threads; /* the state of threads_part */
 } Build;
@@ -44,6 +45,9 @@ void build_finding(Build *build, Severity severity, const char *format, ...) G_G
 
 /* A name that the program gave outranks the one that the kernel knows. */
 void build_name_thread(Build *build, gint64 journal_thread, const char *name);
+
+/* The end of the recording, if the thread lives on. */
+gint64 build_thread_end(Build *build, gint64 journal_thread);
 
 /* To add a source, write a part for its records and list it in builder.c. */
 typedef struct {

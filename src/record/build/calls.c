@@ -129,7 +129,9 @@ static void finish(void *state, Build *build)
     for (GTreeNode *node = g_tree_node_first(calls->open_calls); node;
          node = g_tree_node_next(node)) {
         const OpenCall *open = g_tree_node_value(node);
-        write_call(calls, build, &open->call, MIN(build_time(build, open->end), build->latest));
+        gint64 end = build_time(build, open->end),
+               thread_end = build_thread_end(build, open->call.thread);
+        write_call(calls, build, &open->call, MIN(end, thread_end));
     }
 }
 

@@ -24,6 +24,7 @@ static const char *const loss_texts[LOSS_KIND_COUNT] = {
     [LOSS_THROTTLES] = "times the kernel paused sampling; lower --sampling-frequency",
     [LOSS_LONG_NAMES] = "NVTX names were cut at 32 KiB",
     [LOSS_OUTPUT_BYTES] = "bytes of the program's output were passed on but not stored",
+    [LOSS_CAPTURE_EDGES] = "starts and ends of the capture range were lost, so its borders are off",
     [LOSS_JOURNAL_BYTES] = "bytes of events were dropped, because the journal could not be written",
 };
 

@@ -72,7 +72,7 @@ static gpointer follow(gpointer data)
 void follower_start(Follower *follower, Journal *journal)
 {
     follower->journal = journal;
-    follower->thread = g_thread_new("build", follow, follower);
+    follower->thread = g_thread_try_new("build", follow, follower, NULL);
 }
 
 /* An ordinary user cannot raise the thread's priority again, so the caller takes its work over. */
@@ -124,9 +124,17 @@ gboolean follower_finish(Follower *follower, guint64 size, Cursor unwritten, GEr
 {
     stop_following(follower);
     RunFiles *files = follower->files;
+    /* The program may have cleaned its folder. The journal is still open, so we can start again. */
+    if (access(files->report->temporary_path, F_OK) != 0) {
+        g_autofree char *folder = g_path_get_dirname(files->report->path);
+        g_mkdir_with_parents(folder, 0777);
+        discard_report(follower);
+    }
     g_autoptr(GPtrArray) findings = g_ptr_array_new_with_free_func(g_free);
     if (!build_rest(follower, size, unwritten, findings, error) ||
         !output_file_commit(files->report, error)) {
+        if (access(files->journal_path, F_OK) != 0)
+            return FALSE;
         g_autofree char *cause = (*error)->message;
         (*error)->message = g_strdup_printf(
             "%s; the run is kept, and 'weft recover %s' tries again", cause, files->journal_path);

@@ -7,6 +7,7 @@ enum {
     UNWOUND_BY_KERNEL = 5,
     UNWOUND_BY_DWARF = 6,
     BROKEN_FRAME_ID = 0,
+    FEW_FRAMES = 10,
     UNREADABLE_MODULES_NAMED = 3,
 };
 
@@ -156,6 +157,7 @@ static void write_generated_frames(Stacks *stacks, Build *build)
 {
     g_array_sort(stacks->generated_frames, compare_pids);
     g_autoptr(SymbolTable) names = NULL;
+    guint unnamed = 0;
     for (guint i = 0; i < stacks->generated_frames->len; i++) {
         const JournalFrame *frame = &g_array_index(stacks->generated_frames, JournalFrame, i);
         if (i == 0 || frame->pid != frame[-1].pid) {
@@ -166,7 +168,12 @@ static void write_generated_frames(Stacks *stacks, Build *build)
         }
         g_autofree char *name = symbol_table_name(names, frame->address, 0);
         write_frame(stacks, build, frame, name);
+        unnamed += !name;
     }
+    if (unnamed > FEW_FRAMES && unnamed > stacks->generated_frames->len / 2)
+        build_finding(build, SEVERITY_INFO,
+                      "generated code has no names; ask the runtime for a /tmp/perf-PID.map, as "
+                      "with node --perf-basic-prof");
 }
 
 static void write_sampling_facts(const Stacks *stacks, Build *build)
@@ -178,6 +185,12 @@ static void write_sampling_facts(const Stacks *stacks, Build *build)
     REPORT_ADD(build->writer, META_DATA_CAPTURE, sql_text("WEFT_SAMPLE_PERIOD_NS"),
                sql_text(period));
     REPORT_ADD(build->writer, META_DATA_CAPTURE, sql_text("WEFT_SAMPLE_RATE_HZ"), sql_text(rate));
+    double covered = stacks->total_weight * (double)stacks->period_ns;
+    if (covered < 0.7 * build->running_ns && build->running_ns > 200 * (double)stacks->period_ns)
+        build_finding(build, SEVERITY_WARNING,
+                      "samples cover %.0f%% of the CPU time; the rest was in threads too short to "
+                      "sample, or in the kernel where that is not sampled",
+                      100 * covered / build->running_ns);
     /* A few are usual, as in the middle of an exec, and each is marked anyway. */
     if (stacks->cut_sample_count > MAX(stacks->sample_count / 100, 5))
         build_finding(build, SEVERITY_WARNING,

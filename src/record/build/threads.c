@@ -13,6 +13,8 @@ typedef struct {
     const char *name; /* interned; NULL until it is known */
     gboolean named_by_program;
     gboolean has_times;
+    gint64 unmeasured;
+    gint64 on_cpu_since; /* plus 1, or 0 */
     Times times;
     Times times_before; /* the recording began */
 } Thread;
@@ -66,6 +68,12 @@ void build_name_thread(Build *build, gint64 journal_thread, const char *name)
     thread->named_by_program = TRUE;
 }
 
+gint64 build_thread_end(Build *build, gint64 journal_thread)
+{
+    const Thread *thread = thread_of(build->threads, journal_thread, build->latest);
+    return MIN(thread->end, build->latest);
+}
+
 static char *intern(Threads *threads, Cursor bytes)
 {
     g_autofree char *text = build_text(bytes);
@@ -82,6 +90,7 @@ static void add_life_event(Threads *threads, Build *build, JournalRecord *record
         thread->end = G_MAXINT64;
     } else if (record->kind == JOURNAL_ThreadEnd) {
         thread->end = build_time(build, record->ThreadEnd.time);
+        thread->unmeasured = MAX(record->ThreadEnd.unmeasured_ns, 0);
     } else if (record->kind == JOURNAL_ThreadTimes) {
         thread->has_times = TRUE;
         thread->times = (Times){MAX(record->ThreadTimes.running_ns, 0),
@@ -93,16 +102,24 @@ static void add_life_event(Threads *threads, Build *build, JournalRecord *record
     }
 }
 
+static void add_switch(Threads *threads, Build *build, const JournalSwitch *event)
+{
+    gint64 time = build_time(build, event->time);
+    Thread *thread = thread_of(threads, event->thread, time);
+    if (thread->on_cpu_since)
+        build->running_ns += (double)(time - thread->on_cpu_since);
+    thread->on_cpu_since = event->is_in ? time + 1 : 0;
+    threads->has_switches = TRUE;
+    REPORT_ADD(build->writer, SCHED_EVENTS, .start = sql_int(time), .cpu = sql_int(event->cpu),
+               .isSchedIn = sql_int(event->is_in), .globalTid = sql_int(thread->id),
+               .threadState = sql_int(event->state));
+}
+
 static void add(void *state, Build *build, JournalRecord *record)
 {
     Threads *threads = state;
     if (record->kind == JOURNAL_Switch) {
-        const JournalSwitch *event = &record->Switch;
-        threads->has_switches = TRUE;
-        REPORT_ADD(build->writer, SCHED_EVENTS, .start = sql_int(build_time(build, event->time)),
-                   .cpu = sql_int(event->cpu), .isSchedIn = sql_int(event->is_in),
-                   .globalTid = sql_int(build_global_tid(event->thread)),
-                   .threadState = sql_int(event->state));
+        add_switch(threads, build, &record->Switch);
     } else if (record->kind == JOURNAL_ProcessName) {
         g_hash_table_insert(threads->process_names,
                             GUINT_TO_POINTER(record->ProcessName.pid & GLOBAL_ID_FIELD_MASK),
@@ -118,13 +135,16 @@ static void write_thread(const Threads *threads, Build *build, const Thread *thr
     gint64 name = report_writer_string(build->writer, thread->name ? thread->name : process_name);
     REPORT_ADD(build->writer, ThreadNames, .nameId = sql_int(name),
                .globalTid = sql_int(thread->id));
+    if (!threads->has_switches)
+        build->running_ns += (double)(thread->times.running - thread->times_before.running);
     gboolean timed = thread->has_times && !threads->has_switches;
     REPORT_ADD(
         build->writer, WEFT_THREADS, .globalTid = sql_int(thread->id),
         .start = sql_int(thread->start),
         .end = sql_int(CLAMP(thread->end, thread->start, build->latest)),
         .runningTime = sql_int_if(timed, thread->times.running - thread->times_before.running),
-        .runnableTime = sql_int_if(timed, thread->times.runnable - thread->times_before.runnable));
+        .runnableTime = sql_int_if(timed, thread->times.runnable - thread->times_before.runnable),
+        .unmeasuredTime = sql_int_if(timed, thread->unmeasured));
 }
 
 static void finish(void *state, Build *build)

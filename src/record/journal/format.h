@@ -45,7 +45,7 @@ typedef struct {
     R(ThreadStart, thread, time) \
     R(ThreadName, thread) /* name */ \
     R(ThreadTimes, thread, running_ns, runnable_ns) \
-    R(ThreadEnd, thread, time) \
+    R(ThreadEnd, thread, time, unmeasured_ns) \
     R(Switch, thread, time, cpu, is_in, state) \
     R(Module, id, readable) /* path, NUL, build id */ \
     R(Frame, id, module, kind, ip, address, function_start, by_frame_pointer, pid) /* name */ \
@@ -90,6 +90,7 @@ typedef enum {
     LOSS_LONG_NAMES,
     LOSS_OUTPUT_BYTES,
     LOSS_JOURNAL_BYTES,
+    LOSS_CAPTURE_EDGES,
     LOSS_KIND_COUNT,
 } LossKind;
 

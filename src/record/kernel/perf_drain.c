@@ -96,6 +96,8 @@ static void on_sample(Drain *drain, Cursor *in)
     guint64 ip = cursor_u64(in);
     TaskId id = take_task(in);
     cursor_u64(in);
+    if (drain->attributes->sample_type & PERF_SAMPLE_READ)
+        cursor_take(in, 2 * sizeof(guint64)); /* the count, and the records lost */
     if (!window_at(&recording->window, drain->time))
         return;
 

@@ -63,7 +63,11 @@ static struct perf_event_attr best_attributes(const PerfRequest *request)
     attributes.freq = 1;
     attributes.sample_freq =
         MIN(request->frequency, (guint64)kernel_setting("perf_event_max_sample_rate", G_MAXINT64));
-    attributes.sample_type |= PERF_SAMPLE_IP;
+    /*
+     * The value that is read goes unused. Asking for it keeps the kernel from swapping a thread's
+     * events with its child's, which would lose a part of a period with each short-lived child.
+     */
+    attributes.sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_READ;
     if (request->backtrace != BACKTRACE_NONE)
         attributes.sample_type |= PERF_SAMPLE_CALLCHAIN;
     if (request->backtrace == BACKTRACE_DWARF) {
@@ -78,6 +82,8 @@ static gboolean ask_for_less(struct perf_event_attr *attributes, int cause)
 {
     if ((cause == EACCES || cause == EPERM) && !attributes->exclude_kernel) {
         attributes->exclude_kernel = attributes->exclude_callchain_kernel = 1;
+    } else if (cause == EINVAL && attributes->sample_type & PERF_SAMPLE_READ) {
+        attributes->sample_type &= ~(guint64)PERF_SAMPLE_READ; /* before Linux 6.12 */
     } else if (cause == EINVAL && attributes->read_format) {
         attributes->read_format = 0; /* before Linux 6.0 */
     } else if (cause == EINVAL && attributes->build_id) {

@@ -1,5 +1,6 @@
 #include "record/kernel/procfs.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -53,7 +54,8 @@ void procfs_add_mappings(Tasks *tasks, guint32 pid, char *maps)
             continue;
         mapped.size = end - mapped.start;
         mapped.path = line + path_start;
-        tasks_map(tasks, &mapped);
+        if (!tasks_has_mapping(tasks, &mapped))
+            tasks_map(tasks, &mapped);
     }
 }
 
@@ -76,7 +78,7 @@ void procfs_refresh_threads(Tasks *tasks, guint32 pid, gint64 now)
         g_hash_table_add(living, GUINT_TO_POINTER(id.tid));
         tasks_notice(tasks, id, now);
         tasks_rename(tasks, id, name);
-        tasks_set_times(tasks, id, times ? times : "");
+        tasks_set_times(tasks, id, times ? times : "", now);
     }
     tasks_end_others(tasks, pid, living, now);
 }
@@ -103,23 +105,35 @@ static guint32 parent_of(guint32 pid)
     return after_name && sscanf(after_name, ") %*c %u", &parent) == 1 ? parent : 0;
 }
 
-gboolean procfs_is_our_descendant(guint32 pid)
+gboolean procfs_is_our_descendant(guint32 pid, GHashTable *except)
 {
     for (int step = 0; pid && step < DEEPEST_ANCESTRY; step++) {
-        pid = parent_of(pid);
-        if (pid == (guint32)getpid())
-            return TRUE;
+        guint32 parent = parent_of(pid);
+        if (parent == (guint32)getpid())
+            return !except || !g_hash_table_contains(except, GUINT_TO_POINTER(pid));
+        pid = parent;
     }
     return FALSE;
 }
 
-GArray *procfs_our_descendants(void)
+GArray *procfs_our_descendants(GHashTable *except)
 {
     GArray *pids = list_ids("/proc");
     guint kept = 0;
     for (guint i = 0; i < pids->len; i++) {
-        if (procfs_is_our_descendant(g_array_index(pids, guint32, i)))
+        if (procfs_is_our_descendant(g_array_index(pids, guint32, i), except))
             g_array_index(pids, guint32, kept++) = g_array_index(pids, guint32, i);
     }
     return g_array_set_size(pids, kept);
+}
+
+void procfs_close_inherited_fds(void)
+{
+    g_autoptr(GArray) fds = list_ids("/proc/self/fd");
+    for (guint i = 0; i < fds->len; i++) {
+        int fd = (int)g_array_index(fds, guint32, i);
+        /* All of our own are closed on exec. */
+        if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0)
+            close(fd);
+    }
 }

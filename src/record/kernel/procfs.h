@@ -15,5 +15,9 @@ void procfs_refresh_threads(Tasks *tasks, guint32 pid, gint64 now);
 /* Our id for the thread that calls itself `inner_tid` in a pid namespace, or 0. */
 guint32 procfs_outer_tid(guint32 pid, guint32 inner_tid);
 
-gboolean procfs_is_our_descendant(guint32 pid);
-GArray *procfs_our_descendants(void);
+/* `except`, which may be NULL, has children of ours that are left out, with all of theirs. */
+gboolean procfs_is_our_descendant(guint32 pid, GHashTable *except);
+GArray *procfs_our_descendants(GHashTable *except);
+
+/* Whoever waits for the program to close a pipe must not have to wait for us too. */
+void procfs_close_inherited_fds(void);

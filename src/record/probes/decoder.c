@@ -167,8 +167,9 @@ static gboolean on_thread_end(Decoder *decoder, gint64 time, Cursor *body)
         return FALSE;
     record.name[sizeof record.name - 1] = record.schedstat[sizeof record.schedstat - 1] = '\0';
     Tasks *tasks = decoder->recording->tasks;
-    tasks_rename(tasks, decoder->id, record.name);
-    tasks_set_times(tasks, decoder->id, record.schedstat);
+    if (*record.name)
+        tasks_rename(tasks, decoder->id, record.name);
+    tasks_set_times(tasks, decoder->id, record.schedstat, time);
     tasks_end(tasks, decoder->id, time);
     return TRUE;
 }

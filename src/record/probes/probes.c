@@ -88,8 +88,8 @@ GStrv probes_add_variables(const Probes *probes, GStrv environment)
     return append_to_list(environment, "LD_PRELOAD", probes->preload);
 }
 
-void probes_start(Probes *probes, Recording *recording, guint32 program_pid, gboolean timer_sampler,
-                  gboolean have_perf_events)
+gboolean probes_start(Probes *probes, Recording *recording, guint32 program_pid,
+                      gboolean timer_sampler, gboolean have_perf_events, GError **error)
 {
     const RecordOptions *options = probes->options;
     probes->recording = recording;
@@ -117,7 +117,7 @@ void probes_start(Probes *probes, Recording *recording, guint32 program_pid, gbo
 
     session_control(probes->session)->programs_started = 1;
     decoder_write_call_names(recording->journal);
-    session_start(probes->session, &recording->clock);
+    return session_start(probes->session, &recording->clock, error);
 }
 
 int probes_doorbell_fd(const Probes *probes)
@@ -193,6 +193,7 @@ void probes_inspect(Probes *probes, gint64 blocked_since, gint64 now)
     SessionControl *control = session_control(probes->session);
     Journal *journal = probes->recording->journal;
     journal_loss(journal, LOSS_FORKS, atomic_exchange(&control->forks_not_joined, 0));
+    journal_loss(journal, LOSS_CAPTURE_EDGES, atomic_exchange(&control->edges_lost, 0));
     journal_loss(journal, LOSS_TIMERS, atomic_exchange(&control->timers_refused, 0));
 }
 
@@ -211,9 +212,10 @@ void probes_note_gaps(Probes *probes, const char *program)
         names = g_strdup_printf("%d of the programs started", missed);
     if (names)
         recording_note(probes->recording, SEVERITY_WARNING,
-                       "%s did not load weft's probes, as static, setuid and 32-bit programs "
-                       "cannot: OS calls and NVTX were not recorded there, nor samples%s",
-                       names, config->sample_period_ns ? "" : " if it is setuid");
+                       "%s did not load weft's probes, or could not reach weft from a sandbox: "
+                       "no OS calls or NVTX were recorded there%s. Static, setuid and 32-bit "
+                       "programs never load them",
+                       names, config->sample_period_ns ? ", nor samples" : "");
     if (control->closed)
         recording_note(probes->recording, SEVERITY_WARNING,
                        "the program overwrote memory that it shares with weft; events are missing");

@@ -15,8 +15,8 @@ void probes_free(Probes *probes);
 /* Takes `environment`, and returns it with the variables that load the probes. */
 GStrv probes_add_variables(const Probes *probes, GStrv environment);
 
-void probes_start(Probes *probes, Recording *recording, guint32 program_pid, gboolean timer_sampler,
-                  gboolean have_perf_events);
+gboolean probes_start(Probes *probes, Recording *recording, guint32 program_pid,
+                      gboolean timer_sampler, gboolean have_perf_events, GError **error);
 int probes_doorbell_fd(const Probes *probes);
 
 /* One pass is these three, with the clock read after the first and the kernel before the last. */

@@ -14,6 +14,7 @@
 
 #include "base/error.h"
 #include "record/kernel/procfs.h"
+#include "record/recording.h"
 
 enum {
     ACCEPT_RETRY_US = 10000,
@@ -132,8 +133,9 @@ void session_free(Session *session)
         shutdown(session->listener, SHUT_RDWR);
         wake_doorman(session);
         g_thread_join(session->acceptor);
-        g_thread_join(session->doorman);
     }
+    if (session->doorman)
+        g_thread_join(session->doorman);
     const int fds[] = {session->listener, session->pages_fd, session->doorbell_fd};
     for (size_t i = 0; i < G_N_ELEMENTS(fds); i++) {
         if (fds[i] >= 0)
@@ -179,7 +181,7 @@ static void admit(Session *session, int socket)
     struct ucred peer = {0};
     socklen_t size = sizeof peer;
     if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.pid <= 0 ||
-        (peer.uid != geteuid() && !procfs_is_our_descendant(peer.pid)))
+        (peer.uid != geteuid() && !procfs_is_our_descendant(peer.pid, NULL)))
         return;
 
     g_autoptr(Arrival) arrival = g_new0(Arrival, 1);
@@ -231,12 +233,12 @@ static gpointer pass_on_doorbell(gpointer data)
     return NULL;
 }
 
-void session_start(Session *session, const Clock *clock)
+gboolean session_start(Session *session, const Clock *clock, GError **error)
 {
     session->clock = clock;
     session->reads_proc = session_config(session)->report_threads;
-    session->acceptor = g_thread_new("accept", accept_processes, session);
-    session->doorman = g_thread_new("doorbell", pass_on_doorbell, session);
+    return (session->acceptor = recording_thread_new("accept", accept_processes, session, error)) &&
+           (session->doorman = recording_thread_new("doorbell", pass_on_doorbell, session, error));
 }
 
 int session_doorbell_fd(const Session *session)

@@ -30,7 +30,7 @@ SessionControl *session_control(Session *session);
 /* To be filled in before session_start. */
 SessionConfig *session_config(Session *session);
 
-void session_start(Session *session, const Clock *clock);
+gboolean session_start(Session *session, const Clock *clock, GError **error);
 
 /* Readable when a probe has rung; session_answer makes it ready for the next ring. */
 int session_doorbell_fd(const Session *session);

@@ -1,6 +1,7 @@
 #include "record/program/program.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -29,9 +30,25 @@ static G_NORETURN void be_child(const Launch *launch, int control)
     _exit(cause == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN);
 }
 
+static gboolean have_children(void)
+{
+    return waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
+static GHashTable *present_children(pid_t hidden_child)
+{
+    GHashTable *children = g_hash_table_new(NULL, NULL);
+    g_hash_table_add(children, GINT_TO_POINTER(hidden_child));
+    g_autoptr(GArray) pids = have_children() ? procfs_our_descendants(NULL) : NULL;
+    for (guint i = 0; pids && i < pids->len; i++)
+        g_hash_table_add(children, GUINT_TO_POINTER(g_array_index(pids, guint32, i)));
+    return children;
+}
+
 gboolean program_prepare(Program *program, const Launch *launch, GError **error)
 {
     *program = (Program){launch->command[0], .control = -1, .status = EXIT_FAILURE};
+    program->strangers = present_children(launch->witness);
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) != 0 ||
         (program->pid = fork()) < 0)
@@ -66,6 +83,7 @@ gboolean program_release(Program *program, GError **error)
 
 void program_deinit(Program *program)
 {
+    g_clear_pointer(&program->strangers, g_hash_table_unref);
     if (program->pid <= 0 || program->control < 0)
         return;
     close(program->control);
@@ -75,12 +93,18 @@ void program_deinit(Program *program)
 pid_t program_ended_child(void)
 {
     siginfo_t info = {0};
-    return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0 ? info.si_pid : -1;
+    return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0 ? info.si_pid : 0;
+}
+
+gboolean program_owns(const Program *program, pid_t child)
+{
+    return !g_hash_table_contains(program->strangers, GINT_TO_POINTER(child));
 }
 
 void program_reap(Program *program, pid_t child)
 {
     int status = 0;
+    g_hash_table_remove(program->strangers, GINT_TO_POINTER(child));
     if (waitpid(child, &status, 0) != program->pid)
         return;
     program->exited = TRUE;
@@ -88,15 +112,45 @@ void program_reap(Program *program, pid_t child)
         WIFSIGNALED(status) ? STATUS_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-void program_signal_all(int number, const pid_t *spared, size_t spared_count)
+gboolean program_has_processes(const Program *program)
 {
-    g_autoptr(GArray) pids = procfs_our_descendants();
-    for (guint i = 0; i < pids->len; i++) {
-        pid_t pid = (pid_t)g_array_index(pids, guint32, i);
-        gboolean is_spared = FALSE;
-        for (size_t j = 0; j < spared_count; j++)
-            is_spared |= spared[j] == pid;
-        if (!is_spared)
-            kill(pid, number);
-    }
+    if (!program->exited || !have_children())
+        return !program->exited;
+    /* The witness is always among the strangers. */
+    if (g_hash_table_size(program->strangers) == 1)
+        return TRUE;
+    g_autoptr(GArray) pids = procfs_our_descendants(program->strangers);
+    return pids->len > 0;
+}
+
+void program_signal_all(const Program *program, int number)
+{
+    g_autoptr(GArray) pids = procfs_our_descendants(program->strangers);
+    for (guint i = 0; i < pids->len; i++)
+        kill((pid_t)g_array_index(pids, guint32, i), number);
+}
+
+static void suspend_with(const Program *program, int terminal, int stop_signal)
+{
+    pid_t group = getpgid(program->pid);
+    gboolean took_terminal = group != getpgrp() && tcgetpgrp(terminal) == group;
+    /* Otherwise SIGSTOP came from someone who will continue the program, and not us. */
+    if (stop_signal == SIGSTOP && !took_terminal)
+        return;
+    raise(SIGTSTP);
+    if (took_terminal && tcgetpgrp(terminal) == getpgrp())
+        tcsetpgrp(terminal, group);
+    kill(group == getpgrp() ? program->pid : -group, SIGCONT);
+}
+
+void program_follow_stop(const Program *program)
+{
+    siginfo_t info = {0};
+    if (program->exited || waitid(P_PID, program->pid, &info, WSTOPPED | WNOHANG) || !info.si_pid)
+        return;
+    int terminal = open("/dev/tty", O_RDWR | O_CLOEXEC);
+    if (terminal < 0)
+        return;
+    suspend_with(program, terminal, info.si_status);
+    close(terminal);
 }

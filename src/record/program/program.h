@@ -12,7 +12,8 @@ enum {
 typedef struct {
     const char *name;
     pid_t pid;
-    int control; /* to the child, until it has run the program */
+    int control;           /* to the child, until it has run the program */
+    GHashTable *strangers; /* children that we had before it, such as a shell's >(tee log) */
     gboolean exited;
     int status; /* as a shell would give it */
 } Program;
@@ -21,6 +22,7 @@ typedef struct {
     GStrv command;
     GStrv environment;
     const sigset_t *signal_mask;
+    pid_t witness;
     const int *output_fds; /* for standard output and error, or NULL */
 } Launch;
 
@@ -31,9 +33,13 @@ gboolean program_release(Program *program, GError **error);
 /* Ends a child that was never released. */
 void program_deinit(Program *program);
 
-/* A child that has ended and is not yet reaped; 0 if none has, and -1 if there are no children. */
+/* A child that has ended and is not yet reaped, or 0. */
 pid_t program_ended_child(void);
+gboolean program_owns(const Program *program, pid_t child);
 void program_reap(Program *program, pid_t child);
+/* Whether any process of the program is left. */
+gboolean program_has_processes(const Program *program);
+void program_signal_all(const Program *program, int number);
 
-/* Signals all of weft's descendants, except the `spared_count` in `spared`. */
-void program_signal_all(int number, const pid_t *spared, size_t spared_count);
+/* If the program has suspended itself, does the same until the shell continues the job. */
+void program_follow_stop(const Program *program);

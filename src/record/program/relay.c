@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "record/kernel/procfs.h"
 
 enum {
     STORED_BYTES = 16 << 20,
@@ -35,6 +36,7 @@ static G_NORETURN void be_relay(int output_pipe, int error_pipe, int copies_fd)
 {
     struct pollfd pipes[2] = {{output_pipe, POLLIN}, {error_pipe, POLLIN}};
     close(STDIN_FILENO);
+    procfs_close_inherited_fds();
     while ((pipes[0].fd >= 0 || pipes[1].fd >= 0) && poll(pipes, 2, -1) >= 0) {
         for (int i = 0; i < 2; i++) {
             if (!pipes[i].revents)
@@ -69,7 +71,7 @@ Relay *relay_new(GError **error)
     if (pid == 0)
         be_relay(output[0], errors[0], copies[0]);
     Relay *relay = g_new0(Relay, 1);
-    *relay = (Relay){pid, {output[1], errors[1]}, copies[1]};
+    *relay = (Relay){{output[1], errors[1]}, copies[1]};
     return relay;
 }
 

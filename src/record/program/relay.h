@@ -4,12 +4,9 @@
  */
 #pragma once
 
-#include <sys/types.h>
-
 #include "record/recording.h"
 
 typedef struct {
-    pid_t pid;
     int program_fds[2]; /* the program's standard output and error */
     int copies_fd;      /* -1 once the relay has ended */
     guint64 stored[2];

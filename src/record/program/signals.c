@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "record/kernel/procfs.h"
 
 enum {
     /* A sender may go through the group one by one. */
@@ -35,6 +36,7 @@ static G_NORETURN void be_witness(int socket)
         disown_name();
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         close(fd);
+    procfs_close_inherited_fds();
     for (char number; read(socket, &number, 1) == 1;) {
         sigset_t asked;
         sigemptyset(&asked);
@@ -48,12 +50,15 @@ static G_NORETURN void be_witness(int socket)
 
 gboolean signals_init(Signals *signals, GError **error)
 {
-    static const int watched[] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
+    static const int watched[] = {SIGCHLD, SIGINT,    SIGTERM, SIGHUP,  SIGQUIT, SIGUSR1, SIGUSR2,
+                                  SIGALRM, SIGVTALRM, SIGPROF, SIGXCPU, SIGIO,   SIGPWR};
     *signals = (Signals){.fd = -1, .witness_socket = -1};
     sigset_t set;
     sigemptyset(&set);
     for (size_t i = 0; i < G_N_ELEMENTS(watched); i++)
         sigaddset(&set, watched[i]);
+    for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
+        sigaddset(&set, number);
     sigset_t blocked = set;
     /* Blocked, not ignored, so that the program inherits nothing. Writes then just fail. */
     sigaddset(&blocked, SIGPIPE);
@@ -103,4 +108,10 @@ int signals_next(Signals *signals, gboolean *reached_program)
     *reached_program = number != SIGCHLD && write(signals->witness_socket, &number, 1) == 1 &&
                        read(signals->witness_socket, &seen, 1) == 1 && seen;
     return number;
+}
+
+gboolean signals_ignored(int number)
+{
+    struct sigaction action;
+    return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
 }

@@ -17,3 +17,5 @@ void signals_deinit(Signals *signals);
 
 /* The next signal, or 0. `reached_program` tells whether the program got it too. */
 int signals_next(Signals *signals, gboolean *reached_program);
+/* Whether weft was started with it ignored, as under nohup. */
+gboolean signals_ignored(int number);

@@ -70,7 +70,8 @@
     C(start, INT, "When it was created, or the start of the recording") \
     C(end, INT, "When it ended, or the end of the recording") \
     C(runningTime, INT_OR_NULL, "Time on a CPU by /proc; only without SCHED_EVENTS") \
-    C(runnableTime, INT_OR_NULL, "Time waiting for a CPU by /proc; only without SCHED_EVENTS")
+    C(runnableTime, INT_OR_NULL, "Time waiting for a CPU by /proc; only without SCHED_EVENTS") \
+    C(unmeasuredTime, INT_OR_NULL, "Its last stretch of life, which those two do not cover")
 
 #define WEFT_SAMPLES_COLUMNS(C) \
     C(id, KEY, "Row of COMPOSITE_EVENTS") \
