@@ -23,6 +23,7 @@ typedef struct {
     GArray *spans;     /* ActivitySpan, in order and not overlapping */
     /* Totals from /proc, in a recording without SCHED_EVENTS; otherwise -1. */
     gint64 running_time, runnable_time;
+    gint64 unmeasured_time; /* the last stretch of life, after those totals were last read */
 } ThreadHistory;
 
 /* Every ThreadHistory, in order of globalTid. */

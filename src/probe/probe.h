@@ -151,7 +151,10 @@ PROBE_INLINE void *writer_reserve(Writer *writer, uint32_t size)
 {
     if (unlikely(writer->head + size > writer->limit) && !weft_writer_make_room(writer, size))
         return NULL;
-    return (char *)writer->ring + RING_DATA_OFFSET + writer->head;
+    char *record = (char *)writer->ring + RING_DATA_OFFSET + writer->head;
+    /* The recorder has read these lines, so they must come back from its cache. */
+    arch_prefetch_for_writing(record + PREFETCH_BYTES);
+    return record;
 }
 
 /* `size` may be less than what was reserved. */

@@ -90,7 +90,8 @@ static void write_start(Sources *sources, pid_t pid, Sampler sampler)
     guint64 frequency = perf ? perf->sample_freq : sources->options->frequency;
     gint64 now = clock_now(&recording->clock);
     JOURNAL_ADD(recording->journal, Start, g_get_real_time() * 1000 - now,
-                g_get_monotonic_time() * 1000 - now, pid, SECOND / (gint64)frequency);
+                g_get_monotonic_time() * 1000 - now, pid, SECOND / (gint64)frequency,
+                procfs_boot_id());
     g_autofree char *command = g_strjoinv(" ", sources->options->command);
     journal_setting(recording->journal, "COMMAND", command);
     journal_setting(recording->journal, "WEFT_SAMPLER",
@@ -117,6 +118,7 @@ gboolean sources_start(Sources *sources, pid_t pid, GError **error)
     if (!recording->unwinding)
         return FALSE;
     ask_for_prompt_wakeups();
+    placement_init(&sources->placement);
     clock_advance(&recording->clock);
     if (sources->probes && !probes_start(sources->probes, recording, pid, sampler == SAMPLER_TIMER,
                                          sources->perf != NULL, error))
@@ -225,9 +227,18 @@ static gint64 drain(Sources *sources)
     return now;
 }
 
+static void make_way(Sources *sources)
+{
+    int cpu = sources->probes ? probes_take_busy_cpu(sources->probes) : -1;
+    if (cpu < 0 && sources->perf)
+        cpu = perf_busy_cpu(sources->perf);
+    placement_avoid(&sources->placement, cpu, clock_now(&sources->recording.clock));
+}
+
 gint64 sources_pass(Sources *sources)
 {
     Recording *recording = &sources->recording;
+    make_way(sources);
     gint64 now = drain(sources);
     if (now >= sources->next_inspection && !recording->window.finished) {
         gint64 start = clock_now(&recording->clock);
@@ -290,6 +301,7 @@ void sources_finish(Sources *sources)
 {
     Recording *recording = &sources->recording;
     const GArray *stretches = recording->window.stretches;
+    placement_restore(&sources->placement);
     window_finish(&recording->window, drain(sources));
     gint64 now = drain(sources);
     gint64 end = stretches->len ? g_array_index(stretches, Stretch, stretches->len - 1).close : now;

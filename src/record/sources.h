@@ -5,6 +5,7 @@
 #include <poll.h>
 
 #include "record/kernel/perf_open.h"
+#include "record/placement.h"
 #include "record/probes/probes.h"
 #include "record/program/relay.h"
 
@@ -14,6 +15,7 @@ typedef struct {
     PerfEvents *perf; /* each of these three may be NULL */
     Probes *probes;
     Relay *relay;
+    Placement placement;
     gboolean window_announced;
     gboolean mappings_in_doubt;
     gint64 next_inspection;

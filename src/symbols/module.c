@@ -57,7 +57,6 @@ void module_unref(Module *module)
     if (!module || !g_atomic_int_dec_and_test(&module->references))
         return;
     g_hash_table_unref(module->sites);
-    symbol_table_free(module->kernel_symbols);
     elf_image_free(module->image);
     elf_end(module->elf);
     if (module->fd >= 0)
@@ -81,10 +80,6 @@ static void load(Module *module)
     module->loaded = TRUE;
     if (module->elf && !was_overwritten(module))
         module->image = elf_image_new(g_steal_pointer(&module->elf), module->path);
-    if (module->kind == MODULE_KERNEL) {
-        module->kernel_symbols = symbol_table_new();
-        symbol_table_add_kallsyms(module->kernel_symbols, "/proc/kallsyms");
-    }
 }
 
 CodeSite *module_site(Module *module, guint64 offset)
@@ -114,8 +109,6 @@ SiteName code_site_name(const CodeSite *site)
     if (module->image) {
         found.address = elf_image_address_of_offset(module->image, site->offset);
         found.name = elf_image_name(module->image, found.address, &found.function_start);
-    } else if (module->kernel_symbols) {
-        found.name = symbol_table_name(module->kernel_symbols, site->offset, 0);
     }
     g_mutex_unlock(&module->lock);
     return found;

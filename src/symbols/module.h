@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 
 #include "symbols/elf_image.h"
-#include "symbols/symbol_table.h"
 
 typedef enum {
     MODULE_FILE,
@@ -28,7 +27,6 @@ typedef struct {
     struct stat when_opened;
     Elf *elf;        /* until it is loaded */
     ElfImage *image; /* NULL if the file could not be read */
-    SymbolTable *kernel_symbols;
     GHashTable *sites;
 } Module;
 
@@ -51,7 +49,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Module, module_unref)
 CodeSite *module_site(Module *module, guint64 offset);
 
 typedef struct {
-    char *name;      /* NULL if unknown; the caller frees it */
+    char *name;      /* NULL if unknown, or not in a file; the caller frees it */
     guint64 address; /* as the file's symbols count */
     guint64 function_start;
 } SiteName;

@@ -33,6 +33,7 @@ typedef struct {
     _Atomic uint32_t closed;
     _Atomic uint32_t heartbeat;
     _Atomic uint32_t doorbell; /* a futex; 1 asks for the rings to be drained */
+    _Atomic int32_t busy_cpu;  /* where a ring last filled up, or -1 */
 
     _Atomic uint32_t programs_started;
     _Atomic uint32_t programs_joined;

@@ -171,3 +171,11 @@ def test_a_thread_that_starts_short_threads_keeps_its_samples():
 def test_cpu_time_that_samples_miss_is_told():
     profile("sh", "-c", "for i in $(seq 400); do /bin/true; done", sampler="timer")
     assert "samples cover" in diagnostics()
+
+
+def test_kernel_functions_are_named_where_that_is_allowed():
+    profile("dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=5000", sampler="perf")
+    if "kernel is not sampled" in diagnostics():
+        pytest.skip("this user may not sample the kernel")
+    total = {row["Name"]: float(row["Total (%)"]) for row in stats(REPORT, "cpu_func_sum")}
+    assert total["vfs_read"] > 50 and total["read"] > 50

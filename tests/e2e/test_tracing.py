@@ -184,4 +184,4 @@ def test_without_perf_events_a_busy_worker_is_not_called_blocked():
     profile(program("planted.c"), "workers", sampler="timer")
     _, exited, killed = sorted(stats(REPORT, "thread_sum"), key=lambda row: int(row["PID"]))
     assert int(exited["Running (ns)"]) >= 60 * MS
-    assert int(exited["Blocked (ns)"]) < 30 * MS and int(killed["Blocked (ns)"]) < 30 * MS
+    assert int(exited["Blocked (ns)"]) < 30 * MS and int(killed["Blocked (ns)"] or 0) < 30 * MS

@@ -29,8 +29,9 @@ static ThreadTimes times_of(const ThreadHistory *history, TimeWindow window)
         rest -= times.time[ACTIVITY_RUNNING];
         if (history->runnable_time >= 0) {
             times.time[ACTIVITY_PREEMPTED] = MIN(history->runnable_time, rest);
-            times.time[ACTIVITY_BLOCKED] = rest - times.time[ACTIVITY_PREEMPTED];
-            rest = 0;
+            rest -= times.time[ACTIVITY_PREEMPTED];
+            times.time[ACTIVITY_BLOCKED] = MAX(rest - history->unmeasured_time, 0);
+            rest -= times.time[ACTIVITY_BLOCKED];
         }
     }
     times.time[ACTIVITY_UNKNOWN] = rest;

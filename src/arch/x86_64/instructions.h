@@ -12,6 +12,11 @@ static inline uint64_t arch_counter(void)
     return __builtin_ia32_rdtsc();
 }
 
+static inline void arch_prefetch_for_writing(const void *address)
+{
+    __asm__ volatile("prefetchw (%0)" : : "r"(address));
+}
+
 /* Returns -errno on failure, leaves errno alone, and is no cancellation point. */
 static inline long arch_syscall(long number, long a, long b, long c, long d, long e, long f)
 {

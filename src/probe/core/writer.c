@@ -126,8 +126,13 @@ static bool find_room(Writer *writer, uint32_t size, uint32_t tail)
     uint32_t part = writer->capacity / RING_PARTS;
     uint32_t next_look = writer->head + (size > part ? size : part);
     writer->limit = next_look < free_end ? next_look : free_end;
-    if ((writer->head + writer->capacity - tail) % writer->capacity >= part / 2)
+    if ((writer->head + writer->capacity - tail) % writer->capacity >= part / 2) {
+        int32_t cpu = -1;
+        if (!process_is_sandboxed)
+            system_call(SYS_getcpu, &cpu);
+        session->busy_cpu = cpu;
         ring_doorbell();
+    }
     return true;
 }
 

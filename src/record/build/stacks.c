@@ -1,5 +1,6 @@
 /* Modules, frames, stacks and samples. */
 #include "record/build/build.h"
+#include "record/kernel/procfs.h"
 #include "symbols/symbol_table.h"
 
 enum {
@@ -23,7 +24,8 @@ typedef struct {
     gint64 sample_count;
     gint64 cut_sample_count;
     double total_weight;
-    gint64 period_ns;
+    JournalStart start;
+    SymbolTable *kernel_symbols;
 } Stacks;
 
 static void *create(Build *build G_GNUC_UNUSED)
@@ -43,6 +45,7 @@ static void destroy(void *state)
     g_array_unref(stacks->generated_frames);
     g_byte_array_unref(stacks->is_cut);
     g_hash_table_unref(stacks->unreadable);
+    symbol_table_free(stacks->kernel_symbols);
     g_free(stacks);
 }
 
@@ -80,13 +83,25 @@ static void write_frame(const Stacks *stacks, Build *build, const JournalFrame *
                .moduleId = sql_int(frame->module), .address = sql_int(frame->address));
 }
 
+/* Here, at idle priority, because the kernel takes a tenth of a second to list its symbols. */
+static char *kernel_name(Stacks *stacks, guint64 address)
+{
+    if (!stacks->kernel_symbols) {
+        stacks->kernel_symbols = symbol_table_new();
+        if (stacks->start.boot_id == procfs_boot_id())
+            symbol_table_add_kallsyms(stacks->kernel_symbols, "/proc/kallsyms");
+    }
+    return symbol_table_name(stacks->kernel_symbols, address, 0);
+}
+
 static void add_frame(Stacks *stacks, Build *build, const JournalFrame *frame, Cursor tail)
 {
     if (frame->id != stacks->frame_count + 1 || frame->module < 1 ||
         frame->module > stacks->module_paths->len)
         return;
     stacks->frame_count++;
-    g_autofree char *name = build_text(tail);
+    g_autofree char *name =
+        frame->kind == FRAME_IN_KERNEL ? kernel_name(stacks, frame->address) : build_text(tail);
     if (frame->kind == FRAME_IN_GENERATED_CODE)
         g_array_append_val(stacks->generated_frames, *frame);
     else
@@ -144,7 +159,7 @@ static void add(void *state, Build *build, JournalRecord *record)
     else if (record->kind == JOURNAL_Module)
         add_module(stacks, build, &record->Module, record->tail);
     else
-        stacks->period_ns = record->Start.sample_period_ns;
+        stacks->start = record->Start;
 }
 
 static int compare_pids(const void *left, const void *right)
@@ -179,14 +194,16 @@ static void write_generated_frames(Stacks *stacks, Build *build)
 static void write_sampling_facts(const Stacks *stacks, Build *build)
 {
     double count = (double)stacks->sample_count;
-    g_autofree char *period = g_strdup_printf("%" G_GINT64_FORMAT, stacks->period_ns);
+    g_autofree char *period = g_strdup_printf("%" G_GINT64_FORMAT, stacks->start.sample_period_ns);
     g_autofree char *rate = g_strdup_printf(
-        "%.1f", 1e9 * count / MAX(stacks->total_weight * (double)stacks->period_ns, 1));
+        "%.1f",
+        1e9 * count / MAX(stacks->total_weight * (double)stacks->start.sample_period_ns, 1));
     REPORT_ADD(build->writer, META_DATA_CAPTURE, sql_text("WEFT_SAMPLE_PERIOD_NS"),
                sql_text(period));
     REPORT_ADD(build->writer, META_DATA_CAPTURE, sql_text("WEFT_SAMPLE_RATE_HZ"), sql_text(rate));
-    double covered = stacks->total_weight * (double)stacks->period_ns;
-    if (covered < 0.7 * build->running_ns && build->running_ns > 200 * (double)stacks->period_ns)
+    double covered = stacks->total_weight * (double)stacks->start.sample_period_ns;
+    if (covered < 0.7 * build->running_ns &&
+        build->running_ns > 200 * (double)stacks->start.sample_period_ns)
         build_finding(build, SEVERITY_WARNING,
                       "samples cover %.0f%% of the CPU time; the rest was in threads too short to "
                       "sample, or in the kernel where that is not sampled",

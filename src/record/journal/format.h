@@ -33,7 +33,7 @@ typedef struct {
 /* The kind, then its fields. A comment tells what the tail holds. */
 /* clang-format off */
 #define JOURNAL_RECORDS(R) \
-    R(Start, epoch_ns, monotonic_ns, pid, sample_period_ns) \
+    R(Start, epoch_ns, monotonic_ns, pid, sample_period_ns, boot_id) \
     R(Setting, unused) /* name, NUL, value */ \
     R(WindowOpen, time) \
     R(Progress, time) \

@@ -268,6 +268,21 @@ gboolean perf_drain(PerfEvents *events, Recording *recording, gint64 now)
     return !drain.lost;
 }
 
+int perf_busy_cpu(const PerfEvents *events)
+{
+    int cpu = -1;
+    guint64 most = events->ring_bytes / 16;
+    for (guint i = 0; i < events->rings->len; i++) {
+        const PerfRing *ring = &g_array_index(events->rings, PerfRing, i);
+        guint64 waiting = __atomic_load_n(&ring->page->data_head, __ATOMIC_RELAXED) - ring->tail;
+        if (waiting > most) {
+            most = waiting;
+            cpu = (int)ring->cpu;
+        }
+    }
+    return cpu;
+}
+
 void perf_count_last_losses(PerfEvents *events, Recording *recording)
 {
     for (guint i = 0; events->attributes.read_format && i < events->rings->len; i++) {

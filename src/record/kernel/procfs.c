@@ -18,6 +18,14 @@ char *procfs_read(guint32 pid, const char *name)
     return text;
 }
 
+gint64 procfs_boot_id(void)
+{
+    g_autofree char *text = NULL;
+    return g_file_get_contents("/proc/sys/kernel/random/boot_id", &text, NULL, NULL)
+               ? g_str_hash(text)
+               : 0;
+}
+
 static char *read_of_thread(TaskId id, const char *name)
 {
     g_autofree char *path = g_strdup_printf("task/%u/%s", id.tid, name);

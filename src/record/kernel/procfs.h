@@ -6,6 +6,9 @@
 /* A file of /proc/PID/ without its last newline, or NULL. */
 char *procfs_read(guint32 pid, const char *name);
 
+/* Tells this boot of this machine from any other. */
+gint64 procfs_boot_id(void);
+
 /* `maps` is the text of that file, and is changed. */
 void procfs_add_mappings(Tasks *tasks, guint32 pid, char *maps);
 void procfs_refresh_mappings(Tasks *tasks, guint32 pid);

@@ -168,6 +168,7 @@ void nvtx_stream_take_plain(NvtxStream *stream, Cursor *records)
     guint8 *out = coded.bytes + coded.size;
     gint64 previous_time = coded.time;
     while (out < coded.bytes + RECORD_BYTES) {
+        __builtin_prefetch(in.at + PREFETCH_BYTES);
         Cursor next = in;
         RecordHeader header;
         gint64 time;

@@ -116,6 +116,7 @@ gboolean probes_start(Probes *probes, Recording *recording, guint32 program_pid,
         next = stpcpy(next, probes->variables->pdata[i]) + 1;
 
     session_control(probes->session)->programs_started = 1;
+    session_control(probes->session)->busy_cpu = -1;
     decoder_write_call_names(recording->journal);
     return session_start(probes->session, &recording->clock, error);
 }
@@ -123,6 +124,11 @@ gboolean probes_start(Probes *probes, Recording *recording, guint32 program_pid,
 int probes_doorbell_fd(const Probes *probes)
 {
     return session_doorbell_fd(probes->session);
+}
+
+int probes_take_busy_cpu(Probes *probes)
+{
+    return atomic_exchange(&session_control(probes->session)->busy_cpu, -1);
 }
 
 /* A process that joins again has run another program, and is done with its old arena. */

@@ -18,6 +18,8 @@ GStrv probes_add_variables(const Probes *probes, GStrv environment);
 gboolean probes_start(Probes *probes, Recording *recording, guint32 program_pid,
                       gboolean timer_sampler, gboolean have_perf_events, GError **error);
 int probes_doorbell_fd(const Probes *probes);
+/* Where a ring has filled up since the last call, or -1. */
+int probes_take_busy_cpu(Probes *probes);
 
 /* One pass is these three, with the clock read after the first and the kernel before the last. */
 void probes_mark(Probes *probes);

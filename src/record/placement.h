@@ -1,0 +1,20 @@
+/*
+ * Keeps the draining thread off the CPU where the program is busiest. The scheduler tends to run a
+ * woken thread where its waker is, in a virtual machine even while another CPU is idle, and the
+ * program would then wait while its own events are drained.
+ */
+#pragma once
+
+#include <glib.h>
+#include <sched.h>
+
+typedef struct {
+    cpu_set_t allowed;
+    int avoided_cpu;
+    gint64 next_change;
+} Placement;
+
+void placement_init(Placement *placement);
+/* For the calling thread. A negative `cpu` changes nothing. */
+void placement_avoid(Placement *placement, int cpu, gint64 now);
+void placement_restore(const Placement *placement);
