@@ -72,7 +72,9 @@ typedef struct {
     bool sharing_lasts;
     bool has_timer;
     int timer;
-    size_t stack_size; /* 0 unless the thread was created through our wrapper */
+    /* Both 0 unless the thread was created through our wrapper. */
+    uintptr_t stack_low;
+    uintptr_t stack_high;
 
     /* Here because a probe that is loaded late may find no room for thread-local variables. */
     struct {

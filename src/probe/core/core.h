@@ -23,7 +23,8 @@ void rings_reset(void);
 /* Finds a ring for the calling thread, or returns NULL. */
 RingHeader *ring_claim(uint32_t *index);
 
-void stack_set_size(size_t size);
+/* Called first thing in a new thread whose stack has `size` bytes. */
+void stack_begin_thread(size_t size);
 
 void write_overhead(Writer *writer, OverheadReason reason, uint64_t start);
 

@@ -8,22 +8,29 @@ enum {
     FIRST_STACK_BYTES = 64 << 20,
     /* More than glibc's descriptor of a thread, which counts towards the size of its stack. */
     DESCRIPTOR_BYTES = 8192,
+    /* More than the frames of glibc, and of a sanitizer, that call a thread's function. */
+    ROOT_FRAMES_BYTES = 2048,
 };
 
 extern void *__libc_stack_end;
 
-void stack_set_size(size_t size)
+/* glibc puts a thread's descriptor at the top of its stack, above its thread-local variables. */
+void stack_begin_thread(size_t size)
 {
-    weft_thread.stack_size = size > DESCRIPTOR_BYTES ? size - DESCRIPTOR_BYTES : 0;
+    uintptr_t descriptor = (uintptr_t)pthread_self();
+    uintptr_t above_root = (uintptr_t)__builtin_frame_address(0) + ROOT_FRAMES_BYTES;
+    weft_thread.stack_low = descriptor + DESCRIPTOR_BYTES - size;
+    weft_thread.stack_high = above_root < descriptor ? above_root : descriptor;
 }
 
 /* The bytes from `sp` to the top, or 0 on a coroutine's or a handler's stack, whose end is unknown.
  */
 static size_t known_stack_above(uintptr_t sp)
 {
-    /* glibc puts a thread's descriptor at the top of its stack. */
-    size_t in_own = (uintptr_t)pthread_self() - sp, in_first = (uintptr_t)__libc_stack_end - sp;
-    return in_own < weft_thread.stack_size ? in_own : in_first < FIRST_STACK_BYTES ? in_first : 0;
+    if (sp >= weft_thread.stack_low && sp < weft_thread.stack_high)
+        return weft_thread.stack_high - sp;
+    size_t in_first = (uintptr_t)__libc_stack_end - sp;
+    return in_first < FIRST_STACK_BYTES ? in_first : 0;
 }
 
 uint32_t weft_stack_size(uintptr_t sp)

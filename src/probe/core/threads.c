@@ -103,7 +103,7 @@ static void *run_thread(void *data)
 {
     ThreadStart *start = data;
     void *argument = start->argument;
-    stack_set_size(start->stack_size);
+    stack_begin_thread(start->stack_size);
     ThreadFunction function = atomic_exchange(&start->function, NULL);
     if (threads_are_watched())
         begin_thread();
