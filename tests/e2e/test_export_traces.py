@@ -175,6 +175,15 @@ def test_other_sources_get_their_names_and_tracks():
     assert trace.flows == [(trace.slices[2], trace.slices[3])]
 
 
+def test_a_registered_name_comes_before_the_text_as_in_the_reports():
+    with Planted() as report:
+        report.range("text", 0, 1, textId=report.string("registered"))
+        report.range("dangling", 2, 3, textId=999)
+        report.add("GENERIC_EVENTS", timestamp=4, typeId=6)
+    assert [each.name for each in perfetto(report.path).slices] == [
+        "registered", "dangling", "Type 6"]
+
+
 def test_a_filter_keeps_whole_events_and_no_half_of_a_flow(step):
     trace = perfetto(step, "--filter-time", "22us/28us")
     assert {each.name for each in trace.slices} == {"step", "inner", "scale", "Running"}

@@ -5,6 +5,7 @@
 #include "analysis/nvtx_ranges.h"
 #include "analysis/timeline/event_list.h"
 #include "analysis/timeline/lane_reader.h"
+#include "analysis/timeline/row_name.h"
 #include "report/enums.h"
 #include "report/key_set.h"
 #include "report/names.h"
@@ -95,25 +96,9 @@ static gboolean is_unfinished_call(const ScanValue *row)
 
 static const char *row_name(Report *report, const TimedTable *table, const ScanValue *row)
 {
-    const char *name = NULL;
-    if (!scan_is_null(&row[TEXT]) || !scan_is_null(&row[TEXT_ID]))
-        name = nvtx_text(report, &row[TEXT], &row[TEXT_ID]);
-    else if (g_strcmp0(table->name_enum, "GENERIC_EVENT_TYPES") == 0)
-        name = report_generic_type_name(report, row[NAME_ID].integer)
-                   ?: report_intern_printf(report, "Type %jd", (intmax_t)row[NAME_ID].integer);
-    else if (!scan_is_null(&row[NAME_ID]) && table->name_enum)
-        name = report_enum_label(report, table->name_enum, row[NAME_ID].integer);
-    else if (!scan_is_null(&row[NAME_ID]))
-        name = report_name(report, row[NAME_ID].integer);
-
-    if (!name)
-        return table->name_prefix ?: table->label;
-    if (is_unfinished_call(row))
-        return report_intern_printf(report, "%s (never returned)", name);
-    if (table->family == FAMILY_CUDA && table->owner == OWNER_THREAD)
-        return cuda_function_name(report, name);
-    return table->name_prefix ? report_intern_printf(report, "%s%s", table->name_prefix, name)
-                              : name;
+    const char *name = timed_row_name(report, table, &row[TEXT], &row[TEXT_ID], &row[NAME_ID]);
+    return is_unfinished_call(row) ? report_intern_printf(report, "%s (never returned)", name)
+                                   : name;
 }
 
 static guint32 label_of(const Reading *reading, Part *part, const ScanValue *row)

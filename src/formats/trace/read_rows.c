@@ -1,8 +1,8 @@
 /* The tables in which each row is one event. */
 #include "analysis/gpu_work.h"
 #include "analysis/nvtx_ranges.h"
-#include "analysis/registry.h"
 #include "analysis/timeline/event_details.h"
+#include "analysis/timeline/row_name.h"
 #include "formats/trace/reading.h"
 #include "report/enums.h"
 #include "report/names.h"
@@ -72,7 +72,6 @@ typedef struct {
     const DetailColumn *details[DETAIL_COLUMN_COUNT];
     TraceText detail_names[DETAIL_COLUMN_COUNT];
     Memo memo;
-    Table *generic_types;
 } TableReader;
 
 static guint32 *recall(TableReader *reader, const gint64 *key, size_t length)
@@ -96,48 +95,35 @@ static guint32 track_of(TableReader *reader, const ScanValue *row, const char *l
     return *known - 1;
 }
 
-static const char *generic_type_name(TableReader *reader, gint64 type)
+static TraceText label_of(TableReader *reader, const char *labels, gint64 id)
 {
     Report *report = reader->trace->report;
-    if (!reader->generic_types)
-        reader->generic_types = stats_run(stats_find("generic_sum", &(StatsVariant){0}, NULL),
-                                          &(StatsQuery){report, ALL_TIME}, NULL);
-    for (size_t i = 0; reader->generic_types && i < reader->generic_types->row_count; i++) {
-        Cell name = table_cell(reader->generic_types, i, "Name");
-        if (table_cell(reader->generic_types, i, "Type").integer == type && name.type == CELL_TEXT)
-            return name.text;
-    }
-    return report_intern_printf(report, "Type %jd", (intmax_t)type);
+    guint32 *known = recall(reader, KEY_OF((gintptr)labels, id));
+    if (!*known)
+        *known = 1 + trace_intern(reader->trace, strcmp(labels, "StringIds") == 0
+                                                     ? report_name(report, id)
+                                                     : report_enum_label(report, labels, id));
+    return *known - 1;
 }
 
-static TraceText label_of(TableReader *reader, const char *prefix, const char *labels, gint64 id)
+static TraceText find_name(TableReader *reader, const ScanValue *row)
 {
-    guint32 *known = recall(reader, KEY_OF((gintptr)prefix, (gintptr)labels, id));
-    if (!*known) {
-        Report *report = reader->trace->report;
-        const char *label = strcmp(labels, "StringIds") == 0 ? report_name(report, id)
-                            : strcmp(labels, "GENERIC_EVENT_TYPES") == 0
-                                ? generic_type_name(reader, id)
-                                : report_enum_label(report, labels, id);
-        if (reader->table->family == FAMILY_CUDA && reader->table->owner == OWNER_THREAD)
-            label = cuda_function_name(report, label);
-        g_autofree char *text = g_strconcat(prefix ?: "", label, NULL);
-        *known = 1 + trace_intern(reader->trace, text);
-    }
-    return *known - 1;
+    return trace_intern(reader->trace, timed_row_name(reader->trace->report, reader->table,
+                                                      &row[TEXT], &row[TEXT_ID], &row[NAME_ID]));
 }
 
 static TraceText name_of(TableReader *reader, const ScanValue *row)
 {
-    const TimedTable *table = reader->table;
-    if (row[TEXT].text)
+    /* The report need not keep a copy too: each range may have a text of its own. */
+    if (row[TEXT].text && scan_is_null(&row[TEXT_ID]))
         return trace_intern(reader->trace, row[TEXT].text);
-    if (!scan_is_null(&row[TEXT_ID]))
-        return label_of(reader, table->name_prefix, "StringIds", row[TEXT_ID].integer);
-    if (!scan_is_null(&row[NAME_ID]))
-        return label_of(reader, table->name_prefix, table->name_enum ?: "StringIds",
-                        row[NAME_ID].integer);
-    return trace_intern(reader->trace, table->name_prefix ?: table->label);
+    if (!scan_is_null(&row[TEXT]))
+        return find_name(reader, row);
+    guint32 *known = recall(reader, KEY_OF(row[TEXT_ID].integer, row[NAME_ID].integer,
+                                           row[TEXT_ID].type << 8 | row[NAME_ID].type));
+    if (!*known)
+        *known = 1 + find_name(reader, row);
+    return *known - 1;
 }
 
 static void add_details(TableReader *reader, TraceEvent *event, const ScanValue *values)
@@ -151,7 +137,7 @@ static void add_details(TableReader *reader, TraceEvent *event, const ScanValue 
         if (value->type == SQL_TEXT)
             detail.text = trace_intern(reader->trace, value->text);
         else if (labels)
-            detail.text = label_of(reader, NULL, labels, value->integer);
+            detail.text = label_of(reader, labels, value->integer);
         else if (value->type == SQL_INT)
             detail.integer = value->integer;
         else
@@ -315,5 +301,4 @@ void trace_read_table(Trace *trace, const TimedTable *table)
             (table->shape == TIMED_COUNTER ? read_counter_row : read_row)(&reader, row);
     }
     key_set_clear(&reader.memo.keys);
-    table_free(reader.generic_types);
 }
