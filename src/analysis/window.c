@@ -86,7 +86,7 @@ gboolean window_of_nvtx_range(Report *report, const char *text, TimeWindow *wind
     if (!report_check(report, error))
         return FALSE;
     if (instances->len == 0)
-        return fail_with(error, "%s has no NVTX range '%s'; --report nvtx_sum lists them",
+        return fail_with(error, "%s has no NVTX range '%s'; 'weft stats -r nvtx_sum' lists them",
                          report_path(report), name);
     if (index >= instances->len)
         return fail_with(error, "the last instance of '%s' in %s is number %u", name,

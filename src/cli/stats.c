@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/message.h"
 #include "cli/output.h"
+#include "cli/time_filter.h"
 #include "report/enums.h"
 
 enum {
@@ -14,8 +15,7 @@ enum {
 
 typedef struct {
     GStrv reports; /* NULL for every summary that has data */
-    TimeWindow window;
-    char *time_filter, *nvtx_filter;
+    TimeFilter filter;
     OutputOptions output;
     gboolean follows_recording; /* whose warnings the user has just seen */
 } StatsOptions;
@@ -23,8 +23,7 @@ typedef struct {
 static void stats_options_clear(StatsOptions *options)
 {
     g_strfreev(options->reports);
-    g_free(options->time_filter);
-    g_free(options->nvtx_filter);
+    time_filter_clear(&options->filter);
     output_options_clear(&options->output);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(StatsOptions, stats_options_clear)
@@ -83,10 +82,10 @@ static char *command_for(const char *name, const Report *report, const StatsOpti
 {
     GString *command = g_string_new("weft stats -r");
     append_word(command, name);
-    if (options->time_filter)
-        append_word(g_string_append(command, " --filter-time"), options->time_filter);
-    if (options->nvtx_filter)
-        append_word(g_string_append(command, " --filter-nvtx"), options->nvtx_filter);
+    if (options->filter.time)
+        append_word(g_string_append(command, " --filter-time"), options->filter.time);
+    if (options->filter.nvtx_range)
+        append_word(g_string_append(command, " --filter-nvtx"), options->filter.nvtx_range);
     append_word(command, report_path(report));
     return g_string_free(command, FALSE);
 }
@@ -136,17 +135,11 @@ static gboolean print_overview(Output *output, const StatsQuery *query, const St
 static gboolean print_file(Output *output, const char *path, const StatsOptions *options,
                            GError **error)
 {
-    g_autoptr(Report) report = report_open(path, error);
-    TimeWindow range = ALL_TIME;
-    if (!report || (options->nvtx_filter &&
-                    !window_of_nvtx_range(report, options->nvtx_filter, &range, error)))
+    TimeWindow window;
+    g_autoptr(Report) report = time_filter_open(&options->filter, path, &window, error);
+    if (!report)
         return FALSE;
-    StatsQuery query = {
-        report, {MAX(options->window.start, range.start), MIN(options->window.end, range.end)}};
-    if (query.window.start > query.window.end)
-        return fail_with(error, "in %s, the range '%s' lies outside --filter-time", path,
-                         options->nvtx_filter);
-
+    StatsQuery query = {report, window};
     if (!options->reports)
         return print_overview(output, &query, options, error);
     for (char **name = options->reports; *name; name++) {
@@ -180,8 +173,7 @@ static gboolean print_files(const char *const *paths, const StatsOptions *option
 
 gboolean stats_print_summaries(const char *report_path, GError **error)
 {
-    StatsOptions options = {
-        .window = ALL_TIME, .output = OUTPUT_OPTIONS_INIT, .follows_recording = TRUE};
+    StatsOptions options = {.output = OUTPUT_OPTIONS_INIT, .follows_recording = TRUE};
     return print_files((const char *[]){report_path, NULL}, &options, error);
 }
 
@@ -198,7 +190,7 @@ static gboolean check_report_names(GStrv names, GError **error)
 
 static gboolean stats(const Command *command, char **argv, GError **error)
 {
-    g_auto(StatsOptions) options = {.window = ALL_TIME, .output = OUTPUT_OPTIONS_INIT};
+    g_auto(StatsOptions) options = {.output = OUTPUT_OPTIONS_INIT};
     g_autofree char *nsys_export = NULL;
     g_autofree char *nsys_scripts = NULL;
     gboolean lists_reports = FALSE, nsys_exports_again = FALSE;
@@ -206,10 +198,7 @@ static gboolean stats(const Command *command, char **argv, GError **error)
         {"report", 'r', FLAG_LIST, &options.reports, "NAME,...",
          "Reports to print (default: the summaries that have data)"},
         OUTPUT_FLAGS(&options.output),
-        {"filter-time", 0, FLAG_TEXT, &options.time_filter, "START/END",
-         "Only events that touch this time, such as 1.5s/2s"},
-        {"filter-nvtx", 0, FLAG_TEXT, &options.nvtx_filter, "NAME[@DOMAIN][/INDEX]",
-         "Only events during this NVTX range"},
+        TIME_FILTER_FLAGS(&options.filter),
         {"help-reports", 0, FLAG_SWITCH, &lists_reports, NULL, "List the reports"},
         {"force-export", 0, FLAG_BOOL, &nsys_exports_again},
         {"sqlite", 0, FLAG_TEXT, &nsys_export},
@@ -225,8 +214,7 @@ static gboolean stats(const Command *command, char **argv, GError **error)
     }
     if (!files[0])
         return fail_usage(error, "stats needs a report file, as in: %s", command->example);
-    if (!check_report_names(options.reports, error) ||
-        (options.time_filter && !window_parse(options.time_filter, &options.window, error)))
+    if (!check_report_names(options.reports, error) || !time_filter_check(&options.filter, error))
         return FALSE;
     if (nsys_scripts)
         message("--report-dir is ignored: weft runs no report scripts; see 'weft query --help'");

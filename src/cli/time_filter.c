@@ -8,6 +8,12 @@ void time_filter_clear(TimeFilter *filter)
     g_clear_pointer(&filter->nvtx_range, g_free);
 }
 
+gboolean time_filter_check(const TimeFilter *filter, GError **error)
+{
+    TimeWindow window;
+    return !filter->time || window_parse(filter->time, &window, error);
+}
+
 static gboolean narrow_to_range(Report *report, const char *name, TimeWindow *window,
                                 GError **error)
 {

@@ -22,6 +22,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TimeFilter, time_filter_clear)
      "Only events during this NVTX range"}
 /* clang-format on */
 
+/* FALSE if --filter-time is malformed, which no report is needed to tell. */
+gboolean time_filter_check(const TimeFilter *filter, GError **error);
+
 /* Opens the report at `path`, and finds the time in it that both flags allow. */
 Report *time_filter_open(const TimeFilter *filter, const char *path, TimeWindow *window,
                          GError **error);
