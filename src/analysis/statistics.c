@@ -59,16 +59,26 @@ static void select_rank(gint64 *values, size_t count, size_t rank)
     }
 }
 
-static double median_of(gint64 *values, size_t count)
+gint64 series_select(Series *series, size_t rank, gint64 *previous)
 {
-    size_t middle = count / 2;
-    select_rank(values, count, middle);
-    if (count % 2)
-        return (double)values[middle];
-    gint64 lower = values[0];
-    for (size_t i = 1; i < middle; i++)
-        lower = MAX(lower, values[i]);
-    return ((double)lower + (double)values[middle]) / 2;
+    gint64 *values = series->values;
+    select_rank(values, series->count, rank);
+    if (previous) {
+        gint64 greatest = values[0];
+        for (size_t i = 1; i < rank; i++)
+            greatest = MAX(greatest, values[i]);
+        *previous = greatest;
+    }
+    return values[rank];
+}
+
+static double median_of(Series *series)
+{
+    size_t middle = series->count / 2;
+    if (series->count % 2)
+        return (double)series_select(series, middle, NULL);
+    gint64 lower, upper = series_select(series, middle, &lower);
+    return ((double)lower + (double)upper) / 2;
 }
 
 Statistics series_statistics(Series *series)
@@ -94,7 +104,7 @@ Statistics series_statistics(Series *series)
         squares += distance * distance;
     }
     result.deviation = count > 1 ? sqrt(squares / (double)(count - 1)) : 0;
-    result.median = median_of(values, count);
+    result.median = median_of(series);
     return result;
 }
 

@@ -60,6 +60,12 @@ static inline void series_add(Series *series, gint64 value)
     series->values[series->count++] = value;
 }
 
+/*
+ * The value that sorting would put at `rank`, found by reordering less. `previous`, unless it is
+ * NULL, gets the one before that; `rank` must then be above 0.
+ */
+gint64 series_select(Series *series, size_t rank, gint64 *previous);
+
 typedef struct {
     gint64 count, total, min, max;
     double mean, median, deviation;

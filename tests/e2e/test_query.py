@@ -77,6 +77,13 @@ def test_statistics_agree_with_pythons(report, count):
     assert deviation == pytest.approx(statistics.stdev(values), rel=1e-5)
 
 
+def test_percentiles_order_negative_numbers_and_fractions(report):
+    assert query(report, """
+        SELECT percentile(value, 0), percentile(value, 20), percentile(value, 30), median(value),
+            percentile(value, 100) FROM json_each('[0.5, -2.5, 1e300, -1e300, 0, -0.5]')""") == [
+        (-1e300, -2.5, -1.5, -0.25, 1e300)]
+
+
 def test_statistics_of_nothing_and_of_one(report):
     assert query(report, "SELECT median(1), percentile(1, 5), stddev(1) WHERE 0") == [(None,) * 3]
     assert query(report, "SELECT median(2.5), stddev(2.5), stddev(NULL)") == [(2.5, 0, None)]

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
+#include "analysis/summary.h"
 #include "report/names.h"
-#include "report/sorting.h"
 
 static void fail(sqlite3_context *context, const char *problem)
 {
@@ -30,8 +30,29 @@ static void *group_state(sqlite3_context *context, size_t size)
     return state;
 }
 
+/* A double's bits sort as it does, once the magnitude of a negative one is flipped. */
+typedef union {
+    double value;
+    gint64 bits;
+} DoubleBits;
+
+static gint64 flip_negative(gint64 bits)
+{
+    return bits < 0 ? bits ^ G_MAXINT64 : bits;
+}
+
+static gint64 key_of(double value)
+{
+    return flip_negative((DoubleBits){.value = value}.bits);
+}
+
+static double value_of(gint64 key)
+{
+    return (DoubleBits){.bits = flip_negative(key)}.value;
+}
+
 typedef struct {
-    GArray *values; /* double */
+    Series keys;
     double percent;
 } Percentile;
 
@@ -46,30 +67,26 @@ static void percentile_step(sqlite3_context *context, int count, sqlite3_value *
     Percentile *state = group_state(context, sizeof *state);
     if (!state || !read_number(context, arguments[0], &value))
         return;
-    if (!state->values)
-        *state = (Percentile){g_array_new(FALSE, FALSE, sizeof(double)), percent};
+    if (!state->keys.count)
+        state->percent = percent;
     if (percent != state->percent)
         fail(context, "needs the same percentage for every row of a group");
-    g_array_append_val(state->values, value);
-}
-
-static int compare_doubles(const void *a, const void *b)
-{
-    return COMPARE(*(const double *)a, *(const double *)b);
+    series_add(&state->keys, key_of(value));
 }
 
 static void percentile_final(sqlite3_context *context)
 {
-    const Percentile *state = sqlite3_aggregate_context(context, 0);
-    g_autoptr(GArray) values = state ? state->values : NULL;
-    if (!values)
+    Percentile *state = sqlite3_aggregate_context(context, 0);
+    if (!state || !state->keys.count)
         return;
-    sort_array(values, compare_doubles);
-    double rank = state->percent * (values->len - 1) / 100;
-    double below = g_array_index(values, double, (size_t)floor(rank));
-    double above = g_array_index(values, double, (size_t)ceil(rank));
-    sqlite3_result_double(context,
-                          below == above ? below : below + (above - below) * (rank - floor(rank)));
+    double rank = state->percent * (double)(state->keys.count - 1) / 100;
+    double fraction = rank - floor(rank);
+    gint64 previous = 0;
+    double above =
+        value_of(series_select(&state->keys, (size_t)ceil(rank), fraction > 0 ? &previous : NULL));
+    double below = fraction > 0 ? value_of(previous) : above;
+    series_clear(&state->keys);
+    sqlite3_result_double(context, below == above ? below : below + (above - below) * fraction);
 }
 
 /* Welford's method: times are large and close together, so a sum of squares would cancel. */
