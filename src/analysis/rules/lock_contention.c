@@ -90,13 +90,10 @@ static gboolean add_openmp_locks(Sites *sites, Report *report)
 static void report_site(RuleRun *run, const Site *site)
 {
     const Wait *longest = &site->longest;
-    const Frame *caller = longest->caller;
-    RULE_FOUND(run, finding_on_thread(site->time, longest->span, longest->thread),
-               cell_int(site->time), cell_int(site->count), cell_int(site->thread_count),
-               cell_int(site->longest_time), cell_int(longest->span.start),
-               cell_pid(longest->thread), cell_tid(longest->thread), cell_text(longest->call),
-               cell_text(caller ? caller->function : NULL),
-               cell_text(caller ? frame_module_name(caller) : NULL));
+    RULE_FOUND(
+        run, finding_on_thread(site->time, longest->span, longest->thread), cell_int(site->time),
+        cell_int(site->count), cell_int(site->thread_count), cell_int(site->longest_time),
+        CALL_SITE_CELLS(longest->span.start, longest->thread, longest->call, longest->caller));
 }
 
 static gboolean find_contention(RuleRun *run)
@@ -129,12 +126,7 @@ const Rule lock_contention_rule = {
                                      {"Waits", COLUMN_COUNT},
                                      {"Threads", COLUMN_COUNT},
                                      {"Longest", COLUMN_TIME},
-                                     {"Start", COLUMN_TIME},
-                                     {"PID", COLUMN_ID},
-                                     {"TID", COLUMN_ID},
-                                     {"Call"},
-                                     {"Caller"},
-                                     {"Module"},
+                                     CALL_SITE_COLUMNS,
                                      {0}},
     .find = find_contention,
 };

@@ -17,6 +17,16 @@ void rule_found(RuleRun *run, Finding finding, const Cell *cells, size_t count);
     rule_found(run, finding, (const Cell[]){__VA_ARGS__}, \
                G_N_ELEMENTS(((const Cell[]){__VA_ARGS__})))
 
+/* The last columns of a rule about OS calls. `caller` is a Frame, or NULL. */
+/* clang-format off */
+#define CALL_SITE_COLUMNS \
+    {"Start", COLUMN_TIME}, {"PID", COLUMN_ID}, {"TID", COLUMN_ID}, {"Call"}, {"Caller"}, {"Module"}
+/* clang-format on */
+#define CALL_SITE_CELLS(start, thread, call, caller) \
+    cell_int(start), cell_pid(thread), cell_tid(thread), cell_text(call), \
+        cell_text((caller) ? (caller)->function : NULL), \
+        cell_text((caller) ? frame_module_name(caller) : NULL)
+
 static inline Finding finding_on_thread(gint64 cost, TimeWindow span, gint64 global_tid)
 {
     return (Finding){cost, span.start, time_between(span.start, span.end), global_tid};

@@ -149,13 +149,11 @@ static void report_traffic(RuleRun *run, const Traffic *traffic, gint64 period)
 {
     gint64 sampled_time = MIN(traffic->sampled_periods, G_MAXINT32) * period;
     gint64 time = MAX(traffic->time, sampled_time - traffic->other_time);
-    const Frame *caller = traffic->caller;
-    RULE_FOUND(run, finding_on_thread(time, traffic->span, traffic->thread), cell_int(time),
-               cell_int(traffic->count), cell_real((double)traffic->bytes / (double)traffic->count),
-               cell_int(time_between(traffic->span.start, traffic->span.end)),
-               cell_int(traffic->span.start), cell_pid(traffic->thread), cell_tid(traffic->thread),
-               cell_text(traffic->function), cell_text(caller ? caller->function : NULL),
-               cell_text(caller ? frame_module_name(caller) : NULL));
+    RULE_FOUND(
+        run, finding_on_thread(time, traffic->span, traffic->thread), cell_int(time),
+        cell_int(traffic->count), cell_real((double)traffic->bytes / (double)traffic->count),
+        cell_int(time_between(traffic->span.start, traffic->span.end)),
+        CALL_SITE_CELLS(traffic->span.start, traffic->thread, traffic->function, traffic->caller));
 }
 
 static gboolean find_tiny_io(RuleRun *run)
@@ -196,12 +194,7 @@ const Rule tiny_io_rule = {
                                      {"Recorded Calls", COLUMN_COUNT},
                                      {"Avg Bytes", COLUMN_COUNT},
                                      {"Duration", COLUMN_TIME},
-                                     {"Start", COLUMN_TIME},
-                                     {"PID", COLUMN_ID},
-                                     {"TID", COLUMN_ID},
-                                     {"Call"},
-                                     {"Caller"},
-                                     {"Module"},
+                                     CALL_SITE_COLUMNS,
                                      {0}},
     .find = find_tiny_io,
 };
