@@ -1,4 +1,5 @@
 /* Perfetto's protocol buffer: a packet for each event, with names and stacks interned. */
+#include "analysis/frame_label.h"
 #include "formats/trace/trace.h"
 #include "perfetto.pb-c.h"
 
@@ -139,7 +140,8 @@ static guint64 frame_id(Perfetto *perfetto, StacksKind kind, const Stacks *stack
     Perfetto__Frame frame = PERFETTO__FRAME__INIT, *item = &frame;
     SET(frame, iid, id);
     SET(frame, function_name_id,
-        text_id(perfetto, FUNCTION_NAMES, trace_intern(perfetto->trace, own->function)));
+        text_id(perfetto, FUNCTION_NAMES,
+                trace_intern(perfetto->trace, frame_label(perfetto->report, own))));
     SET(frame, mapping_id, mapping_id(perfetto, own->module));
     SET(frame, rel_pc, own->address); /* its mapping starts at 0 */
     Perfetto__InternedData data = PERFETTO__INTERNED_DATA__INIT;

@@ -1,12 +1,13 @@
 """weft export --type folded, pprof and flamegraph."""
 
+import json
 import re
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 from harness import sql, weft
-from outside_readers import chromium, pprof, pprof_top, speedscope
+from outside_readers import PerfettoTrace, chromium, pprof, pprof_top, speedscope
 from planting import HOSTILE, MS, Planted, thread
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -47,6 +48,20 @@ def test_folded_stacks_add_up_by_thread_name_and_function(solver):
     ]
     assert export("folded", solver, "--filter-time", "4ms/10ms").splitlines() == [
         "solver;main 1", "solver;main;solve 2"]
+
+
+def test_a_stripped_files_functions_stay_apart_in_wefts_own_recordings():
+    with Planted() as report:
+        report.add("META_DATA_EXPORT", name="WEFT_FORMAT_VERSION", value="1")
+        report.samples(2, ["main", "libc:0x1000"])
+        report.samples(1, ["main", "libc:0x2000"], start=5 * MS)
+    assert export("folded", report.path).splitlines() == [
+        "thread 1;main;0x1000 in libc.so.6 2", "thread 1;main;0x2000 in libc.so.6 1"]
+    events = json.loads(export("chrome", report.path))["traceEvents"]
+    assert [event["name"] for event in events if event["ph"] == "i"] == [
+        "0x1000 in libc.so.6", "0x1000 in libc.so.6", "0x2000 in libc.so.6"]
+    weft("export", "-t", "perfetto", report.path)
+    assert PerfettoTrace("planted.pftrace").samples[2][2] == ["main", "0x2000 in libc.so.6"]
 
 
 def test_os_stacks_weigh_each_nanosecond_once(solver):

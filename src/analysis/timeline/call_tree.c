@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/frame_label.h"
 #include "report/sorting.h"
-#include "report/stacks.h"
 
 enum {
     LIGHTEST_SHARE = 10000,
@@ -64,16 +64,6 @@ static void weigh_stacks(Builder *builder, TimeWindow window, Group scope)
     }
 }
 
-static const char *name_in_tree(Report *report, const Frame *frame)
-{
-    if (!frame->is_unresolved)
-        return frame->function;
-    const char *module = frame_module_name(frame);
-    if (frame_is_function(report, frame))
-        return report_intern_printf(report, "%s in %s", frame->function, module);
-    return *module == '[' ? module : report_intern_printf(report, "[%s]", module);
-}
-
 static guint32 function_at(Builder *builder, guint32 stack_number, guint32 depth)
 {
     const Stack *stack = &builder->stacks->stacks[stack_number];
@@ -83,7 +73,7 @@ static guint32 function_at(Builder *builder, guint32 stack_number, guint32 depth
         stack->frames[builder->direction == TREE_BOTTOM_UP ? depth : stack->depth - 1 - depth];
     if (!builder->function_of_frame[position]) {
         const Frame *frame = &builder->stacks->frames[position];
-        TreeFunction function = {name_in_tree(builder->report, frame), frame->module};
+        TreeFunction function = {frame_label(builder->report, frame), frame->module};
         guint32 number = key_set_add(&builder->function_keys,
                                      KEY_OF((gintptr)function.name, (gintptr)function.module));
         *(TreeFunction *)array_slot(builder->tree->functions, number) = function;

@@ -4,9 +4,8 @@
 #include "analysis/timeline/lane.h"
 #include "analysis/window.h"
 
-/* All the code without a name in one module counts as one function, called "[MODULE]". */
 typedef struct {
-    const char *name;
+    const char *name; /* by frame_label */
     const char *module;
 } TreeFunction;
 

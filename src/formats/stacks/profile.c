@@ -1,5 +1,6 @@
 #include "formats/stacks/profile.h"
 
+#include "analysis/frame_label.h"
 #include "analysis/sample_period.h"
 #include "report/names.h"
 
@@ -85,12 +86,9 @@ void profile_free(Profile *profile)
 static Frame labelled_frame(Profile *profile, guint32 position)
 {
     Frame frame = profile->stacks->frames[position];
-    if (frame.is_unresolved && !profile->labels[position]) {
-        const char *module = frame_module_name(&frame);
-        profile->labels[position] = report_intern_printf(
-            profile->report, *module == '[' ? "%s" : "[%s]", *module ? module : "unknown");
-    }
-    frame.function = profile->labels[position] ?: frame.function;
+    if (!profile->labels[position])
+        profile->labels[position] = frame_label(profile->report, &frame);
+    frame.function = profile->labels[position];
     return frame;
 }
 

@@ -28,10 +28,7 @@ Profile *profile_new(const ExportRequest *request, GError **error);
 void profile_free(Profile *profile);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
 
-/*
- * The path's Frames, outermost first, at least one; valid until the next call. Code without a name
- * is called after its module, so that its addresses add up.
- */
+/* The path's Frames by frame_label, outermost first, at least one; valid until the next call. */
 const GArray *profile_frames(Profile *profile, const ProfilePath *path);
 
 /* The thread's name, else the process's, else its id. Interned. */

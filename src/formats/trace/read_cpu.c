@@ -1,4 +1,5 @@
 /* Thread states and samples, which take more than one row to make an event. */
+#include "analysis/frame_label.h"
 #include "analysis/thread_states.h"
 #include "formats/trace/reading.h"
 
@@ -44,6 +45,7 @@ void trace_read_samples(Trace *trace, const TimedTable *table)
 {
     TraceText category = trace_intern(trace, table->label), weight = trace_intern(trace, "weight");
     const Stacks *stacks = report_stacks(trace->report, STACKS_OF_SAMPLES);
+    g_autofree guint32 *names = g_new0(guint32, stacks->stack_count); /* plus one */
     const GArray *samples = report_samples(trace->report);
     for (guint i = 0; i < samples->len; i++) {
         const Sample *sample = &g_array_index(samples, Sample, i);
@@ -54,9 +56,13 @@ void trace_read_samples(Trace *trace, const TimedTable *table)
         TraceEvent *event = begin_event(&buffer, TRACE_SAMPLE, lane, sample->time, sample->time);
         event->stacks = STACKS_OF_SAMPLES;
         event->stack = stacks->stacks[sample->stack].depth ? sample->stack : 0;
-        event->name =
-            trace_intern(trace, event->stack ? stacks_frame(stacks, event->stack, 0)->function
-                                             : table->name_prefix);
+        guint32 *name = &names[event->stack];
+        if (!*name)
+            *name = 1 + trace_intern(trace, event->stack
+                                                ? frame_label(trace->report,
+                                                              stacks_frame(stacks, event->stack, 0))
+                                                : table->name_prefix);
+        event->name = *name - 1;
         event->category = category;
         if (sample->weight > 1)
             add_detail(event, (TraceDetail){weight, SQL_INT, .integer = sample->weight});
