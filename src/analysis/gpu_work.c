@@ -201,6 +201,22 @@ static const struct {
     [GPU_GRAPH] = {OPERATION_COLUMNS ", graphId", read_graph},
 };
 
+/* A number that wrapped would pass for another GPU's, or find the wrong call. */
+static gboolean check_ids(Report *report, const GpuOperation *operation, const ScanValue *row)
+{
+    const char *column = operation->correlation != integer_or_unknown(&row[3]) ? "correlationId"
+                         : operation->device != row[4].integer                 ? "deviceId"
+                         : operation->context != row[5].integer                ? "contextId"
+                         : operation->green_context != (row[6].integer ?: GPU_UNKNOWN)
+                             ? "greenContextId"
+                         : operation->stream != row[7].integer ? "streamId"
+                                                               : NULL;
+    if (column)
+        report_fail(report, "a %s in %s is out of range", column,
+                    gpu_operation_table(operation->kind));
+    return !column;
+}
+
 static int compare_operations(const void *left, const void *right)
 {
     return COMPARE(((const GpuOperation *)left)->start, ((const GpuOperation *)right)->start);
@@ -226,6 +242,8 @@ static void *load_operations(Report *report)
                                       /* Some versions write 0 for none. */
                                       .green_context = row[6].integer ?: GPU_UNKNOWN,
                                       .stream = row[7].integer};
+            if (!check_ids(report, &operation, row))
+                break;
             operation.call = find_call(calls, operation.process, operation.correlation);
             operation_readers[kind].read(work, &operation, row + OPERATION_COLUMN_COUNT);
             g_array_append_val(work->operations, operation);

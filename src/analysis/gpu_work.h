@@ -62,7 +62,7 @@ typedef struct {
 const GArray *report_cuda_calls(Report *report);
 /* The call with that correlation id in the process of `global_id`, or NULL. */
 const CudaCall *report_cuda_call(Report *report, gint64 global_id, gint64 correlation);
-/* Every GpuOperation, in order of start. */
+/* Every GpuOperation, in order of start. An id too wide for its member fails the report. */
 const GArray *report_gpu_operations(Report *report);
 
 const char *gpu_operation_table(GpuOperationKind kind);

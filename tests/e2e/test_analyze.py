@@ -102,6 +102,18 @@ def test_gaps_are_per_gpu_and_leave_out_the_profilers_own_work():
         (1000 * MS,)]
 
 
+@pytest.mark.parametrize("column, largest", [
+    ("deviceId", 1023), ("greenContextId", 2**18 - 1), ("correlationId", 2**32 - 1),
+    ("contextId", 2**32 - 1), ("streamId", 2**32 - 1)])
+def test_a_gpu_id_is_kept_whole_or_refused(column, largest):
+    with Planted() as report:
+        report.kernel("k", 0, 1, greenContextId=0)
+        report.db.execute(f"UPDATE CUPTI_ACTIVITY_KIND_KERNEL SET {column} = {largest}")
+    assert str(largest) in weft("stats", "-f", "csv", "-r", "cuda_gpu_trace", report.path).stdout
+    report.db.execute(f"UPDATE CUPTI_ACTIVITY_KIND_KERNEL SET {column} = {largest + 1}")
+    assert f"a {column} in" in weft("analyze", report.save(), status=1).stderr
+
+
 def test_neighbouring_chunks_of_low_use_are_merged():
     with Planted() as report:
         for start, end in (0, 110), (20, 105), (250, 270), (300, 350), (460, 500):
