@@ -56,6 +56,7 @@ typedef struct {
     Output *output;
     const OutputOptions *options;
     const char *path;
+    gboolean were_named; /* the rules, perhaps with options */
 } Printer;
 
 static gboolean print_findings(const Printer *printer, const Findings *findings, GError **error)
@@ -64,7 +65,9 @@ static gboolean print_findings(const Printer *printer, const Findings *findings,
     gboolean explains = findings->count && !printer->options->quiet;
     gboolean is_read = output_is_for_reading(printer->output);
     g_autofree char *total = describe_total(findings);
-    g_autofree char *see_all = g_strdup_printf("--rule %s:rows=all", rule->name);
+    g_autofree char *see_all = printer->were_named
+                                   ? g_strdup("add :rows=all to the rule")
+                                   : g_strdup_printf("--rule %s:rows=all", rule->name);
 
     if (!output_begin(printer->output, &(OutputHeading){printer->path, rule->name, rule->title},
                       error))
@@ -136,8 +139,8 @@ static gboolean print_overview(const Printer *printer, GPtrArray *results, GErro
     return TRUE;
 }
 
-static gboolean run_rules(const Printer *printer, const GArray *requests, gboolean were_named,
-                          Report *report, TimeWindow window, GError **error)
+static gboolean run_rules(const Printer *printer, const GArray *requests, Report *report,
+                          TimeWindow window, GError **error)
 {
     g_autoptr(GPtrArray) results = g_ptr_array_new_with_free_func((GDestroyNotify)findings_free);
     for (guint i = 0; i < requests->len; i++) {
@@ -147,14 +150,20 @@ static gboolean run_rules(const Printer *printer, const GArray *requests, gboole
             return FALSE;
         g_ptr_array_add(results, findings);
     }
-    if (!were_named && output_is_for_reading(printer->output))
+    if (!printer->were_named && output_is_for_reading(printer->output))
         return print_overview(printer, results, error);
 
+    gboolean has_printed = FALSE;
     for (guint i = 0; i < results->len; i++) {
         const Findings *findings = results->pdata[i];
-        if ((were_named || findings->count) && !print_findings(printer, findings, error))
+        if (!printer->were_named && !findings->count)
+            continue;
+        if (!print_findings(printer, findings, error))
             return FALSE;
+        has_printed = TRUE;
     }
+    if (!has_printed && !printer->options->quiet)
+        message("no rule found anything");
     return TRUE;
 }
 
@@ -172,6 +181,14 @@ static GArray *parse_requests(GStrv texts, GError **error)
         g_array_append_val(requests, request);
     }
     return g_steal_pointer(&requests);
+}
+
+/* "Nothing found" would otherwise read as a clean bill. */
+static void mention_empty_window(const Report *report, TimeWindow window)
+{
+    gint64 duration = report_duration(report);
+    if (duration > 0 && window.start > duration)
+        message("the filter starts after the recording ends, at %.3f s", (double)duration / 1e9);
 }
 
 static gboolean analyze(const Command *command, char **argv, GError **error)
@@ -201,8 +218,12 @@ static gboolean analyze(const Command *command, char **argv, GError **error)
     g_autoptr(Report) report =
         requests ? time_filter_open(&filter, files[0], &window, error) : NULL;
     g_autoptr(Output) output = report ? output_new(&options, requests->len > 1, error) : NULL;
-    return output && run_rules(&(Printer){output, &options, report_path(report)}, requests,
-                               names != NULL, report, window, error);
+    if (!output)
+        return FALSE;
+    if (!options.quiet)
+        mention_empty_window(report, window);
+    Printer printer = {output, &options, report_path(report), names != NULL};
+    return run_rules(&printer, requests, report, window, error);
 }
 
 static int run(const Command *command, char **argv, GError **error)

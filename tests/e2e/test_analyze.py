@@ -83,7 +83,7 @@ def test_waits_for_the_gpu_count_once_and_the_longest_are_kept():
     assert len(findings(report.path, "cuda_api_sync")) == 50
     assert len(findings(report.path, "cuda_api_sync:rows=all")) == 1001
     text = weft("analyze", "-r", "cuda_api_sync", report.path).stdout
-    assert "1001 findings, 508.5 us in all" in text and "951 more" in text
+    assert "1001 findings, 508.5 us in all" in text and "951 more; for all: add :rows=all" in text
 
 
 def test_gaps_are_per_gpu_and_leave_out_the_profilers_own_work():
@@ -217,6 +217,16 @@ def test_the_overview_puts_the_costliest_first_and_accounts_for_every_rule():
     assert [table["name"] for table in tables] == [
         "cuda_api_sync", "gpu_time_util", "lock_contention"]
     assert "has no CUDA fills" in weft("analyze", "-r", "cuda_memset_sync", report.path).stderr
+
+
+def test_an_empty_result_says_why():
+    with Planted() as report:
+        report.add("ANALYSIS_DETAILS", duration=20 * MS)
+        report.os_call("pthread_mutex_lock", 0, 9 * MS)
+    result = weft("analyze", "-f", "csv", "--filter-time", "1s/", report.path)
+    assert (result.stdout, result.stderr.splitlines()) == ("", [
+        "weft: the filter starts after the recording ends, at 0.020 s",
+        "weft: no rule found anything"])
 
 
 @pytest.mark.parametrize("rule, cause", [
