@@ -125,6 +125,12 @@ def test_a_script_on_standard_input_may_keep_temporary_tables(report):
     assert [table["rows"] for table in json.loads(both)] == [[{"a": 1}], [{"b": 2}]]
 
 
+def test_columns_that_share_a_name_are_all_kept(report):
+    text = "SELECT * FROM (SELECT 1 AS a), (SELECT 2 AS a), (SELECT 3 AS a)"
+    assert json.loads(weft("query", "-f", "json", report, text).stdout) == [
+        {"a": 1, "a:1": 2, "a:2": 3}]
+
+
 def test_a_long_result_is_whole(report):
     text = """WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n LIMIT 20000)
         SELECT * FROM n"""

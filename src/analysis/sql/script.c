@@ -183,13 +183,28 @@ static void add_value(Table *table, sqlite3_stmt *statement, int column)
     }
 }
 
+/* A join repeats names, and whoever reads JSON or CSV by name would keep only one of each. */
+static void add_columns(Table *table, sqlite3_stmt *statement)
+{
+    g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (int i = 0; i < sqlite3_column_count(statement); i++) {
+        const char *given = sqlite3_column_name(statement, i);
+        char *name = g_strdup(given);
+        for (unsigned repeat = 1; g_hash_table_contains(taken, name); repeat++) {
+            g_free(name);
+            name = g_strdup_printf("%s:%u", given, repeat);
+        }
+        table_add_column(table, name, COLUMN_ANY);
+        g_hash_table_add(taken, name);
+    }
+}
+
 Table *script_read_result(Script *script, TableDrain drain, GError **error)
 {
     sqlite3_stmt *statement = script->statement;
     int column_count = sqlite3_column_count(statement);
     g_autoptr(Table) table = table_new(NULL);
-    for (int i = 0; i < column_count; i++)
-        table_add_column(table, sqlite3_column_name(statement, i), COLUMN_ANY);
+    add_columns(table, statement);
     table->drain = drain;
 
     for (; script->status == SQLITE_ROW; script->status = sqlite3_step(statement)) {
