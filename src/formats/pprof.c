@@ -100,7 +100,7 @@ static gboolean knows_time(const Profile *profile)
     return profile->kind == EXPORT_OS_STACKS || profile->period > 0;
 }
 
-static void write_header(Pprof *pprof)
+static void write_header(Pprof *pprof, TimeWindow window)
 {
     const Profile *profile = pprof->profile;
     gboolean is_cpu = profile->kind == EXPORT_CPU_STACKS;
@@ -113,7 +113,7 @@ static void write_header(Pprof *pprof)
     header.n_sample_type = knows_time(profile) ? 2 : 1;
     header.period_type = profile->period ? &time : &count;
     header.period = profile->period ?: 1;
-    header.duration_nanos = report_duration(profile->report);
+    header.duration_nanos = window_overlap(window, 0, report_duration(profile->report));
     g_autoptr(Scan) scan =
         scan_new(profile->report, "TARGET_INFO_SESSION_START_TIME", "utcEpochNs");
     const ScanValue *start = scan_next(scan);
@@ -167,7 +167,7 @@ static gboolean write_pprof(const ExportRequest *request, Sink *sink, GError **e
         return FALSE;
     g_autoptr(GArray) locations = g_array_new(FALSE, FALSE, sizeof(guint64));
     Pprof pprof = {sink, profile, .locations = locations};
-    write_header(&pprof);
+    write_header(&pprof, request->window);
     write_program_mapping(&pprof);
     for (guint i = 0; i < profile->paths->len; i++)
         write_sample(&pprof, &g_array_index(profile->paths, ProfilePath, i));

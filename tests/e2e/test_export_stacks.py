@@ -86,6 +86,14 @@ def test_pprof_reads_time_counts_and_labels(solver):
     assert pprof_top("waits.pb.gz")["load"] == ("0", "7ms")
 
 
+def test_pprofs_duration_is_that_of_the_filter():
+    with Planted() as report:
+        report.add("ANALYSIS_DETAILS", duration=900 * MS)
+        report.samples(20, ["main"])
+    weft("export", "-t", "pprof", "--filter-time", "5ms/15ms", report.path)
+    assert "Duration: 10ms" in pprof("planted.pb.gz", "-top")
+
+
 @pytest.mark.parametrize("name, expected", [("out.folded", ("9", "1")),
                                             ("out.pb.gz", ("18.00ms", "2.00ms"))])
 def test_speedscope_reads_it(solver, name, expected):

@@ -146,7 +146,9 @@ def test_gpu_memory_is_a_counter_of_what_is_in_use():
                        bytes=size, memoryOperationType=is_freed)
     name = "GPU 0: Memory in use"
     assert perfetto(report.path).counters == {name: [(10, 1000), (20, 1500), (30, 500)]}
-    assert perfetto(report.path, "--filter-time", "15/25").counters == {name: [(20, 1500)]}
+    assert perfetto(report.path, "--filter-time", "15/25").counters == {
+        name: [(15, 1000), (20, 1500)]}
+    assert perfetto(report.path, "--filter-time", "22/25").counters == {name: [(22, 1500)]}
 
 
 def test_other_sources_get_their_names_and_tracks():

@@ -8,6 +8,7 @@ typedef struct {
     GArray *idle_lanes; /* guint32: overflow tracks of this one that hold no span now */
     guint32 crowded;    /* for an overflow track, the one that it relieves; else its own number */
     double value;
+    gboolean has_early_value; /* from before the window */
 } TrackState;
 
 typedef struct {
@@ -17,6 +18,7 @@ typedef struct {
     GArray *states;
     Heap open_spans; /* by end; `item` is the track */
     guint32 next_flow;
+    gboolean is_in_window;
 } Player;
 
 #define STATE(player, track) (&g_array_index((player)->states, TrackState, track))
@@ -98,13 +100,28 @@ static void play_value(Player *player, const TraceEvent *event)
 {
     TrackState *state = STATE(player, event->key.tag);
     state->value = event->details[0].real + (event->kind == TRACE_CHANGE ? state->value : 0);
-    if (event->key.start >= player->trace->window.start)
+    state->has_early_value |= !player->is_in_window;
+    if (player->is_in_window)
         player->callbacks->value(player->format, TRACK(player, event->key.tag), event->key.start,
                                  state->value);
 }
 
+/* Counters start at the level that they had reached. */
+static void enter_window(Player *player)
+{
+    player->is_in_window = TRUE;
+    for (guint32 track = 0; track < player->states->len; track++) {
+        const TrackState *state = STATE(player, track);
+        if (state->has_early_value)
+            player->callbacks->value(player->format, TRACK(player, track),
+                                     player->trace->window.start, state->value);
+    }
+}
+
 static void play_event(Player *player, const TraceEvent *event)
 {
+    if (!player->is_in_window && event->key.start >= player->trace->window.start)
+        enter_window(player);
     end_spans_until(player, event->key.start);
     if (event->kind == TRACE_VALUE || event->kind == TRACE_CHANGE) {
         play_value(player, event);
@@ -130,6 +147,8 @@ gboolean trace_play(Trace *trace, const TraceFormat *callbacks, void *format, co
         if (++played % 65536 == 0)
             progress_update(progress, played, sorter_count(trace->events));
     }
+    if (!player.is_in_window)
+        enter_window(&player);
     end_spans_until(&player, G_MAXINT64);
     g_free(player.open_spans.entries);
     return sorter_check(trace->events, error);
