@@ -12,14 +12,27 @@ static char *format_names(void)
     return g_string_free(names, FALSE);
 }
 
-/* The format whose suffix `path` has, or NULL. */
+/* The format whose suffix `path` has, perhaps before a .gz, or NULL. */
 static const ExportFormat *format_of(const char *path)
 {
     for (const ExportFormat *const *format = export_formats; path && *format; format++) {
-        if (g_str_has_suffix(path, strrchr((*format)->suffix, '.')))
+        const char *suffix = (*format)->suffix;
+        /* Its ".plain" only keeps the default name apart from the report's. */
+        if (g_str_has_suffix(suffix, ".sqlite"))
+            suffix = ".sqlite";
+        g_autofree char *gzipped = g_strconcat(suffix, ".gz", NULL);
+        if (g_str_has_suffix(path, suffix) || g_str_has_suffix(path, gzipped))
             return *format;
     }
     return NULL;
+}
+
+/* Scripts for nsys go on to export X.nsys-rep as X.sqlite, which weft has recorded already. */
+static gboolean is_exported_already(const ExportFormat *format, const char *input, Report *report,
+                                    const char *path)
+{
+    return strcmp(format->name, "sqlite") == 0 && strcmp(input, report_path(report)) != 0 &&
+           export_would_replace_report(report, path);
 }
 
 static char *default_path(const char *report_path, const ExportFormat *format)
@@ -44,7 +57,7 @@ static gboolean export(const Command *command, char **argv, GError **error)
     g_autofree char *path = NULL;
     g_auto(GStrv) tables = NULL;
     g_auto(TimeFilter) filter = {0};
-    gboolean overwrite = FALSE, quiet = FALSE;
+    gboolean overwrite = FALSE, quiet = FALSE, nsys_omits_empty_tables = FALSE;
     const Flag flags[] = {
         {"type", 't', FLAG_CHOICE, &type, types, "Format (default: by the suffix of --output)"},
         {"output", 'o', FLAG_TEXT, &path, "FILE|-",
@@ -55,6 +68,7 @@ static gboolean export(const Command *command, char **argv, GError **error)
         {"tables", 0, FLAG_LIST, &tables, "NAME,...", "For json: only these tables"},
         TIME_FILTER_FLAGS(&filter),
         {"quiet", 'q', FLAG_SWITCH, &quiet, NULL, "Do not say what was written"},
+        {"lazy", 'l', FLAG_BOOL, &nsys_omits_empty_tables},
         {0},
     };
     g_auto(GStrv) files = flags_parse(command, flags, argv, error);
@@ -67,6 +81,8 @@ static gboolean export(const Command *command, char **argv, GError **error)
         return fail_usage(error, "export needs --type %s", types);
     if (path && !*path)
         return fail_usage(error, "--output needs a file name, or - for standard output");
+    if (tables && !*tables)
+        return fail_usage(error, "--tables needs the name of a table");
     if (!check_flag(format, EXPORT_TAKES_STACKS, stacks >= 0, "--stacks", error) ||
         !check_flag(format, EXPORT_TAKES_TABLES, tables != NULL, "--tables", error) ||
         !check_flag(format, EXPORT_TAKES_WINDOW, filter.time != NULL, "--filter-time", error) ||
@@ -80,6 +96,11 @@ static gboolean export(const Command *command, char **argv, GError **error)
         return FALSE;
     request.report = report;
     path = path ?: default_path(report_path(report), format);
+    if (is_exported_already(format, files[0], report, path)) {
+        if (!quiet)
+            message("%s is SQLite already, and is left as it is", path);
+        return TRUE;
+    }
     if (!export_report(format, &request, path, overwrite, error))
         return FALSE;
     if (!quiet && strcmp(path, "-") != 0)

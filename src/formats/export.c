@@ -27,7 +27,7 @@ static gboolean write_stream(const ExportFormat *format, const ExportRequest *re
 {
     if (fd < 0)
         return fail_errno(error, "cannot write %s", name);
-    g_autoptr(Sink) sink = sink_new(fd, name, format->is_gzipped);
+    g_autoptr(Sink) sink = sink_new(fd, name, format->is_gzipped || g_str_has_suffix(name, ".gz"));
     return format->write(request, sink, error) && report_check(request->report, error) &&
            sink_finish(sink, error);
 }
@@ -42,10 +42,10 @@ static gboolean write_standard_output(const ExportFormat *format, const ExportRe
     return write_stream(format, request, dup(STDOUT_FILENO), "to standard output", error);
 }
 
-static gboolean is_same_file(const char *one, const char *other)
+gboolean export_would_replace_report(const Report *report, const char *path)
 {
     struct stat a, b;
-    return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+    return stat(report_path(report), &a) == 0 && stat(path, &b) == 0 && a.st_dev == b.st_dev &&
            a.st_ino == b.st_ino;
 }
 
@@ -54,8 +54,10 @@ gboolean export_report(const ExportFormat *format, const ExportRequest *request,
 {
     if (strcmp(path, "-") == 0)
         return write_standard_output(format, request, error);
-    if (is_same_file(path, report_path(request->report)))
+    if (export_would_replace_report(request->report, path))
         return fail_with(error, "%s is the report itself; give -o another name", path);
+    if (!format->write && g_str_has_suffix(path, ".gz"))
+        return fail_usage(error, "%s cannot be written gzipped; run gzip on it", format->name);
 
     g_autoptr(OutputFile) file = output_file_new(path, overwrite, error);
     if (!file)

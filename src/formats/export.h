@@ -43,6 +43,8 @@ extern const ExportFormat *const export_formats[];
 /* For a format that has nothing to write: fails with "REPORT has no `what`". */
 gboolean export_lacks(const ExportRequest *request, const char *what, GError **error);
 
-/* The file is whole or absent. The path "-" stands for standard output. */
+gboolean export_would_replace_report(const Report *report, const char *path);
+
+/* The file is whole or absent, and gzipped if its name ends in .gz. "-" is standard output. */
 gboolean export_report(const ExportFormat *format, const ExportRequest *request, const char *path,
                        gboolean overwrite, GError **error);

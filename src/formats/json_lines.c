@@ -6,6 +6,7 @@
 typedef struct {
     char *key;      /* with the comma before it and the colon after */
     char *text_key; /* the same for the string that the value names, or NULL */
+    gboolean is_binary;
 } Member;
 
 static void member_clear(void *data)
@@ -34,13 +35,13 @@ static gboolean holds_string_ids(Report *report, const char *table, const char *
     return strcmp(column, "nameId") == 0 || strcmp(column, "textId") == 0;
 }
 
-static void write_value(Sink *sink, const ScanValue *value)
+static void write_value(Sink *sink, const ScanValue *value, gboolean is_binary)
 {
     if (value->type == SQL_INT) {
         sink_integer(sink, value->integer);
     } else if (value->type == SQL_REAL) {
         sink_json_real(sink, value->real);
-    } else if (strlen(value->text) == value->length) {
+    } else if (!is_binary && strlen(value->text) == value->length) {
         sink_json_text(sink, value->text, value->length);
     } else {
         g_autofree char *encoded = g_base64_encode((const guchar *)value->text, value->length);
@@ -51,7 +52,7 @@ static void write_value(Sink *sink, const ScanValue *value)
 static void write_member(Sink *sink, Report *report, const Member *member, const ScanValue *value)
 {
     sink_text(sink, member->key);
-    write_value(sink, value);
+    write_value(sink, value, member->is_binary);
     const char *text =
         member->text_key && value->type == SQL_INT ? report_string(report, value->integer) : NULL;
     if (text) {
@@ -71,7 +72,7 @@ static gboolean write_table(Report *report, const char *table, Sink *sink, GErro
                              "cannot export the column '%s' of %s: rename it, or leave the "
                              "table out with --tables",
                              *column, table);
-        Member member = {key_of(*column, "")};
+        Member member = {key_of(*column, ""), .is_binary = strcmp(*column, "binaryData") == 0};
         if (holds_string_ids(report, table, *column))
             member.text_key = key_of(*column, "_text");
         g_array_append_val(members, member);

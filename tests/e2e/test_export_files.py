@@ -1,6 +1,7 @@
 """weft export --type json and sqlite, and how every type treats its output file."""
 
 import base64
+import gzip
 import json
 import os
 import pty
@@ -41,9 +42,11 @@ def test_json_lines_name_their_table_and_resolve_strings(small):
 def test_json_lines_keep_any_text_and_bytes():
     with Planted() as report:
         report.range(HOSTILE, 0, 1, doubleValue=0.1, binaryData=b"\x00\xff\x01")
-    (row,) = json_lines(report.path, "--tables", "NVTX_EVENTS")
+        report.range("no zero byte", 0, 1, binaryData=b"\xff")
+    row, other = json_lines(report.path, "--tables", "NVTX_EVENTS")
     assert (row["text"], row["doubleValue"]) == (HOSTILE.decode(errors="replace"), 0.1)
     assert base64.b64decode(row["binaryData"]["base64"]) == b"\x00\xff\x01"
+    assert base64.b64decode(other["binaryData"]["base64"]) == b"\xff"
 
 
 def test_json_lines_hold_every_row_of_the_real_exports(exports):
@@ -95,6 +98,19 @@ def test_nothing_is_overwritten_unasked_and_the_report_never(small):
     assert "the report itself" in refusal
 
 
+def test_a_name_that_ends_in_gz_is_gzipped(small):
+    weft("export", "-o", "out.json.gz", small)
+    assert gzip.decompress(Path("out.json.gz").read_bytes()).decode() == weft(
+        "export", "-t", "chrome", "-o", "-", small).stdout
+
+
+def test_the_export_step_of_an_nsys_script_succeeds_and_changes_nothing(small):
+    before = Path(small).read_bytes()
+    result = weft("export", "--type=sqlite", "--lazy=false", "-o", small, "planted.nsys-rep")
+    assert "SQLite already" in result.stderr
+    assert os.listdir() == [small] and Path(small).read_bytes() == before
+
+
 @pytest.mark.parametrize("kind", TYPES)
 def test_a_full_disk_leaves_no_file(small, kind):
     def allow_ten_bytes():
@@ -125,6 +141,9 @@ def test_bad_input_gets_one_line_and_leaves_no_file(small, command):
 @pytest.mark.parametrize("flags, cause", [
     ([], "needs --type"),
     (["-o", "out.txt"], "needs --type"),
+    (["-o", "out.gz"], "needs --type"),
+    (["-o", "out.sqlite.gz"], "cannot be written gzipped"),
+    (["-t", "json", "--tables", ""], "--tables needs"),
     (["-t", "hdf"], "not 'hdf'"),
     (["-t", "sqlite", "-o", "-"], "cannot go to standard output"),
     (["-t", "chrome", "--stacks", "os"], "--stacks does not apply"),
