@@ -105,7 +105,8 @@ export class ViewerPage {
 export async function runScenarios(scenarios) {
     const browser = await launchChromium();
     const page = await browser.newPage({ viewport: { width: 1100, height: 900 } });
-    let faults, origin;
+    let faults = [];
+    let origin = "";
     page.on("pageerror", (error) => faults.push(error.message));
     page.on("dialog", (dialog) => faults.push(`A script ran: ${dialog.message()}`));
     page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
@@ -120,6 +121,8 @@ export async function runScenarios(scenarios) {
         fails = false,
     } of scenarios) {
         await test(name, async () => {
+            // The previous page's late requests and errors are not this scenario's.
+            await page.goto("about:blank");
             faults = [];
             origin = `${new URL(url).origin}/`;
             await page.emulateMedia({ colorScheme });
