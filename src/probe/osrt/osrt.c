@@ -22,7 +22,7 @@ typedef struct {
 } OuterCall;
 
 typedef struct {
-    CallInProgress *slot; /* NULL if the call is not traced */
+    CallInProgress *slot;
     uint32_t epoch;
     uint32_t nesting;
     uint64_t start;
