@@ -39,6 +39,12 @@ void clock_init(Clock *clock, gboolean from_counter);
 gint64 clock_now(const Clock *clock);
 /* Makes every tick up to now convertible, and returns now. */
 gint64 clock_advance(Clock *clock);
+
+/* Work whose cost grows with the program is spaced by the CPU time that it took, not by a clock. */
+gint64 clock_thread_cpu_time(void);
+/* How long to leave before such work is done again, if it began at that CPU time. */
+gint64 clock_pause_after(gint64 cpu_time_at_start, gint64 shortest, gint64 longest);
+
 guint64 clock_ticks_in(const Clock *clock, guint64 ns);
 
 static inline gint64 clock_piece_ns(const ClockPiece *piece, guint64 ticks_into_it)

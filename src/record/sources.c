@@ -15,8 +15,6 @@
 #define MEMORY_OF_THE_ENDED SECOND
 
 enum {
-    /* Work that grows with the number of threads is spaced to this many times its cost. */
-    COST_FACTOR = 20,
     DRAINING_SLICE_NS = 100000,
 };
 
@@ -170,20 +168,19 @@ gint64 sources_deadline(const Sources *sources)
                window_deadline(&sources->recording.window));
 }
 
-static gint64 next_turn(const Sources *sources, gint64 start, gint64 interval)
+static gint64 next_turn(gint64 now, gint64 cpu_time_at_start, gint64 interval)
 {
-    gint64 cost = clock_now(&sources->recording.clock) - start;
-    return start + CLAMP(COST_FACTOR * cost, interval, 5 * interval);
+    return now + clock_pause_after(cpu_time_at_start, interval, 5 * interval);
 }
 
 static void scan_threads(Sources *sources)
 {
     Recording *recording = &sources->recording;
-    gint64 start = clock_now(&recording->clock);
+    gint64 now = clock_now(&recording->clock), start = clock_thread_cpu_time();
     g_autoptr(GArray) pids = tasks_living_pids(recording->tasks);
     for (guint i = 0; i < pids->len; i++)
-        procfs_refresh_threads(recording->tasks, g_array_index(pids, guint32, i), start);
-    sources->next_thread_scan = next_turn(sources, start, THREAD_SCAN_INTERVAL);
+        procfs_refresh_threads(recording->tasks, g_array_index(pids, guint32, i), now);
+    sources->next_thread_scan = next_turn(now, start, THREAD_SCAN_INTERVAL);
 }
 
 /* The kernel may have lost the news of a mapping. */
@@ -241,13 +238,13 @@ gint64 sources_pass(Sources *sources)
     make_way(sources);
     gint64 now = drain(sources);
     if (now >= sources->next_inspection && !recording->window.finished) {
-        gint64 start = clock_now(&recording->clock);
+        gint64 start = clock_thread_cpu_time();
         if (sources->probes)
             probes_inspect(sources->probes, now - BLOCKED_AFTER, now);
         if (sources->mappings_in_doubt)
             refresh_mappings(recording->tasks);
         sources->mappings_in_doubt = FALSE;
-        sources->next_inspection = next_turn(sources, start, INSPECTION_INTERVAL);
+        sources->next_inspection = next_turn(now, start, INSPECTION_INTERVAL);
     }
     unwinding_submit(recording->unwinding);
     if (!sources->perf && now >= sources->next_thread_scan)

@@ -46,6 +46,11 @@ Module *module_new_generated(guint32 pid)
     return module;
 }
 
+Module *module_new_unknown(void)
+{
+    return module_new(MODULE_GENERATED, "[unknown]");
+}
+
 Module *module_ref(Module *module)
 {
     g_atomic_int_inc(&module->references);

@@ -42,6 +42,8 @@ typedef struct {
 Module *module_new_file(const char *path, Elf *elf, int fd);
 Module *module_new_kernel(void);
 Module *module_new_generated(guint32 pid);
+/* Stands for addresses where nothing is known to be mapped. */
+Module *module_new_unknown(void);
 Module *module_ref(Module *module);
 void module_unref(Module *module);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Module, module_unref)

@@ -13,15 +13,19 @@ typedef struct {
 /* The cache spares the modules' locks and tables for the few addresses that most stacks share. */
 struct Unwinder {
     CachedSite cache[1 << CACHE_BITS];
+    Module *unknown;
 };
 
 Unwinder *unwinder_new(void)
 {
-    return g_new0(Unwinder, 1);
+    Unwinder *unwinder = g_new0(Unwinder, 1);
+    unwinder->unknown = module_new_unknown();
+    return unwinder;
 }
 
 void unwinder_free(Unwinder *unwinder)
 {
+    module_unref(unwinder->unknown);
     g_free(unwinder);
 }
 
@@ -121,7 +125,7 @@ void unwinder_run(Unwinder *unwinder, const AddressSpace *space, const UnwindInp
     /* A return address may belong to the next function, so the call itself is looked up. */
     CodeSite *site = unwinder_site(unwinder, space, ip - (input->at_return_address ? 1 : 0));
     backtrace->reached_root = FALSE;
-    append(backtrace, site ? site : module_site(space->generated, ip), ip, FALSE);
+    append(backtrace, site ? site : module_site(unwinder->unknown, ip), ip, FALSE);
     if (!input->stack.size) {
         follow_chain(unwinder, space, input, 1, backtrace);
         return;

@@ -38,6 +38,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Unwinder, unwinder_free)
 /* NULL if nothing is mapped there. */
 CodeSite *unwinder_site(Unwinder *unwinder, const AddressSpace *space, guint64 address);
 
-/* Appends to `backtrace`. Its sites are valid while `space` is. */
+/* Appends to `backtrace`. Its sites are valid while `space` and the unwinder are. */
 void unwinder_run(Unwinder *unwinder, const AddressSpace *space, const UnwindInput *input,
                   Backtrace *backtrace);

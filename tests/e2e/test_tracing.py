@@ -103,7 +103,7 @@ def test_calls_and_samples_lie_inside_their_range(sampler):
     seen = {
         (function, any(start <= time <= end for start, end in steps))
         for key, time in sql(REPORT, "SELECT id, start FROM COMPOSITE_EVENTS")
-        for function in {"inside", "outside"} & set(by_id[key])
+        for function in {"inside", "outside"} & set(by_id.get(key, []))
     }
     assert seen == {("inside", True), ("outside", False)}
 

@@ -9,7 +9,7 @@
 
 FRAME static void WORK(void)
 {
-    burn(200);
+    burn(400);
 }
 
 FRAME void plugin_work(void)

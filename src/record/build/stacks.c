@@ -183,7 +183,7 @@ static void write_generated_frames(Stacks *stacks, Build *build)
         }
         g_autofree char *name = symbol_table_name(names, frame->address, 0);
         write_frame(stacks, build, frame, name);
-        unnamed += !name;
+        unnamed += !name && frame->pid;
     }
     if (unnamed > FEW_FRAMES && unnamed > stacks->generated_frames->len / 2)
         build_finding(build, SEVERITY_INFO,

@@ -8,10 +8,8 @@
 
 #include "record/kernel/procfs.h"
 
-enum {
-    /* Without perf events, mappings are read again at most this many times their cost apart. */
-    MAPS_COST_FACTOR = 20,
-};
+/* Without perf events, a library that is loaded has no names until the mappings are read again. */
+#define LONGEST_MAPS_PAUSE (100 * MILLISECOND)
 
 Arena *arena_new(Recording *recording, Arrival *arrival, gboolean leaf_only)
 {
@@ -104,9 +102,9 @@ static void refresh_mappings(Arena *arena, gint64 now)
 {
     if (!arena->arrival->name || arena->is_gone || now < arena->next_maps_time)
         return;
-    gint64 start = clock_now(&arena->recording->clock);
+    gint64 start = clock_thread_cpu_time();
     procfs_refresh_mappings(arena->recording->tasks, arena->arrival->pid);
-    arena->next_maps_time = now + MAPS_COST_FACTOR * (clock_now(&arena->recording->clock) - start);
+    arena->next_maps_time = now + clock_pause_after(start, 1, LONGEST_MAPS_PAUSE);
 }
 
 static void retire(Arena *arena, RingReader *reader, gint64 now)
