@@ -214,9 +214,10 @@ void tasks_advance(Tasks *tasks, gint64 time)
     }
 }
 
+/* A thread's own word may come after /proc has missed it, and is the more exact. */
 static void end_thread(Tasks *tasks, Thread *thread, gint64 time)
 {
-    if (!thread || thread->end != ALIVE)
+    if (!thread || (thread->end != ALIVE && time != thread->measured_at))
         return;
     thread->end = time;
     JOURNAL_ADD(tasks->journal, ThreadEnd, key_of(thread->id), time,

@@ -14,6 +14,8 @@ from planting import HOSTILE, Planted
 NAMES = ["read", "pthread_mutex_lock", "cudaMemcpy", "cudaMemcpyAsync", "cudaMemset",
          "cuCtxSynchronize", "0x1", "", HOSTILE]
 VALUES = [*range(10)] * 3 + [31, 34, 59, 59, 60, 10**9, -1, 2**63 - 1, -(2**63), 2**62, 1e300, "x"]
+# Absurd values of these have the whole file refused.
+GPU_IDS = ("contextId", "greenContextId", "streamId", "correlationId")
 EAGER_RULES = ("cuda_memcpy_async,cuda_memcpy_sync,cuda_memset_sync,cuda_api_sync,gpu_gaps:gap=0,"
                "gpu_time_util:threshold=100,cuda_launch_bound:kernels=2:kernel=1e9:gap=1e9,"
                "lock_contention:time=0,cpu_starvation:time=0:threshold=0,tiny_io:calls=1")
@@ -32,6 +34,7 @@ def test_everything_gives_a_well_formed_result(seed):
             columns = report.db.execute(f"PRAGMA table_info({table})").fetchall()
             # Few owners and ids, so that rows meet each other.
             choices = [[None] if is_key else [0, 1] if name.startswith(("global", "device"))
+                       else range(10) if name.endswith(GPU_IDS)
                        else VALUES + [None] * (not required)
                        for _, name, _, required, _, is_key in columns]
             report.db.executemany(

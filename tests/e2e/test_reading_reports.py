@@ -168,6 +168,9 @@ def test_every_report_survives_nonsense_in_every_column(seed):
     nonsense = [None, "text", b"\xff", -1, 0.5, 1e300, 2**63 - 1, -2**63, MAIN, 0, 1, 1, 2, 3]
     kinds = {"eventType": [59, 59, 60, 75, 39], "eventClass": [27, 31, 67], "tag": [7, 8],
              "copyKind": [11, 12], "globalTid": [MAIN], "globalPid": [MAIN], "gpuId": [0]}
+    # Wider GPU ids have the whole file refused, and nothing would then run on the rest.
+    only = {f"{kind}Id": [None, "text", 0, 1, 1, 2, 3]
+            for kind in ("device", "context", "greenContext", "stream", "correlation")}
     declared = MadeReport(weft_ddl()).db
     with closing(sqlite3.connect("nonsense.sqlite")) as db, db:
         db.execute("BEGIN")
@@ -177,7 +180,8 @@ def test_every_report_survives_nonsense_in_every_column(seed):
             columns = [column[1] for column in declared.execute(f"PRAGMA table_info({table})")]
             db.execute(f"CREATE TABLE {table} ({', '.join(columns)})")
             db.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(columns))})", [
-                [numbers.choice(kinds.get(column, []) * 20 + nonsense) for column in columns]
+                [numbers.choice(only.get(column) or kinds.get(column, []) * 20 + nonsense)
+                 for column in columns]
                 for _ in range(60)])
     names = report_names() + ["cuda_gpu_kern_gb_sum:nvtx-name"]
     format = ["column", "table", "csv"][seed % 3]

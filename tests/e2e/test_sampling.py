@@ -178,4 +178,5 @@ def test_kernel_functions_are_named_where_that_is_allowed():
     if "kernel is not sampled" in diagnostics():
         pytest.skip("this user may not sample the kernel")
     total = {row["Name"]: float(row["Total (%)"]) for row in stats(REPORT, "cpu_func_sum")}
-    assert total["vfs_read"] > 50 and total["read"] > 50
+    assert total["vfs_read"] > 50
+    assert share(sampled_stacks(), lambda stack: stack[:1] == ["read"]) > 0.5
