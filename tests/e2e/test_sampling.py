@@ -169,7 +169,7 @@ def test_a_thread_that_starts_short_threads_keeps_its_samples():
 
 
 def test_cpu_time_that_samples_miss_is_told():
-    profile("sh", "-c", "for i in $(seq 400); do /bin/true; done", sampler="timer")
+    profile("sh", "-c", "for i in $(seq 900); do /bin/true; done", sampler="timer")
     assert "samples cover" in diagnostics()
 
 
