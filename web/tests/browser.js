@@ -101,17 +101,19 @@ export class ViewerPage {
     }
 }
 
-/** Runs each scenario on a newly loaded page. Any script error or outside request fails it. */
-export async function runScenarios(scenarios) {
-    const browser = await launchChromium();
-    const page = await browser.newPage({ viewport: { width: 1100, height: 900 } });
-    let faults = [];
-    let origin = "";
+/** Collects script errors, dialogs and requests that leave `origin`. */
+function watchForFaults(page, origin) {
+    const faults = [];
     page.on("pageerror", (error) => faults.push(error.message));
     page.on("dialog", (dialog) => faults.push(`A script ran: ${dialog.message()}`));
     page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
     page.on("request", (request) => request.url().startsWith(origin) || faults.push(request.url()));
-    let visits = 0;
+    return faults;
+}
+
+/** Runs each scenario in a page of its own, so that none meets another's late requests. */
+export async function runScenarios(scenarios) {
+    const browser = await launchChromium();
     for (const {
         name,
         url,
@@ -120,14 +122,12 @@ export async function runScenarios(scenarios) {
         colorScheme = "light",
         fails = false,
     } of scenarios) {
-        await test(name, async () => {
-            // The previous page's late requests and errors are not this scenario's.
-            await page.goto("about:blank");
-            faults = [];
-            origin = `${new URL(url).origin}/`;
-            await page.emulateMedia({ colorScheme });
-            // With only another fragment, the browser would keep the page that it has.
-            await page.goto(`${url}&visit=${visits++}#${fragment}`);
+        await test(name, async (scenario) => {
+            const viewport = { width: 1100, height: 900 };
+            const page = await browser.newPage({ viewport, colorScheme });
+            scenario.after(() => page.close());
+            const faults = watchForFaults(page, `${new URL(url).origin}/`);
+            await page.goto(`${url}#${fragment}`);
             await settled(page);
             await run(new ViewerPage(page), page);
             if (!fails) assert.deepEqual(faults, []);
