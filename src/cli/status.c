@@ -76,7 +76,7 @@ static int run(const Command *command, char **argv, GError **error)
         return EXIT_FAILURE;
     print_perf();
     print_probes();
-    print_line("CUDA, MPI, OpenMP, graphics", FALSE,
+    print_line("CUDA, OpenMP, graphics", FALSE,
                "read from Nsight Systems exports, but not recorded by this version");
     return EXIT_SUCCESS;
 }
