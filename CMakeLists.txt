@@ -28,7 +28,7 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 include(cmake/host.cmake)
 
-foreach(folder base report symbols record analysis formats server cli probe)
+foreach(folder base report model symbols record import merge analysis export server cli probe)
   add_subdirectory(src/${folder})
 endforeach()
 add_subdirectory(examples)

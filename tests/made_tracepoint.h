@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "record/kernel/tracepoint_type.h"
+#include "record/sources/kernel/tracepoint_type.h"
 
 #define MADE_FIELD(declaration, offset, size, is_signed) \
     "\tfield:" declaration ";\toffset:" #offset ";\tsize:" #size ";\tsigned:" #is_signed ";\n"

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "report/key_set.h"
-#include "report/sorting.h"
+#include "base/key_set.h"
+#include "base/sorting.h"
 
 enum {
     ROWS_PER_DRAIN = 8192,

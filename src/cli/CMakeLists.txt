@@ -1,4 +1,4 @@
-weft_library(cli weft_record weft_analysis weft_formats weft_server)
+weft_library(cli weft_record weft_import weft_merge weft_export weft_server)
 
 add_executable(weft main.c)
 target_link_libraries(weft PRIVATE weft_cli)

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "cli/vocabulary.h"
+#include "cli/flags/vocabulary.h"
 
 #define ANY_FILE "files *"
 #define REPORT_FILE "files *.sqlite"

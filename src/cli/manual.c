@@ -1,6 +1,6 @@
 #include "cli/manual.h"
 
-#include "cli/vocabulary.h"
+#include "cli/flags/vocabulary.h"
 
 #define MPI_SUMMARY "Add up many reports on the ranks of an MPI job"
 

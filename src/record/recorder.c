@@ -6,10 +6,10 @@
 
 #include "base/message.h"
 #include "record/build/follower.h"
-#include "record/kernel/procfs.h"
-#include "record/program/program.h"
-#include "record/program/signals.h"
-#include "record/sources.h"
+#include "record/core/program/program.h"
+#include "record/core/program/signals.h"
+#include "record/sources/kernel/procfs.h"
+#include "record/sources/sources.h"
 
 /* How long processes that outlive the program are still recorded. */
 #define GRACE_FOR_CHILDREN SECOND

@@ -1,7 +1,7 @@
 /* Runs a program and records it, from the launch to the finished report. */
 #pragma once
 
-#include "record/options.h"
+#include "record/core/options.h"
 
 /*
  * Returns the status that weft should exit with. Sets `report_path` if there is a report, and

@@ -1,6 +1,6 @@
 #include "report/batch.h"
 
-#include "report/string_append.h"
+#include "base/string_append.h"
 
 enum {
     MAX_STATEMENTS = 256,

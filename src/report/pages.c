@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/cursor.h"
-#include "report/string_append.h"
+#include "base/string_append.h"
 
 enum {
     PAGE_INTERIOR = 5,

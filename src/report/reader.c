@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/key_set.h"
 #include "base/message.h"
 #include "report/database.h"
 #include "report/enums.h"
-#include "report/key_set.h"
 #include "report/scan.h"
 
 typedef struct {

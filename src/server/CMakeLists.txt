@@ -1,8 +1,7 @@
 pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd)
-pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 find_program(ESBUILD esbuild REQUIRED)
 
-weft_library(server weft_analysis PkgConfig::MICROHTTPD PkgConfig::JANSSON)
+weft_library(server weft_analysis PkgConfig::MICROHTTPD)
 
 # assets.c embeds the page, which esbuild bundles from web/.
 set(web ${PROJECT_SOURCE_DIR}/web)

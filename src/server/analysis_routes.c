@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "analysis/rules/rules.h"
-#include "analysis/summary.h"
+#include "analysis/stats/summary.h"
 #include "analysis/timeline/call_tree.h"
 #include "server/routes.h"
 

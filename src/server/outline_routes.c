@@ -1,9 +1,9 @@
 /* What the report holds: how far the index has got, and the tree of groups and lanes. */
 #include <string.h>
 
-#include "report/messages.h"
-#include "report/names.h"
-#include "report/sorting.h"
+#include "base/sorting.h"
+#include "model/messages.h"
+#include "model/names.h"
 #include "server/routes.h"
 
 json_t *route_status(Request *request)

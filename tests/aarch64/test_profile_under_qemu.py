@@ -4,17 +4,14 @@ Only a program's first thread is recorded there, as qemu cannot map a second rin
 """
 
 import functools
-import sys
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "e2e"))
-
-from cuda_support import rows  # noqa: E402
-from harness import BUILD, ROOT, WEFT, run  # noqa: E402
-from recording import MS, SOURCES, calls, program, range_counts, sampled_stacks, share  # noqa: E402
+from cuda_support import rows
+from harness import BUILD, ROOT, WEFT, run
+from recording import MS, SOURCES, calls, program, range_counts, sampled_stacks, share
 
 BUILDS = [
     "-fno-omit-frame-pointer",

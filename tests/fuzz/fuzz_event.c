@@ -1,8 +1,8 @@
 /* The input is a list for --counters. Bytes from 128 up stand for words that are hard to guess. */
 #include <stdint.h>
 
-#include "record/events/counter_list.h"
-#include "record/events/terms.h"
+#include "record/sources/events/counter_list.h"
+#include "record/sources/events/terms.h"
 
 static const char *const words[] = {
     "skx_unc_cha*::UNC_C_",

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "analysis/hexagon/call_paths.h"
-#include "formats/hexagon/event.h"
-#include "formats/import.h"
+#include "import/hexagon/event.h"
+#include "import/import.h"
 
 /* The example, as seen from the tests folder of a build. */
 #define SYMBOLS "../../examples/hexagon/fir.elf"

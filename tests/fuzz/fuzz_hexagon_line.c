@@ -2,8 +2,8 @@
 #include <jansson.h>
 #include <stdlib.h>
 
-#include "formats/hexagon/packet.h"
-#include "formats/hexagon/parser.h"
+#include "import/hexagon/packet.h"
+#include "import/hexagon/parser.h"
 
 static void parse(Parser *parser, const char *prefix, const uint8_t *data, size_t size)
 {

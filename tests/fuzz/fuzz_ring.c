@@ -1,6 +1,6 @@
 /* The input is what a program left in its ring. */
 #include "own_process.h"
-#include "record/probes/decoder.h"
+#include "record/sources/probes/decoder.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,4 +1,4 @@
-#include "analysis/window.h"
+#include "model/window.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,16 +1,14 @@
 """Builds the examples for this machine's GPU, or with --rehearse for the stand-in."""
 
 import json
-import sys
 from pathlib import Path
 
 import pytest
 
-HERE = Path(__file__).resolve().parent
-sys.path.insert(0, str(HERE.parent / "e2e"))
+from cuda_support import built_once, real_cupti, stand_in, toolkit
+from harness import run
 
-from cuda_support import built_once, real_cupti, stand_in, toolkit  # noqa: E402
-from harness import run  # noqa: E402
+HERE = Path(__file__).resolve().parent
 
 
 def pytest_addoption(parser):

@@ -1,4 +1,4 @@
-/** What the tests in a browser share. tests/e2e/test_view_browser.py starts them. */
+/** What the tests in a browser share. tests/e2e/server/test_view_browser.py starts them. */
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";

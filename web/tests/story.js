@@ -1,4 +1,4 @@
-/** story.js URL EMPTY_URL: the page, on plant_story of tests/e2e/viewing.py and on an empty report. */
+/** story.js URL EMPTY_URL: the page, on plant_story of tests/e2e/support/viewing.py and on an empty report. */
 
 import assert from "node:assert/strict";
 import { runScenarios, settled } from "./browser.js";

@@ -1,7 +1,7 @@
 /* Matches the readings of all runs by name. */
 #include "analysis/diff/diff.h"
 
-#include "analysis/reports/common.h"
+#include "analysis/stats/common.h"
 
 enum {
     ENOUGH_RUNS = 4,

@@ -1,7 +1,7 @@
 #include "analysis/diff/function_names.h"
 
-#include "analysis/reports/common.h"
-#include "analysis/stack_tally.h"
+#include "analysis/stats/common.h"
+#include "model/stack_tally.h"
 
 typedef struct {
     double samples[SIDE_COUNT], unnamed[SIDE_COUNT];

@@ -3,7 +3,7 @@
 
 #include "analysis/diff/diff.h"
 #include "analysis/diff/significance.h"
-#include "analysis/reports/common.h"
+#include "analysis/stats/common.h"
 
 /* What is measured only once shows no spread, so it is given this much error. */
 #define ONE_READING_ERROR 0.03

@@ -1,6 +1,6 @@
 /* Orders the entries so that a change comes before those that only reflect it. */
 #include "analysis/diff/diff.h"
-#include "analysis/reports/common.h"
+#include "analysis/stats/common.h"
 #include "analysis/waits/waits.h"
 
 /* Work counts as a main cause if its change is this much of the largest. */

@@ -3,10 +3,10 @@
 #include <math.h>
 
 #include "analysis/hexagon/call_paths.h"
-#include "analysis/reports/common.h"
-#include "analysis/sample_period.h"
-#include "analysis/sampled_event.h"
+#include "analysis/stats/common.h"
 #include "analysis/waits/groups.h"
+#include "model/sample_period.h"
+#include "model/sampled_event.h"
 
 typedef struct {
     DiffRun *run;

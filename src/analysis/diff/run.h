@@ -1,7 +1,7 @@
 /* What a comparison keeps of one report: the rows of its summaries, in one shape. */
 #pragma once
 
-#include "analysis/window.h"
+#include "model/window.h"
 
 /* The unit of CPU samples whose period the file does not give. */
 #define UNTIMED_SAMPLES "samples"

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "report/sorting.h"
+#include "base/sorting.h"
 
 enum {
     MOST_TERMS = 2000,

@@ -1,7 +1,7 @@
 /* The graphics APIs' tables, and what their functions do to a frame. */
 #pragma once
 
-#include "analysis/window.h"
+#include "model/window.h"
 
 typedef struct {
     const char *name;

@@ -1,11 +1,11 @@
 #include "analysis/frames/causes.h"
 
-#include "analysis/frame_label.h"
-#include "analysis/reports/common.h"
 #include "analysis/rules/call_filter.h"
-#include "analysis/sample_period.h"
-#include "analysis/sampled_event.h"
-#include "analysis/thread_states.h"
+#include "analysis/stats/common.h"
+#include "model/frame_label.h"
+#include "model/sample_period.h"
+#include "model/sampled_event.h"
+#include "model/thread_states.h"
 #include "report/enums.h"
 
 enum {

@@ -1,6 +1,6 @@
 #include "analysis/frames/cover.h"
 
-#include "report/sorting.h"
+#include "base/sorting.h"
 
 typedef struct {
     gint64 start, end;

@@ -1,7 +1,7 @@
 /* A set of stretches of time that says quickly how much of any other stretch it covers. */
 #pragma once
 
-#include "analysis/window.h"
+#include "model/window.h"
 
 /* All zeros is an empty one. Add all stretches, in any order, and seal it before asking. */
 typedef struct Cover {

@@ -1,8 +1,8 @@
 #include "analysis/frames/frames.h"
 
 #include "analysis/frames/cover.h"
-#include "analysis/reports/common.h"
 #include "analysis/rules/call_filter.h"
+#include "analysis/stats/common.h"
 
 #define PRESENTS "WEFT_PRESENTS"
 

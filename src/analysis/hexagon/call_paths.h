@@ -3,7 +3,7 @@
 #pragma once
 
 #include "analysis/hexagon/program.h"
-#include "report/stacks.h"
+#include "model/stacks.h"
 
 #define NO_PATH G_MAXUINT32
 #define NO_CALLER G_MAXUINT32

@@ -1,7 +1,7 @@
 #include "analysis/hexagon/event_counts.h"
 
-#include "report/key_set.h"
-#include "report/names.h"
+#include "base/key_set.h"
+#include "model/names.h"
 
 typedef struct {
     TimeWindow cycles;

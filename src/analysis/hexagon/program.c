@@ -1,8 +1,8 @@
 #include "analysis/hexagon/program.h"
 
+#include "base/key_set.h"
+#include "model/stacks.h"
 #include "report/hexagon.h"
-#include "report/key_set.h"
-#include "report/stacks.h"
 
 enum {
     HIGHEST_KHZ = 1000000000,

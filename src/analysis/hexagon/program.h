@@ -1,7 +1,7 @@
 /* The functions, sites and clock of an imported Hexagon log. */
 #pragma once
 
-#include "analysis/window.h"
+#include "model/window.h"
 
 #define HEXAGON_EVENTS_TABLE "WEFT_HEXAGON_EVENTS"
 

@@ -1,7 +1,7 @@
 /* Picks functions by a pattern, which is tried once for each name and not for each call. */
 #pragma once
 
-#include "report/key_set.h"
+#include "base/key_set.h"
 #include "report/reader.h"
 
 typedef struct {

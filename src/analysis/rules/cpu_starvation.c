@@ -1,7 +1,7 @@
 /* Threads that were ready to run and had no CPU. */
 #include "analysis/rules/run.h"
-#include "analysis/thread_states.h"
-#include "report/names.h"
+#include "model/names.h"
+#include "model/thread_states.h"
 
 enum {
     LEAST_PERCENT,

@@ -1,7 +1,7 @@
 /* CUDA calls that hold up their thread. */
-#include "analysis/gpu_work.h"
 #include "analysis/rules/call_filter.h"
 #include "analysis/rules/run.h"
+#include "model/gpu_work.h"
 
 enum {
     MEMORY_PAGEABLE = 0,

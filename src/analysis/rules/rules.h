@@ -8,7 +8,7 @@
 #pragma once
 
 #include "analysis/table.h"
-#include "analysis/window.h"
+#include "model/window.h"
 
 enum {
     MAX_RULE_OPTIONS = 3,

@@ -1,8 +1,8 @@
 /* What a rule works with while it runs. */
 #pragma once
 
-#include "analysis/reports/common.h"
 #include "analysis/rules/rules.h"
+#include "analysis/stats/common.h"
 
 struct RuleRun {
     Report *report;

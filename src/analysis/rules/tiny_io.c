@@ -5,8 +5,8 @@
  */
 #include "analysis/rules/call_filter.h"
 #include "analysis/rules/run.h"
-#include "analysis/sample_period.h"
-#include "report/stacks.h"
+#include "model/sample_period.h"
+#include "model/stacks.h"
 
 /* The functions that return a count of bytes, under all the names that libc has for each. */
 #define TRANSFER_FUNCTIONS \

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "analysis/summary.h"
-#include "report/names.h"
+#include "analysis/stats/summary.h"
+#include "model/names.h"
 
 static void fail(sqlite3_context *context, const char *problem)
 {

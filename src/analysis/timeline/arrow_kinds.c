@@ -1,5 +1,5 @@
 #include "analysis/timeline/arrows.h"
-#include "report/messages.h"
+#include "model/messages.h"
 
 static void read_messages(Report *report, GArray *arrows)
 {

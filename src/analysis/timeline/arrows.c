@@ -1,8 +1,8 @@
 #include "analysis/timeline/arrows.h"
 
 #include "analysis/timeline/lane_reader.h"
-#include "report/key_set.h"
-#include "report/sorting.h"
+#include "base/key_set.h"
+#include "base/sorting.h"
 
 enum {
     BLOCK = 1024,

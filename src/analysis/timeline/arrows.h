@@ -5,7 +5,7 @@
 #pragma once
 
 #include "analysis/timeline/event_details.h"
-#include "analysis/window.h"
+#include "model/window.h"
 
 typedef struct {
     gint64 thread; /* globalTid */

@@ -7,9 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/arrays.h"
-#include "analysis/frame_label.h"
 #include "analysis/hexagon/call_paths.h"
+#include "base/arrays.h"
+#include "model/frame_label.h"
 
 enum {
     LIGHTEST_SHARE = 10000,

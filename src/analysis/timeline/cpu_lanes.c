@@ -1,10 +1,10 @@
 /* The lanes that take more than one row to make: thread states and samples. */
-#include "analysis/sampled_event.h"
-#include "analysis/thread_states.h"
 #include "analysis/timeline/event_list.h"
 #include "analysis/timeline/lane_reader.h"
-#include "report/sorting.h"
-#include "report/stacks.h"
+#include "base/sorting.h"
+#include "model/sampled_event.h"
+#include "model/stacks.h"
+#include "model/thread_states.h"
 
 static const char *activity_name(Report *report, const ActivitySpan *span)
 {

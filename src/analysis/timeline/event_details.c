@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "analysis/gpu_work.h"
 #include "base/error.h"
+#include "model/gpu_work.h"
 #include "report/database.h"
 #include "report/scan.h"
 

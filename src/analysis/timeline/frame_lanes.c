@@ -1,8 +1,8 @@
 /* For each window, a lane of frames and a graph of their times. */
-#include "analysis/arrays.h"
 #include "analysis/frames/frames.h"
 #include "analysis/timeline/event_list.h"
 #include "analysis/timeline/lane_reader.h"
+#include "base/arrays.h"
 
 enum {
     STUTTER_COLOR = 0xd64541,

@@ -3,8 +3,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/sorting.h"
 #include "report/schema.h"
-#include "report/sorting.h"
 
 enum {
     HOST_SHIFT = 48,

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "report/sorting.h"
+#include "base/sorting.h"
 
 gboolean name_matches(const char *name, const char *text)
 {

@@ -1,15 +1,15 @@
 /* The lanes in which each row of a table is one event. All cores read, and then all cores sort. */
 #include <string.h>
 
-#include "analysis/gpu_work.h"
-#include "analysis/nvtx_ranges.h"
 #include "analysis/timeline/event_list.h"
 #include "analysis/timeline/lane_reader.h"
 #include "analysis/timeline/row_name.h"
+#include "base/key_set.h"
+#include "base/sorting.h"
+#include "model/gpu_work.h"
+#include "model/names.h"
+#include "model/nvtx_ranges.h"
 #include "report/enums.h"
-#include "report/key_set.h"
-#include "report/names.h"
-#include "report/sorting.h"
 
 enum {
     ROWS_PER_REPORT = 1 << 14,

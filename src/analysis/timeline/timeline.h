@@ -5,7 +5,7 @@
 #pragma once
 
 #include "analysis/timeline/lane.h"
-#include "analysis/window.h"
+#include "model/window.h"
 
 typedef struct Timeline Timeline;
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "analysis/packed_rows.h"
+#include "base/packed_rows.h"
 
 /* Times lie within this of zero, which keeps them exact in a double and their sums in range. */
 #define TIME_LIMIT ((gint64)1 << 52)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "analysis/registry.h"
+#include "analysis/stats/registry.h"
 #include "analysis/totals/team.h"
 
 /* One thread's files. */

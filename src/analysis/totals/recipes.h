@@ -1,7 +1,7 @@
 /* How the rows that a report gives for each file become one table. */
 #pragma once
 
-#include "analysis/registry.h"
+#include "analysis/stats/registry.h"
 
 /* The summary whose total a report needs: its own, one for its medians, or NULL. */
 const SummarySpec *recipe_summary(const StatsReport *kind);

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "analysis/summary.h"
+#include "analysis/stats/summary.h"
 #include "analysis/totals/team.h"
 
 /* One thread's files. */

@@ -1,7 +1,7 @@
 #include "analysis/waits/brief.h"
 
-#include "analysis/arrays.h"
-#include "report/names.h"
+#include "base/arrays.h"
+#include "model/names.h"
 
 const char *name_in_brief(Report *report, const char *name)
 {

@@ -1,7 +1,7 @@
 /* What threads did that may have ended another's wait, found by object and time. */
 #pragma once
 
-#include "analysis/arrays.h"
+#include "base/arrays.h"
 
 /* What a wait must have in common with the deed that ended it. */
 typedef struct {

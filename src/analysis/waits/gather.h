@@ -1,10 +1,10 @@
 /* What the readers of each kind of wait share. They add waits in any order, and may nest them. */
 #pragma once
 
-#include "analysis/arrays.h"
 #include "analysis/waits/deeds.h"
 #include "analysis/waits/waits.h"
-#include "report/names.h"
+#include "base/arrays.h"
+#include "model/names.h"
 #include "report/scan.h"
 
 /* The thread's number; it is added if new, which moves the others. */

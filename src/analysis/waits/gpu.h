@@ -1,9 +1,9 @@
 /* Finding the GPU operation that something waited for. Operations go by position. */
 #pragma once
 
-#include "analysis/arrays.h"
-#include "analysis/gpu_work.h"
 #include "analysis/waits/waits.h"
+#include "base/arrays.h"
+#include "model/gpu_work.h"
 
 typedef struct {
     const GArray *operations;

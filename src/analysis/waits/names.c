@@ -1,6 +1,6 @@
 #include "analysis/waits/names.h"
 
-#include "analysis/frame_label.h"
+#include "model/frame_label.h"
 
 enum {
     MOST_LOOKS = 9,

@@ -1,9 +1,9 @@
 /* Names waits by the program's own functions. All names are interned, and none is NULL. */
 #pragma once
 
-#include "analysis/arrays.h"
 #include "analysis/waits/path.h"
-#include "report/names.h"
+#include "base/arrays.h"
+#include "model/names.h"
 
 typedef struct {
     const Waits *waits;

@@ -1,6 +1,6 @@
 /* OpenMP's waits: at barriers, for tasks, for locks, and between regions. */
-#include "analysis/openmp_kinds.h"
 #include "analysis/waits/gather.h"
+#include "model/openmp_kinds.h"
 
 #define TABLE(name) "OPENMP_EVENT_KIND_" name
 

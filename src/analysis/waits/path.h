@@ -1,9 +1,9 @@
 /* The critical path: the chain of work, across threads and GPUs, that the end had to wait for. */
 #pragma once
 
-#include "analysis/packed_rows.h"
 #include "analysis/waits/gpu.h"
-#include "analysis/window.h"
+#include "base/packed_rows.h"
+#include "model/window.h"
 
 typedef struct {
     gint64 start, end;

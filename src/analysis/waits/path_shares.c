@@ -1,7 +1,7 @@
 /* Adds up the critical path by name. Samples say which functions its CPU time went to. */
-#include "analysis/nvtx_ranges.h"
 #include "analysis/waits/deeds.h"
 #include "analysis/waits/names.h"
+#include "model/nvtx_ranges.h"
 
 enum {
     RANGE_LOOKS = 20000,

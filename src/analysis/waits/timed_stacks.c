@@ -1,7 +1,7 @@
 #include "analysis/waits/timed_stacks.h"
 
-#include "analysis/arrays.h"
 #include "analysis/waits/waits.h"
+#include "base/arrays.h"
 
 enum {
     MARKER = -1, /* in place of a StacksKind */

@@ -1,8 +1,8 @@
 /* Stacks weighed by elapsed time, for off-CPU and wall-clock flame graphs. */
 #pragma once
 
-#include "analysis/window.h"
-#include "report/stacks.h"
+#include "model/stacks.h"
+#include "model/window.h"
 
 typedef struct {
     gint64 thread; /* globalTid */

@@ -1,8 +1,8 @@
 #include "analysis/hexagon/call_paths.h"
-#include "analysis/sample_period.h"
-#include "analysis/sampled_event.h"
 #include "analysis/waits/gather.h"
-#include "report/messages.h"
+#include "model/messages.h"
+#include "model/sample_period.h"
+#include "model/sampled_event.h"
 
 enum {
     /* Samples may stand for less than a thread's time by this many periods, and this share. */

@@ -1,8 +1,8 @@
 /* Each thread's life as a row of waits and calls, each wait with whatever ended it. */
 #pragma once
 
-#include "analysis/thread_states.h"
-#include "report/stacks.h"
+#include "model/stacks.h"
+#include "model/thread_states.h"
 
 /* What a stretch of time went to. X(id, its name in tables) */
 /* clang-format off */

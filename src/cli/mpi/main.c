@@ -3,8 +3,8 @@
 #include <stdio.h>
 
 #include "base/message.h"
-#include "cli/stats.h"
-#include "cli/totals.h"
+#include "cli/commands/stats.h"
+#include "cli/commands/totals.h"
 
 enum {
     PIECE_BYTES = 1 << 26, /* MPI counts in ints */

@@ -1,8 +1,8 @@
 /* Builds a run's report from its journal: while the program runs, when it has ended, or later. */
 #pragma once
 
+#include "record/core/run_files.h"
 #include "record/journal/journal.h"
-#include "record/run_files.h"
 
 typedef struct Follower Follower;
 

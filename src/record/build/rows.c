@@ -1,10 +1,10 @@
 /* Rows that a source made itself, for any table. */
 #include <math.h>
 
+#include "base/key_set.h"
 #include "record/build/build.h"
 #include "record/build/taken_keys.h"
 #include "record/journal/row_code.h"
-#include "report/key_set.h"
 
 enum {
     MAX_LAYOUTS = 1024,

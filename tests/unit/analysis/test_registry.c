@@ -1,6 +1,6 @@
 #include <unistd.h>
 
-#include "analysis/registry.h"
+#include "analysis/stats/registry.h"
 #include "report/enums.h"
 #include "unit/unit.h"
 

@@ -1,5 +1,5 @@
-#include "analysis/summary.h"
-#include "report/sorting.h"
+#include "analysis/stats/summary.h"
+#include "base/sorting.h"
 #include "unit/unit.h"
 
 static Statistics statistics_of(const gint64 *values, size_t count)

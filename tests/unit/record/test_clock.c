@@ -1,5 +1,5 @@
 #include "arch/arch.h"
-#include "record/clock.h"
+#include "record/core/clock.h"
 #include "unit/unit.h"
 
 enum {

@@ -1,5 +1,5 @@
-#include "record/events/cha.h"
-#include "record/events/schedule.h"
+#include "record/sources/events/cha.h"
+#include "record/sources/events/schedule.h"
 #include "unit/unit.h"
 
 static GPtrArray *random_events(GRand *random)

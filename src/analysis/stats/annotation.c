@@ -1,0 +1,138 @@
+#include "analysis/stats/annotation.h"
+
+#include "base/arrays.h"
+#include "base/error.h"
+#include "model/flat_profiles.h"
+#include "model/sampled_event.h"
+
+enum {
+    MAX_LINE_BYTES = 1000,
+};
+
+static void weigh_event(Annotation *annotation, const FlatEvent *event, const char *wanted,
+                        guint64 *weights)
+{
+    if (!annotation->event && (wanted ? strcmp(event->name, wanted) == 0 : event->buckets->len > 0))
+        annotation->event = event->name;
+    if (event->name != annotation->event)
+        return;
+    foreach(const FlatBucket, bucket, event->buckets)
+    {
+        weights[bucket->stack] += bucket->samples;
+    }
+}
+
+static int compare_lines(const void *left, const void *right)
+{
+    const CodePlace *a = &((const Tally *)left)->place, *b = &((const Tally *)right)->place;
+    return COMPARE((gintptr)a->file, (gintptr)b->file) ?: COMPARE(a->line, b->line);
+}
+
+Annotation *annotation_new(Report *report, TimeWindow window, const char *event, GError **error)
+{
+    g_autoptr(Annotation) annotation = g_new0(Annotation, 1);
+    const Stacks *stacks = report_stacks_with_inlined(report, STACKS_OF_SAMPLES);
+    g_autofree guint64 *weights = weigh_sampled_stacks(report, window);
+    const GPtrArray *profiles = report_flat_profiles(report);
+    for (guint i = 0; i < profiles->len; i++) {
+        foreach(const FlatModule, module, ((const FlatProfile *)profiles->pdata[i])->modules)
+        {
+            foreach(const FlatEvent, flat, module->events)
+            {
+                weigh_event(annotation, flat, event, weights);
+            }
+        }
+    }
+    if (!report_check(report, error))
+        return NULL;
+    annotation->is_flat = profiles->len > 0;
+    if (!annotation->is_flat)
+        annotation->event = sampled_event_of(report).name;
+    if (event && g_strcmp0(event, annotation->event) != 0) {
+        (void)fail_usage(error, "%s has no event '%s'%s", report_path(report), event,
+                         annotation->is_flat ? "; 'weft stats -r flat_sum:module' lists them" : "");
+        return NULL;
+    }
+    annotation->files = tally_stacks(report, stacks, weights, BY_FILE);
+    annotation->lines = tally_stacks(report, stacks, weights, BY_FILE | BY_LINE);
+    sort_array(annotation->lines.tallies, compare_lines);
+    return g_steal_pointer(&annotation);
+}
+
+void annotation_free(Annotation *annotation)
+{
+    if (!annotation)
+        return;
+    tallies_clear(&annotation->files);
+    tallies_clear(&annotation->lines);
+    g_free(annotation);
+}
+
+const Tally *annotation_lines(const Annotation *annotation, const char *path, guint *count)
+{
+    const GArray *lines = annotation->lines.tallies;
+    guint first = sorted_lower_bound(lines, &(Tally){{.file = path}}, compare_lines), end = first;
+    while (end < lines->len && g_array_index(lines, Tally, end).place.file == path)
+        end++;
+    *count = end - first;
+    return *count ? &g_array_index(lines, Tally, first) : NULL;
+}
+
+/* Reads a text line by line. As for compilers, a line ends with LF, CRLF or CR. */
+typedef struct {
+    const char *rest; /* NULL at the end */
+    guint32 number;   /* of the line that `rest` begins with */
+} LineReader;
+
+/* FALSE if the text has fewer lines. `line` is not before the reader's place. */
+static gboolean read_line(LineReader *reader, ListedLine *line)
+{
+    while (reader->rest && *reader->rest && reader->number <= line->number) {
+        const char *start = reader->rest;
+        size_t length = strcspn(start, "\r\n");
+        reader->rest += length;
+        reader->rest += *reader->rest == '\r';
+        reader->rest += *reader->rest == '\n';
+        if (reader->number++ == line->number) {
+            line->text = start;
+            line->length = MIN(length, MAX_LINE_BYTES);
+            return TRUE;
+        }
+    }
+    return FALSE;
+}
+
+GArray *annotation_listing(const Tally *lines, guint count, const gboolean *picks, guint32 context,
+                           const char *text)
+{
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    GArray *listing = g_array_new(FALSE, FALSE, sizeof(ListedLine));
+    LineReader reader = {text, 1};
+    if (text && g_str_has_prefix(text, byte_order_mark))
+        reader.rest += strlen(byte_order_mark);
+
+    gint64 next = 0;
+    guint tally = 0;
+    for (guint i = 0; i < count; i++) {
+        if (picks && !picks[i])
+            continue;
+        gint64 picked = lines[i].place.line, reach = picked ? context : 0;
+        next = MAX(next, MAX(picked - reach, MIN(picked, 1)));
+        while (next <= picked + reach) {
+            ListedLine line = {next};
+            while (tally < count && lines[tally].place.line < next)
+                tally++;
+            if (tally < count && lines[tally].place.line == next)
+                line.tally = &lines[tally];
+            if (read_line(&reader, &line) || next == picked) {
+                g_array_append_val(listing, line);
+                next++;
+            } else if (next < picked) {
+                next = picked;
+            } else {
+                break;
+            }
+        }
+    }
+    return listing;
+}

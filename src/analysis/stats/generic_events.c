@@ -1,0 +1,73 @@
+/* Events whose kinds are known only at run time: Event Tracing for Windows, and generic events. */
+#include "analysis/stats/common.h"
+
+static gboolean label_etw_event(const SummarySource *source G_GNUC_UNUSED, const StatsQuery *query,
+                                const ScanValue *keys, Cell *labels)
+{
+    for (int i = 0; i < 2; i++)
+        labels[i] =
+            cell_text(scan_is_null(&keys[i]) ? NULL : report_name(query->report, keys[i].integer));
+    return TRUE;
+}
+
+static const SummarySpec etw_events = {
+    "Count",
+    {{"Provider"}, {"Task"}},
+    SOURCES({"ETW_EVENTS", "providerName, taskName", label_etw_event,
+             .times = "start|timestamp, end|timestamp"}),
+};
+
+const StatsReport etw_sum_report = {
+    .name = "etw_sum",
+    .title = "ETW Summary",
+    .description = "Event Tracing for Windows, by provider and task",
+    .summary = &etw_events,
+};
+
+typedef struct {
+    gint64 count, first, last;
+    Cell id;
+} EventType;
+
+static Table *build_generic(const StatsQuery *query)
+{
+    static const TableColumn columns[] = {
+        {"Count", COLUMN_COUNT},
+        {"First", COLUMN_TIME},
+        {"Last", COLUMN_TIME},
+        {"Type", COLUMN_ID},
+        {"Source"},
+        {"Name"},
+        {0},
+    };
+    g_auto(Groups) types = groups_init(sizeof(EventType), NULL);
+    g_autoptr(Scan) scan = scan_new(query->report, "GENERIC_EVENTS", "timestamp, typeId");
+    for (const ScanValue *row; (row = scan_next(scan));) {
+        gint64 time = row[0].integer;
+        if (!window_touches(query->window, time, time))
+            continue;
+        EventType *type = groups_get(&types, &row[1].integer, 1);
+        type->id = cell_of_integer(&row[1]);
+        type->first = type->count ? MIN(type->first, time) : time;
+        type->last = type->count ? MAX(type->last, time) : time;
+        type->count++;
+    }
+
+    Table *table = table_new(columns);
+    foreach(const EventType, type, types.records)
+    {
+        TABLE_ADD(table, cell_int(type->count), cell_int(type->first), cell_int(type->last),
+                  type->id, cell_text(report_generic_source_name(query->report, type->id.integer)),
+                  cell_text(report_generic_type_name(query->report, type->id.integer)));
+    }
+    table_sort_descending(table, 0);
+    return table;
+}
+
+const StatsReport generic_sum_report = {
+    .name = "generic_sum",
+    .title = "Generic Event Summary",
+    .description = "How many events there are of each run-time type",
+    .yields_to = "WEFT_HEXAGON_EVENTS",
+    .build = build_generic,
+};

@@ -1,0 +1,116 @@
+/* NVTX ranges on the CPU. */
+#include "analysis/stats/common.h"
+
+/* With a tag, only ranges of that style count. */
+static gboolean label_range(const SummarySource *source, const StatsQuery *query,
+                            const ScanValue *keys, Cell *labels)
+{
+    RangeStyle style = nvtx_range_style(keys[0].integer);
+    if (style == NOT_A_RANGE || (source->tag && !g_str_equal(source->tag, nvtx_style_name(style))))
+        return FALSE;
+    if (!source->tag)
+        *labels++ = cell_text(nvtx_style_name(style));
+    /* Not interned: PyTorch, for one, gives every range a name of its own. */
+    const char *text =
+        scan_is_null(&keys[4]) ? keys[3].text : nvtx_text(query->report, &keys[3], &keys[4]);
+    GString *name = label_scratch();
+    nvtx_append_full_name(name, query->report, keys[1].integer, keys[2].integer, text ?: "");
+    *labels = cell_text(name->str);
+    return TRUE;
+}
+
+#define RANGES(style) \
+    SOURCES({"NVTX_EVENTS", "eventType, globalTid, domainId, text, textId", label_range, style, \
+             .may_be_open = TRUE})
+
+static const SummarySpec all_ranges = {"Instances", {{"Style"}, {"Range"}}, RANGES(NULL)};
+static const SummarySpec push_pop = {"Instances", {{"Range"}}, RANGES("PushPop")};
+static const SummarySpec start_end = {"Instances", {{"Range"}}, RANGES("StartEnd")};
+
+const StatsReport nvtx_sum_report = {
+    .name = "nvtx_sum",
+    .old_names = "nvtxsum",
+    .title = "NVTX Range Summary",
+    .description = "Time in the program's own ranges, by name",
+    .summary = &all_ranges,
+};
+
+const StatsReport nvtx_pushpop_sum_report = {
+    .name = "nvtx_pushpop_sum",
+    .old_names = "nvtxppsum",
+    .title = "NVTX Push/Pop Range Summary",
+    .description = "nvtx_sum for push/pop ranges alone",
+    .role = STATS_SUMMARY,
+    .summary = &push_pop,
+};
+
+const StatsReport nvtx_startend_sum_report = {
+    .name = "nvtx_startend_sum",
+    .old_names = "nvtxsesum nvtxsssum",
+    .title = "NVTX Start/End Range Summary",
+    .description = "nvtx_sum for start/end ranges alone",
+    .role = STATS_SUMMARY,
+    .summary = &start_end,
+};
+
+typedef struct {
+    gint64 time, count;
+} Children;
+
+static Table *build_trace(const StatsQuery *query)
+{
+    static const TableColumn columns[] = {
+        {"Start", COLUMN_TIME},
+        {"End", COLUMN_TIME},
+        {"Duration", COLUMN_TIME},
+        {"DurChild", COLUMN_TIME},
+        {"DurNonChild", COLUMN_TIME},
+        {"Name"},
+        {"PID", COLUMN_ID},
+        {"TID", COLUMN_ID},
+        NESTING_COLUMNS,
+        {"NameTree"},
+        {0},
+    };
+    const GArray *ranges = report_nvtx_ranges(query->report);
+    const NvtxRange *first = (const NvtxRange *)ranges->data;
+    g_autofree Children *children = g_new0(Children, ranges->len);
+    foreach(const NvtxRange, range, ranges)
+    {
+        if (!nvtx_parent(range))
+            continue;
+        Children *siblings = &children[nvtx_parent(range) - first];
+        siblings->time = saturating_add(siblings->time, time_between(range->start, range->end));
+        siblings->count++;
+    }
+
+    Table *table = trace_new(query, columns, ranges->len);
+    g_autoptr(GString) tree = g_string_new(NULL);
+    foreach(const NvtxRange, range, ranges)
+    {
+        if (range->label->style != RANGE_PUSH_POP ||
+            !window_touches(query->window, range->start, range->end))
+            continue;
+        gint64 duration = time_between(range->start, range->end);
+        Children own = children[range - first];
+        TABLE_ADD(table, cell_int(range->start), cell_int(range->end), cell_int(duration),
+                  cell_int(own.time), cell_int(time_between(own.time, duration)),
+                  cell_text(range->label->full_name), cell_pid(range->label->thread),
+                  cell_tid(range->label->thread));
+        table_add_nesting(table, range, own.count);
+        g_string_truncate(tree, 0);
+        for (guint32 level = MIN(range->level, MAX_LEVELS_SHOWN); level > 0; level--)
+            g_string_append(tree, "--");
+        TABLE_ADD(table, cell_text(g_string_append(tree, range->label->full_name)->str));
+    }
+    return table;
+}
+
+const StatsReport nvtx_pushpop_trace_report = {
+    .name = "nvtx_pushpop_trace",
+    .old_names = "nvtxpptrace",
+    .title = "NVTX Push/Pop Range Trace",
+    .description = "Each push/pop range, with its place among the others",
+    .role = STATS_TRACE,
+    .build = build_trace,
+};

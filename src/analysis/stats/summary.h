@@ -1,0 +1,123 @@
+/* The summary engine: groups values by their labels and gives count, total, median and the rest. */
+#pragma once
+
+#include "analysis/stats/registry.h"
+
+enum {
+    MAX_LABELS = 6,
+};
+
+/* Spans in one table of the report. */
+typedef struct SummarySource SummarySource;
+struct SummarySource {
+    const char *table;
+    /* The columns that `label` reads, as for scan_new. */
+    const char *keys;
+    /*
+     * Fills a cell for each of the spec's labels, or returns FALSE to leave such rows out. It is
+     * asked about each distinct set of keys, not each row, and from several threads.
+     */
+    gboolean (*label)(const SummarySource *source, const StatsQuery *query, const ScanValue *keys,
+                      Cell *labels);
+    const char *tag;      /* for `label`, where one function serves several sources */
+    const char *value;    /* the column to sum; by default, end - start */
+    const char *times;    /* by default, "start, end" */
+    gboolean may_be_open; /* a row without an end lasts until the recording ends */
+};
+
+struct SummarySpec {
+    const char *count_name;
+    TableColumn labels[MAX_LABELS + 1];
+    /* If set, the values are bytes, and this heads their total. */
+    const char *bytes_name;
+    gboolean in_single_bytes;     /* not in millions */
+    const SummarySource *sources; /* ends with an empty entry */
+    /* Takes the place of summary_scan, for values that need more than that. */
+    void (*collect)(Summary *summary, const StatsQuery *query, const SummarySource *source);
+};
+
+#define SOURCES(...) \
+    .sources = (const SummarySource[]) \
+    { \
+        __VA_ARGS__, \
+        { \
+            0 \
+        } \
+    }
+
+/* A growing list of values. All zeros is an empty one. */
+typedef struct {
+    gint64 *values;
+    size_t count, capacity;
+} Series;
+
+void series_clear(Series *series);
+void series_grow(Series *series);
+
+static inline void series_add(Series *series, gint64 value)
+{
+    if (G_UNLIKELY(series->count == series->capacity))
+        series_grow(series);
+    series->values[series->count++] = value;
+}
+
+/*
+ * The value that sorting would put at `rank`, found by reordering less. `previous`, unless it is
+ * NULL, gets the one before that; `rank` must then be above 0.
+ */
+gint64 series_select(Series *series, size_t rank, gint64 *previous);
+
+typedef struct {
+    gint64 count, total, min, max;
+    double mean, median, deviation;
+} Statistics;
+
+/* Reorders the values. The deviation divides by n - 1. */
+Statistics series_statistics(Series *series);
+
+/* Avg, Med, Min, Max and StdDev, each after `prefix`. The cells are empty for no values. */
+void table_add_statistics_columns(Table *table, const char *prefix, ColumnKind kind);
+void table_add_statistics(Table *table, const Statistics *statistics);
+
+Summary *summary_new(const SummarySpec *spec);
+void summary_free(Summary *summary);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Summary, summary_free)
+
+/* The values with these labels, to add to. Texts are copied. */
+Series *summary_series(Summary *summary, const Cell *labels);
+/* Groups are numbered from 0 in order of first appearance. The first adds one if it is new. */
+guint summary_group(Summary *summary, const Cell *labels);
+guint summary_group_count(const Summary *summary);
+const Cell *summary_group_labels(const Summary *summary, guint group);
+const Series *summary_group_series(const Summary *summary, guint group);
+size_t summary_label_count(const Summary *summary);
+
+/* A new summary with the values of all the spec's sources. */
+Summary *summary_collect(const SummarySpec *spec, const StatsQuery *query);
+/* Adds the rows of `source` that touch the query's window, reading on all cores. */
+void summary_scan(Summary *summary, const StatsQuery *query, const SummarySource *source);
+
+/* A row for each set of labels, largest total first. */
+Table *summary_table(Summary *summary);
+/* The same, less the rows that `drain` took. */
+Table *summary_table_through(Summary *summary, TableDrain drain);
+/* The same from each group's statistics, for values that were kept elsewhere. */
+Table *summary_table_of(Summary *summary, const Statistics *by_group);
+/* The values (gint64) behind a row of that table. */
+GArray *summary_row_values(Summary *summary, size_t row);
+
+/* For `label`: an empty string to build one text in. Each thread has its own. */
+GString *label_scratch(void);
+/* For `label`: fills in the source's tag, if it has one, and then `name`. Returns TRUE. */
+gboolean set_labels(const SummarySource *source, Cell *labels, const char *name);
+
+/* A `label` for the string that the first key names. Rows where it is NULL are left out. */
+gboolean label_by_name(const SummarySource *source, const StatsQuery *query, const ScanValue *keys,
+                       Cell *labels);
+/* The same for the keys "nameId, eventClass", without the rows that mark where tracing began. */
+gboolean label_by_call(const SummarySource *source, const StatsQuery *query, const ScanValue *keys,
+                       Cell *labels);
+#define CALLS_IN(table) \
+    { \
+        table, "nameId, eventClass", label_by_call \
+    }

@@ -1,0 +1,173 @@
+/* Migrations and page faults of CUDA's unified memory. */
+#include "analysis/stats/common.h"
+
+#define CPU_FAULTS_TABLE "CUDA_UM_CPU_PAGE_FAULT_EVENTS"
+
+enum {
+    COPY_UNIFIED_TO_DEVICE = 11,
+    COPY_UNIFIED_TO_HOST = 12,
+};
+
+typedef enum {
+    BYTES_TO_DEVICE,
+    BYTES_TO_HOST,
+    CPU_FAULTS,
+    GPU_FAULTS,
+    MIGRATION_TIME,
+    MEASURE_COUNT,
+} Measure;
+
+typedef struct {
+    Cell address;
+    gint64 measures[MEASURE_COUNT];
+} PageActivity;
+
+static void add_activity(Groups *pages, const ScanValue *address, Measure measure, gint64 amount)
+{
+    PageActivity *page = groups_get(pages, KEY_OF(address->type, address->integer));
+    page->address = cell_of_integer(address);
+    page->measures[measure] = saturating_add(page->measures[measure], amount);
+}
+
+static int compare_addresses(const void *left, const void *right)
+{
+    return cell_compare(((const PageActivity *)left)->address,
+                        ((const PageActivity *)right)->address);
+}
+
+/* In order of address. */
+static Groups read_activity(const StatsQuery *query)
+{
+    Groups pages = groups_init(sizeof(PageActivity), NULL);
+    g_autoptr(Scan) copies = scan_new(query->report, "CUPTI_ACTIVITY_KIND_MEMCPY",
+                                      "start, end, virtualAddress, copyKind, bytes");
+    for (const ScanValue *row; (row = scan_next(copies));) {
+        gboolean to_device = row[3].integer == COPY_UNIFIED_TO_DEVICE;
+        if ((!to_device && row[3].integer != COPY_UNIFIED_TO_HOST) ||
+            !window_touches(query->window, row[0].integer, row[1].integer))
+            continue;
+        add_activity(&pages, &row[2], to_device ? BYTES_TO_DEVICE : BYTES_TO_HOST, row[4].integer);
+        add_activity(&pages, &row[2], MIGRATION_TIME, time_between(row[0].integer, row[1].integer));
+    }
+    for (Measure faults = CPU_FAULTS; faults <= GPU_FAULTS; faults++) {
+        const char *table =
+            faults == CPU_FAULTS ? CPU_FAULTS_TABLE : "CUDA_UM_GPU_PAGE_FAULT_EVENTS";
+        g_autoptr(Scan) scan =
+            scan_new(query->report, table, "start, end|start, address, numberOfPageFaults");
+        for (const ScanValue *row; (row = scan_next(scan));) {
+            if (window_touches(query->window, row[0].integer, row[1].integer))
+                add_activity(&pages, &row[2], faults, scan_is_null(&row[3]) ? 1 : row[3].integer);
+        }
+    }
+    g_array_sort(pages.records, compare_addresses);
+    return pages;
+}
+
+static void add_measures(Table *table, const gint64 *measures)
+{
+    for (Measure measure = 0; measure < MIGRATION_TIME; measure++)
+        TABLE_ADD(table, cell_int(measures[measure]));
+}
+
+static Table *build_by_address(const StatsQuery *query)
+{
+    static const TableColumn columns[] = {
+        {"Virtual Address", COLUMN_ADDRESS},
+        {"HtoD Migration Size", COLUMN_BYTES},
+        {"DtoH Migration Size", COLUMN_BYTES},
+        {"CPU Page Faults", COLUMN_COUNT},
+        {"GPU Page Faults", COLUMN_COUNT},
+        {"Migration Throughput", COLUMN_RATE},
+        {0},
+    };
+    Table *table = table_new(columns);
+    g_auto(Groups) pages = read_activity(query);
+    foreach(const PageActivity, page, pages.records)
+    {
+        const gint64 *measures = page->measures;
+        TABLE_ADD(table, page->address);
+        add_measures(table, measures);
+        TABLE_ADD(table,
+                  cell_rate(saturating_add(measures[BYTES_TO_DEVICE], measures[BYTES_TO_HOST]),
+                            measures[MIGRATION_TIME]));
+    }
+    table_sort_descending(table, 1);
+    return table;
+}
+
+const StatsReport um_sum_report = {
+    .name = "um_sum",
+    .old_names = "unifiedmemory",
+    .title = "Unified Memory Summary",
+    .description = "Migrations and page faults at each address",
+    .build = build_by_address,
+};
+
+static Table *build_totals(const StatsQuery *query)
+{
+    static const TableColumn columns[] = {
+        {"Total HtoD Migration Size", COLUMN_BYTES},
+        {"Total DtoH Migration Size", COLUMN_BYTES},
+        {"Total CPU Page Faults", COLUMN_COUNT},
+        {"Total GPU Page Faults", COLUMN_COUNT},
+        {"Minimum Virtual Address", COLUMN_ADDRESS},
+        {"Maximum Virtual Address", COLUMN_ADDRESS},
+        {0},
+    };
+    Table *table = table_new(columns);
+    g_auto(Groups) pages = read_activity(query);
+    gint64 totals[MEASURE_COUNT] = {0};
+    Cell lowest = {0}, highest = {0};
+    foreach(const PageActivity, page, pages.records)
+    {
+        for (Measure measure = 0; measure < MEASURE_COUNT; measure++)
+            totals[measure] = saturating_add(totals[measure], page->measures[measure]);
+        lowest = lowest.type == CELL_EMPTY ? page->address : lowest;
+        highest = page->address;
+    }
+    if (pages.records->len) {
+        add_measures(table, totals);
+        TABLE_ADD(table, lowest, highest);
+    }
+    return table;
+}
+
+const StatsReport um_total_sum_report = {
+    .name = "um_total_sum",
+    .old_names = "unifiedmemorytotals",
+    .title = "Unified Memory Totals",
+    .description = "Migrations and page faults over all addresses",
+    .build = build_totals,
+};
+
+typedef struct {
+    gint64 count;
+    const char *instruction;
+} FaultSite;
+
+static Table *build_fault_sites(const StatsQuery *query)
+{
+    g_auto(Groups) sites = groups_init(sizeof(FaultSite), NULL);
+    g_autoptr(Scan) scan = scan_new(query->report, CPU_FAULTS_TABLE, "start, CpuInstruction");
+    for (const ScanValue *row; (row = scan_next(scan));) {
+        if (!window_touches(query->window, row[0].integer, row[0].integer))
+            continue;
+        const char *instruction = report_name(query->report, row[1].integer);
+        FaultSite *site = groups_get(&sites, KEY_OF((gintptr)instruction));
+        *site = (FaultSite){site->count + 1, instruction};
+    }
+    Table *table = table_new(
+        (const TableColumn[]){{"CPU Page Faults", COLUMN_COUNT}, {"CPU Instruction Address"}, {0}});
+    foreach(const FaultSite, site, sites.records)
+        TABLE_ADD(table, cell_int(site->count), cell_text(site->instruction));
+    table_sort_descending(table, 0);
+    return table;
+}
+
+const StatsReport um_cpu_page_faults_sum_report = {
+    .name = "um_cpu_page_faults_sum",
+    .old_names = "umcpupagefaults",
+    .title = "Unified Memory CPU Page Faults Summary",
+    .description = "The CPU code that faulted on unified memory",
+    .build = build_fault_sites,
+};

@@ -1,0 +1,62 @@
+/* Who waited for whom, and what the wall time went to. */
+#include "analysis/stats/common.h"
+#include "analysis/waits/groups.h"
+
+#define TIMED_THREADS \
+    "OSRT_API|SCHED_EVENTS|WEFT_THREADS|" RUNTIME_TABLE "|MPI_RANKS|OPENMP_EVENT_KIND_THREAD"
+
+static Table *build_waits(const StatsQuery *query)
+{
+    const Waits *waits = report_waits(query->report);
+    g_autoptr(CriticalPath) path = critical_path(waits, query->window);
+    g_autoptr(GArray) groups = wait_groups(waits, path, query->window);
+    Table *table = table_new((TableColumn[]){{"Total Time", COLUMN_TIME},
+                                             {"Count", COLUMN_COUNT},
+                                             {"Kind"},
+                                             {"Waiter"},
+                                             {"Cause"},
+                                             {0}});
+    foreach(const WaitGroup, group, groups)
+    {
+        TABLE_ADD(table, cell_int(group->time), cell_int(group->count),
+                  cell_text(wait_group_kind(group)), cell_text(group->waiter),
+                  cell_text(group->cause));
+    }
+    return table;
+}
+
+const StatsReport wait_sum_report = {
+    .name = "wait_sum",
+    .title = "Waits and Their Causes",
+    .description = "Time that threads waited, by kind, waiting function and what ended the wait",
+    .role = STATS_SUMMARY,
+    .needs = {TIMED_THREADS},
+    .yields_to = "WEFT_HEXAGON_PATHS",
+    .build = build_waits,
+};
+
+static Table *build_path(const StatsQuery *query)
+{
+    const Waits *waits = report_waits(query->report);
+    g_autoptr(CriticalPath) path = critical_path(waits, query->window);
+    g_autoptr(GArray) shares = critical_path_shares(waits, path);
+    Table *table = table_new((TableColumn[]){
+        {"Time", COLUMN_PERCENT}, {"Total Time", COLUMN_TIME}, {"Kind"}, {"Name"}, {0}});
+    foreach(const PathShare, share, shares)
+    {
+        TABLE_ADD(table, cell_percent((double)share->time, (double)critical_path_length(path)),
+                  cell_int(share->time), cell_text(time_kind_name(share->kind)),
+                  cell_text(share->name));
+    }
+    return table;
+}
+
+const StatsReport critical_path_sum_report = {
+    .name = "critical_path_sum",
+    .title = "Critical Path",
+    .description = "What the wall time went to, following each wait to its cause",
+    .role = STATS_SUMMARY,
+    .needs = {TIMED_THREADS},
+    .yields_to = "WEFT_HEXAGON_PATHS",
+    .build = build_path,
+};

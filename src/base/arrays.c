@@ -1,0 +1,92 @@
+#include "base/arrays.h"
+
+#include <string.h>
+
+#include "base/ordering.h"
+
+enum {
+    MOVES_PER_ELEMENT = 12,
+};
+
+Groups groups_init(size_t record_size, GDestroyNotify clear_record)
+{
+    Groups groups = {.records = g_array_new(FALSE, FALSE, record_size)};
+    g_array_set_clear_func(groups.records, clear_record);
+    return groups;
+}
+
+void groups_clear(Groups *groups)
+{
+    key_set_clear(&groups->keys);
+    g_array_unref(groups->records);
+}
+
+static gint64 time_at(const GArray *array, size_t size, guint position)
+{
+    return *(const gint64 *)(array->data + position * size);
+}
+
+void sort_by_time(GArray *array)
+{
+    size_t size = g_array_get_element_size(array);
+    guint next = 1;
+    while (next < array->len && time_at(array, size, next - 1) <= time_at(array, size, next))
+        next++;
+    if (next >= array->len)
+        return;
+    g_auto(Ordering) order = ordering_init(array->len);
+    ORDER_BY(&order, at, time_at(array, size, at));
+    ordering_apply(&order, array);
+}
+
+static inline int compare_times(const void *left, const void *right)
+{
+    return COMPARE(*(const gint64 *)left, *(const gint64 *)right);
+}
+
+guint first_at_time(const GArray *array, gint64 time)
+{
+    return sorted_lower_bound(array, &time, compare_times);
+}
+
+void sort_nearly_sorted(GArray *array, GCompareDataFunc compare, void *data)
+{
+    size_t size = g_array_get_element_size(array), moves = 0;
+    g_autofree char *held = g_malloc(size);
+    for (size_t i = 1; i < array->len; i++) {
+        char *element = array->data + i * size, *place = element;
+        for (; place > array->data && compare(place - size, element, data) > 0; place -= size)
+            moves++;
+        if (place == element)
+            continue;
+        if (moves > (size_t)array->len * MOVES_PER_ELEMENT) {
+            g_array_sort_with_data(array, compare, data);
+            return;
+        }
+        memcpy(held, element, size);
+        memmove(place + size, place, element - place);
+        memcpy(place, held, size);
+    }
+}
+
+/* Following each cycle would wait for every cache miss. A sweep settles half of the rest or more.
+ */
+void move_to_places(GArray *array, guint32 *places)
+{
+    size_t size = g_array_get_element_size(array);
+    g_autofree char *held = g_malloc(size);
+    for (gboolean moved = TRUE; moved;) {
+        moved = FALSE;
+        for (guint32 i = 0; i < array->len; i++) {
+            guint32 place = places[i];
+            if (place == i)
+                continue;
+            memcpy(held, array->data + i * size, size);
+            memcpy(array->data + i * size, array->data + place * size, size);
+            memcpy(array->data + place * size, held, size);
+            places[i] = places[place];
+            places[place] = place;
+            moved = TRUE;
+        }
+    }
+}

@@ -1,0 +1,37 @@
+/* What the analyses do to arrays of rows: loop over them, group them and put them in order. */
+#pragma once
+
+#include "base/key_set.h"
+#include "base/sorting.h"
+
+#define foreach(Type, item, array) \
+    for (Type *item = (Type *)(array)->data, *item##_end = item ? item + (array)->len : NULL; \
+         item != item##_end; item++)
+
+/* Records of one type, each found by its key and made, as zeros, on first use. */
+typedef struct {
+    KeySet keys;
+    GArray *records; /* in order of first use */
+} Groups;
+
+Groups groups_init(size_t record_size, GDestroyNotify clear_record);
+void groups_clear(Groups *groups);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Groups, groups_clear)
+
+/* The pointer is valid until the next call. */
+static inline void *groups_get(Groups *groups, const gint64 *key, size_t length)
+{
+    return array_slot(groups->records, key_set_add(&groups->keys, key, length));
+}
+
+/* Stable. Each element begins with its time, as a gint64. */
+void sort_by_time(GArray *array);
+
+/* In an array that is so sorted, the position of the first element at or after `time`. */
+guint first_at_time(const GArray *array, gint64 time);
+
+/* Stable. It takes linear time and no memory if each element is within a few of its place. */
+void sort_nearly_sorted(GArray *array, GCompareDataFunc compare, void *data);
+
+/* Moves each element to the position that `places` has for it, without a copy. That spends them. */
+void move_to_places(GArray *array, guint32 *places);

@@ -1,0 +1,224 @@
+#include <string.h>
+
+#include "analysis/rules/rules.h"
+#include "base/error.h"
+#include "base/message.h"
+#include "base/sorting.h"
+#include "cli/flags/time_filter.h"
+#include "cli/print/output.h"
+#include "cli/print/prose.h"
+
+enum {
+    OVERVIEW_ROWS = 10,
+    OVERVIEW_LEAST_NS = 1000000,
+};
+
+static void print_rule_list(void)
+{
+    for (const Rule *const *rule = rules; *rule; rule++) {
+        printf("%s: %s\n", (*rule)->name, (*rule)->title);
+        print_paragraph("   ", (*rule)->problem);
+        for (size_t i = 0; i < MAX_RULE_OPTIONS && (*rule)->options[i].name; i++) {
+            const RuleOption *option = &(*rule)->options[i];
+            g_autofree char *setting = g_strdup_printf(":%s=%g", option->name, option->usual);
+            printf("    %-15s %s\n", setting, option->meaning);
+        }
+        putchar('\n');
+    }
+    printf("Every rule also takes :rows=N or :rows=all (default: %d).\n", DEFAULT_FINDING_LIMIT);
+}
+
+static char *describe_total(const Findings *findings)
+{
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "%zu finding%s, ", findings->count, findings->count == 1 ? "" : "s");
+    prose_add_time(text, findings->cost);
+    return g_string_free(g_string_append(text, " in all"), FALSE);
+}
+
+typedef struct {
+    Output *output;
+    const OutputOptions *options;
+    const char *path;
+    gboolean were_named; /* the rules, perhaps with options */
+} Printer;
+
+static gboolean print_findings(const Printer *printer, const Findings *findings, GError **error)
+{
+    const Rule *rule = findings->rule;
+    gboolean explains = findings->count && !printer->options->quiet;
+    gboolean is_read = output_is_for_reading(printer->output);
+    g_autofree char *total = describe_total(findings);
+    g_autofree char *see_all = printer->were_named
+                                   ? g_strdup("add :rows=all to the rule")
+                                   : g_strdup_printf("--rule %s:rows=all", rule->name);
+
+    if (!output_begin(printer->output, &(OutputHeading){printer->path, rule->name, rule->title},
+                      error))
+        return FALSE;
+    if (explains && is_read) {
+        g_autofree char *problem = g_strdup_printf("%s. %s", total, rule->problem);
+        print_paragraph("", problem);
+        print_paragraph(" Try:", rule->advice);
+        putchar('\n');
+    }
+    if (!output_end(printer->output, findings->table, error))
+        return FALSE;
+
+    size_t left_out = findings->count - findings->table->row_count;
+    if (explains && is_read && left_out)
+        printf(" ... and %zu more; for all: %s\n", left_out, see_all);
+    fflush(stdout);
+    if (explains && !is_read)
+        message("%s: %s%s%s. %s", rule->name, total, left_out ? "; to list them all: " : "",
+                left_out ? see_all : "", rule->advice);
+    else if (!findings->had_data && !printer->options->quiet)
+        message("%s: %s has no %s", rule->name, printer->path, rule->needs);
+    else if (!findings->count && !printer->options->quiet)
+        message("%s found nothing", rule->name);
+    return TRUE;
+}
+
+static int compare_costs(const void *left, const void *right)
+{
+    return COMPARE((*(Findings *const *)right)->cost, (*(Findings *const *)left)->cost);
+}
+
+static void print_names(const char *lead, GStrvBuilder *builder)
+{
+    g_auto(GStrv) names = g_strv_builder_end(builder);
+    g_autofree char *list = g_strjoinv(", ", names);
+    if (*names)
+        print_paragraph(lead, list);
+}
+
+/* For a person: the costliest rule first, and only a mention of those that found little. */
+static gboolean print_overview(const Printer *printer, GPtrArray *results, GError **error)
+{
+    g_ptr_array_sort(results, compare_costs);
+    g_autoptr(GStrvBuilder) minor = g_strv_builder_new();
+    g_autoptr(GStrvBuilder) clean = g_strv_builder_new();
+    g_autoptr(GStrvBuilder) idle = g_strv_builder_new();
+    const char *spacing = "";
+    for (guint i = 0; i < results->len; i++) {
+        Findings *findings = results->pdata[i];
+        if (findings->cost < OVERVIEW_LEAST_NS) {
+            g_strv_builder_add(findings->count      ? minor
+                               : findings->had_data ? clean
+                                                    : idle,
+                               findings->rule->name);
+            continue;
+        }
+        table_truncate(findings->table, OVERVIEW_ROWS);
+        if (!print_findings(printer, findings, error))
+            return FALSE;
+        spacing = "\n";
+    }
+    if (printer->options->quiet)
+        return TRUE;
+    fputs(spacing, stdout);
+    print_names(" Under 1 ms in all:", minor);
+    print_names(" Nothing found:    ", clean);
+    print_names(" No data to judge: ", idle);
+    return TRUE;
+}
+
+static gboolean run_rules(const Printer *printer, const GArray *requests, Report *report,
+                          TimeWindow window, GError **error)
+{
+    g_autoptr(GPtrArray) results = g_ptr_array_new_with_free_func((GDestroyNotify)findings_free);
+    for (guint i = 0; i < requests->len; i++) {
+        Findings *findings =
+            rule_run(&g_array_index(requests, RuleRequest, i), report, window, error);
+        if (!findings)
+            return FALSE;
+        g_ptr_array_add(results, findings);
+    }
+    if (!printer->were_named && output_is_for_reading(printer->output))
+        return print_overview(printer, results, error);
+
+    gboolean has_printed = FALSE;
+    for (guint i = 0; i < results->len; i++) {
+        const Findings *findings = results->pdata[i];
+        if (!printer->were_named && !findings->count)
+            continue;
+        if (!print_findings(printer, findings, error))
+            return FALSE;
+        has_printed = TRUE;
+    }
+    if (!has_printed && !printer->options->quiet)
+        message("no rule found anything");
+    return TRUE;
+}
+
+static GArray *parse_requests(GStrv texts, GError **error)
+{
+    g_autoptr(GArray) requests = g_array_new(FALSE, FALSE, sizeof(RuleRequest));
+    for (const Rule *const *rule = rules; !texts && *rule; rule++) {
+        RuleRequest request = rule_request(*rule);
+        g_array_append_val(requests, request);
+    }
+    for (char **text = texts; text && (*text || text == texts); text++) {
+        RuleRequest request;
+        if (!rule_request_parse(*text ?: "", &request, error))
+            return NULL;
+        g_array_append_val(requests, request);
+    }
+    return g_steal_pointer(&requests);
+}
+
+/* "Nothing found" would otherwise read as a clean bill. */
+static void mention_empty_window(const Report *report, TimeWindow window)
+{
+    gint64 duration = report_duration(report);
+    if (duration > 0 && window.start > duration)
+        message("the filter starts after the recording ends, at %.3f s", (double)duration / 1e9);
+}
+
+static gboolean analyze(const Command *command, char **argv, GError **error)
+{
+    g_auto(GStrv) names = NULL;
+    g_auto(OutputOptions) options = OUTPUT_OPTIONS_INIT;
+    g_auto(TimeFilter) filter = {0};
+    gboolean lists_rules = FALSE, nsys_exports_again = FALSE;
+    const Flag flags[] = {
+        {"rule", 'r', FLAG_LIST, &names, "NAME[:OPTION=VALUE],...", "Rules to run (default: all)"},
+        OUTPUT_FLAGS(&options),
+        TIME_FILTER_FLAGS(&filter),
+        {"help-rules", 0, FLAG_SWITCH, &lists_rules, NULL, "List the rules and their options"},
+        {"force-export", 0, FLAG_BOOL, &nsys_exports_again},
+        {0},
+    };
+    g_auto(GStrv) files = flags_parse(command, flags, argv, error);
+    if (files && lists_rules)
+        print_rule_list();
+    if (!files || lists_rules)
+        return files != NULL;
+    if (g_strv_length(files) != 1)
+        return fail_usage(error, "analyze takes one report file, as in: %s", command->example);
+
+    g_autoptr(GArray) requests = parse_requests(names, error);
+    TimeWindow window;
+    g_autoptr(Report) report =
+        requests ? time_filter_open(&filter, files[0], &window, error) : NULL;
+    g_autoptr(Output) output = report ? output_new(&options, requests->len > 1, error) : NULL;
+    if (!output)
+        return FALSE;
+    if (!options.quiet)
+        mention_empty_window(report, window);
+    Printer printer = {output, &options, report_path(report), names != NULL};
+    return run_rules(&printer, requests, report, window, error);
+}
+
+static int run(const Command *command, char **argv, GError **error)
+{
+    return !analyze(command, argv, error);
+}
+
+const Command analyze_command = {
+    .name = "analyze",
+    .operands = "FILE",
+    .summary = "Find wasted time in a report, and say what to try",
+    .example = "weft analyze --rule lock_contention,gpu_gaps:gap=100 report1.sqlite",
+    .run = run,
+};

@@ -1,0 +1,243 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "base/message.h"
+#include "base/output_file.h"
+#include "cli/flags/time_filter.h"
+#include "cli/print/diff_text.h"
+#include "export/flame_diff.h"
+
+#define REPORT_SUFFIX ".sqlite"
+#define DIFF_FORMAT_NAMES TABLE_FORMAT_NAMES "|markdown"
+
+enum {
+    FORMAT_MARKDOWN = FORMAT_JSON + 1,
+    MAX_THREADS = 4, /* each holds one file's events in memory */
+};
+
+typedef struct {
+    char *path;
+    Side side;
+    DiffRun *run;
+    GError *failure;
+} Input;
+
+typedef struct {
+    OutputOptions output;
+    TimeFilter filter;
+    char *flame_path;
+    double fail_over;
+
+    GStrv operands;
+    GArray *inputs;
+    int next_input;
+    OutputFile *flame_file;
+} Job;
+
+static void input_clear(void *data)
+{
+    Input *input = data;
+    g_free(input->path);
+    diff_run_free(input->run);
+    g_clear_error(&input->failure);
+}
+
+static void job_clear(Job *job)
+{
+    output_options_clear(&job->output);
+    time_filter_clear(&job->filter);
+    g_free(job->flame_path);
+    g_strfreev(job->operands);
+    g_array_unref(job->inputs);
+    output_file_free(job->flame_file);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Job, job_clear)
+
+static Input *input_at(const Job *job, guint position)
+{
+    return &g_array_index(job->inputs, Input, position);
+}
+
+static int compare_inputs(const void *left, const void *right)
+{
+    const Input *a = left, *b = right;
+    return a->side != b->side ? (int)a->side - (int)b->side : strcmp(a->path, b->path);
+}
+
+/* Drops a folder's last slashes, so that `-o .` writes beside it. */
+static gboolean list_inputs(Job *job, Side side, GError **error)
+{
+    char *path = job->operands[side];
+    if (!g_file_test(path, G_FILE_TEST_IS_DIR)) {
+        g_array_append_vals(job->inputs, &(Input){g_strdup(path), side}, 1);
+        return TRUE;
+    }
+    for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
+        path[--length] = '\0';
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    if (!folder)
+        return fail_errno(error, "cannot read the folder %s", path);
+    guint before = job->inputs->len;
+    for (const char *name; (name = g_dir_read_name(folder));) {
+        g_autofree char *lower = g_ascii_strdown(name, -1);
+        if (*name != '.' && g_str_has_suffix(lower, REPORT_SUFFIX))
+            g_array_append_vals(job->inputs, &(Input){g_build_filename(path, name, NULL), side}, 1);
+    }
+    g_array_sort(job->inputs, compare_inputs);
+    return job->inputs->len > before ||
+           fail_with(error, "the folder %s holds no reports (*" REPORT_SUFFIX ")", path);
+}
+
+static void read_inputs(guint worker G_GNUC_UNUSED, void *data)
+{
+    Job *job = data;
+    for (guint i; (i = g_atomic_int_add(&job->next_input, 1)) < job->inputs->len;) {
+        Input *input = input_at(job, i);
+        TimeWindow window;
+        g_autoptr(Report) report =
+            time_filter_open(&job->filter, input->path, &window, &input->failure);
+        input->run = report ? diff_run_read(report, window, &input->failure) : NULL;
+        if (!input->run)
+            g_atomic_int_set(&job->next_input, (int)job->inputs->len);
+    }
+}
+
+/* One bad file fails it all: a check that passed on fewer runs than were given would mislead. */
+static Diff *compare(Job *job, GError **error)
+{
+    guint threads = MIN(g_get_num_processors(), MAX_THREADS);
+    run_in_parallel(MIN(threads, job->inputs->len), read_inputs, job);
+    g_autoptr(GPtrArray) old = g_ptr_array_new();
+    g_autoptr(GPtrArray) new = g_ptr_array_new();
+    for (guint i = 0; i < job->inputs->len; i++) {
+        Input *input = input_at(job, i);
+        if (input->failure) {
+            g_propagate_error(error, g_steal_pointer(&input->failure));
+            return NULL;
+        }
+        g_ptr_array_add(input->side == SIDE_OLD ? old : new, input->run);
+    }
+    g_autoptr(Diff) diff = diff_new(old, new);
+    if (diff->entries->len || fail_with(error, "%s and %s have no kind of event in common",
+                                        job->operands[SIDE_OLD], job->operands[SIDE_NEW]))
+        return g_steal_pointer(&diff);
+    return NULL;
+}
+
+static gboolean open_flame_file(Job *job, GError **error)
+{
+    struct stat target, input;
+    if (g_str_has_suffix(job->flame_path, REPORT_SUFFIX))
+        return fail_usage(error, "--flamegraph takes the name of an SVG file, not of a report");
+    for (guint i = 0; i < job->inputs->len && stat(job->flame_path, &target) == 0; i++) {
+        if (stat(input_at(job, i)->path, &input) == 0 && input.st_dev == target.st_dev &&
+            input.st_ino == target.st_ino)
+            return fail_with(error, "%s is one of the reports; give --flamegraph another name",
+                             job->flame_path);
+    }
+    job->flame_file = output_file_new(job->flame_path, job->output.overwrite, error);
+    return job->flame_file != NULL;
+}
+
+static gboolean commit(const Job *job, OutputFile *file, GError **error)
+{
+    if (!output_file_commit(file, error))
+        return FALSE;
+    if (!job->output.quiet)
+        message("wrote %s", file->path);
+    return TRUE;
+}
+
+static Sink *sink_into(const OutputFile *file, GError **error)
+{
+    int fd = open(file->temporary_path, O_WRONLY | O_CLOEXEC);
+    if (fd >= 0)
+        return sink_new(fd, file->path, g_str_has_suffix(file->path, ".gz"));
+    set_errno_error(error, "cannot write %s", file->path);
+    return NULL;
+}
+
+static gboolean write_flame_graph(const Job *job, Diff *diff, GError **error)
+{
+    g_autoptr(FlameDiff) flame = flame_diff_new(diff->function_names);
+    for (guint i = 0; i < job->inputs->len; i++) {
+        const Input *input = input_at(job, i);
+        TimeWindow window;
+        g_autoptr(Report) report = time_filter_open(&job->filter, input->run->path, &window, error);
+        if (!report || !flame_diff_add(flame, input->side, report, window, error))
+            return FALSE;
+    }
+    g_autoptr(Sink) sink = sink_into(job->flame_file, error);
+    if (!sink)
+        return FALSE;
+    flame_diff_write(flame, job->operands[SIDE_OLD], job->operands[SIDE_NEW], sink);
+    return sink_finish(sink, error) && commit(job, job->flame_file, error);
+}
+
+static gboolean write_markdown(const Job *job, const Comparison *comparison, GError **error)
+{
+    g_autofree char *text = comparison_markdown(comparison);
+    const char *destination = job->output.destination;
+    if (!destination || g_str_equal(destination, "-")) {
+        fputs(text, stdout);
+        return TRUE;
+    }
+    g_autofree char *path = output_path_for(
+        destination, &(OutputHeading){job->operands[SIDE_NEW], "diff"}, FALSE, "md");
+    g_autoptr(OutputFile) file = output_file_new(path, job->output.overwrite, error);
+    g_autoptr(Sink) sink = file ? sink_into(file, error) : NULL;
+    if (!sink)
+        return FALSE;
+    sink_text(sink, text);
+    return sink_finish(sink, error) && commit(job, file, error);
+}
+
+/* Refuses what is wrong before any report is read. */
+static gboolean prepare(Job *job, const Command *command, char **argv, GError **error)
+{
+    Flag flags[] = {
+        OUTPUT_FLAGS(&job->output),
+        {"fail-over", 0, FLAG_NUMBER, &job->fail_over, "PERCENT",
+         "Exit 1 if wall time, or an entry that is 5% of it, is this much slower beyond noise"},
+        {"flamegraph", 0, FLAG_TEXT, &job->flame_path, "FILE.svg",
+         "Also write a flame graph that is coloured by the change"},
+        TIME_FILTER_FLAGS(&job->filter),
+        {0},
+    };
+    flag_named(flags, "format")->value = DIFF_FORMAT_NAMES;
+    job->operands = flags_parse(command, flags, argv, error);
+    if (!job->operands)
+        return FALSE;
+    if (g_strv_length(job->operands) != SIDE_COUNT)
+        return fail_usage(error, "diff takes two reports, or two folders of them, as in: %s",
+                          command->example);
+    g_autoptr(Output) output = output_new(&job->output, FALSE, error);
+    return output && time_filter_check(&job->filter, error) && list_inputs(job, SIDE_OLD, error) &&
+           list_inputs(job, SIDE_NEW, error) && (!job->flame_path || open_flame_file(job, error));
+}
+
+static int run(const Command *command, char **argv, GError **error)
+{
+    g_auto(Job) job = {OUTPUT_OPTIONS_INIT, .fail_over = -1,
+                       .inputs = g_array_new(FALSE, FALSE, sizeof(Input))};
+    g_array_set_clear_func(job.inputs, input_clear);
+    g_autoptr(Diff) diff = prepare(&job, command, argv, error) ? compare(&job, error) : NULL;
+    if (!diff)
+        return EXIT_FAILURE;
+    Comparison comparison = {diff, {job.operands[SIDE_OLD], job.operands[SIDE_NEW]}, job.fail_over};
+    if (job.output.format == FORMAT_MARKDOWN ? !write_markdown(&job, &comparison, error)
+                                             : !comparison_print(&comparison, &job.output, error))
+        return EXIT_FAILURE;
+    fflush(stdout);
+    gboolean is_drawn = !job.flame_path || write_flame_graph(&job, diff, error);
+    return !comparison_tell_failures(&comparison) && is_drawn ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const Command diff_command = {
+    .name = "diff",
+    .operands = "OLD NEW",
+    .summary = "Say what changed between two reports, or two folders of repeated runs",
+    .example = "weft diff --fail-over 10 before/ after/",
+    .run = run,
+};

@@ -1,0 +1,305 @@
+#include <signal.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "cli/commands/stats.h"
+#include "cli/flags/cuda_flags.h"
+#include "cli/flags/nsys_flags.h"
+#include "cli/flags/profile_events.h"
+#include "record/core/clock.h"
+#include "record/recorder.h"
+#include "record/sources/apis/apis.h"
+#include "wire/session.h"
+
+#define TRACES "osrt, nvtx, cuda, cublas, cudnn, nccl, openmp, mpi, vulkan, opengl, dx12 or none"
+
+enum {
+    MAX_FREQUENCY = 100000,
+    MAX_SECONDS = 1000000000,
+};
+
+/* Each follows the order of its flag's choices. */
+enum {
+    SCOPE_TREE,
+    SCOPE_NONE,
+    SCOPE_SYSTEM,
+    SCOPE_CPU
+};
+enum {
+    RANGE_NONE,
+    RANGE_NVTX,
+    RANGE_CUDA,
+    RANGE_HOTKEY
+};
+enum {
+    BACKTRACE_AUTO = BACKTRACE_NONE + 1,
+    BACKTRACE_LBR
+};
+
+/* The flags that need more than parsing before they are options. */
+typedef struct {
+    GStrv traces;
+    GStrv variables;
+    GStrv exports;
+    int sample_scope;
+    int switch_scope;
+    int sampler;
+    int backtrace;
+    double delay;
+    double duration;
+    char *kill;
+    int capture_range;
+    char *capture_end;
+    gboolean stops_on_range_end; /* the same, in older scripts */
+    char *nvtx_capture;
+    CudaRequest cuda;
+    EventFlags events;
+} Request;
+
+static G_GNUC_PRINTF(2, 3) void warn(RecordOptions *options, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_ptr_array_add(options->warnings, g_strdup_vprintf(format, arguments));
+    va_end(arguments);
+}
+
+static gboolean read_traces(const Request *request, RecordOptions *options, GError **error)
+{
+    static char *const defaults[] = {"osrt", "nvtx", "cuda", NULL};
+    for (char *const *trace = request->traces ?: defaults; *trace; trace++) {
+        g_autofree char *name = g_ascii_strdown(*trace, -1);
+        const char *plain = nsys_plain_trace(name);
+        if (plain)
+            warn(options, "--trace %s is taken as %s", name, plain);
+        if (plain || g_str_equal(name, "osrt") || g_str_equal(name, "nvtx") ||
+            apis_know_trace(name))
+            g_ptr_array_add(options->traces, g_strdup(plain ?: name));
+        else if (nsys_has_trace(name))
+            warn(options, "--trace %s is not recorded by this version of weft", name);
+        else if (!g_str_equal(name, "none"))
+            return fail_usage(error, "--trace takes " TRACES ", not '%s'", *trace);
+    }
+    return TRUE;
+}
+
+static gboolean read_sampling(const Request *request, RecordOptions *options, GError **error)
+{
+    if (options->frequency < 1 || options->frequency > MAX_FREQUENCY)
+        return fail_usage(error, "--sampling-frequency takes 1 to %d", MAX_FREQUENCY);
+    if (request->sample_scope == SCOPE_SYSTEM || request->switch_scope == SCOPE_SYSTEM)
+        warn(options, "weft records the program's processes only, not the whole system");
+    if (request->backtrace == BACKTRACE_LBR)
+        warn(options, "--backtrace lbr is taken as dwarf");
+    options->sampler = request->sample_scope == SCOPE_NONE ? SAMPLER_NONE : request->sampler;
+    options->switches = request->switch_scope != SCOPE_NONE;
+    options->backtrace =
+        request->backtrace >= BACKTRACE_AUTO ? BACKTRACE_DWARF : request->backtrace;
+    return TRUE;
+}
+
+static gboolean read_kill(const char *text, int *number, GError **error)
+{
+    guint64 given = 0;
+    if (!text || g_ascii_strcasecmp(text, "sigterm") == 0)
+        *number = SIGTERM;
+    else if (g_ascii_strcasecmp(text, "sigkill") == 0)
+        *number = SIGKILL;
+    else if (g_ascii_strcasecmp(text, "none") == 0 ||
+             g_ascii_string_to_unsigned(text, 10, 0, NSIG - 1, &given, NULL))
+        *number = (int)given;
+    else
+        return fail_usage(error, "--kill takes sigterm, sigkill, none or a number, not '%s'", text);
+    return TRUE;
+}
+
+static gboolean read_capture_end(const char *text, WindowOptions *window, GError **error)
+{
+    /* A last word tells nsys when to write each range's file. weft writes only one. */
+    g_auto(GStrv) pieces = g_regex_split_simple("::?(?:defer|sync|async)$", text, G_REGEX_RAW, 0);
+    g_auto(GStrv) parts = g_strsplit(pieces[0] ?: "", ":", 2);
+    const char *mode = parts[0] ? parts[0] : "";
+    const char *count = parts[0] ? parts[1] : NULL;
+    gboolean repeats = g_str_equal(mode, "repeat") || g_str_equal(mode, "repeat-shutdown");
+    gboolean stops = g_str_equal(mode, "stop") || g_str_equal(mode, "stop-shutdown");
+    window->kill_after_capture = g_str_has_suffix(mode, "-shutdown");
+    window->capture_count = repeats ? G_MAXUINT64 : (guint64)stops;
+    if (count ? repeats && g_ascii_string_to_unsigned(count, 10, 1, G_MAXUINT32,
+                                                      &window->capture_count, NULL)
+              : repeats || stops || g_str_equal(mode, "none"))
+        return TRUE;
+    return fail_usage(error,
+                      "--capture-range-end takes stop-shutdown, stop, repeat[:N], "
+                      "repeat-shutdown:N or none, not '%s'",
+                      text);
+}
+
+static gboolean read_capture_range(const Request *request, RecordOptions *options, GError **error)
+{
+    options->window.capture_by_cuda_profiler = request->capture_range == RANGE_CUDA;
+    if (request->capture_range == RANGE_HOTKEY)
+        warn(options, "weft has no hotkey capture, so the whole run is recorded");
+    if (request->capture_range != RANGE_NVTX && request->nvtx_capture)
+        warn(options, "--nvtx-capture has no effect without --capture-range nvtx");
+    if (request->capture_range != RANGE_NVTX)
+        return TRUE;
+
+    const char *text = request->nvtx_capture ? request->nvtx_capture : "";
+    const char *at = strrchr(text, '@');
+    WindowOptions *window = &options->window;
+    window->capture_range = at ? g_strndup(text, at - text) : g_strdup(text);
+    window->capture_domain = g_strdup(at ? at + 1 : "");
+    g_ptr_array_add(options->traces, g_strdup("nvtx"));
+    if (!*window->capture_range)
+        return fail_usage(error, "--capture-range nvtx needs --nvtx-capture RANGE[@DOMAIN]");
+    if (strlen(window->capture_range) >= G_SIZEOF_MEMBER(SessionConfig, capture_range) ||
+        strlen(window->capture_domain) >= G_SIZEOF_MEMBER(SessionConfig, capture_domain))
+        return fail_usage(error, "--nvtx-capture is too long");
+    return TRUE;
+}
+
+static gboolean read_window(const Request *request, RecordOptions *options, GError **error)
+{
+    options->window.delay_ns = (gint64)(MIN(request->delay, MAX_SECONDS) * SECOND);
+    options->window.duration_ns = (gint64)(MIN(request->duration, MAX_SECONDS) * SECOND);
+    return read_kill(request->kill, &options->kill_signal, error) &&
+           read_capture_end(request->capture_end
+                                ?: request->stops_on_range_end ? "stop-shutdown"
+                                                               : "none",
+                            &options->window, error) &&
+           read_capture_range(request, options, error);
+}
+
+/* A comma starts another variable only before NAME=, so that a value may hold commas. */
+static gboolean read_variables(const Request *request, RecordOptions *options, GError **error)
+{
+    g_autoptr(GStrvBuilder) variables = g_strv_builder_new();
+    for (GStrv list = request->variables; list && *list; list++) {
+        if (!g_regex_match_simple("^[^=]+=", *list, G_REGEX_RAW, 0))
+            return fail_usage(error, "--env-var takes NAME=VALUE, not '%s'", *list);
+        g_auto(GStrv) items = g_regex_split_simple(",(?=[A-Za-z_]\\w*=)", *list, G_REGEX_RAW, 0);
+        g_strv_builder_addv(variables, (const char **)items);
+    }
+    options->variables = g_strv_builder_end(variables);
+    return TRUE;
+}
+
+static gboolean parse(const Command *command, char **argv, Request *request, RecordOptions *options,
+                      GError **error)
+{
+    const Flag flags[] = {
+        {"output", 'o', FLAG_TEXT, &options->output, "NAME",
+         "The report; may use %p, %h and %q{VAR} (report1, report2...)"},
+        {"force-overwrite", 'f', FLAG_BOOL, &options->overwrite, NULL, "Replace it if it exists"},
+        {"stats", 0, FLAG_BOOL, &options->print_stats, NULL, "Print the summaries afterwards"},
+        {"trace", 't', FLAG_LIST, &request->traces, "LIST", TRACES " (osrt,nvtx,cuda)"},
+        {"sample", 's', FLAG_CHOICE, &request->sample_scope, "process-tree|none|system-wide|cpu",
+         "Whether to take CPU samples (process-tree)"},
+        {"sampler", 0, FLAG_CHOICE, &request->sampler, "auto|perf|timer",
+         "What takes them; auto uses timers where perf events are refused"},
+        {"sampling-frequency", 0, FLAG_COUNT, &options->frequency, "HZ",
+         "Samples a second of CPU time (1000)"},
+        {"backtrace", 'b', FLAG_CHOICE, &request->backtrace, "dwarf|fp|none|auto|lbr",
+         "How to follow stacks (dwarf)"},
+        {"source-lines", 0, FLAG_CHOICE, &options->source_lines, "true|false|embed",
+         "Store files and lines from DWARF; embed adds the source text (true)"},
+        {"cpuctxsw", 0, FLAG_CHOICE, &request->switch_scope, "process-tree|none|system-wide",
+         "Whether to record scheduling (process-tree)"},
+        EVENT_FLAGS(&request->events, options),
+        {"osrt-threshold", 0, FLAG_COUNT, &options->call_threshold_ns, "NS",
+         "Leave out shorter OS calls (1000)"},
+        {"osrt-backtrace-threshold", 0, FLAG_COUNT, &options->backtrace_threshold_ns, "NS",
+         "Take the stack of longer ones (80000)"},
+        {"mpi-impl", 0, FLAG_TEXT, &options->mpi_implementation, "auto|openmpi|mpich|mpich3",
+         "The kind of MPI library, if weft cannot tell (auto)"},
+        {"opengl-gpu-workload", 0, FLAG_CHOICE, &options->opengl_workloads, WORKLOAD_CHOICES,
+         "Whether to time OpenGL's work on the GPU (true)"},
+        {"dx12-gpu-workload", 0, FLAG_CHOICE, &options->dx12_workloads, WORKLOAD_CHOICES,
+         "Whether to time Direct3D 12's work on the GPU (true)"},
+        {"delay", 'y', FLAG_NUMBER, &request->delay, "SECONDS", "Begin recording after this long"},
+        {"duration", 'd', FLAG_NUMBER, &request->duration, "SECONDS",
+         "Record for this long (0: no limit)"},
+        {"kill", 0, FLAG_TEXT, &request->kill, "sigterm|sigkill|none",
+         "What ends the program when recording stops (sigterm)"},
+        {"capture-range", 'c', FLAG_CHOICE, &request->capture_range,
+         "none|nvtx|cudaProfilerApi|hotkey",
+         "Record only inside the NVTX range named by -p, or after cudaProfilerStart"},
+        {"nvtx-capture", 'p', FLAG_TEXT, &request->nvtx_capture, "RANGE[@DOMAIN]",
+         "The NVTX range to record; the domain may be *"},
+        {"capture-range-end", 0, FLAG_TEXT, &request->capture_end, "stop-shutdown|stop|repeat|none",
+         "What the end of that range does (stop-shutdown)"},
+        {"wait", 0, FLAG_CHOICE, &options->wait_for_all, "primary|all",
+         "all also waits for processes that the program leaves running"},
+        {"env-var", 'e', FLAG_REPEATED, &request->variables, "NAME=VALUE,...",
+         "Set variables for the program"},
+        {"capture-output", 0, FLAG_BOOL, &options->capture_output, NULL,
+         "Also store the program's output in the report"},
+        CUDA_FLAGS(&request->cuda),
+        {"stop-on-range-end", 0, FLAG_BOOL, &request->stops_on_range_end},
+        {"export", 0, FLAG_LIST, &request->exports},
+        {0},
+    };
+    g_autoptr(NsysFlags) nsys = nsys_flags_new();
+    options->command = flags_parse(command, nsys_flags_append_to(nsys, flags), argv, error);
+    if (!options->command)
+        return FALSE;
+    if (!*options->command)
+        return fail_usage(error, "profile needs a program to run, as in: %s", command->example);
+    nsys_flags_warn(nsys, options->warnings);
+    for (GStrv type = request->exports; type && *type; type++) {
+        if (!g_str_equal(*type, "sqlite") && !g_str_equal(*type, "none"))
+            warn(options, "--export %s has no effect; 'weft export' converts a report", *type);
+    }
+    return read_traces(request, options, error) && read_sampling(request, options, error) &&
+           event_flags_read(&request->events, options, error) &&
+           read_window(request, options, error) && read_variables(request, options, error) &&
+           cuda_request_read(&request->cuda, options, error);
+}
+
+static void clear(Request *request, RecordOptions *options)
+{
+    GStrv lists[] = {request->traces, request->variables, request->exports, options->command,
+                     options->variables};
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        g_strfreev(lists[i]);
+    char *texts[] = {
+        request->kill,   request->capture_end,          request->nvtx_capture,
+        options->output, options->window.capture_range, options->window.capture_domain};
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        g_free(texts[i]);
+    g_free(options->mpi_implementation);
+    cuda_request_clear(&request->cuda);
+    g_ptr_array_unref(options->traces);
+    event_flags_clear(&request->events, options);
+    g_ptr_array_unref(options->warnings);
+}
+
+static int run(const Command *command, char **argv, GError **error)
+{
+    Request request = {
+        .stops_on_range_end = TRUE, .cuda = CUDA_REQUEST_DEFAULTS, .events = EVENT_FLAGS_INIT};
+    RecordOptions options = {
+        .frequency = 1000,
+        .call_threshold_ns = 1000,
+        .backtrace_threshold_ns = 80000,
+        .traces = g_ptr_array_new_with_free_func(g_free),
+        .warnings = g_ptr_array_new_with_free_func(g_free),
+    };
+    g_autofree char *report = NULL;
+    int status = parse(command, argv, &request, &options, error)
+                     ? record_program(&options, &report, error)
+                     : EXIT_FAILURE;
+    if (report && options.print_stats && !stats_print_summaries(report, error) && !status)
+        status = EXIT_FAILURE;
+    clear(&request, &options);
+    return status;
+}
+
+const Command profile_command = {
+    .name = "profile",
+    .operands = "[--] PROGRAM [ARG...]",
+    .summary = "Run a program and record what each of its threads did and waited for",
+    .example = "weft profile --stats true -- python3 train.py",
+    .operands_end_flags = TRUE,
+    .run = run,
+};

@@ -1,0 +1,411 @@
+#include "cli/commands/stats.h"
+
+#include <string.h>
+
+#include "analysis/stats/registry.h"
+#include "base/error.h"
+#include "base/message.h"
+#include "cli/commands/totals.h"
+#include "cli/print/output.h"
+#include "report/database.h"
+
+enum {
+    OVERVIEW_ROWS = 10,
+    TOTAL_UNSET = -1,
+    MAX_PATHS_SHOWN = 3,
+    MAX_THREADS = 8, /* each holds one file's events in memory */
+};
+
+typedef struct {
+    GStrv reports; /* NULL for every summary that has data */
+    TimeFilter filter;
+    OutputOptions output;
+    int total;                  /* a boolean, or TOTAL_UNSET */
+    gboolean follows_recording; /* whose warnings the user has just seen */
+} StatsOptions;
+
+static void stats_options_clear(StatsOptions *options)
+{
+    g_strfreev(options->reports);
+    time_filter_clear(&options->filter);
+    output_options_clear(&options->output);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(StatsOptions, stats_options_clear)
+
+static void print_report_list(void)
+{
+    static const char *const headings[] = {
+        [STATS_OVERVIEW] = "Summaries. Without --report, those that have data are printed:",
+        [STATS_SUMMARY] = "\nThe same data, grouped in other ways:",
+        [STATS_TRACE] = "\nA row for each event:",
+    };
+    for (StatsRole role = 0; role < G_N_ELEMENTS(headings); role++) {
+        puts(headings[role]);
+        for (const StatsReport *const *each = stats_reports; *each; each++) {
+            const StatsReport *kind = *each;
+            if (kind->role != role)
+                continue;
+            printf("  %-25s %s\n", kind->name, kind->description);
+            if (!kind->variants && !kind->old_names)
+                continue;
+            printf("  %-25s", "");
+            for (int bit = 0; stats_variant_names[bit]; bit++) {
+                if (kind->variants & 1 << bit)
+                    printf(" [:%s]", stats_variant_names[bit]);
+            }
+            printf(kind->old_names ? " (also %s)\n" : "\n", kind->old_names);
+        }
+    }
+}
+
+static gboolean print_named_report(Output *output, StatsQuery query, const char *name,
+                                   const StatsOptions *options, GError **error)
+{
+    const StatsReport *kind = stats_find(name, &query.variants, error);
+    const char *path = report_path(query.report);
+    if (!kind ||
+        !output_begin(output, &(OutputHeading){path, name, stats_title(kind, query.report)}, error))
+        return FALSE;
+    query.drain = output_drain(output);
+    g_autoptr(Table) table = stats_run(kind, &query, error);
+    if (!table || !output_end(output, table, error))
+        return FALSE;
+    if (!output_row_count(output) && !options->output.quiet)
+        message("%s has no data for %s%s", path, name, time_filter_phrase(&options->filter));
+    return TRUE;
+}
+
+static void append_word(GString *command, const char *word)
+{
+    gboolean is_plain = !word[strspn(word, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-+./:@")];
+    g_autofree char *quoted = is_plain ? NULL : g_shell_quote(word);
+    g_string_append_printf(command, " %s", quoted ?: word);
+}
+
+/* The command that prints one report whole, for the same events. */
+static char *command_for(const char *name, const char *const *paths, const StatsOptions *options)
+{
+    GString *command = g_string_new(paths[1] ? "weft stats --total true -r" : "weft stats -r");
+    append_word(command, name);
+    if (options->filter.time)
+        append_word(g_string_append(command, " --filter-time"), options->filter.time);
+    if (options->filter.nvtx_range)
+        append_word(g_string_append(command, " --filter-nvtx"), options->filter.nvtx_range);
+    if (g_strv_length((char **)paths) > MAX_PATHS_SHOWN)
+        return g_string_free(g_string_append(command, " FILE..."), FALSE);
+    for (; *paths; paths++)
+        append_word(command, *paths);
+    return g_string_free(command, FALSE);
+}
+
+/* The summaries that have data, of one file or in total. */
+typedef struct {
+    Output *output;
+    const StatsOptions *options;
+    const char *const *paths;
+    const char *subject; /* what a message calls them */
+    const char *input_path;
+    gboolean has_printed;
+} Overview;
+
+static gboolean overview_add(Overview *overview, const char *name, const char *title,
+                             const Table *table, GError **error)
+{
+    g_autofree char *see_all = command_for(name, overview->paths, overview->options);
+    OutputHeading heading = {overview->input_path, name, title, OVERVIEW_ROWS, see_all};
+    overview->has_printed |= table->row_count > 0;
+    return !table->row_count || output_table(overview->output, &heading, table, error);
+}
+
+static void overview_end(const Overview *overview, guint64 warnings)
+{
+    if (overview->options->output.quiet)
+        return;
+    if (!overview->has_printed)
+        message("%s has no events to summarize%s", overview->subject,
+                time_filter_phrase(&overview->options->filter));
+    g_autofree char *whole = command_for("NAME", overview->paths, overview->options);
+    if (output_hid_columns(overview->output))
+        message("some columns did not fit; for all of a table: %s", whole);
+    g_autofree char *command = command_for("diagnostics", overview->paths, &(StatsOptions){0});
+    if (warnings)
+        message("the %s %ju warning%s; see: %s",
+                overview->paths[1] ? "recordings have" : "recording has", (uintmax_t)warnings,
+                warnings == 1 ? "" : "s", command);
+}
+
+static gboolean print_overview(Output *output, const StatsQuery *query, const StatsOptions *options,
+                               GError **error)
+{
+    const char *path = report_path(query->report);
+    Overview overview = {output, options, (const char *[]){path, NULL}, path, path};
+    for (const StatsReport *const *each = stats_reports; *each; each++) {
+        const StatsReport *kind = *each;
+        if (!stats_is_in_overview(kind, query->report))
+            continue;
+        g_autoptr(Table) table = stats_run(kind, query, error);
+        if (!table ||
+            !overview_add(&overview, kind->name, stats_title(kind, query->report), table, error))
+            return FALSE;
+    }
+    fflush(stdout);
+    if (!report_check(query->report, error))
+        return FALSE;
+    overview_end(&overview, options->follows_recording ? 0 : count_warnings(query->report));
+    return TRUE;
+}
+
+static gboolean print_file(Output *output, const char *path, const StatsOptions *options,
+                           GError **error)
+{
+    TimeWindow window;
+    g_autoptr(Report) report = time_filter_open(&options->filter, path, &window, error);
+    if (!report)
+        return FALSE;
+    StatsQuery query = {report, window};
+    if (!options->reports)
+        return print_overview(output, &query, options, error);
+    for (char **name = options->reports; *name; name++) {
+        if (!print_named_report(output, query, *name, options, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+/* A bad file does not keep the others from being printed. */
+static gboolean print_files(const char *const *paths, const StatsOptions *options, GError **error)
+{
+    gboolean several_tables = paths[1] || !options->reports || options->reports[1];
+    g_autoptr(Output) output = output_new(&options->output, several_tables, error);
+    if (!output)
+        return FALSE;
+    if (!paths[1])
+        return print_file(output, paths[0], options, error);
+
+    output_name_inputs(output);
+    gboolean all_printed = TRUE;
+    for (; *paths; paths++) {
+        g_autoptr(GError) failure = NULL;
+        if (!print_file(output, *paths, options, &failure)) {
+            message("%s", failure->message);
+            all_printed = FALSE;
+        }
+    }
+    return all_printed;
+}
+
+/* The `first` file, which may be NULL, says what the samples are of. */
+static gboolean print_total(Overview *overview, Totals *totals, guint report, Report *first,
+                            GError **error)
+{
+    Output *output = overview->output;
+    const char *name = totals_report_name(totals, report);
+    guint64 files = totals_status(totals)->files_read;
+    const StatsReport *kind = totals_report_kind(totals, report);
+    g_autofree char *title =
+        g_strdup_printf("%s of %ju file%s", first ? stats_title(kind, first) : kind->title,
+                        (uintmax_t)files, files == 1 ? "" : "s");
+    if (!overview->options->reports) {
+        g_autoptr(Table) table = totals_table(totals, report, (TableDrain){0});
+        return overview_add(overview, name, title, table, error);
+    }
+    if (!output_begin(output, &(OutputHeading){overview->input_path, name, title}, error))
+        return FALSE;
+    g_autoptr(Table) table = totals_table(totals, report, output_drain(output));
+    if (!output_end(output, table, error))
+        return FALSE;
+    if (!output_row_count(output) && !overview->options->output.quiet)
+        message("the files have no data for %s", name);
+    return TRUE;
+}
+
+/* A bad file is left out of every table, and the status tells. */
+static gboolean print_totals(const char *const *paths, const StatsOptions *options,
+                             const Team *team, GError **error)
+{
+    g_autoptr(Output) output =
+        output_new(&options->output, !options->reports || options->reports[1], error);
+    if (!output)
+        return FALSE;
+    TotalsRequest request = {paths, (const char *const *)options->reports, options->filter,
+                             !options->output.quiet};
+    g_autoptr(Totals) totals = totals_read(&request, team);
+    const TotalsStatus *status = totals_status(totals);
+    for (guint i = 0; i < status->failures->len; i++)
+        message("%s", (const char *)status->failures->pdata[i]);
+    if (!status->files_read)
+        return FALSE;
+
+    /* Output files are named as if for an input called "total" beside the first. */
+    g_autofree char *folder = g_path_get_dirname(paths[0]);
+    g_autofree char *name = g_build_filename(g_str_equal(folder, ".") ? "" : folder, "total", NULL);
+    Overview overview = {output, options, paths, "the total", name};
+    g_autoptr(Report) first =
+        g_file_test(paths[0], G_FILE_TEST_IS_REGULAR) ? report_open(paths[0], NULL) : NULL;
+    for (guint i = 0; i < totals_report_count(totals); i++) {
+        if (!print_total(&overview, totals, i, first, error))
+            return FALSE;
+    }
+    fflush(stdout);
+    if (!options->reports)
+        overview_end(&overview, status->warnings);
+    return !status->failures->len ||
+           fail_with(error, "the totals leave out %u of the %u files", status->failures->len,
+                     g_strv_length((char **)paths));
+}
+
+/*
+ * Several files have always been printed one after another, and scripts rely on that. But no script
+ * of that time asked for an MPI report, or had ranks that weft had traced.
+ */
+static gboolean are_ranks(const char *const *paths, GStrv reports)
+{
+    for (; reports && *reports; reports++) {
+        if (g_str_has_prefix(*reports, "mpi_") || g_str_equal(*reports, "rank_sum"))
+            return TRUE;
+    }
+    for (; *paths; paths++) {
+        g_autofree char *path = report_find_file(*paths);
+        g_autoptr(Report) report = report_open(path, NULL);
+        if (report)
+            return report_is_from_weft(report) && report_has_rows(report, "MPI_RANKS");
+    }
+    return FALSE;
+}
+
+static gboolean print_inputs(const char *const *paths, const StatsOptions *options,
+                             const Team *team, GError **error)
+{
+    int total = options->total;
+    if (!paths[1] && total != TRUE)
+        return print_files(paths, options, error);
+    if (total == TOTAL_UNSET ? are_ranks(paths, options->reports) : total)
+        return print_totals(paths, options, team, error);
+    gboolean all_printed = print_files(paths, options, error);
+    fflush(stdout);
+    if (total == TOTAL_UNSET && !options->output.quiet && !*error)
+        message("each file has tables of its own; --total true adds them up");
+    return all_printed;
+}
+
+/* A comma is part of a name, unless the formats are a list too or an item is "-" or ".". */
+static GStrv list_destinations(const char *text, gboolean is_list)
+{
+    g_auto(GStrv) items = g_strsplit(text, ",", -1);
+    is_list |= g_strv_contains((const char *const *)items, "-") ||
+               g_strv_contains((const char *const *)items, ".");
+    return is_list && *items ? g_steal_pointer(&items) : g_strdupv((char *[]){(char *)text, NULL});
+}
+
+static char *item_or_last(GStrv list, guint position)
+{
+    return list[MIN(position, g_strv_length(list) - 1)];
+}
+
+/*
+ * As in nsys, --format and --output may be lists. Their items go with the reports one by one, and
+ * the last of a shorter list repeats.
+ */
+static gboolean print_each_way(const char *const *paths, const StatsOptions *options,
+                               const char *format_list, const Team *team, GError **error)
+{
+    g_auto(GStrv) formats = g_strsplit(format_list ?: "", ",", -1);
+    guint format_count = format_list ? MAX(g_strv_length(formats), 1) : 0;
+    g_autofree int *choices = g_new(int, format_count);
+    for (guint i = 0; i < format_count; i++) {
+        if (!flag_parse_choice("format", TABLE_FORMAT_NAMES, formats[i] ?: "", &choices[i], error))
+            return FALSE;
+    }
+    g_auto(GStrv) destinations =
+        list_destinations(options->output.destination ?: "-", format_count > 1);
+    guint ways = MAX(format_count, g_strv_length(destinations));
+    gboolean splits_reports = ways > 1 && options->reports;
+    if (splits_reports)
+        ways = MAX(ways, g_strv_length(options->reports));
+    for (guint i = 0; i < ways; i++) {
+        StatsOptions one = *options;
+        char *report[] = {splits_reports ? item_or_last(options->reports, i) : NULL, NULL};
+        one.reports = splits_reports ? report : options->reports;
+        one.output.destination = item_or_last(destinations, i);
+        if (format_count)
+            one.output.format = choices[MIN(i, format_count - 1)];
+        if (!print_inputs(paths, &one, team, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+gboolean stats_print_summaries(const char *report_path, GError **error)
+{
+    StatsOptions options = {.output = OUTPUT_OPTIONS_INIT, .follows_recording = TRUE};
+    return print_files((const char *[]){report_path, NULL}, &options, error);
+}
+
+static gboolean check_report_names(GStrv names, GError **error)
+{
+    if (names && !names[0])
+        return fail_usage(error, "--report needs a name; see 'weft stats --help-reports'");
+    for (StatsVariant variants; names && *names; names++) {
+        if (!stats_find(*names, &variants, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+gboolean stats_as_leader(const Command *command, char **argv, const Team *team, GError **error)
+{
+    g_auto(StatsOptions) options = {.output = OUTPUT_OPTIONS_INIT, .total = TOTAL_UNSET};
+    options.output.is_relayed = team->send != NULL;
+    g_autofree char *formats = NULL;
+    g_autofree char *nsys_export = NULL;
+    g_autofree char *nsys_scripts = NULL;
+    gboolean lists_reports = FALSE, nsys_exports_again = FALSE;
+    Flag flags[] = {
+        {"report", 'r', FLAG_LIST, &options.reports, "NAME,...",
+         "Reports to print (default: the summaries that have data)"},
+        {"total", 0, FLAG_BOOL, &options.total, NULL,
+         "Add several files up, or print each (default: add up the ranks of an MPI job)"},
+        OUTPUT_FLAGS(&options.output),
+        TIME_FILTER_FLAGS(&options.filter),
+        {"help-reports", 0, FLAG_SWITCH, &lists_reports, NULL, "List the reports"},
+        {"force-export", 0, FLAG_BOOL, &nsys_exports_again},
+        {"sqlite", 0, FLAG_TEXT, &nsys_export},
+        {"report-dir", 0, FLAG_TEXT, &nsys_scripts},
+        {0},
+    };
+    Flag *format = flag_named(flags, "format");
+    format->kind = FLAG_TEXT;
+    format->target = &formats;
+    g_auto(GStrv) files = flags_parse(command, flags, argv, error);
+    if (!files)
+        return FALSE;
+    if (lists_reports) {
+        print_report_list();
+        return TRUE;
+    }
+    if (!files[0])
+        return fail_usage(error, "stats needs a report file, as in: %s", command->example);
+    if (!check_report_names(options.reports, error) || !time_filter_check(&options.filter, error))
+        return FALSE;
+    if (nsys_scripts)
+        message("--report-dir is ignored: weft runs no report scripts; see 'weft query --help'");
+
+    /* To nsys, --sqlite is where the export of its one input is kept. */
+    gboolean has_export = nsys_export && !files[1] && g_file_test(nsys_export, G_FILE_TEST_EXISTS);
+    return print_each_way(has_export ? (const char *[]){nsys_export, NULL} : (const char **)files,
+                          &options, formats, team, error);
+}
+
+static int run(const Command *command, char **argv, GError **error)
+{
+    const Team alone = {.size = 1, .threads = MIN(g_get_num_processors(), MAX_THREADS)};
+    return stats_as_leader(command, argv, &alone, error) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const Command stats_command = {
+    .name = "stats",
+    .operands = "FILE...",
+    .summary = "Print summaries and traces of a report",
+    .example = "weft stats --report osrt_sum --format csv report1.sqlite",
+    .run = run,
+};

@@ -1,0 +1,105 @@
+#include <glib/gstdio.h>
+#include <malloc.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/message.h"
+#include "cli/flags/flags.h"
+#include "model/source_files.h"
+#include "server/server.h"
+
+enum {
+    LARGE_ALLOCATION = 256 * 1024,
+};
+
+static void restore_signals(void *mask)
+{
+    sigprocmask(SIG_SETMASK, mask, NULL);
+}
+
+/*
+ * Any user can read a command line, so the browser is given a private file that leads on to the
+ * URL. Returns that file's path.
+ */
+static char *open_browser(const char *url, sigset_t *usual_mask)
+{
+    g_autoptr(GError) error = NULL;
+    g_autofree char *page =
+        g_strdup_printf("<!doctype html><meta http-equiv=refresh content=\"0;url=%s\">", url);
+    char *path = NULL;
+    int file = g_file_open_tmp("weft-view-XXXXXX.html", &path, &error);
+    if (file < 0 || !g_close(file, &error) ||
+        !g_file_set_contents_full(path, page, -1, G_FILE_SET_CONTENTS_NONE, 0600, &error) ||
+        !g_spawn_async(NULL, (char *[]){"xdg-open", path, NULL}, NULL,
+                       G_SPAWN_SEARCH_PATH | G_SPAWN_STDOUT_TO_DEV_NULL, restore_signals,
+                       usual_mask, NULL, &error))
+        message("cannot open a browser: %s", error->message);
+    return path;
+}
+
+static gboolean serve(Report *report, guint16 port, gboolean wants_browser, GError **error)
+{
+    /* Before any thread starts, so that all inherit the mask and only sigwait sees these. */
+    sigset_t ending, usual_mask;
+    sigemptyset(&ending);
+    sigaddset(&ending, SIGINT);
+    sigaddset(&ending, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &ending, &usual_mask);
+
+    g_autoptr(Server) server = server_start(report, port, error);
+    if (!server)
+        return FALSE;
+    puts(server_url(server));
+    if (fflush(stdout) != 0)
+        return fail_errno(error, "cannot write to standard output");
+    message("serving %s; Ctrl-C stops it", report_path(report));
+
+    /* With no display, xdg-open would start a text browser on this terminal. */
+    gboolean has_display = g_getenv("DISPLAY") || g_getenv("WAYLAND_DISPLAY");
+    g_autofree char *redirect =
+        wants_browser && has_display ? open_browser(server_url(server), &usual_mask) : NULL;
+    int received;
+    sigwait(&ending, &received);
+    if (redirect)
+        unlink(redirect);
+    /* A second Ctrl-C need not wait for a long request. */
+    restore_signals(&usual_mask);
+    return TRUE;
+}
+
+static int run(const Command *command, char **argv, GError **error)
+{
+    guint64 port = 0;
+    gboolean no_browser = FALSE;
+    g_auto(GStrv) folders = NULL;
+    const Flag flags[] = {
+        {"port", 0, FLAG_COUNT, &port, "N",
+         "Listen on this port of 127.0.0.1 (0, the default, picks one)"},
+        {"no-browser", 0, FLAG_SWITCH, &no_browser, NULL, "Only print the URL"},
+        {"source-dir", 0, FLAG_REPEATED, &folders, "FOLDER",
+         "Where else to look for source files; may repeat"},
+        {0},
+    };
+    g_auto(GStrv) files = flags_parse(command, flags, argv, error);
+    if (!files || !source_files_search_in((const char *const *)folders, error))
+        return EXIT_FAILURE;
+    if (g_strv_length(files) != 1)
+        return !fail_usage(error, "view takes one report file, as in: %s", command->example);
+    if (port > G_MAXUINT16)
+        return !fail_usage(error, "--port must be at most %d", G_MAXUINT16);
+
+    /* glibc would raise this as large blocks are freed, and then keep their memory for good. */
+    mallopt(M_MMAP_THRESHOLD, LARGE_ALLOCATION);
+    g_autoptr(Report) report = report_open(files[0], error);
+    return !(report && serve(report, port, !no_browser, error));
+}
+
+const Command view_command = {
+    .name = "view",
+    .operands = "FILE",
+    .summary = "Show a report as a timeline in the browser",
+    .example = "weft view --port 8000 --no-browser report1.sqlite",
+    .run = run,
+};

@@ -1,0 +1,95 @@
+#include "cli/flags/cuda_flags.h"
+
+#include "base/error.h"
+
+enum {
+    LONGEST_FLUSH_INTERVAL_MS = 24 * 60 * 60 * 1000,
+};
+
+static gboolean is_one_of(const char *word, const char *first, const char *second)
+{
+    return g_ascii_strcasecmp(word, first) == 0 || g_ascii_strcasecmp(word, second) == 0;
+}
+
+static gboolean read_backtrace(const char *text, guint64 threshold, CudaConfig *config,
+                               GError **error)
+{
+    static const char *const groups[CUDA_CALL_GROUP_COUNT] = {
+        [CUDA_CALL_KERNEL] = "kernel",
+        [CUDA_CALL_MEMORY] = "memory",
+        [CUDA_CALL_SYNC] = "sync",
+        [CUDA_CALL_OTHER] = "other",
+    };
+    g_auto(GStrv) parts = g_strsplit(text, ":", 2);
+    const char *word = parts[0] ?: "";
+    gboolean is_known = is_one_of(word, "none", "false");
+    gboolean has_threshold =
+        !parts[0] || !parts[1] ||
+        g_ascii_string_to_unsigned(parts[1], 10, 0, G_MAXUINT64, &threshold, NULL);
+    for (CudaCallGroup group = 0; group < CUDA_CALL_GROUP_COUNT; group++) {
+        if (g_ascii_strcasecmp(word, groups[group]) == 0 || is_one_of(word, "all", "true")) {
+            is_known = TRUE;
+            config->backtraces[group].wanted = true;
+            config->backtraces[group].threshold_ns = threshold;
+        }
+    }
+    return (is_known && has_threshold) ||
+           fail_usage(error,
+                      "--cudabacktrace takes all, kernel, memory, sync, other or none, each "
+                      "perhaps with a threshold as in sync:5000, not '%s'",
+                      text);
+}
+
+static gboolean read_graph_trace(const char *text, RecordOptions *options, GError **error)
+{
+    g_auto(GStrv) parts = g_strsplit(text, ":", 2);
+    if (!parts[0] || !is_one_of(parts[0], "graph", "node"))
+        return fail_usage(error, "--cuda-graph-trace takes graph or node, not '%s'", text);
+    options->cuda.graph_nodes = g_ascii_strcasecmp(parts[0], "node") == 0;
+    if (parts[1] && g_ascii_strcasecmp(parts[1], "host-only") != 0)
+        g_ptr_array_add(
+            options->warnings,
+            g_strdup_printf("of --cuda-graph-trace, :%s has no effect in weft", parts[1]));
+    return TRUE;
+}
+
+static gboolean wants_backtraces(const CudaConfig *config)
+{
+    gboolean any = FALSE;
+    for (CudaCallGroup group = 0; group < CUDA_CALL_GROUP_COUNT; group++)
+        any |= config->backtraces[group].wanted;
+    return any;
+}
+
+gboolean cuda_request_read(const CudaRequest *request, RecordOptions *options, GError **error)
+{
+    if (options_trace(options, "cublas") || options_trace(options, "cudnn") ||
+        options_trace(options, "nccl") || options->window.capture_by_cuda_profiler)
+        g_ptr_array_add(options->traces, g_strdup("cuda"));
+    CudaConfig *config = &options->cuda;
+    *config = (CudaConfig){
+        .is_traced = options_trace(options, "cuda"),
+        .flush_interval_ms = MIN(request->flush_interval_ms, LONGEST_FLUSH_INTERVAL_MS),
+        .all_calls = request->all_calls,
+        .memory_usage = request->memory_usage,
+        .cpu_page_faults = request->cpu_page_faults,
+        .gpu_page_faults = request->gpu_page_faults,
+    };
+    for (GStrv item = request->backtraces; item && *item; item++) {
+        if (!read_backtrace(*item, request->backtrace_threshold_ns, config, error))
+            return FALSE;
+    }
+    if (request->graph_trace && !read_graph_trace(request->graph_trace, options, error))
+        return FALSE;
+    if (!config->is_traced && (wants_backtraces(config) || config->memory_usage ||
+                               config->cpu_page_faults || config->gpu_page_faults))
+        g_ptr_array_add(options->warnings,
+                        g_strdup("the flags for CUDA have no effect without --trace cuda"));
+    return TRUE;
+}
+
+void cuda_request_clear(CudaRequest *request)
+{
+    g_strfreev(request->backtraces);
+    g_free(request->graph_trace);
+}

@@ -1,0 +1,44 @@
+#include "cli/flags/time_filter.h"
+
+#include "base/error.h"
+
+void time_filter_clear(TimeFilter *filter)
+{
+    g_clear_pointer(&filter->time, g_free);
+    g_clear_pointer(&filter->nvtx_range, g_free);
+}
+
+const char *time_filter_phrase(const TimeFilter *filter)
+{
+    return filter->time || filter->nvtx_range ? " in that stretch of time" : "";
+}
+
+gboolean time_filter_check(const TimeFilter *filter, GError **error)
+{
+    TimeWindow window;
+    return !filter->time || window_parse(filter->time, &window, error);
+}
+
+static gboolean narrow_to_range(Report *report, const char *name, TimeWindow *window,
+                                GError **error)
+{
+    TimeWindow range;
+    if (!window_of_nvtx_range(report, name, &range, error))
+        return FALSE;
+    *window = (TimeWindow){MAX(window->start, range.start), MIN(window->end, range.end)};
+    return window->start <= window->end ||
+           fail_with(error, "in %s, the range '%s' lies outside --filter-time", report_path(report),
+                     name);
+}
+
+Report *time_filter_open(const TimeFilter *filter, const char *path, TimeWindow *window,
+                         GError **error)
+{
+    *window = ALL_TIME;
+    if (filter->time && !window_parse(filter->time, window, error))
+        return NULL;
+    g_autoptr(Report) report = report_open(path, error);
+    if (report && filter->nvtx_range && !narrow_to_range(report, filter->nvtx_range, window, error))
+        return NULL;
+    return g_steal_pointer(&report);
+}

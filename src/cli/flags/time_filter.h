@@ -1,0 +1,33 @@
+/* --filter-time and --filter-nvtx, which narrow a command to a stretch of the recording. */
+#pragma once
+
+#include "cli/flags/flags.h"
+#include "model/window.h"
+
+/* All zeros lets everything through. */
+typedef struct {
+    char *time;
+    char *nvtx_range;
+} TimeFilter;
+
+void time_filter_clear(TimeFilter *filter);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TimeFilter, time_filter_clear)
+
+/* Entries for a list of Flags. `filter` points to a TimeFilter. */
+/* clang-format off */
+#define TIME_FILTER_FLAGS(filter) \
+    {"filter-time", 0, FLAG_TEXT, &(filter)->time, "START/END", \
+     "Only events that touch this time, such as 1.5s/2s"}, \
+    {"filter-nvtx", 0, FLAG_TEXT, &(filter)->nvtx_range, "NAME[@DOMAIN][/INDEX]", \
+     "Only events during this NVTX range"}
+/* clang-format on */
+
+/* To end "FILE has no ...": a phrase with a space before it, or "" without a filter. */
+const char *time_filter_phrase(const TimeFilter *filter);
+
+/* FALSE if --filter-time is malformed, which no report is needed to tell. */
+gboolean time_filter_check(const TimeFilter *filter, GError **error);
+
+/* Opens the report at `path`, and finds the time in it that both flags allow. */
+Report *time_filter_open(const TimeFilter *filter, const char *path, TimeWindow *window,
+                         GError **error);

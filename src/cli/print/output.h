@@ -1,0 +1,75 @@
+/* Where and how a command prints its tables: the flags that stats, analyze and query share. */
+#pragma once
+
+#include "cli/flags/flags.h"
+#include "cli/print/table_text.h"
+
+typedef struct {
+    int format; /* a TableFormat; if not given, columns on stdout and CSV in files */
+    char *destination;
+    char *time_unit;
+    gboolean overwrite;
+    gboolean quiet;
+    gboolean is_relayed; /* a launcher passes stdout on, so it only seems to be a terminal */
+} OutputOptions;
+
+#define OUTPUT_OPTIONS_INIT \
+    { \
+        .format = -1 \
+    }
+void output_options_clear(OutputOptions *options);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(OutputOptions, output_options_clear)
+
+/* Entries for a list of Flags. `options` points to an OutputOptions. */
+/* clang-format off */
+#define OUTPUT_FLAGS(options) \
+    {"format", 'f', FLAG_CHOICE, &(options)->format, TABLE_FORMAT_NAMES, \
+     "How to print (default: column, or csv in files)"}, \
+    {"output", 'o', FLAG_TEXT, &(options)->destination, "-|.|BASE", \
+     "Print, or write a file for each table: beside the input, or BASE_NAME.csv"}, \
+    {"timeunit", 0, FLAG_TEXT, &(options)->time_unit, "ns|us|ms|s", "Unit of times (default: ns)"}, \
+    {"force-overwrite", 0, FLAG_BOOL, &(options)->overwrite, NULL, "Replace existing files"}, \
+    {"quiet", 'q', FLAG_SWITCH, &(options)->quiet, NULL, "Leave out titles, notes and progress"}
+/* clang-format on */
+
+typedef struct {
+    const char *input_path;
+    const char *name;  /* for the file's name */
+    const char *title; /* NULL prints no heading */
+    /* In the aligned formats on stdout: cut to this many rows, and say that `see_all` shows the
+     * rest. On a terminal such a table is also fitted to the width, and its times are rounded. */
+    size_t row_limit;
+    const char *see_all;
+} OutputHeading;
+
+/* The file that a table goes to under `--output DESTINATION`. The caller frees it. */
+char *output_path_for(const char *destination, const OutputHeading *heading, gboolean names_input,
+                      const char *extension);
+
+typedef struct Output Output;
+
+/*
+ * Borrows `options`. With `several`, each CSV or TSV table on stdout follows a "# NAME" line, and
+ * JSON is an array of {"file", "name", "rows"}; without, there are only the one table's rows.
+ */
+Output *output_new(const OutputOptions *options, gboolean several, GError **error);
+void output_free(Output *output);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Output, output_free)
+
+/* For several inputs: headings and the names of files then say which one a table is from. */
+void output_name_inputs(Output *output);
+
+/* Whether tables go to stdout in an aligned format, for a person to read. */
+gboolean output_is_for_reading(const Output *output);
+
+gboolean output_table(Output *output, const OutputHeading *heading, const Table *table,
+                      GError **error);
+
+/* The same in steps, for a long table: begin, give it output_drain, and end with what is left. */
+gboolean output_begin(Output *output, const OutputHeading *heading, GError **error);
+TableDrain output_drain(Output *output);
+gboolean output_end(Output *output, const Table *table, GError **error);
+/* How many rows the last table had. */
+size_t output_row_count(const Output *output);
+/* Whether any table so far has lost columns to the terminal's width. */
+gboolean output_hid_columns(const Output *output);

@@ -1,0 +1,18 @@
+/* A flame graph of two sets of runs, coloured by how each frame's own time changed. */
+#pragma once
+
+#include "analysis/diff/function_names.h"
+#include "base/sink.h"
+
+typedef struct FlameDiff FlameDiff;
+
+/* Borrows `names`. */
+FlameDiff *flame_diff_new(FunctionNames *names);
+void flame_diff_free(FlameDiff *flame);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FlameDiff, flame_diff_free)
+
+/* Fails if the report has no samples, or has them in another unit than the reports before it. */
+gboolean flame_diff_add(FlameDiff *flame, Side side, Report *report, TimeWindow window,
+                        GError **error);
+/* Once, after each side has been given a report. */
+void flame_diff_write(FlameDiff *flame, const char *old_name, const char *new_name, Sink *sink);

@@ -1,0 +1,219 @@
+/*
+ * pprof's gzipped protocol buffer. Messages that follow each other read as one, so each string,
+ * function and sample goes out by itself as soon as it is known.
+ */
+#include "export/stacks/profile.h"
+#include "pprof.pb-c.h"
+
+typedef struct {
+    Sink *sink;
+    Profile *profile;
+    KeySet strings, mappings, functions; /* by the addresses of their names */
+    KeySet locations;
+    GArray *stack; /* guint64: the locations of the sample being written */
+} Pprof;
+
+static void write_part(Pprof *pprof, const Pprof__Profile *part)
+{
+    pprof__profile__pack(part,
+                         (uint8_t *)sink_take(pprof->sink, pprof__profile__get_packed_size(part)));
+}
+
+/* Writes a Profile that holds only `item`, in its repeated field `field`. */
+#define WRITE_ITEM(pprof, field, item) \
+    do { \
+        Pprof__Profile part = PPROF__PROFILE__INIT; \
+        __auto_type only = item; \
+        part.n_##field = 1; \
+        part.field = &only; \
+        write_part(pprof, &part); \
+    } while (0)
+
+static gint64 string_id(Pprof *pprof, const char *text)
+{
+    guint32 known = pprof->strings.count;
+    guint32 id = key_set_add(&pprof->strings, KEY_OF(*text ? (gintptr)text : 0));
+    if (id == known) {
+        g_autofree char *valid = g_utf8_make_valid(text, -1);
+        WRITE_ITEM(pprof, string_table, valid);
+    }
+    return id;
+}
+
+static guint64 mapping_id(Pprof *pprof, const char *module)
+{
+    if (!*module)
+        return 0;
+    guint32 known = pprof->mappings.count;
+    Pprof__Mapping mapping = PPROF__MAPPING__INIT;
+    mapping.id = 1 + key_set_add(&pprof->mappings, KEY_OF((gintptr)module));
+    if (mapping.id > known) {
+        mapping.filename = string_id(pprof, module);
+        mapping.has_functions = TRUE;
+        mapping.has_filenames = mapping.has_line_numbers = mapping.has_inline_frames =
+            report_has_rows(pprof->profile->report, "WEFT_FRAME_LINES");
+        WRITE_ITEM(pprof, mapping, &mapping);
+    }
+    return mapping.id;
+}
+
+static guint64 function_id(Pprof *pprof, const Frame *frame)
+{
+    guint32 known = pprof->functions.count;
+    Pprof__Function function = PPROF__FUNCTION__INIT;
+    function.id =
+        1 + key_set_add(&pprof->functions, KEY_OF((gintptr)frame->function, (gintptr)frame->module,
+                                                  (gintptr)frame->file));
+    if (function.id > known) {
+        function.name = string_id(pprof, frame->function);
+        function.filename = string_id(pprof, frame->file ?: "");
+        WRITE_ITEM(pprof, function, &function);
+    }
+    return function.id;
+}
+
+/* `frames` are a function and the calls that are inlined in it, outermost first. */
+static guint64 location_id(Pprof *pprof, const Frame *frames, guint count)
+{
+    struct {
+        gint64 function, line;
+    } key[1 + MAX_INLINED_FRAMES];
+    for (guint i = 0; i < count; i++) {
+        key[i].function = (gint64)function_id(pprof, &frames[count - 1 - i]);
+        key[i].line = frames[count - 1 - i].line;
+    }
+    guint32 known = pprof->locations.count;
+    Pprof__Location location = PPROF__LOCATION__INIT;
+    location.id = 1 + key_set_add(&pprof->locations, (const gint64 *)key, 2 * count);
+    if (location.id <= known)
+        return location.id;
+
+    Pprof__Line lines[G_N_ELEMENTS(key)], *list[G_N_ELEMENTS(key)];
+    for (guint i = 0; i < count; i++) {
+        pprof__line__init(list[i] = &lines[i]);
+        lines[i].function_id = key[i].function;
+        lines[i].line = key[i].line;
+    }
+    location.mapping_id = frames->is_marker ? 0 : mapping_id(pprof, frames->module);
+    location.n_line = count;
+    location.line = list;
+    WRITE_ITEM(pprof, location, &location);
+    return location.id;
+}
+
+static Pprof__ValueType value_type(Pprof *pprof, const char *type, const char *unit)
+{
+    Pprof__ValueType value = PPROF__VALUE_TYPE__INIT;
+    value.type = string_id(pprof, type);
+    value.unit = string_id(pprof, unit);
+    return value;
+}
+
+static Pprof__Label label(Pprof *pprof, const char *key, const char *text)
+{
+    Pprof__Label result = PPROF__LABEL__INIT;
+    result.key = string_id(pprof, key);
+    result.str = string_id(pprof, text);
+    return result;
+}
+
+/* Beside the number of samples or calls: their time, or the events that they stand for. */
+static gboolean has_second_value(const Pprof *pprof)
+{
+    const Profile *profile = pprof->profile;
+    return profile->kind != EXPORT_CPU_STACKS || profile->period > 0 || profile->event.name;
+}
+
+static void write_header(Pprof *pprof, TimeWindow window)
+{
+    const Profile *profile = pprof->profile;
+    gboolean is_cpu = profile->kind == EXPORT_CPU_STACKS;
+    string_id(pprof, "");
+    Pprof__ValueType count = value_type(pprof,
+                                        profile->origin == PROFILE_OF_HEXAGON_LOG ? "cycles"
+                                        : is_cpu || profile->timed                ? "samples"
+                                                                                  : "calls",
+                                        "count");
+    Pprof__ValueType cost = profile->event.name
+                                ? value_type(pprof, profile->event.name, "count")
+                                : value_type(pprof, is_cpu ? "cpu" : "wall", "nanoseconds");
+
+    Pprof__Profile header = PPROF__PROFILE__INIT;
+    header.sample_type = (Pprof__ValueType *[]){&count, &cost};
+    header.n_sample_type = has_second_value(pprof) ? 2 : 1;
+    header.period_type = profile->period || profile->event.name ? &cost : &count;
+    header.period = profile->event.name ? profile->event.period : profile->period ?: 1;
+    header.duration_nanos = window_overlap(window, 0, report_duration(profile->report));
+    g_autoptr(Scan) scan =
+        scan_new(profile->report, "TARGET_INFO_SESSION_START_TIME", "utcEpochNs");
+    const ScanValue *start = scan_next(scan);
+    header.time_nanos = start ? start->integer : 0;
+    write_part(pprof, &header);
+}
+
+/* pprof takes the first mapping for the program. */
+static void write_program_mapping(Pprof *pprof)
+{
+    const Stacks *stacks = pprof->profile->stacks;
+    for (const Frame *frame = stacks->frames; frame < stacks->frames + stacks->frame_count;
+         frame++) {
+        if (*frame->module == '/' && !strstr(frame_module_name(frame), ".so")) {
+            mapping_id(pprof, frame->module);
+            return;
+        }
+    }
+}
+
+static void write_sample(Pprof *pprof, const ProfilePath *path)
+{
+    Report *report = pprof->profile->report;
+    const GArray *frames = profile_frames(pprof->profile, path);
+    g_array_set_size(pprof->stack, 0);
+    for (guint end = frames->len, start; end > 0; end = start) {
+        for (start = end - 1; g_array_index(frames, Frame, start).is_inlined;)
+            start--;
+        guint64 id = location_id(pprof, &g_array_index(frames, Frame, start), end - start);
+        g_array_append_val(pprof->stack, id);
+    }
+
+    Pprof__Label thread = label(pprof, "thread", profile_root_label(pprof->profile, path));
+    Pprof__Label pid =
+        label(pprof, "pid", report_intern_printf(report, "%u", global_id_pid(path->thread)));
+    Pprof__Label tid =
+        label(pprof, "tid", report_intern_printf(report, "%u", global_id_tid(path->thread)));
+
+    Pprof__Sample sample = PPROF__SAMPLE__INIT;
+    sample.location_id = &g_array_index(pprof->stack, guint64, 0);
+    sample.n_location_id = pprof->stack->len;
+    sample.value = (gint64[]){path->count, path->cost};
+    sample.n_value = has_second_value(pprof) ? 2 : 1;
+    sample.label = (Pprof__Label *[]){&thread, &pid, &tid};
+    sample.n_label = pprof->profile->origin == PROFILE_OF_FLAT_FILES ? 0 : 3;
+    WRITE_ITEM(pprof, sample, &sample);
+}
+
+static gboolean write_pprof(const ExportRequest *request, Sink *sink, GError **error)
+{
+    g_autoptr(Profile) profile = profile_new(request, error);
+    if (!profile)
+        return FALSE;
+    g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(guint64));
+    Pprof pprof = {sink, profile, .stack = stack};
+    write_header(&pprof, request->window);
+    write_program_mapping(&pprof);
+    for (guint i = 0; i < profile->paths->len; i++)
+        write_sample(&pprof, &g_array_index(profile->paths, ProfilePath, i));
+
+    key_set_clear(&pprof.strings);
+    key_set_clear(&pprof.mappings);
+    key_set_clear(&pprof.functions);
+    key_set_clear(&pprof.locations);
+    return TRUE;
+}
+
+const ExportFormat pprof_format = {.name = "pprof",
+                                   .suffix = ".pb.gz",
+                                   .takes = EXPORT_TAKES_WINDOW | EXPORT_TAKES_STACKS,
+                                   .is_binary = TRUE,
+                                   .is_gzipped = TRUE,
+                                   .write = write_pprof};

@@ -1,0 +1,76 @@
+#include "export/trace/reading.h"
+
+enum {
+    RUN_BYTES = 8 << 20,
+    /* Above every real pid and tid. */
+    FIRST_MADE_UP_ID = 1 << 24,
+};
+
+static void read_events(Trace *trace)
+{
+    for (const TimedTable *table = timed_tables; table < timed_tables + timed_table_count;
+         table++) {
+        if (table->shape == TIMED_PRESENT) /* which Nsight keeps in other tables */
+            trace_read_frames(trace, table);
+        else if (!timed_table_is_drawn(table, trace->report))
+            continue;
+        else if (table->shape == TIMED_SWITCH)
+            trace_read_thread_states(trace, table);
+        else if (table->shape == TIMED_SAMPLE)
+            trace_read_samples(trace, table);
+        else
+            trace_read_table(trace, table);
+    }
+    trace_read_arrows(trace);
+}
+
+Trace *trace_load(const ExportRequest *request, GError **error)
+{
+    g_autoptr(Trace) trace = g_new(Trace, 1);
+    *trace = (Trace){.report = request->report,
+                     .window = request->window,
+                     .events = sorter_new(RUN_BYTES),
+                     .text_numbers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                     .texts = g_ptr_array_new_with_free_func(g_free),
+                     .tracks = g_ptr_array_new_with_free_func(trace_track_free),
+                     .next_made_up_id = FIRST_MADE_UP_ID,
+                     .causes = g_array_new(FALSE, TRUE, sizeof(Cause))};
+    read_events(trace);
+    if (!report_check(trace->report, error) || !sorter_check(trace->events, error))
+        return NULL;
+    if (sorter_count(trace->events) == 0) {
+        export_lacks(request, "events", error);
+        return NULL;
+    }
+    return g_steal_pointer(&trace);
+}
+
+void trace_free(Trace *trace)
+{
+    if (!trace)
+        return;
+    sorter_free(trace->events);
+    g_hash_table_unref(trace->text_numbers);
+    g_ptr_array_unref(trace->texts);
+    g_ptr_array_unref(trace->tracks);
+    key_set_clear(&trace->track_keys);
+    key_set_clear(&trace->taken_ids);
+    key_set_clear(&trace->cause_pages);
+    g_array_unref(trace->causes);
+    g_free(trace);
+}
+
+TraceText trace_intern(Trace *trace, const char *text)
+{
+    void *number;
+    if (g_hash_table_lookup_extended(trace->text_numbers, text, NULL, &number))
+        return GPOINTER_TO_UINT(number);
+    g_hash_table_insert(trace->text_numbers, g_strdup(text), GUINT_TO_POINTER(trace->texts->len));
+    g_ptr_array_add(trace->texts, g_utf8_make_valid(text, -1));
+    return trace->texts->len - 1;
+}
+
+const char *trace_text(const Trace *trace, TraceText text)
+{
+    return trace->texts->pdata[text];
+}

@@ -1,0 +1,1 @@
+weft_library(import weft_model weft_symbols)

@@ -1,0 +1,167 @@
+#include "base/sorting.h"
+#include "merge/copy.h"
+#include "report/database.h"
+
+/* By StackSource. */
+static const char *const callchain_tables[STACK_SOURCE_COUNT + 1] = {
+    "SAMPLING_CALLCHAINS", "OSRT_CALLCHAINS", "CUDA_CALLCHAINS", "WEFT_CALLCHAINS"};
+
+gboolean table_holds_stacks(const char *table)
+{
+    return g_strv_contains(callchain_tables, table) || g_str_equal(table, "WEFT_STACKS") ||
+           g_str_equal(table, "WEFT_STACK_FRAMES");
+}
+
+/* `words` is the stack's source, and then its frames. Returns its id. */
+static gint64 add_stack(Merge *merge, const GArray *words)
+{
+    const gint64 *source = (const gint64 *)words->data, *frames = source + 1;
+    gint64 depth = words->len - 1;
+    Sheet *stacks = merge_sheet(merge, "WEFT_STACKS");
+    gint64 *id = sheet_id_of_content(stacks, source, words->len);
+    if (*id)
+        return *id;
+    Sheet *positions = merge_sheet(merge, "WEFT_STACK_FRAMES");
+    *id = ++stacks->last_id;
+    MERGE_ADD(merge, WEFT_STACKS, .id = sql_int(*id), .source = sql_int(*source),
+              .firstFrame = sql_int(positions->last_id + 1), .depth = sql_int(depth));
+    for (gint64 i = 0; i < depth; i++)
+        sheet_add(positions, (SqlValue[]){sql_int(++positions->last_id), sql_int(frames[i])}, 2);
+    if ((guint64)*source < STACK_SOURCE_COUNT && depth)
+        merge->has_stacks[*source] = TRUE;
+    return *id;
+}
+
+/* A frame's place in a stack. Dense stacks have one `chain`, and `depth` is their position. */
+typedef struct {
+    gint64 chain, depth, frame;
+} Place;
+
+static int compare_places(const void *left, const void *right)
+{
+    const Place *a = left, *b = right;
+    return COMPARE(a->chain, b->chain) ?: COMPARE(a->depth, b->depth);
+}
+
+static void copy_dense_stacks(Copy *copy, IdMap *ids)
+{
+    const IdMap *frames = copy_table(copy, "WEFT_FRAMES");
+    g_autoptr(GArray) places = g_array_new(FALSE, FALSE, sizeof(Place));
+    g_autoptr(Scan) positions = scan_new(copy->report, "WEFT_STACK_FRAMES", "id, frameId");
+    for (const ScanValue *row; (row = scan_next(positions));) {
+        Place place = {0, row[0].integer, id_map_find(frames, row[1].integer)};
+        if (place.frame)
+            g_array_append_val(places, place);
+    }
+    sort_array(places, compare_places);
+
+    guint unused = places->len;
+    g_autoptr(GArray) words = g_array_new(FALSE, FALSE, sizeof(gint64));
+    g_autoptr(Scan) stacks = scan_new(copy->report, "WEFT_STACKS", "id, source, firstFrame, depth");
+    for (const ScanValue *row; (row = scan_next(stacks));) {
+        Place start = {0, row[2].integer}, stop = {0, saturating_add(start.depth, row[3].integer)};
+        guint first = sorted_lower_bound(places, &start, compare_places);
+        guint end = MAX(first, sorted_lower_bound(places, &stop, compare_places));
+        if (end - first > unused) {
+            report_fail(copy->report, "its stacks overlap in WEFT_STACK_FRAMES");
+            return;
+        }
+        unused -= end - first;
+        g_array_append_val(g_array_set_size(words, 0), row[1].integer);
+        for (guint i = first; i < end; i++)
+            g_array_append_val(words, g_array_index(places, Place, i).frame);
+        *id_map_slot(ids, row[0].integer) = add_stack(copy->merge, words);
+    }
+}
+
+static GArray *read_places(Copy *copy, const char *table)
+{
+    Sheet *frames = merge_sheet(copy->merge, "WEFT_FRAMES");
+    GArray *places = g_array_new(FALSE, FALSE, sizeof(Place));
+    g_autoptr(Scan) scan = scan_new(copy->report, table,
+                                    "id, stackDepth, symbol, module, kernelMode, unresolved, "
+                                    "specialEntry, originalIP, unwindMethod");
+    for (const ScanValue *row; (row = scan_next(scan));) {
+        Row_WEFT_FRAMES frame = {
+            .symbol = sql_int(copy_string(copy, row[2].integer)),
+            .module = sql_int(copy_string(copy, row[3].integer)),
+            .kernelMode = sql_int(row[4].integer),
+            .unresolved = sql_int(row[5].integer),
+            .specialEntry = sql_int(row[6].integer),
+            .originalIP = sql_int_if(!scan_is_null(&row[7]), row[7].integer),
+            .unwindMethod = sql_int_if(!scan_is_null(&row[8]), row[8].integer),
+        };
+        Place place = {
+            row[0].integer, row[1].integer,
+            sheet_add_once(frames, (SqlValue *)&frame, sizeof frame / sizeof(SqlValue), 0, -1)};
+        g_array_append_val(places, place);
+    }
+    sort_array(places, compare_places);
+    return places;
+}
+
+static void copy_callchain_table(Copy *copy, StackSource source, IdMap *ids)
+{
+    g_autoptr(GArray) places = read_places(copy, callchain_tables[source]);
+    g_autoptr(GArray) words = g_array_new(FALSE, FALSE, sizeof(gint64));
+    const Place *all = (const Place *)places->data;
+    for (guint i = 0; i < places->len;) {
+        gint64 chain = all[i].chain;
+        g_array_append_vals(g_array_set_size(words, 0), &(gint64){source}, 1);
+        for (; i < places->len && all[i].chain == chain; i++)
+            g_array_append_val(words, all[i].frame);
+        /* For an OS call, 0 means none. */
+        if (chain != 0 || source != STACK_SOURCE_OS_CALL)
+            *id_map_slot(ids, chain) = add_stack(copy->merge, words);
+    }
+}
+
+/* CUDA's may be a table of their own beside the dense stacks. */
+static gboolean is_dense(Copy *copy, StackSource source)
+{
+    const TableShape *own = source == STACK_SOURCE_CUDA_CALL
+                                ? report_table_shape(copy->report, "CUDA_CALLCHAINS")
+                                : NULL;
+    return report_table_name(copy->report, "WEFT_STACKS") && (!own || own->lacks_rowid);
+}
+
+void copy_stacks(Copy *copy, const char *table, IdMap *ids)
+{
+    StackSource source = 0;
+    while (source < STACK_SOURCE_COUNT && !g_str_equal(table, callchain_tables[source]))
+        source++;
+    if (g_str_equal(table, "WEFT_STACKS")) {
+        copy_dense_stacks(copy, ids);
+    } else if (source < STACK_SOURCE_COUNT && !is_dense(copy, source)) {
+        copy_callchain_table(copy, source, ids);
+    } else {
+        const IdMap *dense = copy_table(copy, "WEFT_STACKS");
+        for (guint32 i = 0; i < dense->keys.count; i++)
+            *id_map_slot(ids, *key_set_key(&dense->keys, i)) =
+                g_array_index(dense->values, gint64, i);
+    }
+}
+
+void copy_sample_callchains(Copy *copy)
+{
+    if (is_dense(copy, STACK_SOURCE_SAMPLE))
+        return;
+    const IdMap *samples = copy_table(copy, "COMPOSITE_EVENTS");
+    const IdMap *stacks = copy_table(copy, callchain_tables[STACK_SOURCE_SAMPLE]);
+    for (guint32 i = 0; i < samples->keys.count; i++) {
+        gint64 stack = id_map_find(stacks, *key_set_key(&samples->keys, i));
+        if (stack)
+            MERGE_ADD(copy->merge, WEFT_SAMPLES,
+                      .id = sql_int(g_array_index(samples->values, gint64, i)),
+                      .stackId = sql_int(stack), .weight = sql_int(1));
+    }
+}
+
+void merge_add_callchain_views(Merge *merge)
+{
+    merge->has_stacks[STACK_SOURCE_SAMPLE] &= merge_sheet(merge, "WEFT_SAMPLES")->width > 0;
+    for (StackSource source = 0; source < STACK_SOURCE_COUNT; source++) {
+        if (merge->has_stacks[source])
+            report_writer_execute(merge->writer, schema_create_callchain_view_sql(source));
+    }
+}

@@ -1,0 +1,102 @@
+#include "merge/merge.h"
+
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "base/output_file.h"
+#include "base/progress.h"
+#include "merge/copy.h"
+
+static void merge_clear(Merge *merge)
+{
+    g_hash_table_unref(merge->sheet_by_name);
+    g_ptr_array_unref(merge->sheets);
+    g_hash_table_unref(merge->host_by_name);
+    key_set_clear(&merge->processes);
+    g_hash_table_unref(merge->setting_by_name);
+    g_ptr_array_unref(merge->settings);
+    g_free(merge->sample_meaning);
+    g_array_unref(merge->line_givers);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Merge, merge_clear)
+
+static gboolean copy_input(Merge *merge, guint index, GError **error)
+{
+    const Input *input = &merge->plan->inputs[index];
+    g_autoptr(Report) report = report_open(input->path, error);
+    if (!report)
+        return FALSE;
+    g_autoptr(IdMap) strings = id_map_new(), hosts = id_map_new(), processes = id_map_new(),
+                     first_turns = id_map_new();
+    g_autoptr(GHashTable) ids_by_table =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)id_map_free);
+    Copy copy = {.merge = merge,
+                 .input = input,
+                 .clock = &merge->plan->clocks[index],
+                 .report = report,
+                 .strings = strings,
+                 .hosts = hosts,
+                 .processes = processes,
+                 .ids_by_table = ids_by_table,
+                 .first_turns = first_turns};
+    copy_facts(&copy);
+    copy_all_tables(&copy);
+    copy_gpu_names(&copy);
+    return report_check(report, error);
+}
+
+static gboolean write_merged(Plan *plan, const char *path, GError **error)
+{
+    g_autoptr(ReportWriter) writer = report_writer_new(path, error);
+    if (!writer)
+        return FALSE;
+    g_auto(Merge) merge = {
+        .plan = plan,
+        .writer = writer,
+        .sheet_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .sheets = g_ptr_array_new_with_free_func((GDestroyNotify)sheet_free),
+        .host_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .setting_by_name = g_hash_table_new(g_str_hash, g_str_equal),
+        .settings = g_ptr_array_new_with_free_func(setting_free),
+        .line_givers = g_array_new(FALSE, FALSE, sizeof(LineGiver)),
+    };
+    g_autoptr(Progress) progress = progress_new("Merging");
+    for (guint i = 0; i < plan->count && !report_writer_failed(writer); i++) {
+        if (!copy_input(&merge, i, error))
+            return FALSE;
+        progress_update(progress, i + 1, plan->count);
+    }
+    merge_add_facts(&merge);
+    for (guint i = 0; i < merge.sheets->len; i++)
+        sheet_finish(merge.sheets->pdata[i]);
+    merge_add_callchain_views(&merge);
+    return report_writer_finish(writer, error);
+}
+
+/* A pattern such as r.* finds the last merge too, which would count every rank twice. */
+static gboolean check_not_an_input(const Plan *plan, const char *path, GError **error)
+{
+    struct stat output, input;
+    if (stat(path, &output) != 0)
+        return TRUE;
+    for (guint i = 0; i < plan->count; i++) {
+        if (stat(plan->inputs[i].path, &input) == 0 && input.st_dev == output.st_dev &&
+            input.st_ino == output.st_ino)
+            return fail_with(error, "%s is one of the inputs; choose another name for the output",
+                             path);
+    }
+    return TRUE;
+}
+
+gboolean merge_reports(const MergeRequest *request, const char *path, gboolean overwrite,
+                       GPtrArray *notes, GError **error)
+{
+    g_autoptr(OutputFile) file = output_file_new(path, overwrite, error);
+    g_autoptr(Plan) plan = file ? plan_new(request, error) : NULL;
+    if (!plan || !check_not_an_input(plan, path, error) ||
+        !write_merged(plan, file->temporary_path, error) || !output_file_commit(file, error))
+        return FALSE;
+    for (guint i = 0; i < plan->notes->len; i++)
+        g_ptr_array_add(notes, g_strdup(g_array_index(plan->notes, PlanNote, i).text));
+    return TRUE;
+}

@@ -1,0 +1,1 @@
+weft_library(model weft_report)

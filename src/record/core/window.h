@@ -1,0 +1,58 @@
+/*
+ * The stretches of time that go into the report. Sources run all along and the recorder discards
+ * what lies outside, so that the borders are exact and no source has to be switched.
+ */
+#pragma once
+
+#include "record/core/options.h"
+
+typedef struct {
+    gint64 open;
+    gint64 close; /* inclusive; G_MAXINT64 while it is open */
+} Stretch;
+
+typedef struct {
+    const WindowOptions *options;
+    gint64 launch;
+    GArray *stretches;
+    guint open_ranges;
+    gboolean finished; /* it will not open again */
+    gboolean wants_kill;
+} Window;
+
+void window_init(Window *window, const WindowOptions *options, gint64 launch);
+void window_deinit(Window *window);
+
+void window_range_edge(Window *window, gint64 time, gboolean begins);
+/* Applies --delay and --duration. */
+void window_advance(Window *window, gint64 now);
+/* When window_advance will next have something to do, or G_MAXINT64. */
+gint64 window_deadline(const Window *window);
+void window_finish(Window *window, gint64 time);
+
+/* The last stretch that overlaps `start` to `end`, or NULL. */
+static inline const Stretch *window_overlap(const Window *window, gint64 start, gint64 end)
+{
+    const Stretch *stretches = (const Stretch *)window->stretches->data;
+    guint high = window->stretches->len;
+    guint opened = high && G_LIKELY(stretches[high - 1].open <= end) ? high : 0;
+    while (opened < high) {
+        guint middle = opened + (high - opened) / 2;
+        if (stretches[middle].open <= end)
+            opened = middle + 1;
+        else
+            high = middle;
+    }
+    return opened && stretches[opened - 1].close >= start ? &stretches[opened - 1] : NULL;
+}
+
+/* From 0. */
+static inline gint64 window_stretch_number(const Window *window, const Stretch *stretch)
+{
+    return stretch - (const Stretch *)window->stretches->data;
+}
+
+static inline const Stretch *window_at(const Window *window, gint64 time)
+{
+    return window_overlap(window, time, time);
+}

@@ -1,0 +1,33 @@
+/* The descriptors behind --counters: one for the program, or one on each box of each socket. */
+#pragma once
+
+#include "record/core/recording.h"
+#include "record/sources/events/counter_list.h"
+
+#define NO_SOCKET (-1)
+
+typedef struct {
+    guint event; /* its position in the list */
+    int fd;
+    guint64 total; /* at the last reading */
+    guint64 count; /* between the last two */
+    double rate;   /* counts in a nanosecond, when it last ran */
+} Counter;
+
+/* Counters that the kernel runs, or leaves waiting, together. */
+typedef struct {
+    Counter counters[4];
+    guint size;
+    int socket; /* NO_SOCKET if it counts for the program */
+    int box;    /* or -1 */
+    guint64 total_enabled, total_running;
+    guint64 enabled, running; /* between the last two readings */
+} CounterGroup;
+
+/* An array of CounterGroup, or NULL with the event and the reason. */
+GArray *counter_groups_open(const CounterList *list, pid_t pid, Recording *recording,
+                            GError **error);
+/* Starts those that do not start with the program. */
+void counter_groups_enable(GArray *groups);
+/* If the kernel gives nothing, nothing was counted this time, and the next reading has it all. */
+void counter_group_read(CounterGroup *group);

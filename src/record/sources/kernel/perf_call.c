@@ -1,0 +1,142 @@
+#include "record/sources/kernel/perf_call.h"
+
+#include <errno.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "record/sources/kernel/perf_open.h"
+
+/* The highest kernel.perf_event_paranoid that allows each. */
+enum {
+    PARANOIA_FOR_SOCKETS = 0,
+    PARANOIA_FOR_KERNEL = 1,
+    PARANOIA_FOR_USER = 2,
+};
+
+int perf_call(const struct perf_event_attr *attributes, pid_t pid, int cpu, int leader)
+{
+    return (int)syscall(SYS_perf_event_open, attributes, pid, cpu, leader, PERF_FLAG_FD_CLOEXEC);
+}
+
+static gboolean is_denial(int cause)
+{
+    return cause == EACCES || cause == EPERM;
+}
+
+gboolean perf_may_omit_kernel(const struct perf_event_attr *attributes, const EventSpec *event,
+                              int cause)
+{
+    return is_denial(cause) && !attributes->exclude_kernel &&
+           !(event && (event->levels_chosen || event->only_in_kernel || event->boxes->len));
+}
+
+gboolean perf_explain(int cause, int paranoia, GError **error)
+{
+    gint64 setting = kernel_setting("perf_event_paranoid", 0);
+    gboolean is_filtered = (is_denial(cause) || cause == ENOSYS) && prctl(PR_GET_SECCOMP) > 0;
+    if (setting > paranoia && (cause == EACCES || (cause == EPERM && !is_filtered)))
+        return fail_with(error,
+                         "kernel.perf_event_paranoid is %" G_GINT64_FORMAT
+                         "; 'sudo sysctl kernel.perf_event_paranoid=%d' allows %s",
+                         setting, paranoia,
+                         paranoia == PARANOIA_FOR_USER ? "perf events" : "it, as CAP_PERFMON does");
+    if (is_filtered)
+        return fail_with(error, "a seccomp filter denies perf_event_open, as containers do; "
+                                "'docker run --cap-add PERFMON' allows it");
+    if (cause == EMFILE)
+        return fail_with(error, "perf events need a descriptor for each CPU; raise 'ulimit -n'");
+    errno = cause;
+    return fail_errno(error, "perf_event_open failed");
+}
+
+static gboolean has_core_pmu(void)
+{
+    g_autoptr(GPtrArray) pmus = pmu_find("*");
+    for (guint i = 0; i < pmus->len; i++) {
+        const Pmu *pmu = pmus->pdata[i];
+        g_autofree char *cpus = pmu_read(pmu, "", "cpus");
+        if (pmu->type == PERF_TYPE_RAW || cpus)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static gboolean explain_event(const EventSpec *event, int cause, GError **error)
+{
+    guint32 type = event->attributes.type;
+    gboolean is_core =
+        type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE || type == PERF_TYPE_RAW;
+    gboolean is_unknown = cause == ENOENT || cause == EOPNOTSUPP || cause == ENODEV;
+    if (is_unknown && is_core && !has_core_pmu())
+        return fail_with(error, "this machine has no hardware counters, as is usual in a virtual "
+                                "machine");
+    if (is_unknown)
+        return fail_with(error, "this machine's PMU does not have it");
+    if (cause == EINVAL)
+        return fail_with(error, "its PMU refuses that encoding or those modifiers");
+    if (cause == EBUSY)
+        return fail_with(error, "another program holds its PMU");
+    gboolean needs_kernel = event->only_in_kernel || !event->attributes.exclude_kernel;
+    return perf_explain(cause,
+                        event->boxes->len ? PARANOIA_FOR_SOCKETS
+                        : needs_kernel    ? PARANOIA_FOR_KERNEL
+                                          : PARANOIA_FOR_USER,
+                        error);
+}
+
+gboolean perf_explain_sampling(const EventSpec *event, int cause, GError **error)
+{
+    if (!event)
+        return perf_explain(cause, PARANOIA_FOR_USER, error);
+    if (!perf_try_counter(event, error))
+        return FALSE;
+    if (cause == EINVAL || cause == EOPNOTSUPP)
+        return fail_with(error, "its PMU counts it but cannot interrupt for it; use --counters");
+    return explain_event(event, cause, error);
+}
+
+int perf_open_counter(const EventSpec *event, CounterPlace place, gboolean *omits_kernel,
+                      GError **error)
+{
+    if (event->absence || (event->only_in_kernel && event->attributes.exclude_kernel)) {
+        (void)fail_with(error, "%s", event->absence ?: "it occurs only in the kernel, not in :u");
+        return -1;
+    }
+    struct perf_event_attr attributes = event->attributes;
+    attributes.read_format =
+        PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    attributes.disabled = place.leader < 0;
+    if (place.box) {
+        attributes.type = place.box->type;
+        place.pid = -1;
+    } else {
+        attributes.inherit = attributes.enable_on_exec = 1;
+        place.cpu = -1;
+    }
+    int fd = perf_call(&attributes, place.pid, place.cpu, place.leader), cause = errno;
+    if (fd < 0 && perf_may_omit_kernel(&attributes, event, cause)) {
+        attributes.exclude_kernel = attributes.exclude_hv = 1;
+        fd = perf_call(&attributes, place.pid, place.cpu, place.leader);
+        /* A PMU that cannot tell the modes apart says EINVAL, and the first answer says more. */
+        cause = errno == EINVAL ? cause : errno;
+        *omits_kernel = fd >= 0;
+    }
+    if (fd < 0)
+        explain_event(event, cause, error);
+    return fd;
+}
+
+gboolean perf_try_counter(const EventSpec *event, GError **error)
+{
+    CounterPlace place = {.leader = -1};
+    if (event->boxes->len) {
+        place.box = event->boxes->pdata[0];
+        place.cpu = g_array_index(place.box->cpus, int, 0);
+    }
+    int fd = perf_open_counter(event, place, &(gboolean){0}, error);
+    if (fd >= 0)
+        close(fd);
+    return fd >= 0;
+}

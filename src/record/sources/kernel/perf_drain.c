@@ -1,0 +1,222 @@
+#include "record/sources/kernel/perf_drain.h"
+
+typedef struct {
+    Recording *recording;
+    const struct perf_event_attr *attributes;
+    PerfRing *ring;
+    guint16 flags; /* the record's `misc` */
+    gint64 time;
+    gboolean lost;
+} Drain;
+
+static TaskId take_task(Cursor *in)
+{
+    guint32 pid = cursor_u32(in);
+    return (TaskId){pid, cursor_u32(in)};
+}
+
+static void take_callchain(Cursor *in, StackJob *job)
+{
+    static gint64 longest;
+    if (!longest)
+        longest = kernel_setting("perf_event_max_stack", PERF_MAX_STACK_DEPTH);
+    guint16 count = cursor_u64(in);
+    const guint64 *entries = (const guint64 *)cursor_take(in, count * sizeof *entries);
+    size_t ignored = 0, *length = &ignored;
+    job->kernel_chain_length = 0;
+    for (guint64 i = 0; entries && i < count; i++) {
+        if (entries[i] == PERF_CONTEXT_KERNEL) {
+            job->kernel_chain = &entries[i + 1];
+            length = &job->kernel_chain_length;
+        } else if (entries[i] == PERF_CONTEXT_USER) {
+            job->input.chain = &entries[i + 1];
+            length = &job->input.chain_length;
+        } else if (entries[i] >= PERF_CONTEXT_MAX) {
+            length = &ignored;
+        } else {
+            ++*length;
+        }
+    }
+    job->input.chain_is_cut =
+        (gint64)(job->kernel_chain_length + job->input.chain_length) >= longest;
+    job->has_user_part = job->input.chain_length > 0;
+    if (job->has_user_part)
+        job->input.registers.values[REGISTER_IP] = job->input.chain[0];
+}
+
+static void take_user_stack(Cursor *in, StackJob *job)
+{
+    guint64 abi = cursor_u64(in), sampled[REGISTER_COUNT];
+    if (abi != PERF_SAMPLE_REGS_ABI_64 || !cursor_read(in, sampled, sizeof sampled))
+        return;
+    guint64 room = cursor_u64(in);
+    const guint8 *bytes = cursor_take(in, room);
+    guint64 used = room ? cursor_u64(in) : 0;
+    Registers *registers = &job->input.registers;
+    arch_registers_from_perf(sampled, registers->values);
+    registers->known = ALL_REGISTERS;
+    job->has_user_part = TRUE;
+    job->input.stack = (StackCopy){registers->values[REGISTER_SP], bytes, MIN(used, room)};
+}
+
+static void on_sample(Drain *drain, Cursor *in)
+{
+    Recording *recording = drain->recording;
+    guint64 ip = cursor_u64(in);
+    TaskId id = take_task(in);
+    cursor_u64(in);
+    if (drain->attributes->sample_type & PERF_SAMPLE_PERIOD)
+        cursor_u64(in);
+    if (drain->attributes->sample_type & PERF_SAMPLE_READ)
+        cursor_take(in, 2 * sizeof(guint64)); /* the count, and the records lost */
+    if (!window_at(&recording->window, drain->time))
+        return;
+
+    gboolean in_kernel = (drain->flags & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+    StackJob job = {
+        .kind = JOURNAL_Sample,
+        .sample = {journal_thread(id.pid, id.tid), drain->time, drain->ring->cpu, .weight = 1},
+        .space = tasks_space(recording->tasks, id.pid, drain->time),
+        .kernel_chain = &ip,
+        .kernel_chain_length = in_kernel,
+        .has_user_part = !in_kernel,
+        .leaf_only = !(drain->attributes->sample_type & PERF_SAMPLE_CALLCHAIN),
+        .input.registers.values[REGISTER_IP] = ip,
+    };
+    if (!job.leaf_only)
+        take_callchain(in, &job);
+    if (drain->attributes->sample_type & PERF_SAMPLE_STACK_USER)
+        take_user_stack(in, &job);
+    tasks_notice(recording->tasks, id, drain->time);
+    unwinding_add(recording->unwinding, &job);
+}
+
+static void on_mapping(Drain *drain, Cursor *in)
+{
+    MappedFile mapped = {.pid = take_task(in).pid};
+    mapped.start = cursor_u64(in);
+    mapped.size = cursor_u64(in);
+    mapped.offset = cursor_u64(in);
+    union {
+        struct {
+            guint64 device, inode, generation;
+        };
+        struct {
+            guint8 id_size, reserved[3], id[20];
+        };
+    } file;
+    cursor_read(in, &file, sizeof file);
+    cursor_take(in, 2 * sizeof(guint32)); /* protection and flags */
+    mapped.path = cursor_string(in);
+
+    g_autofree char *build_id = NULL;
+    if (drain->flags & PERF_RECORD_MISC_MMAP_BUILD_ID)
+        mapped.build_id = build_id = hexadecimal(file.id, MIN(file.id_size, sizeof file.id));
+    else
+        mapped.inode = file.inode;
+    tasks_map(drain->recording->tasks, &mapped);
+}
+
+/* The kernel reports no switch for the exec that starts the events, nor for an exit. */
+static void on_switch(Drain *drain, TaskId id, gboolean is_in, ThreadState state)
+{
+    if (drain->attributes->context_switch)
+        tasks_switch(drain->recording->tasks, id, drain->time, drain->ring->cpu, is_in, state);
+}
+
+static void on_name(Drain *drain, Cursor *in)
+{
+    TaskId id = take_task(in);
+    const char *name = cursor_string(in);
+    if (drain->flags & PERF_RECORD_MISC_COMM_EXEC) {
+        tasks_exec(drain->recording->tasks, id.pid, name, drain->time);
+        on_switch(drain, id, TRUE, THREAD_STATE_RUNNING);
+    } else {
+        tasks_rename(drain->recording->tasks, id, name);
+    }
+}
+
+static void on_start_or_end(Drain *drain, Cursor *in, gboolean starts)
+{
+    struct {
+        guint32 pid, parent_pid, tid, parent_tid;
+    } ids;
+    cursor_read(in, &ids, sizeof ids);
+    TaskId id = {ids.pid, ids.tid};
+    if (starts) {
+        tasks_start(drain->recording->tasks, id, (TaskId){ids.parent_pid, ids.parent_tid},
+                    drain->time);
+    } else {
+        on_switch(drain, id, FALSE, THREAD_STATE_TERMINATED);
+        tasks_end(drain->recording->tasks, id, drain->time);
+    }
+}
+
+static void on_record(Drain *drain, guint32 type, Cursor *in)
+{
+    switch (type) {
+    case PERF_RECORD_SAMPLE:
+        on_sample(drain, in);
+        break;
+    case PERF_RECORD_SWITCH:
+        on_switch(drain, take_task(in), !(drain->flags & PERF_RECORD_MISC_SWITCH_OUT),
+                  drain->flags & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? THREAD_STATE_RUNNING
+                                                                     : THREAD_STATE_WAITING);
+        break;
+    case PERF_RECORD_MMAP2:
+        on_mapping(drain, in);
+        break;
+    case PERF_RECORD_COMM:
+        on_name(drain, in);
+        break;
+    case PERF_RECORD_FORK:
+    case PERF_RECORD_EXIT:
+        on_start_or_end(drain, in, type == PERF_RECORD_FORK);
+        break;
+    case PERF_RECORD_LOST: {
+        cursor_u64(in);
+        guint64 count = cursor_u64(in);
+        drain->ring->lost += count;
+        drain->lost = TRUE;
+        journal_loss(drain->recording->journal, LOSS_KERNEL_RECORDS, count);
+        break;
+    }
+    case PERF_RECORD_LOST_SAMPLES: /* by the processor, of a precise event */
+        journal_loss(drain->recording->journal, LOSS_KERNEL_RECORDS, cursor_u64(in));
+        break;
+    case PERF_RECORD_THROTTLE:
+        journal_loss(drain->recording->journal, LOSS_THROTTLES, 1);
+        break;
+    default:
+        break;
+    }
+}
+
+static void take_record(PerfRecord *record, void *data)
+{
+    Drain *drain = data;
+    drain->ring = record->ring;
+    drain->flags = record->header.misc;
+    drain->time = (gint64)record->time - drain->recording->clock.start_ns;
+    tasks_advance(drain->recording->tasks, drain->time);
+    on_record(drain, record->header.type, &record->body);
+}
+
+gboolean perf_drain(PerfEvents *events, Recording *recording, gint64 now)
+{
+    Drain drain = {recording, &events->attributes};
+    /* A later record may depend on one that another CPU wrote after we looked at it. */
+    perf_take_records(events, now + recording->clock.start_ns, take_record, &drain);
+    tasks_advance(recording->tasks, now);
+    return !drain.lost;
+}
+
+void perf_count_last_losses(PerfEvents *events, Recording *recording)
+{
+    for (guint i = 0; i < events->rings->len; i++) {
+        const PerfRing *ring = &g_array_index(events->rings, PerfRing, i);
+        guint64 lost = perf_lost_records(ring->fd);
+        if (lost > ring->lost)
+            journal_loss(recording->journal, LOSS_KERNEL_RECORDS, lost - ring->lost);
+    }
+}

@@ -1,0 +1,224 @@
+#include "record/sources/kernel/perf_open.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "record/sources/kernel/perf_call.h"
+#include "wire/ring.h"
+
+enum {
+    ALL_RINGS_BYTES = 64 << 20,
+    USUAL_RING = 8 << 20,
+    /* Above this rate, stack copies would wake the recorder more often than its clock does. */
+    HIGH_FREQUENCY = 2000,
+    /* A sample takes the room of its whole stack copy. Below this, the copy is made shorter. */
+    COMFORTABLE_RING = 1 << 20,
+    SMALLEST_RING = 32 << 10,
+    /* For CPUs that the program reaches only by changing its affinity. */
+    DISTANT_CPU_RING = 128 << 10,
+    FEWEST_SAMPLES_IN_A_RING = 8,
+    WAKEUPS_IN_A_RING = 8,
+};
+
+gint64 kernel_setting(const char *name, gint64 if_absent)
+{
+    g_autofree char *path = g_strconcat("/proc/sys/kernel/", name, NULL);
+    g_autofree char *text = NULL;
+    return g_file_get_contents(path, &text, NULL, NULL) ? g_ascii_strtoll(text, NULL, 10)
+                                                        : if_absent;
+}
+
+static void sample_on_event(struct perf_event_attr *attributes, const PerfRequest *request)
+{
+    const struct perf_event_attr *event = &request->event->attributes;
+    attributes->type = event->type;
+    attributes->config = event->config;
+    attributes->config1 = event->config1;
+    attributes->config2 = event->config2;
+    attributes->exclude_user = event->exclude_user;
+    attributes->exclude_kernel = attributes->exclude_callchain_kernel = event->exclude_kernel;
+    attributes->exclude_hv = event->exclude_hv;
+    attributes->exclude_host = event->exclude_host;
+    attributes->exclude_guest = event->exclude_guest;
+    attributes->precise_ip = event->precise_ip;
+    attributes->sample_period = request->period;
+    /* Some tracepoints count nanoseconds. This makes one sample of each, not one a nanosecond. */
+    if (event->type == PERF_TYPE_TRACEPOINT && request->period == 1)
+        attributes->sample_type |= PERF_SAMPLE_PERIOD;
+}
+
+static void sample_on_time(struct perf_event_attr *attributes, const PerfRequest *request)
+{
+    attributes->type = PERF_TYPE_HARDWARE;
+    attributes->config = PERF_COUNT_HW_CPU_CYCLES;
+    attributes->freq = 1;
+    attributes->sample_freq =
+        MIN(request->frequency, (guint64)kernel_setting("perf_event_max_sample_rate", G_MAXINT64));
+}
+
+static struct perf_event_attr best_attributes(const PerfRequest *request)
+{
+    gboolean follows_tasks = !request->only_rings;
+    struct perf_event_attr attributes = {
+        .size = sizeof attributes,
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_DUMMY,
+        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
+        .read_format = PERF_FORMAT_LOST,
+        .disabled = 1,
+        .enable_on_exec = 1,
+        .inherit = 1,
+        .exclude_kernel = !request->samples,
+        .exclude_hv = 1,
+        .mmap = follows_tasks,
+        .mmap2 = follows_tasks,
+        .build_id = follows_tasks,
+        .comm = follows_tasks,
+        .comm_exec = follows_tasks,
+        .task = follows_tasks,
+        .context_switch = request->switches,
+        .sample_id_all = 1,
+        .use_clockid = 1,
+        .clockid = CLOCK_MONOTONIC_RAW,
+        .watermark = 1,
+    };
+    if (!request->samples)
+        return attributes;
+    (request->event ? sample_on_event : sample_on_time)(&attributes, request);
+    /*
+     * The value that is read goes unused. Asking for it keeps the kernel from swapping a thread's
+     * events with its child's, which would lose a part of a period with each short-lived child.
+     */
+    attributes.sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_READ;
+    if (request->backtrace != BACKTRACE_NONE)
+        attributes.sample_type |= PERF_SAMPLE_CALLCHAIN;
+    if (request->backtrace == BACKTRACE_DWARF) {
+        attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+        attributes.sample_regs_user = ARCH_PERF_REGISTER_MASK;
+    }
+    return attributes;
+}
+
+/* Gives up the feature that `cause` may be about. FALSE if there is nothing left to give up. */
+static gboolean ask_for_less(struct perf_event_attr *attributes, const EventSpec *event, int cause)
+{
+    if (perf_may_omit_kernel(attributes, event, cause)) {
+        attributes->exclude_kernel = attributes->exclude_callchain_kernel = 1;
+    } else if (cause == EINVAL && attributes->sample_type & PERF_SAMPLE_READ) {
+        attributes->sample_type &= ~(guint64)PERF_SAMPLE_READ; /* before Linux 6.12 */
+    } else if (cause == EINVAL && attributes->read_format) {
+        attributes->read_format = 0; /* before Linux 6.0 */
+    } else if (cause == EINVAL && attributes->build_id) {
+        attributes->build_id = 0; /* before Linux 5.12 */
+    } else if (attributes->type == PERF_TYPE_HARDWARE && !event) {
+        attributes->type = PERF_TYPE_SOFTWARE;
+        attributes->config = PERF_COUNT_SW_CPU_CLOCK;
+        /* A PMU without cycles may say EINVAL too, and then these were given up for nothing. */
+        attributes->sample_type |= PERF_SAMPLE_READ;
+        attributes->read_format = PERF_FORMAT_LOST;
+        attributes->build_id = 1;
+    } else {
+        return FALSE;
+    }
+    return TRUE;
+}
+
+static void close_ring(gpointer data)
+{
+    PerfRing *ring = data;
+    if (ring->page)
+        munmap(ring->page, getpagesize() + ring->size);
+    close(ring->fd);
+}
+
+static gboolean map_ring(PerfRing *ring)
+{
+    guint8 *start =
+        mmap(NULL, getpagesize() + ring->size, PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, 0);
+    if (start == MAP_FAILED)
+        return FALSE;
+    ring->page = (struct perf_event_mmap_page *)start;
+    ring->data = start + getpagesize();
+    return TRUE;
+}
+
+typedef enum {
+    RINGS_OPEN,
+    RINGS_REFUSED, /* errno says why */
+    RINGS_TOO_LARGE,
+} Outcome;
+
+static Outcome open_rings(PerfEvents *events, pid_t pid, const cpu_set_t *usual_cpus)
+{
+    struct perf_event_attr *attributes = &events->attributes;
+    if (attributes->sample_type & PERF_SAMPLE_STACK_USER)
+        attributes->sample_stack_user =
+            MIN(MAX_STACK_BYTES, events->ring_bytes / FEWEST_SAMPLES_IN_A_RING);
+
+    g_array_set_size(events->rings, 0);
+    for (long cpu = 0, count = sysconf(_SC_NPROCESSORS_CONF); cpu < count; cpu++) {
+        PerfRing ring = {.cpu = cpu, .size = events->ring_bytes};
+        if (!CPU_ISSET(cpu, usual_cpus))
+            ring.size = MIN(ring.size, DISTANT_CPU_RING);
+        /* A wake-up costs as much as ten samples, but most of a usual ring must be left by then. */
+        attributes->wakeup_watermark =
+            ring.size > USUAL_RING ? ring.size - USUAL_RING : ring.size / WAKEUPS_IN_A_RING;
+        ring.fd = perf_call(attributes, pid, cpu, -1);
+        gboolean offline = ring.fd < 0 && errno == ENODEV && !CPU_ISSET(cpu, usual_cpus);
+        if (offline)
+            continue;
+        if (ring.fd < 0)
+            return RINGS_REFUSED;
+        gboolean mapped = map_ring(&ring);
+        g_array_append_val(events->rings, ring);
+        if (!mapped)
+            return RINGS_TOO_LARGE;
+    }
+    return RINGS_OPEN;
+}
+
+PerfEvents *perf_events_open(pid_t pid, const PerfRequest *request, GError **error)
+{
+    g_autoptr(PerfEvents) events = g_new0(PerfEvents, 1);
+    events->attributes = best_attributes(request);
+    events->rings = g_array_new(FALSE, FALSE, sizeof(PerfRing));
+    g_array_set_clear_func(events->rings, close_ring);
+
+    cpu_set_t usual_cpus;
+    if (sched_getaffinity(0, sizeof usual_cpus, &usual_cpus) != 0)
+        memset(&usual_cpus, 0xff, sizeof usual_cpus);
+    gboolean fills_fast = events->attributes.sample_type & PERF_SAMPLE_STACK_USER &&
+                          request->frequency > HIGH_FREQUENCY;
+    events->ring_bytes = fills_fast ? 2 * USUAL_RING : USUAL_RING;
+    while (events->ring_bytes > COMFORTABLE_RING &&
+           events->ring_bytes * CPU_COUNT(&usual_cpus) > ALL_RINGS_BYTES)
+        events->ring_bytes /= 2;
+
+    /* What may be locked depends on what the user's other processes hold, so it is found by trial.
+     */
+    for (Outcome outcome; (outcome = open_rings(events, pid, &usual_cpus)) != RINGS_OPEN;) {
+        int cause = errno;
+        if (outcome == RINGS_REFUSED && !ask_for_less(&events->attributes, request->event, cause)) {
+            perf_explain_sampling(request->event, cause, error);
+            return NULL;
+        }
+        if (outcome == RINGS_TOO_LARGE && (events->ring_bytes /= 2) < SMALLEST_RING) {
+            (void)fail_with(error, "no locked memory is left for perf events; raise 'ulimit -l'");
+            return NULL;
+        }
+    }
+    events->shrunk = events->ring_bytes < COMFORTABLE_RING;
+    return g_steal_pointer(&events);
+}
+
+void perf_events_free(PerfEvents *events)
+{
+    if (!events)
+        return;
+    g_array_unref(events->rings);
+    g_free(events);
+}

@@ -1,0 +1,45 @@
+/* Opening perf events: one on each CPU, inherited by all of the program's threads and children. */
+#pragma once
+
+#include <linux/perf_event.h>
+#include <sys/types.h>
+
+#include "record/core/options.h"
+#include "record/sources/events/event.h"
+
+typedef struct {
+    gboolean samples;
+    guint64 frequency;
+    BacktraceMethod backtrace;
+    gboolean switches;
+    const EventSpec *event; /* to sample every `period` times, in place of CPU time */
+    guint64 period;
+    gboolean only_rings; /* for other events to write to */
+} PerfRequest;
+
+typedef struct {
+    int fd;
+    guint32 cpu;
+    struct perf_event_mmap_page *page;
+    const guint8 *data;
+    size_t size;
+    guint64 tail;
+    guint64 head;
+    guint64 next_time; /* of the record at `tail`; G_MAXUINT64 if there is none */
+    guint64 lost;
+} PerfRing;
+
+typedef struct {
+    struct perf_event_attr attributes; /* as the kernel accepted them */
+    GArray *rings;
+    size_t ring_bytes;
+    gboolean shrunk; /* the limit on locked memory made the rings small enough to matter */
+} PerfEvents;
+
+/* The events start at the next exec of `pid`. An error says why not, and how to mend that. */
+PerfEvents *perf_events_open(pid_t pid, const PerfRequest *request, GError **error);
+void perf_events_free(PerfEvents *events);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PerfEvents, perf_events_free)
+
+/* A number from /proc/sys/kernel/. */
+gint64 kernel_setting(const char *name, gint64 if_absent);

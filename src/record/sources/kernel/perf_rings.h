@@ -1,0 +1,21 @@
+/* Reading the kernel's rings, all CPUs merged in order of time. */
+#pragma once
+
+#include "base/cursor.h"
+#include "record/sources/kernel/perf_open.h"
+
+typedef struct {
+    struct perf_event_header header;
+    Cursor body;
+    guint64 time; /* on CLOCK_MONOTONIC_RAW */
+    PerfRing *ring;
+} PerfRecord;
+
+/* A sample must begin with its address, thread and time. The body is valid only during `take`. */
+void perf_take_records(PerfEvents *events, guint64 until, void (*take)(PerfRecord *, void *),
+                       void *data);
+
+/* The CPU with most to drain, or -1 if none has much. */
+int perf_busy_cpu(const PerfEvents *events);
+/* How many records of one event the kernel has lost; 0 before Linux 6.0. */
+guint64 perf_lost_records(int fd);

@@ -1,0 +1,35 @@
+/* What /proc tells of the program, for where perf events are refused or have lost something. */
+#pragma once
+
+#include "record/core/clock.h"
+#include "record/core/tasks.h"
+
+/* A file of /proc/PID/ without its last newline, or NULL. */
+char *procfs_read(guint32 pid, const char *name);
+
+/* Fields of /proc/PID/stat, by their numbers in proc(5). */
+typedef enum {
+    STAT_PARENT = 4,
+    STAT_LAST_CPU = 39,
+} StatField;
+
+gint64 procfs_stat(guint32 pid, StatField field, gint64 if_unknown);
+
+/* Tells this boot of this machine from any other. */
+gint64 procfs_boot_id(void);
+
+/* `maps` is the text of that file, and is changed. */
+void procfs_add_mappings(Tasks *tasks, guint32 pid, char *maps);
+void procfs_refresh_mappings(Tasks *tasks, guint32 pid);
+/* Finds new and ended threads, and reads their names and times. Returns when it looked. */
+gint64 procfs_refresh_threads(Tasks *tasks, guint32 pid, const Clock *clock);
+
+/* Our id for the thread that calls itself `inner_tid` in a pid namespace, or 0. */
+guint32 procfs_outer_tid(guint32 pid, guint32 inner_tid);
+
+/* `except`, which may be NULL, has children of ours that are left out, with all of theirs. */
+gboolean procfs_is_our_descendant(guint32 pid, GHashTable *except);
+GArray *procfs_our_descendants(GHashTable *except);
+
+/* Whoever waits for the program to close a pipe must not have to wait for us too. */
+void procfs_close_inherited_fds(void);

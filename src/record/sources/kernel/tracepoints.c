@@ -1,0 +1,338 @@
+#include "record/sources/kernel/tracepoints.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "record/sources/events/tracefs.h"
+#include "record/sources/kernel/late_close.h"
+#include "record/sources/kernel/perf_call.h"
+#include "record/sources/kernel/perf_rings.h"
+#include "record/sources/kernel/tracepoint_type.h"
+
+#define SOURCE_ID (GLOBAL_ID_THIS_HOST | (gint64)1 << 32)
+#define SOURCE_NAME "FTrace"
+#define FIRST_PID_NAMESPACE 0xeffffffcu
+
+enum {
+    PARANOIA_FOR_RAW_DATA = -1,
+    UNSEEN_THREAD = -1,
+    /* For the rest of the recording: its files, and the processes that join it. */
+    SPARE_DESCRIPTORS = 256,
+};
+
+typedef enum {
+    REACH_PROGRAM,  /* what happens in its threads */
+    REACH_INVOLVED, /* also what other threads and interrupts do to them */
+    REACH_MACHINE,  /* a device's work, which ends in whatever thread it interrupts */
+    REACH_NONE,     /* opened only to learn thread ids */
+} Reach;
+
+typedef struct {
+    char *name;
+    TracepointType *type;
+    Reach reach;
+} Tracepoint;
+
+struct Tracepoints {
+    Recording *recording;
+    pid_t pid;
+    PerfEvents *rings;
+    GArray *fds;
+    GHashTable *by_id;
+    /* In a pid namespace: from the kernel's ids, which records hold, to the namespace's. */
+    GHashTable *local_ids;
+    GString *json;
+    guint64 lost;
+};
+
+static Reach reach_of(const char *name)
+{
+    static const char *const devices[] = {"block:", "nvme:", "scsi:", "irq:", "power:"};
+    /* block_touch_buffer and block_dirty_buffer are about memory, not about a device. */
+    if (g_str_has_suffix(name, "_buffer"))
+        return REACH_PROGRAM;
+    for (size_t i = 0; i < G_N_ELEMENTS(devices); i++) {
+        if (g_str_has_prefix(name, devices[i]))
+            return REACH_MACHINE;
+    }
+    return g_str_has_prefix(name, "sched:") ? REACH_INVOLVED : REACH_PROGRAM;
+}
+
+static gint64 type_id_of(const Tracepoint *tracepoint)
+{
+    return SOURCE_ID | (gint64)tracepoint_type_id(tracepoint->type) << 8;
+}
+
+static void free_tracepoint(gpointer data)
+{
+    Tracepoint *tracepoint = data;
+    g_free(tracepoint->name);
+    tracepoint_type_free(tracepoint->type);
+    g_free(tracepoint);
+}
+
+static struct perf_event_attr attributes_for(guint64 id, Reach reach)
+{
+    gboolean follows_program = reach == REACH_PROGRAM;
+    return (struct perf_event_attr){
+        .size = sizeof(struct perf_event_attr),
+        .type = PERF_TYPE_TRACEPOINT,
+        .config = id,
+        .sample_period = 1,
+        /* With the period, one that counts nanoseconds still gives one record. */
+        .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD |
+                       PERF_SAMPLE_RAW,
+        .disabled = follows_program,
+        .enable_on_exec = follows_program,
+        .inherit = follows_program,
+        .sample_id_all = 1,
+        .use_clockid = 1,
+        .clockid = CLOCK_MONOTONIC_RAW,
+    };
+}
+
+static gboolean attach(Tracepoints *tracepoints, guint16 id, Reach reach, GError **error)
+{
+    struct perf_event_attr attributes = attributes_for(id, reach);
+    attributes.read_format = tracepoints->rings->attributes.read_format;
+    const GArray *rings = tracepoints->rings->rings;
+    /* Each CPU needs one more for this tracepoint, and has two for its rings. */
+    if (tracepoints->fds->len + 3 * rings->len + SPARE_DESCRIPTORS > (guint)getdtablesize())
+        return perf_explain(EMFILE, PARANOIA_FOR_RAW_DATA, error);
+    for (guint i = 0; i < rings->len; i++) {
+        const PerfRing *ring = &g_array_index(rings, PerfRing, i);
+        int fd = perf_call(&attributes, attributes.inherit ? tracepoints->pid : -1, ring->cpu, -1);
+        if (fd < 0 && errno == ENODEV)
+            continue; /* the CPU is offline */
+        if (fd >= 0)
+            g_array_append_val(tracepoints->fds, fd);
+        if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0)
+            return perf_explain(errno, PARANOIA_FOR_RAW_DATA, error);
+    }
+    return TRUE;
+}
+
+static gboolean add(Tracepoints *tracepoints, const char *root, const char *name, Reach reach,
+                    GError **error)
+{
+    g_autofree char *format = tracefs_read_format(root, name, error);
+    TracepointType *type = format ? tracepoint_type_new(name, format, error) : NULL;
+    if (!type)
+        return FALSE;
+    guint id = tracepoint_type_id(type);
+    gboolean is_known = g_hash_table_contains(tracepoints->by_id, GUINT_TO_POINTER(id));
+    if (is_known || !attach(tracepoints, id, reach, error)) {
+        tracepoint_type_free(type);
+        return is_known;
+    }
+    Tracepoint *tracepoint = g_new(Tracepoint, 1);
+    *tracepoint = (Tracepoint){g_strdup(name), type, reach};
+    g_hash_table_insert(tracepoints->by_id, GUINT_TO_POINTER(id), tracepoint);
+    Rows *rows = tracepoints->recording->rows;
+    if (reach != REACH_NONE)
+        ROWS_ADD(rows, GENERIC_EVENT_TYPES, .typeId = row_int(type_id_of(tracepoint)),
+                 .sourceId = row_int(SOURCE_ID), .nameId = rows_string(rows, name),
+                 .data = row_text(tracepoint_type_description(type)));
+    return TRUE;
+}
+
+static void add_all(Tracepoints *tracepoints, const char *root, const GPtrArray *names)
+{
+    g_autoptr(GError) refusal = NULL;
+    const char *first_refused = NULL;
+    guint refused = 0;
+    gboolean needs_ids = FALSE;
+    for (guint i = 0; i < names->len; i++) {
+        const char *name = names->pdata[i];
+        if (add(tracepoints, root, name, reach_of(name), refusal ? NULL : &refusal))
+            needs_ids |= reach_of(name) == REACH_INVOLVED;
+        else if (!refused++)
+            first_refused = name;
+    }
+    /* A thread's two ids are seen together only while it runs, as when it leaves a CPU. */
+    if (needs_ids && tracepoints->local_ids)
+        add(tracepoints, root, "sched:sched_switch", REACH_NONE, NULL);
+    g_autofree char *others = refused > 1 ? g_strdup_printf(" and %u more", refused - 1) : NULL;
+    if (refused)
+        recording_note(tracepoints->recording, SEVERITY_WARNING, "--ftrace cannot record %s%s: %s",
+                       first_refused, others ?: "", refusal->message);
+}
+
+static GPtrArray *expand(const char *root, GStrv patterns, GError **error)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    for (; *patterns; patterns++) {
+        guint before = names->len;
+        g_ptr_array_extend_and_steal(names, tracefs_list(root, *patterns));
+        if (names->len == before) {
+            (void)fail_usage(error,
+                             "--ftrace: this kernel has no tracepoint '%s'; "
+                             "\"weft events '*/*'\" lists those that it has",
+                             *patterns);
+            return NULL;
+        }
+    }
+    return g_steal_pointer(&names);
+}
+
+static gboolean is_in_pid_namespace(void)
+{
+    struct stat facts;
+    return stat("/proc/self/ns/pid", &facts) == 0 && facts.st_ino != FIRST_PID_NAMESPACE;
+}
+
+Tracepoints *tracepoints_open(GStrv patterns, pid_t pid, Recording *recording, GError **error)
+{
+    g_autoptr(GError) refusal = NULL;
+    g_autofree char *root = tracefs_find(&refusal);
+    g_autoptr(GPtrArray) names = root ? expand(root, patterns, error) : NULL;
+    PerfEvents *rings =
+        names ? perf_events_open(pid, &(PerfRequest){.only_rings = TRUE}, &refusal) : NULL;
+    if (refusal)
+        recording_note(recording, SEVERITY_WARNING, "--ftrace records nothing, because %s",
+                       refusal->message);
+    if (!rings)
+        return NULL;
+
+    Tracepoints *tracepoints = g_new(Tracepoints, 1);
+    *tracepoints = (Tracepoints){
+        recording,
+        pid,
+        rings,
+        g_array_new(FALSE, FALSE, sizeof(int)),
+        g_hash_table_new_full(NULL, NULL, NULL, free_tracepoint),
+        is_in_pid_namespace() ? g_hash_table_new(NULL, NULL) : NULL,
+        g_string_new(NULL),
+    };
+    add_all(tracepoints, root, names);
+    if (!g_hash_table_size(tracepoints->by_id)) {
+        tracepoints_free(tracepoints);
+        return NULL;
+    }
+    ROWS_ADD(recording->rows, GENERIC_EVENT_SOURCES, .sourceId = row_int(SOURCE_ID),
+             .nameId = rows_string(recording->rows, SOURCE_NAME),
+             .data =
+                 row_text("{\"Name\":\"" SOURCE_NAME "\",\"TimeSource\":\"ClockMonotonicRaw\"}"));
+    return tracepoints;
+}
+
+void tracepoints_free(Tracepoints *tracepoints)
+{
+    if (!tracepoints)
+        return;
+    for (guint i = 0; i < tracepoints->fds->len; i++)
+        ioctl(g_array_index(tracepoints->fds, int, i), PERF_EVENT_IOC_DISABLE, 0);
+    close_late(tracepoints->fds);
+    perf_events_free(tracepoints->rings);
+    g_array_unref(tracepoints->fds);
+    g_hash_table_unref(tracepoints->by_id);
+    g_clear_pointer(&tracepoints->local_ids, g_hash_table_unref);
+    g_string_free(tracepoints->json, TRUE);
+    g_free(tracepoints);
+}
+
+const PerfEvents *tracepoints_rings(const Tracepoints *tracepoints)
+{
+    return tracepoints->rings;
+}
+
+/* The process of one of the program's threads, or 0. `tid` becomes the id that weft sees. */
+static guint32 process_of(const Tracepoints *tracepoints, gint32 *tid)
+{
+    if (tracepoints->local_ids && *tid > 0)
+        *tid = GPOINTER_TO_INT(g_hash_table_lookup(tracepoints->local_ids, GINT_TO_POINTER(*tid)))
+                   ?: UNSEEN_THREAD;
+    return *tid > 0 ? tasks_process_of(tracepoints->recording->tasks, *tid) : 0;
+}
+
+static gboolean is_ours(void *tracepoints, gint32 *tid)
+{
+    return process_of(tracepoints, tid) != 0;
+}
+
+static void take_sample(Tracepoints *tracepoints, PerfRecord *record)
+{
+    Recording *recording = tracepoints->recording;
+    struct {
+        guint64 ip;
+        gint32 pid, tid;
+        guint64 time, period;
+    } sample;
+    cursor_read(&record->body, &sample, sizeof sample);
+    guint32 size = cursor_u32(&record->body);
+    Cursor raw = cursor_split(&record->body, size);
+    TracepointHeader header;
+    cursor_read(&(Cursor){raw.at, raw.end}, &header, sizeof header);
+    /* The id is 0 outside the namespace, and -1 once the thread has given it up. */
+    if (tracepoints->local_ids && sample.tid >= 0)
+        g_hash_table_insert(tracepoints->local_ids, GINT_TO_POINTER(header.pid),
+                            GINT_TO_POINTER(sample.tid));
+
+    const Tracepoint *tracepoint =
+        g_hash_table_lookup(tracepoints->by_id, GUINT_TO_POINTER(header.type));
+    gint64 time = (gint64)record->time - recording->clock.start_ns;
+    if (!tracepoint || tracepoint->reach == REACH_NONE || !window_at(&recording->window, time))
+        return;
+    ThreadJudge judge = {is_ours, tracepoints};
+    gint32 tid = header.pid;
+    guint32 pid =
+        g_str_equal(tracepoint_context(&header), "task") ? process_of(tracepoints, &tid) : 0;
+    if (tracepoint->reach == REACH_INVOLVED && !pid &&
+        !tracepoint_names_ours(tracepoint->type, raw, judge))
+        return;
+    tracepoint_append_json(g_string_truncate(tracepoints->json, 0), tracepoint->type, raw,
+                           record->ring->cpu, judge);
+    ROWS_ADD(recording->rows, GENERIC_EVENTS, .rawTimestamp = row_int(record->time),
+             .timestamp = row_time(time), .typeId = row_int(type_id_of(tracepoint)),
+             .globalTid = row_int(global_tid(pid, pid ? tid : 0)),
+             .data = row_text(tracepoints->json->str));
+}
+
+static void take_record(PerfRecord *record, void *data)
+{
+    Tracepoints *tracepoints = data;
+    if (record->header.type == PERF_RECORD_SAMPLE) {
+        take_sample(tracepoints, record);
+    } else if (record->header.type == PERF_RECORD_LOST) {
+        cursor_u64(&record->body);
+        tracepoints->lost += cursor_u64(&record->body);
+    }
+}
+
+void tracepoints_drain(Tracepoints *tracepoints, gint64 now)
+{
+    perf_take_records(tracepoints->rings, now + tracepoints->recording->clock.start_ns, take_record,
+                      tracepoints);
+}
+
+void tracepoints_finish(Tracepoints *tracepoints)
+{
+    guint64 lost = 0;
+    for (guint i = 0; i < tracepoints->fds->len; i++)
+        lost += perf_lost_records(g_array_index(tracepoints->fds, int, i));
+    lost = MAX(lost, tracepoints->lost);
+    if (lost)
+        recording_note(tracepoints->recording, SEVERITY_WARNING,
+                       "%" G_GUINT64_FORMAT " tracepoint events were lost, because they came "
+                       "faster than weft could store them; give --ftrace fewer",
+                       lost);
+}
+
+guint tracepoints_try(GError **error)
+{
+    g_autofree char *root = tracefs_find(error);
+    guint64 id = 0;
+    if (!root || !tracefs_read_id(root, "sched:sched_switch", &id, error))
+        return 0;
+    struct perf_event_attr attributes = attributes_for(id, REACH_PROGRAM);
+    int fd = perf_call(&attributes, 0, -1, -1);
+    if (fd < 0)
+        return perf_explain(errno, PARANOIA_FOR_RAW_DATA, error);
+    g_autoptr(GArray) fds = g_array_new(FALSE, FALSE, sizeof(int));
+    close_late(g_array_append_val(fds, fd));
+    g_autoptr(GPtrArray) names = tracefs_list(root, "*/*");
+    return names->len;
+}

@@ -1,0 +1,166 @@
+#include "record/sources/probes/arena.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "record/sources/kernel/procfs.h"
+
+/* Without perf events, a library that is loaded has no names until the mappings are read again. */
+#define LONGEST_MAPS_PAUSE (100 * MILLISECOND)
+
+Arena *arena_new(Recording *recording, const ApiRun *apis, Arrival *arrival, gboolean leaf_only)
+{
+    Arena *arena = g_new0(Arena, 1);
+    arena->recording = recording;
+    arena->arrival = arrival;
+    arena->apis.run = apis;
+    arena->leaf_only = leaf_only;
+    arena->readers = g_array_new(FALSE, TRUE, sizeof(RingReader));
+    arena->mapped_rings = 1;
+    return arena;
+}
+
+#define FOR_EACH_READER(reader, arena) \
+    for (RingReader *reader = (RingReader *)arena->readers->data; \
+         reader && reader < (RingReader *)arena->readers->data + arena->readers->len; reader++)
+
+static RingHeader *ring_of(const Arena *arena, const RingReader *reader)
+{
+    return (RingHeader *)((char *)arena->arrival->arena + ring_offset(reader->index));
+}
+
+void arena_free(Arena *arena)
+{
+    gint64 now = clock_now(&arena->recording->clock);
+    FOR_EACH_READER (reader, arena) {
+        ring_reader_end_thread(reader, ring_of(arena, reader), now);
+        decoder_deinit(&reader->decoder);
+    }
+    apis_end_process(&arena->apis, arena->recording, arena->arrival->pid,
+                     arena->is_gone && arena->last_thread_end ? arena->last_thread_end : now);
+    g_array_unref(arena->readers);
+    munmap(g_steal_pointer(&arena->arrival->arena), ring_offset(arena->mapped_rings));
+    arrival_free(arena->arrival);
+    g_free(arena);
+}
+
+/* A ring counts only once it has an owner, so a scribbled count cannot make us touch them all. */
+static void find_new_rings(Arena *arena)
+{
+    Arrival *arrival = arena->arrival;
+    guint32 count = MIN(arrival->arena->ring_count, arrival->ring_limit);
+    if (count > arena->mapped_rings) {
+        void *start = mremap(arrival->arena, ring_offset(arena->mapped_rings), ring_offset(count),
+                             MREMAP_MAYMOVE);
+        if (start == MAP_FAILED)
+            return;
+        arrival->arena = start;
+        arena->mapped_rings = count;
+    }
+    while (arena->readers->len < count) {
+        RingReader reader = {.index = arena->readers->len};
+        if (!ring_of(arena, &reader)->owner)
+            break;
+        g_array_append_val(arena->readers, reader);
+    }
+}
+
+static guint32 outer_tid(const Arena *arena, guint32 tid)
+{
+    guint32 pid = arena->arrival->pid, own_pid = arena->arrival->arena->own_pid;
+    if (own_pid == pid)
+        return tid;
+    guint32 outer = tid == own_pid ? pid : procfs_outer_tid(pid, tid);
+    return outer ? outer : tid;
+}
+
+void arena_mark(Arena *arena)
+{
+    find_new_rings(arena);
+    FOR_EACH_READER (reader, arena) {
+        RingHeader *ring = ring_of(arena, reader);
+        if (!reader->owner && (reader->owner = ring->owner)) {
+            TaskId id = {arena->arrival->pid, outer_tid(arena, reader->owner)};
+            reader->decoder = (Decoder){arena->recording, id, arena->leaf_only, &arena->apis};
+        }
+        if (reader->owner)
+            ring_reader_mark(reader, ring);
+    }
+}
+
+static void introduce(Arena *arena)
+{
+    Tasks *tasks = arena->recording->tasks;
+    Arrival *arrival = arena->arrival;
+    if (arrival->name) {
+        tasks_exec(tasks, arrival->pid, arrival->name, arrival->time);
+        procfs_add_mappings(tasks, arrival->pid, arrival->maps);
+        g_clear_pointer(&arrival->maps, g_free);
+    }
+    tasks_mark_joined(tasks, arrival->pid, arrival->time);
+    arena->introduced = TRUE;
+}
+
+static void refresh_mappings(Arena *arena, gint64 now)
+{
+    if (!arena->arrival->name || arena->is_gone || now < arena->next_maps_time)
+        return;
+    gint64 start = clock_thread_cpu_time();
+    procfs_refresh_mappings(arena->recording->tasks, arena->arrival->pid);
+    arena->next_maps_time = now + clock_pause_after(start, 1, LONGEST_MAPS_PAUSE);
+}
+
+static void retire(Arena *arena, RingReader *reader, gint64 now)
+{
+    RingHeader *ring = ring_of(arena, reader);
+    gint64 end = tasks_end_time(arena->recording->tasks, reader->decoder.id, now);
+    if (reader->decoder.nvtx)
+        nvtx_stream_catch_up(reader->decoder.nvtx, end);
+    blocked_call_watch(&reader->blocked, &reader->decoder, &ring->call, end, end);
+    blocked_call_abandon(&reader->blocked, &reader->decoder, end);
+    ring_reader_end_thread(reader, ring, end);
+    arena->last_thread_end = MAX(arena->last_thread_end, end);
+    ring_reader_release(reader, ring);
+    arena->arrival->arena->free_ring_count++;
+}
+
+void arena_drain(Arena *arena, gint64 now)
+{
+    if (!arena->introduced)
+        introduce(arena);
+    FOR_EACH_READER (reader, arena) {
+        if (!reader->owner)
+            continue;
+        if (reader->head != reader->position)
+            refresh_mappings(arena, now);
+        ring_reader_drain(reader, ring_of(arena, reader));
+        journal_flush_if_large(arena->recording->journal);
+        if (reader->owner_is_gone || arena->is_gone)
+            retire(arena, reader, now);
+    }
+    apis_end_pass(&arena->apis, arena->recording, arena->arrival->pid, now);
+    guint64 dropped = arena->arrival->arena->dropped_events;
+    if (dropped > arena->dropped_events)
+        journal_loss(arena->recording->journal, LOSS_PROBE_EVENTS, dropped - arena->dropped_events);
+    arena->dropped_events = dropped;
+}
+
+/* No thread says goodbye: it may make traced calls after the last destructor that could. */
+void arena_inspect(Arena *arena, gint64 blocked_since, gint64 now)
+{
+    pid_t pid = (pid_t)arena->arrival->pid;
+    arena->is_gone |= kill(pid, 0) != 0 && errno == ESRCH;
+    FOR_EACH_READER (reader, arena) {
+        if (!reader->owner)
+            continue;
+        RingHeader *ring = ring_of(arena, reader);
+        blocked_call_watch(&reader->blocked, &reader->decoder, &ring->call, blocked_since, now);
+        reader->owner_is_gone =
+            syscall(SYS_tgkill, pid, reader->decoder.id.tid, 0) && errno == ESRCH;
+        if (reader->decoder.nvtx && !reader->owner_is_gone && ring->head == reader->position)
+            nvtx_stream_catch_up(reader->decoder.nvtx, now);
+    }
+}

@@ -1,0 +1,96 @@
+#include "record/sources/probes/blocked_call.h"
+
+#include <sys/uio.h>
+
+/*
+ * Reads the stack from outside, since its thread cannot. Without it, the slot still gives the
+ * caller. FALSE if the return address has gone: the call was left by longjmp.
+ */
+static gboolean read_stack(guint32 tid, const CallSite *site, Cursor *stack)
+{
+    static guint64 words[MAX_STACK_BYTES / sizeof(guint64)];
+    struct iovec local = {words, sizeof words};
+    struct iovec remote = {(void *)(site->sp - RETURN_ADDRESS_REACH * sizeof *words), sizeof words};
+    ssize_t size = process_vm_readv((pid_t)tid, &local, 1, &remote, 1, 0);
+    *stack = cursor_over(words, MAX(size, 0));
+    gboolean is_there = FALSE;
+    for (int i = 0; i < RETURN_ADDRESS_REACH; i++)
+        is_there |= arch_strip_signature(cursor_u64(stack)) == site->ip;
+    return stack->failed || is_there;
+}
+
+/* glibc keeps the id of a mutex's owner, and of an rwlock's writer. 0 if there is none. */
+static gint32 read_holder(const BlockedCall *watch, guint32 tid)
+{
+    gint32 holder = 0;
+    size_t offset = watch->kind == SYNC_MUTEX ? offsetof(pthread_mutex_t, __data.__owner)
+                                              : offsetof(pthread_rwlock_t, __data.__cur_writer);
+    struct iovec local = {&holder, sizeof holder};
+    struct iovec remote = {(void *)(watch->object + offset), sizeof holder};
+    if (watch->kind == SYNC_MUTEX || watch->kind == SYNC_RWLOCK)
+        process_vm_readv((pid_t)tid, &local, 1, &remote, 1, 0);
+    return MAX(holder, 0);
+}
+
+/* A wait that never ends has no wake, so a deadlock can be told only by who holds what. */
+static void follow_holder(BlockedCall *watch, const Decoder *thread)
+{
+    gint32 holder = watch->kind ? read_holder(watch, thread->id.tid) : watch->holder;
+    if (holder == watch->holder || (!holder && watch->holder > 0))
+        return;
+    watch->holder = holder;
+    ROWS_ADD(thread->recording->rows, WEFT_WAITS, .start = row_time(watch->start),
+             .globalTid = row_int(global_tid(thread->id.pid, thread->id.tid)),
+             .kind = row_int(watch->kind), .object = row_int((gint64)watch->object),
+             .holderTid = row_int_if(holder != 0, global_tid(thread->id.pid, holder)));
+}
+
+void blocked_call_watch(BlockedCall *watch, const Decoder *thread, const CallInProgress *slot,
+                        gint64 started_by, gint64 now)
+{
+    static gint64 last_id;
+    Recording *recording = thread->recording;
+    guint64 ticks = slot->start;
+    if (ticks == watch->start_ticks) {
+        follow_holder(watch, thread);
+        return;
+    }
+    if (watch->id)
+        JOURNAL_ADD(recording->journal, CallReturned, watch->id);
+    *watch = (BlockedCall){0};
+
+    gint64 start = 0;
+    if (!ticks || !clock_convert(&recording->clock, ticks, &start) || start > started_by)
+        return;
+    const Stretch *stretch = window_overlap(&recording->window, start, now);
+    if (!stretch)
+        return;
+    guint32 function = slot->function, nesting = slot->nesting;
+    CallSite site = slot->site;
+    guint64 object = slot->object;
+    Cursor stack;
+    gboolean is_live = read_stack(thread->id.tid, &site, &stack);
+    atomic_thread_fence(memory_order_acquire);
+    if (slot->start != ticks)
+        return;
+    watch->start_ticks = ticks;
+    if (!is_live || function >= OS_CALL_COUNT)
+        return;
+
+    *watch = (BlockedCall){ticks,  ++last_id, MAX(start, stretch->open), sync_kind_of(function),
+                           object, -1};
+    follow_holder(watch, thread);
+    JOURNAL_ADD(recording->journal, CallOpen, watch->id,
+                journal_thread(thread->id.pid, thread->id.tid), watch->start, function, nesting);
+    StackJob job = decoder_call_job(thread, &site, stack, start);
+    job.kind = JOURNAL_CallStack;
+    job.open_call.id = watch->id;
+    unwinding_add(recording->unwinding, &job);
+}
+
+void blocked_call_abandon(BlockedCall *watch, const Decoder *thread, gint64 time)
+{
+    if (watch->id)
+        JOURNAL_ADD(thread->recording->journal, CallAbandoned, watch->id, time);
+    *watch = (BlockedCall){0};
+}

@@ -1,0 +1,240 @@
+#include "record/sources/probes/probes.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "record/core/program/program.h"
+#include "record/sources/probes/arena.h"
+#include "record/sources/probes/folder.h"
+
+struct Probes {
+    const RecordOptions *options;
+    Recording *recording;
+    Session *session;
+    char *preload;
+    GPtrArray *variables;
+    ApiRun apis;
+    GPtrArray *arenas;  /* in order of arrival */
+    GHashTable *by_pid; /* the latest arena of each process */
+    guint32 edges_taken;
+    gboolean program_joined;
+    guint32 program_pid;
+};
+
+static void plan_launch(Probes *probes, const char *folder, GStrv environment)
+{
+    const RecordOptions *options = probes->options;
+    ApiLaunch launch = {options,     probes->recording,  folder,
+                        environment, g_string_new(NULL), probes->variables};
+    /* osrt comes first, so that it times the functions that both of them wrap. */
+    if (options_trace(options, "osrt"))
+        g_string_printf(launch.preload, "%s/libweft-osrt.so:", folder);
+    g_string_append_printf(launch.preload, "%s/libweft-core.so", folder);
+    api_set_variable(&launch, SESSION_VARIABLE, session_name(probes->session));
+    g_autofree char *nvtx = api_probe_path(folder, "nvtx");
+    if (nvtx && options_trace(options, "nvtx"))
+        api_set_variable(&launch, "NVTX_INJECTION64_PATH", nvtx);
+    apis_start(&probes->apis, &launch);
+    probes->preload = g_string_free(launch.preload, FALSE);
+}
+
+Probes *probes_new(const RecordOptions *options, Recording *recording, GStrv environment,
+                   GError **error)
+{
+    g_autofree char *folder = probes_folder(error);
+    Session *session = folder ? session_new(error) : NULL;
+    if (!session)
+        return NULL;
+    Probes *probes = g_new0(Probes, 1);
+    probes->options = options;
+    probes->recording = recording;
+    probes->session = session;
+    probes->arenas = g_ptr_array_new();
+    probes->by_pid = g_hash_table_new(NULL, NULL);
+    probes->variables = g_ptr_array_new_null_terminated(1, g_free, TRUE);
+    plan_launch(probes, folder, environment);
+    return probes;
+}
+
+void probes_free(Probes *probes)
+{
+    if (!probes)
+        return;
+    session_free(probes->session);
+    g_ptr_array_set_free_func(probes->arenas, (GDestroyNotify)arena_free);
+    g_ptr_array_unref(probes->arenas);
+    apis_finish(&probes->apis, probes->recording);
+    g_hash_table_unref(probes->by_pid);
+    g_ptr_array_unref(probes->variables);
+    g_free(probes->preload);
+    g_free(probes);
+}
+
+static GStrv append_to_list(GStrv environment, const char *name, const char *item)
+{
+    const char *old = g_environ_getenv(environment, name);
+    g_autofree char *list = old && *old ? g_strconcat(old, ":", item, NULL) : g_strdup(item);
+    return g_environ_setenv(environment, name, list, TRUE);
+}
+
+GStrv probes_add_variables(const Probes *probes, GStrv environment)
+{
+    environment = environment_with(environment, (char **)probes->variables->pdata);
+    /* For a program with default options of its own, which hide those of the core probe. */
+    environment = append_to_list(environment, "ASAN_OPTIONS", "verify_asan_link_order=0");
+    environment = append_to_list(environment, "ASAN_OPTIONS", "intercept_tls_get_addr=0");
+    return append_to_list(environment, "LD_PRELOAD", probes->preload);
+}
+
+gboolean probes_start(Probes *probes, guint32 program_pid, gboolean timer_sampler,
+                      gboolean have_perf_events, GError **error)
+{
+    const RecordOptions *options = probes->options;
+    Recording *recording = probes->recording;
+    probes->program_pid = program_pid;
+    SessionConfig *config = session_config(probes->session);
+    config->ticks_from_counter = recording->clock.from_counter;
+    config->report_threads = !have_perf_events;
+    config->copy_sampled_stacks = options->backtrace != BACKTRACE_NONE;
+    config->sample_period_ns = timer_sampler ? SECOND / options->frequency : 0;
+    config->call_threshold_ticks = clock_ticks_in(&recording->clock, options->call_threshold_ns);
+    config->backtrace_threshold_ticks =
+        options->backtrace == BACKTRACE_NONE
+            ? G_MAXUINT64
+            : clock_ticks_in(&recording->clock, options->backtrace_threshold_ns);
+    config->cuda = options->cuda;
+    config->capture_by_cuda_profiler = options->window.capture_by_cuda_profiler;
+    if (options->window.capture_range) {
+        g_strlcpy(config->capture_range, options->window.capture_range,
+                  sizeof config->capture_range);
+        g_strlcpy(config->capture_domain, options->window.capture_domain,
+                  sizeof config->capture_domain);
+    }
+    g_strlcpy(config->preload, probes->preload, sizeof config->preload);
+    char *next = config->variables;
+    for (char **variable = (char **)probes->variables->pdata; *variable; variable++) {
+        /* One that is too long still reaches children that keep their environment. */
+        if (next + strlen(*variable) + 2 <= config->variables + sizeof config->variables)
+            next = stpcpy(next, *variable) + 1;
+    }
+
+    session_control(probes->session)->programs_started = 1;
+    session_control(probes->session)->busy_cpu = -1;
+    decoder_write_call_names(recording->journal);
+    return session_start(probes->session, &recording->clock, error);
+}
+
+int probes_doorbell_fd(const Probes *probes)
+{
+    return session_doorbell_fd(probes->session);
+}
+
+int probes_take_busy_cpu(Probes *probes)
+{
+    return atomic_exchange(&session_control(probes->session)->busy_cpu, -1);
+}
+
+/* A process that joins again has run another program, and is done with its old arena. */
+static void adopt(Probes *probes, Arrival *arrival)
+{
+    Arena *previous = g_hash_table_lookup(probes->by_pid, GUINT_TO_POINTER(arrival->pid));
+    if (previous)
+        previous->is_gone = TRUE;
+    probes->program_joined |= arrival->pid == probes->program_pid;
+    Arena *arena = arena_new(probes->recording, &probes->apis, arrival,
+                             probes->options->backtrace == BACKTRACE_NONE);
+    g_ptr_array_add(probes->arenas, arena);
+    g_hash_table_insert(probes->by_pid, GUINT_TO_POINTER(arrival->pid), arena);
+}
+
+void probes_mark(Probes *probes)
+{
+    session_answer(probes->session);
+    for (Arrival *arrival; (arrival = session_take_arrival(probes->session));)
+        adopt(probes, arrival);
+    for (guint i = 0; i < probes->arenas->len; i++)
+        arena_mark(probes->arenas->pdata[i]);
+}
+
+void probes_move_window(Probes *probes)
+{
+    SessionControl *control = session_control(probes->session);
+    Recording *recording = probes->recording;
+    for (guint i = 0; i < CAPTURE_EDGE_SLOTS; i++) {
+        guint64 edge =
+            atomic_exchange(&control->edges[probes->edges_taken % CAPTURE_EDGE_SLOTS], 0);
+        if (!edge)
+            break;
+        probes->edges_taken++;
+        gint64 time = 0;
+        clock_advance(&recording->clock);
+        if (clock_convert(&recording->clock, edge >> 1, &time)) {
+            window_advance(&recording->window, time);
+            window_range_edge(&recording->window, time, edge & 1);
+        }
+    }
+}
+
+void probes_drain(Probes *probes, gint64 now)
+{
+    SessionControl *control = session_control(probes->session);
+    guint kept = 0;
+    for (guint i = 0; i < probes->arenas->len; i++) {
+        Arena *arena = probes->arenas->pdata[i];
+        control->heartbeat++;
+        arena_drain(arena, now);
+        if (!arena->is_gone) {
+            probes->arenas->pdata[kept++] = arena;
+            continue;
+        }
+        gpointer pid = GUINT_TO_POINTER(arena->arrival->pid);
+        if (g_hash_table_lookup(probes->by_pid, pid) == arena)
+            g_hash_table_remove(probes->by_pid, pid);
+        arena_free(arena);
+    }
+    g_ptr_array_set_size(probes->arenas, (gint)kept);
+}
+
+void probes_inspect(Probes *probes, gint64 blocked_since, gint64 now)
+{
+    for (guint i = 0; i < probes->arenas->len; i++)
+        arena_inspect(probes->arenas->pdata[i], blocked_since, now);
+    SessionControl *control = session_control(probes->session);
+    Journal *journal = probes->recording->journal;
+    journal_loss(journal, LOSS_FORKS, atomic_exchange(&control->forks_not_joined, 0));
+    journal_loss(journal, LOSS_CAPTURE_EDGES, atomic_exchange(&control->edges_lost, 0));
+    journal_loss(journal, LOSS_TIMERS, atomic_exchange(&control->timers_refused, 0));
+}
+
+gboolean probes_ask_for_held_events(Probes *probes)
+{
+    SessionConfig *config = session_config(probes->session);
+    if (!atomic_exchange(&config->closing, 1))
+        syscall(SYS_futex, &config->closing, FUTEX_WAKE, G_MAXINT);
+    return apis_hold_events(&probes->apis);
+}
+
+void probes_note_gaps(Probes *probes, const char *program)
+{
+    const SessionControl *control = session_control(probes->session);
+    const SessionConfig *config = session_config(probes->session);
+    const RecordOptions *options = probes->options;
+    if (!options->traces->len && !config->sample_period_ns)
+        return;
+    gint32 missed = (gint32)(control->programs_started - control->programs_joined);
+    g_autofree char *names = tasks_unjoined_programs(probes->recording->tasks);
+    if (!names && !probes->program_joined)
+        names = g_path_get_basename(program);
+    if (!names && missed > 0)
+        names = g_strdup_printf("%d of the programs started", missed);
+    if (names)
+        recording_note(probes->recording, SEVERITY_WARNING,
+                       "%s did not load weft's probes, or could not reach weft from a sandbox: "
+                       "no OS calls or NVTX were recorded there%s. Static, setuid and 32-bit "
+                       "programs never load them",
+                       names, config->sample_period_ns ? ", nor samples" : "");
+    if (control->closed)
+        recording_note(probes->recording, SEVERITY_WARNING,
+                       "the program overwrote memory that it shares with weft; events are missing");
+}

@@ -1,0 +1,258 @@
+#include "record/sources/probes/session.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "record/core/recording.h"
+#include "record/sources/kernel/procfs.h"
+
+enum {
+    ACCEPT_RETRY_US = 10000,
+};
+
+struct Session {
+    char *name;
+    int listener;
+    int pages_fd;
+    int doorbell_fd;
+    SessionControl *control;
+    guint32 ring_limit;
+    gboolean reads_proc;
+    const Clock *clock;
+    GAsyncQueue *arrivals;
+    GThread *acceptor;
+    GThread *doorman;
+    _Atomic gboolean stopping;
+};
+
+void arrival_free(Arrival *arrival)
+{
+    if (!arrival)
+        return;
+    if (arrival->arena)
+        munmap(arrival->arena, ring_offset(1));
+    g_free(arrival->name);
+    g_free(arrival->maps);
+    g_free(arrival);
+}
+
+/* Belongs to no file system that could fill up. Sealed, so that no program can shrink it. */
+static void *create_shared(const char *name, size_t file_size, size_t mapped_size, int *fd)
+{
+    *fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (*fd < 0 || fchmod(*fd, 0600) != 0 || ftruncate(*fd, (off_t)file_size) != 0 ||
+        fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
+        return NULL;
+    void *start = mmap(NULL, mapped_size, PROT_READ | PROT_WRITE, MAP_SHARED, *fd, 0);
+    return start == MAP_FAILED ? NULL : start;
+}
+
+/* The limit on file size holds for memory files too. */
+static guint32 rings_allowed(void)
+{
+    struct rlimit limit = {RLIM_INFINITY};
+    getrlimit(RLIMIT_FSIZE, &limit);
+    guint32 count = MAX_RINGS;
+    while (count && ring_offset(count) > limit.rlim_cur)
+        count--;
+    return count;
+}
+
+static gboolean listen_on_new_name(Session *session)
+{
+    guint64 secret = 0;
+    if (getrandom(&secret, sizeof secret, 0) != sizeof secret)
+        return FALSE;
+    session->name = g_strdup_printf("%u-weft-%016lx", geteuid(), secret);
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    size_t length = g_strlcpy(address.sun_path + 1, session->name, sizeof address.sun_path - 1);
+    session->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    return session->listener >= 0 &&
+           bind(session->listener, (struct sockaddr *)&address,
+                offsetof(struct sockaddr_un, sun_path) + 1 + length) == 0 &&
+           listen(session->listener, SOMAXCONN) == 0;
+}
+
+static void hold_life_lock(pthread_mutex_t *lock)
+{
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+    pthread_mutex_init(lock, &attributes);
+    pthread_mutex_lock(lock);
+}
+
+Session *session_new(GError **error)
+{
+    g_autoptr(Session) session = g_new0(Session, 1);
+    session->listener = session->pages_fd = -1;
+    session->arrivals = g_async_queue_new_full((GDestroyNotify)arrival_free);
+    session->ring_limit = rings_allowed();
+    session->doorbell_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (!session->ring_limit) {
+        (void)fail_with(error,
+                        "the limit on file size leaves no room for a ring; raise 'ulimit -f'");
+        return NULL;
+    }
+    size_t size = 2 * WIRE_PAGE;
+    session->control = create_shared("weft-session", size, size, &session->pages_fd);
+    if (!session->control || session->doorbell_fd < 0 || !listen_on_new_name(session)) {
+        set_errno_error(error, "cannot set up memory and a socket for the probes");
+        return NULL;
+    }
+    hold_life_lock(&session->control->recorder_life);
+    session_config(session)->ring_limit = session->ring_limit;
+    return g_steal_pointer(&session);
+}
+
+static void wake_doorman(Session *session)
+{
+    session->control->doorbell = 1;
+    syscall(SYS_futex, &session->control->doorbell, FUTEX_WAKE, 1);
+}
+
+/* The shared pages stay mapped: the kernel's list of robust locks points into them. */
+void session_free(Session *session)
+{
+    if (!session)
+        return;
+    session->stopping = TRUE;
+    if (session->acceptor) {
+        session->control->closed = 1;
+        shutdown(session->listener, SHUT_RDWR);
+        wake_doorman(session);
+        g_thread_join(session->acceptor);
+    }
+    if (session->doorman)
+        g_thread_join(session->doorman);
+    const int fds[] = {session->listener, session->pages_fd, session->doorbell_fd};
+    for (size_t i = 0; i < G_N_ELEMENTS(fds); i++) {
+        if (fds[i] >= 0)
+            close(fds[i]);
+    }
+    g_async_queue_unref(session->arrivals);
+    g_free(session->name);
+    g_free(session);
+}
+
+const char *session_name(const Session *session)
+{
+    return session->name;
+}
+
+SessionControl *session_control(Session *session)
+{
+    return session->control;
+}
+
+SessionConfig *session_config(Session *session)
+{
+    return (SessionConfig *)((char *)session->control + WIRE_PAGE);
+}
+
+static void send_files(int socket, int pages_fd, int arena_fd)
+{
+    const int fds[] = {pages_fd, arena_fd};
+    ReplyControl control = {.header = {CMSG_LEN(sizeof fds), SOL_SOCKET, SCM_RIGHTS}};
+    memcpy(CMSG_DATA(&control.header), fds, sizeof fds);
+    char version = WIRE_VERSION;
+    struct iovec data = {&version, 1};
+    struct msghdr reply = {.msg_iov = &data,
+                           .msg_iovlen = 1,
+                           .msg_control = &control,
+                           .msg_controllen = sizeof control};
+    sendmsg(socket, &reply, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+/* Another user gets in only as a part of the program that has changed its user. */
+static void admit(Session *session, int socket)
+{
+    struct ucred peer = {0};
+    socklen_t size = sizeof peer;
+    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.pid <= 0 ||
+        (peer.uid != geteuid() && !procfs_is_our_descendant(peer.pid, NULL)))
+        return;
+
+    g_autoptr(Arrival) arrival = g_new0(Arrival, 1);
+    int arena_fd = -1;
+    arrival->pid = peer.pid;
+    arrival->ring_limit = session->ring_limit;
+    arrival->arena =
+        create_shared("weft-arena", ring_offset(session->ring_limit), ring_offset(1), &arena_fd);
+    if (arrival->arena) {
+        /* Now, while it waits for us: it may be gone a moment later. */
+        if (session->reads_proc) {
+            arrival->name = procfs_read(peer.pid, "comm");
+            arrival->maps = procfs_read(peer.pid, "maps");
+        }
+        arrival->time = clock_now(session->clock);
+        g_async_queue_push(session->arrivals, g_steal_pointer(&arrival));
+        send_files(socket, session->pages_fd, arena_fd);
+    }
+    if (arena_fd >= 0)
+        close(arena_fd);
+}
+
+/* A thread of its own, so that a new process never waits for a drain. */
+static gpointer accept_processes(gpointer data)
+{
+    Session *session = data;
+    while (!session->stopping) {
+        int socket = accept4(session->listener, NULL, NULL, SOCK_CLOEXEC);
+        if (socket >= 0) {
+            admit(session, socket);
+            close(socket);
+        } else if (!session->stopping) {
+            g_usleep(ACCEPT_RETRY_US);
+        }
+    }
+    return NULL;
+}
+
+/* Probes keep no descriptor, so they ring by futex, which poll cannot wait for. */
+static gpointer pass_on_doorbell(gpointer data)
+{
+    Session *session = data;
+    const struct timespec patience = {.tv_sec = 1};
+    while (!session->stopping) {
+        syscall(SYS_futex, &session->control->doorbell, FUTEX_WAIT, 0, &patience);
+        if (atomic_exchange(&session->control->doorbell, 0))
+            eventfd_write(session->doorbell_fd, 1);
+    }
+    return NULL;
+}
+
+gboolean session_start(Session *session, const Clock *clock, GError **error)
+{
+    session->clock = clock;
+    session->reads_proc = session_config(session)->report_threads;
+    return (session->acceptor = recording_thread_new("accept", accept_processes, session, error)) &&
+           (session->doorman = recording_thread_new("doorbell", pass_on_doorbell, session, error));
+}
+
+int session_doorbell_fd(const Session *session)
+{
+    return session->doorbell_fd;
+}
+
+void session_answer(Session *session)
+{
+    eventfd_t rings;
+    eventfd_read(session->doorbell_fd, &rings);
+}
+
+Arrival *session_take_arrival(Session *session)
+{
+    return g_async_queue_try_pop(session->arrivals);
+}

@@ -1,0 +1,114 @@
+#include "record/stacks/stack_table.h"
+
+enum {
+    /* A stack that has been pushed out is merely stored again, so memory stays flat. */
+    REMEMBERED_STACKS = 1 << 17,
+};
+
+struct StackTable {
+    Journal *journal;
+    LineFinder *lines;
+    GMutex lock; /* guards the rest, and the ids in modules and sites */
+    guint32 module_count;
+    guint32 frame_count;
+    guint32 stack_count;
+    CodeSite no_leaf;
+    struct {
+        guint64 hash;
+        guint32 id;
+    } stacks[REMEMBERED_STACKS];
+};
+
+StackTable *stack_table_new(Journal *journal, LineFinder *lines)
+{
+    StackTable *table = g_new0(StackTable, 1);
+    table->journal = journal;
+    table->lines = lines;
+    g_mutex_init(&table->lock);
+    return table;
+}
+
+void stack_table_free(StackTable *table)
+{
+    if (!table)
+        return;
+    g_mutex_clear(&table->lock);
+    g_free(table);
+}
+
+static guint32 module_id(StackTable *table, Module *module)
+{
+    if (!module->journal_id) {
+        module->journal_id = ++table->module_count;
+        JournalModule record = {module->journal_id, module->kind != MODULE_FILE || module->image};
+        journal_add_pair(table->journal, JOURNAL_Module, &record, sizeof record, module->path,
+                         module->build_id ? module->build_id : "");
+    }
+    return module->journal_id;
+}
+
+static void add_frame(StackTable *table, const Frame *frame)
+{
+    static const FrameKind kinds[] = {[MODULE_FILE] = FRAME_IN_FILE,
+                                      [MODULE_KERNEL] = FRAME_IN_KERNEL,
+                                      [MODULE_GENERATED] = FRAME_IN_GENERATED_CODE};
+    CodeSite *site = frame->site;
+    SiteName found = code_site_name(site);
+    g_mutex_lock(&table->lock);
+    if (!site->frame_id) {
+        guint32 module = module_id(table, site->module);
+        guint32 id = ++table->frame_count;
+        JOURNAL_ADD_BYTES(table->journal, Frame, found.name, found.name ? strlen(found.name) : 0,
+                          id, module, kinds[site->module->kind], (gint64)frame->ip,
+                          (gint64)found.address, (gint64)found.function_start,
+                          frame->by_frame_pointer, site->module->pid);
+        site->frame_id = id;
+        if (table->lines && site->module->image)
+            line_finder_add(table->lines, id, site->module, found.address);
+    }
+    g_mutex_unlock(&table->lock);
+    g_free(found.name);
+}
+
+static void add_stack(StackTable *table, const Backtrace *backtrace, StackSource source, guint32 id)
+{
+    guint8 ids[MAX_FRAMES * 5], *end = ids;
+    for (size_t i = 0; i < backtrace->count; i++)
+        end = put_varint(end, backtrace->frames[i].site->frame_id);
+    JOURNAL_ADD_BYTES(table->journal, Stack, ids, (size_t)(end - ids), id, source,
+                      !backtrace->reached_root);
+}
+
+static guint32 find_or_add_stack(StackTable *table, const Backtrace *backtrace, StackSource source,
+                                 guint64 hash)
+{
+    __typeof__(table->stacks[0]) *known = &table->stacks[hash % REMEMBERED_STACKS];
+    if (known->hash != hash || !known->id) {
+        known->hash = hash;
+        known->id = ++table->stack_count;
+        add_stack(table, backtrace, source, known->id);
+    }
+    return known->id;
+}
+
+guint32 stack_table_id(StackTable *table, const Backtrace *backtrace, StackSource source)
+{
+    guint64 hash = (guint64)(2 * source + !backtrace->reached_root + 1) << 32;
+    for (size_t i = 0; i < backtrace->count; i++) {
+        const Frame *frame = &backtrace->frames[i];
+        if (!frame->site->frame_id)
+            add_frame(table, frame);
+        hash = (hash ^ frame->site->frame_id) * 0x9e3779b97f4a7c15ULL;
+        hash ^= hash >> 29;
+    }
+    /* An instruction is mostly reached as it was the last time, and the table is far in memory. */
+    CodeSite *leaf = backtrace->count ? backtrace->frames[0].site : &table->no_leaf;
+    g_mutex_lock(&table->lock);
+    if (leaf->last_stack_hash != hash || !leaf->last_stack_id) {
+        leaf->last_stack_hash = hash;
+        leaf->last_stack_id = find_or_add_stack(table, backtrace, source, hash);
+    }
+    guint32 id = leaf->last_stack_id;
+    g_mutex_unlock(&table->lock);
+    return id;
+}

@@ -1,0 +1,15 @@
+/* Numbers modules, frames and stacks, and puts each in the journal before its first use. */
+#pragma once
+
+#include "record/stacks/line_finder.h"
+#include "report/schema.h"
+#include "symbols/unwinder.h"
+
+typedef struct StackTable StackTable;
+
+/* New frames are handed to `lines`, unless that is NULL. */
+StackTable *stack_table_new(Journal *journal, LineFinder *lines);
+void stack_table_free(StackTable *table);
+
+/* Any thread may call this. */
+guint32 stack_table_id(StackTable *table, const Backtrace *backtrace, StackSource source);

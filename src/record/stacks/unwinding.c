@@ -1,0 +1,225 @@
+#include "record/stacks/unwinding.h"
+
+#include "record/core/recording.h"
+#include "record/stacks/mapping_rows.h"
+#include "record/stacks/stack_table.h"
+
+enum {
+    JOBS_IN_A_BATCH = 64,
+    MAX_WAITING_BYTES = 64 << 20,
+    CPUS_FOR_A_THREAD = 16,
+    /* Beyond this, unwinding takes the draining thread longer than copying would. */
+    MAX_FRAMES_IN_PLACE = 256,
+    PREFETCHED_STACK_BYTES = 2048,
+    CACHE_LINE_BYTES = 64,
+};
+
+struct Unwinding {
+    Journal *journal;
+    Rows *rows;
+    StackTable *stacks;
+    Module *kernel;
+    GAsyncQueue *batches; /* an empty one ends a thread */
+    GPtrArray *threads;
+    GPtrArray *batch;
+    _Atomic size_t waiting_bytes;
+    guint64 stacks_left_out;
+
+    /* For the draining thread. */
+    Unwinder *hasty;
+    guint jobs_to_pass_on;
+    Backtrace backtrace;
+};
+
+static size_t job_size(const StackJob *job)
+{
+    return sizeof *job + (job->kernel_chain_length + job->input.chain_length) * sizeof(guint64) +
+           job->input.stack.size + job->tail_size;
+}
+
+/* A wrapper between a program and libc is not part of the story, unless it is what ran. */
+static void hide_wrappers(Backtrace *backtrace, size_t leaf)
+{
+    size_t kept = leaf + 1;
+    for (size_t i = kept; i < backtrace->count; i++) {
+        if (!backtrace->frames[i].site->module->is_probe)
+            backtrace->frames[kept++] = backtrace->frames[i];
+    }
+    backtrace->count = MIN(kept, backtrace->count);
+}
+
+static void unwind(Unwinding *unwinding, Unwinder *unwinder, const StackJob *job,
+                   Backtrace *backtrace)
+{
+    backtrace->count = 0;
+    backtrace->reached_root = FALSE;
+    for (size_t i = 0; i < MIN(job->kernel_chain_length, MAX_FRAMES / 2); i++) {
+        guint64 ip = job->kernel_chain[i];
+        backtrace->frames[backtrace->count++] =
+            (Frame){unwinder_module_site(unwinder, unwinding->kernel, ip - !!i), ip};
+    }
+    size_t leaf = backtrace->count;
+    CodeSite *callee = job->callee ? unwinder_site(unwinder, job->space, job->callee) : NULL;
+    if (callee)
+        backtrace->frames[backtrace->count++] = (Frame){callee, job->callee};
+    /* In the middle of an exec, the registers are those of a program that is no longer there. */
+    guint64 ip = job->input.registers.values[REGISTER_IP];
+    if (leaf && (!job->has_user_part || !address_space_find(job->space, ip)))
+        backtrace->reached_root = TRUE;
+    else if (job->has_user_part)
+        unwinder_run(unwinder, job->space, &job->input, backtrace);
+    hide_wrappers(backtrace, leaf);
+    backtrace->reached_root |= job->leaf_only;
+}
+
+static void write_event(Unwinding *unwinding, StackJob *job, const Backtrace *backtrace)
+{
+    StackSource source = job->kind == JOURNAL_Sample ? STACK_SOURCE_SAMPLE
+                         : job->kind == JOURNAL_Rows ? job->source
+                                                     : STACK_SOURCE_OS_CALL;
+    guint32 stack = stack_table_id(unwinding->stacks, backtrace, source);
+    if (job->kind == JOURNAL_Sample) {
+        job->sample.stack = stack;
+        journal_add(unwinding->journal, job->kind, &job->sample, sizeof job->sample, NULL, 0);
+    } else if (job->kind == JOURNAL_Call) {
+        job->call.stack = stack;
+        journal_add(unwinding->journal, job->kind, &job->call, sizeof job->call, NULL, 0);
+    } else if (job->kind == JOURNAL_Rows) {
+        JOURNAL_ADD_BYTES(unwinding->journal, Rows, job->tail, job->tail_size, job->rows.layout,
+                          stack);
+    } else {
+        JOURNAL_ADD(unwinding->journal, CallStack, job->open_call.id, stack);
+    }
+}
+
+static gpointer run_thread(gpointer data)
+{
+    Unwinding *unwinding = data;
+    g_autoptr(Unwinder) unwinder = unwinder_new();
+    g_autofree Backtrace *backtrace = g_new(Backtrace, 1);
+    for (;;) {
+        g_autoptr(GPtrArray) batch = g_async_queue_pop(unwinding->batches);
+        if (!batch->len)
+            return NULL;
+        for (guint i = 0; i < batch->len; i++) {
+            StackJob *job = batch->pdata[i];
+            unwind(unwinding, unwinder, job, backtrace);
+            write_event(unwinding, job, backtrace);
+            unwinding->waiting_bytes -= job_size(job);
+            address_space_unref(job->space);
+            g_free(job);
+        }
+    }
+}
+
+Unwinding *unwinding_new(Journal *journal, Rows *rows, LineFinder *lines, GError **error)
+{
+    Unwinding *unwinding = g_new0(Unwinding, 1);
+    unwinding->journal = journal;
+    unwinding->rows = rows;
+    unwinding->stacks = stack_table_new(journal, lines);
+    unwinding->kernel = module_new_kernel();
+    unwinding->hasty = unwinder_new_hasty();
+    unwinding->batches = g_async_queue_new();
+    unwinding->batch = g_ptr_array_new();
+    unwinding->threads =
+        g_ptr_array_new_with_free_func((GDestroyNotify)(void (*)(void))g_thread_join);
+    /* At least two, so that one can go on while the other loads a large library. */
+    for (guint i = 0; i < 2 + g_get_num_processors() / CPUS_FOR_A_THREAD; i++) {
+        GThread *thread = recording_thread_new("unwind", run_thread, unwinding, error);
+        if (!thread) {
+            unwinding_free(unwinding);
+            return NULL;
+        }
+        g_ptr_array_add(unwinding->threads, thread);
+    }
+    return unwinding;
+}
+
+void unwinding_free(Unwinding *unwinding)
+{
+    if (!unwinding)
+        return;
+    unwinding_submit(unwinding);
+    for (guint i = 0; i < unwinding->threads->len; i++)
+        g_async_queue_push(unwinding->batches, g_ptr_array_new());
+    g_ptr_array_unref(unwinding->threads);
+    g_ptr_array_unref(unwinding->batch);
+    g_async_queue_unref(unwinding->batches);
+    unwinder_free(unwinding->hasty);
+    module_unref(unwinding->kernel);
+    stack_table_free(unwinding->stacks);
+    g_free(unwinding);
+}
+
+void unwinding_submit(Unwinding *unwinding)
+{
+    journal_loss(unwinding->journal, LOSS_STACKS, unwinding->stacks_left_out);
+    unwinding->stacks_left_out = 0;
+    if (!unwinding->batch->len)
+        return;
+    g_async_queue_push(unwinding->batches, unwinding->batch);
+    unwinding->batch = g_ptr_array_sized_new(JOBS_IN_A_BATCH);
+}
+
+static const void *copy_to(guint8 **next, const void *bytes, size_t size)
+{
+    guint8 *copy = *next;
+    if (size)
+        memcpy(copy, bytes, size);
+    *next += size;
+    return copy;
+}
+
+static gboolean unwind_in_place(Unwinding *unwinding, StackJob *job)
+{
+    const StackCopy *stack = &job->input.stack;
+    if (!stack->size)
+        return FALSE;
+    if (unwinding->jobs_to_pass_on) {
+        unwinding->jobs_to_pass_on--;
+        return FALSE;
+    }
+    /* Another CPU wrote it, and each frame's place depends on the one before. */
+    for (size_t at = 0; at < MIN(stack->size, PREFETCHED_STACK_BYTES); at += CACHE_LINE_BYTES)
+        __builtin_prefetch(stack->bytes + at);
+    Backtrace *backtrace = &unwinding->backtrace;
+    unwind(unwinding, unwinding->hasty, job, backtrace);
+    if (backtrace->count > MAX_FRAMES_IN_PLACE)
+        unwinding->jobs_to_pass_on = JOBS_IN_A_BATCH;
+    if (unwinder_gave_up(unwinding->hasty))
+        return FALSE;
+    for (size_t i = 0; i < backtrace->count; i++) {
+        const CodeSite *site = backtrace->frames[i].site;
+        if (!site->frame_id && site->module != unwinding->kernel)
+            return FALSE;
+    }
+    write_event(unwinding, job, backtrace);
+    return TRUE;
+}
+
+void unwinding_add(Unwinding *unwinding, const StackJob *original)
+{
+    StackJob job = *original;
+    if (job.kind == JOURNAL_Sample)
+        mapping_rows_add(unwinding->rows, global_id_pid(job.sample.thread), job.space);
+    if (unwind_in_place(unwinding, &job))
+        return;
+    if (job.input.stack.size && unwinding->waiting_bytes > MAX_WAITING_BYTES) {
+        job.input.stack.size = job.input.chain_length = 0;
+        unwinding->stacks_left_out++;
+    }
+    StackJob *copy = g_malloc(job_size(&job));
+    guint8 *next = (guint8 *)(copy + 1);
+    job.kernel_chain = copy_to(&next, job.kernel_chain, job.kernel_chain_length * sizeof(guint64));
+    job.input.chain = copy_to(&next, job.input.chain, job.input.chain_length * sizeof(guint64));
+    job.input.stack.bytes = copy_to(&next, job.input.stack.bytes, job.input.stack.size);
+    job.tail = copy_to(&next, job.tail, job.tail_size);
+    address_space_ref(job.space);
+    *copy = job;
+
+    unwinding->waiting_bytes += job_size(copy);
+    g_ptr_array_add(unwinding->batch, copy);
+    if (unwinding->batch->len == JOBS_IN_A_BATCH)
+        unwinding_submit(unwinding);
+}

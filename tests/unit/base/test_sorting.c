@@ -1,0 +1,54 @@
+#include "base/sorting.h"
+#include "unit/unit.h"
+
+typedef struct {
+    int key, position;
+} Element;
+
+static guint comparisons;
+
+static int compare_keys(const void *left, const void *right)
+{
+    comparisons++;
+    return COMPARE(((const Element *)left)->key, ((const Element *)right)->key);
+}
+
+/* GLib's sort is stable too. Returns how many comparisons ours made. */
+static guint assert_sorts_as_glib(GArray *elements)
+{
+    g_autoptr(GArray) expected = g_array_copy(elements);
+    g_array_sort(expected, compare_keys);
+    comparisons = 0;
+    sort_array(elements, compare_keys);
+    assert_memory_equal(elements->data, expected->data, elements->len * sizeof(Element));
+    return comparisons;
+}
+
+TEST(random_keys_are_sorted_and_equal_ones_keep_their_order)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    for (int count = 1; count < 300; count++) {
+        g_autoptr(GArray) elements = g_array_new(FALSE, FALSE, sizeof(Element));
+        for (int i = 0; i < count; i++)
+            g_array_append_vals(elements, &(Element){g_rand_int_range(random, 0, 40), i}, 1);
+        assert_sorts_as_glib(elements);
+    }
+}
+
+TEST(a_few_sorted_runs_take_a_few_comparisons_an_element)
+{
+    const int run_length = 30001;
+    g_autoptr(GArray) elements = g_array_new(FALSE, FALSE, sizeof(Element));
+    for (int i = 0; i < 3 * run_length; i++)
+        g_array_append_vals(elements, &(Element){i % run_length, i}, 1);
+    assert_in_range(assert_sorts_as_glib(elements), elements->len, 5 * elements->len);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(random_keys_are_sorted_and_equal_ones_keep_their_order),
+        cmocka_unit_test(a_few_sorted_runs_take_a_few_comparisons_an_element),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
