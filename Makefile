@@ -94,4 +94,4 @@ clean:
 	rm -rf --one-file-system $(BUILD) $(addprefix $(BUILD)-,sanitize aarch64 tarball minimal root)
 
 docs: checked-build
-	$(BUILD)/tools/describe_schema >docs/schema.md
+	set -e; for page in schema commands columns; do $(BUILD)/tools/describe_$$page >docs/$$page.md; done

@@ -1,9 +1,18 @@
-/* A command is one file in this folder that defines a Command, and a line in main.c. */
+/* A command is one file in commands/ that defines a Command, and a line in commands/commands.c. */
 #pragma once
 
-#include <glib.h>
+#include "cli/flags/flags.h"
 
 typedef struct Command Command;
+
+/* One run of a command, after its flags have been parsed. */
+typedef struct {
+    const Command *command;
+    void *options; /* a copy of the command's defaults, with the values of the flags stored in it */
+    GStrv operands;
+    int exit_status; /* set by a command that fails with a status other than 1 */
+} Invocation;
+
 struct Command {
     const char *name;
     const char *operands; /* as shown after the flags in the usage line */
@@ -11,23 +20,24 @@ struct Command {
     const char *example;
     /* The first operand ends the flags, because what follows belongs to another program. */
     gboolean operands_end_flags;
-    /*
-     * Returns the exit status; `argv[0]` is the command's name. If it sets `error`, main prints
-     * that, and turns a status of 1 into 2 for WEFT_ERROR_USAGE.
-     */
-    int (*run)(const Command *command, char **argv, GError **error);
+    const Flag *flags;
+    const void *defaults; /* the struct that the flags' offsets refer to */
+    size_t options_size;
+    /* It may fail without setting `error` if it has printed the cause itself. */
+    gboolean (*run)(Invocation *call, GError **error);
 };
+
+/* Sets `defaults` and `options_size`: COMMAND_OPTIONS(Options, .port = 80). */
+#define COMMAND_OPTIONS(Type, ...) \
+    .defaults = &(const Type){__VA_ARGS__}, .options_size = sizeof(Type)
 
 enum {
     EXIT_USAGE = 2,
 };
 
-/* Each text as a line on stderr. */
+/* Prints each text as a line on stderr. */
 void print_notes(const GPtrArray *notes);
 
-/* Runs it, prints any error, and returns the exit status. */
+/* Parses the flags, runs it and prints any error. `argv[0]` is its name. Returns the exit status.
+ */
 int command_run(const Command *command, char **argv);
-
-extern const Command profile_command, why_command, diff_command, stats_command, analyze_command,
-    view_command, export_command, import_command, annotate_command, merge_command, query_command,
-    recover_command, status_command, events_command;

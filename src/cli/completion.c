@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "cli/flags/vocabulary.h"
+#include "cli/commands/commands.h"
 
 #define ANY_FILE "files *"
 #define REPORT_FILE "files *.sqlite"
@@ -11,11 +11,6 @@ typedef struct {
     const char *typed;
     int kept; /* how much of that comes before the item to complete */
 } Offer;
-
-typedef struct {
-    const Command *command;
-    char **words; /* from the command's name on */
-} Line;
 
 static void offer(const char *word, const char *meaning, void *data)
 {
@@ -48,7 +43,7 @@ static void complete_flag(const Flag *flags, const char *typed)
     offer("--help", "List the flags", &to);
 }
 
-static void complete_value(const Command *command, const Flag *flag, Offer to)
+static void complete_value(const Flag *flag, Offer to)
 {
     const char *value = flag_value_text(flag) ?: "";
     if (strstr(value, "FOLDER")) {
@@ -60,7 +55,7 @@ static void complete_value(const Command *command, const Flag *flag, Offer to)
         if (comma)
             to.kept = (int)(comma + 1 - to.typed);
         puts("words");
-        vocabulary_of_flag(command, flag, offer, &to);
+        flag_list_words(flag, offer, &to);
     }
 }
 
@@ -83,14 +78,15 @@ static void complete_operand(const Command *command, guint position)
     puts(kind);
 }
 
-static void complete_line(const Flag *flags, void *data)
+/* `words` begin with the command's name. */
+static void complete_line(const Command *command, char **words)
 {
-    const Line *line = data;
+    g_autofree Flag *flags = flags_expand(command->flags);
     const Flag *awaits_value = NULL;
     gboolean flags_ended = FALSE;
     guint at = 1, operands = 0;
-    for (; line->words[at + 1]; at++) {
-        const char *word = line->words[at];
+    for (; words[at + 1]; at++) {
+        const char *word = words[at];
         if (awaits_value) {
             awaits_value = NULL;
         } else if (!flags_ended && g_str_equal(word, "--")) {
@@ -98,34 +94,34 @@ static void complete_line(const Flag *flags, void *data)
         } else if (!flags_ended && word[0] == '-' && word[1]) {
             const Flag *flag = find_flag(flags, word);
             awaits_value = flag && flag->kind != FLAG_SWITCH && !strchr(word, '=') ? flag : NULL;
-        } else if (line->command->operands_end_flags) {
+        } else if (command->operands_end_flags) {
             flags_ended = TRUE;
             break;
         } else {
             operands++;
         }
     }
-    const char *typed = line->words[at], *equals = strchr(typed, '=');
+    const char *typed = words[at], *equals = strchr(typed, '=');
     gboolean is_flag = !flags_ended && typed[0] == '-';
     const Flag *joined = is_flag && equals ? find_flag(flags, typed) : NULL;
     if (awaits_value)
-        complete_value(line->command, awaits_value, (Offer){typed});
+        complete_value(awaits_value, (Offer){typed});
     else if (joined)
-        complete_value(line->command, joined, (Offer){typed, (int)(equals + 1 - typed)});
+        complete_value(joined, (Offer){typed, (int)(equals + 1 - typed)});
     else if (is_flag)
         complete_flag(flags, typed);
-    else if (line->command->operands_end_flags)
+    else if (command->operands_end_flags)
         printf("program %u\n", at + 1);
     else
-        complete_operand(line->command, operands);
+        complete_operand(command, operands);
 }
 
-void completion_print(const Command *const *commands, char **words)
+void completion_print(char **words)
 {
     gboolean is_first = !words[0] || !words[1];
     for (const Command *const *command = commands; !is_first && *command; command++) {
         if (g_str_equal(words[0], (*command)->name)) {
-            flags_inspect(*command, complete_line, &(Line){*command, words});
+            complete_line(*command, words);
             return;
         }
     }

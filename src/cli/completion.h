@@ -1,7 +1,7 @@
 /* What the scripts in completions/ ask of weft, so that they need to know no flag. */
 #pragma once
 
-#include "cli/command.h"
+#include <glib.h>
 
 /*
  * `words` are those after "weft", up to the one at the cursor. The first line printed is one of
@@ -11,4 +11,4 @@
  *     folders
  *     program N       the Nth word after "weft" begins another program's command line
  */
-void completion_print(const Command *const *commands, char **words);
+void completion_print(char **words);

@@ -2,14 +2,9 @@
 #include <string.h>
 
 #include "base/message.h"
+#include "cli/commands/commands.h"
 #include "cli/completion.h"
 #include "cli/manual.h"
-
-static const Command *const commands[] = {
-    &profile_command,  &why_command,     &diff_command,   &stats_command,  &analyze_command,
-    &annotate_command, &view_command,    &export_command, &import_command, &merge_command,
-    &query_command,    &recover_command, &events_command, &status_command, NULL,
-};
 
 static void print_help(FILE *out)
 {
@@ -25,7 +20,7 @@ static void print_help(FILE *out)
 static int write_manual(const char *folder)
 {
     g_autoptr(GError) error = NULL;
-    if (manual_write(commands, folder, &error))
+    if (manual_write(folder, &error))
         return EXIT_SUCCESS;
     message("%s", error->message);
     return EXIT_FAILURE;
@@ -53,7 +48,7 @@ int main(int argc, char **argv)
     }
     /* These two are for the shells and for the build. */
     if (strcmp(argv[1], "--complete") == 0) {
-        completion_print(commands, argv + 2);
+        completion_print(argv + 2);
         return EXIT_SUCCESS;
     }
     if (argc == 3 && strcmp(argv[1], "--write-manual") == 0)

@@ -1,13 +1,8 @@
 #include "cli/manual.h"
 
-#include "cli/flags/vocabulary.h"
+#include "cli/commands/commands.h"
 
 #define MPI_SUMMARY "Add up many reports on the ranks of an MPI job"
-
-typedef struct {
-    const Command *command;
-    GString *text;
-} Page;
 
 /* Appends a line in which roff will take nothing for a request, an escape or punctuation. */
 static G_GNUC_PRINTF(2, 3) void add_line(GString *page, const char *format, ...)
@@ -64,22 +59,21 @@ static gboolean save(const GString *page, const char *folder, const char *name, 
     return g_file_set_contents_full(path, page->str, -1, G_FILE_SET_CONTENTS_NONE, 0644, error);
 }
 
-static void add_flags(const Flag *flags, void *data)
+static void add_flags(GString *page, const Command *command)
 {
-    const Page *page = data;
-    add_section(page->text, "OPTIONS");
+    g_autofree Flag *flags = flags_expand(command->flags);
+    add_section(page, "OPTIONS");
     for (const Flag *flag = flags; flag->name; flag++) {
         if (!flag->help)
             continue;
         g_autofree char *term = flag_synopsis(flag);
-        add_entry(term, flag->help, page->text);
+        add_entry(term, flag->help, page);
     }
-    add_entry("-h, --help", "List these flags", page->text);
+    add_entry("-h, --help", "List these flags", page);
     for (const Flag *flag = flags; flag->name; flag++) {
-        const char *title = vocabulary_title(page->command, flag);
-        if (title) {
-            add_section(page->text, title);
-            vocabulary_of_flag(page->command, flag, add_entry, page->text);
+        if (flag->words_title) {
+            add_section(page, flag->words_title);
+            flag_list_words(flag, add_entry, page);
         }
     }
 }
@@ -93,7 +87,7 @@ static gboolean write_command_page(const Command *command, const char *folder, G
     g_autoptr(GString) page = begin_page(name, command->summary, words, arguments);
     add_section(page, "DESCRIPTION");
     add_line(page, "%s.", command->summary);
-    flags_inspect(command, add_flags, &(Page){command, page});
+    add_flags(page, command);
     add_example(page, command->example);
     add_section(page, "SEE ALSO");
     g_string_append(page, ".BR weft (1)\n");
@@ -107,14 +101,14 @@ static gboolean write_mpi_page(const char *folder, GError **error)
     add_section(page, "DESCRIPTION");
     add_line(page, "Prints what 'weft stats' does, and spreads the files of a total over the "
                    "ranks.\nStart it with the launcher of the MPI that it was built with.");
-    flags_inspect(&stats_command, add_flags, &(Page){&stats_command, page});
+    add_flags(page, &stats_command);
     add_example(page, "mpirun -n 8 weft-mpi stats rank.*.sqlite");
     add_section(page, "SEE ALSO");
     g_string_append(page, ".BR weft (1),\n.BR weft\\-stats (1)\n");
     return save(page, folder, "weft-mpi", error);
 }
 
-static gboolean write_main_page(const Command *const *commands, const char *folder, GError **error)
+static gboolean write_main_page(const char *folder, GError **error)
 {
     g_autoptr(GString) page =
         begin_page("weft", "Timeline profiler for whole programs", "weft", "COMMAND [FLAGS] ...");
@@ -152,11 +146,11 @@ static gboolean write_main_page(const Command *const *commands, const char *fold
     return save(page, folder, "weft", error);
 }
 
-gboolean manual_write(const Command *const *commands, const char *folder, GError **error)
+gboolean manual_write(const char *folder, GError **error)
 {
     for (const Command *const *command = commands; *command; command++) {
         if (!write_command_page(*command, folder, error))
             return FALSE;
     }
-    return write_main_page(commands, folder, error) && write_mpi_page(folder, error);
+    return write_main_page(folder, error) && write_mpi_page(folder, error);
 }

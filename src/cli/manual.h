@@ -1,7 +1,7 @@
 /* The man pages, which the build makes from the commands' own flags. */
 #pragma once
 
-#include "cli/command.h"
+#include <glib.h>
 
 /* Writes weft.1, weft-mpi.1, and weft-NAME.1 for each command. */
-gboolean manual_write(const Command *const *commands, const char *folder, GError **error);
+gboolean manual_write(const char *folder, GError **error);

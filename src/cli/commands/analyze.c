@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/message.h"
 #include "base/sorting.h"
+#include "cli/commands/commands.h"
 #include "cli/flags/time_filter.h"
 #include "cli/print/output.h"
 #include "cli/print/prose.h"
@@ -175,44 +176,53 @@ static void mention_empty_window(const Report *report, TimeWindow window)
         message("the filter starts after the recording ends, at %.3f s", (double)duration / 1e9);
 }
 
-static gboolean analyze(const Command *command, char **argv, GError **error)
+static void list_rules(WordVisitor visit, void *data)
 {
-    g_auto(GStrv) names = NULL;
-    g_auto(OutputOptions) options = OUTPUT_OPTIONS_INIT;
-    g_auto(TimeFilter) filter = {0};
-    gboolean lists_rules = FALSE, nsys_exports_again = FALSE;
-    const Flag flags[] = {
-        {"rule", 'r', FLAG_LIST, &names, "NAME[:OPTION=VALUE],...", "Rules to run (default: all)"},
-        OUTPUT_FLAGS(&options),
-        TIME_FILTER_FLAGS(&filter),
-        {"help-rules", 0, FLAG_SWITCH, &lists_rules, NULL, "List the rules and their options"},
-        {"force-export", 0, FLAG_BOOL, &nsys_exports_again},
-        {0},
-    };
-    g_auto(GStrv) files = flags_parse(command, flags, argv, error);
-    if (files && lists_rules)
-        print_rule_list();
-    if (!files || lists_rules)
-        return files != NULL;
-    if (g_strv_length(files) != 1)
-        return fail_usage(error, "analyze takes one report file, as in: %s", command->example);
-
-    g_autoptr(GArray) requests = parse_requests(names, error);
-    TimeWindow window;
-    g_autoptr(Report) report =
-        requests ? time_filter_open(&filter, files[0], &window, error) : NULL;
-    g_autoptr(Output) output = report ? output_new(&options, requests->len > 1, error) : NULL;
-    if (!output)
-        return FALSE;
-    if (!options.quiet)
-        mention_empty_window(report, window);
-    Printer printer = {output, &options, report_path(report), names != NULL};
-    return run_rules(&printer, requests, report, window, error);
+    for (const Rule *const *rule = rules; *rule; rule++)
+        visit((*rule)->name, (*rule)->title, data);
 }
 
-static int run(const Command *command, char **argv, GError **error)
+typedef struct {
+    GStrv names;
+    OutputOptions output;
+    TimeFilter filter;
+    gboolean lists_rules, nsys_exports_again;
+} Options;
+
+static const Flag flags[] = {
+    {"rule", 'r', FLAG_LIST, OPTION(names), "NAME[:OPTION=VALUE],...",
+     "Rules to run (default: all)", list_rules, "RULES"},
+    FLAG_GROUP_AT(OPTION(output), output_flags),
+    FLAG_GROUP_AT(OPTION(filter), time_filter_flags),
+    {"help-rules", 0, FLAG_SWITCH, OPTION(lists_rules), NULL, "List the rules and their options"},
+    {"force-export", 0, FLAG_BOOL, OPTION(nsys_exports_again)},
+    {0},
+};
+
+static gboolean run(Invocation *call, GError **error)
 {
-    return !analyze(command, argv, error);
+    const Options *options = call->options;
+    GStrv files = call->operands;
+    if (options->lists_rules) {
+        print_rule_list();
+        return TRUE;
+    }
+    if (g_strv_length(files) != 1)
+        return fail_usage(error, "analyze takes one report file, as in: %s",
+                          call->command->example);
+
+    g_autoptr(GArray) requests = parse_requests(options->names, error);
+    TimeWindow window;
+    g_autoptr(Report) report =
+        requests ? time_filter_open(&options->filter, files[0], &window, error) : NULL;
+    g_autoptr(Output) output =
+        report ? output_new(&options->output, requests->len > 1, error) : NULL;
+    if (!output)
+        return FALSE;
+    if (!options->output.quiet)
+        mention_empty_window(report, window);
+    Printer printer = {output, &options->output, report_path(report), options->names != NULL};
+    return run_rules(&printer, requests, report, window, error);
 }
 
 const Command analyze_command = {
@@ -220,5 +230,7 @@ const Command analyze_command = {
     .operands = "FILE",
     .summary = "Find wasted time in a report, and say what to try",
     .example = "weft analyze --rule lock_contention,gpu_gaps:gap=100 report1.sqlite",
+    .flags = flags,
+    COMMAND_OPTIONS(Options, .output = OUTPUT_OPTIONS_INIT),
     .run = run,
 };

@@ -5,6 +5,7 @@
 #include "analysis/stats/annotation.h"
 #include "base/error.h"
 #include "base/message.h"
+#include "cli/commands/commands.h"
 #include "cli/flags/time_filter.h"
 #include "model/source_files.h"
 
@@ -191,47 +192,52 @@ static gboolean print_files(Printer *printer, const TimeFilter *filter, GError *
     return report_check(printer->report, error);
 }
 
-static gboolean annotate(const Command *command, char **argv, GError **error)
+typedef struct {
+    guint64 context;
+    double min_percent;
+    gboolean whole, counts;
+    GStrv folders;
+    char *event;
+    TimeFilter filter;
+} Options;
+
+static const Flag flags[] = {
+    {"context", 'C', FLAG_COUNT, OPTION(context), "N", "Lines to show around each one (3)"},
+    {"whole", 0, FLAG_SWITCH, OPTION(whole), NULL, "Show whole files"},
+    {"min-percent", 0, FLAG_NUMBER, OPTION(min_percent), "P",
+     "Pick lines with this share of the samples (0.5, or 0 if any are named)"},
+    {"counts", 0, FLAG_SWITCH, OPTION(counts), NULL, "Show samples in place of shares"},
+    {"source-dir", 0, FLAG_REPEATED, OPTION(folders), "FOLDER",
+     "Where else to look for source files; may repeat"},
+    {"event", 0, FLAG_TEXT, OPTION(event), "NAME",
+     "For an hpcrun-flat profile (default: the first)"},
+    FLAG_GROUP_AT(OPTION(filter), time_filter_flags),
+    {0},
+};
+
+static gboolean run(Invocation *call, GError **error)
 {
-    Printer printer = {.context = 3, .min_percent = -1};
-    g_auto(GStrv) folders = NULL;
-    g_autofree char *event = NULL;
-    g_auto(TimeFilter) filter = {0};
-    gboolean whole = FALSE;
-    const Flag flags[] = {
-        {"context", 'C', FLAG_COUNT, &printer.context, "N", "Lines to show around each one (3)"},
-        {"whole", 0, FLAG_SWITCH, &whole, NULL, "Show whole files"},
-        {"min-percent", 0, FLAG_NUMBER, &printer.min_percent, "P",
-         "Pick lines with this share of the samples (0.5, or 0 if any are named)"},
-        {"counts", 0, FLAG_SWITCH, &printer.counts, NULL, "Show samples in place of shares"},
-        {"source-dir", 0, FLAG_REPEATED, &folders, "FOLDER",
-         "Where else to look for source files; may repeat"},
-        {"event", 0, FLAG_TEXT, &event, "NAME", "For an hpcrun-flat profile (default: the first)"},
-        TIME_FILTER_FLAGS(&filter),
-        {0},
-    };
-    g_auto(GStrv) operands = flags_parse(command, flags, argv, error);
-    if (!operands || !source_files_search_in((const char *const *)folders, error))
+    const Options *options = call->options;
+    GStrv operands = call->operands;
+    if (!source_files_search_in((const char *const *)options->folders, error))
         return FALSE;
     if (!*operands)
-        return fail_usage(error, "annotate takes a report, as in: %s", command->example);
-    printer.patterns = operands + 1;
-    printer.context = whole ? G_MAXINT32 : printer.context;
+        return fail_usage(error, "annotate takes a report, as in: %s", call->command->example);
+    Printer printer = {.patterns = operands + 1,
+                       .context = options->whole ? G_MAXINT32 : options->context,
+                       .min_percent = options->min_percent,
+                       .counts = options->counts};
     if (printer.min_percent < 0)
         printer.min_percent = *printer.patterns ? 0 : USUAL_MIN_PERCENT;
     printer.uses_colour = g_log_writer_supports_color(STDOUT_FILENO) && !g_getenv("NO_COLOR");
 
     TimeWindow window;
     g_autoptr(Report) report = printer.report =
-        time_filter_open(&filter, *operands, &window, error);
-    g_autoptr(Annotation) annotation = report ? annotation_new(report, window, event, error) : NULL;
+        time_filter_open(&options->filter, *operands, &window, error);
+    g_autoptr(Annotation) annotation =
+        report ? annotation_new(report, window, options->event, error) : NULL;
     printer.annotation = annotation;
-    return annotation && print_files(&printer, &filter, error);
-}
-
-static int run(const Command *command, char **argv, GError **error)
-{
-    return !annotate(command, argv, error);
+    return annotation && print_files(&printer, &options->filter, error);
 }
 
 const Command annotate_command = {
@@ -239,5 +245,7 @@ const Command annotate_command = {
     .operands = "FILE [SOURCE|FUNCTION...]",
     .summary = "Show source code with the share of the samples on each line",
     .example = "weft annotate report1.sqlite solver.c",
+    .flags = flags,
+    COMMAND_OPTIONS(Options, .context = 3, .min_percent = -1),
     .run = run,
 };

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/message.h"
 #include "base/output_file.h"
+#include "cli/commands/commands.h"
 #include "cli/flags/time_filter.h"
 #include "cli/print/diff_text.h"
 #include "export/flame_diff.h"
@@ -28,7 +29,22 @@ typedef struct {
     TimeFilter filter;
     char *flame_path;
     double fail_over;
+} Options;
 
+static const Flag flags[] = {
+    {"format", 'f', FLAG_CHOICE, OPTION(output.format), DIFF_FORMAT_NAMES,
+     "How to print (default: column, or csv in files)"},
+    FLAG_GROUP_AT(OPTION(output), output_flags),
+    {"fail-over", 0, FLAG_NUMBER, OPTION(fail_over), "PERCENT",
+     "Exit 1 if wall time, or an entry that is 5% of it, is this much slower beyond noise"},
+    {"flamegraph", 0, FLAG_TEXT, OPTION(flame_path), "FILE.svg",
+     "Also write a flame graph that is coloured by the change"},
+    FLAG_GROUP_AT(OPTION(filter), time_filter_flags),
+    {0},
+};
+
+typedef struct {
+    const Options *options;
     GStrv operands;
     GArray *inputs;
     int next_input;
@@ -45,10 +61,6 @@ static void input_clear(void *data)
 
 static void job_clear(Job *job)
 {
-    output_options_clear(&job->output);
-    time_filter_clear(&job->filter);
-    g_free(job->flame_path);
-    g_strfreev(job->operands);
     g_array_unref(job->inputs);
     output_file_free(job->flame_file);
 }
@@ -96,7 +108,7 @@ static void read_inputs(guint worker G_GNUC_UNUSED, void *data)
         Input *input = input_at(job, i);
         TimeWindow window;
         g_autoptr(Report) report =
-            time_filter_open(&job->filter, input->path, &window, &input->failure);
+            time_filter_open(&job->options->filter, input->path, &window, &input->failure);
         input->run = report ? diff_run_read(report, window, &input->failure) : NULL;
         if (!input->run)
             g_atomic_int_set(&job->next_input, (int)job->inputs->len);
@@ -128,15 +140,16 @@ static Diff *compare(Job *job, GError **error)
 static gboolean open_flame_file(Job *job, GError **error)
 {
     struct stat target, input;
-    if (g_str_has_suffix(job->flame_path, REPORT_SUFFIX))
+    if (g_str_has_suffix(job->options->flame_path, REPORT_SUFFIX))
         return fail_usage(error, "--flamegraph takes the name of an SVG file, not of a report");
-    for (guint i = 0; i < job->inputs->len && stat(job->flame_path, &target) == 0; i++) {
+    for (guint i = 0; i < job->inputs->len && stat(job->options->flame_path, &target) == 0; i++) {
         if (stat(input_at(job, i)->path, &input) == 0 && input.st_dev == target.st_dev &&
             input.st_ino == target.st_ino)
             return fail_with(error, "%s is one of the reports; give --flamegraph another name",
-                             job->flame_path);
+                             job->options->flame_path);
     }
-    job->flame_file = output_file_new(job->flame_path, job->output.overwrite, error);
+    job->flame_file =
+        output_file_new(job->options->flame_path, job->options->output.overwrite, error);
     return job->flame_file != NULL;
 }
 
@@ -144,7 +157,7 @@ static gboolean commit(const Job *job, OutputFile *file, GError **error)
 {
     if (!output_file_commit(file, error))
         return FALSE;
-    if (!job->output.quiet)
+    if (!job->options->output.quiet)
         message("wrote %s", file->path);
     return TRUE;
 }
@@ -164,7 +177,8 @@ static gboolean write_flame_graph(const Job *job, Diff *diff, GError **error)
     for (guint i = 0; i < job->inputs->len; i++) {
         const Input *input = input_at(job, i);
         TimeWindow window;
-        g_autoptr(Report) report = time_filter_open(&job->filter, input->run->path, &window, error);
+        g_autoptr(Report) report =
+            time_filter_open(&job->options->filter, input->run->path, &window, error);
         if (!report || !flame_diff_add(flame, input->side, report, window, error))
             return FALSE;
     }
@@ -178,14 +192,14 @@ static gboolean write_flame_graph(const Job *job, Diff *diff, GError **error)
 static gboolean write_markdown(const Job *job, const Comparison *comparison, GError **error)
 {
     g_autofree char *text = comparison_markdown(comparison);
-    const char *destination = job->output.destination;
+    const char *destination = job->options->output.destination;
     if (!destination || g_str_equal(destination, "-")) {
         fputs(text, stdout);
         return TRUE;
     }
     g_autofree char *path = output_path_for(
         destination, &(OutputHeading){job->operands[SIDE_NEW], "diff"}, FALSE, "md");
-    g_autoptr(OutputFile) file = output_file_new(path, job->output.overwrite, error);
+    g_autoptr(OutputFile) file = output_file_new(path, job->options->output.overwrite, error);
     g_autoptr(Sink) sink = file ? sink_into(file, error) : NULL;
     if (!sink)
         return FALSE;
@@ -194,44 +208,34 @@ static gboolean write_markdown(const Job *job, const Comparison *comparison, GEr
 }
 
 /* Refuses what is wrong before any report is read. */
-static gboolean prepare(Job *job, const Command *command, char **argv, GError **error)
+static gboolean prepare(Job *job, const Command *command, GError **error)
 {
-    Flag flags[] = {
-        OUTPUT_FLAGS(&job->output),
-        {"fail-over", 0, FLAG_NUMBER, &job->fail_over, "PERCENT",
-         "Exit 1 if wall time, or an entry that is 5% of it, is this much slower beyond noise"},
-        {"flamegraph", 0, FLAG_TEXT, &job->flame_path, "FILE.svg",
-         "Also write a flame graph that is coloured by the change"},
-        TIME_FILTER_FLAGS(&job->filter),
-        {0},
-    };
-    flag_named(flags, "format")->value = DIFF_FORMAT_NAMES;
-    job->operands = flags_parse(command, flags, argv, error);
-    if (!job->operands)
-        return FALSE;
     if (g_strv_length(job->operands) != SIDE_COUNT)
         return fail_usage(error, "diff takes two reports, or two folders of them, as in: %s",
                           command->example);
-    g_autoptr(Output) output = output_new(&job->output, FALSE, error);
-    return output && time_filter_check(&job->filter, error) && list_inputs(job, SIDE_OLD, error) &&
-           list_inputs(job, SIDE_NEW, error) && (!job->flame_path || open_flame_file(job, error));
+    g_autoptr(Output) output = output_new(&job->options->output, FALSE, error);
+    return output && time_filter_check(&job->options->filter, error) &&
+           list_inputs(job, SIDE_OLD, error) && list_inputs(job, SIDE_NEW, error) &&
+           (!job->options->flame_path || open_flame_file(job, error));
 }
 
-static int run(const Command *command, char **argv, GError **error)
+static gboolean run(Invocation *call, GError **error)
 {
-    g_auto(Job) job = {OUTPUT_OPTIONS_INIT, .fail_over = -1,
+    g_auto(Job) job = {call->options, call->operands,
                        .inputs = g_array_new(FALSE, FALSE, sizeof(Input))};
     g_array_set_clear_func(job.inputs, input_clear);
-    g_autoptr(Diff) diff = prepare(&job, command, argv, error) ? compare(&job, error) : NULL;
+    g_autoptr(Diff) diff = prepare(&job, call->command, error) ? compare(&job, error) : NULL;
     if (!diff)
-        return EXIT_FAILURE;
-    Comparison comparison = {diff, {job.operands[SIDE_OLD], job.operands[SIDE_NEW]}, job.fail_over};
-    if (job.output.format == FORMAT_MARKDOWN ? !write_markdown(&job, &comparison, error)
-                                             : !comparison_print(&comparison, &job.output, error))
-        return EXIT_FAILURE;
+        return FALSE;
+    Comparison comparison = {
+        diff, {job.operands[SIDE_OLD], job.operands[SIDE_NEW]}, job.options->fail_over};
+    if (job.options->output.format == FORMAT_MARKDOWN
+            ? !write_markdown(&job, &comparison, error)
+            : !comparison_print(&comparison, &job.options->output, error))
+        return FALSE;
     fflush(stdout);
-    gboolean is_drawn = !job.flame_path || write_flame_graph(&job, diff, error);
-    return !comparison_tell_failures(&comparison) && is_drawn ? EXIT_SUCCESS : EXIT_FAILURE;
+    gboolean is_drawn = !job.options->flame_path || write_flame_graph(&job, diff, error);
+    return !comparison_tell_failures(&comparison) && is_drawn;
 }
 
 const Command diff_command = {
@@ -239,5 +243,7 @@ const Command diff_command = {
     .operands = "OLD NEW",
     .summary = "Say what changed between two reports, or two folders of repeated runs",
     .example = "weft diff --fail-over 10 before/ after/",
+    .flags = flags,
+    COMMAND_OPTIONS(Options, .output = OUTPUT_OPTIONS_INIT, .fail_over = -1),
     .run = run,
 };

@@ -1,4 +1,5 @@
 #include "base/error.h"
+#include "cli/commands/commands.h"
 #include "cli/commands/event_catalog.h"
 #include "cli/print/output.h"
 #include "record/sources/events/counter_list.h"
@@ -9,7 +10,19 @@ typedef struct {
     gboolean lists_pmus;
     gboolean with_details;
     OutputOptions output;
-} Request;
+} Options;
+
+static const Flag flags[] = {
+    {"encode", 0, FLAG_TEXT, OPTION(encode), "EVENT", "Print what the PMU is programmed with"},
+    {"schedule", 0, FLAG_REPEATED, OPTION(schedule), "LIST",
+     "Show which events of a --counters list must take turns"},
+    {"pmus", 0, FLAG_SWITCH, OPTION(lists_pmus), NULL, "List PMUs, not events"},
+    {"verbose", 'v', FLAG_SWITCH, OPTION(with_details), NULL,
+     "Give the umasks and modifiers of every event"},
+    {"format", 'f', FLAG_CHOICE, OPTION(output.format), TABLE_FORMAT_NAMES,
+     "How to print (column)"},
+    {0},
+};
 
 static gboolean print_encoding(const char *text, GError **error)
 {
@@ -57,22 +70,24 @@ static Table *schedule_table(GStrv lists, GError **error)
     return table;
 }
 
-static gboolean answer(const Request *request, GStrv operands, GError **error)
+static gboolean run(Invocation *call, GError **error)
 {
+    const Options *options = call->options;
+    GStrv operands = call->operands;
     const char *pattern = operands[0];
     if ((pattern && operands[1]) ||
-        !!request->encode + !!request->schedule + (pattern || request->lists_pmus) > 1)
+        !!options->encode + !!options->schedule + (pattern || options->lists_pmus) > 1)
         return fail_usage(error, "events takes one pattern, or --encode, or --schedule");
     if (pattern && strlen(pattern) > MAX_EVENT_TEXT)
         return fail_usage(error, "a pattern takes at most %d characters", MAX_EVENT_TEXT);
-    if (request->encode)
-        return print_encoding(request->encode, error);
-    g_autoptr(Output) output = output_new(&request->output, FALSE, error);
+    if (options->encode)
+        return print_encoding(options->encode, error);
+    g_autoptr(Output) output = output_new(&options->output, FALSE, error);
     if (!output)
         return FALSE;
-    CatalogQuery query = {pattern, request->with_details, output_is_for_reading(output)};
-    g_autoptr(Table) table = request->schedule     ? schedule_table(request->schedule, error)
-                             : request->lists_pmus ? catalog_of_pmus(pattern)
+    CatalogQuery query = {pattern, options->with_details, output_is_for_reading(output)};
+    g_autoptr(Table) table = options->schedule     ? schedule_table(options->schedule, error)
+                             : options->lists_pmus ? catalog_of_pmus(pattern)
                                                    : catalog_of_events(&query);
     if (table && pattern && !table->row_count)
         return fail_with(error,
@@ -82,31 +97,12 @@ static gboolean answer(const Request *request, GStrv operands, GError **error)
     return table && output_table(output, &(OutputHeading){"weft", "events"}, table, error);
 }
 
-static int run(const Command *command, char **argv, GError **error)
-{
-    Request request = {.output = OUTPUT_OPTIONS_INIT};
-    const Flag flags[] = {
-        {"encode", 0, FLAG_TEXT, &request.encode, "EVENT", "Print what the PMU is programmed with"},
-        {"schedule", 0, FLAG_REPEATED, &request.schedule, "LIST",
-         "Show which events of a --counters list must take turns"},
-        {"pmus", 0, FLAG_SWITCH, &request.lists_pmus, NULL, "List PMUs, not events"},
-        {"verbose", 'v', FLAG_SWITCH, &request.with_details, NULL,
-         "Give the umasks and modifiers of every event"},
-        {"format", 'f', FLAG_CHOICE, &request.output.format, TABLE_FORMAT_NAMES,
-         "How to print (column)"},
-        {0},
-    };
-    g_auto(GStrv) operands = flags_parse(command, flags, argv, error);
-    gboolean ok = operands && answer(&request, operands, error);
-    g_free(request.encode);
-    g_strfreev(request.schedule);
-    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
-}
-
 const Command events_command = {
     .name = "events",
     .operands = "[PATTERN]",
     .summary = "List, describe and encode the events that can be counted or sampled",
     .example = "weft events --encode skx_unc_cha0::UNC_C_TOR_INSERTS:IA_MISS:OPC0_DRD:loc",
+    .flags = flags,
+    COMMAND_OPTIONS(Options, .output = OUTPUT_OPTIONS_INIT),
     .run = run,
 };

@@ -2,14 +2,13 @@
 
 #include "base/error.h"
 #include "base/message.h"
+#include "cli/commands/commands.h"
 #include "cli/flags/time_filter.h"
 
-static char *format_names(void)
+static void list_formats(WordVisitor visit, void *data)
 {
-    GString *names = g_string_new(NULL);
     for (const ExportFormat *const *format = export_formats; *format; format++)
-        g_string_append_printf(names, "%s%s", names->len ? "|" : "", (*format)->name);
-    return g_string_free(names, FALSE);
+        visit((*format)->name, NULL, data);
 }
 
 /* The format whose suffix `path` has, perhaps before a .gz, or NULL. */
@@ -60,89 +59,90 @@ static gboolean check_flag(const ExportFormat *format, ExportTakes member, gbool
            fail_usage(error, "%s does not apply to --type %s", flag, format->name);
 }
 
-static gboolean export(const Command *command, char **argv, GError **error)
+typedef struct {
+    int type, stacks;
+    char *output, *event;
+    GStrv tables;
+    TimeFilter filter;
+    gboolean shows_inlined, overwrite, quiet, nsys_omits_empty_tables;
+} Options;
+
+static const Flag flags[] = {
+    {"type", 't', FLAG_CHOICE, OPTION(type), NULL, "Format (default: by the suffix of --output)",
+     list_formats},
+    {"output", 'o', FLAG_TEXT, OPTION(output), "FILE|-",
+     "The file, or a folder for it (default: the report's name with the format's suffix)"},
+    {"force-overwrite", 'f', FLAG_BOOL, OPTION(overwrite), NULL, "Replace an existing file"},
+    {"stacks", 0, FLAG_CHOICE, OPTION(stacks), "cpu|os|off-cpu|wall",
+     "For pprof, folded and flamegraph: CPU samples (default), time in OS calls, time off the "
+     "CPU, or all time"},
+    {"inline", 0, FLAG_BOOL, OPTION(shows_inlined), NULL,
+     "For those three: give inlined functions frames of their own (true)"},
+    {"event", 0, FLAG_TEXT, OPTION(event), "NAME",
+     "For those three: the event of an hpcrun-flat profile (default: the first)"},
+    {"tables", 0, FLAG_LIST, OPTION(tables), "NAME,...", "For json: only these tables"},
+    FLAG_GROUP_AT(OPTION(filter), time_filter_flags),
+    {"quiet", 'q', FLAG_SWITCH, OPTION(quiet), NULL, "Do not say what was written"},
+    {"lazy", 'l', FLAG_BOOL, OPTION(nsys_omits_empty_tables)},
+    {0},
+};
+
+static gboolean run(Invocation *call, GError **error)
 {
-    g_autofree char *types = format_names();
-    int type = -1, stacks = -1;
-    g_autofree char *output = NULL;
-    g_autofree char *event = NULL;
-    g_auto(GStrv) tables = NULL;
-    g_auto(TimeFilter) filter = {0};
-    gboolean shows_inlined = TRUE, overwrite = FALSE, quiet = FALSE,
-             nsys_omits_empty_tables = FALSE;
-    const Flag flags[] = {
-        {"type", 't', FLAG_CHOICE, &type, types, "Format (default: by the suffix of --output)"},
-        {"output", 'o', FLAG_TEXT, &output, "FILE|-",
-         "The file, or a folder for it (default: the report's name with the format's suffix)"},
-        {"force-overwrite", 'f', FLAG_BOOL, &overwrite, NULL, "Replace an existing file"},
-        {"stacks", 0, FLAG_CHOICE, &stacks, "cpu|os|off-cpu|wall",
-         "For pprof, folded and flamegraph: CPU samples (default), time in OS calls, time off the "
-         "CPU, or all time"},
-        {"inline", 0, FLAG_BOOL, &shows_inlined, NULL,
-         "For those three: give inlined functions frames of their own (true)"},
-        {"event", 0, FLAG_TEXT, &event, "NAME",
-         "For those three: the event of an hpcrun-flat profile (default: the first)"},
-        {"tables", 0, FLAG_LIST, &tables, "NAME,...", "For json: only these tables"},
-        TIME_FILTER_FLAGS(&filter),
-        {"quiet", 'q', FLAG_SWITCH, &quiet, NULL, "Do not say what was written"},
-        {"lazy", 'l', FLAG_BOOL, &nsys_omits_empty_tables},
-        {0},
-    };
-    g_auto(GStrv) files = flags_parse(command, flags, argv, error);
-    if (!files)
-        return FALSE;
+    const Options *options = call->options;
+    GStrv files = call->operands;
     if (g_strv_length(files) != 1)
-        return fail_usage(error, "export takes one report file, as in: %s", command->example);
-    const ExportFormat *format = type >= 0 ? export_formats[type] : format_of(output);
-    if (!format)
-        return fail_usage(error, "export needs --type %s", types);
-    if (output && !*output)
+        return fail_usage(error, "export takes one report file, as in: %s", call->command->example);
+    const ExportFormat *format =
+        options->type >= 0 ? export_formats[options->type] : format_of(options->output);
+    if (!format) {
+        g_autofree Flag *expanded = flags_expand(flags);
+        return fail_usage(error, "export needs --type %s", expanded[0].value);
+    }
+    if (options->output && !*options->output)
         return fail_usage(error, "--output needs a file name, or - for standard output");
-    if (event && stacks > EXPORT_CPU_STACKS)
+    if (options->event && options->stacks > EXPORT_CPU_STACKS)
         return fail_usage(error, "--event applies only to --stacks cpu");
-    if (tables && !*tables)
+    if (options->tables && !*options->tables)
         return fail_usage(error, "--tables needs the name of a table");
-    if (!check_flag(format, EXPORT_TAKES_STACKS, stacks >= 0, "--stacks", error) ||
-        !check_flag(format, EXPORT_TAKES_STACKS, !shows_inlined, "--inline", error) ||
-        !check_flag(format, EXPORT_TAKES_STACKS, event != NULL, "--event", error) ||
-        !check_flag(format, EXPORT_TAKES_TABLES, tables != NULL, "--tables", error) ||
-        !check_flag(format, EXPORT_TAKES_WINDOW, filter.time != NULL, "--filter-time", error) ||
-        !check_flag(format, EXPORT_TAKES_WINDOW, filter.nvtx_range != NULL, "--filter-nvtx", error))
+    if (!check_flag(format, EXPORT_TAKES_STACKS, options->stacks >= 0, "--stacks", error) ||
+        !check_flag(format, EXPORT_TAKES_STACKS, !options->shows_inlined, "--inline", error) ||
+        !check_flag(format, EXPORT_TAKES_STACKS, options->event != NULL, "--event", error) ||
+        !check_flag(format, EXPORT_TAKES_TABLES, options->tables != NULL, "--tables", error) ||
+        !check_flag(format, EXPORT_TAKES_WINDOW, options->filter.time != NULL, "--filter-time",
+                    error) ||
+        !check_flag(format, EXPORT_TAKES_WINDOW, options->filter.nvtx_range != NULL,
+                    "--filter-nvtx", error))
         return FALSE;
 
     g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) written = g_ptr_array_new_with_free_func(g_free);
-    ExportRequest request = {.stacks = MAX(stacks, 0),
-                             .tables = (const char *const *)tables,
-                             .event = event,
-                             .hides_inlined = !shows_inlined,
+    ExportRequest request = {.stacks = MAX(options->stacks, 0),
+                             .tables = (const char *const *)options->tables,
+                             .event = options->event,
+                             .hides_inlined = !options->shows_inlined,
                              .notes = notes,
                              .written = written};
-    scan_show_progress(!quiet);
-    g_autoptr(Report) report = time_filter_open(&filter, files[0], &request.window, error);
+    scan_show_progress(!options->quiet);
+    g_autoptr(Report) report = time_filter_open(&options->filter, files[0], &request.window, error);
     if (!report)
         return FALSE;
     request.report = report;
-    g_autofree char *path = output_path(output, report_path(report), format);
+    g_autofree char *path = output_path(options->output, report_path(report), format);
     if (is_exported_already(format, files[0], report, path)) {
-        if (!quiet)
+        if (!options->quiet)
             message("%s is SQLite already, and is left as it is", path);
         return TRUE;
     }
-    if (!export_report(format, &request, path, overwrite, error))
+    if (!export_report(format, &request, path, options->overwrite, error))
         return FALSE;
     print_notes(notes);
-    if (!quiet && written->len == 1)
+    if (!options->quiet && written->len == 1)
         message("wrote %s", (const char *)written->pdata[0]);
-    else if (!quiet && written->len)
+    else if (!options->quiet && written->len)
         message("wrote %u files, from %s to %s", written->len, (const char *)written->pdata[0],
                 (const char *)written->pdata[written->len - 1]);
     return TRUE;
-}
-
-static int run(const Command *command, char **argv, GError **error)
-{
-    return !export(command, argv, error);
 }
 
 const Command export_command = {
@@ -150,5 +150,7 @@ const Command export_command = {
     .operands = "FILE",
     .summary = "Write a report as a trace, a profile or plain data for other tools",
     .example = "weft export --type perfetto report1.sqlite",
+    .flags = flags,
+    COMMAND_OPTIONS(Options, .type = -1, .stacks = -1, .shows_inlined = TRUE),
     .run = run,
 };

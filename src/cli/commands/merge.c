@@ -2,43 +2,41 @@
 
 #include "base/error.h"
 #include "base/message.h"
-#include "cli/flags/flags.h"
+#include "cli/commands/commands.h"
 #include "record/core/run_files.h"
 
-static gboolean merge(const Command *command, char **argv, GError **error)
+typedef struct {
+    char *name;
+    int alignment;
+    gboolean overwrite, quiet;
+} Options;
+
+static const Flag flags[] = {
+    {"output", 'o', FLAG_TEXT, OPTION(name), "NAME", "Name of the merged report; .sqlite is added"},
+    {"force-overwrite", 'f', FLAG_BOOL, OPTION(overwrite), NULL, "Replace an existing report"},
+    {"align", 0, FLAG_CHOICE, OPTION(alignment), "messages|clocks|starts",
+     "Go by the hosts' clocks as MPI messages correct them (default), by those clocks alone, "
+     "or begin every recording at 0"},
+    {"quiet", 'q', FLAG_SWITCH, OPTION(quiet), NULL, "Do not say what was written"},
+    {0},
+};
+
+static gboolean run(Invocation *call, GError **error)
 {
-    g_autofree char *name = NULL;
-    int alignment = ALIGN_BY_MESSAGES;
-    gboolean overwrite = FALSE, quiet = FALSE;
-    const Flag flags[] = {
-        {"output", 'o', FLAG_TEXT, &name, "NAME", "Name of the merged report; .sqlite is added"},
-        {"force-overwrite", 'f', FLAG_BOOL, &overwrite, NULL, "Replace an existing report"},
-        {"align", 0, FLAG_CHOICE, &alignment, "messages|clocks|starts",
-         "Go by the hosts' clocks as MPI messages correct them (default), by those clocks alone, "
-         "or begin every recording at 0"},
-        {"quiet", 'q', FLAG_SWITCH, &quiet, NULL, "Do not say what was written"},
-        {0},
-    };
-    g_auto(GStrv) inputs = flags_parse(command, flags, argv, error);
-    if (!inputs)
-        return FALSE;
-    if (!*inputs || !name)
+    const Options *options = call->options;
+    GStrv inputs = call->operands;
+    if (!*inputs || !options->name)
         return fail_usage(error, "merge takes -o and the reports to join, as in: %s",
-                          command->example);
-    g_autofree char *path = run_files_report_path(name, error);
+                          call->command->example);
+    g_autofree char *path = run_files_report_path(options->name, error);
     g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
-    const MergeRequest request = {(const char *const *)inputs, alignment};
-    if (!path || !merge_reports(&request, path, overwrite, notes, error))
+    const MergeRequest request = {(const char *const *)inputs, options->alignment};
+    if (!path || !merge_reports(&request, path, options->overwrite, notes, error))
         return FALSE;
     print_notes(notes);
-    if (!quiet)
+    if (!options->quiet)
         message("wrote %s from %u report%s", path, g_strv_length(inputs), inputs[1] ? "s" : "");
     return TRUE;
-}
-
-static int run(const Command *command, char **argv, GError **error)
-{
-    return !merge(command, argv, error);
 }
 
 const Command merge_command = {
@@ -46,5 +44,7 @@ const Command merge_command = {
     .operands = "FILE...",
     .summary = "Join reports, such as those of a job's ranks, into one",
     .example = "weft merge -o job rank.*.sqlite",
+    .flags = flags,
+    COMMAND_OPTIONS(Options, .alignment = ALIGN_BY_MESSAGES),
     .run = run,
 };

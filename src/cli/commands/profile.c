@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "cli/commands/commands.h"
 #include "cli/commands/stats.h"
 #include "cli/flags/cuda_flags.h"
 #include "cli/flags/nsys_flags.h"
@@ -36,8 +37,9 @@ enum {
     BACKTRACE_LBR
 };
 
-/* The flags that need more than parsing before they are options. */
 typedef struct {
+    RecordOptions record;
+    /* The rest need more than parsing before they go into `record`. */
     GStrv traces;
     GStrv variables;
     GStrv exports;
@@ -54,7 +56,68 @@ typedef struct {
     char *nvtx_capture;
     CudaRequest cuda;
     EventFlags events;
-} Request;
+    GPtrArray *unsupported;
+} Options;
+
+static void list_traces(WordVisitor visit, void *data)
+{
+    g_auto(GStrv) words = g_regex_split_simple(", | or ", TRACES, 0, 0);
+    for (GStrv word = words; *word; word++)
+        visit(*word, NULL, data);
+}
+
+static const Flag flags[] = {
+    {"output", 'o', FLAG_TEXT, OPTION(record.output), "NAME",
+     "The report; may use %p, %h and %q{VAR} (report1, report2...)"},
+    {"force-overwrite", 'f', FLAG_BOOL, OPTION(record.overwrite), NULL, "Replace it if it exists"},
+    {"stats", 0, FLAG_BOOL, OPTION(record.print_stats), NULL, "Print the summaries afterwards"},
+    {"trace", 't', FLAG_LIST, OPTION(traces), "LIST", TRACES " (osrt,nvtx,cuda)", list_traces},
+    {"sample", 's', FLAG_CHOICE, OPTION(sample_scope), "process-tree|none|system-wide|cpu",
+     "Whether to take CPU samples (process-tree)"},
+    {"sampler", 0, FLAG_CHOICE, OPTION(sampler), "auto|perf|timer",
+     "What takes them; auto uses timers where perf events are refused"},
+    {"sampling-frequency", 0, FLAG_COUNT, OPTION(record.frequency), "HZ",
+     "Samples a second of CPU time (1000)"},
+    {"backtrace", 'b', FLAG_CHOICE, OPTION(backtrace), "dwarf|fp|none|auto|lbr",
+     "How to follow stacks (dwarf)"},
+    {"source-lines", 0, FLAG_CHOICE, OPTION(record.source_lines), "true|false|embed",
+     "Store files and lines from DWARF; embed adds the source text (true)"},
+    {"cpuctxsw", 0, FLAG_CHOICE, OPTION(switch_scope), "process-tree|none|system-wide",
+     "Whether to record scheduling (process-tree)"},
+    FLAG_GROUP_AT(OPTION(events), event_flags),
+    {"osrt-threshold", 0, FLAG_COUNT, OPTION(record.call_threshold_ns), "NS",
+     "Leave out shorter OS calls (1000)"},
+    {"osrt-backtrace-threshold", 0, FLAG_COUNT, OPTION(record.backtrace_threshold_ns), "NS",
+     "Take the stack of longer ones (80000)"},
+    {"mpi-impl", 0, FLAG_TEXT, OPTION(record.mpi_implementation), "auto|openmpi|mpich|mpich3",
+     "The kind of MPI library, if weft cannot tell (auto)"},
+    {"opengl-gpu-workload", 0, FLAG_CHOICE, OPTION(record.opengl_workloads), WORKLOAD_CHOICES,
+     "Whether to time OpenGL's work on the GPU (true)"},
+    {"dx12-gpu-workload", 0, FLAG_CHOICE, OPTION(record.dx12_workloads), WORKLOAD_CHOICES,
+     "Whether to time Direct3D 12's work on the GPU (true)"},
+    {"delay", 'y', FLAG_NUMBER, OPTION(delay), "SECONDS", "Begin recording after this long"},
+    {"duration", 'd', FLAG_NUMBER, OPTION(duration), "SECONDS",
+     "Record for this long (0: no limit)"},
+    {"kill", 0, FLAG_TEXT, OPTION(kill), "sigterm|sigkill|none",
+     "What ends the program when recording stops (sigterm)"},
+    {"capture-range", 'c', FLAG_CHOICE, OPTION(capture_range), "none|nvtx|cudaProfilerApi|hotkey",
+     "Record only inside the NVTX range named by -p, or after cudaProfilerStart"},
+    {"nvtx-capture", 'p', FLAG_TEXT, OPTION(nvtx_capture), "RANGE[@DOMAIN]",
+     "The NVTX range to record; the domain may be *"},
+    {"capture-range-end", 0, FLAG_TEXT, OPTION(capture_end), "stop-shutdown|stop|repeat|none",
+     "What the end of that range does (stop-shutdown)"},
+    {"wait", 0, FLAG_CHOICE, OPTION(record.wait_for_all), "primary|all",
+     "all also waits for processes that the program leaves running"},
+    {"env-var", 'e', FLAG_REPEATED, OPTION(variables), "NAME=VALUE,...",
+     "Set variables for the program"},
+    {"capture-output", 0, FLAG_BOOL, OPTION(record.capture_output), NULL,
+     "Also store the program's output in the report"},
+    FLAG_GROUP_AT(OPTION(cuda), cuda_flags),
+    {"stop-on-range-end", 0, FLAG_BOOL, OPTION(stops_on_range_end)},
+    {"export", 0, FLAG_LIST, OPTION(exports)},
+    FLAG_GROUP_AT(OPTION(unsupported), nsys_profile_flags),
+    {0},
+};
 
 static G_GNUC_PRINTF(2, 3) void warn(RecordOptions *options, const char *format, ...)
 {
@@ -64,7 +127,7 @@ static G_GNUC_PRINTF(2, 3) void warn(RecordOptions *options, const char *format,
     va_end(arguments);
 }
 
-static gboolean read_traces(const Request *request, RecordOptions *options, GError **error)
+static gboolean read_traces(const Options *request, RecordOptions *options, GError **error)
 {
     static char *const defaults[] = {"osrt", "nvtx", "cuda", NULL};
     for (char *const *trace = request->traces ?: defaults; *trace; trace++) {
@@ -83,7 +146,7 @@ static gboolean read_traces(const Request *request, RecordOptions *options, GErr
     return TRUE;
 }
 
-static gboolean read_sampling(const Request *request, RecordOptions *options, GError **error)
+static gboolean read_sampling(const Options *request, RecordOptions *options, GError **error)
 {
     if (options->frequency < 1 || options->frequency > MAX_FREQUENCY)
         return fail_usage(error, "--sampling-frequency takes 1 to %d", MAX_FREQUENCY);
@@ -134,7 +197,7 @@ static gboolean read_capture_end(const char *text, WindowOptions *window, GError
                       text);
 }
 
-static gboolean read_capture_range(const Request *request, RecordOptions *options, GError **error)
+static gboolean read_capture_range(const Options *request, RecordOptions *options, GError **error)
 {
     options->window.capture_by_cuda_profiler = request->capture_range == RANGE_CUDA;
     if (request->capture_range == RANGE_HOTKEY)
@@ -158,7 +221,7 @@ static gboolean read_capture_range(const Request *request, RecordOptions *option
     return TRUE;
 }
 
-static gboolean read_window(const Request *request, RecordOptions *options, GError **error)
+static gboolean read_window(const Options *request, RecordOptions *options, GError **error)
 {
     options->window.delay_ns = (gint64)(MIN(request->delay, MAX_SECONDS) * SECOND);
     options->window.duration_ns = (gint64)(MIN(request->duration, MAX_SECONDS) * SECOND);
@@ -171,7 +234,7 @@ static gboolean read_window(const Request *request, RecordOptions *options, GErr
 }
 
 /* A comma starts another variable only before NAME=, so that a value may hold commas. */
-static gboolean read_variables(const Request *request, RecordOptions *options, GError **error)
+static gboolean read_variables(const Options *request, RecordOptions *options, GError **error)
 {
     g_autoptr(GStrvBuilder) variables = g_strv_builder_new();
     for (GStrv list = request->variables; list && *list; list++) {
@@ -184,68 +247,10 @@ static gboolean read_variables(const Request *request, RecordOptions *options, G
     return TRUE;
 }
 
-static gboolean parse(const Command *command, char **argv, Request *request, RecordOptions *options,
-                      GError **error)
+static gboolean read_request(const Options *request, RecordOptions *options, GError **error)
 {
-    const Flag flags[] = {
-        {"output", 'o', FLAG_TEXT, &options->output, "NAME",
-         "The report; may use %p, %h and %q{VAR} (report1, report2...)"},
-        {"force-overwrite", 'f', FLAG_BOOL, &options->overwrite, NULL, "Replace it if it exists"},
-        {"stats", 0, FLAG_BOOL, &options->print_stats, NULL, "Print the summaries afterwards"},
-        {"trace", 't', FLAG_LIST, &request->traces, "LIST", TRACES " (osrt,nvtx,cuda)"},
-        {"sample", 's', FLAG_CHOICE, &request->sample_scope, "process-tree|none|system-wide|cpu",
-         "Whether to take CPU samples (process-tree)"},
-        {"sampler", 0, FLAG_CHOICE, &request->sampler, "auto|perf|timer",
-         "What takes them; auto uses timers where perf events are refused"},
-        {"sampling-frequency", 0, FLAG_COUNT, &options->frequency, "HZ",
-         "Samples a second of CPU time (1000)"},
-        {"backtrace", 'b', FLAG_CHOICE, &request->backtrace, "dwarf|fp|none|auto|lbr",
-         "How to follow stacks (dwarf)"},
-        {"source-lines", 0, FLAG_CHOICE, &options->source_lines, "true|false|embed",
-         "Store files and lines from DWARF; embed adds the source text (true)"},
-        {"cpuctxsw", 0, FLAG_CHOICE, &request->switch_scope, "process-tree|none|system-wide",
-         "Whether to record scheduling (process-tree)"},
-        EVENT_FLAGS(&request->events, options),
-        {"osrt-threshold", 0, FLAG_COUNT, &options->call_threshold_ns, "NS",
-         "Leave out shorter OS calls (1000)"},
-        {"osrt-backtrace-threshold", 0, FLAG_COUNT, &options->backtrace_threshold_ns, "NS",
-         "Take the stack of longer ones (80000)"},
-        {"mpi-impl", 0, FLAG_TEXT, &options->mpi_implementation, "auto|openmpi|mpich|mpich3",
-         "The kind of MPI library, if weft cannot tell (auto)"},
-        {"opengl-gpu-workload", 0, FLAG_CHOICE, &options->opengl_workloads, WORKLOAD_CHOICES,
-         "Whether to time OpenGL's work on the GPU (true)"},
-        {"dx12-gpu-workload", 0, FLAG_CHOICE, &options->dx12_workloads, WORKLOAD_CHOICES,
-         "Whether to time Direct3D 12's work on the GPU (true)"},
-        {"delay", 'y', FLAG_NUMBER, &request->delay, "SECONDS", "Begin recording after this long"},
-        {"duration", 'd', FLAG_NUMBER, &request->duration, "SECONDS",
-         "Record for this long (0: no limit)"},
-        {"kill", 0, FLAG_TEXT, &request->kill, "sigterm|sigkill|none",
-         "What ends the program when recording stops (sigterm)"},
-        {"capture-range", 'c', FLAG_CHOICE, &request->capture_range,
-         "none|nvtx|cudaProfilerApi|hotkey",
-         "Record only inside the NVTX range named by -p, or after cudaProfilerStart"},
-        {"nvtx-capture", 'p', FLAG_TEXT, &request->nvtx_capture, "RANGE[@DOMAIN]",
-         "The NVTX range to record; the domain may be *"},
-        {"capture-range-end", 0, FLAG_TEXT, &request->capture_end, "stop-shutdown|stop|repeat|none",
-         "What the end of that range does (stop-shutdown)"},
-        {"wait", 0, FLAG_CHOICE, &options->wait_for_all, "primary|all",
-         "all also waits for processes that the program leaves running"},
-        {"env-var", 'e', FLAG_REPEATED, &request->variables, "NAME=VALUE,...",
-         "Set variables for the program"},
-        {"capture-output", 0, FLAG_BOOL, &options->capture_output, NULL,
-         "Also store the program's output in the report"},
-        CUDA_FLAGS(&request->cuda),
-        {"stop-on-range-end", 0, FLAG_BOOL, &request->stops_on_range_end},
-        {"export", 0, FLAG_LIST, &request->exports},
-        {0},
-    };
-    g_autoptr(NsysFlags) nsys = nsys_flags_new();
-    options->command = flags_parse(command, nsys_flags_append_to(nsys, flags), argv, error);
-    if (!options->command)
-        return FALSE;
-    if (!*options->command)
-        return fail_usage(error, "profile needs a program to run, as in: %s", command->example);
-    nsys_flags_warn(nsys, options->warnings);
+    for (guint i = 0; request->unsupported && i < request->unsupported->len; i++)
+        warn(options, "%s", (const char *)request->unsupported->pdata[i]);
     for (GStrv type = request->exports; type && *type; type++) {
         if (!g_str_equal(*type, "sqlite") && !g_str_equal(*type, "none"))
             warn(options, "--export %s has no effect; 'weft export' converts a report", *type);
@@ -256,43 +261,27 @@ static gboolean parse(const Command *command, char **argv, Request *request, Rec
            cuda_request_read(&request->cuda, options, error);
 }
 
-static void clear(Request *request, RecordOptions *options)
+static gboolean run(Invocation *call, GError **error)
 {
-    GStrv lists[] = {request->traces, request->variables, request->exports, options->command,
-                     options->variables};
-    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
-        g_strfreev(lists[i]);
-    char *texts[] = {
-        request->kill,   request->capture_end,          request->nvtx_capture,
-        options->output, options->window.capture_range, options->window.capture_domain};
-    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
-        g_free(texts[i]);
-    g_free(options->mpi_implementation);
-    cuda_request_clear(&request->cuda);
-    g_ptr_array_unref(options->traces);
-    event_flags_clear(&request->events, options);
-    g_ptr_array_unref(options->warnings);
-}
-
-static int run(const Command *command, char **argv, GError **error)
-{
-    Request request = {
-        .stops_on_range_end = TRUE, .cuda = CUDA_REQUEST_DEFAULTS, .events = EVENT_FLAGS_INIT};
-    RecordOptions options = {
-        .frequency = 1000,
-        .call_threshold_ns = 1000,
-        .backtrace_threshold_ns = 80000,
-        .traces = g_ptr_array_new_with_free_func(g_free),
-        .warnings = g_ptr_array_new_with_free_func(g_free),
-    };
+    if (!*call->operands)
+        return fail_usage(error, "profile needs a program to run, as in: %s",
+                          call->command->example);
+    const Options *request = call->options;
+    RecordOptions options = request->record;
+    options.command = call->operands;
+    g_autoptr(GPtrArray) traces = options.traces = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) warnings = options.warnings = g_ptr_array_new_with_free_func(g_free);
     g_autofree char *report = NULL;
-    int status = parse(command, argv, &request, &options, error)
-                     ? record_program(&options, &report, error)
-                     : EXIT_FAILURE;
-    if (report && options.print_stats && !stats_print_summaries(report, error) && !status)
-        status = EXIT_FAILURE;
-    clear(&request, &options);
-    return status;
+    gboolean ok = read_request(request, &options, error);
+    if (ok)
+        call->exit_status = record_program(&options, &report, error);
+    if (report && options.print_stats)
+        ok = stats_print_summaries(report, error);
+    g_strfreev(options.variables);
+    g_free(options.window.capture_range);
+    g_free(options.window.capture_domain);
+    event_flags_clear(&options);
+    return ok && !call->exit_status;
 }
 
 const Command profile_command = {
@@ -301,5 +290,10 @@ const Command profile_command = {
     .summary = "Run a program and record what each of its threads did and waited for",
     .example = "weft profile --stats true -- python3 train.py",
     .operands_end_flags = TRUE,
+    .flags = flags,
+    COMMAND_OPTIONS(
+        Options,
+        .record = {.frequency = 1000, .call_threshold_ns = 1000, .backtrace_threshold_ns = 80000},
+        .stops_on_range_end = TRUE, .cuda = CUDA_REQUEST_DEFAULTS, .events = EVENT_FLAGS_INIT),
     .run = run,
 };

@@ -3,6 +3,7 @@
 
 #include "analysis/sql/script.h"
 #include "base/error.h"
+#include "cli/commands/commands.h"
 #include "cli/print/output.h"
 
 static char *read_standard_input(GError **error)
@@ -44,28 +45,34 @@ static gboolean print_results(Report *report, const char *sql, const OutputOptio
     return !*error;
 }
 
-static int run(const Command *command, char **argv, GError **error)
+typedef struct {
+    OutputOptions output;
+} Options;
+
+static const Flag flags[] = {
+    {"timeunit", 0, FLAG_TEXT, OPTION(output.time_unit)},
+    FLAG_GROUP_AT(OPTION(output), output_flags),
+    {0},
+};
+
+static gboolean run(Invocation *call, GError **error)
 {
-    g_auto(OutputOptions) options = OUTPUT_OPTIONS_INIT;
-    Flag flags[] = {OUTPUT_FLAGS(&options), {0}};
-    flag_named(flags, "timeunit")->help = NULL;
-    g_auto(GStrv) operands = flags_parse(command, flags, argv, error);
-    if (!operands)
-        return EXIT_FAILURE;
+    const Options *options = call->options;
+    GStrv operands = call->operands;
     guint count = g_strv_length(operands);
     if (count == 0 || count > 2 || (count == 1 && isatty(STDIN_FILENO)))
-        return !fail_usage(error, "query takes a report and its SQL in quotes, as in: %s",
-                           command->example);
-    if (options.time_unit)
-        return !fail_usage(error, "a query prints numbers as they are; divide times in the SQL, "
-                                  "in place of --timeunit");
+        return fail_usage(error, "query takes a report and its SQL in quotes, as in: %s",
+                          call->command->example);
+    if (options->output.time_unit)
+        return fail_usage(error, "a query prints numbers as they are; divide times in the SQL, "
+                                 "in place of --timeunit");
 
     g_autoptr(Report) report = report_open(operands[0], error);
     if (!report)
-        return EXIT_FAILURE;
+        return FALSE;
     gboolean is_piped = count == 1 || strcmp(operands[1], "-") == 0;
     g_autofree char *sql = is_piped ? read_standard_input(error) : g_strdup(operands[1]);
-    return !(sql && print_results(report, sql, &options, error));
+    return sql && print_results(report, sql, &options->output, error);
 }
 
 const Command query_command = {
@@ -74,5 +81,7 @@ const Command query_command = {
     .summary = "Run read-only SQL on a report, from an argument or standard input",
     .example = "weft query report1.sqlite "
                "'SELECT string(nameId), median(end - start) FROM OSRT_API GROUP BY 1'",
+    .flags = flags,
+    COMMAND_OPTIONS(Options, OUTPUT_OPTIONS_INIT),
     .run = run,
 };

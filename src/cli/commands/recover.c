@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "base/message.h"
-#include "cli/flags/flags.h"
+#include "cli/commands/commands.h"
 #include "record/build/follower.h"
 #include "record/journal/reader.h"
 
@@ -22,29 +22,33 @@ static gboolean recover(const char *name, gboolean overwrite, GError **error)
     return TRUE;
 }
 
-static int run(const Command *command, char **argv, GError **error)
+typedef struct {
+    gboolean overwrite;
+} Options;
+
+static const Flag flags[] = {
+    {"force-overwrite", 'f', FLAG_BOOL, OPTION(overwrite),
+     .help = "Replace the report if it exists"},
+    {0},
+};
+
+static gboolean run(Invocation *call, GError **error)
 {
-    gboolean overwrite = FALSE;
-    const Flag flags[] = {
-        {"force-overwrite", 'f', FLAG_BOOL, &overwrite, .help = "Replace the report if it exists"},
-        {0},
-    };
-    g_auto(GStrv) names = flags_parse(command, flags, argv, error);
-    if (!names)
-        return EXIT_FAILURE;
+    const Options *options = call->options;
+    GStrv names = call->operands;
     if (!*names)
-        return !fail_usage(error, "recover takes the name that was given to -o, as in: %s",
-                           command->example);
+        return fail_usage(error, "recover takes the name that was given to -o, as in: %s",
+                          call->command->example);
     /* A job that was killed leaves a journal for each rank, and one bad one must not stop it. */
-    int status = EXIT_SUCCESS;
+    gboolean all_recovered = TRUE;
     for (char **name = names; *name; name++) {
         g_autoptr(GError) failure = NULL;
-        if (!recover(*name, overwrite, &failure)) {
+        if (!recover(*name, options->overwrite, &failure)) {
             message("%s", failure->message);
-            status = EXIT_FAILURE;
+            all_recovered = FALSE;
         }
     }
-    return status;
+    return all_recovered;
 }
 
 const Command recover_command = {
@@ -52,5 +56,7 @@ const Command recover_command = {
     .operands = "NAME...",
     .summary = "Build the report of a run whose recorder was killed",
     .example = "weft recover report1",
+    .flags = flags,
+    COMMAND_OPTIONS(Options, 0),
     .run = run,
 };

@@ -5,6 +5,7 @@
 #include "analysis/stats/registry.h"
 #include "base/error.h"
 #include "base/message.h"
+#include "cli/commands/commands.h"
 #include "cli/commands/totals.h"
 #include "cli/print/output.h"
 #include "report/database.h"
@@ -20,17 +21,12 @@ typedef struct {
     GStrv reports; /* NULL for every summary that has data */
     TimeFilter filter;
     OutputOptions output;
-    int total;                  /* a boolean, or TOTAL_UNSET */
+    int total;     /* a boolean, or TOTAL_UNSET */
+    char *formats; /* a list, unlike the --format of other commands */
+    gboolean lists_reports, nsys_exports_again;
+    char *nsys_export, *nsys_scripts;
     gboolean follows_recording; /* whose warnings the user has just seen */
-} StatsOptions;
-
-static void stats_options_clear(StatsOptions *options)
-{
-    g_strfreev(options->reports);
-    time_filter_clear(&options->filter);
-    output_options_clear(&options->output);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(StatsOptions, stats_options_clear)
+} Options;
 
 static void print_report_list(void)
 {
@@ -59,7 +55,7 @@ static void print_report_list(void)
 }
 
 static gboolean print_named_report(Output *output, StatsQuery query, const char *name,
-                                   const StatsOptions *options, GError **error)
+                                   const Options *options, GError **error)
 {
     const StatsReport *kind = stats_find(name, &query.variants, error);
     const char *path = report_path(query.report);
@@ -83,7 +79,7 @@ static void append_word(GString *command, const char *word)
 }
 
 /* The command that prints one report whole, for the same events. */
-static char *command_for(const char *name, const char *const *paths, const StatsOptions *options)
+static char *command_for(const char *name, const char *const *paths, const Options *options)
 {
     GString *command = g_string_new(paths[1] ? "weft stats --total true -r" : "weft stats -r");
     append_word(command, name);
@@ -101,7 +97,7 @@ static char *command_for(const char *name, const char *const *paths, const Stats
 /* The summaries that have data, of one file or in total. */
 typedef struct {
     Output *output;
-    const StatsOptions *options;
+    const Options *options;
     const char *const *paths;
     const char *subject; /* what a message calls them */
     const char *input_path;
@@ -127,14 +123,14 @@ static void overview_end(const Overview *overview, guint64 warnings)
     g_autofree char *whole = command_for("NAME", overview->paths, overview->options);
     if (output_hid_columns(overview->output))
         message("some columns did not fit; for all of a table: %s", whole);
-    g_autofree char *command = command_for("diagnostics", overview->paths, &(StatsOptions){0});
+    g_autofree char *command = command_for("diagnostics", overview->paths, &(Options){0});
     if (warnings)
         message("the %s %ju warning%s; see: %s",
                 overview->paths[1] ? "recordings have" : "recording has", (uintmax_t)warnings,
                 warnings == 1 ? "" : "s", command);
 }
 
-static gboolean print_overview(Output *output, const StatsQuery *query, const StatsOptions *options,
+static gboolean print_overview(Output *output, const StatsQuery *query, const Options *options,
                                GError **error)
 {
     const char *path = report_path(query->report);
@@ -155,8 +151,7 @@ static gboolean print_overview(Output *output, const StatsQuery *query, const St
     return TRUE;
 }
 
-static gboolean print_file(Output *output, const char *path, const StatsOptions *options,
-                           GError **error)
+static gboolean print_file(Output *output, const char *path, const Options *options, GError **error)
 {
     TimeWindow window;
     g_autoptr(Report) report = time_filter_open(&options->filter, path, &window, error);
@@ -173,7 +168,7 @@ static gboolean print_file(Output *output, const char *path, const StatsOptions 
 }
 
 /* A bad file does not keep the others from being printed. */
-static gboolean print_files(const char *const *paths, const StatsOptions *options, GError **error)
+static gboolean print_files(const char *const *paths, const Options *options, GError **error)
 {
     gboolean several_tables = paths[1] || !options->reports || options->reports[1];
     g_autoptr(Output) output = output_new(&options->output, several_tables, error);
@@ -220,8 +215,8 @@ static gboolean print_total(Overview *overview, Totals *totals, guint report, Re
 }
 
 /* A bad file is left out of every table, and the status tells. */
-static gboolean print_totals(const char *const *paths, const StatsOptions *options,
-                             const Team *team, GError **error)
+static gboolean print_totals(const char *const *paths, const Options *options, const Team *team,
+                             GError **error)
 {
     g_autoptr(Output) output =
         output_new(&options->output, !options->reports || options->reports[1], error);
@@ -273,8 +268,8 @@ static gboolean are_ranks(const char *const *paths, GStrv reports)
     return FALSE;
 }
 
-static gboolean print_inputs(const char *const *paths, const StatsOptions *options,
-                             const Team *team, GError **error)
+static gboolean print_inputs(const char *const *paths, const Options *options, const Team *team,
+                             GError **error)
 {
     int total = options->total;
     if (!paths[1] && total != TRUE)
@@ -306,11 +301,11 @@ static char *item_or_last(GStrv list, guint position)
  * As in nsys, --format and --output may be lists. Their items go with the reports one by one, and
  * the last of a shorter list repeats.
  */
-static gboolean print_each_way(const char *const *paths, const StatsOptions *options,
-                               const char *format_list, const Team *team, GError **error)
+static gboolean print_each_way(const char *const *paths, const Options *options, const Team *team,
+                               GError **error)
 {
-    g_auto(GStrv) formats = g_strsplit(format_list ?: "", ",", -1);
-    guint format_count = format_list ? MAX(g_strv_length(formats), 1) : 0;
+    g_auto(GStrv) formats = g_strsplit(options->formats ?: "", ",", -1);
+    guint format_count = options->formats ? MAX(g_strv_length(formats), 1) : 0;
     g_autofree int *choices = g_new(int, format_count);
     for (guint i = 0; i < format_count; i++) {
         if (!flag_parse_choice("format", TABLE_FORMAT_NAMES, formats[i] ?: "", &choices[i], error))
@@ -323,7 +318,7 @@ static gboolean print_each_way(const char *const *paths, const StatsOptions *opt
     if (splits_reports)
         ways = MAX(ways, g_strv_length(options->reports));
     for (guint i = 0; i < ways; i++) {
-        StatsOptions one = *options;
+        Options one = *options;
         char *report[] = {splits_reports ? item_or_last(options->reports, i) : NULL, NULL};
         one.reports = splits_reports ? report : options->reports;
         one.output.destination = item_or_last(destinations, i);
@@ -337,7 +332,7 @@ static gboolean print_each_way(const char *const *paths, const StatsOptions *opt
 
 gboolean stats_print_summaries(const char *report_path, GError **error)
 {
-    StatsOptions options = {.output = OUTPUT_OPTIONS_INIT, .follows_recording = TRUE};
+    Options options = {.output = OUTPUT_OPTIONS_INIT, .follows_recording = TRUE};
     return print_files((const char *[]){report_path, NULL}, &options, error);
 }
 
@@ -352,54 +347,56 @@ static gboolean check_report_names(GStrv names, GError **error)
     return TRUE;
 }
 
-gboolean stats_as_leader(const Command *command, char **argv, const Team *team, GError **error)
+static void list_reports(WordVisitor visit, void *data)
 {
-    g_auto(StatsOptions) options = {.output = OUTPUT_OPTIONS_INIT, .total = TOTAL_UNSET};
-    options.output.is_relayed = team->send != NULL;
-    g_autofree char *formats = NULL;
-    g_autofree char *nsys_export = NULL;
-    g_autofree char *nsys_scripts = NULL;
-    gboolean lists_reports = FALSE, nsys_exports_again = FALSE;
-    Flag flags[] = {
-        {"report", 'r', FLAG_LIST, &options.reports, "NAME,...",
-         "Reports to print (default: the summaries that have data)"},
-        {"total", 0, FLAG_BOOL, &options.total, NULL,
-         "Add several files up, or print each (default: add up the ranks of an MPI job)"},
-        OUTPUT_FLAGS(&options.output),
-        TIME_FILTER_FLAGS(&options.filter),
-        {"help-reports", 0, FLAG_SWITCH, &lists_reports, NULL, "List the reports"},
-        {"force-export", 0, FLAG_BOOL, &nsys_exports_again},
-        {"sqlite", 0, FLAG_TEXT, &nsys_export},
-        {"report-dir", 0, FLAG_TEXT, &nsys_scripts},
-        {0},
-    };
-    Flag *format = flag_named(flags, "format");
-    format->kind = FLAG_TEXT;
-    format->target = &formats;
-    g_auto(GStrv) files = flags_parse(command, flags, argv, error);
-    if (!files)
-        return FALSE;
-    if (lists_reports) {
+    for (const StatsReport *const *report = stats_reports; *report; report++)
+        visit((*report)->name, (*report)->description, data);
+}
+
+static const Flag flags[] = {
+    {"report", 'r', FLAG_LIST, OPTION(reports), "NAME,...",
+     "Reports to print (default: the summaries that have data)", list_reports, "REPORTS"},
+    {"total", 0, FLAG_BOOL, OPTION(total), NULL,
+     "Add several files up, or print each (default: add up the ranks of an MPI job)"},
+    {"format", 'f', FLAG_TEXT, OPTION(formats), TABLE_FORMAT_NAMES,
+     "How to print (default: column, or csv in files)"},
+    FLAG_GROUP_AT(OPTION(output), output_flags),
+    FLAG_GROUP_AT(OPTION(filter), time_filter_flags),
+    {"help-reports", 0, FLAG_SWITCH, OPTION(lists_reports), NULL, "List the reports"},
+    {"force-export", 0, FLAG_BOOL, OPTION(nsys_exports_again)},
+    {"sqlite", 0, FLAG_TEXT, OPTION(nsys_export)},
+    {"report-dir", 0, FLAG_TEXT, OPTION(nsys_scripts)},
+    {0},
+};
+
+gboolean stats_as_leader(Invocation *call, const Team *team, GError **error)
+{
+    Options *options = call->options;
+    GStrv files = call->operands;
+    options->output.is_relayed = team->send != NULL;
+    if (options->lists_reports) {
         print_report_list();
         return TRUE;
     }
     if (!files[0])
-        return fail_usage(error, "stats needs a report file, as in: %s", command->example);
-    if (!check_report_names(options.reports, error) || !time_filter_check(&options.filter, error))
+        return fail_usage(error, "stats needs a report file, as in: %s", call->command->example);
+    if (!check_report_names(options->reports, error) || !time_filter_check(&options->filter, error))
         return FALSE;
-    if (nsys_scripts)
+    if (options->nsys_scripts)
         message("--report-dir is ignored: weft runs no report scripts; see 'weft query --help'");
 
     /* To nsys, --sqlite is where the export of its one input is kept. */
-    gboolean has_export = nsys_export && !files[1] && g_file_test(nsys_export, G_FILE_TEST_EXISTS);
-    return print_each_way(has_export ? (const char *[]){nsys_export, NULL} : (const char **)files,
-                          &options, formats, team, error);
+    gboolean has_export =
+        options->nsys_export && !files[1] && g_file_test(options->nsys_export, G_FILE_TEST_EXISTS);
+    return print_each_way(has_export ? (const char *[]){options->nsys_export, NULL}
+                                     : (const char **)files,
+                          options, team, error);
 }
 
-static int run(const Command *command, char **argv, GError **error)
+static gboolean run(Invocation *call, GError **error)
 {
     const Team alone = {.size = 1, .threads = MIN(g_get_num_processors(), MAX_THREADS)};
-    return stats_as_leader(command, argv, &alone, error) ? EXIT_SUCCESS : EXIT_FAILURE;
+    return stats_as_leader(call, &alone, error);
 }
 
 const Command stats_command = {
@@ -407,5 +404,7 @@ const Command stats_command = {
     .operands = "FILE...",
     .summary = "Print summaries and traces of a report",
     .example = "weft stats --report osrt_sum --format csv report1.sqlite",
+    .flags = flags,
+    COMMAND_OPTIONS(Options, .output = OUTPUT_OPTIONS_INIT, .total = TOTAL_UNSET),
     .run = run,
 };

@@ -7,4 +7,4 @@
 gboolean stats_print_summaries(const char *report_path, GError **error);
 
 /* The command itself. The team's other members are in totals_serve. */
-gboolean stats_as_leader(const Command *command, char **argv, const Team *team, GError **error);
+gboolean stats_as_leader(Invocation *call, const Team *team, GError **error);

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "cli/flags/flags.h"
+#include "cli/commands/commands.h"
 #include "record/sources/apis/apis.h"
 #include "record/sources/events/cha.h"
 #include "record/sources/events/pfm.h"
@@ -121,24 +121,32 @@ static void print_cluster_program(void)
                         : "install the package weft-mpi, or build weft with an MPI's headers");
 }
 
-static int run(const Command *command, char **argv, GError **error)
+typedef struct {
+    gboolean ignored;
+} Options;
+
+static const Flag flags[] = {
+    {"environment", 'e', FLAG_SWITCH, OPTION(ignored)},
+    {0},
+};
+
+static gboolean run(Invocation *call, GError **error)
 {
-    gboolean ignored = FALSE;
-    const Flag flags[] = {{"environment", 'e', FLAG_SWITCH, &ignored}, {0}};
-    g_auto(GStrv) operands = flags_parse(command, flags, argv, error);
-    if (!operands || (*operands && !fail_usage(error, "status takes no operands")))
-        return EXIT_FAILURE;
+    if (*call->operands)
+        return fail_usage(error, "status takes no operands");
     print_perf();
     print_probes();
     print_events();
     print_apis();
     print_cluster_program();
-    return EXIT_SUCCESS;
+    return TRUE;
 }
 
 const Command status_command = {
     .name = "status",
     .summary = "Say what can be recorded here, why not, and the fix",
     .example = "weft status",
+    .flags = flags,
+    COMMAND_OPTIONS(Options, 0),
     .run = run,
 };

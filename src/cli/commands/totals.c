@@ -311,7 +311,8 @@ void totals_free(Totals *totals)
     g_ptr_array_unref(totals->status.failures);
     g_ptr_array_unref(totals->paths);
     g_ptr_array_unref(totals->names);
-    time_filter_clear(&totals->filter);
+    g_free(totals->filter.time);
+    g_free(totals->filter.nvtx_range);
     g_free(totals->shares);
     g_free(totals->reports);
     g_free(totals);

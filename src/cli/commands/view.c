@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/message.h"
-#include "cli/flags/flags.h"
+#include "cli/commands/commands.h"
 #include "model/source_files.h"
 #include "server/server.h"
 
@@ -69,31 +69,36 @@ static gboolean serve(Report *report, guint16 port, gboolean wants_browser, GErr
     return TRUE;
 }
 
-static int run(const Command *command, char **argv, GError **error)
+typedef struct {
+    guint64 port;
+    gboolean no_browser;
+    GStrv folders;
+} Options;
+
+static const Flag flags[] = {
+    {"port", 0, FLAG_COUNT, OPTION(port), "N",
+     "Listen on this port of 127.0.0.1 (0, the default, picks one)"},
+    {"no-browser", 0, FLAG_SWITCH, OPTION(no_browser), NULL, "Only print the URL"},
+    {"source-dir", 0, FLAG_REPEATED, OPTION(folders), "FOLDER",
+     "Where else to look for source files; may repeat"},
+    {0},
+};
+
+static gboolean run(Invocation *call, GError **error)
 {
-    guint64 port = 0;
-    gboolean no_browser = FALSE;
-    g_auto(GStrv) folders = NULL;
-    const Flag flags[] = {
-        {"port", 0, FLAG_COUNT, &port, "N",
-         "Listen on this port of 127.0.0.1 (0, the default, picks one)"},
-        {"no-browser", 0, FLAG_SWITCH, &no_browser, NULL, "Only print the URL"},
-        {"source-dir", 0, FLAG_REPEATED, &folders, "FOLDER",
-         "Where else to look for source files; may repeat"},
-        {0},
-    };
-    g_auto(GStrv) files = flags_parse(command, flags, argv, error);
-    if (!files || !source_files_search_in((const char *const *)folders, error))
-        return EXIT_FAILURE;
+    const Options *options = call->options;
+    GStrv files = call->operands;
+    if (!source_files_search_in((const char *const *)options->folders, error))
+        return FALSE;
     if (g_strv_length(files) != 1)
-        return !fail_usage(error, "view takes one report file, as in: %s", command->example);
-    if (port > G_MAXUINT16)
-        return !fail_usage(error, "--port must be at most %d", G_MAXUINT16);
+        return fail_usage(error, "view takes one report file, as in: %s", call->command->example);
+    if (options->port > G_MAXUINT16)
+        return fail_usage(error, "--port must be at most %d", G_MAXUINT16);
 
     /* glibc would raise this as large blocks are freed, and then keep their memory for good. */
     mallopt(M_MMAP_THRESHOLD, LARGE_ALLOCATION);
     g_autoptr(Report) report = report_open(files[0], error);
-    return !(report && serve(report, port, !no_browser, error));
+    return report && serve(report, options->port, !options->no_browser, error);
 }
 
 const Command view_command = {
@@ -101,5 +106,7 @@ const Command view_command = {
     .operands = "FILE",
     .summary = "Show a report as a timeline in the browser",
     .example = "weft view --port 8000 --no-browser report1.sqlite",
+    .flags = flags,
+    COMMAND_OPTIONS(Options, 0),
     .run = run,
 };

@@ -4,6 +4,7 @@
 #include "analysis/waits/advice.h"
 #include "analysis/waits/brief.h"
 #include "base/error.h"
+#include "cli/commands/commands.h"
 #include "cli/flags/time_filter.h"
 #include "cli/print/prose.h"
 
@@ -359,17 +360,24 @@ static gboolean tell(Report *report, TimeWindow window, GError **error)
     return TRUE;
 }
 
-static int run(const Command *command, char **argv, GError **error)
+typedef struct {
+    TimeFilter filter;
+} Options;
+
+static const Flag flags[] = {
+    FLAG_GROUP_AT(OPTION(filter), time_filter_flags),
+    {0},
+};
+
+static gboolean run(Invocation *call, GError **error)
 {
-    g_auto(TimeFilter) filter = {0};
-    const Flag flags[] = {TIME_FILTER_FLAGS(&filter), {0}};
-    g_auto(GStrv) files = flags_parse(command, flags, argv, error);
-    if (!files || (g_strv_length(files) != 1 &&
-                   !fail_usage(error, "why takes one report file, as in: %s", command->example)))
-        return EXIT_FAILURE;
+    const Options *options = call->options;
+    if (g_strv_length(call->operands) != 1)
+        return fail_usage(error, "why takes one report file, as in: %s", call->command->example);
     TimeWindow window;
-    g_autoptr(Report) report = time_filter_open(&filter, files[0], &window, error);
-    return report && tell(report, window, error) ? EXIT_SUCCESS : EXIT_FAILURE;
+    g_autoptr(Report) report =
+        time_filter_open(&options->filter, call->operands[0], &window, error);
+    return report && tell(report, window, error);
 }
 
 const Command why_command = {
@@ -377,5 +385,7 @@ const Command why_command = {
     .operands = "FILE",
     .summary = "Say what the wall time went to, who waited for whom, and what would shorten it",
     .example = "weft why report1.sqlite",
+    .flags = flags,
+    COMMAND_OPTIONS(Options, .filter = {0}),
     .run = run,
 };

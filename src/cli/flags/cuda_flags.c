@@ -6,6 +6,25 @@ enum {
     LONGEST_FLUSH_INTERVAL_MS = 24 * 60 * 60 * 1000,
 };
 
+const Flag cuda_flags[] = {
+    {"cudabacktrace", 0, FLAG_LIST, offsetof(CudaRequest, backtraces), "LIST",
+     "Take the stacks of CUDA calls: all, kernel, memory, sync or other, each with :NS (none)"},
+    {"cudabacktrace-threshold", 0, FLAG_COUNT, offsetof(CudaRequest, backtrace_threshold_ns)},
+    {"cuda-memory-usage", 0, FLAG_BOOL, offsetof(CudaRequest, memory_usage), NULL,
+     "Record allocations of GPU memory"},
+    {"cuda-graph-trace", 0, FLAG_TEXT, offsetof(CudaRequest, graph_trace), "graph|node",
+     "Record each run of a CUDA graph, or each of its nodes (graph)"},
+    {"cuda-um-cpu-page-faults", 0, FLAG_BOOL, offsetof(CudaRequest, cpu_page_faults), NULL,
+     "Record the CPU's page faults on unified memory"},
+    {"cuda-um-gpu-page-faults", 0, FLAG_BOOL, offsetof(CudaRequest, gpu_page_faults), NULL,
+     "Record the GPUs' page faults on unified memory"},
+    {"cuda-trace-all-apis", 0, FLAG_BOOL, offsetof(CudaRequest, all_calls), NULL,
+     "Also record trivial CUDA calls, such as cudaGetDevice"},
+    {"cuda-flush-interval", 0, FLAG_COUNT, offsetof(CudaRequest, flush_interval_ms), "MS",
+     "How often CUDA's records are collected (100; 0: when a buffer is full)"},
+    {0},
+};
+
 static gboolean is_one_of(const char *word, const char *first, const char *second)
 {
     return g_ascii_strcasecmp(word, first) == 0 || g_ascii_strcasecmp(word, second) == 0;
@@ -86,10 +105,4 @@ gboolean cuda_request_read(const CudaRequest *request, RecordOptions *options, G
         g_ptr_array_add(options->warnings,
                         g_strdup("the flags for CUDA have no effect without --trace cuda"));
     return TRUE;
-}
-
-void cuda_request_clear(CudaRequest *request)
-{
-    g_strfreev(request->backtraces);
-    g_free(request->graph_trace);
 }

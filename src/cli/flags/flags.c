@@ -2,21 +2,15 @@
 
 #include <getopt.h>
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/error.h"
-#include "cli/print/prose.h"
 
 enum {
-    HELP_COLUMN = 34,
     /* What getopt_long returns. A long flag is FIRST_LONG_FLAG plus its position. */
     OPERAND = 1,
     FIRST_LONG_FLAG = 256,
 };
-
-static FlagsInspector inspector;
-static void *inspector_data;
 
 gboolean flag_parse_choice(const char *name, const char *choices, const char *text, int *position,
                            GError **error)
@@ -31,10 +25,14 @@ gboolean flag_parse_choice(const char *name, const char *choices, const char *te
     return fail_usage(error, "--%s takes %s, not '%s'", name, choices, text);
 }
 
-static gboolean parse_boolean(const Flag *flag, const char *text, GError **error)
+static void warn_unless_harmless(const Flag *flag, const char *text, GPtrArray **warnings)
 {
-    return flag_parse_choice(flag->name, "false|true", text, flag->target, NULL) ||
-           fail_usage(error, "--%s takes true or false, not '%s'", flag->name, text);
+    if (g_str_equal(flag->value, "*") ||
+        flag_parse_choice(flag->name, flag->value, text, &(int){0}, NULL))
+        return;
+    if (!*warnings)
+        *warnings = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(*warnings, g_strdup_printf("--%s %s has no effect in weft", flag->name, text));
 }
 
 static GStrv split_at_commas(GStrv values)
@@ -50,28 +48,29 @@ static GStrv split_at_commas(GStrv values)
 }
 
 /* Where a flag with a single value repeats, the last one counts. */
-static gboolean store(const Flag *flag, GStrv values, GError **error)
+static gboolean store(const Flag *flag, GStrv values, void *target, GError **error)
 {
     const char *last = values[g_strv_length(values) - 1];
     switch (flag->kind) {
     case FLAG_SWITCH:
-        *(gboolean *)flag->target = g_ascii_strcasecmp(last, "false") != 0;
+        *(gboolean *)target = g_ascii_strcasecmp(last, "false") != 0;
         break;
     case FLAG_BOOL:
-        return parse_boolean(flag, last, error);
+        return flag_parse_choice(flag->name, "false|true", last, target, NULL) ||
+               fail_usage(error, "--%s takes true or false, not '%s'", flag->name, last);
     case FLAG_CHOICE:
-        return flag_parse_choice(flag->name, flag->value, last, flag->target, error);
+        return flag_parse_choice(flag->name, flag->value, last, target, error);
     case FLAG_TEXT:
-        *(char **)flag->target = g_strdup(last);
+        *(char **)target = g_strdup(last);
         break;
     case FLAG_LIST:
-        *(GStrv *)flag->target = split_at_commas(values);
+        *(GStrv *)target = split_at_commas(values);
         break;
     case FLAG_REPEATED:
-        *(GStrv *)flag->target = g_strdupv(values);
+        *(GStrv *)target = g_strdupv(values);
         break;
     case FLAG_COUNT:
-        if (!g_ascii_string_to_unsigned(last, 10, 0, G_MAXINT64, flag->target, NULL))
+        if (!g_ascii_string_to_unsigned(last, 10, 0, G_MAXINT64, target, NULL))
             return fail_usage(error, "--%s takes a whole number, not '%s'", flag->name, last);
         break;
     case FLAG_NUMBER: {
@@ -79,23 +78,83 @@ static gboolean store(const Flag *flag, GStrv values, GError **error)
         double number = g_ascii_strtod(last, &end);
         if (end == last || *end || !isfinite(number) || number < 0)
             return fail_usage(error, "--%s takes a number from 0 up, not '%s'", flag->name, last);
-        *(double *)flag->target = number;
+        *(double *)target = number;
         break;
     }
+    case FLAG_UNSUPPORTED:
+        warn_unless_harmless(flag, last, target);
+        break;
+    case FLAG_GROUP:
+        g_assert_not_reached();
     }
     return TRUE;
 }
 
+void flags_free_values(const Flag *flags, void *options)
+{
+    for (const Flag *flag = flags; flag->name; flag++) {
+        void *target = (char *)options + flag->offset;
+        if (flag->kind == FLAG_TEXT)
+            g_clear_pointer((char **)target, g_free);
+        else if (flag->kind == FLAG_LIST || flag->kind == FLAG_REPEATED)
+            g_clear_pointer((GStrv *)target, g_strfreev);
+        else if (flag->kind == FLAG_UNSUPPORTED)
+            g_clear_pointer((GPtrArray **)target, g_ptr_array_unref);
+    }
+}
+
 const char *flag_value_text(const Flag *flag)
 {
+    if (flag->kind == FLAG_UNSUPPORTED)
+        return NULL;
     return flag->kind == FLAG_BOOL ? "true|false" : flag->value;
 }
 
-Flag *flag_named(Flag *flags, const char *name)
+void flag_list_words(const Flag *flag, WordVisitor visit, void *data)
 {
-    while (!g_str_equal(flags->name, name))
-        flags++;
-    return flags;
+    const char *value = flag_value_text(flag);
+    if (flag->list_words) {
+        flag->list_words(visit, data);
+    } else if (value && strchr(value, '|')) {
+        g_auto(GStrv) choices = g_strsplit(value, "|", -1);
+        for (GStrv choice = choices; *choice; choice++) {
+            if (g_ascii_islower(**choice))
+                visit(*choice, NULL, data);
+        }
+    }
+}
+
+static void add_choice(const char *word, G_GNUC_UNUSED const char *meaning, void *data)
+{
+    GString *choices = data;
+    g_string_append_printf(choices, "%s%s", choices->len ? "|" : "", word);
+}
+
+static void expand_into(GArray *expanded, const Flag *flags, size_t offset)
+{
+    for (; flags->name; flags++) {
+        Flag flag = *flags;
+        flag.offset += offset;
+        if (flag.kind == FLAG_CHOICE && !flag.value) {
+            g_autoptr(GString) choices = g_string_new(NULL);
+            flag.list_words(add_choice, choices);
+            flag.value = g_intern_string(choices->str);
+        }
+        gboolean is_new = TRUE;
+        for (guint i = 0; is_new && i < expanded->len; i++)
+            is_new = !g_str_equal(g_array_index(expanded, Flag, i).name, flag.name);
+        if (flag.kind == FLAG_GROUP)
+            expand_into(expanded, flag.group, flag.offset);
+        else if (is_new)
+            g_array_append_val(expanded, flag);
+    }
+}
+
+Flag *flags_expand(const Flag *flags)
+{
+    GArray *expanded = g_array_sized_new(TRUE, FALSE, sizeof(Flag), 1);
+    expand_into(expanded, flags, 0);
+    return (Flag *)g_array_free(expanded, FALSE);
 }
 
 char *flag_synopsis(const Flag *flag)
@@ -105,42 +164,23 @@ char *flag_synopsis(const Flag *flag)
                        NULL);
 }
 
-static void print_help(const Command *command, const Flag *flags)
-{
-    printf("%s.\n\nUsage: weft %s [FLAGS]%s%s\n\n", command->summary, command->name,
-           command->operands ? " " : "", command->operands ?: "");
-    for (const Flag *flag = flags; flag->name; flag++) {
-        if (!flag->help)
-            continue;
-        g_autofree char *synopsis = flag_synopsis(flag);
-        gboolean fits = strlen(synopsis) + 2 < HELP_COLUMN;
-        if (!fits)
-            printf("  %s\n", synopsis);
-        g_autofree char *lead = g_strdup_printf("  %-*s", HELP_COLUMN - 2, fits ? synopsis : "");
-        print_paragraph(lead, flag->help);
-    }
-    printf("\nExample:\n  %s\n", command->example);
-}
-
 /* The flags as getopt_long takes them, and the values that each was given. */
 typedef struct {
     GArray *flags; /* the command's, and then --help */
     GArray *long_forms;
     GString *letters;
     GPtrArray *values; /* a GStrvBuilder for each */
-    gboolean has_helped;
 } Parser;
 
-static Parser parser_for(const Command *command, const Flag *flags)
+static Parser parser_for(const FlagParse *parse, const Flag *flags)
 {
     Parser parser = {g_array_new(TRUE, FALSE, sizeof(Flag)),
                      g_array_new(TRUE, FALSE, sizeof(struct option)),
-                     g_string_new(command->operands_end_flags ? "+:" : "-:"),
+                     g_string_new(parse->operands_end_flags ? "+:" : "-:"),
                      g_ptr_array_new_with_free_func((GDestroyNotify)g_strv_builder_unref)};
     for (; flags->name; flags++)
         g_array_append_val(parser.flags, *flags);
-    g_array_append_vals(parser.flags, &(Flag){"help", 'h', FLAG_SWITCH, .help = "List these flags"},
-                        1);
+    g_array_append_vals(parser.flags, &(Flag){"help", 'h', FLAG_SWITCH}, 1);
     for (guint i = 0; i < parser.flags->len; i++) {
         const Flag *flag = &g_array_index(parser.flags, Flag, i);
         gboolean is_switch = flag->kind == FLAG_SWITCH;
@@ -197,17 +237,15 @@ static void add_value(Parser *parser, const Flag *flag, const char *value)
 static const char *attached_value(Parser *parser, char **argv)
 {
     const Flag *other = optarg[1] ? NULL : flag_found(parser, (guchar)*optarg, NULL);
-    if (!other || other->kind != FLAG_SWITCH || !other->target || !argv[optind])
+    if (!other || other->kind != FLAG_SWITCH || !other[1].name || !argv[optind])
         return optarg + (*optarg == '=');
     add_value(parser, other, "true");
     return argv[optind++];
 }
 
-/* FALSE for wrong usage, or once it has printed the help. */
-static gboolean gather(Parser *parser, const Command *command, char **argv, GStrvBuilder *operands,
+static gboolean gather(Parser *parser, FlagParse *parse, char **argv, GStrvBuilder *operands,
                        GError **error)
 {
-    const Flag *flags = (const Flag *)parser->flags->data;
     int count = (int)g_strv_length(argv), code;
     optind = 0;
     for (const char *word = argv[1];
@@ -227,14 +265,13 @@ static gboolean gather(Parser *parser, const Command *command, char **argv, GStr
         const Flag *flag = flag_found(parser, code == ':' ? optopt : code, word);
         if (!flag)
             return fail_usage(error, "there is no flag %.*s; see 'weft %s --help'",
-                              (int)strcspn(word, "="), word, command->name);
+                              (int)strcspn(word, "="), word, parse->command);
         if (code == ':')
             return fail_usage(error, "--%s needs a value; see 'weft %s --help'", flag->name,
-                              command->name);
+                              parse->command);
         if (!flag[1].name) {
-            print_help(command, flags);
-            parser->has_helped = TRUE;
-            return FALSE;
+            parse->wants_help = TRUE;
+            return TRUE;
         }
         gboolean is_attached = code < FIRST_LONG_FLAG && optarg && optarg != argv[optind - 1];
         add_value(parser, flag, is_attached ? attached_value(parser, argv) : optarg ?: "true");
@@ -243,39 +280,15 @@ static gboolean gather(Parser *parser, const Command *command, char **argv, GStr
     return TRUE;
 }
 
-static GStrv read_flags(Parser *parser, const Command *command, char **argv, GError **error)
+GStrv flags_parse(FlagParse *parse, const Flag *flags, char **argv, void *options, GError **error)
 {
+    Parser parser = parser_for(parse, flags);
     g_autoptr(GStrvBuilder) operands = g_strv_builder_new();
-    if (!gather(parser, command, argv, operands, error))
-        return NULL;
-    for (guint i = 0; i < parser->flags->len; i++) {
-        g_auto(GStrv) values = g_strv_builder_end(parser->values->pdata[i]);
-        if (*values && !store(&g_array_index(parser->flags, Flag, i), values, error))
-            return NULL;
+    gboolean ok = gather(&parser, parse, argv, operands, error);
+    for (guint i = 0; ok && !parse->wants_help && flags[i].name; i++) {
+        g_auto(GStrv) values = g_strv_builder_end(parser.values->pdata[i]);
+        ok = !*values || store(&flags[i], values, (char *)options + flags[i].offset, error);
     }
-    return g_strv_builder_end(operands);
-}
-
-void flags_inspect(const Command *command, FlagsInspector inspect, void *data)
-{
-    inspector = inspect;
-    inspector_data = data;
-    g_autoptr(GError) error = NULL;
-    command->run(command, (char *[]){(char *)command->name, NULL}, &error);
-    inspector = NULL;
-    inspector_data = NULL;
-}
-
-GStrv flags_parse(const Command *command, const Flag *flags, char **argv, GError **error)
-{
-    if (inspector) {
-        inspector(flags, inspector_data);
-        return NULL;
-    }
-    Parser parser = parser_for(command, flags);
-    GStrv operands = read_flags(&parser, command, argv, error);
     parser_clear(&parser);
-    if (parser.has_helped)
-        exit(EXIT_SUCCESS);
-    return operands;
+    return ok ? g_strv_builder_end(operands) : NULL;
 }

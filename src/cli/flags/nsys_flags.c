@@ -3,144 +3,88 @@
 #define ANY "*"
 #define OFF "false|none|no|off|0"
 
-typedef struct {
-    const char *name;
-    char letter;
-    const char *harmless; /* the values that lose nothing, with '|' between */
-} NsysFlag;
-
-static const NsysFlag known[] = {
-    {"show-output", 'w', "true"},
-    {"stop-on-exit", 'x', "true"},
-    {"inherit-environment", 'n', "true"},
-    {"start-later", 'Y', OFF},
-    {"trace-fork-before-exec", 0, ANY},
-    {"force-export", 0, ANY},
-    {"resolve-symbols", 0, ANY},
-    {"session-new", 0, ANY},
-    {"discard-environment", 0, ANY},
-    {"flush-on-cudaprofilerstop", 0, ANY},
-    {"osrt-backtrace-depth", 0, ANY},
-    {"osrt-backtrace-stack-size", 0, ANY},
-    {"samples-per-backtrace", 0, ANY},
-    {"sampling-trigger", 0, ANY},
-    {"event-sampling-frequency", 0, ANY},
-    {"gpu-metrics-frequency", 0, ANY},
-    {"gpu-metrics-set", 0, ANY},
-    {"python-sampling-frequency", 0, ANY},
-    {"ftrace-keep-user-config", 0, ANY},
-    {"hotkey-capture", 0, ANY},
-    {"soc-metrics-frequency", 0, ANY},
-    {"soc-metrics-set", 0, ANY},
-    {"vulkan-gpu-workload", 0, "true|individual|batch"},
-};
-
-/* These turn on something that weft does not record. */
-static const char *const features[] = {
-    "accelerator-trace",
-    "after-collection-start",
-    "after-report-ready",
-    "auto-report-name",
-    "clock-frequency-changes",
-    "command-file",
-    "cpu-cluster-events",
-    "cpu-core-events",
-    "cpu-core-metrics",
-    "cpu-socket-events",
-    "cpu-socket-metrics",
-    "cuda-event-trace",
-    "cuda-trace-scope",
-    "dask",
-    "debug-symbols",
-    "duration-frames",
-    "dx12-wait-calls",
-    "enable",
-    "event-sample",
-    "gds-metrics",
-    "gpu-metrics-device",
-    "gpu-metrics-devices",
-    "gpu-video-device",
-    "gpu-video-devices",
-    "gpuctxsw",
-    "ib-net-info-devices",
-    "ib-switch-congestion-devices",
-    "ib-switch-metrics-device",
-    "ib-switch-metrics-devices",
-    "injection-use-detours",
-    "isr",
-    "nccl-trace",
-    "nic-metrics",
-    "nvtx-domain-exclude",
-    "nvtx-domain-include",
-    "os-events",
-    "osrt-file-access",
-    "process-scope",
-    "python-backtrace",
-    "python-functions-trace",
-    "python-sampling",
-    "pytorch",
-    "run-as",
-    "sampling-period",
-    "soc-metrics",
-    "start-frame-index",
-    "storage-devices",
-    "storage-metrics",
-    "syscall",
-};
-
-enum {
-    FLAG_TOTAL = G_N_ELEMENTS(known) + G_N_ELEMENTS(features),
-};
-
-struct NsysFlags {
-    GArray *flags;
-    char *values[FLAG_TOTAL];
-};
-
-static NsysFlag flag_at(size_t index)
-{
-    return index < G_N_ELEMENTS(known) ? known[index]
-                                       : (NsysFlag){features[index - G_N_ELEMENTS(known)], 0, OFF};
-}
-
-NsysFlags *nsys_flags_new(void)
-{
-    NsysFlags *nsys = g_new0(NsysFlags, 1);
-    nsys->flags = g_array_new(TRUE, FALSE, sizeof(Flag));
-    return nsys;
-}
-
-void nsys_flags_free(NsysFlags *nsys)
-{
-    for (size_t i = 0; i < FLAG_TOTAL; i++)
-        g_free(nsys->values[i]);
-    g_array_unref(nsys->flags);
-    g_free(nsys);
-}
-
-const Flag *nsys_flags_append_to(NsysFlags *nsys, const Flag *own)
-{
-    for (; own->name; own++)
-        g_array_append_val(nsys->flags, *own);
-    for (size_t i = 0; i < FLAG_TOTAL; i++) {
-        Flag flag = {flag_at(i).name, flag_at(i).letter, FLAG_TEXT, &nsys->values[i]};
-        g_array_append_val(nsys->flags, flag);
+/* `harmless` lists the values that lose nothing, with '|' between. */
+#define NSYS(name, letter, harmless) \
+    { \
+        name, letter, FLAG_UNSUPPORTED, .value = (harmless) \
     }
-    return (const Flag *)nsys->flags->data;
-}
 
-void nsys_flags_warn(const NsysFlags *nsys, GPtrArray *warnings)
-{
-    for (size_t i = 0; i < FLAG_TOTAL; i++) {
-        if (!nsys->values[i] || g_str_equal(flag_at(i).harmless, ANY))
-            continue;
-        g_auto(GStrv) harmless = g_strsplit(flag_at(i).harmless, "|", -1);
-        g_autofree char *value = g_ascii_strdown(nsys->values[i], -1);
-        if (!g_strv_contains((const char *const *)harmless, value))
-            g_ptr_array_add(warnings, g_strdup_printf("--%s %s has no effect in weft",
-                                                      flag_at(i).name, nsys->values[i]));
-    }
-}
+const Flag nsys_profile_flags[] = {
+    NSYS("show-output", 'w', "true"),
+    NSYS("stop-on-exit", 'x', "true"),
+    NSYS("inherit-environment", 'n', "true"),
+    NSYS("start-later", 'Y', OFF),
+    NSYS("trace-fork-before-exec", 0, ANY),
+    NSYS("force-export", 0, ANY),
+    NSYS("resolve-symbols", 0, ANY),
+    NSYS("session-new", 0, ANY),
+    NSYS("discard-environment", 0, ANY),
+    NSYS("flush-on-cudaprofilerstop", 0, ANY),
+    NSYS("osrt-backtrace-depth", 0, ANY),
+    NSYS("osrt-backtrace-stack-size", 0, ANY),
+    NSYS("samples-per-backtrace", 0, ANY),
+    NSYS("sampling-trigger", 0, ANY),
+    NSYS("event-sampling-frequency", 0, ANY),
+    NSYS("gpu-metrics-frequency", 0, ANY),
+    NSYS("gpu-metrics-set", 0, ANY),
+    NSYS("python-sampling-frequency", 0, ANY),
+    NSYS("ftrace-keep-user-config", 0, ANY),
+    NSYS("hotkey-capture", 0, ANY),
+    NSYS("soc-metrics-frequency", 0, ANY),
+    NSYS("soc-metrics-set", 0, ANY),
+    NSYS("vulkan-gpu-workload", 0, "true|individual|batch"),
+    /* These turn on something that weft does not record. */
+    NSYS("accelerator-trace", 0, OFF),
+    NSYS("after-collection-start", 0, OFF),
+    NSYS("after-report-ready", 0, OFF),
+    NSYS("auto-report-name", 0, OFF),
+    NSYS("clock-frequency-changes", 0, OFF),
+    NSYS("command-file", 0, OFF),
+    NSYS("cpu-cluster-events", 0, OFF),
+    NSYS("cpu-core-events", 0, OFF),
+    NSYS("cpu-core-metrics", 0, OFF),
+    NSYS("cpu-socket-events", 0, OFF),
+    NSYS("cpu-socket-metrics", 0, OFF),
+    NSYS("cuda-event-trace", 0, OFF),
+    NSYS("cuda-trace-scope", 0, OFF),
+    NSYS("dask", 0, OFF),
+    NSYS("debug-symbols", 0, OFF),
+    NSYS("duration-frames", 0, OFF),
+    NSYS("dx12-wait-calls", 0, OFF),
+    NSYS("enable", 0, OFF),
+    NSYS("event-sample", 0, OFF),
+    NSYS("gds-metrics", 0, OFF),
+    NSYS("gpu-metrics-device", 0, OFF),
+    NSYS("gpu-metrics-devices", 0, OFF),
+    NSYS("gpu-video-device", 0, OFF),
+    NSYS("gpu-video-devices", 0, OFF),
+    NSYS("gpuctxsw", 0, OFF),
+    NSYS("ib-net-info-devices", 0, OFF),
+    NSYS("ib-switch-congestion-devices", 0, OFF),
+    NSYS("ib-switch-metrics-device", 0, OFF),
+    NSYS("ib-switch-metrics-devices", 0, OFF),
+    NSYS("injection-use-detours", 0, OFF),
+    NSYS("isr", 0, OFF),
+    NSYS("nccl-trace", 0, OFF),
+    NSYS("nic-metrics", 0, OFF),
+    NSYS("nvtx-domain-exclude", 0, OFF),
+    NSYS("nvtx-domain-include", 0, OFF),
+    NSYS("os-events", 0, OFF),
+    NSYS("osrt-file-access", 0, OFF),
+    NSYS("process-scope", 0, OFF),
+    NSYS("python-backtrace", 0, OFF),
+    NSYS("python-functions-trace", 0, OFF),
+    NSYS("python-sampling", 0, OFF),
+    NSYS("pytorch", 0, OFF),
+    NSYS("run-as", 0, OFF),
+    NSYS("sampling-period", 0, OFF),
+    NSYS("soc-metrics", 0, OFF),
+    NSYS("start-frame-index", 0, OFF),
+    NSYS("storage-devices", 0, OFF),
+    NSYS("storage-metrics", 0, OFF),
+    NSYS("syscall", 0, OFF),
+    {0},
+};
 
 const char *nsys_plain_trace(const char *name)
 {

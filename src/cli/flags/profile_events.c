@@ -10,6 +10,18 @@ enum {
     SHORTEST_CLOCK_PERIOD = 10000,
 };
 
+const Flag event_flags[] = {
+    {"counters", 0, FLAG_REPEATED, offsetof(EventFlags, counters), "LIST",
+     "Count these events or sets; 'weft events' lists them"},
+    {"event-sampling-interval", 0, FLAG_NUMBER, offsetof(EventFlags, interval_ms), "MS",
+     "How often counters are read (10)"},
+    {"sample-event", 0, FLAG_TEXT, offsetof(EventFlags, sample_event), "EVENT[@PERIOD]",
+     "Sample stacks on this event, such as page-faults, in place of CPU time"},
+    {"ftrace", 0, FLAG_LIST, offsetof(EventFlags, tracepoints), "LIST",
+     "Record kernel tracepoints, such as sched/sched_switch,block/*"},
+    {0},
+};
+
 /* Job scripts turn a feature off in these ways. */
 static gboolean is_off(const char *text)
 {
@@ -66,17 +78,13 @@ static gboolean read_sample_event(const char *text, RecordOptions *options, GErr
 
 gboolean event_flags_read(const EventFlags *flags, RecordOptions *options, GError **error)
 {
-    if (is_off_list(options->tracepoints))
-        g_clear_pointer(&options->tracepoints, g_strfreev);
+    options->tracepoints = is_off_list(flags->tracepoints) ? NULL : flags->tracepoints;
     return read_counters(flags, options, error) &&
            read_sample_event(flags->sample_event, options, error);
 }
 
-void event_flags_clear(EventFlags *flags, RecordOptions *options)
+void event_flags_clear(RecordOptions *options)
 {
-    g_strfreev(flags->counters);
-    g_free(flags->sample_event);
     counter_list_free(options->counters);
     event_free(options->sample_event);
-    g_strfreev(options->tracepoints);
 }

@@ -2,11 +2,13 @@
 
 #include "base/error.h"
 
-void time_filter_clear(TimeFilter *filter)
-{
-    g_clear_pointer(&filter->time, g_free);
-    g_clear_pointer(&filter->nvtx_range, g_free);
-}
+const Flag time_filter_flags[] = {
+    {"filter-time", 0, FLAG_TEXT, offsetof(TimeFilter, time), "START/END",
+     "Only events that touch this time, such as 1.5s/2s"},
+    {"filter-nvtx", 0, FLAG_TEXT, offsetof(TimeFilter, nvtx_range), "NAME[@DOMAIN][/INDEX]",
+     "Only events during this NVTX range"},
+    {0},
+};
 
 const char *time_filter_phrase(const TimeFilter *filter)
 {

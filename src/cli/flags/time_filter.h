@@ -10,17 +10,7 @@ typedef struct {
     char *nvtx_range;
 } TimeFilter;
 
-void time_filter_clear(TimeFilter *filter);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TimeFilter, time_filter_clear)
-
-/* Entries for a list of Flags. `filter` points to a TimeFilter. */
-/* clang-format off */
-#define TIME_FILTER_FLAGS(filter) \
-    {"filter-time", 0, FLAG_TEXT, &(filter)->time, "START/END", \
-     "Only events that touch this time, such as 1.5s/2s"}, \
-    {"filter-nvtx", 0, FLAG_TEXT, &(filter)->nvtx_range, "NAME[@DOMAIN][/INDEX]", \
-     "Only events during this NVTX range"}
-/* clang-format on */
+extern const Flag time_filter_flags[];
 
 /* To end "FILE has no ...": a phrase with a space before it, or "" without a filter. */
 const char *time_filter_phrase(const TimeFilter *filter);

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/message.h"
+#include "cli/commands/commands.h"
 #include "cli/commands/stats.h"
 #include "cli/commands/totals.h"
 
@@ -54,7 +55,6 @@ static Team team = {.threads = 1,
                     .broadcast = broadcast_packet,
                     .sum = sum_numbers};
 
-/* --help exits from within the parsing of flags. */
 static void finish(void)
 {
     fflush(stdout);
@@ -75,9 +75,9 @@ static gboolean check_launcher(void)
     return FALSE;
 }
 
-static int run(const Command *command, char **argv, GError **error)
+static gboolean run(Invocation *call, GError **error)
 {
-    return stats_as_leader(command, argv, &team, error) ? EXIT_SUCCESS : EXIT_FAILURE;
+    return stats_as_leader(call, &team, error);
 }
 
 int main(int argc, char **argv)

@@ -28,11 +28,19 @@ struct Output {
     size_t rows_seen;
 };
 
-void output_options_clear(OutputOptions *options)
-{
-    g_clear_pointer(&options->destination, g_free);
-    g_clear_pointer(&options->time_unit, g_free);
-}
+const Flag output_flags[] = {
+    {"format", 'f', FLAG_CHOICE, offsetof(OutputOptions, format), TABLE_FORMAT_NAMES,
+     "How to print (default: column, or csv in files)"},
+    {"output", 'o', FLAG_TEXT, offsetof(OutputOptions, destination), "-|.|BASE",
+     "Print, or write a file for each table: beside the input, or BASE_NAME.csv"},
+    {"timeunit", 0, FLAG_TEXT, offsetof(OutputOptions, time_unit), "ns|us|ms|s",
+     "Unit of times (default: ns)"},
+    {"force-overwrite", 0, FLAG_BOOL, offsetof(OutputOptions, overwrite), NULL,
+     "Replace existing files"},
+    {"quiet", 'q', FLAG_SWITCH, offsetof(OutputOptions, quiet), NULL,
+     "Leave out titles, notes and progress"},
+    {0},
+};
 
 static gboolean parse_time_unit(const char *name, TimeUnit *unit, GError **error)
 {

@@ -17,20 +17,8 @@ typedef struct {
     { \
         .format = -1 \
     }
-void output_options_clear(OutputOptions *options);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(OutputOptions, output_options_clear)
 
-/* Entries for a list of Flags. `options` points to an OutputOptions. */
-/* clang-format off */
-#define OUTPUT_FLAGS(options) \
-    {"format", 'f', FLAG_CHOICE, &(options)->format, TABLE_FORMAT_NAMES, \
-     "How to print (default: column, or csv in files)"}, \
-    {"output", 'o', FLAG_TEXT, &(options)->destination, "-|.|BASE", \
-     "Print, or write a file for each table: beside the input, or BASE_NAME.csv"}, \
-    {"timeunit", 0, FLAG_TEXT, &(options)->time_unit, "ns|us|ms|s", "Unit of times (default: ns)"}, \
-    {"force-overwrite", 0, FLAG_BOOL, &(options)->overwrite, NULL, "Replace existing files"}, \
-    {"quiet", 'q', FLAG_SWITCH, &(options)->quiet, NULL, "Leave out titles, notes and progress"}
-/* clang-format on */
+extern const Flag output_flags[];
 
 typedef struct {
     const char *input_path;

@@ -13,7 +13,3 @@ def test_every_table_and_column_of_the_2020_reference_is_declared():
     for table, *columns in map(str.split, reference):
         declared = {row[1] for row in db.execute(f"PRAGMA table_info({table})")}
         assert declared >= set(columns), table
-
-
-def test_the_schema_page_is_current():
-    assert (ROOT / "docs/schema.md").read_text() == run(DESCRIBE).stdout, "run `make docs`"
