@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "export/stacks/flame_svg.h"
-#include "model/stack_tally.h"
+#include "model/profiles/stack_tally.h"
 
 /* Widths are whole numbers, so the whole is given this many parts. */
 #define WIDTH_PARTS 1e12

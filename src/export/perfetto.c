@@ -1,6 +1,6 @@
 /* Perfetto's protocol buffer: a packet for each event, with names and stacks interned. */
 #include "export/trace/trace.h"
-#include "model/frame_label.h"
+#include "model/stacks/stacks.h"
 #include "perfetto.pb-c.h"
 
 enum {

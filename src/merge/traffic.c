@@ -3,7 +3,7 @@
 #include "base/key_set.h"
 #include "base/sorting.h"
 #include "base/spool.h"
-#include "model/messages.h"
+#include "model/mpi/messages.h"
 
 /* Who cannot finish an operation before this rank has begun it. */
 typedef enum {

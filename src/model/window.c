@@ -4,7 +4,7 @@
 
 #include "base/arrays.h"
 #include "base/error.h"
-#include "model/nvtx_ranges.h"
+#include "model/events/nvtx_ranges.h"
 
 /* Leaves `time` alone if `text` is empty. */
 static gboolean parse_time(const char *text, gint64 *time)

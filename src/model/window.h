@@ -9,6 +9,14 @@ typedef struct {
 
 #define ALL_TIME ((TimeWindow){G_MININT64, G_MAXINT64})
 
+/* Times within this of zero are exact in a double, and their sums cannot overflow. */
+#define TIME_LIMIT ((gint64)1 << 52)
+
+static inline gboolean time_in_range(gint64 time)
+{
+    return time > -TIME_LIMIT && time < TIME_LIMIT;
+}
+
 /* Both ends count. An event that touches the window is taken whole. */
 static inline gboolean window_touches(TimeWindow window, gint64 start, gint64 end)
 {

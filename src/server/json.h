@@ -4,7 +4,7 @@
 #include <jansson.h>
 
 #include "analysis/table.h"
-#include "model/stacks.h"
+#include "model/stacks/stacks.h"
 
 /* Invalid UTF-8 becomes U+FFFD, and NULL becomes null. */
 json_t *json_of_text(const char *text);

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/sorting.h"
-#include "model/messages.h"
+#include "model/mpi/messages.h"
 #include "model/names.h"
 #include "server/routes.h"
 

@@ -1,6 +1,6 @@
 /* Annotated source. A request can only choose among the files that sampled frames are in. */
 #include "analysis/stats/annotation.h"
-#include "model/source_files.h"
+#include "model/stacks/source_files.h"
 #include "server/routes.h"
 
 enum {

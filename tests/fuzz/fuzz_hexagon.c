@@ -6,9 +6,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "analysis/hexagon/call_paths.h"
 #include "import/hexagon/event.h"
 #include "import/import.h"
+#include "model/profiles/hexagon_paths.h"
 
 /* The example, as seen from the tests folder of a build. */
 #define SYMBOLS "../../examples/hexagon/fir.elf"

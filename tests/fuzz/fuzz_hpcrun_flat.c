@@ -1,7 +1,7 @@
 /* Whatever is taken for an hpcrun-flat file must come back byte for byte. */
 #include <stdlib.h>
 
-#include "model/hpcrun_layout.h"
+#include "model/profiles/hpcrun_layout.h"
 
 static void check(const guint8 *data, size_t size)
 {

@@ -1,7 +1,7 @@
 #include "analysis/diff/function_names.h"
 
 #include "analysis/stats/common.h"
-#include "model/stack_tally.h"
+#include "model/profiles/stack_tally.h"
 
 typedef struct {
     double samples[SIDE_COUNT], unnamed[SIDE_COUNT];

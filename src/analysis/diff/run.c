@@ -2,11 +2,10 @@
 
 #include <math.h>
 
-#include "analysis/hexagon/call_paths.h"
 #include "analysis/stats/common.h"
 #include "analysis/waits/groups.h"
-#include "model/sample_period.h"
-#include "model/sampled_event.h"
+#include "model/profiles/hexagon_paths.h"
+#include "model/stacks/sampling.h"
 
 typedef struct {
     DiffRun *run;

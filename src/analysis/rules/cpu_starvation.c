@@ -1,7 +1,7 @@
 /* Threads that were ready to run and had no CPU. */
 #include "analysis/rules/run.h"
+#include "model/events/thread_states.h"
 #include "model/names.h"
-#include "model/thread_states.h"
 
 enum {
     LEAST_PERCENT,

@@ -1,7 +1,7 @@
 /* CUDA calls that hold up their thread. */
-#include "analysis/rules/call_filter.h"
 #include "analysis/rules/run.h"
-#include "model/gpu_work.h"
+#include "model/events/call_filter.h"
+#include "model/events/gpu_work.h"
 
 enum {
     MEMORY_PAGEABLE = 0,

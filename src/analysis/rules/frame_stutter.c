@@ -1,42 +1,42 @@
 /* Frames that took much longer than those around them. */
-#include "analysis/frames/causes.h"
 #include "analysis/rules/run.h"
+#include "analysis/rules/stutter_causes.h"
 
 enum {
     FACTOR,
     EXCESS_MS,
 };
 
-static void report_stutter(RuleRun *run, const SlowFrame *slow)
+static void report_stutter(RuleRun *run, const Stutter *slow)
 {
-    const ShownFrame *frame = slow_frame(slow);
+    const Present *present = stutter_present(slow);
     const Cause *cause = &slow->cause;
     gboolean has_cause = cause->kind != CAUSE_NONE;
-    gint64 excess = frame_time(frame) - frame->usual_time;
-    RULE_FOUND(run, finding_on_thread(excess, frame->span, frame->thread),
-               cell_int(frame_time(frame)), cell_int(frame->usual_time),
+    gint64 excess = present_interval(present) - present->usual_time;
+    RULE_FOUND(run, finding_on_thread(excess, present->span, present->thread),
+               cell_int(present_interval(present)), cell_int(present->usual_time),
                cell_text(cause_names[cause->kind]), cell_text(cause->name),
                cell_int_if(has_cause, cause->count), cell_int_if(has_cause, cause->time),
                cell_int_if(has_cause, cause->usual_time), cell_int(slow->index + 1),
-               cell_int(frame->span.start), cell_text(slow->series->api->name),
-               cell_pid(frame->thread), cell_tid(frame->thread));
+               cell_int(present->span.start), cell_text(slow->surface->api->name),
+               cell_pid(present->thread), cell_tid(present->thread));
 }
 
 static gboolean find_stutters(RuleRun *run)
 {
-    const GArray *all = report_frame_series(run->report);
-    g_autoptr(GArray) slow_frames = g_array_new(FALSE, FALSE, sizeof(SlowFrame));
-    foreach(const FrameSeries, series, all)
+    const GArray *all = report_surfaces(run->report);
+    g_autoptr(GArray) stutters = g_array_new(FALSE, FALSE, sizeof(Stutter));
+    foreach(const Surface, surface, all)
     {
-        for (SlowFrame slow = {series, 1}; slow.index < series->frames->len; slow.index++) {
-            const ShownFrame *frame = slow_frame(&slow);
-            if (frame_stutters(frame, run->options[FACTOR], run->options[EXCESS_MS]) &&
-                window_touches(run->window, frame->span.start, frame->span.end))
-                g_array_append_val(slow_frames, slow);
+        for (Stutter slow = {surface, 1}; slow.index < surface->presents->len; slow.index++) {
+            const Present *present = stutter_present(&slow);
+            if (present_stutters(present, run->options[FACTOR], run->options[EXCESS_MS]) &&
+                window_touches(run->window, present->span.start, present->span.end))
+                g_array_append_val(stutters, slow);
         }
     }
-    find_causes(run->report, slow_frames);
-    foreach(const SlowFrame, slow, slow_frames) report_stutter(run, slow);
+    find_causes(run->report, stutters);
+    foreach(const Stutter, slow, stutters) report_stutter(run, slow);
     return all->len > 0;
 }
 

@@ -1,6 +1,6 @@
 /* Times when a GPU had too little to do. Each process's use of each GPU is judged by itself. */
 #include "analysis/rules/run.h"
-#include "model/gpu_work.h"
+#include "model/events/gpu_work.h"
 
 /* The operations of one process on one GPU, in order of start; at least one. */
 typedef struct {

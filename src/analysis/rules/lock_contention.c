@@ -1,7 +1,7 @@
 /* Time spent waiting for locks, by the function that asked for them. */
-#include "analysis/rules/call_filter.h"
 #include "analysis/rules/run.h"
-#include "model/stacks.h"
+#include "model/events/call_filter.h"
+#include "model/stacks/stacks.h"
 
 /* Not condition variables, semaphores or bare futexes: there, waiting is the purpose. */
 #define LOCK_FUNCTIONS \

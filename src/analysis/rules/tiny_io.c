@@ -3,10 +3,10 @@
  * and those that are have no stack. So the recorded ones prove the sizes, and the samples that fell
  * in the same function give the time and the caller.
  */
-#include "analysis/rules/call_filter.h"
 #include "analysis/rules/run.h"
-#include "model/sample_period.h"
-#include "model/stacks.h"
+#include "model/events/call_filter.h"
+#include "model/stacks/sampling.h"
+#include "model/stacks/stacks.h"
 
 /* The functions that return a count of bytes, under all the names that libc has for each. */
 #define TRANSFER_FUNCTIONS \

@@ -2,8 +2,8 @@
 
 #include "base/arrays.h"
 #include "base/error.h"
-#include "model/flat_profiles.h"
-#include "model/sampled_event.h"
+#include "model/profiles/flat_profiles.h"
+#include "model/stacks/sampling.h"
 
 enum {
     MAX_LINE_BYTES = 1000,

@@ -1,7 +1,7 @@
 /* Source text with the samples of each line beside it, for the terminal and the viewer. */
 #pragma once
 
-#include "model/stack_tally.h"
+#include "model/profiles/stack_tally.h"
 
 typedef struct {
     const char *event; /* what was sampled; NULL for a recording's CPU time */

@@ -3,11 +3,11 @@
 
 #include "analysis/stats/summary.h"
 #include "base/arrays.h"
-#include "model/gpu_work.h"
+#include "model/events/gpu_work.h"
+#include "model/events/nvtx_ranges.h"
 #include "model/names.h"
-#include "model/nvtx_ranges.h"
 
-#include "model/stacks.h"
+#include "model/stacks/stacks.h"
 
 static inline Cell cell_pid(gint64 global_id)
 {

@@ -4,7 +4,7 @@
 
 #include "analysis/stats/summary.h"
 #include "base/error.h"
-#include "model/sampled_event.h"
+#include "model/stacks/sampling.h"
 
 /* Each is a StatsReport called NAME_report, in reports/. */
 /* clang-format off */

@@ -434,6 +434,29 @@ static Ordering rank_groups(const Summary *summary, const Statistics *by_group)
     return ranks;
 }
 
+void table_add_statistics_columns(Table *table, const char *prefix, ColumnKind kind)
+{
+    static const TableColumn columns[] = {{"Avg", .detail = 1},
+                                          {"Med", .detail = 3},
+                                          {"Min", .detail = 4},
+                                          {"Max", .detail = 2},
+                                          {"StdDev", .detail = 5}};
+    for (size_t i = 0; i < G_N_ELEMENTS(columns); i++) {
+        g_autofree char *name = g_strconcat(prefix, columns[i].name, NULL);
+        table_add_columns(table, (const TableColumn[]){{name, kind, columns[i].detail}, {0}});
+    }
+}
+
+void table_add_statistics(Table *table, const Statistics *statistics)
+{
+    if (statistics->count)
+        TABLE_ADD(table, cell_real(statistics->mean), cell_real(statistics->median),
+                  cell_int(statistics->min), cell_int(statistics->max),
+                  cell_real(statistics->deviation));
+    else
+        TABLE_ADD(table, {0}, {0}, {0}, {0}, {0});
+}
+
 static Table *tabulate(const Summary *summary, const Statistics *by_group, TableDrain drain)
 {
     const SummarySpec *spec = summary->spec;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/stats/registry.h"
+#include "base/series.h"
 
 enum {
     MAX_LABELS = 6,
@@ -44,36 +45,6 @@ struct SummarySpec {
             0 \
         } \
     }
-
-/* A growing list of values. All zeros is an empty one. */
-typedef struct {
-    gint64 *values;
-    size_t count, capacity;
-} Series;
-
-void series_clear(Series *series);
-void series_grow(Series *series);
-
-static inline void series_add(Series *series, gint64 value)
-{
-    if (G_UNLIKELY(series->count == series->capacity))
-        series_grow(series);
-    series->values[series->count++] = value;
-}
-
-/*
- * The value that sorting would put at `rank`, found by reordering less. `previous`, unless it is
- * NULL, gets the one before that; `rank` must then be above 0.
- */
-gint64 series_select(Series *series, size_t rank, gint64 *previous);
-
-typedef struct {
-    gint64 count, total, min, max;
-    double mean, median, deviation;
-} Statistics;
-
-/* Reorders the values. The deviation divides by n - 1. */
-Statistics series_statistics(Series *series);
 
 /* Avg, Med, Min, Max and StdDev, each after `prefix`. The cells are empty for no values. */
 void table_add_statistics_columns(Table *table, const char *prefix, ColumnKind kind);

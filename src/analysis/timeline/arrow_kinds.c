@@ -1,5 +1,5 @@
 #include "analysis/timeline/arrows.h"
-#include "model/messages.h"
+#include "model/mpi/messages.h"
 
 static void read_messages(Report *report, GArray *arrows)
 {

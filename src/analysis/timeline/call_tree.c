@@ -7,9 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/hexagon/call_paths.h"
 #include "base/arrays.h"
-#include "model/frame_label.h"
+#include "model/profiles/hexagon_paths.h"
+#include "model/stacks/stacks.h"
 
 enum {
     LIGHTEST_SHARE = 10000,

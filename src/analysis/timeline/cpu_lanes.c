@@ -2,9 +2,9 @@
 #include "analysis/timeline/event_list.h"
 #include "analysis/timeline/lane_reader.h"
 #include "base/sorting.h"
-#include "model/sampled_event.h"
-#include "model/stacks.h"
-#include "model/thread_states.h"
+#include "model/events/thread_states.h"
+#include "model/stacks/sampling.h"
+#include "model/stacks/stacks.h"
 
 static const char *activity_name(Report *report, const ActivitySpan *span)
 {

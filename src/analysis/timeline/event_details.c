@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "model/gpu_work.h"
+#include "model/events/gpu_work.h"
 #include "report/database.h"
 #include "report/scan.h"
 

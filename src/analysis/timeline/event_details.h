@@ -3,7 +3,7 @@
 
 #include "analysis/table.h"
 #include "analysis/timeline/lane.h"
-#include "model/stacks.h"
+#include "model/stacks/stacks.h"
 
 /* Every column, in a table of one row. It has none for a state that no switch began. */
 Table *event_row(Report *report, Place place, GError **error);

@@ -1,50 +1,49 @@
 /* For each window, a lane of frames and a graph of their times. */
-#include "analysis/frames/frames.h"
 #include "analysis/timeline/event_list.h"
 #include "analysis/timeline/lane_reader.h"
 #include "base/arrays.h"
+#include "model/presents/presents.h"
 
 enum {
     STUTTER_COLOR = 0xd64541,
 };
 
 /* Details show a frame's present, so its label must name the table that that is in. */
-static const TimedTable *table_of_presents(const FrameSeries *series)
+static const TimedTable *table_of_presents(const Surface *surface)
 {
     const TimedTable *table = timed_tables;
-    while (strcmp(table->table, series->table) != 0)
+    while (strcmp(table->table, surface->table) != 0)
         table++;
     return table;
 }
 
 static guint32 label_frame(GArray *labels, GStringChunk *names, const TimedTable *table,
-                           const ShownFrame *frame, guint number)
+                           const Present *present, guint number)
 {
-    gboolean stutters = frame_stutters(frame, STUTTER_FACTOR, STUTTER_EXCESS_MS);
+    gboolean stutters = present_stutters(present, STUTTER_FACTOR, STUTTER_EXCESS_MS);
     char name[64];
     if (number == 1)
         g_strlcpy(name, "Frame 1 (its present)", sizeof name);
     else
-        g_snprintf(name, sizeof name, "Frame %u (%s%s)", number, pace_names[frame->pace],
+        g_snprintf(name, sizeof name, "Frame %u (%s%s)", number, pace_names[present->pace],
                    stutters ? ", stutter" : "");
     return labels_add(labels, table, g_string_chunk_insert(names, name),
                       stutters ? STUTTER_COLOR : NO_COLOR);
 }
 
-static void add_lanes(Report *report, const FrameSeries *series, GStringChunk *names,
-                      GPtrArray *lanes)
+static void add_lanes(Report *report, const Surface *surface, GStringChunk *names, GPtrArray *lanes)
 {
-    const TimedTable *table = table_of_presents(series);
-    Group process = group_of_id(series->process);
+    const TimedTable *table = table_of_presents(surface);
+    Group process = group_of_id(surface->process);
     g_autoptr(GArray) labels = g_array_new(FALSE, FALSE, sizeof(Label));
     guint32 graph_label = labels_add(labels, table, "Time between presents", NO_COLOR);
     EventList spans = {0}, times = {0};
     double longest = 0;
-    foreach(const ShownFrame, frame, series->frames)
+    foreach(const Present, present, surface->presents)
     {
-        Event span = {frame->span.start, (double)frame_time(frame),
-                      label_frame(labels, names, table, frame, spans.count + 1),
-                      MIN((guint64)frame->rowid, EVENT_NO_ROW)};
+        Event span = {present->span.start, (double)present_interval(present),
+                      label_frame(labels, names, table, present, spans.count + 1),
+                      MIN((guint64)present->rowid, EVENT_NO_ROW)};
         if (spans.count) {
             event_list_add(&times, (Event){span.start, span.size / 1e6, graph_label, span.row});
             longest = MAX(longest, span.size / 1e6);
@@ -52,18 +51,16 @@ static void add_lanes(Report *report, const FrameSeries *series, GStringChunk *n
         event_list_add(&spans, span);
     }
 
-    Lane *lane =
-        lane_new(process, LANE_SPANS, frame_series_title(report, series, "frames"), labels);
+    Lane *lane = lane_new(process, LANE_SPANS, surface_title(report, surface, "frames"), labels);
     g_ptr_array_add(lane->tracks, event_list_to_track(&spans, TRACK_SPANS));
     g_ptr_array_add(lanes, lane);
     if (!times.count)
         return;
     /* A counter's last value would hold for ever. */
     Event last = times.events[times.count - 1];
-    gint64 end = g_array_index(series->frames, ShownFrame, series->frames->len - 1).span.end;
+    gint64 end = g_array_index(surface->presents, Present, surface->presents->len - 1).span.end;
     event_list_add(&times, (Event){end, 0, last.label, last.row});
-    lane =
-        lane_new(process, LANE_COUNTER, frame_series_title(report, series, "frame time"), labels);
+    lane = lane_new(process, LANE_COUNTER, surface_title(report, surface, "frame time"), labels);
     lane->unit = "ms";
     lane->high = longest;
     g_ptr_array_add(lane->tracks, event_list_to_track(&times, TRACK_COUNTER));
@@ -75,9 +72,9 @@ void read_frame_lanes(Report *report, ReadProgress *progress, GPtrArray *lanes,
 {
     GStringChunk *names = g_string_chunk_new(1 << 16);
     g_ptr_array_add(name_stores, names);
-    foreach(const FrameSeries, series, report_frame_series(report))
+    foreach(const Surface, surface, report_surfaces(report))
     {
-        add_lanes(report, series, names, lanes);
-        progress->events_read += series->frames->len;
+        add_lanes(report, surface, names, lanes);
+        progress->events_read += surface->presents->len;
     }
 }

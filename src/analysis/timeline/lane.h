@@ -1,9 +1,9 @@
 /* A lane is what one owner did in one kind of event, such as a thread's NVTX ranges. */
 #pragma once
 
-#include "analysis/timeline/timed_tables.h"
 #include "analysis/timeline/track.h"
 #include "analysis/timeline/usage.h"
+#include "model/events/timed_tables.h"
 
 #define NO_COLOR (-1)
 

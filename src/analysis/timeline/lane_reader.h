@@ -13,11 +13,6 @@ typedef struct {
     atomic_bool cancelled;
 } ReadProgress;
 
-static inline gboolean time_in_range(gint64 time)
-{
-    return time > -TIME_LIMIT && time < TIME_LIMIT;
-}
-
 /*
  * Each appends to `lanes`, in order of group. The tables of one call may share a lane.
  * `name_stores` gains GStringChunks, which must live as long as the lanes.

@@ -1,8 +1,8 @@
 #include "analysis/timeline/row_name.h"
 
-#include "model/gpu_work.h"
+#include "model/events/gpu_work.h"
+#include "model/events/nvtx_ranges.h"
 #include "model/names.h"
-#include "model/nvtx_ranges.h"
 
 static const char *name_of_id(Report *report, const TimedTable *table, gint64 id)
 {

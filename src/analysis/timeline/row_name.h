@@ -1,7 +1,7 @@
 /* What a timed row is called, in the viewer and in exported traces. */
 #pragma once
 
-#include "analysis/timeline/timed_tables.h"
+#include "model/events/timed_tables.h"
 #include "report/enums.h"
 #include "report/scan.h"
 

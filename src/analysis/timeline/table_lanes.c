@@ -6,9 +6,9 @@
 #include "analysis/timeline/row_name.h"
 #include "base/key_set.h"
 #include "base/sorting.h"
-#include "model/gpu_work.h"
+#include "model/events/gpu_work.h"
+#include "model/events/nvtx_ranges.h"
 #include "model/names.h"
-#include "model/nvtx_ranges.h"
 #include "report/enums.h"
 
 enum {

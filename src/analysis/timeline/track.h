@@ -6,9 +6,7 @@
 #pragma once
 
 #include "base/packed_rows.h"
-
-/* Times lie within this of zero, which keeps them exact in a double and their sums in range. */
-#define TIME_LIMIT ((gint64)1 << 52)
+#include "model/window.h"
 
 #define EVENT_NO_ROW G_MAXUINT32
 

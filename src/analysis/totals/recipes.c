@@ -1,7 +1,7 @@
 #include "analysis/totals/recipes.h"
 
-#include "analysis/stats/nvtx_on_gpu.h"
-#include "analysis/stats/ranks.h"
+#include "analysis/stats/reports/nvtx_on_gpu.h"
+#include "analysis/stats/reports/ranks.h"
 #include "analysis/totals/packet.h"
 
 enum {

@@ -1,6 +1,6 @@
 #include "analysis/waits/advice.h"
 
-#include "analysis/waits/brief.h"
+#include "analysis/waits/condense.h"
 #include "analysis/waits/names.h"
 
 /* For time that the path spends so. Those without a "%s" are about all of their kind together. */

@@ -1,7 +1,7 @@
 /* What the readers of each kind of wait share. They add waits in any order, and may nest them. */
 #pragma once
 
-#include "analysis/waits/deeds.h"
+#include "analysis/waits/sync_index.h"
 #include "analysis/waits/waits.h"
 #include "base/arrays.h"
 #include "model/names.h"

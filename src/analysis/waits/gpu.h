@@ -3,7 +3,7 @@
 
 #include "analysis/waits/waits.h"
 #include "base/arrays.h"
-#include "model/gpu_work.h"
+#include "model/events/gpu_work.h"
 
 typedef struct {
     const GArray *operations;

@@ -1,6 +1,6 @@
 /* MPI calls, and the rank that was late for each. */
 #include "analysis/waits/gather.h"
-#include "model/messages.h"
+#include "model/mpi/messages.h"
 
 typedef struct {
     Waits *waits;

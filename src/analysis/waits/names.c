@@ -1,6 +1,6 @@
 #include "analysis/waits/names.h"
 
-#include "model/frame_label.h"
+#include "model/stacks/stacks.h"
 
 enum {
     MOST_LOOKS = 9,

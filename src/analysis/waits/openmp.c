@@ -1,6 +1,6 @@
 /* OpenMP's waits: at barriers, for tasks, for locks, and between regions. */
 #include "analysis/waits/gather.h"
-#include "model/openmp_kinds.h"
+#include "model/events/openmp_kinds.h"
 
 #define TABLE(name) "OPENMP_EVENT_KIND_" name
 
@@ -10,36 +10,37 @@ enum {
 
 typedef struct {
     Waits *waits;
-    Groups switches;          /* gint64: the task that a thread turned to, by thread and time */
-    const Deeds *creations;   /* by process and task */
-    const Deeds *completions; /* by process and region */
+    Groups switches;              /* gint64: the task that a thread turned to, by thread and time */
+    const SyncIndex *creations;   /* by process and task */
+    const SyncIndex *completions; /* by process and region */
 } Tasks;
 
 /* `columns` are an object, a time, an end and a thread; then a kind, if only one kind is wanted. */
-static Deeds read_deeds(Waits *waits, const char *table, const char *columns, gint64 kind)
+static SyncIndex read_sync_events(Waits *waits, const char *table, const char *columns, gint64 kind)
 {
-    Deeds deeds = deeds_init();
+    SyncIndex index = sync_index_init();
     g_autoptr(Scan) scan = scan_new(waits->report, table, columns);
     for (const ScanValue *row; (row = scan_next(scan));) {
-        Deed deed = {row[1].integer, row[2].integer, gather_thread(waits, row[3].integer)};
+        SyncEvent event = {row[1].integer, row[2].integer, gather_thread(waits, row[3].integer)};
         if (!kind || row[4].integer == kind)
-            deeds_add(&deeds, (DeedKey){global_id_process(row[3].integer), row[0].integer}, deed);
+            sync_index_add(&index, (SyncKey){global_id_process(row[3].integer), row[0].integer},
+                           event);
     }
-    deeds_sort(&deeds);
-    return deeds;
+    sync_index_sort(&index);
+    return index;
 }
 
 static void gather_locks(Waits *waits)
 {
-    g_auto(Deeds) holds =
-        read_deeds(waits, TABLE("CRITICAL_SECTION"), "waitId, start, end, globalTid", 0);
+    g_auto(SyncIndex) holds =
+        read_sync_events(waits, TABLE("CRITICAL_SECTION"), "waitId, start, end, globalTid", 0);
     g_autoptr(Scan) scan =
         scan_new(waits->report, TABLE("MUTEX_WAIT"), "start, end, globalTid, nameId, waitId");
     for (const ScanValue *row; (row = scan_next(scan));) {
         guint32 thread = gather_thread(waits, row[2].integer);
-        const Deed *hold =
-            deeds_last(&holds, (DeedKey){global_id_process(row[2].integer), row[4].integer},
-                       row[1].integer, thread);
+        const SyncEvent *hold =
+            sync_index_last(&holds, (SyncKey){global_id_process(row[2].integer), row[4].integer},
+                            row[1].integer, thread);
         if (hold && hold->end > row[0].integer)
             wait_set_cause(gather_wait(waits, thread, TIME_OPENMP_LOCK, row[0].integer,
                                        row[1].integer, report_name(waits->report, row[3].integer)),
@@ -48,7 +49,7 @@ static void gather_locks(Waits *waits)
 }
 
 /* The threads at one barrier all arrive before any leaves. `stack` holds each wait's position. */
-static void blame_last_arrivals(Waits *waits, const Deed *all, guint count)
+static void blame_last_arrivals(Waits *waits, const SyncEvent *all, guint count)
 {
     for (guint first = 0, next; first < count; first = next) {
         gint64 release = all[first].end;
@@ -65,7 +66,7 @@ static void blame_last_arrivals(Waits *waits, const Deed *all, guint count)
 static void gather_barriers(const Tasks *tasks)
 {
     Waits *waits = tasks->waits;
-    g_auto(Deeds) arrivals = deeds_init();
+    g_auto(SyncIndex) arrivals = sync_index_init();
     g_autoptr(Scan) scan = scan_new(waits->report, TABLE("SYNC_REGION_WAIT"),
                                     "start, end, globalTid, nameId, parallelId, kind");
     for (const ScanValue *row; (row = scan_next(scan));) {
@@ -77,35 +78,35 @@ static void gather_barriers(const Tasks *tasks)
             gather_wait(waits, thread, at_barrier ? TIME_OPENMP_BARRIER : TIME_OPENMP_TASK,
                         row[0].integer, row[1].integer, report_name(waits->report, row[3].integer));
         if (at_barrier) {
-            Deed arrival = {wait->start, wait->end, thread,
-                            waits_thread(waits, thread)->waits->len - 1};
-            deeds_add(&arrivals, (DeedKey){process, region}, arrival);
+            SyncEvent arrival = {wait->start, wait->end, thread,
+                                 waits_thread(waits, thread)->waits->len - 1};
+            sync_index_add(&arrivals, (SyncKey){process, region}, arrival);
             continue;
         }
-        const Deed *deed =
+        const SyncEvent *event =
             turn == KEY_ABSENT
-                ? deeds_last(tasks->completions, (DeedKey){process, region}, wait->end, thread)
-                : deeds_last(
+                ? sync_index_last(tasks->completions, (SyncKey){process, region}, wait->end, thread)
+                : sync_index_last(
                       tasks->creations,
-                      (DeedKey){process, g_array_index(tasks->switches.records, gint64, turn)},
+                      (SyncKey){process, g_array_index(tasks->switches.records, gint64, turn)},
                       wait->end, thread);
-        if (deed)
-            wait_set_cause(wait, deed->thread, deed->time);
+        if (event)
+            wait_set_cause(wait, event->thread, event->time);
     }
-    deeds_sort(&arrivals);
+    sync_index_sort(&arrivals);
     for (guint32 number = 0, count; number < arrivals.ends.keys.count; number++) {
-        const Deed *in_region = deeds_of(&arrivals, number, &count);
+        const SyncEvent *in_region = sync_index_events(&arrivals, number, &count);
         blame_last_arrivals(waits, in_region, count);
     }
 }
 
 static void gather_task_waits(Waits *waits)
 {
-    g_auto(Deeds) creations =
-        read_deeds(waits, TABLE("TASK_CREATE"), "newTaskId, start, end, globalTid", 0);
-    g_auto(Deeds) completions =
-        read_deeds(waits, TABLE("TASK_SCHEDULE"),
-                   "parallelId, start, end, globalTid, priorTaskStatus", TASK_COMPLETE);
+    g_auto(SyncIndex) creations =
+        read_sync_events(waits, TABLE("TASK_CREATE"), "newTaskId, start, end, globalTid", 0);
+    g_auto(SyncIndex) completions =
+        read_sync_events(waits, TABLE("TASK_SCHEDULE"),
+                         "parallelId, start, end, globalTid, priorTaskStatus", TASK_COMPLETE);
     Tasks tasks = {waits, groups_init(sizeof(gint64), NULL), &creations, &completions};
     g_autoptr(Scan) scan =
         scan_new(waits->report, TABLE("TASK_SCHEDULE"), "globalTid, start, nextTaskId");
@@ -118,7 +119,7 @@ static void gather_task_waits(Waits *waits)
 
 /* A thread's part in a region. */
 typedef struct {
-    DeedKey region;
+    SyncKey region;
     gint64 time, end;
     guint32 thread;
 } Turn;
@@ -149,8 +150,8 @@ static GArray *read_turns(Waits *waits)
 static void gather_idle_workers(Waits *waits)
 {
     const char *name = report_intern(waits->report, "[between OpenMP regions]");
-    g_auto(Deeds) regions =
-        read_deeds(waits, TABLE("PARALLEL"), "parallelId, start, end, globalTid", 0);
+    g_auto(SyncIndex) regions =
+        read_sync_events(waits, TABLE("PARALLEL"), "parallelId, start, end, globalTid", 0);
     g_autoptr(GArray) turns = read_turns(waits);
     guint32 worker = NOBODY, master = NOBODY;
     gint64 busy_until = 0;
@@ -161,7 +162,7 @@ static void gather_idle_workers(Waits *waits)
             busy_until = turn->time;
         }
         worker = turn->thread;
-        const Deed *region = deeds_last(&regions, turn->region, turn->time, worker);
+        const SyncEvent *region = sync_index_last(&regions, turn->region, turn->time, worker);
         if (region && region->time >= busy_until && master != NOBODY)
             wait_set_cause(
                 gather_wait(waits, worker, TIME_OPENMP_IDLE, busy_until, turn->time, name),

@@ -56,10 +56,10 @@ typedef struct {
     Waits *waits;
     Groups functions;
     GPtrArray *subjects; /* for each thread, an array in order of start */
-    Deeds wakes;
-    Deeds pipe_calls;
-    Deeds creations;
-    Deeds exits; /* each process's end, in the group of its parent */
+    SyncIndex wakes;
+    SyncIndex pipe_calls;
+    SyncIndex creations;
+    SyncIndex exits; /* each process's end, in the group of its parent */
     GArray *pending;
     guint8 *locks; /* for each stack, lock_behind plus one; 0 until it is known */
 } Calls;
@@ -125,11 +125,11 @@ static void read_wakes(Calls *calls)
     g_autoptr(Scan) scan =
         scan_new(waits->report, "WEFT_WAKES", "globalTid, kind, object, start, stackId");
     for (const ScanValue *row; (row = scan_next(scan));) {
-        Deed deed = {row[3].integer, row[3].integer, gather_thread(waits, row[0].integer),
-                     stacks_find(waits->stacks, row[4].integer)};
-        deeds_add(&calls->wakes,
-                  (DeedKey){group_in_process(row[0].integer, row[1].integer), row[2].integer},
-                  deed);
+        SyncEvent event = {row[3].integer, row[3].integer, gather_thread(waits, row[0].integer),
+                           stacks_find(waits->stacks, row[4].integer)};
+        sync_index_add(&calls->wakes,
+                       (SyncKey){group_in_process(row[0].integer, row[1].integer), row[2].integer},
+                       event);
     }
 }
 
@@ -140,12 +140,12 @@ static void offer_wakes_to_other_processes(Calls *calls)
     gboolean has_several = FALSE;
     for (guint i = 1; i < calls->waits->threads->len; i++)
         has_several |= global_id_process(threads[i].id) != global_id_process(threads[0].id);
-    Deeds *wakes = &calls->wakes;
-    for (guint i = 0, count = has_several ? wakes->deeds->len : 0; i < count; i++) {
+    SyncIndex *wakes = &calls->wakes;
+    for (guint i = 0, count = has_several ? wakes->events->len : 0; i < count; i++) {
         const gint64 *key =
             key_set_key(&wakes->ends.keys, g_array_index(wakes->numbers, guint32, i));
-        deeds_add(wakes, (DeedKey){group_in_host(key[0], key[0]), key[1]},
-                  g_array_index(wakes->deeds, Deed, i));
+        sync_index_add(wakes, (SyncKey){group_in_host(key[0], key[0]), key[1]},
+                       g_array_index(wakes->events, SyncEvent, i));
     }
 }
 
@@ -192,7 +192,8 @@ static void guess_creators(Calls *calls)
         WaitingThread *thread = waits_thread(calls->waits, number);
         gint64 group =
             thread_is_main(thread) ? group_in_host(thread->id, 1) : group_in_process(thread->id, 0);
-        const Deed *call = deeds_last(&calls->creations, (DeedKey){group}, thread->start, number);
+        const SyncEvent *call =
+            sync_index_last(&calls->creations, (SyncKey){group}, thread->start, number);
         if (thread->creator == NOBODY && call)
             thread->creator = call->thread;
     }
@@ -205,18 +206,18 @@ static void list_exits(Calls *calls)
         const WaitingThread *thread = waits_thread(waits, number);
         if (!thread_is_main(thread) || thread->creator == NOBODY)
             continue;
-        deeds_add(&calls->exits,
-                  (DeedKey){global_id_process(waits_thread(waits, thread->creator)->id)},
-                  (Deed){thread->end, .thread = number});
+        sync_index_add(&calls->exits,
+                       (SyncKey){global_id_process(waits_thread(waits, thread->creator)->id)},
+                       (SyncEvent){thread->end, .thread = number});
     }
-    deeds_sort(&calls->exits);
+    sync_index_sort(&calls->exits);
 }
 
-static gboolean blame_deed(Wait *wait, const Deed *deed)
+static gboolean blame_sync_event(Wait *wait, const SyncEvent *event)
 {
-    if (!deed || !wait_set_cause(wait, deed->thread, deed->time))
+    if (!event || !wait_set_cause(wait, event->thread, event->time))
         return FALSE;
-    wait->cause_stack = deed->stack;
+    wait->cause_stack = event->stack;
     return TRUE;
 }
 
@@ -230,12 +231,12 @@ static void blame_pipe(const Calls *calls, const Pending *call, Wait *wait, gint
 {
     gint64 other_end = WAIT_OBJECT_PIPE_READ + WAIT_OBJECT_PIPE_WRITE - call->subject->kind;
     gint64 group = group_in_host(waits_thread(calls->waits, call->thread)->id, other_end);
-    const Deed *deed = deeds_last(&calls->pipe_calls, (DeedKey){group, call->subject->object},
-                                  until, call->thread);
-    if (!deed || blame_deed(wait, deed) || deed->end > wait->start)
+    const SyncEvent *event = sync_index_last(
+        &calls->pipe_calls, (SyncKey){group, call->subject->object}, until, call->thread);
+    if (!event || blame_sync_event(wait, event) || event->end > wait->start)
         return;
     /* The last to use it went on until it closed it, or flushed it as it ended. */
-    wait_set_cause(wait, deed->thread, MIN(waits_thread(calls->waits, deed->thread)->end, until));
+    wait_set_cause(wait, event->thread, MIN(waits_thread(calls->waits, event->thread)->end, until));
 }
 
 static void blame_waker(const Calls *calls, const Pending *call, Wait *wait, gint64 until)
@@ -245,8 +246,8 @@ static void blame_waker(const Calls *calls, const Pending *call, Wait *wait, gin
     gboolean timed_out = subject->kind != WAIT_OBJECT_BARRIER && call->result != 0;
     gint64 groups[] = {group_in_process(id, subject->kind), group_in_host(id, subject->kind)};
     for (size_t i = 0; i < G_N_ELEMENTS(groups) && !timed_out && wait->cause == NOBODY; i++)
-        blame_deed(wait, deeds_last(&calls->wakes, (DeedKey){groups[i], subject->object}, until,
-                                    call->thread));
+        blame_sync_event(wait, sync_index_last(&calls->wakes, (SyncKey){groups[i], subject->object},
+                                               until, call->thread));
 }
 
 static void blame_child(const Calls *calls, const Pending *call, Wait *wait)
@@ -257,8 +258,8 @@ static void blame_child(const Calls *calls, const Pending *call, Wait *wait)
     gint64 named = group_in_host(id, 0) | pid << 24 | pid;
     if (names_it && waits_find_thread(calls->waits, named) != NOBODY)
         blame_ending_thread(calls->waits, wait, named);
-    else if (blame_deed(wait, deeds_last(&calls->exits, (DeedKey){global_id_process(id)}, wait->end,
-                                         NOBODY)))
+    else if (blame_sync_event(wait, sync_index_last(&calls->exits, (SyncKey){global_id_process(id)},
+                                                    wait->end, NOBODY)))
         wait->kind = wait->kind == TIME_PIPE ? TIME_PIPE : TIME_CHILD;
 }
 
@@ -317,21 +318,21 @@ static void add_call(Calls *calls, const ScanValue *row)
     wait->stack = stacks_find(waits->stacks, row[CALLCHAIN].integer);
     wait->is_unfinished =
         row[CLASS].integer == EVENT_CLASS_OS_CALL_UNFINISHED && wait->end > wait->start;
-    Deed deed = {.time = wait->start, .end = wait->end, .thread = thread};
+    SyncEvent event = {.time = wait->start, .end = wait->end, .thread = thread};
     if (function->creates_thread || function->creates_process)
-        deeds_add(
+        sync_index_add(
             &calls->creations,
-            (DeedKey){function->creates_thread ? group_in_process(id, 0) : group_in_host(id, 1)},
-            deed);
+            (SyncKey){function->creates_thread ? group_in_process(id, 0) : group_in_host(id, 1)},
+            event);
 
     const Subject *subject = subject_of(calls, thread, row[START].integer);
     wait->stack = wait->stack ?: subject ? subject->stack : 0;
     if (subject &&
         (subject->kind == WAIT_OBJECT_PIPE_READ || subject->kind == WAIT_OBJECT_PIPE_WRITE)) {
         wait->kind = TIME_PIPE;
-        deed.stack = wait->stack;
-        deeds_add(&calls->pipe_calls, (DeedKey){group_in_host(id, subject->kind), subject->object},
-                  deed);
+        event.stack = wait->stack;
+        sync_index_add(&calls->pipe_calls,
+                       (SyncKey){group_in_host(id, subject->kind), subject->object}, event);
     }
     const WaitingThread *owner = waits_thread(waits, thread);
     gboolean spins = wait->kind == TIME_MUTEX && g_str_has_prefix(wait->name, "pthread_spin");
@@ -354,30 +355,34 @@ void gather_os_calls(Waits *waits)
     g_autoptr(GPtrArray) subjects = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(Pending));
     g_autofree guint8 *locks = g_new0(guint8, waits->stacks->stack_count);
-    Calls calls = {waits,        groups_init(sizeof(Function), NULL),
-                   subjects,     deeds_init(),
-                   deeds_init(), deeds_init(),
-                   deeds_init(), pending,
+    Calls calls = {waits,
+                   groups_init(sizeof(Function), NULL),
+                   subjects,
+                   sync_index_init(),
+                   sync_index_init(),
+                   sync_index_init(),
+                   sync_index_init(),
+                   pending,
                    locks};
     read_subjects(&calls);
     read_wakes(&calls);
     offer_wakes_to_other_processes(&calls);
-    deeds_sort(&calls.wakes);
+    sync_index_sort(&calls.wakes);
 
     g_autoptr(Scan) scan =
         scan_new(waits->report, "OSRT_API",
                  "start, end, globalTid, nameId, callchainId, returnValue, eventClass");
     for (const ScanValue *row; (row = scan_next(scan));)
         add_call(&calls, row);
-    deeds_sort(&calls.pipe_calls);
-    deeds_sort(&calls.creations);
+    sync_index_sort(&calls.pipe_calls);
+    sync_index_sort(&calls.creations);
     guess_creators(&calls);
     list_exits(&calls);
     foreach(const Pending, call, pending) find_cause(&calls, call);
 
     groups_clear(&calls.functions);
-    deeds_clear(&calls.wakes);
-    deeds_clear(&calls.pipe_calls);
-    deeds_clear(&calls.creations);
-    deeds_clear(&calls.exits);
+    sync_index_clear(&calls.wakes);
+    sync_index_clear(&calls.pipe_calls);
+    sync_index_clear(&calls.creations);
+    sync_index_clear(&calls.exits);
 }

@@ -1,7 +1,7 @@
 /* Adds up the critical path by name. Samples say which functions its CPU time went to. */
-#include "analysis/waits/deeds.h"
 #include "analysis/waits/names.h"
-#include "model/nvtx_ranges.h"
+#include "analysis/waits/sync_index.h"
+#include "model/events/nvtx_ranges.h"
 
 enum {
     RANGE_LOOKS = 20000,
@@ -53,7 +53,8 @@ static gint64 look_length(const Tally *tally, const PathStep *step, gint64 start
 
 static gboolean is_open_at_a_look(gint64 thread, gint64 start, gint64 end, void *looks)
 {
-    const Deed *look = deeds_last(looks, (DeedKey){thread}, saturating_add(end, -1), NOBODY);
+    const SyncEvent *look =
+        sync_index_last(looks, (SyncKey){thread}, saturating_add(end, -1), NOBODY);
     return look && look->time >= start;
 }
 
@@ -61,7 +62,7 @@ static NvtxRanges *read_ranges_on_path(const Tally *tally, const CriticalPath *p
 {
     if (!report_has_rows(tally->waits->report, "NVTX_EVENTS"))
         return NULL;
-    g_auto(Deeds) looks = deeds_init();
+    g_auto(SyncIndex) looks = sync_index_init();
     for (guint32 i = 0; i < path->steps.count; i++) {
         PathStep step = critical_path_step(path, i);
         const WaitingThread *thread =
@@ -70,12 +71,12 @@ static NvtxRanges *read_ranges_on_path(const Tally *tally, const CriticalPath *p
             continue;
         for (gint64 start = step.start, time; start < step.end; start += time) {
             time = look_length(tally, &step, start);
-            deeds_add(&looks, (DeedKey){thread->id}, (Deed){start + time / 2});
+            sync_index_add(&looks, (SyncKey){thread->id}, (SyncEvent){start + time / 2});
         }
     }
-    deeds_sort(&looks);
-    return looks.deeds->len ? nvtx_ranges_read(tally->waits->report, is_open_at_a_look, &looks)
-                            : NULL;
+    sync_index_sort(&looks);
+    return looks.events->len ? nvtx_ranges_read(tally->waits->report, is_open_at_a_look, &looks)
+                             : NULL;
 }
 
 /* Without samples, the program's own ranges are the best that there is. */

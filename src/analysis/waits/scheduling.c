@@ -6,25 +6,25 @@ enum {
     SWITCH_NS = 50000,
 };
 
-static Deeds list_turns_on_cpus(const Waits *waits)
+static SyncIndex list_turns_on_cpus(const Waits *waits)
 {
-    Deeds turns = deeds_init();
+    SyncIndex turns = sync_index_init();
     for (guint32 number = 0; number < waits->threads->len; number++) {
         const WaitingThread *thread = waits_thread(waits, number);
         for (guint i = 0; thread->history && i < thread->history->spans->len; i++) {
             const ActivitySpan *span = &g_array_index(thread->history->spans, ActivitySpan, i);
             if (span->activity == ACTIVITY_RUNNING)
-                deeds_add(&turns, (DeedKey){global_id_host(thread->id), span->cpu},
-                          (Deed){span->start, span->end, number});
+                sync_index_add(&turns, (SyncKey){global_id_host(thread->id), span->cpu},
+                               (SyncEvent){span->start, span->end, number});
         }
     }
-    deeds_sort(&turns);
+    sync_index_sort(&turns);
     return turns;
 }
 
 void gather_switches(Waits *waits)
 {
-    g_auto(Deeds) turns = list_turns_on_cpus(waits);
+    g_auto(SyncIndex) turns = list_turns_on_cpus(waits);
     const char *no_call = report_intern(waits->report, "[no traced call]");
     const char *preempted = report_intern(waits->report, "[preempted]");
     for (guint32 number = 0; number < waits->threads->len; number++) {
@@ -38,8 +38,8 @@ void gather_switches(Waits *waits)
                 continue;
             Wait *wait = gather_wait(waits, number, TIME_NO_CPU, span->start, span->end, preempted);
             gint64 soon = MIN(wait->start + SWITCH_NS, wait->end);
-            const Deed *next =
-                deeds_last(&turns, (DeedKey){global_id_host(thread->id), span->cpu}, soon, number);
+            const SyncEvent *next = sync_index_last(
+                &turns, (SyncKey){global_id_host(thread->id), span->cpu}, soon, number);
             if (next && next->end > wait->start)
                 wait->cause = next->thread;
         }
@@ -53,7 +53,7 @@ static const char *json_field(const char *data, const char *key)
     return at ? at + strlen(key) : NULL;
 }
 
-static void read_kernel_wakes(const Waits *waits, Deeds *wakes)
+static void read_kernel_wakes(const Waits *waits, SyncIndex *wakes)
 {
     g_auto(KeySet) waking_types = {0};
     g_autoptr(Scan) types = scan_new(waits->report, "GENERIC_EVENT_TYPES", "typeId");
@@ -74,27 +74,27 @@ static void read_kernel_wakes(const Waits *waits, Deeds *wakes)
         /* An interrupt wakes a thread for no reason of the one that it happened to interrupt. */
         if (!woken || (context && !g_str_has_prefix(context, "task")))
             continue;
-        deeds_add(wakes,
-                  (DeedKey){global_id_host(row[2].integer), g_ascii_strtoll(woken, NULL, 10)},
-                  (Deed){row[1].integer, .thread = waits_find_thread(waits, row[2].integer)});
+        sync_index_add(
+            wakes, (SyncKey){global_id_host(row[2].integer), g_ascii_strtoll(woken, NULL, 10)},
+            (SyncEvent){row[1].integer, .thread = waits_find_thread(waits, row[2].integer)});
     }
 }
 
 void add_kernel_wakers(Waits *waits)
 {
-    g_auto(Deeds) wakes = deeds_init();
+    g_auto(SyncIndex) wakes = sync_index_init();
     read_kernel_wakes(waits, &wakes);
-    deeds_sort(&wakes);
-    for (guint32 number = 0; wakes.deeds->len && number < waits->threads->len; number++) {
+    sync_index_sort(&wakes);
+    for (guint32 number = 0; wakes.events->len && number < waits->threads->len; number++) {
         const WaitingThread *thread = waits_thread(waits, number);
         foreach(Wait, wait, thread->waits)
         {
             if (wait->cause != NOBODY || wait->is_unfinished || !time_kind_waits(wait->kind) ||
                 wait->kind == TIME_GPU || wait->kind == TIME_NO_CPU)
                 continue;
-            const Deed *wake =
-                deeds_last(&wakes, (DeedKey){global_id_host(thread->id), global_id_tid(thread->id)},
-                           wait->end, number);
+            const SyncEvent *wake = sync_index_last(
+                &wakes, (SyncKey){global_id_host(thread->id), global_id_tid(thread->id)}, wait->end,
+                number);
             if (wake)
                 wait_set_cause(wait, wake->thread, wake->time);
         }

@@ -1,7 +1,7 @@
 /* Stacks weighed by elapsed time, for off-CPU and wall-clock flame graphs. */
 #pragma once
 
-#include "model/stacks.h"
+#include "model/stacks/stacks.h"
 #include "model/window.h"
 
 typedef struct {

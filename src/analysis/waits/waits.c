@@ -1,8 +1,7 @@
-#include "analysis/hexagon/call_paths.h"
 #include "analysis/waits/gather.h"
-#include "model/messages.h"
-#include "model/sample_period.h"
-#include "model/sampled_event.h"
+#include "model/mpi/messages.h"
+#include "model/profiles/hexagon_paths.h"
+#include "model/stacks/sampling.h"
 
 enum {
     /* Samples may stand for less than a thread's time by this many periods, and this share. */

@@ -1,8 +1,8 @@
 /* Each thread's life as a row of waits and calls, each wait with whatever ended it. */
 #pragma once
 
-#include "model/stacks.h"
-#include "model/thread_states.h"
+#include "model/events/thread_states.h"
+#include "model/stacks/stacks.h"
 
 /* What a stretch of time went to. X(id, its name in tables) */
 /* clang-format off */

@@ -7,7 +7,7 @@
 #include "base/message.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/time_filter.h"
-#include "model/source_files.h"
+#include "model/stacks/source_files.h"
 
 enum {
     TAB_WIDTH = 8,

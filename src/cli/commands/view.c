@@ -7,7 +7,8 @@
 #include "base/error.h"
 #include "base/message.h"
 #include "cli/commands/commands.h"
-#include "model/source_files.h"
+#include "cli/flags/flags.h"
+#include "model/stacks/source_files.h"
 #include "server/server.h"
 
 enum {

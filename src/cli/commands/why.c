@@ -2,7 +2,7 @@
 
 #include "analysis/stats/common.h"
 #include "analysis/waits/advice.h"
-#include "analysis/waits/brief.h"
+#include "analysis/waits/condense.h"
 #include "base/error.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/time_filter.h"
@@ -58,7 +58,7 @@ typedef struct {
     const Waits *waits;
     TimeWindow window;
     gint64 wall;
-    const GArray *shares, *groups; /* in brief */
+    const GArray *shares, *groups; /* condensed */
     const GArray *programs;
     BusiestFunction busiest;
     gboolean lacks_symbols;
@@ -285,7 +285,7 @@ static gboolean lacks_symbols(Report *report, const GArray *shares, gint64 wall)
     gint64 nameless = 0;
     foreach(const PathShare, share, shares)
     {
-        nameless += name_in_brief(report, share->name) != share->name ? share->time : 0;
+        nameless += name_without_address(report, share->name) != share->name ? share->time : 0;
     }
     return nameless > wall / 100 * LEAST_ADVISED_PERCENT;
 }
@@ -332,15 +332,15 @@ static gboolean tell(Report *report, TimeWindow window, GError **error)
     }
     g_autoptr(GArray) shares = critical_path_shares(waits, path);
     g_autoptr(GArray) groups = wait_groups(waits, path, window);
-    g_autoptr(GArray) brief_shares = shares_in_brief(report, shares);
-    g_autoptr(GArray) brief_groups = groups_in_brief(waits, groups);
+    g_autoptr(GArray) condensed_shares = shares_condensed(report, shares);
+    g_autoptr(GArray) condensed_groups = groups_condensed(waits, groups);
     g_autoptr(GArray) programs = shares_by_program(waits, path);
     gint64 wall = critical_path_length(path);
     Story story = {waits,
                    window,
                    wall,
-                   brief_shares,
-                   brief_groups,
+                   condensed_shares,
+                   condensed_groups,
                    programs,
                    busiest_function(waits, shares, window),
                    lacks_symbols(report, shares, wall)};

@@ -1,8 +1,8 @@
 /* Writes the profiles that were imported as they came, or else one for each sampled process. */
 #include "export/hpcrun/histograms.h"
-#include "model/hpcrun_layout.h"
 #include "model/names.h"
-#include "model/stacks.h"
+#include "model/profiles/hpcrun_layout.h"
+#include "model/stacks/stacks.h"
 
 static gboolean add_imported(const ExportRequest *request, GArray *parts, GError **error)
 {

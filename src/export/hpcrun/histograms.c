@@ -2,10 +2,9 @@
 
 #include "base/error.h"
 #include "base/sorting.h"
-#include "model/hpcrun_layout.h"
-#include "model/sample_period.h"
-#include "model/sampled_event.h"
-#include "model/stacks.h"
+#include "model/profiles/hpcrun_layout.h"
+#include "model/stacks/sampling.h"
+#include "model/stacks/stacks.h"
 #include "symbols/module.h"
 
 /* A row of WEFT_MAPPINGS. */

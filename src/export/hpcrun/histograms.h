@@ -2,7 +2,7 @@
 #pragma once
 
 #include "export/export.h"
-#include "model/flat_profiles.h"
+#include "model/profiles/flat_profiles.h"
 
 typedef struct {
     gint64 process;

@@ -1,12 +1,12 @@
 #include "export/stacks/profile.h"
 
-#include "analysis/hexagon/call_paths.h"
 #include "analysis/stats/common.h"
 #include "base/error.h"
-#include "model/flat_profiles.h"
-#include "model/frame_label.h"
 #include "model/names.h"
-#include "model/sample_period.h"
+#include "model/profiles/flat_profiles.h"
+#include "model/profiles/hexagon_paths.h"
+#include "model/stacks/sampling.h"
+#include "model/stacks/stacks.h"
 
 static void add(Profile *profile, KeySet *keys, ProfilePath more)
 {

@@ -3,7 +3,7 @@
 
 #include "analysis/waits/timed_stacks.h"
 #include "export/export.h"
-#include "model/sampled_event.h"
+#include "model/stacks/sampling.h"
 
 typedef struct {
     gint64 thread;

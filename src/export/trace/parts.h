@@ -1,8 +1,8 @@
 /* What the files of this folder share: the readers fill a Trace, and play.c empties it. */
 #pragma once
 
-#include "analysis/timeline/timed_tables.h"
 #include "export/trace/trace.h"
+#include "model/events/timed_tables.h"
 
 /* A call and the GPU work that it caused. */
 typedef struct {

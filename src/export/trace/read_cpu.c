@@ -1,8 +1,8 @@
 /* Thread states and samples, which take more than one row to make an event. */
 #include "export/trace/reading.h"
-#include "model/frame_label.h"
-#include "model/sampled_event.h"
-#include "model/thread_states.h"
+#include "model/events/thread_states.h"
+#include "model/stacks/sampling.h"
+#include "model/stacks/stacks.h"
 
 void trace_read_thread_states(Trace *trace, const TimedTable *table)
 {

@@ -2,9 +2,9 @@
 #include "analysis/timeline/event_details.h"
 #include "analysis/timeline/row_name.h"
 #include "export/trace/reading.h"
-#include "model/gpu_work.h"
+#include "model/events/gpu_work.h"
+#include "model/events/nvtx_ranges.h"
 #include "model/names.h"
-#include "model/nvtx_ranges.h"
 #include "report/enums.h"
 
 enum {

@@ -7,7 +7,7 @@
 
 #include "export/export.h"
 #include "export/trace/sorter.h"
-#include "model/stacks.h"
+#include "model/stacks/stacks.h"
 
 typedef enum {
     TRACE_PROCESS,

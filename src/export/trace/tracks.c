@@ -1,6 +1,6 @@
 /* The tracks of a trace, made as events need them. */
 #include "export/trace/parts.h"
-#include "model/messages.h"
+#include "model/mpi/messages.h"
 #include "model/names.h"
 
 /* Viewers know no hosts: they would merge two threads that have the same id. */

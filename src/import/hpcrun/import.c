@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/progress.h"
 #include "import/hpcrun/resolver.h"
-#include "model/hpcrun_layout.h"
+#include "model/profiles/hpcrun_layout.h"
 
 enum {
     MAX_FILE_BYTES = 256 << 20,

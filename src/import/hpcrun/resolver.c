@@ -4,7 +4,7 @@
 #include "base/key_set.h"
 #include "import/hpcrun/line_writer.h"
 #include "import/path_remap.h"
-#include "model/hpcrun_layout.h"
+#include "model/profiles/hpcrun_layout.h"
 #include "symbols/module.h"
 
 enum {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "import/import.h"
-#include "model/flat_profiles.h"
+#include "model/profiles/flat_profiles.h"
 
 typedef struct Resolver Resolver;
 

@@ -1,4 +1,4 @@
-#include "model/hpcrun_layout.h"
+#include "model/profiles/hpcrun_layout.h"
 #include "unit/unit.h"
 
 static GBytes *small_file(void)

@@ -1,0 +1,157 @@
+/* MPI calls, by function and one by one. */
+#include "analysis/stats/common.h"
+#include "model/mpi/calls.h"
+
+static void add_value(Summary *summary, GArray *series, const SummarySource *source,
+                      const MpiRow *row, gint64 value)
+{
+    Series **own = array_slot(series, row->function);
+    if (!*own)
+        *own = summary_series(summary, (Cell[]){cell_text(source->tag), cell_text(row->name)});
+    series_add(*own, value);
+}
+
+static void collect_times(Summary *summary, const StatsQuery *query, const SummarySource *source)
+{
+    g_autoptr(GArray) series = g_array_new(FALSE, FALSE, sizeof(Series *));
+    g_auto(MpiScan) scan = mpi_scan_init(query->report, source->table, query->window);
+    for (const MpiRow *row; (row = mpi_scan_next(&scan));)
+        if (!row->repeats)
+            add_value(summary, series, source, row, time_between(row->start, row->end));
+}
+
+static const SummarySpec times = {
+    "Instances",
+    {{"Source"}, {"Name"}},
+    SOURCES({"MPI_P2P_EVENTS", .tag = "p2p"}, {"MPI_COLLECTIVES_EVENTS", .tag = "collectives"},
+            {"MPI_START_WAIT_EVENTS", .tag = "start-wait"}, {"MPI_OTHER_EVENTS", .tag = "other"},
+            {"WEFT_MPI_POLLS", .tag = "polling-loops"}),
+    .collect = collect_times,
+};
+
+const StatsReport mpi_event_sum_report = {
+    .name = "mpi_event_sum",
+    .title = "MPI Event Summary",
+    .description = "Time in MPI calls, by function",
+    .summary = &times,
+};
+
+static void collect_sizes(Summary *summary, const StatsQuery *query, const SummarySource *source)
+{
+    gboolean are_collective = g_str_equal(source->tag, "collectives");
+    g_autoptr(GArray) series = g_array_new(FALSE, FALSE, sizeof(Series *));
+    g_auto(MpiScan) scan = mpi_scan_init(query->report, source->table, query->window);
+    for (const MpiRow *row; (row = mpi_scan_next(&scan));) {
+        const ScanValue *size = &row->values[MPI_SIZE], *received = &row->values[MPI_RECEIVED_SIZE];
+        if (are_collective ? !scan_is_null(size) || !scan_is_null(received)
+                           : row->sends || row->receives)
+            add_value(summary, series, source, row, size->integer ?: received->integer);
+    }
+}
+
+static const SummarySpec sizes = {
+    "Instances",
+    {{"Source"}, {"Name"}},
+    .bytes_name = "Total Message Volume",
+    .in_single_bytes = TRUE,
+    SOURCES({"MPI_P2P_EVENTS", .tag = "p2p"}, {"WEFT_MPI_STARTS", .tag = "p2p"},
+            {"MPI_COLLECTIVES_EVENTS", .tag = "collectives"}),
+    .collect = collect_sizes,
+};
+
+const StatsReport mpi_msg_size_sum_report = {
+    .name = "mpi_msg_size_sum",
+    .title = "MPI Message Size Summary",
+    .description = "Bytes in MPI messages and collectives, by function",
+    .summary = &sizes,
+};
+
+#define ABSENT G_MININT64
+
+typedef struct {
+    gint64 start, end, thread;
+    const char *name;
+    gint64 tag, rank, size, received_size; /* `rank` is the peer, or a collective's root */
+    gboolean is_collective;
+} Event;
+
+static gint64 or_absent(const ScanValue *value)
+{
+    return scan_is_null(value) ? ABSENT : value->integer;
+}
+
+static Cell cell_if(gboolean applies, gint64 value)
+{
+    return cell_int_if(applies && value != ABSENT, value);
+}
+
+static void read_events(const StatsQuery *query, const char *table, GArray *events)
+{
+    gboolean is_collective = g_str_equal(table, "MPI_COLLECTIVES_EVENTS");
+    g_auto(MpiScan) scan = mpi_scan_init(query->report, table, query->window);
+    Event last = {0};
+    for (const MpiRow *row; (row = mpi_scan_next(&scan));) {
+        const ScanValue *values = row->values;
+        Event event = {row->start,
+                       scan_is_null(&values[MPI_END]) ? ABSENT : row->end,
+                       row->thread,
+                       row->name,
+                       or_absent(&values[MPI_TAG]),
+                       or_absent(&values[is_collective ? MPI_ROOT : MPI_PEER]),
+                       or_absent(&values[MPI_SIZE]),
+                       or_absent(&values[MPI_RECEIVED_SIZE]),
+                       is_collective};
+        if (!row->repeats || event.tag != last.tag || event.rank != last.rank ||
+            event.size != last.size)
+            g_array_append_val(events, event);
+        last = event;
+    }
+}
+
+static Table *build_trace(const StatsQuery *query)
+{
+    static const TableColumn columns[] = {
+        {"Start", COLUMN_TIME},
+        {"End", COLUMN_TIME},
+        {"Duration", COLUMN_TIME},
+        {"Event"},
+        {"Pid", COLUMN_ID},
+        {"Tid", COLUMN_ID},
+        {"Tag", COLUMN_ID},
+        {"Rank", COLUMN_ID},
+        {"PeerRank", COLUMN_ID},
+        {"RootRank", COLUMN_ID},
+        {"Size", COLUMN_COUNT},
+        {"CollSendSize", COLUMN_COUNT},
+        {"CollRecvSize", COLUMN_COUNT},
+        {0},
+    };
+    g_autoptr(GArray) events = g_array_new(FALSE, FALSE, sizeof(Event));
+    for (const SummarySource *source = times.sources; source->table; source++)
+        read_events(query, source->table, events);
+    sort_by_time(events);
+
+    Table *table = trace_new(query, columns, events->len);
+    foreach(const Event, event, events)
+    {
+        gint64 rank = report_rank(query->report, event->thread);
+        gboolean is_collective = event->is_collective;
+        TABLE_ADD(table, cell_int(event->start), cell_if(TRUE, event->end),
+                  cell_if(event->end != ABSENT, time_between(event->start, event->end)),
+                  cell_text(event->name), cell_pid(event->thread), cell_tid(event->thread),
+                  cell_if(TRUE, event->tag), cell_if(rank >= 0, rank),
+                  cell_if(!is_collective, event->rank), cell_if(is_collective, event->rank),
+                  cell_if(!is_collective, event->size), cell_if(is_collective, event->size),
+                  cell_if(is_collective, event->received_size));
+    }
+    return table;
+}
+
+const StatsReport mpi_event_trace_report = {
+    .name = "mpi_event_trace",
+    .title = "MPI Event Trace",
+    .description = "Each MPI call, with its rank, peer, tag and bytes",
+    .role = STATS_TRACE,
+    .needs = {MPI_CALL_TABLES},
+    .build = build_trace,
+};

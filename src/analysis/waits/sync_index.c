@@ -1,0 +1,91 @@
+#include "analysis/waits/sync_index.h"
+
+enum {
+    OWN_EVENTS_SKIPPED = 16,
+};
+
+SyncIndex sync_index_init(void)
+{
+    return (SyncIndex){groups_init(sizeof(guint32), NULL),
+                       g_array_new(FALSE, FALSE, sizeof(SyncEvent)),
+                       g_array_new(FALSE, FALSE, sizeof(guint32))};
+}
+
+void sync_index_clear(SyncIndex *index)
+{
+    groups_clear(&index->ends);
+    g_array_unref(index->events);
+    g_clear_pointer(&index->numbers, g_array_unref);
+}
+
+void sync_index_add(SyncIndex *index, SyncKey key, SyncEvent event)
+{
+    guint32 number = key_set_add(&index->ends.keys, KEY_OF(key.group, key.object));
+    ++*(guint32 *)array_slot(index->ends.records, number);
+    g_array_append_val(index->numbers, number);
+    g_array_append_val(index->events, event);
+}
+
+const SyncEvent *sync_index_events(const SyncIndex *index, guint32 number, guint *count)
+{
+    const guint32 *ends = (const guint32 *)index->ends.records->data;
+    guint32 first = number ? ends[number - 1] : 0;
+    *count = ends[number] - first;
+    return &g_array_index(index->events, SyncEvent, first);
+}
+
+static int compare_times(const void *left, const void *right, void *unused G_GNUC_UNUSED)
+{
+    return COMPARE(((const SyncEvent *)left)->time, ((const SyncEvent *)right)->time);
+}
+
+static void sort_one_key(SyncEvent *events, guint count)
+{
+    for (guint i = 1; i < count; i++) {
+        if (events[i - 1].time > events[i].time) {
+            g_qsort_with_data(events, (gint)count, sizeof *events, compare_times, NULL);
+            return;
+        }
+    }
+}
+
+/* Those of one key mostly come in order, so they are dealt out by key first. */
+void sync_index_sort(SyncIndex *index)
+{
+    guint32 next = 0;
+    foreach(guint32, place, index->ends.records)
+    {
+        guint32 count = *place;
+        *place = next;
+        next += count;
+    }
+    foreach(guint32, number, index->numbers) *number =
+        g_array_index(index->ends.records, guint32, *number)++;
+    move_to_places(index->events, (guint32 *)index->numbers->data);
+    g_clear_pointer(&index->numbers, g_array_unref);
+    for (guint32 number = 0, count; number < index->ends.keys.count; number++) {
+        SyncEvent *first = (SyncEvent *)sync_index_events(index, number, &count);
+        sort_one_key(first, count);
+    }
+}
+
+const SyncEvent *sync_index_last(const SyncIndex *index, SyncKey key, gint64 time, guint32 waiter)
+{
+    guint32 number = key_set_find(&index->ends.keys, KEY_OF(key.group, key.object));
+    if (number == KEY_ABSENT)
+        return NULL;
+    guint after = 0, high;
+    const SyncEvent *all = sync_index_events(index, number, &high);
+    while (after < high) {
+        guint middle = after + (high - after) / 2;
+        if (all[middle].time <= time)
+            after = middle + 1;
+        else
+            high = middle;
+    }
+    for (guint back = 1; back <= MIN(after, OWN_EVENTS_SKIPPED); back++) {
+        if (all[after - back].thread != waiter)
+            return &all[after - back];
+    }
+    return NULL;
+}

@@ -1,0 +1,147 @@
+#include "model/events/thread_states.h"
+
+#include "base/arrays.h"
+#include "report/enums.h"
+#include "report/scan.h"
+
+/* Until its spans are closed, a thread's switches are spans with only a start. */
+#define ACTIVITY_ENDED ACTIVITY_COUNT
+
+typedef struct {
+    KeySet threads;
+    GArray *histories;
+} Loader;
+
+static Activity activity_after_leaving(gint64 thread_state)
+{
+    enum {
+        INTERRUPTIBLE = 2,
+        UNINTERRUPTIBLE,
+        STOPPED,
+        IN_OS_RUNTIME = 8
+    };
+    switch (thread_state) {
+    case THREAD_STATE_RUNNING:
+        return ACTIVITY_PREEMPTED;
+    case THREAD_STATE_TERMINATED:
+        return ACTIVITY_ENDED;
+    case THREAD_STATE_WAITING:
+    case INTERRUPTIBLE:
+    case UNINTERRUPTIBLE:
+    case STOPPED:
+    case IN_OS_RUNTIME:
+        return ACTIVITY_BLOCKED;
+    default:
+        return ACTIVITY_UNKNOWN;
+    }
+}
+
+static ThreadHistory *history_of(Loader *loader, gint64 thread)
+{
+    ThreadHistory *history =
+        array_slot(loader->histories, key_set_add(&loader->threads, &thread, 1));
+    if (!history->spans)
+        *history = (ThreadHistory){.thread = thread,
+                                   .start = G_MAXINT64,
+                                   .end = G_MININT64,
+                                   .spans = g_array_new(FALSE, FALSE, sizeof(ActivitySpan)),
+                                   .running_time = -1,
+                                   .runnable_time = -1};
+    return history;
+}
+
+static void history_clear(void *data)
+{
+    g_array_unref(((ThreadHistory *)data)->spans);
+}
+
+/*
+ * Before its first switch, a thread either ran already or, if new, waited for its first turn.
+ * The program's first thread did neither: its life begins with the exec, a moment after time 0.
+ */
+static void add_opening_span(ThreadHistory *history)
+{
+    ActivitySpan first = g_array_index(history->spans, ActivitySpan, 0);
+    gboolean ran_already = first.activity != ACTIVITY_RUNNING;
+    ActivitySpan opening = {.start = history->start,
+                            .cpu = ran_already ? first.cpu : -1,
+                            .activity = ran_already ? ACTIVITY_RUNNING : ACTIVITY_PREEMPTED};
+    if (opening.start < first.start && (ran_already || opening.start > 0))
+        g_array_prepend_val(history->spans, opening);
+}
+
+static void close_spans(ThreadHistory *history, gint64 recording_end)
+{
+    GArray *spans = history->spans;
+    if (spans->len == 0)
+        return;
+    sort_by_time(spans);
+    gboolean life_is_known = history->start <= history->end;
+    if (life_is_known)
+        add_opening_span(history);
+    ActivitySpan *all = &g_array_index(spans, ActivitySpan, 0);
+    const ActivitySpan *last = &all[spans->len - 1];
+    history->start = all[0].start;
+    history->end = last->activity == ACTIVITY_ENDED
+                       ? last->start
+                       : MAX(last->start, life_is_known ? history->end : recording_end);
+
+    guint kept = 0;
+    for (guint i = 0; i < spans->len; i++) {
+        all[i].end = i + 1 < spans->len ? all[i + 1].start : history->end;
+        if (all[i].activity != ACTIVITY_ENDED && all[i].end > all[i].start)
+            all[kept++] = all[i];
+    }
+    g_array_set_size(spans, kept);
+}
+
+static void read_lives(Loader *loader, Report *report)
+{
+    g_autoptr(Scan) scan = scan_new(
+        report, "WEFT_THREADS", "globalTid, start, end, runningTime, runnableTime, unmeasuredTime");
+    for (const ScanValue *row; (row = scan_next(scan));) {
+        ThreadHistory *history = history_of(loader, row[0].integer);
+        history->start = MIN(history->start, row[1].integer);
+        history->end = MAX(history->end, row[2].integer);
+        if (!scan_is_null(&row[3]))
+            history->running_time = saturating_add(MAX(history->running_time, 0), row[3].integer);
+        if (!scan_is_null(&row[4]))
+            history->runnable_time = saturating_add(MAX(history->runnable_time, 0), row[4].integer);
+        history->unmeasured_time = MAX(row[5].integer, 0);
+    }
+}
+
+static int compare_histories(const void *left, const void *right)
+{
+    return COMPARE(((const ThreadHistory *)left)->thread, ((const ThreadHistory *)right)->thread);
+}
+
+static void *load_histories(Report *report)
+{
+    Loader loader = {.histories = g_array_new(FALSE, FALSE, sizeof(ThreadHistory))};
+    g_array_set_clear_func(loader.histories, history_clear);
+    read_lives(&loader, report);
+
+    gint64 recording_end = report_duration(report);
+    g_autoptr(Scan) scan =
+        scan_new(report, "SCHED_EVENTS", "globalTid, start, cpu, isSchedIn, threadState");
+    for (const ScanValue *row; (row = scan_next(scan));) {
+        ActivitySpan span = {.start = row[1].integer,
+                             .cpu = scan_is_null(&row[2]) ? -1 : (gint32)row[2].integer,
+                             .activity = row[3].integer ? ACTIVITY_RUNNING
+                                                        : activity_after_leaving(row[4].integer)};
+        g_array_append_val(history_of(&loader, row[0].integer)->spans, span);
+        recording_end = MAX(recording_end, span.start);
+    }
+    for (guint i = 0; i < loader.histories->len; i++)
+        close_spans(&g_array_index(loader.histories, ThreadHistory, i), recording_end);
+    key_set_clear(&loader.threads);
+    sort_array(loader.histories, compare_histories);
+    return loader.histories;
+}
+
+const GArray *report_thread_histories(Report *report)
+{
+    static const ReportCache cache = {load_histories, (GDestroyNotify)g_array_unref};
+    return report_cached(report, &cache);
+}

@@ -1,0 +1,139 @@
+#include "model/events/timed_tables.h"
+
+#include "report/enums.h"
+#include "report/hexagon.h"
+
+#define SPAN(name, lane) .table = (name), .label = (lane), .start = "start", .end = "end"
+#define INSTANT(name, lane, time) \
+    .table = (name), .label = (lane), .shape = TIMED_INSTANT, .start = (time)
+
+#define ON_THREAD .owner = OWNER_THREAD, .global_id = "globalTid"
+#define ON_PROCESS .owner = OWNER_PROCESS, .global_id = "globalPid"
+#define ON_GPU(id, gpu) .owner = OWNER_GPU, .global_id = (id), .device = (gpu)
+#define ON_STREAM \
+    .owner = OWNER_STREAM, .global_id = "globalPid", .device = "deviceId", .stream = "streamId"
+
+#define CORRELATED(api) .family = FAMILY_##api, .correlation = "correlationId"
+#define CALL(name, lane) SPAN(name, lane), ON_THREAD, .name_id = "nameId"
+#define CUDA_WORK(name) SPAN(name, "CUDA"), ON_STREAM, CORRELATED(CUDA)
+#define ON_QUEUE(api, queue) \
+    ON_GPU("globalTid", "gpu"), .stream = (queue), .queue_class = EVENT_CLASS_##api##_CALL, \
+                                .text_id = "textId", .name_id = "nameId"
+#define WORKLOAD(name, lane, api, queue) \
+    SPAN(name, lane), ON_QUEUE(api, queue), CORRELATED(api), .rows = ROWS_WITHOUT_TEXT
+#define GPU_MARKERS(name, lane, api, queue) SPAN(name, lane " markers"), ON_QUEUE(api, queue)
+#define OPENMP(kind) CALL("OPENMP_EVENT_KIND_" kind, "OpenMP")
+#define MPI(name) SPAN(name, "MPI"), ON_THREAD, .text_id = "textId", .repeats_rows = TRUE
+#define MISS_RATE(name, lane) \
+    name, lane, TIMED_COUNTER, "start", ON_THREAD, .value = "missPercent", .unit = "%"
+
+const TimedTable timed_tables[] = {
+    {"SCHED_EVENTS", "State", TIMED_SWITCH, "start", ON_THREAD},
+    {"COMPOSITE_EVENTS", "Samples", TIMED_SAMPLE, "start", ON_THREAD, .name_prefix = "Sample",
+     .callchain = "id", .callchain_table = "SAMPLING_CALLCHAINS"},
+    {SPAN("NVTX_EVENTS", "NVTX"), .shape = TIMED_NVTX, ON_THREAD, .text = "text",
+     .text_id = "textId"},
+
+    {OPENMP("THREAD")},
+    {OPENMP("PARALLEL")},
+    {OPENMP("TASK")},
+    {OPENMP("WORKSHARE")},
+    {OPENMP("MASTER")},
+    {OPENMP("SYNC_REGION")},
+    {OPENMP("SYNC_REGION_WAIT")},
+    {OPENMP("REDUCTION")},
+    {OPENMP("MUTEX_WAIT")},
+    {OPENMP("CRITICAL_SECTION")},
+    {OPENMP("MUTEX_RELEASED")},
+    {OPENMP("TASK_CREATE")},
+    {OPENMP("TASK_SCHEDULE")},
+    {OPENMP("CANCEL")},
+    {OPENMP("LOCK_INIT")},
+    {OPENMP("LOCK_DESTROY")},
+    {OPENMP("DISPATCH")},
+    {OPENMP("FLUSH")},
+    {CALL("CUPTI_ACTIVITY_KIND_OPENACC_DATA", "OpenACC")},
+    {CALL("CUPTI_ACTIVITY_KIND_OPENACC_LAUNCH", "OpenACC")},
+    {CALL("CUPTI_ACTIVITY_KIND_OPENACC_OTHER", "OpenACC")},
+
+    {CALL("WEFT_NCCL_EVENTS", "NCCL")},
+    {MPI("MPI_P2P_EVENTS")},
+    {MPI("MPI_COLLECTIVES_EVENTS")},
+    {MPI("MPI_START_WAIT_EVENTS")},
+    {MPI("MPI_OTHER_EVENTS")},
+    {MPI("WEFT_MPI_POLLS"), .name_prefix = "Polling with "},
+
+    {CALL("CUDNN_EVENTS", "cuDNN")},
+    {CALL("CUBLAS_EVENTS", "cuBLAS")},
+    {CALL("CUPTI_ACTIVITY_KIND_RUNTIME", "CUDA API"), CORRELATED(CUDA), .callchain = "callchainId",
+     .callchain_table = "CUDA_CALLCHAINS"},
+    {CALL("CUDA_GRAPH_EVENTS", "CUDA graphs")},
+    {CALL("CUDA_GRAPH_NODE_EVENTS", "CUDA graphs")},
+    {CALL("OPENGL_API", "OpenGL API"), CORRELATED(OPENGL)},
+    {CALL("KHR_DEBUG_EVENTS", "OpenGL markers"), .text_id = "textId", .rows = ROWS_OF_CPU_GROUPS},
+    {CALL("VULKAN_API", "Vulkan API"), CORRELATED(VULKAN)},
+    {CALL("VULKAN_DEBUG_API", "Vulkan markers"), .text_id = "textId"},
+    {CALL("DX12_API", "DX12 API"), CORRELATED(DX12), .text_id = "textId"},
+    {CALL("DXGI_API", "DXGI API")},
+    {CALL("D3D11_PIX_DEBUG_API", "PIX markers"), .text_id = "textId"},
+    {CALL("D3D12_PIX_DEBUG_API", "PIX markers"), .text_id = "textId"},
+    {CALL("NVVIDEO_ENCODER_API", "Video API")},
+    {CALL("NVVIDEO_DECODER_API", "Video API")},
+    {CALL("OSRT_API", "OS runtime"), .callchain = "callchainId",
+     .callchain_table = "OSRT_CALLCHAINS"},
+    {CALL("WEFT_HEXAGON_RUNS", "Software thread")},
+    {CALL("WEFT_HEXAGON_HANDLERS", "Interrupts and traps")},
+    {CALL("WEFT_HEXAGON_CALLS", "Calls"), .unit = "cycle"},
+    {SPAN("WEFT_HEXAGON_LOOPS", "Hardware loops"), ON_THREAD, .name_prefix = "loop",
+     .name_id = "level", .name_enum = ""},
+    {CALL("WEFT_HEXAGON_REQUESTS", "Pending")},
+    {MISS_RATE("WEFT_HEXAGON_DCACHE_RATES", "D-cache misses")},
+    {MISS_RATE("WEFT_HEXAGON_L2_RATES", "L2 misses")},
+    {SPAN("ETW_EVENTS", "ETW"), ON_THREAD, .text_id = "taskName", .name_id = "providerName"},
+    {INSTANT("GENERIC_EVENTS", "Events", "timestamp"), ON_THREAD, .name_id = "typeId",
+     .name_enum = "GENERIC_EVENT_TYPES"},
+    {CALL("PROFILER_OVERHEAD", "Profiler overhead")},
+    {CALL("CUPTI_ACTIVITY_KIND_OVERHEAD", "Profiler overhead")},
+
+    {"WEFT_COUNTER_METRICS", "Counters", TIMED_COUNTER, "start", ON_PROCESS, .name_id = "laneId",
+     .value = "value", .unit_id = "unitId"},
+    {INSTANT("CUDA_UM_CPU_PAGE_FAULT_EVENTS", "Unified memory", "start"), ON_PROCESS,
+     .name_prefix = "CPU page fault"},
+    {SPAN("CUPTI_ACTIVITY_KIND_SYNCHRONIZATION", "CUDA waits"), ON_PROCESS, .name_id = "syncType",
+     .name_enum = "ENUM_CUPTI_SYNC_TYPE"},
+
+    {CUDA_WORK("CUPTI_ACTIVITY_KIND_GRAPH_TRACE"), .name_prefix = "Graph"},
+    {CUDA_WORK("CUPTI_ACTIVITY_KIND_KERNEL"), .text_id = "shortName", .name_id = "demangledName"},
+    {CUDA_WORK("CUPTI_ACTIVITY_KIND_MEMCPY"), .name_prefix = "Memcpy ", .name_id = "copyKind",
+     .name_enum = "ENUM_CUDA_MEMCPY_OPER"},
+    {CUDA_WORK("CUPTI_ACTIVITY_KIND_MEMSET"), .name_prefix = "Memset"},
+    {INSTANT("CUPTI_ACTIVITY_KIND_CUDA_EVENT", "CUDA events", "timestamp"), ON_STREAM,
+     CORRELATED(CUDA), .name_prefix = "Event"},
+
+    {"CUDA_GPU_MEMORY_USAGE_EVENTS", "Memory in use", TIMED_COUNTER, "start",
+     ON_GPU("globalPid", "deviceId"), .value = "bytes", .unit = "B",
+     .value_falls = "memoryOperationType"},
+    {SPAN("CUDA_UM_GPU_PAGE_FAULT_EVENTS", "Unified memory"), ON_GPU("globalPid", "deviceId"),
+     .name_prefix = "GPU page faults"},
+    {WORKLOAD("OPENGL_WORKLOAD", "OpenGL", OPENGL, "contextId")},
+    {GPU_MARKERS("KHR_DEBUG_EVENTS", "OpenGL", OPENGL, "context"), .rows = ROWS_OF_GPU_GROUPS},
+    {WORKLOAD("VULKAN_WORKLOAD", "Vulkan", VULKAN, "contextId")},
+    {GPU_MARKERS("VULKAN_WORKLOAD", "Vulkan", VULKAN, "contextId"), .rows = ROWS_WITH_TEXT},
+    {WORKLOAD("DX12_WORKLOAD", "DX12", DX12, "shortContextId")},
+    {GPU_MARKERS("DX12_WORKLOAD", "DX12", DX12, "shortContextId"), .rows = ROWS_WITH_TEXT},
+    {SPAN("WEFT_PRESENTS", "Frames"), .shape = TIMED_PRESENT, .owner = OWNER_PROCESS,
+     .global_id = "globalTid"},
+    {INSTANT("FECS_EVENTS", "Context switches", "timestamp"), ON_GPU("globalPid", "gpuId"),
+     .name_prefix = "Context ", .name_id = "contextId", .name_enum = ""},
+    {SPAN("SLI_QUERIES", "SLI"), ON_GPU("globalTid", "gpu"), .name_prefix = "Queries"},
+    {SPAN("SLI_P2P", "SLI"), ON_GPU("globalTid", "gpu"), .name_prefix = "Transfer"},
+    {SPAN("SLI_STATS", "SLI"), ON_GPU("globalTid", "gpu"), .name_prefix = "Statistics"},
+};
+
+const size_t timed_table_count = G_N_ELEMENTS(timed_tables);
+
+gboolean timed_table_is_drawn(const TimedTable *table, Report *report)
+{
+    return report_table_name(report, table->table) &&
+           g_strcmp0(report_setting(report, TABLE_NOT_DRAWN_KEY), table->table) != 0;
+}

@@ -1,0 +1,362 @@
+/* Reads each rank's sends, receives and collective calls, and numbers them within channels. */
+#include "base/key_set.h"
+#include "base/ordering.h"
+#include "model/mpi/messages.h"
+#include "model/mpi/ranks.h"
+
+enum {
+    REQUESTS_PER_PAGE = 16, /* weft's count up, so neighbours share a hash entry */
+};
+
+/* Whether `function` is MPI_ and one of `names`, with or without the _c of large counts. */
+static gboolean is_one_of(const char *function, const char *const *names)
+{
+    if (!g_str_has_prefix(function, "MPI_"))
+        return FALSE;
+    size_t length = strlen(function + 4) - (g_str_has_suffix(function + 4, "_c") ? 2 : 0);
+    g_autofree char *bare = g_strndup(function + 4, length);
+    return g_strv_contains(names, bare);
+}
+#define IS_ONE_OF(function, ...) is_one_of(function, (const char *const[]){__VA_ARGS__, NULL})
+
+P2pRole p2p_role(const char *function)
+{
+    if (IS_ONE_OF(function, "Send", "Bsend", "Ssend", "Rsend", "Isend", "Ibsend", "Issend",
+                  "Irsend"))
+        return P2P_SEND;
+    if (IS_ONE_OF(function, "Recv", "Irecv", "Mrecv", "Imrecv"))
+        return P2P_RECEIVE;
+    if (IS_ONE_OF(function, "Sendrecv", "Sendrecv_replace", "Isendrecv", "Isendrecv_replace"))
+        return P2P_EXCHANGE;
+    if (IS_ONE_OF(function, "Send_init", "Bsend_init", "Ssend_init", "Rsend_init"))
+        return P2P_SEND_INIT;
+    return IS_ONE_OF(function, "Recv_init") ? P2P_RECEIVE_INIT : P2P_NO_MESSAGE;
+}
+
+static CollectiveFlow flow_of(const char *function)
+{
+    if (IS_ONE_OF(function, "Barrier", "Allreduce", "Allgather", "Alltoall", "Reduce_scatter_block",
+                  "Ibarrier", "Iallreduce", "Iallgather", "Ialltoall", "Ireduce_scatter_block"))
+        return FLOW_FROM_ALL;
+    if (IS_ONE_OF(function, "Bcast", "Scatter", "Ibcast", "Iscatter"))
+        return FLOW_FROM_ROOT;
+    return IS_ONE_OF(function, "Reduce", "Gather", "Ireduce", "Igather") ? FLOW_TO_ROOT
+                                                                         : FLOW_UNKNOWN;
+}
+
+typedef struct {
+    const char *name;
+    P2pRole role;
+    CollectiveFlow flow;
+    gboolean is_barrier;
+    gboolean is_immediate;
+    gboolean is_start;
+} Function;
+
+/* An operation that a later call completes. */
+typedef struct {
+    guint32 request; /* numbers its process and handle */
+    guint32 operation;
+    gint64 start;
+} Pending;
+
+typedef struct {
+    Report *report;
+    Operations *result;
+    KeySet function_ids;
+    GArray *functions;
+    KeySet channel_keys;
+    KeySet request_pages;
+    GArray *pending;
+
+    /* Of the last row, as the next is most often in the same place. */
+    gint64 place[3];
+    const RankProcess *process; /* NULL if the place is not known */
+    Membership member;
+} Reading;
+
+/* All these tables are scanned in this order. */
+enum {
+    START,
+    END,
+    THREAD,
+    TEXT_ID,
+    REQUEST,
+    UID,
+    HANDLE,
+    PEER,
+    SIZE,
+    TAG
+};
+enum {
+    RECEIVED_SIZE = TAG
+};
+#define CALL_COLUMNS "start, end, globalTid, textId, requestHandle"
+
+static const Function *function_of(Reading *reading, gint64 text_id)
+{
+    Function *function =
+        array_slot(reading->functions, key_set_add(&reading->function_ids, KEY_OF(text_id)));
+    if (!function->name) {
+        const char *name = report_name(reading->report, text_id);
+        *function = (Function){
+            .name = name,
+            .role = p2p_role(name),
+            .flow = flow_of(name),
+            .is_barrier = IS_ONE_OF(name, "Barrier", "Ibarrier"),
+            .is_immediate = g_str_has_prefix(name, "MPI_I") || strstr(name, "_init"),
+            .is_start = g_str_has_prefix(name, "MPI_Start"),
+        };
+    }
+    return function;
+}
+
+static gboolean find_place(Reading *reading, const ScanValue *row)
+{
+    gint64 place[] = {row[THREAD].integer, row[UID].integer, row[HANDLE].integer};
+    if (reading->process && !memcmp(place, reading->place, sizeof place))
+        return TRUE;
+    memcpy(reading->place, place, sizeof place);
+    reading->process = rank_process(reading->report, row[THREAD].integer);
+    if (reading->process && !rank_membership(reading->report, reading->process, &row[UID],
+                                             &row[HANDLE], &reading->member))
+        reading->process = NULL;
+    return reading->process != NULL;
+}
+
+static guint32 channel_of(Reading *reading, OperationKind kind, const ScanValue *row)
+{
+    const Membership *member = &reading->member;
+    Channel channel = {member->communicator, reading->process->job, -1, -1, -1};
+    if (kind != OPERATION_COLLECTIVE) {
+        /* Both groups of an intercommunicator count their ranks from 0. */
+        const gint32 second_group = 1 << 30;
+        gint32 own = member->local_rank, peer = (gint32)(row[PEER].integer & G_MAXINT32);
+        if (member->joins_groups)
+            *(member->in_second_group ? &own : &peer) |= second_group;
+        channel.from = kind == OPERATION_SEND ? own : peer;
+        channel.to = kind == OPERATION_SEND ? peer : own;
+        channel.tag = (gint32)row[TAG].integer;
+    }
+    guint32 number =
+        key_set_add(&reading->channel_keys, KEY_OF(channel.communicator, channel.job, channel.from,
+                                                   channel.to, channel.tag));
+    if (number == reading->result->channels->len)
+        g_array_append_val(reading->result->channels, channel);
+    return number;
+}
+
+static RankCall call_of(const ScanValue *row)
+{
+    return (RankCall){row[THREAD].integer, row[START].integer,
+                      scan_is_null(&row[END]) ? NEVER_ENDED : row[END].integer};
+}
+
+/* A number for a row's process and request. KEY_ABSENT if it is new and may not be added. */
+static guint32 request_of(Reading *reading, const ScanValue *row, gboolean may_add)
+{
+    guint64 handle = row[REQUEST].integer;
+    const gint64 key[] = {global_id_process(row[THREAD].integer),
+                          (gint64)(handle / REQUESTS_PER_PAGE)};
+    guint32 page = key_set_find(&reading->request_pages, key, G_N_ELEMENTS(key));
+    if (page == KEY_ABSENT && may_add)
+        page = key_set_insert(&reading->request_pages, key, G_N_ELEMENTS(key));
+    return page == KEY_ABSENT ? page : page * REQUESTS_PER_PAGE + handle % REQUESTS_PER_PAGE;
+}
+
+/* Until they are numbered, `sequence` says how many operations one stands for. */
+static Operation *add(Reading *reading, OperationKind kind, const Function *function,
+                      const ScanValue *row)
+{
+    GArray *operations = reading->result->operations;
+    Operation operation = {
+        .posted = call_of(row),
+        .completed = call_of(row),
+        .sequence = 1,
+        .bytes = row[SIZE].integer,
+        .name = function->name,
+        .channel = channel_of(reading, kind, row),
+        .kind = kind,
+    };
+    if (function->is_immediate) {
+        operation.completed.start = operation.completed.end = NEVER_ENDED;
+        Pending pending = {request_of(reading, row, TRUE), operations->len, row[START].integer};
+        if (!scan_is_null(&row[REQUEST]))
+            g_array_append_val(reading->pending, pending);
+    }
+    g_array_append_val(operations, operation);
+    return &g_array_index(operations, Operation, operations->len - 1);
+}
+
+static void add_transfer(Reading *reading, OperationKind kind, const ScanValue *row)
+{
+    if (!scan_is_null(&row[PEER]) && row[PEER].integer >= 0 && row[TAG].integer >= 0 &&
+        find_place(reading, row))
+        add(reading, kind, function_of(reading, row[TEXT_ID].integer), row);
+}
+
+static void read_transfers(Reading *reading, const char *table, gboolean are_starts)
+{
+    g_autoptr(Scan) scan = scan_new(reading->report, table,
+                                    CALL_COLUMNS ", commUid, commHandle, remoteRank, size, tag");
+    ScanValue exchange[TAG + 1]; /* the sending row of one whose receiving row may follow */
+    gboolean in_exchange = FALSE;
+    for (const ScanValue *row; (row = scan_next(scan));) {
+        P2pRole role = function_of(reading, row[TEXT_ID].integer)->role;
+        gboolean is_second = in_exchange && role == P2P_EXCHANGE &&
+                             row[START].integer == exchange[START].integer &&
+                             row[THREAD].integer == exchange[THREAD].integer;
+        if (in_exchange)
+            add_transfer(reading, OPERATION_RECEIVE, is_second ? row : exchange);
+        in_exchange = role == P2P_EXCHANGE && !is_second;
+        if (in_exchange)
+            memcpy(exchange, row, sizeof exchange);
+        if (in_exchange || role == (are_starts ? P2P_SEND_INIT : P2P_SEND))
+            add_transfer(reading, OPERATION_SEND, row);
+        else if (role == (are_starts ? P2P_RECEIVE_INIT : P2P_RECEIVE))
+            add_transfer(reading, OPERATION_RECEIVE, row);
+    }
+    if (in_exchange)
+        add_transfer(reading, OPERATION_RECEIVE, exchange);
+}
+
+static void read_collectives(Reading *reading)
+{
+    g_autoptr(Scan) scan = scan_new(reading->report, "MPI_COLLECTIVES_EVENTS",
+                                    CALL_COLUMNS ", commUid, commHandle, rootRank, size, recvSize");
+    for (const ScanValue *row; (row = scan_next(scan));) {
+        if (!find_place(reading, row))
+            continue;
+        const Function *function = function_of(reading, row[TEXT_ID].integer);
+        Operation *operation = add(reading, OPERATION_COLLECTIVE, function, row);
+        if (reading->member.joins_groups)
+            continue;
+        operation->is_root =
+            !scan_is_null(&row[PEER]) && row[PEER].integer == reading->member.local_rank;
+        /* With nothing to move, a library may return at once. */
+        if (function->is_barrier || row[SIZE].integer > 0 || row[RECEIVED_SIZE].integer > 0)
+            operation->flow = function->flow;
+    }
+}
+
+/* These have no name. */
+static void read_unrecorded(Reading *reading)
+{
+    enum {
+        KIND = TEXT_ID,
+        COUNT = SIZE
+    };
+    g_autoptr(Scan) scan =
+        scan_new(reading->report, "WEFT_MPI_UNRECORDED",
+                 "timestamp, timestamp, globalTid, kind, kind, commUid, commUid, remoteRank, "
+                 "count, tag");
+    for (const ScanValue *row; (row = scan_next(scan));)
+        if ((guint64)row[KIND].integer <= OPERATION_COLLECTIVE && row[COUNT].integer > 0 &&
+            find_place(reading, row))
+            add(reading, row[KIND].integer, &(Function){0}, row)->sequence = row[COUNT].integer;
+}
+
+static void sort_pending(GArray *array)
+{
+    const Pending *pending = (const Pending *)array->data;
+    g_auto(Ordering) ordering = ordering_init(array->len);
+    ORDER_BY(&ordering, at, pending[at].start);
+    ORDER_BY(&ordering, at, pending[at].request);
+    ordering_apply(&ordering, array);
+}
+
+/* A handle may be used again, and tested in vain: the last call on it before its next use counts.
+ */
+static void read_completions(Reading *reading)
+{
+    sort_pending(reading->pending);
+    guint32 request_count = reading->request_pages.count * REQUESTS_PER_PAGE;
+    const Pending *pending = (const Pending *)reading->pending->data;
+    /* Where each request's run begins. */
+    g_autofree guint32 *bounds = g_new0(guint32, request_count + 1);
+    for (guint i = 0; i < reading->pending->len; i++)
+        bounds[pending[i].request + 1]++;
+    for (guint32 i = 0; i < request_count; i++)
+        bounds[i + 1] += bounds[i];
+
+    g_autoptr(Scan) scan = scan_new(reading->report, "MPI_START_WAIT_EVENTS", CALL_COLUMNS);
+    for (const ScanValue *row; (row = scan_next(scan));) {
+        guint32 request = request_of(reading, row, FALSE);
+        if (request == KEY_ABSENT || function_of(reading, row[TEXT_ID].integer)->is_start)
+            continue;
+        guint32 low = bounds[request], high = bounds[request + 1];
+        while (low < high) {
+            guint32 middle = low + (high - low) / 2;
+            if (pending[middle].start <= row[START].integer)
+                low = middle + 1;
+            else
+                high = middle;
+        }
+        /* MPI_Isendrecv posts two operations at once. */
+        for (guint32 i = low; i > bounds[request] && low - i < 2; i--) {
+            Operation *operation =
+                &g_array_index(reading->result->operations, Operation, pending[i - 1].operation);
+            if (pending[i - 1].start == pending[low - 1].start &&
+                (operation->completed.start == NEVER_ENDED ||
+                 operation->completed.start < row[START].integer))
+                operation->completed = call_of(row);
+        }
+    }
+}
+
+static void number(GArray *operations)
+{
+    Operation *all = (Operation *)operations->data;
+    g_auto(Ordering) ordering = ordering_init(operations->len);
+    ORDER_BY(&ordering, at, all[at].posted.start);
+    ORDER_BY(&ordering, at, global_id_process(all[at].posted.global_tid));
+    ORDER_BY(&ordering, at, (gint64)all[at].channel << 2 | all[at].kind);
+
+    gint64 next = 0, last_process = 0;
+    guint recorded = 0;
+    for (guint i = 0; i < ordering.count; i++) {
+        Operation *operation = &all[ordering.entries[i].position];
+        gint64 process = global_id_process(operation->posted.global_tid);
+        if (!i || ordering.entries[i].key != ordering.entries[i - 1].key || process != last_process)
+            next = 0;
+        last_process = process;
+        gint64 count = operation->sequence;
+        operation->sequence = next;
+        next = saturating_add(next, count);
+        recorded += operation->name != NULL;
+    }
+    ORDER_BY(&ordering, at, all[at].sequence);
+    ORDER_BY(&ordering, at, all[at].name ? all[at].channel : KEY_ABSENT);
+    ordering_apply(&ordering, operations);
+    g_array_set_size(operations, recorded);
+}
+
+Operations *operations_read(Report *report)
+{
+    Operations *result = g_new0(Operations, 1);
+    result->channels = g_array_new(FALSE, FALSE, sizeof(Channel));
+    result->operations = g_array_new(FALSE, FALSE, sizeof(Operation));
+    g_autoptr(GArray) functions = g_array_new(FALSE, FALSE, sizeof(Function));
+    g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(Pending));
+    Reading reading = {report, result, .functions = functions, .pending = pending};
+
+    read_transfers(&reading, "MPI_P2P_EVENTS", FALSE);
+    read_transfers(&reading, "WEFT_MPI_STARTS", TRUE);
+    read_collectives(&reading);
+    read_unrecorded(&reading);
+    read_completions(&reading);
+    key_set_clear(&reading.function_ids);
+    key_set_clear(&reading.channel_keys);
+    key_set_clear(&reading.request_pages);
+    number(result->operations);
+    return result;
+}
+
+void operations_free(Operations *operations)
+{
+    if (!operations)
+        return;
+    g_array_unref(operations->channels);
+    g_array_unref(operations->operations);
+    g_free(operations);
+}

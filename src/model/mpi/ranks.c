@@ -1,0 +1,165 @@
+#include "model/mpi/ranks.h"
+
+#include "base/key_set.h"
+#include "base/sorting.h"
+#include "model/mpi/messages.h"
+
+enum {
+    BY_UID,
+    BY_HANDLE,
+};
+
+typedef struct {
+    KeySet process_keys;
+    GArray *processes; /* RankProcess */
+    KeySet member_keys;
+    GArray *members; /* Membership */
+} Ranks;
+
+static void read_processes(Report *report, Ranks *ranks)
+{
+    g_autoptr(Scan) scan = scan_new(report, "MPI_RANKS", "globalTid, rank");
+    for (const ScanValue *row; (row = scan_next(scan));) {
+        gint64 process = global_id_process(row[0].integer);
+        guint32 number = key_set_add(&ranks->process_keys, KEY_OF(process));
+        ((RankProcess *)array_slot(ranks->processes, number))->rank = row[1].integer;
+    }
+}
+
+typedef struct {
+    gint64 start;
+    guint32 process;
+} Arrival;
+
+static int compare_arrivals(gconstpointer left, gconstpointer right)
+{
+    const Arrival *a = left, *b = right;
+    return COMPARE(a->start, b->start);
+}
+
+static gboolean has_repeated_rank(const Ranks *ranks)
+{
+    g_auto(KeySet) seen = {0};
+    for (guint i = 0; i < ranks->processes->len; i++)
+        key_set_add(&seen, KEY_OF(g_array_index(ranks->processes, RankProcess, i).rank));
+    return seen.count < ranks->processes->len;
+}
+
+/* Not every launcher gives its jobs an id. The nth process to be rank 3 is then of the nth job. */
+static void number_jobs(Report *report, Ranks *ranks)
+{
+    g_autoptr(GArray) arrivals = g_array_new(FALSE, FALSE, sizeof(Arrival));
+    for (guint32 i = 0; i < ranks->processes->len; i++)
+        g_array_append_val(arrivals, ((Arrival){G_MAXINT64, i}));
+    g_autoptr(Scan) scan = scan_new(report, "MPI_OTHER_EVENTS", "globalTid, start");
+    for (const ScanValue *row; (row = scan_next(scan));) {
+        guint32 i = key_set_find(&ranks->process_keys, KEY_OF(global_id_process(row[0].integer)));
+        if (i != KEY_ABSENT && row[1].integer < g_array_index(arrivals, Arrival, i).start)
+            g_array_index(arrivals, Arrival, i).start = row[1].integer;
+    }
+    sort_array(arrivals, compare_arrivals);
+
+    g_auto(KeySet) seen = {0};
+    g_autoptr(GArray) counts = g_array_new(FALSE, FALSE, sizeof(gint32));
+    for (guint i = 0; i < arrivals->len; i++) {
+        RankProcess *process = &g_array_index(ranks->processes, RankProcess,
+                                              g_array_index(arrivals, Arrival, i).process);
+        gint32 *count = array_slot(counts, key_set_add(&seen, KEY_OF(process->rank)));
+        process->job = (*count)++;
+    }
+}
+
+/* Whether a communicator's id has turned up twice in one rank, so that it names no single job. */
+static gboolean read_members(Report *report, Ranks *ranks)
+{
+    enum {
+        RANK,
+        UID,
+        HANDLE,
+        LOCAL_RANK,
+        ROOT,
+        ROOT_UID,
+        MEMBERS
+    };
+    gboolean repeats = FALSE;
+    g_autoptr(Scan) scan =
+        scan_new(report, "MPI_COMMUNICATORS",
+                 "rank, commUid, commHandle, localRank, groupRoot, groupRootUid, members");
+    for (const ScanValue *row; (row = scan_next(scan));) {
+        gboolean has_uid = !scan_is_null(&row[UID]);
+        Membership member = {
+            .communicator = has_uid ? row[UID].integer
+                                    : (gint64)((guint64)row[ROOT].integer << 32 ^
+                                               (guint64)row[ROOT_UID].integer),
+            .local_rank = (gint32)row[LOCAL_RANK].integer,
+        };
+        if (report_is_from_weft(report) && row[MEMBERS].text && !scan_is_null(&row[ROOT])) {
+            gint64 first_peer = g_ascii_strtoll(row[MEMBERS].text, NULL, 10);
+            member.joins_groups = first_peer != row[ROOT].integer;
+            member.in_second_group = first_peer < row[ROOT].integer;
+        }
+        guint32 number =
+            key_set_add(&ranks->member_keys, KEY_OF(row[RANK].integer, has_uid ? BY_UID : BY_HANDLE,
+                                                    row[has_uid ? UID : HANDLE].integer));
+        repeats |= number < ranks->members->len;
+        *(Membership *)array_slot(ranks->members, number) = member;
+    }
+    return repeats;
+}
+
+static void *load_ranks(Report *report)
+{
+    Ranks *ranks = g_new0(Ranks, 1);
+    ranks->processes = g_array_new(FALSE, FALSE, sizeof(RankProcess));
+    ranks->members = g_array_new(FALSE, FALSE, sizeof(Membership));
+    read_processes(report, ranks);
+    gboolean ids_repeat = read_members(report, ranks);
+    if ((ids_repeat || !ranks->members->len) && has_repeated_rank(ranks))
+        number_jobs(report, ranks);
+    return ranks;
+}
+
+static void free_ranks(void *data)
+{
+    Ranks *ranks = data;
+    key_set_clear(&ranks->process_keys);
+    key_set_clear(&ranks->member_keys);
+    g_array_unref(ranks->processes);
+    g_array_unref(ranks->members);
+    g_free(ranks);
+}
+
+static const ReportCache ranks_cache = {load_ranks, free_ranks};
+
+const RankProcess *rank_process(Report *report, gint64 global_id)
+{
+    const Ranks *ranks = report_cached(report, &ranks_cache);
+    guint32 number = key_set_find(&ranks->process_keys, KEY_OF(global_id_process(global_id)));
+    return number == KEY_ABSENT ? NULL : &g_array_index(ranks->processes, RankProcess, number);
+}
+
+gint64 report_rank(Report *report, gint64 global_id)
+{
+    const RankProcess *process = rank_process(report, global_id);
+    return process ? process->rank : -1;
+}
+
+gboolean rank_membership(Report *report, const RankProcess *process, const ScanValue *uid,
+                         const ScanValue *handle, Membership *ret)
+{
+    const Ranks *ranks = report_cached(report, &ranks_cache);
+    /* A file that lists no communicators is taken to use the world alone. */
+    if (!ranks->members->len) {
+        *ret = (Membership){.communicator = uid->integer, .local_rank = (gint32)process->rank};
+        return TRUE;
+    }
+    gboolean has_uid = !scan_is_null(uid);
+    if (!has_uid && report_is_from_weft(report))
+        return FALSE;
+    guint32 number =
+        key_set_find(&ranks->member_keys, KEY_OF(process->rank, has_uid ? BY_UID : BY_HANDLE,
+                                                 has_uid ? uid->integer : handle->integer));
+    if (number != KEY_ABSENT)
+        *ret = g_array_index(ranks->members, Membership, number);
+    return number != KEY_ABSENT;
+}

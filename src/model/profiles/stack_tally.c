@@ -1,0 +1,117 @@
+#include "model/profiles/stack_tally.h"
+
+#include "base/sorting.h"
+
+/* A row for each instruction would bury the profile. */
+static const char *function_of(const Report *report, const Frame *frame, PlaceKind kind)
+{
+    return frame_is_function(report, frame) || kind & BY_ADDRESS ? frame->function
+                                                                 : UNRESOLVED_NAME;
+}
+
+CodePlace code_place(const Report *report, const Frame *frame, PlaceKind kind)
+{
+    gboolean by_function = kind & BY_FUNCTION || (kind & BY_LINE && !frame->file);
+    return (CodePlace){kind & BY_MODULE ? frame->module : NULL,
+                       by_function ? function_of(report, frame, kind) : NULL,
+                       kind & BY_FILE ? frame->file : NULL,
+                       kind & BY_LINE && frame->file ? frame->line : 0};
+}
+
+int code_place_compare(const CodePlace *a, const CodePlace *b)
+{
+    int order = g_strcmp0(a->function, b->function) ?: g_strcmp0(a->file, b->file);
+    order = order ?: COMPARE(a->line, b->line);
+    return order ?: g_strcmp0(a->module, b->module);
+}
+
+guint64 *weigh_sampled_stacks(Report *report, TimeWindow window)
+{
+    guint64 *weights = g_new0(guint64, report_stacks(report, STACKS_OF_SAMPLES)->stack_count);
+    const GArray *samples = report_samples(report);
+    for (guint i = 0; i < samples->len; i++) {
+        const Sample *sample = &g_array_index(samples, Sample, i);
+        if (window_touches(window, sample->time, sample->time))
+            weights[sample->stack] += sample->weight;
+    }
+    return weights;
+}
+
+typedef struct {
+    Tally tally;
+    guint32 last_stack; /* that `total` has counted */
+    guint64 heaviest_stack;
+} Count;
+
+static int compare_tallies(const void *left, const void *right)
+{
+    const Tally *a = left, *b = right;
+    int order = COMPARE(b->self, a->self) ?: COMPARE(b->total, a->total);
+    return order ?: code_place_compare(&a->place, &b->place);
+}
+
+static guint32 *number_places(const Report *report, const Stacks *stacks, PlaceKind kind,
+                              GArray *counts)
+{
+    g_auto(KeySet) places = {0};
+    guint32 *place_of_frame = g_new(guint32, stacks->frame_count);
+    for (guint32 i = 0; i < stacks->frame_count; i++) {
+        CodePlace place = code_place(report, &stacks->frames[i], kind);
+        place_of_frame[i] = key_set_add(&places, KEY_OF(CODE_PLACE_KEY(place)));
+        ((Count *)array_slot(counts, place_of_frame[i]))->tally.place = place;
+    }
+    return place_of_frame;
+}
+
+Tallies tally_stacks(const Report *report, const Stacks *stacks, const guint64 *weights,
+                     PlaceKind kind)
+{
+    Tallies result = {g_array_new(FALSE, FALSE, sizeof(Tally))};
+    g_autoptr(GArray) counts = g_array_new(FALSE, FALSE, sizeof(Count));
+    g_autofree guint32 *place_of_frame = number_places(report, stacks, kind, counts);
+    for (guint32 s = 0; s < stacks->stack_count; s++) {
+        const Stack *stack = &stacks->stacks[s];
+        gboolean is_innermost = TRUE, is_cut = FALSE;
+        for (guint32 depth = 0; weights[s] && depth < stack->depth; depth++) {
+            const Frame *frame = &stacks->frames[stack->frames[depth]];
+            if (frame->is_marker) {
+                is_cut = TRUE;
+                continue;
+            }
+            Count *count = &g_array_index(counts, Count, place_of_frame[stack->frames[depth]]);
+            count->tally.self += is_innermost ? weights[s] : 0;
+            count->tally.total += count->last_stack != s ? weights[s] : 0;
+            count->last_stack = s;
+            if (weights[s] > count->heaviest_stack) {
+                count->heaviest_stack = weights[s];
+                count->tally.function = function_of(report, frame, kind);
+            }
+            is_innermost = FALSE;
+        }
+        result.all += weights[s];
+        result.without_stack += is_innermost ? weights[s] : 0;
+        result.cut_short += is_cut ? weights[s] : 0;
+    }
+
+    for (guint i = 0; i < counts->len; i++) {
+        if (g_array_index(counts, Count, i).tally.total)
+            g_array_append_val(result.tallies, g_array_index(counts, Count, i).tally);
+    }
+    const char *none = "[no stack]";
+    Tally stackless = {{none, none}, result.without_stack, result.without_stack, none};
+    g_array_append_vals(result.tallies, &stackless, result.without_stack > 0);
+    g_array_sort(result.tallies, compare_tallies);
+    return result;
+}
+
+void tallies_clear(Tallies *tallies)
+{
+    g_clear_pointer(&tallies->tallies, g_array_unref);
+}
+
+const char *no_source_lines_advice(const Report *report)
+{
+    return report_is_from_weft(report)
+               ? "No source lines were stored. Build the program with -g, and record it again."
+               : "Nsight Systems exports hold no source lines.";
+}

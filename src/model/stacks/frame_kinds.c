@@ -1,0 +1,116 @@
+/* Telling the program's own frames from those of the system and its libraries. */
+#include <string.h>
+
+#include "model/stacks/stacks.h"
+
+gboolean frame_is_function(const Report *report, const Frame *frame)
+{
+    /* In a merge with exports, weft's own frames are those with an address in their file. */
+    gboolean is_wefts = report_is_from_weft(report) || frame->file_address;
+    return !frame->is_unresolved || (is_wefts && frame->module[0] == '/');
+}
+
+const char *frame_module_name(const Frame *frame)
+{
+    const char *slash = strrchr(frame->module, '/');
+    return slash && slash[1] ? slash + 1 : frame->module;
+}
+
+const char *frame_label(Report *report, const Frame *frame)
+{
+    if (!frame->is_unresolved)
+        return frame->function;
+    const char *module = frame_module_name(frame);
+    if (frame_is_function(report, frame))
+        return report_intern_printf(report, "%s in %s", frame->function, module);
+    return report_intern_printf(report, *module == '[' ? "%s" : "[%s]",
+                                *module ? module : "unknown");
+}
+
+static gboolean has_any_prefix(const char *text, const char *const *prefixes)
+{
+    while (*prefixes && !g_str_has_prefix(text, *prefixes))
+        prefixes++;
+    return *prefixes != NULL;
+}
+
+/* nvcc links the runtime into the program. Its functions are C, so they show no parameters. */
+static gboolean is_cuda_runtime_function(const char *name)
+{
+    return g_str_has_prefix(name, "cuda") && g_ascii_isupper(name[4]) && !strchr(name, '(');
+}
+
+/* A C++ template's name begins with its return type. Rust's names have no parameters. */
+static const char *qualified_name(const char *function, gboolean *has_parameters)
+{
+    const char *name = function, *at = function;
+    for (int depth = 0; *at && (depth || (*at != '(' && !g_str_has_prefix(at, "operator"))); at++) {
+        depth += (*at == '<') - (*at == '>');
+        name = !depth && *at == ' ' ? at + 1 : name;
+    }
+    *has_parameters = *at != 0;
+    return name + (*name == '<');
+}
+
+static gboolean is_copied_from_library(const char *function)
+{
+    static const char *const prefixes[] = {
+        "std::", "__gthread_", "__gnu_cxx::", "libcudart_static_", "__cudart", NULL};
+    static const char *const rust_prefixes[] = {"core::", "alloc::", "__rust", NULL};
+    gboolean has_parameters;
+    const char *name = qualified_name(function, &has_parameters);
+    return has_any_prefix(name, prefixes) ||
+           (!has_parameters && has_any_prefix(name, rust_prefixes)) ||
+           is_cuda_runtime_function(function) || g_str_has_prefix(function, "cudaError cuda");
+}
+
+gboolean frame_is_in_system_file(const Frame *frame)
+{
+    static const char *const modules[] = {
+        "libc.so",     "libm.so",     "libm-2.",    "libc-2.",  "libpthread",
+        "libdl.",      "libdl-",      "librt.",     "librt-",   "ld-linux",
+        "ld-2.",       "libstdc++",   "libc++",     "libgcc_s", "[vdso]",
+        "libcuda.",    "libcudart",   "libcupti",   "libweft",  "libToolsInjection",
+        "libomp.",     "libomp-",     "libiomp",    "libgomp",  "libmpi",
+        "libopen-pal", "libopen-rte", "mca_",       "libpmix",  "libucp.",
+        "libucs.",     "libuct.",     "libfabric.", NULL};
+    return frame->is_kernel || has_any_prefix(frame_module_name(frame), modules);
+}
+
+gboolean frame_is_system(const Frame *frame)
+{
+    return frame_is_in_system_file(frame) || is_copied_from_library(frame->function);
+}
+
+/* A thread's lambda or closure is often inlined into the library's code that starts it. */
+static const Frame *own_inlined_call(const Frame *frame)
+{
+    static const char *const headers[] = {
+        "/usr/include/", "/usr/lib/", "/usr/local/cuda", "/rustc/", "/rust/", "library/", NULL};
+    for (guint32 i = frame->inlined_count; i--;) {
+        const Frame *call = &frame->inlined[i];
+        if (call->file && !has_any_prefix(call->file, headers) &&
+            !strstr(call->file, "/include/c++/") && !is_copied_from_library(call->function))
+            return call;
+    }
+    return NULL;
+}
+
+const Frame *stacks_own_caller(const Stacks *stacks, guint32 stack)
+{
+    const Frame *outermost = NULL, *copied = NULL;
+    for (guint32 depth = 0; depth < stacks->stacks[stack].depth; depth++) {
+        const Frame *frame = stacks_frame(stacks, stack, depth);
+        if (frame->is_marker)
+            continue;
+        outermost = frame;
+        if (frame_is_in_system_file(frame))
+            continue;
+        const Frame *own =
+            is_copied_from_library(frame->function) ? own_inlined_call(frame) : frame;
+        if (own)
+            return own;
+        copied = frame;
+    }
+    return copied ?: outermost;
+}

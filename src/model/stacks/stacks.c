@@ -1,0 +1,380 @@
+#include "model/stacks/stacks.h"
+
+#include <string.h>
+
+#include "base/sorting.h"
+#include "report/database.h"
+#include "report/scan.h"
+
+typedef struct StackStore StackStore;
+struct StackStore {
+    Stacks public;
+    const StackStore *plain; /* if set, this adds the inlined calls to it and has only stacks */
+    guint32 inlined_count;   /* the last of `frames` */
+    GArray *frames;          /* Frame */
+    GArray *stacks;          /* Stack */
+    GArray *stack_frames;    /* guint32: the frames of each stack in turn */
+    KeySet ids;              /* callchain ids, or ids of WEFT_STACKS */
+    GArray *stack_of_id;     /* guint32, by number in `ids` */
+    gboolean has_chain_zero; /* CUDA's count from 0, which for an OS call means none */
+};
+
+static StackStore *store_new(void)
+{
+    StackStore *store = g_new0(StackStore, 1);
+    store->frames = g_array_new(FALSE, FALSE, sizeof(Frame));
+    store->stacks = g_array_new(FALSE, FALSE, sizeof(Stack));
+    store->stack_frames = g_array_sized_new(FALSE, FALSE, sizeof(guint32), 1);
+    store->stack_of_id = g_array_new(FALSE, FALSE, sizeof(guint32));
+    g_array_append_vals(store->stacks, &(Stack){0}, 1);
+    return store;
+}
+
+static void store_free(void *data)
+{
+    StackStore *store = data;
+    g_array_unref(store->frames);
+    g_array_unref(store->stacks);
+    g_array_unref(store->stack_frames);
+    key_set_clear(&store->ids);
+    g_array_unref(store->stack_of_id);
+    g_free(store);
+}
+
+static void store_name_stack(StackStore *store, gint64 id, guint32 stack)
+{
+    *(guint32 *)array_slot(store->stack_of_id, key_set_add(&store->ids, &id, 1)) = stack;
+}
+
+Stacks stacks_over(const GArray *frames, guint frame_count, GArray *stacks,
+                   const GArray *stack_frames)
+{
+    const guint32 *next = &g_array_index(stack_frames, guint32, 0);
+    for (guint i = 0; i < stacks->len; i++) {
+        Stack *stack = &g_array_index(stacks, Stack, i);
+        stack->frames = next;
+        next += stack->depth;
+    }
+    return (Stacks){(const Frame *)frames->data, frame_count, (const Stack *)stacks->data,
+                    stacks->len};
+}
+
+static StackStore *store_finish(StackStore *store)
+{
+    store->public = stacks_over(store->frames, store->frames->len - store->inlined_count,
+                                store->stacks, store->stack_frames);
+    return store;
+}
+
+#define FRAME_COLUMNS "id, symbol, module, originalIP, unresolved, kernelMode, specialEntry"
+enum {
+    ID,
+    SYMBOL,
+    MODULE,
+    ADDRESS,
+    UNRESOLVED,
+    KERNEL_MODE,
+    SPECIAL_ENTRY,
+    STACK_DEPTH,                /* in a callchain table */
+    FILE_ADDRESS = STACK_DEPTH, /* in WEFT_FRAMES */
+};
+
+static Frame *store_add_frame(StackStore *store, Report *report, const ScanValue *row)
+{
+    Frame frame = {.function = report_name(report, row[SYMBOL].integer),
+                   .module = report_name(report, row[MODULE].integer),
+                   .address = row[ADDRESS].integer,
+                   .is_kernel = row[KERNEL_MODE].integer != 0};
+    /* Not every table and version has the flags. */
+    frame.is_marker = row[SPECIAL_ENTRY].integer ||
+                      strcmp(frame.function, BROKEN_STACK_NAME) == 0 ||
+                      strcmp(frame.function, "[Max depth]") == 0;
+    frame.is_unresolved =
+        !frame.is_marker && (row[UNRESOLVED].integer || g_str_has_prefix(frame.function, "0x"));
+    g_array_append_val(store->frames, frame);
+    return &g_array_index(store->frames, Frame, store->frames->len - 1);
+}
+
+/* A row of a callchain table. */
+typedef struct {
+    gint64 id;
+    gint32 depth;
+    guint32 frame;
+} Link;
+
+static int compare_links(const void *left, const void *right)
+{
+    const Link *a = left, *b = right;
+    return COMPARE(a->id, b->id) ?: COMPARE(a->depth, b->depth);
+}
+
+static GArray *read_links(StackStore *store, Report *report, const char *table)
+{
+    GArray *links = g_array_new(FALSE, FALSE, sizeof(Link));
+    g_auto(KeySet) frames = {0};
+    g_autoptr(Scan) scan = scan_new(report, table, FRAME_COLUMNS ", stackDepth");
+    for (const ScanValue *row; (row = scan_next(scan));) {
+        Link link = {row[ID].integer, (gint32)row[STACK_DEPTH].integer,
+                     key_set_add(&frames, KEY_OF(row[SYMBOL].integer, row[MODULE].integer,
+                                                 row[ADDRESS].integer))};
+        if (link.frame == store->frames->len)
+            store_add_frame(store, report, row);
+        g_array_append_val(links, link);
+    }
+    sort_array(links, compare_links);
+    return links;
+}
+
+static void *load_callchains(Report *report, const char *table)
+{
+    StackStore *store = store_new();
+    g_autoptr(GArray) links = read_links(store, report, table);
+    g_auto(KeySet) distinct = {0};
+    g_autoptr(GArray) chain = g_array_new(FALSE, FALSE, sizeof(gint64));
+    for (guint i = 0; i < links->len; i++) {
+        const Link *link = &g_array_index(links, Link, i);
+        g_array_append_vals(chain, &(gint64){link->frame}, 1);
+        if (i + 1 < links->len && link[1].id == link->id)
+            continue;
+
+        guint32 stack = 1 + key_set_add(&distinct, (const gint64 *)chain->data, chain->len);
+        if (stack == store->stacks->len) {
+            g_array_append_vals(store->stacks, &(Stack){.depth = chain->len}, 1);
+            for (const Link *each = link + 1 - chain->len; each <= link; each++)
+                g_array_append_val(store->stack_frames, each->frame);
+        }
+        store_name_stack(store, link->id, stack);
+        g_array_set_size(chain, 0);
+    }
+    return store_finish(store);
+}
+
+typedef struct {
+    gint64 id, first, depth;
+} DenseStack;
+
+static int compare_dense_stacks(const void *left, const void *right)
+{
+    return COMPARE(((const DenseStack *)left)->first, ((const DenseStack *)right)->first);
+}
+
+static GArray *read_dense_stacks(Report *report)
+{
+    GArray *stacks = g_array_new(FALSE, FALSE, sizeof(DenseStack));
+    g_autoptr(Scan) scan = scan_new(report, "WEFT_STACKS", "id, firstFrame, depth");
+    for (const ScanValue *row; (row = scan_next(scan));)
+        g_array_append_vals(stacks, &(DenseStack){row[0].integer, row[1].integer, row[2].integer},
+                            1);
+    sort_array(stacks, compare_dense_stacks);
+    return stacks;
+}
+
+/* A row of WEFT_FRAME_LINES. */
+typedef struct {
+    guint32 frame;
+    gint64 depth;
+    Frame place;
+} LineRow;
+
+static int compare_line_rows(const void *left, const void *right)
+{
+    const LineRow *a = left, *b = right;
+    return COMPARE(a->frame, b->frame) ?: COMPARE(a->depth, b->depth);
+}
+
+static const char *name_or_null(Report *report, const ScanValue *id)
+{
+    return scan_is_null(id) ? NULL : report_name(report, id->integer);
+}
+
+/* Gives the frames their lines, and puts the inlined ones after all others. */
+static void store_add_lines(StackStore *store, Report *report, const KeySet *frame_ids)
+{
+    g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(LineRow));
+    g_autoptr(Scan) scan =
+        scan_new(report, "WEFT_FRAME_LINES", "frameId, inlineDepth, symbol, file, line");
+    for (const ScanValue *row; (row = scan_next(scan));) {
+        LineRow line = {key_set_find(frame_ids, &row[0].integer, 1),
+                        row[1].integer,
+                        {.function = name_or_null(report, &row[2]),
+                         .file = name_or_null(report, &row[3]),
+                         .line = CLAMP(row[4].integer, 0, G_MAXINT32),
+                         .is_inlined = TRUE}};
+        if (line.frame != KEY_ABSENT)
+            g_array_append_val(rows, line);
+    }
+    sort_array(rows, compare_line_rows);
+
+    /* All room is made at once, as frames point to each other. */
+    guint32 plain_count = store->frames->len;
+    Frame *frames = (Frame *)g_array_set_size(store->frames, plain_count + rows->len)->data;
+    for (guint i = 0; i < rows->len; i++) {
+        const LineRow *row = &g_array_index(rows, LineRow, i);
+        Frame *frame = &frames[row->frame];
+        if (!row->place.function) {
+            frame->file = row->place.file;
+            frame->line = row->place.line;
+        } else if (frame->inlined_count < MAX_INLINED_FRAMES) {
+            Frame *inlined = &frames[plain_count + store->inlined_count++];
+            *inlined = row->place;
+            inlined->module = frame->module;
+            inlined->address = frame->address;
+            frame->inlined = inlined - frame->inlined_count++;
+        }
+    }
+    g_array_set_size(store->frames, plain_count + store->inlined_count);
+}
+
+/* Stacks are runs of WEFT_STACK_FRAMES that do not overlap, so one pass over both pairs them. */
+static void *load_dense(Report *report)
+{
+    StackStore *store = store_new();
+    g_auto(KeySet) frame_ids = {0};
+    g_autoptr(Scan) frames = scan_new(report, "WEFT_FRAMES", FRAME_COLUMNS ", address");
+    for (const ScanValue *row; (row = scan_next(frames));) {
+        if (key_set_add(&frame_ids, &row[ID].integer, 1) == store->frames->len)
+            store_add_frame(store, report, row)->file_address = row[FILE_ADDRESS].integer;
+    }
+    store_add_lines(store, report, &frame_ids);
+
+    g_autoptr(GArray) stacks = read_dense_stacks(report);
+    g_autoptr(Scan) positions = scan_new(report, "WEFT_STACK_FRAMES", "id, frameId");
+    const ScanValue *row = scan_next(positions);
+    for (guint i = 0; i < stacks->len; i++) {
+        const DenseStack *dense = &g_array_index(stacks, DenseStack, i);
+        Stack stack = {0};
+        for (; row && row[0].integer < saturating_add(dense->first, dense->depth);
+             row = scan_next(positions)) {
+            guint32 frame = key_set_find(&frame_ids, &row[1].integer, 1);
+            if (row[0].integer >= dense->first && frame != KEY_ABSENT) {
+                g_array_append_val(store->stack_frames, frame);
+                stack.depth++;
+            }
+        }
+        store_name_stack(store, dense->id, store->stacks->len);
+        g_array_append_val(store->stacks, stack);
+    }
+    return store_finish(store);
+}
+
+static void *load_sample_callchains(Report *report)
+{
+    return load_callchains(report, "SAMPLING_CALLCHAINS");
+}
+
+static void *load_os_callchains(Report *report)
+{
+    return load_callchains(report, "OSRT_CALLCHAINS");
+}
+
+static gboolean has_dense_stacks(const Report *report)
+{
+    return report_table_name(report, "WEFT_STACKS") != NULL;
+}
+
+static void *load_cuda_callchains(Report *report)
+{
+    /* As a view it is made of the dense stacks, which have the lines too. */
+    const TableShape *shape = report_table_shape(report, "CUDA_CALLCHAINS");
+    if (shape && shape->lacks_rowid && has_dense_stacks(report))
+        return load_dense(report);
+    StackStore *store = load_callchains(report, "CUDA_CALLCHAINS");
+    store->has_chain_zero = TRUE;
+    return store;
+}
+
+const Stacks *report_stacks(Report *report, StacksKind kind)
+{
+    static const ReportCache dense = {load_dense, store_free};
+    static const ReportCache callchains[] = {
+        [STACKS_OF_SAMPLES] = {load_sample_callchains, store_free},
+        [STACKS_OF_OS_CALLS] = {load_os_callchains, store_free},
+        [STACKS_OF_CUDA_CALLS] = {load_cuda_callchains, store_free},
+    };
+    gboolean is_dense = kind != STACKS_OF_CUDA_CALLS && has_dense_stacks(report);
+    return report_cached(report, is_dense ? &dense : &callchains[kind]);
+}
+
+static void *load_with_inlined(Report *report)
+{
+    const StackStore *plain = (const StackStore *)report_stacks(report, STACKS_OF_SAMPLES);
+    const Frame *frames = plain->public.frames;
+    StackStore *store = store_new();
+    store->plain = plain;
+    for (guint32 stack = 1; stack < plain->public.stack_count; stack++) {
+        guint before = store->stack_frames->len;
+        for (guint32 depth = 0; depth < plain->public.stacks[stack].depth; depth++) {
+            const Frame *frame = stacks_frame(&plain->public, stack, depth);
+            for (guint32 i = 0; i < frame->inlined_count; i++)
+                g_array_append_vals(store->stack_frames, &(guint32){frame->inlined + i - frames},
+                                    1);
+            g_array_append_vals(store->stack_frames, &(guint32){frame - frames}, 1);
+        }
+        g_array_append_vals(store->stacks, &(Stack){.depth = store->stack_frames->len - before}, 1);
+    }
+    store_finish(store);
+    store->public.frames = frames;
+    store->public.frame_count = plain->frames->len;
+    return store;
+}
+
+const Stacks *report_stacks_with_inlined(Report *report, StacksKind kind)
+{
+    static const ReportCache cache = {load_with_inlined, store_free};
+    const Stacks *plain = report_stacks(report, kind);
+    return ((const StackStore *)plain)->inlined_count ? report_cached(report, &cache) : plain;
+}
+
+static guint32 find_stack(const Stacks *stacks, gint64 id)
+{
+    const StackStore *store = ((const StackStore *)stacks)->plain ?: (const StackStore *)stacks;
+    guint32 number = key_set_find(&store->ids, &id, 1);
+    return number == KEY_ABSENT ? 0 : g_array_index(store->stack_of_id, guint32, number);
+}
+
+guint32 stacks_find(const Stacks *stacks, gint64 callchain_id)
+{
+    gboolean has_none = callchain_id == 0 && !((const StackStore *)stacks)->has_chain_zero;
+    return has_none ? 0 : find_stack(stacks, callchain_id);
+}
+
+static int compare_samples(const void *left, const void *right)
+{
+    return COMPARE(((const Sample *)left)->time, ((const Sample *)right)->time);
+}
+
+static void *load_samples(Report *report)
+{
+    const Stacks *stacks = report_stacks(report, STACKS_OF_SAMPLES);
+    gboolean is_dense = has_dense_stacks(report);
+    GArray *samples = g_array_new(FALSE, FALSE, sizeof(Sample));
+
+    /* Both tables are in order of id. */
+    g_autoptr(Scan) details = scan_new(report, "WEFT_SAMPLES", "id, stackId, weight");
+    const ScanValue *detail = scan_next(details);
+    g_autoptr(Scan) events =
+        scan_new(report, "COMPOSITE_EVENTS", "id, start, globalTid, cpuCycles");
+    for (const ScanValue *row; (row = scan_next(events));) {
+        /* A stack taken for some other reason than CPU time has 0 cycles. */
+        if (row[3].type == SQL_INT && row[3].integer == 0)
+            continue;
+        Sample sample = {.time = row[1].integer, .thread = row[2].integer, .weight = 1};
+        while (detail && detail[0].integer < row[0].integer)
+            detail = scan_next(details);
+        if (!is_dense) {
+            sample.stack = find_stack(stacks, row[0].integer);
+        } else if (detail && detail[0].integer == row[0].integer) {
+            sample.stack = find_stack(stacks, detail[1].integer);
+            sample.weight = CLAMP(detail[2].integer, 1, G_MAXINT32);
+        }
+        g_array_append_val(samples, sample);
+    }
+    sort_array(samples, compare_samples);
+    return samples;
+}
+
+const GArray *report_samples(Report *report)
+{
+    static const ReportCache cache = {load_samples, (GDestroyNotify)g_array_unref};
+    return report_cached(report, &cache);
+}
