@@ -29,7 +29,7 @@ static gboolean holds_string_ids(Report *report, const char *table, const char *
         for (size_t i = 0; i < known->column_count; i++) {
             if (strcmp(known->columns[i].name, column) == 0 &&
                 report_table_name(report, known->name) == table)
-                return strstr(known->columns[i].meaning, "in StringIds") != NULL;
+                return known->columns[i].role.kind == ROLE_STRING;
         }
     }
     return strcmp(column, "nameId") == 0 || strcmp(column, "textId") == 0;

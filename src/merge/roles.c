@@ -7,13 +7,12 @@
 
 /* Each has names between spaces. A name is "column", or "TABLE.column" for one table alone. */
 static const struct {
-    RoleKind kind;
+    SchemaRoleKind kind;
     const char *names;
     const char *target;
 } by_name[] = {
     {ROLE_TIME, " start end timestamp startedAt endedAt openedAt closedAt "},
-    {ROLE_GLOBAL_ID,
-     " globalTid endGlobalTid creatorTid holderTid softwareGlobalTid globalPid globalVid "},
+    {ROLE_GLOBAL_ID, " globalTid endGlobalTid globalPid globalVid "},
     {ROLE_HARDWARE_ID, " hwId "},
     {ROLE_VM_ID, " vmId "},
     {ROLE_PID, " pid processId "},
@@ -21,24 +20,18 @@ static const struct {
     {ROLE_KEY, " OSRT_FILE_ACCESS_DESCRIPTORS.fileAccessId OSRT_ARGUMENTS.id "
                "GENERIC_EVENTS.genericEventId "},
     {ROLE_REFERENCE, " genericEventId ", "GENERIC_EVENTS"},
-    {ROLE_REFERENCE, " OSRT_API.argumentsId ", "OSRT_ARGUMENTS"},
     {ROLE_REFERENCE, " GPU_METRICS.typeId TARGET_INFO_GPU_METRICS.typeId ", "GENERIC_EVENT_TYPES"},
 
     /* Ids that mean something only beside their row's process or host, and so cannot collide. */
     {ROLE_PLAIN,
-     " correlationId endCorrelationId rangeId domainId threadId originalPid "
+     " correlationId endCorrelationId rangeId domainId threadId "
      "deviceId contextId greenContextId streamId nullStreamId parentContextId gridId eventId "
      "eventSyncId srcId deprecatedSrcId srcDeviceId srcContextId dstDeviceId dstContextId "
      "graphId graphExecId graphNodeId originalGraphId originalGraphNodeId gpuId cudaId "
-     "TARGET_INFO_GPU.id parallelId taskId parentTaskId newTaskId priorTaskId nextTaskId waitId "
-     "shortContextId longContextId surfaceId KHR_DEBUG_EVENTS.id "},
-    /* Ids that the ranks of a job, or all files, agree on. */
-    {ROLE_PLAIN, " commUid groupRootUid UnwindMethodType.number "},
+     "parallelId taskId parentTaskId newTaskId priorTaskId nextTaskId waitId "
+     "shortContextId longContextId commUid groupRootUid "},
     /* Lengths of time, and times on other clocks. */
-    {ROLE_PLAIN, " duration runningTime runnableTime unmeasuredTime enabledTime totalInactiveTime "
-                 "rawTimestamp utcEpochNs "},
-    /* No id, though its meaning names a table. */
-    {ROLE_PLAIN, " WEFT_MAPPINGS.address "},
+    {ROLE_PLAIN, " duration rawTimestamp utcEpochNs "},
 };
 
 static gboolean is_listed(const char *names, const char *table, const char *column)
@@ -49,12 +42,12 @@ static gboolean is_listed(const char *names, const char *table, const char *colu
     return length < (int)sizeof name && strstr(names, name);
 }
 
-static gboolean find_by_name(const char *table, const char *column, Role *role)
+static gboolean find_by_name(const char *table, const char *column, SchemaRole *role)
 {
     for (int is_general = 0; is_general < 2; is_general++) {
         for (size_t i = 0; i < G_N_ELEMENTS(by_name); i++) {
             if (is_listed(by_name[i].names, is_general ? NULL : table, column)) {
-                *role = (Role){by_name[i].kind, g_intern_string(by_name[i].target)};
+                *role = (SchemaRole){by_name[i].kind, g_intern_string(by_name[i].target)};
                 return TRUE;
             }
         }
@@ -73,74 +66,27 @@ static const char *word_after(const char *text, const char *phrase)
     return *word ? g_intern_string(word) : NULL;
 }
 
-static gboolean mentions_table(const char *meaning)
-{
-    for (size_t i = 0; i < TABLE_COUNT; i++) {
-        if (strstr(meaning, schema_tables[i].name))
-            return TRUE;
-    }
-    return FALSE;
-}
-
-static gboolean looks_like_id_or_time(const SchemaColumn *column)
-{
-    static const char *const endings[] = {"Id", "ID", "Uid", "Tid", "Pid", "Time", "stamp", "At"};
-    static const char *const openings[] = {"Time", "Start time", "End time", "When "};
-    for (size_t i = 0; i < G_N_ELEMENTS(endings); i++) {
-        if (g_str_has_suffix(column->name, endings[i]))
-            return TRUE;
-    }
-    for (size_t i = 0; i < G_N_ELEMENTS(openings); i++) {
-        if (g_str_has_prefix(column->meaning, openings[i]))
-            return TRUE;
-    }
-    return g_str_equal(column->name, "id") || mentions_table(column->meaning);
-}
-
-Role role_of_declared(const SchemaTable *table, const SchemaColumn *column)
-{
-    const char *meaning = column->meaning;
-    if (column->type != SCHEMA_KEY && column->type != SCHEMA_INT &&
-        column->type != SCHEMA_INT_OR_NULL)
-        return (Role){ROLE_PLAIN};
-    if (strstr(meaning, "in StringIds"))
-        return (Role){ROLE_STRING};
-    Role role;
-    if (find_by_name(table->name, column->name, &role))
-        return role;
-    const char *target = word_after(meaning, "Row of ") ?: word_after(meaning, "row of ");
-    if (!target && (strstr(meaning, "_CALLCHAINS") || strstr(meaning, "WEFT_STACKS")))
-        target = word_after(meaning, "in ");
-    if (target)
-        return (Role){ROLE_REFERENCE, target};
-    if (column->type == SCHEMA_KEY)
-        return (Role){ROLE_KEY};
-    /* The one name that stands for a row in one table and for a count in the others. */
-    gboolean counts_frames = g_str_has_prefix(meaning, "Frame, from 1");
-    return (Role){!counts_frames && looks_like_id_or_time(column) ? ROLE_UNKNOWN : ROLE_PLAIN};
-}
-
-Role role_of_undeclared(const char *table, const char *column, const char *comment,
-                        gboolean is_rowid)
+SchemaRole role_of_undeclared(const char *table, const char *column, const char *comment,
+                              gboolean is_rowid)
 {
     if (g_str_has_prefix(table, "ENUM_"))
-        return (Role){ROLE_PLAIN};
+        return (SchemaRole){ROLE_PLAIN};
     if (strstr(comment, "StringId"))
-        return (Role){ROLE_STRING};
-    Role role;
+        return (SchemaRole){ROLE_STRING};
+    SchemaRole role;
     if (find_by_name(table, column, &role))
         return role;
     if (strstr(comment, "GlobalId"))
-        return (Role){ROLE_GLOBAL_ID};
+        return (SchemaRole){ROLE_GLOBAL_ID};
     if (strstr(comment, "timestamp (ns)"))
-        return (Role){ROLE_TIME};
+        return (SchemaRole){ROLE_TIME};
     const char *target = word_after(comment, "REFERENCES ");
     if (target && !g_str_has_prefix(target, "ENUM_") && !g_str_equal(target, "UnwindMethodType"))
-        return (Role){ROLE_REFERENCE, target};
-    return (Role){is_rowid || strstr(comment, KEY_COMMENT) ? ROLE_KEY : ROLE_PLAIN};
+        return (SchemaRole){ROLE_REFERENCE, target};
+    return (SchemaRole){is_rowid || strstr(comment, KEY_COMMENT) ? ROLE_KEY : ROLE_PLAIN};
 }
 
-char *role_comment(Role role)
+char *role_comment(SchemaRole role)
 {
     switch (role.kind) {
     case ROLE_TIME:

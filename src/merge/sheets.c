@@ -15,13 +15,11 @@ static const char *declared_type(const SchemaColumn *column)
 
 static void add_declared_columns(Sheet *sheet)
 {
-    for (const SchemaTable *table = schema_tables; table < schema_tables + TABLE_COUNT; table++) {
-        for (size_t i = 0; g_str_equal(table->name, sheet->name) && i < table->column_count; i++) {
-            const SchemaColumn *column = &table->columns[i];
-            sheet_add_column(sheet,
-                             (SheetColumn){column->name, declared_type(column), column->meaning,
-                                           role_of_declared(table, column)});
-        }
+    const SchemaTable *table = schema_find_table(sheet->name);
+    for (size_t i = 0; table && i < table->column_count; i++) {
+        const SchemaColumn *column = &table->columns[i];
+        sheet_add_column(sheet, (SheetColumn){column->name, declared_type(column), column->meaning,
+                                              column->role});
     }
     /* The writer adds its own values to these. */
     if (g_str_has_prefix(sheet->name, "ENUM_")) {

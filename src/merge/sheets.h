@@ -12,7 +12,7 @@ typedef struct {
     const char *name; /* interned */
     const char *type; /* as SQL has it */
     const char *meaning;
-    Role role;
+    SchemaRole role;
 } SheetColumn;
 
 typedef struct {

@@ -26,7 +26,7 @@ Sheet *merge_sheet(Merge *merge, const char *table)
 /* One column of the input, on its way to the sheet. */
 typedef struct {
     int position;
-    RoleKind role;
+    SchemaRoleKind role;
     IdMap *ids; /* of the table that it refers to */
     Sheet *target;
 } Passage;
@@ -103,7 +103,7 @@ static void add_passage(TableCopy *table, const char *name, gboolean is_rowid)
                   name, table->sheet->name, copy->input->path);
         return;
     }
-    Role role = g_array_index(table->sheet->columns, SheetColumn, position).role;
+    SchemaRole role = g_array_index(table->sheet->columns, SheetColumn, position).role;
     Passage passage = {position, role.kind};
     if (role.kind == ROLE_KEY) {
         table->key = position;
@@ -125,9 +125,10 @@ static gint64 host_of_row(const TableCopy *table, const ScanValue *row)
 {
     gint64 hardware = 0, vm = 0;
     for (guint i = 0; i < table->passages->len; i++) {
-        RoleKind role = g_array_index(table->passages, Passage, i).role;
+        SchemaRoleKind role = g_array_index(table->passages, Passage, i).role;
         gint64 value = row[i].integer;
-        if ((role == ROLE_GLOBAL_ID || role == ROLE_VM_ID) && global_id_host(value))
+        gboolean is_global = role == ROLE_THREAD || role == ROLE_PROCESS || role == ROLE_GLOBAL_ID;
+        if ((is_global || role == ROLE_VM_ID) && global_id_host(value))
             return (gint64)((guint64)global_id_host(value) << 48);
         hardware = role == ROLE_HARDWARE_ID ? value & 0xff : hardware;
         vm = role == ROLE_VM_ID ? value & 0xff : vm;
@@ -135,7 +136,7 @@ static gint64 host_of_row(const TableCopy *table, const ScanValue *row)
     return (gint64)((guint64)(hardware << 8 | vm) << 48) ?: GLOBAL_ID_THIS_HOST;
 }
 
-static gint64 copy_id_field(const TableCopy *table, const ScanValue *row, RoleKind role,
+static gint64 copy_id_field(const TableCopy *table, const ScanValue *row, SchemaRoleKind role,
                             gint64 value)
 {
     Copy *copy = table->copy;
@@ -164,6 +165,8 @@ static inline void convert(const TableCopy *table, const Passage *passage, const
     case ROLE_STRING:
         value->integer = copy_string(copy, value->integer);
         break;
+    case ROLE_THREAD:
+    case ROLE_PROCESS:
     case ROLE_GLOBAL_ID:
         value->integer = copy_global_id(copy, value->integer);
         break;
@@ -240,7 +243,7 @@ static void copy_rows(const TableCopy *table)
             continue;
         for (guint i = 0; i < count; i++) {
             SqlValue *value = &values[passages[i].position];
-            if (value->type == SQL_INT && passages[i].role > ROLE_UNKNOWN)
+            if (value->type == SQL_INT && passages[i].role > ROLE_KEY)
                 convert(table, &passages[i], row, value);
         }
         if (G_UNLIKELY(values->type > SQL_INT))

@@ -1,6 +1,6 @@
 #include "report/schema.h"
 
-#define DEFINE_COLUMN(name, type, meaning) {#name, SCHEMA_##type, meaning},
+#define DEFINE_COLUMN(name, type, role, meaning) {#name, SCHEMA_##type, {ROLE_##role}, meaning},
 #define DEFINE_COLUMNS(name, meaning) \
     static const SchemaColumn columns_of_##name[] = {name##_COLUMNS(DEFINE_COLUMN)};
 SCHEMA_TABLES(DEFINE_COLUMNS)
@@ -8,6 +8,25 @@ SCHEMA_TABLES(DEFINE_COLUMNS)
 #define DEFINE_TABLE(name, meaning) \
     {#name, meaning, columns_of_##name, G_N_ELEMENTS(columns_of_##name)},
 const SchemaTable schema_tables[TABLE_COUNT] = {SCHEMA_TABLES(DEFINE_TABLE)};
+
+const SchemaTable *schema_find_table(const char *name)
+{
+    for (const SchemaTable *table = schema_tables; table < schema_tables + TABLE_COUNT; table++) {
+        if (g_str_equal(table->name, name))
+            return table;
+    }
+    return NULL;
+}
+
+const SchemaColumn *schema_find_column(const char *table, const char *column)
+{
+    const SchemaTable *known = schema_find_table(table);
+    for (size_t i = 0; known && i < known->column_count; i++) {
+        if (g_str_equal(known->columns[i].name, column))
+            return &known->columns[i];
+    }
+    return NULL;
+}
 
 const char *schema_type_sql(SchemaType type)
 {

@@ -42,9 +42,36 @@ typedef enum {
     SCHEMA_TEXT_OR_NULL,
 } SchemaType;
 
+/* What a column's integers stand for. Merging renumbers by it, and readers show names by it. */
+typedef enum {
+    ROLE_PLAIN,       /* a quantity, a text, or a time on another clock */
+    ROLE_EXTERNAL_ID, /* given by the program or its libraries, such as a stream's */
+    ROLE_ENUM,        /* a value in the table `target` */
+    ROLE_KEY,         /* numbers the rows of its table */
+    ROLE_REFERENCE,   /* such a number in the table `target` */
+    ROLE_STRING,      /* an id in StringIds */
+    ROLE_TIME,        /* a moment on the report's clock */
+    ROLE_THREAD,      /* a globalTid */
+    ROLE_PROCESS,     /* a globalPid */
+    ROLE_GLOBAL_ID,   /* any other GlobalId */
+    ROLE_HARDWARE_ID, /* the three fields of a GlobalId, where a table has them apart */
+    ROLE_VM_ID,
+    ROLE_PID,
+} SchemaRoleKind;
+
+typedef struct {
+    SchemaRoleKind kind;
+    const char *target;
+} SchemaRole;
+
+/* The two roles that name a table, as a declaration writes them. */
+#define ROLE_ENUM_IN(table) ROLE_ENUM, #table
+#define ROLE_ROW_IN(table) ROLE_REFERENCE, #table
+
 typedef struct {
     const char *name;
     SchemaType type;
+    SchemaRole role;
     const char *meaning;
 } SchemaColumn;
 
@@ -56,6 +83,10 @@ typedef struct {
 } SchemaTable;
 
 extern const SchemaTable schema_tables[TABLE_COUNT];
+
+/* NULL if the schema does not declare it. */
+const SchemaTable *schema_find_table(const char *name);
+const SchemaColumn *schema_find_column(const char *table, const char *column);
 
 const char *schema_type_sql(SchemaType type);
 char *schema_create_table_sql(TableId table);

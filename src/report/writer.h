@@ -50,7 +50,7 @@ static inline SqlValue sql_text(const char *text)
                 : (SqlValue){0};
 }
 
-#define WRITER_ROW_MEMBER(name, type, meaning) SqlValue name;
+#define WRITER_ROW_MEMBER(name, ...) SqlValue name;
 #define WRITER_ROW_TYPE(name, meaning) \
     typedef struct { \
         name##_COLUMNS(WRITER_ROW_MEMBER) \

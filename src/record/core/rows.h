@@ -44,7 +44,7 @@ static inline RowValue row_stack(void)
     return (RowValue){ROW_STACK};
 }
 
-#define ROWS_MEMBER(name, type, meaning) RowValue name;
+#define ROWS_MEMBER(name, ...) RowValue name;
 #define ROWS_TYPE(name, meaning) \
     typedef struct { \
         name##_COLUMNS(ROWS_MEMBER) \

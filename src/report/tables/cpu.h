@@ -19,103 +19,103 @@
     T(WEFT_MODULES, "Each file that code was mapped from")
 
 #define COMPOSITE_EVENTS_COLUMNS(C) \
-    C(id, KEY, "Number of the sample") \
-    C(start, INT, "Time") \
-    C(cpu, INT_OR_NULL, "CPU") \
-    C(threadState, INT_OR_NULL, "ENUM_SAMPLING_THREAD_STATE") \
-    C(globalTid, INT_OR_NULL, "Thread") \
-    C(cpuCycles, INT, "1 for a sample taken by time or cycles")
+    C(id, KEY, KEY, "Number of the sample") \
+    C(start, INT, TIME, "Time") \
+    C(cpu, INT_OR_NULL, PLAIN, "CPU") \
+    C(threadState, INT_OR_NULL, ENUM_IN(ENUM_SAMPLING_THREAD_STATE), "ENUM_SAMPLING_THREAD_STATE") \
+    C(globalTid, INT_OR_NULL, THREAD, "Thread") \
+    C(cpuCycles, INT, PLAIN, "1 for a sample taken by time or cycles")
 
 #define SAMPLING_CALLCHAINS_COLUMNS CALLCHAIN_COLUMNS
 #define OSRT_CALLCHAINS_COLUMNS CALLCHAIN_COLUMNS
 
 #define SCHED_EVENTS_COLUMNS(C) \
-    C(start, INT, "Time") \
-    C(cpu, INT, "CPU") \
-    C(isSchedIn, INT, "1 on getting the CPU, 0 on leaving it") \
-    C(globalTid, INT_OR_NULL, "Thread") \
-    C(threadState, INT_OR_NULL, "On leaving: 1 preempted, 7 blocked, 5 ended, 0 unknown") \
-    C(threadBlock, INT_OR_NULL, "What it blocked on, where the system tells")
+    C(start, INT, TIME, "Time") \
+    C(cpu, INT, PLAIN, "CPU") \
+    C(isSchedIn, INT, PLAIN, "1 on getting the CPU, 0 on leaving it") \
+    C(globalTid, INT_OR_NULL, THREAD, "Thread") \
+    C(threadState, INT_OR_NULL, PLAIN, "On leaving: 1 preempted, 7 blocked, 5 ended, 0 unknown") \
+    C(threadBlock, INT_OR_NULL, PLAIN, "What it blocked on, where the system tells")
 
 #define OSRT_API_COLUMNS(C) \
     THREAD_SPAN_COLUMNS(C) \
-    C(nameId, INT, "Function, in StringIds") \
-    C(returnValue, INT, "What it returned; for a pointer, 0 on success and -1 on failure") \
-    C(nestingLevel, INT_OR_NULL, "How many traced calls it was made within") \
-    C(callchainId, INT, "Its id in OSRT_CALLCHAINS, or 0") \
-    C(argumentsId, INT_OR_NULL, "Not filled by weft")
+    C(nameId, INT, STRING, "Function, in StringIds") \
+    C(returnValue, INT, PLAIN, "What it returned; for a pointer, 0 on success and -1 on failure") \
+    C(nestingLevel, INT_OR_NULL, PLAIN, "How many traced calls it was made within") \
+    C(callchainId, INT, ROW_IN(OSRT_CALLCHAINS), "Its id in OSRT_CALLCHAINS, or 0") \
+    C(argumentsId, INT_OR_NULL, ROW_IN(OSRT_ARGUMENTS), "Not filled by weft")
 
 #define NVTX_EVENTS_COLUMNS(C) \
-    C(start, INT, "Start time") \
-    C(end, INT_OR_NULL, "End time; none for an instant or a range left open") \
-    C(eventType, INT, "ENUM_NSYS_EVENT_TYPE") \
-    C(rangeId, INT_OR_NULL, "Id of a start/end range") \
-    C(category, INT_OR_NULL, "Category") \
-    C(color, INT_OR_NULL, "ARGB colour") \
-    C(text, TEXT_OR_NULL, "Name, unless it was registered") \
-    C(globalTid, INT_OR_NULL, "Thread") \
-    C(endGlobalTid, INT_OR_NULL, "Thread that ended the range, if another") \
-    C(textId, INT_OR_NULL, "Registered name, in StringIds") \
-    C(domainId, INT_OR_NULL, "Domain within the process; 0 is the default one") \
-    C(uint64Value, INT_OR_NULL, "Payload") \
-    C(int64Value, INT_OR_NULL, "Payload") \
-    C(doubleValue, REAL_OR_NULL, "Payload") \
-    C(uint32Value, INT_OR_NULL, "Payload") \
-    C(int32Value, INT_OR_NULL, "Payload") \
-    C(floatValue, REAL_OR_NULL, "Payload") \
-    C(jsonTextId, INT_OR_NULL, "Registered JSON payload, in StringIds") \
-    C(jsonText, TEXT_OR_NULL, "JSON payload") \
-    C(binaryData, TEXT_OR_NULL, "Not filled by weft")
+    C(start, INT, TIME, "Start time") \
+    C(end, INT_OR_NULL, TIME, "End time; none for an instant or a range left open") \
+    C(eventType, INT, ENUM_IN(ENUM_NSYS_EVENT_TYPE), "ENUM_NSYS_EVENT_TYPE") \
+    C(rangeId, INT_OR_NULL, EXTERNAL_ID, "Id of a start/end range") \
+    C(category, INT_OR_NULL, PLAIN, "Category") \
+    C(color, INT_OR_NULL, PLAIN, "ARGB colour") \
+    C(text, TEXT_OR_NULL, PLAIN, "Name, unless it was registered") \
+    C(globalTid, INT_OR_NULL, THREAD, "Thread") \
+    C(endGlobalTid, INT_OR_NULL, THREAD, "Thread that ended the range, if another") \
+    C(textId, INT_OR_NULL, STRING, "Registered name, in StringIds") \
+    C(domainId, INT_OR_NULL, EXTERNAL_ID, "Domain within the process; 0 is the default one") \
+    C(uint64Value, INT_OR_NULL, PLAIN, "Payload") \
+    C(int64Value, INT_OR_NULL, PLAIN, "Payload") \
+    C(doubleValue, REAL_OR_NULL, PLAIN, "Payload") \
+    C(uint32Value, INT_OR_NULL, PLAIN, "Payload") \
+    C(int32Value, INT_OR_NULL, PLAIN, "Payload") \
+    C(floatValue, REAL_OR_NULL, PLAIN, "Payload") \
+    C(jsonTextId, INT_OR_NULL, STRING, "Registered JSON payload, in StringIds") \
+    C(jsonText, TEXT_OR_NULL, PLAIN, "JSON payload") \
+    C(binaryData, TEXT_OR_NULL, PLAIN, "Not filled by weft")
 
 #define WEFT_THREADS_COLUMNS(C) \
-    C(globalTid, INT, "Thread") \
-    C(start, INT, "When it was created, or the start of the recording") \
-    C(end, INT, "When it ended, or the end of the recording") \
-    C(runningTime, INT_OR_NULL, "Time on a CPU by /proc; only without SCHED_EVENTS") \
-    C(runnableTime, INT_OR_NULL, "Time waiting for a CPU by /proc; only without SCHED_EVENTS") \
-    C(unmeasuredTime, INT_OR_NULL, "Its last stretch of life, which those two do not cover") \
-    C(creatorTid, INT_OR_NULL, "Thread that created it, or forked its process")
+    C(globalTid, INT, THREAD, "Thread") \
+    C(start, INT, TIME, "When it was created, or the start of the recording") \
+    C(end, INT, TIME, "When it ended, or the end of the recording") \
+    C(runningTime, INT_OR_NULL, PLAIN, "Time on a CPU by /proc; only without SCHED_EVENTS") \
+    C(runnableTime, INT_OR_NULL, PLAIN, "Time waiting for a CPU by /proc; only without SCHED_EVENTS") \
+    C(unmeasuredTime, INT_OR_NULL, PLAIN, "Its last stretch of life, which those two do not cover") \
+    C(creatorTid, INT_OR_NULL, THREAD, "Thread that created it, or forked its process")
 
 #define WEFT_WAKES_COLUMNS(C) \
-    C(start, INT, "When the call began") \
-    C(globalTid, INT, "Thread") \
-    C(kind, INT, "1 mutex, 2 rwlock, 3 condition variable, 4 semaphore, 5 barrier, 6 futex, 7 join, 8 pipe read, 9 pipe write") \
-    C(object, INT, "Its address; a thread's id for a join, an inode for a pipe") \
-    C(stackId, INT_OR_NULL, "Row of WEFT_STACKS; for a short wait, the caller alone")
+    C(start, INT, TIME, "When the call began") \
+    C(globalTid, INT, THREAD, "Thread") \
+    C(kind, INT, PLAIN, "1 mutex, 2 rwlock, 3 condition variable, 4 semaphore, 5 barrier, 6 futex, 7 join, 8 pipe read, 9 pipe write") \
+    C(object, INT, PLAIN, "Its address; a thread's id for a join, an inode for a pipe") \
+    C(stackId, INT_OR_NULL, ROW_IN(WEFT_STACKS), "Row of WEFT_STACKS; for a short wait, the caller alone")
 
 #define WEFT_WAITS_COLUMNS(C) \
     WEFT_WAKES_COLUMNS(C) \
-    C(holderTid, INT_OR_NULL, "Thread that held the lock during a long wait; a row for each in turn")
+    C(holderTid, INT_OR_NULL, THREAD, "Thread that held the lock during a long wait; a row for each in turn")
 
 #define WEFT_SAMPLES_COLUMNS(C) \
-    C(id, KEY, "Row of COMPOSITE_EVENTS") \
-    C(stackId, INT, "Row of WEFT_STACKS") \
-    C(weight, INT, "How many sampling periods it stands for")
+    C(id, KEY, ROW_IN(COMPOSITE_EVENTS), "Row of COMPOSITE_EVENTS") \
+    C(stackId, INT, ROW_IN(WEFT_STACKS), "Row of WEFT_STACKS") \
+    C(weight, INT, PLAIN, "How many sampling periods it stands for")
 
 #define WEFT_STACKS_COLUMNS(C) \
-    C(id, KEY, "Number of the stack; OSRT_API.callchainId refers to it") \
-    C(source, INT, "0 for samples, 1 for OS calls") \
-    C(firstFrame, INT, "Row of WEFT_STACK_FRAMES with its innermost frame") \
-    C(depth, INT, "How many rows it has there")
+    C(id, KEY, KEY, "Number of the stack; OSRT_API.callchainId refers to it") \
+    C(source, INT, PLAIN, "0 for samples, 1 for OS calls") \
+    C(firstFrame, INT, ROW_IN(WEFT_STACK_FRAMES), "Row of WEFT_STACK_FRAMES with its innermost frame") \
+    C(depth, INT, PLAIN, "How many rows it has there")
 
 #define WEFT_STACK_FRAMES_COLUMNS(C) \
-    C(id, KEY, "Position") \
-    C(frameId, INT, "Row of WEFT_FRAMES")
+    C(id, KEY, KEY, "Position") \
+    C(frameId, INT, ROW_IN(WEFT_FRAMES), "Row of WEFT_FRAMES")
 
 #define WEFT_FRAMES_COLUMNS(C) \
-    C(id, KEY, "Number of the frame") \
-    C(symbol, INT, "Function, or the address if unresolved, in StringIds") \
-    C(module, INT, "Path of its file, in StringIds") \
-    C(kernelMode, INT, "1 in the kernel") \
-    C(unresolved, INT, "1 if no name was found") \
-    C(specialEntry, INT, "1 for the marker [Broken backtraces]") \
-    C(originalIP, INT_OR_NULL, "Address in the first process that was seen there") \
-    C(unwindMethod, INT_OR_NULL, "ENUM_STACK_UNWIND_METHOD") \
-    C(moduleId, INT_OR_NULL, "Row of WEFT_MODULES") \
-    C(address, INT_OR_NULL, "Address in that file, as addr2line takes it; inside the call for a caller")
+    C(id, KEY, KEY, "Number of the frame") \
+    C(symbol, INT, STRING, "Function, or the address if unresolved, in StringIds") \
+    C(module, INT, STRING, "Path of its file, in StringIds") \
+    C(kernelMode, INT, PLAIN, "1 in the kernel") \
+    C(unresolved, INT, PLAIN, "1 if no name was found") \
+    C(specialEntry, INT, PLAIN, "1 for the marker [Broken backtraces]") \
+    C(originalIP, INT_OR_NULL, PLAIN, "Address in the first process that was seen there") \
+    C(unwindMethod, INT_OR_NULL, ENUM_IN(ENUM_STACK_UNWIND_METHOD), "ENUM_STACK_UNWIND_METHOD") \
+    C(moduleId, INT_OR_NULL, ROW_IN(WEFT_MODULES), "Row of WEFT_MODULES") \
+    C(address, INT_OR_NULL, PLAIN, "Address in that file, as addr2line takes it; inside the call for a caller")
 
 #define WEFT_MODULES_COLUMNS(C) \
-    C(id, KEY, "Number of the module") \
-    C(path, TEXT, "Where the file was") \
-    C(buildId, TEXT_OR_NULL, "Its GNU build id, in hexadecimal")
+    C(id, KEY, KEY, "Number of the module") \
+    C(path, TEXT, PLAIN, "Where the file was") \
+    C(buildId, TEXT_OR_NULL, EXTERNAL_ID, "Its GNU build id, in hexadecimal")
 /* clang-format on */

@@ -20,82 +20,82 @@
     T(ETW_EVENTS, "Event Tracing for Windows")
 
 #define StringIds_COLUMNS(C) \
-    C(id, KEY, "Number of the string") \
-    C(value, TEXT, "The string")
+    C(id, KEY, KEY, "Number of the string") \
+    C(value, TEXT, PLAIN, "The string")
 
 #define ThreadNames_COLUMNS(C) \
-    C(nameId, INT, "Name, in StringIds") \
-    C(priority, INT_OR_NULL, "Scheduling priority") \
-    C(globalTid, INT_OR_NULL, "Thread")
+    C(nameId, INT, STRING, "Name, in StringIds") \
+    C(priority, INT_OR_NULL, PLAIN, "Scheduling priority") \
+    C(globalTid, INT_OR_NULL, THREAD, "Thread")
 
 #define PROCESSES_COLUMNS(C) \
-    C(globalPid, INT_OR_NULL, "Process") \
-    C(pid, INT_OR_NULL, "Its id in the system") \
-    C(name, TEXT_OR_NULL, "Name of the last program it ran")
+    C(globalPid, INT_OR_NULL, PROCESS, "Process") \
+    C(pid, INT_OR_NULL, PID, "Its id in the system") \
+    C(name, TEXT_OR_NULL, PLAIN, "Name of the last program it ran")
 
 #define ProcessStreams_COLUMNS(C) \
-    C(globalPid, INT, "Process") \
-    C(filenameId, INT, "Name of the stream, in StringIds") \
-    C(contentId, INT, "What was written, in StringIds")
+    C(globalPid, INT, PROCESS, "Process") \
+    C(filenameId, INT, STRING, "Name of the stream, in StringIds") \
+    C(contentId, INT, STRING, "What was written, in StringIds")
 
 #define DIAGNOSTIC_EVENT_COLUMNS(C) \
-    C(timestamp, INT, "Time") \
-    C(timestampType, INT, "ENUM_DIAGNOSTIC_TIMESTAMP_SOURCE") \
-    C(source, INT, "ENUM_DIAGNOSTIC_SOURCE_TYPE") \
-    C(severity, INT, "ENUM_DIAGNOSTIC_SEVERITY_LEVEL") \
-    C(text, TEXT, "The message") \
-    C(globalPid, INT_OR_NULL, "Process")
+    C(timestamp, INT, TIME, "Time") \
+    C(timestampType, INT, ENUM_IN(ENUM_DIAGNOSTIC_TIMESTAMP_SOURCE), "ENUM_DIAGNOSTIC_TIMESTAMP_SOURCE") \
+    C(source, INT, ENUM_IN(ENUM_DIAGNOSTIC_SOURCE_TYPE), "ENUM_DIAGNOSTIC_SOURCE_TYPE") \
+    C(severity, INT, ENUM_IN(ENUM_DIAGNOSTIC_SEVERITY_LEVEL), "ENUM_DIAGNOSTIC_SEVERITY_LEVEL") \
+    C(text, TEXT, PLAIN, "The message") \
+    C(globalPid, INT_OR_NULL, PROCESS, "Process")
 
 #define PROFILER_OVERHEAD_COLUMNS(C) \
     SPAN_COLUMNS(C) \
-    C(globalTid, INT_OR_NULL, "Thread") \
-    C(nameId, INT, "What the profiler did, in StringIds") \
-    C(returnValue, INT, "0") \
-    C(overheadType, INT_OR_NULL, "Kind of CUPTI overhead; 0 for any other")
+    C(globalTid, INT_OR_NULL, THREAD, "Thread") \
+    C(nameId, INT, STRING, "What the profiler did, in StringIds") \
+    C(returnValue, INT, PLAIN, "0") \
+    C(overheadType, INT_OR_NULL, PLAIN, "Kind of CUPTI overhead; 0 for any other")
 
 #define ANALYSIS_DETAILS_COLUMNS(C) \
-    C(globalVid, INT, "Host") \
-    C(duration, INT, "Length of the recording") \
-    C(startTime, INT, "Its start on the host's monotonic clock, not on the events' clock") \
-    C(stopTime, INT, "Its end on that clock")
+    C(globalVid, INT, GLOBAL_ID, "Host") \
+    C(duration, INT, PLAIN, "Length of the recording") \
+    C(startTime, INT, PLAIN, "Its start on the host's monotonic clock, not on the events' clock") \
+    C(stopTime, INT, PLAIN, "Its end on that clock")
 
 #define TARGET_INFO_SESSION_START_TIME_COLUMNS(C) \
-    C(utcEpochNs, INT_OR_NULL, "Nanoseconds since 1970") \
-    C(utcTime, TEXT_OR_NULL, "The same as UTC text") \
-    C(localTime, TEXT_OR_NULL, "The same in the local zone") \
-    C(systemClockNs, INT_OR_NULL, "The same on the host's monotonic clock")
+    C(utcEpochNs, INT_OR_NULL, PLAIN, "Nanoseconds since 1970") \
+    C(utcTime, TEXT_OR_NULL, PLAIN, "The same as UTC text") \
+    C(localTime, TEXT_OR_NULL, PLAIN, "The same in the local zone") \
+    C(systemClockNs, INT_OR_NULL, PLAIN, "The same on the host's monotonic clock")
 
 #define META_DATA_CAPTURE_COLUMNS(C) \
-    C(name, TEXT, "Key") \
-    C(value, TEXT_OR_NULL, "Value")
+    C(name, TEXT, PLAIN, "Key") \
+    C(value, TEXT_OR_NULL, PLAIN, "Value")
 #define META_DATA_EXPORT_COLUMNS META_DATA_CAPTURE_COLUMNS
 
 #define UnwindMethodType_COLUMNS(C) \
-    C(number, KEY, "Value") \
-    C(name, TEXT, "Its name")
+    C(number, KEY, PLAIN, "Value") \
+    C(name, TEXT, PLAIN, "Its name")
 
 #define GENERIC_EVENTS_COLUMNS(C) \
-    C(rawTimestamp, INT_OR_NULL, "Time on the source's clock") \
-    C(timestamp, INT_OR_NULL, "Time") \
-    C(typeId, INT_OR_NULL, "Row of GENERIC_EVENT_TYPES") \
-    C(globalTid, INT_OR_NULL, "Thread") \
-    C(data, TEXT_OR_NULL, "The fields, as JSON with string values")
+    C(rawTimestamp, INT_OR_NULL, PLAIN, "Time on the source's clock") \
+    C(timestamp, INT_OR_NULL, TIME, "Time") \
+    C(typeId, INT_OR_NULL, ROW_IN(GENERIC_EVENT_TYPES), "Row of GENERIC_EVENT_TYPES") \
+    C(globalTid, INT_OR_NULL, THREAD, "Thread") \
+    C(data, TEXT_OR_NULL, PLAIN, "The fields, as JSON with string values")
 
 #define GENERIC_EVENT_TYPES_COLUMNS(C) \
-    C(typeId, KEY, "Number of the type") \
-    C(sourceId, INT_OR_NULL, "Row of GENERIC_EVENT_SOURCES") \
-    C(nameId, INT_OR_NULL, "Name, in StringIds") \
-    C(data, TEXT_OR_NULL, "Description, as JSON")
+    C(typeId, KEY, KEY, "Number of the type") \
+    C(sourceId, INT_OR_NULL, ROW_IN(GENERIC_EVENT_SOURCES), "Row of GENERIC_EVENT_SOURCES") \
+    C(nameId, INT_OR_NULL, STRING, "Name, in StringIds") \
+    C(data, TEXT_OR_NULL, PLAIN, "Description, as JSON")
 
 #define GENERIC_EVENT_SOURCES_COLUMNS(C) \
-    C(sourceId, KEY, "Number of the source") \
-    C(nameId, INT_OR_NULL, "Name, in StringIds") \
-    C(data, TEXT_OR_NULL, "Description, as JSON")
+    C(sourceId, KEY, KEY, "Number of the source") \
+    C(nameId, INT_OR_NULL, STRING, "Name, in StringIds") \
+    C(data, TEXT_OR_NULL, PLAIN, "Description, as JSON")
 
 #define ETW_EVENTS_COLUMNS(C) \
     SPAN_COLUMNS(C) \
-    C(globalTid, INT_OR_NULL, "Thread") \
-    C(providerName, INT_OR_NULL, "Provider, in StringIds") \
-    C(taskName, INT_OR_NULL, "Task, in StringIds") \
-    C(description, INT_OR_NULL, "Decoded event, in StringIds")
+    C(globalTid, INT_OR_NULL, THREAD, "Thread") \
+    C(providerName, INT_OR_NULL, STRING, "Provider, in StringIds") \
+    C(taskName, INT_OR_NULL, STRING, "Task, in StringIds") \
+    C(description, INT_OR_NULL, STRING, "Decoded event, in StringIds")
 /* clang-format on */

@@ -20,110 +20,110 @@
 
 #define HEXAGON_SPAN_COLUMNS(C) \
     SPAN_COLUMNS(C) \
-    C(startCycle, INT, "Start, in cycles") \
-    C(endCycle, INT, "End, in cycles")
+    C(startCycle, INT, PLAIN, "Start, in cycles") \
+    C(endCycle, INT, PLAIN, "End, in cycles")
 
 #define WEFT_HEXAGON_EVENTS_COLUMNS(C) \
-    C(cycle, INT, "CY") \
-    C(hardwareThread, INT_OR_NULL, "TH") \
-    C(typeId, INT, "Row of GENERIC_EVENT_TYPES") \
-    C(siteId, INT_OR_NULL, "Of a cache access: row of WEFT_HEXAGON_SITES") \
-    C(dataId, INT_OR_NULL, "Of a cache access: row of WEFT_HEXAGON_DATA") \
-    C(value0, INT_OR_NULL, "The first of the fields that its type's description lists") \
-    C(value1, INT_OR_NULL, "The second") \
-    C(value2, INT_OR_NULL, "The third") \
-    C(value3, INT_OR_NULL, "The fourth") \
-    C(value4, INT_OR_NULL, "The fifth") \
-    C(value5, INT_OR_NULL, "The sixth") \
-    C(otherFields, TEXT_OR_NULL, "Text fields and unknown ones, as members of a JSON object")
+    C(cycle, INT, PLAIN, "CY") \
+    C(hardwareThread, INT_OR_NULL, PLAIN, "TH") \
+    C(typeId, INT, ROW_IN(GENERIC_EVENT_TYPES), "Row of GENERIC_EVENT_TYPES") \
+    C(siteId, INT_OR_NULL, ROW_IN(WEFT_HEXAGON_SITES), "Of a cache access: row of WEFT_HEXAGON_SITES") \
+    C(dataId, INT_OR_NULL, ROW_IN(WEFT_HEXAGON_DATA), "Of a cache access: row of WEFT_HEXAGON_DATA") \
+    C(value0, INT_OR_NULL, PLAIN, "The first of the fields that its type's description lists") \
+    C(value1, INT_OR_NULL, PLAIN, "The second") \
+    C(value2, INT_OR_NULL, PLAIN, "The third") \
+    C(value3, INT_OR_NULL, PLAIN, "The fourth") \
+    C(value4, INT_OR_NULL, PLAIN, "The fifth") \
+    C(value5, INT_OR_NULL, PLAIN, "The sixth") \
+    C(otherFields, TEXT_OR_NULL, PLAIN, "Text fields and unknown ones, as members of a JSON object")
 
 #define WEFT_HEXAGON_FUNCTIONS_COLUMNS(C) \
-    C(id, KEY, "Number of the function") \
-    C(nameId, INT, "Name, or the address if it has none, in StringIds") \
-    C(isMarker, INT, "1 for a marker such as [interrupt 3], which stands for a handler's caller") \
-    C(moduleId, INT_OR_NULL, "Path of its ELF file, in StringIds") \
-    C(address, INT_OR_NULL, "Its entry") \
-    C(fileId, INT_OR_NULL, "Source file, in StringIds") \
-    C(line, INT_OR_NULL, "Line of its entry")
+    C(id, KEY, KEY, "Number of the function") \
+    C(nameId, INT, STRING, "Name, or the address if it has none, in StringIds") \
+    C(isMarker, INT, PLAIN, "1 for a marker such as [interrupt 3], which stands for a handler's caller") \
+    C(moduleId, INT_OR_NULL, STRING, "Path of its ELF file, in StringIds") \
+    C(address, INT_OR_NULL, PLAIN, "Its entry") \
+    C(fileId, INT_OR_NULL, STRING, "Source file, in StringIds") \
+    C(line, INT_OR_NULL, PLAIN, "Line of its entry")
 
 #define WEFT_HEXAGON_SITES_COLUMNS(C) \
-    C(id, KEY, "Number of the site") \
-    C(address, INT, "PC") \
-    C(functionId, INT, "Row of WEFT_HEXAGON_FUNCTIONS") \
-    C(fileId, INT_OR_NULL, "Source file, in StringIds") \
-    C(line, INT_OR_NULL, "Line")
+    C(id, KEY, KEY, "Number of the site") \
+    C(address, INT, PLAIN, "PC") \
+    C(functionId, INT, ROW_IN(WEFT_HEXAGON_FUNCTIONS), "Row of WEFT_HEXAGON_FUNCTIONS") \
+    C(fileId, INT_OR_NULL, STRING, "Source file, in StringIds") \
+    C(line, INT_OR_NULL, PLAIN, "Line")
 
 #define WEFT_HEXAGON_DATA_COLUMNS(C) \
-    C(id, KEY, "Number of the symbol") \
-    C(nameId, INT, "Name, in StringIds") \
-    C(moduleId, INT, "Path of its ELF file, in StringIds") \
-    C(address, INT, "Its start") \
-    C(bytes, INT, "Its size")
+    C(id, KEY, KEY, "Number of the symbol") \
+    C(nameId, INT, STRING, "Name, in StringIds") \
+    C(moduleId, INT, STRING, "Path of its ELF file, in StringIds") \
+    C(address, INT, PLAIN, "Its start") \
+    C(bytes, INT, PLAIN, "Its size")
 
 #define WEFT_HEXAGON_PATHS_COLUMNS(C) \
-    C(id, KEY, "Number of the path") \
-    C(parentId, INT_OR_NULL, "Row of WEFT_HEXAGON_PATHS that is one call shorter") \
-    C(functionId, INT, "Innermost function: row of WEFT_HEXAGON_FUNCTIONS") \
-    C(callerId, INT_OR_NULL, "After a cycle of tail calls, its caller: row of WEFT_HEXAGON_FUNCTIONS") \
-    C(globalTid, INT, "Software thread; in a handler, the hardware thread") \
-    C(calls, INT, "How often it was seen to be called") \
-    C(selfCycles, INT, "Cycles spent in the function itself")
+    C(id, KEY, KEY, "Number of the path") \
+    C(parentId, INT_OR_NULL, ROW_IN(WEFT_HEXAGON_PATHS), "Row of WEFT_HEXAGON_PATHS that is one call shorter") \
+    C(functionId, INT, ROW_IN(WEFT_HEXAGON_FUNCTIONS), "Innermost function: row of WEFT_HEXAGON_FUNCTIONS") \
+    C(callerId, INT_OR_NULL, ROW_IN(WEFT_HEXAGON_FUNCTIONS), "After a cycle of tail calls, its caller: row of WEFT_HEXAGON_FUNCTIONS") \
+    C(globalTid, INT, THREAD, "Software thread; in a handler, the hardware thread") \
+    C(calls, INT, PLAIN, "How often it was seen to be called") \
+    C(selfCycles, INT, PLAIN, "Cycles spent in the function itself")
 
 #define WEFT_HEXAGON_CALLS_COLUMNS(C) \
     HEXAGON_SPAN_COLUMNS(C) \
-    C(globalTid, INT, "Software thread; in a handler, the hardware thread") \
-    C(nameId, INT, "Function, in StringIds") \
-    C(pathId, INT, "Row of WEFT_HEXAGON_PATHS") \
-    C(isInferred, INT_OR_NULL, "1 if the log does not show it being called")
+    C(globalTid, INT, THREAD, "Software thread; in a handler, the hardware thread") \
+    C(nameId, INT, STRING, "Function, in StringIds") \
+    C(pathId, INT, ROW_IN(WEFT_HEXAGON_PATHS), "Row of WEFT_HEXAGON_PATHS") \
+    C(isInferred, INT_OR_NULL, PLAIN, "1 if the log does not show it being called")
 
 #define WEFT_HEXAGON_PAUSES_COLUMNS(C) \
-    C(startCycle, INT, "Start, in cycles") \
-    C(endCycle, INT, "End, in cycles") \
-    C(pathId, INT, "Row of WEFT_HEXAGON_PATHS")
+    C(startCycle, INT, PLAIN, "Start, in cycles") \
+    C(endCycle, INT, PLAIN, "End, in cycles") \
+    C(pathId, INT, ROW_IN(WEFT_HEXAGON_PATHS), "Row of WEFT_HEXAGON_PATHS")
 
 #define WEFT_HEXAGON_HANDLERS_COLUMNS(C) \
     SPAN_COLUMNS(C) \
-    C(globalTid, INT, "Hardware thread, or the software thread that was switched out in it") \
-    C(nameId, INT, "Such as Interrupt 3, in StringIds") \
-    C(isTrap, INT, "1 for a trap") \
-    C(number, INT, "INT or TRAP") \
-    C(cycles, INT, "Cycles in the handler, without nested handlers and time switched out") \
-    C(latency, INT_OR_NULL, "Cycles since the interrupt was asserted")
+    C(globalTid, INT, THREAD, "Hardware thread, or the software thread that was switched out in it") \
+    C(nameId, INT, STRING, "Such as Interrupt 3, in StringIds") \
+    C(isTrap, INT, PLAIN, "1 for a trap") \
+    C(number, INT, PLAIN, "INT or TRAP") \
+    C(cycles, INT, PLAIN, "Cycles in the handler, without nested handlers and time switched out") \
+    C(latency, INT_OR_NULL, PLAIN, "Cycles since the interrupt was asserted")
 
 #define WEFT_HEXAGON_REQUESTS_COLUMNS(C) \
     SPAN_COLUMNS(C) \
-    C(globalTid, INT, "Hardware thread that took or wrote it, or else that asked") \
-    C(nameId, INT, "Interrupt, I-TLB or D-TLB, in StringIds") \
-    C(number, INT, "INT, or the address of the page") \
-    C(asid, INT_OR_NULL, "Address space of the page") \
-    C(isAsked, INT, "1 if the log has the assertion or the miss") \
-    C(isServed, INT, "1 if it has the taking or the write") \
-    C(cycles, INT_OR_NULL, "Cycles from the one to the other")
+    C(globalTid, INT, THREAD, "Hardware thread that took or wrote it, or else that asked") \
+    C(nameId, INT, STRING, "Interrupt, I-TLB or D-TLB, in StringIds") \
+    C(number, INT, PLAIN, "INT, or the address of the page") \
+    C(asid, INT_OR_NULL, PLAIN, "Address space of the page") \
+    C(isAsked, INT, PLAIN, "1 if the log has the assertion or the miss") \
+    C(isServed, INT, PLAIN, "1 if it has the taking or the write") \
+    C(cycles, INT_OR_NULL, PLAIN, "Cycles from the one to the other")
 
 #define WEFT_HEXAGON_LOOPS_COLUMNS(C) \
     SPAN_COLUMNS(C) \
-    C(globalTid, INT, "Software thread; in a handler, the hardware thread") \
-    C(level, INT, "0 for loop0, 1 for loop1") \
-    C(siteId, INT, "Its first packet: row of WEFT_HEXAGON_SITES") \
-    C(lastAddress, INT, "Its last packet") \
-    C(trips, INT, "One more than its jumps back") \
-    C(cycles, INT, "Cycles that it ran between those, which is for all trips but two")
+    C(globalTid, INT, THREAD, "Software thread; in a handler, the hardware thread") \
+    C(level, INT, PLAIN, "0 for loop0, 1 for loop1") \
+    C(siteId, INT, ROW_IN(WEFT_HEXAGON_SITES), "Its first packet: row of WEFT_HEXAGON_SITES") \
+    C(lastAddress, INT, PLAIN, "Its last packet") \
+    C(trips, INT, PLAIN, "One more than its jumps back") \
+    C(cycles, INT, PLAIN, "Cycles that it ran between those, which is for all trips but two")
 
 #define WEFT_HEXAGON_THREADS_COLUMNS(C) \
-    C(globalTid, INT, "Thread") \
-    C(number, INT_OR_NULL, "SWT; none for what ran before a hardware thread's first SWTS") \
-    C(asid, INT_OR_NULL, "ASID")
+    C(globalTid, INT, THREAD, "Thread") \
+    C(number, INT_OR_NULL, PLAIN, "SWT; none for what ran before a hardware thread's first SWTS") \
+    C(asid, INT_OR_NULL, PLAIN, "ASID")
 
 #define WEFT_HEXAGON_RUNS_COLUMNS(C) \
     HEXAGON_SPAN_COLUMNS(C) \
-    C(globalTid, INT, "Hardware thread") \
-    C(nameId, INT, "Name of the software thread, in StringIds") \
-    C(softwareGlobalTid, INT, "Software thread") \
-    C(isScheduled, INT, "1 if an SWTS began it")
+    C(globalTid, INT, THREAD, "Hardware thread") \
+    C(nameId, INT, STRING, "Name of the software thread, in StringIds") \
+    C(softwareGlobalTid, INT, THREAD, "Software thread") \
+    C(isScheduled, INT, PLAIN, "1 if an SWTS began it")
 
 #define WEFT_HEXAGON_DCACHE_RATES_COLUMNS(C) \
-    C(start, INT, "Time of the first access") \
-    C(globalTid, INT, "Hardware or software thread") \
-    C(missPercent, REAL_OR_NULL, "Misses in a hundred accesses")
+    C(start, INT, TIME, "Time of the first access") \
+    C(globalTid, INT, THREAD, "Hardware or software thread") \
+    C(missPercent, REAL_OR_NULL, PLAIN, "Misses in a hundred accesses")
 #define WEFT_HEXAGON_L2_RATES_COLUMNS WEFT_HEXAGON_DCACHE_RATES_COLUMNS
 /* clang-format on */

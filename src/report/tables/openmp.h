@@ -28,61 +28,61 @@
 
 #define OPENMP_SPAN_COLUMNS(C) \
     THREAD_SPAN_COLUMNS(C) \
-    C(correlationId, INT_OR_NULL, "Ties the parts of a task to each other and to its creation") \
-    C(nameId, INT, "Name, in StringIds") \
-    C(eventKind, INT_OR_NULL, "Which of these tables the row belongs to")
+    C(correlationId, INT_OR_NULL, EXTERNAL_ID, "Ties the parts of a task to each other and to its creation") \
+    C(nameId, INT, STRING, "Name, in StringIds") \
+    C(eventKind, INT_OR_NULL, PLAIN, "Which of these tables the row belongs to")
 
 #define OPENMP_IN_TASK_COLUMNS(C) \
     OPENMP_SPAN_COLUMNS(C) \
-    C(parallelId, INT_OR_NULL, "Parallel region") \
-    C(taskId, INT_OR_NULL, "Task")
+    C(parallelId, INT_OR_NULL, EXTERNAL_ID, "Parallel region") \
+    C(taskId, INT_OR_NULL, EXTERNAL_ID, "Task")
 
 #define OPENMP_LOCK_COLUMNS(C) \
     OPENMP_SPAN_COLUMNS(C) \
-    C(kind, INT_OR_NULL, "ENUM_OPENMP_MUTEX") \
-    C(waitId, INT_OR_NULL, "The lock")
+    C(kind, INT_OR_NULL, ENUM_IN(ENUM_OPENMP_MUTEX), "ENUM_OPENMP_MUTEX") \
+    C(waitId, INT_OR_NULL, EXTERNAL_ID, "The lock")
 
 #define OPENMP_EVENT_KIND_THREAD_COLUMNS(C) \
     OPENMP_SPAN_COLUMNS(C) \
-    C(threadId, INT_OR_NULL, "Number of the thread, from 1") \
-    C(threadType, INT_OR_NULL, "ENUM_OPENMP_THREAD")
+    C(threadId, INT_OR_NULL, EXTERNAL_ID, "Number of the thread, from 1") \
+    C(threadType, INT_OR_NULL, ENUM_IN(ENUM_OPENMP_THREAD), "ENUM_OPENMP_THREAD")
 
 #define OPENMP_EVENT_KIND_PARALLEL_COLUMNS(C) \
     OPENMP_SPAN_COLUMNS(C) \
-    C(parallelId, INT_OR_NULL, "Number of the region, from 1") \
-    C(parentTaskId, INT_OR_NULL, "Task that began it")
+    C(parallelId, INT_OR_NULL, EXTERNAL_ID, "Number of the region, from 1") \
+    C(parentTaskId, INT_OR_NULL, EXTERNAL_ID, "Task that began it")
 
 #define OPENMP_EVENT_KIND_SYNC_REGION_COLUMNS(C) \
     OPENMP_IN_TASK_COLUMNS(C) \
-    C(kind, INT_OR_NULL, "ENUM_OPENMP_SYNC_REGION")
+    C(kind, INT_OR_NULL, ENUM_IN(ENUM_OPENMP_SYNC_REGION), "ENUM_OPENMP_SYNC_REGION")
 #define OPENMP_EVENT_KIND_SYNC_REGION_WAIT_COLUMNS OPENMP_EVENT_KIND_SYNC_REGION_COLUMNS
 
 #define OPENMP_EVENT_KIND_TASK_COLUMNS(C) \
     OPENMP_IN_TASK_COLUMNS(C) \
-    C(kind, INT_OR_NULL, "ENUM_OPENMP_TASK_FLAG; older files have 3 for an explicit task")
+    C(kind, INT_OR_NULL, ENUM_IN(ENUM_OPENMP_TASK_FLAG), "ENUM_OPENMP_TASK_FLAG; older files have 3 for an explicit task")
 
 #define OPENMP_EVENT_KIND_MASTER_COLUMNS OPENMP_IN_TASK_COLUMNS
 #define OPENMP_EVENT_KIND_REDUCTION_COLUMNS OPENMP_IN_TASK_COLUMNS
 
 #define OPENMP_EVENT_KIND_TASK_CREATE_COLUMNS(C) \
     OPENMP_SPAN_COLUMNS(C) \
-    C(parentTaskId, INT_OR_NULL, "Task that created it") \
-    C(newTaskId, INT_OR_NULL, "The new task")
+    C(parentTaskId, INT_OR_NULL, EXTERNAL_ID, "Task that created it") \
+    C(newTaskId, INT_OR_NULL, EXTERNAL_ID, "The new task")
 
 #define OPENMP_EVENT_KIND_TASK_SCHEDULE_COLUMNS(C) \
     OPENMP_SPAN_COLUMNS(C) \
-    C(parallelId, INT_OR_NULL, "Parallel region") \
-    C(priorTaskId, INT_OR_NULL, "Task that stops") \
-    C(priorTaskStatus, INT_OR_NULL, "ENUM_OPENMP_TASK_STATUS") \
-    C(nextTaskId, INT_OR_NULL, "Task that runs next")
+    C(parallelId, INT_OR_NULL, EXTERNAL_ID, "Parallel region") \
+    C(priorTaskId, INT_OR_NULL, EXTERNAL_ID, "Task that stops") \
+    C(priorTaskStatus, INT_OR_NULL, ENUM_IN(ENUM_OPENMP_TASK_STATUS), "ENUM_OPENMP_TASK_STATUS") \
+    C(nextTaskId, INT_OR_NULL, EXTERNAL_ID, "Task that runs next")
 
 #define OPENMP_EVENT_KIND_CANCEL_COLUMNS(C) \
     OPENMP_SPAN_COLUMNS(C) \
-    C(taskId, INT_OR_NULL, "Task")
+    C(taskId, INT_OR_NULL, EXTERNAL_ID, "Task")
 
 #define OPENMP_EVENT_KIND_MUTEX_WAIT_COLUMNS(C) \
     OPENMP_LOCK_COLUMNS(C) \
-    C(taskId, INT_OR_NULL, "Task")
+    C(taskId, INT_OR_NULL, EXTERNAL_ID, "Task")
 #define OPENMP_EVENT_KIND_MUTEX_RELEASED_COLUMNS OPENMP_EVENT_KIND_MUTEX_WAIT_COLUMNS
 
 #define OPENMP_EVENT_KIND_CRITICAL_SECTION_COLUMNS OPENMP_LOCK_COLUMNS
@@ -91,21 +91,21 @@
 
 #define OPENMP_EVENT_KIND_WORKSHARE_COLUMNS(C) \
     OPENMP_IN_TASK_COLUMNS(C) \
-    C(kind, INT_OR_NULL, "ENUM_OPENMP_WORK") \
-    C(count, INT_OR_NULL, "Iterations or sections")
+    C(kind, INT_OR_NULL, ENUM_IN(ENUM_OPENMP_WORK), "ENUM_OPENMP_WORK") \
+    C(count, INT_OR_NULL, PLAIN, "Iterations or sections")
 
 #define OPENMP_EVENT_KIND_DISPATCH_COLUMNS(C) \
     OPENMP_IN_TASK_COLUMNS(C) \
-    C(kind, INT_OR_NULL, "ENUM_OPENMP_DISPATCH")
+    C(kind, INT_OR_NULL, ENUM_IN(ENUM_OPENMP_DISPATCH), "ENUM_OPENMP_DISPATCH")
 
 #define OPENMP_EVENT_KIND_FLUSH_COLUMNS(C) \
     OPENMP_SPAN_COLUMNS(C) \
-    C(threadId, INT_OR_NULL, "Number of the thread, from 1")
+    C(threadId, INT_OR_NULL, EXTERNAL_ID, "Number of the thread, from 1")
 
 #define WEFT_OPENMP_SITES_COLUMNS(C) \
-    C(globalPid, INT, "Process") \
-    C(correlationId, INT, "That of the process's rows in OPENMP_EVENT_KIND_PARALLEL") \
-    C(stackId, INT_OR_NULL, "A stack of one frame, in WEFT_STACKS")
+    C(globalPid, INT, PROCESS, "Process") \
+    C(correlationId, INT, EXTERNAL_ID, "That of the process's rows in OPENMP_EVENT_KIND_PARALLEL") \
+    C(stackId, INT_OR_NULL, ROW_IN(WEFT_STACKS), "A stack of one frame, in WEFT_STACKS")
 /* clang-format on */
 
 enum {

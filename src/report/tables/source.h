@@ -13,47 +13,47 @@
     T(WEFT_FLAT_BUCKETS, "The histogram of each of those events, in order")
 
 #define WEFT_FRAME_LINES_COLUMNS(C) \
-    C(frameId, INT, "Row of WEFT_FRAMES") \
-    C(inlineDepth, INT, "0 for the innermost function; each next row is where the one before was inlined") \
-    C(symbol, INT_OR_NULL, "Inlined function, in StringIds; none for the frame's own, which is last") \
-    C(file, INT_OR_NULL, "Path of the source file, in StringIds") \
-    C(line, INT, "Line; 0 for code that the compiler ascribes to none")
+    C(frameId, INT, ROW_IN(WEFT_FRAMES), "Row of WEFT_FRAMES") \
+    C(inlineDepth, INT, PLAIN, "0 for the innermost function; each next row is where the one before was inlined") \
+    C(symbol, INT_OR_NULL, STRING, "Inlined function, in StringIds; none for the frame's own, which is last") \
+    C(file, INT_OR_NULL, STRING, "Path of the source file, in StringIds") \
+    C(line, INT, PLAIN, "Line; 0 for code that the compiler ascribes to none")
 
 #define WEFT_SOURCE_FILES_COLUMNS(C) \
-    C(file, INT, "Its path, in StringIds") \
-    C(sha256, TEXT, "Digest of its content, in hexadecimal") \
-    C(isNewerThanCode, INT, "1 if it was written after the binary, so that lines may have moved") \
-    C(text, TEXT_OR_NULL, "Its content; only with --source-lines embed")
+    C(file, INT, STRING, "Its path, in StringIds") \
+    C(sha256, TEXT, PLAIN, "Digest of its content, in hexadecimal") \
+    C(isNewerThanCode, INT, PLAIN, "1 if it was written after the binary, so that lines may have moved") \
+    C(text, TEXT_OR_NULL, PLAIN, "Its content; only with --source-lines embed")
 
 #define WEFT_MAPPINGS_COLUMNS(C) \
-    C(globalPid, INT, "Process") \
-    C(module, INT, "Path of the file, in StringIds") \
-    C(loadAddress, INT, "Address in the process of the first page of an executable segment") \
-    C(address, INT, "That page's address in the file, as in WEFT_FRAMES") \
-    C(size, INT, "Bytes from there to the segment's end")
+    C(globalPid, INT, PROCESS, "Process") \
+    C(module, INT, STRING, "Path of the file, in StringIds") \
+    C(loadAddress, INT, PLAIN, "Address in the process of the first page of an executable segment") \
+    C(address, INT, PLAIN, "That page's address in the file, as in WEFT_FRAMES") \
+    C(size, INT, PLAIN, "Bytes from there to the segment's end")
 
 #define WEFT_FLAT_PROFILES_COLUMNS(C) \
-    C(id, KEY, "Number of the file") \
-    C(name, TEXT, "Its name, without the folder") \
-    C(magic, TEXT, "What it began with") \
-    C(trailer, TEXT_OR_NULL, "Bytes after its last module, escaped as WEFT_FLAT_MODULES.path is")
+    C(id, KEY, KEY, "Number of the file") \
+    C(name, TEXT, PLAIN, "Its name, without the folder") \
+    C(magic, TEXT, PLAIN, "What it began with") \
+    C(trailer, TEXT_OR_NULL, PLAIN, "Bytes after its last module, escaped as WEFT_FLAT_MODULES.path is")
 
 #define WEFT_FLAT_MODULES_COLUMNS(C) \
-    C(id, KEY, "Number of the entry") \
-    C(profileId, INT, "Row of WEFT_FLAT_PROFILES") \
-    C(path, TEXT, "As the file gives it; a backslash, a NUL or a byte that is not UTF-8 is \\xNN") \
-    C(loadAddress, INT, "Start of its executable mapping")
+    C(id, KEY, KEY, "Number of the entry") \
+    C(profileId, INT, ROW_IN(WEFT_FLAT_PROFILES), "Row of WEFT_FLAT_PROFILES") \
+    C(path, TEXT, PLAIN, "As the file gives it; a backslash, a NUL or a byte that is not UTF-8 is \\xNN") \
+    C(loadAddress, INT, PLAIN, "Start of its executable mapping")
 
 #define WEFT_FLAT_EVENTS_COLUMNS(C) \
-    C(id, KEY, "Number of the entry") \
-    C(flatModuleId, INT, "Row of WEFT_FLAT_MODULES") \
-    C(name, TEXT, "Event, escaped as WEFT_FLAT_MODULES.path is") \
-    C(description, TEXT, "Its description, escaped likewise") \
-    C(period, INT, "How many events a sample stands for")
+    C(id, KEY, KEY, "Number of the entry") \
+    C(flatModuleId, INT, ROW_IN(WEFT_FLAT_MODULES), "Row of WEFT_FLAT_MODULES") \
+    C(name, TEXT, PLAIN, "Event, escaped as WEFT_FLAT_MODULES.path is") \
+    C(description, TEXT, PLAIN, "Its description, escaped likewise") \
+    C(period, INT, PLAIN, "How many events a sample stands for")
 
 #define WEFT_FLAT_BUCKETS_COLUMNS(C) \
-    C(flatEventId, INT, "Row of WEFT_FLAT_EVENTS") \
-    C(byteOffset, INT, "From the load address") \
-    C(samples, INT, "How many fell into the four bytes from there") \
-    C(stackId, INT, "Row of WEFT_STACKS, with the one frame that they belong to")
+    C(flatEventId, INT, ROW_IN(WEFT_FLAT_EVENTS), "Row of WEFT_FLAT_EVENTS") \
+    C(byteOffset, INT, PLAIN, "From the load address") \
+    C(samples, INT, PLAIN, "How many fell into the four bytes from there") \
+    C(stackId, INT, ROW_IN(WEFT_STACKS), "Row of WEFT_STACKS, with the one frame that they belong to")
 /* clang-format on */
