@@ -10,22 +10,23 @@ enum {
     TEXT_CHUNK_SIZE = 4096,
 };
 
-int cell_compare(Cell a, Cell b)
+int cell_compare(Value a, Value b)
 {
-    static const int rank[] = {[CELL_EMPTY] = 0, [CELL_INT] = 1, [CELL_REAL] = 1, [CELL_TEXT] = 2};
+    static const int rank[] = {
+        [VALUE_NULL] = 0, [VALUE_INT] = 1, [VALUE_REAL] = 1, [VALUE_TEXT] = 2};
     if (rank[a.type] != rank[b.type])
         return COMPARE(rank[a.type], rank[b.type]);
-    if (a.type == CELL_TEXT)
+    if (a.type == VALUE_TEXT)
         return strcmp(a.text, b.text);
-    if (a.type == CELL_INT && b.type == CELL_INT)
+    if (a.type == VALUE_INT && b.type == VALUE_INT)
         return COMPARE(a.integer, b.integer);
-    return COMPARE(cell_number(a), cell_number(b));
+    return COMPARE(value_number(a), value_number(b));
 }
 
 Table *table_new(const TableColumn *columns)
 {
     Table *table = g_new0(Table, 1);
-    table->cells = g_array_new(FALSE, FALSE, sizeof(Cell));
+    table->cells = g_array_new(FALSE, FALSE, sizeof(Value));
     table->texts = g_string_chunk_new(TEXT_CHUNK_SIZE);
     table_add_columns(table, columns);
     return table;
@@ -70,13 +71,13 @@ static const char *copy_text(Table *table, const char *text)
     return *recent;
 }
 
-void table_add_cells(Table *table, const Cell *cells, size_t count)
+void table_add_cells(Table *table, const Value *cells, size_t count)
 {
     guint first = table->cells->len;
     g_array_append_vals(table->cells, cells, count);
     for (guint i = first; i < table->cells->len; i++) {
-        Cell *cell = &g_array_index(table->cells, Cell, i);
-        if (cell->type == CELL_TEXT)
+        Value *cell = &g_array_index(table->cells, Value, i);
+        if (cell->type == VALUE_TEXT)
             cell->text = copy_text(table, cell->text);
     }
     table->row_count = table->cells->len / table->column_count;
@@ -90,24 +91,24 @@ void table_add_cells(Table *table, const Cell *cells, size_t count)
     }
 }
 
-Cell table_cell(const Table *table, size_t row, const char *column)
+Value table_cell(const Table *table, size_t row, const char *column)
 {
     for (size_t i = 0; column && i < table->column_count; i++) {
         if (strcmp(table->columns[i].name, column) == 0)
             return table_row(table, row)[i];
     }
-    return (Cell){0};
+    return (Value){0};
 }
 
 static int compare_descending(const void *a, const void *b, void *data)
 {
     size_t column = GPOINTER_TO_SIZE(data);
-    return cell_compare(((const Cell *)b)[column], ((const Cell *)a)[column]);
+    return cell_compare(((const Value *)b)[column], ((const Value *)a)[column]);
 }
 
 void table_sort_descending(Table *table, size_t column)
 {
-    g_qsort_with_data(table->cells->data, table->row_count, table->column_count * sizeof(Cell),
+    g_qsort_with_data(table->cells->data, table->row_count, table->column_count * sizeof(Value),
                       compare_descending, GSIZE_TO_POINTER(column));
 }
 

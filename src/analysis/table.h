@@ -2,12 +2,13 @@
  * What every analysis yields: named columns and rows of cells.
  *
  *     Table *table = table_new((TableColumn[]){{"Start", COLUMN_TIME}, {"Name"}, {0}});
- *     TABLE_ADD(table, cell_int(start), cell_text(name));
+ *     TABLE_ADD(table, value_int(start), value_text(name));
  */
 #pragma once
 
-#include <glib.h>
 #include <stdint.h>
+
+#include "base/value.h"
 
 typedef enum {
     COLUMN_TEXT,
@@ -28,57 +29,8 @@ typedef struct {
     int detail;
 } TableColumn;
 
-typedef enum {
-    CELL_EMPTY,
-    CELL_INT,
-    CELL_REAL,
-    CELL_TEXT,
-} CellType;
-
-/* All zeros is an empty cell. */
-typedef struct {
-    CellType type;
-    union {
-        gint64 integer;
-        double real;
-        const char *text; /* any bytes: whoever shows it escapes it */
-    };
-} Cell;
-
-static inline Cell cell_int(gint64 value)
-{
-    return (Cell){.type = CELL_INT, .integer = value};
-}
-
-static inline Cell cell_int_if(gboolean present, gint64 value)
-{
-    return present ? cell_int(value) : (Cell){0};
-}
-
-static inline Cell cell_real(double value)
-{
-    return (Cell){.type = CELL_REAL, .real = value};
-}
-
-/* A null pointer gives an empty cell. */
-static inline Cell cell_text(const char *text)
-{
-    return text ? (Cell){.type = CELL_TEXT, .text = text} : (Cell){0};
-}
-
-static inline Cell cell_percent(double part, double whole)
-{
-    return cell_real(whole != 0 ? 100 * part / whole : 0);
-}
-
-/* 0 unless it holds a number. */
-static inline double cell_number(Cell cell)
-{
-    return cell.type == CELL_INT ? (double)cell.integer : cell.type == CELL_REAL ? cell.real : 0;
-}
-
 /* Empty cells come first, then numbers, then text. */
-int cell_compare(Cell a, Cell b);
+int cell_compare(Value a, Value b);
 
 typedef struct Table Table;
 
@@ -116,17 +68,18 @@ void table_add_column(Table *table, const char *name, ColumnKind kind);
 void table_add_columns(Table *table, const TableColumn *columns);
 
 /* Cells fill a row from left to right and then begin the next, so a row may come in pieces. */
-void table_add_cells(Table *table, const Cell *cells, size_t count);
+void table_add_cells(Table *table, const Value *cells, size_t count);
 #define TABLE_ADD(table, ...) \
-    table_add_cells(table, (const Cell[]){__VA_ARGS__}, G_N_ELEMENTS(((const Cell[]){__VA_ARGS__})))
+    table_add_cells(table, (const Value[]){__VA_ARGS__}, \
+                    G_N_ELEMENTS(((const Value[]){__VA_ARGS__})))
 
-static inline const Cell *table_row(const Table *table, size_t row)
+static inline const Value *table_row(const Table *table, size_t row)
 {
-    return &g_array_index(table->cells, Cell, row * table->column_count);
+    return &g_array_index(table->cells, Value, row * table->column_count);
 }
 
 /* Empty if `column` is NULL or the table has none of that name. */
-Cell table_cell(const Table *table, size_t row, const char *column);
+Value table_cell(const Table *table, size_t row, const char *column);
 
 /* Largest first. Rows that tie keep their order. */
 void table_sort_descending(Table *table, size_t column);

@@ -92,9 +92,9 @@ static void write_details(Chrome *chrome, const TraceEvent *event)
         sink_char(sink, i ? ',' : '{');
         write_text(chrome, detail->name);
         sink_char(sink, ':');
-        if (detail->type == SQL_INT)
+        if (detail->type == VALUE_INT)
             sink_integer(sink, detail->integer);
-        else if (detail->type == SQL_REAL)
+        else if (detail->type == VALUE_REAL)
             sink_json_real(sink, detail->real);
         else
             write_text(chrome, detail->text);

@@ -37,9 +37,9 @@ static gboolean holds_string_ids(Report *report, const char *table, const char *
 
 static void write_value(Sink *sink, const ScanValue *value, gboolean is_binary)
 {
-    if (value->type == SQL_INT) {
+    if (value->type == VALUE_INT) {
         sink_integer(sink, value->integer);
-    } else if (value->type == SQL_REAL) {
+    } else if (value->type == VALUE_REAL) {
         sink_json_real(sink, value->real);
     } else if (!is_binary && strlen(value->text) == value->length) {
         sink_json_text(sink, value->text, value->length);
@@ -54,7 +54,7 @@ static void write_member(Sink *sink, Report *report, const Member *member, const
     sink_text(sink, member->key);
     write_value(sink, value, member->is_binary);
     const char *text =
-        member->text_key && value->type == SQL_INT ? report_string(report, value->integer) : NULL;
+        member->text_key && value->type == VALUE_INT ? report_string(report, value->integer) : NULL;
     if (text) {
         sink_text(sink, member->text_key);
         sink_json_text(sink, text, strlen(text));

@@ -230,9 +230,9 @@ static Perfetto__DebugAnnotation annotation_of(Perfetto *perfetto, const TraceDe
 {
     Perfetto__DebugAnnotation annotation = PERFETTO__DEBUG_ANNOTATION__INIT;
     SET(annotation, name_iid, text_id(perfetto, DETAIL_NAMES, detail->name));
-    if (detail->type == SQL_INT)
+    if (detail->type == VALUE_INT)
         SET(annotation, int_value, detail->integer);
-    else if (detail->type == SQL_REAL)
+    else if (detail->type == VALUE_REAL)
         SET(annotation, double_value, detail->real);
     else
         SET(annotation, string_value_iid, text_id(perfetto, DETAIL_TEXTS, detail->text));

@@ -88,10 +88,10 @@ void import_note(Import *import, Severity severity, const char *format, ...)
     g_autofree char *raw = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     char *text = g_utf8_make_valid(raw, -1);
-    REPORT_ADD(import->writer, DIAGNOSTIC_EVENT, .timestamp = sql_int(0),
-               .timestampType = sql_int(DIAGNOSTIC_CLOCK_OF_TARGET),
-               .source = sql_int(DIAGNOSTIC_FROM_ANALYSIS), .severity = sql_int(severity),
-               .text = sql_text(text), .globalPid = sql_int(GLOBAL_ID_THIS_HOST));
+    REPORT_ADD(import->writer, DIAGNOSTIC_EVENT, .timestamp = value_int(0),
+               .timestampType = value_int(DIAGNOSTIC_CLOCK_OF_TARGET),
+               .source = value_int(DIAGNOSTIC_FROM_ANALYSIS), .severity = value_int(severity),
+               .text = value_text(text), .globalPid = value_int(GLOBAL_ID_THIS_HOST));
     g_ptr_array_add(import->notes, text);
 }
 
@@ -124,16 +124,16 @@ static gboolean check_flag(const ImportFormat *format, ImportTakes member, gbool
 
 static void write_facts(const Import *import)
 {
-    REPORT_ADD(import->writer, META_DATA_CAPTURE, sql_text("WEFT_IMPORT_FORMAT"),
-               sql_text(import->format->name));
+    REPORT_ADD(import->writer, META_DATA_CAPTURE, value_text("WEFT_IMPORT_FORMAT"),
+               value_text(import->format->name));
     for (const char *const *input = import->request->inputs; *input; input++) {
         g_autofree char *name = g_utf8_make_valid(*input, -1);
-        REPORT_ADD(import->writer, META_DATA_CAPTURE, sql_text("WEFT_IMPORT_INPUT"),
-                   sql_text(name));
+        REPORT_ADD(import->writer, META_DATA_CAPTURE, value_text("WEFT_IMPORT_INPUT"),
+                   value_text(name));
     }
-    REPORT_ADD(import->writer, ANALYSIS_DETAILS, .globalVid = sql_int(GLOBAL_ID_THIS_HOST),
-               .duration = sql_int(import->duration), .startTime = sql_int(0),
-               .stopTime = sql_int(import->duration));
+    REPORT_ADD(import->writer, ANALYSIS_DETAILS, .globalVid = value_int(GLOBAL_ID_THIS_HOST),
+               .duration = value_int(import->duration), .startTime = value_int(0),
+               .stopTime = value_int(import->duration));
 }
 
 static gboolean write_report(Import *import, const char *path, gboolean overwrite, GError **error)

@@ -23,10 +23,10 @@ static gint64 add_stack(Merge *merge, const GArray *words)
         return *id;
     Sheet *positions = merge_sheet(merge, "WEFT_STACK_FRAMES");
     *id = ++stacks->last_id;
-    MERGE_ADD(merge, WEFT_STACKS, .id = sql_int(*id), .source = sql_int(*source),
-              .firstFrame = sql_int(positions->last_id + 1), .depth = sql_int(depth));
+    MERGE_ADD(merge, WEFT_STACKS, .id = value_int(*id), .source = value_int(*source),
+              .firstFrame = value_int(positions->last_id + 1), .depth = value_int(depth));
     for (gint64 i = 0; i < depth; i++)
-        sheet_add(positions, (SqlValue[]){sql_int(++positions->last_id), sql_int(frames[i])}, 2);
+        sheet_add(positions, (Value[]){value_int(++positions->last_id), value_int(frames[i])}, 2);
     if ((guint64)*source < STACK_SOURCE_COUNT && depth)
         merge->has_stacks[*source] = TRUE;
     return *id;
@@ -83,17 +83,17 @@ static GArray *read_places(Copy *copy, const char *table)
                                     "specialEntry, originalIP, unwindMethod");
     for (const ScanValue *row; (row = scan_next(scan));) {
         Row_WEFT_FRAMES frame = {
-            .symbol = sql_int(copy_string(copy, row[2].integer)),
-            .module = sql_int(copy_string(copy, row[3].integer)),
-            .kernelMode = sql_int(row[4].integer),
-            .unresolved = sql_int(row[5].integer),
-            .specialEntry = sql_int(row[6].integer),
-            .originalIP = sql_int_if(!scan_is_null(&row[7]), row[7].integer),
-            .unwindMethod = sql_int_if(!scan_is_null(&row[8]), row[8].integer),
+            .symbol = value_int(copy_string(copy, row[2].integer)),
+            .module = value_int(copy_string(copy, row[3].integer)),
+            .kernelMode = value_int(row[4].integer),
+            .unresolved = value_int(row[5].integer),
+            .specialEntry = value_int(row[6].integer),
+            .originalIP = value_int_if(!scan_is_null(&row[7]), row[7].integer),
+            .unwindMethod = value_int_if(!scan_is_null(&row[8]), row[8].integer),
         };
         Place place = {
             row[0].integer, row[1].integer,
-            sheet_add_once(frames, (SqlValue *)&frame, sizeof frame / sizeof(SqlValue), 0, -1)};
+            sheet_add_once(frames, (Value *)&frame, sizeof frame / sizeof(Value), 0, -1)};
         g_array_append_val(places, place);
     }
     sort_array(places, compare_places);
@@ -152,8 +152,8 @@ void copy_sample_callchains(Copy *copy)
         gint64 stack = id_map_find(stacks, *key_set_key(&samples->keys, i));
         if (stack)
             MERGE_ADD(copy->merge, WEFT_SAMPLES,
-                      .id = sql_int(g_array_index(samples->values, gint64, i)),
-                      .stackId = sql_int(stack), .weight = sql_int(1));
+                      .id = value_int(g_array_index(samples->values, gint64, i)),
+                      .stackId = value_int(stack), .weight = value_int(1));
     }
 }
 

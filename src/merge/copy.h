@@ -73,8 +73,8 @@ gint64 copy_reference(IdMap *ids, Sheet *target, gint64 id);
 /* tables.c: any table, by the roles of its columns. */
 Sheet *merge_sheet(Merge *merge, const char *table);
 #define MERGE_ADD(merge, table, ...) \
-    sheet_add(merge_sheet(merge, #table), (const SqlValue *)&(Row_##table){__VA_ARGS__}, \
-              sizeof(Row_##table) / sizeof(SqlValue))
+    sheet_add(merge_sheet(merge, #table), (const Value *)&(Row_##table){__VA_ARGS__}, \
+              sizeof(Row_##table) / sizeof(Value))
 /* Copies a table unless that is done, and returns what became of its keys. */
 IdMap *copy_table(Copy *copy, const char *table);
 void copy_all_tables(Copy *copy);
@@ -89,7 +89,7 @@ void merge_add_callchain_views(Merge *merge);
 /* facts.c: what holds for a whole input, and must now be said of its processes or its rows. */
 gboolean table_holds_facts(const char *table);
 /* Mends a row of `table` before its ids change, or is FALSE to leave it out. NULL for most. */
-typedef gboolean (*RowMender)(Copy *copy, const Sheet *sheet, SqlValue *row);
+typedef gboolean (*RowMender)(Copy *copy, const Sheet *sheet, Value *row);
 RowMender row_mender_of(const char *table);
 void copy_facts(Copy *copy);
 /* After the tables, when the processes are known. */

@@ -23,41 +23,42 @@ gboolean table_holds_facts(const char *table)
 }
 
 /* An open range lasts until the recording ends, and the merged one may end later. */
-static gboolean close_open_range(Copy *copy, const Sheet *sheet G_GNUC_UNUSED, SqlValue *row)
+static gboolean close_open_range(Copy *copy, const Sheet *sheet G_GNUC_UNUSED, Value *row)
 {
     Row_NVTX_EVENTS *event = (Row_NVTX_EVENTS *)row;
-    if (G_LIKELY(event->end.type != SQL_NULL))
+    if (G_LIKELY(event->end.type != VALUE_NULL))
         return TRUE;
     gint64 type = event->eventType.integer, end = copy->input->duration;
     if ((type == NVTX_EVENT_PUSH_POP || type == NVTX_EVENT_START_END || type == NVTXT_PUSH_POP ||
          type == NVTXT_START_END) &&
-        event->start.type == SQL_INT && merged_time(copy->clock, end) < copy->merge->plan->duration)
-        event->end = sql_int(MAX(event->start.integer, end));
+        event->start.type == VALUE_INT &&
+        merged_time(copy->clock, end) < copy->merge->plan->duration)
+        event->end = value_int(MAX(event->start.integer, end));
     return TRUE;
 }
 
 /* A life from time 0 is known to begin with the exec. Moved, it would seem to begin with a wait. */
-static gboolean begin_life_at_exec(Copy *copy, const Sheet *sheet G_GNUC_UNUSED, SqlValue *row)
+static gboolean begin_life_at_exec(Copy *copy, const Sheet *sheet G_GNUC_UNUSED, Value *row)
 {
     Row_WEFT_THREADS *thread = (Row_WEFT_THREADS *)row;
-    if (thread->start.type == SQL_INT && thread->start.integer == 0 && copy->clock->offset > 0)
+    if (thread->start.type == VALUE_INT && thread->start.integer == 0 && copy->clock->offset > 0)
         thread->start.integer = id_map_find(copy->first_turns, thread->globalTid.integer);
     return TRUE;
 }
 
 /* An export may list every process of its host, and so would each rank's. */
-static gboolean is_traced(const Copy *copy, const SqlValue *global_id)
+static gboolean is_traced(const Copy *copy, const Value *global_id)
 {
     return report_is_from_weft(copy->report) || copy->input->is_merged ||
            id_map_find(copy->processes, global_id_process(global_id->integer));
 }
 
-static gboolean keep_traced_process(Copy *copy, const Sheet *sheet G_GNUC_UNUSED, SqlValue *row)
+static gboolean keep_traced_process(Copy *copy, const Sheet *sheet G_GNUC_UNUSED, Value *row)
 {
     return is_traced(copy, &((Row_PROCESSES *)row)->globalPid);
 }
 
-static gboolean keep_traced_thread(Copy *copy, const Sheet *sheet G_GNUC_UNUSED, SqlValue *row)
+static gboolean keep_traced_thread(Copy *copy, const Sheet *sheet G_GNUC_UNUSED, Value *row)
 {
     return is_traced(copy, &((Row_ThreadNames *)row)->globalTid);
 }
@@ -69,23 +70,23 @@ static gboolean is_environment(const char *name, size_t length)
            g_strstr_len(name, (gssize)length, "Environment");
 }
 
-static gboolean drop_environment(Copy *copy G_GNUC_UNUSED, const Sheet *sheet, SqlValue *row)
+static gboolean drop_environment(Copy *copy G_GNUC_UNUSED, const Sheet *sheet, Value *row)
 {
     int name = sheet_find_column(sheet, "name");
-    return name < 0 || row[name].type != SQL_TEXT ||
+    return name < 0 || row[name].type != VALUE_TEXT ||
            !is_environment(row[name].text, row[name].length);
 }
 
-static gboolean drop_time_not_taken(Copy *copy, const Sheet *sheet, SqlValue *row)
+static gboolean drop_time_not_taken(Copy *copy, const Sheet *sheet, Value *row)
 {
     int time = sheet_find_column(sheet, "timestamp");
     if (time >= 0 && row[time].integer == 0 && copy->clock->offset != 0)
-        row[time] = (SqlValue){0};
+        row[time] = (Value){0};
     return TRUE;
 }
 
 /* Where frames have become one, the first of them that has lines gives them. */
-static gboolean keep_first_lines(Copy *copy, const Sheet *sheet G_GNUC_UNUSED, SqlValue *row)
+static gboolean keep_first_lines(Copy *copy, const Sheet *sheet G_GNUC_UNUSED, Value *row)
 {
     gint64 old_id = ((Row_WEFT_FRAME_LINES *)row)->frameId.integer;
     gint64 frame = id_map_find(copy_table(copy, "WEFT_FRAMES"), old_id);
@@ -135,10 +136,10 @@ static void read_switches(Copy *copy)
         return;
     for (guint32 i = 0; i < firsts->keys.count; i++)
         MERGE_ADD(copy->merge, WEFT_THREADS,
-                  .globalTid = sql_int(copy_global_id(copy, *key_set_key(&firsts->keys, i))),
+                  .globalTid = value_int(copy_global_id(copy, *key_set_key(&firsts->keys, i))),
                   .start =
-                      sql_int(merged_time(copy->clock, g_array_index(firsts->values, gint64, i))),
-                  .end = sql_int(merged_time(copy->clock, end)));
+                      value_int(merged_time(copy->clock, g_array_index(firsts->values, gint64, i))),
+                  .end = value_int(merged_time(copy->clock, end)));
 }
 
 typedef struct {
@@ -182,12 +183,12 @@ static void copy_settings(Copy *copy)
         if (!row[0].text || is_environment(row[0].text, row[0].length))
             continue;
         g_autofree char *number =
-            row[1].type == SQL_INT ? g_strdup_printf("%jd", (intmax_t)row[1].integer) : NULL;
+            row[1].type == VALUE_INT ? g_strdup_printf("%jd", (intmax_t)row[1].integer) : NULL;
         const char *value = row[1].text ?: number;
         note_setting(copy->merge, row[0].text, value);
         if (copy->id)
-            MERGE_ADD(copy->merge, WEFT_INPUT_SETTINGS, sql_int(copy->id), sql_text(row[0].text),
-                      sql_text(value));
+            MERGE_ADD(copy->merge, WEFT_INPUT_SETTINGS, value_int(copy->id),
+                      value_text(row[0].text), value_text(value));
     }
 }
 
@@ -221,11 +222,11 @@ void copy_facts(Copy *copy)
         g_autofree char *path = g_utf8_make_valid(input->path, -1);
         double drift = copy->clock->stretch * 1e6;
         copy->id = ++merge_sheet(merge, "WEFT_INPUTS")->last_id;
-        MERGE_ADD(merge, WEFT_INPUTS, .id = sql_int(copy->id), .path = sql_text(path),
-                  .start = sql_int(copy->clock->offset),
-                  .end = sql_int(merged_time(copy->clock, input->duration)),
-                  .utcEpochNs = sql_int_if(input->wall_start >= 0, input->wall_start),
-                  .clockCorrection = sql_int(input->correction), .clockDrift = sql_real(drift));
+        MERGE_ADD(merge, WEFT_INPUTS, .id = value_int(copy->id), .path = value_text(path),
+                  .start = value_int(copy->clock->offset),
+                  .end = value_int(merged_time(copy->clock, input->duration)),
+                  .utcEpochNs = value_int_if(input->wall_start >= 0, input->wall_start),
+                  .clockCorrection = value_int(input->correction), .clockDrift = value_real(drift));
     }
     copy_read_hosts(copy);
     copy_settings(copy);
@@ -246,8 +247,8 @@ void copy_gpu_names(Copy *copy)
             const char *name = report_gpu_name(report, *key_set_key(&processes->keys, i), device);
             if (name)
                 MERGE_ADD(copy->merge, WEFT_PROCESS_GPUS,
-                          sql_int(g_array_index(processes->values, gint64, i)), sql_int(device),
-                          sql_text(name));
+                          value_int(g_array_index(processes->values, gint64, i)), value_int(device),
+                          value_text(name));
         }
     }
 }
@@ -260,7 +261,8 @@ static void add_settings(Merge *merge)
         gboolean differs =
             setting->differs || (merge->samples_differ && says_what_a_sample_is(setting->name));
         if (!differs || g_str_equal(setting->name, "COMMAND"))
-            MERGE_ADD(merge, META_DATA_CAPTURE, sql_text(setting->name), sql_text(setting->value));
+            MERGE_ADD(merge, META_DATA_CAPTURE, value_text(setting->name),
+                      value_text(setting->value));
         if (differs && g_str_equal(setting->name, HEXAGON_CLOCK_KEY))
             plan_note(merge->plan, SEVERITY_WARNING,
                       "the Hexagon logs were imported with different clocks, so a time filter "
@@ -276,17 +278,18 @@ static void add_times(Merge *merge)
 {
     const Plan *plan = merge->plan;
     gint64 clock = MAX(plan->monotonic_start, 0);
-    MERGE_ADD(merge, ANALYSIS_DETAILS, .globalVid = sql_int(GLOBAL_ID_THIS_HOST),
-              .duration = sql_int(plan->duration), .startTime = sql_int(clock),
-              .stopTime = sql_int(saturating_add(clock, plan->duration)));
+    MERGE_ADD(merge, ANALYSIS_DETAILS, .globalVid = value_int(GLOBAL_ID_THIS_HOST),
+              .duration = value_int(plan->duration), .startTime = value_int(clock),
+              .stopTime = value_int(saturating_add(clock, plan->duration)));
     if (plan->wall_start < 0)
         return;
     g_autoptr(GDateTime) utc = g_date_time_new_from_unix_utc(plan->wall_start / 1000000000);
     g_autoptr(GDateTime) local = g_date_time_to_local(utc);
     g_autofree char *utc_text = g_date_time_format(utc, "%FT%T");
     g_autofree char *local_text = g_date_time_format(local, "%FT%T");
-    MERGE_ADD(merge, TARGET_INFO_SESSION_START_TIME, sql_int(plan->wall_start), sql_text(utc_text),
-              sql_text(local_text), sql_int_if(plan->monotonic_start >= 0, clock));
+    MERGE_ADD(merge, TARGET_INFO_SESSION_START_TIME, value_int(plan->wall_start),
+              value_text(utc_text), value_text(local_text),
+              value_int_if(plan->monotonic_start >= 0, clock));
 }
 
 void merge_add_facts(Merge *merge)
@@ -294,11 +297,12 @@ void merge_add_facts(Merge *merge)
     add_settings(merge);
     add_times(merge);
     if (merge->has_foreign_rows)
-        REPORT_ADD(merge->writer, META_DATA_EXPORT, sql_text(HAS_FOREIGN_ROWS_KEY), sql_text("1"));
+        REPORT_ADD(merge->writer, META_DATA_EXPORT, value_text(HAS_FOREIGN_ROWS_KEY),
+                   value_text("1"));
     for (guint i = 0; i < merge->plan->notes->len; i++) {
         const PlanNote *note = &g_array_index(merge->plan->notes, PlanNote, i);
-        MERGE_ADD(merge, DIAGNOSTIC_EVENT, .timestamp = sql_int(0), .timestampType = sql_int(1),
-                  .source = sql_int(3), .severity = sql_int(note->severity),
-                  .text = sql_text(note->text));
+        MERGE_ADD(merge, DIAGNOSTIC_EVENT, .timestamp = value_int(0), .timestampType = value_int(1),
+                  .source = value_int(3), .severity = value_int(note->severity),
+                  .text = value_text(note->text));
     }
 }

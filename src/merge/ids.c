@@ -54,7 +54,7 @@ static gint64 add_host(Copy *copy, const char *name)
     gint64 host = (number % HARDWARE_IDS << 8 | (1 + number / HARDWARE_IDS)) << HOST_SHIFT;
     if (name)
         g_hash_table_insert(merge->host_by_name, g_strdup(name), g_memdup2(&host, sizeof host));
-    MERGE_ADD(merge, WEFT_HOSTS, sql_int(host), sql_text(name));
+    MERGE_ADD(merge, WEFT_HOSTS, value_int(host), value_text(name));
     return host;
 }
 
@@ -88,7 +88,8 @@ static gint64 claim_process(Copy *copy, gint64 host, gint64 pid)
     }
     key_set_insert(&merge->processes, &process, 1);
     if (copy->id)
-        MERGE_ADD(merge, WEFT_INPUT_PROCESSES, sql_int(copy->id), sql_int(process), sql_int(pid));
+        MERGE_ADD(merge, WEFT_INPUT_PROCESSES, value_int(copy->id), value_int(process),
+                  value_int(pid));
     return process;
 }
 

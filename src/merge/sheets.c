@@ -121,7 +121,7 @@ int sheet_add_column(Sheet *sheet, SheetColumn column)
     return (int)sheet->columns->len - 1;
 }
 
-void sheet_add(Sheet *sheet, const SqlValue *row, guint count)
+void sheet_add(Sheet *sheet, const Value *row, guint count)
 {
     Batch *batch = &sheet->batch;
     if (G_UNLIKELY(!batch->values))
@@ -141,9 +141,9 @@ gint64 *sheet_id_of_content(Sheet *sheet, const gint64 *words, size_t count)
     return array_slot(sheet->id_of_content, key_set_add(known, words, count));
 }
 
-static void append_content(GArray *words, guint position, const SqlValue *value)
+static void append_content(GArray *words, guint position, const Value *value)
 {
-    gboolean is_text = value->type == SQL_TEXT;
+    gboolean is_text = value->type == VALUE_TEXT;
     gint64 head[] = {position << 2 | value->type, is_text ? value->length : value->integer};
     g_array_append_vals(words, head, G_N_ELEMENTS(head));
     if (!is_text)
@@ -158,11 +158,11 @@ static void append_content(GArray *words, guint position, const SqlValue *value)
     memcpy(&g_array_index(words, gint64, start), digest ?: value->text, length);
 }
 
-gint64 sheet_add_once(Sheet *sheet, SqlValue *row, guint count, int key, int ignored)
+gint64 sheet_add_once(Sheet *sheet, Value *row, guint count, int key, int ignored)
 {
     GArray *words = g_array_set_size(sheet->content, 0);
     for (int i = 0; i < (int)count; i++) {
-        if (i != key && i != ignored && row[i].type != SQL_NULL)
+        if (i != key && i != ignored && row[i].type != VALUE_NULL)
             append_content(words, i, &row[i]);
     }
     gint64 *id = sheet_id_of_content(sheet, (const gint64 *)words->data, words->len);
@@ -170,7 +170,7 @@ gint64 sheet_add_once(Sheet *sheet, SqlValue *row, guint count, int key, int ign
         return *id;
     *id = ++sheet->last_id;
     if (key >= 0)
-        row[key] = sql_int(*id);
+        row[key] = value_int(*id);
     sheet_add(sheet, row, count);
     return *id;
 }

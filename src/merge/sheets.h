@@ -42,13 +42,13 @@ int sheet_find_column(const Sheet *sheet, const char *name);
 int sheet_add_column(Sheet *sheet, SheetColumn column);
 
 /* Columns from `count` on are NULL. */
-void sheet_add(Sheet *sheet, const SqlValue *row, guint count);
+void sheet_add(Sheet *sheet, const Value *row, guint count);
 
 /*
  * Adds a row unless an equal one was added lately; so memory is bounded, and a repeat is rare and
  * harmless. The column `key`, unless it is -1, gets a new id or the equal row's, which is returned.
  * The column `ignored`, unless it is -1, may differ.
  */
-gint64 sheet_add_once(Sheet *sheet, SqlValue *row, guint count, int key, int ignored);
+gint64 sheet_add_once(Sheet *sheet, Value *row, guint count, int key, int ignored);
 /* The same for a caller that writes the rows. Where the id is 0, it is for the caller to set. */
 gint64 *sheet_id_of_content(Sheet *sheet, const gint64 *words, size_t count);

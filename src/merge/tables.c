@@ -155,7 +155,7 @@ static gint64 copy_id_field(const TableCopy *table, const ScanValue *row, Schema
 }
 
 static inline void convert(const TableCopy *table, const Passage *passage, const ScanValue *row,
-                           SqlValue *value)
+                           Value *value)
 {
     Copy *copy = table->copy;
     switch (passage->role) {
@@ -183,12 +183,12 @@ static inline void convert(const TableCopy *table, const Passage *passage, const
     }
 }
 
-static inline SqlValue sql_value_of(const ScanValue *value)
+static inline Value sql_value_of(const ScanValue *value)
 {
-    SqlValue result = {value->type, value->length, {value->integer}};
-    if (value->type == SQL_TEXT)
+    Value result = {value->type, value->length, {value->integer}};
+    if (value->type == VALUE_TEXT)
         result.text = value->text;
-    else if (value->type == SQL_REAL)
+    else if (value->type == VALUE_REAL)
         result.real = value->real;
     return result;
 }
@@ -204,12 +204,12 @@ static gboolean is_shared(const TableCopy *table)
            g_strv_contains(shared_in_weft_files, table->sheet->name);
 }
 
-static void add_shared_row(const TableCopy *table, SqlValue *row)
+static void add_shared_row(const TableCopy *table, Value *row)
 {
     Sheet *sheet = table->sheet;
     const Row_WEFT_FRAMES *frame = (const Row_WEFT_FRAMES *)row;
     /* Each process maps a file somewhere else. */
-    int ignored = g_str_equal(sheet->name, "WEFT_FRAMES") && frame->moduleId.type == SQL_INT
+    int ignored = g_str_equal(sheet->name, "WEFT_FRAMES") && frame->moduleId.type == VALUE_INT
                       ? (int)(&frame->originalIP - row)
                       : -1;
     gint64 old_id = table->key >= 0 ? row[table->key].integer : 0;
@@ -219,10 +219,10 @@ static void add_shared_row(const TableCopy *table, SqlValue *row)
 }
 
 /* SQLite refuses a whole batch for one primary key that is no integer. */
-static void drop_odd_key(const Sheet *sheet, SqlValue *row)
+static void drop_odd_key(const Sheet *sheet, Value *row)
 {
-    if (row->type != SQL_INT && strstr(g_array_index(sheet->columns, SheetColumn, 0).type, "KEY"))
-        *row = (SqlValue){0};
+    if (row->type != VALUE_INT && strstr(g_array_index(sheet->columns, SheetColumn, 0).type, "KEY"))
+        *row = (Value){0};
 }
 
 static void copy_rows(const TableCopy *table)
@@ -233,7 +233,7 @@ static void copy_rows(const TableCopy *table)
     guint count = table->passages->len, width = sheet->columns->len;
     RowMender mend = row_mender_of(sheet->name);
     gboolean shares_rows = is_shared(table);
-    g_autofree SqlValue *values = g_new(SqlValue, width);
+    g_autofree Value *values = g_new(Value, width);
     g_autoptr(Scan) scan = scan_new(copy->report, sheet->name, table->scanned->str);
     for (const ScanValue *row; (row = scan_next(scan));) {
         memset(values, 0, width * sizeof *values);
@@ -242,11 +242,11 @@ static void copy_rows(const TableCopy *table)
         if (mend && !mend(copy, sheet, values))
             continue;
         for (guint i = 0; i < count; i++) {
-            SqlValue *value = &values[passages[i].position];
-            if (value->type == SQL_INT && passages[i].role > ROLE_KEY)
+            Value *value = &values[passages[i].position];
+            if (value->type == VALUE_INT && passages[i].role > ROLE_KEY)
                 convert(table, &passages[i], row, value);
         }
-        if (G_UNLIKELY(values->type > SQL_INT))
+        if (G_UNLIKELY(values->type > VALUE_INT))
             drop_odd_key(sheet, values);
         if (shares_rows) {
             add_shared_row(table, values);
@@ -254,8 +254,8 @@ static void copy_rows(const TableCopy *table)
         }
         if (table->key >= 0) {
             gint64 *id = id_map_slot(table->ids, values[table->key].integer);
-            gboolean is_numbered = values[table->key].type == SQL_INT;
-            values[table->key] = sql_int(is_numbered && *id ? *id : (*id = ++sheet->last_id));
+            gboolean is_numbered = values[table->key].type == VALUE_INT;
+            values[table->key] = value_int(is_numbered && *id ? *id : (*id = ++sheet->last_id));
         }
         sheet_add(sheet, values, width);
     }

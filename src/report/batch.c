@@ -5,7 +5,7 @@
 enum {
     MAX_STATEMENTS = 256,
     VALUES_AHEAD = 96,
-    VALUES_PER_CACHE_LINE = 64 / sizeof(SqlValue),
+    VALUES_PER_CACHE_LINE = 64 / sizeof(Value),
 };
 
 void batch_init(Batch *batch, size_t column_count)
@@ -13,7 +13,7 @@ void batch_init(Batch *batch, size_t column_count)
     g_assert(column_count <= BATCH_MAX_COLUMNS);
     *batch = (Batch){
         .column_count = column_count,
-        .values = g_new(SqlValue, BATCH_ROWS * column_count + VALUES_AHEAD),
+        .values = g_new(Value, BATCH_ROWS * column_count + VALUES_AHEAD),
         .text = g_string_new(NULL),
     };
 }
@@ -25,18 +25,18 @@ void batch_deinit(Batch *batch)
         g_string_free(batch->text, TRUE);
 }
 
-void batch_add(Batch *batch, const SqlValue *row, size_t count)
+void batch_add(Batch *batch, const Value *row, size_t count)
 {
-    SqlValue *values = batch->values + batch->row_count++ * batch->column_count;
+    Value *values = batch->values + batch->row_count++ * batch->column_count;
     /* With an inserting thread, a batch comes back in the other processor's cache. */
     for (size_t i = 0; i < batch->column_count; i += VALUES_PER_CACHE_LINE)
         __builtin_prefetch(values + VALUES_AHEAD + i, TRUE);
     memcpy(values, row, count * sizeof *values);
     for (size_t i = count; i < batch->column_count; i++)
-        values[i].type = SQL_NULL;
+        values[i].type = VALUE_NULL;
 #pragma GCC unroll 4
     for (size_t i = 0; i < count; i++) {
-        if (G_UNLIKELY(row[i].type == SQL_TEXT)) {
+        if (G_UNLIKELY(row[i].type == VALUE_TEXT)) {
             values[i].integer = (gint64)batch->text->len;
             string_append(batch->text, row[i].text, row[i].length);
         }
@@ -55,25 +55,25 @@ void batch_clear(Batch *batch)
     g_string_truncate(batch->text, 0);
 }
 
-static const char *text_of(const Batch *batch, const SqlValue *value)
+static const char *text_of(const Batch *batch, const Value *value)
 {
     return batch->text->str + value->integer;
 }
 
 static char pattern_of_column(const Batch *batch, size_t column)
 {
-    const SqlValue *first = &batch->values[column];
+    const Value *first = &batch->values[column];
     size_t step = batch->column_count, end = batch->row_count * step;
-    if (first->type == SQL_NULL) {
-        guint types = SQL_NULL;
+    if (first->type == VALUE_NULL) {
+        guint types = VALUE_NULL;
 #pragma GCC unroll 4
         for (size_t at = step; at < end; at += step)
             types |= first[at].type;
-        return types == SQL_NULL ? COLUMN_IS_NULL : COLUMN_VARIES;
+        return types == VALUE_NULL ? COLUMN_IS_NULL : COLUMN_VARIES;
     }
-    if (first->type == SQL_TEXT) {
+    if (first->type == VALUE_TEXT) {
         for (size_t at = step; at < end; at += step) {
-            if (first[at].type != SQL_TEXT || first[at].length != first->length ||
+            if (first[at].type != VALUE_TEXT || first[at].length != first->length ||
                 memcmp(text_of(batch, &first[at]), text_of(batch, first), first->length) != 0)
                 return COLUMN_VARIES;
         }
@@ -104,8 +104,8 @@ typedef struct {
 typedef struct {
     sqlite3_vtab_cursor base;
     const Batch *batch;
-    const SqlValue *row;
-    const SqlValue *end;
+    const Value *row;
+    const Value *end;
 } BatchCursor;
 
 static int connect_table(sqlite3 *db, void *current, int argc G_GNUC_UNUSED,
@@ -175,13 +175,13 @@ static int at_end(sqlite3_vtab_cursor *base)
 static int column_value(sqlite3_vtab_cursor *base, sqlite3_context *result, int column)
 {
     const BatchCursor *cursor = (BatchCursor *)base;
-    const SqlValue *value = &cursor->row[column];
-    if (value->type == SQL_INT)
+    const Value *value = &cursor->row[column];
+    if (value->type == VALUE_INT)
         sqlite3_result_int64(result, value->integer);
-    else if (value->type == SQL_TEXT)
+    else if (value->type == VALUE_TEXT)
         sqlite3_result_text(result, text_of(cursor->batch, value), (int)value->length,
                             SQLITE_STATIC);
-    else if (value->type == SQL_REAL)
+    else if (value->type == VALUE_REAL)
         sqlite3_result_double(result, value->real);
     return SQLITE_OK;
 }
@@ -272,12 +272,12 @@ static int find_insert(BatchInserter *inserter, const char *table, const char *o
 
 static int bind_constant(sqlite3_stmt *insert, const Batch *batch, int column)
 {
-    const SqlValue *value = &batch->values[column];
-    if (value->type == SQL_TEXT)
+    const Value *value = &batch->values[column];
+    if (value->type == VALUE_TEXT)
         return sqlite3_bind_text(insert, column + 1, text_of(batch, value), (int)value->length,
                                  SQLITE_STATIC);
-    return value->type == SQL_INT ? sqlite3_bind_int64(insert, column + 1, value->integer)
-                                  : sqlite3_bind_double(insert, column + 1, value->real);
+    return value->type == VALUE_INT ? sqlite3_bind_int64(insert, column + 1, value->integer)
+                                    : sqlite3_bind_double(insert, column + 1, value->real);
 }
 
 int batch_insert(BatchInserter *inserter, const char *table, const char *on_conflict,

@@ -17,14 +17,14 @@ enum {
 typedef struct {
     size_t column_count;
     size_t row_count;
-    SqlValue *values; /* text values hold an offset into `text` */
+    Value *values; /* text values hold an offset into `text` */
     GString *text;
 } Batch;
 
 void batch_init(Batch *batch, size_t column_count);
 void batch_deinit(Batch *batch);
 /* Columns from `count` on are NULL. */
-void batch_add(Batch *batch, const SqlValue *row, size_t count);
+void batch_add(Batch *batch, const Value *row, size_t count);
 /* For a batch that another thread filled. */
 void batch_prefetch(const Batch *batch);
 void batch_clear(Batch *batch);

@@ -334,9 +334,10 @@ static inline guint64 load_be64(const guint8 *bytes)
 
 /* Integers of each width, 0, 1 and NULL are told apart by a table: branches would mispredict. */
 static const Recipe recipe_of_type[SERIAL_FIRST_STRING] = {
-    [1] = {0, 56, -1, 0, SQL_INT}, [2] = {0, 48, -1, 0, SQL_INT}, [3] = {0, 40, -1, 0, SQL_INT},
-    [4] = {0, 32, -1, 0, SQL_INT}, [5] = {0, 16, -1, 0, SQL_INT}, [6] = {0, 0, -1, 0, SQL_INT},
-    [8] = {0, 0, 0, 0, SQL_INT},   [9] = {0, 0, 0, 1, SQL_INT},
+    [1] = {0, 56, -1, 0, VALUE_INT}, [2] = {0, 48, -1, 0, VALUE_INT},
+    [3] = {0, 40, -1, 0, VALUE_INT}, [4] = {0, 32, -1, 0, VALUE_INT},
+    [5] = {0, 16, -1, 0, VALUE_INT}, [6] = {0, 0, -1, 0, VALUE_INT},
+    [8] = {0, 0, 0, 0, VALUE_INT},   [9] = {0, 0, 0, 1, VALUE_INT},
 };
 
 static inline void follow_recipe(const guint8 *bytes, const Recipe *recipe, ScanValue *out)
@@ -353,7 +354,7 @@ static inline void decode_integer(const guint8 *bytes, guint32 serial_type, Scan
 /* A text gets its pointer once the page is done, since `texts` may yet move. */
 static inline void decode_text(GString *texts, const guint8 *bytes, guint32 length, ScanValue *out)
 {
-    *out = (ScanValue){.type = SQL_TEXT, .length = length};
+    *out = (ScanValue){.type = VALUE_TEXT, .length = length};
     string_append(texts, (const char *)bytes, length);
     g_string_append_c(texts, '\0');
 }
@@ -371,7 +372,7 @@ static void decode_any(GString *texts, const guint8 *bytes, guint32 serial_type,
         *out = scan_value_of_real(word.real);
     } else {
         decode_integer(bytes, serial_type, out);
-        if (stores_real && out->type == SQL_INT)
+        if (stores_real && out->type == VALUE_INT)
             *out = scan_value_of_real((double)out->integer);
     }
 }
@@ -394,7 +395,7 @@ static gboolean learn_shape(PageReader *reader, Cursor record, const guint64 *he
         }
         gboolean is_text = place.serial_type >= SERIAL_FIRST_STRING;
         learnt.odd_fields |= is_text << i;
-        Recipe of_text = {.constant = (gint8)size_of_value(place.serial_type), .type = SQL_TEXT};
+        Recipe of_text = {.constant = (gint8)size_of_value(place.serial_type), .type = VALUE_TEXT};
         learnt.recipes[i] = is_text ? of_text : recipe_of_type[place.serial_type];
         learnt.recipes[i].offset = place.offset;
         learnt.size = MAX(learnt.size, place.offset + size_of_value(place.serial_type));
@@ -431,12 +432,12 @@ static inline size_t decode_by_shape(PageReader *reader, Cursor cell, ScanValue 
         follow_recipe(record.at, &shape->recipes[i], &out[i]);
     for (guint32 fields = shape->odd_fields; G_UNLIKELY(fields); fields &= fields - 1) {
         int i = __builtin_ctz(fields);
-        if (out[i].type == SQL_TEXT) {
+        if (out[i].type == VALUE_TEXT) {
             decode_text(reader->texts, record.at + shape->recipes[i].offset, out[i].integer,
                         &out[i]);
         } else {
             Cursor number = {head.at + 1, head.end};
-            out[i] = (ScanValue){.type = SQL_INT, .integer = (gint64)read_varint(&number)};
+            out[i] = (ScanValue){.type = VALUE_INT, .integer = (gint64)read_varint(&number)};
         }
     }
     return size;
@@ -474,7 +475,7 @@ static gboolean decode_cells(PageReader *reader, Page page, ScanValue *restrict 
         for (const PageField *field = fields; field < fields_end; field++, out++) {
             if (field->position < 0) {
                 gboolean is_rowid = field->position == FIELD_ROWID;
-                *out = (ScanValue){.type = is_rowid ? SQL_INT : SQL_NULL,
+                *out = (ScanValue){.type = is_rowid ? VALUE_INT : VALUE_NULL,
                                    .integer = is_rowid ? rowid : 0};
                 continue;
             }
@@ -492,7 +493,7 @@ static gboolean decode_cells(PageReader *reader, Page page, ScanValue *restrict 
 static void point_to_texts(ScanValue *values, const GString *texts)
 {
     for (size_t at = 0; at < texts->len; values++) {
-        if (values->type == SQL_TEXT) {
+        if (values->type == VALUE_TEXT) {
             values->text = texts->str + at;
             at += values->length + 1;
         }

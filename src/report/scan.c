@@ -188,12 +188,12 @@ static ScanValue column_value(sqlite3_stmt *statement, int column)
     case SQLITE_NULL:
         return (ScanValue){0};
     case SQLITE_INTEGER:
-        return (ScanValue){.type = SQL_INT, .integer = sqlite3_column_int64(statement, column)};
+        return (ScanValue){.type = VALUE_INT, .integer = sqlite3_column_int64(statement, column)};
     case SQLITE_FLOAT:
         return scan_value_of_real(sqlite3_column_double(statement, column));
     default: {
         const char *text = (const char *)sqlite3_column_text(statement, column);
-        return (ScanValue){.type = SQL_TEXT,
+        return (ScanValue){.type = VALUE_TEXT,
                            .text = text ? text : "",
                            .length = text ? sqlite3_column_bytes(statement, column) : 0};
     }
@@ -209,7 +209,7 @@ static gboolean step_statement(Scan *scan)
     for (size_t i = 0; i < scan->column_count; i++) {
         scan->row[i] = column_value(scan->statement, i);
         if (scan->fields[i].position == FIELD_ROWID && scan_is_null(&scan->row[i]))
-            scan->row[i] = (ScanValue){.type = SQL_INT, .integer = scan->rows_done};
+            scan->row[i] = (ScanValue){.type = VALUE_INT, .integer = scan->rows_done};
     }
     scan->next_row = scan->row;
     scan->rows_left = 1;

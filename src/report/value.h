@@ -12,17 +12,17 @@ typedef struct {
     const char *text; /* NUL-terminated, not always UTF-8; NULL unless it is text or a blob */
     double real;      /* 0 unless it is a real */
     guint32 length;   /* of the text */
-    SqlType type;
+    ValueType type;
 } ScanValue;
 
 static inline gboolean scan_is_null(const ScanValue *value)
 {
-    return value->type == SQL_NULL;
+    return value->type == VALUE_NULL;
 }
 
 static inline double scan_number(const ScanValue *value)
 {
-    return value->type == SQL_REAL ? value->real : (double)value->integer;
+    return value->type == VALUE_REAL ? value->real : (double)value->integer;
 }
 
 static inline ScanValue scan_value_of_real(double real)
@@ -30,5 +30,5 @@ static inline ScanValue scan_value_of_real(double real)
     if (isnan(real))
         return (ScanValue){0};
     gint64 truncated = real >= 0x1p63 ? G_MAXINT64 : real <= -0x1p63 ? G_MININT64 : (gint64)real;
-    return (ScanValue){.type = SQL_REAL, .real = real, .integer = truncated};
+    return (ScanValue){.type = VALUE_REAL, .real = real, .integer = truncated};
 }

@@ -200,7 +200,7 @@ gint64 report_writer_string(ReportWriter *writer, const char *text)
     if (!id) {
         id = g_hash_table_size(writer->string_ids) + 1;
         g_hash_table_insert(writer->string_ids, g_strdup(text), GUINT_TO_POINTER(id));
-        REPORT_ADD(writer, StringIds, .id = sql_int(id), .value = sql_text(text));
+        REPORT_ADD(writer, StringIds, .id = value_int(id), .value = value_text(text));
     }
     return id;
 }
@@ -228,7 +228,7 @@ gboolean report_writer_finish(ReportWriter *writer, GError **error)
         {"WEFT_FORMAT_VERSION", G_STRINGIFY(WEFT_FORMAT_VERSION)},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(about); i++)
-        REPORT_ADD(writer, META_DATA_EXPORT, sql_text(about[i][0]), sql_text(about[i][1]));
+        REPORT_ADD(writer, META_DATA_EXPORT, value_text(about[i][0]), value_text(about[i][1]));
     /* Readers know a report by StringIds, so it is never left out. */
     report_writer_string(writer, "");
     for (TableId id = 0; id < TABLE_COUNT; id++) {

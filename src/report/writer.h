@@ -2,55 +2,14 @@
  * The bulk writer of reports. A table without rows is left out. The first failure is kept,
  * later rows are ignored, and report_writer_finish returns it.
  *
- *     REPORT_ADD(writer, PROCESSES, .pid = sql_int(7), .name = sql_text("xz"));
+ *     REPORT_ADD(writer, PROCESSES, .pid = value_int(7), .name = value_text("xz"));
  */
 #pragma once
 
-#include <string.h>
-
+#include "base/value.h"
 #include "report/schema.h"
 
-typedef enum {
-    SQL_NULL,
-    SQL_INT,
-    SQL_REAL,
-    SQL_TEXT,
-} SqlType;
-
-/* All zeros is NULL, so a row names only the columns that it fills. */
-typedef struct {
-    SqlType type;
-    guint32 length;
-    union {
-        gint64 integer;
-        double real;
-        const char *text;
-    };
-} SqlValue;
-
-static inline SqlValue sql_int(gint64 value)
-{
-    return (SqlValue){.type = SQL_INT, .integer = value};
-}
-
-static inline SqlValue sql_int_if(gboolean present, gint64 value)
-{
-    return (SqlValue){.type = present ? SQL_INT : SQL_NULL, .integer = value};
-}
-
-static inline SqlValue sql_real(double value)
-{
-    return (SqlValue){.type = SQL_REAL, .real = value};
-}
-
-/* The writer copies the text. A null pointer gives NULL. */
-static inline SqlValue sql_text(const char *text)
-{
-    return text ? (SqlValue){.type = SQL_TEXT, .length = strlen(text), .text = text}
-                : (SqlValue){0};
-}
-
-#define WRITER_ROW_MEMBER(name, ...) SqlValue name;
+#define WRITER_ROW_MEMBER(name, ...) Value name;
 #define WRITER_ROW_TYPE(name, meaning) \
     typedef struct { \
         name##_COLUMNS(WRITER_ROW_MEMBER) \
@@ -64,7 +23,7 @@ ReportWriter *report_writer_new(const char *path, GError **error);
 void report_writer_free(ReportWriter *writer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ReportWriter, report_writer_free)
 
-/* `row` points to the table's Row_ struct. */
+/* `row` points to the table's Row_ struct. Its texts are copied. */
 void report_writer_add(ReportWriter *writer, TableId table, const void *row);
 #define REPORT_ADD(writer, table, ...) \
     report_writer_add(writer, TABLE_##table, &(Row_##table){__VA_ARGS__})

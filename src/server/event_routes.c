@@ -40,13 +40,13 @@ json_t *route_search(Request *request)
 }
 
 /* As text, because a JavaScript number would round an id. */
-static json_t *json_of_value(Cell cell)
+static json_t *json_of_value(Value cell)
 {
-    if (cell.type == CELL_INT)
+    if (cell.type == VALUE_INT)
         return json_sprintf("%jd", (intmax_t)cell.integer);
-    if (cell.type == CELL_REAL)
+    if (cell.type == VALUE_REAL)
         return json_sprintf("%.15g", cell.real);
-    return json_of_text(cell.type == CELL_TEXT ? cell.text : NULL);
+    return json_of_text(cell.type == VALUE_TEXT ? cell.text : NULL);
 }
 
 json_t *route_details(Request *request)
@@ -61,7 +61,7 @@ json_t *route_details(Request *request)
     json_t *columns = json_array(), *backtrace = json_array();
     for (size_t i = 0; i < row->column_count; i++) {
         const char *name = row->columns[i].name;
-        Cell cell = table_row(row, 0)[i];
+        Value cell = table_row(row, 0)[i];
         json_array_append_new(columns,
                               json_pack("{so so so ss}", "name", json_of_text(name), "value",
                                         json_of_value(cell), "label",

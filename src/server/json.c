@@ -41,15 +41,15 @@ static const char *column_kind(const TableColumn *column)
     }
 }
 
-static json_t *json_of_cell(Cell cell, ColumnKind kind)
+static json_t *json_of_cell(Value cell, ColumnKind kind)
 {
     switch (cell.type) {
-    case CELL_INT:
+    case VALUE_INT:
         return kind == COLUMN_ADDRESS ? json_sprintf("0x%jx", (uintmax_t)cell.integer)
                                       : json_integer(cell.integer);
-    case CELL_REAL:
+    case VALUE_REAL:
         return json_real(cell.real) ?: json_null();
-    case CELL_TEXT:
+    case VALUE_TEXT:
         return json_of_text(cell.text);
     default:
         return json_null();

@@ -56,8 +56,8 @@ static void read_rows(const PageField *fields, size_t field_count, gboolean is_s
     size_t total = 0, count;
     for (const ScanValue *values; (values = page_reader_next(reader, &count, &fault));) {
         for (size_t i = 0; i < count * field_count; i++)
-            g_assert(values[i].type == SQL_TEXT ? values[i].text[values[i].length] == '\0'
-                                                : !values[i].text);
+            g_assert(values[i].type == VALUE_TEXT ? values[i].text[values[i].length] == '\0'
+                                                  : !values[i].text);
         total += count;
     }
     g_assert(!is_sound || (total == 150 && !fault.what));

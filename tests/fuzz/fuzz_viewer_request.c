@@ -26,12 +26,12 @@ static Api *open_api(void)
     close(g_file_open_tmp("weft-fuzz-XXXXXX", &path, NULL));
     g_autoptr(ReportWriter) writer = report_writer_new(path, NULL);
     for (int i = 0; i < 300; i++) {
-        SqlValue start = sql_int(i * 3), end = sql_int(i * 3 + i % 7),
-                 thread = sql_int(global_tid(1, 2));
-        REPORT_ADD(writer, NVTX_EVENTS, start, end, sql_int(NVTX_EVENT_PUSH_POP),
-                   .text = sql_text("a"), .globalTid = thread);
+        Value start = value_int(i * 3), end = value_int(i * 3 + i % 7),
+              thread = value_int(global_tid(1, 2));
+        REPORT_ADD(writer, NVTX_EVENTS, start, end, value_int(NVTX_EVENT_PUSH_POP),
+                   .text = value_text("a"), .globalTid = thread);
         REPORT_ADD(writer, COMPOSITE_EVENTS, .start = start, .globalTid = thread,
-                   .cpuCycles = sql_int(1));
+                   .cpuCycles = value_int(1));
     }
     Report *report = report_writer_finish(writer, NULL) ? report_open(path, NULL) : NULL;
     if (!report)

@@ -43,18 +43,18 @@ static void add(const Reader *reader, Sheet *sheet, Reading reading)
 
 static double number_at(const Reader *reader, size_t row, const char *column)
 {
-    return cell_number(table_cell(reader->table, row, column));
+    return value_number(table_cell(reader->table, row, column));
 }
 
 static const char *text_at(const Reader *reader, size_t row, const char *column)
 {
-    Cell cell = table_cell(reader->table, row, column);
-    return cell.type == CELL_TEXT ? cell.text : NULL;
+    Value cell = table_cell(reader->table, row, column);
+    return cell.type == VALUE_TEXT ? cell.text : NULL;
 }
 
 static gboolean is_empty_at(const Reader *reader, size_t row, const char *column)
 {
-    return table_cell(reader->table, row, column).type == CELL_EMPTY;
+    return table_cell(reader->table, row, column).type == VALUE_NULL;
 }
 
 /* A Hexagon log with no recording merged into it. */

@@ -60,16 +60,16 @@ static gboolean find_starvation(RuleRun *run)
         const ThreadHistory *history = &g_array_index(histories, ThreadHistory, i);
         has_data = has_data || tells_why_threads_stop(history);
         Starvation own = measure(history, run->window);
-        Cell share = cell_percent((double)own.waiting, (double)own.waiting + (double)own.running);
+        Value share = value_percent((double)own.waiting, (double)own.waiting + (double)own.running);
         if (own.waiting == 0 || share.real < run->options[LEAST_PERCENT] ||
             (double)own.waiting < run->options[LEAST_MS] * 1e6)
             continue;
         RULE_FOUND(run, finding_on_thread(own.waiting, own.longest, history->thread),
-                   cell_int(own.waiting), share, cell_int(own.running),
-                   cell_int_if(own.wait_count > 0, own.wait_count),
-                   cell_int_if(own.wait_count > 0, own.longest_time), cell_int(own.longest.start),
+                   value_int(own.waiting), share, value_int(own.running),
+                   value_int_if(own.wait_count > 0, own.wait_count),
+                   value_int_if(own.wait_count > 0, own.longest_time), value_int(own.longest.start),
                    cell_pid(history->thread), cell_tid(history->thread),
-                   cell_text(report_thread_name(run->report, history->thread)));
+                   value_text(report_thread_name(run->report, history->thread)));
     }
     return has_data;
 }

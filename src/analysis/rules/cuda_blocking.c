@@ -28,14 +28,14 @@ static void report_operation(RuleRun *run, const GpuOperation *operation)
     Finding finding =
         finding_on_gpu(duration, (TimeWindow){operation->start, operation->end},
                        operation->task->process, operation->task->device, operation->task->stream);
-    Cell destination = cell_memory_kind(run->report, operation->task->memory.destination_kind);
-#define WHEN cell_int(duration), cell_int(operation->start)
+    Value destination = cell_memory_kind(run->report, operation->task->memory.destination_kind);
+#define WHEN value_int(duration), value_int(operation->start)
 #define WHERE \
-    cell_int(operation->bytes), cell_pid(operation->task->process), \
-        cell_int(operation->task->device), cell_int(operation->task->context), \
-        cell_int_if(operation->task->green_context != GPU_UNKNOWN, \
-                    operation->task->green_context), \
-        cell_int(operation->task->stream), cell_text(operation->call->name)
+    value_int(operation->bytes), cell_pid(operation->task->process), \
+        value_int(operation->task->device), value_int(operation->task->context), \
+        value_int_if(operation->task->green_context != GPU_UNKNOWN, \
+                     operation->task->green_context), \
+        value_int(operation->task->stream), value_text(operation->call->name)
     if (operation->task->kind == GPU_MEMCPY)
         RULE_FOUND(run, finding, WHEN,
                    cell_memory_kind(run->report, operation->task->memory.source_kind), destination,
@@ -119,8 +119,8 @@ static gboolean find_waits(RuleRun *run)
         gint64 duration = time_between(call->start, call->end);
         RULE_FOUND(run,
                    finding_on_thread(duration, (TimeWindow){call->start, call->end}, call->thread),
-                   cell_int(duration), cell_int(call->start), cell_pid(call->thread),
-                   cell_tid(call->thread), cell_text(call->name));
+                   value_int(duration), value_int(call->start), cell_pid(call->thread),
+                   cell_tid(call->thread), value_text(call->name));
     }
     return calls->len > 0;
 }

@@ -14,11 +14,11 @@ static void report_stutter(RuleRun *run, const Stutter *slow)
     gboolean has_cause = cause->kind != CAUSE_NONE;
     gint64 excess = present_interval(present) - present->usual_time;
     RULE_FOUND(run, finding_on_thread(excess, present->span, present->thread),
-               cell_int(present_interval(present)), cell_int(present->usual_time),
-               cell_text(cause_names[cause->kind]), cell_text(cause->name),
-               cell_int_if(has_cause, cause->count), cell_int_if(has_cause, cause->time),
-               cell_int_if(has_cause, cause->usual_time), cell_int(slow->index + 1),
-               cell_int(present->span.start), cell_text(slow->surface->api->name),
+               value_int(present_interval(present)), value_int(present->usual_time),
+               value_text(cause_names[cause->kind]), value_text(cause->name),
+               value_int_if(has_cause, cause->count), value_int_if(has_cause, cause->time),
+               value_int_if(has_cause, cause->usual_time), value_int(slow->index + 1),
+               value_int(present->span.start), value_text(slow->surface->api->name),
                cell_pid(present->thread), cell_tid(present->thread));
 }
 

@@ -86,10 +86,10 @@ static Finding finding_for(const GpuUse *use, gint64 cost, TimeWindow span)
 }
 
 #define PLACE_CELLS(use, span) \
-    cell_int(time_between((span).start, (span).end)), cell_int((span).start), \
+    value_int(time_between((span).start, (span).end)), value_int((span).start), \
         cell_pid((use)->operations[0]->task->process), \
-        cell_int((use)->operations[0]->task->device), \
-        cell_int((use)->operations[0]->task->context)
+        value_int((use)->operations[0]->task->device), \
+        value_int((use)->operations[0]->task->context)
 /* clang-format off */
 #define PLACE_COLUMNS \
     {"Duration", COLUMN_TIME}, {"Start", COLUMN_TIME}, {"PID", COLUMN_ID}, \
@@ -122,7 +122,7 @@ static void report_low_use(RuleRun *run, const GpuUse *use, TimeWindow span, gin
 {
     if (span.start < span.end)
         RULE_FOUND(run, finding_for(use, idle_time, span),
-                   cell_real(percent_in_use(span, idle_time)), PLACE_CELLS(use, span));
+                   value_real(percent_in_use(span, idle_time)), PLACE_CELLS(use, span));
 }
 
 static void judge_use(RuleRun *run, const GpuUse *use)
@@ -208,12 +208,12 @@ static void judge_burst(RuleRun *run, const GpuUse *use, const Burst *burst)
     if (!commonest.example || kernels < run->options[LAUNCH_COUNT])
         return;
     RULE_FOUND(
-        run, finding_for(use, burst->starved_time, burst->span), cell_int(burst->starved_time),
-        cell_int(time_between(burst->span.start, burst->span.end)), cell_int(burst->span.start),
-        cell_int((gint64)kernels), cell_real(kernel_time / kernels),
-        cell_real(launch_time / kernels), cell_pid(commonest.example->task->process),
-        cell_tid(commonest.example->call->thread), cell_int(commonest.example->task->device),
-        cell_text(commonest.example->task->kernel.short_name));
+        run, finding_for(use, burst->starved_time, burst->span), value_int(burst->starved_time),
+        value_int(time_between(burst->span.start, burst->span.end)), value_int(burst->span.start),
+        value_int((gint64)kernels), value_real(kernel_time / kernels),
+        value_real(launch_time / kernels), cell_pid(commonest.example->task->process),
+        cell_tid(commonest.example->call->thread), value_int(commonest.example->task->device),
+        value_text(commonest.example->task->kernel.short_name));
 }
 
 static void judge_launches(RuleRun *run, const GpuUse *use)

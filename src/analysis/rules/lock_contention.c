@@ -91,8 +91,8 @@ static void report_site(RuleRun *run, const Site *site)
 {
     const Wait *longest = &site->longest;
     RULE_FOUND(
-        run, finding_on_thread(site->time, longest->span, longest->thread), cell_int(site->time),
-        cell_int(site->count), cell_int(site->thread_count), cell_int(site->longest_time),
+        run, finding_on_thread(site->time, longest->span, longest->thread), value_int(site->time),
+        value_int(site->count), value_int(site->thread_count), value_int(site->longest_time),
         CALL_SITE_CELLS(longest->span.start, longest->thread, longest->call, longest->caller));
 }
 

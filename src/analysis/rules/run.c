@@ -9,7 +9,7 @@ enum {
 
 typedef struct {
     Finding finding;
-    Cell cells[MAX_RULE_COLUMNS];
+    Value cells[MAX_RULE_COLUMNS];
 } Entry;
 
 /* Keeps the costliest findings without holding them all. */
@@ -36,7 +36,7 @@ static void keep_costliest(Ranking *ranking)
     g_array_set_size(ranking->entries, ranking->limit);
 }
 
-void rule_found(RuleRun *run, Finding finding, const Cell *cells, size_t count)
+void rule_found(RuleRun *run, Finding finding, const Value *cells, size_t count)
 {
     g_assert(count <= MAX_RULE_COLUMNS);
     Ranking *ranking = run->ranking;
@@ -75,7 +75,7 @@ Findings *rule_run(const RuleRequest *request, Report *report, TimeWindow window
         const Entry *entry = &g_array_index(entries, Entry, i);
         findings->findings[i] = entry->finding;
         if (rule->numbers_rows)
-            TABLE_ADD(table, cell_int(i + 1));
+            TABLE_ADD(table, value_int(i + 1));
         table_add_cells(table, entry->cells, table->column_count - first_own_column);
     }
     return findings;

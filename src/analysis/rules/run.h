@@ -12,10 +12,10 @@ struct RuleRun {
 };
 
 /* `cells` has one for each of the rule's columns. Their texts must outlive the run. */
-void rule_found(RuleRun *run, Finding finding, const Cell *cells, size_t count);
+void rule_found(RuleRun *run, Finding finding, const Value *cells, size_t count);
 #define RULE_FOUND(run, finding, ...) \
-    rule_found(run, finding, (const Cell[]){__VA_ARGS__}, \
-               G_N_ELEMENTS(((const Cell[]){__VA_ARGS__})))
+    rule_found(run, finding, (const Value[]){__VA_ARGS__}, \
+               G_N_ELEMENTS(((const Value[]){__VA_ARGS__})))
 
 /* The last columns of a rule about OS calls. `caller` is a Frame, or NULL. */
 /* clang-format off */
@@ -23,9 +23,9 @@ void rule_found(RuleRun *run, Finding finding, const Cell *cells, size_t count);
     {"Start", COLUMN_TIME}, {"PID", COLUMN_ID}, {"TID", COLUMN_ID}, {"Call"}, {"Caller"}, {"Module"}
 /* clang-format on */
 #define CALL_SITE_CELLS(start, thread, call, caller) \
-    cell_int(start), cell_pid(thread), cell_tid(thread), cell_text(call), \
-        cell_text((caller) ? (caller)->function : NULL), \
-        cell_text((caller) ? frame_module_name(caller) : NULL)
+    value_int(start), cell_pid(thread), cell_tid(thread), value_text(call), \
+        value_text((caller) ? (caller)->function : NULL), \
+        value_text((caller) ? frame_module_name(caller) : NULL)
 
 static inline Finding finding_on_thread(gint64 cost, TimeWindow span, gint64 global_tid)
 {

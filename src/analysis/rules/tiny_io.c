@@ -150,9 +150,9 @@ static void report_traffic(RuleRun *run, const Traffic *traffic, gint64 period)
     gint64 sampled_time = MIN(traffic->sampled_periods, G_MAXINT32) * period;
     gint64 time = MAX(traffic->time, sampled_time - traffic->other_time);
     RULE_FOUND(
-        run, finding_on_thread(time, traffic->span, traffic->thread), cell_int(time),
-        cell_int(traffic->count), cell_real((double)traffic->bytes / (double)traffic->count),
-        cell_int(time_between(traffic->span.start, traffic->span.end)),
+        run, finding_on_thread(time, traffic->span, traffic->thread), value_int(time),
+        value_int(traffic->count), value_real((double)traffic->bytes / (double)traffic->count),
+        value_int(time_between(traffic->span.start, traffic->span.end)),
         CALL_SITE_CELLS(traffic->span.start, traffic->thread, traffic->function, traffic->caller));
 }
 

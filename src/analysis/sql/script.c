@@ -197,21 +197,21 @@ static void add_blob(Table *table, const guint8 *bytes, size_t size)
     g_autoptr(GString) digits = g_string_sized_new(2 * size);
     for (size_t i = 0; i < size; i++)
         g_string_append_printf(digits, "%02X", bytes[i]);
-    TABLE_ADD(table, cell_text(digits->str));
+    TABLE_ADD(table, value_text(digits->str));
 }
 
 static void add_value(Table *table, sqlite3_stmt *statement, int column)
 {
     int type = sqlite3_column_type(statement, column);
     if (type == SQLITE_INTEGER) {
-        TABLE_ADD(table, cell_int(sqlite3_column_int64(statement, column)));
+        TABLE_ADD(table, value_int(sqlite3_column_int64(statement, column)));
     } else if (type == SQLITE_FLOAT) {
-        TABLE_ADD(table, cell_real(sqlite3_column_double(statement, column)));
+        TABLE_ADD(table, value_real(sqlite3_column_double(statement, column)));
     } else if (type == SQLITE_BLOB) {
         const void *bytes = sqlite3_column_blob(statement, column);
         add_blob(table, bytes, sqlite3_column_bytes(statement, column));
     } else {
-        TABLE_ADD(table, cell_text((const char *)sqlite3_column_text(statement, column)));
+        TABLE_ADD(table, value_text((const char *)sqlite3_column_text(statement, column)));
     }
 }
 

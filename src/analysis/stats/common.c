@@ -13,8 +13,8 @@ void table_add_thread(Table *table, Report *report, gint64 global_tid)
     gint64 priority;
     gboolean has_priority = report_thread_priority(report, global_tid, &priority);
     TABLE_ADD(table, cell_pid(global_tid), cell_tid(global_tid),
-              cell_int_if(has_priority, priority),
-              cell_text(report_thread_name(report, global_tid)));
+              value_int_if(has_priority, priority),
+              value_text(report_thread_name(report, global_tid)));
 }
 
 void table_add_nesting(Table *table, const NvtxRange *range, gint64 child_count)
@@ -30,18 +30,18 @@ void table_add_nesting(Table *table, const NvtxRange *range, gint64 child_count)
         g_string_append_printf(stack, ":%jd", (intmax_t)ids[--count]);
 
     gboolean nests = range->label->style == RANGE_PUSH_POP;
-    TABLE_ADD(table, cell_int_if(nests, range->level), cell_int_if(nests, child_count),
-              cell_int(range->rowid),
-              nvtx_parent(range) ? cell_int(nvtx_parent(range)->rowid) : (Cell){0},
-              cell_text(stack->str));
+    TABLE_ADD(table, value_int_if(nests, range->level), value_int_if(nests, child_count),
+              value_int(range->rowid),
+              nvtx_parent(range) ? value_int(nvtx_parent(range)->rowid) : (Value){0},
+              value_text(stack->str));
 }
 
-gboolean set_caller_cells(Report *report, StacksKind kind, gint64 callchain, Cell *cells)
+gboolean set_caller_cells(Report *report, StacksKind kind, gint64 callchain, Value *cells)
 {
     const Stacks *stacks = report_stacks(report, kind);
     const Frame *caller = stacks_own_caller(stacks, stacks_find(stacks, callchain));
-    cells[0] = cell_text(caller ? caller->function : NULL);
-    cells[1] = cell_text(caller ? frame_module_name(caller) : NULL);
+    cells[0] = value_text(caller ? caller->function : NULL);
+    cells[1] = value_text(caller ? frame_module_name(caller) : NULL);
     return caller != NULL;
 }
 

@@ -9,30 +9,30 @@
 
 #include "model/stacks/stacks.h"
 
-static inline Cell cell_pid(gint64 global_id)
+static inline Value cell_pid(gint64 global_id)
 {
-    return cell_int(global_id_pid(global_id));
+    return value_int(global_id_pid(global_id));
 }
 
-static inline Cell cell_tid(gint64 global_tid)
+static inline Value cell_tid(gint64 global_tid)
 {
-    return cell_int(global_id_tid(global_tid));
+    return value_int(global_id_tid(global_tid));
 }
 
-static inline Cell cell_rate(gint64 bytes, gint64 nanoseconds)
+static inline Value cell_rate(gint64 bytes, gint64 nanoseconds)
 {
-    return nanoseconds > 0 ? cell_real((double)bytes * 1e9 / (double)nanoseconds) : (Cell){0};
+    return nanoseconds > 0 ? value_real((double)bytes * 1e9 / (double)nanoseconds) : (Value){0};
 }
 
-static inline Cell cell_of_integer(const ScanValue *value)
+static inline Value cell_of_integer(const ScanValue *value)
 {
-    return cell_int_if(!scan_is_null(value), value->integer);
+    return value_int_if(!scan_is_null(value), value->integer);
 }
 
-static inline Cell cell_memory_kind(Report *report, gint64 kind)
+static inline Value cell_memory_kind(Report *report, gint64 kind)
 {
-    return cell_text(kind == GPU_UNKNOWN ? NULL
-                                         : report_enum_label(report, "ENUM_CUDA_MEM_KIND", kind));
+    return value_text(kind == GPU_UNKNOWN ? NULL
+                                          : report_enum_label(report, "ENUM_CUDA_MEM_KIND", kind));
 }
 
 /* A table whose rows go to the query's drain as they are made. */
@@ -53,7 +53,7 @@ enum {
 };
 
 /* Fills the two cells "Caller" and "Module". FALSE if the callchain is missing. */
-gboolean set_caller_cells(Report *report, StacksKind kind, gint64 callchain, Cell *cells);
+gboolean set_caller_cells(Report *report, StacksKind kind, gint64 callchain, Value *cells);
 
 #define RUNTIME_TABLE "CUPTI_ACTIVITY_KIND_RUNTIME"
 #define KERNEL_TABLE "CUPTI_ACTIVITY_KIND_KERNEL"

@@ -24,7 +24,7 @@ enum {
 typedef struct {
     Series series;
     guint32 hash;
-    Cell labels[];
+    Value labels[];
 } Group;
 
 /* Lays numbers and texts end to end as the words of a key. */
@@ -88,12 +88,12 @@ void summary_free(Summary *summary)
     g_free(summary);
 }
 
-static guint32 hash_labels(Summary *summary, const Cell *labels)
+static guint32 hash_labels(Summary *summary, const Value *labels)
 {
     KeyBuffer *key = &summary->key;
     key->length = 0;
     for (size_t i = 0; i < summary->label_count; i++) {
-        if (labels[i].type == CELL_TEXT)
+        if (labels[i].type == VALUE_TEXT)
             key_append_text(key, labels[i].text, strlen(labels[i].text));
         else
             *key_extend(key, 1) = labels[i].integer;
@@ -101,13 +101,13 @@ static guint32 hash_labels(Summary *summary, const Cell *labels)
     return key_hash(key->words, key->length);
 }
 
-static gboolean has_labels(const Summary *summary, guint group, const Cell *labels)
+static gboolean has_labels(const Summary *summary, guint group, const Value *labels)
 {
-    const Cell *own = summary_group_labels(summary, group);
+    const Value *own = summary_group_labels(summary, group);
     for (size_t i = 0; i < summary->label_count; i++) {
         if (own[i].type != labels[i].type ||
-            (own[i].type == CELL_TEXT ? strcmp(own[i].text, labels[i].text) != 0
-                                      : own[i].integer != labels[i].integer))
+            (own[i].type == VALUE_TEXT ? strcmp(own[i].text, labels[i].text) != 0
+                                       : own[i].integer != labels[i].integer))
             return FALSE;
     }
     return TRUE;
@@ -129,7 +129,7 @@ static void grow_slots(Summary *summary)
 }
 
 /* The number of the group with these labels. If that is the next, the caller must add the group. */
-static guint number_group(Summary *summary, guint32 hash, const Cell *labels)
+static guint number_group(Summary *summary, guint32 hash, const Value *labels)
 {
     if (2 * (size_t)summary->groups->len >= summary->slot_count)
         grow_slots(summary);
@@ -143,17 +143,17 @@ static guint number_group(Summary *summary, guint32 hash, const Cell *labels)
     }
 }
 
-static Group *group_new(guint32 hash, const Cell *labels, size_t count)
+static Group *group_new(guint32 hash, const Value *labels, size_t count)
 {
-    size_t size = sizeof(Group) + count * sizeof(Cell);
+    size_t size = sizeof(Group) + count * sizeof(Value);
     for (size_t i = 0; i < count; i++)
-        size += labels[i].type == CELL_TEXT ? strlen(labels[i].text) + 1 : 0;
+        size += labels[i].type == VALUE_TEXT ? strlen(labels[i].text) + 1 : 0;
     Group *group = g_malloc(size);
     *group = (Group){.hash = hash};
     char *texts = (char *)(group->labels + count);
     for (size_t i = 0; i < count; i++) {
         group->labels[i] = labels[i];
-        if (labels[i].type == CELL_TEXT) {
+        if (labels[i].type == VALUE_TEXT) {
             group->labels[i].text = texts;
             texts = g_stpcpy(texts, labels[i].text) + 1;
         }
@@ -161,7 +161,7 @@ static Group *group_new(guint32 hash, const Cell *labels, size_t count)
     return group;
 }
 
-guint summary_group(Summary *summary, const Cell *labels)
+guint summary_group(Summary *summary, const Value *labels)
 {
     guint32 hash = hash_labels(summary, labels);
     guint number = number_group(summary, hash, labels);
@@ -170,7 +170,7 @@ guint summary_group(Summary *summary, const Cell *labels)
     return number;
 }
 
-Series *summary_series(Summary *summary, const Cell *labels)
+Series *summary_series(Summary *summary, const Value *labels)
 {
     guint number = summary_group(summary, labels);
     return &((Group *)summary->groups->pdata[number])->series;
@@ -181,7 +181,7 @@ guint summary_group_count(const Summary *summary)
     return summary->groups->len;
 }
 
-const Cell *summary_group_labels(const Summary *summary, guint group)
+const Value *summary_group_labels(const Summary *summary, guint group)
 {
     return ((const Group *)summary->groups->pdata[group])->labels;
 }
@@ -250,7 +250,7 @@ G_ALWAYS_INLINE static inline guint32 number_keys(ScanPart *part, const ScanValu
     for (size_t i = 0; i < count; i++) {
         words[0] = words[0] << 2 | keys[i].type;
         words[1 + i] = keys[i].integer;
-        has_text |= keys[i].type == SQL_TEXT;
+        has_text |= keys[i].type == VALUE_TEXT;
     }
     if (!has_text)
         return key_set_add(&part->keys_seen, words, 1 + count);
@@ -268,7 +268,7 @@ G_ALWAYS_INLINE static inline guint32 number_keys(ScanPart *part, const ScanValu
 static void label_new_keys(ScanPart *part, const ScanValue *keys)
 {
     const SummarySource *source = part->job->source;
-    Cell labels[MAX_LABELS] = {0};
+    Value labels[MAX_LABELS] = {0};
     gboolean counts = source->label(source, part->job->query, keys, labels);
     g_ptr_array_add(part->series_of_key, counts ? summary_series(part->summary, labels) : NULL);
 }
@@ -450,9 +450,9 @@ void table_add_statistics_columns(Table *table, const char *prefix, ColumnKind k
 void table_add_statistics(Table *table, const Statistics *statistics)
 {
     if (statistics->count)
-        TABLE_ADD(table, cell_real(statistics->mean), cell_real(statistics->median),
-                  cell_int(statistics->min), cell_int(statistics->max),
-                  cell_real(statistics->deviation));
+        TABLE_ADD(table, value_real(statistics->mean), value_real(statistics->median),
+                  value_int(statistics->min), value_int(statistics->max),
+                  value_real(statistics->deviation));
     else
         TABLE_ADD(table, {0}, {0}, {0}, {0}, {0});
 }
@@ -488,8 +488,8 @@ static Table *tabulate(const Summary *summary, const Statistics *by_group, Table
         }
         const Statistics *statistics = &by_group[group];
         if (kind == COLUMN_TIME)
-            TABLE_ADD(table, cell_percent((double)statistics->total, whole));
-        TABLE_ADD(table, cell_int(statistics->total), cell_int(statistics->count));
+            TABLE_ADD(table, value_percent((double)statistics->total, whole));
+        TABLE_ADD(table, value_int(statistics->total), value_int(statistics->count));
         table_add_statistics(table, statistics);
         table_add_cells(table, summary_group_labels(summary, group), summary->label_count);
     }
@@ -542,23 +542,23 @@ GString *label_scratch(void)
     return g_string_truncate(g_private_get(&scratch), 0);
 }
 
-gboolean set_labels(const SummarySource *source, Cell *labels, const char *name)
+gboolean set_labels(const SummarySource *source, Value *labels, const char *name)
 {
     if (source->tag)
-        *labels++ = cell_text(source->tag);
-    *labels = cell_text(name);
+        *labels++ = value_text(source->tag);
+    *labels = value_text(name);
     return TRUE;
 }
 
 gboolean label_by_name(const SummarySource *source, const StatsQuery *query, const ScanValue *keys,
-                       Cell *labels)
+                       Value *labels)
 {
     return !scan_is_null(&keys[0]) &&
            set_labels(source, labels, report_name(query->report, keys[0].integer));
 }
 
 gboolean label_by_call(const SummarySource *source, const StatsQuery *query, const ScanValue *keys,
-                       Cell *labels)
+                       Value *labels)
 {
     /* Each is a ..._START of ENUM_NSYS_EVENT_CLASS, and the next value is its ..._FINISH. */
     static const gint64 markers[] = {8, 10, 31, 33, 35, 43, 55, 63, 79};

@@ -19,7 +19,7 @@ struct SummarySource {
      * asked about each distinct set of keys, not each row, and from several threads.
      */
     gboolean (*label)(const SummarySource *source, const StatsQuery *query, const ScanValue *keys,
-                      Cell *labels);
+                      Value *labels);
     const char *tag;      /* for `label`, where one function serves several sources */
     const char *value;    /* the column to sum; by default, end - start */
     const char *times;    /* by default, "start, end" */
@@ -55,11 +55,11 @@ void summary_free(Summary *summary);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Summary, summary_free)
 
 /* The values with these labels, to add to. Texts are copied. */
-Series *summary_series(Summary *summary, const Cell *labels);
+Series *summary_series(Summary *summary, const Value *labels);
 /* Groups are numbered from 0 in order of first appearance. The first adds one if it is new. */
-guint summary_group(Summary *summary, const Cell *labels);
+guint summary_group(Summary *summary, const Value *labels);
 guint summary_group_count(const Summary *summary);
-const Cell *summary_group_labels(const Summary *summary, guint group);
+const Value *summary_group_labels(const Summary *summary, guint group);
 const Series *summary_group_series(const Summary *summary, guint group);
 size_t summary_label_count(const Summary *summary);
 
@@ -80,14 +80,14 @@ GArray *summary_row_values(Summary *summary, size_t row);
 /* For `label`: an empty string to build one text in. Each thread has its own. */
 GString *label_scratch(void);
 /* For `label`: fills in the source's tag, if it has one, and then `name`. Returns TRUE. */
-gboolean set_labels(const SummarySource *source, Cell *labels, const char *name);
+gboolean set_labels(const SummarySource *source, Value *labels, const char *name);
 
 /* A `label` for the string that the first key names. Rows where it is NULL are left out. */
 gboolean label_by_name(const SummarySource *source, const StatsQuery *query, const ScanValue *keys,
-                       Cell *labels);
+                       Value *labels);
 /* The same for the keys "nameId, eventClass", without the rows that mark where tracing began. */
 gboolean label_by_call(const SummarySource *source, const StatsQuery *query, const ScanValue *keys,
-                       Cell *labels);
+                       Value *labels);
 #define CALLS_IN(table) \
     { \
         table, "nameId, eventClass", label_by_call \

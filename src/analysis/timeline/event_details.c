@@ -32,15 +32,15 @@ static int is_past(void *deadline)
     return g_get_monotonic_time() > *(gint64 *)deadline;
 }
 
-static Cell column_cell(sqlite3_stmt *statement, int column)
+static Value column_cell(sqlite3_stmt *statement, int column)
 {
     switch (sqlite3_column_type(statement, column)) {
     case SQLITE_INTEGER:
-        return cell_int(sqlite3_column_int64(statement, column));
+        return value_int(sqlite3_column_int64(statement, column));
     case SQLITE_FLOAT:
-        return cell_real(sqlite3_column_double(statement, column));
+        return value_real(sqlite3_column_double(statement, column));
     default:
-        return cell_text((const char *)sqlite3_column_text(statement, column));
+        return value_text((const char *)sqlite3_column_text(statement, column));
     }
 }
 
@@ -82,9 +82,10 @@ const char *event_column_meaning(const TimedTable *table, const char *column)
     return "";
 }
 
-const char *event_cell_label(Report *report, const TimedTable *table, const char *column, Cell cell)
+const char *event_cell_label(Report *report, const TimedTable *table, const char *column,
+                             Value cell)
 {
-    if (cell.type != CELL_INT)
+    if (cell.type != VALUE_INT)
         return NULL;
     const char *meaning = event_column_meaning(table, column);
     if (strstr(meaning, "in StringIds") || strcmp(column, "nameId") == 0)
@@ -104,20 +105,20 @@ const char *event_cell_label(Report *report, const TimedTable *table, const char
 }
 
 /* Nsight keeps a CUDA call's callchain in a second row with the same correlation id. */
-static Cell joined_callchain(Report *report, const TimedTable *table, const Table *call)
+static Value joined_callchain(Report *report, const TimedTable *table, const Table *call)
 {
-    Cell correlation = table_cell(call, 0, table->correlation);
+    Value correlation = table_cell(call, 0, table->correlation);
     gint64 process = global_id_process(table_cell(call, 0, table->global_id).integer);
-    if (correlation.type != CELL_INT || !report_has_rows(report, table->callchain_table))
-        return (Cell){0};
+    if (correlation.type != VALUE_INT || !report_has_rows(report, table->callchain_table))
+        return (Value){0};
     g_autoptr(Scan) scan =
         scan_new(report, table->table, "eventClass, correlationId, globalTid, callchainId");
     for (const ScanValue *row; (row = scan_next(scan));) {
         if (row[0].integer == EVENT_CLASS_CUDA_BACKTRACE && row[1].integer == correlation.integer &&
             global_id_process(row[2].integer) == process)
-            return cell_int_if(!scan_is_null(&row[3]), row[3].integer);
+            return value_int_if(!scan_is_null(&row[3]), row[3].integer);
     }
-    return (Cell){0};
+    return (Value){0};
 }
 
 GPtrArray *event_backtrace(Report *report, Place place, const Table *row)
@@ -125,16 +126,16 @@ GPtrArray *event_backtrace(Report *report, Place place, const Table *row)
     const TimedTable *table = place_table(place);
     guint32 position = place_event(place).row, stack = 0;
     const Stacks *stacks = NULL;
-    Cell callchain = table_cell(row, 0, table->callchain);
+    Value callchain = table_cell(row, 0, table->callchain);
     if (table->shape == TIMED_SAMPLE) {
         stacks = report_stacks(report, STACKS_OF_SAMPLES);
         stack = g_array_index(report_samples(report), Sample, position).stack;
     } else if (table->callchain && table->family == FAMILY_CUDA) {
         stacks = report_stacks(report, STACKS_OF_CUDA_CALLS);
-        if (callchain.type != CELL_INT)
+        if (callchain.type != VALUE_INT)
             callchain = joined_callchain(report, table, row);
-        stack = callchain.type == CELL_INT ? stacks_find(stacks, callchain.integer) : 0;
-    } else if (callchain.type == CELL_INT) {
+        stack = callchain.type == VALUE_INT ? stacks_find(stacks, callchain.integer) : 0;
+    } else if (callchain.type == VALUE_INT) {
         stacks = report_stacks(report, STACKS_OF_OS_CALLS);
         stack = stacks_find(stacks, callchain.integer);
     }
@@ -193,12 +194,12 @@ GArray *event_links(Report *report, const GPtrArray *lanes, Place place, const T
     GArray *links = g_array_new(FALSE, FALSE, sizeof(Link));
     const TimedTable *own = place_table(place);
     gboolean is_call = own->owner == OWNER_THREAD;
-    Cell correlation = table_cell(row, 0, own->correlation);
+    Value correlation = table_cell(row, 0, own->correlation);
     PartnerSearch search = {.lanes = lanes,
                             .correlation = correlation.integer,
                             .process = group_of_id(global_id_process(place.lane->group.global_id)),
                             .limit = limit};
-    if (correlation.type != CELL_INT)
+    if (correlation.type != VALUE_INT)
         return links;
 
     for (const TimedTable *table = timed_tables; table < timed_tables + timed_table_count;

@@ -11,7 +11,7 @@ Table *event_row(Report *report, Place place, GError **error);
 /* What a cell of that row means, or "", and the name that a number in it stands for, or NULL. */
 const char *event_column_meaning(const TimedTable *table, const char *column);
 const char *event_cell_label(Report *report, const TimedTable *table, const char *column,
-                             Cell cell);
+                             Value cell);
 
 /* Frames, innermost first. The caller frees the array but not the frames. */
 GPtrArray *event_backtrace(Report *report, Place place, const Table *row);

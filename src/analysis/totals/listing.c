@@ -143,10 +143,10 @@ static void combine_block(Combiner *combiner, const Table *columns, const GStrin
     g_autofree int *sources = g_new(int, columns->column_count);
     for (size_t i = 0; i < columns->column_count; i++)
         sources[i] = find_column(table, &columns->columns[i], i);
-    g_autofree Cell *cells = g_new(Cell, columns->column_count);
+    g_autofree Value *cells = g_new(Value, columns->column_count);
     for (size_t row = 0; row < table->row_count; row++) {
         for (size_t i = 0; i < columns->column_count; i++)
-            cells[i] = sources[i] < 0 ? (Cell){0} : table_row(table, row)[sources[i]];
+            cells[i] = sources[i] < 0 ? (Value){0} : table_row(table, row)[sources[i]];
         combiner_add(combiner, path, cells);
     }
 }

@@ -2,12 +2,12 @@
 
 void pack_text(GString *packet, const char *text)
 {
-    pack_cells(packet, (Cell[]){cell_text(text)}, 1);
+    pack_cells(packet, (Value[]){value_text(text)}, 1);
 }
 
 const char *unpack_text(Cursor *cursor)
 {
-    Cell cell;
+    Value cell;
     unpack_cells(cursor, &cell, 1);
     return cell.text;
 }
@@ -25,24 +25,24 @@ void unpack_texts(Cursor *cursor, GPtrArray *texts)
         g_ptr_array_add(texts, g_strdup(unpack_text(cursor)));
 }
 
-void pack_cells(GString *packet, const Cell *cells, size_t count)
+void pack_cells(GString *packet, const Value *cells, size_t count)
 {
-    for (const Cell *cell = cells; cell < cells + count; cell++) {
+    for (const Value *cell = cells; cell < cells + count; cell++) {
         g_string_append_c(packet, (char)cell->type);
-        if (cell->type == CELL_TEXT)
+        if (cell->type == VALUE_TEXT)
             g_string_append_len(packet, cell->text, (gssize)strlen(cell->text) + 1);
-        else if (cell->type != CELL_EMPTY)
+        else if (cell->type != VALUE_NULL)
             pack_number(packet, cell->integer);
     }
 }
 
-void unpack_cells(Cursor *cursor, Cell *cells, size_t count)
+void unpack_cells(Cursor *cursor, Value *cells, size_t count)
 {
-    for (Cell *cell = cells; cell < cells + count; cell++) {
-        *cell = (Cell){.type = cursor_u8(cursor)};
-        if (cell->type == CELL_TEXT)
-            cell->text = cursor_string(cursor);
-        else if (cell->type != CELL_EMPTY)
+    for (Value *cell = cells; cell < cells + count; cell++) {
+        *cell = (Value){.type = cursor_u8(cursor)};
+        if (cell->type == VALUE_TEXT)
+            *cell = value_text(cursor_string(cursor));
+        else if (cell->type != VALUE_NULL)
             cell->integer = (gint64)cursor_u64(cursor);
     }
 }
@@ -69,7 +69,7 @@ Table *unpack_table(Cursor *cursor)
         columns->detail = (int)cursor_u64(cursor);
         table_add_columns(table, columns);
     }
-    g_autofree Cell *cells = g_new(Cell, table->column_count);
+    g_autofree Value *cells = g_new(Value, table->column_count);
     for (guint64 left = cursor_u64(cursor); left && !cursor->failed; left--) {
         unpack_cells(cursor, cells, table->column_count);
         table_add_cells(table, cells, table->column_count);

@@ -22,8 +22,8 @@ void pack_texts(GString *packet, const char *const *texts, size_t count);
 /* Copies them to the end of `texts`. */
 void unpack_texts(Cursor *cursor, GPtrArray *texts);
 
-void pack_cells(GString *packet, const Cell *cells, size_t count);
-void unpack_cells(Cursor *cursor, Cell *cells, size_t count);
+void pack_cells(GString *packet, const Value *cells, size_t count);
+void unpack_cells(Cursor *cursor, Value *cells, size_t count);
 
 /* Its columns and rows, without its note. */
 void pack_table(GString *packet, const Table *table);

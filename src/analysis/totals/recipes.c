@@ -83,9 +83,9 @@ struct Combiner {
     GHashTable *row_by_key; /* plus one */
 };
 
-static Cell *cells_of_row(Table *table, size_t row)
+static Value *cells_of_row(Table *table, size_t row)
 {
-    return &g_array_index(table->cells, Cell, row * table->column_count);
+    return &g_array_index(table->cells, Value, row * table->column_count);
 }
 
 static Fold fold_of(const Recipe *recipe, const TableColumn *column)
@@ -121,7 +121,7 @@ const SummarySpec *recipe_summary(const StatsReport *kind)
 static guint32 number_labels(Summary *labels, const SummarySpec *spec, const Table *table,
                              size_t row)
 {
-    Cell cells[MAX_LABELS];
+    Value cells[MAX_LABELS];
     for (size_t i = 0; spec->labels[i].name; i++)
         cells[i] = table_cell(table, row, spec->labels[i].name);
     return summary_group(labels, cells);
@@ -169,34 +169,34 @@ Combiner *combiner_new(const StatsReport *kind, const Table *columns, TableDrain
     return combiner;
 }
 
-static Cell fold_cells(Fold fold, Cell so_far, Cell next)
+static Value fold_cells(Fold fold, Value so_far, Value next)
 {
-    if (fold == FOLD_KEY || next.type == CELL_EMPTY || next.type == CELL_TEXT)
+    if (fold == FOLD_KEY || next.type == VALUE_NULL || next.type == VALUE_TEXT)
         return so_far;
-    if (so_far.type == CELL_EMPTY)
+    if (so_far.type == VALUE_NULL)
         return next;
     if (fold != FOLD_SUM && fold != FOLD_MEAN)
         return (cell_compare(next, so_far) < 0) == (fold == FOLD_LEAST) ? next : so_far;
-    return so_far.type == CELL_INT && next.type == CELL_INT
-               ? cell_int(saturating_add(so_far.integer, next.integer))
-               : cell_real(cell_number(so_far) + cell_number(next));
+    return so_far.type == VALUE_INT && next.type == VALUE_INT
+               ? value_int(saturating_add(so_far.integer, next.integer))
+               : value_real(value_number(so_far) + value_number(next));
 }
 
-static void weigh_means(const Combiner *combiner, Cell *cells, gboolean divides)
+static void weigh_means(const Combiner *combiner, Value *cells, gboolean divides)
 {
     double weight = 1;
     for (size_t i = 0; i < combiner->width; i++) {
         if (g_strcmp0(combiner->table->columns[i].name, combiner->recipe->weight) == 0)
-            weight = cell_number(cells[i]);
+            weight = value_number(cells[i]);
     }
     for (size_t i = 0; i < combiner->width; i++) {
         if (combiner->folds[i] == FOLD_MEAN)
-            cells[i] = cell_real(divides ? cell_number(cells[i]) / weight
-                                         : cell_number(cells[i]) * weight);
+            cells[i] = value_real(divides ? value_number(cells[i]) / weight
+                                          : value_number(cells[i]) * weight);
     }
 }
 
-static void fold_row(Combiner *combiner, Cell *cells)
+static void fold_row(Combiner *combiner, Value *cells)
 {
     weigh_means(combiner, cells, FALSE);
     GString *words = g_string_new(NULL);
@@ -210,19 +210,19 @@ static void fold_row(Combiner *combiner, Cell *cells)
                             GSIZE_TO_POINTER(combiner->table->row_count));
         return;
     }
-    Cell *row = cells_of_row(combiner->table, found - 1);
+    Value *row = cells_of_row(combiner->table, found - 1);
     for (size_t i = 0; i < combiner->width; i++)
         row[i] = fold_cells(combiner->folds[i], row[i], cells[i]);
 }
 
-void combiner_add(Combiner *combiner, const char *path, Cell *cells)
+void combiner_add(Combiner *combiner, const char *path, Value *cells)
 {
     if (combiner->folds) {
         fold_row(combiner, cells);
         return;
     }
     if (combiner->names_files)
-        TABLE_ADD(combiner->table, cell_text(path));
+        TABLE_ADD(combiner->table, value_text(path));
     table_add_cells(combiner->table, cells, combiner->width);
 }
 
@@ -231,15 +231,15 @@ static void finish_folding(const Combiner *combiner)
     Table *table = combiner->table;
     double whole = 0;
     for (size_t row = 0; row < table->row_count; row++)
-        whole += cell_number(table_cell(table, row, combiner->recipe->whole));
+        whole += value_number(table_cell(table, row, combiner->recipe->whole));
     for (size_t row = 0; row < table->row_count; row++) {
-        Cell *cells = cells_of_row(table, row);
+        Value *cells = cells_of_row(table, row);
         weigh_means(combiner, cells, TRUE);
         for (size_t i = 0; i < combiner->width; i++) {
             if (combiner->folds[i] == FOLD_DROP)
-                cells[i] = (Cell){0};
+                cells[i] = (Value){0};
             else if (combiner->folds[i] == FOLD_SHARE && i + 1 < combiner->width)
-                cells[i] = cell_percent(cell_number(cells[i + 1]), whole);
+                cells[i] = value_percent(value_number(cells[i + 1]), whole);
         }
     }
 }
@@ -254,7 +254,7 @@ static int compare_rows(const void *left, const void *right, void *data)
 {
     for (const SortKey *key = data; key->sign; key++) {
         int order =
-            cell_compare(((const Cell *)left)[key->column], ((const Cell *)right)[key->column]);
+            cell_compare(((const Value *)left)[key->column], ((const Value *)right)[key->column]);
         if (order)
             return order * key->sign;
     }
@@ -283,7 +283,7 @@ Table *combiner_finish(Combiner *combiner, const char *note)
     add_sort_keys(keys, table, recipe->largest_first, -1);
     if (keys->len)
         g_qsort_with_data(table->cells->data, (int)table->row_count,
-                          table->column_count * sizeof(Cell), compare_rows, keys->data);
+                          table->column_count * sizeof(Value), compare_rows, keys->data);
     if (recipe->finish)
         recipe->finish(table);
     else if (note)

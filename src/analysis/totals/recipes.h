@@ -14,6 +14,6 @@ typedef struct Combiner Combiner;
 Combiner *combiner_new(const StatsReport *kind, const Table *columns, TableDrain drain,
                        size_t expected_rows);
 /* A cell for each of those columns. It may change them. */
-void combiner_add(Combiner *combiner, const char *path, Cell *cells);
+void combiner_add(Combiner *combiner, const char *path, Value *cells);
 /* Frees the combiner. `note` is what some file's own table said, or NULL. */
 Table *combiner_finish(Combiner *combiner, const char *note);

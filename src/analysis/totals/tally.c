@@ -43,7 +43,7 @@ void tally_free(Tally *tally)
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tally, tally_free)
 
-static guint add_moments(Tally *tally, const Cell *labels, Moments more)
+static guint add_moments(Tally *tally, const Value *labels, Moments more)
 {
     guint group = summary_group(tally->groups, labels);
     if (group == tally->moments->len)
@@ -102,7 +102,7 @@ static void pack_groups(GString *packet, const Tally *tally)
 static void unpack_groups(const GString *packet, Tally *tally)
 {
     for (Cursor cursor = packet_cursor(packet); cursor_left(&cursor);) {
-        Cell labels[MAX_LABELS];
+        Value labels[MAX_LABELS];
         Moments moments;
         unpack_cells(&cursor, labels, summary_label_count(tally->groups));
         cursor_read(&cursor, &moments, sizeof moments);

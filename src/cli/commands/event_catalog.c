@@ -171,7 +171,7 @@ static void add_detail(Table *table, const Search *search, const Entry *entry, c
 {
     g_autofree char *name =
         g_strconcat(search->query->for_reading ? "  " : entry->name, word, NULL);
-    TABLE_ADD(table, cell_text(name), cell_text(kind), (Cell){0}, cell_text(description));
+    TABLE_ADD(table, value_text(name), value_text(kind), (Value){0}, value_text(description));
 }
 
 static void add_attributes(Table *table, const Search *search, const Entry *entry)
@@ -210,8 +210,8 @@ static void add_row(Table *table, const Search *search, const Entry *entry, gboo
     const char *text = entry->description ?: "", *stop = strstr(text, ". ");
     gboolean is_cut = stop && search->query->for_reading;
     g_autofree char *description = is_cut ? g_strndup(text, stop - text) : g_strdup(text);
-    TABLE_ADD(table, cell_text(entry->name), cell_text(entry->kind),
-              cell_text(entry->is_here ? "yes" : "no"), cell_text(description));
+    TABLE_ADD(table, value_text(entry->name), value_text(entry->kind),
+              value_text(entry->is_here ? "yes" : "no"), value_text(description));
     if (in_detail)
         add_details(table, search, entry);
 }
@@ -282,7 +282,8 @@ static void add_kernel_pmus(Table *table, const char *pattern)
         g_autofree char *name = g_strconcat(pmu->name, "/", NULL);
         g_autofree char *description = *terms ? g_strconcat("Terms: ", terms, NULL) : NULL;
         if (pmu_is_wanted(pattern, name))
-            TABLE_ADD(table, cell_text(name), cell_text("yes"), (Cell){0}, cell_text(description));
+            TABLE_ADD(table, value_text(name), value_text("yes"), (Value){0},
+                      value_text(description));
     }
 }
 
@@ -299,9 +300,9 @@ Table *catalog_of_pmus(const char *pattern)
         g_autofree char *ticks = g_strconcat(name, "UNC_C_CLOCKTICKS", NULL);
         g_autoptr(EventSpec) on_box = cha_is_named(name) ? event_parse(ticks, NULL) : NULL;
         if (is_hardware(pmu) && pmu_is_wanted(pattern, name))
-            TABLE_ADD(table, cell_text(name),
-                      cell_text((on_box ? !on_box->absence : pmu_is_here(pmu)) ? "yes" : "no"),
-                      cell_int(pmu->nevents), cell_text(pmu->desc));
+            TABLE_ADD(table, value_text(name),
+                      value_text((on_box ? !on_box->absence : pmu_is_here(pmu)) ? "yes" : "no"),
+                      value_int(pmu->nevents), value_text(pmu->desc));
     }
     return table;
 }

@@ -58,10 +58,10 @@ static Table *schedule_table(GStrv lists, GError **error)
         for (guint i = 0; i < list->events->len; i++) {
             const EventSpec *event = list->events->pdata[i];
             if (g_array_index(list->schedule.turns, guint, i) == turn)
-                TABLE_ADD(table, cell_int_if(event->is_cha, turn + 1),
-                          cell_int_if(event->is_cha || event->boxes->len, event->boxes->len),
-                          cell_int(event->attributes.config), cell_int(event->attributes.config1),
-                          cell_text(event->name));
+                TABLE_ADD(table, value_int_if(event->is_cha, turn + 1),
+                          value_int_if(event->is_cha || event->boxes->len, event->boxes->len),
+                          value_int(event->attributes.config), value_int(event->attributes.config1),
+                          value_text(event->name));
         }
     }
     g_autofree char *turn_taking = schedule_explain(&list->schedule);

@@ -75,18 +75,18 @@ static void append_scaled_time(GString *out, double time)
     g_string_append(out, symbols[power]);
 }
 
-void cell_format_number(GString *out, const TableStyle *style, ColumnKind kind, Cell cell)
+void cell_format_number(GString *out, const TableStyle *style, ColumnKind kind, Value cell)
 {
     gint64 nanoseconds = style->time_unit.nanoseconds;
-    if (kind == COLUMN_ADDRESS && cell.type == CELL_INT)
+    if (kind == COLUMN_ADDRESS && cell.type == VALUE_INT)
         g_string_append_printf(out, "0x%jx", (uintmax_t)cell.integer);
     else if (kind == COLUMN_BYTES || kind == COLUMN_RATE)
-        append_fixed(out, cell_number(cell), 1e6, 3);
+        append_fixed(out, value_number(cell), 1e6, 3);
     else if (kind == COLUMN_TIME && !nanoseconds)
-        append_scaled_time(out, cell_number(cell));
+        append_scaled_time(out, value_number(cell));
     else if (kind == COLUMN_TIME && nanoseconds > 1)
-        append_fixed(out, cell_number(cell), (double)nanoseconds, nanoseconds > 1000000 ? 6 : 3);
-    else if (cell.type == CELL_INT)
+        append_fixed(out, value_number(cell), (double)nanoseconds, nanoseconds > 1000000 ? 6 : 3);
+    else if (cell.type == VALUE_INT)
         append_decimal(out, cell.integer, 0);
     else if (kind == COLUMN_ANY)
         append_exact(out, cell.real);
@@ -154,19 +154,19 @@ void append_json_string(GString *out, const char *text)
     g_string_append_c(out, '"');
 }
 
-void cell_format(GString *out, const TableStyle *style, ColumnKind kind, Cell cell)
+void cell_format(GString *out, const TableStyle *style, ColumnKind kind, Value cell)
 {
     gboolean is_json = style->format == FORMAT_JSON;
-    if (cell.type == CELL_TEXT) {
+    if (cell.type == VALUE_TEXT) {
         if (is_json)
             append_json_string(out, cell.text);
         else if (format_is_aligned(style->format))
             append_shown(out, cell.text);
         else
             format_separated_text(out, cell.text, style->format);
-    } else if (is_json && (cell.type == CELL_EMPTY || !isfinite(cell_number(cell)))) {
+    } else if (is_json && (cell.type == VALUE_NULL || !isfinite(value_number(cell)))) {
         g_string_append(out, "null");
-    } else if (cell.type != CELL_EMPTY) {
+    } else if (cell.type != VALUE_NULL) {
         cell_format_number(out, style, kind, cell);
         if (is_json && kind == COLUMN_ADDRESS)
             g_string_append_c(g_string_prepend_c(out, '"'), '"');

@@ -33,9 +33,9 @@ static inline gboolean format_is_aligned(TableFormat format)
 /* The column's name with its unit. The caller frees it. */
 char *cell_format_header(const TableStyle *style, const TableColumn *column);
 /* `out` must be empty. */
-void cell_format(GString *out, const TableStyle *style, ColumnKind kind, Cell cell);
+void cell_format(GString *out, const TableStyle *style, ColumnKind kind, Value cell);
 /* The same for a number. In CSV and TSV it can be appended to a line. */
-void cell_format_number(GString *out, const TableStyle *style, ColumnKind kind, Cell cell);
+void cell_format_number(GString *out, const TableStyle *style, ColumnKind kind, Value cell);
 
 /* With its quotes. Invalid UTF-8 becomes U+FFFD. */
 void append_json_string(GString *out, const char *text);

@@ -39,30 +39,30 @@ static void add_markdown_name(GString *out, const char *name)
     g_string_append_printf(out, "%s%s%s%s%s", fence->str, pad, text->str, pad, fence->str);
 }
 
-static Cell cell_whole(double value)
+static Value cell_whole(double value)
 {
-    return fabs(value) < 9e18 ? cell_int(llround(value)) : cell_real(value);
+    return fabs(value) < 9e18 ? value_int(llround(value)) : value_real(value);
 }
 
 /* A whole number, or four digits of a small one. */
-static Cell cell_rounded(double value)
+static Value cell_rounded(double value)
 {
     if (fabs(value) >= 1000 || value == round(value))
         return cell_whole(value);
     char digits[32];
     snprintf(digits, sizeof digits, "%.4g", value);
-    return cell_real(strtod(digits, NULL));
+    return value_real(strtod(digits, NULL));
 }
 
-static Cell cell_relative_change(const DiffEntry *entry)
+static Value cell_relative_change(const DiffEntry *entry)
 {
     double old = entry->sides[SIDE_OLD].mean;
-    return old != 0 ? cell_percent(diff_change(entry), fabs(old)) : (Cell){0};
+    return old != 0 ? value_percent(diff_change(entry), fabs(old)) : (Value){0};
 }
 
-static Cell cell_time(const DiffEntry *entry, double time)
+static Value cell_time(const DiffEntry *entry, double time)
 {
-    return entry->family->unit ? (Cell){0} : cell_whole(time);
+    return entry->family->unit ? (Value){0} : cell_whole(time);
 }
 
 static Table *full_table(const Diff *diff)
@@ -93,11 +93,11 @@ static Table *full_table(const Diff *diff)
                   cell_time(entry, entry->margin), cell_time(entry, old->mean),
                   cell_time(entry, new->mean), cell_rounded(unit ? old->mean : old->count),
                   cell_rounded(unit ? new->mean : new->count),
-                  cell_text(unit
-                                ?: source->measure == MEASURE_SAMPLES ? "samples"
-                                                                      : "instances"),
-                  cell_rounded(entry->p < 1e-300 ? 0 : entry->p), cell_text(diff_verdict(entry)),
-                  cell_text(source->kind), cell_text(entry->name), cell_text(entry->detail));
+                  value_text(unit
+                                 ?: source->measure == MEASURE_SAMPLES ? "samples"
+                                                                       : "instances"),
+                  cell_rounded(entry->p < 1e-300 ? 0 : entry->p), value_text(diff_verdict(entry)),
+                  value_text(source->kind), value_text(entry->name), value_text(entry->detail));
     }
     return table;
 }
@@ -121,7 +121,7 @@ static Table *short_table(const Diff *diff, gboolean of_times)
         table_add_column(table, "Unit", COLUMN_TEXT);
     table_add_columns(
         table, (TableColumn[]){{"Verdict"}, {"Kind"}, {"Name"}, {"Detail", .detail = 3}, {0}});
-    Cell (*cell_of)(double) = of_times ? cell_whole : cell_rounded;
+    Value (*cell_of)(double) = of_times ? cell_whole : cell_rounded;
     foreach(const DiffEntry, entry, diff->entries)
     {
         if (!is_listed(diff, entry, of_times))
@@ -130,9 +130,9 @@ static Table *short_table(const Diff *diff, gboolean of_times)
                   cell_relative_change(entry), cell_of(entry->sides[SIDE_OLD].mean),
                   cell_of(entry->sides[SIDE_NEW].mean));
         if (!of_times)
-            TABLE_ADD(table, cell_text(entry->family->unit));
-        TABLE_ADD(table, cell_text(diff_verdict(entry)), cell_text(entry->family->source->kind),
-                  cell_text(entry->name), cell_text(entry->detail));
+            TABLE_ADD(table, value_text(entry->family->unit));
+        TABLE_ADD(table, value_text(diff_verdict(entry)), value_text(entry->family->source->kind),
+                  value_text(entry->name), value_text(entry->detail));
     }
     return table;
 }
@@ -141,19 +141,19 @@ static void add_amount(GString *out, const DiffEntry *entry, double value)
 {
     g_autoptr(GString) number = g_string_new(NULL);
     gboolean is_time = !entry->family->unit;
-    Cell cell = is_time ? cell_real(value) : cell_rounded(value);
+    Value cell = is_time ? value_real(value) : cell_rounded(value);
     cell_format(number, &(TableStyle){FORMAT_COLUMN},
-                is_time                 ? COLUMN_TIME
-                : cell.type == CELL_INT ? COLUMN_COUNT
-                                        : COLUMN_ANY,
+                is_time                  ? COLUMN_TIME
+                : cell.type == VALUE_INT ? COLUMN_COUNT
+                                         : COLUMN_ANY,
                 cell);
     g_string_append(out, g_strchomp(number->str));
 }
 
 static void add_relative_change(GString *out, const DiffEntry *entry)
 {
-    Cell percent = cell_relative_change(entry);
-    if (percent.type == CELL_EMPTY)
+    Value percent = cell_relative_change(entry);
+    if (percent.type == VALUE_NULL)
         g_string_append(out, "new");
     else
         g_string_append_printf(out, "%+.1f%%", percent.real);

@@ -25,7 +25,7 @@ void prose_add_name(GString *text, const char *name)
 {
     g_autoptr(GString) safe = g_string_new(NULL);
     g_autofree char *valid = g_utf8_make_valid(name, -1);
-    cell_format(safe, &(TableStyle){FORMAT_COLUMN}, COLUMN_TEXT, cell_text(valid));
+    cell_format(safe, &(TableStyle){FORMAT_COLUMN}, COLUMN_TEXT, value_text(valid));
     g_autofree char *start =
         g_utf8_substring(safe->str, 0, MIN(g_utf8_strlen(safe->str, -1), LONGEST_NAME));
     g_string_append_printf(text, "%s%s", start, strlen(start) < safe->len ? "..." : "");

@@ -38,7 +38,7 @@ static gboolean is_aligned(const TableText *text)
 }
 
 /* The result lasts until the next call. */
-static GString *format_cell(const TableText *text, ColumnKind kind, Cell cell)
+static GString *format_cell(const TableText *text, ColumnKind kind, Value cell)
 {
     cell_format(g_string_truncate(text->field, 0), &text->style, kind, cell);
     return text->field;
@@ -94,7 +94,7 @@ static void hide_blanks(TableText *text, const Table *table)
     for (size_t i = 0; i < table->column_count; i++) {
         gboolean is_blank = table->columns[i].kind == COLUMN_TIME;
         for (size_t row = 0; is_blank && row < table->row_count; row++)
-            is_blank = cell_number(table_row(table, row)[i]) == 0;
+            is_blank = value_number(table_row(table, row)[i]) == 0;
         if (is_blank)
             text->widths[i] = HIDDEN;
     }
@@ -132,7 +132,7 @@ static void cut_names(TableText *text, const Table *table)
     }
 }
 
-static void widen_for(TableText *text, const Table *table, const Cell *cells)
+static void widen_for(TableText *text, const Table *table, const Value *cells)
 {
     for (size_t i = 0; i < table->column_count; i++) {
         size_t width = width_of(format_cell(text, table->columns[i].kind, cells[i])->str);
@@ -141,7 +141,7 @@ static void widen_for(TableText *text, const Table *table, const Cell *cells)
 }
 
 /* A later batch can only widen columns: the lines before it are out already. */
-static void measure(TableText *text, const Table *table, const Cell *headers, size_t row_count)
+static void measure(TableText *text, const Table *table, const Value *headers, size_t row_count)
 {
     widen_for(text, table, headers);
     for (size_t row = 0; !text->has_room && row < row_count; row++)
@@ -172,7 +172,7 @@ static void append_rule(TableText *text)
     g_string_append(text->pending, is_boxed ? "+\n" : "\n");
 }
 
-static void append_aligned_row(TableText *text, const Table *table, const Cell *cells)
+static void append_aligned_row(TableText *text, const Table *table, const Value *cells)
 {
     gboolean is_boxed = text->style.format == FORMAT_TABLE;
     GString *out = text->pending;
@@ -185,7 +185,7 @@ static void append_aligned_row(TableText *text, const Table *table, const Cell *
             cut_to_width(field, text->widths[i]);
         size_t padding = text->widths[i] - MIN(width_of(field->str), text->widths[i]);
         gboolean is_left =
-            kind == COLUMN_TEXT || (kind == COLUMN_ANY && cells[i].type == CELL_TEXT);
+            kind == COLUMN_TEXT || (kind == COLUMN_ANY && cells[i].type == VALUE_TEXT);
         g_string_append(g_string_append(out, shown++ ? " " : ""), is_boxed ? "| " : " ");
         append_repeated(out, ' ', is_left ? 0 : padding);
         g_string_append_len(out, field->str, (gssize)field->len);
@@ -196,23 +196,23 @@ static void append_aligned_row(TableText *text, const Table *table, const Cell *
     g_string_append(out, is_boxed ? " |\n" : "\n");
 }
 
-static void append_separated_row(TableText *text, const Table *table, const Cell *cells)
+static void append_separated_row(TableText *text, const Table *table, const Value *cells)
 {
     for (size_t i = 0; i < table->column_count; i++) {
         if (i)
             g_string_append_c(text->pending, text->style.format == FORMAT_CSV ? ',' : '\t');
         ColumnKind kind = table->columns[i].kind;
-        if (cells[i].type == CELL_TEXT) {
+        if (cells[i].type == VALUE_TEXT) {
             const GString *field = format_cell(text, kind, cells[i]);
             string_append(text->pending, field->str, field->len);
-        } else if (cells[i].type != CELL_EMPTY) {
+        } else if (cells[i].type != VALUE_NULL) {
             cell_format_number(text->pending, &text->style, kind, cells[i]);
         }
     }
     g_string_append_c(text->pending, '\n');
 }
 
-static void append_json_row(TableText *text, const Table *table, const Cell *cells)
+static void append_json_row(TableText *text, const Table *table, const Value *cells)
 {
     g_string_append(text->pending, text->rows_written ? ",\n{" : "\n{");
     for (size_t i = 0; i < table->column_count; i++) {
@@ -225,7 +225,7 @@ static void append_json_row(TableText *text, const Table *table, const Cell *cel
     g_string_append_c(text->pending, '}');
 }
 
-static void append_header(TableText *text, const Table *table, const Cell *headers)
+static void append_header(TableText *text, const Table *table, const Value *headers)
 {
     if (text->style.format == FORMAT_TABLE)
         append_rule(text);
@@ -275,9 +275,9 @@ void table_text_make_room(TableText *text, const Table *table)
 void table_text_write(TableText *text, const Table *table, size_t row_count)
 {
     learn_columns(text, table);
-    g_autofree Cell *headers = g_new0(Cell, table->column_count + 1);
+    g_autofree Value *headers = g_new0(Value, table->column_count + 1);
     for (size_t i = 0; i < table->column_count; i++)
-        headers[i] = cell_text(text->headers->pdata[i]);
+        headers[i] = value_text(text->headers->pdata[i]);
     if (is_aligned(text))
         measure(text, table, headers, row_count);
     if (!text->has_header)

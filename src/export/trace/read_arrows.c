@@ -26,7 +26,7 @@ void trace_read_arrows(Trace *trace)
         TraceEvent end = start;
         end.name = trace_intern(trace, kind->follows);
         end.is_effect = TRUE;
-        TraceDetail value = {trace_intern(trace, kind->value ?: ""), SQL_INT};
+        TraceDetail value = {trace_intern(trace, kind->value ?: ""), VALUE_INT};
         for (guint i = 0; i < arrow_index_count(arrows); i++) {
             Arrow arrow = arrow_index_get(arrows, i);
             if (arrow.from.time < trace->window.start || arrow.to.time > trace->window.end ||

@@ -33,7 +33,7 @@ void trace_read_thread_states(Trace *trace, const TimedTable *table)
             event->category = category;
             if (span->activity == ACTIVITY_RUNNING) {
                 if (span->cpu >= 0)
-                    add_detail(event, (TraceDetail){cpu, SQL_INT, .integer = span->cpu});
+                    add_detail(event, (TraceDetail){cpu, VALUE_INT, .integer = span->cpu});
                 add_value(trace, TRACE_CHANGE, counter, span->start, 1);
                 add_value(trace, TRACE_CHANGE, counter, span->end, -1);
             }
@@ -70,7 +70,7 @@ void trace_read_samples(Trace *trace, const TimedTable *table)
         event->name = *name - 1;
         event->category = category;
         if (sample->weight > 1)
-            add_detail(event, (TraceDetail){weight, SQL_INT, .integer = sample->weight});
+            add_detail(event, (TraceDetail){weight, VALUE_INT, .integer = sample->weight});
         submit(trace, event);
     }
 }

@@ -20,9 +20,9 @@ void trace_read_frames(Trace *trace, const TimedTable *table)
             event->name = trace_intern(trace, "Frame");
             event->category = trace_intern(trace, table->label);
             add_detail(event,
-                       (TraceDetail){trace_intern(trace, "frame"), SQL_INT, .integer = i + 1});
+                       (TraceDetail){trace_intern(trace, "frame"), VALUE_INT, .integer = i + 1});
             add_detail(event,
-                       (TraceDetail){trace_intern(trace, "pace"), SQL_TEXT,
+                       (TraceDetail){trace_intern(trace, "pace"), VALUE_TEXT,
                                      .text = trace_intern(trace, pace_names[present->pace])});
             submit(trace, event);
         }

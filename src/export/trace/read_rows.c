@@ -143,14 +143,14 @@ static void add_details(TableReader *reader, TraceEvent *event, const ScanValue 
     for (size_t i = 0; i < reader->detail_count; i++) {
         const ScanValue *value = &values[i];
         const char *labels = reader->details[i]->labels;
-        TraceDetail detail = {reader->detail_names[i], labels ? SQL_TEXT : value->type};
-        if (value->type == SQL_NULL)
+        TraceDetail detail = {reader->detail_names[i], labels ? VALUE_TEXT : value->type};
+        if (value->type == VALUE_NULL)
             continue;
-        if (value->type == SQL_TEXT)
+        if (value->type == VALUE_TEXT)
             detail.text = trace_intern(reader->trace, value->text);
         else if (labels)
             detail.text = label_of(reader, labels, value->integer);
-        else if (value->type == SQL_INT)
+        else if (value->type == VALUE_INT)
             detail.integer = value->integer;
         else
             detail.real = value->real;
@@ -255,11 +255,12 @@ static void read_row(TableReader *reader, const ScanValue *row)
     const char *domain =
         report_domain_name(trace->report, row[GLOBAL_ID].integer, row[NVTX_DOMAIN].integer);
     if (domain)
-        add_detail(event, (TraceDetail){trace_intern(trace, "domain"), SQL_TEXT,
+        add_detail(event, (TraceDetail){trace_intern(trace, "domain"), VALUE_TEXT,
                                         .text = trace_intern(trace, domain)});
     if (is_span &&
         (scan_is_null(&row[END]) || row[EVENT_CLASS].integer == EVENT_CLASS_OS_CALL_UNFINISHED))
-        add_detail(event, (TraceDetail){trace_intern(trace, "unfinished"), SQL_INT, .integer = 1});
+        add_detail(event,
+                   (TraceDetail){trace_intern(trace, "unfinished"), VALUE_INT, .integer = 1});
     if (is_span && !scan_is_null(&row[CORRELATION]))
         add_cause(reader, event, row);
     if (reader->stacks)

@@ -43,6 +43,6 @@ static inline void add_value(Trace *trace, TraceEventKind kind, guint32 track, g
     /* The longer of two events comes first: at one instant, a counter falls before it rises. */
     TraceEvent *event = begin_event(&buffer, kind, track, time,
                                     saturating_add(time, kind == TRACE_CHANGE && value < 0));
-    add_detail(event, (TraceDetail){.type = SQL_REAL, .real = value});
+    add_detail(event, (TraceDetail){.type = VALUE_REAL, .real = value});
     submit(trace, event);
 }

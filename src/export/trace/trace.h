@@ -36,7 +36,7 @@ enum {
 
 typedef struct {
     TraceText name;
-    SqlType type;
+    ValueType type;
     union {
         gint64 integer;
         double real;

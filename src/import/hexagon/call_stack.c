@@ -63,9 +63,9 @@ static void end_loop(CallStack *stack, const Loop *loop)
     const Rebuild *rebuild = stack->rebuild;
     gint64 site = code_site(rebuild->code, loop->first, call_stack_innermost(stack));
     REPORT_ADD(rebuild->writer, WEFT_HEXAGON_LOOPS, rebuild_time(rebuild, loop->start),
-               rebuild_time(rebuild, loop->end), sql_int(stack->lane), sql_int(loop->level),
-               sql_int(site), sql_int(loop->last), sql_int(loop->jumps + 1),
-               sql_int(loop->cycles_at_end - loop->cycles_at_start));
+               rebuild_time(rebuild, loop->end), value_int(stack->lane), value_int(loop->level),
+               value_int(site), value_int(loop->last), value_int(loop->jumps + 1),
+               value_int(loop->cycles_at_end - loop->cycles_at_start));
     stack->loops->len--;
 }
 
@@ -79,9 +79,10 @@ static void pop(CallStack *stack)
     gboolean never_ran = frame->is_inferred && frame->start == stack->now;
     if (!is_marker && !never_ran)
         REPORT_ADD(rebuild->writer, WEFT_HEXAGON_CALLS, rebuild_time(rebuild, frame->start),
-                   rebuild_time(rebuild, stack->now), sql_int(frame->start), sql_int(stack->now),
-                   sql_int(stack->lane), sql_int(frame->path->function->name),
-                   sql_int(frame->path->id), sql_int_if(frame->is_inferred, 1));
+                   rebuild_time(rebuild, stack->now), value_int(frame->start),
+                   value_int(stack->now), value_int(stack->lane),
+                   value_int(frame->path->function->name), value_int(frame->path->id),
+                   value_int_if(frame->is_inferred, 1));
     frame->path->holds--;
     rebuild->open_calls--;
 }
@@ -109,8 +110,8 @@ void call_stack_pause(CallStack *stack, gint64 cycle)
 void call_stack_resume(CallStack *stack, gint64 cycle)
 {
     if (!stack->is_running && cycle > stack->now) {
-        REPORT_ADD(stack->rebuild->writer, WEFT_HEXAGON_PAUSES, sql_int(stack->now), sql_int(cycle),
-                   sql_int(stack->frames[stack->depth - 1].path->id));
+        REPORT_ADD(stack->rebuild->writer, WEFT_HEXAGON_PAUSES, value_int(stack->now),
+                   value_int(cycle), value_int(stack->frames[stack->depth - 1].path->id));
         stack->now = cycle;
     }
     stack->is_running = TRUE;

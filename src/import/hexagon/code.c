@@ -194,7 +194,7 @@ static gint64 text_id(const Code *code, const char *text)
 }
 
 typedef struct {
-    SqlValue file, line;
+    Value file, line;
 } Line;
 
 static Line line_at(const Code *code, const Program *program, guint64 address, gboolean outermost)
@@ -202,8 +202,8 @@ static Line line_at(const Code *code, const Program *program, guint64 address, g
     InlineChain chain =
         program && program->lines ? source_lines_find(program->lines, address) : (InlineChain){0};
     const SourcePlace *place = chain.count ? &chain.places[outermost ? chain.count - 1 : 0] : NULL;
-    return place && place->file ? (Line){sql_int(text_id(code, place->file)),
-                                         sql_int_if(place->line != 0, place->line)}
+    return place && place->file ? (Line){value_int(text_id(code, place->file)),
+                                         value_int_if(place->line != 0, place->line)}
                                 : (Line){0};
 }
 
@@ -239,10 +239,10 @@ static Function *function_of(Code *code, gint64 owner, guint32 entry, const Foun
     if (size && symbol_table_find(program->functions, entry + size - 1).start == entry)
         function->size = size;
     Line line = line_at(code, program, entry, TRUE);
-    REPORT_ADD(code->import->writer, WEFT_HEXAGON_FUNCTIONS, .id = sql_int(function->id),
-               .nameId = sql_int(function->name), .isMarker = sql_int(owner <= KEY_INTERRUPT),
-               .moduleId = sql_int_if(program != NULL, program ? program->module : 0),
-               .address = sql_int_if(has_entry, entry), .fileId = line.file, .line = line.line);
+    REPORT_ADD(code->import->writer, WEFT_HEXAGON_FUNCTIONS, .id = value_int(function->id),
+               .nameId = value_int(function->name), .isMarker = value_int(owner <= KEY_INTERRUPT),
+               .moduleId = value_int_if(program != NULL, program ? program->module : 0),
+               .address = value_int_if(has_entry, entry), .fileId = line.file, .line = line.line);
     if (program)
         program->was_used = TRUE;
     return function;
@@ -319,8 +319,8 @@ gint64 code_site(Code *code, Address at, const Function *function)
     recent->site = 1 + code->forgotten_sites + number;
     if (number == known) {
         Line line = line_at(code, find_symbol(code, at, FALSE).program, at.address, FALSE);
-        REPORT_ADD(code->import->writer, WEFT_HEXAGON_SITES, sql_int(recent->site),
-                   sql_int(at.address), sql_int(function->id), line.file, line.line);
+        REPORT_ADD(code->import->writer, WEFT_HEXAGON_SITES, value_int(recent->site),
+                   value_int(at.address), value_int(function->id), line.file, line.line);
     }
     return recent->site;
 }
@@ -334,9 +334,9 @@ gint64 code_variable(Code *code, Address at)
     gint64 id = 1 + key_set_add(&code->variable_keys, KEY_OF(found.number, found.extent.start));
     if (id > known) {
         g_autofree char *name = symbol_readable_name(found.extent.name);
-        REPORT_ADD(code->import->writer, WEFT_HEXAGON_DATA, sql_int(id),
-                   sql_int(text_id(code, name)), sql_int(found.program->module),
-                   sql_int(found.extent.start), sql_int(found.extent.size));
+        REPORT_ADD(code->import->writer, WEFT_HEXAGON_DATA, value_int(id),
+                   value_int(text_id(code, name)), value_int(found.program->module),
+                   value_int(found.extent.start), value_int(found.extent.size));
         found.program->was_used = TRUE;
     }
     return id;

@@ -77,8 +77,8 @@ static void add_access(Execution *execution, HardwareThread *hardware, const Hex
     SoftwareThread *thread = hardware->current;
     Address pc = {thread->asid, event->access.pc};
     gint64 variable = code_variable(rebuild->code, (Address){thread->asid, event->access.address});
-    row->siteId = sql_int(code_site(rebuild->code, pc, flow_access(hardware->running, pc)));
-    row->dataId = sql_int_if(variable != 0, variable);
+    row->siteId = value_int(code_site(rebuild->code, pc, flow_access(hardware->running, pc)));
+    row->dataId = value_int_if(variable != 0, variable);
     miss_rates_add(&hardware->rates, rebuild, hexagon_hardware_tid(hardware->number), level,
                    event->cycle, is_miss);
     miss_rates_add(&thread->rates, rebuild, thread->id, level, event->cycle, is_miss);
@@ -197,17 +197,18 @@ void execution_add(Execution *execution, const HexagonEvent *event)
 {
     prepare_for_later_events(execution);
     gboolean has_thread = event->hardware_thread != NO_HARDWARE_THREAD;
-#define VALUE(i) sql_int_if(event_has_value(event, i), (gint64)event->values[i])
-    Row_WEFT_HEXAGON_EVENTS row = {.cycle = sql_int(event->cycle),
-                                   .hardwareThread = sql_int_if(has_thread, event->hardware_thread),
-                                   .typeId = sql_int(event->tag + 1),
+#define VALUE(i) value_int_if(event_has_value(event, i), (gint64)event->values[i])
+    Row_WEFT_HEXAGON_EVENTS row = {.cycle = value_int(event->cycle),
+                                   .hardwareThread =
+                                       value_int_if(has_thread, event->hardware_thread),
+                                   .typeId = value_int(event->tag + 1),
                                    .value0 = VALUE(0),
                                    VALUE(1),
                                    VALUE(2),
                                    VALUE(3),
                                    VALUE(4),
                                    VALUE(5),
-                                   .otherFields = sql_text(event->text)};
+                                   .otherFields = value_text(event->text)};
     if (has_thread)
         play(execution, event, &row);
     report_writer_add(execution->rebuild->writer, TABLE_WEFT_HEXAGON_EVENTS, &row);

@@ -27,9 +27,9 @@ static void write_type(ReportWriter *writer, guint tag, const char *name)
     }
     json_auto_t *description = json_pack("{ss so}", "Name", name, "Fields", fields);
     g_autofree char *text = json_dumps(description, JSON_COMPACT);
-    REPORT_ADD(writer, GENERIC_EVENT_TYPES, .typeId = sql_int(tag + 1),
-               .sourceId = sql_int(SOURCE_ID),
-               .nameId = sql_int(report_writer_string(writer, name)), .data = sql_text(text));
+    REPORT_ADD(writer, GENERIC_EVENT_TYPES, .typeId = value_int(tag + 1),
+               .sourceId = value_int(SOURCE_ID),
+               .nameId = value_int(report_writer_string(writer, name)), .data = value_text(text));
 }
 
 /* An expression for ,"NAME":"VALUE", or for nothing where the value is NULL. */
@@ -70,9 +70,9 @@ static void append_data(GString *sql, const guint64 *counts)
 void write_generic_view(ReportWriter *writer, const Parser *parser, const guint64 *counts,
                         guint tag_count, gint64 khz)
 {
-    REPORT_ADD(writer, GENERIC_EVENT_SOURCES, .sourceId = sql_int(SOURCE_ID),
-               .nameId = sql_int(report_writer_string(writer, "Hexagon")),
-               .data = sql_text("{\"Name\":\"Hexagon\"}"));
+    REPORT_ADD(writer, GENERIC_EVENT_SOURCES, .sourceId = value_int(SOURCE_ID),
+               .nameId = value_int(report_writer_string(writer, "Hexagon")),
+               .data = value_text("{\"Name\":\"Hexagon\"}"));
     for (guint tag = 0; tag < tag_count; tag++) {
         if (counts[tag])
             write_type(writer, tag, parser_tag_name(parser, tag));

@@ -120,8 +120,8 @@ static void note_execution(Import *import, const Counts *counts, guint64 repairs
         import_note(import, SEVERITY_WARNING,
                     "the log has no RTE events, so handlers never end and are charged too much");
     if (counts->all > MAX_EVENTS_DRAWN)
-        REPORT_ADD(import->writer, META_DATA_CAPTURE, sql_text(TABLE_NOT_DRAWN_KEY),
-                   sql_text("GENERIC_EVENTS"));
+        REPORT_ADD(import->writer, META_DATA_CAPTURE, value_text(TABLE_NOT_DRAWN_KEY),
+                   value_text("GENERIC_EVENTS"));
 }
 
 static gboolean read_log(Import *import, GError **error)
@@ -149,7 +149,7 @@ static gboolean read_log(Import *import, GError **error)
     code_finish(code);
     write_generic_view(import->writer, parser, counts.by_tag, MAX_TAGS, khz);
     g_autofree char *clock = g_strdup_printf("%jd", (intmax_t)khz);
-    REPORT_ADD(import->writer, META_DATA_CAPTURE, sql_text(HEXAGON_CLOCK_KEY), sql_text(clock));
+    REPORT_ADD(import->writer, META_DATA_CAPTURE, value_text(HEXAGON_CLOCK_KEY), value_text(clock));
     import->duration = hexagon_time(khz, counts.last_cycle);
     return TRUE;
 }

@@ -7,8 +7,8 @@ enum {
 static void write_run(MissRates *rates, const Rebuild *rebuild, gint64 thread, CacheLevel level)
 {
     Row_WEFT_HEXAGON_DCACHE_RATES row = {
-        rebuild_time(rebuild, rates->runs[level].start), sql_int(thread),
-        sql_real(100.0 * rates->runs[level].misses / MAX(rates->runs[level].accesses, 1))};
+        rebuild_time(rebuild, rates->runs[level].start), value_int(thread),
+        value_real(100.0 * rates->runs[level].misses / MAX(rates->runs[level].accesses, 1))};
     report_writer_add(
         rebuild->writer,
         level == CACHE_DATA ? TABLE_WEFT_HEXAGON_DCACHE_RATES : TABLE_WEFT_HEXAGON_L2_RATES, &row);

@@ -50,12 +50,12 @@ void paths_flush(Paths *paths)
             g_ptr_array_add(paths->by_key, path);
             continue;
         }
-        REPORT_ADD(paths->writer, WEFT_HEXAGON_PATHS, .id = sql_int(path->id),
-                   .parentId = sql_int_if(path->parent != 0, path->parent),
-                   .functionId = sql_int(path->function->id),
-                   .callerId = path->caller ? sql_int(path->caller->id) : (SqlValue){0},
-                   .globalTid = sql_int(path->thread), .calls = sql_int(path->calls),
-                   .selfCycles = sql_int(path->self_cycles));
+        REPORT_ADD(paths->writer, WEFT_HEXAGON_PATHS, .id = value_int(path->id),
+                   .parentId = value_int_if(path->parent != 0, path->parent),
+                   .functionId = value_int(path->function->id),
+                   .callerId = path->caller ? value_int(path->caller->id) : (Value){0},
+                   .globalTid = value_int(path->thread), .calls = value_int(path->calls),
+                   .selfCycles = value_int(path->self_cycles));
         g_free(path);
     }
     paths->flush_at = paths->by_key->len + SPARE_PATHS;

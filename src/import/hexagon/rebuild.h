@@ -20,7 +20,7 @@ typedef struct {
     guint64 repairs;
 } Rebuild;
 
-static inline SqlValue rebuild_time(const Rebuild *rebuild, gint64 cycle)
+static inline Value rebuild_time(const Rebuild *rebuild, gint64 cycle)
 {
-    return sql_int(hexagon_time(rebuild->khz, cycle));
+    return value_int(hexagon_time(rebuild->khz, cycle));
 }

@@ -59,10 +59,10 @@ static gint64 write_row(const Requests *requests, const Request *asked, const Re
     gint64 wait = MAX(last->cycle - first->cycle, 0);
     REPORT_ADD(rebuild->writer, WEFT_HEXAGON_REQUESTS, rebuild_time(rebuild, first->cycle),
                rebuild_time(rebuild, first->cycle + wait),
-               sql_int(hexagon_hardware_tid(last->hardware_thread)),
-               sql_int(requests->names[first->subject]), sql_int(first->number),
-               sql_int_if(first->subject != FOR_INTERRUPT, first->asid), sql_int(asked != NULL),
-               sql_int(served != NULL), sql_int_if(asked && served, wait));
+               value_int(hexagon_hardware_tid(last->hardware_thread)),
+               value_int(requests->names[first->subject]), value_int(first->number),
+               value_int_if(first->subject != FOR_INTERRUPT, first->asid), value_int(asked != NULL),
+               value_int(served != NULL), value_int_if(asked && served, wait));
     return asked && served ? wait : NO_LATENCY;
 }
 

@@ -92,8 +92,8 @@ static guint32 pid_of(Threads *threads, gint64 asid)
     if (threads->space_keys.count > known) {
         g_autofree char *name = asid == NO_ASID ? g_strdup("Unnamed software threads")
                                                 : g_strdup_printf("ASID 0x%x", (guint32)asid);
-        REPORT_ADD(threads->rebuild->writer, PROCESSES, sql_int(global_pid(pid)), sql_int(pid),
-                   sql_text(name));
+        REPORT_ADD(threads->rebuild->writer, PROCESSES, value_int(global_pid(pid)), value_int(pid),
+                   value_text(name));
     }
     return pid;
 }
@@ -107,7 +107,7 @@ static SoftwareThread *software_thread(Threads *threads, gint64 asid, gint64 num
     SoftwareThread *thread = g_new(SoftwareThread, 1);
     *thread = (SoftwareThread){.id = global_tid(pid_of(threads, asid), at + 1),
                                .asid = MAX(asid, 0),
-                               .number = sql_int_if(asid != NO_ASID, number),
+                               .number = value_int_if(asid != NO_ASID, number),
                                .start = cycle};
     call_stack_init_thread(&thread->stack, threads->rebuild, thread->id, cycle);
     g_ptr_array_add(threads->software, thread);
@@ -134,10 +134,10 @@ static void end_handlers(Threads *threads, Handler **innermost, const Handler *k
         *innermost = handler->outer;
         call_stack_deinit(stack);
         REPORT_ADD(rebuild->writer, WEFT_HEXAGON_HANDLERS, rebuild_time(rebuild, stack->start),
-                   rebuild_time(rebuild, stack->now), sql_int(stack->lane),
-                   sql_int(handler_name(threads, handler)), sql_int(handler->is_trap),
-                   sql_int(handler->number), sql_int(stack->cycles),
-                   sql_int_if(handler->latency >= 0, handler->latency));
+                   rebuild_time(rebuild, stack->now), value_int(stack->lane),
+                   value_int(handler_name(threads, handler)), value_int(handler->is_trap),
+                   value_int(handler->number), value_int(stack->cycles),
+                   value_int_if(handler->latency >= 0, handler->latency));
     }
 }
 
@@ -147,9 +147,9 @@ static void write_switch(const Threads *threads, const HardwareThread *hardware,
     const Rebuild *rebuild = threads->rebuild;
     gboolean is_in = state == THREAD_STATE_RUNNING;
     REPORT_ADD(rebuild->writer, SCHED_EVENTS, .start = rebuild_time(rebuild, cycle),
-               .cpu = sql_int(hardware->number), .isSchedIn = sql_int(is_in),
-               .globalTid = sql_int(hardware->current->id),
-               .threadState = sql_int(is_in ? THREAD_STATE_UNKNOWN : state));
+               .cpu = value_int(hardware->number), .isSchedIn = value_int(is_in),
+               .globalTid = value_int(hardware->current->id),
+               .threadState = value_int(is_in ? THREAD_STATE_UNKNOWN : state));
 }
 
 static void resume_innermost(HardwareThread *hardware, gint64 cycle)
@@ -180,9 +180,9 @@ static void end_run(const Threads *threads, HardwareThread *hardware, gint64 cyc
     miss_rates_stop(&thread->rates, rebuild, thread->id, cycle);
     miss_rates_stop(&hardware->rates, rebuild, hexagon_hardware_tid(hardware->number), cycle);
     REPORT_ADD(rebuild->writer, WEFT_HEXAGON_RUNS, rebuild_time(rebuild, hardware->run_start),
-               rebuild_time(rebuild, cycle), sql_int(hardware->run_start), sql_int(cycle),
-               sql_int(hexagon_hardware_tid(hardware->number)), sql_int(thread->name),
-               sql_int(thread->id), sql_int(hardware->was_scheduled));
+               rebuild_time(rebuild, cycle), value_int(hardware->run_start), value_int(cycle),
+               value_int(hexagon_hardware_tid(hardware->number)), value_int(thread->name),
+               value_int(thread->id), value_int(hardware->was_scheduled));
 }
 
 static void seat(Threads *threads, HardwareThread *hardware, SoftwareThread *thread)
@@ -322,16 +322,16 @@ void threads_leave_handler(Threads *threads, HardwareThread *hardware, const Hex
 static void finish_software(Threads *threads, SoftwareThread *thread, gint64 last_cycle)
 {
     Rebuild *rebuild = threads->rebuild;
-    gboolean is_named = thread->number.type != SQL_NULL;
+    gboolean is_named = thread->number.type != VALUE_NULL;
     gint64 end = thread->has_ended || !is_named ? thread->end : last_cycle;
     thread->has_ended = TRUE;
     retire_if_gone(threads, thread);
-    REPORT_ADD(rebuild->writer, ThreadNames, .nameId = sql_int(thread->name),
-               .globalTid = sql_int(thread->id));
-    REPORT_ADD(rebuild->writer, WEFT_THREADS, sql_int(thread->id),
+    REPORT_ADD(rebuild->writer, ThreadNames, .nameId = value_int(thread->name),
+               .globalTid = value_int(thread->id));
+    REPORT_ADD(rebuild->writer, WEFT_THREADS, value_int(thread->id),
                rebuild_time(rebuild, thread->start), rebuild_time(rebuild, end));
-    REPORT_ADD(rebuild->writer, WEFT_HEXAGON_THREADS, sql_int(thread->id), thread->number,
-               sql_int_if(is_named, thread->asid));
+    REPORT_ADD(rebuild->writer, WEFT_HEXAGON_THREADS, value_int(thread->id), thread->number,
+               value_int_if(is_named, thread->asid));
 }
 
 static void finish_hardware(Threads *threads, HardwareThread *hardware, gint64 cycle)
@@ -341,14 +341,14 @@ static void finish_hardware(Threads *threads, HardwareThread *hardware, gint64 c
         unseat(threads, hardware, cycle, FALSE);
     end_handlers(threads, &hardware->handler, NULL);
     REPORT_ADD(threads->rebuild->writer, ThreadNames,
-               .nameId = sql_int(string_id(threads, "Hardware thread %u", hardware->number)),
-               .globalTid = sql_int(id));
+               .nameId = value_int(string_id(threads, "Hardware thread %u", hardware->number)),
+               .globalTid = value_int(id));
 }
 
 void threads_finish(Threads *threads, gint64 cycle)
 {
-    REPORT_ADD(threads->rebuild->writer, PROCESSES, sql_int(global_pid(HEXAGON_HARDWARE_PID)),
-               sql_int(HEXAGON_HARDWARE_PID), sql_text("Hardware threads"));
+    REPORT_ADD(threads->rebuild->writer, PROCESSES, value_int(global_pid(HEXAGON_HARDWARE_PID)),
+               value_int(HEXAGON_HARDWARE_PID), value_text("Hardware threads"));
     for (guint i = 0; i < HEXAGON_HARDWARE_THREADS; i++) {
         if (threads->hardware[i].is_mentioned)
             finish_hardware(threads, &threads->hardware[i], cycle);

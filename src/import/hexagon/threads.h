@@ -16,7 +16,7 @@ typedef struct {
     gint64 id; /* globalTid */
     gint64 name;
     guint32 asid;
-    SqlValue number;
+    Value number;
     gint64 start, end;
     gboolean has_ended;
     CallStack stack;

@@ -19,13 +19,14 @@ typedef struct {
 static void write_event(Importer *importer, const FlatEvent *event)
 {
     ReportWriter *writer = importer->import->writer;
-    SqlValue id = sql_int(++importer->event_count);
-    REPORT_ADD(writer, WEFT_FLAT_EVENTS, id, sql_int(importer->module_count), sql_text(event->name),
-               sql_text(event->description), sql_int((gint64)event->period));
+    Value id = value_int(++importer->event_count);
+    REPORT_ADD(writer, WEFT_FLAT_EVENTS, id, value_int(importer->module_count),
+               value_text(event->name), value_text(event->description),
+               value_int((gint64)event->period));
     for (guint i = 0; i < event->buckets->len; i++) {
         const FlatBucket *bucket = &g_array_index(event->buckets, FlatBucket, i);
-        REPORT_ADD(writer, WEFT_FLAT_BUCKETS, id, sql_int((gint64)bucket->offset),
-                   sql_int(bucket->samples), sql_int(bucket->stack));
+        REPORT_ADD(writer, WEFT_FLAT_BUCKETS, id, value_int((gint64)bucket->offset),
+                   value_int(bucket->samples), value_int(bucket->stack));
     }
 }
 
@@ -34,12 +35,12 @@ static void write_profile(Importer *importer, gint64 id, const char *path,
 {
     ReportWriter *writer = importer->import->writer;
     g_autofree char *name = g_filename_display_basename(path);
-    REPORT_ADD(writer, WEFT_FLAT_PROFILES, sql_int(id), sql_text(name), sql_text(profile->magic),
-               sql_text(profile->trailer));
+    REPORT_ADD(writer, WEFT_FLAT_PROFILES, value_int(id), value_text(name),
+               value_text(profile->magic), value_text(profile->trailer));
     for (guint i = 0; i < profile->modules->len; i++) {
         const FlatModule *module = &g_array_index(profile->modules, FlatModule, i);
-        REPORT_ADD(writer, WEFT_FLAT_MODULES, sql_int(++importer->module_count), sql_int(id),
-                   sql_text(module->path), sql_int((gint64)module->load_address));
+        REPORT_ADD(writer, WEFT_FLAT_MODULES, value_int(++importer->module_count), value_int(id),
+                   value_text(module->path), value_int((gint64)module->load_address));
         for (guint event = 0; event < module->events->len; event++)
             write_event(importer, &g_array_index(module->events, FlatEvent, event));
     }

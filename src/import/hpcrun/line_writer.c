@@ -26,18 +26,18 @@ void line_writer_free(LineWriter *lines)
     g_free(lines);
 }
 
-static SqlValue string_id(LineWriter *lines, const char *text)
+static Value string_id(LineWriter *lines, const char *text)
 {
     g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
-    return valid ? sql_int(report_writer_string(lines->writer, valid)) : (SqlValue){0};
+    return valid ? value_int(report_writer_string(lines->writer, valid)) : (Value){0};
 }
 
-static void add_file(LineWriter *lines, SqlValue id, const char *path, gint64 build_time)
+static void add_file(LineWriter *lines, Value id, const char *path, gint64 build_time)
 {
     g_autoptr(SourceText) text = path[0] == '/' ? source_text_read(path, NULL) : NULL;
     if (text)
-        REPORT_ADD(lines->writer, WEFT_SOURCE_FILES, id, sql_text(text->sha256),
-                   sql_int(text->modified > build_time));
+        REPORT_ADD(lines->writer, WEFT_SOURCE_FILES, id, value_text(text->sha256),
+                   value_int(text->modified > build_time));
 }
 
 void line_writer_add(LineWriter *lines, gint64 frame_id, SourceLines *module, guint64 address)
@@ -46,10 +46,10 @@ void line_writer_add(LineWriter *lines, gint64 frame_id, SourceLines *module, gu
     for (guint depth = 0; depth < chain.count; depth++) {
         const SourcePlace *place = &chain.places[depth];
         g_autofree char *path = place->file ? path_remap(lines->remaps, place->file) : NULL;
-        SqlValue file = string_id(lines, path);
+        Value file = string_id(lines, path);
         if (path && g_hash_table_add(lines->files, GSIZE_TO_POINTER(file.integer)))
             add_file(lines, file, path, source_lines_build_time(module));
-        REPORT_ADD(lines->writer, WEFT_FRAME_LINES, sql_int(frame_id), sql_int(depth),
-                   string_id(lines, place->inlined), file, sql_int(place->line));
+        REPORT_ADD(lines->writer, WEFT_FRAME_LINES, value_int(frame_id), value_int(depth),
+                   string_id(lines, place->inlined), file, value_int(place->line));
     }
 }

@@ -97,8 +97,8 @@ static Binary *find_binary(Resolver *resolver, const char *path)
     binary->id = resolver->binaries->len;
     ReportWriter *writer = resolver->import->writer;
     binary->path_id = report_writer_string(writer, path);
-    REPORT_ADD(writer, WEFT_MODULES, sql_int(binary->id), sql_text(path),
-               sql_text(binary->module ? binary->module->build_id : NULL));
+    REPORT_ADD(writer, WEFT_MODULES, value_int(binary->id), value_text(path),
+               value_text(binary->module ? binary->module->build_id : NULL));
     return binary;
 }
 
@@ -172,15 +172,16 @@ static void write_frame(Resolver *resolver, gint64 id, const Binary *binary, gbo
     g_autofree char *shown = name   ? g_utf8_make_valid(name, -1)
                              : fits ? g_strdup_printf("0x%jx", (uintmax_t)found.function_start)
                                     : g_strdup("[unresolved]");
-    REPORT_ADD(writer, WEFT_FRAMES, .id = sql_int(id),
-               .symbol = sql_int(report_writer_string(writer, shown)),
-               .module = sql_int(binary->path_id), .kernelMode = sql_int(0),
-               .unresolved = sql_int(!name), .specialEntry = sql_int(0),
-               .originalIP = sql_int_if(fits, (gint64)address_in_process),
-               .moduleId = sql_int(binary->id), .address = sql_int_if(fits, (gint64)found.address));
-    REPORT_ADD(writer, WEFT_STACK_FRAMES, sql_int(id), sql_int(id));
-    REPORT_ADD(writer, WEFT_STACKS, sql_int(id), sql_int(STACK_SOURCE_SAMPLE), sql_int(id),
-               sql_int(1));
+    REPORT_ADD(writer, WEFT_FRAMES, .id = value_int(id),
+               .symbol = value_int(report_writer_string(writer, shown)),
+               .module = value_int(binary->path_id), .kernelMode = value_int(0),
+               .unresolved = value_int(!name), .specialEntry = value_int(0),
+               .originalIP = value_int_if(fits, (gint64)address_in_process),
+               .moduleId = value_int(binary->id),
+               .address = value_int_if(fits, (gint64)found.address));
+    REPORT_ADD(writer, WEFT_STACK_FRAMES, value_int(id), value_int(id));
+    REPORT_ADD(writer, WEFT_STACKS, value_int(id), value_int(STACK_SOURCE_SAMPLE), value_int(id),
+               value_int(1));
     if (fits)
         line_writer_add(resolver->lines, id, module_source_lines(binary->module), found.address);
 }

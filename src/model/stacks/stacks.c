@@ -356,7 +356,7 @@ static void *load_samples(Report *report)
         scan_new(report, "COMPOSITE_EVENTS", "id, start, globalTid, cpuCycles");
     for (const ScanValue *row; (row = scan_next(events));) {
         /* A stack taken for some other reason than CPU time has 0 cycles. */
-        if (row[3].type == SQL_INT && row[3].integer == 0)
+        if (row[3].type == VALUE_INT && row[3].integer == 0)
             continue;
         Sample sample = {.time = row[1].integer, .thread = row[2].integer, .weight = 1};
         while (detail && detail[0].integer < row[0].integer)

@@ -29,10 +29,10 @@ gint64 build_string_id(Build *build, Cursor bytes)
 
 void build_diagnostic(Build *build, gint64 time, Severity severity, const char *text)
 {
-    REPORT_ADD(build->writer, DIAGNOSTIC_EVENT, .timestamp = sql_int(time),
-               .timestampType = sql_int(DIAGNOSTIC_CLOCK_OF_TARGET),
-               .source = sql_int(DIAGNOSTIC_FROM_RECORDER), .severity = sql_int(severity),
-               .text = sql_text(text), .globalPid = sql_int(GLOBAL_ID_THIS_HOST));
+    REPORT_ADD(build->writer, DIAGNOSTIC_EVENT, .timestamp = value_int(time),
+               .timestampType = value_int(DIAGNOSTIC_CLOCK_OF_TARGET),
+               .source = value_int(DIAGNOSTIC_FROM_RECORDER), .severity = value_int(severity),
+               .text = value_text(text), .globalPid = value_int(GLOBAL_ID_THIS_HOST));
 }
 
 void build_finding(Build *build, Severity severity, const char *format, ...)

@@ -70,10 +70,11 @@ static void write_call(Calls *calls, Build *build, const JournalCall *call, gint
         name->string_id = report_writer_string(build->writer, name->text);
     gint64 start = build_time(build, call->start);
     int class = call->unfinished ? EVENT_CLASS_OS_CALL_UNFINISHED : EVENT_CLASS_OS_CALL;
-    REPORT_ADD(build->writer, OSRT_API, .start = sql_int(start), .end = sql_int(MAX(start, end)),
-               .eventClass = sql_int(class), .globalTid = sql_int(build_global_tid(call->thread)),
-               .nameId = sql_int(name->string_id), .returnValue = sql_int(call->result),
-               .nestingLevel = sql_int(call->nesting), .callchainId = sql_int(call->stack));
+    REPORT_ADD(build->writer, OSRT_API, .start = value_int(start),
+               .end = value_int(MAX(start, end)), .eventClass = value_int(class),
+               .globalTid = value_int(build_global_tid(call->thread)),
+               .nameId = value_int(name->string_id), .returnValue = value_int(call->result),
+               .nestingLevel = value_int(call->nesting), .callchainId = value_int(call->stack));
 }
 
 static void open_call(Calls *calls, const JournalCallOpen *record)
@@ -100,11 +101,11 @@ static void update_open_call(Calls *calls, const JournalRecord *record)
 
 static void add_overhead(Build *build, const JournalOverhead *span, Cursor reason)
 {
-    REPORT_ADD(build->writer, PROFILER_OVERHEAD, .start = sql_int(build_time(build, span->start)),
-               .end = sql_int(build_span_end(build, span->start, span->duration)),
-               .globalTid = sql_int(build_global_tid(span->thread)),
-               .nameId = sql_int(build_string_id(build, reason)), .returnValue = sql_int(0),
-               .overheadType = sql_int(0));
+    REPORT_ADD(build->writer, PROFILER_OVERHEAD, .start = value_int(build_time(build, span->start)),
+               .end = value_int(build_span_end(build, span->start, span->duration)),
+               .globalTid = value_int(build_global_tid(span->thread)),
+               .nameId = value_int(build_string_id(build, reason)), .returnValue = value_int(0),
+               .overheadType = value_int(0));
 }
 
 static void add(void *state, Build *build, JournalRecord *record)

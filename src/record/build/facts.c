@@ -49,7 +49,7 @@ static void add_setting(Build *build, Cursor tail)
     const char *raw_name = cursor_string(&tail);
     g_autofree char *name = g_utf8_make_valid(raw_name, -1);
     g_autofree char *value = build_text(tail);
-    REPORT_ADD(build->writer, META_DATA_CAPTURE, sql_text(name), sql_text(value));
+    REPORT_ADD(build->writer, META_DATA_CAPTURE, value_text(name), value_text(value));
 }
 
 static void add_output(Facts *facts, guint64 stream, Cursor bytes)
@@ -101,16 +101,16 @@ static void write_times(const Facts *facts, Build *build)
 {
     gint64 epoch_ns = CLAMP(facts->start.epoch_ns, 0, G_MAXINT64 / 2) + build->origin;
     gint64 clock_ns = CLAMP(facts->start.monotonic_ns, 0, G_MAXINT64 / 4) + build->origin;
-    REPORT_ADD(build->writer, ANALYSIS_DETAILS, .globalVid = sql_int(GLOBAL_ID_THIS_HOST),
-               .duration = sql_int(build->latest), .startTime = sql_int(clock_ns),
-               .stopTime = sql_int(clock_ns + build->latest));
+    REPORT_ADD(build->writer, ANALYSIS_DETAILS, .globalVid = value_int(GLOBAL_ID_THIS_HOST),
+               .duration = value_int(build->latest), .startTime = value_int(clock_ns),
+               .stopTime = value_int(clock_ns + build->latest));
 
     g_autoptr(GDateTime) utc = g_date_time_new_from_unix_utc(epoch_ns / 1000000000);
     g_autoptr(GDateTime) local = g_date_time_to_local(utc);
     g_autofree char *utc_text = g_date_time_format(utc, "%FT%T");
     g_autofree char *local_text = g_date_time_format(local, "%FT%T");
-    REPORT_ADD(build->writer, TARGET_INFO_SESSION_START_TIME, sql_int(epoch_ns), sql_text(utc_text),
-               sql_text(local_text), sql_int(clock_ns));
+    REPORT_ADD(build->writer, TARGET_INFO_SESSION_START_TIME, value_int(epoch_ns),
+               value_text(utc_text), value_text(local_text), value_int(clock_ns));
 }
 
 static void finish(void *state, Build *build)
@@ -120,9 +120,9 @@ static void finish(void *state, Build *build)
     for (int i = 0; i < STREAM_COUNT; i++) {
         const GString *output = facts->output[i];
         if (output)
-            REPORT_ADD(build->writer, ProcessStreams, sql_int(global_pid(facts->start.pid)),
-                       sql_int(report_writer_string(build->writer, i ? "stderr" : "stdout")),
-                       sql_int(build_string_id(build, cursor_over(output->str, output->len))));
+            REPORT_ADD(build->writer, ProcessStreams, value_int(global_pid(facts->start.pid)),
+                       value_int(report_writer_string(build->writer, i ? "stderr" : "stdout")),
+                       value_int(build_string_id(build, cursor_over(output->str, output->len))));
     }
     for (int kind = 0; kind < LOSS_KIND_COUNT; kind++) {
         if (facts->losses[kind])

@@ -118,17 +118,17 @@ static void set_payload(Row_NVTX_EVENTS *row, const NvtxDetails *details)
         float as_float;
     } payload = {details->payload};
     if (details->payload_type == PAYLOAD_UINT64)
-        row->uint64Value = sql_int((gint64)payload.bits);
+        row->uint64Value = value_int((gint64)payload.bits);
     else if (details->payload_type == PAYLOAD_INT64)
-        row->int64Value = sql_int((gint64)payload.bits);
+        row->int64Value = value_int((gint64)payload.bits);
     else if (details->payload_type == PAYLOAD_DOUBLE)
-        row->doubleValue = sql_real(payload.as_double);
+        row->doubleValue = value_real(payload.as_double);
     else if (details->payload_type == PAYLOAD_UINT32)
-        row->uint32Value = sql_int((guint32)payload.bits);
+        row->uint32Value = value_int((guint32)payload.bits);
     else if (details->payload_type == PAYLOAD_INT32)
-        row->int32Value = sql_int((gint32)payload.bits);
+        row->int32Value = value_int((gint32)payload.bits);
     else if (details->payload_type == PAYLOAD_FLOAT)
-        row->floatValue = sql_real(payload.as_float);
+        row->floatValue = value_real(payload.as_float);
 }
 
 /* `closing` is NULL for an instant, and for a range that never ended. */
@@ -145,26 +145,26 @@ static void write_row(Nvtx *nvtx, Build *build, const Opening *opening, const Op
     };
     const NvtxDetails *details = &opening->event.details;
     Row_NVTX_EVENTS row = {
-        .start = sql_int(build_time(build, opening->event.time)),
-        .eventType = sql_int(types[details->operation]),
-        .rangeId = sql_int_if(details->operation == NVTX_START, (gint64)details->id),
-        .category = sql_int_if(details->category != 0, details->category),
-        .color = sql_int_if(details->has_color, details->color),
-        .globalTid = sql_int(build_global_tid(opening->thread)),
-        .domainId = sql_int(domain_id(nvtx, details->domain)),
+        .start = value_int(build_time(build, opening->event.time)),
+        .eventType = value_int(types[details->operation]),
+        .rangeId = value_int_if(details->operation == NVTX_START, (gint64)details->id),
+        .category = value_int_if(details->category != 0, details->category),
+        .color = value_int_if(details->has_color, details->color),
+        .globalTid = value_int(build_global_tid(opening->thread)),
+        .domainId = value_int(domain_id(nvtx, details->domain)),
     };
     if (closing) {
-        row.end = sql_int(MAX(build_time(build, closing->event.time), row.start.integer));
+        row.end = value_int(MAX(build_time(build, closing->event.time), row.start.integer));
         row.endGlobalTid =
-            sql_int_if(closing->thread != opening->thread, build_global_tid(closing->thread));
+            value_int_if(closing->thread != opening->thread, build_global_tid(closing->thread));
     }
     Name *name = opening->name;
     if (name && details->registered_name) {
         if (!name->string_id)
             name->string_id = report_writer_string(build->writer, name->text);
-        row.textId = sql_int(name->string_id);
+        row.textId = value_int(name->string_id);
     } else if (name) {
-        row.text = (SqlValue){SQL_TEXT, name->length, .text = name->text};
+        row.text = (Value){VALUE_TEXT, name->length, .text = name->text};
     }
     if (details->payload_type)
         set_payload(&row, details);

@@ -26,7 +26,7 @@ typedef struct {
 /* A row while its record is read. */
 typedef struct {
     guint64 numbers[ROW_MAX_COLUMNS];
-    SqlValue values[ROW_MAX_COLUMNS + 1];
+    Value values[ROW_MAX_COLUMNS + 1];
     GPtrArray *texts;
 } Row;
 
@@ -80,40 +80,40 @@ static void add_layout(RowsState *state, guint64 id, Cursor names)
         layout->columns[i] = column_called(&schema_tables[table], cursor_string(&names));
 }
 
-static SqlValue value_of(const RowsState *state, Build *build, RowType type, guint64 number,
-                         gint64 stack)
+static Value value_of(const RowsState *state, Build *build, RowType type, guint64 number,
+                      gint64 stack)
 {
     double real;
     switch (type) {
     case ROW_INT:
-        return sql_int((gint64)number);
+        return value_int((gint64)number);
     case ROW_TIME:
-        return sql_int(build_time(build, (gint64)number));
+        return value_int(build_time(build, (gint64)number));
     case ROW_STRING:
         return number - 1 < state->string_ids->len
-                   ? sql_int(g_array_index(state->string_ids, gint64, number - 1))
-                   : (SqlValue){0};
+                   ? value_int(g_array_index(state->string_ids, gint64, number - 1))
+                   : (Value){0};
     case ROW_STACK:
-        return sql_int_if(stack != 0, stack);
+        return value_int_if(stack != 0, stack);
     case ROW_REAL:
         memcpy(&real, &number, sizeof real);
-        return isnan(real) ? (SqlValue){0} : sql_real(real);
+        return isnan(real) ? (Value){0} : value_real(real);
     default:
-        return (SqlValue){0};
+        return (Value){0};
     }
 }
 
-static SqlValue if_missing(SchemaType type)
+static Value if_missing(SchemaType type)
 {
-    return type == SCHEMA_INT ? sql_int(0) : sql_text(type == SCHEMA_TEXT ? "" : NULL);
+    return type == SCHEMA_INT ? value_int(0) : value_text(type == SCHEMA_TEXT ? "" : NULL);
 }
 
 /* SQLite gives a row without a key the one after the highest. */
-static gboolean take_key(TakenKeys *keys, SqlValue key)
+static gboolean take_key(TakenKeys *keys, Value key)
 {
-    if (key.type == SQL_NULL)
+    if (key.type == VALUE_NULL)
         return taken_keys_add(keys, taken_keys_highest(keys) + 1);
-    return key.type == SQL_INT && key.integer <= G_MAXINT64 / 2 &&
+    return key.type == VALUE_INT && key.integer <= G_MAXINT64 / 2 &&
            taken_keys_add(keys, key.integer);
 }
 
@@ -124,17 +124,17 @@ static void take_row(const RowsState *state, Build *build, const Layout *layout,
     for (guint64 changed = take_varint(in); changed; changed &= changed - 1) {
         int i = __builtin_ctzll(changed), column = layout->columns[i];
         RowType type = cursor_u8(in);
-        SqlValue value;
+        Value value;
         if (type == ROW_TEXT) {
             char *text = build_text(cursor_split(in, take_varint(in)));
             g_ptr_array_add(row->texts, text);
             row->numbers[i] = 0;
-            value = sql_text(text);
+            value = value_text(text);
         } else {
             row->numbers[i] += take_signed(in);
             value = value_of(state, build, type, row->numbers[i], record->Rows.stack);
         }
-        if (value.type == SQL_NULL && column != UNKNOWN_COLUMN)
+        if (value.type == VALUE_NULL && column != UNKNOWN_COLUMN)
             value = if_missing(schema_tables[layout->table].columns[column].type);
         row->values[column] = value;
     }
@@ -150,7 +150,7 @@ static void add_rows(RowsState *state, Build *build, JournalRecord *record)
     const SchemaTable *table = &schema_tables[layout->table];
     g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
     Row row = {.texts = texts};
-    const SqlValue *key = NULL;
+    const Value *key = NULL;
     for (size_t i = 0; i < table->column_count; i++) {
         row.values[i] = if_missing(table->columns[i].type);
         key = table->columns[i].type == SCHEMA_KEY ? &row.values[i] : key;

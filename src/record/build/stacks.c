@@ -58,8 +58,8 @@ static void add_module(Stacks *stacks, Build *build, const JournalModule *module
     g_autofree char *build_id = build_text(tail);
     gint64 path_id = report_writer_string(build->writer, path);
     g_array_append_val(stacks->module_paths, path_id);
-    REPORT_ADD(build->writer, WEFT_MODULES, sql_int(module->id), sql_text(path),
-               sql_text(*build_id ? build_id : NULL));
+    REPORT_ADD(build->writer, WEFT_MODULES, value_int(module->id), value_text(path),
+               value_text(*build_id ? build_id : NULL));
     if (!module->readable)
         g_hash_table_add(stacks->unreadable, g_steal_pointer(&path));
 }
@@ -74,13 +74,13 @@ static void write_frame(const Stacks *stacks, Build *build, const JournalFrame *
     int method = frame->kind == FRAME_IN_KERNEL ? UNWOUND_BY_KERNEL
                  : frame->by_frame_pointer      ? UNWOUND_BY_FRAME_POINTER
                                                 : UNWOUND_BY_DWARF;
-    REPORT_ADD(build->writer, WEFT_FRAMES, .id = sql_int(frame->id),
-               .symbol = sql_int(report_writer_string(build->writer, shown)),
-               .module = sql_int(g_array_index(stacks->module_paths, gint64, frame->module - 1)),
-               .kernelMode = sql_int(frame->kind == FRAME_IN_KERNEL),
-               .unresolved = sql_int(!name || !*name), .specialEntry = sql_int(0),
-               .originalIP = sql_int(frame->ip), .unwindMethod = sql_int(method),
-               .moduleId = sql_int(frame->module), .address = sql_int(frame->address));
+    REPORT_ADD(build->writer, WEFT_FRAMES, .id = value_int(frame->id),
+               .symbol = value_int(report_writer_string(build->writer, shown)),
+               .module = value_int(g_array_index(stacks->module_paths, gint64, frame->module - 1)),
+               .kernelMode = value_int(frame->kind == FRAME_IN_KERNEL),
+               .unresolved = value_int(!name || !*name), .specialEntry = value_int(0),
+               .originalIP = value_int(frame->ip), .unwindMethod = value_int(method),
+               .moduleId = value_int(frame->module), .address = value_int(frame->address));
 }
 
 /* Here, at idle priority, because the kernel takes a tenth of a second to list its symbols. */
@@ -112,7 +112,7 @@ static void add_position(Stacks *stacks, Build *build, guint64 frame_id)
 {
     stacks->position_count++;
     stacks->any_cut |= frame_id == BROKEN_FRAME_ID;
-    REPORT_ADD(build->writer, WEFT_STACK_FRAMES, .frameId = sql_int((gint64)frame_id));
+    REPORT_ADD(build->writer, WEFT_STACK_FRAMES, .frameId = value_int((gint64)frame_id));
 }
 
 static void add_stack(Stacks *stacks, Build *build, const JournalStack *stack, Cursor frame_ids)
@@ -129,8 +129,8 @@ static void add_stack(Stacks *stacks, Build *build, const JournalStack *stack, C
         add_position(stacks, build, BROKEN_FRAME_ID);
     g_byte_array_append(stacks->is_cut, &is_cut, 1);
     stacks->used_by[stack->source] = TRUE;
-    REPORT_ADD(build->writer, WEFT_STACKS, sql_int(stack->id), sql_int(stack->source),
-               sql_int(before + 1), sql_int(stacks->position_count - before));
+    REPORT_ADD(build->writer, WEFT_STACKS, value_int(stack->id), value_int(stack->source),
+               value_int(before + 1), value_int(stacks->position_count - before));
 }
 
 static void add_sample(Stacks *stacks, Build *build, const JournalSample *sample)
@@ -140,11 +140,11 @@ static void add_sample(Stacks *stacks, Build *build, const JournalSample *sample
     stacks->sample_count++;
     stacks->cut_sample_count += stacks->is_cut->data[sample->stack - 1];
     stacks->total_weight += (double)sample->weight;
-    REPORT_ADD(build->writer, COMPOSITE_EVENTS, .start = sql_int(build_time(build, sample->time)),
-               .cpu = sql_int(sample->cpu), .threadState = sql_int(THREAD_STATE_RUNNING),
-               .globalTid = sql_int(build_global_tid(sample->thread)), .cpuCycles = sql_int(1));
-    REPORT_ADD(build->writer, WEFT_SAMPLES, .stackId = sql_int(sample->stack),
-               .weight = sql_int(sample->weight));
+    REPORT_ADD(build->writer, COMPOSITE_EVENTS, .start = value_int(build_time(build, sample->time)),
+               .cpu = value_int(sample->cpu), .threadState = value_int(THREAD_STATE_RUNNING),
+               .globalTid = value_int(build_global_tid(sample->thread)), .cpuCycles = value_int(1));
+    REPORT_ADD(build->writer, WEFT_SAMPLES, .stackId = value_int(sample->stack),
+               .weight = value_int(sample->weight));
 }
 
 static void add(void *state, Build *build, JournalRecord *record)
@@ -198,9 +198,10 @@ static void write_time_facts(const Stacks *stacks, Build *build)
     g_autofree char *rate = g_strdup_printf(
         "%.1f",
         1e9 * count / MAX(stacks->total_weight * (double)stacks->start.sample_period_ns, 1));
-    REPORT_ADD(build->writer, META_DATA_CAPTURE, sql_text("WEFT_SAMPLE_PERIOD_NS"),
-               sql_text(period));
-    REPORT_ADD(build->writer, META_DATA_CAPTURE, sql_text("WEFT_SAMPLE_RATE_HZ"), sql_text(rate));
+    REPORT_ADD(build->writer, META_DATA_CAPTURE, value_text("WEFT_SAMPLE_PERIOD_NS"),
+               value_text(period));
+    REPORT_ADD(build->writer, META_DATA_CAPTURE, value_text("WEFT_SAMPLE_RATE_HZ"),
+               value_text(rate));
     double covered = stacks->total_weight * (double)stacks->start.sample_period_ns;
     if (covered < 0.7 * build->running_ns &&
         build->running_ns > 200 * (double)stacks->start.sample_period_ns)
@@ -243,10 +244,10 @@ static void finish(void *state, Build *build)
     Stacks *stacks = state;
     write_generated_frames(stacks, build);
     if (stacks->any_cut) {
-        SqlValue name = sql_int(report_writer_string(build->writer, BROKEN_STACK_NAME));
-        REPORT_ADD(build->writer, WEFT_FRAMES, .id = sql_int(BROKEN_FRAME_ID), .symbol = name,
-                   .module = name, .kernelMode = sql_int(0), .unresolved = sql_int(0),
-                   .specialEntry = sql_int(1));
+        Value name = value_int(report_writer_string(build->writer, BROKEN_STACK_NAME));
+        REPORT_ADD(build->writer, WEFT_FRAMES, .id = value_int(BROKEN_FRAME_ID), .symbol = name,
+                   .module = name, .kernelMode = value_int(0), .unresolved = value_int(0),
+                   .specialEntry = value_int(1));
     }
     if (stacks->sample_count) {
         report_writer_execute(build->writer, schema_create_callchain_view_sql(STACK_SOURCE_SAMPLE));

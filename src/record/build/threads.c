@@ -112,9 +112,9 @@ static void add_switch(Threads *threads, Build *build, const JournalSwitch *even
         build->running_ns += (double)(time - thread->on_cpu_since);
     thread->on_cpu_since = event->is_in ? time + 1 : 0;
     threads->has_switches = TRUE;
-    REPORT_ADD(build->writer, SCHED_EVENTS, .start = sql_int(time), .cpu = sql_int(event->cpu),
-               .isSchedIn = sql_int(event->is_in), .globalTid = sql_int(thread->id),
-               .threadState = sql_int(event->state));
+    REPORT_ADD(build->writer, SCHED_EVENTS, .start = value_int(time), .cpu = value_int(event->cpu),
+               .isSchedIn = value_int(event->is_in), .globalTid = value_int(thread->id),
+               .threadState = value_int(event->state));
 }
 
 static void add(void *state, Build *build, JournalRecord *record)
@@ -135,19 +135,19 @@ static void write_thread(const Threads *threads, Build *build, const Thread *thr
                          const char *process_name)
 {
     gint64 name = report_writer_string(build->writer, thread->name ? thread->name : process_name);
-    REPORT_ADD(build->writer, ThreadNames, .nameId = sql_int(name),
-               .globalTid = sql_int(thread->id));
+    REPORT_ADD(build->writer, ThreadNames, .nameId = value_int(name),
+               .globalTid = value_int(thread->id));
     if (!threads->has_switches)
         build->running_ns += (double)(thread->times.running - thread->times_before.running);
     gboolean timed = thread->has_times && !threads->has_switches;
     REPORT_ADD(
-        build->writer, WEFT_THREADS, .globalTid = sql_int(thread->id),
-        .start = sql_int(thread->start),
-        .end = sql_int(CLAMP(thread->end, thread->start, build->latest)),
-        .runningTime = sql_int_if(timed, thread->times.running - thread->times_before.running),
-        .runnableTime = sql_int_if(timed, thread->times.runnable - thread->times_before.runnable),
-        .unmeasuredTime = sql_int_if(timed, thread->unmeasured),
-        .creatorTid = sql_int_if(thread->creator != 0, build_global_tid(thread->creator)));
+        build->writer, WEFT_THREADS, .globalTid = value_int(thread->id),
+        .start = value_int(thread->start),
+        .end = value_int(CLAMP(thread->end, thread->start, build->latest)),
+        .runningTime = value_int_if(timed, thread->times.running - thread->times_before.running),
+        .runnableTime = value_int_if(timed, thread->times.runnable - thread->times_before.runnable),
+        .unmeasuredTime = value_int_if(timed, thread->unmeasured),
+        .creatorTid = value_int_if(thread->creator != 0, build_global_tid(thread->creator)));
 }
 
 static void finish(void *state, Build *build)
@@ -161,8 +161,8 @@ static void finish(void *state, Build *build)
         guint32 pid = global_id_pid(thread->id);
         const char *name = g_hash_table_lookup(threads->process_names, GUINT_TO_POINTER(pid));
         if (g_hash_table_add(written, GUINT_TO_POINTER(pid)))
-            REPORT_ADD(build->writer, PROCESSES, sql_int(global_pid(pid)), sql_int(pid),
-                       sql_text(name));
+            REPORT_ADD(build->writer, PROCESSES, value_int(global_pid(pid)), value_int(pid),
+                       value_text(name));
         write_thread(threads, build, thread, name ? name : "");
     }
 }

@@ -16,10 +16,10 @@ static int open_report(void **state)
     close(g_file_open_tmp("weft-registry-XXXXXX", &path, NULL));
     g_autoptr(ReportWriter) writer = report_writer_new(path, NULL);
     for (int i = 0; i < CALL_COUNT; i++)
-        REPORT_ADD(writer, OSRT_API, .start = sql_int(1000 * i), .end = sql_int(1001 * i),
-                   .eventClass = sql_int(EVENT_CLASS_OS_CALL), .returnValue = sql_int(0),
-                   .nameId = sql_int(report_writer_string(writer, i % 3 ? "read" : "write")),
-                   .callchainId = sql_int(0));
+        REPORT_ADD(writer, OSRT_API, .start = value_int(1000 * i), .end = value_int(1001 * i),
+                   .eventClass = value_int(EVENT_CLASS_OS_CALL), .returnValue = value_int(0),
+                   .nameId = value_int(report_writer_string(writer, i % 3 ? "read" : "write")),
+                   .callchainId = value_int(0));
     *state = report_writer_finish(writer, NULL) ? report_open(path, NULL) : NULL;
     return *state == NULL;
 }

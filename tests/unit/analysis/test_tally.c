@@ -21,7 +21,7 @@ static void compare_with_one_summary(GRand *random, int groups, int values, int 
         for (int file = 0; file < 2; file++) {
             g_autoptr(Summary) summary = summary_new(&spec);
             for (int i = g_rand_int_range(random, 0, values); i > 0; i--) {
-                Cell label = cell_int(g_rand_int_range(random, 0, groups));
+                Value label = value_int(g_rand_int_range(random, 0, groups));
                 gint64 value = random_value(random, bits);
                 series_add(summary_series(summary, &label), value);
                 series_add(summary_series(whole, &label), value);
@@ -34,7 +34,7 @@ static void compare_with_one_summary(GRand *random, int groups, int values, int 
     assert_int_equal(table->row_count, expected->row_count);
     for (size_t row = 0; row < table->row_count; row++) {
         for (size_t i = 0; i < table->column_count; i++) {
-            Cell a = table_row(table, row)[i], b = table_row(expected, row)[i];
+            Value a = table_row(table, row)[i], b = table_row(expected, row)[i];
             if (g_str_equal(table->columns[i].name, "StdDev"))
                 assert_true(fabs(a.real - b.real) <= 1e-9 * b.real);
             else

@@ -33,9 +33,9 @@ TEST(columns_that_appear_in_a_later_batch_are_kept)
     g_autoptr(ReportWriter) writer = report_writer_new(path, NULL);
     for (int i = 0; i < 1000; i++) {
         g_autofree char *text = i % 2 ? g_strdup_printf("it's %d", i) : NULL;
-        REPORT_ADD(writer, NVTX_EVENTS, .start = sql_int(i), .eventType = sql_int(34),
-                   .text = sql_text(text), .color = sql_int_if(i >= 900, i),
-                   .int32Value = sql_int_if(i == 600, i));
+        REPORT_ADD(writer, NVTX_EVENTS, .start = value_int(i), .eventType = value_int(34),
+                   .text = value_text(text), .color = value_int_if(i >= 900, i),
+                   .int32Value = value_int_if(i == 600, i));
     }
     assert_true(report_writer_finish(writer, NULL));
 
@@ -50,7 +50,7 @@ TEST(columns_that_appear_in_a_later_batch_are_kept)
 }
 
 /* In each run of 256 rows, each of six columns is NULL, constant or varying: 729 patterns. */
-static SqlValue patterned(int row, int column, SqlType type)
+static Value patterned(int row, int column, ValueType type)
 {
     static const char *const texts[] = {"", "ab", "ac"};
     int way = row / 256;
@@ -58,32 +58,33 @@ static SqlValue patterned(int row, int column, SqlType type)
         way /= 3;
     /* Only the last row of a varying run differs. */
     int number = (row / 256 + (way % 3 == 2 && row % 256 == 255)) % 3;
-    return way % 3 == 0       ? (SqlValue){0}
-           : type == SQL_INT  ? sql_int(number)
-           : type == SQL_REAL ? sql_real(number + 0.5)
-                              : sql_text(texts[number]);
+    return way % 3 == 0         ? (Value){0}
+           : type == VALUE_INT  ? value_int(number)
+           : type == VALUE_REAL ? value_real(number + 0.5)
+                                : value_text(texts[number]);
 }
 
-static void assert_column_is(sqlite3_stmt *statement, int column, SqlValue expected)
+static void assert_column_is(sqlite3_stmt *statement, int column, Value expected)
 {
     assert_int_equal(sqlite3_column_type(statement, column) == SQLITE_NULL,
-                     expected.type == SQL_NULL);
-    if (expected.type == SQL_INT)
+                     expected.type == VALUE_NULL);
+    if (expected.type == VALUE_INT)
         assert_int_equal(sqlite3_column_int64(statement, column), expected.integer);
-    else if (expected.type == SQL_REAL)
+    else if (expected.type == VALUE_REAL)
         assert_true(sqlite3_column_double(statement, column) == expected.real);
-    else if (expected.type == SQL_TEXT)
+    else if (expected.type == VALUE_TEXT)
         assert_string_equal(sqlite3_column_text(statement, column), expected.text);
 }
 
 TEST(every_mix_of_constant_and_varying_columns_is_written_as_given)
 {
-    static const SqlType types[] = {SQL_INT, SQL_TEXT, SQL_REAL, SQL_INT, SQL_INT, SQL_TEXT};
+    static const ValueType types[] = {VALUE_INT, VALUE_TEXT, VALUE_REAL,
+                                      VALUE_INT, VALUE_INT,  VALUE_TEXT};
     const int row_count = 729 * 256;
     g_autofree char *path = new_path();
     g_autoptr(ReportWriter) writer = report_writer_new(path, NULL);
     for (int i = 0; i < row_count; i++)
-        REPORT_ADD(writer, NVTX_EVENTS, .start = sql_int(i), .eventType = sql_int(34),
+        REPORT_ADD(writer, NVTX_EVENTS, .start = value_int(i), .eventType = value_int(34),
                    .end = patterned(i, 0, types[0]), .text = patterned(i, 1, types[1]),
                    .doubleValue = patterned(i, 2, types[2]), .color = patterned(i, 3, types[3]),
                    .int32Value = patterned(i, 4, types[4]), .jsonText = patterned(i, 5, types[5]));
@@ -144,7 +145,7 @@ TEST(a_refused_row_fails_the_report)
 {
     g_autofree char *path = new_path();
     g_autoptr(ReportWriter) writer = report_writer_new(path, NULL);
-    REPORT_ADD(writer, NVTX_EVENTS, .start = sql_int(1));
+    REPORT_ADD(writer, NVTX_EVENTS, .start = value_int(1));
     g_autoptr(GError) error = NULL;
     assert_false(report_writer_finish(writer, &error));
     assert_non_null(strstr(error->message, "NVTX_EVENTS.eventType"));

@@ -14,7 +14,7 @@ typedef enum {
 
 typedef struct {
     gint64 process, name, socket, box;
-    Cell unit;
+    Value unit;
     Level level;
     gboolean is_metric;
     guint32 order; /* of its event */
@@ -55,9 +55,9 @@ static gint64 number_or_none(const ScanValue *value)
     return scan_is_null(value) ? NONE : value->integer;
 }
 
-static Cell unit_of(const Summing *summing, const ScanValue *id)
+static Value unit_of(const Summing *summing, const ScanValue *id)
 {
-    return cell_text(scan_is_null(id) ? NULL : report_name(summing->query->report, id->integer));
+    return value_text(scan_is_null(id) ? NULL : report_name(summing->query->report, id->integer));
 }
 
 static void add_metrics(Summing *summing)
@@ -168,18 +168,18 @@ static int compare_lines(const void *left, const void *right)
     return order ?: COMPARE(a->socket, b->socket) ?: COMPARE(a->box, b->box);
 }
 
-static Cell cell_whole(double value)
+static Value cell_whole(double value)
 {
-    return fabs(value) < 9e18 ? cell_int(llround(value)) : cell_real(value);
+    return fabs(value) < 9e18 ? value_int(llround(value)) : value_real(value);
 }
 
-static Cell value_of(const Line *line)
+static Value value_of(const Line *line)
 {
     if (line->is_metric)
-        return line->weight > 0 ? cell_real(line->value / line->weight) : (Cell){0};
+        return line->weight > 0 ? value_real(line->value / line->weight) : (Value){0};
     if (line->never_ran)
-        return (Cell){0};
-    return line->scale == 1 ? cell_whole(line->value) : cell_real(line->value * line->scale);
+        return (Value){0};
+    return line->scale == 1 ? cell_whole(line->value) : value_real(line->value * line->scale);
 }
 
 static Table *build(const StatsQuery *query)
@@ -208,16 +208,16 @@ static Table *build(const StatsQuery *query)
     {
         if (line->level == LEVEL_BOX && line->box == NONE)
             continue;
-        Cell value = value_of(line);
-        gboolean has_rate = !line->is_metric && value.type != CELL_EMPTY && line->seconds > 0;
+        Value value = value_of(line);
+        gboolean has_rate = !line->is_metric && value.type != VALUE_NULL && line->seconds > 0;
         double running = line->enabled > 0 ? 100 * line->running / line->enabled : 100;
         took_turns |= running < 99.9;
         TABLE_ADD(table, value, line->unit,
-                  has_rate ? cell_real(cell_number(value) / line->seconds) : (Cell){0},
-                  cell_real(running), line->is_metric ? (Cell){0} : cell_whole(line->count),
-                  cell_pid(line->process), cell_int_if(line->socket != NONE, line->socket),
-                  cell_int_if(line->box != NONE, line->box),
-                  cell_text(report_name(query->report, line->name)));
+                  has_rate ? value_real(value_number(value) / line->seconds) : (Value){0},
+                  value_real(running), line->is_metric ? (Value){0} : cell_whole(line->count),
+                  cell_pid(line->process), value_int_if(line->socket != NONE, line->socket),
+                  value_int_if(line->box != NONE, line->box),
+                  value_text(report_name(query->report, line->name)));
     }
     if (took_turns)
         table_set_note(table, "Where Running is below 100%%, events took turns, and Value is an "

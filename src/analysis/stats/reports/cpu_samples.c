@@ -25,17 +25,17 @@ static Table *profile_table_new(PlaceKind kind)
 static void add_row(Table *table, PlaceKind kind, const Tally *tally, guint64 all)
 {
     const CodePlace *place = &tally->place;
-    TABLE_ADD(table, cell_percent(tally->self, all), cell_int(tally->self),
-              cell_percent(tally->total, all), cell_int(tally->total));
+    TABLE_ADD(table, value_percent(tally->self, all), value_int(tally->self),
+              value_percent(tally->total, all), value_int(tally->total));
     if (kind & BY_FILE)
-        TABLE_ADD(table, cell_text(place->file ?: NO_SOURCE_NAME));
+        TABLE_ADD(table, value_text(place->file ?: NO_SOURCE_NAME));
     if (kind & BY_LINE)
-        TABLE_ADD(table, cell_int_if(place->line != 0, place->line));
+        TABLE_ADD(table, value_int_if(place->line != 0, place->line));
     if (kind & (BY_FUNCTION | BY_LINE))
-        TABLE_ADD(table, cell_text(tally->function));
+        TABLE_ADD(table, value_text(tally->function));
     TABLE_ADD(table,
-              cell_text(kind == BY_MODULE ? place->module
-                                          : frame_module_name(&(Frame){.module = place->module})));
+              value_text(kind == BY_MODULE ? place->module
+                                           : frame_module_name(&(Frame){.module = place->module})));
 }
 
 static Table *build_profile(const StatsQuery *query, PlaceKind kind)

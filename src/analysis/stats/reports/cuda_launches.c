@@ -90,12 +90,12 @@ static Table *build_summary(const StatsQuery *query)
     group_launches(query, &groups);
     foreach(const LaunchGroup, group, groups.records)
     {
-        TABLE_ADD(table, cell_pid(group->thread), cell_tid(group->thread), cell_int(group->device),
-                  cell_int(group->statistics[PHASE_TOTAL].count),
-                  cell_int(group->statistics[PHASE_QUEUE].count));
+        TABLE_ADD(table, cell_pid(group->thread), cell_tid(group->thread), value_int(group->device),
+                  value_int(group->statistics[PHASE_TOTAL].count),
+                  value_int(group->statistics[PHASE_QUEUE].count));
         for (Phase phase = 0; phase < PHASE_COUNT; phase++)
             table_add_statistics(table, &group->statistics[phase]);
-        TABLE_ADD(table, cell_text(group->function), cell_text(group->kernel));
+        TABLE_ADD(table, value_text(group->function), value_text(group->kernel));
     }
     return table;
 }
@@ -152,14 +152,15 @@ static Table *build_trace(const StatsQuery *query)
         if (!measure_phases(query, kernel, times))
             continue;
         gboolean was_queued = times[PHASE_QUEUE] > 0;
-        TABLE_ADD(table, cell_int(call->start), cell_int(times[PHASE_API]),
-                  cell_int_if(was_queued, call->end), cell_int_if(was_queued, times[PHASE_QUEUE]),
-                  cell_int(kernel->start), cell_int(times[PHASE_KERNEL]),
-                  cell_int(times[PHASE_TOTAL]), cell_pid(call->thread), cell_tid(call->thread),
-                  cell_int(kernel->task->device), cell_text(cuda_function_name(report, call->name)),
-                  cell_text(launch_shape(report, kernel->task->kernel.grid)),
-                  cell_text(launch_shape(report, kernel->task->kernel.block)),
-                  cell_text(kernel_name(query, kernel)));
+        TABLE_ADD(table, value_int(call->start), value_int(times[PHASE_API]),
+                  value_int_if(was_queued, call->end), value_int_if(was_queued, times[PHASE_QUEUE]),
+                  value_int(kernel->start), value_int(times[PHASE_KERNEL]),
+                  value_int(times[PHASE_TOTAL]), cell_pid(call->thread), cell_tid(call->thread),
+                  value_int(kernel->task->device),
+                  value_text(cuda_function_name(report, call->name)),
+                  value_text(launch_shape(report, kernel->task->kernel.grid)),
+                  value_text(launch_shape(report, kernel->task->kernel.block)),
+                  value_text(kernel_name(query, kernel)));
     }
     return table;
 }

@@ -2,7 +2,7 @@
 #include "analysis/stats/common.h"
 
 static gboolean label_api_call(const SummarySource *source, const StatsQuery *query,
-                               const ScanValue *keys, Cell *labels)
+                               const ScanValue *keys, Value *labels)
 {
     const char *name =
         cuda_function_name(query->report, report_name(query->report, keys[0].integer));
@@ -18,7 +18,7 @@ enum {
 };
 
 static gboolean label_kernel(const SummarySource *source, const StatsQuery *query,
-                             const ScanValue *keys, Cell *labels)
+                             const ScanValue *keys, Value *labels)
 {
     if (keys[0].text)
         return set_labels(source, labels, keys[0].text);
@@ -31,11 +31,11 @@ static gboolean label_kernel(const SummarySource *source, const StatsQuery *quer
 }
 
 static gboolean label_kernel_shape(const SummarySource *source, const StatsQuery *query,
-                                   const ScanValue *keys, Cell *labels)
+                                   const ScanValue *keys, Value *labels)
 {
     for (const ScanValue *size = keys + GRID_KEY; size <= keys + BLOCK_KEY; size += 3) {
         const guint32 axes[] = {size[0].integer, size[1].integer, size[2].integer};
-        *labels++ = cell_text(launch_shape(query->report, axes));
+        *labels++ = value_text(launch_shape(query->report, axes));
     }
     return label_kernel(source, query, keys, labels);
 }
@@ -58,20 +58,20 @@ static void collect_with_kernels(Summary *summary, const StatsQuery *query,
             keys[GRID_KEY + axis].integer = kernel->task->kernel.grid[axis];
             keys[BLOCK_KEY + axis].integer = kernel->task->kernel.block[axis];
         }
-        Cell labels[MAX_LABELS];
+        Value labels[MAX_LABELS];
         source->label(source, query, keys, labels);
         series_add(summary_series(summary, labels), time_between(kernel->start, kernel->end));
     }
 }
 
 static gboolean label_copy(const SummarySource *source, const StatsQuery *query,
-                           const ScanValue *keys, Cell *labels)
+                           const ScanValue *keys, Value *labels)
 {
     return set_labels(source, labels, gpu_copy_name(query->report, keys[0].integer));
 }
 
 static gboolean label_fill(const SummarySource *source, const StatsQuery *query G_GNUC_UNUSED,
-                           const ScanValue *keys G_GNUC_UNUSED, Cell *labels)
+                           const ScanValue *keys G_GNUC_UNUSED, Value *labels)
 {
     return set_labels(source, labels, GPU_FILL_NAME);
 }
@@ -101,12 +101,12 @@ static void collect_callers(Summary *summary, const StatsQuery *query,
         return;
     foreach(const CudaCall, call, report_cuda_calls(query->report))
     {
-        Cell labels[3];
+        Value labels[3];
         if (call->callchain == GPU_UNKNOWN ||
             !window_touches(query->window, call->start, call->end) ||
             !set_caller_cells(query->report, STACKS_OF_CUDA_CALLS, call->callchain, labels + 1))
             continue;
-        labels[0] = cell_text(cuda_function_name(query->report, call->name));
+        labels[0] = value_text(cuda_function_name(query->report, call->name));
         series_add(summary_series(summary, labels), time_between(call->start, call->end));
     }
 }
@@ -232,9 +232,9 @@ static void collect_waits(Summary *summary, const StatsQuery *query, const Summa
             continue;
         const CudaCall *call =
             scan_is_null(&row[3]) ? NULL : report_cuda_call(report, row[2].integer, row[3].integer);
-        Cell name =
-            cell_text(call ? cuda_function_name(report, call->name)
-                           : report_enum_label(report, "ENUM_CUPTI_SYNC_TYPE", row[4].integer));
+        Value name =
+            value_text(call ? cuda_function_name(report, call->name)
+                            : report_enum_label(report, "ENUM_CUPTI_SYNC_TYPE", row[4].integer));
         series_add(summary_series(summary, &name), time_between(row[0].integer, row[1].integer));
     }
 }
@@ -254,14 +254,14 @@ const StatsReport cuda_sync_sum_report = {
 };
 
 static gboolean label_graph_run(const SummarySource *source, const StatsQuery *query,
-                                const ScanValue *keys, Cell *labels)
+                                const ScanValue *keys, Value *labels)
 {
     return set_labels(source, labels,
                       report_intern_printf(query->report, "Graph %jd", (intmax_t)keys[0].integer));
 }
 
 static gboolean label_graph_kernel(const SummarySource *source, const StatsQuery *query,
-                                   const ScanValue *keys, Cell *labels)
+                                   const ScanValue *keys, Value *labels)
 {
     return keys[1].integer && label_by_name(source, query, keys, labels);
 }
@@ -312,7 +312,7 @@ const StatsReport nccl_sum_report = {
 };
 
 static gboolean label_transfer(const SummarySource *source, const StatsQuery *query,
-                               const ScanValue *keys, Cell *labels)
+                               const ScanValue *keys, Value *labels)
 {
     return !scan_is_null(&keys[1]) && label_by_name(source, query, keys, labels);
 }

@@ -1,9 +1,9 @@
 /* Each CUDA call and each GPU operation. */
 #include "analysis/stats/common.h"
 
-static Cell cell_if_known(gint64 value)
+static Value cell_if_known(gint64 value)
 {
-    return cell_int_if(value != GPU_UNKNOWN, value);
+    return value_int_if(value != GPU_UNKNOWN, value);
 }
 
 static Table *build_api_trace(const StatsQuery *query)
@@ -22,9 +22,9 @@ static Table *build_api_trace(const StatsQuery *query)
     {
         if (!window_touches(query->window, call->start, call->end))
             continue;
-        TABLE_ADD(table, cell_int(call->start), cell_int(time_between(call->start, call->end)),
-                  cell_text(cuda_function_name(query->report, call->name)), cell_int(call->result),
-                  cell_if_known(call->correlation));
+        TABLE_ADD(table, value_int(call->start), value_int(time_between(call->start, call->end)),
+                  value_text(cuda_function_name(query->report, call->name)),
+                  value_int(call->result), cell_if_known(call->correlation));
         table_add_thread(table, query->report, call->thread);
     }
     return table;
@@ -43,19 +43,19 @@ static void add_kernel_cells(Table *table, const GpuOperation *operation)
 {
     const GpuTask *task = operation->task;
     const guint32 *grid = task->kernel.grid, *block = task->kernel.block;
-    TABLE_ADD(table, cell_int(grid[0]), cell_int(grid[1]), cell_int(grid[2]), cell_int(block[0]),
-              cell_int(block[1]), cell_int(block[2]), cell_int(task->kernel.registers),
-              cell_int(task->kernel.static_shared_bytes),
-              cell_int(task->kernel.dynamic_shared_bytes), {0}, {0}, {0}, {0});
+    TABLE_ADD(table, value_int(grid[0]), value_int(grid[1]), value_int(grid[2]),
+              value_int(block[0]), value_int(block[1]), value_int(block[2]),
+              value_int(task->kernel.registers), value_int(task->kernel.static_shared_bytes),
+              value_int(task->kernel.dynamic_shared_bytes), {0}, {0}, {0}, {0});
 }
 
 static void add_memory_cells(Table *table, Report *report, const GpuOperation *operation)
 {
-    static const Cell kernel_cells[9] = {0};
+    static const Value kernel_cells[9] = {0};
     table_add_cells(table, kernel_cells, G_N_ELEMENTS(kernel_cells));
-    TABLE_ADD(table, cell_int(operation->bytes),
+    TABLE_ADD(table, value_int(operation->bytes),
               cell_rate(operation->bytes, time_between(operation->start, operation->end)));
-    Cell destination = cell_memory_kind(report, operation->task->memory.destination_kind);
+    Value destination = cell_memory_kind(report, operation->task->memory.destination_kind);
     /* A fill's one kind goes in the first of the two columns. */
     if (operation->task->kind == GPU_MEMSET)
         TABLE_ADD(table, destination, {0});
@@ -110,17 +110,17 @@ static Table *build_gpu_trace(const StatsQuery *query)
             !window_touches(query->window, operation->start, operation->end))
             continue;
         gboolean is_kernel = operation->task->kind == GPU_KERNEL;
-        TABLE_ADD(table, cell_int(operation->start),
-                  cell_int(time_between(operation->start, operation->end)),
+        TABLE_ADD(table, value_int(operation->start),
+                  value_int(time_between(operation->start, operation->end)),
                   cell_if_known(operation->correlation));
         if (is_kernel)
             add_kernel_cells(table, operation);
         else
             add_memory_cells(table, query->report, operation);
-        TABLE_ADD(table, cell_text(device_label(query->report, &devices, operation)),
-                  cell_int(operation->task->context), cell_if_known(operation->task->green_context),
-                  cell_int(operation->task->stream),
-                  cell_text(is_kernel ? kernel_name(query, operation) : operation->task->name));
+        TABLE_ADD(table, value_text(device_label(query->report, &devices, operation)),
+                  value_int(operation->task->context),
+                  cell_if_known(operation->task->green_context), value_int(operation->task->stream),
+                  value_text(is_kernel ? kernel_name(query, operation) : operation->task->name));
     }
     return table;
 }

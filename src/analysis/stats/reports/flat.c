@@ -93,9 +93,9 @@ static int compare_sums(const void *left, const void *right)
     return order ?: code_place_compare(&a->place, &b->place);
 }
 
-static Cell cell_amount(Amount amount)
+static Value cell_amount(Amount amount)
 {
-    return amount <= G_MAXINT64 ? cell_int((gint64)amount) : cell_real((double)amount);
+    return amount <= G_MAXINT64 ? value_int((gint64)amount) : value_real((double)amount);
 }
 
 static void add_row(Table *table, const Adder *adder, Sum *sum, gboolean has_spread)
@@ -105,18 +105,18 @@ static void add_row(Table *table, const Adder *adder, Sum *sum, gboolean has_spr
     const char *module = frame_module_name(&(Frame){.module = place->module});
     g_autofree char *line = place->line ? g_strdup_printf("%s:%u", place->file, place->line) : NULL;
     const char *name = line ?: place->file ?: place->function;
-    TABLE_ADD(table, cell_text(event->name), cell_amount(sum->samples), cell_amount(sum->value),
-              cell_text(name
-                            ?: adder->kind == BY_MODULE ? place->module
-                                                        : NO_SOURCE_NAME),
-              cell_text(module));
+    TABLE_ADD(table, value_text(event->name), cell_amount(sum->samples), cell_amount(sum->value),
+              value_text(name
+                             ?: adder->kind == BY_MODULE ? place->module
+                                                         : NO_SOURCE_NAME),
+              value_text(module));
     if (!has_spread)
         return;
     count_profiles(sum, sum->last_value, 1);
     count_profiles(sum, 0, event->profile_count - sum->profile_count);
     double variance = sum->profile_count > 1 ? sum->squares / (sum->profile_count - 1) : 0;
-    TABLE_ADD(table, cell_real((double)sum->value / sum->profile_count),
-              cell_real(sqrt(MAX(variance, 0))), cell_amount(sum->least), cell_amount(sum->most));
+    TABLE_ADD(table, value_real((double)sum->value / sum->profile_count),
+              value_real(sqrt(MAX(variance, 0))), cell_amount(sum->least), cell_amount(sum->most));
 }
 
 /* Of several variants, the finest wins. */

@@ -12,18 +12,18 @@
                                      window_touches((query)->window, present->span.start, \
                                                     present->span.end))
 
-static Cell cell_frame_rate(size_t frame_count, gint64 time)
+static Value cell_frame_rate(size_t frame_count, gint64 time)
 {
-    return time > 0 ? cell_real((double)frame_count * 1e9 / (double)time) : (Cell){0};
+    return time > 0 ? value_real((double)frame_count * 1e9 / (double)time) : (Value){0};
 }
 
-static Cell cell_median(Series *times)
+static Value cell_median(Series *times)
 {
-    return times->count ? cell_real(series_statistics(times).median) : (Cell){0};
+    return times->count ? value_real(series_statistics(times).median) : (Value){0};
 }
 
 /* The rate of the slowest hundredth of the frames, rounded up. */
-static Cell cell_low_rate(Series *times)
+static Value cell_low_rate(Series *times)
 {
     size_t count = (times->count + 99) / 100;
     gint64 least = series_select(times, times->count - count, NULL), total = least * (gint64)count;
@@ -53,13 +53,13 @@ static void add_summary(Table *table, const StatsQuery *query, const Surface *su
     if (count) {
         Statistics all = series_statistics(&times);
         gint64 percentile = series_select(&times, count - 1 - count / 100, NULL);
-        TABLE_ADD(table, cell_int(count), cell_frame_rate(count, all.total), cell_low_rate(&times),
-                  cell_real(all.mean), cell_real(all.median), cell_int(percentile),
-                  cell_int(all.max), cell_int(stutters), cell_median(&cpu_times),
-                  cell_median(&gpu_times), cell_percent(paced[PACE_CPU], count),
-                  cell_percent(paced[PACE_GPU], count), cell_text(pace_names[pace]),
-                  cell_text(surface->api->name), cell_pid(surface->process),
-                  cell_int(surface->number));
+        TABLE_ADD(table, value_int(count), cell_frame_rate(count, all.total), cell_low_rate(&times),
+                  value_real(all.mean), value_real(all.median), value_int(percentile),
+                  value_int(all.max), value_int(stutters), cell_median(&cpu_times),
+                  cell_median(&gpu_times), value_percent(paced[PACE_CPU], count),
+                  value_percent(paced[PACE_GPU], count), value_text(pace_names[pace]),
+                  value_text(surface->api->name), cell_pid(surface->process),
+                  value_int(surface->number));
     }
     series_clear(&times);
     series_clear(&cpu_times);
@@ -121,13 +121,13 @@ static Table *build_trace(const StatsQuery *query)
     {
         FOR_EACH_FRAME(present, surface, query)
         {
-            TABLE_ADD(table, cell_int(present->span.start), cell_int(present_interval(present)),
-                      cell_int(present->cpu_time),
-                      cell_int_if(present->gpu_time >= 0, present->gpu_time),
-                      cell_text(pace_names[present->pace]),
-                      cell_int(present - (Present *)surface->presents->data + 1),
-                      cell_text(surface->api->name), cell_pid(present->thread),
-                      cell_tid(present->thread), cell_int(surface->number));
+            TABLE_ADD(table, value_int(present->span.start), value_int(present_interval(present)),
+                      value_int(present->cpu_time),
+                      value_int_if(present->gpu_time >= 0, present->gpu_time),
+                      value_text(pace_names[present->pace]),
+                      value_int(present - (Present *)surface->presents->data + 1),
+                      value_text(surface->api->name), cell_pid(present->thread),
+                      cell_tid(present->thread), value_int(surface->number));
         }
     }
     return table;

@@ -2,11 +2,11 @@
 #include "analysis/stats/common.h"
 
 static gboolean label_etw_event(const SummarySource *source G_GNUC_UNUSED, const StatsQuery *query,
-                                const ScanValue *keys, Cell *labels)
+                                const ScanValue *keys, Value *labels)
 {
     for (int i = 0; i < 2; i++)
         labels[i] =
-            cell_text(scan_is_null(&keys[i]) ? NULL : report_name(query->report, keys[i].integer));
+            value_text(scan_is_null(&keys[i]) ? NULL : report_name(query->report, keys[i].integer));
     return TRUE;
 }
 
@@ -26,7 +26,7 @@ const StatsReport etw_sum_report = {
 
 typedef struct {
     gint64 count, first, last;
-    Cell id;
+    Value id;
 } EventType;
 
 static Table *build_generic(const StatsQuery *query)
@@ -56,9 +56,9 @@ static Table *build_generic(const StatsQuery *query)
     Table *table = table_new(columns);
     foreach(const EventType, type, types.records)
     {
-        TABLE_ADD(table, cell_int(type->count), cell_int(type->first), cell_int(type->last),
-                  type->id, cell_text(report_generic_source_name(query->report, type->id.integer)),
-                  cell_text(report_generic_type_name(query->report, type->id.integer)));
+        TABLE_ADD(table, value_int(type->count), value_int(type->first), value_int(type->last),
+                  type->id, value_text(report_generic_source_name(query->report, type->id.integer)),
+                  value_text(report_generic_type_name(query->report, type->id.integer)));
     }
     table_sort_descending(table, 0);
     return table;

@@ -8,7 +8,7 @@ enum {
 
 typedef struct {
     gint64 host, gpu, time, sequence, tag, context;
-    Cell pid;
+    Value pid;
 } Switch;
 
 typedef struct {
@@ -38,7 +38,7 @@ static GArray *read_switches(Report *report)
                         row[3].integer,
                         row[4].integer,
                         row[5].integer,
-                        scan_is_null(&row[6]) ? (Cell){0} : cell_pid(row[6].integer)};
+                        scan_is_null(&row[6]) ? (Value){0} : cell_pid(row[6].integer)};
         g_array_append_val(switches, event);
     }
     sort_array(switches, compare_switches);
@@ -99,11 +99,11 @@ static Table *build_contexts(const StatsQuery *query)
                                                    {0}});
     foreach(const ContextUse, use, uses.records)
     {
-        TABLE_ADD(table, cell_percent((double)use->statistics.total, whole),
-                  cell_int(use->statistics.total), cell_int(use->statistics.count));
+        TABLE_ADD(table, value_percent((double)use->statistics.total, whole),
+                  value_int(use->statistics.total), value_int(use->statistics.count));
         table_add_statistics(table, &use->statistics);
-        TABLE_ADD(table, cell_int(use->lost), cell_int(use->example->gpu), use->example->pid,
-                  cell_int(use->example->context));
+        TABLE_ADD(table, value_int(use->lost), value_int(use->example->gpu), use->example->pid,
+                  value_int(use->example->context));
     }
     table_sort_descending(table, 1);
     return table;

@@ -102,13 +102,13 @@ static Table *build(const StatsQuery *query)
         count_up_to(gpu,
                     MAX(gpu->reach[COMPUTE], MAX(gpu->reach[COLLECTIVE], gpu->reach[TRANSFER])));
         TABLE_ADD(
-            table, cell_pid(gpu->process), cell_int(gpu->device),
-            cell_int(time_between(gpu->first, gpu->counted_to)), cell_int(gpu->totals[COMPUTE]),
-            cell_int(gpu->communication), cell_int(gpu->overlap), cell_int(gpu->idle),
-            gpu->communication ? cell_percent((double)gpu->overlap, (double)gpu->communication)
-                               : (Cell){0},
-            cell_int(gpu->totals[COLLECTIVE]), cell_int(gpu->totals[TRANSFER]),
-            cell_text(report_gpu_name(query->report, gpu->process, gpu->device)));
+            table, cell_pid(gpu->process), value_int(gpu->device),
+            value_int(time_between(gpu->first, gpu->counted_to)), value_int(gpu->totals[COMPUTE]),
+            value_int(gpu->communication), value_int(gpu->overlap), value_int(gpu->idle),
+            gpu->communication ? value_percent((double)gpu->overlap, (double)gpu->communication)
+                               : (Value){0},
+            value_int(gpu->totals[COLLECTIVE]), value_int(gpu->totals[TRANSFER]),
+            value_text(report_gpu_name(query->report, gpu->process, gpu->device)));
     }
     if (report_has_rows(query->report, gpu_operation_table(GPU_GRAPH)))
         table_set_note(table, "A graph that was traced whole counts as compute; "

@@ -29,13 +29,13 @@ CALLS_REPORT(vulkan_api_sum, "Vulkan", "VULKAN_API");
 CALLS_REPORT(dx12_api_sum, "Direct3D 12", "DX12_API");
 
 static gboolean label_cpu_group(const SummarySource *source, const StatsQuery *query,
-                                const ScanValue *keys, Cell *labels)
+                                const ScanValue *keys, Value *labels)
 {
     return keys[1].integer == KHR_DEBUG_CPU_RANGE && label_by_name(source, query, keys, labels);
 }
 
 static gboolean label_gpu_group(const SummarySource *source, const StatsQuery *query,
-                                const ScanValue *keys, Cell *labels)
+                                const ScanValue *keys, Value *labels)
 {
     return keys[1].integer == KHR_DEBUG_GPU_RANGE && label_by_name(source, query, keys, labels);
 }
@@ -58,7 +58,7 @@ MARKERS_REPORT(dx12_gpu_marker_sum, "dx12gpumarkersum", "Direct3D 12 PIX", "GPU"
 
 /* A marker spans work that has rows of its own. */
 static gboolean label_workload(const SummarySource *source, const StatsQuery *query,
-                               const ScanValue *keys, Cell *labels)
+                               const ScanValue *keys, Value *labels)
 {
     return scan_is_null(&keys[1]) && label_by_name(source, query, keys, labels);
 }

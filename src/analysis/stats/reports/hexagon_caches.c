@@ -10,14 +10,14 @@ typedef struct {
     gboolean is_l2;
     gint64 counts[ACCESS_KIND_COUNT][2]; /* hits, then misses */
     gint64 accesses, misses;
-    Cell labels[MAX_CACHE_LABELS];
+    Value labels[MAX_CACHE_LABELS];
 } CacheRow;
 
 typedef struct {
     CountBy by;
     TableColumn labels[MAX_CACHE_LABELS + 1];
     /* Texts must be interned. */
-    void (*label)(Report *report, const EventCount *count, Cell *labels);
+    void (*label)(Report *report, const EventCount *count, Value *labels);
 } Grouping;
 
 static int compare_rows(const void *left, const void *right)
@@ -48,7 +48,7 @@ static Table *build_cache_table(const StatsQuery *query, const Grouping *groupin
     foreach(const EventCount, count, counts)
     {
         CacheAccess access = cache_access_of(count->tag);
-        Cell labels[MAX_CACHE_LABELS] = {0};
+        Value labels[MAX_CACHE_LABELS] = {0};
         grouping->label(query->report, count, labels);
         CacheRow *row = groups_get(
             &rows, KEY_OF(access.is_l2, labels[0].integer, labels[1].integer, labels[2].integer));
@@ -64,42 +64,42 @@ static Table *build_cache_table(const StatsQuery *query, const Grouping *groupin
     table_add_columns(table, grouping->labels);
     foreach(const CacheRow, row, rows.records)
     {
-        TABLE_ADD(table, cell_text(row->is_l2 ? "L2" : "D-cache"));
+        TABLE_ADD(table, value_text(row->is_l2 ? "L2" : "D-cache"));
         for (AccessKind kind = 0; kind < ACCESS_KIND_COUNT; kind++) {
             gboolean applies = row->is_l2 || kind != ACCESS_FETCH;
-            TABLE_ADD(table, cell_int_if(applies, row->counts[kind][0]),
-                      cell_int_if(applies, row->counts[kind][1]));
+            TABLE_ADD(table, value_int_if(applies, row->counts[kind][0]),
+                      value_int_if(applies, row->counts[kind][1]));
         }
-        TABLE_ADD(table, cell_percent(row->misses, row->accesses));
+        TABLE_ADD(table, value_percent(row->misses, row->accesses));
         table_add_cells(table, row->labels, table->column_count - (G_N_ELEMENTS(columns) - 1));
     }
     return table;
 }
 
-static void label_function(Report *report, const EventCount *count, Cell *labels)
+static void label_function(Report *report, const EventCount *count, Value *labels)
 {
     labels[0] =
-        cell_text(hexagon_function(report, hexagon_site(report, count->value).function)->name);
+        value_text(hexagon_function(report, hexagon_site(report, count->value).function)->name);
 }
 
-static void label_pc(Report *report, const EventCount *count, Cell *labels)
+static void label_pc(Report *report, const EventCount *count, Value *labels)
 {
     HexagonSite site = hexagon_site(report, count->value);
-    labels[0] = cell_int(site.address);
-    labels[1] = cell_text(site.line);
-    labels[2] = cell_text(hexagon_function(report, site.function)->name);
+    labels[0] = value_int(site.address);
+    labels[1] = value_text(site.line);
+    labels[2] = value_text(hexagon_function(report, site.function)->name);
 }
 
 static void *load_variables(Report *report)
 {
     Groups *variables = g_new(Groups, 1);
-    *variables = groups_init(sizeof(Cell[MAX_CACHE_LABELS]), NULL);
+    *variables = groups_init(sizeof(Value[MAX_CACHE_LABELS]), NULL);
     g_autoptr(Scan) scan = scan_new(report, "WEFT_HEXAGON_DATA", "id, address, bytes, nameId");
     for (const ScanValue *row; (row = scan_next(scan));) {
-        Cell *labels = groups_get(variables, &row[0].integer, 1);
-        labels[0] = cell_int(row[1].integer);
-        labels[1] = cell_int(row[2].integer);
-        labels[2] = cell_text(report_name(report, row[3].integer));
+        Value *labels = groups_get(variables, &row[0].integer, 1);
+        labels[0] = value_int(row[1].integer);
+        labels[1] = value_int(row[2].integer);
+        labels[2] = value_text(report_name(report, row[3].integer));
     }
     return variables;
 }
@@ -110,22 +110,22 @@ static void variables_free(void *variables)
     g_free(variables);
 }
 
-static void label_variable(Report *report, const EventCount *count, Cell *labels)
+static void label_variable(Report *report, const EventCount *count, Value *labels)
 {
     static const ReportCache cache = {load_variables, variables_free};
     const Groups *variables = report_cached(report, &cache);
     guint32 number =
         count->has_value ? key_set_find(&variables->keys, &count->value, 1) : KEY_ABSENT;
     if (number == KEY_ABSENT)
-        labels[2] = cell_text(report_intern(report, "[no symbol]"));
+        labels[2] = value_text(report_intern(report, "[no symbol]"));
     else
-        memcpy(labels, &g_array_index(variables->records, Cell, number * MAX_CACHE_LABELS),
-               sizeof(Cell[MAX_CACHE_LABELS]));
+        memcpy(labels, &g_array_index(variables->records, Value, number * MAX_CACHE_LABELS),
+               sizeof(Value[MAX_CACHE_LABELS]));
 }
 
-static void label_way(Report *report G_GNUC_UNUSED, const EventCount *count, Cell *labels)
+static void label_way(Report *report G_GNUC_UNUSED, const EventCount *count, Value *labels)
 {
-    labels[0] = cell_int(count->value);
+    labels[0] = value_int(count->value);
 }
 
 static Table *build_by_function(const StatsQuery *query)

@@ -92,8 +92,9 @@ static Table *build_functions(const StatsQuery *query)
     {
         if (!hexagon_function(report, tally->function)->is_marker &&
             (tally->calls || tally->total || tally->hits || tally->misses))
-            TABLE_ADD(table, cell_int(tally->calls), cell_int(tally->self), cell_int(tally->total),
-                      cell_int(tally->hits), cell_int(tally->misses), cell_text(tally->name));
+            TABLE_ADD(table, value_int(tally->calls), value_int(tally->self),
+                      value_int(tally->total), value_int(tally->hits), value_int(tally->misses),
+                      value_text(tally->name));
     }
     return table;
 }
@@ -140,8 +141,8 @@ static Table *build_edges(const StatsQuery *query, gboolean lists_callees)
     foreach(const Tally, edge, edges.records)
     {
         if (edge->caller && (edge->calls || edge->total))
-            TABLE_ADD(table, cell_int(edge->calls), cell_int(edge->self), cell_int(edge->total),
-                      cell_text(edge->name), cell_text(edge->caller));
+            TABLE_ADD(table, value_int(edge->calls), value_int(edge->self), value_int(edge->total),
+                      value_text(edge->name), value_text(edge->caller));
     }
     return table;
 }

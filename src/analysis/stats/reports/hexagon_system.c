@@ -17,15 +17,15 @@ static void spread_add(Spread *spread, const ScanValue *value)
     spread->count++;
 }
 
-static Cell cell_ratio(gint64 total, gint64 count)
+static Value cell_ratio(gint64 total, gint64 count)
 {
-    return count > 0 ? cell_real((double)total / (double)count) : (Cell){0};
+    return count > 0 ? value_real((double)total / (double)count) : (Value){0};
 }
 
 static void table_add_mean_and_max(Table *table, const Spread *spread)
 {
     TABLE_ADD(table, cell_ratio(spread->total, spread->count),
-              cell_int_if(spread->count > 0, spread->max));
+              value_int_if(spread->count > 0, spread->max));
 }
 
 /* The next row that touches the window, of a scan whose first columns are start and end. */
@@ -98,10 +98,10 @@ static Table *build_tlb(const StatsQuery *query)
     Table *table = table_new(columns);
     foreach(const Page, page, pages.records)
     {
-        TABLE_ADD(table, cell_int(page->misses), cell_int(page->writes),
-                  cell_int(page->refills.total));
+        TABLE_ADD(table, value_int(page->misses), value_int(page->writes),
+                  value_int(page->refills.total));
         table_add_mean_and_max(table, &page->refills);
-        TABLE_ADD(table, cell_text(page->tlb), cell_int(page->asid), cell_int(page->address));
+        TABLE_ADD(table, value_text(page->tlb), value_int(page->asid), value_int(page->address));
     }
     return table;
 }
@@ -155,7 +155,7 @@ static Groups read_handlers(const StatsQuery *query, gboolean of_traps)
 
 static void table_add_handlers(Table *table, const Exception *exception)
 {
-    TABLE_ADD(table, cell_int(exception->handlers.total));
+    TABLE_ADD(table, value_int(exception->handlers.total));
     table_add_mean_and_max(table, &exception->handlers);
 }
 
@@ -181,10 +181,10 @@ static Table *build_interrupts(const StatsQuery *query)
     Table *table = table_new(columns);
     foreach(const Exception, interrupt, interrupts.records)
     {
-        TABLE_ADD(table, cell_int(interrupt->number), cell_int(interrupt->handlers.count));
+        TABLE_ADD(table, value_int(interrupt->number), value_int(interrupt->handlers.count));
         table_add_mean_and_max(table, &interrupt->latencies);
         table_add_handlers(table, interrupt);
-        TABLE_ADD(table, cell_int(interrupt->assertions));
+        TABLE_ADD(table, value_int(interrupt->assertions));
     }
     return table;
 }
@@ -198,7 +198,7 @@ static Table *build_traps(const StatsQuery *query)
     Table *table = table_new(columns);
     foreach(const Exception, trap, traps.records)
     {
-        TABLE_ADD(table, cell_int(trap->number), cell_int(trap->handlers.count));
+        TABLE_ADD(table, value_int(trap->number), value_int(trap->handlers.count));
         table_add_handlers(table, trap);
     }
     return table;
@@ -271,12 +271,12 @@ static Table *build_loops(const StatsQuery *query)
     Table *table = table_new(columns);
     foreach(const Loop, loop, loops.records)
     {
-        TABLE_ADD(table, cell_int(loop->trips.count), cell_int(loop->trips.total),
-                  cell_int(loop->trips.min));
+        TABLE_ADD(table, value_int(loop->trips.count), value_int(loop->trips.total),
+                  value_int(loop->trips.min));
         table_add_mean_and_max(table, &loop->trips);
-        TABLE_ADD(table, cell_ratio(loop->cycles, loop->timed_trips), cell_int(loop->level),
-                  cell_int(loop->site.address), cell_int(loop->last), cell_text(loop->site.line),
-                  cell_text(hexagon_function(query->report, loop->site.function)->name));
+        TABLE_ADD(table, cell_ratio(loop->cycles, loop->timed_trips), value_int(loop->level),
+                  value_int(loop->site.address), value_int(loop->last), value_text(loop->site.line),
+                  value_text(hexagon_function(query->report, loop->site.function)->name));
     }
     return table;
 }

@@ -31,13 +31,13 @@ static void add_matrix_cells(Table *table, Matrix *matrix, gint64 row)
 {
     for (gint64 i = 0; i < HEXAGON_HARDWARE_THREADS; i++) {
         if (matrix->is_used[i])
-            TABLE_ADD(table, cell_int(*(gint64 *)groups_get(&matrix->cells, KEY_OF(row, i))));
+            TABLE_ADD(table, value_int(*(gint64 *)groups_get(&matrix->cells, KEY_OF(row, i))));
     }
 }
 
 typedef struct {
     gint64 id;
-    Cell number, asid;
+    Value number, asid;
     gint64 cycles, times_scheduled;
 } Thread;
 
@@ -88,10 +88,10 @@ static Table *build_threads(const StatsQuery *query)
     {
         if (!thread->cycles && !thread->times_scheduled)
             continue;
-        TABLE_ADD(table, cell_int(thread->cycles), cell_int(thread->times_scheduled));
+        TABLE_ADD(table, value_int(thread->cycles), value_int(thread->times_scheduled));
         add_matrix_cells(table, &matrix, thread->id);
         TABLE_ADD(table, thread->number, thread->asid,
-                  cell_text(report_thread_name(query->report, thread->id)));
+                  value_text(report_thread_name(query->report, thread->id)));
     }
     groups_clear(&matrix.cells);
     return table;
@@ -154,9 +154,9 @@ static Table *build_events(const StatsQuery *query)
     table_add_column(table, "Event", COLUMN_TEXT);
     foreach(const TagTotal, total, totals.records)
     {
-        TABLE_ADD(table, cell_int(total->count));
+        TABLE_ADD(table, value_int(total->count));
         add_matrix_cells(table, &matrix, (gintptr)total->tag);
-        TABLE_ADD(table, cell_text(total->tag));
+        TABLE_ADD(table, value_text(total->tag));
     }
     if (table->row_count)
         note_totals(table);

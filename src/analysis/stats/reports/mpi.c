@@ -7,7 +7,7 @@ static void add_value(Summary *summary, GArray *series, const SummarySource *sou
 {
     Series **own = array_slot(series, row->function);
     if (!*own)
-        *own = summary_series(summary, (Cell[]){cell_text(source->tag), cell_text(row->name)});
+        *own = summary_series(summary, (Value[]){value_text(source->tag), value_text(row->name)});
     series_add(*own, value);
 }
 
@@ -80,9 +80,9 @@ static gint64 or_absent(const ScanValue *value)
     return scan_is_null(value) ? ABSENT : value->integer;
 }
 
-static Cell cell_if(gboolean applies, gint64 value)
+static Value cell_if(gboolean applies, gint64 value)
 {
-    return cell_int_if(applies && value != ABSENT, value);
+    return value_int_if(applies && value != ABSENT, value);
 }
 
 static void read_events(const StatsQuery *query, const char *table, GArray *events)
@@ -136,9 +136,9 @@ static Table *build_trace(const StatsQuery *query)
     {
         gint64 rank = report_rank(query->report, event->thread);
         gboolean is_collective = event->is_collective;
-        TABLE_ADD(table, cell_int(event->start), cell_if(TRUE, event->end),
+        TABLE_ADD(table, value_int(event->start), cell_if(TRUE, event->end),
                   cell_if(event->end != ABSENT, time_between(event->start, event->end)),
-                  cell_text(event->name), cell_pid(event->thread), cell_tid(event->thread),
+                  value_text(event->name), cell_pid(event->thread), cell_tid(event->thread),
                   cell_if(TRUE, event->tag), cell_if(rank >= 0, rank),
                   cell_if(!is_collective, event->rank), cell_if(is_collective, event->rank),
                   cell_if(!is_collective, event->size), cell_if(is_collective, event->size),

@@ -3,19 +3,19 @@
 
 /* With a tag, only ranges of that style count. */
 static gboolean label_range(const SummarySource *source, const StatsQuery *query,
-                            const ScanValue *keys, Cell *labels)
+                            const ScanValue *keys, Value *labels)
 {
     RangeStyle style = nvtx_range_style(keys[0].integer);
     if (style == NOT_A_RANGE || (source->tag && !g_str_equal(source->tag, nvtx_style_name(style))))
         return FALSE;
     if (!source->tag)
-        *labels++ = cell_text(nvtx_style_name(style));
+        *labels++ = value_text(nvtx_style_name(style));
     /* Not interned: PyTorch, for one, gives every range a name of its own. */
     const char *text =
         scan_is_null(&keys[4]) ? keys[3].text : nvtx_text(query->report, &keys[3], &keys[4]);
     GString *name = label_scratch();
     nvtx_append_full_name(name, query->report, keys[1].integer, keys[2].integer, text ?: "");
-    *labels = cell_text(name->str);
+    *labels = value_text(name->str);
     return TRUE;
 }
 
@@ -93,15 +93,15 @@ static Table *build_trace(const StatsQuery *query)
             continue;
         gint64 duration = time_between(range->start, range->end);
         Children own = children[range - first];
-        TABLE_ADD(table, cell_int(range->start), cell_int(range->end), cell_int(duration),
-                  cell_int(own.time), cell_int(time_between(own.time, duration)),
-                  cell_text(range->label->full_name), cell_pid(range->label->thread),
+        TABLE_ADD(table, value_int(range->start), value_int(range->end), value_int(duration),
+                  value_int(own.time), value_int(time_between(own.time, duration)),
+                  value_text(range->label->full_name), cell_pid(range->label->thread),
                   cell_tid(range->label->thread));
         table_add_nesting(table, range, own.count);
         g_string_truncate(tree, 0);
         for (guint32 level = MIN(range->level, MAX_LEVELS_SHOWN); level > 0; level--)
             g_string_append(tree, "--");
-        TABLE_ADD(table, cell_text(g_string_append(tree, range->label->full_name)->str));
+        TABLE_ADD(table, value_text(g_string_append(tree, range->label->full_name)->str));
     }
     return table;
 }

@@ -280,11 +280,11 @@ static Table *build_projection_trace(const StatsQuery *query)
     foreach(const Projection, projection, projections)
     {
         const NvtxRange *range = projection->range;
-        TABLE_ADD(table, cell_text(range->label->full_name), cell_int(projection->on_gpu.start),
-                  cell_int(time_between(projection->on_gpu.start, projection->on_gpu.end)),
-                  cell_int(range->start), cell_int(time_between(range->start, range->end)),
-                  cell_text(nvtx_style_name(range->label->style)), cell_pid(range->label->thread),
-                  cell_tid(range->label->thread), cell_int(projection->operation_count));
+        TABLE_ADD(table, value_text(range->label->full_name), value_int(projection->on_gpu.start),
+                  value_int(time_between(projection->on_gpu.start, projection->on_gpu.end)),
+                  value_int(range->start), value_int(time_between(range->start, range->end)),
+                  value_text(nvtx_style_name(range->label->style)), cell_pid(range->label->thread),
+                  cell_tid(range->label->thread), value_int(projection->operation_count));
         table_add_nesting(table, range, projection->child_count);
     }
     return table;
@@ -341,12 +341,13 @@ static Table *build_projection_summary(const StatsQuery *query)
     {
         Statistics projected = series_statistics(&name->projected);
         double count = (double)projected.count;
-        TABLE_ADD(table, cell_text(name->example->label->full_name),
-                  cell_text(nvtx_style_name(name->example->label->style)),
-                  cell_int(projected.total), cell_int(name->range_time), cell_int(projected.count));
+        TABLE_ADD(table, value_text(name->example->label->full_name),
+                  value_text(nvtx_style_name(name->example->label->style)),
+                  value_int(projected.total), value_int(name->range_time),
+                  value_int(projected.count));
         table_add_statistics(table, &projected);
-        TABLE_ADD(table, cell_int(name->operations), cell_real(name->operations / count),
-                  cell_real(name->levels / count), cell_real(name->children / count));
+        TABLE_ADD(table, value_int(name->operations), value_real(name->operations / count),
+                  value_real(name->levels / count), value_real(name->children / count));
     }
     table_sort_descending(table, 2);
     return table;
@@ -357,7 +358,7 @@ static void collect_projected(Summary *summary, const StatsQuery *query,
 {
     for (RangeWalk walk = range_walk(query); next_range(&walk);) {
         const NvtxLabel *label = walk.range->label;
-        Cell labels[] = {cell_text(label->full_name), cell_text(nvtx_style_name(label->style))};
+        Value labels[] = {value_text(label->full_name), value_text(nvtx_style_name(label->style))};
         series_add(summary_series(summary, labels), projected_time(&walk));
     }
 }
@@ -432,12 +433,12 @@ static Table *build_kernel_summary(const StatsQuery *query)
     {
         const NvtxRange *range = row->last_range;
         Statistics durations = series_statistics(&row->durations);
-        TABLE_ADD(table, cell_text(range->label->full_name),
-                  cell_text(nvtx_style_name(range->label->style)), cell_pid(range->label->thread),
-                  cell_tid(range->label->thread), cell_int(row->range_count),
-                  cell_int(durations.count), cell_int(durations.total));
+        TABLE_ADD(table, value_text(range->label->full_name),
+                  value_text(nvtx_style_name(range->label->style)), cell_pid(range->label->thread),
+                  cell_tid(range->label->thread), value_int(row->range_count),
+                  value_int(durations.count), value_int(durations.total));
         table_add_statistics(table, &durations);
-        TABLE_ADD(table, cell_text(row->kernel));
+        TABLE_ADD(table, value_text(row->kernel));
     }
     table_sort_descending(table, TOTAL_TIME);
     return table;

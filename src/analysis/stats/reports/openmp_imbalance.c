@@ -192,11 +192,11 @@ static Table *tabulate(GArray *shares, Construct *constructs)
         const Construct *construct = &constructs[share->construct];
         double most = (double)construct->most_work;
         double mean = (double)construct->work / (double)construct->threads;
-        TABLE_ADD(table, cell_percent(most - mean, most), cell_int(construct->time),
-                  cell_int(construct->instances), cell_int(work_of(share)),
-                  cell_int(share->barrier_wait), cell_int(share->other_wait),
-                  cell_pid(share->thread), cell_tid(share->thread), cell_text(construct->function),
-                  cell_text(construct->location));
+        TABLE_ADD(table, value_percent(most - mean, most), value_int(construct->time),
+                  value_int(construct->instances), value_int(work_of(share)),
+                  value_int(share->barrier_wait), value_int(share->other_wait),
+                  cell_pid(share->thread), cell_tid(share->thread), value_text(construct->function),
+                  value_text(construct->location));
     }
     return table;
 }

@@ -13,7 +13,7 @@ const StatsReport osrt_sum_report = {
 };
 
 static gboolean label_by_caller(const SummarySource *source, const StatsQuery *query,
-                                const ScanValue *keys, Cell *labels)
+                                const ScanValue *keys, Value *labels)
 {
     return keys[2].integer && label_by_call(source, query, keys, labels) &&
            set_caller_cells(query->report, STACKS_OF_OS_CALLS, keys[2].integer, labels + 1);
@@ -69,12 +69,12 @@ static Table *build_unfinished(const StatsQuery *query)
     {
         if (!window_touches(query->window, call->start, call->end))
             continue;
-        Cell caller[2];
+        Value caller[2];
         set_caller_cells(report, STACKS_OF_OS_CALLS, call->callchain, caller);
-        TABLE_ADD(table, cell_int(time_between(call->start, call->end)), cell_int(call->start),
+        TABLE_ADD(table, value_int(time_between(call->start, call->end)), value_int(call->start),
                   cell_pid(call->thread), cell_tid(call->thread),
-                  cell_text(report_thread_name(report, call->thread)),
-                  cell_text(report_name(report, call->name_id)), caller[0], caller[1]);
+                  value_text(report_thread_name(report, call->thread)),
+                  value_text(report_name(report, call->name_id)), caller[0], caller[1]);
     }
     table_sort_descending(table, 0);
     return table;

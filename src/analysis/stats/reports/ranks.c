@@ -120,11 +120,11 @@ static void add_rank(Table *table, const StatsQuery *query, Rank *rank)
         covered = MAX(covered, span->end);
     }
     gint64 length = time_between(life.start, life.end);
-    TABLE_ADD(table, cell_int_if(rank->rank >= 0, rank->rank), {0}, cell_int(length - in_mpi),
-              cell_int(in_mpi), cell_percent((double)in_mpi, (double)length));
+    TABLE_ADD(table, value_int_if(rank->rank >= 0, rank->rank), {0}, value_int(length - in_mpi),
+              value_int(in_mpi), value_percent((double)in_mpi, (double)length));
     for (Place place = 0; place < PLACE_COUNT; place++)
-        TABLE_ADD(table, cell_int(times[place]));
-    TABLE_ADD(table, cell_int(rank->calls), cell_int(rank->sent), cell_int(rank->received),
+        TABLE_ADD(table, value_int(times[place]));
+    TABLE_ADD(table, value_int(rank->calls), value_int(rank->sent), value_int(rank->received),
               cell_pid(rank->process));
 }
 
@@ -134,18 +134,18 @@ void rank_sum_compare(Table *table)
         return;
     double total = 0, most = 0;
     for (size_t i = 0; i < table->row_count; i++) {
-        total += cell_number(table_row(table, i)[COMPUTE_COLUMN]);
-        most = MAX(most, cell_number(table_row(table, i)[COMPUTE_COLUMN]));
+        total += value_number(table_row(table, i)[COMPUTE_COLUMN]);
+        most = MAX(most, value_number(table_row(table, i)[COMPUTE_COLUMN]));
     }
     double mean = total / (double)table->row_count;
     for (size_t i = 0; i < table->row_count; i++) {
-        Cell *row = &g_array_index(table->cells, Cell, i * table->column_count);
-        row[IMBALANCE_COLUMN] = cell_percent(cell_number(row[COMPUTE_COLUMN]) - mean, mean);
+        Value *row = &g_array_index(table->cells, Value, i * table->column_count);
+        row[IMBALANCE_COLUMN] = value_percent(value_number(row[COMPUTE_COLUMN]) - mean, mean);
     }
     table_set_note(table,
                    "Compute is time outside MPI, and Imbalance its excess over the mean. An even "
                    "share would save the busiest rank %.1f%% of it.",
-                   cell_percent(most - mean, most).real);
+                   value_percent(most - mean, most).real);
 }
 
 static Table *build(const StatsQuery *query)

@@ -54,11 +54,11 @@ static const SliSource sources[] = {
 };
 
 typedef struct {
-    Cell gpu;
-    Cell values[MAX_MEASURES];
+    Value gpu;
+    Value values[MAX_MEASURES];
 } GpuValues;
 
-static void reduce(Cell *result, Reduction reduction, const ScanValue *row, const ScanValue *own)
+static void reduce(Value *result, Reduction reduction, const ScanValue *row, const ScanValue *own)
 {
     gint64 value = own->integer;
     if (reduction == COUNT_ROWS)
@@ -68,8 +68,8 @@ static void reduce(Cell *result, Reduction reduction, const ScanValue *row, cons
     else if (scan_is_null(own))
         return;
 
-    if (result->type == CELL_EMPTY)
-        *result = cell_int(value);
+    if (result->type == VALUE_NULL)
+        *result = value_int(value);
     else if (reduction == LEAST)
         result->integer = MIN(result->integer, value);
     else if (reduction == GREATEST)
@@ -99,8 +99,8 @@ static void add_source(Table *table, const StatsQuery *query, const SliSource *s
     foreach(const GpuValues, gpu, gpus.records)
     {
         for (size_t i = 0; measures[i].label; i++)
-            TABLE_ADD(table, gpu->values[i], gpu->gpu, cell_text(source->label),
-                      cell_text(measures[i].label));
+            TABLE_ADD(table, gpu->values[i], gpu->gpu, value_text(source->label),
+                      value_text(measures[i].label));
     }
 }
 

@@ -5,13 +5,13 @@
 typedef struct {
     gint64 time[ACTIVITY_COUNT];
     gint64 life;
-    Cell switches;
+    Value switches;
 } ThreadTimes;
 
 static ThreadTimes times_of(const ThreadHistory *history, TimeWindow window)
 {
     ThreadTimes times = {.life = window_overlap(window, history->start, history->end),
-                         .switches = cell_int_if(history->spans->len > 0, 0)};
+                         .switches = value_int_if(history->spans->len > 0, 0)};
     foreach(const ActivitySpan, span, history->spans)
     {
         gint64 length = window_overlap(window, span->start, span->end);
@@ -64,14 +64,14 @@ static Table *build_threads(const StatsQuery *query)
         gboolean knows_why =
             time[ACTIVITY_PREEMPTED] || time[ACTIVITY_BLOCKED] || !time[ACTIVITY_UNKNOWN];
         gboolean knows_running = knows_why || history->spans->len || time[ACTIVITY_RUNNING];
-        TABLE_ADD(table,
-                  knows_running ? cell_percent(time[ACTIVITY_RUNNING], times.life) : (Cell){0},
-                  cell_int_if(knows_running, time[ACTIVITY_RUNNING]),
-                  cell_int_if(knows_why, time[ACTIVITY_PREEMPTED]),
-                  cell_int_if(knows_why, time[ACTIVITY_BLOCKED]), cell_int(time[ACTIVITY_UNKNOWN]),
-                  times.switches, cell_pid(history->thread), cell_tid(history->thread),
-                  cell_text(report_process_name(query->report, history->thread)),
-                  cell_text(report_thread_name(query->report, history->thread)));
+        TABLE_ADD(
+            table, knows_running ? value_percent(time[ACTIVITY_RUNNING], times.life) : (Value){0},
+            value_int_if(knows_running, time[ACTIVITY_RUNNING]),
+            value_int_if(knows_why, time[ACTIVITY_PREEMPTED]),
+            value_int_if(knows_why, time[ACTIVITY_BLOCKED]), value_int(time[ACTIVITY_UNKNOWN]),
+            times.switches, cell_pid(history->thread), cell_tid(history->thread),
+            value_text(report_process_name(query->report, history->thread)),
+            value_text(report_thread_name(query->report, history->thread)));
         if (!knows_running)
             table_set_note(table, "Time without scheduling events is unknown.");
         else if (!knows_why && !report_is_from_weft(query->report))

@@ -18,7 +18,7 @@ typedef enum {
 } Measure;
 
 typedef struct {
-    Cell address;
+    Value address;
     gint64 measures[MEASURE_COUNT];
 } PageActivity;
 
@@ -66,7 +66,7 @@ static Groups read_activity(const StatsQuery *query)
 static void add_measures(Table *table, const gint64 *measures)
 {
     for (Measure measure = 0; measure < MIGRATION_TIME; measure++)
-        TABLE_ADD(table, cell_int(measures[measure]));
+        TABLE_ADD(table, value_int(measures[measure]));
 }
 
 static Table *build_by_address(const StatsQuery *query)
@@ -117,12 +117,12 @@ static Table *build_totals(const StatsQuery *query)
     Table *table = table_new(columns);
     g_auto(Groups) pages = read_activity(query);
     gint64 totals[MEASURE_COUNT] = {0};
-    Cell lowest = {0}, highest = {0};
+    Value lowest = {0}, highest = {0};
     foreach(const PageActivity, page, pages.records)
     {
         for (Measure measure = 0; measure < MEASURE_COUNT; measure++)
             totals[measure] = saturating_add(totals[measure], page->measures[measure]);
-        lowest = lowest.type == CELL_EMPTY ? page->address : lowest;
+        lowest = lowest.type == VALUE_NULL ? page->address : lowest;
         highest = page->address;
     }
     if (pages.records->len) {
@@ -159,7 +159,7 @@ static Table *build_fault_sites(const StatsQuery *query)
     Table *table = table_new(
         (const TableColumn[]){{"CPU Page Faults", COLUMN_COUNT}, {"CPU Instruction Address"}, {0}});
     foreach(const FaultSite, site, sites.records)
-        TABLE_ADD(table, cell_int(site->count), cell_text(site->instruction));
+        TABLE_ADD(table, value_int(site->count), value_text(site->instruction));
     table_sort_descending(table, 0);
     return table;
 }

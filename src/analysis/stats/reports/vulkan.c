@@ -15,8 +15,8 @@ static void add_feedback(Summary *summary, Scan *scan, const char *object, const
             continue;
         key_set_add(ids, &row[0].integer, 1);
         const char *cache = row[2].integer & FEEDBACK_CACHE_HIT ? "Hit" : "Miss";
-        Cell labels[] = {cell_text(object),
-                         cell_text(row[2].integer & FEEDBACK_VALID ? cache : "Unknown")};
+        Value labels[] = {value_text(object),
+                          value_text(row[2].integer & FEEDBACK_VALID ? cache : "Unknown")};
         series_add(summary_series(summary, labels), row[1].integer);
     }
 }
@@ -57,7 +57,7 @@ const StatsReport vulkan_pipeline_sum_report = {
 
 typedef struct {
     gint64 start, end, name_id, thread;
-    Cell event_class, context, correlation;
+    Value event_class, context, correlation;
 } VulkanCall;
 
 static Table *build_trace(const StatsQuery *query)
@@ -89,8 +89,8 @@ static Table *build_trace(const StatsQuery *query)
     Table *table = trace_new(query, columns, calls->len);
     foreach(const VulkanCall, call, calls)
     {
-        TABLE_ADD(table, cell_int(call->start), cell_int(time_between(call->start, call->end)),
-                  cell_text(report_name(query->report, call->name_id)), call->event_class,
+        TABLE_ADD(table, value_int(call->start), value_int(time_between(call->start, call->end)),
+                  value_text(report_name(query->report, call->name_id)), call->event_class,
                   call->context, call->correlation);
         table_add_thread(table, query->report, call->thread);
     }

@@ -18,9 +18,9 @@ static Table *build_waits(const StatsQuery *query)
                                              {0}});
     foreach(const WaitGroup, group, groups)
     {
-        TABLE_ADD(table, cell_int(group->time), cell_int(group->count),
-                  cell_text(wait_group_kind(group)), cell_text(group->waiter),
-                  cell_text(group->cause));
+        TABLE_ADD(table, value_int(group->time), value_int(group->count),
+                  value_text(wait_group_kind(group)), value_text(group->waiter),
+                  value_text(group->cause));
     }
     return table;
 }
@@ -44,9 +44,9 @@ static Table *build_path(const StatsQuery *query)
         {"Time", COLUMN_PERCENT}, {"Total Time", COLUMN_TIME}, {"Kind"}, {"Name"}, {0}});
     foreach(const PathShare, share, shares)
     {
-        TABLE_ADD(table, cell_percent((double)share->time, (double)critical_path_length(path)),
-                  cell_int(share->time), cell_text(time_kind_name(share->kind)),
-                  cell_text(share->name));
+        TABLE_ADD(table, value_percent((double)share->time, (double)critical_path_length(path)),
+                  value_int(share->time), value_text(time_kind_name(share->kind)),
+                  value_text(share->name));
     }
     return table;
 }
