@@ -2,7 +2,7 @@
 
 install(FILES completions/weft.bash DESTINATION share/bash-completion/completions RENAME weft)
 install(FILES completions/_weft DESTINATION share/zsh/site-functions)
-install(FILES README.md LICENSE DESTINATION share/doc/weft)
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/weft)
 install(DIRECTORY docs DESTINATION share/doc/weft)
 # For the tutorial.
 install(FILES examples/pipeline.c examples/mini_nvtx.h DESTINATION share/doc/weft/examples)

@@ -18,12 +18,15 @@ pytestmark = pytest.mark.heavy
 BLOCK = re.compile(r"^```sh\n(.*?)^```", re.MULTILINE | re.DOTALL)
 # These build weft itself. Each is a target of the Makefile that CI or a check-* target runs.
 BUILDING = re.compile(r"^(sudo )?(make|cmake|apt|tar|git) .*\n", re.MULTILINE)
-MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+MANUAL = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 PAGES = [page for page in MANUAL
          if re.search(r"\bweft ", "".join(BLOCK.findall(page.read_text())))
          and page.name not in ("install.md", "aarch64.md")]
 
-# The viewer is stopped once it has answered. A counter that this machine lacks is rightly refused.
+# The titles of a table stand over a line of dashes.
+TITLES = re.compile(r"(?m)^(.*)\n -+(?:  -+)+$")
+
+# The viewer is stopped once it has answered.
 WEFT_FUNCTION = f"""
 weft() {{
     if [ "$1" = view ]; then
@@ -32,8 +35,6 @@ weft() {{
         kill $!
         wait $! || true
         rm url
-    elif [[ "$*" =~ --counters.*(instructions|cha-) ]]; then
-        "{WEFT}" "$@" || [ $? = 1 ]
     else
         "{WEFT}" "$@"
     fi
@@ -46,40 +47,55 @@ sudo() {{ "$@"; }}
 
 def plant_what_it_needs(page):
     app = program("manual.c", "-g")
-    for name in ("solver", "server", "game", "program", "program-before", "program-after", "app"):
+    for name in ("pipeline", "solver", "server", "program", "program-before", "program-after",
+                 "app"):
         shutil.copy(app, name)
-    shutil.copy(ROOT / "tests/programs/manual.c", "solver.c")
     Path("examples").symlink_to(ROOT / "examples")
     Path("train.py").write_text("import os; os.execv('solver', ['solver'])")
-    Path("slow-reads.sql").write_text("SELECT count(*) FROM OSRT_API")
     text = "".join(BLOCK.findall(page.read_text()))
-    if "report1.sqlite" in text and not re.search(r"weft profile (?!.*-o )", text):
-        weft("profile", "./solver")
+    if "run.sqlite" in text and "-o run " not in text:
+        weft("profile", "-o", "run", "./pipeline")
     if "mpirun" in text:
         shutil.copy(mpi_program("openmpi", "waits_in_teams.c"), "ranks")
         Path("app").write_text("#!/bin/sh\nexec ./ranks message\n")
     if not WEFT_MPI.exists():
         text = re.sub(r".* weft-mpi .*\n", "", text)
     if "hpcrun-flat" in text:
-        weft("profile", "-o", "run", "./app")
         weft("export", "-t", "hpcrun-flat", "-o", "app.hpcrun-flat.0", "run.sqlite")
-        text = text.replace("PAPI_L2_DCM", "cpu-clock")
     if "recover NAME" in text:
         shutil.copy(ROOT / "tests/data/version-1.weft-journal", "NAME.weft-journal")
     return text
 
 
 @pytest.mark.parametrize("page", PAGES, ids=[page.name for page in PAGES])
-def test_the_commands_of_a_page_succeed(page, request):
+def test_the_commands_of_a_page_succeed_and_print_the_tables_that_it_shows(page, request):
     text = BUILDING.sub("", plant_what_it_needs(page))
     environment = os.environ
-    if "vkd3d-gears" in text:
-        need_programs("vkd3d-gears")
+    if demos := re.findall(r"vkcube|glxgears|vkd3d-gears", text):
+        need_programs(*demos)
         environment = request.getfixturevalue("display")
     environment = {**environment, **SETTINGS, "PATH": f"{BUILD}/bin:{os.environ['PATH']}",
                    "CPATH": f"{ROOT}/tests/programs"}
     inside = with_tracefs() if "--ftrace" in text else []
-    run(*inside, "bash", "-euxo", "pipefail", "-c", WEFT_FUNCTION + text, env=environment)
+    result = run(*inside, "bash", "-euxo", "pipefail", "-c", WEFT_FUNCTION + text, env=environment)
+    if page.name == "cuda.md":  # Its table is of a run on a GPU.
+        export = request.getfixturevalue("exports") / "2024.5-cloverleaf.sqlite"
+        result = weft("stats", "-r", "cuda_gpu_kern_sum:base", "--timeunit", "us", export)
+    assert titles(page.read_text()) <= titles(result.stdout)
+
+
+def titles(text):
+    return {" ".join(line.split()) for line in TITLES.findall(text)}
+
+
+def test_every_flag_that_the_manual_names_exists():
+    declared = set(re.findall(r"--[a-z][\w-]+", (ROOT / "docs/commands.md").read_text()))
+    # Flags of other programs, and those of nsys that weft accepts without listing them.
+    others = {"--cache_d", "--pflow", "--toolchain", "--version", "--sqlite", "--force-export",
+              "--report-dir", "--stop-on-range-end", "--cudabacktrace-threshold"}
+    for page in MANUAL:
+        named = set(re.findall(r"`(?:weft \w+ )?(--[a-z][\w-]+)", page.read_text()))
+        assert named - declared - others == set(), page.name
 
 
 def test_no_command_hides_in_a_block_that_is_not_run():
