@@ -251,7 +251,7 @@ def test_hostile_names_stay_text():
 
 
 def test_every_report_is_documented():
-    page = (ROOT / "docs/reports.md").read_text()
+    page = (ROOT / "docs/columns.md").read_text()
     assert len(report_names()) > 40
     assert [name for name in report_names() if f"`{name}`" not in page] == []
 
