@@ -108,8 +108,8 @@ static int compare_descending(const void *a, const void *b, void *data)
 
 void table_sort_descending(Table *table, size_t column)
 {
-    g_qsort_with_data(table->cells->data, table->row_count, table->column_count * sizeof(Value),
-                      compare_descending, GSIZE_TO_POINTER(column));
+    sort_elements(table->cells->data, table->row_count, table->column_count * sizeof(Value),
+                  compare_descending, GSIZE_TO_POINTER(column));
 }
 
 void table_truncate(Table *table, size_t row_count)

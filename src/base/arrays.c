@@ -4,10 +4,6 @@
 
 #include "base/ordering.h"
 
-enum {
-    MOVES_PER_ELEMENT = 12,
-};
-
 Groups groups_init(size_t record_size, GDestroyNotify clear_record)
 {
     Groups groups = {.records = g_array_new(FALSE, FALSE, record_size)};
@@ -49,28 +45,7 @@ guint first_at_time(const GArray *array, gint64 time)
     return sorted_lower_bound(array, &time, compare_times);
 }
 
-void sort_nearly_sorted(GArray *array, GCompareDataFunc compare, void *data)
-{
-    size_t size = g_array_get_element_size(array), moves = 0;
-    g_autofree char *held = g_malloc(size);
-    for (size_t i = 1; i < array->len; i++) {
-        char *element = array->data + i * size, *place = element;
-        for (; place > array->data && compare(place - size, element, data) > 0; place -= size)
-            moves++;
-        if (place == element)
-            continue;
-        if (moves > (size_t)array->len * MOVES_PER_ELEMENT) {
-            g_array_sort_with_data(array, compare, data);
-            return;
-        }
-        memcpy(held, element, size);
-        memmove(place + size, place, element - place);
-        memcpy(place, held, size);
-    }
-}
-
-/* Following each cycle would wait for every cache miss. A sweep settles half of the rest or more.
- */
+/* Sweeps read in order, where following each cycle would stall on every cache miss. */
 void move_to_places(GArray *array, guint32 *places)
 {
     size_t size = g_array_get_element_size(array);

@@ -30,8 +30,6 @@ void sort_by_time(GArray *array);
 /* In an array that is so sorted, the position of the first element at or after `time`. */
 guint first_at_time(const GArray *array, gint64 time);
 
-/* Stable. It takes linear time and no memory if each element is within a few of its place. */
-void sort_nearly_sorted(GArray *array, GCompareDataFunc compare, void *data);
-
-/* Moves each element to the position that `places` has for it, without a copy. That spends them. */
+/* Moves each element to the position that `places` has for it, without a copy. It alters `places`.
+ */
 void move_to_places(GArray *array, guint32 *places);

@@ -1,5 +1,5 @@
 /*
- * Sorts the positions of large elements by whole numbers, in linear time and without moving them.
+ * A radix sort of the positions of large elements by integer keys. It does not move the elements.
  * Each sort is stable, so sort by the least significant key first.
  */
 #pragma once
@@ -33,5 +33,5 @@ void ordering_sort(Ordering *ordering);
         ordering_sort(ordering); \
     } while (0)
 
-/* Puts the elements in that order, which is spent by it. */
+/* Puts the elements in that order. The ordering cannot be used again. */
 void ordering_apply(Ordering *ordering, GArray *elements);

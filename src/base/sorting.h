@@ -1,4 +1,7 @@
-/* Sorting rows that were read from a report, which often are in order already. */
+/*
+ * The stable comparison sort, which is linear for rows that are nearly in order. Use ordering.h for
+ * many large rows with integer keys, and external_sort.h for more than fit in memory.
+ */
 #pragma once
 
 #include <glib.h>
@@ -6,9 +9,16 @@
 /* -1, 0 or 1. Chain keys as COMPARE(a->x, b->x) ?: COMPARE(a->y, b->y). */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
+void sort_elements(void *elements, size_t count, size_t size, GCompareDataFunc compare, void *data);
+
+static inline void sort_array_with_data(GArray *array, GCompareDataFunc compare, void *data)
+{
+    sort_elements(array->data, array->len, g_array_get_element_size(array), compare, data);
+}
+
 void sort_unsorted_array(GArray *array, GCompareFunc compare);
 
-/* Stable, and linear for a few sorted runs. The check is here so that `compare` is inlined. */
+/* The check for a sorted array is here so that `compare` is inlined. */
 static inline void sort_array(GArray *array, GCompareFunc compare)
 {
     size_t size = g_array_get_element_size(array);

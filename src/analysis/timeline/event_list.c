@@ -1,10 +1,8 @@
 #include "analysis/timeline/event_list.h"
 
-#include <string.h>
+#include "base/merge_sort.h"
 
 enum {
-    SHORT_RUN = 24,
-    MOVES_PER_EVENT = 12,
     RELEASE_EVERY = 1 << 19,
 };
 
@@ -38,68 +36,17 @@ void event_list_move(EventList *into, EventList *from)
     *from = (EventList){0};
 }
 
-static inline gboolean precedes(const Event *a, const Event *b)
+static inline int comes_after(const void *left, const void *right, G_GNUC_UNUSED void *data)
 {
+    const Event *a = left, *b = right;
     if (a->start != b->start)
-        return a->start < b->start;
-    return a->size != b->size ? a->size > b->size : a->row < b->row;
-}
-
-/* Gives up, leaving the events in some order, once it has moved more than `budget` of them. */
-static gboolean insertion_sort(Event *events, gsize count, gsize budget)
-{
-    gsize moves = 0;
-    for (gsize i = 1; i < count && moves <= budget; i++) {
-        Event event = events[i];
-        gsize at = i;
-        for (; at && precedes(&event, &events[at - 1]); at--)
-            events[at] = events[at - 1];
-        events[at] = event;
-        moves += i - at;
-    }
-    return moves <= budget;
-}
-
-/* Returns a split with nothing on its left that follows anything on its right. */
-static gsize partition(Event *events, gsize count)
-{
-    /* A random pivot, so that no file can make this quadratic. */
-    Event pivot = events[(gsize)(g_random_double() * (double)(count - 1))];
-    for (gsize left = 0, right = count - 1;; left++, right--) {
-        while (precedes(&events[left], &pivot))
-            left++;
-        while (precedes(&pivot, &events[right]))
-            right--;
-        if (left >= right)
-            return right + 1;
-        Event swapped = events[left];
-        events[left] = events[right];
-        events[right] = swapped;
-    }
-}
-
-/* qsort would take a second copy of the events, and five times as long. */
-static void quick_sort(Event *events, gsize count)
-{
-    while (count > SHORT_RUN) {
-        gsize split = partition(events, count);
-        if (split < count / 2) {
-            quick_sort(events, split);
-            events += split;
-            count -= split;
-        } else {
-            quick_sort(events + split, count - split);
-            count = split;
-        }
-    }
-    insertion_sort(events, count, G_MAXSIZE);
+        return a->start > b->start;
+    return a->size != b->size ? a->size < b->size : a->row > b->row;
 }
 
 void event_list_sort(EventList *list)
 {
-    /* Ranges are mostly written as they end, so each is out of place by its descendants alone. */
-    if (!insertion_sort(list->events, list->count, list->count * MOVES_PER_EVENT))
-        quick_sort(list->events, list->count);
+    merge_sort(list->events, list->count, sizeof(Event), comes_after, NULL);
 }
 
 Track *event_list_to_track(EventList *list, TrackKind kind)

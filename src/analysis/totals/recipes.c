@@ -3,6 +3,7 @@
 #include "analysis/stats/reports/nvtx_on_gpu.h"
 #include "analysis/stats/reports/ranks.h"
 #include "analysis/totals/packet.h"
+#include "base/sorting.h"
 
 enum {
     MAX_NAMES = 6,
@@ -282,8 +283,8 @@ Table *combiner_finish(Combiner *combiner, const char *note)
     add_sort_keys(keys, table, recipe->smallest_first, 1);
     add_sort_keys(keys, table, recipe->largest_first, -1);
     if (keys->len)
-        g_qsort_with_data(table->cells->data, (int)table->row_count,
-                          table->column_count * sizeof(Value), compare_rows, keys->data);
+        sort_elements(table->cells->data, table->row_count, table->column_count * sizeof(Value),
+                      compare_rows, keys->data);
     if (recipe->finish)
         recipe->finish(table);
     else if (note)

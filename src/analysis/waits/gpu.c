@@ -40,7 +40,7 @@ static void *load_order(Report *report)
         add_position(groups_get(&order->lists, KEY_OF(task->process, task->stream)), i);
     }
     for (guint i = 0; i < order->lists.records->len; i++)
-        sort_nearly_sorted(g_array_index(order->lists.records, GArray *, i), compare_ends, order);
+        sort_array_with_data(g_array_index(order->lists.records, GArray *, i), compare_ends, order);
     return order;
 }
 

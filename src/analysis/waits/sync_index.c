@@ -1,5 +1,7 @@
 #include "analysis/waits/sync_index.h"
 
+#include "base/merge_sort.h"
+
 enum {
     OWN_EVENTS_SKIPPED = 16,
 };
@@ -39,16 +41,6 @@ static int compare_times(const void *left, const void *right, void *unused G_GNU
     return COMPARE(((const SyncEvent *)left)->time, ((const SyncEvent *)right)->time);
 }
 
-static void sort_one_key(SyncEvent *events, guint count)
-{
-    for (guint i = 1; i < count; i++) {
-        if (events[i - 1].time > events[i].time) {
-            g_qsort_with_data(events, (gint)count, sizeof *events, compare_times, NULL);
-            return;
-        }
-    }
-}
-
 /* Those of one key mostly come in order, so they are dealt out by key first. */
 void sync_index_sort(SyncIndex *index)
 {
@@ -65,7 +57,7 @@ void sync_index_sort(SyncIndex *index)
     g_clear_pointer(&index->numbers, g_array_unref);
     for (guint32 number = 0, count; number < index->ends.keys.count; number++) {
         SyncEvent *first = (SyncEvent *)sync_index_events(index, number, &count);
-        sort_one_key(first, count);
+        merge_sort(first, count, sizeof *first, compare_times, NULL);
     }
 }
 

@@ -1,6 +1,6 @@
 /* Walks the sorted events, keeping each track's spans nested and pairing calls with GPU work. */
+#include "base/heap.h"
 #include "base/progress.h"
-#include "export/trace/heap.h"
 #include "export/trace/parts.h"
 
 typedef struct {

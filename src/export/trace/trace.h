@@ -5,8 +5,8 @@
  */
 #pragma once
 
+#include "base/external_sort.h"
 #include "export/export.h"
-#include "export/trace/sorter.h"
 #include "model/stacks/stacks.h"
 
 typedef enum {

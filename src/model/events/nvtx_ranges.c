@@ -1,6 +1,7 @@
 #include "model/events/nvtx_ranges.h"
 
 #include "base/arrays.h"
+#include "base/merge_sort.h"
 #include "model/names.h"
 #include "report/enums.h"
 
@@ -89,7 +90,7 @@ static void sort_ranges(GArray *ranges, GArray *owners)
         places[i] =
             g_array_index(owners, Owner, g_array_index(ranges, NvtxRange, i).level).next_place++;
     move_to_places(ranges, places);
-    sort_nearly_sorted(ranges, compare_ranges_with, NULL);
+    merge_sort(ranges->data, ranges->len, sizeof(NvtxRange), compare_ranges_with, NULL);
 }
 
 static void link_parents(GArray *ranges)

@@ -100,7 +100,7 @@ Tallies tally_stacks(const Report *report, const Stacks *stacks, const guint64 *
     const char *none = "[no stack]";
     Tally stackless = {{none, none}, result.without_stack, result.without_stack, none};
     g_array_append_vals(result.tallies, &stackless, result.without_stack > 0);
-    g_array_sort(result.tallies, compare_tallies);
+    sort_array(result.tallies, compare_tallies);
     return result;
 }
 

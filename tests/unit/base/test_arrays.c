@@ -31,9 +31,9 @@ static void check_sort(void (*sort)(GArray *items))
     }
 }
 
-static void sort_as_nearly_sorted(GArray *items)
+static void sort_by_comparing(GArray *items)
 {
-    sort_nearly_sorted(items, compare_items, NULL);
+    sort_array_with_data(items, compare_items, NULL);
 }
 
 static void sort_by_moving(GArray *items)
@@ -49,7 +49,7 @@ static void sort_by_moving(GArray *items)
 TEST(each_sort_is_stable_at_any_disorder)
 {
     check_sort(sort_by_time);
-    check_sort(sort_as_nearly_sorted);
+    check_sort(sort_by_comparing);
     check_sort(sort_by_moving);
 }
 

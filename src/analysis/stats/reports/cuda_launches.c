@@ -69,7 +69,7 @@ static void group_launches(const StatsQuery *query, Groups *groups)
         for (Phase phase = 0; phase < PHASE_COUNT; phase++)
             group->statistics[phase] = series_statistics(&group->phases[phase]);
     }
-    g_array_sort(groups->records, compare_groups);
+    sort_array(groups->records, compare_groups);
 }
 
 static Table *build_summary(const StatsQuery *query)

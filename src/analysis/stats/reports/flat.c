@@ -169,7 +169,7 @@ static Table *build(const StatsQuery *query)
             }
         }
     }
-    g_array_sort(adder.sums.records, compare_sums);
+    sort_array(adder.sums.records, compare_sums);
     foreach(Sum, sum, adder.sums.records)
     {
         add_row(table, &adder, sum, profiles->len > 1);

@@ -75,7 +75,7 @@ static Groups read_gpus(const StatsQuery *query)
         WorkKind kind = kind_of(operation);
         gpu->reach[kind] = MAX(gpu->reach[kind], end);
     }
-    g_array_sort(gpus.records, compare_gpus);
+    sort_array(gpus.records, compare_gpus);
     return gpus;
 }
 

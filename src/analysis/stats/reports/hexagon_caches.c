@@ -58,7 +58,7 @@ static Table *build_cache_table(const StatsQuery *query, const Grouping *groupin
         row->accesses += count->count;
         row->misses += access.is_miss ? count->count : 0;
     }
-    g_array_sort(rows.records, compare_rows);
+    sort_array(rows.records, compare_rows);
 
     Table *table = table_new(columns);
     table_add_columns(table, grouping->labels);

@@ -85,7 +85,7 @@ static Table *build_functions(const StatsQuery *query)
         if (!access.is_l2)
             *(access.is_miss ? &tally->misses : &tally->hits) += count->count;
     }
-    g_array_sort(tallies.records, compare_functions);
+    sort_array(tallies.records, compare_functions);
 
     Table *table = table_new(columns);
     foreach(const Tally, tally, tallies.records)
@@ -137,7 +137,7 @@ static Table *build_edges(const StatsQuery *query, gboolean lists_callees)
         edge->name = owner->name;
         edge->group_total = owner->total;
     }
-    g_array_sort(edges.records, compare_edges);
+    sort_array(edges.records, compare_edges);
     foreach(const Tally, edge, edges.records)
     {
         if (edge->caller && (edge->calls || edge->total))

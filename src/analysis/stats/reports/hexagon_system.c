@@ -93,7 +93,7 @@ static Table *build_tlb(const StatsQuery *query)
         page->writes += row[IS_SERVED].integer != 0;
         spread_add(&page->refills, &row[WAIT]);
     }
-    g_array_sort(pages.records, compare_pages);
+    sort_array(pages.records, compare_pages);
 
     Table *table = table_new(columns);
     foreach(const Page, page, pages.records)
@@ -176,7 +176,7 @@ static Table *build_interrupts(const StatsQuery *query)
         if (row[IS_ASKED].integer && is_for_interrupt(query->report, row))
             exception_of(&interrupts, row[NUMBER].integer)->assertions++;
     }
-    g_array_sort(interrupts.records, compare_exceptions);
+    sort_array(interrupts.records, compare_exceptions);
 
     Table *table = table_new(columns);
     foreach(const Exception, interrupt, interrupts.records)
@@ -194,7 +194,7 @@ static Table *build_traps(const StatsQuery *query)
     static const TableColumn columns[] = {
         {"Trap", COLUMN_ID}, {"Count", COLUMN_COUNT}, HANDLER_COLUMNS, {0}};
     g_auto(Groups) traps = read_handlers(query, TRUE);
-    g_array_sort(traps.records, compare_exceptions);
+    sort_array(traps.records, compare_exceptions);
     Table *table = table_new(columns);
     foreach(const Exception, trap, traps.records)
     {
@@ -266,7 +266,7 @@ static Table *build_loops(const StatsQuery *query)
         loop->timed_trips = saturating_add(loop->timed_trips, MAX(row[5].integer, 2) - 2);
         loop->cycles = saturating_add(loop->cycles, row[6].integer);
     }
-    g_array_sort(loops.records, compare_loops);
+    sort_array(loops.records, compare_loops);
 
     Table *table = table_new(columns);
     foreach(const Loop, loop, loops.records)

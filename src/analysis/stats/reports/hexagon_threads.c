@@ -76,7 +76,7 @@ static Table *build_threads(const StatsQuery *query)
             (Thread){row[0].integer, cell_of_integer(&row[1]), cell_of_integer(&row[2])};
     Matrix matrix = {groups_init(sizeof(gint64), NULL)};
     read_runs(query, &threads, &matrix);
-    g_array_sort(threads.records, compare_threads);
+    sort_array(threads.records, compare_threads);
 
     Table *table = table_new(
         (TableColumn[]){{"Total Cycles", COLUMN_COUNT}, {"Scheduled", COLUMN_COUNT}, {0}});
@@ -147,7 +147,7 @@ static Table *build_events(const StatsQuery *query)
         if (count->has_value)
             matrix_add(&matrix, (gintptr)count->tag, count->value, count->count);
     }
-    g_array_sort(totals.records, compare_totals);
+    sort_array(totals.records, compare_totals);
 
     Table *table = table_new((TableColumn[]){{"Count", COLUMN_COUNT}, {0}});
     add_matrix_columns(table, &matrix, "");

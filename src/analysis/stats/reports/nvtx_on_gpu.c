@@ -110,9 +110,8 @@ static void list_launches(LaunchIndex *index, const GArray *operations)
         LaunchRun *run = groups_get(&index->threads, &operation->call->thread, 1);
         launches[run->end++] = (Launch){operation->call->start, operation};
     }
-    foreach(const LaunchRun, run, index->threads.records)
-        g_qsort_with_data(launches + run->first, (gint)(run->end - run->first), sizeof(Launch),
-                          compare_launches, NULL);
+    foreach(const LaunchRun, run, index->threads.records) sort_elements(
+        launches + run->first, run->end - run->first, sizeof(Launch), compare_launches, NULL);
 }
 
 static TimeWindow covering(TimeWindow a, TimeWindow b)

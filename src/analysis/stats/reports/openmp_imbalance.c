@@ -185,7 +185,7 @@ static Table *tabulate(GArray *shares, Construct *constructs)
         construct->most_work = MAX(construct->most_work, work_of(share));
         construct->threads++;
     }
-    g_array_sort_with_data(shares, compare_shares, constructs);
+    sort_array_with_data(shares, compare_shares, constructs);
     Table *table = table_new(columns);
     foreach(const Share, share, shares)
     {

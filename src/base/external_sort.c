@@ -1,4 +1,4 @@
-#include "export/trace/sorter.h"
+#include "base/external_sort.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -6,12 +6,12 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/heap.h"
+#include "base/merge_sort.h"
 #include "base/sink.h"
-#include "export/trace/heap.h"
 
 enum {
     READ_BYTES = 64 * 1024,
-    INSERTION_SORT_MAX = 12,
 };
 
 /* A sorted stretch of the file, and a window on it that starts with its next record. */
@@ -28,7 +28,6 @@ struct Sorter {
     char *records;
     size_t used;
     HeapEntry *keys; /* `item` is the record's offset */
-    HeapEntry *spare_keys;
     size_t key_count;
     guint64 count;
 
@@ -49,7 +48,6 @@ Sorter *sorter_new(size_t run_bytes)
     sorter->run_bytes = MAX(run_bytes, SORTER_RECORD_BYTES_MAX);
     sorter->records = g_malloc(sorter->run_bytes);
     sorter->keys = g_new(HeapEntry, sorter->run_bytes / sizeof(SorterKey));
-    sorter->spare_keys = g_new(HeapEntry, sorter->run_bytes / sizeof(SorterKey));
     sorter->fd = -1;
     sorter->runs = g_array_new(FALSE, FALSE, sizeof(Run));
     return sorter;
@@ -67,7 +65,6 @@ void sorter_free(Sorter *sorter)
         close(sorter->fd);
     g_clear_error(&sorter->failure);
     g_free(sorter->heads.entries);
-    g_free(sorter->spare_keys);
     g_free(sorter->keys);
     g_free(sorter->records);
     g_free(sorter);
@@ -78,30 +75,14 @@ static HeapEntry key_of(const SorterKey *record, guint32 item)
     return (HeapEntry){.time = record->start, .rank = ~record->end, .item = item};
 }
 
-/* A merge sort, because rows come nearly in order and it then has little to do. */
-static void sort_keys(HeapEntry *keys, size_t count, HeapEntry *spare)
+static inline int compare_keys(const void *left, const void *right, G_GNUC_UNUSED void *data)
 {
-    if (count <= INSERTION_SORT_MAX) {
-        for (size_t i = 1; i < count; i++) {
-            HeapEntry key = keys[i];
-            size_t at = i;
-            for (; at && heap_entry_precedes(&key, &keys[at - 1]); at--)
-                keys[at] = keys[at - 1];
-            keys[at] = key;
-        }
-        return;
-    }
-    size_t half = count / 2;
-    sort_keys(keys, half, spare);
-    sort_keys(keys + half, count - half, spare);
+    return heap_entry_precedes(right, left);
+}
 
-    HeapEntry *right = keys + half, *out = right;
-    while (out > keys && heap_entry_precedes(right, out - 1))
-        out--;
-    HeapEntry *left = spare, *left_end = spare + (right - out);
-    memcpy(left, out, (right - out) * sizeof *out);
-    while (left < left_end)
-        *out++ = right < keys + count && heap_entry_precedes(right, left) ? *right++ : *left++;
+static void sort_keys(Sorter *sorter)
+{
+    merge_sort(sorter->keys, sorter->key_count, sizeof *sorter->keys, compare_keys, NULL);
 }
 
 static const SorterKey *record_of(const Sorter *sorter, size_t key)
@@ -124,7 +105,7 @@ static gboolean open_file(Sorter *sorter)
 static void write_run(Sorter *sorter)
 {
     if (!sorter->failure && (sorter->file || open_file(sorter))) {
-        sort_keys(sorter->keys, sorter->key_count, sorter->spare_keys);
+        sort_keys(sorter);
         for (size_t i = 0; i < sorter->key_count; i++)
             sink_bytes(sorter->file, record_of(sorter, i), record_of(sorter, i)->size);
         Run run = {.unread = sorter->file_size, .end = sorter->file_size + sorter->used};
@@ -205,7 +186,7 @@ const SorterKey *sorter_next(Sorter *sorter)
     sorter->reading = TRUE;
     if (!sorter->file) {
         if (first)
-            sort_keys(sorter->keys, sorter->key_count, sorter->spare_keys);
+            sort_keys(sorter);
         gboolean more = !sorter->failure && sorter->next_key < sorter->key_count;
         return more ? record_of(sorter, sorter->next_key++) : NULL;
     }

@@ -1,4 +1,4 @@
-#include "export/trace/sorter.h"
+#include "base/external_sort.h"
 #include "unit/unit.h"
 
 typedef struct {
