@@ -1,7 +1,7 @@
 /* The commands of `weft`. */
 #pragma once
 
-#include "cli/command.h"
+#include "cli/commands/command.h"
 
 extern const Command profile_command, why_command, diff_command, stats_command, analyze_command,
     view_command, export_command, import_command, annotate_command, merge_command, query_command,

@@ -1,6 +1,6 @@
 #include "base/error.h"
 #include "cli/commands/commands.h"
-#include "cli/commands/event_catalog.h"
+#include "cli/print/event_catalog.h"
 #include "cli/print/output.h"
 #include "record/sources/events/counter_list.h"
 

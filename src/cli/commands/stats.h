@@ -1,7 +1,7 @@
 #pragma once
 
 #include "analysis/totals/team.h"
-#include "cli/command.h"
+#include "cli/commands/command.h"
 
 /* Prints what `weft stats REPORT` does. */
 gboolean stats_print_summaries(const char *report_path, GError **error);

@@ -1,4 +1,4 @@
-#include "cli/commands/event_catalog.h"
+#include "cli/print/event_catalog.h"
 
 #include <fnmatch.h>
 

@@ -1,4 +1,4 @@
-/* A command is one file in commands/ that defines a Command, and a line in commands/commands.c. */
+/* A command is one file in this folder that defines a Command, and a line in commands.c. */
 #pragma once
 
 #include "cli/flags/flags.h"
