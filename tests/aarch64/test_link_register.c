@@ -158,10 +158,8 @@ TEST(a_frame_without_rules_is_crossed_if_its_caller_has_a_frame_pointer)
 
 TEST(return_addresses_are_signed_where_the_build_says_so)
 {
-    if (IS_SIGNED && !(getauxval(AT_HWCAP) & CAN_SIGN)) {
-        print_message("this processor does not sign return addresses\n");
-        skip();
-    }
+    if (IS_SIGNED && !(getauxval(AT_HWCAP) & CAN_SIGN))
+        skip_because("this processor does not sign return addresses");
     outer(leaf);
     const Backtrace *found = unwind(&interrupted);
     int signed_frames = 0;

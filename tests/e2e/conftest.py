@@ -17,6 +17,7 @@ def exports():
     folder = os.environ.get("WEFT_EXPORTS")
     if not folder:
         pytest.skip("WEFT_EXPORTS does not name a folder of real Nsight Systems exports")
+    assert list(Path(folder).glob("*.sqlite")), f"WEFT_EXPORTS names {folder}, which has none"
     return Path(folder)
 
 

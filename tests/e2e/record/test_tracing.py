@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from cuda_support import toolkit_file
-from harness import sql, stats
+from harness import ROOT, run, sql, stats
 from recording import (
     MS,
     REPORT,
@@ -130,10 +130,15 @@ def nvtx_program(*flags):
     return program("nvtx_all.cpp", f"-I{folder}", *flags)
 
 
+def fetched_nvtx_2():
+    result = run(ROOT / "scripts/fetch-nvtx2", status=None, timeout=600)
+    if result.returncode:
+        pytest.skip(f"NVTX v2 could not be fetched: {result.stderr[-300:]}")
+    return result.stdout.strip()
+
+
 def nvtx_2_program():
-    library = os.environ.get("WEFT_NVTX2_LIBRARY")
-    if not library:
-        pytest.skip("WEFT_NVTX2_LIBRARY does not name a libnvToolsExt.so.1")
+    library = os.environ.get("WEFT_NVTX2_LIBRARY") or fetched_nvtx_2()
     return nvtx_program("-DNVTX_NO_IMPL", library, f"-Wl,-rpath,{Path(library).parent}")
 
 

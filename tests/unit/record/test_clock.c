@@ -9,10 +9,8 @@ enum {
 
 TEST(ticks_become_the_time_that_the_kernel_gave_and_stay_so)
 {
-    if (!clock_counter_is_reliable()) {
-        print_message("the kernel does not keep time by the processor's counter here\n");
-        skip();
-    }
+    if (!clock_counter_is_reliable())
+        skip_because("the kernel does not keep time by the processor's counter here");
     Clock clock;
     clock_init(&clock, TRUE);
     guint64 ticks[READINGS];
