@@ -3,7 +3,7 @@
 #include "base/sorting.h"
 
 #define MAX_STRETCH 0.05
-/* Where a second's margin can be had, the transits say too little to look for the middle. */
+/* If every delay can be this long, the messages constrain the clocks too little to centre them. */
 #define WIDE_MARGIN ((gint64)1000000000)
 #define MAX_DELAY ((gint64)1 << 62)
 #define NO_EDGE G_MAXUINT
@@ -208,7 +208,7 @@ static gint64 shift_clocks(Graph *graph)
     return margin;
 }
 
-/* What the edges between two nodes say about the pace of their clocks. */
+/* What the edges between two nodes say about the relative rate of their clocks. */
 typedef struct {
     const Edge *edges;
     guint count;
@@ -264,7 +264,7 @@ static int compare_trust(const void *left, const void *right)
                ?: COMPARE(time_between(b->first, b->last), time_between(a->first, a->last));
 }
 
-/* Gives connected nodes the pace of the lowest, along a tree of the pairs that tell most. */
+/* Gives connected nodes the clock rate of the lowest, along a tree of the best-measured pairs. */
 static void stretch_clocks(Graph *graph)
 {
     const Edge *edges = (const Edge *)graph->edges->data;
@@ -282,7 +282,7 @@ static void stretch_clocks(Graph *graph)
         const Pair *pair = &g_array_index(pairs, Pair, i);
         join(members, low_node(pair->edges), high_node(pair->edges), log1p(pair->slope));
     }
-    /* Each node turns about the start of its first clock, which has the node's number. */
+    /* A node is stretched about the start of its first clock, whose index is the node's. */
     for (guint i = graph->count; i-- > 0;) {
         guint node = node_of(graph, i);
         find_root(members, node);

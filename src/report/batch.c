@@ -28,7 +28,7 @@ void batch_deinit(Batch *batch)
 void batch_add(Batch *batch, const Value *row, size_t count)
 {
     Value *values = batch->values + batch->row_count++ * batch->column_count;
-    /* With an inserting thread, a batch comes back in the other processor's cache. */
+    /* After the inserting thread has read a batch, its lines are in that CPU's cache. */
     for (size_t i = 0; i < batch->column_count; i += VALUES_PER_CACHE_LINE)
         __builtin_prefetch(values + VALUES_AHEAD + i, TRUE);
     memcpy(values, row, count * sizeof *values);

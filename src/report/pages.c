@@ -34,15 +34,15 @@ typedef struct {
 typedef struct {
     guint32 offset;
     gint8 shift, mask, constant, type;
-} Recipe;
+} IntegerDecoder;
 
 /* A table's rows have few distinct headers, so what follows from each is remembered. */
 typedef struct {
     guint64 header[2];  /* up to the last requested position; all zeros if unused */
     guint32 size;       /* that a record needs to hold those values */
-    guint32 odd_fields; /* a bit for each text and rowid, which need more than a recipe */
-    Recipe recipes[MAX_SHAPE_FIELDS];
-} Shape;
+    guint32 odd_fields; /* a bit for each text and rowid, which need more than a decoder */
+    IntegerDecoder decoders[MAX_SHAPE_FIELDS];
+} RecordLayout;
 
 struct PageReader {
     const PageFile *file;
@@ -57,7 +57,7 @@ struct PageReader {
     size_t places_needed; /* up to the last requested position */
 
     guint8 size_of_type[256];
-    Shape *shapes; /* NULL if a field holds reals, or the header is long */
+    RecordLayout *layouts; /* NULL if a field holds reals, or the header is long */
     guint shape_bits;
     guint64 header_mask[2];
 
@@ -196,7 +196,7 @@ static void prepare_shapes(PageReader *reader)
     memset(reader->header_mask, 0xff, header_bytes);
     reader->shape_bits =
         MIN(4 + g_bit_storage(reader->leaves_end - reader->leaves), MAX_SHAPE_BITS);
-    reader->shapes = g_new0(Shape, 1 << reader->shape_bits);
+    reader->layouts = g_new0(RecordLayout, 1 << reader->shape_bits);
 }
 
 PageReader *page_reader_new(const PageFile *file, const guint32 *leaves, size_t leaf_count,
@@ -229,7 +229,7 @@ void page_reader_free(PageReader *reader)
         return;
     g_free(reader->fields);
     g_free(reader->places);
-    g_free(reader->shapes);
+    g_free(reader->layouts);
     g_free(reader->window);
     g_array_unref(reader->rows);
     g_string_free(reader->texts, TRUE);
@@ -333,22 +333,23 @@ static inline guint64 load_be64(const guint8 *bytes)
 }
 
 /* Integers of each width, 0, 1 and NULL are told apart by a table: branches would mispredict. */
-static const Recipe recipe_of_type[SERIAL_FIRST_STRING] = {
+static const IntegerDecoder decoder_of_type[SERIAL_FIRST_STRING] = {
     [1] = {0, 56, -1, 0, VALUE_INT}, [2] = {0, 48, -1, 0, VALUE_INT},
     [3] = {0, 40, -1, 0, VALUE_INT}, [4] = {0, 32, -1, 0, VALUE_INT},
     [5] = {0, 16, -1, 0, VALUE_INT}, [6] = {0, 0, -1, 0, VALUE_INT},
     [8] = {0, 0, 0, 0, VALUE_INT},   [9] = {0, 0, 0, 1, VALUE_INT},
 };
 
-static inline void follow_recipe(const guint8 *bytes, const Recipe *recipe, ScanValue *out)
+static inline void follow_recipe(const guint8 *bytes, const IntegerDecoder *decoder, ScanValue *out)
 {
-    gint64 stored = (gint64)load_be64(bytes + recipe->offset) >> recipe->shift;
-    *out = (ScanValue){.integer = (stored & recipe->mask) | recipe->constant, .type = recipe->type};
+    gint64 stored = (gint64)load_be64(bytes + decoder->offset) >> decoder->shift;
+    *out =
+        (ScanValue){.integer = (stored & decoder->mask) | decoder->constant, .type = decoder->type};
 }
 
 static inline void decode_integer(const guint8 *bytes, guint32 serial_type, ScanValue *out)
 {
-    follow_recipe(bytes, &recipe_of_type[serial_type], out);
+    follow_recipe(bytes, &decoder_of_type[serial_type], out);
 }
 
 /* A text gets its pointer once the page is done, since `texts` may yet move. */
@@ -378,34 +379,36 @@ static void decode_any(GString *texts, const guint8 *bytes, guint32 serial_type,
 }
 
 /* FALSE unless the header is of single bytes, and no requested value is a real. */
-static gboolean learn_shape(PageReader *reader, Cursor record, const guint64 *header, Shape *shape)
+static gboolean learn_layout(PageReader *reader, Cursor record, const guint64 *header,
+                             RecordLayout *layout)
 {
     const Place *places = reader->places;
     if (!locate_values_quickly(record, reader->places, reader->places_needed, reader->size_of_type))
         return FALSE;
-    Shape learnt = {{header[0], header[1]}, record.at[0]};
+    RecordLayout learnt = {{header[0], header[1]}, record.at[0]};
     for (size_t i = 0; i < reader->field_count; i++) {
         learnt.odd_fields |= (reader->fields[i].position == FIELD_ROWID) << i;
         if (reader->fields[i].position < 0)
             continue;
         Place place = places[reader->fields[i].position];
         if (place.serial_type == SERIAL_REAL) {
-            g_clear_pointer(&reader->shapes, g_free);
+            g_clear_pointer(&reader->layouts, g_free);
             return FALSE;
         }
         gboolean is_text = place.serial_type >= SERIAL_FIRST_STRING;
         learnt.odd_fields |= is_text << i;
-        Recipe of_text = {.constant = (gint8)size_of_value(place.serial_type), .type = VALUE_TEXT};
-        learnt.recipes[i] = is_text ? of_text : recipe_of_type[place.serial_type];
-        learnt.recipes[i].offset = place.offset;
+        IntegerDecoder of_text = {.constant = (gint8)size_of_value(place.serial_type),
+                                  .type = VALUE_TEXT};
+        learnt.decoders[i] = is_text ? of_text : decoder_of_type[place.serial_type];
+        learnt.decoders[i].offset = place.offset;
         learnt.size = MAX(learnt.size, place.offset + size_of_value(place.serial_type));
     }
-    *shape = learnt;
+    *layout = learnt;
     return TRUE;
 }
 
 /* A short record without reals, as nearly all spans are. Returns its size, or 0 for any other. */
-static inline size_t decode_by_shape(PageReader *reader, Cursor cell, ScanValue *restrict out)
+static inline size_t decode_by_layout(PageReader *reader, Cursor cell, ScanValue *restrict out)
 {
     if (cell.failed)
         return 0;
@@ -423,17 +426,17 @@ static inline size_t decode_by_shape(PageReader *reader, Cursor cell, ScanValue 
     header[0] &= reader->header_mask[0];
     header[1] &= reader->header_mask[1];
     guint64 hash = (header[0] + 31 * header[1]) * 0x9e3779b97f4a7c15;
-    Shape *shape = &reader->shapes[hash >> (64 - reader->shape_bits)];
-    gboolean is_known = shape->header[0] == header[0] && shape->header[1] == header[1];
-    if (!header[0] || (G_UNLIKELY(!is_known) && !learn_shape(reader, record, header, shape)) ||
-        shape->size > size)
+    RecordLayout *layout = &reader->layouts[hash >> (64 - reader->shape_bits)];
+    gboolean is_known = layout->header[0] == header[0] && layout->header[1] == header[1];
+    if (!header[0] || (G_UNLIKELY(!is_known) && !learn_layout(reader, record, header, layout)) ||
+        layout->size > size)
         return 0;
     for (size_t i = 0, count = reader->field_count; i < count; i++)
-        follow_recipe(record.at, &shape->recipes[i], &out[i]);
-    for (guint32 fields = shape->odd_fields; G_UNLIKELY(fields); fields &= fields - 1) {
+        follow_recipe(record.at, &layout->decoders[i], &out[i]);
+    for (guint32 fields = layout->odd_fields; G_UNLIKELY(fields); fields &= fields - 1) {
         int i = __builtin_ctz(fields);
         if (out[i].type == VALUE_TEXT) {
-            decode_text(reader->texts, record.at + shape->recipes[i].offset, out[i].integer,
+            decode_text(reader->texts, record.at + layout->decoders[i].offset, out[i].integer,
                         &out[i]);
         } else {
             Cursor number = {head.at + 1, head.end};
@@ -454,7 +457,7 @@ static gboolean decode_cells(PageReader *reader, Page page, ScanValue *restrict 
 
     for (guint i = 0; i < page.cell_count; i++) {
         Cursor cell = page_next_cell(&page);
-        guint64 size = reader->shapes ? decode_by_shape(reader, cell, out) : 0;
+        guint64 size = reader->layouts ? decode_by_layout(reader, cell, out) : 0;
         if (size) {
             if (__builtin_sub_overflow(room, size, &room))
                 return FALSE;

@@ -172,7 +172,7 @@ static void flush(ReportWriter *writer, TableId id)
         insert(writer, id, batch);
         return;
     }
-    /* Batches change places, which is why each has room for the widest table. */
+    /* Batches are swapped with the thread's, so each has room for the widest table. */
     Job *job = g_async_queue_pop(writer->spare_jobs);
     Batch empty = job->batch;
     empty.column_count = batch->column_count;

@@ -73,7 +73,7 @@ static Reply run_route(const Route *route, Request *request)
     return (Reply){MHD_HTTP_OK, "application/json", body};
 }
 
-/* Moving the range repeats one analysis, whose caches then serve again. Another starts afresh. */
+/* The caches are kept while one analysis is repeated for other ranges, and dropped for another. */
 static Reply run_analysis(Api *api, const Route *route, Request *request)
 {
     g_mutex_lock(&api->analysis_lock);

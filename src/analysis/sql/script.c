@@ -98,7 +98,7 @@ static char *with_line_feeds(const char *given)
 Script *script_new(Report *report, const char *given, GError **error)
 {
     g_autofree char *sql = with_line_feeds(given);
-    /* It comes with SQL copied from a web page, and SQLite would quietly take it for a letter. */
+    /* SQL copied from a web page may hold a no-break space, which SQLite takes for a letter. */
     const char *odd_space = strstr(sql, "\u00a0");
     if (odd_space) {
         g_set_error(error, WEFT_ERROR, WEFT_ERROR_FAILED,

@@ -115,7 +115,10 @@ static void plan_interface(uint32_t domain, Function *functions,
             continue;
         Function *function = &functions[id];
         *function = (Function){name, FROM_ACTIVITY, effect_of(name), group_of(name)};
-        /* A stop's own record, being unfinished, could hold back the buffer that it waits for. */
+        /*
+         * The unfinished record of cudaProfilerStop could hold back the buffer that the call waits
+         * for.
+         */
         bool left_out =
             function->effect == STOPS_CAPTURE || (!config->all_calls && is_trivial(name));
         bool wants_stack = !left_out && config->backtraces[function->group].wanted;

@@ -41,7 +41,7 @@ static void enable_activities(void)
         if (result != CUPTI_SUCCESS)
             send_failure(CUDA_PART_REFUSED, activities[i].content, result);
     }
-    /* Else each query that finds an event or a stream unfinished would pass for a wait. */
+    /* Otherwise a query that finds an event or a stream unfinished would count as a wait. */
     if (cupti.ActivityEnableAllSyncRecords)
         cupti.ActivityEnableAllSyncRecords(0);
 }

@@ -23,7 +23,7 @@ PROBE_INLINE void *real_function(Function *function, uintptr_t caller)
     return bind_function(function, caller);
 }
 
-/* The kernel reads the mask before it refuses the action. Every sandbox allows this call. */
+/* sigprocmask reads the mask before it rejects the action, and sandboxes allow that call. */
 static bool is_readable(const void *address)
 {
     return system_call(SYS_rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) != -EFAULT;
@@ -64,7 +64,10 @@ void trace_call(ArchCall *call, Function *function)
     uint64_t words = stack_words(call);
     const ArchCall **outermost =
         &THREAD_SCRATCH(CallingThread, API_CUDA_LIBRARIES)->outermost[library.id];
-    /* The library's calls to itself get no rows. A call below us was left by an exception. */
+    /*
+     * The library's calls to itself get no rows. An outer call that lies deeper on the stack than
+     * this one was left by an exception, and does not count.
+     */
     uint64_t start = *outermost > call ? 0 : source_begin();
     if (!start) {
         arch_forward_system(call, real, words);

@@ -53,7 +53,7 @@ static Object *adopt(void **result)
     void *address = result ? *result : NULL;
     if (!address)
         return NULL;
-    /* One that vkd3d released by itself may have had the same address. */
+    /* An earlier object may have had this address, if vkd3d released it internally. */
     Object *object = object_find(address);
     if (object)
         object_remove(object);
@@ -71,7 +71,7 @@ static Object *adopt(void **result)
     return object;
 }
 
-/* It must be forgotten first: once it is freed, another thread may get its address. */
+/* The object is removed first: once it is freed, another thread may get its address. */
 static void before_release(IUnknown *address, Object *object)
 {
     IUnknown_AddRef(address);

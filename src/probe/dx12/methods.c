@@ -38,7 +38,7 @@ static const Interface *interface_of(IUnknown *object)
     return NULL;
 }
 
-/* Release comes last, as it is what tells other threads that the table is done. */
+/* Release is patched last, because other threads test it to see whether the table is patched. */
 static void patch(void **table, const Interface *class)
 {
     static Lock lock;

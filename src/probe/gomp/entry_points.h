@@ -14,7 +14,7 @@
     X(parallel_loop_static) X(parallel_loop_static_start) X(parallel_reductions) \
     X(parallel_sections) X(parallel_sections_start) X(parallel_start)
 
-/* GOMP_loop_ull_NAME_start. These and the next are those that mends.c stands in for. */
+/* GOMP_loop_ull_NAME_start. These and the next are those that workarounds.c stands in for. */
 #define UNSIGNED_LOOPS(X) \
     X(dynamic, DYNAMIC) X(guided, GUIDED) X(maybe_nonmonotonic_runtime, RUNTIME) \
     X(nonmonotonic_dynamic, DYNAMIC) X(nonmonotonic_guided, GUIDED) \
@@ -84,7 +84,7 @@
 #define SAFE_ENTRIES \
     REGION_STARTS(GOMP_ENTRY) UNSIGNED_LOOPS(UNSIGNED_LOOP_ENTRY) TASK_STARTS(GOMP_ENTRY) \
     CONSTRUCTS(GOMP_ENTRY) ROUTINES(ROUTINE_ENTRIES)
-/* LLVM's own, which mends.c calls. */
+/* LLVM's own, which workarounds.c calls. */
 #define LLVM_ENTRIES ENTRY(__kmpc_dispatch_init_8u) ENTRY(__kmpc_global_thread_num)
 
 #define ENTRY(name) ENTRY_##name,

@@ -8,8 +8,8 @@
 #include <sched.h>
 
 #include "probe/gomp/imports.h"
-#include "probe/gomp/mends.h"
 #include "probe/gomp/own_runtime.h"
+#include "probe/gomp/workarounds.h"
 #include "probe/lookup.h"
 #include "probe/source.h"
 #include "wire/openmp.h"
@@ -31,7 +31,7 @@ static bool needs_gcc(const char *name)
 {
     if (!text_after(name, "GOMP_") && !text_after(name, "omp_"))
         return false;
-    /* LLVM's hangs after a few cancelled loops. Without OMP_CANCELLATION, none ever is. */
+    /* LLVM's runtime hangs after a few cancelled loops, which needs OMP_CANCELLATION. */
     if (text_equal(name, "GOMP_cancel"))
         return ((int (*)(void))NEXT_ADDRESS(omp_get_cancellation))();
     for (int i = 0; i < END_OF_SAFE_ENTRIES; i++) {
@@ -51,7 +51,9 @@ static const char *libomp_path(void)
     return NULL;
 }
 
-/* With OMP_PROC_BIND, GCC's runtime pinned this thread as it was loaded. LLVM's would stay there.
+/*
+ * With OMP_PROC_BIND, GCC's runtime pinned this thread to one CPU as it was loaded. LLVM's runtime
+ * would take that CPU for the only one that it may use.
  */
 static void undo_pinning(void)
 {
@@ -106,7 +108,7 @@ static void *choose_runtime(void)
         return PROGRAMS_OWN;
     }
     undo_pinning();
-    /* It would write remarks that GCC's does not, as that omp_set_nested is deprecated. */
+    /* LLVM's runtime prints warnings that GCC's does not, such as for omp_set_nested. */
     void (*silence)(void) = dlsym(llvm, "kmp_set_warnings_off");
     if (silence)
         silence();
@@ -152,23 +154,23 @@ void *llvm_function(Entry entry)
     ARCH_DEFINE_FORWARDER(GOMP_##name, choose_GOMP_##name)
 REGION_STARTS(FORWARD_REGION_START)
 
-#define FORWARD_OR_MEND(name, parameters, needs_mending) \
+#define FORWARD_OR_WORK_AROUND(name, parameters, is_affected) \
     void *choose_##name parameters \
     { \
         void *target = TARGET_OF(ENTRY_##name); \
-        return (needs_mending) && runtime != PROGRAMS_OWN ? (void *)mended_##name : target; \
+        return (is_affected) && runtime != PROGRAMS_OWN ? (void *)workaround_##name : target; \
     } \
     ARCH_DEFINE_FORWARDER(name, choose_##name)
 
 #define FORWARD_UNSIGNED_LOOP(name, schedule) \
-    FORWARD_OR_MEND(GOMP_loop_ull_##name##_start, (bool counts_up), !counts_up)
+    FORWARD_OR_WORK_AROUND(GOMP_loop_ull_##name##_start, (bool counts_up), !counts_up)
 UNSIGNED_LOOPS(FORWARD_UNSIGNED_LOOP)
-FORWARD_OR_MEND(GOMP_task,
-                (UNUSED TaskBody * body, UNUSED void *data, TaskCopier *copy, UNUSED long size,
-                 UNUSED long alignment, bool may_defer),
-                copy && !may_defer)
-FORWARD_OR_MEND(GOMP_taskloop, (void), true)
-FORWARD_OR_MEND(GOMP_taskloop_ull, (void), true)
+FORWARD_OR_WORK_AROUND(GOMP_task,
+                       (UNUSED TaskBody * body, UNUSED void *data, TaskCopier *copy,
+                        UNUSED long size, UNUSED long alignment, bool may_defer),
+                       copy && !may_defer)
+FORWARD_OR_WORK_AROUND(GOMP_taskloop, (void), true)
+FORWARD_OR_WORK_AROUND(GOMP_taskloop_ull, (void), true)
 
 #define ENTRY(name) \
     void *choose_##name(void) \

@@ -26,7 +26,7 @@ void *find_next(uint32_t entry);
 int refuse(uint32_t id);
 
 typedef struct {
-    /* Of the traced call in progress. A flag would stick if an error handler jumped out of it. */
+    /* Those of the traced call in progress. A boolean would stay set after a longjmp out of it. */
     const Word *arguments;
 } MpiThread;
 

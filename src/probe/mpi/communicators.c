@@ -84,7 +84,7 @@ static void describe(const Call *call, Word communicator)
 {
     MpiShape shape = call->function->shape;
     int rank = 0, local_size = 0, remote_size = 0;
-    /* That of MPI_Comm_idup may not be used yet. */
+    /* The communicator from MPI_Comm_idup may not be used until its request completes. */
     if (shape != SHAPE_DUPLICATE) {
         Word local = 0, remote = 0;
         rank = ASK_NUMBER(Comm_rank, communicator);

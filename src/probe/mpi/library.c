@@ -6,7 +6,9 @@
 
 Library mpi;
 
-/* A layer that translates between ABIs has its own functions in front of the library's. */
+/*
+ * Whether `name` is in the library that is called. A layer that translates ABIs may hide another.
+ */
 static bool is_beside_the_functions(const char *name)
 {
     Dl_info marker, function;

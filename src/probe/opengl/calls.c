@@ -120,7 +120,7 @@ static void describe_marker(Cause *marker, const Context *context, const Functio
     }
 }
 
-/* KHR_debug keeps the other sources for the driver. */
+/* KHR_debug lets a program use only two message sources. The others are the driver's. */
 static bool is_refused(const Function *function, const ArchCall *call)
 {
     uint32_t source = ARGUMENT(0);

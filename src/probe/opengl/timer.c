@@ -209,7 +209,10 @@ static void collect_with(Timer *timer, void (*collect)(Queue *, ReadTimes, void 
 {
     if (!timer->queue.count || !may_query(timer))
         return;
-    /* Results would go into a bound query buffer. A deleted one could not be bound again. */
+    /*
+     * With a query buffer bound, results would go into it. If the program has deleted that buffer,
+     * it could not be bound again afterwards.
+     */
     int32_t buffer = 0;
     if (timer->has_query_buffers)
         timer->gl.GetIntegerv(GL_QUERY_BUFFER_BINDING, &buffer);

@@ -64,8 +64,8 @@ PROBE_INLINE uint64_t new_task_id(void)
 }
 
 /*
- * The end of an untied task is reported by whichever thread lets go of it last. So the thread that
- * ran its last part may go back to another task without a word.
+ * The end of an untied task is reported by whichever thread releases it last. So the thread that
+ * ran its last part may return to another task without any callback.
  */
 PROBE_INLINE void notice_running(const OmptData *task)
 {
@@ -116,7 +116,7 @@ static void on_implicit_task(int endpoint, OmptData *region, OmptData *task, uns
 static void on_task_create(OmptData *parent, UNUSED const void *frame, OmptData *task, int flags)
 {
     notice_running(parent);
-    /* A wait for dependences is reported as a task that the runtime makes up. */
+    /* The runtime reports a wait for dependences as a task of its own. */
     if (flags & OMPT_TASK_TASKWAIT) {
         write_bare(OPENMP_SYNC_BEGIN, OMPT_SYNC_REGION_TASKWAIT);
         write_bare(OPENMP_WAIT_BEGIN, OMPT_SYNC_REGION_TASKWAIT);

@@ -31,7 +31,7 @@ void *exports_replace(const char *name, void *found)
 
 static bool is_wrapped(void *library, const char *name)
 {
-    /* dlopen cannot be wrapped, but this is how a program gets into what it has opened. */
+    /* dlopen cannot be wrapped, but a program calls dlsym before it uses what it has opened. */
     if (!depends_on_caller(library))
         restore_references();
     return function_named(name) != NULL;

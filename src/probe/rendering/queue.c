@@ -95,7 +95,7 @@ void queue_collect(Queue *queue, ReadTimes read_times, void *owner)
                        queue->last_end);
         }
     }
-    /* Starting over keeps to pages that have been touched. */
+    /* An empty queue restarts at 0, so that it touches no new pages. */
     if (!queue->count)
         queue->first = 0;
     write_trouble(TROUBLE_NO_RESULT, lost);

@@ -7,7 +7,7 @@
 
 #include "probe/rendering/exports.h"
 
-/* The kernel adds 0 to the word, or says that it may not. */
+/* Has the kernel add 0 to the word, which fails if its page is read-only. */
 static bool is_writable(void *address)
 {
     uint32_t unused = 0;
@@ -68,9 +68,9 @@ static void restore_library(const ElfW(Dyn) * dynamic, uintptr_t base)
 }
 
 /*
- * New libraries join the end of the list, so the start needs no further look until one is unloaded.
- * Each gets two, since another thread may have been relocating it at the first. The loader's lock
- * is held, and guards these counts too.
+ * New libraries join the end of the loader's list, so earlier ones are skipped until a library is
+ * unloaded. Each is visited twice, since another thread may still have been relocating it the first
+ * time. The loader's lock is held, and guards these counts too.
  */
 static int visit(struct dl_phdr_info *library, size_t size, void *visited)
 {

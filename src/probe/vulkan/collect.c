@@ -34,7 +34,7 @@ static void end_range(const Queue *queue, RangeStack *stack, int64_t end)
 }
 
 /* `here.start` is the mark's time. A queue's own labels have none, and span the work inside. */
-static void play_mark(Queue *queue, const Mark *mark, Range here)
+static void apply_mark(Queue *queue, const Mark *mark, Range here)
 {
     Range range;
     switch (mark->kind) {
@@ -96,8 +96,8 @@ static int64_t time_of(const Submission *submission, const GpuClock *clock, uint
     return gpu_clock_convert(clock, submission->results[stamp], submission->submitted_ns);
 }
 
-/* Work lies between its submit and now, and the clocks' pairing is moved until it does. */
-static GpuClock fitting_clock(Queue *queue, const Submission *submission, int64_t now)
+/* Work runs between its submit and now. If its times fall outside that, the clock is shifted. */
+static GpuClock clock_for_submission(Queue *queue, const Submission *submission, int64_t now)
 {
     bool is_estimated = !submission->clock.time;
     if (is_estimated)
@@ -122,19 +122,19 @@ static void play(Queue *queue, const Submission *submission)
         submission->results && marks->stamps.count &&
         (queue->family->timing != TIMING_BY_HOST || read_on_host(queue->device, submission));
     int64_t now = now_ns();
-    GpuClock clock = has_times ? fitting_clock(queue, submission, now) : (GpuClock){0};
+    GpuClock clock = has_times ? clock_for_submission(queue, submission, now) : (GpuClock){0};
     for (uint32_t i = 0; i < marks->marks.count; i++) {
         const Mark *mark = VECTOR_AT(Mark, &marks->marks, i);
         Range here = {0, mark->command, mark->color, submission->origin,
                       texts_at(&marks->texts, mark->text)};
-        /* A queue's times never go back, even where the clocks are paired anew. */
+        /* A queue's times never go back, even after the clock is calibrated again. */
         if (has_times && mark->stamp != NO_STAMP) {
             int64_t time = time_of(submission, &clock, mark->stamp);
             time = time < now ? time : now;
             here.start = queue->latest = time > queue->latest ? time : queue->latest;
             queue->latest_origin = submission->origin;
         }
-        play_mark(queue, mark, here);
+        apply_mark(queue, mark, here);
     }
 }
 
@@ -156,7 +156,7 @@ static bool is_done(const Queue *queue, const Submission *submission, int64_t de
     const Device *device = queue->device;
     if (!submission->is_fenced)
         return true;
-    int64_t patience = deadline && !queue->was_given_up ? deadline - now_ns() : 0;
+    int64_t patience = deadline && !queue->has_timed_out ? deadline - now_ns() : 0;
     return (patience > 0 ? NEXT_OF(device)->vkWaitForFences(device->handle, 1, &submission->fence,
                                                             VK_TRUE, patience)
                          : NEXT_OF(device)->vkGetFenceStatus(device->handle, submission->fence)) ==
@@ -172,11 +172,11 @@ static void collect_until(Queue *queue, int64_t deadline)
     while ((submission = oldest_of(queue)) && is_done(queue, submission, deadline)) {
         play(queue, submission);
         queue->results_freed = submission->results_end;
-        queue->was_given_up = false;
+        queue->has_timed_out = false;
         remove_oldest(queue);
         submission_recycle(queue, submission);
     }
-    queue->was_given_up |= submission && deadline;
+    queue->has_timed_out |= submission && deadline;
     pthread_setcancelstate(cancel_state, NULL);
 }
 

@@ -215,7 +215,7 @@ uint32_t command_buffer_stamp(CommandBuffer *buffer)
         if (stamp != NO_STAMP)
             marks_write_stamp(device, buffer->handle, buffer->marks, stamp);
     }
-    marks_settle(buffer->marks, stamp);
+    marks_assign_stamp(buffer->marks, stamp);
     count_as_waiting(buffer, false);
     return stamp;
 }
@@ -247,7 +247,7 @@ void command_buffer_mark(CommandBuffer *buffer, Mark mark, const char *text)
     note_new_marks(buffer);
 }
 
-/* Elsewhere, the last marks wait for a stamp of whatever executes the buffer. */
+/* Marks that get no timestamp here get one from the buffer or submit that executes this buffer. */
 VkResult hook_vkEndCommandBuffer(VkCommandBuffer handle)
 {
     CommandBuffer *buffer = command_buffer_of(device_of(handle), handle);
@@ -261,7 +261,7 @@ VkResult hook_vkEndCommandBuffer(VkCommandBuffer handle)
 static void execute_secondary(CommandBuffer *buffer, const CommandBuffer *secondary)
 {
     /* No stamp can be put between two buffers of one call. */
-    marks_settle(buffer->marks, NO_STAMP);
+    marks_assign_stamp(buffer->marks, NO_STAMP);
     uint32_t first_stamp = buffer->marks->stamps.count;
     marks_append(buffer->marks, secondary->marks);
     if (!secondary->has_own_pass)

@@ -45,7 +45,7 @@ typedef struct {
     Dispatch dispatch;
     VkInstance handle;
     uint32_t api_version;
-    /* Once the instance is made, what the loader gives this leads to the top of the chain. */
+    /* Use it only while creating the instance: later it returns the top layer's functions. */
     PFN_vkGetInstanceProcAddr get_next;
     PFN_vkGetPhysicalDeviceCalibrateableTimeDomainsEXT list_clocks_khr; /* older headers lack it */
 } Instance;

@@ -1,6 +1,6 @@
 /* The layer's place in the loader's chain: finding functions, and making instances and devices. */
-#include "probe/vulkan/abilities.h"
 #include "probe/vulkan/command_buffer.h"
+#include "probe/vulkan/features.h"
 #include "probe/vulkan/hooks.h"
 #include "probe/vulkan/queue.h"
 
@@ -24,7 +24,7 @@ void *dispatch_claim(DispatchList *list, size_t size)
     return entry;
 }
 
-/* Instances and devices have the same beginning for these. The loader expects them to change. */
+/* The loader's structures begin alike for instances and devices. A layer may modify them. */
 static void *loader_info(const void *chain, VkStructureType type, VkLayerFunction function)
 {
     const VkLayerDeviceCreateInfo *info = chain_find(chain, type);
@@ -48,7 +48,7 @@ static VkResult create_instance(const VkInstanceCreateInfo *info,
 
     Additions additions = {0};
     VkInstanceCreateInfo extended = *info;
-    abilities_ask_of_instance(instance, &extended, &additions);
+    features_enable_on_instance(instance, &extended, &additions);
     Call call = call_begin(COMMAND_vkCreateInstance, NULL);
     VkResult result = create(&extended, allocator, handle);
     call_end(&call);
@@ -70,7 +70,7 @@ static VkResult create_instance(const VkInstanceCreateInfo *info,
     return result;
 }
 
-/* The key is given up first, because its memory may at once be another instance's. */
+/* The key is cleared first, because a new instance may reuse its address at once. */
 void hook_vkDestroyInstance(VkInstance handle, const VkAllocationCallbacks *allocator)
 {
     if (!handle)
@@ -115,7 +115,7 @@ VkResult hook_vkCreateDevice(VkPhysicalDevice gpu, const VkDeviceCreateInfo *inf
     Additions additions = {0};
     VkDeviceCreateInfo extended = *info;
     if (source_begin())
-        abilities_ask_of_device(instance, gpu, device, &extended, &additions);
+        features_enable_on_device(instance, gpu, device, &extended, &additions);
     Call call = call_begin(COMMAND_vkCreateDevice, gpu);
     VkResult result = create(gpu, &extended, allocator, handle);
     call_end(&call);
@@ -123,7 +123,7 @@ VkResult hook_vkCreateDevice(VkPhysicalDevice gpu, const VkDeviceCreateInfo *inf
         device->handle = *handle;
         device->pid = system_call(SYS_getpid);
         find_next_functions(device, instance);
-        abilities_find_functions(device, &additions);
+        features_find_functions(device, &additions);
         collect_at_exit();
     }
     additions_clear(&additions);
@@ -154,8 +154,8 @@ void hook_vkDestroyDevice(VkDevice handle, const VkAllocationCallbacks *allocato
     destroy(handle, allocator);
 }
 
-/* Programs tell what they may use by which functions are there, so none is added. */
-static PFN_vkVoidFunction in_place_of(PFN_vkVoidFunction next, const char *name)
+/* Programs test for a function to detect a feature, so one that the driver lacks stays NULL. */
+static PFN_vkVoidFunction wrapper_for(PFN_vkVoidFunction next, const char *name)
 {
     Command command = command_called(name);
     return next && command < COMMAND_COUNT ? layer_function(command) : next;
@@ -165,7 +165,7 @@ static PFN_vkVoidFunction get_device_function(VkDevice handle, const char *name)
 {
     if (text_equal(name, "vkGetDeviceProcAddr"))
         return (PFN_vkVoidFunction)get_device_function;
-    return in_place_of(device_of(handle)->get_next(handle, name), name);
+    return wrapper_for(device_of(handle)->get_next(handle, name), name);
 }
 
 static PFN_vkVoidFunction get_instance_function(VkInstance handle, const char *name)
@@ -179,7 +179,7 @@ static PFN_vkVoidFunction get_instance_function(VkInstance handle, const char *n
     /* Layers above ask for this one without an instance. */
     if (text_equal(name, "vkCreateDevice"))
         return (PFN_vkVoidFunction)hook_vkCreateDevice;
-    return handle ? in_place_of(instance_of(handle)->get_next(handle, name), name) : NULL;
+    return handle ? wrapper_for(instance_of(handle)->get_next(handle, name), name) : NULL;
 }
 
 PROBE_EXPORT VkResult vkNegotiateLoaderLayerInterfaceVersion(VkNegotiateLayerInterface *interface)

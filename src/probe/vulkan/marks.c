@@ -41,7 +41,7 @@ static bool take_block(Device *device, MarkList *list)
     return block != NULL;
 }
 
-/* The last first, so that whoever takes them next gets neighbours in their order. */
+/* Blocks are freed in reverse, so that the next user gets adjacent queries in rising order. */
 static void give_blocks_back(Device *device, MarkList *list)
 {
     HOLD(&device->lock);
@@ -108,7 +108,7 @@ uint32_t marks_new_stamp(Device *device, MarkList *list, uint32_t width)
     return list->stamps.count - 1;
 }
 
-void marks_settle(MarkList *list, uint32_t stamp)
+void marks_assign_stamp(MarkList *list, uint32_t stamp)
 {
     while (marks_are_waiting(list))
         VECTOR_AT(Mark, &list->marks, list->first_waiting++)->stamp = stamp;
@@ -145,7 +145,7 @@ void marks_append(MarkList *list, MarkList *part)
     list->first_waiting = first_mark + part->first_waiting;
 }
 
-/* At the bottom of the pipe, a stamp tells when all before it was done, and holds nothing up. */
+/* A bottom-of-pipe timestamp is written when all earlier work is done, and stalls nothing. */
 void marks_write_stamp(const Device *device, VkCommandBuffer buffer, const MarkList *list,
                        uint32_t stamp)
 {

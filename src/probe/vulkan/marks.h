@@ -66,14 +66,14 @@ static inline bool marks_are_waiting(const MarkList *list)
 
 /* The place of a new stamp of `width` queries, for the caller to write, or NO_STAMP. */
 uint32_t marks_new_stamp(Device *device, MarkList *list, uint32_t width);
-void marks_settle(MarkList *list, uint32_t stamp);
-/* What is waiting in `list` must have been settled. */
+void marks_assign_stamp(MarkList *list, uint32_t stamp);
+/* The waiting marks of `list` must have been given their timestamp. */
 void marks_append(MarkList *list, MarkList *part);
 
 void marks_write_stamp(const Device *device, VkCommandBuffer buffer, const MarkList *list,
                        uint32_t stamp);
 
-/* The longest run of stamps from `first` that have neighbouring queries, each but the last one. */
+/* A run of timestamps that one command can copy: adjacent, and all but the last one query wide. */
 typedef struct {
     Queries queries;
     uint32_t stamp_count;

@@ -76,7 +76,7 @@ static void ask_for_feedback(const Device *device, Creation *creation)
     }
 }
 
-/* Without the first flag, the rest may be anything. */
+/* Without the valid bit, the other members are undefined. */
 static void write_feedback(const VkPipelineCreationFeedback *feedback, bool is_stage)
 {
     bool is_valid = feedback->flags & VK_PIPELINE_CREATION_FEEDBACK_VALID_BIT;

@@ -15,7 +15,7 @@ enum {
     RESULT_SLOTS = 1 << 17,
 };
 
-/* A submit, or a queue's label between two submits. They are reused. */
+/* A submit, or a queue's label between two submits. These structs are pooled. */
 typedef struct Submission {
     struct Submission *next;
     MarkList *marks;
@@ -62,7 +62,7 @@ typedef struct Queue {
     int64_t latest; /* of the times so far */
     Origin latest_origin;
     RangeStack work, passes, labels, queue_labels;
-    bool was_given_up; /* its oldest submission was waited for in vain */
+    bool has_timed_out; /* its oldest submission was waited for in vain */
 } Queue;
 
 /* To the end of the block, the calling thread is the only one that submits. `queue` may be NULL. */

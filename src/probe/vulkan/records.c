@@ -19,7 +19,7 @@ static bool write_with_tail(Writer *writer, const RecordHeader *record, uint32_t
     return true;
 }
 
-/* From each thread, since the recorder may read any thread's ring first. */
+/* Each thread sends the names, since the recorder may read any thread's ring first. */
 static __attribute__((noinline)) bool send_names(Writer *writer, uint64_t time)
 {
     RecordHeader header = HEADER(VULKAN_RECORD_COMMAND_NAMES, COMMAND_COUNT, time);

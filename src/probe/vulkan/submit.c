@@ -52,29 +52,30 @@ typedef struct {
     VkCommandBuffer open; /* the layer's buffer that is being recorded */
     uint32_t stamps_copied;
     bool has_failed;
-} Weaver;
+} Instrumenter;
 
-static void add_to_batch(Weaver *weaver, VkCommandBuffer handle,
+static void add_to_batch(Instrumenter *instrumenter, VkCommandBuffer handle,
                          const VkCommandBufferSubmitInfo *given)
 {
-    Vector *buffers = &weaver->queue->batch_buffers;
-    if (is_second_form(weaver->original))
+    Vector *buffers = &instrumenter->queue->batch_buffers;
+    if (is_second_form(instrumenter->original))
         VECTOR_ADD(VkCommandBufferSubmitInfo, buffers, VK_STRUCTURE_TYPE_COMMAND_BUFFER_SUBMIT_INFO,
                    given ? given->pNext : NULL, handle, given ? given->deviceMask : 0);
     else
         VECTOR_ADD(VkCommandBuffer, buffers, handle);
 }
 
-static VkCommandBuffer take_own_buffer(Weaver *weaver)
+static VkCommandBuffer take_own_buffer(Instrumenter *instrumenter)
 {
-    const Device *device = weaver->queue->device;
-    Submission *submission = weaver->submission;
+    const Device *device = instrumenter->queue->device;
+    Submission *submission = instrumenter->submission;
     if (submission->own_buffers_used == submission->own_buffers.count) {
         VkCommandBufferAllocateInfo info = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, NULL,
-                                            weaver->queue->pool, VK_COMMAND_BUFFER_LEVEL_PRIMARY,
-                                            1};
+                                            instrumenter->queue->pool,
+                                            VK_COMMAND_BUFFER_LEVEL_PRIMARY, 1};
         VkCommandBuffer made;
-        if (weaver->next->vkAllocateCommandBuffers(device->handle, &info, &made) != VK_SUCCESS ||
+        if (instrumenter->next->vkAllocateCommandBuffers(device->handle, &info, &made) !=
+                VK_SUCCESS ||
             device->set_loader_data(device->handle, made) != VK_SUCCESS ||
             !VECTOR_ADD(VkCommandBuffer, &submission->own_buffers, made))
             return NULL;
@@ -82,86 +83,90 @@ static VkCommandBuffer take_own_buffer(Weaver *weaver)
     return *VECTOR_AT(VkCommandBuffer, &submission->own_buffers, submission->own_buffers_used++);
 }
 
-static bool open_own_buffer(Weaver *weaver)
+static bool open_own_buffer(Instrumenter *instrumenter)
 {
-    if (weaver->open || weaver->has_failed)
-        return !weaver->has_failed;
+    if (instrumenter->open || instrumenter->has_failed)
+        return !instrumenter->has_failed;
     VkCommandBufferBeginInfo info = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO, NULL,
                                      VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT};
-    VkCommandBuffer buffer = take_own_buffer(weaver);
-    weaver->has_failed = !buffer || weaver->next->vkBeginCommandBuffer(buffer, &info) != VK_SUCCESS;
-    weaver->open = weaver->has_failed ? NULL : buffer;
-    return !weaver->has_failed;
+    VkCommandBuffer buffer = take_own_buffer(instrumenter);
+    instrumenter->has_failed =
+        !buffer || instrumenter->next->vkBeginCommandBuffer(buffer, &info) != VK_SUCCESS;
+    instrumenter->open = instrumenter->has_failed ? NULL : buffer;
+    return !instrumenter->has_failed;
 }
 
-static void close_own_buffer(Weaver *weaver)
+static void close_own_buffer(Instrumenter *instrumenter)
 {
-    if (!weaver->open)
+    if (!instrumenter->open)
         return;
-    weaver->has_failed |= weaver->next->vkEndCommandBuffer(weaver->open) != VK_SUCCESS;
-    add_to_batch(weaver, weaver->open, NULL);
-    weaver->open = NULL;
+    instrumenter->has_failed |=
+        instrumenter->next->vkEndCommandBuffer(instrumenter->open) != VK_SUCCESS;
+    add_to_batch(instrumenter, instrumenter->open, NULL);
+    instrumenter->open = NULL;
 }
 
-static void reset_stamps(const Weaver *weaver, uint32_t first)
+static void reset_stamps(const Instrumenter *instrumenter, uint32_t first)
 {
-    const Device *device = weaver->queue->device;
-    const MarkList *marks = weaver->submission->marks;
+    const Device *device = instrumenter->queue->device;
+    const MarkList *marks = instrumenter->submission->marks;
     for (StampRun run; first < marks->stamps.count; first += run.stamp_count) {
         run = marks_run(marks, first);
         Queries queries = run.queries;
-        if (weaver->queue->family->timing == TIMING_BY_HOST)
+        if (instrumenter->queue->family->timing == TIMING_BY_HOST)
             device->reset_queries(device->handle, queries.pool, queries.first, queries.count);
         else
-            weaver->next->vkCmdResetQueryPool(weaver->open, queries.pool, queries.first,
-                                              queries.count);
+            instrumenter->next->vkCmdResetQueryPool(instrumenter->open, queries.pool, queries.first,
+                                                    queries.count);
     }
 }
 
-static bool is_copied_by_queue(const Weaver *weaver)
+static bool is_copied_by_queue(const Instrumenter *instrumenter)
 {
-    return weaver->open && weaver->submission->results &&
-           weaver->queue->family->timing == TIMING_BY_QUEUE;
+    return instrumenter->open && instrumenter->submission->results &&
+           instrumenter->queue->family->timing == TIMING_BY_QUEUE;
 }
 
-static void copy_stamps(Weaver *weaver)
+static void copy_stamps(Instrumenter *instrumenter)
 {
-    const Queue *queue = weaver->queue;
-    const MarkList *marks = weaver->submission->marks;
-    while (is_copied_by_queue(weaver) && weaver->stamps_copied < marks->stamps.count) {
-        StampRun run = marks_run(marks, weaver->stamps_copied);
-        size_t slot = weaver->submission->results - queue->results + weaver->stamps_copied;
-        weaver->next->vkCmdCopyQueryPoolResults(weaver->open, run.queries.pool, run.queries.first,
-                                                run.stamp_count, queue->result_buffer,
-                                                slot * sizeof(uint64_t), sizeof(uint64_t),
-                                                VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT);
-        weaver->stamps_copied += run.stamp_count;
+    const Queue *queue = instrumenter->queue;
+    const MarkList *marks = instrumenter->submission->marks;
+    while (is_copied_by_queue(instrumenter) && instrumenter->stamps_copied < marks->stamps.count) {
+        StampRun run = marks_run(marks, instrumenter->stamps_copied);
+        size_t slot =
+            instrumenter->submission->results - queue->results + instrumenter->stamps_copied;
+        instrumenter->next->vkCmdCopyQueryPoolResults(
+            instrumenter->open, run.queries.pool, run.queries.first, run.stamp_count,
+            queue->result_buffer, slot * sizeof(uint64_t), sizeof(uint64_t),
+            VK_QUERY_RESULT_64_BIT | VK_QUERY_RESULT_WAIT_BIT);
+        instrumenter->stamps_copied += run.stamp_count;
     }
 }
 
-static void show_copies_to_host(const Weaver *weaver)
+static void show_copies_to_host(const Instrumenter *instrumenter)
 {
     VkMemoryBarrier barrier = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL, VK_ACCESS_TRANSFER_WRITE_BIT,
                                VK_ACCESS_HOST_READ_BIT};
-    if (is_copied_by_queue(weaver))
-        weaver->next->vkCmdPipelineBarrier(weaver->open, VK_PIPELINE_STAGE_TRANSFER_BIT,
-                                           VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &barrier, 0, NULL, 0,
-                                           NULL);
+    if (is_copied_by_queue(instrumenter))
+        instrumenter->next->vkCmdPipelineBarrier(instrumenter->open, VK_PIPELINE_STAGE_TRANSFER_BIT,
+                                                 VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &barrier, 0,
+                                                 NULL, 0, NULL);
 }
 
-static void mark_work_begin(const Weaver *weaver, const CommandBuffer *buffer)
+static void mark_work_begin(const Instrumenter *instrumenter, const CommandBuffer *buffer)
 {
     HOLD(&buffer->device->lock);
-    marks_add(weaver->submission->marks, (Mark){MARK_WORK_BEGIN, weaver->original->command},
+    marks_add(instrumenter->submission->marks,
+              (Mark){MARK_WORK_BEGIN, instrumenter->original->command},
               buffer->name.count ? buffer->name.items : NULL);
 }
 
-static uint32_t new_stamp(Weaver *weaver)
+static uint32_t new_stamp(Instrumenter *instrumenter)
 {
-    MarkList *marks = weaver->submission->marks;
-    uint32_t stamp = marks_new_stamp(weaver->queue->device, marks, 1);
-    marks_settle(marks, stamp);
-    weaver->has_failed |= stamp == NO_STAMP || marks->is_incomplete;
+    MarkList *marks = instrumenter->submission->marks;
+    uint32_t stamp = marks_new_stamp(instrumenter->queue->device, marks, 1);
+    marks_assign_stamp(marks, stamp);
+    instrumenter->has_failed |= stamp == NO_STAMP || marks->is_incomplete;
     return stamp;
 }
 
@@ -169,17 +174,17 @@ static uint32_t new_stamp(Weaver *weaver)
  * Times the buffer at `first`. Nothing may come between buffers while a render pass is suspended,
  * so the ones after it may be timed with it. Returns the index after the last.
  */
-static uint32_t weave_work(Weaver *weaver, uint32_t batch, uint32_t first)
+static uint32_t instrument_work(Instrumenter *instrumenter, uint32_t batch, uint32_t first)
 {
-    const Submit *original = weaver->original;
-    Device *device = weaver->queue->device;
-    MarkList *marks = weaver->submission->marks;
-    mark_work_begin(weaver, command_buffer_of(device, buffer_handle(original, batch, first)));
-    uint32_t start_stamp = new_stamp(weaver), end = first;
+    const Submit *original = instrumenter->original;
+    Device *device = instrumenter->queue->device;
+    MarkList *marks = instrumenter->submission->marks;
+    mark_work_begin(instrumenter, command_buffer_of(device, buffer_handle(original, batch, first)));
+    uint32_t start_stamp = new_stamp(instrumenter), end = first;
     bool is_suspended = false, may_come_again = false;
     do {
         CommandBuffer *buffer = command_buffer_of(device, buffer_handle(original, batch, end));
-        marks_settle(marks, NO_STAMP);
+        marks_assign_stamp(marks, NO_STAMP);
         marks_append(marks, buffer->marks);
         /* A pass still seems open if it was ended by a command that is newer than the layer. */
         if (buffer->has_own_pass)
@@ -187,22 +192,22 @@ static uint32_t weave_work(Weaver *weaver, uint32_t batch, uint32_t first)
         may_come_again |= buffer->is_simultaneous && buffer->marks->stamps.count;
     } while (++end < batch_length(original, batch) && is_suspended);
     marks_add(marks, (Mark){MARK_WORK_END, .buffer_count = end - first}, NULL);
-    uint32_t end_stamp = new_stamp(weaver);
+    uint32_t end_stamp = new_stamp(instrumenter);
 
-    if (!open_own_buffer(weaver))
+    if (!open_own_buffer(instrumenter))
         return end;
-    reset_stamps(weaver, start_stamp);
-    marks_write_stamp(device, weaver->open, marks, start_stamp);
-    close_own_buffer(weaver);
+    reset_stamps(instrumenter, start_stamp);
+    marks_write_stamp(device, instrumenter->open, marks, start_stamp);
+    close_own_buffer(instrumenter);
     for (uint32_t i = first; i < end; i++)
-        add_to_batch(weaver, buffer_handle(original, batch, i),
+        add_to_batch(instrumenter, buffer_handle(original, batch, i),
                      is_second_form(original) ? buffer_info(original, batch, i) : NULL);
-    if (!open_own_buffer(weaver))
+    if (!open_own_buffer(instrumenter))
         return end;
-    marks_write_stamp(device, weaver->open, marks, end_stamp);
-    /* A copy makes the GPU wait for the work before it, so it is otherwise left to the last. */
+    marks_write_stamp(device, instrumenter->open, marks, end_stamp);
+    /* A copy stalls the GPU, so it is put off to the end unless the buffer may run again first. */
     if (may_come_again)
-        copy_stamps(weaver);
+        copy_stamps(instrumenter);
     return end;
 }
 
@@ -221,26 +226,28 @@ static bool widen_device_masks(Queue *queue, VkSubmitInfo *batch)
 }
 
 /* Protected work may hold no queries, and has no other kind in its batch. */
-static bool is_protected(Weaver *weaver, uint32_t batch)
+static bool is_protected(Instrumenter *instrumenter, uint32_t batch)
 {
-    return !command_buffer_of(weaver->queue->device, buffer_handle(weaver->original, batch, 0))
+    return !command_buffer_of(instrumenter->queue->device,
+                              buffer_handle(instrumenter->original, batch, 0))
                 ->family;
 }
 
-static void weave_batch(Weaver *weaver, uint32_t batch)
+static void instrument_batch(Instrumenter *instrumenter, uint32_t batch)
 {
-    Queue *queue = weaver->queue;
-    uint32_t length = batch_length(weaver->original, batch), first = queue->batch_buffers.count;
-    if (!length || is_protected(weaver, batch))
+    Queue *queue = instrumenter->queue;
+    uint32_t length = batch_length(instrumenter->original, batch),
+             first = queue->batch_buffers.count;
+    if (!length || is_protected(instrumenter, batch))
         return;
-    for (uint32_t i = 0; i < length && !weaver->has_failed;)
-        i = weave_work(weaver, batch, i);
-    copy_stamps(weaver);
-    show_copies_to_host(weaver);
-    close_own_buffer(weaver);
+    for (uint32_t i = 0; i < length && !instrumenter->has_failed;)
+        i = instrument_work(instrumenter, batch, i);
+    copy_stamps(instrumenter);
+    show_copies_to_host(instrumenter);
+    close_own_buffer(instrumenter);
 
     uint32_t count = queue->batch_buffers.count - first;
-    if (is_second_form(weaver->original)) {
+    if (is_second_form(instrumenter->original)) {
         VkSubmitInfo2 *info = VECTOR_AT(VkSubmitInfo2, &queue->batches, batch);
         info->commandBufferInfoCount = count;
         info->pCommandBufferInfos =
@@ -249,11 +256,11 @@ static void weave_batch(Weaver *weaver, uint32_t batch)
         VkSubmitInfo *info = VECTOR_AT(VkSubmitInfo, &queue->batches, batch);
         info->commandBufferCount = count;
         info->pCommandBuffers = VECTOR_AT(VkCommandBuffer, &queue->batch_buffers, first);
-        weaver->has_failed |= !widen_device_masks(queue, info);
+        instrumenter->has_failed |= !widen_device_masks(queue, info);
     }
 }
 
-/* All at once, so that nothing moves while the batches come to point at it. */
+/* Reserves all the memory first, because the batches will hold pointers into it. */
 static bool make_room(Queue *queue, const Submit *submit, uint32_t buffer_count)
 {
     size_t most_buffers = 2 * (size_t)buffer_count + submit->count;
@@ -272,7 +279,7 @@ static bool make_room(Queue *queue, const Submit *submit, uint32_t buffer_count)
     return batches != NULL;
 }
 
-/* At least as many as it will have, or 0 if the layer does not know one of its buffers. */
+/* An upper bound on the submit's timestamps, or 0 if the layer does not know one of its buffers. */
 static uint64_t count_stamps(Device *device, const Submit *submit)
 {
     uint64_t count = 0;
@@ -319,8 +326,8 @@ static uint64_t read_stamp(void *owner)
     return result == VK_SUCCESS ? stamp : 0;
 }
 
-/* Leaves the batches to submit in the queue's. NULL if the program's must go as they are. */
-static Submission *weave(Queue *queue, const Submit *submit, uint32_t buffer_count)
+/* Builds the new batches in `queue->batches`. NULL if the program's must be submitted unchanged. */
+static Submission *instrument(Queue *queue, const Submit *submit, uint32_t buffer_count)
 {
     KEEP_ERRNO;
     if (!queue_prepare(queue))
@@ -333,12 +340,12 @@ static Submission *weave(Queue *queue, const Submit *submit, uint32_t buffer_cou
     if (!submission)
         return NULL;
     submission->results = take_results(queue, stamp_count);
-    Weaver weaver = {queue, NEXT_OF(queue->device), submit, submission};
-    weaver.has_failed =
+    Instrumenter instrumenter = {queue, NEXT_OF(queue->device), submit, submission};
+    instrumenter.has_failed =
         !make_room(queue, submit, buffer_count) || !prepare_fence(queue->device, submission);
-    for (uint32_t batch = 0; batch < submit->count && !weaver.has_failed; batch++)
-        weave_batch(&weaver, batch);
-    if (weaver.has_failed) {
+    for (uint32_t batch = 0; batch < submit->count && !instrumenter.has_failed; batch++)
+        instrument_batch(&instrumenter, batch);
+    if (instrumenter.has_failed) {
         submission_recycle(queue, submission);
         return NULL;
     }
@@ -350,7 +357,7 @@ static Submission *weave(Queue *queue, const Submit *submit, uint32_t buffer_cou
 }
 
 /* A submit has room for one fence. If the program uses it, the layer's follows in an empty one. */
-static void keep_track(Queue *queue, Submission *submission, bool has_own_fence)
+static void track_submission(Queue *queue, Submission *submission, bool has_own_fence)
 {
     KEEP_ERRNO;
     const Submit nothing = {COMMAND_vkQueueSubmit};
@@ -368,7 +375,8 @@ static VkResult submit_timed(VkQueue handle, Submit submit, VkFence fence)
         buffer_count += batch_length(&submit, batch);
     Queue *queue = queue_of(device_of(handle), handle);
     USE_QUEUE(queue);
-    Submission *submission = queue && buffer_count ? weave(queue, &submit, buffer_count) : NULL;
+    Submission *submission =
+        queue && buffer_count ? instrument(queue, &submit, buffer_count) : NULL;
     if (submission)
         submit.batches = queue->batches.items;
 
@@ -387,7 +395,7 @@ static VkResult submit_timed(VkQueue handle, Submit submit, VkFence fence)
         chain_copies_free(&queue->copies);
     if (submission && result == VK_SUCCESS) {
         submission->origin = origin;
-        keep_track(queue, submission, !fence);
+        track_submission(queue, submission, !fence);
     } else if (submission) {
         /* After a lost device, the layer's buffers may still count as running. */
         queue->is_broken |= result == VK_ERROR_DEVICE_LOST;

@@ -1,4 +1,4 @@
-#include "probe/vulkan/abilities.h"
+#include "probe/vulkan/features.h"
 
 enum {
     MAX_GPUS = 64,
@@ -31,10 +31,11 @@ static bool add_extension(Additions *additions, const char *const **names, uint3
     return is_added;
 }
 
-void abilities_ask_of_instance(Instance *instance, VkInstanceCreateInfo *info, Additions *additions)
+void features_enable_on_instance(Instance *instance, VkInstanceCreateInfo *info,
+                                 Additions *additions)
 {
     instance->api_version = info->pApplicationInfo ? info->pApplicationInfo->apiVersion : 0;
-    /* The device's extensions rest on it. The loader hides it from a driver that lacks it. */
+    /* The device's extensions need this one. The loader hides it from a driver that lacks it. */
     if (instance->api_version < VK_API_VERSION_1_1 && source_begin())
         add_extension(additions, &info->ppEnabledExtensionNames, &info->enabledExtensionCount,
                       VK_KHR_GET_PHYSICAL_DEVICE_PROPERTIES_2_EXTENSION_NAME);
@@ -59,7 +60,7 @@ static void list_extensions(Request *request)
     request->offered.count = offered && list(request->gpu, NULL, &count, offered) >= 0 ? count : 0;
 }
 
-static bool turn_on(Request *request, const char *name)
+static bool enable_extension(Request *request, const char *name)
 {
     for (uint32_t i = 0; i < request->offered.count; i++) {
         if (text_equal(VECTOR_AT(VkExtensionProperties, &request->offered, i)->extensionName, name))
@@ -81,24 +82,24 @@ static bool can_read_gpu_clock(const Request *request,
     return count > 0;
 }
 
-static const char *ask_for_clock(Request *request)
+static const char *enable_calibrated_timestamps(Request *request)
 {
     const Instance *instance = request->instance;
-    if (turn_on(request, "VK_EXT_calibrated_timestamps") &&
+    if (enable_extension(request, "VK_EXT_calibrated_timestamps") &&
         can_read_gpu_clock(request,
                            NEXT_OF(instance)->vkGetPhysicalDeviceCalibrateableTimeDomainsEXT))
         return "vkGetCalibratedTimestampsEXT";
-    if (turn_on(request, "VK_KHR_calibrated_timestamps") &&
+    if (enable_extension(request, "VK_KHR_calibrated_timestamps") &&
         can_read_gpu_clock(request, instance->list_clocks_khr))
         return "vkGetCalibratedTimestampsKHR";
     return NULL;
 }
 
-/* The feature is there whenever its version or extension is. Only one structure may name it. */
-static const char *ask_for_host_reset(Request *request)
+/* The feature comes with its version or extension. It may appear in only one structure. */
+static const char *enable_host_reset(Request *request)
 {
     bool is_core = request->api_version >= VK_API_VERSION_1_2;
-    if (!is_core && !turn_on(request, VK_EXT_HOST_QUERY_RESET_EXTENSION_NAME))
+    if (!is_core && !enable_extension(request, VK_EXT_HOST_QUERY_RESET_EXTENSION_NAME))
         return NULL;
     const char *function = is_core ? "vkResetQueryPool" : "vkResetQueryPoolEXT";
     const void **chain = &request->info->pNext;
@@ -133,12 +134,12 @@ static Timing timing_of(Request *request, const QueueFamily *family)
         return TIMING_BY_QUEUE;
     Additions *additions = request->additions;
     if (family->flags & VK_QUEUE_TRANSFER_BIT && !additions->reset_function)
-        additions->reset_function = ask_for_host_reset(request);
+        additions->reset_function = enable_host_reset(request);
     return family->flags & VK_QUEUE_TRANSFER_BIT && additions->reset_function ? TIMING_BY_HOST
                                                                               : TIMING_NONE;
 }
 
-static void learn_families(Request *request, Device *device)
+static void read_queue_families(Request *request, Device *device)
 {
     for (uint32_t i = 0; i < request->info->queueCreateInfoCount; i++) {
         const VkDeviceQueueCreateInfo *queues = &request->info->pQueueCreateInfos[i];
@@ -168,8 +169,8 @@ static uint32_t gpu_number(const Instance *instance, VkPhysicalDevice gpu)
     return count ? count - 1 : 0;
 }
 
-void abilities_ask_of_device(const Instance *instance, VkPhysicalDevice gpu, Device *device,
-                             VkDeviceCreateInfo *info, Additions *additions)
+void features_enable_on_device(const Instance *instance, VkPhysicalDevice gpu, Device *device,
+                               VkDeviceCreateInfo *info, Additions *additions)
 {
     KEEP_ERRNO;
     VkPhysicalDeviceProperties properties;
@@ -183,14 +184,15 @@ void abilities_ask_of_device(const Instance *instance, VkPhysicalDevice gpu, Dev
                                                                      : instance->api_version;
     Request request = {instance, gpu, version, .info = info, .additions = additions};
     list_extensions(&request);
-    learn_families(&request, device);
-    additions->clock_function = ask_for_clock(&request);
-    device->gives_feedback = version >= VK_API_VERSION_1_3 ||
-                             turn_on(&request, VK_EXT_PIPELINE_CREATION_FEEDBACK_EXTENSION_NAME);
+    read_queue_families(&request, device);
+    additions->clock_function = enable_calibrated_timestamps(&request);
+    device->gives_feedback =
+        version >= VK_API_VERSION_1_3 ||
+        enable_extension(&request, VK_EXT_PIPELINE_CREATION_FEEDBACK_EXTENSION_NAME);
     vector_clear(&request.offered);
 }
 
-void abilities_find_functions(Device *device, const Additions *additions)
+void features_find_functions(Device *device, const Additions *additions)
 {
     if (additions->clock_function)
         device->read_clock = (PFN_vkGetCalibratedTimestampsEXT)device->get_next(

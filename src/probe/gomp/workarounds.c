@@ -1,4 +1,4 @@
-#include "probe/gomp/mends.h"
+#include "probe/gomp/workarounds.h"
 
 #include <stdarg.h>
 
@@ -15,7 +15,7 @@ enum {
     DYNAMIC = 35,
     GUIDED = 36,
     RUNTIME = 37,
-    ORDERED = 32, /* is added */
+    ORDERED = 32, /* added to one of those */
 };
 
 typedef struct {
@@ -35,15 +35,15 @@ static bool begin_downwards(int schedule, uint64_t start, uint64_t end, int64_t 
     int (*thread_number)(const SourceLocation *) = llvm_function(ENTRY___kmpc_global_thread_num);
     void (*begin)(const SourceLocation *, int, int, uint64_t, uint64_t, int64_t, uint64_t) =
         llvm_function(ENTRY___kmpc_dispatch_init_8u);
-    /* For every schedule: an ordered one's own would first finish a chunk that never was. */
+    /* Ordered loops use it too, since their own `next` would first end a chunk that never began. */
     bool (*next)(uint64_t *, uint64_t *) = llvm_function(ENTRY_GOMP_loop_ull_dynamic_next);
     begin(&nowhere, thread_number(&nowhere), schedule, start, end + 1, step, chunk);
     return next(first, after_last);
 }
 
-#define DEFINE_MENDED_LOOP(name, schedule) \
-    bool mended_GOMP_loop_ull_##name##_start(bool counts_up, uint64_t start, uint64_t end, \
-                                             int64_t step, ...) \
+#define DEFINE_LOOP_WORKAROUND(name, schedule) \
+    bool workaround_GOMP_loop_ull_##name##_start(bool counts_up, uint64_t start, uint64_t end, \
+                                                 int64_t step, ...) \
     { \
         (void)counts_up; \
         va_list rest; \
@@ -52,21 +52,21 @@ static bool begin_downwards(int schedule, uint64_t start, uint64_t end, int64_t 
         va_end(rest); \
         return has_work; \
     }
-UNSIGNED_LOOPS(DEFINE_MENDED_LOOP)
+UNSIGNED_LOOPS(DEFINE_LOOP_WORKAROUND)
 
 static void *align_up(void *address, long alignment)
 {
     return (char *)address + -(uintptr_t)address % alignment;
 }
 
-/* LLVM runs it without making its private copies, and the body then destroys the originals. */
-void mended_GOMP_task(TaskBody *body, void *data, TaskCopier *copy, long size, long alignment,
-                      bool may_defer, unsigned flags, void **dependences, int priority,
-                      void *detach)
+/* LLVM runs such a task without its private copies, so the body destroys the originals. */
+void workaround_GOMP_task(TaskBody *body, void *data, TaskCopier *copy, long size, long alignment,
+                          bool may_defer, unsigned flags, void **dependences, int priority,
+                          void *detach)
 {
     void *own = align_up(__builtin_alloca(size + alignment), alignment);
     copy(own, data);
-    __typeof__(&mended_GOMP_task) run = llvm_function(ENTRY_GOMP_task);
+    __typeof__(&workaround_GOMP_task) run = llvm_function(ENTRY_GOMP_task);
     run(body, own, NULL, size, alignment, may_defer, flags, dependences, priority, detach);
 }
 
@@ -121,9 +121,9 @@ static uint64_t count_steps(uint64_t low, uint64_t high, uint64_t step)
     return low < high ? (high - low - 1) / step + 1 : 0;
 }
 
-void mended_GOMP_taskloop_ull(TaskBody *body, void *data, TaskCopier *copy, long size,
-                              long alignment, unsigned flags, unsigned long division, int priority,
-                              uint64_t start, uint64_t end, uint64_t step)
+void workaround_GOMP_taskloop_ull(TaskBody *body, void *data, TaskCopier *copy, long size,
+                                  long alignment, unsigned flags, unsigned long division,
+                                  int priority, uint64_t start, uint64_t end, uint64_t step)
 {
     uint64_t count =
         flags & TASKLOOP_COUNTS_UP ? count_steps(start, end, step) : count_steps(end, start, -step);
@@ -131,9 +131,9 @@ void mended_GOMP_taskloop_ull(TaskBody *body, void *data, TaskCopier *copy, long
                  division, priority);
 }
 
-void mended_GOMP_taskloop(TaskBody *body, void *data, TaskCopier *copy, long size, long alignment,
-                          unsigned flags, unsigned long division, int priority, uint64_t start,
-                          uint64_t end, uint64_t step)
+void workaround_GOMP_taskloop(TaskBody *body, void *data, TaskCopier *copy, long size,
+                              long alignment, unsigned flags, unsigned long division, int priority,
+                              uint64_t start, uint64_t end, uint64_t step)
 {
     const uint64_t sign = 1ULL << 63;
     uint64_t count = step < sign ? count_steps(start ^ sign, end ^ sign, step)
