@@ -131,9 +131,10 @@ FRAME static void first_step(void)
 FRAME static void pause_between(void)
 {
     int naps = 0;
+    double start = seconds_on(CLOCK_MONOTONIC_RAW);
     for (; !is_ready || naps < 4; naps++)
         nap(50);
-    printf("%d\n", 50 * naps);
+    printf("%d %f\n", 50 * naps, 1e3 * (seconds_on(CLOCK_MONOTONIC_RAW) - start));
 }
 
 FRAME static void *chain(void *unused)

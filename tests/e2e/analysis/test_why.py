@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from counting import with_tracefs
-from harness import WEFT, run, sql, stats, weft
+from harness import WEFT, longer_and_longer, run, sql, stats, weft
 from hexagon_logs import call, imported, ret
 from mpi_jobs import mpi_program, profile_ranks
 from planting import HOSTILE, MS, US, Planted, thread, two_streams
@@ -104,12 +104,12 @@ def test_the_words_for_a_lock():
 
 
 def test_the_busiest_function_is_off_the_path():
-    slept = int(profile(program("waits.c"), "decoy").stdout)
+    asked, measured = map(float, profile(program("waits.c"), "decoy").stdout.split())
     assert stats(REPORT, "cpu_func_sum")[0]["Name"] == "hog"
     times = whole_path()
     assert ("CPU", "hog") not in times
     assert times["CPU", "first_step"] == about(200) and times["CPU", "afterwards"] == about(100)
-    assert slept * MS <= times["Sleep", "nanosleep in pause_between"] < 2 * slept * MS
+    assert asked * MS <= times["Sleep", "nanosleep in pause_between"] <= measured * MS
     assert "hog has the most CPU time" in said()
 
 
@@ -123,7 +123,11 @@ def test_idle_workers_are_set_apart():
 
 
 def test_a_deadlock_is_reported_as_its_cycle():
-    profile(program("waits.c"), "deadlock", flags="--duration 0.7")
+    for seconds in longer_and_longer(0.4):
+        profile(program("waits.c"), "deadlock", flags=f"--duration {seconds}")
+        stuck = sorted(row["Name"] for row in stats(REPORT, "osrt_unfinished"))
+        if stuck == ["pthread_join", "pthread_mutex_lock", "pthread_mutex_lock"]:
+            break
     assert {row[:3] for row in waits()[:2]} == {("Deadlock", "forwards", "backwards"),
                                                 ("Deadlock", "backwards", "forwards")}
     assert waits()[2][0] != "Deadlock"

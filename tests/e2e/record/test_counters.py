@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from counting import CHA_FORMATS, Sysfs
-from harness import WEFT, run, sql, stats, weft
+from harness import WEFT, longer_and_longer, run, sql, stats, weft
 from outside_readers import PerfettoTrace, pprof_top
 from planting import Planted, process
 from pytest import approx
@@ -89,11 +89,14 @@ def test_only_the_capture_range_is_counted():
 
 
 def test_the_interval_is_kept_and_the_environment_left_alone():
-    said = count("perf::faults", "sh", "-c", "env; sleep 0.3",
-                 flags="--event-sampling-interval 100")
+    for seconds in longer_and_longer(0.3):
+        said = count("perf::faults", "sh", "-c", f"env; sleep {seconds}",
+                     flags="--event-sampling-interval 100")
+        lengths = [n for (n,) in sql(REPORT, "SELECT end - start FROM WEFT_COUNTER_READINGS")]
+        if len(lengths) > 2:
+            break
     assert "LIBPFM" not in said.stdout
-    lengths = [n for (n,) in sql(REPORT, "SELECT end - start FROM WEFT_COUNTER_READINGS")]
-    assert len(lengths) > 2 and min(lengths[1:-1]) >= 100e6
+    assert min(lengths[1:-1]) >= 100e6
 
 
 @pytest.mark.parametrize("flags, status, reason", [

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import ROOT, run, sql, stats
+from harness import ROOT, longer_and_longer, run, sql, stats
 from recording import REPORT, SOURCES, diagnostics, has_table, profile, program, unharmed, value
 
 FLAGS = "-t openmp -s none"
@@ -317,6 +317,9 @@ def test_a_forked_child_has_regions_of_its_own(compiler):
 
 
 def test_spans_are_cut_to_the_window():
-    profile(built_by("clang"), "endless", flags=FLAGS + " --duration 1")
+    for seconds in longer_and_longer(0.5):
+        profile(built_by("clang"), "endless", flags=f"{FLAGS} --duration {seconds}")
+        if has_table(f"{PREFIX}THREAD"):
+            break
     end = value("SELECT duration FROM ANALYSIS_DETAILS")
     assert sql(REPORT, f"SELECT max(end) FROM {PREFIX}THREAD") == [(end,)]

@@ -8,7 +8,7 @@ import sqlite3
 from pathlib import Path
 
 import pytest
-from harness import BUILD, WEFT, run, sql, stats, weft
+from harness import BUILD, WEFT, longer_and_longer, run, sql, stats, weft
 from recording import REPORT, diagnostics, has_table, profile, profiling, program, value
 
 
@@ -171,10 +171,14 @@ def test_a_flag_without_its_value_and_a_verb_of_nsys_are_named():
 
 
 def test_the_shells_own_children_are_neither_awaited_nor_killed():
-    program_words = "sh -c 'trap \"echo last; exit\" TERM; sleep 100 & wait'"
-    script = f"""'{WEFT}' profile -d 0.3 {program_words} > >(cat); wait
-                 '{WEFT}' profile --wait all echo hi > >(cat); wait"""
-    assert sorted(run("bash", "-c", script, timeout=30).stdout.split()) == ["hi", "last"]
+    program_words = "sh -c 'trap \"echo last; exit\" TERM; sleep 100 & echo ready; wait'"
+    for seconds in longer_and_longer(0.3):
+        script = f"""'{WEFT}' profile -d {seconds} {program_words} > >(cat); wait
+                     '{WEFT}' profile --wait all echo hi > >(cat); wait"""
+        said = run("bash", "-c", script, timeout=60).stdout.split()
+        if "ready" in said:
+            break
+    assert sorted(said) == ["hi", "last", "ready"]
 
 
 def test_a_slow_reader_loses_no_captured_output():

@@ -3,11 +3,10 @@
 import os
 import random
 import socket
-import time
 from pathlib import Path
 
 import pytest
-from harness import run, sql, stats
+from harness import run, sql, stats, wait_until
 from recording import (
     REPORT,
     both_samplers,
@@ -109,10 +108,7 @@ def test_redis_under_load(sampler):
     address = "-h", "127.0.0.1", "-p", port
     server = "redis-server", "--bind", "127.0.0.1", "--port", port, "--logfile", "log"
     with profiling(*server, sampler=sampler) as recorder:
-        for _ in range(500):
-            if run("redis-cli", *address, "ping", status=None).stdout == "PONG\n":
-                break
-            time.sleep(0.02)
+        wait_until(lambda: run("redis-cli", *address, "ping", status=None).stdout == "PONG\n")
         assert "jemalloc" in run("redis-cli", *address, "info", "memory").stdout
         run("redis-benchmark", *address, "-n", 20000, "-t", "incr", "-q")
         assert run("redis-cli", *address, "get", "counter:__rand_int__").stdout == "20000\n"

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from flat_files import Binary, line_of, write
-from harness import run, sql, stats, weft
+from harness import run, sql, stats, wait_until, weft
 from outside_readers import pprof
 from recording import REPORT, SOURCES, both_samplers, has_table, profile, profiling, program
 from viewing import Viewer, in_browser
@@ -178,12 +178,14 @@ def test_a_binary_that_is_replaced_during_the_run_keeps_its_own_lines():
 
 def test_recovering_never_reads_a_rebuilt_binary():
     shutil.copy(program("lines.c", "-g"), "app")
+
+    def the_journal_has_lines():
+        shutil.copy("run.weft-journal", "copy.weft-journal")
+        recovered = weft("recover", "-f", "true", "copy", status=None).returncode == 0
+        return recovered and "lines.c" in {name for name, _ in line_rows("copy.sqlite")}
+
     with profiling("./app", 60000) as recorder:
-        journal, deadline = Path("run.weft-journal"), time.monotonic() + 60
-        while not (journal.exists() and b"innermost" in journal.read_bytes()):
-            assert time.monotonic() < deadline
-            time.sleep(0.02)
-        time.sleep(0.2)
+        wait_until(lambda: Path("run.weft-journal").exists() and the_journal_has_lines())
         os.killpg(recorder.pid, signal.SIGKILL)
     os.replace(shifted_build(), "app")
     weft("recover", "run")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from counting import with_tracefs
-from harness import WEFT, run, sql, stats
+from harness import WEFT, longer_and_longer, run, sql, stats
 from recording import AS_NOBODY, REPORT, diagnostics, has_table, program, public_copy, value
 
 
@@ -92,11 +92,14 @@ def test_block_requests_are_seen_to_their_completion():
 def test_the_window_holds_and_the_systems_tracing_is_left_alone():
     state = "cd /sys/kernel/tracing && cat set_event current_tracer tracing_on && ls instances"
     before = run(*with_tracefs(), "sh", "-c", state).stdout
-    during = trace("sched/sched_process_exec", "sh", "-c", f"{state}; sleep 1; exec echo",
-                   flags="--delay 0.6").stdout
-    assert during == before + "\n"
-    names = [Path(event["filename"]).name for event in events("sched:sched_process_exec")]
-    assert names[-1] == "echo" and "sh" not in names
+    for delay in longer_and_longer(0.3):
+        script = f"{state}; sleep {2 * delay}; exec echo"
+        during = trace("sched/sched_process_exec", "sh", "-c", script, flags=f"--delay {delay}")
+        assert during.stdout == before + "\n"
+        names = [Path(event["filename"]).name for event in events("sched:sched_process_exec")]
+        assert names[-1] == "echo"
+        if "sh" not in names:
+            break
 
 
 def test_a_tracepoint_can_be_listed_counted_and_sampled():

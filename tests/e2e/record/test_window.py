@@ -1,7 +1,7 @@
 """--delay, --duration, --kill and --capture-range."""
 
 import pytest
-from harness import sql, stats
+from harness import longer_and_longer, sql, stats
 from recording import (
     MS,
     REPORT,
@@ -32,9 +32,12 @@ def open_ranges():
 
 @both_samplers
 def test_delay_and_duration_cut_the_run_and_end_it(sampler):
-    assert steps(1000, "-y 0.3 -d 0.2", sampler=sampler).stdout == ""
-    assert duration() == 200 * MS
-    assert "step 0" not in range_counts() and 1 <= range_counts()["work"] <= 11
+    for delay in longer_and_longer(0.3):
+        assert steps(1000, f"-y {delay} -d 0.2", sampler=sampler).stdout == ""
+        counts = range_counts() if has_table("NVTX_EVENTS") else {}
+        if counts.get("work") and "step 0" not in counts:
+            break
+    assert duration() == 200 * MS and counts["work"] <= 11
     assert open_ranges().items() >= {"run": 0, "idle all along": 0}.items()
     assert [(call["start"], call["end"]) for call in calls("pause")] == [(0, 200 * MS)]
     assert sql(REPORT, "SELECT min(start), max(end) FROM OSRT_API") == [(0, 200 * MS)]
@@ -51,7 +54,11 @@ def test_kill_none_lets_the_program_finish_with_its_own_status():
 
 def test_the_kill_reaches_children_and_sigkill_the_stubborn():
     assert profile("sh", "-c", "sleep 100; echo survived", flags="-d 0.2").stdout == ""
-    profile("sh", "-c", "trap '' TERM; sleep 100", flags="-d 0.2 --kill sigkill")
+    for seconds in longer_and_longer(0.2):
+        script = "trap '' TERM; echo stubborn; sleep 100; echo survived"
+        if said := profile("sh", "-c", script, flags=f"-d {seconds} --kill sigkill").stdout:
+            break
+    assert said == "stubborn\n"
 
 
 def test_a_window_that_never_opens_is_explained():

@@ -5,6 +5,7 @@ import io
 import os
 import sqlite3
 import subprocess
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -30,6 +31,24 @@ def run(*command, status=0, timeout=120, **options):
 
 def weft(*arguments, **options):
     return run(WEFT, *arguments, **options)
+
+
+def wait_until(condition, timeout=60):
+    deadline = time.monotonic() + timeout
+    while not condition():
+        assert time.monotonic() < deadline, f"still waiting after {timeout} s"
+        time.sleep(0.02)
+
+
+def longer_and_longer(seconds):
+    """For --delay and --duration, which cannot wait for a program on a busy machine.
+
+    Leave the loop once the program got far enough in the time given.
+    """
+    while seconds < 15:
+        yield seconds
+        seconds *= 2
+    raise AssertionError("the program never got far enough")
 
 
 def stats(report, name, *flags):
