@@ -31,10 +31,11 @@ static gboolean for_each_use(RuleRun *run, void (*judge)(RuleRun *run, const Gpu
 
     g_auto(KeySet) processes = {0};
     g_autoptr(GPtrArray) overheads = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
-    g_autoptr(Scan) scan = scan_new(run->report, "PROFILER_OVERHEAD", "start, end, globalTid");
-    for (const ScanValue *row; uses->len && (row = scan_next(scan));)
-        g_array_append_vals(list_of(overheads, &processes, row[2].integer, 0, sizeof(TimeWindow)),
-                            &(TimeWindow){row[0].integer, row[1].integer}, 1);
+    g_autoptr(EventScan) scan =
+        event_scan_new(run->report, timed_table("PROFILER_OVERHEAD"), ALL_TIME, WITH_THREAD, NULL);
+    for (const TimedEvent *event; uses->len && (event = event_scan_next(scan));)
+        g_array_append_vals(list_of(overheads, &processes, event->thread, 0, sizeof(TimeWindow)),
+                            &(TimeWindow){event->start, event->end}, 1);
 
     for (guint i = 0; i < uses->len; i++) {
         const GArray *list = uses->pdata[i];

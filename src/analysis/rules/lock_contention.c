@@ -48,43 +48,23 @@ static void add_wait(Sites *sites, Wait wait)
     }
 }
 
-static gboolean add_os_locks(Sites *sites, Report *report)
+/* FALSE if the table has no rows. */
+static gboolean add_locks(Sites *sites, Report *report, const char *table, const char *pattern)
 {
-    enum {
-        START,
-        END,
-        THREAD,
-        NAME,
-        CALLCHAIN
-    };
-    g_auto(CallFilter) locks = call_filter_new(report, LOCK_FUNCTIONS);
+    g_auto(CallFilter) locks = call_filter_new(report, pattern);
     const Stacks *stacks = NULL;
-    g_autoptr(Scan) scan =
-        scan_new(report, "OSRT_API", "start, end, globalTid, nameId, callchainId");
-    for (const ScanValue *row; (row = scan_next(scan));) {
-        const char *call = call_filter_match(&locks, report_string(report, row[NAME].integer));
-        if (!call)
+    g_autoptr(EventScan) scan = event_scan_new(report, timed_table(table), sites->window,
+                                               WITH_THREAD | WITH_FUNCTION | WITH_CALLCHAIN, NULL);
+    for (const TimedEvent *call; (call = event_scan_next(scan));) {
+        if (!call_filter_match(&locks, call->name))
             continue;
         stacks = stacks ?: report_stacks(report, STACKS_OF_OS_CALLS);
-        add_wait(sites,
-                 (Wait){{row[START].integer, row[END].integer},
-                        row[THREAD].integer,
-                        call,
-                        stacks_own_caller(stacks, stacks_find(stacks, row[CALLCHAIN].integer))});
+        add_wait(sites, (Wait){{call->start, call->end},
+                               call->thread,
+                               call->name,
+                               stacks_own_caller(stacks, stacks_find(stacks, call->callchain))});
     }
-    return locks.names.count > 0;
-}
-
-static gboolean add_openmp_locks(Sites *sites, Report *report)
-{
-    gboolean has_rows = FALSE;
-    g_autoptr(Scan) scan =
-        scan_new(report, "OPENMP_EVENT_KIND_MUTEX_WAIT", "start, end, globalTid, nameId");
-    for (const ScanValue *row; (row = scan_next(scan)); has_rows = TRUE)
-        add_wait(sites, (Wait){{row[0].integer, row[1].integer},
-                               row[2].integer,
-                               report_name(report, row[3].integer)});
-    return has_rows;
+    return report_has_rows(report, table);
 }
 
 static void report_site(RuleRun *run, const Site *site)
@@ -100,8 +80,8 @@ static gboolean find_contention(RuleRun *run)
 {
     g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(Site));
     Sites sites = {run->window, .sites = all};
-    gboolean has_data = add_os_locks(&sites, run->report);
-    has_data |= add_openmp_locks(&sites, run->report);
+    gboolean has_data = add_locks(&sites, run->report, "OSRT_API", LOCK_FUNCTIONS);
+    has_data |= add_locks(&sites, run->report, "OPENMP_EVENT_KIND_MUTEX_WAIT", "(.*)");
     key_set_clear(&sites.keys);
     key_set_clear(&sites.threads);
 

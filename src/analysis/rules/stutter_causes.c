@@ -5,7 +5,6 @@
 #include "model/events/thread_states.h"
 #include "model/stacks/sampling.h"
 #include "model/stacks/stacks.h"
-#include "report/enums.h"
 
 enum {
     REFERENCES = 4, /* frames to compare with, on each side */
@@ -134,16 +133,18 @@ static void add_candidate(Search *search, Candidate candidate)
         add_to_surface(search, first, watched_at(search, first)->surface_end, &candidate);
 }
 
-static void add_table(Search *search, const char *table, CauseKind own_kind, CauseKind other_kind)
+static void add_table(Search *search, const TimedTable *table, CauseKind own_kind,
+                      CauseKind other_kind)
 {
     Report *report = search->report;
     g_auto(CallFilter) compiles = call_filter_new(report, COMPILING_CALLS);
     g_auto(CallFilter) waits = call_filter_new(report, WAITING_CALLS);
-    g_autoptr(Scan) scan = scan_new(report, table, "start, end, globalTid, nameId, textId");
-    for (const ScanValue *row; (row = scan_next(scan));) {
-        const char *name = report_string(report, row[scan_is_null(&row[4]) ? 3 : 4].integer);
+    g_autoptr(EventScan) scan =
+        event_scan_new(report, table, ALL_TIME, WITH_THREAD | WITH_NAME, NULL);
+    for (const TimedEvent *event; (event = event_scan_next(scan));) {
+        const char *name = event->name;
         Candidate candidate = {
-            {row[0].integer, row[1].integer}, row[2].integer, name, own_kind, other_kind};
+            {event->start, event->end}, event->thread, name, own_kind, other_kind};
         if (own_kind == CAUSE_CALL && call_filter_match(&compiles, name)) {
             candidate.own_kind = CAUSE_COMPILE;
             candidate.other_kind = CAUSE_COMPILE_ELSEWHERE;
@@ -152,20 +153,6 @@ static void add_table(Search *search, const char *table, CauseKind own_kind, Cau
             candidate.other_kind = CAUSE_NONE;
         }
         add_candidate(search, candidate);
-    }
-}
-
-static void add_gpu_groups(Search *search)
-{
-    g_autoptr(Scan) scan =
-        scan_new(search->report, "KHR_DEBUG_EVENTS", "start, end, globalTid, textId, eventClass");
-    for (const ScanValue *row; (row = scan_next(scan));) {
-        if (row[4].integer == KHR_DEBUG_GPU_RANGE)
-            add_candidate(search, (Candidate){{row[0].integer, row[1].integer},
-                                              row[2].integer,
-                                              report_string(search->report, row[3].integer),
-                                              CAUSE_GPU_WORK,
-                                              CAUSE_GPU_WORK});
     }
 }
 
@@ -178,8 +165,8 @@ static void add_own(Search *search, gint64 start, gint64 end, gint64 thread, con
 static void add_cpu_side(Search *search)
 {
     Report *report = search->report;
-    add_table(search, "OSRT_API", CAUSE_OS_CALL, CAUSE_NONE);
-    add_table(search, "PROFILER_OVERHEAD", CAUSE_PROFILER, CAUSE_NONE);
+    add_table(search, timed_table("OSRT_API"), CAUSE_OS_CALL, CAUSE_NONE);
+    add_table(search, timed_table("PROFILER_OVERHEAD"), CAUSE_PROFILER, CAUSE_NONE);
     foreach(const NvtxRange, range, report_nvtx_ranges(report)) add_own(
         search, range->start, range->end, range->label->thread, range->label->text, CAUSE_RANGE);
     foreach(const ThreadHistory, history, report_thread_histories(report))
@@ -250,11 +237,12 @@ void find_causes(Report *report, GArray *stutters)
                      groups_init(sizeof(Tally), NULL)};
     watch_frames(&search, stutters);
     for (const GraphicsApi *api = graphics_apis; api->name; api++) {
-        add_table(&search, api->calls, CAUSE_CALL, CAUSE_CALL_ELSEWHERE);
-        if (api->workloads)
-            add_table(&search, api->workloads, CAUSE_GPU_WORK, CAUSE_GPU_WORK);
+        add_table(&search, timed_table(api->calls), CAUSE_CALL, CAUSE_CALL_ELSEWHERE);
+        if (!api->workloads)
+            continue;
+        add_table(&search, timed_table(api->workloads), CAUSE_GPU_WORK, CAUSE_GPU_WORK);
+        add_table(&search, timed_gpu_markers(api->markers), CAUSE_GPU_WORK, CAUSE_GPU_WORK);
     }
-    add_gpu_groups(&search);
     add_cpu_side(&search);
 
     foreach(Stutter, slow, stutters) slow->cause = (Cause){CAUSE_NONE};

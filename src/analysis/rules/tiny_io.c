@@ -62,32 +62,24 @@ static gboolean is_tiny(const Search *search, const char *function, gint64 bytes
 /* FALSE unless some call gives its size: Nsight's files have 0 for what every call returned. */
 static gboolean add_calls(Search *search)
 {
-    enum {
-        START,
-        END,
-        THREAD,
-        NAME,
-        RESULT,
-        CALLCHAIN
-    };
     Report *report = search->run->report;
     gboolean has_sizes = FALSE;
-    g_autoptr(Scan) scan =
-        scan_new(report, "OSRT_API", "start, end, globalTid, nameId, returnValue, callchainId");
-    for (const ScanValue *row; (row = scan_next(scan));) {
-        has_sizes |= row[RESULT].integer != 0 || report_is_from_weft(report);
-        const char *function =
-            call_filter_match(&search->functions, report_string(report, row[NAME].integer));
-        TimeWindow span = {row[START].integer, row[END].integer};
+    g_autoptr(EventScan) scan =
+        event_scan_new(report, timed_table("OSRT_API"), ALL_TIME,
+                       WITH_THREAD | WITH_FUNCTION | WITH_CALLCHAIN, "returnValue");
+    for (const TimedEvent *call; (call = event_scan_next(scan));) {
+        gint64 bytes = call->columns[0].integer;
+        has_sizes |= bytes != 0 || report_is_from_weft(report);
+        const char *function = call_filter_match(&search->functions, call->name);
+        TimeWindow span = {call->start, call->end};
         if (!function || !window_touches(search->run->window, span.start, span.end))
             continue;
 
-        Traffic *traffic =
-            groups_get(&search->traffic, KEY_OF(row[THREAD].integer, (gintptr)function));
+        Traffic *traffic = groups_get(&search->traffic, KEY_OF(call->thread, (gintptr)function));
         if (!traffic->function)
-            *traffic = (Traffic){row[THREAD].integer, function, {G_MAXINT64, G_MININT64}};
-        gint64 time = window_overlap(ALL_TIME, span.start, span.end);
-        if (!is_tiny(search, function, row[RESULT].integer, time)) {
+            *traffic = (Traffic){call->thread, function, {G_MAXINT64, G_MININT64}};
+        gint64 time = event_duration(call);
+        if (!is_tiny(search, function, bytes, time)) {
             traffic->other_time = saturating_add(traffic->other_time, time);
             continue;
         }
@@ -95,11 +87,10 @@ static gboolean add_calls(Search *search)
             (TimeWindow){MIN(traffic->span.start, span.start), MAX(traffic->span.end, span.end)};
         traffic->count++;
         traffic->time = saturating_add(traffic->time, time);
-        traffic->bytes += row[RESULT].integer;
-        if (row[CALLCHAIN].integer) {
+        traffic->bytes += bytes;
+        if (call->callchain > 0) {
             const Stacks *stacks = report_stacks(report, STACKS_OF_OS_CALLS);
-            const Frame *caller =
-                stacks_own_caller(stacks, stacks_find(stacks, row[CALLCHAIN].integer));
+            const Frame *caller = stacks_own_caller(stacks, stacks_find(stacks, call->callchain));
             if (caller)
                 vote_for_caller(search, traffic, caller);
         }

@@ -14,10 +14,6 @@ enum {
     MAX_SHARES = 4096, /* of the groups, which threads take in turn */
     /* Where nearly every row has a name of its own, remembering them all would gain nothing. */
     MAX_REMEMBERED_KEYS = 1 << 17,
-    /* The columns that summary_scan asks for. Any value comes after the keys. */
-    START = 0,
-    END,
-    FIRST_KEY,
 };
 
 /* One block, with the texts of its labels at the end, since there may be millions. */
@@ -265,11 +261,12 @@ G_ALWAYS_INLINE static inline guint32 number_keys(ScanPart *part, const ScanValu
     return key_set_add(&part->keys_seen, key->words, key->length);
 }
 
-static void label_new_keys(ScanPart *part, const ScanValue *keys)
+static void label_new_keys(ScanPart *part, const TimedEvent *event)
 {
     const SummarySource *source = part->job->source;
     Value labels[MAX_LABELS] = {0};
-    gboolean counts = source->label(source, part->job->query, keys, labels);
+    gboolean counts = source->keys ? source->label(source, part->job->query, event->columns, labels)
+                                   : set_labels(source, labels, event->name);
     g_ptr_array_add(part->series_of_key, counts ? summary_series(part->summary, labels) : NULL);
 }
 
@@ -282,27 +279,18 @@ typedef struct {
     gint64 value;
 } Pending;
 
-G_ALWAYS_INLINE static inline size_t read_batch(ScanPart *part, Scan *scan, size_t key_count,
+G_ALWAYS_INLINE static inline size_t read_batch(ScanPart *part, EventScan *scan, size_t key_count,
                                                 Pending *batch)
 {
     const SummarySource *source = part->job->source;
-    const StatsQuery *query = part->job->query;
     size_t count = 0;
-    for (const ScanValue *row; count < BATCH_SIZE && (row = scan_next(scan));) {
-        gint64 start = row[START].integer, end = row[END].integer;
-        if (G_UNLIKELY(scan_is_null(&row[END]))) {
-            if (!source->may_be_open)
-                continue;
-            end = MAX(start, report_duration(query->report));
-        }
-        if (scan_is_null(&row[START]) || !window_touches(query->window, start, end))
-            continue;
-        const ScanValue *keys = row + FIRST_KEY;
-        guint32 number = number_keys(part, keys, key_count);
+    for (const TimedEvent *event; count < BATCH_SIZE && (event = event_scan_next(scan));) {
+        guint32 number =
+            source->keys ? number_keys(part, event->columns, key_count) : event->name_number;
         if (G_UNLIKELY(number == part->series_of_key->len))
-            label_new_keys(part, keys);
-        batch[count++] =
-            (Pending){number, source->value ? keys[key_count].integer : time_between(start, end)};
+            label_new_keys(part, event);
+        batch[count++] = (Pending){number, source->value ? event->columns[key_count].integer
+                                                         : event_duration(event)};
     }
     return count;
 }
@@ -340,28 +328,20 @@ static void add_batch(const ScanPart *part, const Pending *batch, size_t count, 
     }
 }
 
-static void scan_part(Scan *scan, guint index, void *data)
+static void scan_part(EventScan *scan, guint index, void *data)
 {
     const ScanJob *job = data;
     ScanPart part = {job, job->parts[index], .series_of_key = g_ptr_array_new()};
-    size_t key_count = scan_column_count(scan) - FIRST_KEY - (job->source->value != NULL);
+    size_t key_count = event_scan_column_count(scan) - (job->source->value != NULL);
     g_assert(key_count <= MAX_KEYS);
     Pending batch[BATCH_SIZE];
     size_t count, rows = 0;
     do {
-        /* The compiler unrolls the hashing for the counts that the largest tables have. */
-        switch (key_count) {
-        case 2:
-            count = read_batch(&part, scan, 2, batch);
-            break;
-        case 3:
-            count = read_batch(&part, scan, 3, batch);
-            break;
-        default:
-            count = read_batch(&part, scan, key_count, batch);
-        }
+        /* The compiler unrolls the hashing for the three names of a kernel. */
+        count = key_count == 3 ? read_batch(&part, scan, 3, batch)
+                               : read_batch(&part, scan, key_count, batch);
         /* The first part's series will take in those of the others. */
-        add_batch(&part, batch, count, scan_share_read(scan) / (index ? 1 : job->part_count));
+        add_batch(&part, batch, count, event_scan_share_read(scan) / (index ? 1 : job->part_count));
         rows += count;
         if (part.keys_seen.count > MAX_REMEMBERED_KEYS && part.keys_seen.count > rows / 2) {
             key_set_clear(&part.keys_seen);
@@ -376,14 +356,15 @@ static void scan_part(Scan *scan, guint index, void *data)
 
 void summary_scan(Summary *summary, const StatsQuery *query, const SummarySource *source)
 {
-    g_autofree char *columns =
-        g_strjoin(",", source->times ?: "start, end", source->keys, source->value, NULL);
-    g_autoptr(Scan) scan = scan_new(query->report, source->table, columns);
-    guint count = scan_part_count(scan);
+    g_autofree char *columns = g_strjoin(",", source->keys, source->value, NULL);
+    g_autoptr(EventScan) scan = event_scan_new(
+        query->report, (source->gpu_markers ? timed_gpu_markers : timed_table)(source->table),
+        query->window, source->flags | ONLY_SPANS | (source->keys ? 0 : WITH_FUNCTION), columns);
+    guint count = event_scan_part_count(scan);
     g_autofree Summary **parts = g_new(Summary *, count);
     for (guint i = 0; i < count; i++)
         parts[i] = i == 0 ? summary : summary_new(summary->spec);
-    scan_in_parallel(scan, scan_part, &(ScanJob){query, source, parts, count});
+    event_scan_in_parallel(scan, scan_part, &(ScanJob){query, source, parts, count});
     for (guint i = 1; i < count; i++) {
         summary_merge(summary, parts[i]);
         summary_free(parts[i]);
@@ -555,16 +536,4 @@ gboolean label_by_name(const SummarySource *source, const StatsQuery *query, con
 {
     return !scan_is_null(&keys[0]) &&
            set_labels(source, labels, report_name(query->report, keys[0].integer));
-}
-
-gboolean label_by_call(const SummarySource *source, const StatsQuery *query, const ScanValue *keys,
-                       Value *labels)
-{
-    /* Each is a ..._START of ENUM_NSYS_EVENT_CLASS, and the next value is its ..._FINISH. */
-    static const gint64 markers[] = {8, 10, 31, 33, 35, 43, 55, 63, 79};
-    for (size_t i = 0; i < G_N_ELEMENTS(markers); i++) {
-        if (keys[1].integer == markers[i] || keys[1].integer == markers[i] + 1)
-            return FALSE;
-    }
-    return label_by_name(source, query, keys, labels);
 }

@@ -3,6 +3,7 @@
 
 #include "analysis/stats/registry.h"
 #include "base/series.h"
+#include "model/events/events.h"
 
 enum {
     MAX_LABELS = 6,
@@ -12,7 +13,7 @@ enum {
 typedef struct SummarySource SummarySource;
 struct SummarySource {
     const char *table;
-    /* The columns that `label` reads, as for scan_new. */
+    /* The columns that `label` reads, as for scan_new. Without them, spans go by their function. */
     const char *keys;
     /*
      * Fills a cell for each of the spec's labels, or returns FALSE to leave such rows out. It is
@@ -22,8 +23,8 @@ struct SummarySource {
                       Value *labels);
     const char *tag;      /* for `label`, where one function serves several sources */
     const char *value;    /* the column to sum; by default, end - start */
-    const char *times;    /* by default, "start, end" */
-    gboolean may_be_open; /* a row without an end lasts until the recording ends */
+    EventFlags flags;     /* such as ONLY_FINISHED */
+    gboolean gpu_markers; /* those of the table, and not its other rows */
 };
 
 struct SummarySpec {
@@ -85,10 +86,3 @@ gboolean set_labels(const SummarySource *source, Value *labels, const char *name
 /* A `label` for the string that the first key names. Rows where it is NULL are left out. */
 gboolean label_by_name(const SummarySource *source, const StatsQuery *query, const ScanValue *keys,
                        Value *labels);
-/* The same for the keys "nameId, eventClass", without the rows that mark where tracing began. */
-gboolean label_by_call(const SummarySource *source, const StatsQuery *query, const ScanValue *keys,
-                       Value *labels);
-#define CALLS_IN(table) \
-    { \
-        table, "nameId, eventClass", label_by_call \
-    }

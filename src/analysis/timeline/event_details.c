@@ -2,10 +2,10 @@
 
 #include <string.h>
 
+#include "base/arrays.h"
 #include "base/error.h"
-#include "model/events/gpu_work.h"
+#include "model/events/events.h"
 #include "report/database.h"
-#include "report/scan.h"
 
 enum {
     STEPS_PER_CHECK = 100000,
@@ -73,13 +73,8 @@ Table *event_row(Report *report, Place place, GError **error)
 
 const char *event_column_meaning(const TimedTable *table, const char *column)
 {
-    for (const SchemaTable *known = schema_tables; known < schema_tables + TABLE_COUNT; known++) {
-        for (size_t i = 0; strcmp(known->name, table->table) == 0 && i < known->column_count; i++) {
-            if (strcmp(known->columns[i].name, column) == 0)
-                return known->columns[i].meaning;
-        }
-    }
-    return "";
+    const SchemaColumn *known = schema_find_column(table->table, column);
+    return known ? known->meaning : "";
 }
 
 const char *event_cell_label(Report *report, const TimedTable *table, const char *column,
@@ -87,12 +82,12 @@ const char *event_cell_label(Report *report, const TimedTable *table, const char
 {
     if (cell.type != VALUE_INT)
         return NULL;
-    const char *meaning = event_column_meaning(table, column);
-    if (strstr(meaning, "in StringIds") || strcmp(column, "nameId") == 0)
+    const SchemaColumn *known = schema_find_column(table->table, column);
+    SchemaRole role = known ? known->role : (SchemaRole){ROLE_PLAIN};
+    if (role.kind == ROLE_STRING || g_str_has_suffix(column, "ameId"))
         return report_string(report, cell.integer);
-    if (g_str_has_prefix(meaning, "ENUM_")) {
-        g_autofree char *enum_table = g_strndup(meaning, strcspn(meaning, " ;"));
-        const char *label = report_enum_label(report, enum_table, cell.integer);
+    if (role.kind == ROLE_ENUM) {
+        const char *label = report_enum_label(report, role.target, cell.integer);
         gboolean is_just_the_number = label[strspn(label, "-" G_CSET_DIGITS)] == '\0';
         return is_just_the_number ? NULL : label;
     }
@@ -104,44 +99,30 @@ const char *event_cell_label(Report *report, const TimedTable *table, const char
     return NULL;
 }
 
-/* Nsight keeps a CUDA call's callchain in a second row with the same correlation id. */
-static Value joined_callchain(Report *report, const TimedTable *table, const Table *call)
+static gint64 callchain_of(Report *report, Place place, const Table *row)
 {
-    Value correlation = table_cell(call, 0, table->correlation);
-    gint64 process = global_id_process(table_cell(call, 0, table->global_id).integer);
-    if (correlation.type != VALUE_INT || !report_has_rows(report, table->callchain_table))
-        return (Value){0};
-    g_autoptr(Scan) scan =
-        scan_new(report, table->table, "eventClass, correlationId, globalTid, callchainId");
-    for (const ScanValue *row; (row = scan_next(scan));) {
-        if (row[0].integer == EVENT_CLASS_CUDA_BACKTRACE && row[1].integer == correlation.integer &&
-            global_id_process(row[2].integer) == process)
-            return value_int_if(!scan_is_null(&row[3]), row[3].integer);
-    }
-    return (Value){0};
+    const TimedTable *table = place_table(place);
+    Value callchain = table_cell(row, 0, table->callchain),
+          correlation = table_cell(row, 0, table->correlation);
+    if (callchain.type == VALUE_INT)
+        return callchain.integer;
+    return correlation.type == VALUE_INT
+               ? report_cuda_backtrace(report, place.lane->group.global_id, correlation.integer)
+               : NO_ID;
 }
 
 GPtrArray *event_backtrace(Report *report, Place place, const Table *row)
 {
     const TimedTable *table = place_table(place);
-    guint32 position = place_event(place).row, stack = 0;
-    const Stacks *stacks = NULL;
-    Value callchain = table_cell(row, 0, table->callchain);
-    if (table->shape == TIMED_SAMPLE) {
-        stacks = report_stacks(report, STACKS_OF_SAMPLES);
-        stack = g_array_index(report_samples(report), Sample, position).stack;
-    } else if (table->callchain && table->family == FAMILY_CUDA) {
-        stacks = report_stacks(report, STACKS_OF_CUDA_CALLS);
-        if (callchain.type != VALUE_INT)
-            callchain = joined_callchain(report, table, row);
-        stack = callchain.type == VALUE_INT ? stacks_find(stacks, callchain.integer) : 0;
-    } else if (callchain.type == VALUE_INT) {
-        stacks = report_stacks(report, STACKS_OF_OS_CALLS);
-        stack = stacks_find(stacks, callchain.integer);
-    }
-
     GPtrArray *frames = g_ptr_array_new();
-    for (guint32 depth = 0; stacks && depth < stacks->stacks[stack].depth; depth++)
+    if (table->shape != TIMED_SAMPLE && !table->callchain)
+        return frames;
+    const Stacks *stacks = report_stacks(report, table->stacks);
+    guint32 stack =
+        table->callchain
+            ? stacks_find(stacks, callchain_of(report, place, row))
+            : g_array_index(report_samples(report), Sample, place_event(place).row).stack;
+    for (guint32 depth = 0; depth < stacks->stacks[stack].depth; depth++)
         g_ptr_array_add(frames, (Frame *)stacks_frame(stacks, stack, depth));
     return frames;
 }
@@ -174,15 +155,15 @@ static Place locate(const PartnerSearch *search, gint64 start, gint64 rowid)
     return (Place){0};
 }
 
-static void find_partners(Scan *scan, guint index, void *data)
+static void find_partners(EventScan *scan, guint index, void *data)
 {
     const PartnerSearch *search = data;
     GArray *found = search->found[index] = g_array_new(FALSE, FALSE, sizeof(Place));
-    for (const ScanValue *row; found->len < search->limit && (row = scan_next(scan));) {
-        if (row[0].integer != search->correlation || scan_is_null(&row[0]) ||
-            !group_contains(search->process, group_of_id(row[1].integer)))
+    for (const TimedEvent *event; found->len < search->limit && (event = event_scan_next(scan));) {
+        if (event->correlation != search->correlation ||
+            !group_contains(search->process, group_of_id(event->thread)))
             continue;
-        Place place = locate(search, row[2].integer, row[3].integer);
+        Place place = locate(search, event->start, event->rowid);
         if (place.lane)
             g_array_append_val(found, place);
     }
@@ -202,18 +183,17 @@ GArray *event_links(Report *report, const GPtrArray *lanes, Place place, const T
     if (correlation.type != VALUE_INT)
         return links;
 
-    for (const TimedTable *table = timed_tables; table < timed_tables + timed_table_count;
-         table++) {
+    foreach(const TimedTable, table, report_timed_tables(report))
+    {
         if (table->family != own->family || (table->owner == OWNER_THREAD) == is_call)
             continue;
-        g_autofree char *columns =
-            g_strjoin(",", table->correlation, table->global_id, table->start, "rowid", NULL);
-        g_autoptr(Scan) scan = scan_new(report, table->table, columns);
-        g_autofree GArray **found = g_new(GArray *, scan_part_count(scan));
+        g_autoptr(EventScan) scan = event_scan_new(
+            report, table, ALL_TIME, WITH_THREAD | WITH_CORRELATION | WITH_ROWID, NULL);
+        g_autofree GArray **found = g_new(GArray *, event_scan_part_count(scan));
         search.table = table;
         search.found = found;
-        scan_in_parallel(scan, find_partners, &search);
-        for (guint part = 0; part < scan_part_count(scan); part++) {
+        event_scan_in_parallel(scan, find_partners, &search);
+        for (guint part = 0; part < event_scan_part_count(scan); part++) {
             g_autoptr(GArray) partners = found[part];
             for (guint i = 0; i < partners->len && links->len < limit; i++) {
                 Place partner = g_array_index(partners, Place, i);

@@ -121,7 +121,7 @@ static guint16 hash_name(const char *name)
 
 guint32 labels_add(GArray *labels, const TimedTable *table, const char *name, gint32 color)
 {
-    Label label = {name, table - timed_tables, hash_name(name), color};
+    Label label = {name, table->number, hash_name(name), color};
     g_array_append_val(labels, label);
     return labels->len - 1;
 }

@@ -10,7 +10,7 @@
 /* What many events have in common. It is small, because some programs name each event anew. */
 typedef struct {
     const char *name;
-    guint16 table; /* its position in timed_tables */
+    guint16 table; /* its number */
     guint16 name_hash;
     gint32 color; /* the RGB that the program asked for, or NO_COLOR */
 } Label;
@@ -59,7 +59,8 @@ typedef enum {
 } StateTrack;
 
 typedef struct {
-    guint id; /* its position among the timeline's lanes */
+    guint id;                 /* its position among the timeline's lanes */
+    const TimedTable *tables; /* those of report_timed_tables, which labels refer to */
     Group group;
     LaneKind kind;
     const char *title;
@@ -109,5 +110,5 @@ static inline const Label *place_label(Place place)
 
 static inline const TimedTable *place_table(Place place)
 {
-    return &timed_tables[place_label(place)->table];
+    return &place.lane->tables[place_label(place)->table];
 }

@@ -23,5 +23,5 @@ void read_state_lanes(Report *report, const TimedTable *table, ReadProgress *pro
                       GPtrArray *lanes);
 void read_sample_lanes(Report *report, const TimedTable *table, ReadProgress *progress,
                        GPtrArray *lanes);
-void read_frame_lanes(Report *report, ReadProgress *progress, GPtrArray *lanes,
-                      GPtrArray *name_stores);
+void read_present_lanes(Report *report, ReadProgress *progress, GPtrArray *lanes,
+                        GPtrArray *name_stores);

@@ -38,6 +38,7 @@ static void publish(Timeline *timeline)
     for (guint id = earlier->len; id < lanes->len; id++) {
         Lane *lane = lanes->pdata[id];
         lane->id = id;
+        lane->tables = (const TimedTable *)report_timed_tables(timeline->report)->data;
         for (guint i = 0; i < lane->tracks->len; i++)
             widen(&extent, lane_track(lane, i));
     }
@@ -120,9 +121,10 @@ static void *build_index(void *data)
     Timeline *timeline = data;
     Report *report = timeline->report;
     ReadProgress *progress = &timeline->progress;
-    const TimedTable *end = timed_tables + timed_table_count;
+    const GArray *all = report_timed_tables(report);
+    const TimedTable *tables = (const TimedTable *)all->data, *end = tables + all->len;
     gboolean has_cpu_use = FALSE;
-    for (const TimedTable *first = timed_tables, *next; first < end && !progress->cancelled;
+    for (const TimedTable *first = tables, *next; first < end && !progress->cancelled;
          first = next) {
         for (next = first; next < end && strcmp(next->label, first->label) == 0;)
             next++;
@@ -132,7 +134,7 @@ static void *build_index(void *data)
         } else if (first->shape == TIMED_SAMPLE) {
             read_sample_lanes(report, first, progress, timeline->lanes);
         } else if (first->shape == TIMED_PRESENT) {
-            read_frame_lanes(report, progress, timeline->lanes, timeline->name_stores);
+            read_present_lanes(report, progress, timeline->lanes, timeline->name_stores);
         } else {
             read_table_lanes(report, first, next - first, progress, timeline->lanes,
                              timeline->name_stores);

@@ -4,14 +4,19 @@
 #include "analysis/waits/sync_index.h"
 #include "analysis/waits/waits.h"
 #include "base/arrays.h"
+#include "model/events/events.h"
 #include "model/names.h"
-#include "report/scan.h"
 
 /* The thread's number; it is added if new, which moves the others. */
 guint32 gather_thread(Waits *waits, gint64 global_tid);
 /* Widens the thread's life to hold it. The pointer is valid until the next call. */
 Wait *gather_wait(Waits *waits, guint32 thread, TimeKind kind, gint64 start, gint64 end,
                   const char *name);
+/* The same for a call, which was read with its thread and function. */
+Wait *gather_call(Waits *waits, guint32 thread, TimeKind kind, const TimedEvent *call);
+/* A scan of the whole of a table, for that. */
+EventScan *gather_scan(const Waits *waits, const char *table, EventFlags flags,
+                       const char *columns);
 
 /* Sets the cause, unless it came before the wait or a later one is known. Returns whether. */
 gboolean wait_set_cause(Wait *wait, guint32 cause, gint64 wake);

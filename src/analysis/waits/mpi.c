@@ -10,17 +10,18 @@ typedef struct {
 static void read_calls(Ranks *ranks, const char *table)
 {
     Waits *waits = ranks->waits;
-    g_autoptr(Scan) scan = scan_new(waits->report, table, "start, end, globalTid, textId");
-    for (const ScanValue *row; (row = scan_next(scan));) {
-        guint32 thread = gather_thread(waits, row[2].integer);
-        guint32 *position = groups_get(&ranks->calls, KEY_OF(thread, row[0].integer));
+    g_autoptr(EventScan) scan = gather_scan(waits, table, 0, NULL);
+    for (const TimedEvent *event; (event = event_scan_next(scan));) {
+        TimedEvent call = *event;
+        guint32 thread = gather_thread(waits, call.thread);
+        guint32 *position = groups_get(&ranks->calls, KEY_OF(thread, call.start));
         if (*position)
             continue;
-        gboolean never_returned = scan_is_null(&row[1]);
-        gint64 end = never_returned ? MAX(waits_thread(waits, thread)->end, 0) : row[1].integer;
-        gather_wait(waits, thread, never_returned ? TIME_MPI : TIME_MPI_CALL, row[0].integer, end,
-                    report_name(waits->report, row[3].integer))
-            ->is_unfinished = never_returned;
+        /* A rank may have died long before the job. */
+        gint64 death = waits_thread(waits, thread)->end;
+        if (call.is_unfinished && death > call.start)
+            call.end = death;
+        gather_call(waits, thread, call.is_unfinished ? TIME_MPI : TIME_MPI_CALL, &call);
         *position = waits_thread(waits, thread)->waits->len;
     }
 }

@@ -15,16 +15,21 @@ typedef struct {
     const SyncIndex *completions; /* by process and region */
 } Tasks;
 
-/* `columns` are an object, a time, an end and a thread; then a kind, if only one kind is wanted. */
+/* The lock, task or region in the event's first column. */
+static SyncKey object_of(const TimedEvent *event)
+{
+    return (SyncKey){global_id_process(event->thread), event->columns[0].integer};
+}
+
+/* `columns` are an object; then a kind, if only one kind is wanted. */
 static SyncIndex read_sync_events(Waits *waits, const char *table, const char *columns, gint64 kind)
 {
     SyncIndex index = sync_index_init();
-    g_autoptr(Scan) scan = scan_new(waits->report, table, columns);
-    for (const ScanValue *row; (row = scan_next(scan));) {
-        SyncEvent event = {row[1].integer, row[2].integer, gather_thread(waits, row[3].integer)};
-        if (!kind || row[4].integer == kind)
-            sync_index_add(&index, (SyncKey){global_id_process(row[3].integer), row[0].integer},
-                           event);
+    g_autoptr(EventScan) scan = gather_scan(waits, table, 0, columns);
+    for (const TimedEvent *event; (event = event_scan_next(scan));) {
+        guint32 thread = gather_thread(waits, event->thread);
+        if (!kind || event->columns[1].integer == kind)
+            sync_index_add(&index, object_of(event), (SyncEvent){event->start, event->end, thread});
     }
     sync_index_sort(&index);
     return index;
@@ -32,19 +37,14 @@ static SyncIndex read_sync_events(Waits *waits, const char *table, const char *c
 
 static void gather_locks(Waits *waits)
 {
-    g_auto(SyncIndex) holds =
-        read_sync_events(waits, TABLE("CRITICAL_SECTION"), "waitId, start, end, globalTid", 0);
-    g_autoptr(Scan) scan =
-        scan_new(waits->report, TABLE("MUTEX_WAIT"), "start, end, globalTid, nameId, waitId");
-    for (const ScanValue *row; (row = scan_next(scan));) {
-        guint32 thread = gather_thread(waits, row[2].integer);
-        const SyncEvent *hold =
-            sync_index_last(&holds, (SyncKey){global_id_process(row[2].integer), row[4].integer},
-                            row[1].integer, thread);
-        if (hold && hold->end > row[0].integer)
-            wait_set_cause(gather_wait(waits, thread, TIME_OPENMP_LOCK, row[0].integer,
-                                       row[1].integer, report_name(waits->report, row[3].integer)),
-                           hold->thread, hold->end);
+    g_auto(SyncIndex) holds = read_sync_events(waits, TABLE("CRITICAL_SECTION"), "waitId", 0);
+    g_autoptr(EventScan) scan = gather_scan(waits, TABLE("MUTEX_WAIT"), 0, "waitId");
+    for (const TimedEvent *call; (call = event_scan_next(scan));) {
+        guint32 thread = gather_thread(waits, call->thread);
+        const SyncEvent *hold = sync_index_last(&holds, object_of(call), call->end, thread);
+        if (hold && hold->end > call->start)
+            wait_set_cause(gather_call(waits, thread, TIME_OPENMP_LOCK, call), hold->thread,
+                           hold->end);
     }
 }
 
@@ -67,16 +67,16 @@ static void gather_barriers(const Tasks *tasks)
 {
     Waits *waits = tasks->waits;
     g_auto(SyncIndex) arrivals = sync_index_init();
-    g_autoptr(Scan) scan = scan_new(waits->report, TABLE("SYNC_REGION_WAIT"),
-                                    "start, end, globalTid, nameId, parallelId, kind");
-    for (const ScanValue *row; (row = scan_next(scan));) {
-        gint64 process = global_id_process(row[2].integer), region = row[4].integer;
-        guint32 thread = gather_thread(waits, row[2].integer);
-        guint32 turn = key_set_find(&tasks->switches.keys, KEY_OF(row[2].integer, row[1].integer));
-        gboolean at_barrier = turn == KEY_ABSENT && openmp_sync_is_barrier(row[5].integer);
+    g_autoptr(EventScan) scan =
+        gather_scan(waits, TABLE("SYNC_REGION_WAIT"), 0, "parallelId, kind");
+    for (const TimedEvent *call; (call = event_scan_next(scan));) {
+        gint64 process = global_id_process(call->thread), region = call->columns[0].integer;
+        guint32 thread = gather_thread(waits, call->thread);
+        guint32 turn = key_set_find(&tasks->switches.keys, KEY_OF(call->thread, call->end));
+        gboolean at_barrier =
+            turn == KEY_ABSENT && openmp_sync_is_barrier(call->columns[1].integer);
         Wait *wait =
-            gather_wait(waits, thread, at_barrier ? TIME_OPENMP_BARRIER : TIME_OPENMP_TASK,
-                        row[0].integer, row[1].integer, report_name(waits->report, row[3].integer));
+            gather_call(waits, thread, at_barrier ? TIME_OPENMP_BARRIER : TIME_OPENMP_TASK, call);
         if (at_barrier) {
             SyncEvent arrival = {wait->start, wait->end, thread,
                                  waits_thread(waits, thread)->waits->len - 1};
@@ -102,17 +102,14 @@ static void gather_barriers(const Tasks *tasks)
 
 static void gather_task_waits(Waits *waits)
 {
-    g_auto(SyncIndex) creations =
-        read_sync_events(waits, TABLE("TASK_CREATE"), "newTaskId, start, end, globalTid", 0);
-    g_auto(SyncIndex) completions =
-        read_sync_events(waits, TABLE("TASK_SCHEDULE"),
-                         "parallelId, start, end, globalTid, priorTaskStatus", TASK_COMPLETE);
+    g_auto(SyncIndex) creations = read_sync_events(waits, TABLE("TASK_CREATE"), "newTaskId", 0);
+    g_auto(SyncIndex) completions = read_sync_events(waits, TABLE("TASK_SCHEDULE"),
+                                                     "parallelId, priorTaskStatus", TASK_COMPLETE);
     Tasks tasks = {waits, groups_init(sizeof(gint64), NULL), &creations, &completions};
-    g_autoptr(Scan) scan =
-        scan_new(waits->report, TABLE("TASK_SCHEDULE"), "globalTid, start, nextTaskId");
-    for (const ScanValue *row; (row = scan_next(scan));)
-        *(gint64 *)groups_get(&tasks.switches, KEY_OF(row[0].integer, row[1].integer)) =
-            row[2].integer;
+    g_autoptr(EventScan) scan = gather_scan(waits, TABLE("TASK_SCHEDULE"), 0, "nextTaskId");
+    for (const TimedEvent *event; (event = event_scan_next(scan));)
+        *(gint64 *)groups_get(&tasks.switches, KEY_OF(event->thread, event->start)) =
+            event->columns[0].integer;
     gather_barriers(&tasks);
     groups_clear(&tasks.switches);
 }
@@ -133,13 +130,9 @@ static int compare_turns(const void *left, const void *right)
 static GArray *read_turns(Waits *waits)
 {
     GArray *turns = g_array_new(FALSE, FALSE, sizeof(Turn));
-    g_autoptr(Scan) scan =
-        scan_new(waits->report, TABLE("TASK"), "globalTid, parallelId, start, end");
-    for (const ScanValue *row; (row = scan_next(scan));) {
-        Turn turn = {{global_id_process(row[0].integer), row[1].integer},
-                     row[2].integer,
-                     row[3].integer,
-                     gather_thread(waits, row[0].integer)};
+    g_autoptr(EventScan) scan = gather_scan(waits, TABLE("TASK"), 0, "parallelId");
+    for (const TimedEvent *task; (task = event_scan_next(scan));) {
+        Turn turn = {object_of(task), task->start, task->end, gather_thread(waits, task->thread)};
         g_array_append_val(turns, turn);
     }
     sort_array(turns, compare_turns);
@@ -150,8 +143,7 @@ static GArray *read_turns(Waits *waits)
 static void gather_idle_workers(Waits *waits)
 {
     const char *name = report_intern(waits->report, "[between OpenMP regions]");
-    g_auto(SyncIndex) regions =
-        read_sync_events(waits, TABLE("PARALLEL"), "parallelId, start, end, globalTid", 0);
+    g_auto(SyncIndex) regions = read_sync_events(waits, TABLE("PARALLEL"), "parallelId", 0);
     g_autoptr(GArray) turns = read_turns(waits);
     guint32 worker = NOBODY, master = NOBODY;
     gint64 busy_until = 0;

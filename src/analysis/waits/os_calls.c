@@ -1,6 +1,5 @@
 /* OS calls: which of them are waits, and who ended those. */
 #include "analysis/waits/gather.h"
-#include "report/enums.h"
 #include "report/wait_objects.h"
 
 enum {
@@ -54,7 +53,7 @@ typedef struct {
 
 typedef struct {
     Waits *waits;
-    Groups functions;
+    GArray *functions;   /* by the number of their names */
     GPtrArray *subjects; /* for each thread, an array in order of start */
     SyncIndex wakes;
     SyncIndex pipe_calls;
@@ -64,12 +63,12 @@ typedef struct {
     guint8 *locks; /* for each stack, lock_behind plus one; 0 until it is known */
 } Calls;
 
-static const Function *function_called(Calls *calls, gint64 name_id)
+static const Function *function_called(Calls *calls, const TimedEvent *call)
 {
-    Function *function = groups_get(&calls->functions, KEY_OF(name_id));
+    Function *function = array_slot(calls->functions, call->name_number);
     if (G_LIKELY(function->name))
         return function;
-    const char *name = report_name(calls->waits->report, name_id);
+    const char *name = call->name;
     *function = (Function){
         name, TIME_OS_CALL, g_regex_match_simple("^(pthread|thrd)_create$", name, G_REGEX_RAW, 0),
         g_regex_match_simple("^(fork|posix_spawnp?|system|popen)$", name, G_REGEX_RAW, 0)};
@@ -297,27 +296,14 @@ static void find_cause(const Calls *calls, const Pending *call)
         blame_child(calls, call, wait);
 }
 
-enum {
-    START,
-    END,
-    THREAD,
-    NAME,
-    CALLCHAIN,
-    RESULT,
-    CLASS,
-};
-
-static void add_call(Calls *calls, const ScanValue *row)
+static void add_call(Calls *calls, const TimedEvent *call)
 {
     Waits *waits = calls->waits;
-    gint64 id = row[THREAD].integer;
-    const Function *function = function_called(calls, row[NAME].integer);
+    gint64 id = call->thread;
+    const Function *function = function_called(calls, call);
     guint32 thread = gather_thread(waits, id);
-    Wait *wait = gather_wait(waits, thread, function->kind, row[START].integer, row[END].integer,
-                             function->name);
-    wait->stack = stacks_find(waits->stacks, row[CALLCHAIN].integer);
-    wait->is_unfinished =
-        row[CLASS].integer == EVENT_CLASS_OS_CALL_UNFINISHED && wait->end > wait->start;
+    Wait *wait = gather_call(waits, thread, function->kind, call);
+    wait->stack = stacks_find(waits->stacks, call->callchain);
     SyncEvent event = {.time = wait->start, .end = wait->end, .thread = thread};
     if (function->creates_thread || function->creates_process)
         sync_index_add(
@@ -325,7 +311,7 @@ static void add_call(Calls *calls, const ScanValue *row)
             (SyncKey){function->creates_thread ? group_in_process(id, 0) : group_in_host(id, 1)},
             event);
 
-    const Subject *subject = subject_of(calls, thread, row[START].integer);
+    const Subject *subject = subject_of(calls, thread, call->start);
     wait->stack = wait->stack ?: subject ? subject->stack : 0;
     if (subject &&
         (subject->kind == WAIT_OBJECT_PIPE_READ || subject->kind == WAIT_OBJECT_PIPE_WRITE)) {
@@ -341,7 +327,7 @@ static void add_call(Calls *calls, const ScanValue *row)
         return;
     }
     wait->kind = wait->kind == TIME_OS_CALL ? TIME_BLOCKED : kind_by_stack(calls, wait);
-    Pending pending = {thread, owner->waits->len - 1, row[RESULT].integer, subject};
+    Pending pending = {thread, owner->waits->len - 1, call->columns[0].integer, subject};
     /* These are ended by other calls, or by the end of a thread. */
     gboolean is_join = subject && subject->kind == WAIT_OBJECT_JOIN;
     if (is_join || may_be_ended_by_child(&pending, wait))
@@ -354,9 +340,10 @@ void gather_os_calls(Waits *waits)
 {
     g_autoptr(GPtrArray) subjects = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(Pending));
+    g_autoptr(GArray) functions = g_array_new(FALSE, FALSE, sizeof(Function));
     g_autofree guint8 *locks = g_new0(guint8, waits->stacks->stack_count);
     Calls calls = {waits,
-                   groups_init(sizeof(Function), NULL),
+                   functions,
                    subjects,
                    sync_index_init(),
                    sync_index_init(),
@@ -369,18 +356,15 @@ void gather_os_calls(Waits *waits)
     offer_wakes_to_other_processes(&calls);
     sync_index_sort(&calls.wakes);
 
-    g_autoptr(Scan) scan =
-        scan_new(waits->report, "OSRT_API",
-                 "start, end, globalTid, nameId, callchainId, returnValue, eventClass");
-    for (const ScanValue *row; (row = scan_next(scan));)
-        add_call(&calls, row);
+    g_autoptr(EventScan) scan = gather_scan(waits, "OSRT_API", WITH_CALLCHAIN, "returnValue");
+    for (const TimedEvent *call; (call = event_scan_next(scan));)
+        add_call(&calls, call);
     sync_index_sort(&calls.pipe_calls);
     sync_index_sort(&calls.creations);
     guess_creators(&calls);
     list_exits(&calls);
     foreach(const Pending, call, pending) find_cause(&calls, call);
 
-    groups_clear(&calls.functions);
     sync_index_clear(&calls.wakes);
     sync_index_clear(&calls.pipe_calls);
     sync_index_clear(&calls.creations);

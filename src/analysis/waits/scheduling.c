@@ -64,19 +64,18 @@ static void read_kernel_wakes(const Waits *waits, SyncIndex *wakes)
     }
     if (!waking_types.count)
         return;
-    g_autoptr(Scan) scan =
-        scan_new(waits->report, "GENERIC_EVENTS", "typeId, timestamp, globalTid, data");
-    for (const ScanValue *row; (row = scan_next(scan));) {
-        if (key_set_find(&waking_types, &row[0].integer, 1) == KEY_ABSENT)
+    g_autoptr(EventScan) scan = gather_scan(waits, "GENERIC_EVENTS", 0, "typeId, data");
+    for (const TimedEvent *event; (event = event_scan_next(scan));) {
+        if (key_set_find(&waking_types, &event->columns[0].integer, 1) == KEY_ABSENT)
             continue;
-        const char *woken = json_field(row[3].text, "\"pid\":\"");
-        const char *context = json_field(row[3].text, "\"common_context\":\"");
+        const char *woken = json_field(event->columns[1].text, "\"pid\":\"");
+        const char *context = json_field(event->columns[1].text, "\"common_context\":\"");
         /* An interrupt wakes a thread for no reason of the one that it happened to interrupt. */
         if (!woken || (context && !g_str_has_prefix(context, "task")))
             continue;
         sync_index_add(
-            wakes, (SyncKey){global_id_host(row[2].integer), g_ascii_strtoll(woken, NULL, 10)},
-            (SyncEvent){row[1].integer, .thread = waits_find_thread(waits, row[2].integer)});
+            wakes, (SyncKey){global_id_host(event->thread), g_ascii_strtoll(woken, NULL, 10)},
+            (SyncEvent){event->start, .thread = waits_find_thread(waits, event->thread)});
     }
 }
 

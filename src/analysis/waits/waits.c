@@ -61,6 +61,19 @@ Wait *gather_wait(Waits *waits, guint32 number, TimeKind kind, gint64 start, gin
     return &g_array_index(thread->waits, Wait, thread->waits->len - 1);
 }
 
+Wait *gather_call(Waits *waits, guint32 thread, TimeKind kind, const TimedEvent *call)
+{
+    Wait *wait = gather_wait(waits, thread, kind, call->start, call->end, call->name);
+    wait->is_unfinished = call->is_unfinished;
+    return wait;
+}
+
+EventScan *gather_scan(const Waits *waits, const char *table, EventFlags flags, const char *columns)
+{
+    return event_scan_new(waits->report, timed_table(table), ALL_TIME,
+                          WITH_THREAD | WITH_FUNCTION | flags, columns);
+}
+
 gboolean wait_set_cause(Wait *wait, guint32 cause, gint64 wake)
 {
     wake = MIN(wake, wait->end - 1);

@@ -5,7 +5,7 @@
 
 void trace_read_table(Trace *trace, const TimedTable *table);
 void trace_read_thread_states(Trace *trace, const TimedTable *table);
-void trace_read_frames(Trace *trace, const TimedTable *table);
+void trace_read_presents(Trace *trace, const TimedTable *table);
 void trace_read_samples(Trace *trace, const TimedTable *table);
 /* After all tables. */
 void trace_read_arrows(Trace *trace);

@@ -1,3 +1,4 @@
+#include "base/arrays.h"
 #include "export/trace/reading.h"
 
 enum {
@@ -8,10 +9,10 @@ enum {
 
 static void read_events(Trace *trace)
 {
-    for (const TimedTable *table = timed_tables; table < timed_tables + timed_table_count;
-         table++) {
+    foreach(const TimedTable, table, report_timed_tables(trace->report))
+    {
         if (table->shape == TIMED_PRESENT) /* which Nsight keeps in other tables */
-            trace_read_frames(trace, table);
+            trace_read_presents(trace, table);
         else if (!timed_table_is_drawn(table, trace->report))
             continue;
         else if (table->shape == TIMED_SWITCH)

@@ -1,22 +1,10 @@
 #include "model/events/gpu_work.h"
 
-#include <string.h>
-
 #include "base/arrays.h"
-#include "report/scan.h"
 
 static gint64 integer_or_unknown(const ScanValue *value)
 {
     return scan_is_null(value) ? GPU_UNKNOWN : value->integer;
-}
-
-const char *cuda_function_name(Report *report, const char *recorded_name)
-{
-    const char *suffix = g_strrstr(recorded_name, "_v");
-    size_t digits = suffix ? strspn(suffix + 2, G_CSET_DIGITS) : 0;
-    if (digits < 4 || suffix[2 + digits])
-        return recorded_name;
-    return report_intern_printf(report, "%.*s", (int)(suffix - recorded_name), recorded_name);
 }
 
 const char *gpu_copy_name(Report *report, gint64 copy_kind)
@@ -58,20 +46,20 @@ static CudaCall *find_call(const CallIndex *index, gint64 global_id, gint64 corr
     return compare_ids(&found, &wanted) == 0 ? found : NULL;
 }
 
-static void read_calls(Report *report, GArray *calls, GArray *backtraces)
+static void read_calls(Report *report, GArray *calls)
 {
-    g_autoptr(Scan) scan = scan_new(report, "CUPTI_ACTIVITY_KIND_RUNTIME",
-                                    "start, end, globalTid, correlationId, returnValue, "
-                                    "callchainId, nameId, eventClass");
-    for (const ScanValue *row; (row = scan_next(scan));) {
-        CudaCall call = {.start = row[0].integer,
-                         .end = row[1].integer,
-                         .thread = row[2].integer,
-                         .correlation = integer_or_unknown(&row[3]),
-                         .result = (gint32)row[4].integer,
-                         .callchain = (gint32)integer_or_unknown(&row[5]),
-                         .name = report_name(report, row[6].integer)};
-        g_array_append_val(row[7].integer == EVENT_CLASS_CUDA_BACKTRACE ? backtraces : calls, call);
+    g_autoptr(EventScan) scan =
+        event_scan_new(report, timed_table("CUPTI_ACTIVITY_KIND_RUNTIME"), ALL_TIME,
+                       WITH_THREAD | WITH_CORRELATION | WITH_CALLCHAIN, "nameId, returnValue");
+    for (const TimedEvent *event; (event = event_scan_next(scan));) {
+        CudaCall call = {event->start,
+                         event->end,
+                         event->thread,
+                         event->correlation,
+                         report_name(report, event->columns[0].integer),
+                         (gint32)event->columns[1].integer,
+                         (gint32)event->callchain};
+        g_array_append_val(calls, call);
     }
     sort_by_time(calls);
 }
@@ -81,8 +69,7 @@ static void *load_calls(Report *report)
     CallIndex *index = g_new0(CallIndex, 1);
     index->calls = g_array_new(FALSE, FALSE, sizeof(CudaCall));
     index->by_id = g_array_new(FALSE, FALSE, sizeof(CudaCall *));
-    g_autoptr(GArray) backtraces = g_array_new(FALSE, FALSE, sizeof(CudaCall));
-    read_calls(report, index->calls, backtraces);
+    read_calls(report, index->calls);
 
     for (guint i = 0; i < index->calls->len; i++) {
         CudaCall *call = &g_array_index(index->calls, CudaCall, i);
@@ -90,12 +77,6 @@ static void *load_calls(Report *report)
             g_array_append_val(index->by_id, call);
     }
     sort_array(index->by_id, compare_ids);
-    for (guint i = 0; i < backtraces->len; i++) {
-        const CudaCall *backtrace = &g_array_index(backtraces, CudaCall, i);
-        CudaCall *call = find_call(index, backtrace->thread, backtrace->correlation);
-        if (call)
-            call->callchain = backtrace->callchain;
-    }
     return index;
 }
 
@@ -124,9 +105,6 @@ const CudaCall *report_cuda_call(Report *report, gint64 global_id, gint64 correl
 }
 
 enum {
-    START,
-    END,
-    CORRELATION,
     BYTES,
     /* The rest make its task. */
     PROCESS,
@@ -138,8 +116,7 @@ enum {
     MAX_TASK_COLUMNS = 17,
 };
 
-#define OPERATION_COLUMNS \
-    "start, end, correlationId, bytes, globalPid, deviceId, contextId, greenContextId, streamId,"
+#define OPERATION_COLUMNS "bytes, globalPid, deviceId, contextId, greenContextId, streamId,"
 #define MEMORY_COLUMNS OPERATION_COLUMNS "copyKind, srcKind, dstKind|memKind"
 
 typedef struct {
@@ -200,20 +177,22 @@ static GpuTask *task_new(Report *report, GpuOperationKind kind, const ScanValue 
 
 static void read_operations(Report *report, GpuOperationKind kind, GpuWork *work)
 {
-    g_autoptr(Scan) scan = scan_new(report, gpu_operation_table(kind), task_readers[kind].columns);
+    g_autoptr(EventScan) scan =
+        event_scan_new(report, timed_table(gpu_operation_table(kind)), ALL_TIME, WITH_CORRELATION,
+                       task_readers[kind].columns);
     g_auto(KeySet) task_keys = {0};
     guint first_task = work->tasks->len;
-    size_t key_length = scan_column_count(scan) - PROCESS;
-    for (const ScanValue *row; (row = scan_next(scan));) {
+    size_t key_length = event_scan_column_count(scan) - PROCESS;
+    for (const TimedEvent *event; (event = event_scan_next(scan));) {
+        const ScanValue *row = event->columns;
         gint64 key[MAX_TASK_COLUMNS];
         for (size_t i = 0; i < key_length; i++)
             key[i] = integer_or_unknown(&row[PROCESS + i]);
         guint number = first_task + key_set_add(&task_keys, key, key_length);
         if (number == work->tasks->len)
             g_ptr_array_add(work->tasks, task_new(report, kind, row));
-        GpuOperation operation = {row[START].integer, row[END].integer, work->tasks->pdata[number],
-                                  .correlation = integer_or_unknown(&row[CORRELATION]),
-                                  row[BYTES].integer};
+        GpuOperation operation = {event->start, event->end, work->tasks->pdata[number],
+                                  .correlation = event->correlation, row[BYTES].integer};
         g_array_append_val(work->operations, operation);
     }
 }

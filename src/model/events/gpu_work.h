@@ -1,13 +1,11 @@
 /* CUDA calls, and the operations that they ran on a GPU. Names are interned. */
 #pragma once
 
-#include "report/reader.h"
+#include "model/events/events.h"
 
 enum {
-    /* Nsight repeats a call that has a backtrace as a second row of this eventClass. */
-    EVENT_CLASS_CUDA_BACKTRACE = 67,
     /* In place of a number that the file does not give. */
-    GPU_UNKNOWN = -1,
+    GPU_UNKNOWN = NO_ID,
 };
 
 /* A trace holds millions of these, so the last two are no wider than CUPTI's. */
@@ -64,7 +62,5 @@ const CudaCall *report_cuda_call(Report *report, gint64 global_id, gint64 correl
 const GArray *report_gpu_operations(Report *report);
 
 const char *gpu_operation_table(GpuOperationKind kind);
-/* cudaMalloc for cudaMalloc_v3020. The driver's _v2 is part of its names, and stays. */
-const char *cuda_function_name(Report *report, const char *recorded_name);
 const char *gpu_copy_name(Report *report, gint64 copy_kind);
 #define GPU_FILL_NAME "[CUDA memset]"

@@ -2,6 +2,7 @@
 
 #include "base/arrays.h"
 #include "base/merge_sort.h"
+#include "model/events/events.h"
 #include "model/names.h"
 #include "report/enums.h"
 
@@ -110,15 +111,12 @@ static void link_parents(GArray *ranges)
 }
 
 enum {
-    START,
-    END,
     TYPE,
     THREAD,
     END_THREAD,
     DOMAIN,
     TEXT,
     TEXT_ID,
-    ROWID,
 };
 
 static const NvtxLabel *label_of(Report *report, KeySet *keys, GPtrArray *labels,
@@ -145,15 +143,13 @@ NvtxRanges *nvtx_ranges_read(Report *report, RangeFilter wanted, void *data)
                          g_ptr_array_new_with_free_func(g_free)};
     g_auto(KeySet) label_keys = {0};
     g_auto(Groups) owners = groups_init(sizeof(Owner), NULL);
-    g_autoptr(Scan) scan =
-        scan_new(report, "NVTX_EVENTS",
-                 "start, end, eventType, globalTid, endGlobalTid, domainId, text, textId, rowid");
-    for (const ScanValue *row; (row = scan_next(scan));) {
-        NvtxRange range = {row[START].integer, row[END].integer, row[ROWID].integer};
-        if (scan_is_null(&row[END]))
-            range.end = MAX(range.start, report_duration(report));
-        if (nvtx_range_style(row[TYPE].integer) == NOT_A_RANGE ||
-            (wanted && !wanted(row[THREAD].integer, range.start, range.end, data)))
+    g_autoptr(EventScan) scan =
+        event_scan_new(report, timed_table("NVTX_EVENTS"), ALL_TIME, WITH_ROWID | ONLY_SPANS,
+                       "eventType, globalTid, endGlobalTid, domainId, text, textId");
+    for (const TimedEvent *event; (event = event_scan_next(scan));) {
+        const ScanValue *row = event->columns;
+        NvtxRange range = {event->start, event->end, event->rowid};
+        if (wanted && !wanted(row[THREAD].integer, range.start, range.end, data))
             continue;
         range.label = label_of(report, &label_keys, list->labels, row);
         Owner *owner = groups_get(&owners, KEY_OF(range.label->style, range.label->thread));

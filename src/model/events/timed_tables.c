@@ -1,7 +1,13 @@
 #include "model/events/timed_tables.h"
 
+#include "base/arrays.h"
+#include "report/database.h"
 #include "report/enums.h"
 #include "report/hexagon.h"
+
+enum {
+    MAX_UNKNOWN_TABLES = 1000,
+};
 
 #define SPAN(name, lane) .table = (name), .label = (lane), .start = "start", .end = "end"
 #define INSTANT(name, lane, time) \
@@ -27,10 +33,9 @@
 #define MISS_RATE(name, lane) \
     name, lane, TIMED_COUNTER, "start", ON_THREAD, .value = "missPercent", .unit = "%"
 
-const TimedTable timed_tables[] = {
+static const TimedTable known_tables[] = {
     {"SCHED_EVENTS", "State", TIMED_SWITCH, "start", ON_THREAD},
-    {"COMPOSITE_EVENTS", "Samples", TIMED_SAMPLE, "start", ON_THREAD, .name_prefix = "Sample",
-     .callchain = "id", .callchain_table = "SAMPLING_CALLCHAINS"},
+    {"COMPOSITE_EVENTS", "Samples", TIMED_SAMPLE, "start", ON_THREAD, .name_prefix = "Sample"},
     {SPAN("NVTX_EVENTS", "NVTX"), .shape = TIMED_NVTX, ON_THREAD, .text = "text",
      .text_id = "textId"},
 
@@ -62,15 +67,18 @@ const TimedTable timed_tables[] = {
     {MPI("MPI_START_WAIT_EVENTS")},
     {MPI("MPI_OTHER_EVENTS")},
     {MPI("WEFT_MPI_POLLS"), .name_prefix = "Polling with "},
+    /* The messages that an MPI_Start began. That call has a row of its own. */
+    {SPAN("WEFT_MPI_STARTS", NULL), ON_THREAD, .text_id = "textId", .repeats_rows = TRUE},
 
     {CALL("CUDNN_EVENTS", "cuDNN")},
     {CALL("CUBLAS_EVENTS", "cuBLAS")},
     {CALL("CUPTI_ACTIVITY_KIND_RUNTIME", "CUDA API"), CORRELATED(CUDA), .callchain = "callchainId",
-     .callchain_table = "CUDA_CALLCHAINS"},
+     .stacks = STACKS_OF_CUDA_CALLS},
     {CALL("CUDA_GRAPH_EVENTS", "CUDA graphs")},
     {CALL("CUDA_GRAPH_NODE_EVENTS", "CUDA graphs")},
     {CALL("OPENGL_API", "OpenGL API"), CORRELATED(OPENGL)},
-    {CALL("KHR_DEBUG_EVENTS", "OpenGL markers"), .text_id = "textId", .rows = ROWS_OF_CPU_GROUPS},
+    {CALL("KHR_DEBUG_EVENTS", "OpenGL markers"), .text_id = "textId", .rows = ROWS_OF_CPU_GROUPS,
+     .may_be_instant = TRUE},
     {CALL("VULKAN_API", "Vulkan API"), CORRELATED(VULKAN)},
     {CALL("VULKAN_DEBUG_API", "Vulkan markers"), .text_id = "textId"},
     {CALL("DX12_API", "DX12 API"), CORRELATED(DX12), .text_id = "textId"},
@@ -79,8 +87,7 @@ const TimedTable timed_tables[] = {
     {CALL("D3D12_PIX_DEBUG_API", "PIX markers"), .text_id = "textId"},
     {CALL("NVVIDEO_ENCODER_API", "Video API")},
     {CALL("NVVIDEO_DECODER_API", "Video API")},
-    {CALL("OSRT_API", "OS runtime"), .callchain = "callchainId",
-     .callchain_table = "OSRT_CALLCHAINS"},
+    {CALL("OSRT_API", "OS runtime"), .callchain = "callchainId", .stacks = STACKS_OF_OS_CALLS},
     {CALL("WEFT_HEXAGON_RUNS", "Software thread")},
     {CALL("WEFT_HEXAGON_HANDLERS", "Interrupts and traps")},
     {CALL("WEFT_HEXAGON_CALLS", "Calls"), .unit = "cycle"},
@@ -89,7 +96,8 @@ const TimedTable timed_tables[] = {
     {CALL("WEFT_HEXAGON_REQUESTS", "Pending")},
     {MISS_RATE("WEFT_HEXAGON_DCACHE_RATES", "D-cache misses")},
     {MISS_RATE("WEFT_HEXAGON_L2_RATES", "L2 misses")},
-    {SPAN("ETW_EVENTS", "ETW"), ON_THREAD, .text_id = "taskName", .name_id = "providerName"},
+    {"ETW_EVENTS", "ETW", TIMED_SPAN, "start|timestamp", "end|timestamp", ON_THREAD,
+     .text_id = "taskName", .name_id = "providerName"},
     {INSTANT("GENERIC_EVENTS", "Events", "timestamp"), ON_THREAD, .name_id = "typeId",
      .name_enum = "GENERIC_EVENT_TYPES"},
     {CALL("PROFILER_OVERHEAD", "Profiler overhead")},
@@ -115,8 +123,9 @@ const TimedTable timed_tables[] = {
      .value_falls = "memoryOperationType"},
     {SPAN("CUDA_UM_GPU_PAGE_FAULT_EVENTS", "Unified memory"), ON_GPU("globalPid", "deviceId"),
      .name_prefix = "GPU page faults"},
-    {WORKLOAD("OPENGL_WORKLOAD", "OpenGL", OPENGL, "contextId")},
-    {GPU_MARKERS("KHR_DEBUG_EVENTS", "OpenGL", OPENGL, "context"), .rows = ROWS_OF_GPU_GROUPS},
+    {WORKLOAD("OPENGL_WORKLOAD", "OpenGL", OPENGL, "contextId"), .last_name_id = "endNameId"},
+    {GPU_MARKERS("KHR_DEBUG_EVENTS", "OpenGL", OPENGL, "context"), .rows = ROWS_OF_GPU_GROUPS,
+     .may_be_instant = TRUE},
     {WORKLOAD("VULKAN_WORKLOAD", "Vulkan", VULKAN, "contextId")},
     {GPU_MARKERS("VULKAN_WORKLOAD", "Vulkan", VULKAN, "contextId"), .rows = ROWS_WITH_TEXT},
     {WORKLOAD("DX12_WORKLOAD", "DX12", DX12, "shortContextId")},
@@ -130,10 +139,127 @@ const TimedTable timed_tables[] = {
     {SPAN("SLI_STATS", "SLI"), ON_GPU("globalTid", "gpu"), .name_prefix = "Statistics"},
 };
 
-const size_t timed_table_count = G_N_ELEMENTS(timed_tables);
+static const TimedTable *find_table(const char *name, const TimedTable *from)
+{
+    for (; from < known_tables + G_N_ELEMENTS(known_tables); from++) {
+        if (g_str_equal(from->table, name))
+            return from;
+    }
+    g_error("%s is not a timed table", name);
+}
+
+const TimedTable *timed_table(const char *name)
+{
+    return find_table(name, known_tables);
+}
+
+const TimedTable *timed_gpu_markers(const char *name)
+{
+    return find_table(name, timed_table(name) + 1);
+}
+
+#define FIRST_COLUMN(...) first_column(connection, name, (const char *const[]){__VA_ARGS__, NULL})
+
+/* It finds none in a view, which would only repeat the rows of other tables. */
+static const char *first_column(sqlite3 *connection, const char *table, const char *const *columns)
+{
+    while (*columns && sqlite3_table_column_metadata(connection, "main", table, *columns, NULL,
+                                                     NULL, NULL, NULL, NULL) != SQLITE_OK)
+        columns++;
+    return *columns;
+}
+
+/* By the names that Nsight gives such columns in all its tables. It has no `start` if untimed. */
+static TimedTable guess_table(sqlite3 *connection, const char *name)
+{
+    TimedTable table = {name,
+                        name,
+                        .start = FIRST_COLUMN("start", "timestamp", "startedAt"),
+                        .end = FIRST_COLUMN("end", "endedAt"),
+                        .may_be_instant = TRUE,
+                        .global_id = FIRST_COLUMN("globalTid", "globalPid"),
+                        .device = FIRST_COLUMN("deviceId", "gpuId"),
+                        .text = FIRST_COLUMN("text", "name"),
+                        .text_id = FIRST_COLUMN("textId"),
+                        .name_id = FIRST_COLUMN("nameId", "name")};
+    table.shape = table.end ? TIMED_SPAN : TIMED_INSTANT;
+    table.owner = table.device                ? OWNER_GPU
+                  : FIRST_COLUMN("globalTid") ? OWNER_THREAD
+                                              : OWNER_PROCESS;
+    return table;
+}
+
+typedef struct {
+    GArray *tables;
+    GPtrArray *unknown;
+} TableList;
+
+static void add_table(TableList *list, TimedTable table)
+{
+    table.number = list->tables->len;
+    g_array_append_val(list->tables, table);
+}
+
+static void *load_tables(Report *report)
+{
+    TableList *list = g_new(TableList, 1);
+    *list = (TableList){g_array_new(FALSE, FALSE, sizeof(TimedTable)), g_ptr_array_new()};
+    g_autoptr(GHashTable) known = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < TABLE_COUNT; i++)
+        g_hash_table_add(known, (char *)report_table_name(report, schema_tables[i].name) ?: "");
+    for (size_t i = 0; i < G_N_ELEMENTS(known_tables); i++) {
+        g_hash_table_add(known, (char *)report_table_name(report, known_tables[i].table) ?: "");
+        if (known_tables[i].label)
+            add_table(list, known_tables[i]);
+    }
+    g_autoptr(sqlite3) connection = NULL;
+    for (const char *const *name = report_tables(report);
+         *name && list->unknown->len < MAX_UNKNOWN_TABLES; name++) {
+        if (g_hash_table_contains(known, *name) || g_str_has_prefix(*name, "ENUM_"))
+            continue;
+        connection = connection ?: report_connect(report, NULL);
+        TimedTable table = connection ? guess_table(connection, *name) : (TimedTable){0};
+        if (table.start && report_has_rows(report, *name)) {
+            add_table(list, table);
+            g_ptr_array_add(list->unknown, (char *)*name);
+        }
+    }
+    g_ptr_array_add(list->unknown, NULL);
+    return list;
+}
+
+static void free_tables(void *data)
+{
+    TableList *list = data;
+    g_array_unref(list->tables);
+    g_ptr_array_unref(list->unknown);
+    g_free(list);
+}
+
+static const ReportCache table_lists = {load_tables, free_tables};
+
+const GArray *report_timed_tables(Report *report)
+{
+    return ((const TableList *)report_cached(report, &table_lists))->tables;
+}
+
+const char *const *report_unknown_timed_tables(Report *report)
+{
+    const TableList *list = report_cached(report, &table_lists);
+    return (const char *const *)list->unknown->pdata;
+}
 
 gboolean timed_table_is_drawn(const TimedTable *table, Report *report)
 {
     return report_table_name(report, table->table) &&
            g_strcmp0(report_setting(report, TABLE_NOT_DRAWN_KEY), table->table) != 0;
+}
+
+const char *cuda_function_name(Report *report, const char *recorded_name)
+{
+    const char *suffix = g_strrstr(recorded_name, "_v");
+    size_t digits = suffix ? strspn(suffix + 2, G_CSET_DIGITS) : 0;
+    if (digits < 4 || suffix[2 + digits])
+        return recorded_name;
+    return report_intern_printf(report, "%.*s", (int)(suffix - recorded_name), recorded_name);
 }

@@ -1,11 +1,11 @@
 /*
- * The tables whose rows have a time, and how to place such a row on a timeline. The viewer and the
- * trace exports are driven by this list, so a new source needs only a row in timed_tables.c.
+ * The tables whose rows have a time, and which of their columns say what. events.h reads by this
+ * list, so a row in timed_tables.c gives a new source its lanes and its place in the exports.
  * A file may lack any table or column named here.
  */
 #pragma once
 
-#include "report/reader.h"
+#include "model/stacks/stacks.h"
 
 typedef enum {
     TIMED_SPAN,    /* from `start` to `end` */
@@ -14,7 +14,7 @@ typedef enum {
     TIMED_NVTX,    /* a span, an instant or neither, by eventType */
     TIMED_SAMPLE,  /* an instant with a stack */
     TIMED_SWITCH,  /* a thread gets or leaves a CPU; pairs of rows make thread states */
-    TIMED_PRESENT, /* the end of a frame; see analysis/frames/frames.h */
+    TIMED_PRESENT, /* the end of a picture; see model/presents/presents.h */
 } TimedShape;
 
 /* Some tables hold two kinds of row, which go to different lanes. */
@@ -45,10 +45,12 @@ typedef enum {
 /* Members that hold a column's name are NULL where the table has no such column. */
 typedef struct {
     const char *table;
-    const char *label; /* of its lane; tables with the same label and owner share one */
+    const char
+        *label; /* of its lane, if it has one; those with the same label and owner share it */
     TimedShape shape;
     const char *start;
     const char *end;
+    gboolean may_be_instant; /* a row without an end is an instant, and was not left open */
 
     TimedOwner owner;
     const char *global_id;
@@ -60,9 +62,10 @@ typedef struct {
 
     /* A row's name is `name_prefix`, then the first of these that the row has. */
     const char *name_prefix;
-    const char *text;      /* the name itself */
-    const char *text_id;   /* in StringIds */
-    const char *name_id;   /* in StringIds, or a value of `name_enum` */
+    const char *text;         /* the name itself */
+    const char *text_id;      /* in StringIds */
+    const char *name_id;      /* in StringIds, or a value of `name_enum` */
+    const char *last_name_id; /* for work that several calls made, the last of them */
     const char *name_enum; /* a table that labels it; a value with no label is shown as a number */
 
     /* The work belongs to a GPU or a stream, and the call to a thread. */
@@ -71,8 +74,8 @@ typedef struct {
 
     gboolean repeats_rows; /* one call may have several rows, one after another */
 
-    const char *callchain; /* the row's id in `callchain_table` */
-    const char *callchain_table;
+    const char *callchain; /* the row's id among `stacks` */
+    StacksKind stacks;
 
     const char *value;
     const char *unit;
@@ -80,11 +83,25 @@ typedef struct {
     const char *unit_id;
     /* If set, `value` is a change: it is added where this column is 0, and else taken away. */
     const char *value_falls;
+
+    guint16 number; /* its position in report_timed_tables */
 } TimedTable;
 
-/* In the order in which an owner's lanes are shown. */
-extern const TimedTable timed_tables[];
-extern const size_t timed_table_count;
+/* How to read the table of that name, which must be one that weft knows. */
+const TimedTable *timed_table(const char *name);
+/* The same for the markers on a GPU, in a table that also has other rows. */
+const TimedTable *timed_gpu_markers(const char *name);
+
+/*
+ * Every TimedTable that has a lane, in the order in which an owner's lanes are shown. The last are
+ * the report's tables that weft does not know, but whose rows have times.
+ */
+const GArray *report_timed_tables(Report *report);
+/* The names of those last. It ends with NULL. */
+const char *const *report_unknown_timed_tables(Report *report);
 
 /* FALSE if the file lacks the table, or says that it has too many rows to draw. */
 gboolean timed_table_is_drawn(const TimedTable *table, Report *report);
+
+/* cudaMalloc for cudaMalloc_v3020. The driver's _v2 is part of its names, and stays. */
+const char *cuda_function_name(Report *report, const char *recorded_name);

@@ -1,16 +1,11 @@
-/* Reads the rows of the MPI tables alike. */
+/* The rows of the MPI tables, each with the message that it stands for. */
 #pragma once
 
-#include "base/key_set.h"
+#include "model/events/events.h"
 #include "model/mpi/messages.h"
-#include "model/window.h"
 
-/* Columns that a table lacks are NULL. */
+/* A call's `columns`. Those that a table lacks are NULL. */
 enum {
-    MPI_START,
-    MPI_END,
-    MPI_THREAD,
-    MPI_TEXT_ID,
     MPI_TAG,
     MPI_PEER,
     MPI_ROOT,
@@ -20,24 +15,15 @@ enum {
 };
 
 typedef struct {
-    const ScanValue *values;
-    gint64 start;
-    gint64 end; /* that of the recording, if the call never returned */
-    gint64 thread;
-    const char *name;
-    guint32 function; /* numbers the names of one scan from 0 */
-    gboolean repeats; /* it is a further row of the call before */
-    gboolean sends;   /* a message of MPI_SIZE bytes */
+    const TimedEvent *call; /* with its thread and function; a call may have several rows */
+    gboolean sends;         /* a message of MPI_SIZE bytes */
     gboolean receives;
 } MpiRow;
 
 typedef struct {
-    Report *report;
-    TimeWindow window;
-    Scan *scan;
+    EventScan *events;
     gboolean are_starts;
-    KeySet function_ids;
-    GArray *functions;
+    GArray *roles; /* P2pRole, by the number of a function's name */
     MpiRow row;
 } MpiScan;
 

@@ -1,13 +1,13 @@
 /* The graphics APIs' tables, and what their functions do to a frame. */
 #pragma once
 
-#include "model/window.h"
+#include "model/events/events.h"
 
 typedef struct {
     const char *name;
     int event_class; /* of its calls */
     const char *calls;
-    const char *workloads; /* may be NULL */
+    const char *workloads, *markers; /* on the GPU; both may be NULL */
 } GraphicsApi;
 
 /* Ends with an empty entry. */
@@ -27,16 +27,3 @@ extern const GraphicsApi graphics_apis[];
     "|ProgramBinary|CreateShaderProgram|SpecializeShader)\\w*|(\\w+::)?Create(\\w*PipelineState" \
     "|StateObject))$"
 #define SLEEPING_CALLS "^((clock_)?nanosleep|u?sleep|thrd_sleep)$"
-
-typedef struct {
-    gint64 start, end;
-    gint64 thread;
-    gint64 rowid;
-    const char *name;
-} TimedCall;
-
-/* Whether a timeline can show such a span. Its arithmetic then cannot overflow. */
-gboolean span_is_sound(gint64 start, gint64 end);
-
-/* The TimedCalls in `table` whose names match `pattern`, in no order. It reads on all cores. */
-GArray *calls_matching(Report *report, const char *table, const char *pattern);

@@ -4,6 +4,7 @@
 #include "base/series.h"
 #include "model/events/call_filter.h"
 #include "model/presents/interval_set.h"
+#include "report/enums.h"
 
 #define PRESENTS "WEFT_PRESENTS"
 
@@ -12,6 +13,14 @@ enum {
     LEAST_NEIGHBOURS = 4,
     SATURATED_PERCENT = 90,
     IDLE_PERCENT = 25,
+};
+
+const GraphicsApi graphics_apis[] = {
+    {"OpenGL", EVENT_CLASS_OPENGL_CALL, "OPENGL_API", "OPENGL_WORKLOAD", "KHR_DEBUG_EVENTS"},
+    {"Vulkan", EVENT_CLASS_VULKAN_CALL, "VULKAN_API", "VULKAN_WORKLOAD", "VULKAN_WORKLOAD"},
+    {"Direct3D 12", EVENT_CLASS_DX12_CALL, "DX12_API", "DX12_WORKLOAD", "DX12_WORKLOAD"},
+    {"DXGI", -1, "DXGI_API"}, /* where Nsight puts Direct3D's presents on Windows */
+    {0},
 };
 
 const char *const pace_names[PACE_COUNT] = {"CPU", "GPU", "Present", "Sleep", "Unknown"};
@@ -34,9 +43,17 @@ static void *find_in(const Groups *groups, gint64 key)
     return number == KEY_ABSENT ? NULL : array_slot(groups->records, number);
 }
 
-static void add_present(Loading *loading, const GraphicsApi *api, const char *table,
-                        gint64 surface_id, const TimedCall *call)
+/* The arithmetic on such a span cannot overflow. */
+static gboolean is_in_range(const TimedEvent *event)
 {
+    return time_in_range(event->start) && time_in_range(event->end);
+}
+
+static void add_present(Loading *loading, const GraphicsApi *api, const char *table,
+                        gint64 surface_id, const TimedEvent *call)
+{
+    if (!is_in_range(call))
+        return;
     gint64 process = global_id_process(call->thread);
     Surface *surface = groups_get(&loading->surfaces, KEY_OF(process, (gintptr)api, surface_id));
     if (!surface->presents)
@@ -50,25 +67,22 @@ static void add_present(Loading *loading, const GraphicsApi *api, const char *ta
 
 static void read_listed_presents(Loading *loading)
 {
-    g_autoptr(Scan) scan =
-        scan_new(loading->report, PRESENTS, "start, end, globalTid, rowid, eventClass, surfaceId");
-    for (const ScanValue *row; (row = scan_next(scan));) {
-        static const GraphicsApi unknown = {"Graphics"};
+    static const GraphicsApi unknown = {"Graphics"};
+    g_autoptr(EventScan) scan = event_scan_new(loading->report, timed_table(PRESENTS), ALL_TIME,
+                                               WITH_THREAD | WITH_ROWID, "eventClass, surfaceId");
+    for (const TimedEvent *call; (call = event_scan_next(scan));) {
         const GraphicsApi *api = graphics_apis;
-        while (api->name && api->event_class != row[4].integer)
+        while (api->name && api->event_class != call->columns[0].integer)
             api++;
-        TimedCall call = {row[0].integer, MAX(row[0].integer, row[1].integer), row[2].integer,
-                          row[3].integer};
-        if (span_is_sound(call.start, call.end))
-            add_present(loading, api->name ? api : &unknown, PRESENTS, row[5].integer, &call);
+        add_present(loading, api->name ? api : &unknown, PRESENTS, call->columns[1].integer, call);
     }
 }
 
 static void add_waits(Loading *loading, const GArray *calls, gboolean are_in_api)
 {
-    foreach(const TimedCall, call, calls)
+    foreach(const TimedEvent, call, calls)
     {
-        ThreadWaits *waits = find_in(&loading->waits, call->thread);
+        ThreadWaits *waits = is_in_range(call) ? find_in(&loading->waits, call->thread) : NULL;
         if (waits)
             interval_set_add(&waits->in_api_or_asleep, call->start, call->end);
         if (waits && are_in_api)
@@ -80,11 +94,12 @@ static void read_calls(Loading *loading, gboolean finds_presents)
 {
     Report *report = loading->report;
     g_auto(CallFilter) presents = call_filter_new(report, PRESENT_CALLS);
-    g_autoptr(GArray) waits = g_array_new(FALSE, FALSE, sizeof(TimedCall));
+    g_autoptr(GArray) waits = g_array_new(FALSE, FALSE, sizeof(TimedEvent));
     for (const GraphicsApi *api = graphics_apis; api->name; api++) {
-        g_autoptr(GArray) calls = calls_matching(report, api->calls, WAITING_CALLS);
+        g_autoptr(GArray) calls =
+            events_matching(report, api->calls, ALL_TIME, WITH_ROWID, WAITING_CALLS);
         g_array_append_vals(waits, calls->data, calls->len);
-        foreach(const TimedCall, call, calls)
+        foreach(const TimedEvent, call, calls)
         {
             if (finds_presents && call_filter_match(&presents, call->name))
                 add_present(loading, api, api->calls, 0, call);
@@ -92,7 +107,7 @@ static void read_calls(Loading *loading, gboolean finds_presents)
     }
     add_waits(loading, waits, TRUE);
     if (loading->surfaces.records->len) {
-        g_autoptr(GArray) sleeps = calls_matching(report, "OSRT_API", SLEEPING_CALLS);
+        g_autoptr(GArray) sleeps = events_matching(report, "OSRT_API", ALL_TIME, 0, SLEEPING_CALLS);
         add_waits(loading, sleeps, FALSE);
     }
 }
@@ -101,12 +116,12 @@ static void read_calls(Loading *loading, gboolean finds_presents)
 static void read_gpu_work(Loading *loading)
 {
     for (const GraphicsApi *api = graphics_apis; api->workloads; api++) {
-        g_autoptr(Scan) scan =
-            scan_new(loading->report, api->workloads, "start, end, globalTid, textId");
-        for (const ScanValue *row; (row = scan_next(scan));) {
-            IntervalSet *work = find_in(&loading->gpu_work, global_id_process(row[2].integer));
-            if (work && scan_is_null(&row[3]) && span_is_sound(row[0].integer, row[1].integer))
-                interval_set_add(work, row[0].integer, row[1].integer);
+        g_autoptr(EventScan) scan = event_scan_new(loading->report, timed_table(api->workloads),
+                                                   ALL_TIME, WITH_THREAD, NULL);
+        for (const TimedEvent *event; (event = event_scan_next(scan));) {
+            IntervalSet *work = find_in(&loading->gpu_work, global_id_process(event->thread));
+            if (work && is_in_range(event))
+                interval_set_add(work, event->start, event->end);
         }
     }
     foreach(IntervalSet, work, loading->gpu_work.records) interval_set_seal(work, NULL);

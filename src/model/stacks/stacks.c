@@ -334,7 +334,7 @@ static guint32 find_stack(const Stacks *stacks, gint64 id)
 
 guint32 stacks_find(const Stacks *stacks, gint64 callchain_id)
 {
-    gboolean has_none = callchain_id == 0 && !((const StackStore *)stacks)->has_chain_zero;
+    gboolean has_none = callchain_id < !((const StackStore *)stacks)->has_chain_zero;
     return has_none ? 0 : find_stack(stacks, callchain_id);
 }
 

@@ -67,7 +67,7 @@ def test_each_pixel_has_the_longest_span_that_sql_finds():
 def test_every_event_of_a_real_export_is_in_a_lane(exports, name):
     path = exports / f"{name}.sqlite"
     rows_of_lanes = {
-        "OS runtime": ["OSRT_API"],
+        "OS runtime": ["OSRT_API WHERE eventClass = 27"],
         "CUDA API": ["CUPTI_ACTIVITY_KIND_RUNTIME WHERE eventClass != 67"],
         "CUDA, stream": [f"CUPTI_ACTIVITY_KIND_{kind}"
                          for kind in ["KERNEL", "MEMCPY", "MEMSET", "GRAPH_TRACE"]],

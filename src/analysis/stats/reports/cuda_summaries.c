@@ -1,14 +1,6 @@
 /* Time in CUDA calls, kernels and copies. */
 #include "analysis/stats/common.h"
 
-static gboolean label_api_call(const SummarySource *source, const StatsQuery *query,
-                               const ScanValue *keys, Value *labels)
-{
-    const char *name =
-        cuda_function_name(query->report, report_name(query->report, keys[0].integer));
-    return keys[1].integer != EVENT_CLASS_CUDA_BACKTRACE && set_labels(source, labels, name);
-}
-
 #define KERNEL_NAME_KEYS "demangledName, shortName, mangledName|demangledName"
 #define KERNEL_SHAPE_KEYS KERNEL_NAME_KEYS ", gridX, gridY, gridZ, blockX, blockY, blockZ"
 enum {
@@ -77,7 +69,7 @@ static gboolean label_fill(const SummarySource *source, const StatsQuery *query 
 }
 
 /* clang-format off */
-#define API_CALLS(tag) {RUNTIME_TABLE, "nameId, eventClass", label_api_call, tag}
+#define API_CALLS(category) {RUNTIME_TABLE, .tag = category}
 #define KERNELS(tag) {KERNEL_TABLE, KERNEL_NAME_KEYS, label_kernel, tag}
 #define MEMORY_OPERATIONS(tag, value) \
     {"CUPTI_ACTIVITY_KIND_MEMCPY", "copyKind", label_copy, tag, value}, \
@@ -225,17 +217,14 @@ const StatsReport cuda_api_gpu_sum_report = {
 static void collect_waits(Summary *summary, const StatsQuery *query, const SummarySource *source)
 {
     Report *report = query->report;
-    g_autoptr(Scan) scan =
-        scan_new(report, source->table, "start, end, globalPid, correlationId, syncType");
-    for (const ScanValue *row; (row = scan_next(scan));) {
-        if (!window_touches(query->window, row[0].integer, row[1].integer))
-            continue;
+    g_autoptr(EventScan) scan = event_scan_new(report, timed_table(source->table), query->window,
+                                               WITH_THREAD | WITH_NAME, "correlationId");
+    for (const TimedEvent *wait; (wait = event_scan_next(scan));) {
+        const ScanValue *id = &wait->columns[0];
         const CudaCall *call =
-            scan_is_null(&row[3]) ? NULL : report_cuda_call(report, row[2].integer, row[3].integer);
-        Value name =
-            value_text(call ? cuda_function_name(report, call->name)
-                            : report_enum_label(report, "ENUM_CUPTI_SYNC_TYPE", row[4].integer));
-        series_add(summary_series(summary, &name), time_between(row[0].integer, row[1].integer));
+            scan_is_null(id) ? NULL : report_cuda_call(report, wait->thread, id->integer);
+        Value name = value_text(call ? cuda_function_name(report, call->name) : wait->name);
+        series_add(summary_series(summary, &name), event_duration(wait));
     }
 }
 
@@ -269,7 +258,7 @@ static gboolean label_graph_kernel(const SummarySource *source, const StatsQuery
 static const SummarySpec graphs = {
     "Count",
     {{"Kind"}, {"Name"}},
-    SOURCES({"CUDA_GRAPH_EVENTS", "nameId", label_by_name, "Creation"},
+    SOURCES({"CUDA_GRAPH_EVENTS", .tag = "Creation"},
             {"CUPTI_ACTIVITY_KIND_GRAPH_TRACE", "graphId", label_graph_run, "Run"},
             {KERNEL_TABLE, "demangledName, graphNodeId", label_graph_kernel, "Kernel node"}),
 };
@@ -281,7 +270,7 @@ const StatsReport cuda_graph_sum_report = {
     .summary = &graphs,
 };
 
-static const SummarySpec cublas = {"Num Calls", {{"Name"}}, SOURCES(CALLS_IN("CUBLAS_EVENTS"))};
+static const SummarySpec cublas = {"Num Calls", {{"Name"}}, SOURCES({"CUBLAS_EVENTS"})};
 
 const StatsReport cublas_sum_report = {
     .name = "cublas_sum",
@@ -290,7 +279,7 @@ const StatsReport cublas_sum_report = {
     .summary = &cublas,
 };
 
-static const SummarySpec cudnn = {"Num Calls", {{"Name"}}, SOURCES(CALLS_IN("CUDNN_EVENTS"))};
+static const SummarySpec cudnn = {"Num Calls", {{"Name"}}, SOURCES({"CUDNN_EVENTS"})};
 
 const StatsReport cudnn_sum_report = {
     .name = "cudnn_sum",
@@ -301,8 +290,7 @@ const StatsReport cudnn_sum_report = {
 
 #define NCCL_CALLS "WEFT_NCCL_EVENTS"
 
-static const SummarySpec nccl = {
-    "Num Calls", {{"Name"}}, SOURCES({NCCL_CALLS, "nameId", label_by_name})};
+static const SummarySpec nccl = {"Num Calls", {{"Name"}}, SOURCES({NCCL_CALLS})};
 
 const StatsReport nccl_sum_report = {
     .name = "nccl_sum",

@@ -13,8 +13,7 @@ static gboolean label_etw_event(const SummarySource *source G_GNUC_UNUSED, const
 static const SummarySpec etw_events = {
     "Count",
     {{"Provider"}, {"Task"}},
-    SOURCES({"ETW_EVENTS", "providerName, taskName", label_etw_event,
-             .times = "start|timestamp, end|timestamp"}),
+    SOURCES({"ETW_EVENTS", "providerName, taskName", label_etw_event}),
 };
 
 const StatsReport etw_sum_report = {
@@ -41,13 +40,12 @@ static Table *build_generic(const StatsQuery *query)
         {0},
     };
     g_auto(Groups) types = groups_init(sizeof(EventType), NULL);
-    g_autoptr(Scan) scan = scan_new(query->report, "GENERIC_EVENTS", "timestamp, typeId");
-    for (const ScanValue *row; (row = scan_next(scan));) {
-        gint64 time = row[0].integer;
-        if (!window_touches(query->window, time, time))
-            continue;
-        EventType *type = groups_get(&types, &row[1].integer, 1);
-        type->id = cell_of_integer(&row[1]);
+    g_autoptr(EventScan) scan =
+        event_scan_new(query->report, timed_table("GENERIC_EVENTS"), query->window, 0, "typeId");
+    for (const TimedEvent *event; (event = event_scan_next(scan));) {
+        gint64 time = event->start;
+        EventType *type = groups_get(&types, &event->columns[0].integer, 1);
+        type->id = cell_of_integer(&event->columns[0]);
         type->first = type->count ? MIN(type->first, time) : time;
         type->last = type->count ? MAX(type->last, time) : time;
         type->count++;

@@ -5,9 +5,10 @@
 static void add_value(Summary *summary, GArray *series, const SummarySource *source,
                       const MpiRow *row, gint64 value)
 {
-    Series **own = array_slot(series, row->function);
+    Series **own = array_slot(series, row->call->name_number);
     if (!*own)
-        *own = summary_series(summary, (Value[]){value_text(source->tag), value_text(row->name)});
+        *own = summary_series(summary,
+                              (Value[]){value_text(source->tag), value_text(row->call->name)});
     series_add(*own, value);
 }
 
@@ -16,8 +17,8 @@ static void collect_times(Summary *summary, const StatsQuery *query, const Summa
     g_autoptr(GArray) series = g_array_new(FALSE, FALSE, sizeof(Series *));
     g_auto(MpiScan) scan = mpi_scan_init(query->report, source->table, query->window);
     for (const MpiRow *row; (row = mpi_scan_next(&scan));)
-        if (!row->repeats)
-            add_value(summary, series, source, row, time_between(row->start, row->end));
+        if (!row->call->repeats)
+            add_value(summary, series, source, row, event_duration(row->call));
 }
 
 static const SummarySpec times = {
@@ -42,7 +43,8 @@ static void collect_sizes(Summary *summary, const StatsQuery *query, const Summa
     g_autoptr(GArray) series = g_array_new(FALSE, FALSE, sizeof(Series *));
     g_auto(MpiScan) scan = mpi_scan_init(query->report, source->table, query->window);
     for (const MpiRow *row; (row = mpi_scan_next(&scan));) {
-        const ScanValue *size = &row->values[MPI_SIZE], *received = &row->values[MPI_RECEIVED_SIZE];
+        const ScanValue *size = &row->call->columns[MPI_SIZE],
+                        *received = &row->call->columns[MPI_RECEIVED_SIZE];
         if (are_collective ? !scan_is_null(size) || !scan_is_null(received)
                            : row->sends || row->receives)
             add_value(summary, series, source, row, size->integer ?: received->integer);
@@ -91,17 +93,17 @@ static void read_events(const StatsQuery *query, const char *table, GArray *even
     g_auto(MpiScan) scan = mpi_scan_init(query->report, table, query->window);
     Event last = {0};
     for (const MpiRow *row; (row = mpi_scan_next(&scan));) {
-        const ScanValue *values = row->values;
-        Event event = {row->start,
-                       scan_is_null(&values[MPI_END]) ? ABSENT : row->end,
-                       row->thread,
-                       row->name,
+        const ScanValue *values = row->call->columns;
+        Event event = {row->call->start,
+                       row->call->is_unfinished ? ABSENT : row->call->end,
+                       row->call->thread,
+                       row->call->name,
                        or_absent(&values[MPI_TAG]),
                        or_absent(&values[is_collective ? MPI_ROOT : MPI_PEER]),
                        or_absent(&values[MPI_SIZE]),
                        or_absent(&values[MPI_RECEIVED_SIZE]),
                        is_collective};
-        if (!row->repeats || event.tag != last.tag || event.rank != last.rank ||
+        if (!row->call->repeats || event.tag != last.tag || event.rank != last.rank ||
             event.size != last.size)
             g_array_append_val(events, event);
         last = event;

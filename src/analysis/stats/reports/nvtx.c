@@ -20,8 +20,7 @@ static gboolean label_range(const SummarySource *source, const StatsQuery *query
 }
 
 #define RANGES(style) \
-    SOURCES({"NVTX_EVENTS", "eventType, globalTid, domainId, text, textId", label_range, style, \
-             .may_be_open = TRUE})
+    SOURCES({"NVTX_EVENTS", "eventType, globalTid, domainId, text, textId", label_range, style})
 
 static const SummarySpec all_ranges = {"Instances", {{"Style"}, {"Range"}}, RANGES(NULL)};
 static const SummarySpec push_pop = {"Instances", {{"Range"}}, RANGES("PushPop")};

@@ -1,7 +1,7 @@
 /* OpenMP. */
 #include "analysis/stats/summary.h"
 
-#define EVENTS_IN(table, meaning) CALLS_IN(#table),
+#define EVENTS_IN(table, ...) {#table},
 static const SummarySource event_tables[] = {OPENMP_EVENT_TABLES(EVENTS_IN){0}};
 static const SummarySpec events = {"Count", {{"Name"}}, .sources = event_tables};
 

@@ -72,36 +72,40 @@ static void read_sites(Tally *tally)
     }
 }
 
-static void read_regions(Tally *tally)
+static EventScan *scan_of(const Tally *tally, const char *table, const char *columns)
 {
-    g_autoptr(Scan) scan = scan_new(tally->query->report, PARALLEL_TABLE,
-                                    "start, end, globalTid, parallelId, correlationId");
-    for (const ScanValue *row; (row = scan_next(scan));) {
-        if (!window_touches(tally->query->window, row[0].integer, row[1].integer))
-            continue;
-        gint64 process = global_id_process(row[2].integer);
-        guint32 *site = groups_get(&tally->construct_of_site, KEY_OF(process, row[4].integer));
-        *site = *site ?: construct_at(tally, process, NULL) + 1;
-        *(guint32 *)groups_get(&tally->construct_of_region, KEY_OF(process, row[3].integer)) =
-            *site - 1;
-        Construct *construct = &g_array_index(tally->constructs.records, Construct, *site - 1);
-        construct->instances++;
-        construct->time =
-            saturating_add(construct->time, time_between(row[0].integer, row[1].integer));
-    }
+    /* The filter picks regions, and each of those is taken whole. */
+    TimeWindow window = g_str_equal(table, PARALLEL_TABLE) ? tally->query->window : ALL_TIME;
+    return event_scan_new(tally->query->report, timed_table(table), window, WITH_THREAD, columns);
 }
 
-static void add_span(gint64 *total, const ScanValue *row)
+static void add_span(gint64 *total, const TimedEvent *event)
 {
-    *total = saturating_add(*total, MAX(time_between(row[0].integer, row[1].integer), 0));
+    *total = saturating_add(*total, event_duration(event));
+}
+
+static void read_regions(Tally *tally)
+{
+    g_autoptr(EventScan) scan = scan_of(tally, PARALLEL_TABLE, "parallelId, correlationId");
+    for (const TimedEvent *region; (region = event_scan_next(scan));) {
+        gint64 process = global_id_process(region->thread);
+        guint32 *site =
+            groups_get(&tally->construct_of_site, KEY_OF(process, region->columns[1].integer));
+        *site = *site ?: construct_at(tally, process, NULL) + 1;
+        *(guint32 *)groups_get(&tally->construct_of_region,
+                               KEY_OF(process, region->columns[0].integer)) = *site - 1;
+        Construct *construct = &g_array_index(tally->constructs.records, Construct, *site - 1);
+        construct->instances++;
+        add_span(&construct->time, region);
+    }
 }
 
 static void read_lock_waits(Tally *tally)
 {
-    g_autoptr(Scan) scan = scan_new(tally->query->report, "OPENMP_EVENT_KIND_MUTEX_WAIT",
-                                    "start, end, globalTid, taskId");
-    for (const ScanValue *row; (row = scan_next(scan));)
-        add_span(groups_get(&tally->lock_waits, KEY_OF(row[2].integer, row[3].integer)), row);
+    g_autoptr(EventScan) scan = scan_of(tally, "OPENMP_EVENT_KIND_MUTEX_WAIT", "taskId");
+    for (const TimedEvent *wait; (wait = event_scan_next(scan));)
+        add_span(groups_get(&tally->lock_waits, KEY_OF(wait->thread, wait->columns[0].integer)),
+                 wait);
 }
 
 /* NULL outside any region that counts. */
@@ -120,15 +124,14 @@ static Share *share_of(Tally *tally, gint64 thread, gint64 region)
 
 static void read_tasks(Tally *tally)
 {
-    g_autoptr(Scan) scan = scan_new(tally->query->report, "OPENMP_EVENT_KIND_TASK",
-                                    "start, end, globalTid, parallelId, taskId");
-    for (const ScanValue *row; (row = scan_next(scan));) {
-        Share *share = share_of(tally, row[2].integer, row[3].integer);
+    g_autoptr(EventScan) scan = scan_of(tally, "OPENMP_EVENT_KIND_TASK", "parallelId, taskId");
+    for (const TimedEvent *event; (event = event_scan_next(scan));) {
+        Share *share = share_of(tally, event->thread, event->columns[0].integer);
         if (!share)
             continue;
-        add_span(&share->in_tasks, row);
+        add_span(&share->in_tasks, event);
         guint32 waiter =
-            key_set_find(&tally->lock_waits.keys, KEY_OF(row[2].integer, row[4].integer));
+            key_set_find(&tally->lock_waits.keys, KEY_OF(event->thread, event->columns[1].integer));
         if (waiter == KEY_ABSENT)
             continue;
         gint64 *wait = &g_array_index(tally->lock_waits.records, gint64, waiter);
@@ -139,13 +142,13 @@ static void read_tasks(Tally *tally)
 
 static void read_waits(Tally *tally)
 {
-    g_autoptr(Scan) scan = scan_new(tally->query->report, "OPENMP_EVENT_KIND_SYNC_REGION_WAIT",
-                                    "start, end, globalTid, parallelId, kind");
-    for (const ScanValue *row; (row = scan_next(scan));) {
-        Share *share = share_of(tally, row[2].integer, row[3].integer);
-        gboolean is_barrier = openmp_sync_is_barrier(row[4].integer);
+    g_autoptr(EventScan) scan =
+        scan_of(tally, "OPENMP_EVENT_KIND_SYNC_REGION_WAIT", "parallelId, kind");
+    for (const TimedEvent *event; (event = event_scan_next(scan));) {
+        Share *share = share_of(tally, event->thread, event->columns[0].integer);
+        gboolean is_barrier = openmp_sync_is_barrier(event->columns[1].integer);
         if (share)
-            add_span(is_barrier ? &share->barrier_wait : &share->other_wait, row);
+            add_span(is_barrier ? &share->barrier_wait : &share->other_wait, event);
     }
 }
 

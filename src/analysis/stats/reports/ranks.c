@@ -43,14 +43,15 @@ static void add_row(Rank *rank, const MpiRow *row, Place place)
 {
     gboolean is_collective = place == IN_COLLECTIVES;
     if (row->sends || is_collective)
-        rank->sent = saturating_add(rank->sent, row->values[MPI_SIZE].integer);
+        rank->sent = saturating_add(rank->sent, row->call->columns[MPI_SIZE].integer);
     if (row->receives || is_collective)
         rank->received = saturating_add(
-            rank->received, row->values[is_collective ? MPI_RECEIVED_SIZE : MPI_SIZE].integer);
-    if (row->repeats || place == PLACE_COUNT)
+            rank->received,
+            row->call->columns[is_collective ? MPI_RECEIVED_SIZE : MPI_SIZE].integer);
+    if (row->call->repeats || place == PLACE_COUNT)
         return;
-    rank->calls = saturating_add(rank->calls, MAX(row->values[MPI_CALL_TOTAL].integer, 1));
-    g_array_append_val(rank->spans, ((Span){row->start, row->end, place}));
+    rank->calls = saturating_add(rank->calls, MAX(row->call->columns[MPI_CALL_TOTAL].integer, 1));
+    g_array_append_val(rank->spans, ((Span){row->call->start, row->call->end, place}));
 }
 
 static void read_table(Groups *ranks, const StatsQuery *query, const char *table, Place place)
@@ -59,12 +60,12 @@ static void read_table(Groups *ranks, const StatsQuery *query, const char *table
     g_auto(MpiScan) scan =
         mpi_scan_init(query->report, table, place == IN_OTHER ? ALL_TIME : query->window);
     for (const MpiRow *row; (row = mpi_scan_next(&scan));) {
-        Rank *rank = rank_of(ranks, query->report, row->thread);
-        if (place == IN_OTHER && g_str_has_prefix(row->name, "MPI_Init"))
-            rank->life.start = row->end;
-        else if (place == IN_OTHER && g_str_equal(row->name, "MPI_Finalize"))
-            rank->life.end = row->start;
-        else if (window_touches(query->window, row->start, row->end))
+        Rank *rank = rank_of(ranks, query->report, row->call->thread);
+        if (place == IN_OTHER && g_str_has_prefix(row->call->name, "MPI_Init"))
+            rank->life.start = row->call->end;
+        else if (place == IN_OTHER && g_str_equal(row->call->name, "MPI_Finalize"))
+            rank->life.end = row->call->start;
+        else if (window_touches(query->window, row->call->start, row->call->end))
             add_row(rank, row, place);
     }
 }

@@ -6,8 +6,7 @@
 static const SummarySpec overhead = {
     "Count",
     {{"Name"}},
-    SOURCES({"PROFILER_OVERHEAD", "nameId", label_by_name},
-            {"CUPTI_ACTIVITY_KIND_OVERHEAD", "nameId", label_by_name}),
+    SOURCES({"PROFILER_OVERHEAD"}, {"CUPTI_ACTIVITY_KIND_OVERHEAD"}),
 };
 
 const StatsReport overhead_sum_report = {

@@ -17,9 +17,6 @@ typedef struct {
 
 enum {
     MAX_MEASURES = 7,
-    FIRST_MEASURE_COLUMN = 4,
-    EVENT_CLASS_SLI_START = 63,
-    EVENT_CLASS_SLI_FINISH = 64,
 };
 
 typedef struct {
@@ -58,13 +55,14 @@ typedef struct {
     Value values[MAX_MEASURES];
 } GpuValues;
 
-static void reduce(Value *result, Reduction reduction, const ScanValue *row, const ScanValue *own)
+static void reduce(Value *result, Reduction reduction, const TimedEvent *event,
+                   const ScanValue *own)
 {
     gint64 value = own->integer;
     if (reduction == COUNT_ROWS)
         value = 1;
     else if (reduction == SUM_DURATIONS)
-        value = time_between(row[0].integer, row[1].integer);
+        value = event_duration(event);
     else if (scan_is_null(own))
         return;
 
@@ -81,20 +79,19 @@ static void reduce(Value *result, Reduction reduction, const ScanValue *row, con
 static void add_source(Table *table, const StatsQuery *query, const SliSource *source)
 {
     const Measure *measures = source->measures;
-    g_autoptr(GString) columns = g_string_new("start, end, eventClass, gpu");
+    g_autoptr(GString) columns = g_string_new("gpu");
     for (size_t i = 0; measures[i].label; i++)
         g_string_append_printf(columns, ",%s", measures[i].column ?: "");
 
     g_auto(Groups) gpus = groups_init(sizeof(GpuValues), NULL);
-    g_autoptr(Scan) scan = scan_new(query->report, source->table, columns->str);
-    for (const ScanValue *row; (row = scan_next(scan));) {
-        if (row[2].integer == EVENT_CLASS_SLI_START || row[2].integer == EVENT_CLASS_SLI_FINISH ||
-            !window_touches(query->window, row[0].integer, row[1].integer))
-            continue;
-        GpuValues *gpu = groups_get(&gpus, KEY_OF(row[3].type, row[3].integer));
-        gpu->gpu = cell_of_integer(&row[3]);
+    g_autoptr(EventScan) scan =
+        event_scan_new(query->report, timed_table(source->table), query->window, 0, columns->str);
+    for (const TimedEvent *event; (event = event_scan_next(scan));) {
+        const ScanValue *row = event->columns;
+        GpuValues *gpu = groups_get(&gpus, KEY_OF(row[0].type, row[0].integer));
+        gpu->gpu = cell_of_integer(&row[0]);
         for (size_t i = 0; measures[i].label; i++)
-            reduce(&gpu->values[i], measures[i].reduction, row, &row[FIRST_MEASURE_COLUMN + i]);
+            reduce(&gpu->values[i], measures[i].reduction, event, &row[1 + i]);
     }
     foreach(const GpuValues, gpu, gpus.records)
     {

@@ -28,11 +28,10 @@ static void collect_feedback(Summary *summary, const StatsQuery *query, const Su
     g_auto(KeySet) calls = {0};
     g_auto(KeySet) pipelines = {0};
     g_auto(KeySet) stages = {0};
-    g_autoptr(Scan) call_scan = scan_new(query->report, "VULKAN_API", "id, start, end");
-    for (const ScanValue *row; is_filtered && (row = scan_next(call_scan));) {
-        if (window_touches(query->window, row[1].integer, row[2].integer))
-            key_set_add(&calls, &row[0].integer, 1);
-    }
+    g_autoptr(EventScan) call_scan =
+        event_scan_new(query->report, timed_table("VULKAN_API"), query->window, 0, "id");
+    for (const TimedEvent *call; is_filtered && (call = event_scan_next(call_scan));)
+        key_set_add(&calls, &call->columns[0].integer, 1);
     g_autoptr(Scan) pipeline_scan =
         scan_new(query->report, source->table, "id, duration, flags, traceEventId");
     add_feedback(summary, pipeline_scan, "Pipeline", is_filtered ? &calls : NULL, &pipelines);
@@ -56,7 +55,8 @@ const StatsReport vulkan_pipeline_sum_report = {
 };
 
 typedef struct {
-    gint64 start, end, name_id, thread;
+    gint64 start, end, thread;
+    const char *name;
     Value event_class, context, correlation;
 } VulkanCall;
 
@@ -73,16 +73,19 @@ static Table *build_trace(const StatsQuery *query)
         {0},
     };
     g_autoptr(GArray) calls = g_array_new(FALSE, FALSE, sizeof(VulkanCall));
-    g_autoptr(Scan) scan =
-        scan_new(query->report, "VULKAN_API",
-                 "start, end, nameId, globalTid, eventClass, contextId, correlationId");
-    for (const ScanValue *row; (row = scan_next(scan));) {
-        VulkanCall call = {row[0].integer,           row[1].integer,
-                           row[2].integer,           row[3].integer,
-                           cell_of_integer(&row[4]), cell_of_integer(&row[5]),
-                           cell_of_integer(&row[6])};
-        if (window_touches(query->window, call.start, call.end))
-            g_array_append_val(calls, call);
+    g_autoptr(EventScan) scan =
+        event_scan_new(query->report, timed_table("VULKAN_API"), query->window,
+                       WITH_THREAD | WITH_FUNCTION, "eventClass, contextId, correlationId");
+    for (const TimedEvent *event; (event = event_scan_next(scan));) {
+        const ScanValue *row = event->columns;
+        VulkanCall call = {event->start,
+                           event->end,
+                           event->thread,
+                           event->name,
+                           cell_of_integer(&row[0]),
+                           cell_of_integer(&row[1]),
+                           cell_of_integer(&row[2])};
+        g_array_append_val(calls, call);
     }
     sort_by_time(calls);
 
@@ -90,8 +93,7 @@ static Table *build_trace(const StatsQuery *query)
     foreach(const VulkanCall, call, calls)
     {
         TABLE_ADD(table, value_int(call->start), value_int(time_between(call->start, call->end)),
-                  value_text(report_name(query->report, call->name_id)), call->event_class,
-                  call->context, call->correlation);
+                  value_text(call->name), call->event_class, call->context, call->correlation);
         table_add_thread(table, query->report, call->thread);
     }
     return table;

@@ -9,16 +9,16 @@ enum {
 };
 
 /* Details show a frame's present, so its label must name the table that that is in. */
-static const TimedTable *table_of_presents(const Surface *surface)
+static const TimedTable *table_of_presents(Report *report, const Surface *surface)
 {
-    const TimedTable *table = timed_tables;
+    const TimedTable *table = (const TimedTable *)report_timed_tables(report)->data;
     while (strcmp(table->table, surface->table) != 0)
         table++;
     return table;
 }
 
-static guint32 label_frame(GArray *labels, GStringChunk *names, const TimedTable *table,
-                           const Present *present, guint number)
+static guint32 label_present(GArray *labels, GStringChunk *names, const TimedTable *table,
+                             const Present *present, guint number)
 {
     gboolean stutters = present_stutters(present, STUTTER_FACTOR, STUTTER_EXCESS_MS);
     char name[64];
@@ -33,7 +33,7 @@ static guint32 label_frame(GArray *labels, GStringChunk *names, const TimedTable
 
 static void add_lanes(Report *report, const Surface *surface, GStringChunk *names, GPtrArray *lanes)
 {
-    const TimedTable *table = table_of_presents(surface);
+    const TimedTable *table = table_of_presents(report, surface);
     Group process = group_of_id(surface->process);
     g_autoptr(GArray) labels = g_array_new(FALSE, FALSE, sizeof(Label));
     guint32 graph_label = labels_add(labels, table, "Time between presents", NO_COLOR);
@@ -42,7 +42,7 @@ static void add_lanes(Report *report, const Surface *surface, GStringChunk *name
     foreach(const Present, present, surface->presents)
     {
         Event span = {present->span.start, (double)present_interval(present),
-                      label_frame(labels, names, table, present, spans.count + 1),
+                      label_present(labels, names, table, present, spans.count + 1),
                       MIN((guint64)present->rowid, EVENT_NO_ROW)};
         if (spans.count) {
             event_list_add(&times, (Event){span.start, span.size / 1e6, graph_label, span.row});
@@ -67,8 +67,8 @@ static void add_lanes(Report *report, const Surface *surface, GStringChunk *name
     g_ptr_array_add(lanes, lane);
 }
 
-void read_frame_lanes(Report *report, ReadProgress *progress, GPtrArray *lanes,
-                      GPtrArray *name_stores)
+void read_present_lanes(Report *report, ReadProgress *progress, GPtrArray *lanes,
+                        GPtrArray *name_stores)
 {
     GStringChunk *names = g_string_chunk_new(1 << 16);
     g_ptr_array_add(name_stores, names);

@@ -3,7 +3,7 @@
 #include "export/trace/reading.h"
 #include "model/presents/presents.h"
 
-void trace_read_frames(Trace *trace, const TimedTable *table)
+void trace_read_presents(Trace *trace, const TimedTable *table)
 {
     foreach(const Surface, surface, report_surfaces(trace->report))
     {

@@ -1,0 +1,502 @@
+#include "model/events/events.h"
+
+#include "base/arrays.h"
+#include "model/events/call_filter.h"
+#include "model/names.h"
+#include "report/enums.h"
+
+enum {
+    /* Nsight repeats a call that has a backtrace as a second row of this class. */
+    EVENT_CLASS_CUDA_BACKTRACE = 67,
+    CLASS_COUNT = 128,
+    ABSENT = -1,
+};
+
+/* The columns of a TimedTable. */
+typedef enum {
+    START,
+    END,
+    CLASS,
+    GLOBAL_ID,
+    DEVICE,
+    STREAM,
+    DOMAIN,
+    TEXT,
+    TEXT_ID,
+    NAME_ID,
+    LAST_NAME_ID,
+    CORRELATION,
+    CALLCHAIN,
+    ROWID,
+    VALUE,
+    VALUE_FALLS,
+    UNIT_ID,
+    ROLE_COUNT,
+} Role;
+
+typedef enum {
+    ROW_IS_NO_EVENT,
+    ROW_IS_SPAN,
+    ROW_IS_INSTANT,
+    ROW_IS_UNFINISHED_CALL,
+} RowKind;
+
+struct EventScan {
+    Report *report;
+    const TimedTable *table;
+    TimeWindow window;
+    EventFlags flags;
+    Scan *rows;
+    size_t column_count;
+    int places[ROLE_COUNT];                /* in a row, or ABSENT */
+    guint8 kind_of_class[CLASS_COUNT + 1]; /* RowKind; the last is for any other class */
+    gboolean has_backtrace_rows;
+
+    TimedEvent event;
+    Groups names;
+    Groups lanes;
+    gint64 last_lane[5], last_call[4];
+};
+
+static inline const ScanValue *value_of(const EventScan *scan, const ScanValue *row, Role role)
+{
+    static const ScanValue null;
+    return scan->places[role] == ABSENT ? &null : &row[scan->places[role]];
+}
+
+static gint64 id_of(const ScanValue *value)
+{
+    return scan_is_null(value) ? NO_ID : value->integer;
+}
+
+static gboolean marks_tracing(gint64 class)
+{
+    /* Each is a ..._START of ENUM_NSYS_EVENT_CLASS, and the next value is its ..._FINISH. */
+    static const gint64 starts[] = {8, 10, 31, 33, 35, 39, 43, 45, 55, 63, 68, 72, 79, 84, 87, 90};
+    for (size_t i = 0; i < G_N_ELEMENTS(starts); i++) {
+        if (class == starts[i] || class == starts[i] + 1)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static RowKind kind_of_class(const TimedTable *table, gint64 class)
+{
+    if (table->shape == TIMED_NVTX)
+        return nvtx_range_style(class) != NOT_A_RANGE ? ROW_IS_SPAN
+               : class == NVTX_EVENT_MARK             ? ROW_IS_INSTANT
+                                                      : ROW_IS_NO_EVENT;
+    if (table->rows == ROWS_OF_CPU_GROUPS || table->rows == ROWS_OF_GPU_GROUPS)
+        return (class == KHR_DEBUG_GPU_RANGE) == (table->rows == ROWS_OF_GPU_GROUPS)
+                   ? ROW_IS_SPAN
+                   : ROW_IS_NO_EVENT;
+    if (class == EVENT_CLASS_OS_CALL_UNFINISHED && table->stacks == STACKS_OF_OS_CALLS)
+        return ROW_IS_UNFINISHED_CALL;
+    if (class == EVENT_CLASS_CUDA_BACKTRACE || marks_tracing(class))
+        return ROW_IS_NO_EVENT;
+    return table->end ? ROW_IS_SPAN : ROW_IS_INSTANT;
+}
+
+/* Sets the event's times. FALSE if the row is no event. */
+static inline gboolean read_times(EventScan *scan, const ScanValue *row)
+{
+    const TimedTable *table = scan->table;
+    const ScanValue *start = &row[scan->places[START]], *end = value_of(scan, row, END);
+    guint64 class = value_of(scan, row, CLASS)->integer;
+    RowKind kind = scan->kind_of_class[MIN(class, CLASS_COUNT)];
+    TimedEvent *event = &scan->event;
+    event->start = start->integer;
+    event->end = MAX(start->integer, end->integer);
+    event->is_instant = event->is_unfinished = FALSE;
+    if (G_LIKELY(kind == ROW_IS_SPAN && !scan_is_null(end)))
+        return !scan_is_null(start);
+    if (kind == ROW_IS_NO_EVENT || scan_is_null(start))
+        return FALSE;
+    if (kind == ROW_IS_UNFINISHED_CALL) {
+        /* Nsight uses the class for an instant that marks the start of tracing. */
+        event->is_unfinished = TRUE;
+        return event->end > event->start;
+    }
+    event->is_instant = kind == ROW_IS_INSTANT || table->may_be_instant;
+    event->is_unfinished = !event->is_instant;
+    event->end =
+        event->is_instant ? event->start : MAX(event->start, report_duration(scan->report));
+    /* A CUDA event that was never timed has 0 for its time. */
+    return !(event->is_instant && table->owner == OWNER_STREAM && event->start == 0);
+}
+
+static inline gboolean is_wanted(const EventScan *scan, const ScanValue *row)
+{
+    const TimedEvent *event = &scan->event;
+    TimedRows rows = scan->table->rows;
+    if (G_UNLIKELY(rows == ROWS_WITHOUT_TEXT || rows == ROWS_WITH_TEXT) &&
+        scan_is_null(value_of(scan, row, TEXT_ID)) != (rows == ROWS_WITHOUT_TEXT))
+        return FALSE;
+    EventFlags excluded_by = (event->is_instant ? ONLY_SPANS : 0) |
+                             (event->is_unfinished ? ONLY_FINISHED : ONLY_UNFINISHED);
+    return !(scan->flags & excluded_by) && window_touches(scan->window, event->start, event->end);
+}
+
+static gboolean repeats_last_call(EventScan *scan, const ScanValue *row)
+{
+    const gint64 call[] = {scan->event.start, scan->event.end,
+                           value_of(scan, row, GLOBAL_ID)->integer,
+                           value_of(scan, row, TEXT_ID)->integer};
+    gboolean repeats = memcmp(call, scan->last_call, sizeof call) == 0;
+    memcpy(scan->last_call, call, sizeof call);
+    return repeats;
+}
+
+static const char *name_of_id(Report *report, const TimedTable *table, gint64 id)
+{
+    if (!table->name_enum)
+        return report_name(report, id);
+    if (!g_str_equal(table->name_enum, "GENERIC_EVENT_TYPES"))
+        return report_enum_label(report, table->name_enum, id);
+    return report_generic_type_name(report, id)
+               ?: report_intern_printf(report, "Type %jd", (intmax_t)id);
+}
+
+static const char *make_name(const EventScan *scan, const ScanValue *row, Role role)
+{
+    Report *report = scan->report;
+    const TimedTable *table = scan->table;
+    const ScanValue *id = value_of(scan, row, role), *last = value_of(scan, row, LAST_NAME_ID);
+    if (scan_is_null(id))
+        return report_intern(report, table->name_prefix ?: table->label);
+    const char *name =
+        role == TEXT_ID ? report_name(report, id->integer) : name_of_id(report, table, id->integer);
+    if (table->stacks == STACKS_OF_CUDA_CALLS)
+        return cuda_function_name(report, name);
+    if (role == NAME_ID && !scan_is_null(last) && last->integer != id->integer)
+        return report_intern_printf(report, "%s to %s", name, report_name(report, last->integer));
+    return table->name_prefix && scan->flags & WITH_NAME
+               ? report_intern_printf(report, "%s%s", table->name_prefix, name)
+               : name;
+}
+
+static inline void read_name(EventScan *scan, const ScanValue *row)
+{
+    TimedEvent *event = &scan->event;
+    const ScanValue *text = value_of(scan, row, TEXT), *id = value_of(scan, row, TEXT_ID);
+    if (text->text) {
+        /* Not interned, because PyTorch puts a serial number in the text of every range. */
+        event->name = scan_is_null(id) ? text->text : nvtx_text(scan->report, text, id);
+        event->name_number = UNNUMBERED;
+        return;
+    }
+    Role role = TEXT_ID;
+    if (scan_is_null(id) || (scan->flags & WITH_FUNCTION && scan->table->name_id))
+        id = value_of(scan, row, role = NAME_ID);
+    guint64 last = value_of(scan, row, LAST_NAME_ID)->integer;
+    event->name_number = key_set_add(
+        &scan->names.keys, KEY_OF(id->integer, last << 3 | id->type << 1 | (role == TEXT_ID)));
+    GArray *names = scan->names.records;
+    if (G_UNLIKELY(event->name_number == names->len))
+        g_array_append_vals(names, &(const char *){make_name(scan, row, role)}, 1);
+    event->name = g_array_index(names, const char *, event->name_number);
+}
+
+/* Each domain has its own stack of ranges, and the other two kinds of event do not nest at all. */
+static void describe_nvtx_lane(Report *report, EventLane *lane, gint64 type, gint64 domain_id)
+{
+    static const char *const suffixes[] = {
+        [RANGE_PUSH_POP] = "", [RANGE_START_END] = " start/end", [NOT_A_RANGE] = " marks"};
+    lane->style = nvtx_range_style(type);
+    lane->shape = lane->style == NOT_A_RANGE ? TIMED_INSTANT : TIMED_SPAN;
+    const char *domain = lane->domain = report_domain_name(report, lane->global_id, domain_id);
+    if (!domain && domain_id)
+        domain = report_intern_printf(report, "domain %jd", (intmax_t)domain_id);
+    lane->title = report_intern_printf(report, "%s%s%s%s", lane->title, suffixes[lane->style],
+                                       domain ? ": " : "", domain ?: "");
+}
+
+static const char *queue_title(Report *report, const TimedTable *table, const EventLane *lane)
+{
+    const char *name = report_queue_name(report, lane->global_id, table->queue_class, lane->stream);
+    const char *kind = table->owner == OWNER_STREAM                    ? "stream"
+                       : table->queue_class == EVENT_CLASS_OPENGL_CALL ? "context"
+                                                                       : "queue";
+    return name && table->queue_class ? report_intern_printf(report, "%s, %s", table->label, name)
+                                      : report_intern_printf(report, "%s, %s %jd", table->label,
+                                                             kind, (intmax_t)lane->stream);
+}
+
+static EventLane make_lane(const EventScan *scan, const ScanValue *row, guint32 number)
+{
+    Report *report = scan->report;
+    const TimedTable *table = scan->table;
+    const ScanValue *stream = value_of(scan, row, STREAM);
+    EventLane lane = {number,
+                      scan->event.thread,
+                      value_of(scan, row, DEVICE)->integer,
+                      table->stream ? stream->integer : -1,
+                      table->shape,
+                      report_intern(report, table->label),
+                      table->unit,
+                      .style = NOT_A_RANGE};
+    if (table->shape == TIMED_NVTX)
+        describe_nvtx_lane(report, &lane, value_of(scan, row, CLASS)->integer,
+                           value_of(scan, row, DOMAIN)->integer);
+    if (table->unit_id) {
+        lane.title = report_name(report, value_of(scan, row, NAME_ID)->integer);
+        lane.unit = report_name(report, value_of(scan, row, UNIT_ID)->integer);
+    }
+    if (table->owner == OWNER_STREAM || !scan_is_null(stream))
+        lane.title = queue_title(report, table, &lane);
+    return lane;
+}
+
+static void read_lane(EventScan *scan, const ScanValue *row)
+{
+    const TimedTable *table = scan->table;
+    TimedEvent *event = &scan->event;
+    if (table->value) {
+        double value = CLAMP(scan_number(value_of(scan, row, VALUE)), -1e30, 1e30);
+        event->value = value_of(scan, row, VALUE_FALLS)->integer ? -value : value;
+    }
+    const gint64 key[] = {event->thread, value_of(scan, row, DEVICE)->integer,
+                          value_of(scan, row, STREAM)->integer,
+                          value_of(scan, row, table->unit_id ? NAME_ID : DOMAIN)->integer,
+                          table->shape == TIMED_NVTX ? value_of(scan, row, CLASS)->integer : 0};
+    if (event->lane && memcmp(key, scan->last_lane, sizeof key) == 0)
+        return;
+    memcpy(scan->last_lane, key, sizeof key);
+    guint32 number = key_set_add(&scan->lanes.keys, key, G_N_ELEMENTS(key));
+    GArray *lanes = scan->lanes.records;
+    if (number == lanes->len)
+        *(EventLane *)array_slot(lanes, number) = make_lane(scan, row, number);
+    event->lane = &g_array_index(lanes, EventLane, number);
+}
+
+static void read_ids(EventScan *scan, const ScanValue *row)
+{
+    TimedEvent *event = &scan->event;
+    event->thread = value_of(scan, row, GLOBAL_ID)->integer;
+    event->rowid = value_of(scan, row, ROWID)->integer;
+    event->correlation = id_of(value_of(scan, row, CORRELATION));
+    event->callchain = id_of(value_of(scan, row, CALLCHAIN));
+    if (G_UNLIKELY(scan->has_backtrace_rows) && event->callchain == NO_ID)
+        event->callchain = report_cuda_backtrace(scan->report, event->thread, event->correlation);
+}
+
+const TimedEvent *event_scan_next(EventScan *scan)
+{
+    EventFlags flags = scan->flags;
+    for (const ScanValue *row; (row = scan_next(scan->rows));) {
+        if (!read_times(scan, row) || !is_wanted(scan, row))
+            continue;
+        if (G_UNLIKELY(scan->table->repeats_rows) &&
+            (scan->event.repeats = repeats_last_call(scan, row)) && !(flags & WITH_REPEATS))
+            continue;
+        scan->event.columns = row;
+        if (flags & (WITH_THREAD | WITH_CORRELATION | WITH_CALLCHAIN | WITH_ROWID | WITH_LANE))
+            read_ids(scan, row);
+        if (flags & (WITH_NAME | WITH_FUNCTION))
+            read_name(scan, row);
+        if (flags & WITH_LANE)
+            read_lane(scan, row);
+        return &scan->event;
+    }
+    return NULL;
+}
+
+typedef struct {
+    gint64 process, correlation, callchain;
+} Backtrace;
+
+static gboolean pick_backtrace(Report *report G_GNUC_UNUSED, const ScanValue *row, void *backtrace)
+{
+    *(Backtrace *)backtrace =
+        (Backtrace){global_id_process(row[1].integer), row[2].integer, id_of(&row[3])};
+    return row[0].integer == EVENT_CLASS_CUDA_BACKTRACE && !scan_is_null(&row[2]);
+}
+
+static int compare_backtraces(const void *left, const void *right)
+{
+    const Backtrace *a = left, *b = right;
+    return COMPARE(a->process, b->process) ?: COMPARE(a->correlation, b->correlation);
+}
+
+static void *load_backtraces(Report *report)
+{
+    if (report_is_from_weft(report) || !report_has_rows(report, "CUDA_CALLCHAINS"))
+        return g_array_new(FALSE, FALSE, sizeof(Backtrace));
+    g_autoptr(Scan) scan = scan_new(report, "CUPTI_ACTIVITY_KIND_RUNTIME",
+                                    "eventClass, globalTid, correlationId, callchainId");
+    GArray *backtraces = scan_pick(scan, sizeof(Backtrace), pick_backtrace);
+    sort_array(backtraces, compare_backtraces);
+    return backtraces;
+}
+
+static const GArray *backtraces_of(Report *report)
+{
+    static const ReportCache cache = {load_backtraces, (GDestroyNotify)g_array_unref};
+    return report_cached(report, &cache);
+}
+
+gint64 report_cuda_backtrace(Report *report, gint64 global_id, gint64 correlation)
+{
+    const GArray *all = backtraces_of(report);
+    Backtrace wanted = {global_id_process(global_id), correlation};
+    guint at = sorted_lower_bound(all, &wanted, compare_backtraces);
+    const Backtrace *found = at < all->len ? &g_array_index(all, Backtrace, at) : NULL;
+    return found && compare_backtraces(found, &wanted) == 0 ? found->callchain : NO_ID;
+}
+
+/* The caller's columns come first, and serve for a role too where they can. */
+static char *list_columns(EventScan *scan, const char *columns)
+{
+    const TimedTable *table = scan->table;
+    EventFlags flags = scan->flags;
+    gboolean is_nvtx = table->shape == TIMED_NVTX, has_lane = flags & WITH_LANE,
+             has_name = flags & (WITH_NAME | WITH_FUNCTION), is_joined = scan->has_backtrace_rows;
+    gboolean has_class = report_has_column(scan->report, table->table, "eventClass");
+    const struct {
+        const char *column;
+        gboolean is_needed;
+    } roles[ROLE_COUNT] = {
+        [START] = {table->start, TRUE},
+        [END] = {table->end, TRUE},
+        [CLASS] = {is_nvtx ? "eventType" : "eventClass", is_nvtx || has_class},
+        [GLOBAL_ID] = {table->global_id,
+                       flags & WITH_THREAD || has_lane || is_joined || table->repeats_rows},
+        [DEVICE] = {table->device, has_lane},
+        [STREAM] = {table->stream, has_lane},
+        [DOMAIN] = {"domainId", has_lane && is_nvtx},
+        [TEXT] = {table->text, flags & WITH_NAME},
+        [TEXT_ID] = {table->text_id, has_name || table->rows || table->repeats_rows},
+        [NAME_ID] = {table->name_id, has_name || has_lane},
+        [LAST_NAME_ID] = {table->last_name_id, has_name},
+        [CORRELATION] = {table->correlation, flags & WITH_CORRELATION || is_joined},
+        [CALLCHAIN] = {table->callchain, flags & WITH_CALLCHAIN},
+        [ROWID] = {"rowid", flags & WITH_ROWID},
+        [VALUE] = {table->value, has_lane},
+        [VALUE_FALLS] = {table->value_falls, has_lane},
+        [UNIT_ID] = {table->unit_id, has_lane},
+    };
+    g_auto(GStrv) own = g_strsplit(columns ?: "", ",", -1);
+    g_autoptr(GPtrArray) list = g_ptr_array_new();
+    for (char **column = own; *column; column++)
+        g_ptr_array_add(list, g_strstrip(*column));
+    scan->column_count = list->len;
+    for (Role role = 0; role < ROLE_COUNT; role++) {
+        const char *column = roles[role].is_needed ? roles[role].column : NULL;
+        guint place = list->len;
+        if (column && !g_ptr_array_find_with_equal_func(list, column, g_str_equal, &place))
+            g_ptr_array_add(list, (char *)column);
+        scan->places[role] = column ? (int)place : ABSENT;
+    }
+    g_ptr_array_add(list, NULL);
+    return g_strjoinv(",", (char **)list->pdata);
+}
+
+static void start_reading(EventScan *scan, Scan *rows)
+{
+    scan->rows = rows;
+    scan->names = groups_init(sizeof(const char *), NULL);
+    scan->lanes = groups_init(sizeof(EventLane), NULL);
+}
+
+static void stop_reading(EventScan *scan)
+{
+    groups_clear(&scan->names);
+    groups_clear(&scan->lanes);
+}
+
+EventScan *event_scan_new(Report *report, const TimedTable *table, TimeWindow window,
+                          EventFlags flags, const char *columns)
+{
+    EventScan *scan = g_new(EventScan, 1);
+    *scan = (EventScan){report, table, window, flags, .last_call = {0, -1}};
+    if (table->shape == TIMED_COUNTER)
+        scan->window.start = G_MININT64;
+    scan->has_backtrace_rows = flags & WITH_CALLCHAIN && table->stacks == STACKS_OF_CUDA_CALLS &&
+                               backtraces_of(report)->len;
+    for (int class = 0; class <= CLASS_COUNT; class ++)
+        scan->kind_of_class[class] = kind_of_class(table, class);
+    g_autofree char *list = list_columns(scan, columns);
+    start_reading(scan, scan_new(report, table->table, list));
+    return scan;
+}
+
+void event_scan_free(EventScan *scan)
+{
+    if (!scan)
+        return;
+    stop_reading(scan);
+    scan_free(scan->rows);
+    g_free(scan);
+}
+
+size_t event_scan_column_count(const EventScan *scan)
+{
+    return scan->column_count;
+}
+
+double event_scan_share_read(const EventScan *scan)
+{
+    return scan_share_read(scan->rows);
+}
+
+guint event_scan_part_count(const EventScan *scan)
+{
+    /* The rows of one call must not fall into two parts. */
+    return scan->table->repeats_rows ? 1 : scan_part_count(scan->rows);
+}
+
+typedef struct {
+    const EventScan *whole;
+    void (*work)(EventScan *part, guint index, void *data);
+    void *data;
+} ParallelScan;
+
+static void read_part(Scan *rows, guint index, void *data)
+{
+    const ParallelScan *job = data;
+    EventScan part = *job->whole;
+    start_reading(&part, rows);
+    job->work(&part, index, job->data);
+    stop_reading(&part);
+}
+
+void event_scan_in_parallel(EventScan *scan, void (*work)(EventScan *part, guint index, void *data),
+                            void *data)
+{
+    if (event_scan_part_count(scan) == 1)
+        work(scan, 0, data);
+    else
+        scan_in_parallel(scan->rows, read_part, &(ParallelScan){scan, work, data});
+}
+
+typedef struct {
+    const char *pattern;
+    GArray **parts;
+} Search;
+
+static void search_part(EventScan *scan, guint index, void *data)
+{
+    const Search *search = data;
+    GArray *found = search->parts[index] = g_array_new(FALSE, FALSE, sizeof(TimedEvent));
+    g_auto(CallFilter) filter = call_filter_new(scan->report, search->pattern ?: "()");
+    for (const TimedEvent *event; (event = event_scan_next(scan));) {
+        if (call_filter_match(&filter, event->name))
+            g_array_append_vals(found, event, 1);
+    }
+}
+
+GArray *events_matching(Report *report, const char *table, TimeWindow window, EventFlags flags,
+                        const char *pattern)
+{
+    g_autoptr(EventScan) scan = event_scan_new(report, timed_table(table), window,
+                                               flags | WITH_THREAD | WITH_FUNCTION, NULL);
+    if (!report_table_name(report, table))
+        return g_array_new(FALSE, FALSE, sizeof(TimedEvent));
+    g_autofree GArray **parts = g_new(GArray *, event_scan_part_count(scan));
+    event_scan_in_parallel(scan, search_part, &(Search){pattern, parts});
+    for (guint i = 1; i < event_scan_part_count(scan); i++) {
+        g_array_append_vals(parts[0], parts[i]->data, parts[i]->len);
+        g_array_unref(parts[i]);
+    }
+    return parts[0];
+}
