@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
+from agreement import assert_readers_agree
 from cuda_support import (
     VERSIONS,
     activity,
@@ -179,6 +180,7 @@ def test_every_kind_of_record_reaches_its_table(version):
     holds(context, processId=pid, deviceId=1, nullStreamId=7, parentContextId=int(is_recent))
     holds(*rows("TARGET_INFO_CUDA_STREAM"), streamId=13, contextId=2, priority=5, flag=2)
     assert {row["Device"] for row in stats(REPORT, "cuda_gpu_trace")} == {"Big GPU (1)", "GPU (3)"}
+    assert_readers_agree(REPORT, "CUDA", "CUDA API")
 
 
 def test_what_costs_extra_is_off_unless_asked_for(gpu):

@@ -8,6 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from agreement import assert_readers_agree
 from cuda_support import built_once, holds, rows, toolkit_file, toolkit_library
 from harness import ROOT, run, stats
 from recording import REPORT, SOURCES, program, unharmed
@@ -49,6 +50,7 @@ def test_arguments_results_and_exceptions_pass_through(imitation):
         cublasGemmStridedBatchedEx=2, cublasZdotu=1, cublasSgemm_v2=1
     )
     holds(*rows("WEFT_NCCL_EVENTS"), nameId="ncclCommInitRank", returnValue=113, bytes=None)
+    assert_readers_agree(REPORT, "cuBLAS", "NCCL")
 
 
 @pytest.mark.parametrize("scope", ["RTLD_LOCAL", "RTLD_GLOBAL"])

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from agreement import assert_readers_agree
 from graphics import LAVAPIPE, need_programs, software_rendering
 from harness import run, sql, stats
 from recording import REPORT, has_table, profile, program, unharmed, value
@@ -66,6 +67,7 @@ def test_a_flood_of_calls_is_whole_and_keeps_the_name_of_its_list():
 
 def test_markers_and_names():
     draw("markers")
+    assert_readers_agree(REPORT, "DX12 API", "DX12 markers", "PIX markers")
     name = "sc\u00e8ne \U0001f3a8"
     assert sql(REPORT, """SELECT value, color, objectName, end > start FROM D3D12_PIX_DEBUG_API
                           JOIN StringIds s ON s.id = textId ORDER BY start""") == [

@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from agreement import assert_readers_agree
 from graphics import need_programs, software_rendering
 from harness import sql, stats
 from recording import (BROKEN, MS, REPORT, has_table, profile, program, sampled_stacks, share,
@@ -86,6 +87,7 @@ def test_found_by_dlsym_and_get_proc_address():
 
 def test_debug_groups():
     draw("groups")
+    assert_readers_agree(REPORT, "OpenGL API", "Workloads")
     rows = {}
     for kind, text, *rest in sql(REPORT, """SELECT eventClass, value, start, end, correlationId,
             source, k.id FROM KHR_DEBUG_EVENTS k JOIN StringIds s ON s.id = textId

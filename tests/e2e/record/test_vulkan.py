@@ -7,6 +7,7 @@ from collections import Counter, namedtuple
 from pathlib import Path
 
 import pytest
+from agreement import assert_readers_agree
 from graphics import LAVAPIPE, need_programs, software_rendering
 from harness import BUILD, run, sql, stats, weft
 from recording import (
@@ -167,6 +168,7 @@ def test_each_call_is_recorded_and_none_of_the_layers_own(driver):
 
 def test_labels_and_render_passes_become_ranges(driver):
     same_pixels(driver(), "labels")
+    assert_readers_agree(REPORT, "Vulkan API", "Vulkan markers", "Workloads")
     assert_work_follows_submits()
     assert [each.name for each in work()] == ["clear", "first", "Command buffer", "read back"]
     _, first, second, _ = work()
