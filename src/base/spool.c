@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/message.h"
+#include "base/output_file.h"
 
 enum {
     BUFFER_BYTES = 1 << 18,
@@ -39,20 +40,11 @@ guint64 spool_size(const Spool *spool)
     return spool->size_on_disk + spool->buffer->len;
 }
 
-static int open_unnamed_file(void)
-{
-    g_autofree char *path = NULL;
-    int fd = g_file_open_tmp("weft-XXXXXX", &path, NULL);
-    if (fd >= 0)
-        unlink(path);
-    return fd;
-}
-
 static void write_buffer(Spool *spool)
 {
     GString *buffer = spool->buffer;
     if (spool->fd < 0)
-        spool->fd = open_unnamed_file();
+        spool->fd = scratch_file_open(NULL);
     while (buffer->len && !spool->disk_failed) {
         ssize_t written = pwrite(spool->fd, buffer->str, buffer->len, (off_t)spool->size_on_disk);
         spool->disk_failed = written <= 0;

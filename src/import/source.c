@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/permissions.h"
 
 enum {
     GZIP_BUFFER_SIZE = 1 << 15,
@@ -39,6 +40,7 @@ Source *source_open(const char *path, GError **error)
         set_errno_error(error, "cannot read %s", source->name);
         return NULL;
     }
+    permissions_note_input(is_standard_input ? "/dev/stdin" : path);
     struct stat status;
     if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
         source->size = status.st_size;

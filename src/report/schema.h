@@ -19,6 +19,8 @@
 #define WEFT_FORMAT_VERSION 1
 /* In META_DATA_EXPORT of a merged report: some of its rows are from another tool. */
 #define HAS_FOREIGN_ROWS_KEY "WEFT_HAS_FOREIGN_ROWS"
+/* In META_DATA_CAPTURE: the value of --command-lines. */
+#define COMMAND_LINES_KEY "WEFT_COMMAND_LINES"
 
 #define SCHEMA_TABLES(T) \
     GENERAL_TABLES(T) \

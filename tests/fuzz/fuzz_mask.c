@@ -1,3 +1,5 @@
+#include <stdint.h>
+
 #include "base/mask.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

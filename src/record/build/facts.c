@@ -1,4 +1,5 @@
 /* The recording as a whole: its time, settings, notes, losses and the program's output. */
+#include "base/mask.h"
 #include "record/build/build.h"
 
 enum {
@@ -8,6 +9,7 @@ enum {
 typedef struct {
     JournalStart start;
     gboolean ended;
+    gboolean says_how_commands_are_stored;
     guint64 losses[LOSS_KIND_COUNT];
     GString *output[STREAM_COUNT];
 } Facts;
@@ -44,11 +46,17 @@ static void destroy(void *state)
     g_free(facts);
 }
 
-static void add_setting(Build *build, Cursor tail)
+static void add_setting(Facts *facts, Build *build, Cursor tail)
 {
     const char *raw_name = cursor_string(&tail);
     g_autofree char *name = g_utf8_make_valid(raw_name, -1);
     g_autofree char *value = build_text(tail);
+    facts->says_how_commands_are_stored |= g_str_equal(name, COMMAND_LINES_KEY);
+    /* Journals of the first release hold the command whole. */
+    if (g_str_equal(name, "COMMAND") && !facts->says_how_commands_are_stored) {
+        g_autofree char *whole = value;
+        value = mask_text(whole);
+    }
     REPORT_ADD(build->writer, META_DATA_CAPTURE, value_text(name), value_text(value));
 }
 
@@ -69,7 +77,7 @@ static void add(void *state, Build *build, JournalRecord *record)
         facts->start = record->Start;
         break;
     case JOURNAL_Setting:
-        add_setting(build, record->tail);
+        add_setting(facts, build, record->tail);
         break;
     case JOURNAL_WindowOpen:
         if (!build->window_opened)

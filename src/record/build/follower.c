@@ -1,5 +1,6 @@
 #include "record/build/follower.h"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <sys/syscall.h>
@@ -12,6 +13,7 @@
 
 enum {
     LOOK_INTERVAL_US = 50000,
+    JOURNAL_BYTES_PER_WRITEBACK = 2 << 20,
 };
 
 struct Follower {
@@ -39,7 +41,7 @@ static void discard_report(Follower *follower)
 {
     g_clear_pointer(&follower->builder, builder_free);
     journal_reader_deinit(&follower->reader);
-    G_GNUC_UNUSED int ignored = truncate(follower->files->report->temporary_path, 0);
+    G_GNUC_UNUSED int ignored = ftruncate(follower->files->report->fd, 0);
 }
 
 static gboolean begin_report(Follower *follower, GError **error)
@@ -99,6 +101,15 @@ void follower_free(Follower *follower)
     g_free(follower);
 }
 
+/* The disk works while we build, so that little is left for the final sync to wait for. */
+static void start_writeback(const Follower *follower, guint64 *next_offset)
+{
+    if (follower->reader.offset < *next_offset)
+        return;
+    *next_offset = follower->reader.offset + JOURNAL_BYTES_PER_WRITEBACK;
+    sync_file_range(follower->files->report->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+}
+
 static gboolean build_rest(Follower *follower, guint64 size, Cursor unwritten, GPtrArray *findings,
                            GError **error)
 {
@@ -106,17 +117,17 @@ static gboolean build_rest(Follower *follower, guint64 size, Cursor unwritten, G
     if (ok) {
         g_autoptr(Progress) progress = progress_new("Building the report");
         JournalRecord record;
+        guint64 next_writeback = JOURNAL_BYTES_PER_WRITEBACK;
         for (guint64 shown = 0; ok && journal_reader_next(&follower->reader, size, &record);) {
             ok = builder_add(follower->builder, &record);
             if (shown != follower->reader.offset)
                 progress_update(progress, shown = follower->reader.offset, size);
+            start_writeback(follower, &next_writeback);
         }
         while (ok && follower->reader.offset >= size && journal_record_take(&unwritten, &record))
             ok = builder_add(follower->builder, &record);
         ok = builder_finish(follower->builder, findings, error);
     }
-    if (!ok)
-        discard_report(follower);
     g_clear_pointer(&follower->builder, builder_free);
     return ok;
 }
@@ -126,19 +137,15 @@ gboolean follower_finish(Follower *follower, guint64 size, Cursor unwritten, GEr
     stop_following(follower);
     RunFiles *files = follower->files;
     /* The program may have cleaned its folder. The journal is still open, so we can start again. */
-    if (access(files->report->temporary_path, F_OK) != 0) {
-        g_autofree char *folder = g_path_get_dirname(files->report->path);
-        g_mkdir_with_parents(folder, 0777);
+    if (output_file_restore(files->report))
         discard_report(follower);
-    }
     g_autoptr(GPtrArray) findings = g_ptr_array_new_with_free_func(g_free);
     if (!build_rest(follower, size, unwritten, findings, error) ||
         !output_file_commit(files->report, error)) {
-        if (access(files->journal_path, F_OK) != 0)
-            return FALSE;
+        discard_report(follower);
         g_autofree char *cause = (*error)->message;
-        (*error)->message = g_strdup_printf(
-            "%s; the run is kept, and 'weft recover %s' tries again", cause, files->journal_path);
+        g_autofree char *outcome = run_files_keep_journal(files, size, unwritten);
+        (*error)->message = g_strconcat(cause, "; ", outcome, NULL);
         return FALSE;
     }
     for (guint i = 0; i < findings->len; i++)

@@ -4,12 +4,14 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/permissions.h"
+#include "record/journal/journal.h"
 
 #define REPORT_SUFFIX ".sqlite"
-#define JOURNAL_SUFFIX ".weft-journal"
 
 /* `*at` is just past the %, and is moved past what follows it. */
 static gboolean expand_one(GString *out, const char **at, GError **error)
@@ -34,6 +36,15 @@ static gboolean expand_one(GString *out, const char **at, GError **error)
     return TRUE;
 }
 
+static void drop_suffix(GString *name)
+{
+    static const char *const suffixes[] = {REPORT_SUFFIX, ".nsys-rep", ".qdrep", JOURNAL_SUFFIX};
+    for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
+        if (g_str_has_suffix(name->str, suffixes[i]))
+            g_string_truncate(name, name->len - strlen(suffixes[i]));
+    }
+}
+
 /* The name without patterns or a suffix. */
 static char *stem_of(const char *name, GError **error)
 {
@@ -44,11 +55,7 @@ static char *stem_of(const char *name, GError **error)
         else if (!expand_one(stem, &at, error))
             return NULL;
     }
-    static const char *const suffixes[] = {REPORT_SUFFIX, ".nsys-rep", ".qdrep", JOURNAL_SUFFIX};
-    for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
-        if (g_str_has_suffix(stem->str, suffixes[i]))
-            g_string_truncate(stem, stem->len - strlen(suffixes[i]));
-    }
+    drop_suffix(stem);
     if (!stem->len || g_str_has_suffix(stem->str, "/")) {
         (void)fail_usage(error, "'%s' does not name a file", name);
         return NULL;
@@ -70,6 +77,17 @@ static char *journal_path_of(const char *stem)
     return folder && *folder ? g_build_filename(folder, name, NULL) : g_steal_pointer(&beside);
 }
 
+char *run_files_find_journal(const char *name)
+{
+    g_autoptr(GString) stem = g_string_new(name);
+    drop_suffix(stem);
+    g_autofree char *beside = g_strconcat(stem->str, JOURNAL_SUFFIX, NULL);
+    g_autofree char *usual = journal_path_of(stem->str);
+    if (!g_str_equal(name, beside) && access(usual, F_OK) == 0)
+        return g_steal_pointer(&usual);
+    return access(beside, F_OK) == 0 ? g_steal_pointer(&beside) : NULL;
+}
+
 /* Where the file system has no locks, a running recording cannot be told from a dead one. */
 static gboolean lock_journal(const RunFiles *files, GError **error)
 {
@@ -84,6 +102,8 @@ static gboolean claim_report(RunFiles *files, const char *stem, gboolean overwri
 {
     g_autofree char *path = g_strconcat(stem, REPORT_SUFFIX, NULL);
     files->report = output_file_new(path, overwrite, error);
+    if (files->report)
+        files->report->must_last = TRUE;
     return files->report != NULL;
 }
 
@@ -159,13 +179,65 @@ RunFiles *run_files_reopen(const char *name, gboolean overwrite, GError **error)
     g_autofree char *stem = stem_of(name, error);
     if (!stem)
         return NULL;
-    g_autoptr(RunFiles) files =
-        files_for(g_str_has_suffix(name, JOURNAL_SUFFIX) ? g_strconcat(stem, JOURNAL_SUFFIX, NULL)
-                                                         : journal_path_of(stem));
+    gboolean is_path = g_str_has_suffix(name, JOURNAL_SUFFIX);
+    g_autofree char *beside = g_strconcat(stem, JOURNAL_SUFFIX, NULL);
+    g_autoptr(RunFiles) files = files_for(
+        is_path ? g_steal_pointer(&beside) : run_files_find_journal(stem) ?: journal_path_of(stem));
+    permissions_note_input(files->journal_path);
     if (!open_journal(files, error) || !claim_report(files, stem, overwrite, error))
         return NULL;
     output_file_remove_leftovers(files->report);
     return g_steal_pointer(&files);
+}
+
+static gboolean copy_start(int from, int to, guint64 size)
+{
+    for (off_t done = 0; (guint64)done < size;) {
+        if (sendfile(to, from, &done, size - done) <= 0)
+            return FALSE;
+    }
+    return TRUE;
+}
+
+/* Returns the copy's path, or NULL. */
+static char *copy_journal(const RunFiles *files, const char *folder, guint64 size, Cursor unwritten)
+{
+    g_autofree char *name = g_path_get_basename(files->journal_path);
+    int stem_length = (int)(strlen(name) - strlen(JOURNAL_SUFFIX));
+    g_autofree char *path =
+        g_strdup_printf("%s/%.*s-XXXXXX" JOURNAL_SUFFIX, folder, MIN(stem_length, 200), name);
+    int fd = g_mkstemp_full(path, O_WRONLY | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return NULL;
+    gboolean is_whole =
+        copy_start(files->journal_fd, fd, size) && journal_append_to(fd, size, unwritten);
+    if (close(fd) == 0 && is_whole)
+        return g_steal_pointer(&path);
+    unlink(path);
+    return NULL;
+}
+
+char *run_files_keep_journal(RunFiles *files, guint64 size, Cursor unwritten)
+{
+    const char *path = files->journal_path;
+    gboolean exists = access(path, F_OK) == 0;
+    if (exists && journal_append_to(files->journal_fd, size, unwritten))
+        return g_strdup_printf("the run is kept, and 'weft recover %s' tries again", path);
+    const char *const folders[] = {g_get_tmp_dir(), "/var/tmp"};
+    for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
+        g_autofree char *copy = copy_journal(files, folders[i], size, unwritten);
+        if (!copy)
+            continue;
+        /* What is left here would pass for the run, and lacks its end. */
+        run_files_remove_journal(files);
+        return g_strdup_printf("the run is kept in another folder, and 'weft recover %s' makes it "
+                               "a report",
+                               copy);
+    }
+    if (!exists)
+        return g_strdup("the journal was removed and no other can be written, so the run is lost");
+    return g_strdup_printf("the end of the run is lost, and 'weft recover %s' gives its start",
+                           path);
 }
 
 void run_files_remove_journal(RunFiles *files)

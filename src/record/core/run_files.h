@@ -1,7 +1,10 @@
 /* The two files of a run, its report and its journal: naming them and claiming them. */
 #pragma once
 
+#include "base/cursor.h"
 #include "base/output_file.h"
+
+#define JOURNAL_SUFFIX ".weft-journal"
 
 typedef struct {
     OutputFile *report;
@@ -17,6 +20,17 @@ RunFiles *run_files_reopen(const char *name, gboolean overwrite, GError **error)
 /* Where the report goes if `name` is the value of -o. */
 char *run_files_report_path(const char *name, GError **error);
 
+/*
+ * The journal to read for `name`, which is what -o was, the report's path or the journal's. It may
+ * lie beside the report or in WEFT_JOURNAL_DIR. NULL if there is none.
+ */
+char *run_files_find_journal(const char *name);
+
+/*
+ * For a run whose report cannot be written. Makes its journal whole, which is the file's first
+ * `size` bytes and then `unwritten`, if need be in another folder. Returns what to tell the user.
+ */
+char *run_files_keep_journal(RunFiles *files, guint64 size, Cursor unwritten);
 void run_files_remove_journal(RunFiles *files);
 void run_files_free(RunFiles *files);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(RunFiles, run_files_free)

@@ -167,6 +167,16 @@ Cursor journal_unwritten(Journal *journal)
                        journal->chunk->len - sizeof(ChunkHeader));
 }
 
+gboolean journal_append_to(int fd, guint64 size, Cursor records)
+{
+    g_autoptr(Journal) journal = journal_new(fd);
+    journal->written = size;
+    g_string_append_len(journal->records, (const char *)records.at, (gssize)cursor_left(&records));
+    journal_flush(journal);
+    errno = journal->failure;
+    return !journal->failure;
+}
+
 int journal_failure(const Journal *journal)
 {
     return journal->failure;

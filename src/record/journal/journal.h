@@ -37,5 +37,7 @@ void journal_flush_if_large(Journal *journal);
 guint64 journal_written(Journal *journal);
 /* After the last flush: the records that the file lacks, with a count of those dropped. */
 Cursor journal_unwritten(Journal *journal);
+/* Adds `records` to the file `fd`, whose first `size` bytes are whole chunks. FALSE sets errno. */
+gboolean journal_append_to(int fd, guint64 size, Cursor records);
 /* The errno of the last flush, or 0. */
 int journal_failure(const Journal *journal);
