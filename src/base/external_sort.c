@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/heap.h"
 #include "base/merge_sort.h"
+#include "base/output_file.h"
 #include "base/sink.h"
 
 enum {
@@ -92,11 +93,9 @@ static const SorterKey *record_of(const Sorter *sorter, size_t key)
 
 static gboolean open_file(Sorter *sorter)
 {
-    g_autofree char *path = NULL;
-    sorter->fd = g_file_open_tmp("weft-sort-XXXXXX", &path, &sorter->failure);
+    sorter->fd = scratch_file_open(&sorter->failure);
     if (sorter->fd < 0)
         return FALSE;
-    unlink(path);
     g_autofree char *name = g_strdup_printf("a temporary file in %s (TMPDIR)", g_get_tmp_dir());
     sorter->file = sink_new(fcntl(sorter->fd, F_DUPFD_CLOEXEC, 0), name, FALSE);
     return TRUE;

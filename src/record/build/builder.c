@@ -86,7 +86,7 @@ gboolean builder_finish(Builder *builder, GPtrArray *findings, GError **error)
         parts[i]->finish(builder->states[i], build);
     if (!report_writer_finish(build->writer, error))
         return FALSE;
-    for (guint i = 0; i < build->findings->len; i++)
+    for (guint i = 0; findings && i < build->findings->len; i++)
         g_ptr_array_add(findings, g_strdup(build->findings->pdata[i]));
     return TRUE;
 }

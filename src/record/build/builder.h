@@ -13,5 +13,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Builder, builder_free)
 /* Returns FALSE once the report cannot be written. A record that makes no sense is ignored. */
 gboolean builder_add(Builder *builder, JournalRecord *record);
 
-/* On success, appends to `findings` the diagnostics that the user has not been told yet. */
+/* On success, appends to `findings`, if any, the diagnostics that the user has not been told. */
 gboolean builder_finish(Builder *builder, GPtrArray *findings, GError **error);

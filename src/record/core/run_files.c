@@ -226,13 +226,12 @@ char *run_files_keep_journal(RunFiles *files, guint64 size, Cursor unwritten)
     const char *const folders[] = {g_get_tmp_dir(), "/var/tmp"};
     for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
         g_autofree char *copy = copy_journal(files, folders[i], size, unwritten);
-        if (!copy)
-            continue;
-        /* What is left here would pass for the run, and lacks its end. */
-        run_files_remove_journal(files);
-        return g_strdup_printf("the run is kept in another folder, and 'weft recover %s' makes it "
-                               "a report",
-                               copy);
+        /* The start stays where it is too, since that folder may not outlast a job. */
+        if (copy)
+            return g_strdup_printf(
+                "the run is kept in another folder, and 'weft recover %s' makes it "
+                "a report",
+                copy);
     }
     if (!exists)
         return g_strdup("the journal was removed and no other can be written, so the run is lost");
