@@ -25,8 +25,6 @@ static inline gboolean window_touches(TimeWindow window, gint64 start, gint64 en
 
 /* "START/END", where either may be left out, and a time is like 1500, 2.5ms or 1s500ms. */
 gboolean window_parse(const char *text, TimeWindow *window, GError **error);
-/* The time of an NVTX range, "NAME[@DOMAIN][/INDEX]". Instances count from 0 in order of start. */
-gboolean window_of_nvtx_range(Report *report, const char *text, TimeWindow *window, GError **error);
 
 /* How much of start..end lies inside. */
 static inline gint64 window_overlap(TimeWindow window, gint64 start, gint64 end)

@@ -42,10 +42,7 @@ json_t *route_call_tree(Request *request)
                                                (json_int_t)node->total, (json_int_t)node->self));
     }
     return json_pack("{sI ss so so}", "total", (json_int_t)tree->total, "unit",
-                     tree->timed           ? "nanosecond"
-                     : tree->counts_cycles ? "cycle"
-                                           : "sample",
-                     "functions", functions, "nodes", nodes);
+                     weight_unit_name(tree->profile->unit), "functions", functions, "nodes", nodes);
 }
 
 /* Running a summary is the only sure way to know. On a large file, what it declares has to do. */

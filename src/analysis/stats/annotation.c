@@ -3,24 +3,10 @@
 #include "base/arrays.h"
 #include "base/error.h"
 #include "model/profiles/flat_profiles.h"
-#include "model/stacks/sampling.h"
 
 enum {
     MAX_LINE_BYTES = 1000,
 };
-
-static void weigh_event(Annotation *annotation, const FlatEvent *event, const char *wanted,
-                        guint64 *weights)
-{
-    if (!annotation->event && (wanted ? strcmp(event->name, wanted) == 0 : event->buckets->len > 0))
-        annotation->event = event->name;
-    if (event->name != annotation->event)
-        return;
-    foreach(const FlatBucket, bucket, event->buckets)
-    {
-        weights[bucket->stack] += bucket->samples;
-    }
-}
 
 static int compare_lines(const void *left, const void *right)
 {
@@ -31,30 +17,22 @@ static int compare_lines(const void *left, const void *right)
 Annotation *annotation_new(Report *report, TimeWindow window, const char *event, GError **error)
 {
     g_autoptr(Annotation) annotation = g_new0(Annotation, 1);
-    const Stacks *stacks = report_stacks_with_inlined(report, STACKS_OF_SAMPLES);
-    g_autofree guint64 *weights = weigh_sampled_stacks(report, window);
-    const GPtrArray *profiles = report_flat_profiles(report);
-    for (guint i = 0; i < profiles->len; i++) {
-        foreach(const FlatModule, module, ((const FlatProfile *)profiles->pdata[i])->modules)
-        {
-            foreach(const FlatEvent, flat, module->events)
-            {
-                weigh_event(annotation, flat, event, weights);
-            }
-        }
-    }
+    ProfileQuery query = {window, .with_inlined = TRUE};
+    /* Samples and buckets do not add up. In a merge of both, naming an event picks the buckets. */
+    annotation->is_flat =
+        report_flat_profiles(report)->len && (event || !report_samples(report)->len);
+    g_autoptr(Profile) profile = annotation->is_flat ? profile_of_flat_event(report, query, event)
+                                                     : profile_of_samples(report, query);
     if (!report_check(report, error))
         return NULL;
-    annotation->is_flat = profiles->len > 0;
-    if (!annotation->is_flat)
-        annotation->event = sampled_event_of(report).name;
+    annotation->event = profile->event.name;
     if (event && g_strcmp0(event, annotation->event) != 0) {
         (void)fail_usage(error, "%s has no event '%s'%s", report_path(report), event,
                          annotation->is_flat ? "; 'weft stats -r flat_sum:module' lists them" : "");
         return NULL;
     }
-    annotation->files = tally_stacks(report, stacks, weights, BY_FILE);
-    annotation->lines = tally_stacks(report, stacks, weights, BY_FILE | BY_LINE);
+    annotation->files = tally_stacks(profile, BY_FILE);
+    annotation->lines = tally_stacks(profile, BY_FILE | BY_LINE);
     sort_array(annotation->lines.tallies, compare_lines);
     return g_steal_pointer(&annotation);
 }

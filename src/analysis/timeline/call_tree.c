@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/waits/elapsed_time.h"
 #include "base/arrays.h"
 #include "model/profiles/hexagon_paths.h"
 #include "model/stacks/stacks.h"
@@ -22,7 +23,7 @@ typedef struct {
     guint32 stack;
     guint32 function; /* at the depth that is being split */
     guint64 weight;
-} WeighedStack;
+} TreeStack;
 
 /* A node, and the run of stacks that pass through it. */
 typedef struct {
@@ -35,75 +36,32 @@ typedef struct {
     const Stacks *stacks;
     TreeDirection direction;
     CallTree *tree;
-    GArray *weighed;
+    GArray *tree_stacks;
     GArray *pending; /* Branches; the last is next */
     KeySet function_keys;
     guint32 *function_of_frame; /* plus one; 0 until it is looked up */
 } Builder;
 
-static gboolean is_in_scope(Group scope, gint64 thread)
+static gboolean is_in_scope(gint64 thread, const void *scope)
 {
-    return scope.kind == GROUP_REPORT || group_contains(scope, group_of_id(thread));
+    return group_contains(*(const Group *)scope, group_of_id(thread));
 }
 
-/* Cycles and samples do not add up. In a merge of both, a recorded process shows its samples. */
-static gboolean shows_cycles(Report *report, Group scope)
+static Profile *profile_for(Report *report, TimeWindow window, const Group *scope,
+                            TreeWeight weight)
 {
-    if (!report_has_call_paths(report) || scope.kind == GROUP_REPORT)
-        return report_has_call_paths(report);
-    foreach(const Sample, sample, report_samples(report))
-    {
-        if (is_in_scope(scope, sample->thread))
-            return FALSE;
-    }
-    return TRUE;
-}
-
-static void add_samples(Report *report, TimeWindow window, Group scope, guint64 *weights)
-{
+    ProfileQuery query = {window, .with_inlined = TRUE,
+                          .wants = scope->kind == GROUP_REPORT ? NULL : is_in_scope, scope};
+    if (weight != TREE_OF_CPU)
+        return (weight == TREE_OF_OFF_CPU ? profile_of_off_cpu_time : profile_of_wall_time)(report,
+                                                                                            query);
+    /* Cycles and samples do not add up. In a merge of both, a recorded process shows its samples.
+     */
+    gboolean shows_cycles = report_has_call_paths(report);
     const GArray *samples = report_samples(report);
-    guint first = first_at_time(samples, window.start);
-    for (guint i = first; i < samples->len; i++) {
-        const Sample *sample = &g_array_index(samples, Sample, i);
-        if (sample->time > window.end)
-            break;
-        if (is_in_scope(scope, sample->thread))
-            weights[sample->stack] += sample->weight;
-    }
-}
-
-static void add_cycles(Report *report, TimeWindow window, Group scope, guint64 *weights)
-{
-    g_autoptr(GArray) all = call_paths_stack_cycles(report, window);
-    for (guint i = 0; i < all->len; i++) {
-        const StackCycles *each = &g_array_index(all, StackCycles, i);
-        if (is_in_scope(scope, each->thread))
-            weights[each->stack] += each->cycles;
-    }
-}
-
-static void add_times(const TimedStacks *timed, Group scope, guint64 *weights)
-{
-    for (guint i = 0; i < timed->times->len; i++) {
-        const StackTime *each = &g_array_index(timed->times, StackTime, i);
-        if (is_in_scope(scope, each->thread))
-            weights[each->stack] += each->time;
-    }
-}
-
-static void weigh_stacks(Builder *builder, TimeWindow window, Group scope)
-{
-    Report *report = builder->report;
-    g_autofree guint64 *weights = g_new0(guint64, builder->stacks->stack_count);
-    if (builder->tree->timed)
-        add_times(builder->tree->timed, scope, weights);
-    else
-        (builder->tree->counts_cycles ? add_cycles : add_samples)(report, window, scope, weights);
-    for (guint32 stack = 0; stack < builder->stacks->stack_count; stack++) {
-        builder->tree->total += weights[stack];
-        if (weights[stack])
-            g_array_append_vals(builder->weighed, &(WeighedStack){stack, 0, weights[stack]}, 1);
-    }
+    for (guint i = 0; shows_cycles && query.wants && i < samples->len; i++)
+        shows_cycles = !is_in_scope(g_array_index(samples, Sample, i).thread, scope);
+    return (shows_cycles ? profile_of_cycles : profile_of_samples)(report, query);
 }
 
 /* Bottom-up, a function's samples belong together whether it was inlined or not. */
@@ -120,9 +78,9 @@ static guint32 number_function(Builder *builder, const Frame *frame)
     return number;
 }
 
-static guint32 function_at(Builder *builder, const WeighedStack *weighed, guint32 depth)
+static guint32 function_at(Builder *builder, const TreeStack *each, guint32 depth)
 {
-    const Stack *stack = &builder->stacks->stacks[weighed->stack];
+    const Stack *stack = &builder->stacks->stacks[each->stack];
     if (depth >= stack->depth)
         return STACK_ENDS;
     guint32 position =
@@ -132,8 +90,8 @@ static guint32 function_at(Builder *builder, const WeighedStack *weighed, guint3
         builder->function_of_frame[position] = number_function(builder, frame) + 1;
     guint32 number = builder->function_of_frame[position] - 1;
     TreeFunction *function = &g_array_index(builder->tree->functions, TreeFunction, number);
-    if (weighed->weight > function->heaviest_stack) {
-        function->heaviest_stack = weighed->weight;
+    if (each->weight > function->heaviest_stack) {
+        function->heaviest_stack = each->weight;
         function->frame = frame;
     }
     return number;
@@ -141,7 +99,7 @@ static guint32 function_at(Builder *builder, const WeighedStack *weighed, guint3
 
 static int compare_functions(const void *left, const void *right)
 {
-    return COMPARE(((const WeighedStack *)left)->function, ((const WeighedStack *)right)->function);
+    return COMPARE(((const TreeStack *)left)->function, ((const TreeStack *)right)->function);
 }
 
 static int compare_branches(const void *left, const void *right)
@@ -153,7 +111,7 @@ static int compare_branches(const void *left, const void *right)
 /* Queues the children of `branch`, and finds its self weight. */
 static void split(Builder *builder, Branch *branch)
 {
-    WeighedStack *all = &g_array_index(builder->weighed, WeighedStack, 0);
+    TreeStack *all = &g_array_index(builder->tree_stacks, TreeStack, 0);
     gboolean forks = FALSE;
     for (guint i = branch->first; i < branch->end; i++) {
         all[i].function = function_at(builder, &all[i], branch->node.depth);
@@ -185,23 +143,25 @@ CallTree *call_tree_new(Report *report, TimeWindow window, Group scope, TreeDire
     CallTree *tree = g_new0(CallTree, 1);
     tree->functions = g_array_new(FALSE, FALSE, sizeof(TreeFunction));
     tree->nodes = g_array_new(FALSE, FALSE, sizeof(TreeNode));
-    tree->counts_cycles = weight == TREE_OF_CPU && shows_cycles(report, scope);
-    if (weight != TREE_OF_CPU)
-        tree->timed = timed_stacks_new(report, window,
-                                       TIMED_WITH_INLINED |
-                                           (weight == TREE_OF_WALL_CLOCK ? TIMED_ON_CPU_TOO : 0));
-    const Stacks *stacks = tree->timed ? &tree->timed->stacks
-                           : tree->counts_cycles
-                               ? call_paths_stacks(report)
-                               : report_stacks_with_inlined(report, STACKS_OF_SAMPLES);
-    g_autoptr(GArray) weighed = g_array_sized_new(FALSE, FALSE, sizeof(WeighedStack), 1);
+    tree->profile = profile_for(report, window, &scope, weight);
+    const Stacks *stacks = tree->profile->stacks;
+    g_autoptr(GArray) tree_stacks = g_array_sized_new(FALSE, FALSE, sizeof(TreeStack), 1);
     g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(Branch));
     g_autofree guint32 *function_of_frame = g_new0(guint32, stacks->frame_count);
-    Builder builder = {
-        report, stacks, direction, tree, weighed, pending, .function_of_frame = function_of_frame};
+    Builder builder = {report,
+                       stacks,
+                       direction,
+                       tree,
+                       tree_stacks,
+                       pending,
+                       .function_of_frame = function_of_frame};
 
-    weigh_stacks(&builder, window, scope);
-    split(&builder, &(Branch){.end = weighed->len});
+    foreach(const WeightedStack, sum, tree->profile->sums)
+    {
+        tree->total += sum->weight;
+        g_array_append_vals(tree_stacks, &(TreeStack){sum->stack, 0, sum->weight}, 1);
+    }
+    split(&builder, &(Branch){.end = tree_stacks->len});
     while (pending->len && tree->nodes->len < MAX_NODES) {
         Branch branch = g_array_index(pending, Branch, pending->len - 1);
         g_array_set_size(pending, pending->len - 1);
@@ -218,6 +178,6 @@ void call_tree_free(CallTree *tree)
         return;
     g_array_unref(tree->functions);
     g_array_unref(tree->nodes);
-    timed_stacks_free(tree->timed);
+    profile_free(tree->profile);
     g_free(tree);
 }

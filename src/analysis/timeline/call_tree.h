@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/timeline/lane.h"
-#include "analysis/waits/timed_stacks.h"
+#include "model/profiles/profile.h"
 
 typedef struct {
     const char *name; /* by frame_label */
@@ -21,11 +21,10 @@ typedef struct {
 
 typedef struct {
     guint64 total;
-    gboolean counts_cycles;
     GArray *functions;
     /* Depth first, heaviest first. Those under a ten-thousandth of the total are left out. */
     GArray *nodes;
-    TimedStacks *timed; /* holds the frames, unless the tree is of the CPU */
+    Profile *profile; /* has the unit, and holds the frames */
 } CallTree;
 
 typedef enum {

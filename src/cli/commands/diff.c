@@ -7,7 +7,7 @@
 #include "cli/commands/commands.h"
 #include "cli/flags/time_filter.h"
 #include "cli/print/diff_text.h"
-#include "export/flame_diff.h"
+#include "export/stacks/flame_diff.h"
 
 #define REPORT_SUFFIX ".sqlite"
 #define DIFF_FORMAT_NAMES TABLE_FORMAT_NAMES "|markdown"

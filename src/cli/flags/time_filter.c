@@ -1,6 +1,7 @@
 #include "cli/flags/time_filter.h"
 
 #include "base/error.h"
+#include "model/events/nvtx_ranges.h"
 
 const Flag time_filter_flags[] = {
     {"filter-time", 0, FLAG_TEXT, offsetof(TimeFilter, time), "START/END",

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/sorting.h"
 #include "model/profiles/hpcrun_layout.h"
+#include "model/profiles/profile.h"
 #include "model/stacks/sampling.h"
 #include "model/stacks/stacks.h"
 #include "symbols/module.h"
@@ -32,13 +33,12 @@ typedef struct {
 
 static void count_hits(Builder *builder, TimeWindow window)
 {
-    const Stacks *stacks = report_stacks(builder->report, STACKS_OF_SAMPLES);
-    const GArray *samples = report_samples(builder->report);
+    g_autoptr(Profile) profile =
+        profile_of_samples(builder->report, (ProfileQuery){window, .by_thread = TRUE});
+    const Stacks *stacks = profile->stacks;
     g_auto(KeySet) keys = {0};
-    for (guint i = 0; i < samples->len; i++) {
-        const Sample *sample = &g_array_index(samples, Sample, i);
-        if (!window_touches(window, sample->time, sample->time))
-            continue;
+    for (guint i = 0; i < profile->sums->len; i++) {
+        const WeightedStack *sample = &g_array_index(profile->sums, WeightedStack, i);
         builder->all_samples += sample->weight;
         const Frame *frame =
             stacks->stacks[sample->stack].depth ? stacks_frame(stacks, sample->stack, 0) : NULL;

@@ -23,21 +23,21 @@ GArray *flame_new_root(void)
 }
 
 /* Parents come before their children. */
-static GArray *merge_paths(Profile *profile)
+static GArray *merge_stacks(const Profile *profile)
 {
     GArray *nodes = flame_new_root();
     g_auto(KeySet) children = {0};
-    for (guint i = 0; i < profile->paths->len; i++) {
-        const ProfilePath *path = &g_array_index(profile->paths, ProfilePath, i);
-        gint64 weight = profile->kind == EXPORT_CPU_STACKS ? path->count : path->cost;
-        weight = MIN(weight, G_MAXINT64 - NODE(nodes, 0)->total);
+    g_auto(FrameLister) lister = frame_lister_init(profile);
+    for (guint i = 0; i < profile->sums->len; i++) {
+        const WeightedStack *sum = &g_array_index(profile->sums, WeightedStack, i);
+        gint64 weight = MIN(sum->weight, G_MAXINT64 - NODE(nodes, 0)->total);
         if (weight == 0)
             continue;
         NODE(nodes, 0)->total += weight;
 
-        Frame thread = {profile_root_label(profile, path), "", .is_marker = TRUE};
+        Frame thread = {profile_root_label(profile, sum), "", .is_marker = TRUE};
         guint32 node = flame_enter(nodes, &children, 0, &thread, weight);
-        const GArray *frames = profile_frames(profile, path);
+        const GArray *frames = list_frames(&lister, sum);
         for (guint depth = 0; depth < frames->len; depth++)
             node =
                 flame_enter(nodes, &children, node, &g_array_index(frames, Frame, depth), weight);
@@ -81,9 +81,9 @@ void flame_lay_out(GArray *nodes)
     sort_array(nodes, compare_places);
 }
 
-GArray *flame_new(Profile *profile)
+GArray *flame_new(const Profile *profile)
 {
-    GArray *nodes = merge_paths(profile);
+    GArray *nodes = merge_stacks(profile);
     flame_lay_out(nodes);
     return nodes;
 }

@@ -1,7 +1,7 @@
 /* A profile's stacks merged by name into a tree, and laid out as in a flame graph. */
 #pragma once
 
-#include "export/stacks/profile.h"
+#include "export/stacks/chosen_profile.h"
 
 typedef struct {
     Frame frame;    /* of the first path that came here; at depth 1, the path's root label */
@@ -15,7 +15,7 @@ typedef struct {
 } FlameNode;
 
 /* FlameNodes, each before its children, and those by name. The first is the root. */
-GArray *flame_new(Profile *profile);
+GArray *flame_new(const Profile *profile);
 
 /* The same in steps: a root, a child for each interned name, and then their places. */
 GArray *flame_new_root(void);

@@ -182,8 +182,7 @@ PathWeight *call_paths_weigh(Report *report, TimeWindow window)
 }
 
 typedef struct {
-    Stacks public;
-    GArray *frames, *stacks, *stack_frames;
+    StacksBuilder built;
     guint32 *stack_of_path;
 } PathStacks;
 
@@ -193,11 +192,11 @@ static void add_frames(PathStacks *store, Report *report)
     for (guint i = 0; i < functions->len; i++) {
         const HexagonFunction *function = &g_array_index(functions, HexagonFunction, i);
         Frame frame = {function->name, function->module, .is_marker = function->is_marker};
-        g_array_append_val(store->frames, frame);
+        g_array_append_val(store->built.frames, frame);
     }
     Frame cut = {report_intern(report, "[Max depth]"), report_intern(report, ""),
                  .is_marker = TRUE};
-    g_array_append_val(store->frames, cut);
+    g_array_append_val(store->built.frames, cut);
 }
 
 static guint32 add_stack(PathStacks *store, const CallPath *paths, guint32 position)
@@ -205,36 +204,31 @@ static guint32 add_stack(PathStacks *store, const CallPath *paths, guint32 posit
     const CallPath *path = &paths[position];
     if (path->depth > MAX_STACK_DEPTH)
         return store->stack_of_path[path->parent];
-    guint32 innermost = path->depth < MAX_STACK_DEPTH ? path->function : store->frames->len - 1;
-    g_array_append_val(store->stack_frames, innermost);
+    guint32 innermost =
+        path->depth < MAX_STACK_DEPTH ? path->function : store->built.frames->len - 1;
+    stacks_builder_push(&store->built, innermost);
     for (guint32 at = path->parent; at != NO_PATH; at = paths[at].parent)
-        g_array_append_val(store->stack_frames, paths[at].function);
-    g_array_append_vals(store->stacks, &(Stack){.depth = path->depth + 1}, 1);
-    return store->stacks->len - 1;
+        stacks_builder_push(&store->built, paths[at].function);
+    return stacks_builder_end_stack(&store->built);
 }
 
 static void *load_stacks(Report *report)
 {
     const GArray *paths = report_call_paths(report);
     PathStacks *store = g_new0(PathStacks, 1);
-    store->frames = g_array_new(FALSE, FALSE, sizeof(Frame));
-    store->stacks = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(Stack)), 1);
-    store->stack_frames = g_array_sized_new(FALSE, FALSE, sizeof(guint32), 1);
+    store->built = stacks_builder_init();
     store->stack_of_path = g_new(guint32, paths->len);
     add_frames(store, report);
     for (guint i = 0; i < paths->len; i++)
         store->stack_of_path[i] = add_stack(store, (const CallPath *)paths->data, i);
-    store->public =
-        stacks_over(store->frames, store->frames->len, store->stacks, store->stack_frames);
+    stacks_builder_finish(&store->built);
     return store;
 }
 
 static void stacks_free(void *data)
 {
     PathStacks *store = data;
-    g_array_unref(store->frames);
-    g_array_unref(store->stacks);
-    g_array_unref(store->stack_frames);
+    stacks_builder_clear(&store->built);
     g_free(store->stack_of_path);
     g_free(store);
 }
@@ -245,17 +239,7 @@ const Stacks *call_paths_stacks(Report *report)
     return report_cached(report, &cache);
 }
 
-GArray *call_paths_stack_cycles(Report *report, TimeWindow window)
+guint32 call_path_stack(const Stacks *stacks, guint32 position)
 {
-    const PathStacks *store = (const PathStacks *)call_paths_stacks(report);
-    const GArray *paths = report_call_paths(report);
-    g_autofree PathWeight *weights = call_paths_weigh(report, window);
-    GArray *result = g_array_new(FALSE, FALSE, sizeof(StackCycles));
-    for (guint i = 0; i < paths->len; i++) {
-        StackCycles each = {g_array_index(paths, CallPath, i).thread, store->stack_of_path[i],
-                            weights[i].self_cycles};
-        if (each.cycles)
-            g_array_append_val(result, each);
-    }
-    return result;
+    return ((const PathStacks *)stacks)->stack_of_path[position];
 }

@@ -28,12 +28,5 @@ PathWeight *call_paths_weigh(Report *report, TimeWindow window);
 
 /* The paths as stacks. Those too deep to draw share one that ends in a marker. */
 const Stacks *call_paths_stacks(Report *report);
-
-typedef struct {
-    gint64 thread;
-    guint32 stack; /* in call_paths_stacks */
-    gint64 cycles;
-} StackCycles;
-
-/* A StackCycles for each path that has any in `window`. */
-GArray *call_paths_stack_cycles(Report *report, TimeWindow window);
+/* The position in those stacks of the path at `position`. */
+guint32 call_path_stack(const Stacks *stacks, guint32 position);

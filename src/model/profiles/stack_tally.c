@@ -1,6 +1,6 @@
 #include "model/profiles/stack_tally.h"
 
-#include "base/sorting.h"
+#include "base/arrays.h"
 
 /* A row for each instruction would bury the profile. */
 static const char *function_of(const Report *report, const Frame *frame, PlaceKind kind)
@@ -25,21 +25,9 @@ int code_place_compare(const CodePlace *a, const CodePlace *b)
     return order ?: g_strcmp0(a->module, b->module);
 }
 
-guint64 *weigh_sampled_stacks(Report *report, TimeWindow window)
-{
-    guint64 *weights = g_new0(guint64, report_stacks(report, STACKS_OF_SAMPLES)->stack_count);
-    const GArray *samples = report_samples(report);
-    for (guint i = 0; i < samples->len; i++) {
-        const Sample *sample = &g_array_index(samples, Sample, i);
-        if (window_touches(window, sample->time, sample->time))
-            weights[sample->stack] += sample->weight;
-    }
-    return weights;
-}
-
 typedef struct {
     Tally tally;
-    guint32 last_stack; /* that `total` has counted */
+    const WeightedStack *last_sum; /* that `total` has counted */
     guint64 heaviest_stack;
 } Count;
 
@@ -63,41 +51,44 @@ static guint32 *number_places(const Report *report, const Stacks *stacks, PlaceK
     return place_of_frame;
 }
 
-Tallies tally_stacks(const Report *report, const Stacks *stacks, const guint64 *weights,
-                     PlaceKind kind)
+Tallies tally_stacks(const Profile *profile, PlaceKind kind)
 {
+    const Report *report = profile->report;
+    const Stacks *stacks = profile->stacks;
     Tallies result = {g_array_new(FALSE, FALSE, sizeof(Tally))};
     g_autoptr(GArray) counts = g_array_new(FALSE, FALSE, sizeof(Count));
     g_autofree guint32 *place_of_frame = number_places(report, stacks, kind, counts);
-    for (guint32 s = 0; s < stacks->stack_count; s++) {
-        const Stack *stack = &stacks->stacks[s];
+    foreach(const WeightedStack, sum, profile->sums)
+    {
+        const Stack *stack = &stacks->stacks[sum->stack];
+        guint64 weight = sum->weight;
         gboolean is_innermost = TRUE, is_cut = FALSE;
-        for (guint32 depth = 0; weights[s] && depth < stack->depth; depth++) {
+        for (guint32 depth = 0; depth < stack->depth; depth++) {
             const Frame *frame = &stacks->frames[stack->frames[depth]];
             if (frame->is_marker) {
                 is_cut = TRUE;
                 continue;
             }
             Count *count = &g_array_index(counts, Count, place_of_frame[stack->frames[depth]]);
-            count->tally.self += is_innermost ? weights[s] : 0;
-            count->tally.total += count->last_stack != s ? weights[s] : 0;
-            count->last_stack = s;
-            if (weights[s] > count->heaviest_stack) {
-                count->heaviest_stack = weights[s];
+            count->tally.self += is_innermost ? weight : 0;
+            count->tally.total += count->last_sum != sum ? weight : 0;
+            count->last_sum = sum;
+            if (weight > count->heaviest_stack) {
+                count->heaviest_stack = weight;
                 count->tally.function = function_of(report, frame, kind);
             }
             is_innermost = FALSE;
         }
-        result.all += weights[s];
-        result.without_stack += is_innermost ? weights[s] : 0;
-        result.cut_short += is_cut ? weights[s] : 0;
+        result.all += weight;
+        result.without_stack += is_innermost ? weight : 0;
+        result.cut_short += is_cut ? weight : 0;
     }
 
     for (guint i = 0; i < counts->len; i++) {
         if (g_array_index(counts, Count, i).tally.total)
             g_array_append_val(result.tallies, g_array_index(counts, Count, i).tally);
     }
-    const char *none = "[no stack]";
+    const char *none = NO_STACK_NAME;
     Tally stackless = {{none, none}, result.without_stack, result.without_stack, none};
     g_array_append_vals(result.tallies, &stackless, result.without_stack > 0);
     sort_array(result.tallies, compare_tallies);

@@ -1,8 +1,7 @@
-/* Samples added up by where in the code they were: by module, function, file or line. */
+/* A profile added up by where in the code they were: by module, function, file or line. */
 #pragma once
 
-#include "model/stacks/stacks.h"
-#include "model/window.h"
+#include "model/profiles/profile.h"
 
 #define UNRESOLVED_NAME "[unresolved]"
 #define NO_SOURCE_NAME "[no source]"
@@ -39,11 +38,7 @@ typedef struct {
     guint64 all, without_stack, cut_short;
 } Tallies;
 
-/* The weight of each of the report's sampled stacks. */
-guint64 *weigh_sampled_stacks(Report *report, TimeWindow window);
-
-Tallies tally_stacks(const Report *report, const Stacks *stacks, const guint64 *weights,
-                     PlaceKind kind);
+Tallies tally_stacks(const Profile *profile, PlaceKind kind);
 void tallies_clear(Tallies *tallies);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Tallies, tallies_clear)
 

@@ -2,18 +2,50 @@
 
 #include <string.h>
 
-#include "base/sorting.h"
+#include "base/arrays.h"
 #include "report/database.h"
 #include "report/scan.h"
 
+StacksBuilder stacks_builder_init(void)
+{
+    return (StacksBuilder){.frames = g_array_new(FALSE, FALSE, sizeof(Frame)),
+                           g_array_set_size(g_array_new(FALSE, TRUE, sizeof(Stack)), 1),
+                           g_array_sized_new(FALSE, FALSE, sizeof(guint32), 1)};
+}
+
+void stacks_builder_clear(StacksBuilder *builder)
+{
+    g_array_unref(builder->frames);
+    g_array_unref(builder->stacks);
+    g_array_unref(builder->positions);
+}
+
+guint32 stacks_builder_end_stack(StacksBuilder *builder)
+{
+    Stack stack = {.depth = builder->positions->len - builder->ended};
+    builder->ended = builder->positions->len;
+    return g_array_append_val(builder->stacks, stack)->len - 1;
+}
+
+Stacks *stacks_builder_finish(StacksBuilder *builder)
+{
+    const guint32 *next = (const guint32 *)builder->positions->data;
+    foreach(Stack, stack, builder->stacks)
+    {
+        stack->frames = next;
+        next += stack->depth;
+    }
+    builder->result = (Stacks){(const Frame *)builder->frames->data, builder->frames->len,
+                               (const Stack *)builder->stacks->data, builder->stacks->len};
+    return &builder->result;
+}
+
+/* It begins with its Stacks. */
 typedef struct StackStore StackStore;
 struct StackStore {
-    Stacks public;
+    StacksBuilder built;
     const StackStore *plain; /* if set, this adds the inlined calls to it and has only stacks */
-    guint32 inlined_count;   /* the last of `frames` */
-    GArray *frames;          /* Frame */
-    GArray *stacks;          /* Stack */
-    GArray *stack_frames;    /* guint32: the frames of each stack in turn */
+    guint32 inlined_count;   /* the last of the frames */
     KeySet ids;              /* callchain ids, or ids of WEFT_STACKS */
     GArray *stack_of_id;     /* guint32, by number in `ids` */
     gboolean has_chain_zero; /* CUDA's count from 0, which for an OS call means none */
@@ -21,21 +53,16 @@ struct StackStore {
 
 static StackStore *store_new(void)
 {
-    StackStore *store = g_new0(StackStore, 1);
-    store->frames = g_array_new(FALSE, FALSE, sizeof(Frame));
-    store->stacks = g_array_new(FALSE, FALSE, sizeof(Stack));
-    store->stack_frames = g_array_sized_new(FALSE, FALSE, sizeof(guint32), 1);
-    store->stack_of_id = g_array_new(FALSE, FALSE, sizeof(guint32));
-    g_array_append_vals(store->stacks, &(Stack){0}, 1);
+    StackStore *store = g_new(StackStore, 1);
+    *store = (StackStore){stacks_builder_init(),
+                          .stack_of_id = g_array_new(FALSE, FALSE, sizeof(guint32))};
     return store;
 }
 
 static void store_free(void *data)
 {
     StackStore *store = data;
-    g_array_unref(store->frames);
-    g_array_unref(store->stacks);
-    g_array_unref(store->stack_frames);
+    stacks_builder_clear(&store->built);
     key_set_clear(&store->ids);
     g_array_unref(store->stack_of_id);
     g_free(store);
@@ -46,23 +73,9 @@ static void store_name_stack(StackStore *store, gint64 id, guint32 stack)
     *(guint32 *)array_slot(store->stack_of_id, key_set_add(&store->ids, &id, 1)) = stack;
 }
 
-Stacks stacks_over(const GArray *frames, guint frame_count, GArray *stacks,
-                   const GArray *stack_frames)
-{
-    const guint32 *next = &g_array_index(stack_frames, guint32, 0);
-    for (guint i = 0; i < stacks->len; i++) {
-        Stack *stack = &g_array_index(stacks, Stack, i);
-        stack->frames = next;
-        next += stack->depth;
-    }
-    return (Stacks){(const Frame *)frames->data, frame_count, (const Stack *)stacks->data,
-                    stacks->len};
-}
-
 static StackStore *store_finish(StackStore *store)
 {
-    store->public = stacks_over(store->frames, store->frames->len - store->inlined_count,
-                                store->stacks, store->stack_frames);
+    stacks_builder_finish(&store->built)->frame_count -= store->inlined_count;
     return store;
 }
 
@@ -91,8 +104,8 @@ static Frame *store_add_frame(StackStore *store, Report *report, const ScanValue
                       strcmp(frame.function, "[Max depth]") == 0;
     frame.is_unresolved =
         !frame.is_marker && (row[UNRESOLVED].integer || g_str_has_prefix(frame.function, "0x"));
-    g_array_append_val(store->frames, frame);
-    return &g_array_index(store->frames, Frame, store->frames->len - 1);
+    g_array_append_val(store->built.frames, frame);
+    return &g_array_index(store->built.frames, Frame, store->built.frames->len - 1);
 }
 
 /* A row of a callchain table. */
@@ -117,7 +130,7 @@ static GArray *read_links(StackStore *store, Report *report, const char *table)
         Link link = {row[ID].integer, (gint32)row[STACK_DEPTH].integer,
                      key_set_add(&frames, KEY_OF(row[SYMBOL].integer, row[MODULE].integer,
                                                  row[ADDRESS].integer))};
-        if (link.frame == store->frames->len)
+        if (link.frame == store->built.frames->len)
             store_add_frame(store, report, row);
         g_array_append_val(links, link);
     }
@@ -138,10 +151,10 @@ static void *load_callchains(Report *report, const char *table)
             continue;
 
         guint32 stack = 1 + key_set_add(&distinct, (const gint64 *)chain->data, chain->len);
-        if (stack == store->stacks->len) {
-            g_array_append_vals(store->stacks, &(Stack){.depth = chain->len}, 1);
+        if (stack == store->built.stacks->len) {
             for (const Link *each = link + 1 - chain->len; each <= link; each++)
-                g_array_append_val(store->stack_frames, each->frame);
+                stacks_builder_push(&store->built, each->frame);
+            stacks_builder_end_stack(&store->built);
         }
         store_name_stack(store, link->id, stack);
         g_array_set_size(chain, 0);
@@ -206,8 +219,8 @@ static void store_add_lines(StackStore *store, Report *report, const KeySet *fra
     sort_array(rows, compare_line_rows);
 
     /* All room is made at once, as frames point to each other. */
-    guint32 plain_count = store->frames->len;
-    Frame *frames = (Frame *)g_array_set_size(store->frames, plain_count + rows->len)->data;
+    guint32 plain_count = store->built.frames->len;
+    Frame *frames = (Frame *)g_array_set_size(store->built.frames, plain_count + rows->len)->data;
     for (guint i = 0; i < rows->len; i++) {
         const LineRow *row = &g_array_index(rows, LineRow, i);
         Frame *frame = &frames[row->frame];
@@ -222,7 +235,7 @@ static void store_add_lines(StackStore *store, Report *report, const KeySet *fra
             frame->inlined = inlined - frame->inlined_count++;
         }
     }
-    g_array_set_size(store->frames, plain_count + store->inlined_count);
+    g_array_set_size(store->built.frames, plain_count + store->inlined_count);
 }
 
 /* Stacks are runs of WEFT_STACK_FRAMES that do not overlap, so one pass over both pairs them. */
@@ -232,7 +245,7 @@ static void *load_dense(Report *report)
     g_auto(KeySet) frame_ids = {0};
     g_autoptr(Scan) frames = scan_new(report, "WEFT_FRAMES", FRAME_COLUMNS ", address");
     for (const ScanValue *row; (row = scan_next(frames));) {
-        if (key_set_add(&frame_ids, &row[ID].integer, 1) == store->frames->len)
+        if (key_set_add(&frame_ids, &row[ID].integer, 1) == store->built.frames->len)
             store_add_frame(store, report, row)->file_address = row[FILE_ADDRESS].integer;
     }
     store_add_lines(store, report, &frame_ids);
@@ -242,17 +255,13 @@ static void *load_dense(Report *report)
     const ScanValue *row = scan_next(positions);
     for (guint i = 0; i < stacks->len; i++) {
         const DenseStack *dense = &g_array_index(stacks, DenseStack, i);
-        Stack stack = {0};
         for (; row && row[0].integer < saturating_add(dense->first, dense->depth);
              row = scan_next(positions)) {
             guint32 frame = key_set_find(&frame_ids, &row[1].integer, 1);
-            if (row[0].integer >= dense->first && frame != KEY_ABSENT) {
-                g_array_append_val(store->stack_frames, frame);
-                stack.depth++;
-            }
+            if (row[0].integer >= dense->first && frame != KEY_ABSENT)
+                stacks_builder_push(&store->built, frame);
         }
-        store_name_stack(store, dense->id, store->stacks->len);
-        g_array_append_val(store->stacks, stack);
+        store_name_stack(store, dense->id, stacks_builder_end_stack(&store->built));
     }
     return store_finish(store);
 }
@@ -297,24 +306,21 @@ const Stacks *report_stacks(Report *report, StacksKind kind)
 
 static void *load_with_inlined(Report *report)
 {
-    const StackStore *plain = (const StackStore *)report_stacks(report, STACKS_OF_SAMPLES);
-    const Frame *frames = plain->public.frames;
+    const Stacks *plain = report_stacks(report, STACKS_OF_SAMPLES);
     StackStore *store = store_new();
-    store->plain = plain;
-    for (guint32 stack = 1; stack < plain->public.stack_count; stack++) {
-        guint before = store->stack_frames->len;
-        for (guint32 depth = 0; depth < plain->public.stacks[stack].depth; depth++) {
-            const Frame *frame = stacks_frame(&plain->public, stack, depth);
+    store->plain = (const StackStore *)plain;
+    for (guint32 stack = 1; stack < plain->stack_count; stack++) {
+        for (guint32 depth = 0; depth < plain->stacks[stack].depth; depth++) {
+            const Frame *frame = stacks_frame(plain, stack, depth);
             for (guint32 i = 0; i < frame->inlined_count; i++)
-                g_array_append_vals(store->stack_frames, &(guint32){frame->inlined + i - frames},
-                                    1);
-            g_array_append_vals(store->stack_frames, &(guint32){frame - frames}, 1);
+                stacks_builder_push(&store->built, frame->inlined + i - plain->frames);
+            stacks_builder_push(&store->built, frame - plain->frames);
         }
-        g_array_append_vals(store->stacks, &(Stack){.depth = store->stack_frames->len - before}, 1);
+        stacks_builder_end_stack(&store->built);
     }
-    store_finish(store);
-    store->public.frames = frames;
-    store->public.frame_count = plain->frames->len;
+    Stacks *stacks = stacks_builder_finish(&store->built);
+    stacks->frames = plain->frames;
+    stacks->frame_count = store->plain->built.frames->len;
     return store;
 }
 

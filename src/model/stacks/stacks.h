@@ -46,9 +46,28 @@ typedef struct {
     guint32 stack_count;
 } Stacks;
 
-/* Points each of `stacks`, which have their depths, at its run of `stack_frames`. */
-Stacks stacks_over(const GArray *frames, guint frame_count, GArray *stacks,
-                   const GArray *stack_frames);
+#define NO_STACK_NAME "[no stack]"
+
+/* Makes Stacks. Append to `frames`, and give each stack its positions there, innermost first. */
+typedef struct {
+    Stacks result;
+    GArray *frames; /* Frame */
+    GArray *stacks, *positions;
+    guint ended; /* how many positions belong to stacks that have been ended */
+} StacksBuilder;
+
+StacksBuilder stacks_builder_init(void);
+void stacks_builder_clear(StacksBuilder *builder);
+
+static inline void stacks_builder_push(StacksBuilder *builder, guint32 frame)
+{
+    g_array_append_val(builder->positions, frame);
+}
+
+/* Returns the position of the stack that the last frames make. */
+guint32 stacks_builder_end_stack(StacksBuilder *builder);
+/* The result lives in the builder. */
+Stacks *stacks_builder_finish(StacksBuilder *builder);
 
 typedef enum {
     STACKS_OF_SAMPLES,

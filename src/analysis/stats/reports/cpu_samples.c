@@ -46,11 +46,10 @@ static Table *build_profile(const StatsQuery *query, PlaceKind kind)
         table_set_note(table, "%s", no_source_lines_advice(report));
         return table;
     }
-    const Stacks *stacks = kind & BY_FILE || query->variants & VARIANT_INLINE
-                               ? report_stacks_with_inlined(report, STACKS_OF_SAMPLES)
-                               : report_stacks(report, STACKS_OF_SAMPLES);
-    g_autofree guint64 *weights = weigh_sampled_stacks(report, query->window);
-    g_auto(Tallies) counts = tally_stacks(report, stacks, weights, kind);
+    gboolean with_inlined = kind & BY_FILE || query->variants & VARIANT_INLINE;
+    g_autoptr(Profile) profile =
+        profile_of_samples(report, (ProfileQuery){query->window, with_inlined});
+    g_auto(Tallies) counts = tally_stacks(profile, kind);
     foreach(const Tally, tally, counts.tallies)
     {
         add_row(table, kind, tally, counts.all);

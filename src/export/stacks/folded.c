@@ -4,7 +4,7 @@
 
 static gboolean write_folded(const ExportRequest *request, Sink *sink, GError **error)
 {
-    g_autoptr(Profile) profile = profile_new(request, error);
+    g_autoptr(Profile) profile = choose_profile(request, error);
     if (!profile)
         return FALSE;
     g_autoptr(GArray) nodes = flame_new(profile);

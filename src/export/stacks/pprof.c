@@ -2,12 +2,13 @@
  * pprof's gzipped protocol buffer. Messages that follow each other read as one, so each string,
  * function and sample goes out by itself as soon as it is known.
  */
-#include "export/stacks/profile.h"
+#include "export/stacks/chosen_profile.h"
 #include "pprof.pb-c.h"
 
 typedef struct {
     Sink *sink;
-    Profile *profile;
+    const Profile *profile;
+    FrameLister lister;
     KeySet strings, mappings, functions; /* by the addresses of their names */
     KeySet locations;
     GArray *stack; /* guint64: the locations of the sample being written */
@@ -121,18 +122,18 @@ static Pprof__Label label(Pprof *pprof, const char *key, const char *text)
 static gboolean has_second_value(const Pprof *pprof)
 {
     const Profile *profile = pprof->profile;
-    return profile->kind != EXPORT_CPU_STACKS || profile->period > 0 || profile->event.name;
+    return profile->unit == UNIT_NANOSECONDS || profile->period > 0 || profile->event.name;
 }
 
-static void write_header(Pprof *pprof, TimeWindow window)
+static void write_header(Pprof *pprof, const ExportRequest *request)
 {
     const Profile *profile = pprof->profile;
-    gboolean is_cpu = profile->kind == EXPORT_CPU_STACKS;
+    gboolean is_cpu = profile->unit != UNIT_NANOSECONDS;
     string_id(pprof, "");
     Pprof__ValueType count = value_type(pprof,
-                                        profile->origin == PROFILE_OF_HEXAGON_LOG ? "cycles"
-                                        : is_cpu || profile->timed                ? "samples"
-                                                                                  : "calls",
+                                        profile->unit == UNIT_CYCLES          ? "cycles"
+                                        : request->stacks != EXPORT_OS_STACKS ? "samples"
+                                                                              : "calls",
                                         "count");
     Pprof__ValueType cost = profile->event.name
                                 ? value_type(pprof, profile->event.name, "count")
@@ -143,7 +144,7 @@ static void write_header(Pprof *pprof, TimeWindow window)
     header.n_sample_type = has_second_value(pprof) ? 2 : 1;
     header.period_type = profile->period || profile->event.name ? &cost : &count;
     header.period = profile->event.name ? profile->event.period : profile->period ?: 1;
-    header.duration_nanos = window_overlap(window, 0, report_duration(profile->report));
+    header.duration_nanos = window_overlap(request->window, 0, report_duration(profile->report));
     g_autoptr(Scan) scan =
         scan_new(profile->report, "TARGET_INFO_SESSION_START_TIME", "utcEpochNs");
     const ScanValue *start = scan_next(scan);
@@ -164,10 +165,10 @@ static void write_program_mapping(Pprof *pprof)
     }
 }
 
-static void write_sample(Pprof *pprof, const ProfilePath *path)
+static void write_sample(Pprof *pprof, const WeightedStack *sum)
 {
     Report *report = pprof->profile->report;
-    const GArray *frames = profile_frames(pprof->profile, path);
+    const GArray *frames = list_frames(&pprof->lister, sum);
     g_array_set_size(pprof->stack, 0);
     for (guint end = frames->len, start; end > 0; end = start) {
         for (start = end - 1; g_array_index(frames, Frame, start).is_inlined;)
@@ -176,34 +177,38 @@ static void write_sample(Pprof *pprof, const ProfilePath *path)
         g_array_append_val(pprof->stack, id);
     }
 
-    Pprof__Label thread = label(pprof, "thread", profile_root_label(pprof->profile, path));
+    Pprof__Label thread = label(pprof, "thread", profile_root_label(pprof->profile, sum));
     Pprof__Label pid =
-        label(pprof, "pid", report_intern_printf(report, "%u", global_id_pid(path->thread)));
+        label(pprof, "pid", report_intern_printf(report, "%u", global_id_pid(sum->thread)));
     Pprof__Label tid =
-        label(pprof, "tid", report_intern_printf(report, "%u", global_id_tid(path->thread)));
+        label(pprof, "tid", report_intern_printf(report, "%u", global_id_tid(sum->thread)));
 
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
     sample.location_id = &g_array_index(pprof->stack, guint64, 0);
     sample.n_location_id = pprof->stack->len;
-    sample.value = (gint64[]){path->count, path->cost};
+    /* The count comes first. */
+    sample.value = pprof->profile->unit == UNIT_NANOSECONDS
+                       ? (gint64[]){sum->second_weight, sum->weight}
+                       : (gint64[]){sum->weight, sum->second_weight};
     sample.n_value = has_second_value(pprof) ? 2 : 1;
     sample.label = (Pprof__Label *[]){&thread, &pid, &tid};
-    sample.n_label = pprof->profile->origin == PROFILE_OF_FLAT_FILES ? 0 : 3;
+    sample.n_label = pprof->profile->is_flat ? 0 : 3;
     WRITE_ITEM(pprof, sample, &sample);
 }
 
 static gboolean write_pprof(const ExportRequest *request, Sink *sink, GError **error)
 {
-    g_autoptr(Profile) profile = profile_new(request, error);
+    g_autoptr(Profile) profile = choose_profile(request, error);
     if (!profile)
         return FALSE;
     g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(guint64));
-    Pprof pprof = {sink, profile, .stack = stack};
-    write_header(&pprof, request->window);
+    Pprof pprof = {sink, profile, frame_lister_init(profile), .stack = stack};
+    write_header(&pprof, request);
     write_program_mapping(&pprof);
-    for (guint i = 0; i < profile->paths->len; i++)
-        write_sample(&pprof, &g_array_index(profile->paths, ProfilePath, i));
+    for (guint i = 0; i < profile->sums->len; i++)
+        write_sample(&pprof, &g_array_index(profile->sums, WeightedStack, i));
 
+    frame_lister_clear(&pprof.lister);
     key_set_clear(&pprof.strings);
     key_set_clear(&pprof.mappings);
     key_set_clear(&pprof.functions);

@@ -1,4 +1,4 @@
-#include "export/flame_diff.h"
+#include "export/stacks/flame_diff.h"
 
 #include <math.h>
 
@@ -64,14 +64,14 @@ static Frame matched_frame(FlameDiff *flame, const Report *report, const Frame *
 }
 
 /* Threads get no frames: their ids, and often their names, differ from run to run. */
-static void add_paths(FlameDiff *flame, Side side, const Profile *profile, double period)
+static void add_stacks(FlameDiff *flame, Side side, const Profile *profile, double period)
 {
     const Stacks *stacks = profile->stacks;
     g_autofree Frame *matched = g_new0(Frame, stacks->frame_count);
-    const Frame stackless = {intern(flame, "[no stack]"), ""};
-    for (guint i = 0; i < profile->paths->len; i++) {
-        const ProfilePath *path = &g_array_index(profile->paths, ProfilePath, i);
-        const Stack *stack = &stacks->stacks[path->stack];
+    const Frame stackless = {intern(flame, NO_STACK_NAME), ""};
+    for (guint i = 0; i < profile->sums->len; i++) {
+        const WeightedStack *sum = &g_array_index(profile->sums, WeightedStack, i);
+        const Stack *stack = &stacks->stacks[sum->stack];
         guint32 node =
             stack->depth ? 0 : flame_enter(flame->nodes, &flame->children, 0, &stackless, 0);
         for (guint32 depth = stack->depth; depth--;) {
@@ -82,8 +82,7 @@ static void add_paths(FlameDiff *flame, Side side, const Profile *profile, doubl
             node = flame_enter(flame->nodes, &flame->children, node, &matched[position], 0);
         }
         ((Amounts *)array_slot(flame->amounts, node))->self[side] +=
-            profile->origin == PROFILE_OF_FLAT_FILES ? (double)path->cost
-                                                     : (double)path->count * period;
+            profile->is_flat ? (double)sum->second_weight : (double)sum->weight * period;
     }
 }
 
@@ -91,20 +90,19 @@ gboolean flame_diff_add(FlameDiff *flame, Side side, Report *report, TimeWindow 
                         GError **error)
 {
     g_autoptr(Profile) profile =
-        profile_new(&(ExportRequest){report, window, .hides_inlined = TRUE}, error);
+        choose_profile(&(ExportRequest){report, window, .hides_inlined = TRUE}, error);
     if (!profile) {
         g_prefix_error(error, "no flame graph: ");
         return FALSE;
     }
     SampleWorth worth = sample_worth_of(report);
-    const char *unit =
-        intern(flame, profile->origin == PROFILE_OF_FLAT_FILES ? profile->event.name : worth.unit);
+    const char *unit = intern(flame, profile->is_flat ? profile->event.name : worth.unit);
     if (flame->runs[SIDE_OLD] + flame->runs[SIDE_NEW] && unit != flame->unit)
         return fail_with(error, "no flame graph: %s measures %s, and another report %s",
                          report_path(report), unit ?: "CPU time", flame->unit ?: "CPU time");
     flame->unit = unit;
     flame->runs[side]++;
-    add_paths(flame, side, profile, worth.period);
+    add_stacks(flame, side, profile, worth.period);
     return TRUE;
 }
 

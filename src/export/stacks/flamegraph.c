@@ -3,10 +3,9 @@
 
 static char *weight_text(const Profile *profile, gint64 weight)
 {
-    if (profile->kind != EXPORT_CPU_STACKS)
+    if (profile->unit == UNIT_NANOSECONDS)
         return g_strdup_printf("%.3f ms", (double)weight / 1e6);
-    return g_strdup_printf("%jd %s%s", (intmax_t)weight,
-                           profile->origin == PROFILE_OF_HEXAGON_LOG ? "cycle" : "sample",
+    return g_strdup_printf("%jd %s%s", (intmax_t)weight, weight_unit_name(profile->unit),
                            weight == 1 ? "" : "s");
 }
 
@@ -27,11 +26,11 @@ static void write_colour(Sink *sink, const FlameNode *node, const void *profile 
                 (frame->is_marker || frame->is_inlined ? 80 : 66) + hash / 14 % 10);
 }
 
-static char *heading_of(const Profile *profile, gint64 total)
+static char *heading_of(const Profile *profile, ExportStacks kind, gint64 total)
 {
     g_autofree char *name = g_path_get_basename(report_path(profile->report));
     g_autofree char *weight = weight_text(profile, total);
-    if (profile->origin == PROFILE_OF_FLAT_FILES)
+    if (profile->is_flat)
         return g_strdup_printf("%s: %s of %s", name, weight, profile->event.name);
     if (profile->event.name)
         return g_strdup_printf("%s: %s, %s", name, weight, sampled_event_phrase(profile->report));
@@ -40,17 +39,17 @@ static char *heading_of(const Profile *profile, gint64 total)
                                          [EXPORT_OFF_CPU_STACKS] = "off the CPU",
                                          [EXPORT_WALL_STACKS] = "of wall time, over all threads"};
     return g_strdup_printf("%s: %s %s", name, weight,
-                           profile->origin == PROFILE_OF_HEXAGON_LOG ? "on the DSP"
-                                                                     : places[profile->kind]);
+                           profile->unit == UNIT_CYCLES ? "on the DSP" : places[kind]);
 }
 
 static gboolean write_flamegraph(const ExportRequest *request, Sink *sink, GError **error)
 {
-    g_autoptr(Profile) profile = profile_new(request, error);
+    g_autoptr(Profile) profile = choose_profile(request, error);
     if (!profile)
         return FALSE;
     g_autoptr(GArray) nodes = flame_new(profile);
-    g_autofree char *heading = heading_of(profile, g_array_index(nodes, FlameNode, 0).total);
+    g_autofree char *heading =
+        heading_of(profile, request->stacks, g_array_index(nodes, FlameNode, 0).total);
     const char *legend =
         "Red is the program, yellow its libraries, blue the kernel; pale frames are inlined.";
     flame_svg_write(sink, nodes,

@@ -1,0 +1,110 @@
+#include "export/stacks/chosen_profile.h"
+
+#include "analysis/waits/elapsed_time.h"
+#include "base/error.h"
+#include "model/names.h"
+#include "model/profiles/hexagon_paths.h"
+
+static void note_flat_choice(const ExportRequest *request, const Profile *profile)
+{
+    if (profile->has_other_events && !request->event)
+        export_note(request, "these are the samples of %s; --event picks another",
+                    profile->event.name);
+    if (profile->has_several_periods)
+        export_note(request,
+                    "the samples of %s have several periods, so their numbers do not compare; "
+                    "pprof's second value does",
+                    profile->event.name);
+}
+
+/* Cycles, samples and buckets do not add up, so a merged report gives only one kind. */
+static Profile *choose_cpu_profile(const ExportRequest *request, ProfileQuery query, GError **error)
+{
+    Report *report = request->report;
+    gboolean has_buckets = report_has_rows(report, "WEFT_FLAT_BUCKETS"),
+             has_cycles = report_has_call_paths(report),
+             has_samples = report_samples(report)->len > 0;
+    g_autoptr(Profile) profile = NULL;
+    if (has_buckets && (request->event || !(has_cycles || has_samples))) {
+        if (!export_check_timeless(request, error))
+            return NULL;
+        profile = profile_of_flat_event(report, query, request->event);
+        note_flat_choice(request, profile);
+    } else {
+        profile = (has_cycles ? profile_of_cycles : profile_of_samples)(report, query);
+        if (has_cycles && has_samples)
+            export_note(request, "these are the Hexagon log's cycles; for the CPU samples, export "
+                                 "the recording that it was merged with");
+        if (has_buckets)
+            export_note(
+                request,
+                "the imported flat profiles are left out; --event picks one of their events");
+    }
+    if (!request->event || g_strcmp0(request->event, profile->event.name) == 0)
+        return g_steal_pointer(&profile);
+    (void)fail_usage(error, "%s has no samples of '%s'%s", report_path(report), request->event,
+                     has_buckets ? "; 'weft stats -r flat_sum:module' lists the events" : "");
+    return NULL;
+}
+
+Profile *choose_profile(const ExportRequest *request, GError **error)
+{
+    static const struct {
+        const char *contents;
+        Profile *(*make)(Report *report, ProfileQuery query);
+    } kinds[] = {[EXPORT_CPU_STACKS] = {"CPU samples"},
+                 [EXPORT_OS_STACKS] = {"OS calls", profile_of_os_calls},
+                 [EXPORT_OFF_CPU_STACKS] = {"time off the CPU", profile_of_off_cpu_time},
+                 [EXPORT_WALL_STACKS] = {"threads with times", profile_of_wall_time}};
+    ProfileQuery query = {request->window, !request->hides_inlined, .by_thread = TRUE};
+    g_autoptr(Profile) profile = request->stacks == EXPORT_CPU_STACKS
+                                     ? choose_cpu_profile(request, query, error)
+                                     : kinds[request->stacks].make(request->report, query);
+    if (!profile || !report_check(request->report, error))
+        return NULL;
+    if (profile->sums->len)
+        return g_steal_pointer(&profile);
+    export_lacks(request, profile->unit == UNIT_CYCLES ? "cycles" : kinds[request->stacks].contents,
+                 error);
+    return NULL;
+}
+
+FrameLister frame_lister_init(const Profile *profile)
+{
+    return (FrameLister){profile, g_new0(const char *, profile->stacks->frame_count),
+                         g_array_new(FALSE, FALSE, sizeof(Frame))};
+}
+
+void frame_lister_clear(FrameLister *lister)
+{
+    g_free(lister->labels);
+    g_array_unref(lister->frames);
+}
+
+const GArray *list_frames(FrameLister *lister, const WeightedStack *sum)
+{
+    const Profile *profile = lister->profile;
+    const Stack *stack = &profile->stacks->stacks[sum->stack];
+    Frame *frame = (Frame *)g_array_set_size(lister->frames, MAX(stack->depth, 1))->data;
+    if (stack->depth == 0)
+        *frame = (Frame){report_intern(profile->report, NO_STACK_NAME), "", .is_marker = TRUE};
+    for (guint32 depth = stack->depth; depth--; frame++) {
+        const char **label = &lister->labels[stack->frames[depth]];
+        *frame = *stacks_frame(profile->stacks, sum->stack, depth);
+        frame->function = *label = *label ?: frame_label(profile->report, frame);
+    }
+    return lister->frames;
+}
+
+const char *profile_root_label(const Profile *profile, const WeightedStack *sum)
+{
+    Report *report = profile->report;
+    if (profile->is_flat)
+        return report_intern(report,
+                             profile->stacks->stacks[sum->stack].depth
+                                 ? frame_module_name(stacks_frame(profile->stacks, sum->stack, 0))
+                                 : "[unknown]");
+    gint64 thread = sum->thread;
+    const char *name = report_thread_name(report, thread) ?: report_process_name(report, thread);
+    return name ?: report_intern_printf(report, "thread %u", global_id_tid(thread));
+}

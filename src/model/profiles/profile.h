@@ -1,0 +1,82 @@
+/*
+ * A profile is a stream of weighted stacks in one unit: samples, cycles or nanoseconds. Each source
+ * of them feeds profile_add, and summaries, trees, flame graphs and exports read only the sums.
+ *
+ *     g_autoptr(Profile) profile = profile_of_samples(report, (ProfileQuery){window});
+ *     foreach(const WeightedStack, sum, profile->sums)
+ *         show(&profile->stacks->stacks[sum->stack], sum->weight);
+ */
+#pragma once
+
+#include "model/stacks/sampling.h"
+#include "model/stacks/stacks.h"
+#include "model/window.h"
+
+typedef enum {
+    UNIT_SAMPLES,
+    UNIT_CYCLES,
+    UNIT_NANOSECONDS,
+} WeightUnit;
+
+/* "sample", "cycle" or "nanosecond". */
+const char *weight_unit_name(WeightUnit unit);
+
+typedef struct {
+    gint64 thread; /* globalTid; 0 in a flat profile, and in a sum over threads */
+    gint64 time;
+    guint32 stack;
+    gint64 weight;
+    /* For samples, the nanoseconds or events that they stand for. For time, how many calls. */
+    gint64 second_weight;
+} WeightedStack;
+
+typedef struct {
+    TimeWindow window;
+    gboolean with_inlined;                              /* inlined calls get frames of their own */
+    gboolean by_thread;                                 /* each thread gets sums of its own */
+    gboolean (*wants)(gint64 thread, const void *data); /* NULL for all threads */
+    const void *data;
+} ProfileQuery;
+
+typedef struct {
+    Report *report;
+    ProfileQuery query;
+    WeightUnit unit;
+    gint64 period;      /* the nanoseconds that a sample stands for, or 0 */
+    SampledEvent event; /* if the samples are of one */
+    gboolean is_flat;   /* imported from hpcrun-flat: no threads, no times, one frame in a stack */
+    gboolean has_other_events, has_several_periods; /* of a flat one */
+    const Stacks *stacks;
+    GArray *sums; /* a WeightedStack for each stack that has any weight, at its last time */
+
+    KeySet sum_keys, frame_keys, site_keys;
+    StacksBuilder own_stacks;
+} Profile;
+
+Profile *profile_of_samples(Report *report, ProfileQuery query);
+/* Of a Hexagon log. */
+Profile *profile_of_cycles(Report *report, ProfileQuery query);
+/* The first event with samples, unless one is named. It has no event if there is no such one. */
+Profile *profile_of_flat_event(Report *report, ProfileQuery query, const char *event);
+/* Each call is the innermost frame of its stack. Only the time inside the window counts. */
+Profile *profile_of_os_calls(Report *report, ProfileQuery query);
+
+void profile_free(Profile *profile);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
+
+/* For a source of stacks. Without `stacks`, it takes each of its own from profile_stack_of. */
+Profile *profile_new(Report *report, ProfileQuery query, WeightUnit unit, const Stacks *stacks);
+/* It is left out unless the query wants its thread and time. */
+void profile_add(Profile *profile, WeightedStack more);
+/* After the last is added. Returns `profile`. */
+Profile *profile_finish(Profile *profile);
+
+/* A recorded stack with up to two more frames inside it. Their names are interned, or NULL. */
+typedef struct {
+    StacksKind source;
+    guint32 stack;
+    const char *call;
+    const char *marker; /* the innermost, such as "[Mutex]" */
+} StackSite;
+
+guint32 profile_stack_of(Profile *profile, StackSite site);
