@@ -28,6 +28,7 @@ function(export_by_version probe source)
 endfunction()
 
 export_by_version(core core/launch.c execveat@2.34)
+export_by_version(pause pause/pause.c epoll_pwait2@2.35 sem_clockwait@2.30@2.34)
 export_by_version(osrt osrt/osrt.c
                   getdents64@2.30 epoll_pwait2@2.35
                   stat@2.33 stat64@2.33 lstat@2.33 lstat64@2.33

@@ -1,5 +1,23 @@
 set(arch_folder ${PROJECT_SOURCE_DIR}/src/arch/${CMAKE_SYSTEM_PROCESSOR})
 
+# LD_PRELOAD names the probes by a folder that glibc chooses for each program, ${PLATFORM}. That
+# keeps them from programs that no wrapper saw being started: musl finds no such folder, which it
+# passes over in silence, and a 32-bit glibc finds an empty library.
+set(probe_folder ${PROJECT_BINARY_DIR}/lib/weft)
+set(own_platforms ${CMAKE_SYSTEM_PROCESSOR})
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  list(APPEND own_platforms haswell xeon_phi)
+  set(other_platforms i686)
+  add_custom_command(OUTPUT ${probe_folder}/i686/empty.so DEPENDS empty.c
+                     COMMAND ${CMAKE_C_COMPILER} -m32 -shared -nostdlib -s -Wl,-z,noseparate-code
+                             ${CMAKE_CURRENT_SOURCE_DIR}/empty.c -o ${probe_folder}/i686/empty.so)
+  add_custom_target(empty_probe ALL DEPENDS ${probe_folder}/i686/empty.so)
+endif()
+foreach(platform ${own_platforms} ${other_platforms})
+  file(MAKE_DIRECTORY ${probe_folder}/${platform})
+  install(DIRECTORY ${probe_folder}/${platform} DESTINATION lib/weft)
+endforeach()
+
 # weft_probe(NAME LIBRARY...) builds the folder NAME into lib/weft/libweft-NAME.so.
 function(weft_probe name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.c)
@@ -15,12 +33,21 @@ function(weft_probe name)
                       -Wl,--version-script=${arch_folder}/symbol-versions.map)
   target_link_libraries(weft-${name} PRIVATE Threads::Threads ${ARGN})
   set_target_properties(weft-${name} PROPERTIES
-                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/weft
+                        LIBRARY_OUTPUT_DIRECTORY ${probe_folder}
                         BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN")
   install(TARGETS weft-${name} LIBRARY DESTINATION lib/weft)
+  set(file libweft-${name}.so)
+  foreach(platform ${own_platforms})
+    file(CREATE_LINK ../${file} ${probe_folder}/${platform}/${file} SYMBOLIC)
+  endforeach()
+  foreach(platform ${other_platforms})
+    file(CREATE_LINK empty.so ${probe_folder}/${platform}/${file} SYMBOLIC)
+  endforeach()
 endfunction()
 
 weft_probe(core)
+target_sources(weft-core PRIVATE ../wire/loadable.c)
+weft_probe(pause weft-core)
 weft_probe(osrt weft-core)
 weft_probe(nvtx weft-core)
 weft_probe(mpi weft-core ${CMAKE_DL_LIBS})

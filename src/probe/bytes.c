@@ -60,3 +60,18 @@ char *text_append(char *to, const char *text)
         to++;
     return to;
 }
+
+char *text_append_number(char *to, uint64_t number)
+{
+    if (number >= 10)
+        to = text_append_number(to, number / 10);
+    return text_append(to, (char[]){(char)('0' + number % 10), '\0'});
+}
+
+uint64_t text_number(const char *text)
+{
+    uint64_t number = 0;
+    for (; *text >= '0' && *text <= '9'; text++)
+        number = number * 10 + (uint64_t)(*text - '0');
+    return number;
+}

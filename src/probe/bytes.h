@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* At most `limit`. */
 size_t text_length(const char *text, size_t limit);
@@ -14,3 +15,7 @@ const char *text_after(const char *text, const char *prefix);
 bool text_contains(const char *text, const char *part);
 /* Copies `text` with its NUL, and returns the place of that NUL. */
 char *text_append(char *to, const char *text);
+/* The same for a number, in decimal. */
+char *text_append_number(char *to, uint64_t number);
+/* The value of the digits that `text` starts with. */
+uint64_t text_number(const char *text);

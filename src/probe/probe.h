@@ -18,6 +18,7 @@
 
 #include "probe/bytes.h"
 #include "wire/apis.h"
+#include "wire/loadable.h"
 
 #define PROBE_EXPORT __attribute__((visibility("default")))
 #define PROBE_INLINE static inline __attribute__((always_inline))
@@ -28,16 +29,6 @@
 #define INTERPOSE(type, name, parameters) \
     PROBE_EXPORT type interposed_##name parameters __asm__(#name); \
     type interposed_##name parameters
-
-#define SYSCALL_PADDED(number, a, b, c, d, e, f, ...) \
-    arch_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
-#define system_call(...) SYSCALL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
-
-/* The address that mmap or mremap gave, or NULL. */
-PROBE_INLINE void *mapped_address(long result)
-{
-    return (unsigned long)result > -4096UL ? NULL : (void *)result;
-}
 
 /* Values of a gate that no epoch takes. */
 #define GATE_SHUT UINT32_MAX
@@ -57,6 +48,7 @@ typedef struct {
     uint32_t capacity;
     uint32_t attach_backoff;
     uint32_t era; /* as last sent in RECORD_ERA */
+    uint32_t tid;
     RingHeader *ring;
 } Writer;
 
@@ -65,14 +57,22 @@ enum {
     NVTX_OPEN_DOMAINS = 16,
 };
 
+typedef enum {
+    FORK_NONE,
+    FORK_WITHOUT_HANDLERS, /* over by the thread's next event */
+    FORK_WITH_HANDLERS,    /* which may make events of their own */
+} ForkKind;
+
 typedef struct {
     /* Each later one serves a signal handler that interrupts the one before. */
     Writer writers[NESTED_WRITERS];
     /* Set while a child may be running on this memory, thread-local variables included. */
     uint32_t sharing_tid;
     bool sharing_lasts;
-    bool has_timer;
-    int timer;
+    /* Set during a fork, where the kernel does not reset the child's epoch. */
+    ForkKind forking;
+    uint32_t forking_tid;
+    struct SampledThread *sampled; /* NULL unless a timer samples it */
     /* Both 0 unless the thread was created through our wrapper. */
     uintptr_t stack_low;
     uintptr_t stack_high;
@@ -104,8 +104,20 @@ PROBE_EXPORT extern WaiterSlot *weft_waiters;
 /* If set, _exit calls it, perhaps in a signal handler or a child of vfork. */
 PROBE_EXPORT extern void (*_Atomic weft_before_quick_exit)(void);
 
-/* Whether the program has a seccomp filter of its own, which may kill for a call that we add. */
-PROBE_EXPORT bool weft_is_sandboxed(void);
+/*
+ * system_call(NUMBER, ...) fails with -EPERM, and does nothing, where a seccomp filter of the
+ * program's would not allow the call. Probes make no system call in any other way.
+ */
+
+/* Zeroed, or NULL. Pages that are never touched cost nothing. */
+PROBE_EXPORT void *weft_map_memory(size_t size);
+PROBE_EXPORT void weft_unmap_memory(void *memory, size_t size);
+/* Never faults. Returns how many bytes could be read. */
+PROBE_EXPORT size_t weft_read_memory(void *to, const void *from, size_t size);
+
+/* Holds back the calling thread's sampling timer, if it has one. */
+PROBE_EXPORT void weft_sampler_pause(void);
+PROBE_EXPORT void weft_sampler_resume(void);
 
 /* The definition of `name` that follows the library holding `own_address`. Never NULL. */
 PROBE_EXPORT void *weft_next_symbol(const char *name, const void *own_address);
@@ -127,6 +139,7 @@ PROBE_INLINE void *next_symbol(void *_Atomic *cache, const char *name)
     })
 #define NEXT(name) ((__typeof__(&name))NEXT_ADDRESS(name))
 
+/* 0 where the program has forbidden reading the clock. */
 PROBE_EXPORT uint64_t weft_ticks_from_clock(void);
 
 PROBE_INLINE uint64_t probe_ticks(void)

@@ -6,6 +6,7 @@
 
 #include "base/message.h"
 #include "record/build/follower.h"
+#include "record/core/program/descendants.h"
 #include "record/core/program/program.h"
 #include "record/core/program/signals.h"
 #include "record/sources/kernel/procfs.h"
@@ -21,6 +22,8 @@ typedef struct {
     Signals signals;
     RunFiles *files;
     Program program;
+    Descendants descendants;
+    char *marker;
     Sources sources;
     Follower *follower;
     gboolean has_processes;
@@ -65,11 +68,8 @@ static gboolean prepare_program(Recorder *recorder, GError **error)
     prepare_probes(recorder, environment);
     g_auto(GStrv) with_probes =
         sources->probes ? probes_add_variables(sources->probes, g_strdupv(environment)) : NULL;
-    Launch launch = {recorder->options->command,
-                     environment,
-                     with_probes,
+    Launch launch = {recorder->options->command, environment, with_probes,
                      &recorder->signals.original_mask,
-                     recorder->signals.witness,
                      sources->relay ? sources->relay->program_fds : NULL};
     if (!program_prepare(&recorder->program, &launch, error))
         return FALSE;
@@ -81,6 +81,14 @@ static gboolean prepare_program(Recorder *recorder, GError **error)
     raise_own_limit(RLIMIT_NOFILE);
     raise_own_limit(RLIMIT_MEMLOCK);
     return TRUE;
+}
+
+static gboolean release_program(Recorder *recorder, GError **error)
+{
+    Probes *probes = recorder->sources.probes;
+    recorder->marker = probes ? g_strdup(probes_marker(probes)) : NULL;
+    descendants_init(&recorder->descendants, recorder->program.pid, recorder->marker);
+    return program_release(&recorder->program, probes && probes_suit_program(probes), error);
 }
 
 /* Everything that forks comes before the first thread. */
@@ -97,7 +105,7 @@ static gboolean start(Recorder *recorder, GError **error)
     sources->recording.rows = rows_new(sources->recording.journal);
     if (!prepare_program(recorder, error) ||
         !sources_start(sources, recorder->program.pid, error) ||
-        !program_release(&recorder->program, sources->probes != NULL, error)) {
+        !release_program(recorder, error)) {
         run_files_remove_journal(recorder->files);
         return FALSE;
     }
@@ -120,13 +128,33 @@ static void reap_children(Recorder *recorder)
 {
     Program *program = &recorder->program;
     for (pid_t child; (child = program_ended_child());) {
-        if (program_owns(program, child))
+        if (child == program->pid)
             sources_child_ended(&recorder->sources, child);
         program_reap(program, child);
     }
-    recorder->has_processes = program_has_processes(program);
-    if (program->exited && recorder->has_processes && !recorder->options->wait_for_all)
+}
+
+/* After a pass, so that every fork up to the program's end is known. */
+static void look_for_descendants(Recorder *recorder)
+{
+    const Sources *sources = &recorder->sources;
+    if (!recorder->program.exited || !recorder->has_processes)
+        return;
+    g_autoptr(GArray) known = tasks_living_pids(sources->recording.tasks);
+    /* Perf events tell of every fork. Without them, a child may not have been heard from yet. */
+    recorder->has_processes =
+        (known->len || !sources->perf) && descendants_remain(&recorder->descendants, known);
+    if (recorder->has_processes && !recorder->options->wait_for_all)
         stop_within(recorder, GRACE_FOR_CHILDREN);
+}
+
+static gboolean goes_on(Recorder *recorder)
+{
+    Sources *sources = &recorder->sources;
+    gint64 now = sources_pass(sources);
+    look_for_descendants(recorder);
+    return now < recorder->stop_time && !sources->recording.window.finished &&
+           (recorder->has_processes || (sources->relay && sources->relay->copies_fd >= 0));
 }
 
 static void handle_signals(Recorder *recorder)
@@ -157,8 +185,7 @@ static void record(Recorder *recorder)
     sources_add_fds(sources, waits);
     struct pollfd *fds = (struct pollfd *)waits->data;
 
-    while (sources_pass(sources) < recorder->stop_time && !sources->recording.window.finished &&
-           (recorder->has_processes || (sources->relay && sources->relay->copies_fd >= 0))) {
+    while (goes_on(recorder)) {
         gint64 now = clock_now(&sources->recording.clock);
         gint64 wait = MAX(sources_deadline(sources), now) - now;
         ppoll(fds, waits->len, &(struct timespec){wait / SECOND, wait % SECOND}, NULL);
@@ -203,8 +230,12 @@ static int run(Recorder *recorder, char **report_path, GError **error)
     int kill_signal =
         recorder->sources.recording.window.wants_kill ? recorder->options->kill_signal : 0;
     gboolean killed = kill_signal && !program->exited;
-    if (kill_signal)
-        program_signal_all(program, kill_signal);
+    if (kill_signal) {
+        g_autoptr(GArray) known = tasks_living_pids(recorder->sources.recording.tasks);
+        if (!program->exited)
+            g_array_append_val(known, program->pid);
+        descendants_signal(&recorder->descendants, known, kill_signal);
+    }
     if (write_report(recorder, error)) {
         *report_path = g_strdup(recorder->files->report->path);
         message("wrote %s", *report_path);
@@ -229,10 +260,12 @@ int record_program(const RecordOptions *options, char **report_path, GError **er
     fill_standard_fds();
     int status =
         start(&recorder, error) ? run(&recorder, report_path, error) : recorder.program.status;
+    descendants_deinit(&recorder.descendants);
+    g_free(recorder.marker);
     program_deinit(&recorder.program);
     follower_free(recorder.follower);
     sources_deinit(&recorder.sources);
     run_files_free(recorder.files);
     signals_deinit(&recorder.signals);
-    return status;
+    return status && recorder.program.killed_by == SIGINT ? -SIGINT : status;
 }

@@ -37,6 +37,7 @@ typedef struct {
     _Atomic uint32_t ring_count;
     _Atomic uint32_t free_ring_count; /* given back by the recorder after their threads ended */
     _Atomic uint32_t own_pid;         /* differs from the recorder's view in a pid namespace */
+    _Atomic uint32_t has_left;        /* the process runs on, but can record no more */
     _Atomic uint64_t dropped_events;
 } ArenaHeader;
 

@@ -12,16 +12,25 @@
 #include <sys/socket.h>
 
 #include "wire/cuda_config.h"
+#include "wire/gaps.h"
 
-/* The value is the socket's name, which starts with the recorder's user id. */
+/* The socket's name, which starts with the recorder's user id, then a slash and the key. */
 #define SESSION_VARIABLE "WEFT_SESSION"
+/* How many seccomp filters are known to be harmless, if any are. */
+#define FILTERS_VARIABLE "WEFT_SECCOMP_FILTERS"
 
 enum {
-    WIRE_VERSION = 1,  /* the one byte of the recorder's reply */
+    WIRE_VERSION = 2,  /* the one byte of the recorder's reply */
     WIRE_PAGE = 65536, /* a multiple of every page size */
     CAPTURE_EDGE_SLOTS = 1024,
     WAITER_SLOT_BITS = 10,
 };
+
+/* What a process sends. It is read only where the socket does not tell who has connected. */
+typedef struct {
+    uint64_t pid;
+    uint64_t key; /* anyone can list the socket's name, but not read the program's environment */
+} Greeting;
 
 /* Carries the two files, the session first. */
 typedef union {
@@ -46,8 +55,8 @@ typedef struct {
     _Atomic uint32_t doorbell; /* a futex; 1 asks for the rings to be drained */
     _Atomic int32_t busy_cpu;  /* where a ring last filled up, or -1 */
 
-    _Atomic uint32_t programs_started;
-    _Atomic uint32_t programs_joined;
+    _Atomic int32_t programs_started; /* those that should join */
+    _Atomic int32_t programs_joined;
     _Atomic uint32_t forks_not_joined;
     _Atomic uint32_t timers_refused;
 
@@ -58,6 +67,7 @@ typedef struct {
     _Atomic uint64_t edges[CAPTURE_EDGE_SLOTS];
 
     WaiterSlot waiters[1 << WAITER_SLOT_BITS];
+    GapNames gaps[GAP_COUNT];
 } SessionControl;
 
 /* The second page, which programs map read-only. */
@@ -74,7 +84,10 @@ typedef struct {
     char capture_range[1024];  /* empty for none */
     char capture_domain[256];  /* empty for the default domain, "*" for any */
     char preload[16384];       /* weft's part of LD_PRELOAD */
-    char variables[16384];     /* NAME=value strings for children, the session's first, then "" */
+    char variables[16384];     /* NAME=value strings for children, then "" */
+    char originals[16384];     /* likewise, for those of them that the user had set */
+    char core_path[4096];
+    uint64_t network_namespace;
     CudaConfig cuda;
 } SessionConfig;
 

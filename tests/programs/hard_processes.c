@@ -179,6 +179,22 @@ static void daemonize(void)
     leave_trace();
 }
 
+/* A helper that ends when init has become its parent, as it does at once. */
+static void orphan(void)
+{
+    int ends[2];
+    CHECK(pipe(ends) == 0);
+    pid_t child = fork();
+    if (child == 0 && fork() == 0) {
+        while (getppid() != 1)
+            usleep(1000);
+    }
+    if (child == 0)
+        _exit(0);
+    char byte;
+    CHECK(exit_status_of(child) == 0 && close(ends[1]) == 0 && read(ends[0], &byte, 1) == 0);
+}
+
 static void *trace_in_thread(void *unused)
 {
     leave_trace();
@@ -193,4 +209,5 @@ static void threads(void)
 }
 
 MAIN(MODE(leave_trace) MODE(close_all) MODE(no_descriptors) MODE(sandboxed_fork) MODE(launches)
-         MODE(clones) MODE(forks_in_threads) MODE(exec_in_thread) MODE(daemonize) MODE(threads))
+         MODE(clones) MODE(forks_in_threads) MODE(exec_in_thread) MODE(daemonize) MODE(orphan)
+             MODE(threads))

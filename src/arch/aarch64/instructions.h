@@ -1,6 +1,7 @@
 /* What C cannot say: the counter, system calls, and jumps that leave no frame. */
 #pragma once
 
+#include <linux/audit.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/auxv.h>
@@ -10,10 +11,17 @@
 /* All CPUs share this counter. Where it has an erratum, the kernel traps and mends each reading. */
 #define ARCH_CLOCK_SOURCE "arch_sys_counter"
 #define ARCH_VDSO_CLOCK "__kernel_clock_gettime"
+#define ARCH_AUDIT AUDIT_ARCH_AARCH64
+#define ARCH_ELF_MACHINE EM_AARCH64
+#define ARCH_FORK_CALL SYS_clone
+/* From this Linux on, a CPU-time timer fires only on the way back to user code. */
+#define ARCH_DEFERS_TIMERS_SINCE "5.16"
 
 enum {
     ARCH_LARGEST_PAGE = 65536,
     ARCH_TLS_ABOVE_DESCRIPTOR = 1,
+    /* Enough for a signal's frame and the sampler. */
+    ARCH_SIGNAL_STACK_BYTES = 16384,
 };
 
 /* Without the barrier it may be read early, before the end of the wait that it is to time. */

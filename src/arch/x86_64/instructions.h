@@ -1,16 +1,24 @@
 /* What C cannot say: the counter, system calls, and jumps that leave no frame. */
 #pragma once
 
+#include <linux/audit.h>
 #include <stddef.h>
 #include <stdint.h>
 
 /* Where the kernel keeps time by this source, it has checked that all CPUs' counters agree. */
 #define ARCH_CLOCK_SOURCE "tsc"
 #define ARCH_VDSO_CLOCK "__vdso_clock_gettime"
+#define ARCH_AUDIT AUDIT_ARCH_X86_64
+#define ARCH_ELF_MACHINE EM_X86_64
+#define ARCH_FORK_CALL SYS_fork
+/* From this Linux on, a CPU-time timer fires only on the way back to user code. */
+#define ARCH_DEFERS_TIMERS_SINCE "5.9"
 
 enum {
     ARCH_LARGEST_PAGE = 4096,
     ARCH_TLS_ABOVE_DESCRIPTOR = 0,
+    /* Enough for a signal's frame and the sampler. */
+    ARCH_SIGNAL_STACK_BYTES = 8192,
 };
 
 static inline uint64_t arch_counter(void)

@@ -1,6 +1,7 @@
 #include "cli/commands/command.h"
 
 #include <locale.h>
+#include <signal.h>
 #include <stdio.h>
 
 #include "base/error.h"
@@ -62,5 +63,11 @@ int command_run(const Command *command, char **argv)
     }
     if (error)
         message("%s", error->message);
+    if (status < 0) {
+        signal(-status, SIG_DFL);
+        raise(-status);
+        status = 128 - status; /* as a shell counts, should the signal be blocked */
+        ;
+    }
     return g_error_matches(error, WEFT_ERROR, WEFT_ERROR_USAGE) ? EXIT_USAGE : status;
 }

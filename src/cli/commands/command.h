@@ -10,7 +10,7 @@ typedef struct {
     const Command *command;
     void *options; /* a copy of the command's defaults, with the values of the flags stored in it */
     GStrv operands;
-    int exit_status; /* set by a command that fails with a status other than 1 */
+    int exit_status; /* for a failure with a status other than 1; minus a signal to die of it */
 } Invocation;
 
 struct Command {

@@ -1,148 +1,153 @@
 /*
- * Keeps weft's variables in the environment of every program that this one starts. The copy is
- * made on the stack, since after vfork nothing else is safe.
+ * Gives weft's variables to every program that this one starts and that can load the probes, and
+ * takes them from every other. The copy is made on the stack, since after vfork little else is
+ * safe.
  */
 #include <alloca.h>
+#include <fcntl.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "probe/core/core.h"
-
-#define PRELOAD "LD_PRELOAD="
+#include "probe/core/environment.h"
 
 enum {
     MAX_STACK_USE = 64 << 10,
 };
 
-typedef char *const *Strings;
+typedef struct {
+    bool with_probes;
+    int filters;
+    size_t copy_size;       /* 0 leaves the environment as it is */
+    _Atomic int32_t *count; /* where the launch was counted, or NULL */
+    bool replaces_process;
+} Launch;
 
-#define FOR_EACH_VARIABLE(variable) \
-    for (const char *variable = weft_config->variables; *variable; \
-         variable += text_length(variable, SIZE_MAX) + 1)
-
-static size_t count_strings(Strings strings)
+static const char *search_path(void)
 {
-    size_t count = 0;
-    while (strings && strings[count])
-        count++;
-    return count;
+    const char *entry = environment_find(environ, "PATH=");
+    return entry ? text_after(entry, "PATH=") : DEFAULT_SEARCH;
 }
 
-/* The entry with the same name as `variable`, which is NAME=value. */
-static const char *find_entry(Strings environment, const char *variable)
+static Gap find_gap(Launch *launch, Executable program, Strings environment, bool *exists)
 {
-    for (; environment && *environment; environment++) {
-        for (size_t i = 0; variable[i] && (*environment)[i] == variable[i]; i++) {
-            if (variable[i] == '=')
-                return *environment;
-        }
-    }
-    return NULL;
+    if (process_is_stopped)
+        return GAP_PARENT_STOPPED;
+    launch->filters = filters_count_if_harmless();
+    if (launch->filters < 0)
+        return GAP_SECCOMP;
+    Gap gap = GAP_NONE;
+    *exists = loadable_check(weft_config, program, &gap);
+    /* A tool of Valgrind's would take the probes' work for the program's, and find faults in it. */
+    return gap == GAP_STATIC && environment_find(environment, "VALGRIND_LAUNCHER=") ? GAP_VALGRIND
+                                                                                    : gap;
 }
 
-static bool lacks_preload(const char *entry)
+static Launch launch_begin(Executable program, Strings argv, Strings environment,
+                           bool replaces_process)
 {
-    return !entry || !text_contains(entry, weft_config->preload);
-}
-
-/* Another session's variable means that a weft inside this one is starting its program. */
-static bool is_ours_to_record(Strings environment)
-{
+    Launch launch = {0};
+    if (!session)
+        process_join();
+    if (!program.path || !environment_is_ours(environment))
+        return launch;
+    launch.copy_size = environment_copy_size(environment);
     if (!session || !recorder_is_there())
-        return false;
-    const char *entry = find_entry(environment, weft_config->variables);
-    return !entry || text_equal(entry, weft_config->variables);
+        return launch;
+
+    bool exists = true;
+    Gap gap = find_gap(&launch, program, environment, &exists);
+    launch.with_probes = !gap_forbids_variables(gap);
+    if (launch.with_probes && !launch.filters && !environment_lacks_probes(environment))
+        launch.copy_size = 0;
+    const char *name = *program.path || !argv || !*argv ? program.path : *argv;
+    launch.count = exists ? loadable_note_gap(session, gap, name) : NULL;
+    launch.replaces_process = replaces_process && exists && !writers_are_borrowed();
+    /* gVisor keeps a timer's pending signal for the new program, which would die of it. */
+    if (launch.replaces_process)
+        weft_sampler_pause();
+    if (replaces_process && exists)
+        limits_drop_credit();
+    return launch;
 }
 
-/* The bytes that restore_environment needs, or 0 to leave the environment as it is. */
-static size_t restored_size(Strings environment)
+static Strings launch_environment(const Launch *launch, Strings environment, void *memory)
 {
-    if (!is_ours_to_record(environment))
-        return 0;
-    const char *preload = find_entry(environment, PRELOAD);
-    size_t added = lacks_preload(preload);
-    FOR_EACH_VARIABLE (variable)
-        added += !find_entry(environment, variable);
-    size_t size = (count_strings(environment) + added + 1) * sizeof(char *) + sizeof PRELOAD + 1 +
-                  text_length(preload ? preload : "", SIZE_MAX) +
-                  text_length(weft_config->preload, SIZE_MAX);
-    return added && size <= MAX_STACK_USE ? size : 0;
+    if (!launch->copy_size || !memory)
+        return environment;
+    return launch->with_probes ? environment_with_probes(environment, launch->filters, memory)
+                               : environment_without_probes(environment, memory);
 }
 
-static Strings restore_environment(Strings environment, void *memory)
+static void launch_failed(const Launch *launch)
 {
-    const char **entries = memory, **next = entries;
-    const char *preload = find_entry(environment, PRELOAD);
-    bool extend_preload = lacks_preload(preload);
-    for (Strings entry = environment; entry && *entry; entry++) {
-        if (!extend_preload || !text_after(*entry, PRELOAD))
-            *next++ = *entry;
-    }
-    FOR_EACH_VARIABLE (variable) {
-        if (!find_entry(environment, variable))
-            *next++ = variable;
-    }
-    if (extend_preload) {
-        char *text = (char *)(next + 2);
-        *next++ = text;
-        text = preload ? text_append(text_append(text, preload), ":") : text_append(text, PRELOAD);
-        text_append(text, weft_config->preload);
-    }
-    *next = NULL;
-    return (Strings)entries;
+    if (launch->count)
+        --*launch->count;
+    if (launch->replaces_process)
+        weft_sampler_resume();
 }
 
-/* The recorder holds this count against the programs that joined, to tell of those it missed. */
-static void count_program(Strings environment, int change)
-{
-    if (is_ours_to_record(environment))
-        session->programs_started += (uint32_t)change;
-}
-
-/* Returns `call`, made with `environment` restored. Anything but 0 means that it failed. */
-#define RETURN_LAUNCH(environment, call) \
-    size_t size = restored_size(environment); \
-    if (size) \
-        environment = restore_environment(environment, alloca(size)); \
-    count_program(environment, 1); \
+/* Returns `call`, made with `environment` changed. Anything but 0 means that it failed. */
+#define RETURN_LAUNCH(replaces_process, call, ...) \
+    Launch launch = launch_begin((Executable){__VA_ARGS__}, argv, environment, replaces_process); \
+    void *mapped = launch.copy_size > MAX_STACK_USE ? weft_map_memory(launch.copy_size) : NULL; \
+    void *memory = launch.copy_size > MAX_STACK_USE ? mapped : alloca(launch.copy_size + 1); \
+    environment = launch_environment(&launch, environment, memory); \
     int result = call; \
     if (result != 0) \
-        count_program(environment, -1); \
+        launch_failed(&launch); \
+    weft_unmap_memory(mapped, launch.copy_size); \
     return result
 
 INTERPOSE(int, execve, (const char *path, Strings argv, Strings environment))
 {
-    RETURN_LAUNCH(environment, NEXT(execve)(path, argv, environment));
+    RETURN_LAUNCH(true, NEXT(execve)(path, argv, environment), AT_FDCWD, path);
 }
 
 INTERPOSE(int, execvpe, (const char *file, Strings argv, Strings environment))
 {
-    RETURN_LAUNCH(environment, NEXT(execvpe)(file, argv, environment));
+    RETURN_LAUNCH(true, NEXT(execvpe)(file, argv, environment), AT_FDCWD, file, search_path());
 }
 
 INTERPOSE(int, fexecve, (int fd, Strings argv, Strings environment))
 {
-    RETURN_LAUNCH(environment, NEXT(fexecve)(fd, argv, environment));
+    RETURN_LAUNCH(true, NEXT(fexecve)(fd, argv, environment), fd, "");
+}
+
+static int exec_at(long number, int folder, const char *path, Strings argv, Strings environment,
+                   int how)
+{
+    RETURN_LAUNCH(true,
+                  number == SYS_execve
+                      ? (int)NEXT(syscall)(number, path, argv, environment)
+                      : (int)NEXT(syscall)(number, folder, path, argv, environment, how),
+                  folder, path);
 }
 
 INTERPOSE(int, execveat, (int folder, const char *path, Strings argv, Strings environment, int how))
 {
-    int (*next)(int, const char *, Strings, Strings, int) = NEXT_ADDRESS(execveat);
-    RETURN_LAUNCH(environment, next(folder, path, argv, environment, how));
+    return exec_at(SYS_execveat, folder, path, argv, environment, how);
 }
 
-#define INTERPOSE_SPAWN(name) \
+long launch_by_system_call(long number, long a, long b, long c, long d, long e)
+{
+    return number == SYS_execve
+               ? exec_at(number, AT_FDCWD, (const char *)a, (Strings)b, (Strings)c, 0)
+               : exec_at(number, (int)a, (const char *)b, (Strings)c, (Strings)d, (int)e);
+}
+
+#define INTERPOSE_SPAWN(name, search) \
     INTERPOSE(int, name, \
               (pid_t * pid, const char *path, const posix_spawn_file_actions_t *actions, \
                const posix_spawnattr_t *attributes, Strings argv, Strings environment)) \
     { \
-        RETURN_LAUNCH(environment, NEXT(name)(pid, path, actions, attributes, argv, environment)); \
+        RETURN_LAUNCH(false, NEXT(name)(pid, path, actions, attributes, argv, environment), \
+                      AT_FDCWD, path, search); \
     }
-INTERPOSE_SPAWN(posix_spawn)
-INTERPOSE_SPAWN(posix_spawnp)
+INTERPOSE_SPAWN(posix_spawn, NULL)
+INTERPOSE_SPAWN(posix_spawnp, search_path())
 
 INTERPOSE(int, execv, (const char *path, Strings argv))
 {
@@ -204,12 +209,12 @@ static void put(ShellText *out, const char *text, bool quoted)
 static void put_exports(ShellText *out)
 {
     put(out, "export", false);
-    FOR_EACH_VARIABLE (variable) {
+    FOR_EACH_ENTRY (variable, weft_config->variables) {
         put(out, " '", false);
         put(out, variable, true);
         put(out, "'", false);
     }
-    if (lacks_preload(find_entry(environ, PRELOAD))) {
+    if (environment_lacks_preload(environ)) {
         put(out, " " PRELOAD "\"${LD_PRELOAD:+$LD_PRELOAD:}\"'", false);
         put(out, weft_config->preload, true);
         put(out, "'", false);
@@ -218,15 +223,30 @@ static void put_exports(ShellText *out)
 }
 
 /*
- * system and popen pass on `environ`, which is not ours to change. If the program took weft's
- * variables out of it, the shell puts them back for the programs that it starts.
+ * system and popen pass on `environ`. If the program took weft's variables out of it, this is true,
+ * and the shell puts them back for the programs that it starts.
  */
+static bool shell_must_export(void)
+{
+    Launch launch = launch_begin((Executable){AT_FDCWD, "/bin/sh"}, NULL, environ, false);
+    if (!launch.copy_size)
+        return false;
+    if (launch.with_probes && !launch.filters) {
+        launch_failed(&launch);
+        return true;
+    }
+    if (launch.with_probes) {
+        launch_failed(&launch);
+        loadable_note_gap(session, GAP_SECCOMP, "sh");
+    }
+    environment_disarm_own();
+    return false;
+}
+
 #define RESTORE_IN_SHELL(command) \
     ShellText text = {0}; \
-    if (command && restored_size(environ)) \
+    if (shell_must_export() && command) \
         put_exports(&text); \
-    else \
-        count_program(environ, 1); \
     if (text.length && text_length(command, MAX_STACK_USE) < MAX_STACK_USE) { \
         text = (ShellText){alloca(text.length + text_length(command, MAX_STACK_USE) + 1)}; \
         put_exports(&text); \

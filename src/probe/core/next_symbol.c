@@ -21,13 +21,19 @@ typedef struct {
     const ElfW(Sym) * found;
 } Search;
 
+static uintptr_t distance(uintptr_t address, const void *other)
+{
+    return address > (uintptr_t)other ? address - (uintptr_t)other : (uintptr_t)other - address;
+}
+
 static Search search_in(const struct link_map *library, const char *name)
 {
     Search search = {.wanted = name};
     for (const ElfW(Dyn) *entry = library->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
         /* The loader relocates these, except where the section is read-only. */
-        uintptr_t value = entry->d_un.d_ptr;
-        const void *address = (void *)(value < library->l_addr ? value + library->l_addr : value);
+        uintptr_t value = entry->d_un.d_ptr, moved = value + library->l_addr;
+        bool is_relocated = distance(value, entry) < distance(moved, entry);
+        const void *address = (void *)(is_relocated ? value : moved);
         if (entry->d_tag == DT_SYMTAB)
             search.symbols = address;
         else if (entry->d_tag == DT_STRTAB)

@@ -1,4 +1,5 @@
 /* A process's part in the recording: joining it, joining again after a fork, and leaving. */
+#include <errno.h>
 #include <link.h>
 #include <linux/futex.h>
 #include <signal.h>
@@ -8,8 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "probe/core/core.h"
-#include "probe/memory.h"
+#include "probe/core/environment.h"
 
 enum {
     JOIN_TIMEOUT_SECONDS = 2,
@@ -32,48 +32,62 @@ SessionControl *session;
 WaiterSlot *weft_waiters;
 ArenaHeader *arena;
 
-static struct sockaddr_un recorder_address = {.sun_family = AF_UNIX};
-static size_t recorder_name_length;
+char session_entry[sizeof SESSION_VARIABLE + sizeof(struct sockaddr_un)];
+uint32_t inherited_filters;
+_Atomic bool process_is_stopped;
+bool forks_go_unnoticed;
+
+#define SESSION_NAME (session_entry + sizeof SESSION_VARIABLE)
 
 static bool find_recorder(void)
 {
-    for (char **entry = environ; *entry && !recorder_name_length; entry++) {
-        const char *name = text_after(*entry, SESSION_VARIABLE "=");
-        if (name) {
-            recorder_name_length = text_length(name, sizeof recorder_address.sun_path - 2);
-            arch_copy(recorder_address.sun_path + 1, name, recorder_name_length);
-        }
-    }
-    return recorder_name_length > 0;
+    const char *entry = environment_find(environ, SESSION_VARIABLE "=");
+    if (entry && text_length(entry, sizeof session_entry) < sizeof session_entry &&
+        text_contains(entry, "/"))
+        text_append(session_entry, entry);
+    return *session_entry;
+}
+
+/*
+ * A launcher that bypasses libc, as Go's does, has passed weft's variables on without a look. This
+ * makes only system calls that the loader has just made, until it knows that no filter is new.
+ */
+static bool is_safe_to_join(void)
+{
+    const char *approved = environment_find(environ, FILTERS_VARIABLE "=");
+    inherited_filters = loadable_filter_count();
+    if (inherited_filters > (approved ? text_number(approved + sizeof FILTERS_VARIABLE) : 0) ||
+        text_contains(environment_find(environ, PRELOAD) ?: "", "/vgpreload_"))
+        return false;
+    mapping_allowance = loadable_memory_allowance();
+    return mapping_allowance >= LEAST_MAPPED_BYTES;
 }
 
 /* Once the recorder is gone anyone may take its name, and stacks must not go to a stranger. */
 static bool peer_is_recorder(long socket)
 {
-    uid_t named = 0;
-    for (const char *digit = recorder_address.sun_path + 1; *digit >= '0' && *digit <= '9'; digit++)
-        named = named * 10 + (uid_t)(*digit - '0');
     struct ucred peer = {0};
     socklen_t size = sizeof peer;
     return system_call(SYS_getsockopt, socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-           (peer.uid == named || peer.uid == (uid_t)system_call(SYS_geteuid));
+           (peer.uid == text_number(SESSION_NAME) || peer.uid == (uid_t)system_call(SYS_geteuid));
 }
 
-static void *map_shared(int fd, size_t offset, size_t size, int protection)
+static void *map_page(int fd, size_t offset, int protection)
 {
-    return mapped_address(system_call(SYS_mmap, 0, size, protection, MAP_SHARED, fd, offset));
+    if (!memory_reserve(WIRE_PAGE))
+        return NULL;
+    return memory_adopt(system_call(SYS_mmap, 0, WIRE_PAGE, protection, MAP_SHARED, fd, offset),
+                        WIRE_PAGE);
 }
 
 static bool map_files(int session_fd, int arena_fd)
 {
     if (!weft_config)
-        weft_config = map_shared(session_fd, WIRE_PAGE, WIRE_PAGE, PROT_READ);
+        weft_config = map_page(session_fd, WIRE_PAGE, PROT_READ);
     if (weft_config && !session)
-        session = map_shared(session_fd, 0, WIRE_PAGE, PROT_READ | PROT_WRITE);
+        session = map_page(session_fd, 0, PROT_READ | PROT_WRITE);
     weft_waiters = session ? session->waiters : NULL;
-    /* A parent's rings stay mapped: the fork may have interrupted a write to one. */
-    ArenaHeader *own =
-        session ? map_shared(arena_fd, 0, ring_offset(1), PROT_READ | PROT_WRITE) : NULL;
+    ArenaHeader *own = session ? rings_map_arena(arena_fd) : NULL;
     if (own)
         arena = own;
     return own != NULL;
@@ -98,26 +112,37 @@ static bool receive_files(long socket)
     return mapped;
 }
 
-static bool ask_recorder(void)
+static bool ask_recorder(uint32_t pid)
 {
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    size_t length = 0;
+    for (; SESSION_NAME[length] != '/' && length < sizeof address.sun_path - 1; length++)
+        address.sun_path[1 + length] = SESSION_NAME[length];
+    Greeting greeting = {pid, text_number(SESSION_NAME + length + 1)};
+
     long socket = system_call(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC);
     if (socket < 0)
         return false;
     struct timeval timeout = {.tv_sec = JOIN_TIMEOUT_SECONDS};
     system_call(SYS_setsockopt, socket, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
     system_call(SYS_setsockopt, socket, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
-    size_t address_size = offsetof(struct sockaddr_un, sun_path) + 1 + recorder_name_length;
-    bool joined = system_call(SYS_connect, socket, &recorder_address, address_size) == 0 &&
-                  peer_is_recorder(socket) && receive_files(socket);
+    size_t address_size = offsetof(struct sockaddr_un, sun_path) + 1 + length;
+    bool joined =
+        system_call(SYS_connect, socket, &address, address_size) == 0 && peer_is_recorder(socket);
+    /* The recorder may have answered and hung up already. */
+    if (joined)
+        system_call(SYS_sendto, socket, &greeting, sizeof greeting, MSG_NOSIGNAL);
+    joined = joined && receive_files(socket);
     system_call(SYS_close, socket);
     return joined;
 }
 
 static bool create_state(void)
 {
-    ProcessState *page = map_memory(sizeof *page);
-    if (!page || system_call(SYS_madvise, page, sizeof *page, MADV_WIPEONFORK) != 0)
+    ProcessState *page = weft_map_memory(sizeof *page);
+    if (!page)
         return false;
+    forks_go_unnoticed = system_call(SYS_madvise, page, sizeof *page, MADV_WIPEONFORK) != 0;
     page->tried = true;
     weft_epoch = &page->epoch;
     state = page;
@@ -129,10 +154,13 @@ static void join(void)
     static uint32_t last_epoch;
     bool forked = session != NULL;
     /* A static program gets here through NVTX's dlopen, with a second libc and no loader. */
-    if (forked ? !recorder_is_there() : !_r_debug.r_map || !find_recorder())
+    if (forked ? !recorder_is_there() : !_r_debug.r_map || !find_recorder() || !is_safe_to_join())
         return;
-    if (forked && process_is_sandboxed) {
-        session->forks_not_joined++;
+    signal_stacks_forget_parent();
+    locks_future_mappings = false;
+    if (process_is_stopped || !filters_allow(SYS_close, NULL)) {
+        if (forked)
+            session->forks_not_joined++;
         return;
     }
     if (state == &before_first_use && !create_state())
@@ -140,12 +168,13 @@ static void join(void)
 
     /* No handler of the program's may see our descriptors. */
     uint64_t all_signals = UINT64_MAX, old_signals = 0;
-    system_call(SYS_rt_sigprocmask, SIG_SETMASK, &all_signals, &old_signals, sizeof all_signals);
+    bool is_masked = system_call(SYS_rt_sigprocmask, SIG_SETMASK, &all_signals, &old_signals,
+                                 sizeof all_signals) == 0;
     uint64_t start_by_counter = arch_counter(), start_by_clock = weft_ticks_from_clock();
-    if (ask_recorder()) {
+    uint32_t pid = (uint32_t)system_call(SYS_getpid);
+    if (is_masked && ask_recorder(pid)) {
         session->programs_joined += !forked;
-        arena->own_pid = (uint32_t)system_call(SYS_getpid);
-        rings_reset();
+        arena->own_pid = pid;
         state->epoch = ++last_epoch;
         Writer *writer = writer_enter();
         if (writer) {
@@ -156,12 +185,36 @@ static void join(void)
     } else if (forked) {
         session->forks_not_joined++;
     }
-    system_call(SYS_rt_sigprocmask, SIG_SETMASK, &old_signals, 0, sizeof old_signals);
+    if (is_masked)
+        system_call(SYS_rt_sigprocmask, SIG_SETMASK, &old_signals, 0, sizeof old_signals);
 }
 
 bool process_is_fresh(void)
 {
     return !atomic_load_explicit(&state->tried, memory_order_relaxed);
+}
+
+void process_forget_parent(void)
+{
+    state->epoch = 0;
+    state->tried = false;
+}
+
+void process_stop_watching(void)
+{
+    if (atomic_exchange(&process_is_stopped, true))
+        return;
+    sampler_stop_process();
+    note_own_gap(GAP_CLOCK_FORBIDDEN);
+    if (!writers_are_borrowed() && atomic_exchange(&state->epoch, 0))
+        arena->has_left = true;
+}
+
+void note_own_gap(Gap gap)
+{
+    static _Atomic bool is_noted[GAP_COUNT];
+    if (session && !is_noted[gap] && !atomic_exchange(&is_noted[gap], true))
+        loadable_note_gap(session, gap, program_invocation_short_name);
 }
 
 bool process_join(void)
@@ -211,6 +264,8 @@ uint64_t weft_ticks_from_clock(void)
     if (!read_clock)
         read_clock = weft_next_symbol(ARCH_VDSO_CLOCK, NULL);
     struct timespec now = {0};
+    if (process_is_stopped || !filters_allow(SYS_clock_gettime, NULL))
+        return 0;
     if ((void *)read_clock == (void *)missing_function ||
         read_clock(CLOCK_MONOTONIC_RAW, &now) != 0)
         system_call(SYS_clock_gettime, CLOCK_MONOTONIC_RAW, &now);
@@ -221,16 +276,25 @@ uint64_t weft_ticks_from_clock(void)
 static void begin_process(void)
 {
     weft_thread.sharing_tid = 0;
-    weft_thread.has_timer = false;
-    if (process_join())
+    if (!writers_are_borrowed() && process_join())
         threads_begin_process();
+}
+
+static void before_fork(void)
+{
+    writers_expect_fork(FORK_WITH_HANDLERS);
+}
+
+static void after_fork(void)
+{
+    weft_thread.forking = FORK_NONE;
 }
 
 __attribute__((constructor)) static void on_load(void)
 {
     begin_process();
     if (session)
-        pthread_atfork(NULL, NULL, begin_process);
+        pthread_atfork(before_fork, after_fork, begin_process);
 }
 
 /*

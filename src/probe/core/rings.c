@@ -5,35 +5,59 @@
 
 enum {
     RINGS_BETWEEN_DOORBELLS = 64,
+    /* With less than this, only the start of a large ring is mapped and used. */
+    ROOMY_ALLOWANCE = 4 * LARGE_RING_COUNT * LARGE_RING_BYTES,
 };
 
 static RingHeader *_Atomic mapped[MAX_RINGS];
 static _Atomic uint32_t mapped_count;
 static _Atomic uint32_t claimed_count;
+static bool maps_small_rings;
 
-void rings_reset(void)
+static uint32_t bytes_mapped_of(uint32_t index)
 {
+    return maps_small_rings ? SMALL_RING_BYTES : ring_bytes(index);
+}
+
+/* A parent's rings stay mapped: the fork may have interrupted a write to one. */
+ArenaHeader *rings_map_arena(int fd)
+{
+    maps_small_rings = mapping_allowance < ROOMY_ALLOWANCE;
+    size_t size = ring_offset(0) + bytes_mapped_of(0);
+    if (!memory_reserve(size))
+        return NULL;
+    char *start = memory_adopt(
+        system_call(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd), size);
+    if (!start)
+        return NULL;
     for (uint32_t i = 0; i < MAX_RINGS && mapped[i]; i++)
         mapped[i] = NULL;
-    mapped[0] = (RingHeader *)((char *)arena + ring_offset(0));
+    mapped[0] = (RingHeader *)(start + ring_offset(0));
     mapped_count = 1;
     claimed_count = 0;
+    return (ArenaHeader *)start;
 }
 
 /* mremap from size 0 makes a new mapping of a shared file, here from the previous ring's end. */
 static bool map_next_ring(void)
 {
-    uint32_t index = mapped_count;
-    if (index >= weft_config->ring_limit)
+    uint32_t index = mapped_count, size = bytes_mapped_of(index);
+    if (index >= weft_config->ring_limit || !memory_reserve(size))
         return false;
-    char *last_page = (char *)mapped[index - 1] + ring_bytes(index - 1) - WIRE_PAGE;
-    size_t size = WIRE_PAGE + ring_bytes(index);
-    char *start = mapped_address(system_call(SYS_mremap, last_page, 0, size, MREMAP_MAYMOVE));
+    size_t last_page = bytes_mapped_of(index - 1) - WIRE_PAGE;
+    size_t skipped = ring_bytes(index - 1) - last_page;
+    char *start = memory_adopt(system_call(SYS_mremap, (char *)mapped[index - 1] + last_page, 0,
+                                           skipped + size, MREMAP_MAYMOVE),
+                               size);
     if (!start)
         return false;
+    if (mapping_allowance != UINT64_MAX)
+        system_call(SYS_munmap, start, skipped);
+    else
+        mapped_bytes += skipped;
     RingHeader *none = NULL;
-    if (!atomic_compare_exchange_strong(&mapped[index], &none, (RingHeader *)(start + WIRE_PAGE)))
-        system_call(SYS_munmap, start, size);
+    if (!atomic_compare_exchange_strong(&mapped[index], &none, (RingHeader *)(start + skipped)))
+        weft_unmap_memory(start + skipped, size);
     atomic_compare_exchange_strong(&mapped_count, &index, index + 1);
     return true;
 }
@@ -53,9 +77,8 @@ static void publish_ring_count(uint32_t count)
         ;
 }
 
-RingHeader *ring_claim(uint32_t *index)
+static RingHeader *claim(uint32_t tid, uint32_t *index)
 {
-    uint32_t tid = (uint32_t)system_call(SYS_gettid);
     for (*index = 0; (int32_t)arena->free_ring_count > 0 && *index < claimed_count; ++*index) {
         if (take(*index, tid)) {
             arena->free_ring_count--;
@@ -76,4 +99,12 @@ RingHeader *ring_claim(uint32_t *index)
     if (*index % RINGS_BETWEEN_DOORBELLS == RINGS_BETWEEN_DOORBELLS - 1)
         ring_doorbell();
     return mapped[*index];
+}
+
+RingHeader *ring_claim(uint32_t tid, uint32_t *bytes)
+{
+    uint32_t index = 0;
+    RingHeader *ring = claim(tid, &index);
+    *bytes = bytes_mapped_of(index);
+    return ring;
 }

@@ -1,20 +1,22 @@
 /*
  * The timer sampler: a CPU-time timer for each thread, whose handler copies the stack.
  *
- * It uses the signal that glibc reserves for thread cancellation. glibc lets no program block,
- * wait for or handle that one, so the program's masks and handlers cannot meet ours, and nothing
- * has to pretend otherwise. Cancellation requests are passed on to glibc's handler.
+ * It uses the signal by which glibc tells all threads of a change of user. glibc lets no program
+ * block, wait for or handle that one, so the program's masks and handlers cannot meet ours, and
+ * nothing has to pretend otherwise. Those requests are passed on to glibc's handler.
  */
-#include <signal.h>
 #include <time.h>
 
 #include "probe/core/core.h"
 
-#define SAMPLE_SIGNAL __SIGRTMIN
+enum {
+    LAST_SIGNAL_PAUSE_NS = 20000000,
+};
 
 typedef void (*SignalHandler)(int, siginfo_t *, void *);
 
-static _Atomic SignalHandler cancel_handler;
+static _Atomic SignalHandler glibc_handler;
+static _Atomic bool is_stopped;
 
 ARCH_DEFINE_SIGNAL_RETURN(return_from_signal)
 
@@ -36,76 +38,126 @@ static void write_sample(Writer *writer, uint32_t weight, const ucontext_t *cont
     writer_commit(writer, size);
 }
 
+static void delete_timer(SampledThread *thread)
+{
+    int timer = atomic_exchange(&thread->timer, NO_TIMER);
+    if (timer != NO_TIMER)
+        system_call(SYS_timer_delete, timer);
+}
+
 static void on_signal(int number, siginfo_t *info, void *context)
 {
     if (info->si_code != SI_TIMER) {
-        /* It may not return, and the thread's clean-up must run under the program's mask. */
-        const sigset_t *mask = &((ucontext_t *)context)->uc_sigmask;
-        system_call(SYS_rt_sigprocmask, SIG_SETMASK, mask, 0, sizeof(uint64_t));
-        if (cancel_handler)
-            cancel_handler(number, info, context);
+        if (glibc_handler)
+            glibc_handler(number, info, context);
         return;
     }
+    _Atomic uint32_t *under_way = system_calls_begin();
     /* Timers fire on the scheduler's tick alone, so one signal may stand for several periods. */
     Writer *writer = writer_enter();
     if (writer) {
         write_sample(writer, 1 + (uint32_t)info->si_overrun, context);
         writer_leave(writer);
-    } else if (!probe_epoch()) {
-        sampler_stop_thread();
+    } else if (!probe_epoch() && weft_thread.sampled) {
+        delete_timer(weft_thread.sampled);
     }
+    --*under_way;
 }
 
-void sampler_install_handler(void)
+/* glibc puts its own in place when it starts its first thread, so each thread looks again. */
+static bool install_handler(void)
 {
     KernelSigaction action = {0};
-    if (!weft_config->sample_period_ns ||
-        system_call(SYS_rt_sigaction, SAMPLE_SIGNAL, 0, &action, sizeof action.mask) != 0 ||
-        action.handler == (void *)on_signal)
-        return;
+    if (system_call(SYS_rt_sigaction, SAMPLE_SIGNAL, 0, &action, sizeof action.mask) != 0)
+        return false;
+    if (action.handler == (void *)on_signal)
+        return true;
     if (action.handler != (void *)SIG_DFL && action.handler != (void *)SIG_IGN)
-        cancel_handler = action.handler;
-    /* Not on the alternate stack, which may be tiny, unless asked: Go moves the handler there. */
+        glibc_handler = action.handler;
     action = (KernelSigaction){
         .handler = on_signal,
-        .flags = SA_SIGINFO | SA_RESTART | (action.flags & SA_ONSTACK) | ARCH_SA_RESTORER,
+        .flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK | ARCH_SA_RESTORER,
         .restorer = return_from_signal,
         .mask = UINT64_MAX,
     };
-    system_call(SYS_rt_sigaction, SAMPLE_SIGNAL, &action, 0, sizeof action.mask);
+    return system_call(SYS_rt_sigaction, SAMPLE_SIGNAL, &action, 0, sizeof action.mask) == 0;
+}
+
+static struct timespec timespec_of(uint64_t ns)
+{
+    return (struct timespec){(time_t)(ns / 1000000000), (long)(ns % 1000000000)};
+}
+
+/* gVisor may notice only here that a period has passed. Users then meet this name in a sample. */
+static __attribute__((noinline)) long weft_time_spent_before_this_call(int timer,
+                                                                       struct itimerspec *old)
+{
+    static const struct itimerspec never;
+    return checked_system_call(SYS_timer_settime,
+                               (const long[6]){timer, 0, (long)&never, (long)old});
+}
+
+void weft_sampler_pause(void)
+{
+    SampledThread *thread = weft_thread.sampled;
+    struct itimerspec old = {0};
+    if (thread && thread->timer != NO_TIMER && !writers_are_borrowed() &&
+        weft_time_spent_before_this_call(thread->timer, &old) == 0)
+        thread->left_ns =
+            (uint64_t)old.it_value.tv_sec * 1000000000 + old.it_value.tv_nsec ?: thread->left_ns;
+}
+
+void weft_sampler_resume(void)
+{
+    SampledThread *thread = weft_thread.sampled;
+    if (!thread || thread->timer == NO_TIMER || thread->lacks_stack || writers_are_borrowed())
+        return;
+    struct itimerspec setting = {timespec_of(weft_config->sample_period_ns),
+                                 timespec_of(thread->left_ns)};
+    system_call(SYS_timer_settime, thread->timer, 0, &setting);
+}
+
+static bool create_timer(SampledThread *thread)
+{
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SAMPLE_SIGNAL};
+    event._sigev_un._tid = (pid_t)system_call(SYS_gettid);
+    int timer = 0;
+    if (system_call(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &timer) != 0)
+        return false;
+    thread->timer = timer;
+    thread->left_ns = weft_config->sample_period_ns;
+    if (is_stopped)
+        delete_timer(thread);
+    return true;
 }
 
 void sampler_start_thread(void)
 {
-    uint64_t period_ns = weft_config->sample_period_ns;
-    if (!period_ns)
+    if (!weft_config->sample_period_ns || is_stopped)
         return;
-    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SAMPLE_SIGNAL};
-    event._sigev_un._tid = (pid_t)system_call(SYS_gettid);
-    ProbeThread *thread = &weft_thread;
-    thread->has_timer =
-        system_call(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &thread->timer) == 0;
-    if (!thread->has_timer) {
+    if (install_handler() && signal_stack_begin_thread() && create_timer(weft_thread.sampled))
+        weft_sampler_resume();
+    else
         session->timers_refused++;
-        return;
-    }
-    struct timespec period = {(time_t)(period_ns / 1000000000), (long)(period_ns % 1000000000)};
-    struct itimerspec setting = {period, period};
-    system_call(SYS_timer_settime, thread->timer, 0, &setting);
 }
 
 void sampler_stop_thread(void)
 {
-    if (weft_thread.has_timer)
-        system_call(SYS_timer_delete, weft_thread.timer);
-    weft_thread.has_timer = false;
+    if (!weft_thread.sampled)
+        return;
+    delete_timer(weft_thread.sampled);
+    signal_stack_end_thread();
 }
 
-/* glibc installs its handler on the first cancellation. Until ours is back it ignores timers. */
-INTERPOSE(int, pthread_cancel, (pthread_t thread))
+void sampler_stop_process(void)
 {
-    int result = NEXT(pthread_cancel)(thread);
-    if (session)
-        sampler_install_handler();
-    return result;
+    if (atomic_exchange(&is_stopped, true) || !sampled_threads)
+        return;
+    if (!process_is_stopped)
+        note_own_gap(GAP_SAMPLES_FORBIDDEN);
+    for (SampledThread *thread = sampled_threads; thread; thread = thread->next)
+        delete_timer(thread);
+    /* Another thread may have a signal on its way, which nothing here can see. */
+    if (sampled_threads->next)
+        system_call(SYS_nanosleep, &(struct timespec){.tv_nsec = LAST_SIGNAL_PAUSE_NS});
 }

@@ -1,6 +1,4 @@
 /* Copying the calling thread's stack without ever touching memory that may not be there. */
-#include <sys/uio.h>
-
 #include "probe/core/core.h"
 
 enum {
@@ -53,13 +51,7 @@ uint32_t weft_stack_size(uintptr_t sp)
 
 uint32_t weft_stack_copy(void *to, uintptr_t sp, uint32_t size)
 {
-    if (known_stack_above(sp)) {
-        arch_copy(to, (const void *)sp, size);
-        return size;
-    }
-    if (process_is_sandboxed)
-        return 0;
-    struct iovec local = {to, size}, remote = {(void *)sp, size};
-    long copied = system_call(SYS_process_vm_readv, system_call(SYS_gettid), &local, 1, &remote, 1);
-    return copied > 0 ? copied & ~7U : 0;
+    /* Even a thread's own stack may have guard pages in it, between coroutines. */
+    const void *from = (const void *)sp;
+    return (known_stack_above(sp) ? read_own_memory : weft_read_memory)(to, from, size) & ~7U;
 }

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <threads.h>
+#include <time.h>
 
 #include "probe/core/core.h"
 
@@ -31,14 +32,17 @@ static bool threads_are_watched(void)
 /* /proc forgets a thread at once, so the last word on its times must be its own. */
 static void describe_ending_thread(ThreadEndRecord *record)
 {
-    if (process_is_sandboxed)
-        return;
     system_call(SYS_prctl, PR_GET_NAME, record->name);
     long fd = system_call(SYS_openat, AT_FDCWD, "/proc/thread-self/schedstat", O_CLOEXEC);
-    if (fd < 0)
-        return;
-    system_call(SYS_read, fd, record->schedstat, sizeof record->schedstat - 1);
-    system_call(SYS_close, fd);
+    /* Reading the clock also brings that file up to date. */
+    struct timespec used = {0};
+    bool is_timed = system_call(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, &used) == 0;
+    if (fd >= 0) {
+        system_call(SYS_read, fd, record->schedstat, sizeof record->schedstat - 1);
+        system_call(SYS_close, fd);
+    } else if (is_timed) {
+        text_append_number(record->schedstat, (uint64_t)used.tv_sec * 1000000000 + used.tv_nsec);
+    }
 }
 
 static void report_thread(RecordKind kind)
@@ -68,12 +72,11 @@ static void end_thread(void *unused)
 static void begin_thread(void)
 {
     static _Atomic bool prepared;
-    if (!atomic_exchange(&prepared, true)) {
-        pthread_key_create(&exit_key, end_thread);
-        sampler_install_handler();
-    }
+    /* Looked up, since linking to these would keep an older glibc from loading this library. */
+    if (!atomic_exchange(&prepared, true))
+        NEXT(pthread_key_create)(&exit_key, end_thread);
     if (exit_key < KEYS_WITHOUT_ALLOCATION)
-        pthread_setspecific(exit_key, &exit_key);
+        NEXT(pthread_setspecific)(exit_key, &exit_key);
     report_thread(RECORD_THREAD_START);
     sampler_start_thread();
 }

@@ -1,4 +1,5 @@
 /* The slow paths of writing: a thread's first event, a signal handler, a full ring. */
+#include <errno.h>
 #include <linux/futex.h>
 #include <sched.h>
 #include <time.h>
@@ -24,8 +25,9 @@ static _Atomic uint64_t gave_up_at_heartbeat = UINT64_MAX;
 static bool attach(Writer *writer)
 {
     static _Atomic uint32_t last_name_generation;
-    uint32_t index = 0;
-    RingHeader *ring = writer->attach_backoff ? NULL : ring_claim(&index);
+    uint32_t bytes = 0;
+    long tid = writer->attach_backoff ? 0 : system_call(SYS_gettid);
+    RingHeader *ring = tid > 0 ? ring_claim((uint32_t)tid, &bytes) : NULL;
     if (!ring) {
         writer->attach_backoff = (writer->attach_backoff + 1) % EVENTS_BETWEEN_ATTACH_TRIES;
         arena->dropped_events++;
@@ -35,19 +37,32 @@ static bool attach(Writer *writer)
         .gate = GATE_BUSY,
         .epoch = probe_epoch(),
         .name_generation = ++last_name_generation,
-        .capacity = ring_bytes(index) - RING_DATA_OFFSET,
+        .capacity = bytes - RING_DATA_OFFSET,
+        .tid = (uint32_t)tid,
         .ring = ring,
     };
     return true;
 }
 
-/* Whether the caller is a vfork or clone child, whose events are not the parent's. */
-static bool is_sharing_child(ProbeThread *thread)
+static void notice_fork(ProbeThread *thread)
 {
+    bool is_child = thread->forking_tid != (uint32_t)system_call(SYS_gettid);
+    if (is_child)
+        process_forget_parent();
+    if (is_child || thread->forking == FORK_WITHOUT_HANDLERS)
+        thread->forking = FORK_NONE;
+}
+
+bool writers_are_borrowed(void)
+{
+    ProbeThread *thread = &weft_thread;
+    if (thread->forking && !thread->sharing_tid)
+        notice_fork(thread);
     if (!thread->sharing_tid)
         return false;
     bool forked = process_is_fresh();
-    if (!forked && thread->sharing_tid != (uint32_t)system_call(SYS_gettid))
+    long tid = system_call(SYS_gettid);
+    if (!forked && (tid < 0 || thread->sharing_tid != (uint32_t)tid))
         return true;
     if (forked || !thread->sharing_lasts)
         thread->sharing_tid = 0;
@@ -57,7 +72,7 @@ static bool is_sharing_child(ProbeThread *thread)
 Writer *weft_writer_enter_slowly(void)
 {
     ProbeThread *thread = &weft_thread;
-    if (is_sharing_child(thread) || !process_join())
+    if (writers_are_borrowed() || !process_join())
         return NULL;
     Writer *writer = thread->writers;
     while (writer->gate == GATE_BUSY) {
@@ -69,25 +84,50 @@ Writer *weft_writer_enter_slowly(void)
     writer->gate = GATE_BUSY;
     atomic_signal_fence(memory_order_seq_cst);
     if ((writer->ring && writer->epoch == probe_epoch()) || attach(writer)) {
-        writer->open_gate = thread->sharing_tid || !writer->epoch ? GATE_SHUT : writer->epoch;
+        bool is_in_doubt = thread->sharing_tid || thread->forking || !writer->epoch;
+        writer->open_gate = is_in_doubt ? GATE_SHUT : writer->epoch;
         return writer;
     }
     writer->gate = GATE_SHUT;
     return NULL;
 }
 
-/* Makes the next event check whose it is. A vfork's child is gone once the parent runs again. */
+/* Makes the next event check whose it is. */
+static void shut_gate(void)
+{
+    Writer *writer = weft_thread.writers;
+    writer->open_gate = GATE_SHUT;
+    if (writer->gate != GATE_BUSY)
+        writer->gate = GATE_SHUT;
+}
+
+/* A vfork's child is gone once the parent runs again. */
 static void begin_sharing(bool lasts)
 {
-    ProbeThread *thread = &weft_thread;
-    if (is_sharing_child(thread) || !process_join())
+    if (writers_are_borrowed() || !process_join())
         return;
-    thread->sharing_lasts |= lasts;
-    thread->sharing_tid = (uint32_t)system_call(SYS_gettid);
-    thread->writers[0].open_gate = GATE_SHUT;
-    if (thread->writers[0].gate != GATE_BUSY)
-        thread->writers[0].gate = GATE_SHUT;
+    weft_thread.sharing_lasts |= lasts;
+    weft_thread.sharing_tid = (uint32_t)system_call(SYS_gettid);
+    shut_gate();
 }
+
+void writers_expect_fork(ForkKind kind)
+{
+    if (!forks_go_unnoticed || writers_are_borrowed())
+        return;
+    weft_thread.forking_tid = (uint32_t)system_call(SYS_gettid);
+    weft_thread.forking = kind;
+    shut_gate();
+}
+
+void *before_plain_fork(void)
+{
+    writers_expect_fork(FORK_WITHOUT_HANDLERS);
+    return NEXT_ADDRESS(_Fork);
+}
+#if __GLIBC_PREREQ(2, 34)
+ARCH_DEFINE_FORWARDER(_Fork, before_plain_fork)
+#endif
 
 void *before_vfork(void)
 {
@@ -101,6 +141,8 @@ void *before_clone(void *function, void *stack, int flags)
     (void)function, (void)stack;
     if (flags & CLONE_VM && !(flags & CLONE_SETTLS))
         begin_sharing(!(flags & CLONE_VFORK));
+    else if (!(flags & CLONE_VM))
+        writers_expect_fork(FORK_WITHOUT_HANDLERS);
     return NEXT_ADDRESS(clone);
 }
 ARCH_DEFINE_FORWARDER(clone, before_clone)
@@ -128,8 +170,7 @@ static bool find_room(Writer *writer, uint32_t size, uint32_t tail)
     writer->limit = next_look < free_end ? next_look : free_end;
     if ((writer->head + writer->capacity - tail) % writer->capacity >= part / 2) {
         int32_t cpu = -1;
-        if (!process_is_sandboxed)
-            system_call(SYS_getcpu, &cpu);
+        system_call(SYS_getcpu, &cpu);
         session->busy_cpu = cpu;
         ring_doorbell();
     }
@@ -152,10 +193,12 @@ static bool wait_for_room(Writer *writer, uint32_t size)
         ring_doorbell();
         struct timespec timeout = {.tv_nsec = WAIT_NS};
         uint64_t start = weft_ticks_from_clock();
-        system_call(SYS_futex, &ring->tail, FUTEX_WAIT, tail, &timeout);
+        long result = system_call(SYS_futex, &ring->tail, FUTEX_WAIT, tail, &timeout);
+        if (result == -EPERM)
+            return false;
         /* Signals cut a wait short, and a job that was suspended must not count that time. */
         uint64_t length = weft_ticks_from_clock() - start;
-        length = length < WAIT_NS ? length : WAIT_NS;
+        length = length < WAIT_NS && result != -ETIMEDOUT ? length : WAIT_NS;
         waited += length;
         silence = session->heartbeat == heartbeat ? silence + length : 0;
         heartbeat = session->heartbeat;

@@ -76,9 +76,7 @@ static void take_back(void *context, uint32_t stream, uint8_t *buffer, size_t si
 CuptiResult buffers_register(void)
 {
     owner_pid = system_call(SYS_getpid);
-    memory = mapped_address(system_call(SYS_mmap, 0, (size_t)MAX_BUFFERS * BUFFER_BYTES,
-                                        PROT_READ | PROT_WRITE,
-                                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1));
+    memory = weft_map_memory((size_t)MAX_BUFFERS * BUFFER_BYTES);
     return memory ? cupti.ActivityRegisterCallbacks(lend, take_back) : CUPTI_ERROR_OUT_OF_MEMORY;
 }
 

@@ -20,7 +20,7 @@ void list_begin(Object *object, ID3D12GraphicsCommandList *commands,
                 ID3D12CommandAllocator *allocator)
 {
     if (!object->timing)
-        object->timing = map_memory(sizeof(List));
+        object->timing = weft_map_memory(sizeof(List));
     List *list = object->timing;
     if (!list)
         return;
@@ -77,5 +77,5 @@ void list_close(List *list)
 
 void list_free(List *list)
 {
-    unmap_memory(list, sizeof *list);
+    weft_unmap_memory(list, sizeof *list);
 }

@@ -147,7 +147,7 @@ CommandQueue *command_queue_new(ID3D12CommandQueue *program_queue)
     bool is_wanted = workloads_are_wanted();
     if (is_wanted)
         ID3D12CommandQueue_GetTimestampFrequency(program_queue, &frequency);
-    CommandQueue *queue = map_memory(sizeof *queue);
+    CommandQueue *queue = weft_map_memory(sizeof *queue);
     if (!queue)
         return NULL;
     queue->queue = program_queue;
@@ -175,7 +175,7 @@ void command_queue_free(CommandQueue *queue)
     while (*link != queue)
         link = &(*link)->next;
     *link = queue->next;
-    unmap_memory(queue, sizeof *queue);
+    weft_unmap_memory(queue, sizeof *queue);
 }
 
 static void add_list(CommandQueue *queue, const Cause *cause, const Object *object)

@@ -54,7 +54,7 @@ static Store *take_store(void)
         if (!store->in_use && !atomic_exchange(&store->in_use, true))
             return store;
     }
-    Store *store = map_memory(sizeof *store);
+    Store *store = weft_map_memory(sizeof *store);
     if (store) {
         store->in_use = true;
         store->next = all_stores;

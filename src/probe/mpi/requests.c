@@ -1,6 +1,6 @@
 /* Starts, tests and waits. A completed request's handle is wiped, so they are copied first. */
-#include "probe/memory.h"
 #include "probe/mpi/call.h"
+#include "probe/probe.h"
 
 enum {
     REQUESTS_ON_STACK = 32,
@@ -18,7 +18,7 @@ static Mapping *_Atomic spare_mapping;
 static void unmap(Mapping *mapping)
 {
     if (mapping)
-        unmap_memory(mapping, mapping->size);
+        weft_unmap_memory(mapping, mapping->size);
 }
 
 static Mapping *take_mapping(size_t bytes)
@@ -28,7 +28,7 @@ static Mapping *take_mapping(size_t bytes)
     if (mapping && mapping->size >= size)
         return mapping;
     unmap(mapping);
-    mapping = map_memory(2 * size);
+    mapping = weft_map_memory(2 * size);
     if (mapping)
         mapping->size = 2 * size;
     return mapping;

@@ -1,6 +1,6 @@
 #include "probe/nvtx/strings.h"
 
-#include "probe/memory.h"
+#include "probe/probe.h"
 
 enum {
     BUCKET_COUNT = 4096,
@@ -21,7 +21,7 @@ static void *allocate(size_t size)
     size_t offset = block ? atomic_fetch_add(&block->used, size) : BLOCK_BYTES;
     if (offset + size <= BLOCK_BYTES)
         return (char *)block + offset;
-    block = map_memory(BLOCK_BYTES);
+    block = weft_map_memory(BLOCK_BYTES);
     if (!block)
         return NULL;
     block->used = sizeof *block + size;

@@ -111,7 +111,7 @@ static Context *take_entry(void)
         if (atomic_compare_exchange_strong(&context->state, &unused, CHANGING))
             return context;
     }
-    Context *context = map_memory(sizeof *context);
+    Context *context = weft_map_memory(sizeof *context);
     if (context) {
         context->state = CHANGING;
         context->next = all_contexts;

@@ -89,7 +89,7 @@ SyncKind pipe_of_call(OsCall function, const long *arguments, long result, bool 
 {
     static _Atomic uint32_t no_pipe_at[REMEMBERED_FDS];
     int fd = descriptor_of(function, arguments, was_slow && (int)result > 0);
-    if (fd < 0 || weft_is_sandboxed())
+    if (fd < 0)
         return SYNC_NONE;
     _Atomic uint32_t *memory = &no_pipe_at[fd % REMEMBERED_FDS];
     uint32_t moment = (now >> MEMORY_SHIFT) + (probe_epoch() << 16);

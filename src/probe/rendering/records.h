@@ -3,7 +3,7 @@
 
 #include "probe/graphics/driver_calls.h"
 #include "probe/graphics/text.h"
-#include "probe/memory.h"
+#include "probe/probe.h"
 #include "probe/source.h"
 #include "wire/rendering.h"
 

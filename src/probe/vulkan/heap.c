@@ -1,7 +1,7 @@
 #include "probe/vulkan/heap.h"
 
 #include "probe/graphics/text.h"
-#include "probe/memory.h"
+#include "probe/probe.h"
 #include "wire/vulkan.h"
 
 enum {
@@ -33,7 +33,7 @@ void *heap_take(size_t size)
 {
     int shift = size_shift(size);
     if (shift > LARGEST_SHIFT)
-        return map_memory(size);
+        return weft_map_memory(size);
     size = (size_t)1 << shift;
 
     HOLD(&heap.lock);
@@ -45,7 +45,7 @@ void *heap_take(size_t size)
         return piece;
     }
     if (heap.chunk_left < size) {
-        heap.chunk = map_memory(CHUNK_BYTES);
+        heap.chunk = weft_map_memory(CHUNK_BYTES);
         heap.chunk_left = heap.chunk ? CHUNK_BYTES : 0;
         if (!heap.chunk)
             return NULL;
@@ -58,7 +58,7 @@ void heap_give(void *memory, size_t size)
 {
     int shift = size_shift(size);
     if (memory && shift > LARGEST_SHIFT) {
-        unmap_memory(memory, size);
+        weft_unmap_memory(memory, size);
     } else if (memory) {
         HOLD(&heap.lock);
         FreePiece *piece = memory;

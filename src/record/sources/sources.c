@@ -183,7 +183,7 @@ static void note_gaps(Sources *sources)
     const WindowOptions *window = &sources->options->window;
     tasks_forget(recording->tasks, G_MAXINT64);
     if (sources->probes)
-        probes_note_gaps(sources->probes, sources->options->command[0]);
+        probes_note_gaps(sources->probes);
     if (tasks_loaded_cuda(recording->tasks) && !options_trace(sources->options, "cuda"))
         recording_note(recording, SEVERITY_INFO,
                        "the program loaded the CUDA driver; --trace cuda records its use");

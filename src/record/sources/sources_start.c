@@ -178,7 +178,7 @@ gboolean sources_start(Sources *sources, pid_t pid, GError **error)
     placement_init(&sources->placement);
     clock_advance(&recording->clock);
     if (sources->probes &&
-        !probes_start(sources->probes, pid, sampler == SAMPLER_TIMER, sources->perf != NULL, error))
+        !probes_start(sources->probes, sampler == SAMPLER_TIMER, sources->perf != NULL, error))
         return FALSE;
     gint64 now = clock_advance(&recording->clock);
     window_init(&recording->window, &options->window, now);

@@ -3,7 +3,10 @@
 import glob
 import os
 import re
+import shlex
 import shutil
+import signal
+import subprocess
 
 import pytest
 from harness import BUILD, ROOT, run, sql
@@ -17,6 +20,7 @@ from recording import (
     has_table,
     in_namespaces,
     profile,
+    profile_command,
     program,
     range_counts,
     sampled_stacks,
@@ -102,11 +106,42 @@ def test_fork_and_exec_from_threads(sampler, mode, count):
     assert all(call["stack"][1] == "leave_trace" for call in calls("usleep"))
 
 
-def test_a_daemon_does_not_hold_weft_up_unless_asked():
-    profile(program("hard_processes.c"), "daemonize", 1500)
+@both_samplers
+def test_a_daemon_does_not_hold_weft_up_unless_asked(sampler):
+    profile(program("hard_processes.c"), "daemonize", 3000, sampler=sampler)
     assert "--wait all" in diagnostics() and not calls("usleep")
-    profile(program("hard_processes.c"), "daemonize", 1200, flags="--wait all")
+    profile(program("hard_processes.c"), "daemonize", 1200, flags="--wait all", sampler=sampler)
     assert len(calls("usleep")) == 1
+
+
+@both_samplers
+def test_orphans_are_waited_for_and_killed_even_without_the_probes(sampler):
+    static = program("hard_processes.c", "-static")
+    profile(static, "daemonize", 1200, flags="--wait all", sampler=sampler)
+    assert sql(REPORT, "SELECT duration FROM ANALYSIS_DETAILS")[0][0] > 1200e6
+    # The orphan holds the output open, so this returns only once it has been killed.
+    script = f"(setsid '{static}' threads; sleep 600 &); sleep 600"
+    profile("sh", "-c", script, flags="-d 0.5 --kill sigkill", sampler=sampler)
+
+
+@both_samplers
+def test_an_orphan_sees_init_become_its_parent(sampler):
+    weft = profile_command([program("hard_processes.c"), "orphan"], sampler=sampler)
+    init = "sh", "-c", '"$@"; exit', "sh"
+    run(*in_namespaces("--pid", "--kill-child", "--mount-proc"), *init, *weft, timeout=60)
+
+
+def test_ctrl_c_ends_a_shell_loop():
+    weft = shlex.join(map(str, profile_command(["sh", "-c", "echo began; exec sleep 600"])))
+    loop = ["bash", "-c", f"for round in 1 2; do {weft}; echo went on; done"]
+    with subprocess.Popen(loop, stdout=subprocess.PIPE, text=True, start_new_session=True,
+                          preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as shell:
+        assert shell.stdout.readline() == "began\n"
+        os.killpg(shell.pid, signal.SIGINT)
+        after = shell.stdout.readline()
+        if after:
+            os.killpg(shell.pid, signal.SIGKILL)
+        assert not after and shell.wait() == -signal.SIGINT and has_table("ANALYSIS_DETAILS")
 
 
 @both_samplers
@@ -186,6 +221,14 @@ def test_stacks_with_no_room_around_them(sampler, mode):
     unharmed(program("hard_memory.c"), mode, sampler=sampler)
 
 
+@both_samplers
+@pytest.mark.parametrize("mode", ["guard_in_own_stack", "tiny_coroutine", "own_signal_stack",
+                                  "changes_user"])
+def test_sampling_needs_nothing_of_the_programs_stacks(sampler, mode):
+    unharmed(program("small_stacks.c", "-Wl,-z,now"), mode, sampler=sampler)
+    assert samples_in("spin") > 20
+
+
 def test_a_child_in_a_sandbox_that_kills_for_sockets_is_left_alone():
     unharmed(program("hard_processes.c"), "sandboxed_fork")
     assert len(calls("usleep")) == 1 and "1 forked processes" in diagnostics()
@@ -247,9 +290,9 @@ def symbols(library, kind):
 def test_probes_import_nothing_that_could_allocate_lock_or_exit():
     allowed = set(
         """environ __environ stdin stdout _r_debug __libc_stack_end __errno_location
-           __register_atfork pthread_self pthread_key_create pthread_setspecific""".split()
+           __register_atfork pthread_self program_invocation_short_name __progname""".split()
     )
-    for library in (PROBES / f"libweft-{name}.so" for name in ("core", "osrt", "nvtx")):
+    for library in (PROBES / f"libweft-{name}.so" for name in ("core", "osrt", "nvtx", "pause")):
         imports = symbols(library, "--undefined-only")
         assert {name for name in imports if not name.startswith("weft_")} <= allowed
         needed = set(re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "-d", library).stdout))
@@ -264,7 +307,8 @@ def test_probes_export_only_what_they_interpose():
     core = symbols(PROBES / "libweft-core.so", "--defined-only")
     assert {name for name in core if not name.startswith("weft_")} == set(
         """execve execv execvp execvpe execl execle execlp execveat fexecve posix_spawn
-           posix_spawnp system popen vfork clone pthread_create thrd_create pthread_cancel
+           posix_spawnp system popen vfork clone pthread_create thrd_create _Fork mlockall
+           sigaction sigaltstack getrlimit getrlimit64 setrlimit setrlimit64 prlimit prlimit64
            _exit _Exit prctl syscall __asan_default_options""".split()
     )
     (libc,) = glob.glob("/usr/lib/*-gnu/libc.so.6")

@@ -93,9 +93,13 @@ def test_too_few_threads_is_a_clean_refusal():
 
 
 ASK_FOR_MEMORY = """
-import socket, sys
+import socket, struct, sys
 client = socket.socket(socket.AF_UNIX)
 client.connect("\\0" + sys.argv[1])
+try:
+    client.send(struct.pack("QQ", 1, int(sys.argv[2])))
+except BrokenPipeError:
+    pass
 print(len(socket.recv_fds(client, 1, 2)[1]))
 """
 
@@ -103,10 +107,11 @@ print(len(socket.recv_fds(client, 1, 2)[1]))
 @needs_root
 def test_another_user_gets_nothing_from_the_socket():
     with profiling("sh", "-c", "echo $WEFT_SESSION; cat") as recorder:
-        name = recorder.stdout.readline().strip()
+        name, key = recorder.stdout.readline().strip().split("/")
         ask = "/usr/bin/python3", "-c", ASK_FOR_MEMORY, name
-        assert run(*ask).stdout == "2\n"
-        assert run(*AS_NOBODY, *ask, cwd="/").stdout == "0\n"
+        assert run(*ask, 0).stdout == "2\n"
+        assert run(*AS_NOBODY, *ask, 0, cwd="/").stdout == "0\n"
+        assert run(*AS_NOBODY, *ask, key, cwd="/").stdout == "2\n"
         shared = [
             path for path in Path(f"/proc/{recorder.pid}/fd").iterdir()
             if "memfd:weft" in os.readlink(path)

@@ -2,13 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/error.h"
-#include "record/sources/kernel/procfs.h"
 
 enum {
     STATUS_SIGNALLED = 128,
@@ -30,25 +28,9 @@ static G_NORETURN void be_child(const Launch *launch, int control)
     _exit(cause == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN);
 }
 
-static gboolean have_children(void)
-{
-    return waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0;
-}
-
-static GHashTable *present_children(pid_t hidden_child)
-{
-    GHashTable *children = g_hash_table_new(NULL, NULL);
-    g_hash_table_add(children, GINT_TO_POINTER(hidden_child));
-    g_autoptr(GArray) pids = have_children() ? procfs_our_descendants(NULL) : NULL;
-    for (guint i = 0; pids && i < pids->len; i++)
-        g_hash_table_add(children, GUINT_TO_POINTER(g_array_index(pids, guint32, i)));
-    return children;
-}
-
 gboolean program_prepare(Program *program, const Launch *launch, GError **error)
 {
     *program = (Program){launch->command[0], .control = -1, .status = EXIT_FAILURE};
-    program->strangers = present_children(launch->witness);
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) != 0 ||
         (program->pid = fork()) < 0)
@@ -60,8 +42,6 @@ gboolean program_prepare(Program *program, const Launch *launch, GError **error)
 
     /* If our parent ignored it, the kernel would reap the program and its status be lost. */
     signal(SIGCHLD, SIG_DFL);
-    /* Orphans come to us, so that we know when the last of the program's processes has ended. */
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
     return TRUE;
 }
 
@@ -83,7 +63,6 @@ gboolean program_release(Program *program, gboolean with_probes, GError **error)
 
 void program_deinit(Program *program)
 {
-    g_clear_pointer(&program->strangers, g_hash_table_unref);
     if (program->pid <= 0 || program->control < 0)
         return;
     close(program->control);
@@ -96,38 +75,15 @@ pid_t program_ended_child(void)
     return waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0 ? info.si_pid : 0;
 }
 
-gboolean program_owns(const Program *program, pid_t child)
-{
-    return !g_hash_table_contains(program->strangers, GINT_TO_POINTER(child));
-}
-
 void program_reap(Program *program, pid_t child)
 {
     int status = 0;
-    g_hash_table_remove(program->strangers, GINT_TO_POINTER(child));
     if (waitpid(child, &status, 0) != program->pid)
         return;
     program->exited = TRUE;
+    program->killed_by = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     program->status =
-        WIFSIGNALED(status) ? STATUS_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
-}
-
-gboolean program_has_processes(const Program *program)
-{
-    if (!program->exited || !have_children())
-        return !program->exited;
-    /* The witness is always among the strangers. */
-    if (g_hash_table_size(program->strangers) == 1)
-        return TRUE;
-    g_autoptr(GArray) pids = procfs_our_descendants(program->strangers);
-    return pids->len > 0;
-}
-
-void program_signal_all(const Program *program, int number)
-{
-    g_autoptr(GArray) pids = procfs_our_descendants(program->strangers);
-    for (guint i = 0; i < pids->len; i++)
-        kill((pid_t)g_array_index(pids, guint32, i), number);
+        program->killed_by ? STATUS_SIGNALLED + program->killed_by : WEXITSTATUS(status);
 }
 
 static void suspend_with(const Program *program, int terminal, int stop_signal)

@@ -15,10 +15,10 @@ GStrv environment_with(GStrv environment, char *const *variables);
 typedef struct {
     const char *name;
     pid_t pid;
-    int control;           /* to the child, until it has run the program */
-    GHashTable *strangers; /* children that we had before it, such as a shell's >(tee log) */
+    int control; /* to the child, until it has run the program */
     gboolean exited;
-    int status; /* as a shell would give it */
+    int status;    /* as a shell would give it */
+    int killed_by; /* a signal, or 0 */
 } Program;
 
 typedef struct {
@@ -26,7 +26,6 @@ typedef struct {
     GStrv environment;
     GStrv environment_with_probes;
     const sigset_t *signal_mask;
-    pid_t witness;
     const int *output_fds; /* for standard output and error, or NULL */
 } Launch;
 
@@ -37,13 +36,9 @@ gboolean program_release(Program *program, gboolean with_probes, GError **error)
 /* Ends a child that was never released. */
 void program_deinit(Program *program);
 
-/* A child that has ended and is not yet reaped, or 0. */
+/* A child that has ended and is not yet reaped, or 0. As process 1, weft has others too. */
 pid_t program_ended_child(void);
-gboolean program_owns(const Program *program, pid_t child);
 void program_reap(Program *program, pid_t child);
-/* Whether any process of the program is left. */
-gboolean program_has_processes(const Program *program);
-void program_signal_all(const Program *program, int number);
 
 /* If the program has suspended itself, does the same until the shell continues the job. */
 void program_follow_stop(const Program *program);

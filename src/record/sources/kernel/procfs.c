@@ -4,10 +4,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum {
-    DEEPEST_ANCESTRY = 4096,
-};
-
 char *procfs_read(guint32 pid, const char *name)
 {
     g_autofree char *path = g_strdup_printf("/proc/%u/%s", pid, name);
@@ -18,14 +14,27 @@ char *procfs_read(guint32 pid, const char *name)
     return text;
 }
 
-gint64 procfs_stat(guint32 pid, StatField field, gint64 if_unknown)
+static gint64 field_of(const char *stat, StatField field, gint64 if_unknown)
 {
-    g_autofree char *text = procfs_read(pid, "stat");
     /* The second is the name, which may hold spaces and parentheses. */
-    const char *at = strrchr(text ?: "", ')');
+    const char *at = strrchr(stat ?: "", ')');
     for (guint number = 2; at && number < field; number++)
         at = strchr(at + 1, ' ');
     return at ? g_ascii_strtoll(at, NULL, 10) : if_unknown;
+}
+
+gint64 procfs_stat(guint32 pid, StatField field, gint64 if_unknown)
+{
+    g_autofree char *text = procfs_read(pid, "stat");
+    return field_of(text, field, if_unknown);
+}
+
+gboolean procfs_is_running(guint32 pid)
+{
+    g_autofree char *text = procfs_read(pid, "stat");
+    const char *name_end = strrchr(text ?: "", ')');
+    /* The state is that of the main thread, which others may outlive. */
+    return name_end && (!g_str_has_prefix(name_end, ") Z") || field_of(text, STAT_THREADS, 0) > 1);
 }
 
 gint64 procfs_boot_id(void)
@@ -40,6 +49,17 @@ static char *read_of_thread(TaskId id, const char *name)
 {
     g_autofree char *path = g_strdup_printf("task/%u/%s", id.tid, name);
     return procfs_read(id.pid, path);
+}
+
+/* Without schedstat, as under gVisor, only the time on a CPU is known, and only in ticks. */
+static char *read_times(TaskId id)
+{
+    char *times = read_of_thread(id, "schedstat");
+    g_autofree char *stat = times ? NULL : read_of_thread(id, "stat");
+    if (!stat)
+        return times;
+    gint64 ticks = field_of(stat, STAT_USER_TIME, 0) + field_of(stat, STAT_SYSTEM_TIME, 0);
+    return g_strdup_printf("%jd", (intmax_t)(ticks * (SECOND / sysconf(_SC_CLK_TCK))));
 }
 
 /* The entries of a folder that are numbers. */
@@ -91,7 +111,7 @@ gint64 procfs_refresh_threads(Tasks *tasks, guint32 pid, const Clock *clock)
     for (guint i = 0; i < tids->len; i++) {
         TaskId id = {pid, g_array_index(tids, guint32, i)};
         g_autofree char *name = read_of_thread(id, "comm");
-        g_autofree char *times = read_of_thread(id, "schedstat");
+        g_autofree char *times = read_times(id);
         if (!name)
             continue;
         g_hash_table_add(living, GUINT_TO_POINTER(id.tid));
@@ -117,26 +137,9 @@ guint32 procfs_outer_tid(guint32 pid, guint32 inner_tid)
     return 0;
 }
 
-gboolean procfs_is_our_descendant(guint32 pid, GHashTable *except)
+GArray *procfs_processes(void)
 {
-    for (int step = 0; pid && step < DEEPEST_ANCESTRY; step++) {
-        guint32 parent = (guint32)procfs_stat(pid, STAT_PARENT, 0);
-        if (parent == (guint32)getpid())
-            return !except || !g_hash_table_contains(except, GUINT_TO_POINTER(pid));
-        pid = parent;
-    }
-    return FALSE;
-}
-
-GArray *procfs_our_descendants(GHashTable *except)
-{
-    GArray *pids = list_ids("/proc");
-    guint kept = 0;
-    for (guint i = 0; i < pids->len; i++) {
-        if (procfs_is_our_descendant(g_array_index(pids, guint32, i), except))
-            g_array_index(pids, guint32, kept++) = g_array_index(pids, guint32, i);
-    }
-    return g_array_set_size(pids, kept);
+    return list_ids("/proc");
 }
 
 void procfs_close_inherited_fds(void)

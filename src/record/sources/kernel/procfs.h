@@ -10,6 +10,10 @@ char *procfs_read(guint32 pid, const char *name);
 /* Fields of /proc/PID/stat, by their numbers in proc(5). */
 typedef enum {
     STAT_PARENT = 4,
+    STAT_USER_TIME = 14,
+    STAT_SYSTEM_TIME = 15,
+    STAT_THREADS = 20,
+    STAT_START_TIME = 22,
     STAT_LAST_CPU = 39,
 } StatField;
 
@@ -27,9 +31,9 @@ gint64 procfs_refresh_threads(Tasks *tasks, guint32 pid, const Clock *clock);
 /* Our id for the thread that calls itself `inner_tid` in a pid namespace, or 0. */
 guint32 procfs_outer_tid(guint32 pid, guint32 inner_tid);
 
-/* `except`, which may be NULL, has children of ours that are left out, with all of theirs. */
-gboolean procfs_is_our_descendant(guint32 pid, GHashTable *except);
-GArray *procfs_our_descendants(GHashTable *except);
+GArray *procfs_processes(void);
+/* False too for a process that has ended, and that nobody has waited for. */
+gboolean procfs_is_running(guint32 pid);
 
 /* Whoever waits for the program to close a pipe must not have to wait for us too. */
 void procfs_close_inherited_fds(void);

@@ -79,6 +79,7 @@ static guint32 outer_tid(const Arena *arena, guint32 tid)
 
 void arena_mark(Arena *arena)
 {
+    arena->is_gone |= arena->arrival->arena->has_left != 0;
     find_new_rings(arena);
     FOR_EACH_READER (reader, arena) {
         RingHeader *ring = ring_of(arena, reader);

@@ -1,12 +1,18 @@
 #include "record/sources/probes/probes.h"
 
+#include <fcntl.h>
 #include <linux/futex.h>
+#include <sys/auxv.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "record/core/program/program.h"
+#include "record/sources/kernel/perf_call.h"
 #include "record/sources/probes/arena.h"
 #include "record/sources/probes/folder.h"
+#include "record/sources/probes/gaps.h"
+#include "wire/loadable.h"
 
 struct Probes {
     const RecordOptions *options;
@@ -18,9 +24,75 @@ struct Probes {
     GPtrArray *arenas;  /* in order of arrival */
     GHashTable *by_pid; /* the latest arena of each process */
     guint32 edges_taken;
-    gboolean program_joined;
-    guint32 program_pid;
+    char *search_path;
 };
+
+long weft_system_call(long number, long a, long b, long c, long d, long e, long f)
+{
+    return arch_syscall(number, a, b, c, d, e, f);
+}
+
+static gboolean perf_is_refused(void)
+{
+    struct perf_event_attr attributes = {
+        .type = PERF_TYPE_SOFTWARE, .size = sizeof attributes, .disabled = 1, .exclude_kernel = 1};
+    int fd = perf_call(&attributes, 0, -1, -1);
+    if (fd >= 0)
+        close(fd);
+    return fd < 0;
+}
+
+/* gVisor, whose timers fire at any moment, calls itself Linux 4.4. */
+static gboolean timers_will_interrupt_calls(const RecordOptions *options)
+{
+    struct utsname system;
+    return uname(&system) == 0 && strverscmp(system.release, ARCH_DEFERS_TIMERS_SINCE) < 0 &&
+           (options->sampler == SAMPLER_TIMER ||
+            (options->sampler == SAMPLER_AUTO && perf_is_refused()));
+}
+
+/* See src/probe/CMakeLists.txt. A shell or make that expands the word leaves a path that works. */
+static void choose_by_platform(GString *preload, const char *folder, SessionConfig *config)
+{
+    const char *platform = (const char *)getauxval(AT_PLATFORM);
+    g_autofree char *links = g_build_filename(folder, platform ?: "", NULL);
+    g_autofree char *core = platform ? api_probe_path(links, "core") : NULL;
+    g_snprintf(config->core_path, sizeof config->core_path, "%s/libweft-core.so",
+               core ? links : folder);
+    g_autofree char *plain = g_strconcat(folder, "/libweft-", NULL);
+    g_autofree char *chosen = g_strconcat(folder, "/${PLATFORM}/libweft-", NULL);
+    if (core)
+        g_string_replace(preload, plain, chosen, 0);
+}
+
+static void add_to_list(char *list, size_t size, const char *entry)
+{
+    char *end = list;
+    while (*end)
+        end += strlen(end) + 1;
+    /* One that is too long still reaches children that keep their environment. */
+    if (end + strlen(entry) + 2 <= list + size)
+        g_stpcpy(end, entry);
+}
+
+static void share_variables(const Probes *probes, GStrv environment, SessionConfig *config)
+{
+    g_strlcpy(config->preload, probes->preload, sizeof config->preload);
+    for (char **variable = (char **)probes->variables->pdata; *variable; variable++) {
+        add_to_list(config->variables, sizeof config->variables, *variable);
+        size_t name_length = strcspn(*variable, "=") + 1;
+        for (GStrv entry = environment; entry && *entry; entry++) {
+            if (strncmp(*entry, *variable, name_length) == 0)
+                add_to_list(config->originals, sizeof config->originals, *entry);
+        }
+    }
+}
+
+static char *extended(GStrv environment, const char *name, const char *item)
+{
+    const char *old = g_environ_getenv(environment, name);
+    return old && *old ? g_strconcat(old, ":", item, NULL) : g_strdup(item);
+}
 
 static void plan_launch(Probes *probes, const char *folder, GStrv environment)
 {
@@ -30,13 +102,28 @@ static void plan_launch(Probes *probes, const char *folder, GStrv environment)
     /* osrt comes first, so that it times the functions that both of them wrap. */
     if (options_trace(options, "osrt"))
         g_string_printf(launch.preload, "%s/libweft-osrt.so:", folder);
+    if (timers_will_interrupt_calls(options))
+        g_string_append_printf(launch.preload, "%s/libweft-pause.so:", folder);
     g_string_append_printf(launch.preload, "%s/libweft-core.so", folder);
     api_set_variable(&launch, SESSION_VARIABLE, session_name(probes->session));
+    /* For a program with default options of its own, which hide those of the core probe. */
+    g_autofree char *sanitizer =
+        extended(environment, "ASAN_OPTIONS", "verify_asan_link_order=0:intercept_tls_get_addr=0");
+    api_set_variable(&launch, "ASAN_OPTIONS", sanitizer);
+    g_autofree char *filters = g_strdup_printf("%u", loadable_filter_count());
+    if (!g_str_equal(filters, "0"))
+        api_set_variable(&launch, FILTERS_VARIABLE, filters);
     g_autofree char *nvtx = api_probe_path(folder, "nvtx");
     if (nvtx && options_trace(options, "nvtx"))
         api_set_variable(&launch, "NVTX_INJECTION64_PATH", nvtx);
     apis_start(&probes->apis, &launch);
+
+    SessionConfig *config = session_config(probes->session);
+    choose_by_platform(launch.preload, folder, config);
     probes->preload = g_string_free(launch.preload, FALSE);
+    probes->search_path = g_strdup(g_environ_getenv(environment, "PATH") ?: DEFAULT_SEARCH);
+    config->network_namespace = loadable_network_namespace();
+    share_variables(probes, environment, config);
 }
 
 Probes *probes_new(const RecordOptions *options, Recording *recording, GStrv environment,
@@ -68,31 +155,38 @@ void probes_free(Probes *probes)
     g_hash_table_unref(probes->by_pid);
     g_ptr_array_unref(probes->variables);
     g_free(probes->preload);
+    g_free(probes->search_path);
     g_free(probes);
-}
-
-static GStrv append_to_list(GStrv environment, const char *name, const char *item)
-{
-    const char *old = g_environ_getenv(environment, name);
-    g_autofree char *list = old && *old ? g_strconcat(old, ":", item, NULL) : g_strdup(item);
-    return g_environ_setenv(environment, name, list, TRUE);
 }
 
 GStrv probes_add_variables(const Probes *probes, GStrv environment)
 {
     environment = environment_with(environment, (char **)probes->variables->pdata);
-    /* For a program with default options of its own, which hide those of the core probe. */
-    environment = append_to_list(environment, "ASAN_OPTIONS", "verify_asan_link_order=0");
-    environment = append_to_list(environment, "ASAN_OPTIONS", "intercept_tls_get_addr=0");
-    return append_to_list(environment, "LD_PRELOAD", probes->preload);
+    g_autofree char *preload = extended(environment, "LD_PRELOAD", probes->preload);
+    return g_environ_setenv(environment, "LD_PRELOAD", preload, TRUE);
 }
 
-gboolean probes_start(Probes *probes, guint32 program_pid, gboolean timer_sampler,
-                      gboolean have_perf_events, GError **error)
+const char *probes_marker(const Probes *probes)
+{
+    return probes->variables->pdata[0];
+}
+
+gboolean probes_suit_program(Probes *probes)
+{
+    SessionControl *control = session_control(probes->session);
+    const char *path = probes->options->command[0];
+    Gap gap = GAP_NONE;
+    loadable_check(session_config(probes->session),
+                   (Executable){AT_FDCWD, path, probes->search_path}, &gap);
+    loadable_note_gap(control, gap, path);
+    return !gap_forbids_variables(gap);
+}
+
+gboolean probes_start(Probes *probes, gboolean timer_sampler, gboolean have_perf_events,
+                      GError **error)
 {
     const RecordOptions *options = probes->options;
     Recording *recording = probes->recording;
-    probes->program_pid = program_pid;
     SessionConfig *config = session_config(probes->session);
     config->ticks_from_counter = recording->clock.from_counter;
     config->report_threads = !have_perf_events;
@@ -111,15 +205,6 @@ gboolean probes_start(Probes *probes, guint32 program_pid, gboolean timer_sample
         g_strlcpy(config->capture_domain, options->window.capture_domain,
                   sizeof config->capture_domain);
     }
-    g_strlcpy(config->preload, probes->preload, sizeof config->preload);
-    char *next = config->variables;
-    for (char **variable = (char **)probes->variables->pdata; *variable; variable++) {
-        /* One that is too long still reaches children that keep their environment. */
-        if (next + strlen(*variable) + 2 <= config->variables + sizeof config->variables)
-            next = stpcpy(next, *variable) + 1;
-    }
-
-    session_control(probes->session)->programs_started = 1;
     session_control(probes->session)->busy_cpu = -1;
     decoder_write_call_names(recording->journal);
     return session_start(probes->session, &recording->clock, error);
@@ -141,7 +226,6 @@ static void adopt(Probes *probes, Arrival *arrival)
     Arena *previous = g_hash_table_lookup(probes->by_pid, GUINT_TO_POINTER(arrival->pid));
     if (previous)
         previous->is_gone = TRUE;
-    probes->program_joined |= arrival->pid == probes->program_pid;
     Arena *arena = arena_new(probes->recording, &probes->apis, arrival,
                              probes->options->backtrace == BACKTRACE_NONE);
     g_ptr_array_add(probes->arenas, arena);
@@ -215,25 +299,15 @@ gboolean probes_ask_for_held_events(Probes *probes)
     return apis_hold_events(&probes->apis);
 }
 
-void probes_note_gaps(Probes *probes, const char *program)
+void probes_note_gaps(Probes *probes)
 {
     const SessionControl *control = session_control(probes->session);
     const SessionConfig *config = session_config(probes->session);
     const RecordOptions *options = probes->options;
     if (!options->traces->len && !config->sample_period_ns)
         return;
-    gint32 missed = (gint32)(control->programs_started - control->programs_joined);
-    g_autofree char *names = tasks_unjoined_programs(probes->recording->tasks);
-    if (!names && !probes->program_joined)
-        names = g_path_get_basename(program);
-    if (!names && missed > 0)
-        names = g_strdup_printf("%d of the programs started", missed);
-    if (names)
-        recording_note(probes->recording, SEVERITY_WARNING,
-                       "%s did not load weft's probes, or could not reach weft from a sandbox: "
-                       "no OS calls or NVTX were recorded there%s. Static, setuid and 32-bit "
-                       "programs never load them",
-                       names, config->sample_period_ns ? ", nor samples" : "");
+    g_autofree char *unjoined = tasks_unjoined_programs(probes->recording->tasks);
+    gaps_tell(probes->recording, control, config, unjoined);
     if (control->closed)
         recording_note(probes->recording, SEVERITY_WARNING,
                        "the program overwrote memory that it shares with weft; events are missing");

@@ -13,8 +13,13 @@ void probes_free(Probes *probes);
 /* Takes `environment`, and returns it with the variables that load the probes. */
 GStrv probes_add_variables(const Probes *probes, GStrv environment);
 
-gboolean probes_start(Probes *probes, guint32 program_pid, gboolean timer_sampler,
-                      gboolean have_perf_events, GError **error);
+/* The entry that the environment of each process with the probes has. */
+const char *probes_marker(const Probes *probes);
+/* After probes_start: whether the program can be given those variables without harm. */
+gboolean probes_suit_program(Probes *probes);
+
+gboolean probes_start(Probes *probes, gboolean timer_sampler, gboolean have_perf_events,
+                      GError **error);
 int probes_doorbell_fd(const Probes *probes);
 /* Where a ring has filled up since the last call, or -1. */
 int probes_take_busy_cpu(Probes *probes);
@@ -26,7 +31,7 @@ void probes_drain(Probes *probes, gint64 now);
 
 /* See arena_inspect. */
 void probes_inspect(Probes *probes, gint64 blocked_since, gint64 now);
-/* Tells of the processes that could not be traced. */
 /* Tells the probes that the window has closed. FALSE once none of them holds events back. */
 gboolean probes_ask_for_held_events(Probes *probes);
-void probes_note_gaps(Probes *probes, const char *program);
+/* Tells of the processes that could not be traced. */
+void probes_note_gaps(Probes *probes);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/random.h>
@@ -18,10 +19,14 @@
 
 enum {
     ACCEPT_RETRY_US = 10000,
+    GREETING_PATIENCE_MS = 500,
 };
 
 struct Session {
     char *name;
+    guint64 key;
+    struct sockaddr_un address;
+    socklen_t address_size;
     int listener;
     int pages_fd;
     int doorbell_fd;
@@ -70,16 +75,20 @@ static guint32 rings_allowed(void)
 
 static gboolean listen_on_new_name(Session *session)
 {
-    guint64 secret = 0;
-    if (getrandom(&secret, sizeof secret, 0) != sizeof secret)
+    guint64 random[2];
+    if (getrandom(random, sizeof random, 0) != sizeof random)
         return FALSE;
-    session->name = g_strdup_printf("%u-weft-%016lx", geteuid(), secret);
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    size_t length = g_strlcpy(address.sun_path + 1, session->name, sizeof address.sun_path - 1);
+    session->key = random[1];
+    session->address.sun_family = AF_UNIX;
+    char *name = session->address.sun_path + 1;
+    session->address_size = offsetof(struct sockaddr_un, sun_path) + 1 +
+                            g_snprintf(name, sizeof session->address.sun_path - 1, "%u-weft-%016lx",
+                                       geteuid(), random[0]);
+    session->name = g_strdup_printf("%s/%lu", name, session->key);
     session->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     return session->listener >= 0 &&
-           bind(session->listener, (struct sockaddr *)&address,
-                offsetof(struct sockaddr_un, sun_path) + 1 + length) == 0 &&
+           bind(session->listener, (struct sockaddr *)&session->address, session->address_size) ==
+               0 &&
            listen(session->listener, SOMAXCONN) == 0;
 }
 
@@ -122,6 +131,17 @@ static void wake_doorman(Session *session)
     syscall(SYS_futex, &session->control->doorbell, FUTEX_WAKE, 1);
 }
 
+/* Under gVisor, only a connection ends a wait for one. */
+static void wake_acceptor(Session *session)
+{
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd >= 0) {
+        (void)!connect(fd, (struct sockaddr *)&session->address, session->address_size);
+        close(fd);
+    }
+    shutdown(session->listener, SHUT_RDWR);
+}
+
 /* The shared pages stay mapped: the kernel's list of robust locks points into them. */
 void session_free(Session *session)
 {
@@ -130,7 +150,7 @@ void session_free(Session *session)
     session->stopping = TRUE;
     if (session->acceptor) {
         session->control->closed = 1;
-        shutdown(session->listener, SHUT_RDWR);
+        wake_acceptor(session);
         wake_doorman(session);
         g_thread_join(session->acceptor);
     }
@@ -175,26 +195,44 @@ static void send_files(int socket, int pages_fd, int arena_fd)
     sendmsg(socket, &reply, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
-/* Another user gets in only as a part of the program that has changed its user. */
-static void admit(Session *session, int socket)
+/*
+ * Returns 0 for a stranger. Another user gets in only with the key, as a part of the program that
+ * has changed its user. So does everyone under gVisor, which answers with our own ids.
+ */
+static pid_t identify(const Session *session, int socket)
 {
     struct ucred peer = {0};
     socklen_t size = sizeof peer;
-    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.pid <= 0 ||
-        (peer.uid != geteuid() && !procfs_is_our_descendant(peer.pid, NULL)))
+    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0)
+        return 0;
+    gboolean is_known = peer.pid != getpid();
+    if (is_known && peer.uid == geteuid())
+        return peer.pid;
+    Greeting greeting;
+    poll(&(struct pollfd){socket, POLLIN}, 1, GREETING_PATIENCE_MS);
+    if (recv(socket, &greeting, sizeof greeting, MSG_DONTWAIT) != sizeof greeting ||
+        greeting.key != session->key)
+        return 0;
+    return is_known ? peer.pid : (pid_t)greeting.pid;
+}
+
+static void admit(Session *session, int socket)
+{
+    pid_t pid = session->stopping ? 0 : identify(session, socket);
+    if (pid <= 0)
         return;
 
     g_autoptr(Arrival) arrival = g_new0(Arrival, 1);
     int arena_fd = -1;
-    arrival->pid = peer.pid;
+    arrival->pid = pid;
     arrival->ring_limit = session->ring_limit;
     arrival->arena =
         create_shared("weft-arena", ring_offset(session->ring_limit), ring_offset(1), &arena_fd);
     if (arrival->arena) {
         /* Now, while it waits for us: it may be gone a moment later. */
         if (session->reads_proc) {
-            arrival->name = procfs_read(peer.pid, "comm");
-            arrival->maps = procfs_read(peer.pid, "maps");
+            arrival->name = procfs_read(pid, "comm");
+            arrival->maps = procfs_read(pid, "maps");
         }
         arrival->time = clock_now(session->clock);
         g_async_queue_push(session->arrivals, g_steal_pointer(&arrival));

@@ -25,6 +25,7 @@ Session *session_new(GError **error);
 void session_free(Session *session);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_free)
 
+/* The value of SESSION_VARIABLE. */
 const char *session_name(const Session *session);
 SessionControl *session_control(Session *session);
 /* To be filled in before session_start. */

@@ -1,0 +1,60 @@
+"""weft inside gVisor, whose kernel differs from Linux in many small ways."""
+
+import os
+import shlex
+import tempfile
+
+import pytest
+from harness import BUILD, WEFT, run, sql
+from recording import REPORT, calls, needs_root, program, range_counts, sampled_stacks
+
+pytestmark = [pytest.mark.heavy, needs_root]
+
+
+def inside(*command):
+    """Runs a command in a sandbox that shares this machine's files."""
+    with tempfile.TemporaryDirectory() as state:
+        sandbox = "runsc", "--root", state, "--network=none", "--ignore-cgroups", "do"
+        script = f"{shlex.join(map(str, command))} >out 2>err </dev/null; echo $? >status"
+        run(*sandbox, "--force-overlay=false", "--cwd", os.getcwd(), "sh", "-c", script, timeout=300)
+    with open("out") as out, open("err") as err, open("status") as status:
+        assert status.read() == "0\n", err.read()
+        return out.read()
+
+
+def profile_inside(*command, flags=()):
+    return inside(WEFT, "profile", "-o", "run", "-f", "true", *flags, "--", *command)
+
+
+def test_the_demo_has_samples_calls_and_ranges():
+    profile_inside(BUILD / "examples/pipeline")
+    assert any("compress" in stack for stack in sampled_stacks())
+    assert calls("pthread_join") and range_counts()
+    assert sql(REPORT, "SELECT sum(runningNs) FROM WEFT_THREADS")[0][0] > 100e6
+
+
+@pytest.mark.parametrize("flags", [(), ("-t", "none")])
+def test_timers_cut_no_sleep_short(flags):
+    profile_inside(program("hard_signals.c"), "no_eintr", flags=flags)
+    assert sampled_stacks()
+
+
+@pytest.mark.parametrize("source, mode, sleepers", [
+    ("hard_processes.c", "close_all", 2),
+    ("hard_processes.c", "clones", 5),
+    ("hard_processes.c", "launches", 39),
+    ("hard_processes.c", "exec_in_thread", 1),
+    ("hard_threads.cpp", "cancel", None),
+    ("hard_threads.cpp", "conditions", None),
+    ("hard_signals.c", "all_signals", None),
+    ("hard_signals.c", "keeps_errno", None),
+    ("hard_memory.c", "odd_stacks", None),
+    ("small_stacks.c", "guard_in_own_stack", None),
+    ("small_stacks.c", "own_signal_stack", None),
+])
+def test_hard_programs(source, mode, sleepers):
+    command = program(source), mode
+    assert profile_inside(*command) == inside(*command)
+    if sleepers:
+        traced = [call for call in calls("usleep") if "leave_trace" in (call["stack"] or [])]
+        assert len({call["pid"] for call in traced}) == sleepers
