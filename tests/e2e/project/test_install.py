@@ -67,7 +67,7 @@ def profile(tree, *words):
 
 def link_used(tree, home, **variables):
     preload = as_user(home, *profile(tree, *PRINT_PRELOAD), **variables).stdout
-    return Path(preload.split(":")[0]).parent
+    return Path(preload.split(":")[0].replace("${PLATFORM}", "")).parent
 
 
 def sleeps(report):

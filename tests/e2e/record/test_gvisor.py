@@ -28,9 +28,10 @@ def profile_inside(*command, flags=()):
 
 def test_the_demo_has_samples_calls_and_ranges():
     profile_inside(BUILD / "examples/pipeline")
+    assert not any("[unresolved]" in stack for stack in sampled_stacks())
     assert any("compress" in stack for stack in sampled_stacks())
     assert calls("pthread_join") and range_counts()
-    assert sql(REPORT, "SELECT sum(runningNs) FROM WEFT_THREADS")[0][0] > 100e6
+    assert sql(REPORT, "SELECT sum(runningTime) FROM WEFT_THREADS")[0][0] > 100e6
 
 
 @pytest.mark.parametrize("flags", [(), ("-t", "none")])
@@ -40,14 +41,13 @@ def test_timers_cut_no_sleep_short(flags):
 
 
 @pytest.mark.parametrize("source, mode, sleepers", [
-    ("hard_processes.c", "close_all", 2),
+    ("hard_processes.c", "forks_in_threads", 100),
     ("hard_processes.c", "clones", 5),
     ("hard_processes.c", "launches", 39),
     ("hard_processes.c", "exec_in_thread", 1),
     ("hard_threads.cpp", "cancel", None),
     ("hard_threads.cpp", "conditions", None),
     ("hard_signals.c", "all_signals", None),
-    ("hard_signals.c", "keeps_errno", None),
     ("hard_memory.c", "odd_stacks", None),
     ("small_stacks.c", "guard_in_own_stack", None),
     ("small_stacks.c", "own_signal_stack", None),

@@ -83,7 +83,7 @@ static GArray *list_threads(guint32 pid)
 
 void procfs_add_mappings(Tasks *tasks, guint32 pid, char *maps)
 {
-    for (char *line; (line = strsep(&maps, "\n"));) {
+    for (const char *line, *previous = ""; (line = strsep(&maps, "\n")); previous = line) {
         MappedFile mapped = {.pid = pid};
         guint64 end = 0;
         int path_start = 0;
@@ -91,7 +91,9 @@ void procfs_add_mappings(Tasks *tasks, guint32 pid, char *maps)
                    &mapped.inode, &path_start) != 4)
             continue;
         mapped.size = end - mapped.start;
-        mapped.path = line + path_start;
+        /* gVisor gives the vDSO no name. It follows its data. */
+        gboolean is_vdso = !line[path_start] && g_str_has_suffix(previous, "[vvar]");
+        mapped.path = is_vdso ? "[vdso]" : line + path_start;
         if (!tasks_has_mapping(tasks, &mapped))
             tasks_map(tasks, &mapped);
     }

@@ -122,7 +122,11 @@ static void plan_launch(Probes *probes, const char *folder, GStrv environment)
     choose_by_platform(launch.preload, folder, config);
     probes->preload = g_string_free(launch.preload, FALSE);
     probes->search_path = g_strdup(g_environ_getenv(environment, "PATH") ?: DEFAULT_SEARCH);
-    config->network_namespace = loadable_network_namespace();
+    /* gVisor has given each of these links a number of its own, which tells nothing. */
+    g_autofree char *of_process = g_file_read_link("/proc/self/ns/net", NULL);
+    g_autofree char *of_thread = g_file_read_link("/proc/thread-self/ns/net", NULL);
+    if (g_strcmp0(of_process, of_thread) == 0)
+        config->network_namespace = loadable_network_namespace();
     share_variables(probes, environment, config);
 }
 
