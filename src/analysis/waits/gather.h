@@ -20,6 +20,8 @@ EventScan *gather_scan(const Waits *waits, const char *table, EventFlags flags,
 
 /* Sets the cause, unless it came before the wait or a later one is known. Returns whether. */
 gboolean wait_set_cause(Wait *wait, guint32 cause, gint64 wake);
+/* `text` is interned, or NULL. */
+void wait_set_target(Waits *waits, Wait *wait, const char *text);
 
 /* Where calls nest the outermost is kept, so a runtime's waits hide the OS calls inside them. */
 void gather_os_calls(Waits *waits);

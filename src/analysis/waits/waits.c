@@ -84,6 +84,12 @@ gboolean wait_set_cause(Wait *wait, guint32 cause, gint64 wake)
     return TRUE;
 }
 
+void wait_set_target(Waits *waits, Wait *wait, const char *text)
+{
+    guint32 target = text ? key_set_add(&waits->targets, KEY_OF((gintptr)text)) + 1 : 0;
+    wait->target = target >> WAIT_TARGET_BITS ? 0 : target;
+}
+
 const Wait *thread_wait_before(const WaitingThread *thread, gint64 time)
 {
     guint after = first_at_time(thread->waits, time);
@@ -255,6 +261,7 @@ static void free_waits(void *data)
     Waits *waits = data;
     g_array_unref(waits->threads);
     key_set_clear(&waits->numbers);
+    key_set_clear(&waits->targets);
     g_free(waits);
 }
 

@@ -15,10 +15,11 @@
     X(MUTEX, "Mutex") X(RWLOCK, "Read-write lock") X(BARRIER, "Barrier") X(JOIN, "Join") \
     X(CHILD, "Child process") X(GPU, "GPU") X(OPENMP_BARRIER, "OpenMP barrier") \
     X(OPENMP_TASK, "OpenMP task") X(OPENMP_LOCK, "OpenMP lock") X(MPI, "MPI") \
-    X(GIL, "Python GIL") X(NO_CPU, "No free CPU") X(IO, "I/O") \
+    X(FILE_LOCK, "File lock") X(GIL, "Python GIL") X(NO_CPU, "No free CPU") X(IO, "I/O") \
     /* Perhaps only waiting for work */ \
     X(CONDITION, "Condition variable") X(SEMAPHORE, "Semaphore") X(FUTEX, "Futex") \
-    X(PIPE, "Pipe") X(POLL, "Poll") X(SLEEP, "Sleep") X(BLOCKED, "Blocked") \
+    X(PIPE, "Pipe") X(SOCKET, "Socket") X(EVENTFD, "Eventfd") X(SIGNAL, "Signal") \
+    X(POLL, "Poll") X(SLEEP, "Sleep") X(BLOCKED, "Blocked") \
     X(OPENMP_IDLE, "Idle worker")
 /* clang-format on */
 
@@ -36,7 +37,8 @@ static inline gboolean time_kind_waits(TimeKind kind)
 
 static inline gboolean time_kind_is_lock(TimeKind kind)
 {
-    return kind == TIME_MUTEX || kind == TIME_RWLOCK || kind == TIME_OPENMP_LOCK;
+    return kind == TIME_MUTEX || kind == TIME_RWLOCK || kind == TIME_OPENMP_LOCK ||
+           kind == TIME_FILE_LOCK;
 }
 
 static inline gboolean time_kind_may_idle(TimeKind kind)
@@ -51,6 +53,18 @@ enum {
     SAMPLE_REACH_NS = 5000000,
 };
 
+/* What is known of how a wait ended, if it has no cause. */
+typedef enum {
+    ENDING_UNKNOWN,
+    ENDING_TIMEOUT, /* the time that it asked for ran out, or its timer fired */
+    /* Its other end was seen to be no part of the recording: a terminal, a disk, another host. */
+    ENDING_OUTSIDE,
+} WaitEnding;
+
+enum {
+    WAIT_TARGET_BITS = 22,
+};
+
 typedef struct {
     gint64 start, end;
     gint64 wake;      /* when its cause let it go on: after `start` and before `end` */
@@ -61,9 +75,11 @@ typedef struct {
      */
     guint32 cause;
     guint32 stack, cause_stack; /* in Waits.stacks */
-    guint8 kind;                /* TimeKind */
-    guint8 is_unfinished;
-    guint8 has_cuda_stack; /* then `stack` is among STACKS_OF_CUDA_CALLS */
+    guint32 kind : 6;           /* TimeKind */
+    guint32 ending : 2;         /* WaitEnding */
+    guint32 is_unfinished : 1;
+    guint32 has_cuda_stack : 1;        /* then `stack` is among STACKS_OF_CUDA_CALLS */
+    guint32 target : WAIT_TARGET_BITS; /* for wait_target */
 } Wait;
 
 static inline gboolean wait_was_woken(const Wait *wait)
@@ -87,6 +103,7 @@ typedef struct {
     GArray *threads; /* WaitingThread, by number */
     KeySet numbers;  /* of the threads, by globalTid */
     gint64 end;      /* of the recording */
+    KeySet targets;  /* the addresses of their texts */
     const Stacks *stacks;
     const Stacks *sample_stacks;
     gint64 sample_period;  /* 0 if unknown */
@@ -111,6 +128,13 @@ static inline guint32 waits_find_thread(const Waits *waits, gint64 global_tid)
 static inline gboolean thread_is_main(const WaitingThread *thread)
 {
     return global_id_tid(thread->id) == global_id_pid(thread->id);
+}
+
+/* The file or socket address that it was for, or NULL. Interned. */
+static inline const char *wait_target(const Waits *waits, const Wait *wait)
+{
+    return wait->target ? (const char *)(gintptr)*key_set_key(&waits->targets, wait->target - 1)
+                        : NULL;
 }
 
 /* Such as "cc1", "rank 3" or "process 712". Interned. */
