@@ -10,7 +10,6 @@ enum {
     MIN_VALUES_FOR_FORECAST = 256,
     PREFETCH_BYTES = 128,
     PREFETCH_ROWS = 8,
-    MAX_KEYS = 12,
     MAX_SHARES = 4096, /* of the groups, which threads take in turn */
     /* Where nearly every row has a name of its own, remembering them all would gain nothing. */
     MAX_REMEMBERED_KEYS = 1 << 17,
@@ -49,12 +48,16 @@ static inline gint64 *key_extend(KeyBuffer *key, size_t words)
     return key->words + key->length - words;
 }
 
+/* Word by word: hashing would stall on words that memcpy had just stored in pieces. */
 static inline void key_append_text(KeyBuffer *key, const char *text, size_t length)
 {
-    gint64 *words = key_extend(key, 2 + length / 8);
-    words[0] = (gint64)length;
-    words[1 + length / 8] = 0;
-    memcpy(words + 1, text, length);
+    gint64 *words = key_extend(key, 1 + length / 8);
+    for (; length >= 8; length -= 8, text += 8)
+        memcpy(words++, text, 8);
+    guint64 tail = length;
+    while (length)
+        tail = tail << 8 | (guint8)text[--length];
+    *words = (gint64)tail;
 }
 
 static void group_free(void *group)
@@ -231,29 +234,27 @@ typedef struct {
 typedef struct {
     const ScanJob *job;
     Summary *summary;
-    KeyBuffer long_key;
+    KeyBuffer key;
     KeySet keys_seen;
     GPtrArray *series_of_key; /* NULL for rows that are left out */
 } ScanPart;
 
-/* A key is the types of the values, then their integers, then any texts. */
+/* A key is the types of the values, then their integers or lengths, then any texts. */
 G_ALWAYS_INLINE static inline guint32 number_keys(ScanPart *part, const ScanValue *keys,
                                                   size_t count)
 {
-    gint64 words[1 + MAX_KEYS];
+    KeyBuffer *key = &part->key;
+    key->length = 0;
+    gint64 *words = key_extend(key, 1 + count), types = 0;
     gboolean has_text = FALSE;
-    words[0] = 0;
     for (size_t i = 0; i < count; i++) {
-        words[0] = words[0] << 2 | keys[i].type;
-        words[1 + i] = keys[i].integer;
+        types = types << 2 | keys[i].type;
+        words[1 + i] = keys[i].integer + keys[i].length;
         has_text |= keys[i].type == VALUE_TEXT;
     }
+    words[0] = types;
     if (!has_text)
         return key_set_add(&part->keys_seen, words, 1 + count);
-
-    KeyBuffer *key = &part->long_key;
-    key->length = 0;
-    memcpy(key_extend(key, 1 + count), words, (1 + count) * sizeof *words);
     for (size_t i = 0; i < count; i++) {
         if (keys[i].text)
             key_append_text(key, keys[i].text, keys[i].length);
@@ -333,13 +334,13 @@ static void scan_part(EventScan *scan, guint index, void *data)
     const ScanJob *job = data;
     ScanPart part = {job, job->parts[index], .series_of_key = g_ptr_array_new()};
     size_t key_count = event_scan_column_count(scan) - (job->source->value != NULL);
-    g_assert(key_count <= MAX_KEYS);
     Pending batch[BATCH_SIZE];
     size_t count, rows = 0;
     do {
-        /* The compiler unrolls the hashing for the three names of a kernel. */
-        count = key_count == 3 ? read_batch(&part, scan, 3, batch)
-                               : read_batch(&part, scan, key_count, batch);
+        /* The compiler unrolls the hashing for the counts that kernels and ranges have. */
+        count = key_count == 1   ? read_batch(&part, scan, 1, batch)
+                : key_count == 5 ? read_batch(&part, scan, 5, batch)
+                                 : read_batch(&part, scan, key_count, batch);
         /* The first part's series will take in those of the others. */
         add_batch(&part, batch, count, event_scan_share_read(scan) / (index ? 1 : job->part_count));
         rows += count;
@@ -349,7 +350,7 @@ static void scan_part(EventScan *scan, guint index, void *data)
             rows = 0;
         }
     } while (count == BATCH_SIZE);
-    g_free(part.long_key.words);
+    g_free(part.key.words);
     key_set_clear(&part.keys_seen);
     g_ptr_array_unref(part.series_of_key);
 }

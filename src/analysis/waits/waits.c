@@ -151,10 +151,11 @@ static void gather_lives(Waits *waits)
         widen_life(thread, history->start, history->end);
         thread->history = history->spans->len ? history : NULL;
     }
-    g_autoptr(Scan) scan = scan_new(report, "WEFT_THREADS", "globalTid, creatorTid");
-    for (const ScanValue *row; (row = scan_next(scan));) {
-        guint32 number = gather_thread(waits, row[0].integer);
-        waits_thread(waits, number)->creator = waits_find_thread(waits, row[1].integer);
+    foreach(const ThreadHistory, history, report_thread_histories(report))
+    {
+        if (history->creator)
+            waits_thread(waits, gather_thread(waits, history->thread))->creator =
+                waits_find_thread(waits, history->creator);
     }
     if (sampled_event_of(report).name)
         return;

@@ -10,6 +10,7 @@ enum {
     EVENT_CLASS_CUDA_BACKTRACE = 67,
     CLASS_COUNT = 128,
     ABSENT = -1,
+    RECENT_NAMES = 256,
 };
 
 /* The columns of a TimedTable. */
@@ -41,6 +42,12 @@ typedef enum {
     ROW_IS_UNFINISHED_CALL,
 } RowKind;
 
+typedef struct {
+    gint64 id;
+    guint32 number;
+    const char *name;
+} RecentName;
+
 struct EventScan {
     Report *report;
     const TimedTable *table;
@@ -54,6 +61,8 @@ struct EventScan {
 
     TimedEvent event;
     Groups names;
+    RecentName recent_names[RECENT_NAMES]; /* by id, if a name takes only that one column */
+    gboolean is_named_by_id;
     Groups lanes;
     gint64 last_lane[5], last_call[4];
 };
@@ -175,7 +184,7 @@ static const char *make_name(const EventScan *scan, const ScanValue *row, Role r
                : name;
 }
 
-static inline void read_name(EventScan *scan, const ScanValue *row)
+static void look_up_name(EventScan *scan, const ScanValue *row)
 {
     TimedEvent *event = &scan->event;
     const ScanValue *text = value_of(scan, row, TEXT), *id = value_of(scan, row, TEXT_ID);
@@ -195,6 +204,22 @@ static inline void read_name(EventScan *scan, const ScanValue *row)
     if (G_UNLIKELY(event->name_number == names->len))
         g_array_append_vals(names, &(const char *){make_name(scan, row, role)}, 1);
     event->name = g_array_index(names, const char *, event->name_number);
+}
+
+static inline void read_name(EventScan *scan, const ScanValue *row)
+{
+    const ScanValue *id = value_of(scan, row, NAME_ID);
+    if (!scan->is_named_by_id || id->type != VALUE_INT) {
+        look_up_name(scan, row);
+        return;
+    }
+    RecentName *recent = &scan->recent_names[(guint64)id->integer % RECENT_NAMES];
+    if (G_UNLIKELY(!recent->name || recent->id != id->integer)) {
+        look_up_name(scan, row);
+        *recent = (RecentName){id->integer, scan->event.name_number, scan->event.name};
+    }
+    scan->event.name_number = recent->number;
+    scan->event.name = recent->name;
 }
 
 /* Each domain has its own stack of ranges, and the other two kinds of event do not nest at all. */
@@ -416,6 +441,7 @@ EventScan *event_scan_new(Report *report, const TimedTable *table, TimeWindow wi
     for (int class = 0; class <= CLASS_COUNT; class ++)
         scan->kind_of_class[class] = kind_of_class(table, class);
     g_autofree char *list = list_columns(scan, columns);
+    scan->is_named_by_id = !table->text && !table->text_id && !table->last_name_id;
     start_reading(scan, scan_new(report, table->table, list));
     return scan;
 }

@@ -97,8 +97,9 @@ static void close_spans(ThreadHistory *history, gint64 recording_end)
 
 static void read_lives(Loader *loader, Report *report)
 {
-    g_autoptr(Scan) scan = scan_new(
-        report, "WEFT_THREADS", "globalTid, start, end, runningTime, runnableTime, unmeasuredTime");
+    g_autoptr(Scan) scan =
+        scan_new(report, "WEFT_THREADS",
+                 "globalTid, start, end, runningTime, runnableTime, unmeasuredTime, creatorTid");
     for (const ScanValue *row; (row = scan_next(scan));) {
         ThreadHistory *history = history_of(loader, row[0].integer);
         history->start = MIN(history->start, row[1].integer);
@@ -107,6 +108,7 @@ static void read_lives(Loader *loader, Report *report)
             history->running_time = saturating_add(MAX(history->running_time, 0), row[3].integer);
         if (!scan_is_null(&row[4]))
             history->runnable_time = saturating_add(MAX(history->runnable_time, 0), row[4].integer);
+        history->creator = row[6].integer;
         history->unmeasured_time = MAX(row[5].integer, 0);
     }
 }

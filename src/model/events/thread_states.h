@@ -20,6 +20,7 @@ typedef struct {
 typedef struct {
     gint64 thread;
     gint64 start, end; /* its life, as far as it was recorded */
+    gint64 creator;    /* the globalTid of the thread that made it, or 0 */
     GArray *spans;     /* ActivitySpan, in order and not overlapping */
     /* Totals from /proc, in a recording without SCHED_EVENTS; otherwise -1. */
     gint64 running_time, runnable_time;

@@ -1,6 +1,7 @@
 /* Reads each rank's sends, receives and collective calls, and numbers them within channels. */
 #include "base/key_set.h"
 #include "base/ordering.h"
+#include "model/events/events.h"
 #include "model/mpi/messages.h"
 #include "model/mpi/ranks.h"
 
@@ -63,8 +64,7 @@ typedef struct {
 typedef struct {
     Report *report;
     Operations *result;
-    KeySet function_ids;
-    GArray *functions;
+    GArray *functions; /* by the numbers of their names in the current scan */
     KeySet channel_keys;
     KeySet request_pages;
     GArray *pending;
@@ -77,10 +77,6 @@ typedef struct {
 
 /* All these tables are scanned in this order. */
 enum {
-    START,
-    END,
-    THREAD,
-    TEXT_ID,
     REQUEST,
     UID,
     HANDLE,
@@ -91,14 +87,19 @@ enum {
 enum {
     RECEIVED_SIZE = TAG
 };
-#define CALL_COLUMNS "start, end, globalTid, textId, requestHandle"
 
-static const Function *function_of(Reading *reading, gint64 text_id)
+static EventScan *scan_calls(Reading *reading, const char *table, const char *columns)
 {
-    Function *function =
-        array_slot(reading->functions, key_set_add(&reading->function_ids, KEY_OF(text_id)));
+    g_array_set_size(reading->functions, 0);
+    return event_scan_new(reading->report, timed_table(table), ALL_TIME,
+                          WITH_THREAD | WITH_FUNCTION | WITH_REPEATS, columns);
+}
+
+static const Function *function_of(Reading *reading, const TimedEvent *call)
+{
+    Function *function = array_slot(reading->functions, call->name_number);
     if (!function->name) {
-        const char *name = report_name(reading->report, text_id);
+        const char *name = call->name;
         *function = (Function){
             .name = name,
             .role = p2p_role(name),
@@ -111,32 +112,32 @@ static const Function *function_of(Reading *reading, gint64 text_id)
     return function;
 }
 
-static gboolean find_place(Reading *reading, const ScanValue *row)
+static gboolean find_place(Reading *reading, const TimedEvent *call)
 {
-    gint64 place[] = {row[THREAD].integer, row[UID].integer, row[HANDLE].integer};
+    gint64 place[] = {call->thread, call->columns[UID].integer, call->columns[HANDLE].integer};
     if (reading->process && !memcmp(place, reading->place, sizeof place))
         return TRUE;
     memcpy(reading->place, place, sizeof place);
-    reading->process = rank_process(reading->report, row[THREAD].integer);
-    if (reading->process && !rank_membership(reading->report, reading->process, &row[UID],
-                                             &row[HANDLE], &reading->member))
+    reading->process = rank_process(reading->report, call->thread);
+    if (reading->process && !rank_membership(reading->report, reading->process, &call->columns[UID],
+                                             &call->columns[HANDLE], &reading->member))
         reading->process = NULL;
     return reading->process != NULL;
 }
 
-static guint32 channel_of(Reading *reading, OperationKind kind, const ScanValue *row)
+static guint32 channel_of(Reading *reading, OperationKind kind, const TimedEvent *call)
 {
     const Membership *member = &reading->member;
     Channel channel = {member->communicator, reading->process->job, -1, -1, -1};
     if (kind != OPERATION_COLLECTIVE) {
         /* Both groups of an intercommunicator count their ranks from 0. */
         const gint32 second_group = 1 << 30;
-        gint32 own = member->local_rank, peer = (gint32)(row[PEER].integer & G_MAXINT32);
+        gint32 own = member->local_rank, peer = (gint32)(call->columns[PEER].integer & G_MAXINT32);
         if (member->joins_groups)
             *(member->in_second_group ? &own : &peer) |= second_group;
         channel.from = kind == OPERATION_SEND ? own : peer;
         channel.to = kind == OPERATION_SEND ? peer : own;
-        channel.tag = (gint32)row[TAG].integer;
+        channel.tag = (gint32)call->columns[TAG].integer;
     }
     guint32 number =
         key_set_add(&reading->channel_keys, KEY_OF(channel.communicator, channel.job, channel.from,
@@ -146,18 +147,16 @@ static guint32 channel_of(Reading *reading, OperationKind kind, const ScanValue 
     return number;
 }
 
-static RankCall call_of(const ScanValue *row)
+static RankCall call_of(const TimedEvent *call)
 {
-    return (RankCall){row[THREAD].integer, row[START].integer,
-                      scan_is_null(&row[END]) ? NEVER_ENDED : row[END].integer};
+    return (RankCall){call->thread, call->start, call->is_unfinished ? NEVER_ENDED : call->end};
 }
 
 /* A number for a row's process and request. KEY_ABSENT if it is new and may not be added. */
-static guint32 request_of(Reading *reading, const ScanValue *row, gboolean may_add)
+static guint32 request_of(Reading *reading, const TimedEvent *call, gboolean may_add)
 {
-    guint64 handle = row[REQUEST].integer;
-    const gint64 key[] = {global_id_process(row[THREAD].integer),
-                          (gint64)(handle / REQUESTS_PER_PAGE)};
+    guint64 handle = call->columns[REQUEST].integer;
+    const gint64 key[] = {global_id_process(call->thread), (gint64)(handle / REQUESTS_PER_PAGE)};
     guint32 page = key_set_find(&reading->request_pages, key, G_N_ELEMENTS(key));
     if (page == KEY_ABSENT && may_add)
         page = key_set_insert(&reading->request_pages, key, G_N_ELEMENTS(key));
@@ -166,94 +165,100 @@ static guint32 request_of(Reading *reading, const ScanValue *row, gboolean may_a
 
 /* Until they are numbered, `sequence` says how many operations one stands for. */
 static Operation *add(Reading *reading, OperationKind kind, const Function *function,
-                      const ScanValue *row)
+                      const TimedEvent *call)
 {
     GArray *operations = reading->result->operations;
     Operation operation = {
-        .posted = call_of(row),
-        .completed = call_of(row),
+        .posted = call_of(call),
+        .completed = call_of(call),
         .sequence = 1,
-        .bytes = row[SIZE].integer,
+        .bytes = call->columns[SIZE].integer,
         .name = function->name,
-        .channel = channel_of(reading, kind, row),
+        .channel = channel_of(reading, kind, call),
         .kind = kind,
     };
     if (function->is_immediate) {
         operation.completed.start = operation.completed.end = NEVER_ENDED;
-        Pending pending = {request_of(reading, row, TRUE), operations->len, row[START].integer};
-        if (!scan_is_null(&row[REQUEST]))
+        Pending pending = {request_of(reading, call, TRUE), operations->len, call->start};
+        if (!scan_is_null(&call->columns[REQUEST]))
             g_array_append_val(reading->pending, pending);
     }
     g_array_append_val(operations, operation);
     return &g_array_index(operations, Operation, operations->len - 1);
 }
 
-static void add_transfer(Reading *reading, OperationKind kind, const ScanValue *row)
+static void add_transfer(Reading *reading, OperationKind kind, const TimedEvent *call)
 {
-    if (!scan_is_null(&row[PEER]) && row[PEER].integer >= 0 && row[TAG].integer >= 0 &&
-        find_place(reading, row))
-        add(reading, kind, function_of(reading, row[TEXT_ID].integer), row);
+    if (!scan_is_null(&call->columns[PEER]) && call->columns[PEER].integer >= 0 &&
+        call->columns[TAG].integer >= 0 && find_place(reading, call))
+        add(reading, kind, function_of(reading, call), call);
 }
 
 static void read_transfers(Reading *reading, const char *table, gboolean are_starts)
 {
-    g_autoptr(Scan) scan = scan_new(reading->report, table,
-                                    CALL_COLUMNS ", commUid, commHandle, remoteRank, size, tag");
-    ScanValue exchange[TAG + 1]; /* the sending row of one whose receiving row may follow */
+    g_autoptr(EventScan) scan =
+        scan_calls(reading, table, "requestHandle, commUid, commHandle, remoteRank, size, tag");
+    TimedEvent exchange; /* the sending row of one whose receiving row may follow */
+    ScanValue columns[TAG + 1];
     gboolean in_exchange = FALSE;
-    for (const ScanValue *row; (row = scan_next(scan));) {
-        P2pRole role = function_of(reading, row[TEXT_ID].integer)->role;
-        gboolean is_second = in_exchange && role == P2P_EXCHANGE &&
-                             row[START].integer == exchange[START].integer &&
-                             row[THREAD].integer == exchange[THREAD].integer;
+    for (const TimedEvent *call; (call = event_scan_next(scan));) {
+        P2pRole role = function_of(reading, call)->role;
+        gboolean is_second = in_exchange && call->repeats;
         if (in_exchange)
-            add_transfer(reading, OPERATION_RECEIVE, is_second ? row : exchange);
+            add_transfer(reading, OPERATION_RECEIVE, is_second ? call : &exchange);
         in_exchange = role == P2P_EXCHANGE && !is_second;
-        if (in_exchange)
-            memcpy(exchange, row, sizeof exchange);
+        if (in_exchange) {
+            exchange = *call;
+            exchange.columns = memcpy(columns, call->columns, sizeof columns);
+        }
         if (in_exchange || role == (are_starts ? P2P_SEND_INIT : P2P_SEND))
-            add_transfer(reading, OPERATION_SEND, row);
+            add_transfer(reading, OPERATION_SEND, call);
         else if (role == (are_starts ? P2P_RECEIVE_INIT : P2P_RECEIVE))
-            add_transfer(reading, OPERATION_RECEIVE, row);
+            add_transfer(reading, OPERATION_RECEIVE, call);
     }
     if (in_exchange)
-        add_transfer(reading, OPERATION_RECEIVE, exchange);
+        add_transfer(reading, OPERATION_RECEIVE, &exchange);
 }
 
 static void read_collectives(Reading *reading)
 {
-    g_autoptr(Scan) scan = scan_new(reading->report, "MPI_COLLECTIVES_EVENTS",
-                                    CALL_COLUMNS ", commUid, commHandle, rootRank, size, recvSize");
-    for (const ScanValue *row; (row = scan_next(scan));) {
-        if (!find_place(reading, row))
+    g_autoptr(EventScan) scan =
+        scan_calls(reading, "MPI_COLLECTIVES_EVENTS",
+                   "requestHandle, commUid, commHandle, rootRank, size, recvSize");
+    for (const TimedEvent *call; (call = event_scan_next(scan));) {
+        if (!find_place(reading, call))
             continue;
-        const Function *function = function_of(reading, row[TEXT_ID].integer);
-        Operation *operation = add(reading, OPERATION_COLLECTIVE, function, row);
+        const Function *function = function_of(reading, call);
+        Operation *operation = add(reading, OPERATION_COLLECTIVE, function, call);
         if (reading->member.joins_groups)
             continue;
-        operation->is_root =
-            !scan_is_null(&row[PEER]) && row[PEER].integer == reading->member.local_rank;
+        operation->is_root = !scan_is_null(&call->columns[PEER]) &&
+                             call->columns[PEER].integer == reading->member.local_rank;
         /* With nothing to move, a library may return at once. */
-        if (function->is_barrier || row[SIZE].integer > 0 || row[RECEIVED_SIZE].integer > 0)
+        if (function->is_barrier || call->columns[SIZE].integer > 0 ||
+            call->columns[RECEIVED_SIZE].integer > 0)
             operation->flow = function->flow;
     }
 }
 
-/* These have no name. */
+/* These are no calls, and have no name: they only count towards the sequence of a channel. */
 static void read_unrecorded(Reading *reading)
 {
     enum {
-        KIND = TEXT_ID,
-        COUNT = SIZE
+        KIND = REQUEST,
+        COUNT = SIZE,
+        TIME = TAG + 1,
+        THREAD,
     };
     g_autoptr(Scan) scan =
         scan_new(reading->report, "WEFT_MPI_UNRECORDED",
-                 "timestamp, timestamp, globalTid, kind, kind, commUid, commUid, remoteRank, "
-                 "count, tag");
-    for (const ScanValue *row; (row = scan_next(scan));)
+                 "kind, commUid, commUid, remoteRank, count, tag, timestamp, globalTid");
+    for (const ScanValue *row; (row = scan_next(scan));) {
+        TimedEvent call = {row[TIME].integer, .columns = row, row[THREAD].integer};
         if ((guint64)row[KIND].integer <= OPERATION_COLLECTIVE && row[COUNT].integer > 0 &&
-            find_place(reading, row))
-            add(reading, row[KIND].integer, &(Function){0}, row)->sequence = row[COUNT].integer;
+            find_place(reading, &call))
+            add(reading, row[KIND].integer, &(Function){0}, &call)->sequence = row[COUNT].integer;
+    }
 }
 
 static void sort_pending(GArray *array)
@@ -279,15 +284,15 @@ static void read_completions(Reading *reading)
     for (guint32 i = 0; i < request_count; i++)
         bounds[i + 1] += bounds[i];
 
-    g_autoptr(Scan) scan = scan_new(reading->report, "MPI_START_WAIT_EVENTS", CALL_COLUMNS);
-    for (const ScanValue *row; (row = scan_next(scan));) {
-        guint32 request = request_of(reading, row, FALSE);
-        if (request == KEY_ABSENT || function_of(reading, row[TEXT_ID].integer)->is_start)
+    g_autoptr(EventScan) scan = scan_calls(reading, "MPI_START_WAIT_EVENTS", "requestHandle");
+    for (const TimedEvent *call; (call = event_scan_next(scan));) {
+        guint32 request = request_of(reading, call, FALSE);
+        if (request == KEY_ABSENT || function_of(reading, call)->is_start)
             continue;
         guint32 low = bounds[request], high = bounds[request + 1];
         while (low < high) {
             guint32 middle = low + (high - low) / 2;
-            if (pending[middle].start <= row[START].integer)
+            if (pending[middle].start <= call->start)
                 low = middle + 1;
             else
                 high = middle;
@@ -298,8 +303,8 @@ static void read_completions(Reading *reading)
                 &g_array_index(reading->result->operations, Operation, pending[i - 1].operation);
             if (pending[i - 1].start == pending[low - 1].start &&
                 (operation->completed.start == NEVER_ENDED ||
-                 operation->completed.start < row[START].integer))
-                operation->completed = call_of(row);
+                 operation->completed.start < call->start))
+                operation->completed = call_of(call);
         }
     }
 }
@@ -345,7 +350,6 @@ Operations *operations_read(Report *report)
     read_collectives(&reading);
     read_unrecorded(&reading);
     read_completions(&reading);
-    key_set_clear(&reading.function_ids);
     key_set_clear(&reading.channel_keys);
     key_set_clear(&reading.request_pages);
     number(result->operations);

@@ -1,12 +1,11 @@
 /* Time in CUDA calls, kernels and copies. */
 #include "analysis/stats/common.h"
 
-#define KERNEL_NAME_KEYS "demangledName, shortName, mangledName|demangledName"
-#define KERNEL_SHAPE_KEYS KERNEL_NAME_KEYS ", gridX, gridY, gridZ, blockX, blockY, blockZ"
+/* A kernel's source lists the keys that come before those of its name. */
+#define KERNEL_SHAPE_KEYS "gridX, gridY, gridZ, blockX, blockY, blockZ,"
 enum {
-    GRID_KEY = 3,
-    BLOCK_KEY = 6,
-    KERNEL_KEY_COUNT = 9,
+    BLOCK_KEY = 3,
+    NAME_KEY = 6,
 };
 
 static gboolean label_kernel(const SummarySource *source, const StatsQuery *query,
@@ -14,30 +13,40 @@ static gboolean label_kernel(const SummarySource *source, const StatsQuery *quer
 {
     if (keys[0].text)
         return set_labels(source, labels, keys[0].text);
-    Report *report = query->report;
-    GpuTask task = {
-        .name = report_name(report, keys[0].integer),
-        .kernel = {report_name(report, keys[1].integer),
-                   scan_is_null(&keys[2]) ? NULL : report_name(report, keys[2].integer)}};
-    return set_labels(source, labels, kernel_name(query, &(GpuOperation){.task = &task}));
+    gboolean lacks_mangled_name = query->variants & VARIANT_MANGLED && scan_is_null(&keys[0]);
+    return set_labels(source, labels, report_name(query->report, keys[lacks_mangled_name].integer));
 }
 
 static gboolean label_kernel_shape(const SummarySource *source, const StatsQuery *query,
                                    const ScanValue *keys, Value *labels)
 {
-    for (const ScanValue *size = keys + GRID_KEY; size <= keys + BLOCK_KEY; size += 3) {
+    for (const ScanValue *size = keys; size <= keys + BLOCK_KEY; size += 3) {
         const guint32 axes[] = {size[0].integer, size[1].integer, size[2].integer};
         *labels++ = value_text(launch_shape(query->report, axes));
     }
-    return label_kernel(source, query, keys, labels);
+    return label_kernel(source, query, keys + NAME_KEY, labels);
+}
+
+static void scan_kernels(Summary *summary, const StatsQuery *query, SummarySource source)
+{
+    const char *names = query->variants & VARIANT_BASE      ? "shortName, demangledName"
+                        : query->variants & VARIANT_MANGLED ? "mangledName, demangledName"
+                                                            : "demangledName";
+    g_autofree char *keys = g_strconcat(source.keys, names, NULL);
+    source.keys = keys;
+    summary_scan(summary, query, &source);
 }
 
 /* :nvtx-name depends on each kernel's launch, so the rows come from the join, already named. */
 static void collect_with_kernels(Summary *summary, const StatsQuery *query,
                                  const SummarySource *source)
 {
-    if (!(query->variants & VARIANT_NVTX_NAME) || !g_str_equal(source->table, KERNEL_TABLE)) {
+    if (!g_str_equal(source->table, KERNEL_TABLE)) {
         summary_scan(summary, query, source);
+        return;
+    }
+    if (!(query->variants & VARIANT_NVTX_NAME)) {
+        scan_kernels(summary, query, *source);
         return;
     }
     foreach(const GpuOperation, kernel, report_gpu_operations(query->report))
@@ -45,13 +54,13 @@ static void collect_with_kernels(Summary *summary, const StatsQuery *query,
         if (kernel->task->kind != GPU_KERNEL ||
             !window_touches(query->window, kernel->start, kernel->end))
             continue;
-        ScanValue keys[KERNEL_KEY_COUNT] = {{.text = kernel_name(query, kernel)}};
+        ScanValue keys[NAME_KEY + 1] = {[NAME_KEY].text = kernel_name(query, kernel)};
         for (int axis = 0; axis < 3; axis++) {
-            keys[GRID_KEY + axis].integer = kernel->task->kernel.grid[axis];
+            keys[axis].integer = kernel->task->kernel.grid[axis];
             keys[BLOCK_KEY + axis].integer = kernel->task->kernel.block[axis];
         }
         Value labels[MAX_LABELS];
-        source->label(source, query, keys, labels);
+        source->label(source, query, *source->keys ? keys : keys + NAME_KEY, labels);
         series_add(summary_series(summary, labels), time_between(kernel->start, kernel->end));
     }
 }
@@ -70,7 +79,7 @@ static gboolean label_fill(const SummarySource *source, const StatsQuery *query 
 
 /* clang-format off */
 #define API_CALLS(category) {RUNTIME_TABLE, .tag = category}
-#define KERNELS(tag) {KERNEL_TABLE, KERNEL_NAME_KEYS, label_kernel, tag}
+#define KERNELS(tag) {KERNEL_TABLE, "", label_kernel, tag}
 #define MEMORY_OPERATIONS(tag, value) \
     {"CUPTI_ACTIVITY_KIND_MEMCPY", "copyKind", label_copy, tag, value}, \
     {"CUPTI_ACTIVITY_KIND_MEMSET", "", label_fill, tag, value}

@@ -28,18 +28,14 @@ static void table_add_mean_and_max(Table *table, const Spread *spread)
               value_int_if(spread->count > 0, spread->max));
 }
 
-/* The next row that touches the window, of a scan whose first columns are start and end. */
-static const ScanValue *next_in(Scan *scan, TimeWindow window)
+static EventScan *scan_of(const StatsQuery *query, const char *table, const char *columns)
 {
-    const ScanValue *row;
-    while ((row = scan_next(scan)) && !window_touches(window, row[0].integer, row[1].integer))
-        ;
-    return row;
+    return event_scan_new(query->report, timed_table(table), query->window, 0, columns);
 }
 
-#define REQUEST_COLUMNS "start, end, nameId, number, asid, isAsked, isServed, cycles"
+#define REQUEST_COLUMNS "nameId, number, asid, isAsked, isServed, cycles"
 enum {
-    SUBJECT = 2,
+    SUBJECT,
     NUMBER,
     ASID,
     IS_ASKED,
@@ -80,8 +76,9 @@ static Table *build_tlb(const StatsQuery *query)
         {0},
     };
     g_auto(Groups) pages = groups_init(sizeof(Page), NULL);
-    g_autoptr(Scan) scan = scan_new(query->report, "WEFT_HEXAGON_REQUESTS", REQUEST_COLUMNS);
-    for (const ScanValue *row; (row = next_in(scan, query->window));) {
+    g_autoptr(EventScan) scan = scan_of(query, "WEFT_HEXAGON_REQUESTS", REQUEST_COLUMNS);
+    for (const TimedEvent *event; (event = event_scan_next(scan));) {
+        const ScanValue *row = event->columns;
         if (is_for_interrupt(query->report, row))
             continue;
         Page *page = groups_get(
@@ -135,14 +132,15 @@ static int compare_exceptions(const void *left, const void *right)
 static Groups read_handlers(const StatsQuery *query, gboolean of_traps)
 {
     Groups exceptions = groups_init(sizeof(Exception), NULL);
-    g_autoptr(Scan) scan = scan_new(query->report, "WEFT_HEXAGON_HANDLERS",
-                                    "start, end, isTrap, number, cycles, latency");
-    for (const ScanValue *row; (row = next_in(scan, query->window));) {
-        if ((row[2].integer != 0) != of_traps)
+    g_autoptr(EventScan) scan =
+        scan_of(query, "WEFT_HEXAGON_HANDLERS", "isTrap, number, cycles, latency");
+    for (const TimedEvent *event; (event = event_scan_next(scan));) {
+        const ScanValue *row = event->columns;
+        if ((row[0].integer != 0) != of_traps)
             continue;
-        Exception *exception = exception_of(&exceptions, row[3].integer);
-        spread_add(&exception->handlers, &row[4]);
-        spread_add(&exception->latencies, &row[5]);
+        Exception *exception = exception_of(&exceptions, row[1].integer);
+        spread_add(&exception->handlers, &row[2]);
+        spread_add(&exception->latencies, &row[3]);
     }
     return exceptions;
 }
@@ -171,8 +169,9 @@ static Table *build_interrupts(const StatsQuery *query)
         {0},
     };
     g_auto(Groups) interrupts = read_handlers(query, FALSE);
-    g_autoptr(Scan) scan = scan_new(query->report, "WEFT_HEXAGON_REQUESTS", REQUEST_COLUMNS);
-    for (const ScanValue *row; (row = next_in(scan, query->window));) {
+    g_autoptr(EventScan) scan = scan_of(query, "WEFT_HEXAGON_REQUESTS", REQUEST_COLUMNS);
+    for (const TimedEvent *event; (event = event_scan_next(scan));) {
+        const ScanValue *row = event->columns;
         if (row[IS_ASKED].integer && is_for_interrupt(query->report, row))
             exception_of(&interrupts, row[NUMBER].integer)->assertions++;
     }
@@ -250,21 +249,22 @@ static Table *build_loops(const StatsQuery *query)
         {0},
     };
     g_auto(Groups) loops = groups_init(sizeof(Loop), NULL);
-    g_autoptr(Scan) scan = scan_new(query->report, "WEFT_HEXAGON_LOOPS",
-                                    "start, end, siteId, level, lastAddress, trips, cycles");
+    g_autoptr(EventScan) scan =
+        scan_of(query, "WEFT_HEXAGON_LOOPS", "siteId, level, lastAddress, trips, cycles");
     HexagonSite site = hexagon_site(query->report, 0);
     gint64 site_id = 0;
-    for (const ScanValue *row; (row = next_in(scan, query->window));) {
-        if (row[2].integer != site_id)
-            site = hexagon_site(query->report, site_id = row[2].integer);
+    for (const TimedEvent *event; (event = event_scan_next(scan));) {
+        const ScanValue *row = event->columns;
+        if (row[0].integer != site_id)
+            site = hexagon_site(query->report, site_id = row[0].integer);
         Loop *loop =
-            groups_get(&loops, KEY_OF(site.address, site.function, row[3].integer, row[4].integer));
+            groups_get(&loops, KEY_OF(site.address, site.function, row[1].integer, row[2].integer));
         loop->site = site;
-        loop->level = row[3].integer;
-        loop->last = row[4].integer;
-        spread_add(&loop->trips, &row[5]);
-        loop->timed_trips = saturating_add(loop->timed_trips, MAX(row[5].integer, 2) - 2);
-        loop->cycles = saturating_add(loop->cycles, row[6].integer);
+        loop->level = row[1].integer;
+        loop->last = row[2].integer;
+        spread_add(&loop->trips, &row[3]);
+        loop->timed_trips = saturating_add(loop->timed_trips, MAX(row[3].integer, 2) - 2);
+        loop->cycles = saturating_add(loop->cycles, row[4].integer);
     }
     sort_array(loops.records, compare_loops);
 

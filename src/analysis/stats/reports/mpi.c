@@ -2,32 +2,12 @@
 #include "analysis/stats/common.h"
 #include "model/mpi/calls.h"
 
-static void add_value(Summary *summary, GArray *series, const SummarySource *source,
-                      const MpiRow *row, gint64 value)
-{
-    Series **own = array_slot(series, row->call->name_number);
-    if (!*own)
-        *own = summary_series(summary,
-                              (Value[]){value_text(source->tag), value_text(row->call->name)});
-    series_add(*own, value);
-}
-
-static void collect_times(Summary *summary, const StatsQuery *query, const SummarySource *source)
-{
-    g_autoptr(GArray) series = g_array_new(FALSE, FALSE, sizeof(Series *));
-    g_auto(MpiScan) scan = mpi_scan_init(query->report, source->table, query->window);
-    for (const MpiRow *row; (row = mpi_scan_next(&scan));)
-        if (!row->call->repeats)
-            add_value(summary, series, source, row, event_duration(row->call));
-}
-
 static const SummarySpec times = {
     "Instances",
     {{"Source"}, {"Name"}},
     SOURCES({"MPI_P2P_EVENTS", .tag = "p2p"}, {"MPI_COLLECTIVES_EVENTS", .tag = "collectives"},
             {"MPI_START_WAIT_EVENTS", .tag = "start-wait"}, {"MPI_OTHER_EVENTS", .tag = "other"},
             {"WEFT_MPI_POLLS", .tag = "polling-loops"}),
-    .collect = collect_times,
 };
 
 const StatsReport mpi_event_sum_report = {
@@ -45,9 +25,14 @@ static void collect_sizes(Summary *summary, const StatsQuery *query, const Summa
     for (const MpiRow *row; (row = mpi_scan_next(&scan));) {
         const ScanValue *size = &row->call->columns[MPI_SIZE],
                         *received = &row->call->columns[MPI_RECEIVED_SIZE];
-        if (are_collective ? !scan_is_null(size) || !scan_is_null(received)
-                           : row->sends || row->receives)
-            add_value(summary, series, source, row, size->integer ?: received->integer);
+        if (are_collective ? scan_is_null(size) && scan_is_null(received)
+                           : !row->sends && !row->receives)
+            continue;
+        Series **own = array_slot(series, row->call->name_number);
+        if (!*own)
+            *own = summary_series(summary,
+                                  (Value[]){value_text(source->tag), value_text(row->call->name)});
+        series_add(*own, size->integer ?: received->integer);
     }
 }
 
