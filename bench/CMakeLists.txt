@@ -10,3 +10,7 @@ target_link_libraries(plain_inserts PRIVATE weft_report)
 
 add_executable(paced_ranges paced_ranges.c)
 target_link_libraries(paced_ranges PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+
+# For the linter too.
+add_library(why_programs OBJECT why_programs/descriptors.c why_programs/in_memory.c
+            why_programs/links.c why_programs/signals.c why_programs/tasks.c)
