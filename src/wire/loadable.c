@@ -24,6 +24,7 @@ enum {
     /* A loader's version names lie within so many bytes of its start. */
     LOADER_HEAD_BYTES = 16384,
     STATUS_BYTES = 1 << 20,
+    NAMESPACE_COOKIE_OPTION = 71, /* SO_NETNS_COOKIE, which older headers lack */
 };
 
 /* What follows the first `part` in the `size` bytes of `text`, or NULL. */
@@ -76,13 +77,14 @@ uint32_t loadable_filter_count(void)
 
 uint64_t loadable_network_namespace(void)
 {
-    /* Reading the link costs a tenth of following it. */
-    char link[32] = {0};
-    system_call(SYS_readlinkat, AT_FDCWD, "/proc/thread-self/ns/net", link, sizeof link - 1);
-    uint64_t id = 0;
-    for (const char *at = link; *at; at++)
-        id = *at >= '0' && *at <= '9' ? id * 10 + (uint64_t)(*at - '0') : id;
-    return id;
+    uint64_t cookie = 0;
+    socklen_t size = sizeof cookie;
+    long fd = system_call(SYS_socket, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC);
+    if (fd < 0)
+        return 0;
+    system_call(SYS_getsockopt, fd, SOL_SOCKET, NAMESPACE_COOKIE_OPTION, &cookie, &size);
+    system_call(SYS_close, fd);
+    return cookie;
 }
 
 uint64_t loadable_memory_allowance(void)
@@ -111,8 +113,12 @@ static Gap gap_of_process(const SessionConfig *config)
     return network && network != config->network_namespace ? GAP_NETWORK_NAMESPACE : GAP_NONE;
 }
 
-static Gap gap_of_loader(const char *path, long length)
+static Gap gap_of_loader(const SessionConfig *config, const char *path, long length)
 {
+    struct stat file = {0};
+    if (system_call(SYS_newfstatat, AT_FDCWD, path, &file, 0) == 0 &&
+        file.st_dev == config->loader_device && file.st_ino == config->loader_inode)
+        return GAP_NONE;
     if (find_end(path, length, "ld-musl"))
         return GAP_MUSL;
     long fd = open_to_read(AT_FDCWD, path);
@@ -131,7 +137,7 @@ static Gap gap_without_loader(long fd)
     return search_file(fd, LOADER_HEAD_BYTES, NEEDED_VERSION) < 0 ? GAP_OTHER_LOADER : GAP_NONE;
 }
 
-static Gap gap_of_elf(long fd, const Elf64_Ehdr *header)
+static Gap gap_of_elf(const SessionConfig *config, long fd, const Elf64_Ehdr *header)
 {
     if (header->e_ident[EI_CLASS] != ELFCLASS64)
         return GAP_32_BIT;
@@ -148,7 +154,7 @@ static Gap gap_of_elf(long fd, const Elf64_Ehdr *header)
         if (length <= 0 || segment.p_filesz > (uint64_t)length)
             return GAP_OTHER_LOADER;
         path[length - 1] = '\0';
-        return gap_of_loader(path, (long)segment.p_filesz);
+        return gap_of_loader(config, path, (long)segment.p_filesz);
     }
     return gap_without_loader(fd);
 }
@@ -172,7 +178,8 @@ static bool changes_user(const struct stat *file)
 }
 
 /* A file that may be run but not read passes. The way in which LD_PRELOAD is written covers it. */
-static bool check_file(int folder, const char *path, int depth, Gap *gap)
+static bool check_file(const SessionConfig *config, int folder, const char *path, int depth,
+                       Gap *gap)
 {
     struct stat file = {0};
     if (system_call(SYS_newfstatat, folder, path, &file, *path ? 0 : AT_EMPTY_PATH) != 0 ||
@@ -186,18 +193,18 @@ static bool check_file(int folder, const char *path, int depth, Gap *gap)
     if (fd >= 0)
         system_call(SYS_pread64, fd, &head, sizeof head.text - 1, 0);
     if (find_end(head.text, SELFMAG, ELFMAG))
-        *gap = gap_of_elf(fd, &head.elf);
+        *gap = gap_of_elf(config, fd, &head.elf);
     if (fd >= 0 && *path)
         system_call(SYS_close, fd);
     if (find_end(head.text, 2, "#!") && depth < MOST_NESTED_SCRIPTS)
-        check_file(AT_FDCWD, interpreter_in(head.text + 2), depth + 1, gap);
+        check_file(config, AT_FDCWD, interpreter_in(head.text + 2), depth + 1, gap);
     else if (!*gap && changes_user(&file))
         *gap = GAP_SETUID;
     return true;
 }
 
-static __attribute__((noinline)) bool search_for_file(const char *name, const char *folders,
-                                                      Gap *gap)
+static __attribute__((noinline)) bool search_for_file(const SessionConfig *config, const char *name,
+                                                      const char *folders, Gap *gap)
 {
     for (const char *next = folders; next;) {
         char path[PATH_MAX];
@@ -210,7 +217,7 @@ static __attribute__((noinline)) bool search_for_file(const char *name, const ch
         for (const char *at = name; *at && length < sizeof path - 1; at++)
             path[length++] = *at;
         path[length] = '\0';
-        if (check_file(AT_FDCWD, path, 0, gap))
+        if (check_file(config, AT_FDCWD, path, 0, gap))
             return true;
     }
     return false;
@@ -222,8 +229,8 @@ bool loadable_check(const SessionConfig *config, Executable program, Gap *gap)
     for (const char *at = program.path; *at; at++)
         is_searched &= *at != '/';
     *gap = GAP_NONE;
-    bool exists = is_searched ? search_for_file(program.path, program.search, gap)
-                              : check_file(program.folder, program.path, 0, gap);
+    bool exists = is_searched ? search_for_file(config, program.path, program.search, gap)
+                              : check_file(config, program.folder, program.path, 0, gap);
     /* A spawn may change its folder first, so even a file that is not found may come to run. */
     Gap around = gap_forbids_variables(*gap) ? GAP_NONE : gap_of_process(config);
     *gap = around ? around : *gap;

@@ -44,5 +44,5 @@ enum {
 uint64_t loadable_memory_allowance(void);
 /* How many seccomp filters this thread has, or 0 if /proc does not say. */
 uint32_t loadable_filter_count(void);
-/* Tells one network namespace from another; 0 if /proc does not say. */
+/* Tells one network namespace from another; 0 before Linux 5.14. */
 uint64_t loadable_network_namespace(void);

@@ -16,7 +16,7 @@
 
 /* The socket's name, which starts with the recorder's user id, then a slash and the key. */
 #define SESSION_VARIABLE "WEFT_SESSION"
-/* How many seccomp filters are known to be harmless, if any are. */
+/* How many seccomp filters are known to be harmless. Set if any are, and for static programs. */
 #define FILTERS_VARIABLE "WEFT_SECCOMP_FILTERS"
 
 enum {
@@ -88,6 +88,7 @@ typedef struct {
     char originals[16384];     /* likewise, for those of them that the user had set */
     char core_path[4096];
     uint64_t network_namespace;
+    uint64_t loader_device, loader_inode; /* of the recorder's own loader, which surely will do */
     CudaConfig cuda;
 } SessionConfig;
 

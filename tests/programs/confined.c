@@ -107,10 +107,12 @@ static void lenient(void)
     burn(100);
 }
 
-/* Forbids `socket` with the first argument as the action, then runs the others. */
+/* Forbids `socket`, on pain of death if the first argument says so, then runs the others. */
 static void launch(void)
 {
     filter_call(SYS_socket, number(0) ? SECCOMP_RET_KILL_PROCESS : SECCOMP_RET_ERRNO | EPERM);
+    if (number(0))
+        filter_call(SYS_prctl, SECCOMP_RET_KILL_PROCESS);
     execv(arguments[1], arguments + 1);
     CHECK(!"exec");
 }

@@ -81,16 +81,17 @@ Strings environment_with_probes(Strings environment, int filters, void *memory)
     bool extends_preload = environment_lacks_preload(environment);
     for (Strings entry = environment; entry && *entry; entry++) {
         if (!(extends_preload && text_after(*entry, PRELOAD)) && !text_equal(*entry, NO_SESSION) &&
-            !(filters && text_after(*entry, FILTERS)))
+            !(filters >= 0 && text_after(*entry, FILTERS)))
             *next++ = *entry;
     }
     FOR_EACH_ENTRY (variable, weft_config->variables) {
-        if (!has_variable(environment, variable) && !(filters && text_after(variable, FILTERS)))
+        if (!has_variable(environment, variable) &&
+            !(filters >= 0 && text_after(variable, FILTERS)))
             *next++ = variable;
     }
-    if (filters) {
+    if (filters >= 0) {
         *next++ = text;
-        text = text_append_number(text_append(text, FILTERS), inherited_filters + filters) + 1;
+        text = text_append_number(text_append(text, FILTERS), filters) + 1;
     }
     if (extends_preload) {
         const char *preload = environment_find(environment, PRELOAD);

@@ -21,7 +21,7 @@ bool environment_lacks_probes(Strings environment);
 
 /* The bytes of memory that each of the next two needs. */
 size_t environment_copy_size(Strings environment);
-/* `filters` is how many seccomp filters this process has added, which are all harmless. */
+/* Unless `filters` is negative, the copy approves of that many seccomp filters. */
 Strings environment_with_probes(Strings environment, int filters, void *memory);
 Strings environment_without_probes(Strings environment, void *memory);
 

@@ -19,7 +19,8 @@ enum {
 
 typedef struct {
     bool with_probes;
-    int filters;
+    int filters; /* those that this process has added */
+    bool states_filters;
     size_t copy_size;       /* 0 leaves the environment as it is */
     _Atomic int32_t *count; /* where the launch was counted, or NULL */
     bool replaces_process;
@@ -60,7 +61,8 @@ static Launch launch_begin(Executable program, Strings argv, Strings environment
     bool exists = true;
     Gap gap = find_gap(&launch, program, environment, &exists);
     launch.with_probes = !gap_forbids_variables(gap);
-    if (launch.with_probes && !launch.filters && !environment_lacks_probes(environment))
+    launch.states_filters = launch.filters || gap == GAP_STATIC;
+    if (launch.with_probes && !launch.states_filters && !environment_lacks_probes(environment))
         launch.copy_size = 0;
     const char *name = *program.path || !argv || !*argv ? program.path : *argv;
     launch.count = exists ? loadable_note_gap(session, gap, name) : NULL;
@@ -77,7 +79,8 @@ static Strings launch_environment(const Launch *launch, Strings environment, voi
 {
     if (!launch->copy_size || !memory)
         return environment;
-    return launch->with_probes ? environment_with_probes(environment, launch->filters, memory)
+    int filters = launch->states_filters ? (int)inherited_filters + launch->filters : -1;
+    return launch->with_probes ? environment_with_probes(environment, filters, memory)
                                : environment_without_probes(environment, memory);
 }
 

@@ -4,6 +4,7 @@
 #include <linux/futex.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <time.h>
@@ -49,13 +50,14 @@ static bool find_recorder(void)
 }
 
 /*
- * A launcher that bypasses libc, as Go's does, has passed weft's variables on without a look. This
- * makes only system calls that the loader has just made, until it knows that no filter is new.
+ * A launcher that bypasses libc, as Go's does, may have added a filter and passed weft's variables
+ * on. Below a static program, then, the first system calls are those that the loader has just made.
  */
 static bool is_safe_to_join(void)
 {
     const char *approved = environment_find(environ, FILTERS_VARIABLE "=");
-    inherited_filters = loadable_filter_count();
+    if (approved || system_call(SYS_prctl, PR_GET_SECCOMP) != 0)
+        inherited_filters = loadable_filter_count();
     if (inherited_filters > (approved ? text_number(approved + sizeof FILTERS_VARIABLE) : 0) ||
         text_contains(environment_find(environ, PRELOAD) ?: "", "/vgpreload_"))
         return false;

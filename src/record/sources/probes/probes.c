@@ -1,8 +1,10 @@
 #include "record/sources/probes/probes.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <sys/auxv.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -24,7 +26,7 @@ struct Probes {
     GPtrArray *arenas;  /* in order of arrival */
     GHashTable *by_pid; /* the latest arena of each process */
     guint32 edges_taken;
-    char *search_path;
+    Gap gap; /* of the program itself */
 };
 
 long weft_system_call(long number, long a, long b, long c, long d, long e, long f)
@@ -94,6 +96,22 @@ static char *extended(GStrv environment, const char *name, const char *item)
     return old && *old ? g_strconcat(old, ":", item, NULL) : g_strdup(item);
 }
 
+static Gap check_program(const RecordOptions *options, GStrv environment, SessionConfig *config)
+{
+    Dl_info loader;
+    struct stat file = {0};
+    if (dladdr((void *)getauxval(AT_BASE), &loader))
+        stat(loader.dli_fname, &file);
+    config->loader_device = file.st_dev;
+    config->loader_inode = file.st_ino;
+    config->network_namespace = loadable_network_namespace();
+    const char *search = g_environ_getenv(environment, "PATH") ?: DEFAULT_SEARCH;
+    Gap gap = GAP_NONE;
+    if (options->command)
+        loadable_check(config, (Executable){AT_FDCWD, options->command[0], search}, &gap);
+    return gap;
+}
+
 static void plan_launch(Probes *probes, const char *folder, GStrv environment)
 {
     const RecordOptions *options = probes->options;
@@ -110,9 +128,6 @@ static void plan_launch(Probes *probes, const char *folder, GStrv environment)
     g_autofree char *sanitizer =
         extended(environment, "ASAN_OPTIONS", "verify_asan_link_order=0:intercept_tls_get_addr=0");
     api_set_variable(&launch, "ASAN_OPTIONS", sanitizer);
-    g_autofree char *filters = g_strdup_printf("%u", loadable_filter_count());
-    if (!g_str_equal(filters, "0"))
-        api_set_variable(&launch, FILTERS_VARIABLE, filters);
     g_autofree char *nvtx = api_probe_path(folder, "nvtx");
     if (nvtx && options_trace(options, "nvtx"))
         api_set_variable(&launch, "NVTX_INJECTION64_PATH", nvtx);
@@ -121,12 +136,10 @@ static void plan_launch(Probes *probes, const char *folder, GStrv environment)
     SessionConfig *config = session_config(probes->session);
     choose_by_platform(launch.preload, folder, config);
     probes->preload = g_string_free(launch.preload, FALSE);
-    probes->search_path = g_strdup(g_environ_getenv(environment, "PATH") ?: DEFAULT_SEARCH);
-    /* gVisor has given each of these links a number of its own, which tells nothing. */
-    g_autofree char *of_process = g_file_read_link("/proc/self/ns/net", NULL);
-    g_autofree char *of_thread = g_file_read_link("/proc/thread-self/ns/net", NULL);
-    if (g_strcmp0(of_process, of_thread) == 0)
-        config->network_namespace = loadable_network_namespace();
+    probes->gap = check_program(options, environment, config);
+    g_autofree char *filters = g_strdup_printf("%u", loadable_filter_count());
+    if (probes->gap == GAP_STATIC || !g_str_equal(filters, "0"))
+        api_set_variable(&launch, FILTERS_VARIABLE, filters);
     share_variables(probes, environment, config);
 }
 
@@ -159,7 +172,6 @@ void probes_free(Probes *probes)
     g_hash_table_unref(probes->by_pid);
     g_ptr_array_unref(probes->variables);
     g_free(probes->preload);
-    g_free(probes->search_path);
     g_free(probes);
 }
 
@@ -177,13 +189,8 @@ const char *probes_marker(const Probes *probes)
 
 gboolean probes_suit_program(Probes *probes)
 {
-    SessionControl *control = session_control(probes->session);
-    const char *path = probes->options->command[0];
-    Gap gap = GAP_NONE;
-    loadable_check(session_config(probes->session),
-                   (Executable){AT_FDCWD, path, probes->search_path}, &gap);
-    loadable_note_gap(control, gap, path);
-    return !gap_forbids_variables(gap);
+    loadable_note_gap(session_control(probes->session), probes->gap, probes->options->command[0]);
+    return !gap_forbids_variables(probes->gap);
 }
 
 gboolean probes_start(Probes *probes, gboolean timer_sampler, gboolean have_perf_events,
