@@ -16,6 +16,12 @@ void message(const char *format, ...)
     fputs(line->str, stderr);
 }
 
+gboolean is_bidi_control(gunichar code)
+{
+    return code == 0x061c || code == 0x200e || code == 0x200f ||
+           (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+}
+
 void append_printable(GString *out, const char *text, gssize length)
 {
     const char *end = text + (length < 0 ? strlen(text) : (size_t)length);
@@ -23,7 +29,10 @@ void append_printable(GString *out, const char *text, gssize length)
         gunichar code = g_utf8_get_char_validated(text, end - text);
         if (g_unichar_validate(code) && !g_unichar_iscntrl(code)) {
             const char *next = g_utf8_next_char(text);
-            g_string_append_len(out, text, next - text);
+            if (is_bidi_control(code))
+                g_string_append_printf(out, "\\u%04x", code);
+            else
+                g_string_append_len(out, text, next - text);
             text = next;
             continue;
         }

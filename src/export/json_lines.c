@@ -81,7 +81,7 @@ static gboolean write_table(Report *report, const char *table, Sink *sink, GErro
     g_autofree char *quoted = json_quote(table);
     g_autofree char *opening = g_strconcat("{\"table\":", quoted, NULL);
     g_autofree char *column_list = g_strjoinv(",", (char **)columns);
-    g_autoptr(Scan) scan = scan_new(report, table, column_list);
+    g_autoptr(Scan) scan = scan_new_raw(report, table, column_list);
     for (const ScanValue *row; !sink->failure && (row = scan_next(scan));) {
         sink_text(sink, opening);
         for (guint i = 0; i < members->len; i++) {

@@ -75,7 +75,7 @@ static void read_every_table(Report *report, GPtrArray *views)
     for (const char *const *table = report_tables(report); *table; table++) {
         if (g_ptr_array_find_with_equal_func(views, *table, g_str_equal, NULL))
             continue;
-        g_autoptr(Scan) scan = scan_new(report, *table, "rowid");
+        g_autoptr(Scan) scan = scan_new_raw(report, *table, "rowid");
         while (scan_next(scan))
             ;
     }

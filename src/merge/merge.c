@@ -2,10 +2,12 @@
 
 #include <sys/stat.h>
 
+#include "base/arrays.h"
 #include "base/error.h"
 #include "base/output_file.h"
 #include "base/progress.h"
 #include "merge/copy.h"
+#include "model/lacks/lacks.h"
 
 static void merge_clear(Merge *merge)
 {
@@ -45,7 +47,21 @@ static gboolean copy_input(Merge *merge, guint index, GError **error)
     return report_check(report, error);
 }
 
-static gboolean write_merged(Plan *plan, const char *path, GError **error)
+/* Those of a merged input are rows already, and were copied. Times and tables tell their own. */
+static void add_lacks(Merge *merge, const GArray *lacks)
+{
+    foreach(const Lack, lack, lacks)
+    {
+        if (lack->input || lack->kind == LACK_TIME_ORIGIN || lack->kind == LACK_UNKNOWN_TABLES)
+            continue;
+        g_autofree char *path = g_utf8_make_valid(lack->path, -1);
+        g_autofree char *text = g_utf8_make_valid(lack->text, -1);
+        MERGE_ADD(merge, WEFT_INPUT_LACKS, value_text(path), value_text(lack_kind_name(lack->kind)),
+                  value_text(text));
+    }
+}
+
+static gboolean write_merged(Plan *plan, const GArray *lacks, const char *path, GError **error)
 {
     g_autoptr(ReportWriter) writer = report_writer_new(path, error);
     if (!writer)
@@ -67,6 +83,7 @@ static gboolean write_merged(Plan *plan, const char *path, GError **error)
         progress_update(progress, i + 1, plan->count);
     }
     merge_add_facts(&merge);
+    add_lacks(&merge, lacks);
     for (guint i = 0; i < merge.sheets->len; i++)
         sheet_finish(merge.sheets->pdata[i]);
     merge_add_callchain_views(&merge);
@@ -94,7 +111,8 @@ gboolean merge_reports(const MergeRequest *request, const char *path, gboolean o
     g_autoptr(OutputFile) file = output_file_new(path, overwrite, error);
     g_autoptr(Plan) plan = file ? plan_new(request, error) : NULL;
     if (!plan || !check_not_an_input(plan, path, error) ||
-        !write_merged(plan, file->temporary_path, error) || !output_file_commit(file, error))
+        !write_merged(plan, request->lacks, file->temporary_path, error) ||
+        !output_file_commit(file, error))
         return FALSE;
     for (guint i = 0; i < plan->notes->len; i++)
         g_ptr_array_add(notes, g_strdup(g_array_index(plan->notes, PlanNote, i).text));

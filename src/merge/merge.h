@@ -13,6 +13,7 @@ typedef enum {
 typedef struct {
     const char *const *inputs;
     Alignment alignment;
+    GArray *lacks; /* gains the Lacks of the inputs */
 } MergeRequest;
 
 /* `notes` gains what the user should be told, as texts to free; the report holds them too. */

@@ -3,6 +3,7 @@
 #include "base/progress.h"
 #include "base/sorting.h"
 #include "merge/traffic.h"
+#include "model/lacks/lacks.h"
 
 #define SECOND ((gint64)1000000000)
 #define LONGEST_GAP (3600 * SECOND)
@@ -199,6 +200,7 @@ Plan *plan_new(const MergeRequest *request, GError **error)
         if (!report)
             return NULL;
         read_input(&plan->inputs[i], report);
+        lacks_add_all(request->lacks, report_lacks(report));
         if (request->alignment == ALIGN_BY_MESSAGES && plan->count > 1)
             traffic_read(traffic, report, i, plan->inputs[i].wall_start);
         if (!report_check(report, error))

@@ -164,6 +164,15 @@ sqlite3 *database_connect(const Database *database, GError **error)
     return NULL;
 }
 
+sqlite3_stmt *prepare_select(sqlite3 *connection, const char *columns, const char *table)
+{
+    sqlite3_stmt *statement = NULL;
+    char *sql = sqlite3_mprintf("SELECT %s FROM \"%w\"", columns, table);
+    sqlite3_prepare_v2(connection, sql, -1, &statement, NULL);
+    sqlite3_free(sql);
+    return statement;
+}
+
 /* https://www.sqlite.org/datatype3.html#determination_of_column_affinity */
 static gboolean has_real_affinity(const char *declared_type)
 {

@@ -18,6 +18,9 @@ void database_close(Database *database);
 
 sqlite3 *database_connect(const Database *database, GError **error);
 
+/* "SELECT columns FROM table", or NULL if SQLite refuses it. */
+sqlite3_stmt *prepare_select(sqlite3 *connection, const char *columns, const char *table);
+
 typedef struct {
     GStrv columns;
     gboolean lacks_rowid;
@@ -39,3 +42,5 @@ char *report_find_file(const char *path);
 typedef struct Report Report;
 const Database *report_database(const Report *report);
 const TableShape *report_table_shape(Report *report, const char *table);
+/* Whether it lacks a column without which its rows mean nothing. */
+gboolean report_leaves_out(const Report *report, const char *table);

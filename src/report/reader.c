@@ -7,7 +7,9 @@
 #include "base/message.h"
 #include "report/database.h"
 #include "report/enums.h"
+#include "report/needed_columns.h"
 #include "report/scan.h"
+#include "report/time_origin.h"
 
 typedef struct {
     GMutex loading;
@@ -24,7 +26,10 @@ struct Report {
     GPtrArray *strings; /* by number in string_ids */
     gboolean is_from_weft;
     gboolean has_foreign_rows;
-    gint64 duration;
+    int schema_version;
+    GArray *missing_columns;
+    gint64 duration, time_origin;
+    char *capture_path;
 
     /* Guards the rest. No scan runs and no cache loads while it is held. */
     GRecMutex lock;
@@ -91,11 +96,23 @@ static gboolean has_known_table(const Report *report)
     return FALSE;
 }
 
+/* Of "3.24.14", or of a major version alone. */
+static int schema_version_of(const ScanValue *value)
+{
+    char *rest = "";
+    gint64 major = value->text ? g_ascii_strtoll(value->text, &rest, 10) : value->integer;
+    gint64 minor = *rest == '.' ? g_ascii_strtoll(rest + 1, NULL, 10) : 0;
+    return (int)SCHEMA_VERSION(CLAMP(major, 0, 999999), CLAMP(minor, 0, 999));
+}
+
 static gboolean check_version(Report *report, GError **error)
 {
     g_autoptr(Scan) scan = scan_new(report, "META_DATA_EXPORT", "name, value");
     for (const ScanValue *row; (row = scan_next(scan));) {
         report->has_foreign_rows |= g_strcmp0(row[0].text, HAS_FOREIGN_ROWS_KEY) == 0;
+        if (g_strcmp0(row[0].text, "EXPORT_SCHEMA_VERSION") == 0 ||
+            g_strcmp0(row[0].text, "EXPORT_SCHEMA_VERSION_MAJOR") == 0)
+            report->schema_version = MAX(report->schema_version, schema_version_of(&row[1]));
         if (g_strcmp0(row[0].text, "WEFT_FORMAT_VERSION") != 0)
             continue;
         report->is_from_weft = TRUE;
@@ -124,10 +141,15 @@ static void load_duration(Report *report)
         report->duration = MAX(report->duration, row[0].integer);
 }
 
+static gboolean names_a_capture(const char *path)
+{
+    return g_str_has_suffix(path, ".nsys-rep") || g_str_has_suffix(path, ".qdrep");
+}
+
 /* Scripts name a report X.nsys-rep, and people name it X, as they did to `profile -o`. */
 char *report_find_file(const char *path)
 {
-    gboolean is_closed = g_str_has_suffix(path, ".nsys-rep") || g_str_has_suffix(path, ".qdrep");
+    gboolean is_closed = names_a_capture(path);
     size_t stem = is_closed ? (size_t)(strrchr(path, '.') - path) : strlen(path);
     g_autofree char *sqlite_path = g_strdup_printf("%.*s.sqlite", (int)stem, path);
     if ((!is_closed && g_file_test(path, G_FILE_TEST_EXISTS)) ||
@@ -147,9 +169,11 @@ static void cache_entry_free(void *data)
 Report *report_open(const char *given_path, GError **error)
 {
     g_autofree char *path = report_find_file(given_path);
-    if (!g_str_equal(path, given_path))
-        message("reading %s in place of %s", path, given_path);
     g_autoptr(Report) report = g_new0(Report, 1);
+    if (names_a_capture(given_path) && !g_str_equal(path, given_path)) {
+        message("reading %s in place of %s", path, given_path);
+        report->capture_path = g_strdup(given_path);
+    }
     g_rec_mutex_init(&report->lock);
     report->table_by_folded_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     report->strings = g_ptr_array_new();
@@ -171,8 +195,11 @@ Report *report_open(const char *given_path, GError **error)
     }
     if (!check_version(report, error))
         return NULL;
+    report->missing_columns = find_missing_columns(report, report->connection,
+                                                   report->schema_version, report->is_from_weft);
     load_strings(report);
     load_duration(report);
+    report->time_origin = find_time_origin(report, report->connection);
     return report_check(report, error) ? g_steal_pointer(&report) : NULL;
 }
 
@@ -190,6 +217,8 @@ void report_close(Report *report)
     key_set_clear(&report->string_ids);
     g_hash_table_unref(report->table_by_folded_name);
     g_strfreev(report->tables);
+    g_clear_pointer(&report->missing_columns, g_array_unref);
+    g_free(report->capture_path);
     database_close(report->database);
     g_free(report);
 }
@@ -197,6 +226,11 @@ void report_close(Report *report)
 const char *report_path(const Report *report)
 {
     return report->database->path;
+}
+
+const char *report_capture_path(const Report *report)
+{
+    return report->capture_path;
 }
 
 gboolean report_is_from_weft(const Report *report)
@@ -207,6 +241,31 @@ gboolean report_is_from_weft(const Report *report)
 gint64 report_duration(const Report *report)
 {
     return report->duration;
+}
+
+int report_schema_version(const Report *report)
+{
+    return report->schema_version;
+}
+
+const GArray *report_missing_columns(const Report *report)
+{
+    return report->missing_columns;
+}
+
+gboolean report_leaves_out(const Report *report, const char *table)
+{
+    for (guint i = 0; report->missing_columns && i < report->missing_columns->len; i++) {
+        const MissingColumn *missing = &g_array_index(report->missing_columns, MissingColumn, i);
+        if (missing->is_essential && missing->table == report_table_name(report, table))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+gint64 report_time_origin(const Report *report)
+{
+    return report->time_origin;
 }
 
 const char *report_setting(Report *report, const char *name)

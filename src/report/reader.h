@@ -13,7 +13,7 @@
 
 typedef struct Report Report;
 
-/* Given X.nsys-rep, X.qdrep or a missing X, opens X.sqlite if that exists, and says so. */
+/* Given X.nsys-rep, X.qdrep or a missing X, opens X.sqlite if that exists. */
 Report *report_open(const char *path, GError **error);
 void report_close(Report *report);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Report, report_close)
@@ -25,9 +25,18 @@ void report_fail(Report *report, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* The file that was opened. */
 const char *report_path(const Report *report);
+/* The X.nsys-rep or X.qdrep that was named in its place, or NULL. */
+const char *report_capture_path(const Report *report);
 gboolean report_is_from_weft(const Report *report);
 /* The length of the recording by ANALYSIS_DETAILS, or 0 if the file does not say. */
 gint64 report_duration(const Report *report);
+
+/* Of an Nsight export, as SCHEMA_VERSION makes it; 0 if the file does not say. */
+int report_schema_version(const Report *report);
+/* Every MissingColumn. */
+const GArray *report_missing_columns(const Report *report);
+/* What scans take off the stored times, so that they count from the start of the recording. */
+gint64 report_time_origin(const Report *report);
 
 /* A value in META_DATA_CAPTURE, or NULL. */
 const char *report_setting(Report *report, const char *name);

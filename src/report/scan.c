@@ -4,6 +4,7 @@
 
 #include "base/progress.h"
 #include "report/database.h"
+#include "report/time_origin.h"
 
 enum {
     MIN_BYTES_PER_PART = 1 << 20,
@@ -23,6 +24,7 @@ struct Scan {
     const char *table;
     PageField *fields;
     gboolean has_ended;
+    gboolean *is_shifted; /* for each column; NULL unless the report has a time origin */
 
     /* The page decoder's path. */
     GArray *leaves;
@@ -89,6 +91,17 @@ static void start_decoding(Scan *scan, const GArray *leaves, size_t first, size_
                                    scan->leaf_count, scan->fields, scan->column_count);
 }
 
+static void shift_times(const Scan *scan)
+{
+    gint64 origin = report_time_origin(scan->report);
+    ScanValue *values = (ScanValue *)scan->next_row;
+    for (size_t i = 0; values && i < scan->rows_left * scan->column_count; i++) {
+        if (scan->is_shifted[i % scan->column_count] && values[i].integer)
+            values[i] = (ScanValue){.type = VALUE_INT,
+                                    .integer = time_from_origin(values[i].integer, origin)};
+    }
+}
+
 static gboolean decode_next_page(Scan *scan)
 {
     PageFault fault = {0};
@@ -98,7 +111,7 @@ static gboolean decode_next_page(Scan *scan)
     return scan->next_row || end_with_fault(scan, fault);
 }
 
-Scan *scan_new(Report *report, const char *table, const char *columns)
+Scan *scan_new_raw(Report *report, const char *table, const char *columns)
 {
     const TableShape *shape = report_table_shape(report, table);
     const Database *database = report_database(report);
@@ -116,6 +129,22 @@ Scan *scan_new(Report *report, const char *table, const char *columns)
             g_strcanon(g_strdup(table), G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS, '_');
         g_autofree char *label = g_strconcat("Reading ", name, NULL);
         scan->progress = progress_new(label);
+    }
+    return scan;
+}
+
+Scan *scan_new(Report *report, const char *table, const char *columns)
+{
+    if (report_leaves_out(report, table))
+        return scan_prepare(report, table, NULL, columns);
+    Scan *scan = scan_new_raw(report, table, columns);
+    if (!report_time_origin(report) || scan->has_ended)
+        return scan;
+    const char *const *names = report_columns(report, table);
+    scan->is_shifted = g_new(gboolean, scan->column_count);
+    for (size_t i = 0; i < scan->column_count; i++) {
+        int position = scan->fields[i].position;
+        scan->is_shifted[i] = position >= 0 && is_time_column(names[position]);
     }
     return scan;
 }
@@ -221,6 +250,8 @@ const ScanValue *scan_next(Scan *scan)
     while (G_UNLIKELY(!scan->rows_left)) {
         if (scan->has_ended || !(scan->reader ? decode_next_page(scan) : step_statement(scan)))
             return NULL;
+        if (scan->is_shifted)
+            shift_times(scan);
     }
     const ScanValue *row = scan->next_row;
     scan->next_row += scan->column_count;
@@ -239,6 +270,7 @@ void scan_free(Scan *scan)
     sqlite3_close(scan->connection);
     g_free(scan->row);
     g_free(scan->fields);
+    g_free(scan->is_shifted);
     g_free(scan);
 }
 
@@ -278,6 +310,7 @@ static void scan_one_part(guint index, void *data)
     Scan part = {.report = whole->report,
                  .table = whole->table,
                  .fields = whole->fields,
+                 .is_shifted = whole->is_shifted,
                  .column_count = whole->column_count,
                  .progress = index == 0 ? whole->progress : NULL};
     start_decoding(&part, whole->leaves, whole->leaf_count * index / job->part_count,

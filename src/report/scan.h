@@ -19,8 +19,13 @@ typedef struct Scan Scan;
  * Rows come in rowid order. A missing table has none, and a missing column is all NULL.
  * "a|b" is the first of those columns that exists. "rowid" is the row's number; in a view, its
  * position from 1.
+ *
+ * Times count from the start of the recording, whatever they count from in the file. A table that
+ * lacks an essential column (needed_columns.h) has no rows.
  */
 Scan *scan_new(Report *report, const char *table, const char *columns);
+/* Every row as it is stored, for copying a table out. */
+Scan *scan_new_raw(Report *report, const char *table, const char *columns);
 /* The same without the page decoder, for tests and benchmarks to compare with. */
 Scan *scan_new_through_sqlite(Report *report, const char *table, const char *columns);
 void scan_free(Scan *scan);

@@ -1,7 +1,9 @@
 /* What the report holds: how far the index has got, and the tree of groups and lanes. */
 #include <string.h>
 
+#include "base/message.h"
 #include "base/sorting.h"
+#include "model/lacks/lacks.h"
 #include "model/mpi/messages.h"
 #include "model/names.h"
 #include "server/routes.h"
@@ -162,6 +164,21 @@ static gboolean has_several_hosts(const GPtrArray *lanes)
     return FALSE;
 }
 
+static json_t *json_of_lacks(Report *report)
+{
+    json_t *list = json_array();
+    g_auto(GStrv) lines = lacks_describe(report_lacks(report));
+    g_autofree char *own_name = g_strconcat(report_path(report), ": ", NULL);
+    for (char **line = lines; *line; line++) {
+        /* The page's title names the file already. */
+        g_autoptr(GString) text = g_string_new(NULL);
+        append_printable(text, *line + (g_str_has_prefix(*line, own_name) ? strlen(own_name) : 0),
+                         -1);
+        json_array_append_new(list, json_of_text(text->str));
+    }
+    return list;
+}
+
 json_t *route_outline(Request *request)
 {
     Report *report = request->report;
@@ -176,10 +193,10 @@ json_t *route_outline(Request *request)
         json_array_append_new(lanes, json_of_lane(lane, list_group(&list, lane->group)));
     }
     TimeWindow bounds = status.bounds;
-    return json_pack("{so so sb sI sI so so}", "title",
+    return json_pack("{so so sb sI sI so so so}", "title",
                      json_of_owned_text(g_path_get_basename(report_path(report))), "command",
                      json_of_owned_text(recorded_command(report)), "isFlat",
                      report_has_rows(report, "WEFT_FLAT_PROFILES"), "start",
                      (json_int_t)bounds.start, "end", (json_int_t)bounds.end, "groups", list.groups,
-                     "lanes", lanes);
+                     "lanes", lanes, "lacks", json_of_lacks(report));
 }

@@ -33,6 +33,8 @@ export interface Outline extends Interval {
     command: string;
     /** It holds an imported flat profile, which has neither times nor stacks. */
     isFlat: boolean;
+    /** What to know before trusting the figures, such as that the run is partial. */
+    lacks: string[];
     groups: Group[];
     lanes: Lane[];
 }

@@ -1,7 +1,7 @@
 /** Puts the page together, and follows the server until the report is indexed. */
 
 import { get } from "./api";
-import { byId, emptyState, showError } from "./dom";
+import { byId, emptyState, make, showError } from "./dom";
 import { counted, formatDuration } from "./format";
 import { listenToKeys } from "./keyboard";
 import { Model } from "./model";
@@ -19,6 +19,14 @@ function setText(id: string, text: string): void {
     Object.assign(byId(id, HTMLElement), { textContent: text, title: text });
 }
 
+/** The outline comes several times, and a banner that was closed stays closed. */
+function showLacks(lacks: string[]): void {
+    const list = byId("lacks-list", HTMLElement);
+    if (!lacks.length || list.children.length) return;
+    list.append(...lacks.map((text) => make("li", {}, text)));
+    byId("lacks", HTMLElement).hidden = false;
+}
+
 async function loadOutline(store: Store): Promise<void> {
     const outline = await get("outline");
     const events = outline.lanes.reduce((sum, lane) => sum + lane.events, 0);
@@ -27,6 +35,7 @@ async function loadOutline(store: Store): Promise<void> {
     setText("command", outline.command);
     const facts = `${formatDuration(outline.end - outline.start)} · ${counted(events, "event")}`;
     setText("facts", outline.lanes.length ? facts : "");
+    showLacks(outline.lacks);
     store.model = new Model(outline);
 }
 
@@ -85,6 +94,9 @@ function start(): void {
     byId("switch-theme", HTMLElement).onclick = switchTheme;
     byId("close-banner", HTMLElement).onclick = () => {
         byId("banner", HTMLElement).hidden = true;
+    };
+    byId("close-lacks", HTMLElement).onclick = () => {
+        byId("lacks", HTMLElement).hidden = true;
     };
     listenToKeys(store, new Pointer(store, timeline), {
         "?": showHelp,

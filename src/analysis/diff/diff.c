@@ -129,6 +129,7 @@ static void add_reading(Gathering *gathering, Family *family, Side side, const D
         close_run(&entry->sides[side], pending);
     pending->run = run;
     add_spans(pending, reading);
+    entry->sides[side].in_callees += reading->in_callees;
     family->total[side] += reading->value;
 }
 
@@ -187,6 +188,7 @@ static void settle_entries(Gathering *gathering)
             Pending *pending = &g_array_index(gathering->trackers, Tracker, i).sides[side];
             Amount *amount = &entry.sides[side];
             close_run(amount, pending);
+            amount->in_callees /= MAX(pending->runs, 1);
             add_runs(amount, pending, 0, entry.family->runs[side] - pending->runs);
             amount->count /= entry.family->runs[side];
         }
@@ -225,20 +227,6 @@ static void note_method(Diff *diff)
                  "With so few runs, only large changes stand out. Record five or more.");
 }
 
-static void note_failed_runs(Diff *diff, Side side)
-{
-    const char *first = NULL;
-    guint count = 0;
-    for (guint i = 0; i < diff->runs[side]->len; i++) {
-        const DiffRun *run = diff->runs[side]->pdata[i];
-        first = first || !run->has_failed ? first : run->path;
-        count += run->has_failed;
-    }
-    if (count)
-        add_note(diff, first, "The program's exit status was not 0 in %%s%s.",
-                 count > 1 ? " and others" : "");
-}
-
 Diff *diff_new(GPtrArray *old_runs, GPtrArray *new_runs)
 {
     Diff *diff = g_new(Diff, 1);
@@ -256,7 +244,6 @@ Diff *diff_new(GPtrArray *old_runs, GPtrArray *new_runs)
     for (Side side = 0; side < SIDE_COUNT; side++) {
         for (guint i = 0; i < diff->runs[side]->len; i++)
             add_run(&gathering, side, diff->runs[side]->pdata[i]);
-        note_failed_runs(diff, side);
     }
     for (guint i = 0; i < diff->families->len; i++)
         settle_family(diff, diff->families->pdata[i]);
@@ -270,6 +257,7 @@ Diff *diff_new(GPtrArray *old_runs, GPtrArray *new_runs)
                  "module's name, in brackets.");
 
     diff_judge(diff);
+    diff_find_moved_work(diff);
     diff_rank(diff);
     return diff;
 }

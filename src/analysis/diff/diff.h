@@ -19,6 +19,7 @@ typedef struct {
     double mean, count; /* for one run */
     double squares;     /* of the runs' distances from the mean */
     double within;      /* the same for the spans of the last run, from their own mean */
+    double in_callees;  /* of a function, in one run that has samples in the function itself */
 } Amount;
 
 typedef struct {
@@ -29,9 +30,10 @@ typedef struct {
     gboolean is_idle;
     Amount sides[SIDE_COUNT];
 
-    double margin; /* half of the change's 95% confidence interval */
-    double p;      /* adjusted for the number of entries */
-    double score;  /* what it is ranked by */
+    double margin;              /* half of the change's 95% confidence interval */
+    double p;                   /* adjusted for the number of entries */
+    double score;               /* what it is ranked by */
+    double moved, moved_margin; /* the part of its growth that other entries gave up */
 } DiffEntry;
 
 /* What a reader should know. */
@@ -74,9 +76,18 @@ static inline gboolean diff_is_beyond_noise(const DiffEntry *entry)
 
 /* "slower" or "faster"; "more" or "less" for what is not time; else "noise". */
 const char *diff_verdict(const DiffEntry *entry);
-/* Whether it is large enough to count, slower by more than `percent`, and beyond noise. */
+/* Whether it is enough of a run to fail a check. */
+gboolean diff_is_large(const Diff *diff, const DiffEntry *entry);
+/* Whether it is large, slower by more than `percent`, and beyond noise. */
+gboolean diff_is_slower(const Diff *diff, const DiffEntry *entry, double percent);
+/* Whether it is still so without the work that only moved into it. */
 gboolean diff_fails(const Diff *diff, const DiffEntry *entry, double percent);
+/* Whether the program failed there, and that or worse is commoner than among the old runs. */
+gboolean diff_ended_worse(const Diff *diff, const DiffRun *new_run);
+/* The Lacks of all runs. The caller frees them. */
+GArray *diff_lacks(const Diff *diff);
 
 /* The steps of diff_new, after the entries are gathered. */
 void diff_judge(Diff *diff);
+void diff_find_moved_work(Diff *diff);
 void diff_rank(Diff *diff);

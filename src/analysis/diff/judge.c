@@ -161,9 +161,21 @@ const char *diff_verdict(const DiffEntry *entry)
     return diff_change(entry) > 0 ? "more" : "less";
 }
 
+gboolean diff_is_large(const Diff *diff, const DiffEntry *entry)
+{
+    return larger_share(diff, entry) >= LEAST_FAILING_SHARE;
+}
+
+gboolean diff_is_slower(const Diff *diff, const DiffEntry *entry, double percent)
+{
+    return g_str_equal(diff_verdict(entry), "slower") && diff_is_large(diff, entry) &&
+           100 * diff_change(entry) > percent * entry->sides[SIDE_OLD].mean;
+}
+
 gboolean diff_fails(const Diff *diff, const DiffEntry *entry, double percent)
 {
-    return g_str_equal(diff_verdict(entry), "slower") &&
-           larger_share(diff, entry) >= LEAST_FAILING_SHARE &&
-           100 * diff_change(entry) > percent * entry->sides[SIDE_OLD].mean;
+    double growth = diff_change(entry) - entry->moved;
+    return diff_is_slower(diff, entry, percent) &&
+           100 * growth > percent * (entry->sides[SIDE_OLD].mean + entry->moved) &&
+           (entry->moved == 0 || growth > hypot(entry->margin, entry->moved_margin));
 }

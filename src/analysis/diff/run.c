@@ -4,6 +4,7 @@
 
 #include "analysis/stats/common.h"
 #include "analysis/waits/groups.h"
+#include "model/lacks/lacks.h"
 #include "model/profiles/hexagon_paths.h"
 #include "model/stacks/sampling.h"
 
@@ -86,7 +87,9 @@ static void read_functions(const Reader *reader)
         double samples = number_at(reader, row, "Self Samples");
         add(reader, sheet,
             (Reading){text_at(reader, row, "Name"), text_at(reader, row, "Module"),
-                      samples * worth.period, samples});
+                      samples * worth.period, samples,
+                      .in_callees =
+                          (number_at(reader, row, "Total Samples") - samples) * worth.period});
     }
 }
 
@@ -241,12 +244,14 @@ static void read_build_ids(DiffRun *run, Report *report)
 DiffRun *diff_run_read(Report *report, TimeWindow window, GError **error)
 {
     g_autoptr(DiffRun) run = g_new(DiffRun, 1);
-    const char *status = report_setting(report, "WEFT_EXIT_STATUS");
-    *run = (DiffRun){g_strdup(report_path(report)), g_array_new(FALSE, FALSE, sizeof(Sheet)),
+    *run = (DiffRun){g_strdup(report_path(report)),
+                     g_array_new(FALSE, FALSE, sizeof(Sheet)),
                      g_hash_table_new(g_str_hash, g_str_equal),
-                     .has_failed = status && !g_str_equal(status, "0"),
+                     .exit_status = report_exit_status(report),
+                     .lacks = lacks_new(),
                      .texts = g_string_chunk_new(4096)};
     g_array_set_clear_func(run->sheets, sheet_clear);
+    lacks_add_all(run->lacks, report_lacks(report));
     read_wall_time(run, report, window);
     read_build_ids(run, report);
     for (size_t i = 0; i < G_N_ELEMENTS(sources); i++) {
@@ -269,6 +274,7 @@ void diff_run_free(DiffRun *run)
         return;
     g_free(run->path);
     g_array_unref(run->sheets);
+    g_array_unref(run->lacks);
     g_hash_table_unref(run->build_ids);
     g_string_chunk_free(run->texts);
     g_free(run);

@@ -41,6 +41,7 @@ typedef struct {
     double deviation;  /* of one span */
     gboolean is_idle;  /* a wait for work */
     gboolean is_stall; /* a wait for no other thread: a sleep, I/O or a CPU */
+    double in_callees; /* of a function, in the unit of its value */
 } Reading;
 
 /* The readings of one source in one unit. */
@@ -57,7 +58,8 @@ typedef struct {
     GArray *sheets;
     GHashTable *build_ids; /* by the module's file name; "" if unknown or ambiguous */
     guint thread_count;
-    gboolean has_failed; /* the program's exit status was not 0 */
+    int exit_status;
+    GArray *lacks;
     GStringChunk *texts;
 } DiffRun;
 

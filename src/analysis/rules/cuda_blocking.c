@@ -31,8 +31,9 @@ static void report_operation(RuleRun *run, const GpuOperation *operation)
     Value destination = cell_memory_kind(run->report, operation->task->memory.destination_kind);
 #define WHEN value_int(duration), value_int(operation->start)
 #define WHERE \
-    value_int(operation->bytes), cell_pid(operation->task->process), \
-        value_int(operation->task->device), value_int(operation->task->context), \
+    value_int_if(operation->bytes != GPU_UNKNOWN, operation->bytes), \
+        cell_pid(operation->task->process), value_int(operation->task->device), \
+        value_int(operation->task->context), \
         value_int_if(operation->task->green_context != GPU_UNKNOWN, \
                      operation->task->green_context), \
         value_int(operation->task->stream), value_text(operation->call->name)

@@ -1,6 +1,7 @@
 /* Times when a GPU had too little to do. Each process's use of each GPU is judged by itself. */
 #include "analysis/rules/run.h"
 #include "model/events/gpu_work.h"
+#include "model/lacks/lacks.h"
 
 /* The operations of one process on one GPU, in order of start; at least one. */
 typedef struct {
@@ -19,6 +20,9 @@ static void *list_of(GPtrArray *lists, KeySet *keys, gint64 process, gint64 devi
 
 static gboolean for_each_use(RuleRun *run, void (*judge)(RuleRun *run, const GpuUse *use))
 {
+    /* Kernels that were not recorded would look like an idle GPU. */
+    if (report_lacks_gpu_work(run->report))
+        return FALSE;
     g_auto(KeySet) gpus = {0};
     g_autoptr(GPtrArray) uses = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     const GArray *operations = report_gpu_operations(run->report);

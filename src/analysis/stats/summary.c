@@ -286,6 +286,8 @@ G_ALWAYS_INLINE static inline size_t read_batch(ScanPart *part, EventScan *scan,
     const SummarySource *source = part->job->source;
     size_t count = 0;
     for (const TimedEvent *event; count < BATCH_SIZE && (event = event_scan_next(scan));) {
+        if (source->value && scan_is_null(&event->columns[key_count]))
+            continue;
         guint32 number =
             source->keys ? number_keys(part, event->columns, key_count) : event->name_number;
         if (G_UNLIKELY(number == part->series_of_key->len))

@@ -8,6 +8,7 @@
 #include "cli/flags/time_filter.h"
 #include "cli/print/output.h"
 #include "cli/print/prose.h"
+#include "model/lacks/lacks.h"
 
 enum {
     OVERVIEW_ROWS = 10,
@@ -219,6 +220,7 @@ static gboolean run(Invocation *call, GError **error)
         report ? output_new(&options->output, requests->len > 1, error) : NULL;
     if (!output)
         return FALSE;
+    output_tell_lacks(output, report_lacks(report));
     if (!options->output.quiet)
         mention_empty_window(report, window);
     Printer printer = {output, &options->output, report_path(report), options->names != NULL};

@@ -7,6 +7,7 @@
 #include "base/message.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/time_filter.h"
+#include "cli/print/lacks_text.h"
 #include "model/stacks/source_files.h"
 
 enum {
@@ -234,8 +235,10 @@ static gboolean run(Invocation *call, GError **error)
     TimeWindow window;
     g_autoptr(Report) report = printer.report =
         time_filter_open(&options->filter, *operands, &window, error);
-    g_autoptr(Annotation) annotation =
-        report ? annotation_new(report, window, options->event, error) : NULL;
+    if (!report)
+        return FALSE;
+    tell_lacks(report_lacks(report), TRUE);
+    g_autoptr(Annotation) annotation = annotation_new(report, window, options->event, error);
     printer.annotation = annotation;
     return annotation && print_files(&printer, &options->filter, error);
 }

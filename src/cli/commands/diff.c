@@ -7,6 +7,7 @@
 #include "cli/commands/commands.h"
 #include "cli/flags/time_filter.h"
 #include "cli/print/diff_text.h"
+#include "cli/print/lacks_text.h"
 #include "export/stacks/flame_diff.h"
 
 #define REPORT_SUFFIX ".sqlite"
@@ -131,6 +132,10 @@ static Diff *compare(Job *job, GError **error)
         g_ptr_array_add(input->side == SIDE_OLD ? old : new, input->run);
     }
     g_autoptr(Diff) diff = diff_new(old, new);
+    /* Markdown holds them too, but goes where nobody may look until later. */
+    g_autoptr(GArray) lacks = diff_lacks(diff);
+    if (!diff->entries->len || job->options->output.format == FORMAT_MARKDOWN)
+        tell_lacks(lacks, FALSE);
     if (diff->entries->len || fail_with(error, "%s and %s have no kind of event in common",
                                         job->operands[SIDE_OLD], job->operands[SIDE_NEW]))
         return g_steal_pointer(&diff);

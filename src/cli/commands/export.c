@@ -4,6 +4,7 @@
 #include "base/message.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/time_filter.h"
+#include "cli/print/lacks_text.h"
 
 static void list_formats(WordVisitor visit, void *data)
 {
@@ -127,6 +128,7 @@ static gboolean run(Invocation *call, GError **error)
     g_autoptr(Report) report = time_filter_open(&options->filter, files[0], &request.window, error);
     if (!report)
         return FALSE;
+    tell_lacks(report_lacks(report), FALSE);
     request.report = report;
     g_autofree char *path = output_path(options->output, report_path(report), format);
     if (is_exported_already(format, files[0], report, path)) {

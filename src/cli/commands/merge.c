@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/message.h"
 #include "cli/commands/commands.h"
+#include "cli/print/lacks_text.h"
 #include "record/core/run_files.h"
 
 typedef struct {
@@ -30,8 +31,11 @@ static gboolean run(Invocation *call, GError **error)
                           call->command->example);
     g_autofree char *path = run_files_report_path(options->name, error);
     g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
-    const MergeRequest request = {(const char *const *)inputs, options->alignment};
-    if (!path || !merge_reports(&request, path, options->overwrite, notes, error))
+    g_autoptr(GArray) lacks = lacks_new();
+    const MergeRequest request = {(const char *const *)inputs, options->alignment, lacks};
+    gboolean is_merged = path && merge_reports(&request, path, options->overwrite, notes, error);
+    tell_lacks(lacks, FALSE);
+    if (!is_merged)
         return FALSE;
     print_notes(notes);
     if (!options->quiet)

@@ -4,6 +4,7 @@
 #include "analysis/sql/script.h"
 #include "base/error.h"
 #include "cli/commands/commands.h"
+#include "cli/print/lacks_text.h"
 #include "cli/print/output.h"
 
 static char *read_standard_input(GError **error)
@@ -70,6 +71,8 @@ static gboolean run(Invocation *call, GError **error)
     g_autoptr(Report) report = report_open(operands[0], error);
     if (!report)
         return FALSE;
+    /* Scripts read a result in any format, so stdout holds nothing else. */
+    tell_lacks(report_lacks(report), FALSE);
     gboolean is_piped = count == 1 || strcmp(operands[1], "-") == 0;
     g_autofree char *sql = is_piped ? read_standard_input(error) : g_strdup(operands[1]);
     return sql && print_results(report, sql, &options->output, error);

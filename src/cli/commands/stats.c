@@ -7,6 +7,7 @@
 #include "base/message.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/totals.h"
+#include "cli/print/lacks_text.h"
 #include "cli/print/output.h"
 #include "report/database.h"
 
@@ -157,6 +158,7 @@ static gboolean print_file(Output *output, const char *path, const Options *opti
     g_autoptr(Report) report = time_filter_open(&options->filter, path, &window, error);
     if (!report)
         return FALSE;
+    output_tell_lacks(output, report_lacks(report));
     StatsQuery query = {report, window};
     if (!options->reports)
         return print_overview(output, &query, options, error);
@@ -226,6 +228,7 @@ static gboolean print_totals(const char *const *paths, const Options *options, c
                              !options->output.quiet};
     g_autoptr(Totals) totals = totals_read(&request, team);
     const TotalsStatus *status = totals_status(totals);
+    output_tell_lacks(output, status->lacks);
     for (guint i = 0; i < status->failures->len; i++)
         message("%s", (const char *)status->failures->pdata[i]);
     if (!status->files_read)
@@ -388,6 +391,10 @@ gboolean stats_as_leader(Invocation *call, const Team *team, GError **error)
     /* To nsys, --sqlite is where the export of its one input is kept. */
     gboolean has_export =
         options->nsys_export && !files[1] && g_file_test(options->nsys_export, G_FILE_TEST_EXISTS);
+    g_autoptr(GArray) lacks = lacks_new();
+    if (has_export)
+        lacks_check_age(lacks, options->nsys_export, files[0]);
+    tell_lacks(lacks, FALSE);
     return print_each_way(has_export ? (const char *[]){options->nsys_export, NULL}
                                      : (const char **)files,
                           options, team, error);

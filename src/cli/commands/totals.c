@@ -6,7 +6,9 @@
 #include "analysis/totals/packet.h"
 #include "analysis/totals/recipes.h"
 #include "analysis/totals/tally.h"
+#include "base/arrays.h"
 #include "base/progress.h"
+#include "model/lacks/lacks.h"
 #include "report/enums.h"
 
 /* Opening a file costs about as much as reading this much of it. */
@@ -102,6 +104,7 @@ static gboolean read_file(Totals *totals, guint share, const char *path, GError 
     g_autofree Summary **summaries = g_new0(Summary *, count);
     for (guint i = 0; i < count; i++)
         run_report(totals, i, share, (StatsQuery){report, window}, &summaries[i]);
+    const GArray *lacks = report_lacks(report);
     guint warnings = totals->is_overview ? count_warnings(report) : 0;
 
     gboolean is_sound = report_check(report, error);
@@ -112,7 +115,10 @@ static gboolean read_file(Totals *totals, guint share, const char *path, GError 
             tally_add(totals->reports[i].tallies[share], summaries[i]);
         summary_free(summaries[i]);
     }
-    totals->shares[share].status.warnings += is_sound ? warnings : 0;
+    if (is_sound) {
+        totals->shares[share].status.warnings += warnings;
+        lacks_add_all(totals->shares[share].status.lacks, lacks);
+    }
     return is_sound;
 }
 
@@ -154,11 +160,30 @@ static void prepare_reports(Totals *totals)
     }
 }
 
+static TotalsStatus status_new(void)
+{
+    return (TotalsStatus){g_ptr_array_new_with_free_func(g_free), lacks_new()};
+}
+
+static void status_clear(TotalsStatus *status)
+{
+    g_ptr_array_unref(status->failures);
+    g_array_unref(status->lacks);
+}
+
 static void pack_status(GString *packet, const TotalsStatus *status)
 {
     pack_number(packet, status->files_read);
     pack_number(packet, status->warnings);
     pack_texts(packet, (const char *const *)status->failures->pdata, status->failures->len);
+    pack_number(packet, status->lacks->len);
+    foreach(const Lack, lack, status->lacks)
+    {
+        pack_number(packet, lack->kind);
+        pack_text(packet, lack->path);
+        pack_text(packet, lack->input);
+        pack_text(packet, lack->text);
+    }
 }
 
 static void add_statuses(TotalsStatus *status, const GString *packet)
@@ -167,6 +192,13 @@ static void add_statuses(TotalsStatus *status, const GString *packet)
         status->files_read += cursor_u64(&cursor);
         status->warnings += cursor_u64(&cursor);
         unpack_texts(&cursor, status->failures);
+        for (guint64 left = cursor_u64(&cursor); left; left--) {
+            Lack lack = {(LackKind)cursor_u64(&cursor)};
+            lack.path = (char *)unpack_text(&cursor);
+            lack.input = (char *)unpack_text(&cursor);
+            lack.text = (char *)unpack_text(&cursor);
+            lacks_add(status->lacks, &lack);
+        }
     }
 }
 
@@ -201,8 +233,7 @@ static Totals *do_job(const GString *job, const Team *team, gboolean shows_progr
 {
     Totals *totals = g_new(Totals, 1);
     *totals = (Totals){team, g_ptr_array_new_with_free_func(g_free),
-                       g_ptr_array_new_with_free_func(g_free),
-                       .status = {g_ptr_array_new_with_free_func(g_free)}};
+                       g_ptr_array_new_with_free_func(g_free), .status = status_new()};
     Cursor cursor = packet_cursor(job);
     unpack_texts(&cursor, totals->paths);
     unpack_texts(&cursor, totals->names);
@@ -215,8 +246,7 @@ static Totals *do_job(const GString *job, const Team *team, gboolean shows_progr
     g_autofree guint *bounds =
         divide((const char *const *)totals->paths->pdata, totals->paths->len, totals->share_count);
     for (guint i = 0; i < totals->share_count; i++)
-        totals->shares[i] =
-            (Share){bounds[i], bounds[i + 1], {g_ptr_array_new_with_free_func(g_free)}};
+        totals->shares[i] = (Share){bounds[i], bounds[i + 1], status_new()};
     prepare_reports(totals);
 
     scan_show_progress(FALSE);
@@ -307,8 +337,8 @@ void totals_free(Totals *totals)
         g_free(total->listings);
     }
     for (guint i = 0; i < totals->share_count; i++)
-        g_ptr_array_unref(totals->shares[i].status.failures);
-    g_ptr_array_unref(totals->status.failures);
+        status_clear(&totals->shares[i].status);
+    status_clear(&totals->status);
     g_ptr_array_unref(totals->paths);
     g_ptr_array_unref(totals->names);
     g_free(totals->filter.time);

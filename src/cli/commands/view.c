@@ -8,6 +8,7 @@
 #include "base/message.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/flags.h"
+#include "cli/print/lacks_text.h"
 #include "model/stacks/source_files.h"
 #include "server/server.h"
 
@@ -49,6 +50,7 @@ static gboolean serve(Report *report, guint16 port, gboolean wants_browser, GErr
     sigaddset(&ending, SIGTERM);
     pthread_sigmask(SIG_BLOCK, &ending, &usual_mask);
 
+    tell_lacks(report_lacks(report), FALSE);
     g_autoptr(Server) server = server_start(report, port, error);
     if (!server)
         return FALSE;

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/time_filter.h"
+#include "cli/print/lacks_text.h"
 #include "cli/print/prose.h"
 
 enum {
@@ -381,7 +382,10 @@ static gboolean run(Invocation *call, GError **error)
     TimeWindow window;
     g_autoptr(Report) report =
         time_filter_open(&options->filter, call->operands[0], &window, error);
-    return report && tell(report, window, error);
+    if (!report)
+        return FALSE;
+    tell_lacks(report_lacks(report), TRUE);
+    return tell(report, window, error);
 }
 
 const Command why_command = {

@@ -1,7 +1,9 @@
 #include "cli/flags/time_filter.h"
 
 #include "base/error.h"
+#include "cli/print/lacks_text.h"
 #include "model/events/nvtx_ranges.h"
+#include "report/time_origin.h"
 
 const Flag time_filter_flags[] = {
     {"filter-time", 0, FLAG_TEXT, offsetof(TimeFilter, time), "START/END",
@@ -41,7 +43,18 @@ Report *time_filter_open(const TimeFilter *filter, const char *path, TimeWindow 
     if (filter->time && !window_parse(filter->time, window, error))
         return NULL;
     g_autoptr(Report) report = report_open(path, error);
-    if (report && filter->nvtx_range && !narrow_to_range(report, filter->nvtx_range, window, error))
+    if (!report)
         return NULL;
+    /* A time that was copied from the file counts as the file's times do. */
+    gint64 origin = report_time_origin(report);
+    if (origin)
+        *window = (TimeWindow){time_from_origin(window->start, origin),
+                               window->end == ALL_TIME.end ? window->end
+                                                           : time_from_origin(window->end, origin)};
+    if (filter->nvtx_range && !narrow_to_range(report, filter->nvtx_range, window, error)) {
+        /* That may be why the range is not there. */
+        tell_lacks(report_lacks(report), FALSE);
+        return NULL;
+    }
     return g_steal_pointer(&report);
 }

@@ -144,7 +144,7 @@ void append_json_string(GString *out, const char *text)
         gunichar code = (guchar)*at < 0x80 ? (gunichar)*at : g_utf8_get_char(at);
         if (code == '"' || code == '\\')
             g_string_append_c(g_string_append_c(out, '\\'), *at);
-        else if (code < ' ' || (code >= 0x7f && code < 0xa0))
+        else if (code < ' ' || (code >= 0x7f && code < 0xa0) || is_bidi_control(code))
             g_string_append_printf(out, "\\u%04x", code);
         else if (code < 0x80)
             g_string_append_c(out, *at);

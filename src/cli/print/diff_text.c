@@ -5,6 +5,7 @@
 #include "analysis/stats/common.h"
 #include "base/message.h"
 #include "cli/print/prose.h"
+#include "model/lacks/lacks.h"
 
 enum {
     ROWS_SHOWN = 15,
@@ -21,13 +22,12 @@ static void add_plain_name(GString *out, const char *name)
 }
 
 /* A code span, in which links, HTML and @mentions do nothing. Only a table's bar needs escaping. */
-static void add_markdown_name(GString *out, const char *name)
+static void add_code_span(GString *out, const char *name, glong longest)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     append_printable(text, name, -1);
-    if (g_utf8_strlen(text->str, -1) > LONGEST_MARKDOWN_NAME) {
-        g_string_truncate(text,
-                          g_utf8_offset_to_pointer(text->str, LONGEST_MARKDOWN_NAME) - text->str);
+    if (g_utf8_strlen(text->str, -1) > longest) {
+        g_string_truncate(text, g_utf8_offset_to_pointer(text->str, longest) - text->str);
         g_string_append(text, "...");
     }
     g_string_replace(text, "\\|", "\\x5c|", 0);
@@ -37,6 +37,11 @@ static void add_markdown_name(GString *out, const char *name)
         g_string_append_c(fence, '`');
     const char *pad = fence->len > 1 || !text->len ? " " : "";
     g_string_append_printf(out, "%s%s%s%s%s", fence->str, pad, text->str, pad, fence->str);
+}
+
+static void add_markdown_name(GString *out, const char *name)
+{
+    add_code_span(out, name, LONGEST_MARKDOWN_NAME);
 }
 
 static Value cell_whole(double value)
@@ -244,6 +249,10 @@ static GStrv list_failures(const Comparison *comparison, NameWriter add_name)
             (entry != comparison->diff->wall && ++count > FAILURES_SHOWN))
             continue;
         describe(g_string_truncate(line, 0), entry, add_name);
+        if (entry->moved > 0.01 * diff_change(entry)) {
+            add_amount(g_string_append(line, "; other entries gave up only "), entry, entry->moved);
+            g_string_append(line, " of that");
+        }
         g_strv_builder_add(lines, line->str);
     }
     g_string_printf(line, "%u more", count - FAILURES_SHOWN);
@@ -252,12 +261,67 @@ static GStrv list_failures(const Comparison *comparison, NameWriter add_name)
     return g_strv_builder_end(lines);
 }
 
+/* A line for each of the first few runs that fail the check whatever their times. */
+static GStrv list_bad_runs(const Comparison *comparison, NameWriter add_name)
+{
+    g_autoptr(GStrvBuilder) lines = g_strv_builder_new();
+    g_autoptr(GString) line = g_string_new(NULL);
+    guint count = 0;
+    for (Side side = 0; side < SIDE_COUNT && comparison->fail_over >= 0; side++) {
+        for (guint i = 0; i < comparison->diff->runs[side]->len; i++) {
+            const DiffRun *run = comparison->diff->runs[side]->pdata[i];
+            gboolean is_partial = lacks_have(run->lacks, LACK_PARTIAL);
+            if (!(is_partial || (side == SIDE_NEW && diff_ended_worse(comparison->diff, run))) ||
+                ++count > FAILURES_SHOWN)
+                continue;
+            add_name(g_string_truncate(line, 0), run->path);
+            g_autofree char *ending = ending_describe(run->exit_status);
+            if (is_partial)
+                g_string_append(line, " is partial, so its times say nothing of a whole run");
+            else
+                g_string_append_printf(line, " ended worse than the old side: the program %s",
+                                       ending);
+            g_strv_builder_add(lines, line->str);
+        }
+    }
+    g_string_printf(line, "%u more runs are partial or ended worse", count - FAILURES_SHOWN);
+    if (count > FAILURES_SHOWN)
+        g_strv_builder_add(lines, line->str);
+    return g_strv_builder_end(lines);
+}
+
+/* Why an entry that reads "slower" passes the check. FALSE if there is none. */
+static gboolean add_moved_work(GString *out, const Comparison *comparison, NameWriter add_name)
+{
+    guint count = 0;
+    foreach(const DiffEntry, entry, comparison->diff->entries)
+    {
+        if (comparison->fail_over < 0 ||
+            !diff_is_slower(comparison->diff, entry, comparison->fail_over) ||
+            diff_fails(comparison->diff, entry, comparison->fail_over) || count++)
+            continue;
+        g_string_append_printf(out, "%s ", entry->family->source->kind);
+        add_name(out, entry->name);
+    }
+    if (count > 1)
+        g_string_append_printf(out, " and %u more", count - 1);
+    if (count)
+        g_string_append_printf(out,
+                               " took over time that other entries gave up, as after renaming, "
+                               "inlining or splitting, and so %s not fail the check.",
+                               count > 1 ? "do" : "does");
+    return count > 0;
+}
+
 gboolean comparison_tell_failures(const Comparison *comparison)
 {
+    g_auto(GStrv) bad_runs = list_bad_runs(comparison, add_plain_name);
+    for (char **line = bad_runs; *line; line++)
+        message("the check fails: %s", *line);
     g_auto(GStrv) lines = list_failures(comparison, prose_add_name);
     for (char **line = lines; *line; line++)
         message("slower by over %g%%: %s", comparison->fail_over, *line);
-    return lines[0] != NULL;
+    return bad_runs[0] || lines[0];
 }
 
 static gboolean print_for_reading(const Comparison *comparison, Output *output, gboolean quiet,
@@ -285,12 +349,24 @@ static gboolean print_for_reading(const Comparison *comparison, Output *output, 
     return TRUE;
 }
 
+static void print_note(const char *text, gboolean is_for_reading, gboolean is_first)
+{
+    if (is_for_reading && is_first)
+        putchar('\n');
+    if (is_for_reading)
+        print_paragraph("", text);
+    else
+        message("%s", text);
+}
+
 gboolean comparison_print(const Comparison *comparison, const OutputOptions *options,
                           GError **error)
 {
     g_autoptr(Output) output = output_new(options, FALSE, error);
     if (!output)
         return FALSE;
+    g_autoptr(GArray) lacks = diff_lacks(comparison->diff);
+    output_tell_lacks(output, lacks);
     gboolean is_for_reading = output_is_for_reading(output);
     g_autoptr(Table) table = is_for_reading ? NULL : full_table(comparison->diff);
     OutputHeading heading = {comparison->paths[SIDE_NEW], "diff"};
@@ -301,13 +377,10 @@ gboolean comparison_print(const Comparison *comparison, const OutputOptions *opt
     g_autoptr(GString) text = g_string_new(NULL);
     for (guint i = 0; i < notes->len && !options->quiet; i++) {
         add_note(g_string_truncate(text, 0), &g_array_index(notes, DiffNote, i), add_plain_name);
-        if (is_for_reading && i == 0)
-            putchar('\n');
-        if (is_for_reading)
-            print_paragraph("", text->str);
-        else
-            message("%s", text->str);
+        print_note(text->str, is_for_reading, i == 0);
     }
+    if (!options->quiet && add_moved_work(g_string_truncate(text, 0), comparison, prose_add_name))
+        print_note(text->str, is_for_reading, !notes->len);
     return TRUE;
 }
 
@@ -343,21 +416,46 @@ static void add_markdown_table(GString *out, const Diff *diff, gboolean of_times
         g_string_append_printf(out, "\nLeft out: %u more.\n", count - ROWS_SHOWN);
 }
 
+static void add_markdown_lacks(GString *out, const Diff *diff)
+{
+    g_autoptr(GArray) lacks = diff_lacks(diff);
+    g_auto(GStrv) lines = lacks_describe(lacks);
+    for (char **line = lines; *line; line++) {
+        add_code_span(g_string_append(out, "**Warning:** "), *line, G_MAXLONG);
+        g_string_append(out, "\n\n");
+    }
+}
+
+static void add_markdown_check(GString *out, const Comparison *comparison)
+{
+    g_auto(GStrv) bad_runs = list_bad_runs(comparison, add_markdown_name);
+    if (bad_runs[0])
+        g_string_append(out, "\n**Failed.** Not every run can be trusted:\n\n");
+    for (char **line = bad_runs; *line; line++)
+        g_string_append_printf(out, "- %s\n", *line);
+    g_auto(GStrv) failures = list_failures(comparison, add_markdown_name);
+    if (failures[0])
+        g_string_append_printf(out, "\n**Failed.** Slower by over %g%%:\n\n",
+                               comparison->fail_over);
+    else if (!bad_runs[0])
+        g_string_append_printf(out, "\n**Passed** the limit of %g%%.\n", comparison->fail_over);
+    for (char **line = failures; *line; line++)
+        g_string_append_printf(out, "- %s\n", *line);
+    g_autoptr(GString) moved = g_string_new(NULL);
+    if (add_moved_work(moved, comparison, add_markdown_name))
+        g_string_append_printf(out, "\n%s\n", moved->str);
+}
+
 char *comparison_markdown(const Comparison *comparison)
 {
     const Diff *diff = comparison->diff;
     GString *out = g_string_new("### Performance comparison\n\n");
+    add_markdown_lacks(out, diff);
     add_sides(out, comparison, add_markdown_name);
     add_outcome(g_string_append(out, "\n\n"), diff, add_markdown_name);
     g_string_append_c(out, '\n');
-    g_auto(GStrv) failures = list_failures(comparison, add_markdown_name);
     if (comparison->fail_over >= 0)
-        g_string_append_printf(out,
-                               failures[0] ? "\n**Failed.** Slower by over %g%%:\n\n"
-                                           : "\n**Passed** the limit of %g%%.\n",
-                               comparison->fail_over);
-    for (char **line = failures; *line; line++)
-        g_string_append_printf(out, "- %s\n", *line);
+        add_markdown_check(out, comparison);
     add_markdown_table(out, diff, TRUE);
     add_markdown_table(out, diff, FALSE);
     foreach(const DiffNote, note, diff->notes)

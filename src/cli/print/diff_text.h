@@ -15,5 +15,5 @@ gboolean comparison_print(const Comparison *comparison, const OutputOptions *opt
 /* The caller frees it. */
 char *comparison_markdown(const Comparison *comparison);
 
-/* Names the entries that fail the check on stderr, and returns whether there are any. */
+/* Names the runs and entries that fail the check on stderr, and returns whether there are any. */
 gboolean comparison_tell_failures(const Comparison *comparison);

@@ -8,6 +8,7 @@
 #include "base/message.h"
 #include "base/output_file.h"
 #include "base/progress.h"
+#include "cli/print/lacks_text.h"
 #include "report/scan.h"
 
 struct Output {
@@ -106,6 +107,11 @@ static gboolean wraps_in_json(const Output *output)
 gboolean output_is_for_reading(const Output *output)
 {
     return !output->to_files && format_is_aligned(output->style.format);
+}
+
+void output_tell_lacks(const Output *output, const GArray *lacks)
+{
+    tell_lacks(lacks, output_is_for_reading(output) && !output->options->quiet);
 }
 
 /* FALSE if a file could not be written. */

@@ -49,6 +49,8 @@ void output_name_inputs(Output *output);
 
 /* Whether tables go to stdout in an aligned format, for a person to read. */
 gboolean output_is_for_reading(const Output *output);
+/* Says what the inputs lack: above such tables, and otherwise or with --quiet on stderr. */
+void output_tell_lacks(const Output *output, const GArray *lacks);
 
 gboolean output_table(Output *output, const OutputHeading *heading, const Table *table,
                       GError **error);

@@ -192,7 +192,8 @@ static void read_operations(Report *report, GpuOperationKind kind, GpuWork *work
         if (number == work->tasks->len)
             g_ptr_array_add(work->tasks, task_new(report, kind, row));
         GpuOperation operation = {event->start, event->end, work->tasks->pdata[number],
-                                  .correlation = event->correlation, row[BYTES].integer};
+                                  .correlation = event->correlation,
+                                  integer_or_unknown(&row[BYTES])};
         g_array_append_val(work->operations, operation);
     }
 }

@@ -51,7 +51,7 @@ typedef struct {
     const GpuTask *task;
     const CudaCall *call; /* NULL if it is not in the file */
     gint64 correlation;   /* or GPU_UNKNOWN */
-    gint64 bytes;         /* of a copy or a fill */
+    gint64 bytes;         /* of a copy or a fill, or GPU_UNKNOWN */
 } GpuOperation;
 
 /* Every CudaCall, in order of start. */

@@ -7,6 +7,7 @@
     T(WEFT_INPUTS, "The recordings that a merged report was made of") \
     T(WEFT_INPUT_SETTINGS, "The META_DATA_CAPTURE of each of those") \
     T(WEFT_INPUT_PROCESSES, "The processes of each of those") \
+    T(WEFT_INPUT_LACKS, "What each of those lacked, which readers of the merged report say first") \
     T(WEFT_PROCESS_GPUS, "The GPU that each process of a merged report means by a number")
 
 #define WEFT_HOSTS_COLUMNS(C) \
@@ -29,6 +30,11 @@
     C(inputId, INT, ROW_IN(WEFT_INPUTS), "Row of WEFT_INPUTS") \
     C(globalPid, INT, PROCESS, "Process") \
     C(originalPid, INT, EXTERNAL_ID, "Its pid in the recording, which differs if another had it on that host")
+
+#define WEFT_INPUT_LACKS_COLUMNS(C) \
+    C(path, TEXT, PLAIN, "The recording's file") \
+    C(kind, TEXT, PLAIN, "partial, program failed, dropped events, kernels, column, unknown version or stale export") \
+    C(text, TEXT, PLAIN, "The message")
 
 #define WEFT_PROCESS_GPUS_COLUMNS(C) \
     C(globalPid, INT, PROCESS, "Process") \

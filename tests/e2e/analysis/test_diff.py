@@ -438,7 +438,77 @@ def test_bad_input_is_refused():
 
 def test_a_failed_run_is_pointed_out():
     old, new = functions("old.sqlite", {}), functions("new.sqlite", {}, WEFT_EXIT_STATUS=139)
-    assert "exit status was not 0 in new.sqlite." in prose(old, new)
+    assert prose(old, new).startswith("Warning: new.sqlite: the program crashed with SIGSEGV")
+
+
+@pytest.mark.parametrize("old, new, expected", [
+    ([0], [139], True),
+    ([0], [1], True),
+    ([1], [139], True),
+    ([143], [134], True),
+    ([1], [2], True),
+    ([0, 0, 139], [0, 139, 139], True),
+    ([1], [1], False),
+    ([139], [0], False),
+    ([139], [1], False),
+    ([0, 1], [1, 0], False),
+])
+def test_a_run_that_ended_worse_fails_however_fast_it_was(old, new, expected):
+    for side, statuses, wall in ("old", old, 1000), ("new", new, 200):
+        for i, status in enumerate(statuses):
+            functions(f"{side}/{i}.sqlite", {}, wall=wall, WEFT_EXIT_STATUS=status)
+    result = weft("diff", "--fail-over", 10, "-f", "markdown", "old", "new", status=int(expected))
+    assert ("ended worse" in result.stderr) == expected
+    assert ("**Failed.**" in result.stdout) == expected == ("**Passed**" not in result.stdout)
+    weft("diff", "old", "new")
+
+
+def test_a_partial_run_fails_on_either_side():
+    whole = functions("whole.sqlite", {})
+    with Run("cut.sqlite") as cut:
+        cut.add("DIAGNOSTIC_EVENT", severity=2, text="this report is partial: its journal stops")
+    for pair in (whole, cut.path), (cut.path, whole):
+        assert "fails: cut.sqlite is partial" in weft("diff", "--fail-over", 10, *pair,
+                                                      status=1).stderr
+        weft("diff", *pair)
+
+
+def call_trees(folder, milliseconds):
+    """Five runs of one wall time. A key such as "outer/inner" is a path of calls from main."""
+    for i, offset in enumerate(JITTER):
+        with Run(f"{folder}/{i}.sqlite") as report:
+            for path, time in milliseconds.items():
+                *callers, name = path.split("/")
+                report.function(name, time + offset, callers=("main", *callers))
+    return folder
+
+
+@pytest.mark.parametrize("old, new, failing", [
+    pytest.param({"slow": 500}, {"fast": 100}, [], id="renamed and faster"),
+    pytest.param({"a": 200}, {"b": 210}, [], id="renamed"),
+    pytest.param({"a": 100, "a/b": 200}, {"a": 295}, [], id="inlined"),
+    pytest.param({"a": 100, "a/b": 200, "c/b": 50}, {"a": 295, "c/b": 50}, [], id="inlined once"),
+    pytest.param({"a": 300}, {"a": 60, "a/b": 120, "c": 120}, [], id="split"),
+    pytest.param({"a": 300, "a/b": 100}, {"a": 100, "a/b": 290}, [], id="moved to a callee"),
+    pytest.param({"a": 300, "b": 100}, {"b": 200}, [], id="replaced by another"),
+    pytest.param({"a": 200}, {"b": 260}, ["b"], id="renamed and slower"),
+    pytest.param({"a": 100, "a/b": 200}, {"a": 400}, ["a"], id="inlined and slower"),
+    pytest.param({"a": 300}, {"a": 60, "a/b": 350}, ["b"], id="split and slower"),
+    pytest.param({"a": 300}, {"a": 300, "b": 100}, ["b"], id="added"),
+    pytest.param({"a": 400, "b": 100}, {"a": 100, "b": 150}, ["b"], id="beside a speed-up"),
+    pytest.param({"slow": 500, "b": 100}, {"fast": 100, "b": 150}, ["b"], id="beside a renaming"),
+])
+def test_work_that_only_moved_fails_nothing(old, new, failing):
+    result = weft("diff", "--fail-over", 10, call_trees("old", old), call_trees("new", new),
+                  status=len(failing))
+    assert re.findall(r"slower by over 10%: Function (\w+)", result.stderr) == failing
+    assert failing or "not fail the check" in " ".join(result.stdout.split())
+
+
+def test_a_renamed_kernel_is_judged_as_the_kernel_that_it_was():
+    old = kernels("old", gemm=around(200))
+    assert not fails(old, kernels("same", gemm_v2=around(205)))
+    assert fails(old, kernels("slower", gemm_v2=around(260)))
 
 
 def test_real_recordings():

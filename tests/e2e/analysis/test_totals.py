@@ -129,6 +129,18 @@ def assert_prints_the_same(library, count, *arguments, status=0):
 
 
 @pytest.mark.heavy
+def test_weft_mpi_says_what_the_files_of_every_rank_lack(library):
+    paths = [f"{i}.sqlite" for i in range(6)]
+    for i, path in enumerate(paths):
+        with Planted() as report:
+            report.path = path
+            report.os_call("read", 0, 1000)
+            report.add("META_DATA_CAPTURE", name="WEFT_EXIT_STATUS", value=str(i % 2))
+    assert weft("stats", "--total", "true", *paths).stdout.count("exit status 1") == 3
+    assert_prints_the_same(library, 3, "--total", "true", *paths)
+
+
+@pytest.mark.heavy
 @pytest.mark.parametrize("count", [1, 3, 7])
 def test_weft_mpi_prints_what_one_process_does(library, ranks, count):
     assert_prints_the_same(library, count, "-f", "json", "-r", ",".join(report_names()), *ranks)

@@ -30,6 +30,19 @@ def test_each_control_does_what_it_says():
         in_browser("story.js", story.url, nothing.url)
 
 
+def test_a_banner_says_what_the_report_lacks():
+    with Planted() as clean:
+        clean.path = "whole.sqlite"
+        clean.range("step", 0, 1000)
+    with Planted() as cut:
+        cut.range("step", 0, 1000)
+        cut.add("META_DATA_CAPTURE", name="WEFT_EXIT_STATUS", value="139")
+        cut.add("DIAGNOSTIC_EVENT", severity=2, text="this report is partial: its journal stops")
+        cut.add("DIAGNOSTIC_EVENT", severity=2, text="<b>7</b> events were dropped")
+    with Viewer(cut.path) as lacking, Viewer(clean.path) as whole:
+        in_browser("lacks.js", lacking.url, whole.url)
+
+
 def test_a_recorded_run():
     program = "import select\nsum(i * i for i in range(10**6))\nselect.select([], [], [], 0.05)"
     weft("profile", "-o", "run", "--", sys.executable, "-c", program)

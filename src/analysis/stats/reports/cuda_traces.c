@@ -53,8 +53,10 @@ static void add_memory_cells(Table *table, Report *report, const GpuOperation *o
 {
     static const Value kernel_cells[9] = {0};
     table_add_cells(table, kernel_cells, G_N_ELEMENTS(kernel_cells));
-    TABLE_ADD(table, value_int(operation->bytes),
-              cell_rate(operation->bytes, time_between(operation->start, operation->end)));
+    TABLE_ADD(table, cell_if_known(operation->bytes),
+              operation->bytes == GPU_UNKNOWN
+                  ? (Value){0}
+                  : cell_rate(operation->bytes, time_between(operation->start, operation->end)));
     Value destination = cell_memory_kind(report, operation->task->memory.destination_kind);
     /* A fill's one kind goes in the first of the two columns. */
     if (operation->task->kind == GPU_MEMSET)

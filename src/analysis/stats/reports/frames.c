@@ -57,9 +57,10 @@ static void add_summary(Table *table, const StatsQuery *query, const Surface *su
                   value_real(all.mean), value_real(all.median), value_int(percentile),
                   value_int(all.max), value_int(stutters), cell_median(&cpu_times),
                   cell_median(&gpu_times), value_percent(paced[PACE_CPU], count),
-                  value_percent(paced[PACE_GPU], count), value_text(pace_names[pace]),
-                  value_text(surface->api->name), cell_pid(surface->process),
-                  value_int(surface->number));
+                  gpu_times.count || paced[PACE_GPU] ? value_percent(paced[PACE_GPU], count)
+                                                     : (Value){0},
+                  value_text(pace_names[pace]), value_text(surface->api->name),
+                  cell_pid(surface->process), value_int(surface->number));
     }
     series_clear(&times);
     series_clear(&cpu_times);

@@ -1,5 +1,6 @@
 /* How much of each GPU's communication is hidden behind its computing. */
 #include "analysis/stats/common.h"
+#include "model/lacks/lacks.h"
 
 typedef enum {
     COMPUTE,
@@ -97,18 +98,22 @@ static Table *build(const StatsQuery *query)
     };
     Table *table = table_new(columns);
     g_auto(Groups) gpus = read_gpus(query);
+    gboolean has_all = !report_lacks_gpu_work(query->report);
     foreach(Gpu, gpu, gpus.records)
     {
         count_up_to(gpu,
                     MAX(gpu->reach[COMPUTE], MAX(gpu->reach[COLLECTIVE], gpu->reach[TRANSFER])));
-        TABLE_ADD(
-            table, cell_pid(gpu->process), value_int(gpu->device),
-            value_int(time_between(gpu->first, gpu->counted_to)), value_int(gpu->totals[COMPUTE]),
-            value_int(gpu->communication), value_int(gpu->overlap), value_int(gpu->idle),
-            gpu->communication ? value_percent((double)gpu->overlap, (double)gpu->communication)
-                               : (Value){0},
-            value_int(gpu->totals[COLLECTIVE]), value_int(gpu->totals[TRANSFER]),
-            value_text(report_gpu_name(query->report, gpu->process, gpu->device)));
+        TABLE_ADD(table, cell_pid(gpu->process), value_int(gpu->device),
+                  value_int(time_between(gpu->first, gpu->counted_to)),
+                  value_int_if(has_all, gpu->totals[COMPUTE]),
+                  value_int_if(has_all, gpu->communication), value_int_if(has_all, gpu->overlap),
+                  value_int_if(has_all, gpu->idle),
+                  has_all && gpu->communication
+                      ? value_percent((double)gpu->overlap, (double)gpu->communication)
+                      : (Value){0},
+                  value_int_if(has_all, gpu->totals[COLLECTIVE]),
+                  value_int_if(has_all || gpu->totals[TRANSFER], gpu->totals[TRANSFER]),
+                  value_text(report_gpu_name(query->report, gpu->process, gpu->device)));
     }
     if (report_has_rows(query->report, gpu_operation_table(GPU_GRAPH)))
         table_set_note(table, "A graph that was traced whole counts as compute; "

@@ -76,6 +76,7 @@ static Table *build_tlb(const StatsQuery *query)
         {0},
     };
     g_auto(Groups) pages = groups_init(sizeof(Page), NULL);
+    gboolean has_refills = FALSE;
     g_autoptr(EventScan) scan = scan_of(query, "WEFT_HEXAGON_REQUESTS", REQUEST_COLUMNS);
     for (const TimedEvent *event; (event = event_scan_next(scan));) {
         const ScanValue *row = event->columns;
@@ -89,6 +90,7 @@ static Table *build_tlb(const StatsQuery *query)
         page->misses += row[IS_ASKED].integer != 0;
         page->writes += row[IS_SERVED].integer != 0;
         spread_add(&page->refills, &row[WAIT]);
+        has_refills |= page->refills.count > 0;
     }
     sort_array(pages.records, compare_pages);
 
@@ -96,7 +98,7 @@ static Table *build_tlb(const StatsQuery *query)
     foreach(const Page, page, pages.records)
     {
         TABLE_ADD(table, value_int(page->misses), value_int(page->writes),
-                  value_int(page->refills.total));
+                  value_int_if(has_refills, page->refills.total));
         table_add_mean_and_max(table, &page->refills);
         TABLE_ADD(table, value_text(page->tlb), value_int(page->asid), value_int(page->address));
     }
@@ -169,10 +171,15 @@ static Table *build_interrupts(const StatsQuery *query)
         {0},
     };
     g_auto(Groups) interrupts = read_handlers(query, FALSE);
-    g_autoptr(EventScan) scan = scan_of(query, "WEFT_HEXAGON_REQUESTS", REQUEST_COLUMNS);
+    g_autoptr(EventScan) scan = event_scan_new(query->report, timed_table("WEFT_HEXAGON_REQUESTS"),
+                                               ALL_TIME, 0, REQUEST_COLUMNS);
+    gboolean has_assertions = FALSE; /* a log may have been made without them */
     for (const TimedEvent *event; (event = event_scan_next(scan));) {
         const ScanValue *row = event->columns;
-        if (row[IS_ASKED].integer && is_for_interrupt(query->report, row))
+        if (!row[IS_ASKED].integer || !is_for_interrupt(query->report, row))
+            continue;
+        has_assertions = TRUE;
+        if (window_touches(query->window, event->start, event->end))
             exception_of(&interrupts, row[NUMBER].integer)->assertions++;
     }
     sort_array(interrupts.records, compare_exceptions);
@@ -183,7 +190,7 @@ static Table *build_interrupts(const StatsQuery *query)
         TABLE_ADD(table, value_int(interrupt->number), value_int(interrupt->handlers.count));
         table_add_mean_and_max(table, &interrupt->latencies);
         table_add_handlers(table, interrupt);
-        TABLE_ADD(table, value_int(interrupt->assertions));
+        TABLE_ADD(table, value_int_if(has_assertions, interrupt->assertions));
     }
     return table;
 }

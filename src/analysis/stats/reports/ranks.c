@@ -23,6 +23,7 @@ typedef struct {
     TimeWindow life; /* from the end of MPI_Init to the start of MPI_Finalize */
     GArray *spans;
     gint64 calls, sent, received;
+    gboolean moves_data, has_sizes; /* some MPIs give only the times of their calls */
 } Rank;
 
 static void clear_rank(void *rank)
@@ -39,9 +40,17 @@ static Rank *rank_of(Groups *ranks, Report *report, gint64 thread)
     return rank;
 }
 
+static gboolean is_barrier(const char *function)
+{
+    return g_str_equal(function, "MPI_Barrier") || g_str_equal(function, "MPI_Ibarrier");
+}
+
 static void add_row(Rank *rank, const MpiRow *row, Place place)
 {
     gboolean is_collective = place == IN_COLLECTIVES;
+    rank->moves_data |= place == IN_P2P || (is_collective && !is_barrier(row->call->name));
+    rank->has_sizes |= !scan_is_null(&row->call->columns[MPI_SIZE]) ||
+                       !scan_is_null(&row->call->columns[MPI_RECEIVED_SIZE]);
     if (row->sends || is_collective)
         rank->sent = saturating_add(rank->sent, row->call->columns[MPI_SIZE].integer);
     if (row->receives || is_collective)
@@ -125,8 +134,9 @@ static void add_rank(Table *table, const StatsQuery *query, Rank *rank)
               value_int(in_mpi), value_percent((double)in_mpi, (double)length));
     for (Place place = 0; place < PLACE_COUNT; place++)
         TABLE_ADD(table, value_int(times[place]));
-    TABLE_ADD(table, value_int(rank->calls), value_int(rank->sent), value_int(rank->received),
-              cell_pid(rank->process));
+    gboolean knows_bytes = rank->has_sizes || !rank->moves_data;
+    TABLE_ADD(table, value_int(rank->calls), value_int_if(knows_bytes, rank->sent),
+              value_int_if(knows_bytes, rank->received), cell_pid(rank->process));
 }
 
 void rank_sum_compare(Table *table)

@@ -35,16 +35,18 @@ static int compare_addresses(const void *left, const void *right)
                         ((const PageActivity *)right)->address);
 }
 
-/* In order of address. */
-static Groups read_activity(const StatsQuery *query)
+/* In order of address. `is_recorded` gains the measures that the file has, at whatever time. */
+static Groups read_activity(const StatsQuery *query, gboolean *is_recorded)
 {
     Groups pages = groups_init(sizeof(PageActivity), NULL);
     g_autoptr(Scan) copies = scan_new(query->report, "CUPTI_ACTIVITY_KIND_MEMCPY",
                                       "start, end, virtualAddress, copyKind, bytes");
     for (const ScanValue *row; (row = scan_next(copies));) {
         gboolean to_device = row[3].integer == COPY_UNIFIED_TO_DEVICE;
-        if ((!to_device && row[3].integer != COPY_UNIFIED_TO_HOST) ||
-            !window_touches(query->window, row[0].integer, row[1].integer))
+        if (!to_device && row[3].integer != COPY_UNIFIED_TO_HOST)
+            continue;
+        is_recorded[BYTES_TO_DEVICE] = is_recorded[BYTES_TO_HOST] = !scan_is_null(&row[4]);
+        if (!window_touches(query->window, row[0].integer, row[1].integer))
             continue;
         add_activity(&pages, &row[2], to_device ? BYTES_TO_DEVICE : BYTES_TO_HOST, row[4].integer);
         add_activity(&pages, &row[2], MIGRATION_TIME, time_between(row[0].integer, row[1].integer));
@@ -55,6 +57,7 @@ static Groups read_activity(const StatsQuery *query)
         g_autoptr(Scan) scan =
             scan_new(query->report, table, "start, end|start, address, numberOfPageFaults");
         for (const ScanValue *row; (row = scan_next(scan));) {
+            is_recorded[faults] = TRUE;
             if (window_touches(query->window, row[0].integer, row[1].integer))
                 add_activity(&pages, &row[2], faults, scan_is_null(&row[3]) ? 1 : row[3].integer);
         }
@@ -63,10 +66,11 @@ static Groups read_activity(const StatsQuery *query)
     return pages;
 }
 
-static void add_measures(Table *table, const gint64 *measures)
+/* Each kind of page fault is recorded only on request, so a file without any does not know. */
+static void add_measures(Table *table, const gboolean *is_recorded, const gint64 *measures)
 {
     for (Measure measure = 0; measure < MIGRATION_TIME; measure++)
-        TABLE_ADD(table, value_int(measures[measure]));
+        TABLE_ADD(table, value_int_if(is_recorded[measure], measures[measure]));
 }
 
 static Table *build_by_address(const StatsQuery *query)
@@ -81,12 +85,13 @@ static Table *build_by_address(const StatsQuery *query)
         {0},
     };
     Table *table = table_new(columns);
-    g_auto(Groups) pages = read_activity(query);
+    gboolean is_recorded[MEASURE_COUNT] = {0};
+    g_auto(Groups) pages = read_activity(query, is_recorded);
     foreach(const PageActivity, page, pages.records)
     {
         const gint64 *measures = page->measures;
         TABLE_ADD(table, page->address);
-        add_measures(table, measures);
+        add_measures(table, is_recorded, measures);
         TABLE_ADD(table,
                   cell_rate(saturating_add(measures[BYTES_TO_DEVICE], measures[BYTES_TO_HOST]),
                             measures[MIGRATION_TIME]));
@@ -115,7 +120,8 @@ static Table *build_totals(const StatsQuery *query)
         {0},
     };
     Table *table = table_new(columns);
-    g_auto(Groups) pages = read_activity(query);
+    gboolean is_recorded[MEASURE_COUNT] = {0};
+    g_auto(Groups) pages = read_activity(query, is_recorded);
     gint64 totals[MEASURE_COUNT] = {0};
     Value lowest = {0}, highest = {0};
     foreach(const PageActivity, page, pages.records)
@@ -126,7 +132,7 @@ static Table *build_totals(const StatsQuery *query)
         highest = page->address;
     }
     if (pages.records->len) {
-        add_measures(table, totals);
+        add_measures(table, is_recorded, totals);
         TABLE_ADD(table, lowest, highest);
     }
     return table;
