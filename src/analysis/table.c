@@ -10,7 +10,7 @@ enum {
     TEXT_CHUNK_SIZE = 4096,
 };
 
-int cell_compare(Value a, Value b)
+int value_compare(Value a, Value b)
 {
     static const int rank[] = {
         [VALUE_NULL] = 0, [VALUE_INT] = 1, [VALUE_REAL] = 1, [VALUE_TEXT] = 2};
@@ -45,19 +45,18 @@ void table_free(Table *table)
     g_free(table);
 }
 
-void table_add_column(Table *table, const char *name, ColumnKind kind)
+void table_add_column(Table *table, TableColumn column)
 {
     g_assert(table->cells->len == 0);
+    column.name = g_strdup(column.name);
     table->columns = g_renew(TableColumn, table->columns, table->column_count + 1);
-    table->columns[table->column_count++] = (TableColumn){g_strdup(name), kind};
+    table->columns[table->column_count++] = column;
 }
 
 void table_add_columns(Table *table, const TableColumn *columns)
 {
-    for (; columns && columns->name; columns++) {
-        table_add_column(table, columns->name, columns->kind);
-        table->columns[table->column_count - 1].detail = columns->detail;
-    }
+    for (; columns && columns->name; columns++)
+        table_add_column(table, *columns);
 }
 
 /* A text that repeats mostly comes from the same address, which finds its copy without hashing it.
@@ -91,6 +90,16 @@ void table_add_cells(Table *table, const Value *cells, size_t count)
     }
 }
 
+Value table_value(const Table *table, size_t row, ColumnRole role)
+{
+    const Value *cells = table_row(table, row);
+    for (size_t i = 0; i < table->column_count; i++) {
+        if (table->columns[i].role == role && cells[i].type != VALUE_NULL)
+            return cells[i];
+    }
+    return (Value){0};
+}
+
 Value table_cell(const Table *table, size_t row, const char *column)
 {
     for (size_t i = 0; column && i < table->column_count; i++) {
@@ -103,7 +112,7 @@ Value table_cell(const Table *table, size_t row, const char *column)
 static int compare_descending(const void *a, const void *b, void *data)
 {
     size_t column = GPOINTER_TO_SIZE(data);
-    return cell_compare(((const Value *)b)[column], ((const Value *)a)[column]);
+    return value_compare(((const Value *)b)[column], ((const Value *)a)[column]);
 }
 
 void table_sort_descending(Table *table, size_t column)

@@ -1,8 +1,8 @@
 /*
  * What every analysis yields: named columns and rows of cells.
  *
- *     Table *table = table_new((TableColumn[]){{"Start", COLUMN_TIME}, {"Name"}, {0}});
- *     TABLE_ADD(table, value_int(start), value_text(name));
+ *     Table *table = table_new((TableColumn[]){{"Start", COLUMN_TIME, HOLDS_TIMESTAMP}, {"Name"},
+ * {0}}); TABLE_ADD(table, value_int(start), value_text(name));
  */
 #pragma once
 
@@ -22,15 +22,49 @@ typedef enum {
     COLUMN_ANY,     /* whatever a query gave, shown in full */
 } ColumnKind;
 
+/* What a column means to code that reads the table, which must never go by its title. */
+typedef enum {
+    HOLDS_OTHER,
+    HOLDS_NAME,
+    HOLDS_MODULE,
+    HOLDS_UNIT,      /* of the row's amount or reading, where rows differ in it */
+    HOLDS_RANK,      /* an MPI rank, which tells the rows of several files apart */
+    HOLDS_PART,      /* has a value only in rows that are a part of another row */
+    HOLDS_TIMESTAMP, /* a moment, where other columns of time are durations */
+    HOLDS_AMOUNT,    /* what the report measures, and ranks its rows by */
+    HOLDS_INCLUSIVE, /* the amount with that of all callees */
+    HOLDS_READING,   /* of a counter; rows are not ranked by it */
+    HOLDS_COUNT,     /* how many events or samples the row stands for */
+    HOLDS_MEAN,      /* these five describe the single events of a row */
+    HOLDS_MEDIAN,
+    HOLDS_MIN,
+    HOLDS_MAX,
+    HOLDS_DEVIATION,
+} ColumnRole;
+
+/* How a total over several files combines a column. If none has TOTAL_SUM, it only lists the rows.
+ */
+typedef enum {
+    TOTAL_KEY, /* rows that agree in all such columns become one */
+    TOTAL_SUM,
+    TOTAL_MEAN, /* weighted by the column that HOLDS_COUNT */
+    TOTAL_MIN,
+    TOTAL_MAX,
+    TOTAL_SHARE, /* the next column, as a percentage of all rows' amount */
+    TOTAL_EMPTY, /* it has no meaning beyond one file */
+} ColumnTotal;
+
 typedef struct {
     const char *name; /* without the unit */
     ColumnKind kind;
+    ColumnRole role;
+    ColumnTotal total;
     /* An overview on a narrow terminal leaves out the highest first, and never those with 0. */
     int detail;
 } TableColumn;
 
 /* Empty cells come first, then numbers, then text. */
-int cell_compare(Value a, Value b);
+int value_compare(Value a, Value b);
 
 typedef struct Table Table;
 
@@ -64,7 +98,7 @@ void table_free(Table *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_free)
 
 /* Only before the first cell. */
-void table_add_column(Table *table, const char *name, ColumnKind kind);
+void table_add_column(Table *table, TableColumn column);
 void table_add_columns(Table *table, const TableColumn *columns);
 
 /* Cells fill a row from left to right and then begin the next, so a row may come in pieces. */
@@ -78,7 +112,9 @@ static inline const Value *table_row(const Table *table, size_t row)
     return &g_array_index(table->cells, Value, row * table->column_count);
 }
 
-/* Empty if `column` is NULL or the table has none of that name. */
+/* The first cell with that role that is not empty, or else an empty one. */
+Value table_value(const Table *table, size_t row, ColumnRole role);
+/* For the result of SQL. Empty if `column` is NULL or the table has none of that name. */
 Value table_cell(const Table *table, size_t row, const char *column);
 
 /* Largest first. Rows that tie keep their order. */

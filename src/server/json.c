@@ -27,9 +27,7 @@ static const char *column_kind(const TableColumn *column)
         return "id";
     case COLUMN_TIME:
         /* A moment needs all its digits, and a length only the first few. */
-        return g_str_has_suffix(column->name, "Start") || g_str_has_suffix(column->name, "End")
-                   ? "time"
-                   : "duration";
+        return column->role == HOLDS_TIMESTAMP ? "time" : "duration";
     case COLUMN_PERCENT:
         return "percent";
     case COLUMN_BYTES:

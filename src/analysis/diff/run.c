@@ -42,20 +42,20 @@ static void add(const Reader *reader, Sheet *sheet, Reading reading)
     g_array_append_val(sheet->readings, reading);
 }
 
-static double number_at(const Reader *reader, size_t row, const char *column)
+static double number_at(const Reader *reader, size_t row, ColumnRole role)
 {
-    return value_number(table_cell(reader->table, row, column));
+    return value_number(table_value(reader->table, row, role));
 }
 
-static const char *text_at(const Reader *reader, size_t row, const char *column)
+static const char *text_at(const Reader *reader, size_t row, ColumnRole role)
 {
-    Value cell = table_cell(reader->table, row, column);
+    Value cell = table_value(reader->table, row, role);
     return cell.type == VALUE_TEXT ? cell.text : NULL;
 }
 
-static gboolean is_empty_at(const Reader *reader, size_t row, const char *column)
+static gboolean is_empty_at(const Reader *reader, size_t row, ColumnRole role)
 {
-    return table_cell(reader->table, row, column).type == VALUE_NULL;
+    return table_value(reader->table, row, role).type == VALUE_NULL;
 }
 
 /* A Hexagon log with no recording merged into it. */
@@ -84,27 +84,24 @@ static void read_functions(const Reader *reader)
     SampleWorth worth = worth_of_cpu_sample(reader->report);
     Sheet *sheet = reader->table->row_count ? new_sheet(reader, worth.unit, worth.period) : NULL;
     for (size_t row = 0; row < reader->table->row_count; row++) {
-        double samples = number_at(reader, row, "Self Samples");
+        double samples = number_at(reader, row, HOLDS_AMOUNT);
         add(reader, sheet,
-            (Reading){text_at(reader, row, "Name"), text_at(reader, row, "Module"),
+            (Reading){text_at(reader, row, HOLDS_NAME), text_at(reader, row, HOLDS_MODULE),
                       samples * worth.period, samples,
                       .in_callees =
-                          (number_at(reader, row, "Total Samples") - samples) * worth.period});
+                          (number_at(reader, row, HOLDS_INCLUSIVE) - samples) * worth.period});
     }
 }
 
-/* The name is a summary's last label. */
 static void read_spans(const Reader *reader)
 {
     const Table *table = reader->table;
-    StatsVariant variants;
-    const SummarySpec *spec = stats_find(reader->source->report, &variants, NULL)->summary;
     Sheet *sheet = table->row_count ? new_sheet(reader, NULL, 0) : NULL;
     for (size_t row = 0; row < table->row_count; row++)
         add(reader, sheet,
-            (Reading){text_at(reader, row, table->columns[table->column_count - 1].name), NULL,
-                      number_at(reader, row, "Total Time"),
-                      number_at(reader, row, spec->count_name), number_at(reader, row, "StdDev")});
+            (Reading){text_at(reader, row, HOLDS_NAME), NULL, number_at(reader, row, HOLDS_AMOUNT),
+                      number_at(reader, row, HOLDS_COUNT),
+                      number_at(reader, row, HOLDS_DEVIATION)});
 }
 
 /*
@@ -145,7 +142,8 @@ static void read_hexagon(const Reader *reader)
     Sheet *sheet = new_sheet(reader, "cycles", 0);
     for (size_t row = 0; row < reader->table->row_count; row++)
         add(reader, sheet,
-            (Reading){text_at(reader, row, "Name"), NULL, number_at(reader, row, "Self Cycles")});
+            (Reading){text_at(reader, row, HOLDS_NAME), NULL,
+                      number_at(reader, row, HOLDS_AMOUNT)});
 }
 
 /* An event's rows are together, with the heaviest first. */
@@ -153,12 +151,13 @@ static void read_flat(const Reader *reader)
 {
     Sheet *sheet = NULL;
     for (size_t row = 0; row < reader->table->row_count; row++) {
-        double value = number_at(reader, row, "Value"), samples = number_at(reader, row, "Samples");
-        const char *event = text_at(reader, row, "Event") ?: "";
+        double value = number_at(reader, row, HOLDS_AMOUNT),
+               samples = number_at(reader, row, HOLDS_COUNT);
+        const char *event = text_at(reader, row, HOLDS_UNIT) ?: "";
         if (!sheet || !g_str_equal(sheet->unit, event))
             sheet = new_sheet(reader, event, MAX(value / MAX(samples, 1), 1));
         add(reader, sheet,
-            (Reading){text_at(reader, row, "Name"), text_at(reader, row, "Module"), value,
+            (Reading){text_at(reader, row, HOLDS_NAME), text_at(reader, row, HOLDS_MODULE), value,
                       samples});
     }
 }
@@ -168,13 +167,13 @@ static void read_counters(const Reader *reader)
 {
     g_auto(Groups) sheets = groups_init(sizeof(guint), NULL);
     for (size_t row = 0; row < reader->table->row_count; row++) {
-        if (is_empty_at(reader, row, "Value") || !is_empty_at(reader, row, "Socket") ||
-            !is_empty_at(reader, row, "Box") || !isfinite(number_at(reader, row, "Value")))
+        if (is_empty_at(reader, row, HOLDS_READING) || !is_empty_at(reader, row, HOLDS_PART) ||
+            !isfinite(number_at(reader, row, HOLDS_READING)))
             continue;
-        const char *name = report_intern(reader->report, text_at(reader, row, "Name") ?: "");
+        const char *name = report_intern(reader->report, text_at(reader, row, HOLDS_NAME) ?: "");
         guint *number = groups_get(&sheets, KEY_OF((gintptr)name));
         if (!*number) {
-            Sheet *sheet = new_sheet(reader, text_at(reader, row, "Unit") ?: "events", 0);
+            Sheet *sheet = new_sheet(reader, text_at(reader, row, HOLDS_UNIT) ?: "events", 0);
             sheet->subject = keep(reader->run, name);
             add(reader, sheet, (Reading){name});
             *number = reader->run->sheets->len;
@@ -182,10 +181,10 @@ static void read_counters(const Reader *reader)
         Reading *sum =
             (Reading *)g_array_index(reader->run->sheets, Sheet, *number - 1).readings->data;
         /* Over the processes of a merged report, counts add up and metrics are averaged. */
-        double value = number_at(reader, row, "Value");
+        double value = number_at(reader, row, HOLDS_READING);
         sum->count++;
         sum->value +=
-            is_empty_at(reader, row, "Raw Count") ? (value - sum->value) / sum->count : value;
+            is_empty_at(reader, row, HOLDS_COUNT) ? (value - sum->value) / sum->count : value;
     }
 }
 

@@ -91,7 +91,7 @@ const Rule cpu_starvation_rule = {
                                      {"Running", COLUMN_TIME},
                                      {"Waits", COLUMN_COUNT},
                                      {"Longest", COLUMN_TIME},
-                                     {"Start", COLUMN_TIME},
+                                     {"Start", COLUMN_TIME, HOLDS_TIMESTAMP},
                                      {"PID", COLUMN_ID},
                                      {"TID", COLUMN_ID},
                                      {"Thread Name"},

@@ -127,7 +127,7 @@ static gboolean find_waits(RuleRun *run)
 }
 
 /* clang-format off */
-#define WHEN_COLUMNS {"Duration", COLUMN_TIME}, {"Start", COLUMN_TIME}
+#define WHEN_COLUMNS {"Duration", COLUMN_TIME}, {"Start", COLUMN_TIME, HOLDS_TIMESTAMP}
 #define WHERE_COLUMNS \
     {"Bytes", COLUMN_BYTES}, {"PID", COLUMN_ID}, {"Device ID", COLUMN_ID}, \
     {"Context ID", COLUMN_ID}, {"Green Context ID", COLUMN_ID}, {"Stream ID", COLUMN_ID}, \

@@ -61,7 +61,7 @@ const Rule frame_stutter_rule = {
                                      {"Took", COLUMN_TIME},
                                      {"Usually", COLUMN_TIME},
                                      {"Frame", COLUMN_ID},
-                                     {"Start", COLUMN_TIME},
+                                     {"Start", COLUMN_TIME, HOLDS_TIMESTAMP},
                                      {"API"},
                                      {"PID", COLUMN_ID},
                                      {"TID", COLUMN_ID},

@@ -97,7 +97,7 @@ static Finding finding_for(const GpuUse *use, gint64 cost, TimeWindow span)
         value_int((use)->operations[0]->task->context)
 /* clang-format off */
 #define PLACE_COLUMNS \
-    {"Duration", COLUMN_TIME}, {"Start", COLUMN_TIME}, {"PID", COLUMN_ID}, \
+    {"Duration", COLUMN_TIME}, {"Start", COLUMN_TIME, HOLDS_TIMESTAMP}, {"PID", COLUMN_ID}, \
     {"Device ID", COLUMN_ID}, {"Context ID", COLUMN_ID}
 /* clang-format on */
 
@@ -298,7 +298,7 @@ const Rule cuda_launch_bound_rule = {
                 [LAUNCH_COUNT] = {"kernels", 20, 2, 1e9, "A burst has at least this many kernels"}},
     .columns = (const TableColumn[]){{"GPU Waiting", COLUMN_TIME},
                                      {"Duration", COLUMN_TIME},
-                                     {"Start", COLUMN_TIME},
+                                     {"Start", COLUMN_TIME, HOLDS_TIMESTAMP},
                                      {"Kernels", COLUMN_COUNT},
                                      {"Avg Kernel", COLUMN_TIME},
                                      {"Avg Launch", COLUMN_TIME},

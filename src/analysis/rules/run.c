@@ -64,7 +64,7 @@ Findings *rule_run(const RuleRequest *request, Report *report, TimeWindow window
 
     Table *table = table_new(NULL);
     if (rule->numbers_rows)
-        table_add_column(table, "Row#", COLUMN_ID);
+        table_add_column(table, (TableColumn){"Row#", COLUMN_ID});
     size_t first_own_column = table->column_count;
     table_add_columns(table, rule->columns);
 

@@ -20,7 +20,7 @@ void rule_found(RuleRun *run, Finding finding, const Value *cells, size_t count)
 /* The last columns of a rule about OS calls. `caller` is a Frame, or NULL. */
 /* clang-format off */
 #define CALL_SITE_COLUMNS \
-    {"Start", COLUMN_TIME}, {"PID", COLUMN_ID}, {"TID", COLUMN_ID}, {"Call"}, {"Caller"}, {"Module"}
+    {"Start", COLUMN_TIME, HOLDS_TIMESTAMP}, {"PID", COLUMN_ID}, {"TID", COLUMN_ID}, {"Call"}, {"Caller"}, {"Module"}
 /* clang-format on */
 #define CALL_SITE_CELLS(start, thread, call, caller) \
     value_int(start), cell_pid(thread), cell_tid(thread), value_text(call), \

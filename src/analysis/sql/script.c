@@ -226,7 +226,7 @@ static void add_columns(Table *table, sqlite3_stmt *statement)
             g_free(name);
             name = g_strdup_printf("%s:%u", given, repeat);
         }
-        table_add_column(table, name, COLUMN_ANY);
+        table_add_column(table, (TableColumn){name, COLUMN_ANY});
         g_hash_table_add(taken, name);
     }
 }

@@ -49,6 +49,11 @@ typedef struct {
     const char *yields_to;
     const SummarySpec *summary;
     Table *(*build)(const StatsQuery *query);
+
+    /* For a total over files of what `build` gives. Its columns say how most of it is combined. */
+    const SummarySpec
+        *total_statistics; /* gives the medians and the like; its labels are the keys */
+    void (*finish_total)(Table *table); /* has the last word, and sets the note */
 } StatsReport;
 
 /* In the order of printing. Ends with NULL. */

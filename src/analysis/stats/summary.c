@@ -420,14 +420,17 @@ static Ordering rank_groups(const Summary *summary, const Statistics *by_group)
 
 void table_add_statistics_columns(Table *table, const char *prefix, ColumnKind kind)
 {
-    static const TableColumn columns[] = {{"Avg", .detail = 1},
-                                          {"Med", .detail = 3},
-                                          {"Min", .detail = 4},
-                                          {"Max", .detail = 2},
-                                          {"StdDev", .detail = 5}};
+    static const TableColumn columns[] = {
+        {"Avg", .role = HOLDS_MEAN, .detail = 1},
+        {"Med", .role = HOLDS_MEDIAN, .detail = 3},
+        {"Min", .role = HOLDS_MIN, .detail = 4},
+        {"Max", .role = HOLDS_MAX, .detail = 2},
+        {"StdDev", .role = HOLDS_DEVIATION, .detail = 5},
+    };
     for (size_t i = 0; i < G_N_ELEMENTS(columns); i++) {
         g_autofree char *name = g_strconcat(prefix, columns[i].name, NULL);
-        table_add_columns(table, (const TableColumn[]){{name, kind, columns[i].detail}, {0}});
+        table_add_column(
+            table, (TableColumn){name, kind, columns[i].role, TOTAL_EMPTY, columns[i].detail});
     }
 }
 
@@ -449,11 +452,12 @@ static Table *tabulate(const Summary *summary, const Statistics *by_group, Table
                                             : COLUMN_TIME;
     Table *table = table_new(NULL);
     if (kind == COLUMN_TIME)
-        table_add_column(table, "Time", COLUMN_PERCENT);
-    table_add_column(table, spec->bytes_name ?: "Total Time", kind);
-    table_add_column(table, spec->count_name, COLUMN_COUNT);
+        table_add_column(table, (TableColumn){"Time", COLUMN_PERCENT});
+    table_add_column(table, (TableColumn){spec->bytes_name ?: "Total Time", kind, HOLDS_AMOUNT});
+    table_add_column(table, (TableColumn){spec->count_name, COLUMN_COUNT, HOLDS_COUNT});
     table_add_statistics_columns(table, "", kind);
     table_add_columns(table, spec->labels);
+    table->columns[table->column_count - 1].role = HOLDS_NAME;
 
     table->drain = drain;
     table->expected_rows = summary->groups->len;

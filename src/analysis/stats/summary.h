@@ -29,7 +29,7 @@ struct SummarySource {
 
 struct SummarySpec {
     const char *count_name;
-    TableColumn labels[MAX_LABELS + 1];
+    TableColumn labels[MAX_LABELS + 1]; /* the last is the row's name */
     /* If set, the values are bytes, and this heads their total. */
     const char *bytes_name;
     gboolean in_single_bytes;     /* not in millions */

@@ -65,7 +65,7 @@ Table *event_row(Report *report, Place place, GError **error)
 
     Table *row = table_new(NULL);
     for (int i = 0; i < sqlite3_data_count(statement); i++)
-        table_add_column(row, sqlite3_column_name(statement, i), COLUMN_ANY);
+        table_add_column(row, (TableColumn){sqlite3_column_name(statement, i), COLUMN_ANY});
     for (int i = 0; i < sqlite3_data_count(statement); i++)
         TABLE_ADD(row, column_cell(statement, i));
     return row;

@@ -1,7 +1,7 @@
 #include "analysis/totals/listing.h"
 
+#include "analysis/totals/combiner.h"
 #include "analysis/totals/packet.h"
-#include "analysis/totals/recipes.h"
 #include "base/spool.h"
 
 /* What a table is besides its rows. */
@@ -46,7 +46,7 @@ static void outline_add(Outline *outline, const Table *table, const char *note, 
     outline->columns = outline->columns ?: table_new(NULL);
     for (size_t i = 0; table && i < table->column_count; i++) {
         if (find_column(outline->columns, &table->columns[i], i) < 0)
-            table_add_columns(outline->columns, (TableColumn[]){table->columns[i], {0}});
+            table_add_column(outline->columns, table->columns[i]);
     }
     outline->note = outline->note ?: g_strdup(note);
     outline->rows += rows;

@@ -1,6 +1,6 @@
 /*
- * A report over many files that is not the summary engine's. Its rows wait in a spool. A recipe may
- * say how they add up; otherwise they follow each other, each with the name of its file.
+ * A report over many files that is not the summary engine's. Its rows wait in a spool. Its columns
+ * may say how they add up; otherwise they follow each other, each with the name of its file.
  */
 #pragma once
 

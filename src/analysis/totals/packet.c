@@ -53,6 +53,8 @@ void pack_table(GString *packet, const Table *table)
     for (size_t i = 0; i < table->column_count; i++) {
         pack_text(packet, table->columns[i].name);
         pack_number(packet, table->columns[i].kind);
+        pack_number(packet, table->columns[i].role);
+        pack_number(packet, table->columns[i].total);
         pack_number(packet, table->columns[i].detail);
     }
     pack_number(packet, table->row_count);
@@ -64,10 +66,12 @@ Table *unpack_table(Cursor *cursor)
 {
     Table *table = table_new(NULL);
     for (guint64 left = cursor_u64(cursor); left && !cursor->failed; left--) {
-        TableColumn columns[2] = {{unpack_text(cursor)}};
-        columns->kind = cursor_u64(cursor);
-        columns->detail = (int)cursor_u64(cursor);
-        table_add_columns(table, columns);
+        TableColumn column = {unpack_text(cursor)};
+        column.kind = cursor_u64(cursor);
+        column.role = cursor_u64(cursor);
+        column.total = cursor_u64(cursor);
+        column.detail = (int)cursor_u64(cursor);
+        table_add_column(table, column);
     }
     g_autofree Value *cells = g_new(Value, table->column_count);
     for (guint64 left = cursor_u64(cursor); left && !cursor->failed; left--) {

@@ -2,9 +2,9 @@
 
 #include <sys/stat.h>
 
+#include "analysis/totals/combiner.h"
 #include "analysis/totals/listing.h"
 #include "analysis/totals/packet.h"
-#include "analysis/totals/recipes.h"
 #include "analysis/totals/tally.h"
 #include "base/arrays.h"
 #include "base/progress.h"
@@ -86,7 +86,7 @@ static void run_report(const Totals *totals, guint number, guint share, StatsQue
     if (totals->is_overview && !stats_may_have_rows(total->kind, query.report))
         return;
     if (total->tallies)
-        *summary = summary_collect(recipe_summary(total->kind), &query);
+        *summary = summary_collect(combined_summary(total->kind), &query);
     if (!total->listings)
         return;
     g_autoptr(Table) table = total->kind->build(&query);
@@ -147,13 +147,13 @@ static void prepare_reports(Totals *totals)
     for (guint i = 0; i < totals->names->len; i++) {
         Total *total = &totals->reports[i];
         total->kind = stats_find(totals->names->pdata[i], &total->variants, NULL);
-        if (recipe_summary(total->kind))
+        if (combined_summary(total->kind))
             total->tallies = g_new(Tally *, totals->share_count);
         if (!total->kind->summary)
             total->listings = g_new(Listing *, totals->share_count);
         for (guint share = 0; share < totals->share_count; share++) {
             if (total->tallies)
-                total->tallies[share] = tally_new(recipe_summary(total->kind));
+                total->tallies[share] = tally_new(combined_summary(total->kind));
             if (total->listings)
                 total->listings[share] = listing_new(total->kind);
         }
@@ -291,7 +291,7 @@ static Table *make_table(Totals *totals, guint report, TableDrain drain)
         return g_steal_pointer(&summary);
     Table *table = listings_table(total->listings, totals->share_count, totals->team, drain);
     if (summary)
-        recipe_fill_statistics(total->kind, table, summary);
+        combined_fill_statistics(total->kind, table, summary);
     return table;
 }
 

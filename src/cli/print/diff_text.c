@@ -123,7 +123,7 @@ static Table *short_table(const Diff *diff, gboolean of_times)
     };
     Table *table = table_new(numbers);
     if (!of_times)
-        table_add_column(table, "Unit", COLUMN_TEXT);
+        table_add_column(table, (TableColumn){"Unit", COLUMN_TEXT});
     table_add_columns(
         table, (TableColumn[]){{"Verdict"}, {"Kind"}, {"Name"}, {"Detail", .detail = 3}, {0}});
     Value (*cell_of)(double) = of_times ? cell_whole : cell_rounded;

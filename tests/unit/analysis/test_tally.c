@@ -38,7 +38,7 @@ static void compare_with_one_summary(GRand *random, int groups, int values, int 
             if (g_str_equal(table->columns[i].name, "StdDev"))
                 assert_true(fabs(a.real - b.real) <= 1e-9 * b.real);
             else
-                assert_int_equal(cell_compare(a, b), 0);
+                assert_int_equal(value_compare(a, b), 0);
         }
     }
     for (int part = 0; part < 3; part++)

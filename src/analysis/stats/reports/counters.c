@@ -185,15 +185,15 @@ static Value value_of(const Line *line)
 static Table *build(const StatsQuery *query)
 {
     static const TableColumn columns[] = {
-        {"Value", COLUMN_COUNT},
-        {"Unit"},
+        {"Value", COLUMN_COUNT, HOLDS_READING},
+        {"Unit", COLUMN_TEXT, HOLDS_UNIT},
         {"Per Second", COLUMN_COUNT, .detail = 1},
         {"Running", COLUMN_PERCENT},
-        {"Raw Count", COLUMN_COUNT, .detail = 2},
+        {"Raw Count", COLUMN_COUNT, HOLDS_COUNT, .detail = 2},
         {"Pid", COLUMN_ID, .detail = 3},
-        {"Socket", COLUMN_ID},
-        {"Box", COLUMN_ID},
-        {"Name"},
+        {"Socket", COLUMN_ID, HOLDS_PART},
+        {"Box", COLUMN_ID, HOLDS_PART},
+        {"Name", COLUMN_TEXT, HOLDS_NAME},
         {0},
     };
     Summing summing = {query, groups_init(sizeof(Line), NULL)};

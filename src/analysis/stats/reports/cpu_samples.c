@@ -5,20 +5,20 @@
 static Table *profile_table_new(PlaceKind kind)
 {
     static const TableColumn columns[] = {
-        {"Self", COLUMN_PERCENT},
-        {"Self Samples", COLUMN_COUNT, .detail = 1},
-        {"Total", COLUMN_PERCENT},
-        {"Total Samples", COLUMN_COUNT, .detail = 2},
+        {"Self", COLUMN_PERCENT, .total = TOTAL_SHARE},
+        {"Self Samples", COLUMN_COUNT, HOLDS_AMOUNT, TOTAL_SUM, .detail = 1},
+        {"Total", COLUMN_PERCENT, .total = TOTAL_SHARE},
+        {"Total Samples", COLUMN_COUNT, HOLDS_INCLUSIVE, TOTAL_SUM, .detail = 2},
         {0},
     };
     Table *table = table_new(columns);
     if (kind & BY_FILE)
-        table_add_column(table, "File", COLUMN_TEXT);
+        table_add_column(table, (TableColumn){"File", COLUMN_TEXT});
     if (kind & BY_LINE)
-        table_add_column(table, "Line", COLUMN_ID);
+        table_add_column(table, (TableColumn){"Line", COLUMN_ID});
     if (kind & (BY_FUNCTION | BY_LINE))
-        table_add_column(table, "Name", COLUMN_TEXT);
-    table_add_column(table, "Module", COLUMN_TEXT);
+        table_add_column(table, (TableColumn){"Name", COLUMN_TEXT, HOLDS_NAME});
+    table_add_column(table, (TableColumn){"Module", COLUMN_TEXT, HOLDS_MODULE});
     return table;
 }
 

@@ -119,11 +119,11 @@ static int compare_launch_times(const void *left, const void *right)
 static Table *build_trace(const StatsQuery *query)
 {
     static const TableColumn columns[] = {
-        {"API Start", COLUMN_TIME},
+        {"API Start", COLUMN_TIME, HOLDS_TIMESTAMP},
         {"API Dur", COLUMN_TIME},
-        {"Queue Start", COLUMN_TIME},
+        {"Queue Start", COLUMN_TIME, HOLDS_TIMESTAMP},
         {"Queue Dur", COLUMN_TIME},
-        {"Kernel Start", COLUMN_TIME},
+        {"Kernel Start", COLUMN_TIME, HOLDS_TIMESTAMP},
         {"Kernel Dur", COLUMN_TIME},
         {"Total Dur", COLUMN_TIME},
         {"PID", COLUMN_ID},

@@ -9,7 +9,7 @@ static Value cell_if_known(gint64 value)
 static Table *build_api_trace(const StatsQuery *query)
 {
     static const TableColumn columns[] = {
-        {"Start", COLUMN_TIME},
+        {"Start", COLUMN_TIME, HOLDS_TIMESTAMP},
         {"Duration", COLUMN_TIME},
         {"Name"},
         {"Result", COLUMN_ID},
@@ -81,7 +81,7 @@ static const char *device_label(Report *report, Groups *labels, const GpuOperati
 static Table *build_gpu_trace(const StatsQuery *query)
 {
     static const TableColumn columns[] = {
-        {"Start", COLUMN_TIME},
+        {"Start", COLUMN_TIME, HOLDS_TIMESTAMP},
         {"Duration", COLUMN_TIME},
         {"CorrId", COLUMN_ID},
         {"GrdX", COLUMN_COUNT},

@@ -132,13 +132,18 @@ static PlaceKind kind_of(StatsVariant variants)
 static Table *build(const StatsQuery *query)
 {
     static const TableColumn columns[] = {
-        {"Event"}, {"Samples", COLUMN_COUNT}, {"Value", COLUMN_COUNT}, {"Name"}, {"Module"}, {0},
+        {"Event", COLUMN_TEXT, HOLDS_UNIT},
+        {"Samples", COLUMN_COUNT, HOLDS_COUNT, TOTAL_SUM},
+        {"Value", COLUMN_COUNT, HOLDS_AMOUNT, TOTAL_SUM},
+        {"Name", COLUMN_TEXT, HOLDS_NAME},
+        {"Module", COLUMN_TEXT, HOLDS_MODULE},
+        {0},
     };
     static const TableColumn spread[] = {
-        {"Mean", COLUMN_COUNT, .detail = 1},
-        {"StdDev", COLUMN_COUNT, .detail = 2},
-        {"Min", COLUMN_COUNT, .detail = 3},
-        {"Max", COLUMN_COUNT, .detail = 3},
+        {"Mean", COLUMN_COUNT, .total = TOTAL_EMPTY, .detail = 1},
+        {"StdDev", COLUMN_COUNT, .total = TOTAL_EMPTY, .detail = 2},
+        {"Min", COLUMN_COUNT, .total = TOTAL_EMPTY, .detail = 3},
+        {"Max", COLUMN_COUNT, .total = TOTAL_EMPTY, .detail = 3},
         {0},
     };
     Report *report = query->report;

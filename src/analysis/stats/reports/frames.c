@@ -73,19 +73,19 @@ static Table *build_summary(const StatsQuery *query)
         {"Frames", COLUMN_COUNT},
         {"FPS", COLUMN_COUNT},
         {"1% Low FPS", COLUMN_COUNT},
-        {"Avg", COLUMN_TIME, 4},
+        {"Avg", COLUMN_TIME, .detail = 4},
         {"Med", COLUMN_TIME},
         {"P99", COLUMN_TIME},
-        {"Max", COLUMN_TIME, 3},
-        {"Stutters", COLUMN_COUNT, 1},
-        {"CPU Med", COLUMN_TIME, 1},
-        {"GPU Med", COLUMN_TIME, 1},
-        {"CPU Paced", COLUMN_PERCENT, 4},
-        {"GPU Paced", COLUMN_PERCENT, 4},
+        {"Max", COLUMN_TIME, .detail = 3},
+        {"Stutters", COLUMN_COUNT, .detail = 1},
+        {"CPU Med", COLUMN_TIME, .detail = 1},
+        {"GPU Med", COLUMN_TIME, .detail = 1},
+        {"CPU Paced", COLUMN_PERCENT, .detail = 4},
+        {"GPU Paced", COLUMN_PERCENT, .detail = 4},
         {"Pace"},
         {"API"},
-        {"PID", COLUMN_ID, 2},
-        {"Window", COLUMN_ID, 2},
+        {"PID", COLUMN_ID, .detail = 2},
+        {"Window", COLUMN_ID, .detail = 2},
         {0},
     };
     Table *table = table_new(columns);
@@ -105,7 +105,7 @@ const StatsReport frame_sum_report = {
 static Table *build_trace(const StatsQuery *query)
 {
     static const TableColumn columns[] = {
-        {"Start", COLUMN_TIME},
+        {"Start", COLUMN_TIME, HOLDS_TIMESTAMP},
         {"Duration", COLUMN_TIME},
         {"CPU", COLUMN_TIME},
         {"GPU", COLUMN_TIME},

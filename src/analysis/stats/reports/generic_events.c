@@ -31,10 +31,10 @@ typedef struct {
 static Table *build_generic(const StatsQuery *query)
 {
     static const TableColumn columns[] = {
-        {"Count", COLUMN_COUNT},
-        {"First", COLUMN_TIME},
-        {"Last", COLUMN_TIME},
-        {"Type", COLUMN_ID},
+        {"Count", COLUMN_COUNT, HOLDS_AMOUNT, TOTAL_SUM},
+        {"First", COLUMN_TIME, HOLDS_TIMESTAMP, TOTAL_MIN},
+        {"Last", COLUMN_TIME, HOLDS_TIMESTAMP, TOTAL_MAX},
+        {"Type", COLUMN_ID, .total = TOTAL_EMPTY},
         {"Source"},
         {"Name"},
         {0},

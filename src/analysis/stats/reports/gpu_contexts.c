@@ -89,8 +89,10 @@ static Table *build_contexts(const StatsQuery *query)
         whole += (double)use->statistics.total;
     }
 
-    Table *table = table_new((const TableColumn[]){
-        {"Time", COLUMN_PERCENT}, {"Total Time", COLUMN_TIME}, {"Count", COLUMN_COUNT}, {0}});
+    Table *table = table_new((const TableColumn[]){{"Time", COLUMN_PERCENT},
+                                                   {"Total Time", COLUMN_TIME, HOLDS_AMOUNT},
+                                                   {"Count", COLUMN_COUNT},
+                                                   {0}});
     table_add_statistics_columns(table, "", COLUMN_TIME);
     table_add_columns(table, (const TableColumn[]){{"Lost Events", COLUMN_COUNT},
                                                    {"GPU", COLUMN_ID},

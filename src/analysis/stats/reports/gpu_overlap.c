@@ -91,8 +91,8 @@ static Table *build(const StatsQuery *query)
         {"Overlap", COLUMN_TIME},
         {"Idle", COLUMN_TIME},
         {"Hidden", COLUMN_PERCENT},
-        {"Collectives", COLUMN_TIME, 1},
-        {"Transfers", COLUMN_TIME, 1},
+        {"Collectives", COLUMN_TIME, .detail = 1},
+        {"Transfers", COLUMN_TIME, .detail = 1},
         {"Device"},
         {0},
     };

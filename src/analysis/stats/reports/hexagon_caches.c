@@ -26,7 +26,7 @@ static int compare_rows(const void *left, const void *right)
     int order = COMPARE(a->is_l2, b->is_l2) ?: COMPARE(b->misses, a->misses);
     order = order ?: COMPARE(b->accesses, a->accesses);
     for (int i = 0; i < MAX_CACHE_LABELS; i++)
-        order = order ?: cell_compare(a->labels[i], b->labels[i]);
+        order = order ?: value_compare(a->labels[i], b->labels[i]);
     return order;
 }
 

@@ -66,12 +66,12 @@ static int compare_functions(const void *left, const void *right)
 static Table *build_functions(const StatsQuery *query)
 {
     static const TableColumn columns[] = {
-        {"Calls", COLUMN_COUNT},
-        {"Self Cycles", COLUMN_COUNT},
-        {"Total Cycles", COLUMN_COUNT},
-        {"D-Cache Hits", COLUMN_COUNT, .detail = 1},
-        {"D-Cache Misses", COLUMN_COUNT},
-        {"Name"},
+        {"Calls", COLUMN_COUNT, HOLDS_COUNT, TOTAL_SUM},
+        {"Self Cycles", COLUMN_COUNT, HOLDS_AMOUNT, TOTAL_SUM},
+        {"Total Cycles", COLUMN_COUNT, .total = TOTAL_SUM},
+        {"D-Cache Hits", COLUMN_COUNT, .total = TOTAL_SUM, .detail = 1},
+        {"D-Cache Misses", COLUMN_COUNT, .total = TOTAL_SUM},
+        {"Name", COLUMN_TEXT, HOLDS_NAME},
         {0},
     };
     Report *report = query->report;

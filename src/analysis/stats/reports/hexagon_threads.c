@@ -23,7 +23,7 @@ static void add_matrix_columns(Table *table, const Matrix *matrix, const char *s
     for (guint i = 0; i < HEXAGON_HARDWARE_THREADS; i++) {
         g_autofree char *name = g_strdup_printf("TH%u%s", i, suffix);
         if (matrix->is_used[i])
-            table_add_columns(table, (TableColumn[]){{name, COLUMN_COUNT, .detail = 2}, {0}});
+            table_add_column(table, (TableColumn){name, COLUMN_COUNT, .detail = 2});
     }
 }
 
@@ -151,7 +151,7 @@ static Table *build_events(const StatsQuery *query)
 
     Table *table = table_new((TableColumn[]){{"Count", COLUMN_COUNT}, {0}});
     add_matrix_columns(table, &matrix, "");
-    table_add_column(table, "Event", COLUMN_TEXT);
+    table_add_column(table, (TableColumn){"Event", COLUMN_TEXT});
     foreach(const TagTotal, total, totals.records)
     {
         TABLE_ADD(table, value_int(total->count));

@@ -98,8 +98,8 @@ static void read_events(const StatsQuery *query, const char *table, GArray *even
 static Table *build_trace(const StatsQuery *query)
 {
     static const TableColumn columns[] = {
-        {"Start", COLUMN_TIME},
-        {"End", COLUMN_TIME},
+        {"Start", COLUMN_TIME, HOLDS_TIMESTAMP},
+        {"End", COLUMN_TIME, HOLDS_TIMESTAMP},
         {"Duration", COLUMN_TIME},
         {"Event"},
         {"Pid", COLUMN_ID},

@@ -59,8 +59,8 @@ typedef struct {
 static Table *build_trace(const StatsQuery *query)
 {
     static const TableColumn columns[] = {
-        {"Start", COLUMN_TIME},
-        {"End", COLUMN_TIME},
+        {"Start", COLUMN_TIME, HOLDS_TIMESTAMP},
+        {"End", COLUMN_TIME, HOLDS_TIMESTAMP},
         {"Duration", COLUMN_TIME},
         {"DurChild", COLUMN_TIME},
         {"DurNonChild", COLUMN_TIME},

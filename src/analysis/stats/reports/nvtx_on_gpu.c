@@ -1,6 +1,4 @@
 /* NVTX ranges projected onto the GPU, through the CUDA calls that were made inside them. */
-#include "analysis/stats/reports/nvtx_on_gpu.h"
-
 #include "analysis/stats/common.h"
 
 #define ANY_GPU_WORK \
@@ -262,9 +260,9 @@ static Table *build_projection_trace(const StatsQuery *query)
 {
     static const TableColumn columns[] = {
         {"Name"},
-        {"Projected Start", COLUMN_TIME},
+        {"Projected Start", COLUMN_TIME, HOLDS_TIMESTAMP},
         {"Projected Duration", COLUMN_TIME},
-        {"Orig Start", COLUMN_TIME},
+        {"Orig Start", COLUMN_TIME, HOLDS_TIMESTAMP},
         {"Orig Duration", COLUMN_TIME},
         {"Style"},
         {"PID", COLUMN_ID},
@@ -324,18 +322,20 @@ static Table *build_projection_summary(const StatsQuery *query)
         name->levels += range->level;
     }
 
-    Table *table = table_new((const TableColumn[]){{"Range"},
-                                                   {"Style"},
-                                                   {"Total Proj Time", COLUMN_TIME},
-                                                   {"Total Range Time", COLUMN_TIME},
-                                                   {"Range Instances", COLUMN_COUNT},
-                                                   {0}});
+    Table *table =
+        table_new((const TableColumn[]){{"Range"},
+                                        {"Style"},
+                                        {"Total Proj Time", COLUMN_TIME, HOLDS_AMOUNT, TOTAL_SUM},
+                                        {"Total Range Time", COLUMN_TIME, .total = TOTAL_SUM},
+                                        {"Range Instances", COLUMN_COUNT, HOLDS_COUNT, TOTAL_SUM},
+                                        {0}});
     table_add_statistics_columns(table, "Proj ", COLUMN_TIME);
-    table_add_columns(table, (const TableColumn[]){{"Total GPU Ops", COLUMN_COUNT},
-                                                   {"Avg GPU Ops", COLUMN_COUNT, .detail = 6},
-                                                   {"Avg Range Lvl", COLUMN_COUNT, .detail = 6},
-                                                   {"Avg Num Child", COLUMN_COUNT, .detail = 6},
-                                                   {0}});
+    table_add_columns(table, (const TableColumn[]){
+                                 {"Total GPU Ops", COLUMN_COUNT, .total = TOTAL_SUM},
+                                 {"Avg GPU Ops", COLUMN_COUNT, .total = TOTAL_MEAN, .detail = 6},
+                                 {"Avg Range Lvl", COLUMN_COUNT, .total = TOTAL_MEAN, .detail = 6},
+                                 {"Avg Num Child", COLUMN_COUNT, .total = TOTAL_MEAN, .detail = 6},
+                                 {0}});
     foreach(ProjectedName, name, names.records)
     {
         Statistics projected = series_statistics(&name->projected);
@@ -362,7 +362,8 @@ static void collect_projected(Summary *summary, const StatsQuery *query,
     }
 }
 
-const SummarySpec projected_times = {
+/* The values behind the "Proj" columns, for a total over many files. */
+static const SummarySpec projected_times = {
     "Range Instances",
     {{"Range"}, {"Style"}},
     SOURCES({"NVTX_EVENTS"}),
@@ -371,6 +372,7 @@ const SummarySpec projected_times = {
 
 const StatsReport nvtx_gpu_proj_sum_report = {
     .name = "nvtx_gpu_proj_sum",
+    .total_statistics = &projected_times,
     .title = "NVTX GPU Projection Summary",
     .description = "The GPU time from the first to the last operation that each range launched",
     .needs = {"NVTX_EVENTS", RUNTIME_TABLE, ANY_GPU_WORK},
@@ -418,16 +420,17 @@ static Table *build_kernel_summary(const StatsQuery *query)
     enum {
         TOTAL_TIME = 6
     };
-    Table *table = table_new((const TableColumn[]){{"NVTX Range"},
-                                                   {"Style", .detail = 6},
-                                                   {"PID", COLUMN_ID, .detail = 6},
-                                                   {"TID", COLUMN_ID, .detail = 6},
-                                                   {"NVTX Inst", COLUMN_COUNT},
-                                                   {"Kern Inst", COLUMN_COUNT},
-                                                   [TOTAL_TIME] = {"Total Time", COLUMN_TIME},
-                                                   {0}});
+    Table *table =
+        table_new((const TableColumn[]){{"NVTX Range"},
+                                        {"Style", .detail = 6},
+                                        {"PID", COLUMN_ID, .detail = 6},
+                                        {"TID", COLUMN_ID, .detail = 6},
+                                        {"NVTX Inst", COLUMN_COUNT},
+                                        {"Kern Inst", COLUMN_COUNT},
+                                        [TOTAL_TIME] = {"Total Time", COLUMN_TIME, HOLDS_AMOUNT},
+                                        {0}});
     table_add_statistics_columns(table, "", COLUMN_TIME);
-    table_add_column(table, "Kernel Name", COLUMN_TEXT);
+    table_add_column(table, (TableColumn){"Kernel Name", COLUMN_TEXT});
     foreach(KernelInRange, row, rows.records)
     {
         const NvtxRange *range = row->last_range;

@@ -36,8 +36,8 @@ const StatsReport osrt_caller_sum_report = {
 static Table *build_unfinished(const StatsQuery *query)
 {
     static const TableColumn columns[] = {
-        {"Blocked For", COLUMN_TIME},
-        {"Start", COLUMN_TIME, .detail = 3},
+        {"Blocked For", COLUMN_TIME, HOLDS_AMOUNT},
+        {"Start", COLUMN_TIME, HOLDS_TIMESTAMP, .detail = 3},
         {"PID", COLUMN_ID, .detail = 2},
         {"TID", COLUMN_ID},
         {"Thread"},

@@ -1,6 +1,4 @@
 /* How each MPI rank divided its time. Those that compute longest make the others wait. */
-#include "analysis/stats/reports/ranks.h"
-
 #include "analysis/stats/common.h"
 #include "model/mpi/calls.h"
 
@@ -86,7 +84,7 @@ static int compare_ranks(gconstpointer left, gconstpointer right)
 }
 
 static const TableColumn columns[] = {
-    {"Rank", COLUMN_ID},
+    {"Rank", COLUMN_ID, HOLDS_RANK},
     {"Imbalance", COLUMN_PERCENT},
     {"Compute", COLUMN_TIME},
     {"MPI", COLUMN_TIME},
@@ -139,7 +137,8 @@ static void add_rank(Table *table, const StatsQuery *query, Rank *rank)
               value_int_if(knows_bytes, rank->received), cell_pid(rank->process));
 }
 
-void rank_sum_compare(Table *table)
+/* Sets the Imbalance column and the note. The rest of a row depends on its own rank alone. */
+static void rank_sum_compare(Table *table)
 {
     if (table->row_count < 2)
         return;
@@ -185,4 +184,5 @@ const StatsReport rank_sum_report = {
     .description = "Each rank's time in MPI and outside it, and its imbalance",
     .needs = {MPI_CALL_TABLES},
     .build = build,
+    .finish_total = rank_sum_compare,
 };

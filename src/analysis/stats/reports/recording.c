@@ -20,8 +20,12 @@ const StatsReport overhead_sum_report = {
 static Table *build_diagnostics(const StatsQuery *query)
 {
     static const TableColumn columns[] = {
-        {"Time", COLUMN_TIME}, {"Severity"},         {"Source"},
-        {"PID", COLUMN_ID},    {"Text", COLUMN_ANY}, {0},
+        {"Time", COLUMN_TIME, HOLDS_TIMESTAMP},
+        {"Severity"},
+        {"Source"},
+        {"PID", COLUMN_ID},
+        {"Text", COLUMN_ANY},
+        {0},
     };
     Report *report = query->report;
     Table *table = table_new(columns);

@@ -42,7 +42,7 @@ static Table *build_threads(const StatsQuery *query)
 {
     static const TableColumn columns[] = {
         {"Running", COLUMN_PERCENT, .detail = 1},
-        {"Running", COLUMN_TIME},
+        {"Running", COLUMN_TIME, HOLDS_AMOUNT},
         {"Preempted", COLUMN_TIME},
         {"Blocked", COLUMN_TIME},
         {"Unknown", COLUMN_TIME},

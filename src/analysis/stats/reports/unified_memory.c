@@ -31,8 +31,8 @@ static void add_activity(Groups *pages, const ScanValue *address, Measure measur
 
 static int compare_addresses(const void *left, const void *right)
 {
-    return cell_compare(((const PageActivity *)left)->address,
-                        ((const PageActivity *)right)->address);
+    return value_compare(((const PageActivity *)left)->address,
+                         ((const PageActivity *)right)->address);
 }
 
 /* In order of address. `is_recorded` gains the measures that the file has, at whatever time. */
@@ -111,12 +111,12 @@ const StatsReport um_sum_report = {
 static Table *build_totals(const StatsQuery *query)
 {
     static const TableColumn columns[] = {
-        {"Total HtoD Migration Size", COLUMN_BYTES},
-        {"Total DtoH Migration Size", COLUMN_BYTES},
-        {"Total CPU Page Faults", COLUMN_COUNT},
-        {"Total GPU Page Faults", COLUMN_COUNT},
-        {"Minimum Virtual Address", COLUMN_ADDRESS},
-        {"Maximum Virtual Address", COLUMN_ADDRESS},
+        {"Total HtoD Migration Size", COLUMN_BYTES, .total = TOTAL_SUM},
+        {"Total DtoH Migration Size", COLUMN_BYTES, .total = TOTAL_SUM},
+        {"Total CPU Page Faults", COLUMN_COUNT, .total = TOTAL_SUM},
+        {"Total GPU Page Faults", COLUMN_COUNT, .total = TOTAL_SUM},
+        {"Minimum Virtual Address", COLUMN_ADDRESS, .total = TOTAL_MIN},
+        {"Maximum Virtual Address", COLUMN_ADDRESS, .total = TOTAL_MAX},
         {0},
     };
     Table *table = table_new(columns);
@@ -162,8 +162,10 @@ static Table *build_fault_sites(const StatsQuery *query)
         FaultSite *site = groups_get(&sites, KEY_OF((gintptr)instruction));
         *site = (FaultSite){site->count + 1, instruction};
     }
-    Table *table = table_new(
-        (const TableColumn[]){{"CPU Page Faults", COLUMN_COUNT}, {"CPU Instruction Address"}, {0}});
+    Table *table =
+        table_new((const TableColumn[]){{"CPU Page Faults", COLUMN_COUNT, HOLDS_AMOUNT, TOTAL_SUM},
+                                        {"CPU Instruction Address"},
+                                        {0}});
     foreach(const FaultSite, site, sites.records)
         TABLE_ADD(table, value_int(site->count), value_text(site->instruction));
     table_sort_descending(table, 0);

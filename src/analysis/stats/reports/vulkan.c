@@ -63,7 +63,7 @@ typedef struct {
 static Table *build_trace(const StatsQuery *query)
 {
     static const TableColumn columns[] = {
-        {"Start", COLUMN_TIME},
+        {"Start", COLUMN_TIME, HOLDS_TIMESTAMP},
         {"Duration", COLUMN_TIME},
         {"Name"},
         {"Event Class", COLUMN_ID},

@@ -1,16 +1,16 @@
-/* How the rows that a report gives for each file become one table. */
+/* How the rows that a report gives for each file become one table, by their ColumnTotal. */
 #pragma once
 
 #include "analysis/stats/registry.h"
 
 /* The summary whose total a report needs: its own, one for its medians, or NULL. */
-const SummarySpec *recipe_summary(const StatsReport *kind);
+const SummarySpec *combined_summary(const StatsReport *kind);
 /* For the second case: moves the medians and the like from that total into the combined rows. */
-void recipe_fill_statistics(const StatsReport *kind, Table *table, const Table *summary);
+void combined_fill_statistics(const StatsReport *kind, Table *table, const Table *summary);
 
 typedef struct Combiner Combiner;
 
-/* `drain` gets the rows at once if the recipe needs none of them later. */
+/* `drain` gets the rows at once if they are only listed. */
 Combiner *combiner_new(const StatsReport *kind, const Table *columns, TableDrain drain,
                        size_t expected_rows);
 /* A cell for each of those columns. It may change them. */
