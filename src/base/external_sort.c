@@ -15,11 +15,11 @@ enum {
     READ_BYTES = 64 * 1024,
 };
 
-/* A sorted stretch of the file, and a window on it that starts with its next record. */
+/* A sorted stretch of the file, and a buffer that starts with its next record. */
 typedef struct {
     off_t unread;
     off_t end;
-    char *window;
+    char *buffer;
     size_t at;
     size_t filled;
 } Run;
@@ -59,7 +59,7 @@ void sorter_free(Sorter *sorter)
     if (!sorter)
         return;
     for (guint i = 0; i < sorter->runs->len; i++)
-        g_free(g_array_index(sorter->runs, Run, i).window);
+        g_free(g_array_index(sorter->runs, Run, i).buffer);
     g_array_unref(sorter->runs);
     sink_free(sorter->file);
     if (sorter->fd >= 0)
@@ -129,15 +129,15 @@ guint64 sorter_count(const Sorter *sorter)
     return sorter->count;
 }
 
-/* The run's next record, whole in its window; NULL at its end or on failure. */
+/* The run's next record, whole in its buffer; NULL at its end or on failure. */
 static const SorterKey *head_of(Sorter *sorter, Run *run)
 {
     size_t left = run->filled - run->at;
     if (left < SORTER_RECORD_BYTES_MAX && run->unread < run->end) {
-        memmove(run->window, run->window + run->at, left);
+        memmove(run->buffer, run->buffer + run->at, left);
         size_t wanted = MIN(READ_BYTES - left, (size_t)(run->end - run->unread));
         errno = EIO;
-        if (pread(sorter->fd, run->window + left, wanted, run->unread) != (ssize_t)wanted) {
+        if (pread(sorter->fd, run->buffer + left, wanted, run->unread) != (ssize_t)wanted) {
             if (!sorter->failure)
                 set_errno_error(&sorter->failure, "cannot read back %s", sorter->file->name);
             return NULL;
@@ -146,7 +146,7 @@ static const SorterKey *head_of(Sorter *sorter, Run *run)
         run->at = 0;
         run->filled = left += wanted;
     }
-    return left ? (const SorterKey *)(run->window + run->at) : NULL;
+    return left ? (const SorterKey *)(run->buffer + run->at) : NULL;
 }
 
 static void start_merge(Sorter *sorter)
@@ -156,7 +156,7 @@ static void start_merge(Sorter *sorter)
         return;
     for (guint i = 0; i < sorter->runs->len; i++) {
         Run *run = &g_array_index(sorter->runs, Run, i);
-        run->window = g_malloc(READ_BYTES);
+        run->buffer = g_malloc(READ_BYTES);
         const SorterKey *head = head_of(sorter, run);
         if (head)
             heap_push(&sorter->heads, key_of(head, i));
@@ -171,7 +171,7 @@ static Run *leading_run(const Sorter *sorter)
 static void step_merge(Sorter *sorter)
 {
     Run *run = leading_run(sorter);
-    run->at += ((const SorterKey *)(run->window + run->at))->size;
+    run->at += ((const SorterKey *)(run->buffer + run->at))->size;
     const SorterKey *head = head_of(sorter, run);
     if (head)
         heap_replace_top(&sorter->heads, key_of(head, sorter->heads.entries[0].item));
@@ -196,7 +196,7 @@ const SorterKey *sorter_next(Sorter *sorter)
     if (sorter->failure || !sorter->heads.count)
         return NULL;
     const Run *run = leading_run(sorter);
-    return (const SorterKey *)(run->window + run->at);
+    return (const SorterKey *)(run->buffer + run->at);
 }
 
 gboolean sorter_check(const Sorter *sorter, GError **error)

@@ -15,20 +15,13 @@ gboolean table_holds_stacks(const char *table)
 /* `words` is the stack's source, and then its frames. Returns its id. */
 static gint64 add_stack(Merge *merge, const GArray *words)
 {
-    const gint64 *source = (const gint64 *)words->data, *frames = source + 1;
-    gint64 depth = words->len - 1;
-    Sheet *stacks = merge_sheet(merge, "WEFT_STACKS");
+    const gint64 *source = (const gint64 *)words->data;
+    Sheet *stacks = merge_sheet(merge, "WEFT_STACKS"); /* which only gives out the ids */
     gint64 *id = sheet_id_of_content(stacks, source, words->len);
-    if (*id)
-        return *id;
-    Sheet *positions = merge_sheet(merge, "WEFT_STACK_FRAMES");
-    *id = ++stacks->last_id;
-    MERGE_ADD(merge, WEFT_STACKS, .id = value_int(*id), .source = value_int(*source),
-              .firstFrame = value_int(positions->last_id + 1), .depth = value_int(depth));
-    for (gint64 i = 0; i < depth; i++)
-        sheet_add(positions, (Value[]){value_int(++positions->last_id), value_int(frames[i])}, 2);
-    if ((guint64)*source < STACK_SOURCE_COUNT && depth)
-        merge->has_stacks[*source] = TRUE;
+    if (!*id) {
+        *id = ++stacks->last_id;
+        stack_writer_add_stack(&merge->stacks, *id, *source, source + 1, words->len - 1);
+    }
     return *id;
 }
 
@@ -154,14 +147,5 @@ void copy_sample_callchains(Copy *copy)
             MERGE_ADD(copy->merge, WEFT_SAMPLES,
                       .id = value_int(g_array_index(samples->values, gint64, i)),
                       .stackId = value_int(stack), .weight = value_int(1));
-    }
-}
-
-void merge_add_callchain_views(Merge *merge)
-{
-    merge->has_stacks[STACK_SOURCE_SAMPLE] &= merge_sheet(merge, "WEFT_SAMPLES")->width > 0;
-    for (StackSource source = 0; source < STACK_SOURCE_COUNT; source++) {
-        if (merge->has_stacks[source])
-            report_writer_execute(merge->writer, schema_create_callchain_view_sql(source));
     }
 }

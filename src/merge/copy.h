@@ -3,6 +3,7 @@
 
 #include "merge/plan.h"
 #include "merge/sheets.h"
+#include "report/stack_writer.h"
 
 /* From an input's numbers to the output's. */
 typedef struct {
@@ -31,7 +32,7 @@ typedef struct {
     char *sample_meaning; /* what a sample stands for in the first input that has any */
     gboolean samples_differ;
     GArray *line_givers; /* by the id of the output's frame */
-    gboolean has_stacks[STACK_SOURCE_COUNT];
+    StackWriter stacks;
     gboolean has_foreign_rows;
 } Merge;
 
@@ -84,7 +85,6 @@ gboolean table_holds_stacks(const char *table);
 /* What became of the ids of a callchain table, or of WEFT_STACKS. */
 void copy_stacks(Copy *copy, const char *table, IdMap *ids);
 void copy_sample_callchains(Copy *copy);
-void merge_add_callchain_views(Merge *merge);
 
 /* facts.c: what holds for a whole input, and must now be said of its processes or its rows. */
 gboolean table_holds_facts(const char *table);

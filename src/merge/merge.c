@@ -69,6 +69,7 @@ static gboolean write_merged(Plan *plan, const GArray *lacks, const char *path, 
     g_auto(Merge) merge = {
         .plan = plan,
         .writer = writer,
+        .stacks = {writer},
         .sheet_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .sheets = g_ptr_array_new_with_free_func((GDestroyNotify)sheet_free),
         .host_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
@@ -86,7 +87,7 @@ static gboolean write_merged(Plan *plan, const GArray *lacks, const char *path, 
     add_lacks(&merge, lacks);
     for (guint i = 0; i < merge.sheets->len; i++)
         sheet_finish(merge.sheets->pdata[i]);
-    merge_add_callchain_views(&merge);
+    stack_writer_finish(&merge.stacks, merge_sheet(&merge, "WEFT_SAMPLES")->width > 0);
     return report_writer_finish(writer, error);
 }
 

@@ -12,7 +12,7 @@ enum {
     FIRST_TABLE_PAGE = 2, /* page 1 is the schema's */
     MAX_TREE_DEPTH = 20,  /* as in SQLite */
     /* A read covers this much, so that it is decoded while still in the processor's cache. */
-    WINDOW_BYTES = 256 << 10,
+    BUFFER_BYTES = 256 << 10,
     /* Copying a few pages of other tables costs less than another read. */
     MAX_SKIPPED_PAGES = 3,
     /* Buffers are this much longer than their content, so a cell's head is read in whole words. */
@@ -50,8 +50,8 @@ struct PageReader {
     PageField *fields;
     size_t field_count;
 
-    guint8 *window;
-    guint32 window_first, window_length; /* in pages */
+    guint8 *buffer;
+    guint32 buffer_first, buffer_length; /* in pages */
 
     Place *places;        /* by position in the record */
     size_t places_needed; /* up to the last requested position */
@@ -215,7 +215,7 @@ PageReader *page_reader_new(const PageFile *file, const guint32 *leaves, size_t 
         reader->size_of_type[type] = size_of_value(type);
     prepare_shapes(reader);
     size_t most_read = leaf_count * (1 + MAX_SKIPPED_PAGES) * file->page_size;
-    reader->window = g_malloc0(MIN(most_read, WINDOW_BYTES) + SLACK);
+    reader->buffer = g_malloc0(MIN(most_read, BUFFER_BYTES) + SLACK);
     reader->rows = g_array_sized_new(FALSE, FALSE, sizeof(ScanValue), 1);
     reader->texts = g_string_new(NULL);
     reader->spilled = g_byte_array_new();
@@ -230,7 +230,7 @@ void page_reader_free(PageReader *reader)
     g_free(reader->fields);
     g_free(reader->places);
     g_free(reader->layouts);
-    g_free(reader->window);
+    g_free(reader->buffer);
     g_array_unref(reader->rows);
     g_string_free(reader->texts, TRUE);
     g_byte_array_unref(reader->spilled);
@@ -242,19 +242,19 @@ static const guint8 *fetch_leaf(PageReader *reader)
 {
     const PageFile *file = reader->file;
     guint32 number = *reader->leaves;
-    if (number - reader->window_first >= reader->window_length) {
+    if (number - reader->buffer_first >= reader->buffer_length) {
         guint32 last = number;
         for (const guint32 *next = reader->leaves + 1;
              next < reader->leaves_end && *next - last - 1 <= MAX_SKIPPED_PAGES &&
-             *next - number < WINDOW_BYTES / file->page_size;
+             *next - number < BUFFER_BYTES / file->page_size;
              next++)
             last = *next;
-        if (!read_pages(file, number, last - number + 1, reader->window))
+        if (!read_pages(file, number, last - number + 1, reader->buffer))
             return NULL;
-        reader->window_first = number;
-        reader->window_length = last - number + 1;
+        reader->buffer_first = number;
+        reader->buffer_length = last - number + 1;
     }
-    return reader->window + (size_t)(number - reader->window_first) * file->page_size;
+    return reader->buffer + (size_t)(number - reader->buffer_first) * file->page_size;
 }
 
 /* Joins the part of a long record that is in its cell with its overflow pages. */

@@ -5,6 +5,7 @@
 #include "import/hpcrun/line_writer.h"
 #include "import/path_remap.h"
 #include "model/profiles/hpcrun_layout.h"
+#include "report/stack_writer.h"
 #include "symbols/module.h"
 
 enum {
@@ -13,8 +14,7 @@ enum {
 
 /* What a path in the profiles stands for here. */
 typedef struct {
-    gint64 id; /* in WEFT_MODULES */
-    gint64 path_id;
+    WrittenModule written;
     Module *module; /* NULL if it cannot be read */
     char *problem;
     gboolean lends_names;
@@ -24,6 +24,7 @@ typedef struct {
 
 struct Resolver {
     Import *import;
+    StackWriter stacks;
     LineWriter *lines;
     GPtrArray *given; /* the Modules of --symbols */
     GPtrArray *binaries;
@@ -43,6 +44,7 @@ Resolver *resolver_new(Import *import, GError **error)
 {
     g_autoptr(Resolver) resolver = g_new0(Resolver, 1);
     resolver->import = import;
+    resolver->stacks.writer = import->writer;
     resolver->lines = line_writer_new(import->writer, import->request->remaps);
     resolver->given = g_ptr_array_new_with_free_func((GDestroyNotify)module_unref);
     resolver->binaries = g_ptr_array_new_with_free_func(free_binary);
@@ -94,11 +96,8 @@ static Binary *find_binary(Resolver *resolver, const char *path)
     g_autoptr(GString) raw = flat_unescape(path);
     binary->module = open_binary(resolver, raw->str, &error);
     binary->problem = error ? g_strdup(error->message) : NULL;
-    binary->id = resolver->binaries->len;
-    ReportWriter *writer = resolver->import->writer;
-    binary->path_id = report_writer_string(writer, path);
-    REPORT_ADD(writer, WEFT_MODULES, value_int(binary->id), value_text(path),
-               value_text(binary->module ? binary->module->build_id : NULL));
+    binary->written = stack_writer_add_module(&resolver->stacks, resolver->binaries->len, path,
+                                              binary->module ? binary->module->build_id : NULL);
     return binary;
 }
 
@@ -166,22 +165,12 @@ static SiteName name_bucket(Module *module, guint64 address)
 static void write_frame(Resolver *resolver, gint64 id, const Binary *binary, gboolean fits,
                         guint64 address, guint64 address_in_process)
 {
-    ReportWriter *writer = resolver->import->writer;
     SiteName found = fits ? name_bucket(binary->module, address) : (SiteName){0};
     g_autofree char *name = found.name;
-    g_autofree char *shown = name   ? g_utf8_make_valid(name, -1)
-                             : fits ? g_strdup_printf("0x%jx", (uintmax_t)found.function_start)
-                                    : g_strdup("[unresolved]");
-    REPORT_ADD(writer, WEFT_FRAMES, .id = value_int(id),
-               .symbol = value_int(report_writer_string(writer, shown)),
-               .module = value_int(binary->path_id), .kernelMode = value_int(0),
-               .unresolved = value_int(!name), .specialEntry = value_int(0),
-               .originalIP = value_int_if(fits, (gint64)address_in_process),
-               .moduleId = value_int(binary->id),
-               .address = value_int_if(fits, (gint64)found.address));
-    REPORT_ADD(writer, WEFT_STACK_FRAMES, value_int(id), value_int(id));
-    REPORT_ADD(writer, WEFT_STACKS, value_int(id), value_int(STACK_SOURCE_SAMPLE), value_int(id),
-               value_int(1));
+    stack_writer_add_frame(&resolver->stacks, id,
+                           (FrameToWrite){binary->written, name, fits, address_in_process,
+                                          found.address, found.function_start});
+    stack_writer_add_stack(&resolver->stacks, id, STACK_SOURCE_SAMPLE, &id, 1);
     if (fits)
         line_writer_add(resolver->lines, id, module_source_lines(binary->module), found.address);
 }
@@ -209,8 +198,8 @@ static void resolve_entry(Resolver *resolver, FlatModule *entry, guint repeats, 
             gboolean fits = is_placed(placement, bucket);
             guint64 address = fits ? placement.base + bucket->offset : 0;
             guint32 known = resolver->frames.count;
-            bucket->stack =
-                1 + key_set_add(&resolver->frames, KEY_OF(binary->id, fits, (gint64)address));
+            bucket->stack = 1 + key_set_add(&resolver->frames,
+                                            KEY_OF(binary->written.id, fits, (gint64)address));
             if (bucket->stack > known)
                 write_frame(resolver, bucket->stack, binary, fits, address,
                             entry->load_address + bucket->offset);
@@ -254,6 +243,7 @@ static void note_binary(Import *import, const Binary *binary)
 
 void resolver_finish(Resolver *resolver)
 {
+    stack_writer_finish(&resolver->stacks, FALSE);
     guint count = 0;
     for (guint i = 0; i < resolver->binaries->len; i++) {
         const Binary *binary = resolver->binaries->pdata[i];
