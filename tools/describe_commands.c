@@ -50,6 +50,7 @@ int main(void)
          "false.\n"
          "- A report's `.sqlite` may be left out.\n"
          "- Results go to stdout and messages to stderr. Progress is shown only on a terminal.\n"
+         "- Every command says first [what a report lacks](reports.md#what-a-report-lacks).\n"
          "- No file is overwritten without `--force-overwrite true`.\n"
          "- The exit status is 0 for success, 1 for a failure or a regression found, and 2 for "
          "wrong "

@@ -164,13 +164,10 @@ sqlite3 *database_connect(const Database *database, GError **error)
     return NULL;
 }
 
-sqlite3_stmt *prepare_select(sqlite3 *connection, const char *columns, const char *table)
+gboolean has_stored_column(sqlite3 *connection, const char *table, const char *column)
 {
-    sqlite3_stmt *statement = NULL;
-    char *sql = sqlite3_mprintf("SELECT %s FROM \"%w\"", columns, table);
-    sqlite3_prepare_v2(connection, sql, -1, &statement, NULL);
-    sqlite3_free(sql);
-    return statement;
+    return sqlite3_table_column_metadata(connection, "main", table, column, NULL, NULL, NULL, NULL,
+                                         NULL) == SQLITE_OK;
 }
 
 /* https://www.sqlite.org/datatype3.html#determination_of_column_affinity */

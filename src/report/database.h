@@ -18,8 +18,8 @@ void database_close(Database *database);
 
 sqlite3 *database_connect(const Database *database, GError **error);
 
-/* "SELECT columns FROM table", or NULL if SQLite refuses it. */
-sqlite3_stmt *prepare_select(sqlite3 *connection, const char *columns, const char *table);
+/* FALSE for every column of a view. Without a `column`, whether `table` is there and is no view. */
+gboolean has_stored_column(sqlite3 *connection, const char *table, const char *column);
 
 typedef struct {
     GStrv columns;

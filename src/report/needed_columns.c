@@ -7,6 +7,10 @@
 /* Earlier exports state no version, and differ too much to expect more than the essentials. */
 #define OLDEST_KNOWN_VERSION SCHEMA_VERSION(2, 9)
 
+enum {
+    LONGEST_NAME = 64,
+};
+
 #define SPAN "start! end! "
 #define CALL SPAN "globalTid nameId "
 #define ON_STREAM SPAN "deviceId contextId streamId correlationId globalPid greenContextId@3.11 "
@@ -118,16 +122,6 @@ static const struct {
     {"FECS_EVENTS", "timestamp! tag contextId globalPid gpuId"},
 };
 
-static gboolean selects(sqlite3_stmt *statement, const char *column, size_t length)
-{
-    for (int i = 0; i < sqlite3_column_count(statement); i++) {
-        const char *name = sqlite3_column_name(statement, i);
-        if (name && g_ascii_strncasecmp(name, column, length) == 0 && !name[length])
-            return TRUE;
-    }
-    return FALSE;
-}
-
 /* `mark` is what follows a column's name in the list. */
 static gboolean is_expected(const char *mark, int schema_version, gboolean is_from_weft)
 {
@@ -144,22 +138,24 @@ GArray *find_missing_columns(Report *report, sqlite3 *connection, int schema_ver
     GArray *missing = g_array_new(FALSE, FALSE, sizeof(MissingColumn));
     for (size_t i = 0; i < G_N_ELEMENTS(needed); i++) {
         const char *table = report_table_name(report, needed[i].table);
-        /* Every command pays for this, and preparing a statement is cheaper than a TableShape. */
-        sqlite3_stmt *all_columns = table ? prepare_select(connection, "*", table) : NULL;
-        for (const char *word = needed[i].columns; all_columns && *word;) {
+        /* Every file pays for this, and a TableShape costs far more than SQLite's own look-up. */
+        gboolean is_view = table && !has_stored_column(connection, table, NULL);
+        if (!table || (is_view && is_from_weft))
+            continue;
+        for (const char *word = needed[i].columns; *word; word += strspn(word, " ")) {
+            char name[LONGEST_NAME];
             size_t length = strcspn(word, "!@ ");
-            if (!selects(all_columns, word, length) &&
-                is_expected(word + length, schema_version, is_from_weft) &&
-                report_has_rows(report, table)) {
-                MissingColumn column = {table,
-                                        report_intern_printf(report, "%.*s", (int)length, word),
-                                        word[length] == '!'};
-                g_array_append_val(missing, column);
-            }
+            g_strlcpy(name, word, MIN(length + 1, sizeof name));
+            const char *mark = word + length;
             word += strcspn(word, " ");
-            word += strspn(word, " ");
+            if (!is_expected(mark, schema_version, is_from_weft) ||
+                (is_view ? report_has_column(report, table, name)
+                         : has_stored_column(connection, table, name)) ||
+                !report_has_rows(report, table))
+                continue;
+            MissingColumn column = {table, report_intern(report, name), *mark == '!'};
+            g_array_append_val(missing, column);
         }
-        sqlite3_finalize(all_columns);
     }
     return missing;
 }

@@ -21,7 +21,7 @@ struct Report {
     /* Fixed once the report is open. */
     Database *database;
     GStrv tables;
-    GHashTable *table_by_folded_name;
+    GHashTable *table_by_name; /* in any case, and by the names of other versions too */
     KeySet string_ids;
     GPtrArray *strings; /* by number in string_ids */
     gboolean is_from_weft;
@@ -68,6 +68,39 @@ gboolean report_check(Report *report, GError **error)
     return !failure || fail_with(error, "%s", failure->message);
 }
 
+static guint hash_any_case(const void *key)
+{
+    guint hash = 0;
+    for (const guchar *at = key; *at; at++)
+        hash = hash * 33 + (*at | ('a' ^ 'A'));
+    return hash;
+}
+
+static gboolean equal_in_any_case(const void *left, const void *right)
+{
+    return g_ascii_strcasecmp(left, right) == 0;
+}
+
+static void add_other_names(Report *report)
+{
+    GHashTable *by_name = report->table_by_name;
+    for (size_t i = 0; i < G_N_ELEMENTS(renamed_tables); i++) {
+        char *name = g_hash_table_lookup(by_name, renamed_tables[i][1]);
+        if (name && !g_hash_table_contains(by_name, renamed_tables[i][0]))
+            g_hash_table_insert(by_name, g_strdup(renamed_tables[i][0]), name);
+    }
+    static const char *const suffixes[] = {"_V3", "_V2"};
+    for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
+        for (char **name = report->tables; *name; name++) {
+            size_t stem = MAX(strlen(*name), strlen(suffixes[i])) - strlen(suffixes[i]);
+            g_autofree char *bare =
+                equal_in_any_case(*name + stem, suffixes[i]) ? g_strndup(*name, stem) : NULL;
+            if (bare && !g_hash_table_contains(by_name, bare))
+                g_hash_table_insert(by_name, g_steal_pointer(&bare), *name);
+        }
+    }
+}
+
 static void list_tables(Report *report)
 {
     g_autoptr(GStrvBuilder) names = g_strv_builder_new();
@@ -83,7 +116,8 @@ static void list_tables(Report *report)
 
     report->tables = g_strv_builder_end(names);
     for (char **name = report->tables; *name; name++)
-        g_hash_table_insert(report->table_by_folded_name, g_ascii_strup(*name, -1), *name);
+        g_hash_table_insert(report->table_by_name, g_strdup(*name), *name);
+    add_other_names(report);
 }
 
 static gboolean has_known_table(const Report *report)
@@ -175,7 +209,7 @@ Report *report_open(const char *given_path, GError **error)
         report->capture_path = g_strdup(given_path);
     }
     g_rec_mutex_init(&report->lock);
-    report->table_by_folded_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    report->table_by_name = g_hash_table_new_full(hash_any_case, equal_in_any_case, g_free, NULL);
     report->strings = g_ptr_array_new();
     report->interned = g_string_chunk_new(1 << 16);
     report->shapes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)table_shape_free);
@@ -215,7 +249,7 @@ void report_close(Report *report)
     g_rec_mutex_clear(&report->lock);
     g_ptr_array_unref(report->strings);
     key_set_clear(&report->string_ids);
-    g_hash_table_unref(report->table_by_folded_name);
+    g_hash_table_unref(report->table_by_name);
     g_strfreev(report->tables);
     g_clear_pointer(&report->missing_columns, g_array_unref);
     g_free(report->capture_path);
@@ -295,17 +329,7 @@ const char *const *report_tables(const Report *report)
 
 const char *report_table_name(const Report *report, const char *table)
 {
-    g_autofree char *folded = g_ascii_strup(table, -1);
-    const char *name = g_hash_table_lookup(report->table_by_folded_name, folded);
-    for (size_t i = 0; !name && i < G_N_ELEMENTS(renamed_tables); i++) {
-        if (strcmp(folded, renamed_tables[i][0]) == 0)
-            name = g_hash_table_lookup(report->table_by_folded_name, renamed_tables[i][1]);
-    }
-    for (int version = 3; !name && version >= 2; version--) {
-        g_autofree char *suffixed = g_strdup_printf("%s_V%d", folded, version);
-        name = g_hash_table_lookup(report->table_by_folded_name, suffixed);
-    }
-    return name;
+    return g_hash_table_lookup(report->table_by_name, table);
 }
 
 const TableShape *report_table_shape(Report *report, const char *table)

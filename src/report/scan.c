@@ -292,7 +292,9 @@ gboolean scan_decodes_pages(const Scan *scan)
 guint scan_part_count(const Scan *scan)
 {
     size_t bytes = scan->leaf_count * report_database(scan->report)->pages.page_size;
-    return CLAMP(bytes / MIN_BYTES_PER_PART, 1, MIN(g_get_num_processors(), MAX_PARTS));
+    size_t parts = MIN(bytes / MIN_BYTES_PER_PART, MAX_PARTS);
+    /* Counting the processors takes longer than reading a small table. */
+    return parts > 1 ? MIN(parts, g_get_num_processors()) : 1;
 }
 
 typedef struct {

@@ -22,11 +22,12 @@ gboolean is_time_column(const char *name)
 static gint64 some_start(Report *report, sqlite3 *connection)
 {
     for (const char *const *table = report_tables(report); *table; table++) {
-        /* This finds no view's column, and so runs no view. */
-        if (sqlite3_table_column_metadata(connection, NULL, *table, "start", NULL, NULL, NULL, NULL,
-                                          NULL) != SQLITE_OK)
+        if (!has_stored_column(connection, *table, "start"))
             continue;
-        sqlite3_stmt *statement = prepare_select(connection, "start", *table);
+        sqlite3_stmt *statement = NULL;
+        char *sql = sqlite3_mprintf("SELECT start FROM \"%w\"", *table);
+        sqlite3_prepare_v2(connection, sql, -1, &statement, NULL);
+        sqlite3_free(sql);
         gint64 start = statement && sqlite3_step(statement) == SQLITE_ROW
                            ? sqlite3_column_int64(statement, 0)
                            : 0;

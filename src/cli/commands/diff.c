@@ -37,7 +37,8 @@ static const Flag flags[] = {
      "How to print (default: column, or csv in files)"},
     FLAG_GROUP_AT(OPTION(output), output_flags),
     {"fail-over", 0, FLAG_NUMBER, OPTION(fail_over), "PERCENT",
-     "Exit 1 if wall time, or an entry that is 5% of it, is this much slower beyond noise"},
+     "Exit 1 if wall time, or an entry that is 5% of it, is this much slower beyond noise, or if "
+     "a run is partial or ended worse"},
     {"flamegraph", 0, FLAG_TEXT, OPTION(flame_path), "FILE.svg",
      "Also write a flame graph that is coloured by the change"},
     FLAG_GROUP_AT(OPTION(filter), time_filter_flags),

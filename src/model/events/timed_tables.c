@@ -166,8 +166,7 @@ const TimedTable *timed_gpu_markers(const char *name)
 /* It finds none in a view, which would only repeat the rows of other tables. */
 static const char *first_column(sqlite3 *connection, const char *table, const char *const *columns)
 {
-    while (*columns && sqlite3_table_column_metadata(connection, "main", table, *columns, NULL,
-                                                     NULL, NULL, NULL, NULL) != SQLITE_OK)
+    while (*columns && !has_stored_column(connection, table, *columns))
         columns++;
     return *columns;
 }
