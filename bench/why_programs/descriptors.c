@@ -261,8 +261,9 @@ static void set_lock(Link *link, int fd, bool is_locked)
         check(!flock(fd, is_locked ? LOCK_EX : LOCK_UN), "flock");
         return;
     }
-    /* Threads share their process's classic locks, so they need those of open files. */
-    int command = link->plan.joins_processes ? F_SETLKW : F_OFD_SETLKW;
+    /* Classic locks belong to processes, and the kernel takes any cycle of those for a deadlock. */
+    bool is_classic = process_of(link->plan.waker) < process_of(link->plan.waiter);
+    int command = is_classic ? F_SETLKW : F_OFD_SETLKW;
     check(!fcntl(fd, command, &(struct flock){.l_type = is_locked ? F_WRLCK : F_UNLCK}), "fcntl");
 }
 
