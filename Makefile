@@ -39,6 +39,12 @@ test-gpu: all
 	@scripts/install-packages gpu-test
 	WEFT_BUILD=$(BUILD) $(PYTHON) -m pytest -v tests/gpu
 
+# Fetches PostgreSQL, nginx, LAMMPS and more, so CI leaves it out.
+.PHONY: test-real
+test-real: all
+	@scripts/install-packages test real
+	WEFT_BUILD=$(BUILD) $(PYTHON) -m pytest -q --tb=short tests/real
+
 # Compiles everything a second time, so CI leaves it out. See docs/aarch64.md.
 .PHONY: test-aarch64
 test-aarch64:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 NANOSECONDS = {"us": 1e3, "ms": 1e6, "s": 1e9}
+NO_CPU = "no free CPU|for a CPU"
 
 
 @dataclass
@@ -22,6 +23,19 @@ class Answer:
     not_known_ns: float  # of the path
     off_path: list[str]  # functions that are said to be off it
     blames_outside: bool
+
+    @property
+    def first_on_path(self) -> str:
+        return first_of(self.path)
+
+    @property
+    def first_wait(self) -> str:
+        return first_of(self.waits)
+
+
+def first_of(lines: list[Line]) -> str:
+    """Passes over time with no free CPU, which on a busy machine may exceed any planted cause."""
+    return next((line.text for line in lines if not re.search(NO_CPU, line.text)), "")
 
 
 def read_answer(text: str) -> Answer:
