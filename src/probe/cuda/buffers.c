@@ -20,9 +20,9 @@ enum {
 };
 
 #define POLL_NS MILLISECOND_NS
-#define LAST_FLUSH_PATIENCE_NS (500 * MILLISECOND_NS)
-#define DELIVERY_PATIENCE_NS (200 * MILLISECOND_NS)
-#define EXIT_PATIENCE_NS (5000 * MILLISECOND_NS)
+#define LAST_FLUSH_TIMEOUT_NS (500 * MILLISECOND_NS)
+#define DELIVERY_TIMEOUT_NS (200 * MILLISECOND_NS)
+#define EXIT_TIMEOUT_NS (5000 * MILLISECOND_NS)
 #define IDLE_WAKE_MS 1000
 
 static uint8_t *memory;
@@ -97,9 +97,9 @@ static bool pause_before(uint64_t deadline)
 }
 
 /* It makes no CUDA call: waiting for the device could deadlock, or break a stream's capture. */
-void buffers_collect(uint64_t patience_ns)
+void buffers_collect(uint64_t timeout_ns)
 {
-    uint64_t last_loan = loan_count, deadline = weft_ticks_from_clock() + patience_ns;
+    uint64_t last_loan = loan_count, deadline = weft_ticks_from_clock() + timeout_ns;
     while (!finished && cupti.ActivityFlushAll(0) == CUPTI_SUCCESS && count_still_lent(last_loan) &&
            pause_before(deadline))
         ;
@@ -108,11 +108,11 @@ void buffers_collect(uint64_t patience_ns)
 static void flush_for_the_last_time(void)
 {
     flushing_for_the_last_time = true;
-    buffers_collect(LAST_FLUSH_PATIENCE_NS);
+    buffers_collect(LAST_FLUSH_TIMEOUT_NS);
     uint64_t last_loan = loan_count;
     cupti.ActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
     /* CUPTI's own thread may be in the middle of delivering one. */
-    uint64_t deadline = weft_ticks_from_clock() + DELIVERY_PATIENCE_NS;
+    uint64_t deadline = weft_ticks_from_clock() + DELIVERY_TIMEOUT_NS;
     while (count_still_lent(last_loan) && pause_before(deadline))
         ;
     count_dropped();
@@ -134,7 +134,7 @@ static void await_last_flush(void)
             system_call(SYS_futex, &weft_config->closing, FUTEX_WAKE, INT32_MAX);
         if (returned != return_count) {
             returned = return_count;
-            deadline = weft_ticks_from_clock() + EXIT_PATIENCE_NS;
+            deadline = weft_ticks_from_clock() + EXIT_TIMEOUT_NS;
         }
     } while (!finished && pause_before(deadline));
 }
@@ -161,7 +161,7 @@ static void *flush_now_and_then(void *unused)
             cupti.ActivityFlushAll(0);
         }
     }
-    /* Ending would run CUPTI's destructors for this thread while exit takes CUPTI apart. */
+    /* If this thread ended, CUPTI's thread destructors would race with its teardown at exit. */
     while (exiting)
         system_call(SYS_nanosleep, &timeout);
     return unused;

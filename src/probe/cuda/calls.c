@@ -8,7 +8,7 @@ enum {
     MAX_FUNCTIONS = 2048, /* in each of the two interfaces; CUDA 13 has about 800 */
 };
 
-#define PROFILER_STOP_PATIENCE_NS (1000 * MILLISECOND_NS)
+#define PROFILER_STOP_TIMEOUT_NS (1000 * MILLISECOND_NS)
 
 typedef enum {
     FROM_ACTIVITY,
@@ -175,7 +175,7 @@ static void take_effect(Effect effect)
         weft_capture_edge(probe_ticks(), true);
     } else if (effect == STOPS_CAPTURE && atomic_exchange(&capturing, false)) {
         /* Work that was queued inside the range belongs to it. */
-        buffers_collect(PROFILER_STOP_PATIENCE_NS);
+        buffers_collect(PROFILER_STOP_TIMEOUT_NS);
         weft_capture_edge(probe_ticks(), false);
     }
 }

@@ -35,8 +35,8 @@ void send_activities(uint8_t *buffer, size_t used);
 CuptiResult buffers_register(void);
 /* FALSE in a child of fork, which has a copy of CUPTI's state but no right to it. */
 bool buffers_are_ours(void);
-/* Flushes until the GPU has finished the work queued so far, or `patience_ns` has passed. */
-void buffers_collect(uint64_t patience_ns);
+/* Flushes until the GPU has finished the work queued so far, or `timeout_ns` has passed. */
+void buffers_collect(uint64_t timeout_ns);
 /* Flushes in the background, and for the last time at exit. `stop` is for a program that runs on.
  */
 void flushing_start(void (*stop)(void));

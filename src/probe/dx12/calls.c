@@ -20,15 +20,16 @@ static RenderSubject subject_of(const void *address, const Object *object)
     return subject;
 }
 
-static void describe(Cause *cause, const char *function, const void *address, const Object *object)
+static void describe(SavedCall *origin, const char *function, const void *address,
+                     const Object *object)
 {
-    cause_init(cause, function, subject_of(address, object));
-    arch_copy(cause->label.object_name, object->name.text, RENDER_NAME_BYTES);
+    saved_call_init(origin, function, subject_of(address, object));
+    arch_copy(origin->label.object_name, object->name.text, RENDER_NAME_BYTES);
 }
 
 static void announce_queue(const void *address, const Object *object)
 {
-    Cause queue;
+    SavedCall queue;
     describe(&queue, NULL, address, object);
     write_span(RENDER_QUEUE, &queue, 0, 0);
 }
@@ -93,7 +94,7 @@ static void before_release(IUnknown *address, Object *object)
 
 static void mark(const Function *method, const ArchCall *call, const Object *object)
 {
-    Cause marker;
+    SavedCall marker;
     describe(&marker, thunks_name(&methods, method), POINTER(0), object);
     decode_marker(&marker.label, ARGUMENT(1), POINTER(2), ARGUMENT(3), character_width);
     if (method->role == ROLE_SET_MARKER) {
@@ -101,7 +102,7 @@ static void mark(const Function *method, const ArchCall *call, const Object *obj
     } else if (object->kind == OBJECT_QUEUE) {
         command_queue_push_marker(object->timing, &marker);
     } else if (object->timing) {
-        Cause *place = list_push_marker(object->timing);
+        SavedCall *place = list_push_marker(object->timing);
         if (place)
             *place = marker;
     }
@@ -121,11 +122,11 @@ static void set_name(const ArchCall *call, Object *object)
 
 static uint32_t execute(const Function *method, const ArchCall *call, const Object *queue)
 {
-    Cause cause;
-    describe(&cause, thunks_name(&methods, method), POINTER(0), queue);
-    cause.label.subject.correlation = new_correlation();
-    command_queue_execute(queue->timing, &cause, ARGUMENT(1), POINTER(2));
-    return cause.label.subject.correlation;
+    SavedCall origin;
+    describe(&origin, thunks_name(&methods, method), POINTER(0), queue);
+    origin.label.subject.correlation = new_correlation();
+    command_queue_execute(queue->timing, &origin, ARGUMENT(1), POINTER(2));
+    return origin.label.subject.correlation;
 }
 
 /* Returns the call's correlation id, or 0. */

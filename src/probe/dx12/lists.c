@@ -1,12 +1,12 @@
 #include "probe/dx12/lists.h"
 
-Recording *ticket_recording(const Ticket *ticket)
+ListRecording *ref_recording(const TimestampRef *ref)
 {
-    Store *store = ticket->store;
-    return store && store->generation == ticket->serial ? &store->recordings[ticket->index] : NULL;
+    TimestampStore *store = ref->store;
+    return store && store->generation == ref->serial ? &store->recordings[ref->index] : NULL;
 }
 
-static Store *store_of(ID3D12CommandAllocator *allocator, D3D12_COMMAND_LIST_TYPE type)
+static TimestampStore *store_of(ID3D12CommandAllocator *allocator, D3D12_COMMAND_LIST_TYPE type)
 {
     Object *object = object_find(allocator);
     if (!object || object->kind != OBJECT_ALLOCATOR)
@@ -24,32 +24,32 @@ void list_begin(Object *object, ID3D12GraphicsCommandList *commands,
     List *list = object->timing;
     if (!list)
         return;
-    Store *store = source_begin() ? store_of(allocator, object->list_type) : NULL;
+    TimestampStore *store = source_begin() ? store_of(allocator, object->list_type) : NULL;
     list->list = commands;
     list->is_open = true;
-    list->ticket = (Ticket){0};
-    list->excuse = store ? TROUBLE_NO_ROOM : TROUBLE_NO_TIMER;
+    list->ref = (TimestampRef){0};
+    list->why_untimed = store ? TROUBLE_NO_ROOM : TROUBLE_NO_TIMER;
     if (!store || !store_has_room(store))
         return;
-    list->ticket = (Ticket){store, store->generation, store->recording_count++};
-    store->recordings[list->ticket.index] =
-        (Recording){store_stamp(store, commands), .first_range = store->range_count};
+    list->ref = (TimestampRef){store, store->generation, store->recording_count++};
+    store->recordings[list->ref.index] =
+        (ListRecording){store_stamp(store, commands), .first_range = store->range_count};
 }
 
-static Store *store_with_room(const List *list)
+static TimestampStore *store_with_room(const List *list)
 {
-    if (!list->is_open || !ticket_recording(&list->ticket))
+    if (!list->is_open || !ref_recording(&list->ref))
         return NULL;
-    bool has_room = store_has_room(list->ticket.store);
+    bool has_room = store_has_room(list->ref.store);
     write_trouble(TROUBLE_NO_ROOM, !has_room);
-    return has_room ? list->ticket.store : NULL;
+    return has_room ? list->ref.store : NULL;
 }
 
-Cause *list_push_marker(List *list)
+SavedCall *list_push_marker(List *list)
 {
-    Cause *marker = markers_push(&list->markers);
+    SavedCall *marker = markers_push(&list->markers);
     if (marker) {
-        Store *store = store_with_room(list);
+        TimestampStore *store = store_with_room(list);
         list->marker_stamps[list->markers.depth - 1] = store ? store_stamp(store, list->list) : 0;
     }
     return marker;
@@ -57,9 +57,9 @@ Cause *list_push_marker(List *list)
 
 void list_pop_marker(List *list)
 {
-    const Cause *marker = markers_pop(&list->markers);
+    const SavedCall *marker = markers_pop(&list->markers);
     uint16_t first_stamp = marker ? list->marker_stamps[list->markers.depth] : 0;
-    Store *store = first_stamp ? store_with_room(list) : NULL;
+    TimestampStore *store = first_stamp ? store_with_room(list) : NULL;
     if (store)
         store->ranges[store->range_count++] =
             (Range){*marker, first_stamp, store_stamp(store, list->list)};
@@ -69,9 +69,9 @@ void list_close(List *list)
 {
     while (list->markers.depth)
         list_pop_marker(list);
-    Recording *recording = list->is_open ? ticket_recording(&list->ticket) : NULL;
+    ListRecording *recording = list->is_open ? ref_recording(&list->ref) : NULL;
     if (recording)
-        store_finish(list->ticket.store, recording, list->list);
+        store_finish(list->ref.store, recording, list->list);
     list->is_open = false;
 }
 

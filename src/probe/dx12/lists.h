@@ -7,8 +7,8 @@
 /* The `timing` of a list's Object. */
 typedef struct {
     ID3D12GraphicsCommandList *list;
-    Ticket ticket;        /* of its last recording; without a store if that is not timed */
-    RenderTrouble excuse; /* in that case */
+    TimestampRef ref;          /* of its last recording; without a store if that is not timed */
+    RenderTrouble why_untimed; /* in that case */
     bool is_open;
     uint16_t marker_stamps[MAX_MARKER_DEPTH]; /* 0 for none, as a list's own comes first */
     Markers markers;
@@ -19,8 +19,8 @@ void list_close(List *list);
 void list_free(List *list);
 
 /* The place for the marker, or NULL. */
-Cause *list_push_marker(List *list);
+SavedCall *list_push_marker(List *list);
 void list_pop_marker(List *list);
 
 /* NULL if the allocator has been reset or released since. */
-Recording *ticket_recording(const Ticket *ticket);
+ListRecording *ref_recording(const TimestampRef *ref);

@@ -16,7 +16,7 @@ typedef struct {
     _Atomic uint8_t timed_types; /* of a device: a bit for each type of list, once that is known */
     int8_t list_type;
     uint32_t number;
-    void *timing; /* a CommandQueue, a List, or an allocator's Store */
+    void *timing; /* a CommandQueue, a List, or an allocator's TimestampStore */
     ObjectName name;
 } Object;
 

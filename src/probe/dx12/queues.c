@@ -64,29 +64,29 @@ static void set_clock(CommandQueue *queue, int64_t submitted, uint64_t first, ui
         gpu_clock_estimate(clock, submitted, first);
 }
 
-static int64_t time_of(const CommandQueue *queue, const Store *store, uint32_t stamp)
+static int64_t time_of(const CommandQueue *queue, const TimestampStore *store, uint32_t stamp)
 {
     return gpu_clock_convert(&queue->clock, store->times[stamp], queue->clock.time);
 }
 
 /* A marker's row belongs to this execution of its list. */
-static void write_range(const CommandQueue *queue, const Store *store, const Range *range,
-                        const Cause *execution)
+static void write_range(const CommandQueue *queue, const TimestampStore *store, const Range *range,
+                        const SavedCall *execution)
 {
-    Cause cause = *execution;
-    cause.function = range->marker.function;
-    cause.label.id = range->marker.label.id;
-    cause.label.has_id = range->marker.label.has_id;
-    arch_copy(cause.label.text, range->marker.label.text, sizeof cause.label.text);
-    write_span(RENDER_GPU_MARKER, &cause, time_of(queue, store, range->first_stamp),
+    SavedCall origin = *execution;
+    origin.function = range->marker.function;
+    origin.label.id = range->marker.label.id;
+    origin.label.has_id = range->marker.label.has_id;
+    arch_copy(origin.label.text, range->marker.label.text, sizeof origin.label.text);
+    write_span(RENDER_GPU_MARKER, &origin, time_of(queue, store, range->first_stamp),
                time_of(queue, store, range->last_stamp));
 }
 
-static WorkState read_times(void *owner, const Step *step, int64_t *start, int64_t *end)
+static WorkState read_times(void *owner, const QueueEntry *entry, int64_t *start, int64_t *end)
 {
     CommandQueue *queue = owner;
-    const Store *store = step->ticket.store;
-    Recording *recording = ticket_recording(&step->ticket);
+    const TimestampStore *store = entry->ref.store;
+    ListRecording *recording = ref_recording(&entry->ref);
     if (!recording)
         return WORK_LOST;
     uint32_t first = recording->first_stamp, last = first + recording->stamp_count - 1;
@@ -95,11 +95,11 @@ static WorkState read_times(void *owner, const Step *step, int64_t *start, int64
             return WORK_PENDING;
     }
     recording->is_running = false;
-    set_clock(queue, step->submitted, store->times[first], store->times[last]);
+    set_clock(queue, entry->submitted, store->times[first], store->times[last]);
     *start = time_of(queue, store, first);
     *end = time_of(queue, store, last);
     for (uint32_t i = 0; i < recording->range_count; i++)
-        write_range(queue, store, &store->ranges[recording->first_range + i], &step->cause);
+        write_range(queue, store, &store->ranges[recording->first_range + i], &entry->origin);
     return WORK_TIMED;
 }
 
@@ -115,7 +115,7 @@ void command_queues_collect(void)
     collect_all();
 }
 
-void command_queues_forget(Store *store)
+void command_queues_forget(TimestampStore *store)
 {
     HOLD(&lock);
     collect_all();
@@ -154,7 +154,7 @@ CommandQueue *command_queue_new(ID3D12CommandQueue *program_queue)
     queue->frequency = frequency;
     queue->is_wanted = is_wanted;
     queue->clock = gpu_clock_new(frequency ? SECOND_NS / (double)frequency : 0, 64);
-    /* A vkd3d too old for this function cannot read the clock either, and says so on stderr. */
+    /* A vkd3d that lacks this function cannot read the clock either, and would say so on stderr. */
     if (!frequency || !next_definition("vkd3d_set_log_callback") || !read_stamp(queue))
         queue->clock_kind = CLOCK_IS_THE_CPUS;
     exit_handler_process = system_call(SYS_getpid);
@@ -178,12 +178,12 @@ void command_queue_free(CommandQueue *queue)
     weft_unmap_memory(queue, sizeof *queue);
 }
 
-static void add_list(CommandQueue *queue, const Cause *cause, const Object *object)
+static void add_list(CommandQueue *queue, const SavedCall *origin, const Object *object)
 {
     const List *list = object && object->kind == OBJECT_LIST ? object->timing : NULL;
-    Recording *recording = list && queue->frequency ? ticket_recording(&list->ticket) : NULL;
+    ListRecording *recording = list && queue->frequency ? ref_recording(&list->ref) : NULL;
     if (!recording) {
-        write_trouble(list && queue->frequency ? list->excuse : TROUBLE_NO_TIMER, 1);
+        write_trouble(list && queue->frequency ? list->why_untimed : TROUBLE_NO_TIMER, 1);
         return;
     }
     /* Direct3D forbids both, so the times would not be this execution's. */
@@ -191,20 +191,20 @@ static void add_list(CommandQueue *queue, const Cause *cause, const Object *obje
         write_trouble(TROUBLE_NO_RESULT, 1);
         return;
     }
-    Step *step = queue_add_work(&queue->work);
-    if (!step)
+    QueueEntry *entry = queue_add_work(&queue->work);
+    if (!entry)
         return;
-    step->cause = *cause;
-    step->cause.label.subject.list_type = object->list_type;
-    arch_copy(step->cause.label.object_name, object->name.text, RENDER_NAME_BYTES);
-    step->ticket = list->ticket;
-    const Store *store = list->ticket.store;
+    entry->origin = *origin;
+    entry->origin.label.subject.list_type = object->list_type;
+    arch_copy(entry->origin.label.object_name, object->name.text, RENDER_NAME_BYTES);
+    entry->ref = list->ref;
+    const TimestampStore *store = list->ref.store;
     for (uint32_t i = 0; i < recording->stamp_count; i++)
         store->times[recording->first_stamp + i] = 0;
     recording->is_running = true;
 }
 
-void command_queue_execute(CommandQueue *queue, const Cause *cause, uint32_t count,
+void command_queue_execute(CommandQueue *queue, const SavedCall *origin, uint32_t count,
                            ID3D12CommandList *const *lists)
 {
     if (!queue || !queue->is_wanted || !lists)
@@ -212,15 +212,15 @@ void command_queue_execute(CommandQueue *queue, const Cause *cause, uint32_t cou
     HOLD(&lock);
     collect_all();
     for (uint32_t i = 0; i < count; i++)
-        add_list(queue, cause, object_find(lists[i]));
+        add_list(queue, origin, object_find(lists[i]));
 }
 
-void command_queue_push_marker(CommandQueue *queue, const Cause *marker)
+void command_queue_push_marker(CommandQueue *queue, const SavedCall *marker)
 {
     if (!queue)
         return;
     HOLD(&lock);
-    Cause *place = markers_push(&queue->work.markers);
+    SavedCall *place = markers_push(&queue->work.markers);
     if (place)
         *place = *marker;
 }

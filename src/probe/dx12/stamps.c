@@ -7,7 +7,7 @@ enum {
     NO_FAMILY = -1,
 };
 
-static Store *_Atomic all_stores;
+static TimestampStore *_Atomic all_stores;
 
 /* The Vulkan queue family behind a type of queue, if that has timestamps. */
 static int64_t timed_family(ID3D12Device *device, D3D12_COMMAND_LIST_TYPE type)
@@ -48,13 +48,13 @@ static bool can_time(ID3D12Device *device, D3D12_COMMAND_LIST_TYPE type)
     return object->timed_types >> type & 1;
 }
 
-static Store *take_store(void)
+static TimestampStore *take_store(void)
 {
-    for (Store *store = all_stores; store; store = store->next) {
+    for (TimestampStore *store = all_stores; store; store = store->next) {
         if (!store->in_use && !atomic_exchange(&store->in_use, true))
             return store;
     }
-    Store *store = weft_map_memory(sizeof *store);
+    TimestampStore *store = weft_map_memory(sizeof *store);
     if (store) {
         store->in_use = true;
         store->next = all_stores;
@@ -64,7 +64,7 @@ static Store *take_store(void)
     return store;
 }
 
-static bool create_objects(Store *store)
+static bool create_objects(TimestampStore *store)
 {
     D3D12_QUERY_HEAP_DESC heap = {D3D12_QUERY_HEAP_TYPE_TIMESTAMP, STORE_STAMPS};
     D3D12_HEAP_PROPERTIES memory = {.Type = D3D12_HEAP_TYPE_READBACK};
@@ -86,18 +86,18 @@ static bool create_objects(Store *store)
            SUCCEEDED(ID3D12Resource_Map(store->buffer, 0, NULL, (void **)&store->times));
 }
 
-static int references_to_device(const Store *store)
+static int references_to_device(const TimestampStore *store)
 {
     return (store->heap != NULL) + (store->buffer != NULL);
 }
 
-Store *store_new(ID3D12CommandAllocator *allocator, D3D12_COMMAND_LIST_TYPE type)
+TimestampStore *store_new(ID3D12CommandAllocator *allocator, D3D12_COMMAND_LIST_TYPE type)
 {
     ID3D12Device *device = NULL;
     if (FAILED(ID3D12CommandAllocator_GetDevice(allocator, &IID_ID3D12Device, (void **)&device)))
         return NULL;
     ID3D12Device_Release(device);
-    Store *store = can_time(device, type) ? take_store() : NULL;
+    TimestampStore *store = can_time(device, type) ? take_store() : NULL;
     if (!store)
         return NULL;
     store->device = device;
@@ -111,13 +111,13 @@ Store *store_new(ID3D12CommandAllocator *allocator, D3D12_COMMAND_LIST_TYPE type
     return NULL;
 }
 
-void store_rewind(Store *store)
+void store_rewind(TimestampStore *store)
 {
     store->generation++;
     store->stamp_count = store->recording_count = store->range_count = 0;
 }
 
-void store_free(Store *store)
+void store_free(TimestampStore *store)
 {
     store_rewind(store);
     for (int i = references_to_device(store); i > 0; i--)
@@ -132,19 +132,19 @@ void store_free(Store *store)
 }
 
 /* One is always kept for the end of the list. */
-bool store_has_room(const Store *store)
+bool store_has_room(const TimestampStore *store)
 {
     return store->stamp_count + 2 <= STORE_STAMPS;
 }
 
-uint16_t store_stamp(Store *store, ID3D12GraphicsCommandList *list)
+uint16_t store_stamp(TimestampStore *store, ID3D12GraphicsCommandList *list)
 {
     ID3D12GraphicsCommandList_EndQuery(list, store->heap, D3D12_QUERY_TYPE_TIMESTAMP,
                                        store->stamp_count);
     return store->stamp_count++;
 }
 
-void store_finish(Store *store, Recording *recording, ID3D12GraphicsCommandList *list)
+void store_finish(TimestampStore *store, ListRecording *recording, ID3D12GraphicsCommandList *list)
 {
     store_stamp(store, list);
     recording->stamp_count = store->stamp_count - recording->first_stamp;

@@ -18,16 +18,16 @@ typedef struct {
     uint16_t first_stamp, stamp_count;
     uint16_t first_range, range_count;
     bool is_running;
-} Recording;
+} ListRecording;
 
 typedef struct {
-    Cause marker;
+    SavedCall marker;
     uint16_t first_stamp, last_stamp;
 } Range;
 
 /* Never unmapped, so that a stale pointer only meets a later generation. */
-typedef struct Store {
-    struct Store *next;
+typedef struct TimestampStore {
+    struct TimestampStore *next;
     _Atomic bool in_use;
     _Atomic uint64_t generation;
     ID3D12Device *device;
@@ -35,17 +35,17 @@ typedef struct Store {
     ID3D12Resource *buffer;
     volatile uint64_t *times; /* 0 until the GPU has written them */
     uint32_t stamp_count, recording_count, range_count;
-    Recording recordings[STORE_STAMPS / 2];
+    ListRecording recordings[STORE_STAMPS / 2];
     Range ranges[STORE_STAMPS];
-} Store;
+} TimestampStore;
 
 /* NULL if lists of this type cannot be timed. */
-Store *store_new(ID3D12CommandAllocator *allocator, D3D12_COMMAND_LIST_TYPE type);
-void store_rewind(Store *store);
-void store_free(Store *store);
+TimestampStore *store_new(ID3D12CommandAllocator *allocator, D3D12_COMMAND_LIST_TYPE type);
+void store_rewind(TimestampStore *store);
+void store_free(TimestampStore *store);
 
-bool store_has_room(const Store *store);
+bool store_has_room(const TimestampStore *store);
 /* Records a timestamp in `list`, and returns its index. */
-uint16_t store_stamp(Store *store, ID3D12GraphicsCommandList *list);
+uint16_t store_stamp(TimestampStore *store, ID3D12GraphicsCommandList *list);
 /* Records the last timestamp, and the copy. */
-void store_finish(Store *store, Recording *recording, ID3D12GraphicsCommandList *list);
+void store_finish(TimestampStore *store, ListRecording *recording, ID3D12GraphicsCommandList *list);

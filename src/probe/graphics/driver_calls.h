@@ -6,13 +6,13 @@
 
 #include "probe/probe.h"
 
-static inline void put_errno_back(const int *saved)
+static inline void restore_errno(const int *saved)
 {
     errno = *saved;
 }
 
 /* At the end of the block, errno is as it is now. */
-#define KEEP_ERRNO __attribute__((cleanup(put_errno_back), unused)) const int saved_errno = errno
+#define KEEP_ERRNO __attribute__((cleanup(restore_errno), unused)) const int saved_errno = errno
 
 extern int __cxa_thread_atexit_impl(void (*destructor)(void *), void *object, void *library);
 extern int __cxa_atexit(void (*handler)(void *), void *object, void *library);

@@ -8,7 +8,7 @@
 typedef enum {
     LOCK_FREE,
     LOCK_HELD,
-    LOCK_WANTED,
+    LOCK_CONTENDED,
 } LockState;
 
 /* All zeros is a free one. */
@@ -30,30 +30,31 @@ static inline bool lock_try(Lock *lock)
     return false;
 }
 
-static inline Lock *lock_take(Lock *lock)
+static inline Lock *lock_acquire(Lock *lock)
 {
     if (likely(lock_try(lock)))
         return lock;
     COUNT_LOCKS(1);
-    while (atomic_exchange(&lock->state, LOCK_WANTED) != LOCK_FREE)
-        system_call(SYS_futex, &lock->state, FUTEX_WAIT_PRIVATE, LOCK_WANTED);
+    while (atomic_exchange(&lock->state, LOCK_CONTENDED) != LOCK_FREE)
+        system_call(SYS_futex, &lock->state, FUTEX_WAIT_PRIVATE, LOCK_CONTENDED);
     return lock;
 }
 
-static inline void lock_give(Lock *lock)
+static inline void lock_release(Lock *lock)
 {
-    if (atomic_exchange(&lock->state, LOCK_FREE) == LOCK_WANTED)
+    if (atomic_exchange(&lock->state, LOCK_FREE) == LOCK_CONTENDED)
         system_call(SYS_futex, &lock->state, FUTEX_WAKE_PRIVATE, 1);
     COUNT_LOCKS(-1);
 }
 
-static inline void lock_give_at(Lock **lock)
+static inline void lock_release_at(Lock **lock)
 {
     if (*lock)
-        lock_give(*lock);
+        lock_release(*lock);
 }
 
 /* Each holds to the end of the block. */
 #define HOLD_IF(condition, lock) \
-    __attribute__((cleanup(lock_give_at), unused)) Lock *held = (condition) ? lock_take(lock) : NULL
+    __attribute__((cleanup(lock_release_at), unused)) Lock *held = \
+        (condition) ? lock_acquire(lock) : NULL
 #define HOLD(lock) HOLD_IF(true, lock)

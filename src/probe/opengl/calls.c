@@ -57,8 +57,8 @@ static RenderSubject subject_in(const Context *context)
 
 static uint32_t batch_id(const Context *context)
 {
-    const Step *batch = context->timer.batch;
-    return batch ? batch->cause.label.subject.correlation : 0;
+    const QueueEntry *batch = context->timer.batch;
+    return batch ? batch->origin.label.subject.correlation : 0;
 }
 
 /* Whether another drawing call would change nothing about the open batch. */
@@ -75,14 +75,14 @@ static uint32_t join_batch(Context *context, const Function *function)
     if (timer->in_list)
         return 0;
     if (!timer->batch) {
-        if (!timer->works && !context->told_of_no_timer)
-            write_trouble(TROUBLE_NO_TIMER, context->told_of_no_timer = true);
+        if (!timer->works && !context->has_reported_no_timer)
+            write_trouble(TROUBLE_NO_TIMER, context->has_reported_no_timer = true);
         if (source_begin())
             timer_open_batch(timer, thunks_name(&exports, function), subject_in(context));
         timer->only_clears = true;
     }
     if (timer->batch && timer->only_clears && function->role != ROLE_CLEAR) {
-        timer->batch->cause.function = thunks_name(&exports, function);
+        timer->batch->origin.function = thunks_name(&exports, function);
         timer->only_clears = false;
     }
     return batch_id(context);
@@ -94,10 +94,10 @@ static bool is_of_khr_debug(const Function *function)
 }
 
 /* KHR_debug ends a text at its NUL if the length is negative, and the older extensions if 0. */
-static void describe_marker(Cause *marker, const Context *context, const Function *function,
+static void describe_marker(SavedCall *marker, const Context *context, const Function *function,
                             const ArchCall *call)
 {
-    cause_init(marker, NULL, subject_in(context));
+    saved_call_init(marker, NULL, subject_in(context));
     RenderLabel *label = &marker->label;
     unsigned last = function->arguments - 1;
     int32_t length = (int32_t)ARGUMENT(last - 1);
@@ -133,7 +133,7 @@ static void push_group(Context *context, const Function *function, const ArchCal
     if (is_refused(function, call))
         return;
     timer_close_batch(&context->timer);
-    Cause *marker = markers_push(&context->timer.queue.markers);
+    SavedCall *marker = markers_push(&context->timer.queue.markers);
     if (marker)
         describe_marker(marker, context, function, call);
 }
@@ -142,7 +142,7 @@ static void insert_marker(const Context *context, const Function *function, cons
 {
     if (is_refused(function, call))
         return;
-    Cause marker;
+    SavedCall marker;
     describe_marker(&marker, context, function, call);
     write_span(RENDER_MARKER, &marker, 0, 0);
 }

@@ -6,8 +6,9 @@
 #include "probe/rendering/exports.h"
 
 /*
- * The parts of a state; 0 is a free entry. A context that is destroyed while it is current lives
- * until it is released. Holders are counted: one may take it before the last has seen it go.
+ * The bits of a context's state; 0 is a free entry. A context that is destroyed while it is current
+ * lives until it is released. Holders are counted, because one thread may make it current before
+ * the probe has seen another release it.
  */
 enum {
     ALIVE = 1,
@@ -70,7 +71,7 @@ static void let_go(Context *context, uint32_t part)
     context->state = 0;
 }
 
-/* EGL can make a context current without a surface, and at worst says no. GLX may end a program. */
+/* EGL can make a context current without a surface, or fails safely. GLX may abort the program. */
 static void drain_idle(Context *context)
 {
     if (context->system != WINDOW_SYSTEM_EGL || !context->timer.queue.count ||
@@ -131,11 +132,11 @@ static Context *add_context(WindowSystem system, void *display, void *handle)
     context->system = system;
     context->handle = handle;
     context->display = display;
-    context->told_of_no_timer = !workloads_are_wanted();
+    context->has_reported_no_timer = !workloads_are_wanted();
     context->get_address = next_definition(entry_points[system].get_address);
 
-    Cause queue;
-    cause_init(&queue, NULL, subject_now(context->number));
+    SavedCall queue;
+    saved_call_init(&queue, NULL, subject_now(context->number));
     /* Of two implementations in one process, the first may not be the one with the context. */
     if (workloads_are_wanted() && context->get_address && driver_has_current(system, handle))
         copy_text(queue.label.text, RENDER_TEXT_BYTES,

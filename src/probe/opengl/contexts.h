@@ -16,7 +16,7 @@ typedef struct Context {
     void *_Atomic handle;
     void *display;
     GetAddress get_address;
-    bool told_of_no_timer;
+    bool has_reported_no_timer;
     Timer timer;
 } Context;
 

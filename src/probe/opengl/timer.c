@@ -126,24 +126,24 @@ void timer_open_batch(Timer *timer, const char *function, RenderSubject subject)
 {
     if (!may_query(timer))
         return;
-    if (timer->queue.count >= QUEUE_STEPS / 2)
+    if (timer->queue.count >= QUEUE_ENTRIES / 2)
         timer_collect(timer);
-    Step *batch = timer->batch = queue_add_work(&timer->queue);
+    QueueEntry *batch = timer->batch = queue_add_work(&timer->queue);
     if (!batch)
         return;
     subject.correlation = new_correlation();
-    cause_init(&batch->cause, function, subject);
-    batch->ticket.index = take_pair(timer);
-    write_timestamp(timer, &timer->pairs[batch->ticket.index].queries[0]);
+    saved_call_init(&batch->origin, function, subject);
+    batch->ref.index = take_pair(timer);
+    write_timestamp(timer, &timer->pairs[batch->ref.index].queries[0]);
 }
 
 void timer_close_batch(Timer *timer)
 {
     if (!timer->batch || !may_query(timer))
         return;
-    Step *batch = timer->batch;
+    QueueEntry *batch = timer->batch;
     timer->batch = NULL;
-    write_timestamp(timer, &timer->pairs[batch->ticket.index].queries[1]);
+    write_timestamp(timer, &timer->pairs[batch->ref.index].queries[1]);
     if (timer->draws_by_tile) {
         batch->submitted = now_ns();
         timer->gl.Flush();
@@ -154,7 +154,7 @@ void timer_close_batch(Timer *timer)
  * llvmpipe runs all the commands up to a flush for one tile after another, and a timestamp is that
  * of the last tile. So each batch is flushed, and starts then or when the one before it has ended.
  */
-static int64_t start_of_first_tile(const Timer *timer, const Step *batch, int64_t start)
+static int64_t start_of_first_tile(const Timer *timer, const QueueEntry *batch, int64_t start)
 {
     int64_t earliest =
         batch->submitted > timer->queue.last_end ? batch->submitted : timer->queue.last_end;
@@ -174,15 +174,15 @@ static WorkState read_pair(const Timer *timer, const QueryPair *pair, uint64_t s
     return stamps[0] && stamps[1] ? WORK_TIMED : WORK_LOST;
 }
 
-static WorkState read_times(void *owner, const Step *step, int64_t *start, int64_t *end)
+static WorkState read_times(void *owner, const QueueEntry *entry, int64_t *start, int64_t *end)
 {
     Timer *timer = owner;
-    if (step == timer->batch)
+    if (entry == timer->batch)
         return WORK_PENDING;
     uint64_t stamps[2] = {0};
-    WorkState state = read_pair(timer, &timer->pairs[step->ticket.index], stamps);
+    WorkState state = read_pair(timer, &timer->pairs[entry->ref.index], stamps);
     if (state != WORK_PENDING)
-        return_pair(timer, step->ticket.index);
+        return_pair(timer, entry->ref.index);
     if (state != WORK_TIMED)
         return state;
     if (!timer->clock.time) {
@@ -190,11 +190,11 @@ static WorkState read_times(void *owner, const Step *step, int64_t *start, int64
         write_trouble(TROUBLE_CLOCK_ESTIMATED, 1);
     }
     if (timer->clock_is_estimated)
-        gpu_clock_estimate(&timer->clock, step->submitted, stamps[0]);
-    *start = gpu_clock_convert(&timer->clock, stamps[0], step->submitted);
+        gpu_clock_estimate(&timer->clock, entry->submitted, stamps[0]);
+    *start = gpu_clock_convert(&timer->clock, stamps[0], entry->submitted);
     *end = gpu_clock_convert(&timer->clock, stamps[1], *start);
     if (timer->draws_by_tile)
-        *start = start_of_first_tile(timer, step, *start);
+        *start = start_of_first_tile(timer, entry, *start);
     return state;
 }
 

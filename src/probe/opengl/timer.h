@@ -36,8 +36,8 @@ typedef struct {
     bool in_list;      /* between glNewList and glEndList, where they would be compiled */
     bool has_query_buffers;
     bool draws_by_tile;
-    bool only_clears; /* so far, in the open batch */
-    Step *batch;      /* that is open, or NULL */
+    bool only_clears;  /* so far, in the open batch */
+    QueueEntry *batch; /* that is open, or NULL */
     Driver gl;
     GpuClock clock;
     bool clock_is_estimated;
@@ -46,7 +46,7 @@ typedef struct {
     uint32_t first_free; /* plus 1 */
     uint32_t lowest_query, highest_query;
     Queue queue;
-    QueryPair pairs[QUEUE_STEPS];
+    QueryPair pairs[QUEUE_ENTRIES];
 } Timer;
 
 /* Returns what the driver calls the GPU, or NULL. */

@@ -3,9 +3,9 @@
 #include <time.h>
 
 #define DRAIN_PAUSE_NS 200000
-#define DRAIN_PATIENCE_NS 2000000000LL
+#define DRAIN_TIMEOUT_NS 2000000000LL
 
-Cause *markers_push(Markers *markers)
+SavedCall *markers_push(Markers *markers)
 {
     if (markers->depth++ < MAX_MARKER_DEPTH)
         return &markers->open[markers->depth - 1];
@@ -13,48 +13,49 @@ Cause *markers_push(Markers *markers)
     return NULL;
 }
 
-const Cause *markers_pop(Markers *markers)
+const SavedCall *markers_pop(Markers *markers)
 {
     if (!markers->depth || --markers->depth >= MAX_MARKER_DEPTH)
         return NULL;
-    const Cause *marker = &markers->open[markers->depth];
+    const SavedCall *marker = &markers->open[markers->depth];
     write_span(RENDER_MARKER, marker, 0, source_begin());
     return marker;
 }
 
-static Step *add_step(Queue *queue, bool ends_marker)
+static QueueEntry *add_step(Queue *queue, bool ends_marker)
 {
-    if (queue->count == QUEUE_STEPS) {
+    if (queue->count == QUEUE_ENTRIES) {
         write_trouble(TROUBLE_NO_ROOM, 1);
         return NULL;
     }
-    Step *step = &queue->steps[(queue->first + queue->count++) % QUEUE_STEPS];
-    step->ends_marker = ends_marker;
-    step->depth = queue->markers.depth < MAX_MARKER_DEPTH ? queue->markers.depth : MAX_MARKER_DEPTH;
-    step->kept_depth = queue->kept_depth;
-    return step;
+    QueueEntry *entry = &queue->entries[(queue->first + queue->count++) % QUEUE_ENTRIES];
+    entry->ends_marker = ends_marker;
+    entry->depth =
+        queue->markers.depth < MAX_MARKER_DEPTH ? queue->markers.depth : MAX_MARKER_DEPTH;
+    entry->kept_depth = queue->kept_depth;
+    return entry;
 }
 
-Step *queue_add_work(Queue *queue)
+QueueEntry *queue_add_work(Queue *queue)
 {
-    Step *step = add_step(queue, false);
-    if (!step)
+    QueueEntry *entry = add_step(queue, false);
+    if (!entry)
         return NULL;
-    queue->kept_depth = step->depth;
-    step->submitted = now_ns();
-    return step;
+    queue->kept_depth = entry->depth;
+    entry->submitted = now_ns();
+    return entry;
 }
 
 void queue_pop_marker(Queue *queue)
 {
-    const Cause *marker = markers_pop(&queue->markers);
+    const SavedCall *marker = markers_pop(&queue->markers);
     bool holds_work = marker && queue->markers.depth < queue->kept_depth;
     if (!holds_work)
         return;
     queue->kept_depth = queue->markers.depth;
-    Step *step = add_step(queue, true);
-    if (step)
-        step->cause = *marker;
+    QueueEntry *entry = add_step(queue, true);
+    if (entry)
+        entry->origin = *marker;
 }
 
 void queue_pop_all_markers(Queue *queue)
@@ -63,19 +64,20 @@ void queue_pop_all_markers(Queue *queue)
         queue_pop_marker(queue);
 }
 
-static WorkState collect_work(Queue *queue, const Step *step, ReadTimes read_times, void *owner)
+static WorkState collect_work(Queue *queue, const QueueEntry *entry, ReadTimes read_times,
+                              void *owner)
 {
     int64_t start = 0, end = 0;
-    WorkState state = read_times(owner, step, &start, &end);
+    WorkState state = read_times(owner, entry, &start, &end);
     if (state == WORK_PENDING)
         return state;
-    for (uint32_t depth = 0; depth < step->depth; depth++) {
-        if (depth >= step->kept_depth || !queue->marker_starts[depth])
+    for (uint32_t depth = 0; depth < entry->depth; depth++) {
+        if (depth >= entry->kept_depth || !queue->marker_starts[depth])
             queue->marker_starts[depth] = state == WORK_TIMED ? start : 0;
     }
     if (state == WORK_TIMED) {
         queue->last_end = end;
-        write_span(RENDER_WORKLOAD, &step->cause, start, end);
+        write_span(RENDER_WORKLOAD, &entry->origin, start, end);
     }
     return state;
 }
@@ -83,15 +85,15 @@ static WorkState collect_work(Queue *queue, const Step *step, ReadTimes read_tim
 void queue_collect(Queue *queue, ReadTimes read_times, void *owner)
 {
     uint64_t lost = 0;
-    for (; queue->count; queue->count--, queue->first = (queue->first + 1) % QUEUE_STEPS) {
-        const Step *step = &queue->steps[queue->first];
-        if (!step->ends_marker) {
-            WorkState state = collect_work(queue, step, read_times, owner);
+    for (; queue->count; queue->count--, queue->first = (queue->first + 1) % QUEUE_ENTRIES) {
+        const QueueEntry *entry = &queue->entries[queue->first];
+        if (!entry->ends_marker) {
+            WorkState state = collect_work(queue, entry, read_times, owner);
             if (state == WORK_PENDING)
                 break;
             lost += state == WORK_LOST;
-        } else if (queue->marker_starts[step->depth]) {
-            write_span(RENDER_GPU_MARKER, &step->cause, queue->marker_starts[step->depth],
+        } else if (queue->marker_starts[entry->depth]) {
+            write_span(RENDER_GPU_MARKER, &entry->origin, queue->marker_starts[entry->depth],
                        queue->last_end);
         }
     }
@@ -110,15 +112,15 @@ void queue_drain(Queue *queue, ReadTimes read_times, void *owner)
         int64_t now = now_ns();
         if (queue->count < before)
             last_progress = now;
-        if (!queue->count || now - last_progress > DRAIN_PATIENCE_NS)
+        if (!queue->count || now - last_progress > DRAIN_TIMEOUT_NS)
             return;
         system_call(SYS_nanosleep, &(struct timespec){.tv_nsec = DRAIN_PAUSE_NS});
     }
 }
 
-static WorkState give_up(void *owner, const Step *step, int64_t *start, int64_t *end)
+static WorkState give_up(void *owner, const QueueEntry *entry, int64_t *start, int64_t *end)
 {
-    (void)owner, (void)step, (void)start, (void)end;
+    (void)owner, (void)entry, (void)start, (void)end;
     return WORK_LOST;
 }
 

@@ -11,34 +11,34 @@
 
 enum {
     MAX_MARKER_DEPTH = 64,
-    QUEUE_STEPS = 8192,
+    QUEUE_ENTRIES = 8192,
 };
 
 typedef struct {
     uint32_t depth; /* may exceed the maximum; those deeper are only counted */
-    Cause open[MAX_MARKER_DEPTH];
+    SavedCall open[MAX_MARKER_DEPTH];
 } Markers;
 
 /* The place for the new marker, or NULL if it is too deep. */
-Cause *markers_push(Markers *markers);
+SavedCall *markers_push(Markers *markers);
 /* Writes the marker's range on the CPU. NULL if there was none; else valid until the next push. */
-const Cause *markers_pop(Markers *markers);
+const SavedCall *markers_pop(Markers *markers);
 
-/* Where the probe will find the times of some work. */
+/* Where the probe will find the timestamps of some work. */
 typedef struct {
     void *store;
     uint64_t serial;
     uint32_t index;
-} Ticket;
+} TimestampRef;
 
 typedef struct {
-    Cause cause;
-    Ticket ticket;
+    SavedCall origin;
+    TimestampRef ref;
     int64_t submitted;
     bool ends_marker;   /* and is no work */
     uint8_t depth;      /* the markers around it */
     uint8_t kept_depth; /* those of them that also hold the work before it */
-} Step;
+} QueueEntry;
 
 typedef struct {
     uint32_t first, count;
@@ -46,11 +46,11 @@ typedef struct {
     int64_t last_end;
     int64_t marker_starts[MAX_MARKER_DEPTH];
     Markers markers;
-    Step steps[QUEUE_STEPS];
+    QueueEntry entries[QUEUE_ENTRIES];
 } Queue;
 
-/* The caller fills in the cause and the ticket. NULL, and counted, if the queue is full. */
-Step *queue_add_work(Queue *queue);
+/* The caller fills in `origin` and `ref`. NULL, and counted, if the queue is full. */
+QueueEntry *queue_add_work(Queue *queue);
 void queue_pop_marker(Queue *queue);
 void queue_pop_all_markers(Queue *queue);
 
@@ -60,7 +60,7 @@ typedef enum {
     WORK_LOST,
 } WorkState;
 
-typedef WorkState (*ReadTimes)(void *owner, const Step *step, int64_t *start, int64_t *end);
+typedef WorkState (*ReadTimes)(void *owner, const QueueEntry *entry, int64_t *start, int64_t *end);
 
 /* Writes the rows of the work that is done, without waiting. */
 void queue_collect(Queue *queue, ReadTimes read_times, void *owner);

@@ -59,23 +59,23 @@ static uint32_t own_thread(void)
     return ring ? ring->owner : 0;
 }
 
-void cause_init(Cause *cause, const char *function, RenderSubject subject)
+void saved_call_init(SavedCall *origin, const char *function, RenderSubject subject)
 {
-    *cause = (Cause){function, source_begin(), {subject, own_thread()}};
+    *origin = (SavedCall){function, source_begin(), {subject, own_thread()}};
 }
 
-void write_span(RenderRecordKind kind, const Cause *cause, uint64_t start, uint64_t end)
+void write_span(RenderRecordKind kind, const SavedCall *origin, uint64_t start, uint64_t end)
 {
-    Writer *writer = cause->ticks ? writer_enter() : NULL;
+    Writer *writer = origin->ticks ? writer_enter() : NULL;
     if (!writer)
         return;
-    uint8_t slot = name_slot(writer, cause->function, true);
+    uint8_t slot = name_slot(writer, origin->function, true);
     RenderSpanRecord *record =
-        source_reserve(writer, RENDER_API, kind, sizeof *record, own_thread(), cause->ticks);
+        source_reserve(writer, RENDER_API, kind, sizeof *record, own_thread(), origin->ticks);
     if (record) {
         record->start = start;
         record->end = end;
-        record->label = cause->label;
+        record->label = origin->label;
         record->label.subject.name_slot = slot;
         writer_commit(writer, sizeof *record);
     }

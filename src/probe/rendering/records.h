@@ -12,7 +12,7 @@ typedef struct {
     const char *function;
     uint64_t ticks;
     RenderLabel label;
-} Cause;
+} SavedCall;
 
 extern __attribute__((visibility("hidden"))) _Atomic uint32_t presents_so_far;
 
@@ -55,7 +55,7 @@ void write_full_call(Writer *writer, RenderRecordKind kind, const char *function
                      uint64_t end, uint32_t result, const RenderSubject *subject,
                      const ObjectName *name);
 
-PROBE_INLINE bool follows_from_last(const Writer *writer, RenderSubject subject,
+PROBE_INLINE bool matches_last_call(const Writer *writer, RenderSubject subject,
                                     const ObjectName *name)
 {
     const LastCall *last = THREAD_SCRATCH(LastCall, RENDER_API);
@@ -79,7 +79,7 @@ PROBE_INLINE void write_call(RenderRecordKind kind, const char *function, uint64
         return;
     if (likely(kind == RENDER_CALL && !result &&
                !((end - start) >> (32 - SHORT_CALL_TICKS_SHIFT)) && is_named(subject.function) &&
-               follows_from_last(writer, subject, name))) {
+               matches_last_call(writer, subject, name))) {
         uint32_t value = (end - start) << SHORT_CALL_TICKS_SHIFT | subject.function |
                          (subject.correlation ? SHORT_CALL_CORRELATED : 0);
         if (source_reserve(writer, RENDER_API, RENDER_SHORT_CALL, sizeof(RecordHeader), value,
@@ -93,6 +93,6 @@ PROBE_INLINE void write_call(RenderRecordKind kind, const char *function, uint64
 }
 
 /* For a call that this thread makes now. */
-void cause_init(Cause *cause, const char *function, RenderSubject subject);
-void write_span(RenderRecordKind kind, const Cause *cause, uint64_t start, uint64_t end);
+void saved_call_init(SavedCall *origin, const char *function, RenderSubject subject);
+void write_span(RenderRecordKind kind, const SavedCall *origin, uint64_t start, uint64_t end);
 void write_trouble(RenderTrouble trouble, uint64_t count);

@@ -42,8 +42,8 @@ void *thunks_wrap(const Thunks *thunks, const Function *function, void *target)
         return target;
     uint64_t word = binding_word(thunks, function, target);
     uint32_t first = word * 0x9e3779b97f4a7c15ULL >> 40;
-    for (uint32_t step = 0; step < thunks->spare_count; step++) {
-        uint32_t index = thunks->exported_count + (first + step) % thunks->spare_count;
+    for (uint32_t entry = 0; entry < thunks->spare_count; entry++) {
+        uint32_t index = thunks->exported_count + (first + entry) % thunks->spare_count;
         uint64_t held = 0;
         if (atomic_compare_exchange_strong(&thunks->bindings[index], &held, word) || held == word)
             return thunks->code + (size_t)index * ARCH_THUNK_BYTES;

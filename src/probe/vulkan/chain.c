@@ -35,7 +35,7 @@ void *chain_make_writable(const void **chain, const void *wanted, ChainCopies **
     for (VkBaseInStructure *last = &head; last->pNext;) {
         const VkBaseInStructure *original = last->pNext;
         size_t size = structure_size(original->sType);
-        ChainCopies *copy = size ? heap_take(sizeof *copy + size) : NULL;
+        ChainCopies *copy = size ? heap_allocate(sizeof *copy + size) : NULL;
         if (!copy)
             break;
         *copy = (ChainCopies){*copies, sizeof *copy + size};
@@ -56,6 +56,6 @@ void chain_copies_free(ChainCopies **copies)
     while (*copies) {
         ChainCopies *copy = *copies;
         *copies = copy->next;
-        heap_give(copy, copy->size);
+        heap_free(copy, copy->size);
     }
 }

@@ -2,7 +2,7 @@
 #include "probe/vulkan/hooks.h"
 #include "probe/vulkan/queue.h"
 
-#define PATIENCE_NS (3 * 1000000000LL)
+#define TIMEOUT_NS (3 * 1000000000LL)
 /* More than a driver's reading of the clocks can be off by. */
 #define CLOCK_TOLERANCE_NS 1000000
 
@@ -185,7 +185,7 @@ void queue_collect(Queue *queue)
     if (!queue || !lock_try(&queue->collecting))
         return;
     collect_until(queue, 0);
-    lock_give(&queue->collecting);
+    lock_release(&queue->collecting);
 }
 
 void device_collect(const Device *device)
@@ -196,7 +196,7 @@ void device_collect(const Device *device)
 
 void device_collect_all(const Device *device)
 {
-    int64_t deadline = now_ns() + PATIENCE_NS;
+    int64_t deadline = now_ns() + TIMEOUT_NS;
     for (Queue *queue = device->queues; queue; queue = queue->older) {
         HOLD(&queue->collecting);
         collect_until(queue, deadline);

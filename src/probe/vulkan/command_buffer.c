@@ -194,9 +194,9 @@ static void begin_recording(CommandBuffer *buffer, const VkCommandBufferBeginInf
 VkResult hook_vkBeginCommandBuffer(VkCommandBuffer handle, const VkCommandBufferBeginInfo *info)
 {
     Device *device = device_of(handle);
-    lock_take(&device->lock);
+    lock_acquire(&device->lock);
     MapEntry *buffer = map_find(&device->command_buffers, HANDLE_BITS(handle));
-    lock_give(&device->lock);
+    lock_release(&device->lock);
     if (buffer)
         begin_recording((CommandBuffer *)buffer, info);
     return traced_vkBeginCommandBuffer(handle, info);

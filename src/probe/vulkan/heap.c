@@ -29,7 +29,7 @@ static int size_shift(size_t size)
     return size <= 1 << SMALLEST_SHIFT ? SMALLEST_SHIFT : 64 - __builtin_clzll(size - 1);
 }
 
-void *heap_take(size_t size)
+void *heap_allocate(size_t size)
 {
     int shift = size_shift(size);
     if (shift > LARGEST_SHIFT)
@@ -54,7 +54,7 @@ void *heap_take(size_t size)
     return heap.chunk + heap.chunk_left;
 }
 
-void heap_give(void *memory, size_t size)
+void heap_free(void *memory, size_t size)
 {
     int shift = size_shift(size);
     if (memory && shift > LARGEST_SHIFT) {
@@ -67,7 +67,7 @@ void heap_give(void *memory, size_t size)
     }
 }
 
-void heap_start_afresh(void)
+void heap_reset_after_fork(void)
 {
     heap = (Heap){0};
 }
@@ -77,11 +77,11 @@ void *vector_grow(Vector *vector, size_t item_size, size_t count)
     size_t used = vector->count * item_size, needed = used + count * item_size;
     if (unlikely(needed > vector->capacity || !vector->items)) {
         size_t capacity = (size_t)1 << size_shift(needed);
-        void *items = needed < UINT32_MAX ? heap_take(capacity) : NULL;
+        void *items = needed < UINT32_MAX ? heap_allocate(capacity) : NULL;
         if (!items)
             return NULL;
         arch_copy(items, vector->items, used);
-        heap_give(vector->items, vector->capacity);
+        heap_free(vector->items, vector->capacity);
         vector->items = items;
         vector->capacity = capacity;
     }
@@ -91,7 +91,7 @@ void *vector_grow(Vector *vector, size_t item_size, size_t count)
 
 void vector_clear(Vector *vector)
 {
-    heap_give(vector->items, vector->capacity);
+    heap_free(vector->items, vector->capacity);
     *vector = (Vector){0};
 }
 
@@ -131,7 +131,7 @@ static void link_entry(HandleMap *map, MapEntry *entry)
 static void widen(HandleMap *map)
 {
     size_t bucket_count = 2 * map->bucket_count ?: FIRST_BUCKET_COUNT;
-    MapEntry **buckets = heap_take(bucket_count * sizeof *buckets);
+    MapEntry **buckets = heap_allocate(bucket_count * sizeof *buckets);
     if (!buckets)
         return;
     MapEntry *entry = map_take_all(map);
@@ -176,7 +176,7 @@ MapEntry *map_take_all(HandleMap *map)
             all = entry;
         }
     }
-    heap_give(map->buckets, map->bucket_count * sizeof *map->buckets);
+    heap_free(map->buckets, map->bucket_count * sizeof *map->buckets);
     *map = (HandleMap){0};
     return all;
 }

@@ -4,13 +4,13 @@
 #include "probe/vulkan/thread.h"
 
 /* Zeroed, or NULL. */
-void *heap_take(size_t size);
-void heap_give(void *memory, size_t size);
-#define HEAP_NEW(Type) ((Type *)heap_take(sizeof(Type)))
-#define HEAP_FREE(object) heap_give(object, sizeof *(object))
+void *heap_allocate(size_t size);
+void heap_free(void *memory, size_t size);
+#define HEAP_NEW(Type) ((Type *)heap_allocate(sizeof(Type)))
+#define HEAP_FREE(object) heap_free(object, sizeof *(object))
 
 /* In a child of fork, where another thread of the parent may have been halfway through. */
-void heap_start_afresh(void);
+void heap_reset_after_fork(void);
 
 /* A growing array of one type. All zeros is an empty one. */
 typedef struct {

@@ -15,7 +15,7 @@ void *dispatch_claim(DispatchList *list, size_t size)
     if (entry) {
         for (size_t i = offsetof(Dispatch, next); i < size; i++)
             ((char *)entry)[i] = 0;
-    } else if ((entry = heap_take(size))) {
+    } else if ((entry = heap_allocate(size))) {
         entry->older = list->newest;
         list->newest = entry;
     }
@@ -195,7 +195,7 @@ PROBE_EXPORT VkResult vkNegotiateLoaderLayerInterfaceVersion(VkNegotiateLayerInt
 
 static void after_fork(void)
 {
-    heap_start_afresh();
+    heap_reset_after_fork();
     instances.lock = devices.lock = (Lock){0};
 }
 

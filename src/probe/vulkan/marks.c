@@ -42,7 +42,7 @@ static bool take_block(Device *device, MarkList *list)
 }
 
 /* Blocks are freed in reverse, so that the next user gets adjacent queries in rising order. */
-static void give_blocks_back(Device *device, MarkList *list)
+static void free_blocks(Device *device, MarkList *list)
 {
     HOLD(&device->lock);
     while (list->blocks.count) {
@@ -64,7 +64,7 @@ void marks_reset(Device *device, MarkList *list)
     while (list->parts.count)
         marks_release(device, *VECTOR_AT(MarkList *, &list->parts, --list->parts.count));
     if (list->blocks.count)
-        give_blocks_back(device, list);
+        free_blocks(device, list);
     list->marks.count = list->stamps.count = list->texts.count = list->first_waiting = 0;
     list->unused = (Queries){0};
     list->is_incomplete = false;

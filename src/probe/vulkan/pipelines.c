@@ -55,7 +55,7 @@ static void ask_for_feedback(const Device *device, Creation *creation)
         size +=
             sizeof(FeedbackRequest) + stage_count(creation, i) * sizeof(VkPipelineCreationFeedback);
     }
-    char *memory = heap_take(size);
+    char *memory = heap_allocate(size);
     if (!memory)
         return;
     arch_copy(memory, creation->infos, infos_size);
@@ -97,7 +97,7 @@ static VkResult record_feedback(Creation *creation, const VkPipeline *made, VkRe
         for (uint32_t stage = 0; stage < request->pipelineStageCreationFeedbackCount; stage++)
             write_feedback(&request->pPipelineStageCreationFeedbacks[stage], true);
     }
-    heap_give(creation->memory, creation->memory_size);
+    heap_free(creation->memory, creation->memory_size);
     return result;
 }
 

@@ -26,9 +26,9 @@ void hook_vkDestroySwapchainKHR(VkDevice handle, VkSwapchainKHR swapchain,
                                 const VkAllocationCallbacks *allocator)
 {
     Device *device = device_of(handle);
-    lock_take(&device->lock);
-    heap_give(map_remove(&device->swapchains, HANDLE_BITS(swapchain)), sizeof(Swapchain));
-    lock_give(&device->lock);
+    lock_acquire(&device->lock);
+    heap_free(map_remove(&device->swapchains, HANDLE_BITS(swapchain)), sizeof(Swapchain));
+    lock_release(&device->lock);
     traced_vkDestroySwapchainKHR(handle, swapchain, allocator);
 }
 
@@ -36,7 +36,7 @@ void swapchains_forget(Device *device)
 {
     for (MapEntry *entry = map_take_all(&device->swapchains), *next; entry; entry = next) {
         next = entry->next;
-        heap_give(entry, sizeof(Swapchain));
+        heap_free(entry, sizeof(Swapchain));
     }
 }
 

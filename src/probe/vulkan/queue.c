@@ -133,7 +133,7 @@ bool queue_prepare(Queue *queue)
     queue->pool = pool;
     queue->results = queue->family->timing == TIMING_BY_QUEUE
                          ? map_result_buffer(queue)
-                         : heap_take(RESULT_SLOTS * sizeof *queue->results);
+                         : heap_allocate(RESULT_SLOTS * sizeof *queue->results);
     return true;
 }
 
@@ -204,7 +204,7 @@ void queues_destroy(Device *device)
         NEXT_OF(device)->vkDestroyBuffer(device->handle, queue->result_buffer, NULL);
         NEXT_OF(device)->vkFreeMemory(device->handle, queue->result_memory, NULL);
         if (queue->family->timing == TIMING_BY_HOST)
-            heap_give(queue->results, RESULT_SLOTS * sizeof *queue->results);
+            heap_free(queue->results, RESULT_SLOTS * sizeof *queue->results);
         vector_clear(&queue->batches);
         vector_clear(&queue->batch_buffers);
         vector_clear(&queue->device_masks);
