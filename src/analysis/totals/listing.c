@@ -108,26 +108,26 @@ void listing_end_file(Listing *listing, gboolean keep)
 }
 
 static void send_listings(Listing *const *listings, guint count, const Outline *outline,
-                          const Team *team)
+                          const Workers *workers)
 {
     g_autoptr(GString) packet = g_string_new(NULL);
     pack_text(packet, outline->note);
     pack_number(packet, outline->rows);
     pack_table(packet, outline->columns);
-    team->send(0, packet);
+    workers->send(0, packet);
     /* Rows that came unasked would pile up in the leader's memory. */
-    team->receive(0, packet);
+    workers->receive(0, packet);
     for (guint i = 0; i < count; i++) {
         for (guint64 offset = 0; spool_next_block(listings[i]->blocks, &offset, packet);)
-            team->send(0, packet);
+            workers->send(0, packet);
     }
-    team->send(0, g_string_truncate(packet, 0));
+    workers->send(0, g_string_truncate(packet, 0));
 }
 
-static void receive_outline(Outline *outline, guint member, const Team *team)
+static void receive_outline(Outline *outline, guint worker, const Workers *workers)
 {
     g_autoptr(GString) packet = g_string_new(NULL);
-    team->receive(member, packet);
+    workers->receive(worker, packet);
     Cursor cursor = packet_cursor(packet);
     const char *note = unpack_text(&cursor);
     guint64 rows = cursor_u64(&cursor);
@@ -151,17 +151,18 @@ static void combine_block(Combiner *combiner, const Table *columns, const GStrin
     }
 }
 
-Table *listings_table(Listing *const *listings, guint count, const Team *team, TableDrain drain)
+Table *listings_table(Listing *const *listings, guint count, const Workers *workers,
+                      TableDrain drain)
 {
     g_auto(Outline) outline = {table_new(NULL)};
     for (guint i = 0; i < count; i++)
         outline_join(&outline, &listings[i]->outline);
-    if (team->member != 0) {
-        send_listings(listings, count, &outline, team);
+    if (workers->own_index != 0) {
+        send_listings(listings, count, &outline, workers);
         return NULL;
     }
-    for (guint member = 1; member < team->size; member++)
-        receive_outline(&outline, member, team);
+    for (guint worker = 1; worker < workers->count; worker++)
+        receive_outline(&outline, worker, workers);
 
     Combiner *combiner = combiner_new(listings[0]->kind, outline.columns, drain, outline.rows);
     g_autoptr(GString) block = g_string_new(NULL);
@@ -169,9 +170,9 @@ Table *listings_table(Listing *const *listings, guint count, const Team *team, T
         for (guint64 offset = 0; spool_next_block(listings[i]->blocks, &offset, block);)
             combine_block(combiner, outline.columns, block);
     }
-    for (guint member = 1; member < team->size; member++) {
-        team->send(member, g_string_truncate(block, 0));
-        for (team->receive(member, block); block->len; team->receive(member, block))
+    for (guint worker = 1; worker < workers->count; worker++) {
+        workers->send(worker, g_string_truncate(block, 0));
+        for (workers->receive(worker, block); block->len; workers->receive(worker, block))
             combine_block(combiner, outline.columns, block);
     }
     return combiner_finish(combiner, outline.note);

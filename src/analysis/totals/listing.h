@@ -5,7 +5,7 @@
 #pragma once
 
 #include "analysis/stats/registry.h"
-#include "analysis/totals/team.h"
+#include "analysis/totals/workers.h"
 
 /* One thread's files. */
 typedef struct Listing Listing;
@@ -20,7 +20,8 @@ void listing_add(Listing *listing, const Table *table);
 void listing_end_file(Listing *listing, gboolean keep);
 
 /*
- * Every member calls it with its listings, in the order of their files. The leader gets the table,
+ * Every worker calls it with its listings, in the order of their files. The leader gets the table,
  * of which `drain` may have taken rows.
  */
-Table *listings_table(Listing *const *listings, guint count, const Team *team, TableDrain drain);
+Table *listings_table(Listing *const *listings, guint count, const Workers *workers,
+                      TableDrain drain);

@@ -1,4 +1,4 @@
-#include "analysis/totals/tally.h"
+#include "analysis/totals/partial_summary.h"
 
 #include <math.h>
 
@@ -17,38 +17,38 @@ typedef struct {
     __int128 total;
 } __attribute__((packed)) Moments;
 
-struct Tally {
+struct PartialSummary {
     const SummarySpec *spec;
     Summary *groups; /* only numbers the labels */
     GArray *moments;
     Spool *values; /* blocks of runs: a group's number, a count, and that many values */
 };
 
-Tally *tally_new(const SummarySpec *spec)
+PartialSummary *partial_summary_new(const SummarySpec *spec)
 {
-    Tally *tally = g_new(Tally, 1);
-    *tally =
-        (Tally){spec, summary_new(spec), g_array_new(FALSE, TRUE, sizeof(Moments)), spool_new()};
-    return tally;
+    PartialSummary *partial = g_new(PartialSummary, 1);
+    *partial = (PartialSummary){spec, summary_new(spec), g_array_new(FALSE, TRUE, sizeof(Moments)),
+                                spool_new()};
+    return partial;
 }
 
-void tally_free(Tally *tally)
+void partial_summary_free(PartialSummary *partial)
 {
-    if (!tally)
+    if (!partial)
         return;
-    summary_free(tally->groups);
-    g_array_unref(tally->moments);
-    spool_free(tally->values);
-    g_free(tally);
+    summary_free(partial->groups);
+    g_array_unref(partial->moments);
+    spool_free(partial->values);
+    g_free(partial);
 }
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tally, tally_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PartialSummary, partial_summary_free)
 
-static guint add_moments(Tally *tally, const Value *labels, Moments more)
+static guint add_moments(PartialSummary *partial, const Value *labels, Moments more)
 {
-    guint group = summary_group(tally->groups, labels);
-    if (group == tally->moments->len)
-        g_array_set_size(tally->moments, group + 1);
-    Moments *sum = &g_array_index(tally->moments, Moments, group);
+    guint group = summary_group(partial->groups, labels);
+    if (group == partial->moments->len)
+        g_array_set_size(partial->moments, group + 1);
+    Moments *sum = &g_array_index(partial->moments, Moments, group);
     if (more.count)
         *sum = (Moments){sum->count + more.count, sum->count ? MIN(sum->min, more.min) : more.min,
                          sum->count ? MAX(sum->max, more.max) : more.max, sum->total + more.total};
@@ -67,12 +67,12 @@ static Moments moments_of(const Series *series)
     return (Moments){(gint64)series->count, min, max, total};
 }
 
-void tally_add(Tally *tally, Summary *of_file)
+void partial_summary_add(PartialSummary *partial, Summary *of_file)
 {
     g_autoptr(GString) block = g_string_new(NULL);
     for (guint i = 0; i < summary_group_count(of_file); i++) {
         const Series *series = summary_group_series(of_file, i);
-        guint group = add_moments(tally, summary_group_labels(of_file, i), moments_of(series));
+        guint group = add_moments(partial, summary_group_labels(of_file, i), moments_of(series));
         for (size_t done = 0, count; done < series->count; done += count) {
             count = MIN(series->count - done, VALUES_PER_BLOCK);
             pack_number(block, group);
@@ -80,57 +80,58 @@ void tally_add(Tally *tally, Summary *of_file)
             g_string_append_len(block, (const char *)(series->values + done),
                                 (gssize)(count * sizeof(gint64)));
             if (block->len >= VALUES_PER_BLOCK * sizeof(gint64)) {
-                spool_append_block(tally->values, block->str, block->len);
+                spool_append_block(partial->values, block->str, block->len);
                 g_string_truncate(block, 0);
             }
         }
     }
     if (block->len)
-        spool_append_block(tally->values, block->str, block->len);
+        spool_append_block(partial->values, block->str, block->len);
 }
 
-static void pack_groups(GString *packet, const Tally *tally)
+static void pack_groups(GString *packet, const PartialSummary *partial)
 {
-    for (guint i = 0; i < tally->moments->len; i++) {
-        pack_cells(packet, summary_group_labels(tally->groups, i),
-                   summary_label_count(tally->groups));
-        g_string_append_len(packet, (const char *)&g_array_index(tally->moments, Moments, i),
+    for (guint i = 0; i < partial->moments->len; i++) {
+        pack_cells(packet, summary_group_labels(partial->groups, i),
+                   summary_label_count(partial->groups));
+        g_string_append_len(packet, (const char *)&g_array_index(partial->moments, Moments, i),
                             sizeof(Moments));
     }
 }
 
-static void unpack_groups(const GString *packet, Tally *tally)
+static void unpack_groups(const GString *packet, PartialSummary *partial)
 {
     for (Cursor cursor = packet_cursor(packet); cursor_left(&cursor);) {
         Value labels[MAX_LABELS];
         Moments moments;
-        unpack_cells(&cursor, labels, summary_label_count(tally->groups));
+        unpack_cells(&cursor, labels, summary_label_count(partial->groups));
         cursor_read(&cursor, &moments, sizeof moments);
-        add_moments(tally, labels, moments);
+        add_moments(partial, labels, moments);
     }
 }
 
-/* The groups of the whole team, in order of first appearance, without their values. */
-static Tally *gather_groups(Tally *const *tallies, guint count, const Team *team)
+/* The groups of all workers, in order of first appearance, without their values. */
+static PartialSummary *gather_groups(PartialSummary *const *partials, guint count,
+                                     const Workers *workers)
 {
-    Tally *all = tally_new(tallies[0]->spec);
+    PartialSummary *all = partial_summary_new(partials[0]->spec);
     g_autoptr(GString) packet = g_string_new(NULL);
     for (guint i = 0; i < count; i++)
-        pack_groups(packet, tallies[i]);
-    if (team->member != 0) {
-        team->send(0, packet);
-        team->broadcast(packet);
+        pack_groups(packet, partials[i]);
+    if (workers->own_index != 0) {
+        workers->send(0, packet);
+        workers->broadcast(packet);
         unpack_groups(packet, all);
         return all;
     }
     unpack_groups(packet, all);
-    for (guint member = 1; member < team->size; member++) {
-        team->receive(member, packet);
+    for (guint worker = 1; worker < workers->count; worker++) {
+        workers->receive(worker, packet);
         unpack_groups(packet, all);
     }
-    if (team->size > 1) {
+    if (workers->count > 1) {
         pack_groups(g_string_truncate(packet, 0), all);
-        team->broadcast(packet);
+        workers->broadcast(packet);
     }
     return all;
 }
@@ -152,13 +153,13 @@ typedef struct {
 } Group;
 
 typedef struct {
-    Tally *const *tallies;
-    guint32 **group_numbers; /* for each tally, the team's number of each of its groups */
+    PartialSummary *const *partials;
+    guint32 **group_numbers; /* for each partial, the workers' number of each of its groups */
     Group *groups;
     guint group_count;
     gboolean is_first_pass;
     size_t counter_count;
-    guint64 **counters; /* for each tally */
+    guint64 **counters; /* for each partial */
 } Selection;
 
 static Search search_for(const Moments *moments, gint64 rank)
@@ -230,12 +231,13 @@ static void count_into_buckets(guint64 *counters, Search search, const gint64 *v
     }
 }
 
-static void count_tally(guint index, void *data)
+static void count_partial(guint index, void *data)
 {
     const Selection *selection = data;
     guint64 *counters = selection->counters[index] = g_new0(guint64, selection->counter_count);
     g_autoptr(GString) block = g_string_new(NULL);
-    for (guint64 offset = 0; spool_next_block(selection->tallies[index]->values, &offset, block);) {
+    for (guint64 offset = 0;
+         spool_next_block(selection->partials[index]->values, &offset, block);) {
         const gint64 *run = (const gint64 *)block->str, *end = run + block->len / sizeof *run;
         for (; run < end; run += 2 + run[1]) {
             const Group *group = &selection->groups[selection->group_numbers[index][run[0]]];
@@ -261,17 +263,17 @@ static void narrow(Search *search, const guint64 *counters)
     search->span = MIN(search->span - skipped, ((guint64)1 << search->shift) - 1);
 }
 
-static void make_pass(Selection *selection, guint count, const Team *team)
+static void make_pass(Selection *selection, guint count, const Workers *workers)
 {
-    run_in_parallel(count, count_tally, selection);
+    run_in_parallel(count, count_partial, selection);
     g_autofree guint64 *counters = selection->counters[0];
-    for (guint tally = 1; tally < count; tally++) {
-        g_autofree guint64 *more = selection->counters[tally];
+    for (guint partial = 1; partial < count; partial++) {
+        g_autofree guint64 *more = selection->counters[partial];
         for (size_t i = 0; i < selection->counter_count; i++)
             counters[i] += more[i];
     }
-    if (team->size > 1)
-        team->sum(counters, selection->counter_count);
+    if (workers->count > 1)
+        workers->sum(counters, selection->counter_count);
 
     for (guint i = 0; i < selection->group_count; i++) {
         Group *group = &selection->groups[i];
@@ -306,9 +308,9 @@ static Statistics statistics_of(const Moments *moments, const Group *group)
     };
 }
 
-Table *tallies_table(Tally *const *tallies, guint count, const Team *team)
+Table *partial_summaries_table(PartialSummary *const *partials, guint count, const Workers *workers)
 {
-    g_autoptr(Tally) all = gather_groups(tallies, count, team);
+    g_autoptr(PartialSummary) all = gather_groups(partials, count, workers);
     const Moments *moments = (const Moments *)all->moments->data;
     guint group_count = all->moments->len;
     g_autofree Group *groups = g_new(Group, group_count);
@@ -316,19 +318,19 @@ Table *tallies_table(Tally *const *tallies, guint count, const Team *team)
         groups[i] = group_of(&moments[i]);
 
     g_autoptr(GPtrArray) numbers = g_ptr_array_new_with_free_func(g_free);
-    for (guint tally = 0; tally < count; tally++) {
-        const Summary *own = tallies[tally]->groups;
+    for (guint partial = 0; partial < count; partial++) {
+        const Summary *own = partials[partial]->groups;
         guint32 *of_tally = g_new(guint32, summary_group_count(own));
         for (guint i = 0; i < summary_group_count(own); i++)
             of_tally[i] = summary_group(all->groups, summary_group_labels(own, i));
         g_ptr_array_add(numbers, of_tally);
     }
     g_autofree guint64 **counters = g_new(guint64 *, count);
-    Selection selection = {tallies,     (guint32 **)numbers->pdata, groups,
+    Selection selection = {partials,    (guint32 **)numbers->pdata, groups,
                            group_count, .is_first_pass = TRUE,      .counters = counters};
     while (lay_out_counters(&selection))
-        make_pass(&selection, count, team);
-    if (team->member != 0)
+        make_pass(&selection, count, workers);
+    if (workers->own_index != 0)
         return NULL;
 
     g_autofree Statistics *statistics = g_new(Statistics, group_count);

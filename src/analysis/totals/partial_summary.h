@@ -6,15 +6,15 @@
 #pragma once
 
 #include "analysis/stats/summary.h"
-#include "analysis/totals/team.h"
+#include "analysis/totals/workers.h"
 
 /* One thread's files. */
-typedef struct Tally Tally;
+typedef struct PartialSummary PartialSummary;
 
-Tally *tally_new(const SummarySpec *spec);
-void tally_free(Tally *tally);
-void tally_add(Tally *tally, Summary *of_file);
+PartialSummary *partial_summary_new(const SummarySpec *spec);
+void partial_summary_free(PartialSummary *partial);
+void partial_summary_add(PartialSummary *partial, Summary *of_file);
 
-/* Every member calls it with its tallies, in the order of their files. The leader gets the table.
- */
-Table *tallies_table(Tally *const *tallies, guint count, const Team *team);
+/* Every worker calls it with its own, in the order of their files. The leader gets the table. */
+Table *partial_summaries_table(PartialSummary *const *partials, guint count,
+                               const Workers *workers);

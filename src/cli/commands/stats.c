@@ -217,8 +217,8 @@ static gboolean print_total(Overview *overview, Totals *totals, guint report, Re
 }
 
 /* A bad file is left out of every table, and the status tells. */
-static gboolean print_totals(const char *const *paths, const Options *options, const Team *team,
-                             GError **error)
+static gboolean print_totals(const char *const *paths, const Options *options,
+                             const Workers *workers, GError **error)
 {
     g_autoptr(Output) output =
         output_new(&options->output, !options->reports || options->reports[1], error);
@@ -226,7 +226,7 @@ static gboolean print_totals(const char *const *paths, const Options *options, c
         return FALSE;
     TotalsRequest request = {paths, (const char *const *)options->reports, options->filter,
                              !options->output.quiet};
-    g_autoptr(Totals) totals = totals_read(&request, team);
+    g_autoptr(Totals) totals = totals_read(&request, workers);
     const TotalsStatus *status = totals_status(totals);
     output_tell_lacks(output, status->lacks);
     for (guint i = 0; i < status->failures->len; i++)
@@ -271,14 +271,14 @@ static gboolean are_ranks(const char *const *paths, GStrv reports)
     return FALSE;
 }
 
-static gboolean print_inputs(const char *const *paths, const Options *options, const Team *team,
-                             GError **error)
+static gboolean print_inputs(const char *const *paths, const Options *options,
+                             const Workers *workers, GError **error)
 {
     int total = options->total;
     if (!paths[1] && total != TRUE)
         return print_files(paths, options, error);
     if (total == TOTAL_UNSET ? are_ranks(paths, options->reports) : total)
-        return print_totals(paths, options, team, error);
+        return print_totals(paths, options, workers, error);
     gboolean all_printed = print_files(paths, options, error);
     fflush(stdout);
     if (total == TOTAL_UNSET && !options->output.quiet && !*error)
@@ -304,8 +304,8 @@ static char *item_or_last(GStrv list, guint position)
  * As in nsys, --format and --output may be lists. Their items go with the reports one by one, and
  * the last of a shorter list repeats.
  */
-static gboolean print_each_way(const char *const *paths, const Options *options, const Team *team,
-                               GError **error)
+static gboolean print_each_way(const char *const *paths, const Options *options,
+                               const Workers *workers, GError **error)
 {
     g_auto(GStrv) formats = g_strsplit(options->formats ?: "", ",", -1);
     guint format_count = options->formats ? MAX(g_strv_length(formats), 1) : 0;
@@ -327,7 +327,7 @@ static gboolean print_each_way(const char *const *paths, const Options *options,
         one.output.destination = item_or_last(destinations, i);
         if (format_count)
             one.output.format = choices[MIN(i, format_count - 1)];
-        if (!print_inputs(paths, &one, team, error))
+        if (!print_inputs(paths, &one, workers, error))
             return FALSE;
     }
     return TRUE;
@@ -372,11 +372,11 @@ static const Flag flags[] = {
     {0},
 };
 
-gboolean stats_as_leader(Invocation *call, const Team *team, GError **error)
+gboolean stats_as_leader(Invocation *call, const Workers *workers, GError **error)
 {
     Options *options = call->options;
     GStrv files = call->operands;
-    options->output.is_relayed = team->send != NULL;
+    options->output.is_relayed = workers->send != NULL;
     if (options->lists_reports) {
         print_report_list();
         return TRUE;
@@ -397,12 +397,12 @@ gboolean stats_as_leader(Invocation *call, const Team *team, GError **error)
     tell_lacks(lacks, FALSE);
     return print_each_way(has_export ? (const char *[]){options->nsys_export, NULL}
                                      : (const char **)files,
-                          options, team, error);
+                          options, workers, error);
 }
 
 static gboolean run(Invocation *call, GError **error)
 {
-    const Team alone = {.size = 1, .threads = MIN(g_get_num_processors(), MAX_THREADS)};
+    const Workers alone = {.count = 1, .threads = MIN(g_get_num_processors(), MAX_THREADS)};
     return stats_as_leader(call, &alone, error);
 }
 

@@ -5,14 +5,14 @@
 #include "analysis/totals/combiner.h"
 #include "analysis/totals/listing.h"
 #include "analysis/totals/packet.h"
-#include "analysis/totals/tally.h"
+#include "analysis/totals/partial_summary.h"
 #include "base/arrays.h"
 #include "base/progress.h"
 #include "model/lacks/lacks.h"
 #include "report/enums.h"
 
 /* Opening a file costs about as much as reading this much of it. */
-#define BYTES_PER_OPENING ((guint64)1 << 20)
+#define BYTES_PER_OPEN ((guint64)1 << 20)
 
 /* What the leader broadcasts. Within a job, any other number asks for that report's table. */
 enum {
@@ -24,7 +24,7 @@ typedef struct {
     const StatsReport *kind;
     StatsVariant variants;
     /* Each is NULL, or has an entry for each share. */
-    Tally **tallies;
+    PartialSummary **partials;
     Listing **listings;
 } Total;
 
@@ -35,8 +35,8 @@ typedef struct {
 } Share;
 
 struct Totals {
-    const Team *team;
-    GPtrArray *paths; /* this member's */
+    const Workers *workers;
+    GPtrArray *paths; /* this worker's */
     GPtrArray *names;
     gboolean is_overview;
     TimeFilter filter;
@@ -65,7 +65,7 @@ static guint *divide(const char *const *paths, guint count, guint parts)
     for (guint i = 0; i < count; i++) {
         struct stat file;
         guint64 size = parts > 1 && stat(paths[i], &file) == 0 ? file.st_size : 0;
-        before[i + 1] = before[i] + (BYTES_PER_OPENING + size) / 1024;
+        before[i + 1] = before[i] + (BYTES_PER_OPEN + size) / 1024;
     }
     guint *bounds = g_new0(guint, parts + 1);
     for (guint part = 1, i = 0; part <= parts; part++) {
@@ -85,7 +85,7 @@ static void run_report(const Totals *totals, guint number, guint share, StatsQue
         query.drain = listing_begin_file(total->listings[share], report_path(query.report));
     if (totals->is_overview && !stats_may_have_rows(total->kind, query.report))
         return;
-    if (total->tallies)
+    if (total->partials)
         *summary = summary_collect(combined_summary(total->kind), &query);
     if (!total->listings)
         return;
@@ -112,7 +112,7 @@ static gboolean read_file(Totals *totals, guint share, const char *path, GError 
         if (totals->reports[i].listings)
             listing_end_file(totals->reports[i].listings[share], is_sound);
         if (is_sound && summaries[i])
-            tally_add(totals->reports[i].tallies[share], summaries[i]);
+            partial_summary_add(totals->reports[i].partials[share], summaries[i]);
         summary_free(summaries[i]);
     }
     if (is_sound) {
@@ -148,12 +148,12 @@ static void prepare_reports(Totals *totals)
         Total *total = &totals->reports[i];
         total->kind = stats_find(totals->names->pdata[i], &total->variants, NULL);
         if (combined_summary(total->kind))
-            total->tallies = g_new(Tally *, totals->share_count);
+            total->partials = g_new(PartialSummary *, totals->share_count);
         if (!total->kind->summary)
             total->listings = g_new(Listing *, totals->share_count);
         for (guint share = 0; share < totals->share_count; share++) {
-            if (total->tallies)
-                total->tallies[share] = tally_new(combined_summary(total->kind));
+            if (total->partials)
+                total->partials[share] = partial_summary_new(combined_summary(total->kind));
             if (total->listings)
                 total->listings[share] = listing_new(total->kind);
         }
@@ -204,17 +204,17 @@ static void add_statuses(TotalsStatus *status, const GString *packet)
 
 static void gather_status(Totals *totals)
 {
-    const Team *team = totals->team;
+    const Workers *workers = totals->workers;
     g_autoptr(GString) packet = g_string_new(NULL);
     for (guint i = 0; i < totals->share_count; i++)
         pack_status(packet, &totals->shares[i].status);
-    if (team->member != 0) {
-        team->send(0, packet);
+    if (workers->own_index != 0) {
+        workers->send(0, packet);
         return;
     }
     add_statuses(&totals->status, packet);
-    for (guint member = 1; member < team->size; member++) {
-        team->receive(member, packet);
+    for (guint worker = 1; worker < workers->count; worker++) {
+        workers->receive(worker, packet);
         add_statuses(&totals->status, packet);
     }
 }
@@ -229,10 +229,10 @@ static void pack_job(GString *packet, const TotalsRequest *request, guint first,
     pack_text(packet, request->filter.nvtx_range);
 }
 
-static Totals *do_job(const GString *job, const Team *team, gboolean shows_progress)
+static Totals *do_job(const GString *job, const Workers *workers, gboolean shows_progress)
 {
     Totals *totals = g_new(Totals, 1);
-    *totals = (Totals){team, g_ptr_array_new_with_free_func(g_free),
+    *totals = (Totals){workers, g_ptr_array_new_with_free_func(g_free),
                        g_ptr_array_new_with_free_func(g_free), .status = status_new()};
     Cursor cursor = packet_cursor(job);
     unpack_texts(&cursor, totals->paths);
@@ -241,7 +241,7 @@ static Totals *do_job(const GString *job, const Team *team, gboolean shows_progr
     totals->filter.time = g_strdup(unpack_text(&cursor));
     totals->filter.nvtx_range = g_strdup(unpack_text(&cursor));
 
-    totals->share_count = MAX(MIN(totals->paths->len, team->threads), 1);
+    totals->share_count = MAX(MIN(totals->paths->len, workers->threads), 1);
     totals->shares = g_new(Share, totals->share_count);
     g_autofree guint *bounds =
         divide((const char *const *)totals->paths->pdata, totals->paths->len, totals->share_count);
@@ -257,39 +257,41 @@ static Totals *do_job(const GString *job, const Team *team, gboolean shows_progr
     return totals;
 }
 
-/* Returns the leader's order in every member. */
-static gint64 pass_order(const Team *team, gint64 order)
+/* Returns the leader's order in every worker. */
+static gint64 broadcast_order(const Workers *workers, gint64 order)
 {
     g_autoptr(GString) packet = g_string_new(NULL);
     pack_number(packet, order);
-    if (team->size > 1)
-        team->broadcast(packet);
+    if (workers->count > 1)
+        workers->broadcast(packet);
     Cursor cursor = packet_cursor(packet);
     return (gint64)cursor_u64(&cursor);
 }
 
-Totals *totals_read(const TotalsRequest *request, const Team *team)
+Totals *totals_read(const TotalsRequest *request, const Workers *workers)
 {
     g_autofree guint *bounds =
-        divide(request->paths, g_strv_length((char **)request->paths), team->size);
+        divide(request->paths, g_strv_length((char **)request->paths), workers->count);
     g_autoptr(GString) job = g_string_new(NULL);
-    pass_order(team, ORDER_READ);
-    for (guint member = 1; member < team->size; member++) {
-        pack_job(job, request, bounds[member], bounds[member + 1]);
-        team->send(member, job);
+    broadcast_order(workers, ORDER_READ);
+    for (guint worker = 1; worker < workers->count; worker++) {
+        pack_job(job, request, bounds[worker], bounds[worker + 1]);
+        workers->send(worker, job);
     }
     pack_job(job, request, bounds[0], bounds[1]);
-    return do_job(job, team, request->shows_progress);
+    return do_job(job, workers, request->shows_progress);
 }
 
 static Table *make_table(Totals *totals, guint report, TableDrain drain)
 {
     const Total *total = &totals->reports[report];
     g_autoptr(Table) summary =
-        total->tallies ? tallies_table(total->tallies, totals->share_count, totals->team) : NULL;
+        total->partials
+            ? partial_summaries_table(total->partials, totals->share_count, totals->workers)
+            : NULL;
     if (!total->listings)
         return g_steal_pointer(&summary);
-    Table *table = listings_table(total->listings, totals->share_count, totals->team, drain);
+    Table *table = listings_table(total->listings, totals->share_count, totals->workers, drain);
     if (summary)
         combined_fill_statistics(total->kind, table, summary);
     return table;
@@ -297,28 +299,28 @@ static Table *make_table(Totals *totals, guint report, TableDrain drain)
 
 Table *totals_table(Totals *totals, guint report, TableDrain drain)
 {
-    pass_order(totals->team, report);
+    broadcast_order(totals->workers, report);
     return make_table(totals, report, drain);
 }
 
-void totals_serve(const Team *team)
+void totals_serve(const Workers *workers)
 {
     g_autoptr(Totals) totals = NULL;
-    for (gint64 order; (order = pass_order(team, 0)) != ORDER_STOP;) {
+    for (gint64 order; (order = broadcast_order(workers, 0)) != ORDER_STOP;) {
         if (order == ORDER_READ) {
             g_autoptr(GString) job = g_string_new(NULL);
-            team->receive(0, job);
+            workers->receive(0, job);
             totals_free(totals);
-            totals = do_job(job, team, FALSE);
+            totals = do_job(job, workers, FALSE);
         } else if (totals) {
             make_table(totals, order, (TableDrain){0});
         }
     }
 }
 
-void totals_dismiss(const Team *team)
+void totals_dismiss(const Workers *workers)
 {
-    pass_order(team, ORDER_STOP);
+    broadcast_order(workers, ORDER_STOP);
 }
 
 void totals_free(Totals *totals)
@@ -328,12 +330,12 @@ void totals_free(Totals *totals)
     for (guint i = 0; i < totals->names->len; i++) {
         Total *total = &totals->reports[i];
         for (guint share = 0; share < totals->share_count; share++) {
-            if (total->tallies)
-                tally_free(total->tallies[share]);
+            if (total->partials)
+                partial_summary_free(total->partials[share]);
             if (total->listings)
                 listing_free(total->listings[share]);
         }
-        g_free(total->tallies);
+        g_free(total->partials);
         g_free(total->listings);
     }
     for (guint i = 0; i < totals->share_count; i++)

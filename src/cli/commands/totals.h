@@ -1,8 +1,8 @@
-/* Runs reports over many files at once, each file on one thread of one member of a team. */
+/* Runs reports over many files at once, each file on one thread of one worker. */
 #pragma once
 
 #include "analysis/stats/registry.h"
-#include "analysis/totals/team.h"
+#include "analysis/totals/workers.h"
 #include "cli/flags/time_filter.h"
 
 typedef struct Totals Totals;
@@ -14,15 +14,15 @@ typedef struct {
     gboolean shows_progress;
 } TotalsRequest;
 
-/* For the leader. The other members must be in totals_serve. */
-Totals *totals_read(const TotalsRequest *request, const Team *team);
+/* For the leader. The other workers must be in totals_serve. */
+Totals *totals_read(const TotalsRequest *request, const Workers *workers);
 void totals_free(Totals *totals);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Totals, totals_free)
 
-/* For every other member: does its share of what the leader asks, until it is dismissed. */
-void totals_serve(const Team *team);
+/* For every other worker: does its share of what the leader asks, until it is dismissed. */
+void totals_serve(const Workers *workers);
 /* For the leader, once, when it has no more jobs. */
-void totals_dismiss(const Team *team);
+void totals_dismiss(const Workers *workers);
 
 typedef struct {
     GPtrArray *failures; /* why each file that is left out is, in the order of the files */

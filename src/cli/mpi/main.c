@@ -49,16 +49,16 @@ static void sum_numbers(guint64 *numbers, size_t count)
                       MPI_SUM, MPI_COMM_WORLD);
 }
 
-static Team team = {.threads = 1,
-                    .send = send_packet,
-                    .receive = receive_packet,
-                    .broadcast = broadcast_packet,
-                    .sum = sum_numbers};
+static Workers workers = {.threads = 1,
+                          .send = send_packet,
+                          .receive = receive_packet,
+                          .broadcast = broadcast_packet,
+                          .sum = sum_numbers};
 
 static void finish(void)
 {
     fflush(stdout);
-    totals_dismiss(&team);
+    totals_dismiss(&workers);
     MPI_Finalize();
 }
 
@@ -66,7 +66,7 @@ static void finish(void)
 static gboolean check_launcher(void)
 {
     const char *size = g_getenv("OMPI_COMM_WORLD_SIZE") ?: g_getenv("PMI_SIZE");
-    if (team.size > 1 || !size || g_ascii_strtoll(size, NULL, 10) <= 1)
+    if (workers.count > 1 || !size || g_ascii_strtoll(size, NULL, 10) <= 1)
         return TRUE;
     char library[MPI_MAX_LIBRARY_VERSION_STRING];
     MPI_Get_library_version(library, &(int){0});
@@ -77,7 +77,7 @@ static gboolean check_launcher(void)
 
 static gboolean run(Invocation *call, GError **error)
 {
-    return stats_as_leader(call, &team, error);
+    return stats_as_leader(call, &workers, error);
 }
 
 int main(int argc, char **argv)
@@ -87,10 +87,10 @@ int main(int argc, char **argv)
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &(int){0});
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
-    team.member = rank;
-    team.size = size;
+    workers.own_index = rank;
+    workers.count = size;
     if (rank != 0) {
-        totals_serve(&team);
+        totals_serve(&workers);
         MPI_Finalize();
         return EXIT_SUCCESS;
     }

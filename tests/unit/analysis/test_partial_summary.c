@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "analysis/totals/tally.h"
+#include "analysis/totals/partial_summary.h"
 #include "unit/unit.h"
 
 static const SummarySpec spec = {"Count", {{"Name", COLUMN_ID}}};
@@ -11,13 +11,13 @@ static gint64 random_value(GRand *random, int bits)
     return (gint64)value >> (64 - bits);
 }
 
-/* The same values go to one summary, and through files to three tallies. */
+/* The same values go to one summary, and through files to three partials. */
 static void compare_with_one_summary(GRand *random, int groups, int values, int bits)
 {
     g_autoptr(Summary) whole = summary_new(&spec);
-    Tally *tallies[3];
+    PartialSummary *partials[3];
     for (int part = 0; part < 3; part++) {
-        tallies[part] = tally_new(&spec);
+        partials[part] = partial_summary_new(&spec);
         for (int file = 0; file < 2; file++) {
             g_autoptr(Summary) summary = summary_new(&spec);
             for (int i = g_rand_int_range(random, 0, values); i > 0; i--) {
@@ -26,11 +26,11 @@ static void compare_with_one_summary(GRand *random, int groups, int values, int 
                 series_add(summary_series(summary, &label), value);
                 series_add(summary_series(whole, &label), value);
             }
-            tally_add(tallies[part], summary);
+            partial_summary_add(partials[part], summary);
         }
     }
     g_autoptr(Table) expected = summary_table(whole);
-    g_autoptr(Table) table = tallies_table(tallies, 3, &(Team){.size = 1});
+    g_autoptr(Table) table = partial_summaries_table(partials, 3, &(Workers){.count = 1});
     assert_int_equal(table->row_count, expected->row_count);
     for (size_t row = 0; row < table->row_count; row++) {
         for (size_t i = 0; i < table->column_count; i++) {
@@ -42,7 +42,7 @@ static void compare_with_one_summary(GRand *random, int groups, int values, int 
         }
     }
     for (int part = 0; part < 3; part++)
-        tally_free(tallies[part]);
+        partial_summary_free(partials[part]);
 }
 
 TEST(totals_equal_the_summary_of_all_the_values)
