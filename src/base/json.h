@@ -1,12 +1,14 @@
-/* JSON values, written straight to a sink. */
+/* Writing JSON values. In a string, invalid UTF-8 becomes U+FFFD and control codes are escaped. */
 #pragma once
 
 #include "base/sink.h"
 
-/* `text` as a JSON string, in which invalid UTF-8 has become U+FFFD. */
+/* Without quotes. A `length` of -1 means up to the first NUL. */
+void append_json_escaped(GString *out, const char *text, gssize length);
+/* These add the quotes. */
+void append_json_string(GString *out, const char *text, gssize length);
 char *json_quote(const char *text);
 
-/* The same for text that ends with its first NUL, `length` bytes on. */
 void sink_json_text(Sink *sink, const char *text, size_t length);
 /* JSON has no infinity or NaN: they become null. */
 void sink_json_real(Sink *sink, double value);

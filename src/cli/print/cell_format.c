@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/json.h"
 #include "base/message.h"
 #include "base/string_append.h"
 
@@ -135,31 +136,12 @@ static void format_separated_text(GString *out, const char *text, TableFormat fo
     }
 }
 
-void append_json_string(GString *out, const char *text)
-{
-    g_autofree char *repaired =
-        g_utf8_validate(text, -1, NULL) ? NULL : g_utf8_make_valid(text, -1);
-    g_string_append_c(out, '"');
-    for (const char *at = repaired ?: text; *at; at = g_utf8_next_char(at)) {
-        gunichar code = (guchar)*at < 0x80 ? (gunichar)*at : g_utf8_get_char(at);
-        if (code == '"' || code == '\\')
-            g_string_append_c(g_string_append_c(out, '\\'), *at);
-        else if (code < ' ' || (code >= 0x7f && code < 0xa0) || is_bidi_control(code))
-            g_string_append_printf(out, "\\u%04x", code);
-        else if (code < 0x80)
-            g_string_append_c(out, *at);
-        else
-            g_string_append_unichar(out, code);
-    }
-    g_string_append_c(out, '"');
-}
-
 void cell_format(GString *out, const TableStyle *style, ColumnKind kind, Value cell)
 {
     gboolean is_json = style->format == FORMAT_JSON;
     if (cell.type == VALUE_TEXT) {
         if (is_json)
-            append_json_string(out, cell.text);
+            append_json_string(out, cell.text, -1);
         else if (format_is_aligned(style->format))
             append_shown(out, cell.text);
         else

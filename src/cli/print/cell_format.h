@@ -36,6 +36,3 @@ char *cell_format_header(const TableStyle *style, const TableColumn *column);
 void cell_format(GString *out, const TableStyle *style, ColumnKind kind, Value cell);
 /* The same for a number. In CSV and TSV it can be appended to a line. */
 void cell_format_number(GString *out, const TableStyle *style, ColumnKind kind, Value cell);
-
-/* With its quotes. Invalid UTF-8 becomes U+FFFD. */
-void append_json_string(GString *out, const char *text);

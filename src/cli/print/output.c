@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/json.h"
 #include "base/message.h"
 #include "base/output_file.h"
 #include "base/progress.h"
@@ -176,9 +177,9 @@ static void print_heading(const Output *output)
     g_autoptr(GString) line = g_string_new(NULL);
     if (wraps_in_json(output)) {
         g_string_append(line, output->tables_begun ? ",\n{\"file\":" : "[{\"file\":");
-        append_json_string(line, heading->input_path);
+        append_json_string(line, heading->input_path, -1);
         g_string_append(line, ",\"name\":");
-        append_json_string(line, heading->name);
+        append_json_string(line, heading->name, -1);
         g_string_append(line, ",\"rows\":");
     } else {
         g_autoptr(GString) name = g_string_new(heading->name);

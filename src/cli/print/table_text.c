@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/json.h"
 #include "base/string_append.h"
 
 enum {
@@ -218,7 +219,7 @@ static void append_json_row(TableText *text, const Table *table, const Value *ce
     for (size_t i = 0; i < table->column_count; i++) {
         if (i)
             g_string_append_c(text->pending, ',');
-        append_json_string(text->pending, text->headers->pdata[i]);
+        append_json_string(text->pending, text->headers->pdata[i], -1);
         g_string_append_c(text->pending, ':');
         g_string_append(text->pending, format_cell(text, table->columns[i].kind, cells[i])->str);
     }

@@ -217,30 +217,14 @@ static gboolean read_text(Parser *parser, Word name)
     return TRUE;
 }
 
-static void append_json(GString *json, const char *text, size_t length)
-{
-    gboolean is_plain = TRUE;
-    for (size_t i = 0; i < length; i++)
-        is_plain &= text[i] >= ' ' && text[i] <= '~' && text[i] != '"' && text[i] != '\\';
-    if (is_plain) {
-        g_string_append_c(json, '"');
-        string_append(json, text, length);
-        g_string_append_c(json, '"');
-        return;
-    }
-    g_autofree char *valid = g_utf8_make_valid(text, (gssize)length);
-    g_autofree char *quoted = json_quote(valid);
-    g_string_append(json, quoted);
-}
-
 /* Keeps the value that was read last. */
 static void add_member(Parser *parser, const char *name, size_t length)
 {
     if (parser->members->len)
         g_string_append_c(parser->members, ',');
-    append_json(parser->members, name, length);
+    append_json_string(parser->members, name, (gssize)length);
     g_string_append_c(parser->members, ':');
-    append_json(parser->members, parser->value->str, parser->value->len);
+    append_json_string(parser->members, parser->value->str, (gssize)parser->value->len);
 }
 
 static gboolean read_text_field(Parser *parser, const EventField *field, Word name,

@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "base/error.h"
+#include "base/json.h"
 
 #define PRINT_FORMAT "\nprint fmt: "
 
@@ -36,25 +37,6 @@ struct TracepointType {
     GArray *fields;
     char *description;
 };
-
-static void append_text(GString *out, const char *text, size_t room)
-{
-    const char *end = text + strnlen(text, room), *valid_end;
-    for (; text < end; text = valid_end + 1) {
-        gboolean is_valid = g_utf8_validate_len(text, end - text, &valid_end);
-        for (; text < valid_end; text++) {
-            if (*text == '"' || *text == '\\')
-                g_string_append_c(out, '\\');
-            if ((guchar)*text < ' ')
-                g_string_append_printf(out, "\\u%04x", *text);
-            else
-                g_string_append_c(out, *text);
-        }
-        if (is_valid)
-            return;
-        g_string_append(out, "\uFFFD");
-    }
-}
 
 static gboolean is_thread_field(const struct tep_format_field *field)
 {
@@ -90,7 +72,7 @@ static void add_field(TracepointType *type, struct tep_event *event,
                       const struct tep_format_field *source)
 {
     GString *key = g_string_new(",\"");
-    append_text(key, source->name, G_MAXSIZE);
+    append_json_escaped(key, source->name, -1);
     guint width = source->flags & TEP_FIELD_IS_ARRAY ? source->elementsize : (guint)source->size;
     Field field = {g_string_free(g_string_append(key, "\":\""), FALSE),
                    kind_of(source),
@@ -267,7 +249,8 @@ static void append_value(GString *out, const Field *field, Cursor record, Thread
     else if (field->kind == FIELD_THREAD_NAME && !may_be_named(field, record, judge))
         g_string_append(out, HIDDEN_NAME);
     else if (field->kind == FIELD_THREAD_NAME || field->kind == FIELD_TEXT)
-        append_text(out, (const char *)bytes.at, cursor_left(&bytes));
+        append_json_escaped(out, (const char *)bytes.at,
+                            (gssize)strnlen((const char *)bytes.at, cursor_left(&bytes)));
     else
         append_numbers(out, field, bytes);
 }
