@@ -1,8 +1,9 @@
 #include "cli/flags/time_filter.h"
 
 #include "base/error.h"
-#include "cli/print/lacks_text.h"
+#include "base/message.h"
 #include "model/events/nvtx_ranges.h"
+#include "model/lacks/lacks.h"
 #include "report/time_origin.h"
 
 const Flag time_filter_flags[] = {
@@ -53,7 +54,9 @@ Report *time_filter_open(const TimeFilter *filter, const char *path, TimeWindow 
                                                            : time_from_origin(window->end, origin)};
     if (filter->nvtx_range && !narrow_to_range(report, filter->nvtx_range, window, error)) {
         /* That may be why the range is not there. */
-        tell_lacks(report_lacks(report), FALSE);
+        g_auto(GStrv) lacks = lacks_describe(report_lacks(report));
+        for (char **line = lacks; *line; line++)
+            message("warning: %s", *line);
         return NULL;
     }
     return g_steal_pointer(&report);
