@@ -503,11 +503,10 @@ typedef struct {
 static void search_part(EventScan *scan, guint index, void *data)
 {
     const Search *search = data;
-    GArray *found = search->parts[index] = g_array_new(FALSE, FALSE, sizeof(TimedEvent));
     g_auto(CallFilter) filter = call_filter_new(scan->report, search->pattern ?: "()");
     for (const TimedEvent *event; (event = event_scan_next(scan));) {
         if (call_filter_match(&filter, event->name))
-            g_array_append_vals(found, event, 1);
+            g_array_append_vals(search->parts[index], event, 1);
     }
 }
 
@@ -516,11 +515,12 @@ GArray *events_matching(Report *report, const char *table, TimeWindow window, Ev
 {
     g_autoptr(EventScan) scan = event_scan_new(report, timed_table(table), window,
                                                flags | WITH_THREAD | WITH_FUNCTION, NULL);
-    if (!report_table_name(report, table))
-        return g_array_new(FALSE, FALSE, sizeof(TimedEvent));
-    g_autofree GArray **parts = g_new(GArray *, event_scan_part_count(scan));
+    guint count = event_scan_part_count(scan);
+    g_autofree GArray **parts = g_new0(GArray *, count);
+    for (guint i = 0; i < count; i++)
+        parts[i] = g_array_new(FALSE, FALSE, sizeof(TimedEvent));
     event_scan_in_parallel(scan, search_part, &(Search){pattern, parts});
-    for (guint i = 1; i < event_scan_part_count(scan); i++) {
+    for (guint i = 1; i < count; i++) {
         g_array_append_vals(parts[0], parts[i]->data, parts[i]->len);
         g_array_unref(parts[i]);
     }

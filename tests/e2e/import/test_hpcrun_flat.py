@@ -347,8 +347,8 @@ def test_a_recording_exports_and_imports_again(flags):
 
     import_bytes(data)
     recorded = {row["Name"]: row["Self Samples"] for row in stats(REPORT, "cpu_func_sum")}
-    assert {(row[3], row[1]) for row in rows()[:2]} == {
-        (name, recorded[name]) for name in ("with_inlined", "plain")}
+    assert [(row[3], row[1]) for row in rows()[:2]] == [
+        (name, recorded[name]) for name in ("with_inlined", "plain")]
     assert exported() == data
 
 
