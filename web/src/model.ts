@@ -32,7 +32,7 @@ export class Model {
     readonly lanes = new Map<string, LaneNode>();
     readonly lanesById = new Map<number, LaneNode>();
 
-    constructor(outline: Omit<Outline, "title" | "command">) {
+    constructor(outline: Omit<Outline, "title" | "command" | "lacks">) {
         this.bounds = { start: outline.start, end: Math.max(outline.end, outline.start + 1000) };
         const nodes: GroupNode[] = [];
         for (const group of outline.groups) {

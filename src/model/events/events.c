@@ -172,7 +172,7 @@ static const char *make_name(const EventScan *scan, const ScanValue *row, Role r
     const TimedTable *table = scan->table;
     const ScanValue *id = value_of(scan, row, role), *last = value_of(scan, row, LAST_NAME_ID);
     if (scan_is_null(id))
-        return report_intern(report, table->name_prefix ?: table->label);
+        return report_intern(report, table->name_prefix ?: table->label ?: table->table);
     const char *name =
         role == TEXT_ID ? report_name(report, id->integer) : name_of_id(report, table, id->integer);
     if (table->stacks == STACKS_OF_CUDA_CALLS)
