@@ -58,9 +58,6 @@ GArray *scan_pick(Scan *scan, size_t element_size, ScanPick pick);
 /* Whether long scans show a progress line on a terminal. Off at first. */
 void scan_show_progress(gboolean show);
 
-/* Calls `work` with each index below `count`, each on its own thread, and waits for them. */
-void run_in_parallel(guint count, void (*work)(guint index, void *data), void *data);
-
 /* Arithmetic on times from a file saturates, because they can be anything. */
 static inline gint64 time_between(gint64 start, gint64 end)
 {

@@ -4,6 +4,7 @@
 
 #include "base/key_set.h"
 #include "base/ordering.h"
+#include "base/parallel.h"
 
 enum {
     MIN_VALUES_PER_THREAD = 100000,

@@ -3,6 +3,7 @@
 
 #include "analysis/timeline/event_list.h"
 #include "analysis/timeline/lane_reader.h"
+#include "base/parallel.h"
 #include "base/sorting.h"
 #include "model/events/events.h"
 

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "analysis/totals/packet.h"
+#include "base/parallel.h"
 #include "base/spool.h"
 
 enum {

@@ -1,4 +1,5 @@
 #include "analysis/waits/gather.h"
+#include "base/parallel.h"
 #include "model/mpi/messages.h"
 #include "model/profiles/hexagon_paths.h"
 #include "model/stacks/sampling.h"

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/message.h"
 #include "base/output_file.h"
+#include "base/parallel.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/time_filter.h"
 #include "cli/print/diff_text.h"

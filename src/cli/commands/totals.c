@@ -7,6 +7,7 @@
 #include "analysis/totals/packet.h"
 #include "analysis/totals/partial_summary.h"
 #include "base/arrays.h"
+#include "base/parallel.h"
 #include "base/progress.h"
 #include "model/lacks/lacks.h"
 #include "report/enums.h"

@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "analysis/stats/registry.h"
+#include "base/parallel.h"
 #include "report/enums.h"
 #include "unit/unit.h"
 
