@@ -59,14 +59,13 @@ void table_add_columns(Table *table, const TableColumn *columns)
         table_add_column(table, *columns);
 }
 
-/* A text that repeats mostly comes from the same address, which finds its copy without hashing it.
- */
-static const char *copy_text(Table *table, const char *text)
+/* A repeated text mostly has the same address, which finds its copy without hashing the text. */
+static const char *copy_text(Table *table, const char *text, size_t length)
 {
     const char **recent =
         &table->recent_texts[key_hash(KEY_OF((gintptr)text)) % G_N_ELEMENTS(table->recent_texts)];
     if (!*recent || strcmp(*recent, text) != 0)
-        *recent = g_string_chunk_insert(table->texts, text);
+        *recent = g_string_chunk_insert_len(table->texts, text, (gssize)length);
     return *recent;
 }
 
@@ -77,7 +76,7 @@ void table_add_cells(Table *table, const Value *cells, size_t count)
     for (guint i = first; i < table->cells->len; i++) {
         Value *cell = &g_array_index(table->cells, Value, i);
         if (cell->type == VALUE_TEXT)
-            cell->text = copy_text(table, cell->text);
+            cell->text = copy_text(table, cell->text, cell->length);
     }
     table->row_count = table->cells->len / table->column_count;
 

@@ -97,19 +97,14 @@ void cell_format_number(GString *out, const TableStyle *style, ColumnKind kind, 
         separate_thousands(out);
 }
 
-static gboolean is_plain_ascii(const char *text)
-{
-    while (*text >= ' ' && *text <= '~')
-        text++;
-    return !*text;
-}
-
 static void append_shown(GString *out, const char *text)
 {
-    if (is_plain_ascii(text))
-        string_append(out, text, strlen(text));
-    else
-        append_printable(out, text, -1);
+    const char *rest = text;
+    while (*rest >= ' ' && *rest <= '~')
+        rest++;
+    string_append(out, text, rest - text);
+    if (*rest)
+        append_printable(out, rest, -1);
 }
 
 /* A spreadsheet would run such a field as a formula, unless an apostrophe comes first. */
