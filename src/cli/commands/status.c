@@ -26,9 +26,7 @@ static G_GNUC_PRINTF(3, 4) void print_line(const char *what, gboolean works, con
 static void print_perf_details(const PerfEvents *perf)
 {
     const struct perf_event_attr *attributes = &perf->attributes;
-    print_line("Samples by perf events", TRUE, "%s",
-               attributes->type == PERF_TYPE_HARDWARE ? "on CPU cycles"
-                                                      : "on cpu-clock; there is no cycle counter");
+    print_line("Samples by perf events", TRUE, "on the kernel's CPU clock");
     print_line("Scheduling", TRUE, "each switch, with preempted told from blocked");
     print_line("Samples in the kernel", !attributes->exclude_kernel, "%s",
                attributes->exclude_kernel ? "'sudo sysctl kernel.perf_event_paranoid=1' allows them"

@@ -58,7 +58,7 @@ static Sampler open_perf(Sources *sources, pid_t pid, GError **error)
     const RecordOptions *options = sources->options;
     gboolean samples = options->sampler == SAMPLER_AUTO || options->sampler == SAMPLER_PERF;
     PerfRequest request = {samples,           options->frequency,    options->backtrace,
-                           options->switches, options->sample_event, options->sample_period};
+                           options->switches, options->sample_event, options->sample_period, options->command[0]};
     g_autoptr(GError) refusal = NULL;
     sources->perf = perf_events_open(pid, &request, &refusal);
     if (sources->perf) {
@@ -132,9 +132,7 @@ static void write_start(Sources *sources, pid_t pid, Sampler sampler)
     journal_setting(recording->journal, "WEFT_SAMPLER",
                     sampler == SAMPLER_TIMER           ? "timer"
                     : !perf                            ? "none"
-                    : event                            ? event->name
-                    : perf->type == PERF_TYPE_HARDWARE ? "cycles"
-                                                       : "cpu-clock");
+                    : event ? event->name : "cpu-clock");
     write_sampled_event(sources);
 }
 

@@ -1,6 +1,5 @@
 """Samples, stacks and names, on workloads whose profile is known."""
 
-import errno
 import lzma
 import os
 import platform
@@ -203,15 +202,9 @@ def test_sampling_alone_loads_probes_only_for_timers(sampler):
     assert stacks_in("three_parts") and "did not load" not in diagnostics()
 
 
-def test_the_clock_gets_the_same_features_however_cycles_are_refused():
-    def opened(refusal):
-        # It is loaded into weft, so it is built for this system, whatever `gcc` builds for.
-        shim = program("no_cycles.c", "-shared", "-fPIC", compiler="cc")
-        environment = {**os.environ, "LD_PRELOAD": str(shim), "REFUSAL": str(refusal)}
-        said = profile("true", flags="-e LD_PRELOAD=", sampler="perf", env=environment).stderr
-        return set(re.findall("opened .*", said))
-
-    assert opened(errno.EINVAL) == opened(errno.ENOENT) != set()
+def test_time_is_sampled_on_the_cpu_clock():
+    profile(planted(), "split", 1, sampler="perf")
+    assert value("SELECT value FROM META_DATA_CAPTURE WHERE name = 'WEFT_SAMPLER'") == "cpu-clock"
 
 
 def test_a_high_rate_gives_whole_stacks():

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "record/sources/kernel/perf_open.h"
 
 /* The highest kernel.perf_event_paranoid that allows each. */
 enum {
@@ -14,6 +13,14 @@ enum {
     PARANOIA_FOR_KERNEL = 1,
     PARANOIA_FOR_USER = 2,
 };
+
+gint64 kernel_setting(const char *name, gint64 if_absent)
+{
+    g_autofree char *path = g_strconcat("/proc/sys/kernel/", name, NULL);
+    g_autofree char *text = NULL;
+    return g_file_get_contents(path, &text, NULL, NULL) ? g_ascii_strtoll(text, NULL, 10)
+                                                        : if_absent;
+}
 
 int perf_call(const struct perf_event_attr *attributes, pid_t pid, int cpu, int leader)
 {

@@ -5,6 +5,9 @@
 
 #include "record/sources/events/event.h"
 
+/* A number from /proc/sys/kernel/. */
+gint64 kernel_setting(const char *name, gint64 if_absent);
+
 int perf_call(const struct perf_event_attr *attributes, pid_t pid, int cpu, int leader);
 
 /* Whether asking again for user mode alone is worth it. `event` may be NULL. */

@@ -1,5 +1,7 @@
 #include "record/sources/kernel/perf_drain.h"
 
+#include "record/sources/kernel/perf_call.h"
+
 typedef struct {
     Recording *recording;
     const struct perf_event_attr *attributes;

@@ -6,31 +6,15 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "arch/arch.h"
 #include "base/error.h"
 #include "record/sources/kernel/perf_call.h"
-#include "wire/ring.h"
+#include "record/sources/kernel/ring_plan.h"
 
 enum {
-    ALL_RINGS_BYTES = 64 << 20,
-    USUAL_RING = 8 << 20,
     /* Above this rate, stack copies would wake the recorder more often than its clock does. */
     HIGH_FREQUENCY = 2000,
-    /* A sample takes the room of its whole stack copy. Below this, the copy is made shorter. */
-    COMFORTABLE_RING = 1 << 20,
-    SMALLEST_RING = 32 << 10,
-    /* For CPUs that the program reaches only by changing its affinity. */
-    DISTANT_CPU_RING = 128 << 10,
-    FEWEST_SAMPLES_IN_A_RING = 8,
-    WAKEUPS_IN_A_RING = 8,
 };
-
-gint64 kernel_setting(const char *name, gint64 if_absent)
-{
-    g_autofree char *path = g_strconcat("/proc/sys/kernel/", name, NULL);
-    g_autofree char *text = NULL;
-    return g_file_get_contents(path, &text, NULL, NULL) ? g_ascii_strtoll(text, NULL, 10)
-                                                        : if_absent;
-}
 
 static void sample_on_event(struct perf_event_attr *attributes, const PerfRequest *request)
 {
@@ -51,10 +35,10 @@ static void sample_on_event(struct perf_event_attr *attributes, const PerfReques
         attributes->sample_type |= PERF_SAMPLE_PERIOD;
 }
 
+/* Not on cycles: at a given frequency their periods differ, and so would each sample's worth. */
 static void sample_on_time(struct perf_event_attr *attributes, const PerfRequest *request)
 {
-    attributes->type = PERF_TYPE_HARDWARE;
-    attributes->config = PERF_COUNT_HW_CPU_CYCLES;
+    attributes->config = PERF_COUNT_SW_CPU_CLOCK;
     attributes->freq = 1;
     attributes->sample_freq =
         MIN(request->frequency, (guint64)kernel_setting("perf_event_max_sample_rate", G_MAXINT64));
@@ -114,13 +98,6 @@ static gboolean ask_for_less(struct perf_event_attr *attributes, const EventSpec
         attributes->read_format = 0; /* before Linux 6.0 */
     } else if (cause == EINVAL && attributes->build_id) {
         attributes->build_id = 0; /* before Linux 5.12 */
-    } else if (attributes->type == PERF_TYPE_HARDWARE && !event) {
-        attributes->type = PERF_TYPE_SOFTWARE;
-        attributes->config = PERF_COUNT_SW_CPU_CLOCK;
-        /* A PMU without cycles may say EINVAL too, and then these were given up for nothing. */
-        attributes->sample_type |= PERF_SAMPLE_READ;
-        attributes->read_format = PERF_FORMAT_LOST;
-        attributes->build_id = 1;
     } else {
         return FALSE;
     }
@@ -152,23 +129,27 @@ typedef enum {
     RINGS_TOO_LARGE,
 } Outcome;
 
-static Outcome open_rings(PerfEvents *events, pid_t pid, const cpu_set_t *usual_cpus)
+static void size_for_ring(struct perf_event_attr *attributes, size_t ring)
 {
-    struct perf_event_attr *attributes = &events->attributes;
+    attributes->wakeup_watermark = ring_watermark(ring);
     if (attributes->sample_type & PERF_SAMPLE_STACK_USER)
-        attributes->sample_stack_user =
-            MIN(MAX_STACK_BYTES, events->ring_bytes / FEWEST_SAMPLES_IN_A_RING);
+        attributes->sample_stack_user = ring_stack_bytes(ring);
+}
 
+static Outcome open_rings(PerfEvents *events, pid_t pid, const RingPlan *plan)
+{
+    cpu_set_t own_cpus;
+    if (sched_getaffinity(0, sizeof own_cpus, &own_cpus) != 0)
+        memset(&own_cpus, 0xff, sizeof own_cpus);
+    events->ring_bytes = plan->own;
+    size_for_ring(&events->attributes, plan->own);
     g_array_set_size(events->rings, 0);
     for (long cpu = 0, count = sysconf(_SC_NPROCESSORS_CONF); cpu < count; cpu++) {
-        PerfRing ring = {.cpu = cpu, .size = events->ring_bytes};
-        if (!CPU_ISSET(cpu, usual_cpus))
-            ring.size = MIN(ring.size, DISTANT_CPU_RING);
-        /* A wake-up costs as much as ten samples, but most of a usual ring must be left by then. */
-        attributes->wakeup_watermark =
-            ring.size > USUAL_RING ? ring.size - USUAL_RING : ring.size / WAKEUPS_IN_A_RING;
-        ring.fd = perf_call(attributes, pid, cpu, -1);
-        gboolean offline = ring.fd < 0 && errno == ENODEV && !CPU_ISSET(cpu, usual_cpus);
+        PerfRing ring = {.cpu = cpu, .size = CPU_ISSET(cpu, &own_cpus) ? plan->own : plan->other};
+        struct perf_event_attr attributes = events->attributes;
+        size_for_ring(&attributes, ring.size);
+        ring.fd = perf_call(&attributes, pid, cpu, -1);
+        gboolean offline = ring.fd < 0 && errno == ENODEV && !CPU_ISSET(cpu, &own_cpus);
         if (offline)
             continue;
         if (ring.fd < 0)
@@ -188,31 +169,27 @@ PerfEvents *perf_events_open(pid_t pid, const PerfRequest *request, GError **err
     events->rings = g_array_new(FALSE, FALSE, sizeof(PerfRing));
     g_array_set_clear_func(events->rings, close_ring);
 
-    cpu_set_t usual_cpus;
-    if (sched_getaffinity(0, sizeof usual_cpus, &usual_cpus) != 0)
-        memset(&usual_cpus, 0xff, sizeof usual_cpus);
     gboolean fills_fast = events->attributes.sample_type & PERF_SAMPLE_STACK_USER &&
                           request->frequency > HIGH_FREQUENCY;
-    events->ring_bytes = fills_fast ? 2 * USUAL_RING : USUAL_RING;
-    while (events->ring_bytes > COMFORTABLE_RING &&
-           events->ring_bytes * CPU_COUNT(&usual_cpus) > ALL_RINGS_BYTES)
-        events->ring_bytes /= 2;
-
-    /* What may be locked depends on what the user's other processes hold, so it is found by trial.
-     */
-    for (Outcome outcome; (outcome = open_rings(events, pid, &usual_cpus)) != RINGS_OPEN;) {
+    RingLimits limits = ring_limits_here(pid, request->program);
+    RingPlan plan;
+    /* Only a trial tells how much the user's other processes have locked. */
+    for (guint64 budget = ring_budget(&limits); ring_plan(&limits, budget, fills_fast, &plan);) {
+        Outcome outcome = open_rings(events, pid, &plan);
         int cause = errno;
-        if (outcome == RINGS_REFUSED && !ask_for_less(&events->attributes, request->event, cause)) {
+        if (outcome == RINGS_OPEN) {
+            events->shrunk = !ring_is_comfortable(plan.own);
+            return g_steal_pointer(&events);
+        }
+        if (outcome == RINGS_TOO_LARGE) {
+            budget = ring_plan_bytes(&limits, &plan) - 1;
+        } else if (!ask_for_less(&events->attributes, request->event, cause)) {
             perf_explain_sampling(request->event, cause, error);
             return NULL;
         }
-        if (outcome == RINGS_TOO_LARGE && (events->ring_bytes /= 2) < SMALLEST_RING) {
-            (void)fail_with(error, "no locked memory is left for perf events; raise 'ulimit -l'");
-            return NULL;
-        }
     }
-    events->shrunk = events->ring_bytes < COMFORTABLE_RING;
-    return g_steal_pointer(&events);
+    (void)fail_with(error, "no locked memory is left for perf events; raise 'ulimit -l'");
+    return NULL;
 }
 
 void perf_events_free(PerfEvents *events)

@@ -14,6 +14,7 @@ typedef struct {
     gboolean switches;
     const EventSpec *event; /* to sample every `period` times, in place of CPU time */
     guint64 period;
+    const char *program; /* the command that is about to run, or NULL */
     gboolean only_rings; /* for other events to write to */
 } PerfRequest;
 
@@ -40,6 +41,3 @@ typedef struct {
 PerfEvents *perf_events_open(pid_t pid, const PerfRequest *request, GError **error);
 void perf_events_free(PerfEvents *events);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PerfEvents, perf_events_free)
-
-/* A number from /proc/sys/kernel/. */
-gint64 kernel_setting(const char *name, gint64 if_absent);
