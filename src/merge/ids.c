@@ -5,7 +5,6 @@ enum {
     PID_SHIFT = 24,
     HARDWARE_IDS = 128, /* more would make a GlobalId negative */
     VM_IDS = 255,
-    FIRST_SPARE_PID = 1 << 22, /* Linux gives out none from here on */
 };
 
 IdMap *id_map_new(void)
@@ -79,7 +78,7 @@ static gint64 claim_process(Copy *copy, gint64 host, gint64 pid)
     Merge *merge = copy->merge;
     gint64 process = host | pid << PID_SHIFT;
     while (key_set_find(&merge->processes, &process, 1) != KEY_ABSENT) {
-        gint64 spare = FIRST_SPARE_PID + merge->spare_pids_used++;
+        gint64 spare = GLOBAL_ID_FIRST_SPARE + merge->spare_pids_used++;
         if (spare > GLOBAL_ID_FIELD_MASK) {
             report_writer_fail(merge->writer, "it would have too many processes");
             return process;

@@ -10,6 +10,9 @@ typedef enum {
     THREAD_NAME,
     THREAD_PRIORITY,
     PROCESS_NAME,
+    SYSTEM_ID,
+    LATER_OWNER, /* of a pid, by its position among them */
+    LATER_OWNERS_START,
     DOMAIN_NAME,
     GPU_BY_ID,
     GPU_BY_CUDA_NUMBER,
@@ -190,6 +193,62 @@ static void *load_generic_names(Report *report)
             generic_name(report, &row[1], &row[2]);
     }
     return facts;
+}
+
+static gint64 main_thread_of(gint64 global_id, guint32 pid)
+{
+    return (global_id & ~(GLOBAL_ID_THIS_HOST - 1)) | (global_tid(pid, pid) & ~GLOBAL_ID_THIS_HOST);
+}
+
+static void *load_reused_ids(Report *report)
+{
+    Facts *facts = facts_new();
+    g_autoptr(Scan) threads = scan_new(report, "WEFT_THREADS", "globalTid, tid, start");
+    for (const ScanValue *row; (row = scan_next(threads));) {
+        gint64 id = row[0].integer;
+        if (scan_is_null(&row[1]))
+            continue;
+        facts_add(facts, SYSTEM_ID, id, 0)->number = row[1].integer;
+        if (global_id_tid(id) != global_id_pid(id))
+            continue;
+        gint64 first_owner = main_thread_of(id, row[1].integer);
+        gint64 position = ++facts_add(facts, LATER_OWNER, first_owner, 0)->number;
+        facts_add(facts, LATER_OWNER, first_owner, position)->number = id;
+        facts_add(facts, LATER_OWNERS_START, first_owner, position)->number = row[2].integer;
+    }
+    return facts;
+}
+
+static const Facts *reused_ids(Report *report)
+{
+    static const ReportCache cache = {load_reused_ids, facts_free};
+    return report_cached(report, &cache);
+}
+
+guint32 report_tid(Report *report, gint64 global_tid)
+{
+    guint32 tid = global_id_tid(global_tid);
+    const Fact *fact = tid < GLOBAL_ID_FIRST_SPARE
+                           ? NULL
+                           : facts_find(reused_ids(report), SYSTEM_ID, global_tid, 0);
+    return fact ? fact->number : tid;
+}
+
+guint32 report_pid(Report *report, gint64 global_id)
+{
+    return report_tid(report, main_thread_of(global_id, global_id_pid(global_id)));
+}
+
+gint64 report_main_thread_at(Report *report, gint64 global_id, guint32 pid, gint64 time)
+{
+    const Facts *facts = reused_ids(report);
+    gint64 first_owner = main_thread_of(global_id, pid);
+    const Fact *count = facts_find(facts, LATER_OWNER, first_owner, 0);
+    for (gint64 position = count ? count->number : 0; position; position--) {
+        if (facts_find(facts, LATER_OWNERS_START, first_owner, position)->number <= time)
+            return facts_find(facts, LATER_OWNER, first_owner, position)->number;
+    }
+    return first_owner;
 }
 
 static const Facts *generic_names(Report *report)

@@ -10,6 +10,12 @@ const char *report_listed_thread_name(Report *report, gint64 global_tid);
 /* FALSE if the file does not say. */
 gboolean report_thread_priority(Report *report, gint64 global_tid, gint64 *priority);
 
+/* As the system numbered them. A global id holds a spare number where that one was used before. */
+guint32 report_pid(Report *report, gint64 global_id);
+guint32 report_tid(Report *report, gint64 global_tid);
+/* The main thread of the process that had `pid` at `time`, on the host of `global_id`. */
+gint64 report_main_thread_at(Report *report, gint64 global_id, guint32 pid, gint64 time);
+
 /* Only a merged report names its hosts. */
 const char *report_host_name(Report *report, gint64 global_id);
 /* `global_id` is the process's globalPid or the globalTid of any of its threads. */

@@ -113,6 +113,8 @@ const char *schema_create_callchain_view_sql(StackSource source);
 /* A GlobalId packs a host (16 bits), a process (24) and a thread (24). */
 #define GLOBAL_ID_THIS_HOST ((gint64)1 << 48)
 #define GLOBAL_ID_FIELD_MASK 0xffffff
+/* Linux numbers no process or thread as high, so these stand in where a number is taken. */
+#define GLOBAL_ID_FIRST_SPARE (1 << 22)
 
 static inline gint64 global_tid(guint32 pid, guint32 tid)
 {

@@ -59,15 +59,15 @@ static json_t *json_of_group(Report *report, Group group, json_t *parent, gboole
         const char *known =
             is_indexed ? report_thread_name(report, id) : report_listed_thread_name(report, id);
         name = json_of_text(known ?: "Thread");
-        detail = json_sprintf("%u", global_id_tid(id));
+        detail = json_sprintf("%u", report_tid(report, id));
     } else if (report_rank(report, id) >= 0) {
         name = json_sprintf("Rank %jd", (intmax_t)report_rank(report, id));
         detail = json_of_owned_text(g_strdup_printf(
-            "%s %u", report_process_name(report, id) ?: "Process", global_id_pid(id)));
+            "%s %u", report_process_name(report, id) ?: "Process", report_pid(report, id)));
     } else {
         name = json_of_text(global_id_pid(id) ? report_process_name(report, id) ?: "Process"
                                               : "System");
-        detail = global_id_pid(id) ? json_sprintf("%u", global_id_pid(id)) : json_string("");
+        detail = global_id_pid(id) ? json_sprintf("%u", report_pid(report, id)) : json_string("");
     }
     return json_pack("{so so ss so so}", "key", json_of_owned_text(group_key(group)), "parent",
                      parent, "kind", kinds[group.kind], "name", name, "detail", detail);

@@ -68,7 +68,7 @@ static gboolean find_starvation(RuleRun *run)
                    value_int(own.waiting), share, value_int(own.running),
                    value_int_if(own.wait_count > 0, own.wait_count),
                    value_int_if(own.wait_count > 0, own.longest_time), value_int(own.longest.start),
-                   cell_pid(history->thread), cell_tid(history->thread),
+                   cell_pid(run->report, history->thread), cell_tid(run->report, history->thread),
                    value_text(report_thread_name(run->report, history->thread)));
     }
     return has_data;

@@ -32,7 +32,7 @@ static void report_operation(RuleRun *run, const GpuOperation *operation)
 #define WHEN value_int(duration), value_int(operation->start)
 #define WHERE \
     value_int_if(operation->bytes != GPU_UNKNOWN, operation->bytes), \
-        cell_pid(operation->task->process), value_int(operation->task->device), \
+        cell_pid(run->report, operation->task->process), value_int(operation->task->device), \
         value_int(operation->task->context), \
         value_int_if(operation->task->green_context != GPU_UNKNOWN, \
                      operation->task->green_context), \
@@ -120,8 +120,8 @@ static gboolean find_waits(RuleRun *run)
         gint64 duration = time_between(call->start, call->end);
         RULE_FOUND(run,
                    finding_on_thread(duration, (TimeWindow){call->start, call->end}, call->thread),
-                   value_int(duration), value_int(call->start), cell_pid(call->thread),
-                   cell_tid(call->thread), value_text(call->name));
+                   value_int(duration), value_int(call->start), cell_pid(run->report, call->thread),
+                   cell_tid(run->report, call->thread), value_text(call->name));
     }
     return calls->len > 0;
 }

@@ -19,7 +19,7 @@ static void report_stutter(RuleRun *run, const Stutter *slow)
                value_int_if(has_cause, cause->count), value_int_if(has_cause, cause->time),
                value_int_if(has_cause, cause->usual_time), value_int(slow->index + 1),
                value_int(present->span.start), value_text(slow->surface->api->name),
-               cell_pid(present->thread), cell_tid(present->thread));
+               cell_pid(run->report, present->thread), cell_tid(run->report, present->thread));
 }
 
 static gboolean find_stutters(RuleRun *run)

@@ -92,7 +92,7 @@ static Finding finding_for(const GpuUse *use, gint64 cost, TimeWindow span)
 
 #define PLACE_CELLS(use, span) \
     value_int(time_between((span).start, (span).end)), value_int((span).start), \
-        cell_pid((use)->operations[0]->task->process), \
+        cell_pid(run->report, (use)->operations[0]->task->process), \
         value_int((use)->operations[0]->task->device), \
         value_int((use)->operations[0]->task->context)
 /* clang-format off */
@@ -216,8 +216,9 @@ static void judge_burst(RuleRun *run, const GpuUse *use, const Burst *burst)
         run, finding_for(use, burst->starved_time, burst->span), value_int(burst->starved_time),
         value_int(time_between(burst->span.start, burst->span.end)), value_int(burst->span.start),
         value_int((gint64)kernels), value_real(kernel_time / kernels),
-        value_real(launch_time / kernels), cell_pid(commonest.example->task->process),
-        cell_tid(commonest.example->call->thread), value_int(commonest.example->task->device),
+        value_real(launch_time / kernels), cell_pid(run->report, commonest.example->task->process),
+        cell_tid(run->report, commonest.example->call->thread),
+        value_int(commonest.example->task->device),
         value_text(commonest.example->task->kernel.short_name));
 }
 

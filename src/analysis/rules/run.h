@@ -23,8 +23,8 @@ void rule_found(RuleRun *run, Finding finding, const Value *cells, size_t count)
     {"Start", COLUMN_TIME, HOLDS_TIMESTAMP}, {"PID", COLUMN_ID}, {"TID", COLUMN_ID}, {"Call"}, {"Caller"}, {"Module"}
 /* clang-format on */
 #define CALL_SITE_CELLS(start, thread, call, caller) \
-    value_int(start), cell_pid(thread), cell_tid(thread), value_text(call), \
-        value_text((caller) ? (caller)->function : NULL), \
+    value_int(start), cell_pid(run->report, thread), cell_tid(run->report, thread), \
+        value_text(call), value_text((caller) ? (caller)->function : NULL), \
         value_text((caller) ? frame_module_name(caller) : NULL)
 
 static inline Finding finding_on_thread(gint64 cost, TimeWindow span, gint64 global_tid)

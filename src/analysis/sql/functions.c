@@ -130,24 +130,29 @@ static const Aggregate aggregates[] = {
 /* A function of one id. It has either `number` or `text`. */
 typedef struct {
     const char *name;
-    gint64 (*number)(gint64 id);
+    gint64 (*number)(Report *report, gint64 id);
     const char *(*text)(Report *report, gint64 id);
     Report *report;
 } Lookup;
 
-static gint64 host_of(gint64 id)
+static gint64 host_of(Report *report G_GNUC_UNUSED, gint64 id)
 {
     return global_id_host(id);
 }
 
-static gint64 pid_of(gint64 id)
+static gint64 pid_of(Report *report, gint64 id)
 {
-    return global_id_pid(id);
+    return report_pid(report, id);
 }
 
-static gint64 tid_of(gint64 id)
+static gint64 tid_of(Report *report, gint64 id)
 {
-    return global_id_tid(id);
+    return report_tid(report, id);
+}
+
+static gint64 process_of(Report *report G_GNUC_UNUSED, gint64 id)
+{
+    return global_id_process(id);
 }
 
 static const char *string_of(Report *report, gint64 id)
@@ -159,7 +164,7 @@ static const Lookup lookups[] = {
     {"host", host_of},
     {"pid", pid_of},
     {"tid", tid_of},
-    {"global_pid", global_id_process},
+    {"global_pid", process_of},
     {"string", .text = string_of},
     {"thread_name", .text = report_thread_name},
     {"process_name", .text = report_process_name},
@@ -172,7 +177,7 @@ static void look_up(sqlite3_context *context, int count G_GNUC_UNUSED, sqlite3_v
         return;
     gint64 id = sqlite3_value_int64(arguments[0]);
     if (lookup->number)
-        sqlite3_result_int64(context, lookup->number(id));
+        sqlite3_result_int64(context, lookup->number(lookup->report, id));
     else
         sqlite3_result_text(context, lookup->text(lookup->report, id), -1, SQLITE_STATIC);
 }

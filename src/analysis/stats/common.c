@@ -12,7 +12,7 @@ void table_add_thread(Table *table, Report *report, gint64 global_tid)
 {
     gint64 priority;
     gboolean has_priority = report_thread_priority(report, global_tid, &priority);
-    TABLE_ADD(table, cell_pid(global_tid), cell_tid(global_tid),
+    TABLE_ADD(table, cell_pid(report, global_tid), cell_tid(report, global_tid),
               value_int_if(has_priority, priority),
               value_text(report_thread_name(report, global_tid)));
 }

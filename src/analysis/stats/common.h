@@ -9,14 +9,14 @@
 
 #include "model/stacks/stacks.h"
 
-static inline Value cell_pid(gint64 global_id)
+static inline Value cell_pid(Report *report, gint64 global_id)
 {
-    return value_int(global_id_pid(global_id));
+    return value_int(report_pid(report, global_id));
 }
 
-static inline Value cell_tid(gint64 global_tid)
+static inline Value cell_tid(Report *report, gint64 global_tid)
 {
-    return value_int(global_id_tid(global_tid));
+    return value_int(report_tid(report, global_tid));
 }
 
 static inline Value cell_rate(gint64 bytes, gint64 nanoseconds)

@@ -5,6 +5,7 @@
 #include "base/arrays.h"
 #include "base/error.h"
 #include "model/events/events.h"
+#include "model/names.h"
 #include "report/database.h"
 
 enum {
@@ -92,10 +93,10 @@ const char *event_cell_label(Report *report, const TimedTable *table, const char
         return is_just_the_number ? NULL : label;
     }
     if (strcmp(column, "globalPid") == 0)
-        return report_intern_printf(report, "pid %u", global_id_pid(cell.integer));
+        return report_intern_printf(report, "pid %u", report_pid(report, cell.integer));
     if (g_str_has_suffix(column, "lobalTid"))
-        return report_intern_printf(report, "pid %u, tid %u", global_id_pid(cell.integer),
-                                    global_id_tid(cell.integer));
+        return report_intern_printf(report, "pid %u, tid %u", report_pid(report, cell.integer),
+                                    report_tid(report, cell.integer));
     return NULL;
 }
 

@@ -254,7 +254,7 @@ static void blame_child(const Calls *calls, const Pending *call, Wait *wait)
     gint64 id = waits_thread(calls->waits, call->thread)->id;
     gint64 pid = call->result & GLOBAL_ID_FIELD_MASK;
     gboolean names_it = wait->kind == TIME_CHILD && g_str_has_prefix(wait->name, "wait") && pid;
-    gint64 named = group_in_host(id, 0) | pid << 24 | pid;
+    gint64 named = report_main_thread_at(calls->waits->report, id, pid, wait->end);
     if (names_it && waits_find_thread(calls->waits, named) != NOBODY)
         blame_ending_thread(calls->waits, wait, named);
     else if (blame_sync_event(wait, sync_index_last(&calls->exits, (SyncKey){global_id_process(id)},

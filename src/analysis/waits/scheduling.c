@@ -92,8 +92,9 @@ void add_kernel_wakers(Waits *waits)
                 wait->kind == TIME_GPU || wait->kind == TIME_NO_CPU)
                 continue;
             const SyncEvent *wake = sync_index_last(
-                &wakes, (SyncKey){global_id_host(thread->id), global_id_tid(thread->id)}, wait->end,
-                number);
+                &wakes,
+                (SyncKey){global_id_host(thread->id), report_tid(waits->report, thread->id)},
+                wait->end, number);
             if (wake)
                 wait_set_cause(wait, wake->thread, wake->time);
         }

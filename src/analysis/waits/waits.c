@@ -28,7 +28,7 @@ const char *waits_program_name(const Waits *waits, gint64 global_id)
         return report_intern_printf(report, "rank %jd", (intmax_t)rank);
     const char *name = report_process_name(report, global_id);
     return name ? report_intern(report, name)
-                : report_intern_printf(report, "process %u", global_id_pid(global_id));
+                : report_intern_printf(report, "process %u", report_pid(report, global_id));
 }
 
 guint32 gather_thread(Waits *waits, gint64 global_tid)

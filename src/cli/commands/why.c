@@ -118,8 +118,10 @@ static void print_deadlocks(const Story *story)
             break;
         if (!shown++ || group[-1].cycle != group->cycle)
             puts("\nDeadlock: these threads were waiting for each other when the recording ended.");
-        gint64 thread = global_id_tid(waits_thread(story->waits, group->thread)->id);
-        gint64 other = global_id_tid(waits_thread(story->waits, group->longest->cause)->id);
+        gint64 thread =
+            report_tid(story->waits->report, waits_thread(story->waits, group->thread)->id);
+        gint64 other =
+            report_tid(story->waits->report, waits_thread(story->waits, group->longest->cause)->id);
         add(text,
             group->kind == TIME_JOIN ? "Thread %n, in %s, waits for thread %n to end."
                                      : "Thread %n, in %s, waits for a lock that thread %n holds.",

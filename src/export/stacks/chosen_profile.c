@@ -106,5 +106,5 @@ const char *profile_root_label(const Profile *profile, const WeightedStack *sum)
                                  : "[unknown]");
     gint64 thread = sum->thread;
     const char *name = report_thread_name(report, thread) ?: report_process_name(report, thread);
-    return name ?: report_intern_printf(report, "thread %u", global_id_tid(thread));
+    return name ?: report_intern_printf(report, "thread %u", report_tid(report, thread));
 }

@@ -3,6 +3,7 @@
  * function and sample goes out by itself as soon as it is known.
  */
 #include "export/stacks/chosen_profile.h"
+#include "model/names.h"
 #include "pprof.pb-c.h"
 
 typedef struct {
@@ -179,9 +180,9 @@ static void write_sample(Pprof *pprof, const WeightedStack *sum)
 
     Pprof__Label thread = label(pprof, "thread", profile_root_label(pprof->profile, sum));
     Pprof__Label pid =
-        label(pprof, "pid", report_intern_printf(report, "%u", global_id_pid(sum->thread)));
+        label(pprof, "pid", report_intern_printf(report, "%u", report_pid(report, sum->thread)));
     Pprof__Label tid =
-        label(pprof, "tid", report_intern_printf(report, "%u", global_id_tid(sum->thread)));
+        label(pprof, "tid", report_intern_printf(report, "%u", report_tid(report, sum->thread)));
 
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
     sample.location_id = &g_array_index(pprof->stack, guint64, 0);

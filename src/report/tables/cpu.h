@@ -74,7 +74,8 @@
     C(runningTime, INT_OR_NULL, PLAIN, "Time on a CPU by /proc; only without SCHED_EVENTS") \
     C(runnableTime, INT_OR_NULL, PLAIN, "Time waiting for a CPU by /proc; only without SCHED_EVENTS") \
     C(unmeasuredTime, INT_OR_NULL, PLAIN, "Its last stretch of life, which those two do not cover") \
-    C(creatorTid, INT_OR_NULL, THREAD, "Thread that created it, or forked its process")
+    C(creatorTid, INT_OR_NULL, THREAD, "Thread that created it, or forked its process") \
+    C(tid, INT_OR_NULL, PLAIN, "Its id in the system; only if an earlier thread had that, so that globalTid holds a spare one")
 
 #define WEFT_WAKES_COLUMNS(C) \
     C(start, INT, TIME, "When the call began") \

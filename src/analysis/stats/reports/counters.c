@@ -215,7 +215,8 @@ static Table *build(const StatsQuery *query)
         TABLE_ADD(table, value, line->unit,
                   has_rate ? value_real(value_number(value) / line->seconds) : (Value){0},
                   value_real(running), line->is_metric ? (Value){0} : cell_whole(line->count),
-                  cell_pid(line->process), value_int_if(line->socket != NONE, line->socket),
+                  cell_pid(query->report, line->process),
+                  value_int_if(line->socket != NONE, line->socket),
                   value_int_if(line->box != NONE, line->box),
                   value_text(report_name(query->report, line->name)));
     }

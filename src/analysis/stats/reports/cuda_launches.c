@@ -90,7 +90,8 @@ static Table *build_summary(const StatsQuery *query)
     group_launches(query, &groups);
     foreach(const LaunchGroup, group, groups.records)
     {
-        TABLE_ADD(table, cell_pid(group->thread), cell_tid(group->thread), value_int(group->device),
+        TABLE_ADD(table, cell_pid(query->report, group->thread),
+                  cell_tid(query->report, group->thread), value_int(group->device),
                   value_int(group->statistics[PHASE_TOTAL].count),
                   value_int(group->statistics[PHASE_QUEUE].count));
         for (Phase phase = 0; phase < PHASE_COUNT; phase++)
@@ -155,8 +156,8 @@ static Table *build_trace(const StatsQuery *query)
         TABLE_ADD(table, value_int(call->start), value_int(times[PHASE_API]),
                   value_int_if(was_queued, call->end), value_int_if(was_queued, times[PHASE_QUEUE]),
                   value_int(kernel->start), value_int(times[PHASE_KERNEL]),
-                  value_int(times[PHASE_TOTAL]), cell_pid(call->thread), cell_tid(call->thread),
-                  value_int(kernel->task->device),
+                  value_int(times[PHASE_TOTAL]), cell_pid(report, call->thread),
+                  cell_tid(report, call->thread), value_int(kernel->task->device),
                   value_text(cuda_function_name(report, call->name)),
                   value_text(launch_shape(report, kernel->task->kernel.grid)),
                   value_text(launch_shape(report, kernel->task->kernel.block)),

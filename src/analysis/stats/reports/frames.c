@@ -60,7 +60,7 @@ static void add_summary(Table *table, const StatsQuery *query, const Surface *su
                   gpu_times.count || paced[PACE_GPU] ? value_percent(paced[PACE_GPU], count)
                                                      : (Value){0},
                   value_text(pace_names[pace]), value_text(surface->api->name),
-                  cell_pid(surface->process), value_int(surface->number));
+                  cell_pid(query->report, surface->process), value_int(surface->number));
     }
     series_clear(&times);
     series_clear(&cpu_times);
@@ -127,8 +127,8 @@ static Table *build_trace(const StatsQuery *query)
                       value_int_if(present->gpu_time >= 0, present->gpu_time),
                       value_text(pace_names[present->pace]),
                       value_int(present - (Present *)surface->presents->data + 1),
-                      value_text(surface->api->name), cell_pid(present->thread),
-                      cell_tid(present->thread), value_int(surface->number));
+                      value_text(surface->api->name), cell_pid(query->report, present->thread),
+                      cell_tid(query->report, present->thread), value_int(surface->number));
         }
     }
     return table;

@@ -38,7 +38,7 @@ static GArray *read_switches(Report *report)
                         row[3].integer,
                         row[4].integer,
                         row[5].integer,
-                        scan_is_null(&row[6]) ? (Value){0} : cell_pid(row[6].integer)};
+                        scan_is_null(&row[6]) ? (Value){0} : cell_pid(report, row[6].integer)};
         g_array_append_val(switches, event);
     }
     sort_array(switches, compare_switches);

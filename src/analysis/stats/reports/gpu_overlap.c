@@ -103,7 +103,7 @@ static Table *build(const StatsQuery *query)
     {
         count_up_to(gpu,
                     MAX(gpu->reach[COMPUTE], MAX(gpu->reach[COLLECTIVE], gpu->reach[TRANSFER])));
-        TABLE_ADD(table, cell_pid(gpu->process), value_int(gpu->device),
+        TABLE_ADD(table, cell_pid(query->report, gpu->process), value_int(gpu->device),
                   value_int(time_between(gpu->first, gpu->counted_to)),
                   value_int_if(has_all, gpu->totals[COMPUTE]),
                   value_int_if(has_all, gpu->communication), value_int_if(has_all, gpu->overlap),

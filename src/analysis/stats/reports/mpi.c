@@ -125,10 +125,11 @@ static Table *build_trace(const StatsQuery *query)
         gboolean is_collective = event->is_collective;
         TABLE_ADD(table, value_int(event->start), cell_if(TRUE, event->end),
                   cell_if(event->end != ABSENT, time_between(event->start, event->end)),
-                  value_text(event->name), cell_pid(event->thread), cell_tid(event->thread),
-                  cell_if(TRUE, event->tag), cell_if(rank >= 0, rank),
-                  cell_if(!is_collective, event->rank), cell_if(is_collective, event->rank),
-                  cell_if(!is_collective, event->size), cell_if(is_collective, event->size),
+                  value_text(event->name), cell_pid(query->report, event->thread),
+                  cell_tid(query->report, event->thread), cell_if(TRUE, event->tag),
+                  cell_if(rank >= 0, rank), cell_if(!is_collective, event->rank),
+                  cell_if(is_collective, event->rank), cell_if(!is_collective, event->size),
+                  cell_if(is_collective, event->size),
                   cell_if(is_collective, event->received_size));
     }
     return table;

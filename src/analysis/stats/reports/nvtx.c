@@ -94,8 +94,9 @@ static Table *build_trace(const StatsQuery *query)
         Children own = children[range - first];
         TABLE_ADD(table, value_int(range->start), value_int(range->end), value_int(duration),
                   value_int(own.time), value_int(time_between(own.time, duration)),
-                  value_text(range->label->full_name), cell_pid(range->label->thread),
-                  cell_tid(range->label->thread));
+                  value_text(range->label->full_name),
+                  cell_pid(query->report, range->label->thread),
+                  cell_tid(query->report, range->label->thread));
         table_add_nesting(table, range, own.count);
         g_string_truncate(tree, 0);
         for (guint32 level = MIN(range->level, MAX_LEVELS_SHOWN); level > 0; level--)

@@ -280,8 +280,10 @@ static Table *build_projection_trace(const StatsQuery *query)
         TABLE_ADD(table, value_text(range->label->full_name), value_int(projection->on_gpu.start),
                   value_int(time_between(projection->on_gpu.start, projection->on_gpu.end)),
                   value_int(range->start), value_int(time_between(range->start, range->end)),
-                  value_text(nvtx_style_name(range->label->style)), cell_pid(range->label->thread),
-                  cell_tid(range->label->thread), value_int(projection->operation_count));
+                  value_text(nvtx_style_name(range->label->style)),
+                  cell_pid(query->report, range->label->thread),
+                  cell_tid(query->report, range->label->thread),
+                  value_int(projection->operation_count));
         table_add_nesting(table, range, projection->child_count);
     }
     return table;
@@ -436,8 +438,9 @@ static Table *build_kernel_summary(const StatsQuery *query)
         const NvtxRange *range = row->last_range;
         Statistics durations = series_statistics(&row->durations);
         TABLE_ADD(table, value_text(range->label->full_name),
-                  value_text(nvtx_style_name(range->label->style)), cell_pid(range->label->thread),
-                  cell_tid(range->label->thread), value_int(row->range_count),
+                  value_text(nvtx_style_name(range->label->style)),
+                  cell_pid(query->report, range->label->thread),
+                  cell_tid(query->report, range->label->thread), value_int(row->range_count),
                   value_int(durations.count), value_int(durations.total));
         table_add_statistics(table, &durations);
         TABLE_ADD(table, value_text(row->kernel));

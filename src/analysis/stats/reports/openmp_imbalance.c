@@ -165,7 +165,7 @@ static int compare_shares(gconstpointer left, gconstpointer right, gpointer data
                ?: COMPARE(a->construct, b->construct) ?: COMPARE(a->thread, b->thread);
 }
 
-static Table *tabulate(GArray *shares, Construct *constructs)
+static Table *tabulate(Report *report, GArray *shares, Construct *constructs)
 {
     static const TableColumn columns[] = {
         {"Imbalance", COLUMN_PERCENT},
@@ -198,8 +198,8 @@ static Table *tabulate(GArray *shares, Construct *constructs)
         TABLE_ADD(table, value_percent(most - mean, most), value_int(construct->time),
                   value_int(construct->instances), value_int(work_of(share)),
                   value_int(share->barrier_wait), value_int(share->other_wait),
-                  cell_pid(share->thread), cell_tid(share->thread), value_text(construct->function),
-                  value_text(construct->location));
+                  cell_pid(report, share->thread), cell_tid(report, share->thread),
+                  value_text(construct->function), value_text(construct->location));
     }
     return table;
 }
@@ -217,7 +217,8 @@ static Table *build(const StatsQuery *query)
     read_lock_waits(&tally);
     read_tasks(&tally);
     read_waits(&tally);
-    Table *table = tabulate(tally.shares.records, (Construct *)tally.constructs.records->data);
+    Table *table =
+        tabulate(query->report, tally.shares.records, (Construct *)tally.constructs.records->data);
     groups_clear(&tally.constructs);
     groups_clear(&tally.construct_of_site);
     groups_clear(&tally.construct_of_region);

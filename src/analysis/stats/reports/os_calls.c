@@ -56,7 +56,7 @@ static Table *build_unfinished(const StatsQuery *query)
         Value caller[2];
         set_caller_cells(report, STACKS_OF_OS_CALLS, call->callchain, caller);
         TABLE_ADD(table, value_int(event_duration(call)), value_int(call->start),
-                  cell_pid(call->thread), cell_tid(call->thread),
+                  cell_pid(report, call->thread), cell_tid(report, call->thread),
                   value_text(report_thread_name(report, call->thread)), value_text(call->name),
                   caller[0], caller[1]);
     }

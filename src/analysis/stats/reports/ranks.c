@@ -134,7 +134,7 @@ static void add_rank(Table *table, const StatsQuery *query, Rank *rank)
         TABLE_ADD(table, value_int(times[place]));
     gboolean knows_bytes = rank->has_sizes || !rank->moves_data;
     TABLE_ADD(table, value_int(rank->calls), value_int_if(knows_bytes, rank->sent),
-              value_int_if(knows_bytes, rank->received), cell_pid(rank->process));
+              value_int_if(knows_bytes, rank->received), cell_pid(query->report, rank->process));
 }
 
 /* Sets the Imbalance column and the note. The rest of a row depends on its own rank alone. */

@@ -36,7 +36,7 @@ static Table *build_diagnostics(const StatsQuery *query)
             table, cell_of_integer(&row[0]),
             value_text(report_enum_label(report, "ENUM_DIAGNOSTIC_SEVERITY_LEVEL", row[1].integer)),
             value_text(report_enum_label(report, "ENUM_DIAGNOSTIC_SOURCE_TYPE", row[2].integer)),
-            global_id_pid(row[3].integer) ? cell_pid(row[3].integer) : (Value){0},
+            global_id_pid(row[3].integer) ? cell_pid(report, row[3].integer) : (Value){0},
             value_text(row[4].text));
     return table;
 }
@@ -63,8 +63,8 @@ static Table *build_streams(const StatsQuery *query)
         for (gint64 number = 1; *text; number++) {
             const char *end = strchrnul(text, '\n');
             g_autofree char *line = g_strndup(text, end - text);
-            TABLE_ADD(table, cell_pid(row[0].integer), value_text(stream), value_int(number),
-                      value_text(line));
+            TABLE_ADD(table, cell_pid(query->report, row[0].integer), value_text(stream),
+                      value_int(number), value_text(line));
             text = end + (*end != '\0');
         }
     }

@@ -69,7 +69,8 @@ static Table *build_threads(const StatsQuery *query)
             value_int_if(knows_running, time[ACTIVITY_RUNNING]),
             value_int_if(knows_why, time[ACTIVITY_PREEMPTED]),
             value_int_if(knows_why, time[ACTIVITY_BLOCKED]), value_int(time[ACTIVITY_UNKNOWN]),
-            times.switches, cell_pid(history->thread), cell_tid(history->thread),
+            times.switches, cell_pid(query->report, history->thread),
+            cell_tid(query->report, history->thread),
             value_text(report_process_name(query->report, history->thread)),
             value_text(report_thread_name(query->report, history->thread)));
         if (!knows_running)
