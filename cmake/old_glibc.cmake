@@ -3,8 +3,10 @@
 # has nothing to call. So each is exported only under glibc's own versions, and none is the default.
 
 include(CheckSymbolExists)
-check_symbol_exists(epoll_pwait2 sys/epoll.h GLIBC_HAS_ALL_WRAPPED)
-if(GLIBC_HAS_ALL_WRAPPED)
+check_symbol_exists(epoll_pwait2 sys/epoll.h GLIBC_HAS_2_35)
+include(CheckFunctionExists)
+check_function_exists(__isoc23_scanf GLIBC_HAS_2_38)
+if(GLIBC_HAS_2_38)
   return()
 endif()
 
@@ -27,9 +29,14 @@ function(export_by_version probe source)
   target_link_options(weft-${probe} PRIVATE -Wl,--version-script=${stem}.map)
 endfunction()
 
+set(since_2_38 __isoc23_scanf@2.38 __isoc23_fscanf@2.38 __isoc23_vscanf@2.38 __isoc23_vfscanf@2.38)
+if(GLIBC_HAS_2_35)
+  export_by_version(osrt osrt/osrt.c ${since_2_38})
+  return()
+endif()
 export_by_version(core core/launch.c execveat@2.34)
 export_by_version(pause pause/pause.c epoll_pwait2@2.35 sem_clockwait@2.30@2.34)
-export_by_version(osrt osrt/osrt.c
+export_by_version(osrt osrt/osrt.c ${since_2_38}
                   getdents64@2.30 epoll_pwait2@2.35
                   stat@2.33 stat64@2.33 lstat@2.33 lstat64@2.33
                   fstat@2.33 fstat64@2.33 fstatat@2.33 fstatat64@2.33

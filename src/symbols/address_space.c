@@ -69,6 +69,21 @@ const Mapping *address_space_find(const AddressSpace *space, guint64 address)
     return mapping->start <= address ? mapping : NULL;
 }
 
+GArray *address_space_overlaps(const AddressSpace *space, guint64 start, guint64 end)
+{
+    GArray *found = g_array_new(FALSE, FALSE, sizeof(Mapping));
+    g_array_set_clear_func(found, clear_mapping);
+    for (guint i = first_ending_after(space, start); i < space->mappings->len; i++) {
+        Mapping mapping = g_array_index(space->mappings, Mapping, i);
+        if (mapping.start >= end)
+            break;
+        if (mapping.module)
+            module_ref(mapping.module);
+        g_array_append_val(found, mapping);
+    }
+    return found;
+}
+
 /* Makes `address` a border between mappings, and returns the position of the first from there. */
 static guint split_at(AddressSpace *space, guint64 address)
 {

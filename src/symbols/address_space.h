@@ -30,4 +30,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(AddressSpace, address_space_unref)
 
 /* Replaces whatever was there. `*space` becomes a copy first if it is shared. */
 void address_space_map(AddressSpace **space, const Mapping *mapping);
+/* Copies of the mappings that have a part between `start` and `end`, in order. */
+GArray *address_space_overlaps(const AddressSpace *space, guint64 start, guint64 end);
 const Mapping *address_space_find(const AddressSpace *space, guint64 address);

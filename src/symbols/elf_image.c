@@ -195,6 +195,26 @@ void elf_image_rule(ElfImage *image, guint64 address, UnwindRule *rule)
     *rule = (UnwindRule){.kind = is_entry_code ? RULE_ROOT : RULE_FRAME_POINTER};
 }
 
+/* From the last function that starts by `address` to the one after it. */
+static AddressRange search_function_table(const ElfImage *image, guint64 address)
+{
+    AddressRange found = {0, G_MAXUINT64};
+    for (size_t low = 0, high = image->function_count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        FunctionRow row;
+        memcpy(&row, image->function_rows + middle * sizeof row, sizeof row);
+        guint64 start = image->function_base + (guint64)(gint64)row.function;
+        if (start <= address) {
+            found.start = start;
+            low = middle + 1;
+        } else {
+            found.end = start;
+            high = middle;
+        }
+    }
+    return found;
+}
+
 /* Unwind tables outlive stripping, and tell where each function starts. 0 if they do not. */
 static guint64 find_function_start(const ElfImage *image, guint64 address)
 {
@@ -202,20 +222,16 @@ static guint64 find_function_start(const ElfImage *image, guint64 address)
     if (!image->eh_frame || (address != image->last_in_eh_frame &&
                              dwarf_cfi_addrframe(image->eh_frame, address, &frame) != 0))
         return 0;
-    guint64 found = 0;
-    for (size_t low = 0, high = image->function_count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        FunctionRow row;
-        memcpy(&row, image->function_rows + middle * sizeof row, sizeof row);
-        guint64 start = image->function_base + (guint64)(gint64)row.function;
-        if (start <= address) {
-            found = start;
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return found;
+    return search_function_table(image, address).start;
+}
+
+AddressRange elf_image_function(ElfImage *image, guint64 address)
+{
+    SymbolExtent symbol = symbol_table_find(image->symbols, address);
+    if (symbol.name && address - symbol.start < symbol.size)
+        return (AddressRange){symbol.start, symbol.start + symbol.size};
+    return find_function_start(image, address) ? search_function_table(image, address)
+                                               : (AddressRange){0};
 }
 
 char *elf_image_name(ElfImage *image, guint64 address, guint64 *function_start)

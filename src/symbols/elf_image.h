@@ -23,5 +23,13 @@ char *hexadecimal(const guint8 *bytes, size_t size);
 
 guint64 elf_image_address_of_offset(const ElfImage *image, guint64 file_offset);
 void elf_image_rule(ElfImage *image, guint64 address, UnwindRule *rule);
+
+typedef struct {
+    guint64 start, end;
+} AddressRange;
+
+/* The function that holds `address`, perhaps with what lies before the next one. Zeros if unknown.
+ */
+AddressRange elf_image_function(ElfImage *image, guint64 address);
 /* NULL if it has none. Sets `function_start` to the function's start, or else to `address`. */
 char *elf_image_name(ElfImage *image, guint64 address, guint64 *function_start);

@@ -75,6 +75,11 @@ Module *module_new_unknown(void)
     return module_new(MODULE_GENERATED, "[unknown]", NULL);
 }
 
+Module *module_new_unseen(void)
+{
+    return module_new(MODULE_GENERATED, "[no stack]", NULL);
+}
+
 Module *module_ref(Module *module)
 {
     g_atomic_int_inc(&module->references);

@@ -40,13 +40,15 @@ typedef struct {
 } Module;
 
 /* An address in a module. It lives as long as the module. */
-typedef struct {
+typedef struct CodeSite {
     guint64 offset; /* in the file; for other modules, the address itself */
     Module *module;
     _Atomic guint32 frame_id; /* these three are for the recorder's use */
     guint32 last_stack_id;
     guint64 last_stack_hash;
     UnwindRule rule;
+    _Atomic guint64 function; /* these two are what call_check.c has learnt */
+    const struct CodeSite *_Atomic possible_callee;
 } CodeSite;
 
 /* Takes `elf` and `fd`, which may be NULL and -1. Symbols are not read until they are needed. */
@@ -57,6 +59,8 @@ Module *module_new_kernel(void);
 Module *module_new_generated(guint32 pid);
 /* Stands for addresses where nothing is known to be mapped. */
 Module *module_new_unknown(void);
+/* Stands for frames that were not seen at all. */
+Module *module_new_unseen(void);
 Module *module_ref(Module *module);
 void module_unref(Module *module);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Module, module_unref)

@@ -20,6 +20,7 @@ typedef struct {
     guint64 start;
     const guint8 *bytes;
     size_t size;
+    guint64 *missed; /* if set, it gets each address that is asked for in vain */
 } StackCopy;
 
 typedef enum {
@@ -74,8 +75,11 @@ StepResult unwind_rule_step(const UnwindRule *rule, const StackCopy *stack, Regi
 static inline gboolean stack_copy_read(const StackCopy *stack, guint64 address, guint64 *value)
 {
     guint64 offset = address - stack->start;
-    if (offset >= stack->size || stack->size - offset < sizeof *value)
+    if (offset >= stack->size || stack->size - offset < sizeof *value) {
+        if (stack->missed)
+            *stack->missed = address;
         return FALSE;
+    }
     memcpy(value, stack->bytes + offset, sizeof *value);
     return TRUE;
 }

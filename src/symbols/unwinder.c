@@ -18,7 +18,7 @@ struct Unwinder {
      */
     CachedSite callers[1 << CALLER_CACHE_BITS];
     Module *unknown;
-    gboolean is_hasty;
+    gboolean is_nonblocking;
     gboolean gave_up;
 };
 
@@ -29,10 +29,10 @@ Unwinder *unwinder_new(void)
     return unwinder;
 }
 
-Unwinder *unwinder_new_hasty(void)
+Unwinder *unwinder_new_nonblocking(void)
 {
     Unwinder *unwinder = unwinder_new();
-    unwinder->is_hasty = TRUE;
+    unwinder->is_nonblocking = TRUE;
     return unwinder;
 }
 
@@ -59,7 +59,7 @@ CodeSite *unwinder_module_site(Unwinder *unwinder, Module *module, guint64 offse
     CachedSite *cached = slot_in(unwinder->sites, SITE_CACHE_BITS, module->serial, offset);
     if (cached->owner == module->serial && cached->place == offset)
         return cached->site;
-    gboolean must_be_known = unwinder->is_hasty && module->kind != MODULE_KERNEL;
+    gboolean must_be_known = unwinder->is_nonblocking && module->kind != MODULE_KERNEL;
     CodeSite *site = (must_be_known ? module_known_site : module_site)(module, offset);
     if (site)
         *cached = (CachedSite){module->serial, offset, site};
@@ -115,7 +115,7 @@ static void follow_chain(Unwinder *unwinder, const AddressSpace *space, const Un
                          size_t from, Backtrace *backtrace)
 {
     /* Telling where a chain ends takes a name. */
-    if (unwinder->is_hasty) {
+    if (unwinder->is_nonblocking) {
         unwinder->gave_up = TRUE;
         return;
     }
@@ -199,6 +199,60 @@ static const UnwindRule *rule_for_leaf(const AddressSpace *space, const UnwindIn
     return site->module->is_libc ? &root : &site->rule;
 }
 
+/* The step is made again to learn what it lacked, which keeps that off the usual path. */
+static void note_cut(const UnwindRule *rule, StackCopy stack, Registers registers,
+                     Backtrace *backtrace)
+{
+    backtrace->cut = (StackCut){0, backtrace->count, registers, rule};
+    stack.missed = &backtrace->cut.address;
+    if (rule->kind != RULE_FRAME_POINTER)
+        unwind_rule_step(rule, &stack, &registers);
+}
+
+static void walk(Unwinder *unwinder, const AddressSpace *space, const UnwindInput *input,
+                 const UnwindRule *rule, Registers registers, Backtrace *backtrace)
+{
+    for (gboolean came_by_frame_pointer = FALSE; rule;) {
+        gboolean by_frame_pointer = rule->kind == RULE_FRAME_POINTER;
+        guint64 fp = registers.values[REGISTER_FP];
+        StepResult result = unwind_rule_step(rule, &input->stack, &registers);
+        guint64 ip = registers.values[REGISTER_IP];
+        /* Without rules, a zero may be chance, unless it ends a chain of frame pointers. */
+        gboolean trusts_zero = !by_frame_pointer || came_by_frame_pointer;
+        if (result == STEP_ROOT ||
+            (trusts_zero && (result == STEP_CALLER ? !ip : by_frame_pointer && !fp)))
+            backtrace->reached_root = TRUE;
+        if (result != STEP_CALLER) {
+            if (!backtrace->reached_root)
+                note_cut(rule, input->stack, registers, backtrace);
+            size_t place =
+                result == STEP_OUT_OF_STACK && unwind_rule_uses_frame_pointer(rule, &registers)
+                    ? place_in_chain(input, fp)
+                    : 0;
+            if (place)
+                follow_chain(unwinder, space, input, place, backtrace);
+            return;
+        }
+        CodeSite *site = caller_site(unwinder, space, ip - !rule->is_signal_frame);
+        rule = site ? &site->rule : NULL;
+        if (ARCH_HAS_LINK_REGISTER)
+            rule = rule_with_link(unwinder, space, &input->stack, &registers, &site);
+        if (!append(backtrace, site, ip, by_frame_pointer))
+            return;
+        came_by_frame_pointer = by_frame_pointer;
+    }
+}
+
+void unwinder_resume(Unwinder *unwinder, const AddressSpace *space, const StackCopy *stack,
+                     Backtrace *backtrace)
+{
+    StackCut cut = backtrace->cut;
+    backtrace->count = cut.count;
+    backtrace->reached_root = FALSE;
+    backtrace->cut.address = 0;
+    walk(unwinder, space, &(UnwindInput){.stack = *stack}, cut.rule, cut.registers, backtrace);
+}
+
 void unwinder_run(Unwinder *unwinder, const AddressSpace *space, const UnwindInput *input,
                   Backtrace *backtrace)
 {
@@ -207,12 +261,16 @@ void unwinder_run(Unwinder *unwinder, const AddressSpace *space, const UnwindInp
     /* A return address may belong to the next function, so the call itself is looked up. */
     CodeSite *site = unwinder_site(unwinder, space, ip - (input->at_return_address ? 1 : 0));
     backtrace->reached_root = FALSE;
-    if (!site && unwinder->is_hasty) {
+    backtrace->cut.address = 0;
+    if (!site && unwinder->is_nonblocking) {
         unwinder->gave_up = TRUE;
         return;
     }
     append(backtrace, site ? site : module_site(unwinder->unknown, ip), ip, FALSE);
     if (!input->stack.size) {
+        /* The kernel copies nothing if the stack pointer is on a page that was never touched. */
+        if (site && input->stack.start)
+            note_cut(&site->rule, input->stack, registers, backtrace);
         follow_chain(unwinder, space, input, 1, backtrace);
         return;
     }
@@ -225,30 +283,8 @@ void unwinder_run(Unwinder *unwinder, const AddressSpace *space, const UnwindInp
     } else if (site) {
         rule = rule_for_leaf(space, input, site);
     }
-    for (gboolean came_by_frame_pointer = FALSE; rule;) {
-        gboolean by_frame_pointer = rule->kind == RULE_FRAME_POINTER;
-        guint64 fp = registers.values[REGISTER_FP];
-        StepResult result = unwind_rule_step(rule, &input->stack, &registers);
-        ip = registers.values[REGISTER_IP];
-        /* Without rules, a zero may be chance, unless it ends a chain of frame pointers. */
-        gboolean trusts_zero = !by_frame_pointer || came_by_frame_pointer;
-        if (result == STEP_ROOT ||
-            (trusts_zero && (result == STEP_CALLER ? !ip : by_frame_pointer && !fp)))
-            backtrace->reached_root = TRUE;
-        size_t place =
-            result == STEP_OUT_OF_STACK && unwind_rule_uses_frame_pointer(rule, &registers)
-                ? place_in_chain(input, fp)
-                : 0;
-        if (place)
-            follow_chain(unwinder, space, input, place, backtrace);
-        if (result != STEP_CALLER)
-            return;
-        site = caller_site(unwinder, space, ip - !rule->is_signal_frame);
-        rule = site ? &site->rule : NULL;
-        if (ARCH_HAS_LINK_REGISTER)
-            rule = rule_with_link(unwinder, space, &input->stack, &registers, &site);
-        if (!append(backtrace, site, ip, by_frame_pointer))
-            return;
-        came_by_frame_pointer = by_frame_pointer;
-    }
+    walk(unwinder, space, input, rule, registers, backtrace);
+    guint64 wanted = backtrace->cut.address;
+    if (wanted && wanted - SAVED_REGISTERS_REACH - input->far_end.start < input->far_end.size)
+        unwinder_resume(unwinder, space, &input->far_end, backtrace);
 }

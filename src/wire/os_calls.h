@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <stdint.h>
+
 /* How to read what a function returned. */
 typedef enum {
     RESULT_NONE,
@@ -12,6 +14,9 @@ typedef enum {
     RESULT_POINTER, /* NULL on failure */
     RESULT_ADDRESS, /* -1 on failure */
 } ResultType;
+
+/* In place of the result of a call that a jump, an exception or a cancellation has left. */
+#define RESULT_OF_LEFT_CALL INT64_MIN
 
 /* clang-format off */
 #define PLAIN_OS_CALLS(X) \
@@ -52,7 +57,8 @@ typedef enum {
     X(puts, INT) X(fseek, INT) X(fseeko, INT) X(fseeko64, INT) X(rewind, NONE) X(__uflow, INT) \
     X(__overflow, INT) X(vprintf, INT) X(vfprintf, INT) X(vdprintf, INT) X(__vprintf_chk, INT) \
     X(__vfprintf_chk, INT) X(__vdprintf_chk, INT) X(vscanf, INT) X(vfscanf, INT) \
-    X(__isoc99_vscanf, INT) X(__isoc99_vfscanf, INT) \
+    X(__isoc99_vscanf, INT) X(__isoc99_vfscanf, INT) X(__isoc23_vscanf, INT) \
+    X(__isoc23_vfscanf, INT) \
     /* Sockets and messages */ \
     X(accept, INT) X(accept4, INT) X(connect, INT) X(shutdown, INT) X(send, LONG) X(sendto, LONG) \
     X(sendmsg, LONG) X(sendmmsg, INT) X(recv, LONG) X(__recv_chk, LONG) X(recvfrom, LONG) \
@@ -99,7 +105,8 @@ typedef enum {
     X(printf, vprintf, 1) X(fprintf, vfprintf, 2) X(dprintf, vdprintf, 2) \
     X(__printf_chk, __vprintf_chk, 2) X(__fprintf_chk, __vfprintf_chk, 3) \
     X(__dprintf_chk, __vdprintf_chk, 3) X(scanf, vscanf, 1) X(fscanf, vfscanf, 2) \
-    X(__isoc99_scanf, __isoc99_vscanf, 1) X(__isoc99_fscanf, __isoc99_vfscanf, 2)
+    X(__isoc99_scanf, __isoc99_vscanf, 1) X(__isoc99_fscanf, __isoc99_vfscanf, 2) \
+    X(__isoc23_scanf, __isoc23_vscanf, 1) X(__isoc23_fscanf, __isoc23_vfscanf, 2)
 
 /* `futex` stands for syscall(SYS_futex, ...). */
 #define OS_CALLS(PLAIN, RETURNING_INT) \

@@ -19,7 +19,14 @@ enum {
     PREFETCH_BYTES = 1024, /* how far ahead of itself each side asks for the ring's memory */
     NAME_SLOTS = 128,
     MAX_NAME_BYTES = 32768,
+    /*
+     * A probe's copy of exactly this size is in two parts: the stack's near end, then its far end,
+     * and last the address of that. So one large frame between them costs no caller.
+     */
     MAX_STACK_BYTES = 60 << 10,
+    MAX_WHOLE_STACK_BYTES = MAX_STACK_BYTES - 8,
+    FAR_STACK_BYTES = 16 << 10,
+    NEAR_STACK_BYTES = MAX_WHOLE_STACK_BYTES - FAR_STACK_BYTES,
 };
 
 static inline size_t ring_bytes(uint32_t index)
@@ -88,18 +95,20 @@ _Static_assert(sizeof(RingHeader) <= RING_DATA_OFFSET, "");
 
 /* Zero is no kind, so that untouched memory is no record. */
 typedef enum {
-    RECORD_ERA = 1,   /* ShortRecord. ticks: the high half of those in the next short records */
-    RECORD_NVTX_PUSH, /* ShortRecord, for a range with a name alone */
-    RECORD_NVTX_POP,  /* ShortRecord, in the default domain */
-    RECORD_WRAP,      /* this and the rest have a RecordHeader. The next record is at offset 0 */
-    RECORD_NAME,      /* small: slot; value: length; the text follows */
-    RECORD_NVTX,      /* NvtxRecord. small: slot; value: level */
-    RECORD_CALL,      /* CallRecord. small: nesting; value: function */
-    RECORD_SAMPLE,    /* SampleRecord. value: weight */
-    RECORD_OVERHEAD,  /* SpanRecord. value: OverheadReason */
-    RECORD_THREAD_START,
-    RECORD_THREAD_END, /* ThreadEndRecord */
-    RECORD_API,        /* and all that follow: see apis.h */
+    RECORD_ERA = 1,      /* ShortRecord. ticks: the high half of those in the next short records */
+    RECORD_NVTX_PUSH,    /* ShortRecord, for a range with a name alone */
+    RECORD_NVTX_POP,     /* ShortRecord, in the default domain */
+    RECORD_WRAP,         /* this and the rest have a RecordHeader. The next record is at offset 0 */
+    RECORD_NAME,         /* small: slot; value: length; the text follows */
+    RECORD_NVTX,         /* NvtxRecord. small: slot; value: level */
+    RECORD_CALL,         /* CallRecord. small: nesting; value: function */
+    RECORD_SAMPLE,       /* SampleRecord. value: weight */
+    RECORD_OVERHEAD,     /* SpanRecord. value: OverheadReason */
+    RECORD_THREAD_START, /* ThreadStartRecord, by the thread itself */
+    RECORD_THREAD_CREATED, /* ThreadStartRecord, by its creator, where the kernel tells of threads
+                            */
+    RECORD_THREAD_END,     /* ThreadEndRecord */
+    RECORD_API,            /* and all that follow: see apis.h */
 } RecordKind;
 
 typedef struct {
@@ -144,6 +153,9 @@ enum {
     NO_NAME_SLOT = 255,
 };
 
+/* The level of a pop on a thread that has no range open. */
+#define NVTX_UNMATCHED_LEVEL UINT32_MAX
+
 typedef struct {
     uint8_t operation;
     uint8_t payload_type; /* as NVTX numbers them */
@@ -185,6 +197,11 @@ typedef struct {
     RecordHeader header;
     uint64_t end;
 } SpanRecord;
+
+typedef struct {
+    RecordHeader header;
+    uint64_t function; /* 0 for a main thread */
+} ThreadStartRecord;
 
 typedef struct {
     RecordHeader header;

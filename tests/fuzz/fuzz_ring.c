@@ -17,14 +17,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (ApiId id = 0; id < API_COUNT; id++)
         run.runs[id] = traced_apis[id] ? g_malloc0(traced_apis[id]->run_size + 1) : NULL;
     ApiProcess process = {&run};
-    Decoder decoder = {recording, {getpid(), getpid()}, .process = &process};
+    Decoder decoder = {recording, {getpid(), getpid()}, {getpid(), getpid()}, .process = &process};
     decoder_run(&decoder, cursor_over(data, size));
     apis_end_thread(&decoder, G_MAXINT32);
     decoder_deinit(&decoder);
     apis_end_process(&process, recording, getpid(), G_MAXINT32);
     apis_finish(&run, recording);
     rows_flush(recording->rows);
-    unwinding_submit(recording->unwinding);
+    unwinding_end_pass(recording->unwinding);
     journal_flush(recording->journal);
     return 0;
 }

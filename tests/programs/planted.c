@@ -152,14 +152,6 @@ FRAME static void deep(void)
     descend(number(0));
 }
 
-FRAME static void huge_frame(void)
-{
-    volatile char locals[128 << 10];
-    locals[0] = 0;
-    at_bottom();
-    locals[1] = locals[0];
-}
-
 FRAME static void in_handler(int signal_number)
 {
     burn(signal_number * 20);
@@ -300,5 +292,5 @@ static void crowd(void)
 }
 
 MAIN(MODE(split) MODE(waits) MODE(ranges) MODE(reused_name) MODE(slow_ranges) MODE(deep_ranges)
-         MODE(nested) MODE(deep) MODE(huge_frame) MODE(interrupted) MODE(read_clock) MODE(generated)
-             MODE(one_cpu) MODE(steps) MODE(crowd) MODE(spawning) MODE(quick_steps) MODE(workers))
+         MODE(nested) MODE(deep) MODE(interrupted) MODE(read_clock) MODE(generated) MODE(one_cpu)
+             MODE(steps) MODE(crowd) MODE(spawning) MODE(quick_steps) MODE(workers))

@@ -1,6 +1,7 @@
 /* Registers, numbered as DWARF numbers them, and the frames that hold them. */
 #pragma once
 
+#include <setjmp.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -60,6 +61,16 @@ static inline void arch_registers_from_signal(const ucontext_t *context, uint64_
         registers[i] = context->uc_mcontext.regs[i];
     registers[REGISTER_SP] = context->uc_mcontext.sp;
     registers[REGISTER_IP] = context->uc_mcontext.pc;
+}
+
+/* glibc scrambles it with a secret, which a buffer with a known stack pointer gives away. */
+static __attribute__((unused)) uintptr_t arch_jump_buffer_sp(const void *buffer)
+{
+    jmp_buf own;
+    uintptr_t own_sp;
+    (void)_setjmp(own);
+    __asm__ volatile("mov %0, sp" : "=r"(own_sp));
+    return ((const uint64_t *)buffer)[13] ^ own[0].__jmpbuf[13] ^ own_sp;
 }
 
 /* perf_event_attr.sample_regs_user: x0 to x30, sp and pc. */

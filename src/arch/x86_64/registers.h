@@ -46,6 +46,14 @@ static inline void arch_registers_from_signal(const ucontext_t *context, uint64_
         registers[i] = (uint64_t)context->uc_mcontext.gregs[position[i]];
 }
 
+/* glibc scrambles it with a secret that the thread's descriptor holds. */
+static inline uintptr_t arch_jump_buffer_sp(const void *buffer)
+{
+    uint64_t secret, stored = ((const uint64_t *)buffer)[6];
+    __asm__("mov %%fs:0x30, %0" : "=r"(secret));
+    return (stored >> 17 | stored << 47) ^ secret;
+}
+
 /* perf_event_attr.sample_regs_user: ax to ip, and r8 to r15. */
 #define ARCH_PERF_REGISTER_MASK 0xff01ffULL
 

@@ -49,9 +49,23 @@ uint32_t weft_stack_size(uintptr_t sp)
     return size && size < MAX_STACK_BYTES ? size & ~7U : MAX_STACK_BYTES;
 }
 
+/* Even a thread's own stack may have guard pages in it, between coroutines. */
+static uint32_t copy_both_ends(char *to, uintptr_t sp, uintptr_t top)
+{
+    uint64_t far = (top & ~7UL) - FAR_STACK_BYTES;
+    uint32_t near = read_own_memory(to, (const void *)sp, NEAR_STACK_BYTES) & ~7U;
+    if (near < NEAR_STACK_BYTES ||
+        read_own_memory(to + near, (const void *)far, FAR_STACK_BYTES) < FAR_STACK_BYTES)
+        return near;
+    *(uint64_t *)(to + MAX_WHOLE_STACK_BYTES) = far;
+    return MAX_STACK_BYTES;
+}
+
 uint32_t weft_stack_copy(void *to, uintptr_t sp, uint32_t size)
 {
-    /* Even a thread's own stack may have guard pages in it, between coroutines. */
-    const void *from = (const void *)sp;
-    return (known_stack_above(sp) ? read_own_memory : weft_read_memory)(to, from, size) & ~7U;
+    size_t known = known_stack_above(sp);
+    if (known && size == MAX_STACK_BYTES)
+        return copy_both_ends(to, sp, sp + known);
+    size = size < MAX_WHOLE_STACK_BYTES ? size : MAX_WHOLE_STACK_BYTES;
+    return (known ? read_own_memory : weft_read_memory)(to, (const void *)sp, size) & ~7U;
 }

@@ -45,19 +45,31 @@ static void describe_ending_thread(ThreadEndRecord *record)
     }
 }
 
-static void report_thread(RecordKind kind)
+static void report_start(RecordKind kind, ThreadFunction function)
+{
+    Writer *writer = writer_enter();
+    if (!writer)
+        return;
+    ThreadStartRecord *record = writer_reserve(writer, sizeof *record);
+    if (record) {
+        *record = (ThreadStartRecord){record_header(kind, 0, sizeof *record, 0, probe_ticks()),
+                                      (uintptr_t)function};
+        writer_commit(writer, sizeof *record);
+    }
+    writer_leave(writer);
+}
+
+static void report_end(void)
 {
     Writer *writer = weft_config->report_threads ? writer_enter() : NULL;
     if (!writer)
         return;
     ThreadEndRecord *record = writer_reserve(writer, sizeof *record);
     if (record) {
-        uint32_t size = kind == RECORD_THREAD_END ? sizeof *record : sizeof record->header;
         *record = (ThreadEndRecord){0};
-        if (kind == RECORD_THREAD_END)
-            describe_ending_thread(record);
-        record->header = record_header(kind, 0, size, 0, probe_ticks());
-        writer_commit(writer, size);
+        describe_ending_thread(record);
+        record->header = record_header(RECORD_THREAD_END, 0, sizeof *record, 0, probe_ticks());
+        writer_commit(writer, sizeof *record);
     }
     writer_leave(writer);
 }
@@ -66,10 +78,10 @@ static void end_thread(void *unused)
 {
     (void)unused;
     sampler_stop_thread();
-    report_thread(RECORD_THREAD_END);
+    report_end();
 }
 
-static void begin_thread(void)
+static void begin_thread(ThreadFunction function)
 {
     static _Atomic bool prepared;
     /* Looked up, since linking to these would keep an older glibc from loading this library. */
@@ -77,20 +89,21 @@ static void begin_thread(void)
         NEXT(pthread_key_create)(&exit_key, end_thread);
     if (exit_key < KEYS_WITHOUT_ALLOCATION)
         NEXT(pthread_setspecific)(exit_key, &exit_key);
-    report_thread(RECORD_THREAD_START);
+    if (weft_config->report_threads)
+        report_start(RECORD_THREAD_START, function);
     sampler_start_thread();
 }
 
 void threads_begin_process(void)
 {
     if (threads_are_watched())
-        begin_thread();
+        begin_thread(NULL);
 }
 
 __attribute__((destructor)) static void end_process(void)
 {
     if (probe_epoch())
-        report_thread(RECORD_THREAD_END);
+        report_end();
 }
 
 void (*_Atomic weft_before_quick_exit)(void);
@@ -113,7 +126,7 @@ static void *run_thread(void *data)
     stack_begin_thread(start->stack_size);
     ThreadFunction function = atomic_exchange(&start->function, NULL);
     if (threads_are_watched())
-        begin_thread();
+        begin_thread(function);
     return function(argument);
 }
 
@@ -140,6 +153,16 @@ static ThreadStart *claim_start(ThreadFunction function, void *argument,
     return NULL;
 }
 
+/* Where the kernel tells of the thread, its creator says this, which spares it a ring of its own.
+ */
+static void finish_start(ThreadStart *start, ThreadFunction function, bool was_created)
+{
+    if (start && !was_created)
+        start->function = NULL;
+    else if (start && !weft_config->report_threads)
+        report_start(RECORD_THREAD_CREATED, function);
+}
+
 INTERPOSE(int, pthread_create,
           (pthread_t * thread, const pthread_attr_t *attributes, ThreadFunction function,
            void *argument))
@@ -147,8 +170,7 @@ INTERPOSE(int, pthread_create,
     ThreadStart *start = claim_start(function, argument, attributes);
     int failure = NEXT(pthread_create)(thread, attributes, start ? run_thread : function,
                                        start ? start : argument);
-    if (failure && start)
-        start->function = NULL;
+    finish_start(start, function, !failure);
     return failure;
 }
 
@@ -158,7 +180,6 @@ INTERPOSE(int, thrd_create, (thrd_t * thread, ThreadFunction function, void *arg
     int (*next)(thrd_t *, ThreadFunction, void *) = NEXT_ADDRESS(thrd_create);
     ThreadStart *start = claim_start(function, argument, NULL);
     int outcome = next(thread, start ? run_thread : function, start ? start : argument);
-    if (outcome != thrd_success && start)
-        start->function = NULL;
+    finish_start(start, function, outcome == thrd_success);
     return outcome;
 }

@@ -106,8 +106,10 @@ static int push(Event *event)
 static int DomainRangePop(Domain *domain)
 {
     uint32_t *depth = depth_in(domain);
-    if (depth && !*depth)
+    if (depth && !*depth) {
+        write_event(&(Event){{NVTX_POP}, domain, .level = NVTX_UNMATCHED_LEVEL}, false);
         return -1;
+    }
     Event event = {{NVTX_POP}, domain, .level = depth ? *depth - 1 : 0};
     if (weft_thread.nvtx.capturing && weft_thread.nvtx.capture_level == event.level &&
         weft_thread.nvtx.capture_domain == (domain ? domain->hash : 0)) {

@@ -4,7 +4,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <threads.h>
+#include <unwind.h>
 
+#include "probe/osrt/calls.h"
 #include "probe/osrt/pipes.h"
 #include "probe/osrt/wakes.h"
 
@@ -19,7 +21,20 @@ typedef struct {
     uint32_t function;
     uint32_t nesting;
     CallSite site;
+    uint64_t object;
 } OuterCall;
+
+enum {
+    REMEMBERED_OUTER_CALLS = 2,
+    /* A handler on a stack of its own is taken to use no more of it than this. */
+    HANDLER_STACK_BYTES = 64 << 10,
+};
+
+/* For calls that are left, whose frames may be gone by the time that we learn of it. */
+static _Thread_local struct {
+    OuterCall outer[REMEMBERED_OUTER_CALLS]; /* by their nesting */
+    uint64_t last_left;                      /* ticks */
+} thread_calls;
 
 typedef struct {
     CallInProgress *slot;
@@ -36,7 +51,7 @@ static __attribute__((noinline)) void weft_write_call(Call *call, OsCall functio
                                                       long result, CallSite site)
 {
     bool with_stack = end - call->start >= weft_config->backtrace_threshold_ticks;
-    if (!call->kind)
+    if (!call->kind && result != RESULT_OF_LEFT_CALL)
         call->kind =
             pipe_of_call(function, call->arguments, result, with_stack, end, &call->object);
     if (call->kind)
@@ -61,14 +76,16 @@ static __attribute__((noinline)) void weft_write_call(Call *call, OsCall functio
     writer_leave(writer);
 }
 
-/* One that lies below us on the stack was left by longjmp or cancellation, and is forgotten. */
+/* One that lies below us on the stack was left in a way that we did not see, and is forgotten. */
 static __attribute__((noinline)) void set_outer_call_aside(Call *call, const Caller *frame)
 {
     CallInProgress *slot = call->slot;
     uint64_t start = atomic_exchange_explicit(&slot->start, 0, memory_order_relaxed);
     if (slot->site.sp <= arch_caller_sp(frame))
         return;
-    call->outer = (OuterCall){start, slot->function, slot->nesting, slot->site};
+    call->outer = (OuterCall){start, slot->function, slot->nesting, slot->site, slot->object};
+    if (slot->nesting < REMEMBERED_OUTER_CALLS)
+        thread_calls.outer[slot->nesting] = call->outer;
     call->nesting = slot->nesting + 1;
 }
 
@@ -80,8 +97,77 @@ PROBE_INLINE void describe_call(CallInProgress *slot, uint32_t function, uint32_
     slot->site = site;
 }
 
+static void restore_outer_call(CallInProgress *slot, const OuterCall *outer)
+{
+    describe_call(slot, outer->function, outer->nesting, outer->site);
+    slot->object = outer->object;
+    atomic_store_explicit(&slot->start, outer->start, memory_order_release);
+}
+
+static bool return_address_is_there(CallSite site)
+{
+    uint64_t words[RETURN_ADDRESS_REACH];
+    uint32_t size = weft_stack_copy(words, site.sp - sizeof words, sizeof words);
+    for (uint32_t i = 0; i < size / sizeof *words; i++) {
+        if (arch_strip_signature(words[i]) == site.ip)
+            return true;
+    }
+    return false;
+}
+
+static void leave_innermost_call(CallInProgress *slot)
+{
+    OsCall function = slot->function;
+    CallSite site = slot->site;
+    bool is_futex_wait = function == OS_CALL_futex && slot->object;
+    Call call = {.nesting = slot->nesting,
+                 .start = atomic_exchange_explicit(&slot->start, 0, memory_order_relaxed),
+                 .kind = is_futex_wait ? SYNC_FUTEX : sync_kind_of(function),
+                 .object = slot->object};
+    uint64_t end = thread_calls.last_left = probe_ticks();
+    if (call.nesting - 1 < REMEMBERED_OUTER_CALLS)
+        restore_outer_call(slot, &thread_calls.outer[call.nesting - 1]);
+    if (call.kind)
+        waiter_leaves(call.object);
+    if (end - call.start >= weft_config->call_threshold_ticks && return_address_is_there(site))
+        weft_write_call(&call, function, end, RESULT_OF_LEFT_CALL, site);
+}
+
+/* A jump stays in the call if it goes to a frame between the two, which may be on another stack. */
+void calls_leave_by_jump(uintptr_t target_sp)
+{
+    CallInProgress *slot = &weft_thread.writers[0].ring->call;
+    uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+    while (calls_in_progress()) {
+        uintptr_t inside_until = here < slot->site.sp ? slot->site.sp : here + HANDLER_STACK_BYTES;
+        if (target_sp >= here && target_sp < inside_until)
+            return;
+        leave_innermost_call(slot);
+    }
+}
+
+/*
+ * The personality routine of the functions that time a call. The unwinder runs it as an exception,
+ * a cancellation or pthread_exit passes through them. Unlike a clean-up in C, it needs no libgcc.
+ */
+_Unwind_Reason_Code weft_on_unwinding(int version, _Unwind_Action actions)
+{
+    (void)version;
+    if (actions & _UA_CLEANUP_PHASE && calls_in_progress())
+        leave_innermost_call(&weft_thread.writers[0].ring->call);
+    return _URC_CONTINUE_UNWIND;
+}
+
+/* A coroutine may come back to a call that it has left, and that is already recorded. */
+PROBE_INLINE bool was_left(const Call *call)
+{
+    return unlikely(call->start < thread_calls.last_left) && call->epoch == probe_epoch() &&
+           call->slot->start != call->start;
+}
+
 PROBE_INLINE bool begin_call(Call *call, OsCall function, AnyFunction callee, const Caller *frame)
 {
+    __asm__(".cfi_personality 0x1b, weft_on_unwinding"); /* as 4 bytes, relative to their place */
     Writer *writer = &weft_thread.writers[0];
     if (unlikely(writer->gate != probe_epoch())) {
         writer = weft_writer_enter_slowly();
@@ -95,8 +181,7 @@ PROBE_INLINE bool begin_call(Call *call, OsCall function, AnyFunction callee, co
     if (unlikely(atomic_load_explicit(&call->slot->start, memory_order_relaxed)))
         set_outer_call_aside(call, frame);
     describe_call(call->slot, function, call->nesting, call_site(callee, frame));
-    if (call->kind)
-        call->slot->object = call->object;
+    call->slot->object = call->object;
     call->start = probe_ticks();
     atomic_store_explicit(&call->slot->start, call->start, memory_order_release);
     return true;
@@ -107,13 +192,11 @@ PROBE_INLINE void end_call(Call *call, OsCall function, AnyFunction callee, cons
 {
     uint64_t end = probe_ticks();
     /* In the child of a fork, the call and its slot are the parent's. */
-    if (unlikely(call->epoch != probe_epoch()))
+    if (unlikely(call->epoch != probe_epoch()) || was_left(call))
         return;
     atomic_store_explicit(&call->slot->start, 0, memory_order_release);
-    if (unlikely(call->nesting)) {
-        describe_call(call->slot, call->outer.function, call->outer.nesting, call->outer.site);
-        atomic_store_explicit(&call->slot->start, call->outer.start, memory_order_release);
-    }
+    if (unlikely(call->nesting))
+        restore_outer_call(call->slot, &call->outer);
     if (end - call->start >= weft_config->call_threshold_ticks)
         weft_write_call(call, function, end, result, call_site(callee, frame));
 }
@@ -154,7 +237,8 @@ static __attribute__((noinline)) long weft_time_wait(SIX_ARGUMENTS, OsCall funct
     waiter_arrives(call.object, call.start);
     Wake arrival = kind == SYNC_BARRIER ? wake_begin(kind, a, true) : (Wake){0};
     long result = callee(a, b, c, d, e, f);
-    waiter_leaves(call.object);
+    if (!was_left(&call))
+        waiter_leaves(call.object);
     end_call(&call, function, callee, frame, result);
     /* glibc gives this to the last to arrive. */
     if ((int)result == PTHREAD_BARRIER_SERIAL_THREAD)
@@ -220,7 +304,7 @@ static long weft_time_futex(SIX_ARGUMENTS, long g)
     int operation = (int)c & FUTEX_CMD_MASK;
     bool waits = operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET;
     bool wakes = operation == FUTEX_WAKE || operation == FUTEX_WAKE_BITSET;
-    Call call = {.kind = waits ? SYNC_FUTEX : SYNC_NONE, .object = b};
+    Call call = {.kind = waits ? SYNC_FUTEX : SYNC_NONE, .object = waits ? b : 0};
     if (!begin_call(&call, OS_CALL_futex, callee, ARCH_CALLER))
         return callee(a, b, c, d, e, f, g);
     Wake wake =
@@ -228,7 +312,7 @@ static long weft_time_futex(SIX_ARGUMENTS, long g)
     if (waits)
         waiter_arrives(b, call.start);
     long result = callee(a, b, c, d, e, f, g);
-    if (waits)
+    if (waits && !was_left(&call))
         waiter_leaves(b);
     end_call(&call, OS_CALL_futex, callee, ARCH_CALLER, result);
     if (result > 0)

@@ -49,6 +49,12 @@ void build_name_thread(Build *build, gint64 journal_thread, const char *name);
 /* The end of the recording, if the thread lives on. */
 gint64 build_thread_end(Build *build, gint64 journal_thread);
 
+/* The same for its process, also if it was the last to end. These two need threads_part to have
+ * finished. */
+gint64 build_process_end(Build *build, gint64 journal_thread);
+/* Whether it lived on, or lasted until the exit of the last process. */
+gboolean build_thread_lasted(Build *build, gint64 journal_thread);
+
 /* Each is listed in builder.c. Most sources need none: record/rows.h writes their rows. */
 typedef struct {
     guint64 kinds; /* a bit for each JournalKind that it takes */

@@ -91,12 +91,17 @@ static void update_open_call(Calls *calls, const JournalRecord *record)
 {
     /* The call's id is the first field of all of these. */
     OpenCall *open = g_tree_lookup(calls->open_calls, &record->CallReturned.id);
-    if (open && record->kind == JOURNAL_CallStack)
+    if (!open)
+        return;
+    if (record->kind == JOURNAL_CallStack) {
         open->call.stack = record->CallStack.stack;
-    else if (open && record->kind == JOURNAL_CallAbandoned)
+    } else if (record->kind == JOURNAL_CallAbandoned) {
         open->end = record->CallAbandoned.time;
-    else if (open)
+        open->call.unfinished = !record->CallAbandoned.was_left;
+        open->call.result = open->call.unfinished ? 0 : -1;
+    } else {
         g_tree_remove(calls->open_calls, &record->CallReturned.id);
+    }
 }
 
 static void add_overhead(Build *build, const JournalOverhead *span, Cursor reason)

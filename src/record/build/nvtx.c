@@ -11,6 +11,10 @@ enum {
     PAYLOAD_FLOAT,
 };
 
+enum {
+    SHOWN_NAME_LENGTH = 60,
+};
+
 /* Shared by a slot and the ranges that are open under it. */
 typedef struct {
     guint references;
@@ -39,7 +43,15 @@ typedef struct {
     Opening half;
 } HalfRange;
 
+/* A range that was open when its ring was given up. */
 typedef struct {
+    Opening push;
+    gint64 until; /* in the journal's time */
+} OpenRange;
+
+typedef struct {
+    GArray *open_ranges;
+    guint64 unmatched_pops;
     GHashTable *streams;
     GHashTable *halves;
     GHashTable *domain_ids;
@@ -81,9 +93,16 @@ static void free_half(gpointer data)
     g_free(data);
 }
 
+static void clear_open_range(gpointer range)
+{
+    name_unref(((OpenRange *)range)->push.name);
+}
+
 static void *create(Build *build G_GNUC_UNUSED)
 {
     Nvtx *nvtx = g_new0(Nvtx, 1);
+    nvtx->open_ranges = g_array_new(FALSE, FALSE, sizeof(OpenRange));
+    g_array_set_clear_func(nvtx->open_ranges, clear_open_range);
     nvtx->streams = g_hash_table_new_full(g_int64_hash, g_int64_equal, free_stream, NULL);
     nvtx->halves = g_hash_table_new_full(g_int64_hash, g_int64_equal, free_half, NULL);
     nvtx->domain_ids = g_hash_table_new(NULL, NULL);
@@ -93,6 +112,7 @@ static void *create(Build *build G_GNUC_UNUSED)
 static void destroy(void *state)
 {
     Nvtx *nvtx = state;
+    g_array_unref(nvtx->open_ranges);
     g_hash_table_unref(nvtx->streams);
     g_hash_table_unref(nvtx->halves);
     g_hash_table_unref(nvtx->domain_ids);
@@ -196,6 +216,13 @@ static void unwind_stack(Nvtx *nvtx, Build *build, GArray *stack, guint32 level,
     }
 }
 
+/* `end` is in the report's time. What lasts to the end of the recording has none. */
+static void write_row_until(Nvtx *nvtx, Build *build, const Opening *opening, gint64 end)
+{
+    Opening closing = {.event.time = build->origin + end, .thread = opening->thread};
+    write_row(nvtx, build, opening, end < build->latest ? &closing : NULL);
+}
+
 static void write_unpaired(Nvtx *nvtx, Build *build, const HalfRange *range)
 {
     if (range->half.event.details.operation == NVTX_START)
@@ -233,6 +260,7 @@ static void add_event(Nvtx *nvtx, Build *build, Stream *stream, Opening *event)
         name_ref(event->name);
         g_array_append_val(stack, *event);
     } else if (details->operation == NVTX_POP) {
+        nvtx->unmatched_pops += event->event.level == NVTX_UNMATCHED_LEVEL;
         unwind_stack(nvtx, build, stack_of(stream, details->domain), event->event.level, event);
     } else if (details->operation == NVTX_START || details->operation == NVTX_END) {
         add_half(nvtx, build, event);
@@ -277,13 +305,18 @@ static void add_events(Nvtx *nvtx, Build *build, Stream *stream, gint64 thread, 
     }
 }
 
-static void end_stream(Nvtx *nvtx, Build *build, Stream *stream)
+/* How they end is known only when all threads' ends are. */
+static void end_stream(Nvtx *nvtx, Stream *stream, gint64 until)
 {
     GHashTableIter stacks;
-    gpointer stack;
+    gpointer value;
     for (g_hash_table_iter_init(&stacks, stream->stacks);
-         g_hash_table_iter_next(&stacks, NULL, &stack);)
-        unwind_stack(nvtx, build, stack, 0, NULL);
+         g_hash_table_iter_next(&stacks, NULL, &value);) {
+        for (GArray *stack = value; stack->len; stack->len--) {
+            OpenRange range = {g_array_index(stack, Opening, stack->len - 1), until};
+            g_array_append_val(nvtx->open_ranges, range);
+        }
+    }
 }
 
 static void add(void *state, Build *build, JournalRecord *record)
@@ -292,7 +325,7 @@ static void add(void *state, Build *build, JournalRecord *record)
     Stream *stream = g_hash_table_lookup(nvtx->streams, &record->Nvtx.stream);
     if (record->kind == JOURNAL_NvtxEnd) {
         if (stream)
-            end_stream(nvtx, build, stream);
+            end_stream(nvtx, stream, record->NvtxEnd.until);
         g_hash_table_remove(nvtx->streams, &record->NvtxEnd.stream);
         return;
     }
@@ -305,6 +338,38 @@ static void add(void *state, Build *build, JournalRecord *record)
     add_events(nvtx, build, stream, record->Nvtx.thread, record->tail);
 }
 
+/* A range ends with its thread. */
+static void write_open_ranges(Nvtx *nvtx, Build *build)
+{
+    guint unmatched = 0;
+    const Name *example = NULL;
+    for (guint i = 0; i < nvtx->open_ranges->len; i++) {
+        const OpenRange *range = &g_array_index(nvtx->open_ranges, OpenRange, i);
+        gint64 thread = range->push.thread, thread_end = build_thread_end(build, thread);
+        gint64 end =
+            range->until ? MIN(build_time(build, range->until), thread_end) : build->latest;
+        gboolean lasted = end == thread_end && build_thread_lasted(build, thread);
+        write_row_until(nvtx, build, &range->push, lasted ? build->latest : end);
+        if (end < build->latest) {
+            unmatched++;
+            example = example ?: range->push.name;
+        }
+    }
+    if (!unmatched && !nvtx->unmatched_pops)
+        return;
+    g_autofree char *name =
+        example ? g_utf8_substring(example->text, 0,
+                                   MIN(g_utf8_strlen(example->text, -1), SHOWN_NAME_LENGTH))
+                : NULL;
+    g_autofree char *such_as = name ? g_strdup_printf(" (such as '%s')", name) : NULL;
+    build_finding(
+        build, SEVERITY_WARNING,
+        "NVTX had %u unmatched push%s%s and %ju unmatched pop%s. A pushed range ends with its "
+        "thread; nvtxRangeStart makes one that another thread can end",
+        unmatched, unmatched == 1 ? "" : "es", such_as ?: "", (uintmax_t)nvtx->unmatched_pops,
+        nvtx->unmatched_pops == 1 ? "" : "s");
+}
+
 static void finish(void *state, Build *build)
 {
     Nvtx *nvtx = state;
@@ -312,10 +377,14 @@ static void finish(void *state, Build *build)
     gpointer entry;
     for (g_hash_table_iter_init(&entries, nvtx->streams);
          g_hash_table_iter_next(&entries, &entry, NULL);)
-        end_stream(nvtx, build, entry);
+        end_stream(nvtx, entry, G_MAXINT64);
+    write_open_ranges(nvtx, build);
     for (g_hash_table_iter_init(&entries, nvtx->halves);
-         g_hash_table_iter_next(&entries, &entry, NULL);)
-        write_unpaired(nvtx, build, entry);
+         g_hash_table_iter_next(&entries, &entry, NULL);) {
+        const Opening *half = &((HalfRange *)entry)->half;
+        if (half->event.details.operation == NVTX_START)
+            write_row_until(nvtx, build, half, build_process_end(build, half->thread));
+    }
 }
 
 const BuildPart nvtx_part = {KIND(Nvtx) | KIND(NvtxEnd), create, add, finish, destroy};

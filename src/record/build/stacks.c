@@ -206,8 +206,8 @@ static void write_time_facts(const Stacks *stacks, Build *build)
     if (covered < 0.7 * build->running_ns &&
         build->running_ns > 200 * (double)stacks->start.sample_period_ns)
         build_finding(build, SEVERITY_WARNING,
-                      "samples cover %.0f%% of the CPU time; the rest was in threads too short to "
-                      "sample, or in the kernel where that is not sampled",
+                      "samples cover %.0f%% of the CPU time; the rest was in the kernel where that "
+                      "is not sampled, or in programs that could not be sampled",
                       100 * covered / build->running_ns);
 }
 

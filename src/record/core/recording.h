@@ -17,6 +17,7 @@ typedef struct {
     Tasks *tasks;
     LineFinder *lines; /* NULL if none are wanted */
     Unwinding *unwinding;
+    Unsampled *unsampled; /* NULL unless CPU time is sampled */
 } Recording;
 
 /* NULL with an error that says what ran out. */

@@ -1,14 +1,19 @@
 #include "record/core/tasks.h"
 
+#include "record/core/ids.h"
+#include "symbols/moved_code.h"
+
 enum {
     NAME_BYTES = 16,
     MAX_UNJOINED_NAMES = 8,
+    MAX_NEW_THREADS = 8192,
 };
 
 #define ALIVE G_MAXINT64
 
 typedef struct {
-    TaskId id;
+    TaskId id, creator;
+    guint32 system_tid;
     gint64 start, end;
     char name[NAME_BYTES];
     guint32 cpu;
@@ -16,6 +21,10 @@ typedef struct {
     ThreadState state; /* while off the CPU */
     gint64 running_ns;
     gint64 measured_at; /* 0 if never */
+    gint64 on_cpu_since;
+    gint64 longest_turn;
+    CpuAccount account;
+    GQueue new_threads; /* the tids of those that it started, whose functions are not known yet */
 } Thread;
 
 /* One program that a process ran. */
@@ -26,7 +35,10 @@ typedef struct {
 } Image;
 
 typedef struct {
-    guint32 pid;
+    guint32 pid, system_pid;
+    guint64 birth;
+    char name[NAME_BYTES];
+    IdTable *tids; /* NULL until it has a second thread */
     GHashTable *threads;
     GArray *images; /* oldest first, never empty */
 } Process;
@@ -36,6 +48,9 @@ struct Tasks {
     const Window *window;
     ModuleCache *modules;
     GHashTable *processes;
+    IdTable *pids;
+    guint32 first_pid;
+    guint32 spare_ids;
     GPtrArray *unjoined_names;
     guint borders_passed; /* of the window's stretches: odd inside one */
     gboolean loaded_cuda;
@@ -48,10 +63,17 @@ static void clear_image(gpointer data)
     g_free(image->unjoined_name);
 }
 
+static void free_thread(gpointer data)
+{
+    g_queue_clear(&((Thread *)data)->new_threads);
+    g_free(data);
+}
+
 static void free_process(gpointer data)
 {
     Process *process = data;
     g_hash_table_unref(process->threads);
+    id_table_free(process->tids);
     g_array_unref(process->images);
     g_free(process);
 }
@@ -63,6 +85,7 @@ Tasks *tasks_new(Journal *journal, const Window *window)
     tasks->window = window;
     tasks->modules = module_cache_new();
     tasks->processes = g_hash_table_new_full(NULL, NULL, NULL, free_process);
+    tasks->pids = id_table_new();
     tasks->unjoined_names = g_ptr_array_new_null_terminated(0, g_free, TRUE);
     return tasks;
 }
@@ -72,6 +95,7 @@ void tasks_free(Tasks *tasks)
     if (!tasks)
         return;
     g_hash_table_unref(tasks->processes);
+    id_table_free(tasks->pids);
     g_ptr_array_unref(tasks->unjoined_names);
     module_cache_free(tasks->modules);
     g_free(tasks);
@@ -96,26 +120,34 @@ static Image *image_at(const Process *process, gint64 time)
     return &g_array_index(process->images, Image, index);
 }
 
-static Process *add_image(Tasks *tasks, guint32 pid, const Process *parent, gint64 time)
+static void add_image(Process *process, const Process *parent, gint64 time)
 {
-    Image image = {time, address_space_new(pid, parent ? image_at(parent, time)->space : NULL)};
-    Process *process = find_process(tasks, pid);
-    if (!process) {
-        process = g_new0(Process, 1);
-        process->pid = pid;
-        process->threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-        process->images = g_array_new(FALSE, FALSE, sizeof(Image));
-        g_array_set_clear_func(process->images, clear_image);
-        g_hash_table_insert(tasks->processes, GUINT_TO_POINTER(pid), process);
-    }
+    const AddressSpace *inherited = parent ? image_at(parent, time)->space : NULL;
+    Image image = {time, address_space_new(process->system_pid, inherited)};
     g_array_append_val(process->images, image);
+}
+
+static Process *add_process(Tasks *tasks, guint32 pid, guint32 system_pid, const Process *parent,
+                            gint64 time)
+{
+    Process *process = g_new0(Process, 1);
+    tasks->first_pid = tasks->first_pid ?: pid;
+    process->pid = pid;
+    process->system_pid = system_pid;
+    process->threads = g_hash_table_new_full(NULL, NULL, NULL, free_thread);
+    process->images = g_array_new(FALSE, FALSE, sizeof(Image));
+    g_array_set_clear_func(process->images, clear_image);
+    add_image(process, parent, time);
+    g_hash_table_insert(tasks->processes, GUINT_TO_POINTER(pid), process);
     return process;
 }
 
 static Process *need_process(Tasks *tasks, guint32 pid)
 {
     Process *process = find_process(tasks, pid);
-    return process ? process : add_image(tasks, pid, NULL, 0);
+    if (!process && !id_table_is_claimed(tasks->pids, pid))
+        id_table_claim(tasks->pids, pid, 0, &tasks->spare_ids);
+    return process ?: add_process(tasks, pid, pid, NULL, 0);
 }
 
 static gint64 key_of(TaskId id)
@@ -123,19 +155,38 @@ static gint64 key_of(TaskId id)
     return journal_thread(id.pid, id.tid);
 }
 
-static Thread *add_thread(Tasks *tasks, TaskId id, gint64 time, gint64 creator)
+TaskId tasks_thread_id(Tasks *tasks, guint32 pid, guint32 system_tid, gint64 time)
 {
+    const Process *process = tasks->spare_ids ? find_process(tasks, pid) : NULL;
+    if (process && system_tid == process->system_pid)
+        return (TaskId){pid, pid};
+    return (TaskId){pid, process && process->tids ? id_table_find(process->tids, system_tid, time)
+                                                  : system_tid};
+}
+
+TaskId tasks_id(Tasks *tasks, SystemId id, gint64 time)
+{
+    if (!tasks->spare_ids)
+        return (TaskId){id.pid, id.tid};
+    return tasks_thread_id(tasks, id_table_find(tasks->pids, id.pid, time), id.tid, time);
+}
+
+static Thread *add_thread(Tasks *tasks, TaskId id, guint32 system_tid, gint64 time, TaskId creator)
+{
+    Process *process = need_process(tasks, id.pid);
     Thread *thread = g_new0(Thread, 1);
-    *thread = (Thread){.id = id, .start = time, .end = ALIVE};
-    g_hash_table_insert(need_process(tasks, id.pid)->threads, GUINT_TO_POINTER(id.tid), thread);
-    JOURNAL_ADD(tasks->journal, ThreadStart, key_of(id), time, creator);
+    *thread =
+        (Thread){id, creator, id.tid == id.pid ? process->system_pid : system_tid, time, ALIVE};
+    g_hash_table_insert(process->threads, GUINT_TO_POINTER(id.tid), thread);
+    gint64 system_key = journal_thread(process->system_pid, thread->system_tid);
+    JOURNAL_ADD(tasks->journal, ThreadStart, key_of(id), time, key_of(creator),
+                system_key == key_of(id) ? 0 : system_key);
     return thread;
 }
 
 static Thread *need_thread(Tasks *tasks, TaskId id, gint64 time)
 {
-    Thread *thread = find_thread(tasks, id);
-    return thread ? thread : add_thread(tasks, id, time, 0);
+    return find_thread(tasks, id) ?: add_thread(tasks, id, id.tid, time, (TaskId){0});
 }
 
 void tasks_notice(Tasks *tasks, TaskId id, gint64 time)
@@ -152,16 +203,110 @@ void tasks_rename(Tasks *tasks, TaskId id, const char *name)
     JOURNAL_ADD_TEXT(tasks->journal, ThreadName, thread->name, key_of(id));
 }
 
-void tasks_start(Tasks *tasks, TaskId id, TaskId parent, gint64 time)
+static void name_process(Tasks *tasks, Process *process, const char *name)
 {
-    const Thread *creator = find_thread(tasks, parent);
+    g_strlcpy(process->name, name, NAME_BYTES);
+    JOURNAL_ADD_TEXT(tasks->journal, ProcessName, name, process->pid);
+}
+
+/* The last owner of a number has ended by now, even if the news of that was lost. */
+static Process *start_process(Tasks *tasks, guint32 system_pid, const Process *parent, gint64 time)
+{
+    guint32 last = id_table_find(tasks->pids, system_pid, time);
+    if (find_process(tasks, last))
+        tasks_end_others(tasks, last, NULL, time);
+    guint32 pid = id_table_claim(tasks->pids, system_pid, time, &tasks->spare_ids);
+    return add_process(tasks, pid, system_pid, parent, time);
+}
+
+static TaskId claim_tid(Tasks *tasks, Process *process, guint32 system_tid, gint64 time)
+{
+    if (system_tid == process->system_pid)
+        return (TaskId){process->pid, process->pid};
+    if (!process->tids)
+        process->tids = id_table_new();
+    return (TaskId){process->pid,
+                    id_table_claim(process->tids, system_tid, time, &tasks->spare_ids)};
+}
+
+void tasks_start(Tasks *tasks, SystemId system_id, TaskId creator_id, gint64 time)
+{
+    Thread *creator = find_thread(tasks, creator_id);
     g_autofree char *name = g_strdup(creator ? creator->name : "");
-    if (id.pid != parent.pid) {
-        add_image(tasks, id.pid, find_process(tasks, parent.pid), time);
-        JOURNAL_ADD_TEXT(tasks->journal, ProcessName, name, id.pid);
+    Process *process;
+    if (system_id.pid == system_id.tid) {
+        process = start_process(tasks, system_id.pid, find_process(tasks, creator_id.pid), time);
+        name_process(tasks, process, name);
+    } else {
+        TaskId last = tasks_id(tasks, system_id, time);
+        tasks_end(tasks, last, time);
+        process = need_process(tasks, last.pid);
     }
-    add_thread(tasks, id, time, key_of(parent));
+    TaskId id = claim_tid(tasks, process, system_id.tid, time);
+    if (creator && id.pid == creator_id.pid && creator->new_threads.length < MAX_NEW_THREADS)
+        g_queue_push_tail(&creator->new_threads, GUINT_TO_POINTER(id.tid));
+    add_thread(tasks, id, system_id.tid, time, creator_id);
     tasks_rename(tasks, id, name);
+}
+
+void tasks_set_start_function(Tasks *tasks, TaskId creator_id, guint64 function, gint64 time)
+{
+    Thread *creator = find_thread(tasks, creator_id), *last = NULL;
+    while (creator && creator->new_threads.length) {
+        TaskId id = {creator_id.pid, GPOINTER_TO_UINT(g_queue_peek_head(&creator->new_threads))};
+        Thread *thread = find_thread(tasks, id);
+        if (thread && thread->start > time)
+            break;
+        g_queue_pop_head(&creator->new_threads);
+        last = thread;
+    }
+    if (last)
+        last->account.function = function;
+}
+
+static gboolean lives_after(gpointer tid G_GNUC_UNUSED, gpointer thread, gpointer time)
+{
+    return ((Thread *)thread)->end > *(gint64 *)time;
+}
+
+guint32 tasks_process_joins(Tasks *tasks, guint32 system_pid, guint64 birth, gint64 time)
+{
+    Process *process = find_process(tasks, id_table_find(tasks->pids, system_pid, time));
+    if (!process || (birth && process->birth && birth != process->birth) ||
+        !g_hash_table_find(process->threads, lives_after, &time))
+        process = start_process(tasks, system_pid, NULL, time);
+    process->birth = birth;
+    return process->pid;
+}
+
+TaskId tasks_thread_begins(Tasks *tasks, guint32 pid, guint32 system_tid, guint64 function,
+                           gint64 time)
+{
+    TaskId id = claim_tid(tasks, need_process(tasks, pid), system_tid, time);
+    Thread *thread = find_thread(tasks, id) ?: add_thread(tasks, id, system_tid, time, (TaskId){0});
+    thread->account.function = function;
+    return id;
+}
+
+gboolean tasks_has_ended(Tasks *tasks, guint32 pid, guint32 system_tid)
+{
+    const Process *process = find_process(tasks, pid);
+    if (!process || !process->tids || !id_table_is_claimed(process->tids, system_tid))
+        return FALSE;
+    const Thread *thread = find_thread(tasks, tasks_thread_id(tasks, pid, system_tid, ALIVE));
+    return !thread || thread->end != ALIVE;
+}
+
+/* Its unsampled time is put in the middle of its longest turn on a CPU. */
+static void end_turn(Thread *thread, gint64 time)
+{
+    gint64 length = time - thread->on_cpu_since;
+    thread->account.cpu_ns += length;
+    if (length > thread->longest_turn) {
+        thread->longest_turn = length;
+        thread->account.time = time - length / 2;
+        thread->account.cpu = thread->cpu;
+    }
 }
 
 static void write_switch(Tasks *tasks, const Thread *thread, gint64 time)
@@ -176,10 +321,15 @@ void tasks_switch(Tasks *tasks, TaskId id, gint64 time, guint32 cpu, gboolean is
     Thread *thread = need_thread(tasks, id, time);
     if (thread->end != ALIVE || (is_in && thread->on_cpu && cpu == thread->cpu))
         return;
+    gboolean in_window = tasks->borders_passed % 2 == 1;
+    if (in_window && thread->on_cpu)
+        end_turn(thread, time);
+    thread->account.migrations += thread->on_cpu_since && cpu != thread->cpu;
+    thread->on_cpu_since = time;
     thread->cpu = cpu;
     thread->on_cpu = is_in;
     thread->state = state;
-    if (tasks->borders_passed % 2)
+    if (in_window)
         write_switch(tasks, thread, time);
 }
 
@@ -192,10 +342,13 @@ static void write_border(Tasks *tasks, gint64 time, gboolean opens)
          g_hash_table_iter_next(&processes, NULL, &process);) {
         for (g_hash_table_iter_init(&threads, ((Process *)process)->threads);
              g_hash_table_iter_next(&threads, NULL, &value);) {
-            const Thread *thread = value;
-            if (thread->end == ALIVE && (thread->on_cpu || thread->state))
-                write_switch(tasks, opens ? thread : &(Thread){thread->id, .cpu = thread->cpu},
-                             time);
+            Thread *thread = value;
+            if (thread->end != ALIVE || !(thread->on_cpu || thread->state))
+                continue;
+            if (thread->on_cpu && !opens)
+                end_turn(thread, time);
+            thread->on_cpu_since = time;
+            write_switch(tasks, opens ? thread : &(Thread){thread->id, .cpu = thread->cpu}, time);
         }
     }
 }
@@ -219,6 +372,9 @@ static void end_thread(Tasks *tasks, Thread *thread, gint64 time)
 {
     if (!thread || (thread->end != ALIVE && time != thread->measured_at))
         return;
+    Thread *creator = thread->end == ALIVE ? find_thread(tasks, thread->creator) : NULL;
+    if (creator)
+        creator->account.ended_children++;
     thread->end = time;
     JOURNAL_ADD(tasks->journal, ThreadEnd, key_of(thread->id), time,
                 thread->measured_at ? MAX(time - thread->measured_at, 0) : 0);
@@ -227,6 +383,16 @@ static void end_thread(Tasks *tasks, Thread *thread, gint64 time)
 void tasks_end(Tasks *tasks, TaskId id, gint64 time)
 {
     end_thread(tasks, find_thread(tasks, id), time);
+}
+
+guint32 tasks_ended_siblings(Tasks *tasks, TaskId id, guint32 *creators_system_tid)
+{
+    const Thread *thread = find_thread(tasks, id);
+    const Thread *creator = thread ? find_thread(tasks, thread->creator) : NULL;
+    if (!creator || creator->end != ALIVE)
+        return 0;
+    *creators_system_tid = creator->system_tid;
+    return creator->account.ended_children;
 }
 
 void tasks_end_others(Tasks *tasks, guint32 pid, GHashTable *living, gint64 time)
@@ -244,34 +410,77 @@ void tasks_end_others(Tasks *tasks, guint32 pid, GHashTable *living, gint64 time
 /* Whichever thread called exec goes on alone, under the process's id. */
 void tasks_exec(Tasks *tasks, guint32 pid, const char *name, gint64 time)
 {
-    Process *process = add_image(tasks, pid, NULL, time);
+    Process *process = need_process(tasks, pid);
+    add_image(process, NULL, time);
     image_at(process, time)->unjoined_name = g_strdup(name);
-    JOURNAL_ADD_TEXT(tasks->journal, ProcessName, name, pid);
+    name_process(tasks, process, name);
 
     TaskId id = {pid, pid};
     g_autoptr(GHashTable) survivor = g_hash_table_new(NULL, NULL);
     g_hash_table_add(survivor, GUINT_TO_POINTER(pid));
     tasks_end_others(tasks, pid, survivor, time);
-    if (need_thread(tasks, id, time)->end != ALIVE)
-        add_thread(tasks, id, time, 0);
+    Thread *thread = need_thread(tasks, id, time);
+    if (thread->end != ALIVE)
+        thread = add_thread(tasks, id, pid, time, (TaskId){0});
+    thread->account.execs++;
     tasks_rename(tasks, id, name);
 }
 
-void tasks_map(Tasks *tasks, const MappedFile *mapped)
+/* Maps the parts of `mapping` that are not copies of the code that was there. */
+static void map_around_moved_code(AddressSpace **space, Mapping mapping, guint32 system_pid)
+{
+    g_autoptr(GArray) replaced = address_space_overlaps(*space, mapping.start, mapping.end);
+    for (guint i = 0; i < replaced->len; i++) {
+        const Mapping *old = &g_array_index(replaced, Mapping, i);
+        if (!code_is_still_there(old, &mapping, system_pid))
+            continue;
+        address_space_map(space,
+                          &(Mapping){mapping.start, old->start, mapping.offset, mapping.module});
+        mapping.offset += old->end - mapping.start;
+        mapping.start = old->end;
+    }
+    address_space_map(space, &mapping);
+}
+
+void tasks_map(Tasks *tasks, guint32 pid, const MappedFile *mapped)
 {
     g_autoptr(Module) module = module_cache_get(tasks->modules, mapped);
     Mapping mapping = {mapped->start, mapped->start + mapped->size, mapped->offset, module};
-    address_space_map(&image_at(need_process(tasks, mapped->pid), ALIVE)->space, &mapping);
+    AddressSpace **space = &image_at(need_process(tasks, pid), ALIVE)->space;
+    if (module && module->code->len)
+        address_space_map(space, &mapping);
+    else
+        map_around_moved_code(space, mapping, mapped->pid);
     tasks->loaded_cuda |= strstr(mapped->path, "/libcuda.so") != NULL;
 }
 
-gboolean tasks_has_mapping(Tasks *tasks, const MappedFile *mapped)
+void tasks_map_hidden_code(Tasks *tasks, guint32 pid, const MappedFile *header, guint64 address)
 {
-    const Mapping *old = address_space_find(tasks_space(tasks, mapped->pid, ALIVE), mapped->start);
+    AddressSpace **space = &image_at(need_process(tasks, pid), ALIVE)->space;
+    g_autoptr(Module) module =
+        address_space_find(*space, address) ? NULL : module_cache_get(tasks->modules, header);
+    const CodeSegment *code =
+        module ? code_segments_at_address(module->code, address - header->start) : NULL;
+    if (code)
+        address_space_map(space, &(Mapping){header->start + code->address,
+                                            header->start + code->address + code->size,
+                                            code->offset, module});
+}
+
+gboolean tasks_has_mapping(Tasks *tasks, guint32 pid, const MappedFile *mapped)
+{
+    const Mapping *old = address_space_find(tasks_space(tasks, pid, ALIVE), mapped->start);
     return old && old->module && old->end >= mapped->start + mapped->size &&
            old->offset - old->start == mapped->offset - mapped->start &&
            g_str_has_prefix(mapped->path, old->module->path) &&
            (old->module->fd < 0 || old->module->when_opened.st_ino == mapped->inode);
+}
+
+void tasks_count_sample(Tasks *tasks, TaskId id, gint64 time, guint32 cpu, gint64 weight)
+{
+    Thread *thread = need_thread(tasks, id, time);
+    thread->account.sampled_periods += weight;
+    thread->account.cpu = thread->longest_turn ? thread->account.cpu : cpu;
 }
 
 void tasks_set_times(Tasks *tasks, TaskId id, const char *schedstat, gint64 time)
@@ -284,6 +493,12 @@ void tasks_set_times(Tasks *tasks, TaskId id, const char *schedstat, gint64 time
     thread->measured_at = MAX(thread->measured_at, time);
     if (thread->running_ns && running_ns <= thread->running_ns)
         return;
+    /* /proc does not tell when that time was used, unless the window has been open all along. */
+    const Stretch *stretch = window_at(tasks->window, time);
+    if (stretch && thread->start >= stretch->open) {
+        thread->account.cpu_ns = running_ns;
+        thread->account.time = MAX(thread->start, time - (running_ns - thread->running_ns) / 2);
+    }
     thread->running_ns = running_ns;
     JOURNAL_ADD(tasks->journal, ThreadTimes, key_of(id), running_ns,
                 g_ascii_strtoll(rest, NULL, 10));
@@ -305,19 +520,20 @@ static gboolean is_alive(gpointer tid G_GNUC_UNUSED, gpointer thread, gpointer d
     return ((Thread *)thread)->end == ALIVE;
 }
 
-guint32 tasks_process_of(Tasks *tasks, guint32 tid)
+TaskId tasks_find_thread(Tasks *tasks, guint32 system_tid, gint64 time)
 {
-    if (find_thread(tasks, (TaskId){tid, tid}))
-        return tid;
+    const Thread *found =
+        find_thread(tasks, tasks_id(tasks, (SystemId){system_tid, system_tid}, time));
     GHashTableIter processes;
-    gpointer value;
+    gpointer pid;
     for (g_hash_table_iter_init(&processes, tasks->processes);
-         g_hash_table_iter_next(&processes, NULL, &value);) {
-        const Process *process = value;
-        if (g_hash_table_contains(process->threads, GUINT_TO_POINTER(tid)))
-            return process->pid;
+         !(found && found->end >= time) && g_hash_table_iter_next(&processes, &pid, NULL);) {
+        const Thread *thread =
+            find_thread(tasks, tasks_thread_id(tasks, GPOINTER_TO_UINT(pid), system_tid, time));
+        if (thread && (!found || (thread->start <= time && thread->end > found->end)))
+            found = thread;
     }
-    return 0;
+    return found ? found->id : (TaskId){0};
 }
 
 GArray *tasks_living_pids(Tasks *tasks)
@@ -329,7 +545,7 @@ GArray *tasks_living_pids(Tasks *tasks)
          g_hash_table_iter_next(&processes, NULL, &value);) {
         const Process *process = value;
         if (g_hash_table_find(process->threads, is_alive, NULL))
-            g_array_append_val(pids, process->pid);
+            g_array_append_val(pids, process->system_pid);
     }
     return pids;
 }
@@ -339,9 +555,27 @@ void tasks_mark_joined(Tasks *tasks, guint32 pid, gint64 time)
     g_clear_pointer(&image_at(need_process(tasks, pid), time)->unjoined_name, g_free);
 }
 
-static gboolean ended_by(gpointer tid G_GNUC_UNUSED, gpointer thread, gpointer time)
+static void settle(const Process *process, const Thread *thread, Unsampled *unsampled)
 {
-    return ((Thread *)thread)->end <= *(gint64 *)time;
+    g_autofree char *threads =
+        thread->id.tid == process->pid ? NULL : g_strconcat("threads of ", process->name, NULL);
+    unsampled_settle(unsampled, &thread->account, key_of(thread->id),
+                     image_at(process, thread->start)->space, threads ?: process->name);
+}
+
+static void forget_threads(const Tasks *tasks, Process *process, gint64 time, Unsampled *unsampled)
+{
+    GHashTableIter threads;
+    gpointer thread;
+    for (g_hash_table_iter_init(&threads, process->threads);
+         g_hash_table_iter_next(&threads, NULL, &thread);) {
+        if (((Thread *)thread)->end > time)
+            continue;
+        /* The program's main thread is the only one of its kind, so nothing adds up there. */
+        if (unsampled && ((Thread *)thread)->id.tid != tasks->first_pid)
+            settle(process, thread, unsampled);
+        g_hash_table_iter_remove(&threads);
+    }
 }
 
 static void forget_oldest_image(Tasks *tasks, Process *process)
@@ -354,14 +588,14 @@ static void forget_oldest_image(Tasks *tasks, Process *process)
     g_array_remove_index(process->images, 0);
 }
 
-void tasks_forget(Tasks *tasks, gint64 time)
+void tasks_forget(Tasks *tasks, gint64 time, Unsampled *unsampled)
 {
     GHashTableIter processes;
     gpointer value;
     for (g_hash_table_iter_init(&processes, tasks->processes);
          g_hash_table_iter_next(&processes, NULL, &value);) {
         Process *process = value;
-        g_hash_table_foreach_remove(process->threads, ended_by, &time);
+        forget_threads(tasks, process, time, unsampled);
         GArray *images = process->images;
         while (images->len > 1 && g_array_index(images, Image, 1).start <= time)
             forget_oldest_image(tasks, process);

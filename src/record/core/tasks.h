@@ -1,6 +1,7 @@
 /* The program's processes and threads: their names, lives, address spaces and scheduling. */
 #pragma once
 
+#include "record/core/unsampled.h"
 #include "record/core/window.h"
 #include "record/journal/journal.h"
 #include "report/enums.h"
@@ -9,6 +10,13 @@
 
 typedef struct Tasks Tasks;
 
+/* A thread as the system numbers it. Those numbers are used again. */
+typedef struct {
+    guint32 pid;
+    guint32 tid;
+} SystemId;
+
+/* A thread as it is recorded, unlike any other of the run: see ids.h. */
 typedef struct {
     guint32 pid;
     guint32 tid;
@@ -17,16 +25,39 @@ typedef struct {
 Tasks *tasks_new(Journal *journal, const Window *window);
 void tasks_free(Tasks *tasks);
 
-/* A thread or process that takes its name, and a process its mappings, from `parent`. */
-void tasks_start(Tasks *tasks, TaskId id, TaskId parent, gint64 time);
+/* Who had those numbers at `time`. */
+TaskId tasks_id(Tasks *tasks, SystemId id, gint64 time);
+/* The same for a thread of a process that is known. */
+TaskId tasks_thread_id(Tasks *tasks, guint32 pid, guint32 system_tid, gint64 time);
+
+/* A thread or process that takes its name, and a process its mappings, from `creator`. */
+void tasks_start(Tasks *tasks, SystemId id, TaskId creator, gint64 time);
+/* The last thread that `creator` had started by `time` runs `function`. */
+void tasks_set_start_function(Tasks *tasks, TaskId creator, guint64 function, gint64 time);
 /* Starts the thread unless it is known, even as ended. */
 void tasks_notice(Tasks *tasks, TaskId id, gint64 time);
+
+/*
+ * Where the kernel tells nothing, a process that joins is new or has called exec. `birth` is its
+ * start time in /proc, or 0. Returns its id.
+ */
+guint32 tasks_process_joins(Tasks *tasks, guint32 system_pid, guint64 birth, gint64 time);
+/* There too, a thread says that it has begun. */
+TaskId tasks_thread_begins(Tasks *tasks, guint32 pid, guint32 system_tid, guint64 function,
+                           gint64 time);
+/* Whether the last thread to begin under that number has ended, so that any other is not it. */
+gboolean tasks_has_ended(Tasks *tasks, guint32 pid, guint32 system_tid);
+
 void tasks_exec(Tasks *tasks, guint32 pid, const char *name, gint64 time);
 void tasks_rename(Tasks *tasks, TaskId id, const char *name);
-void tasks_map(Tasks *tasks, const MappedFile *mapped);
+void tasks_map(Tasks *tasks, guint32 pid, const MappedFile *mapped);
+/* The file whose first page is `header` has code at `address`, which was never seen mapped. */
+void tasks_map_hidden_code(Tasks *tasks, guint32 pid, const MappedFile *header, guint64 address);
 /* A file that has been deleted since it was mapped could not be opened a second time. */
-gboolean tasks_has_mapping(Tasks *tasks, const MappedFile *mapped);
+gboolean tasks_has_mapping(Tasks *tasks, guint32 pid, const MappedFile *mapped);
 void tasks_end(Tasks *tasks, TaskId id, gint64 time);
+/* How many threads and processes of the same creator have ended; 0 unless that still lives. */
+guint32 tasks_ended_siblings(Tasks *tasks, TaskId id, guint32 *creators_system_tid);
 /* Ends the threads of `pid` that had begun and are not keys of `living`, which may be NULL. */
 void tasks_end_others(Tasks *tasks, guint32 pid, GHashTable *living, gint64 time);
 
@@ -35,20 +66,23 @@ void tasks_switch(Tasks *tasks, TaskId id, gint64 time, guint32 cpu, gboolean is
                   ThreadState state);
 void tasks_advance(Tasks *tasks, gint64 time);
 
+void tasks_count_sample(Tasks *tasks, TaskId id, gint64 time, guint32 cpu, gint64 weight);
 /* `schedstat` is the text of that file in /proc. */
 void tasks_set_times(Tasks *tasks, TaskId id, const char *schedstat, gint64 time);
 
 /* Never NULL, and borrowed. */
 AddressSpace *tasks_space(Tasks *tasks, guint32 pid, gint64 time);
 gint64 tasks_end_time(Tasks *tasks, TaskId id, gint64 if_unknown);
-/* The process that has, or lately had, the thread `tid`; 0 if none of the program's has. */
-guint32 tasks_process_of(Tasks *tasks, guint32 tid);
+/* The thread that has, or lately had, that number; zeros if it is none of the program's. */
+TaskId tasks_find_thread(Tasks *tasks, guint32 system_tid, gint64 time);
+/* As the system numbers them. */
 GArray *tasks_living_pids(Tasks *tasks);
 
 /* The program that `pid` ran at `time` has loaded the probes. */
 void tasks_mark_joined(Tasks *tasks, guint32 pid, gint64 time);
-/* Forgets what ended before `time`; events that are still in a ring may refer to the rest. */
-void tasks_forget(Tasks *tasks, gint64 time);
+/* Forgets what ended before `time`; events that are still in a ring may refer to the rest.
+ * The threads' accounts go to `unsampled`, unless that is NULL. */
+void tasks_forget(Tasks *tasks, gint64 time, Unsampled *unsampled);
 /* Names of some forgotten programs that never loaded the probes, with commas between. */
 char *tasks_unjoined_programs(Tasks *tasks);
 gboolean tasks_loaded_cuda(const Tasks *tasks);

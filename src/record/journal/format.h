@@ -42,7 +42,7 @@ typedef struct {
     R(Loss, kind, count) \
     R(Output, stream) /* bytes */ \
     R(ProcessName, pid) /* name */ \
-    R(ThreadStart, thread, time, creator) \
+    R(ThreadStart, thread, time, creator, system_thread) /* the last is 0 unless it differs */ \
     R(ThreadName, thread) /* name */ \
     R(ThreadTimes, thread, running_ns, runnable_ns) \
     R(ThreadEnd, thread, time, unmeasured_ns) \
@@ -56,10 +56,10 @@ typedef struct {
     R(CallOpen, id, thread, start, name, nesting) \
     R(CallStack, id, stack) \
     R(CallReturned, id) \
-    R(CallAbandoned, id, time) \
+    R(CallAbandoned, id, time, was_left) /* or else its thread has ended */ \
     R(Overhead, thread, start, duration) /* reason */ \
     R(Nvtx, stream, thread) /* events, see nvtx_code.h */ \
-    R(NvtxEnd, stream) \
+    R(NvtxEnd, stream, until) /* when its program or thread ended, or G_MAXINT64; 0 in old journals */ \
     R(String, id) /* text */ \
     R(RowLayout, id) /* a table's name, then its columns', each with a NUL */ \
     R(Rows, layout, stack) /* see row_code.h */ \

@@ -7,6 +7,7 @@
 #define INSPECTION_INTERVAL (20 * MILLISECOND)
 #define BLOCKED_AFTER (50 * MILLISECOND)
 #define FLUSH_INTERVAL (40 * MILLISECOND)
+#define SHORT_PASS (2 * MILLISECOND)
 #define THREAD_SCAN_INTERVAL (100 * MILLISECOND)
 #define MEMORY_OF_THE_ENDED SECOND
 #define WAIT_FOR_HELD_EVENTS (3 * SECOND)
@@ -22,6 +23,7 @@ static void stop_sources(Sources *sources)
     g_clear_pointer(&sources->tracepoints, tracepoints_free);
     g_clear_pointer(&sources->probes, probes_free);
     g_clear_pointer(&sources->relay, relay_free);
+    g_clear_pointer(&sources->recording.unsampled, g_free);
     g_clear_pointer(&sources->recording.unwinding, unwinding_free);
 }
 
@@ -61,7 +63,7 @@ void sources_add_fds(const Sources *sources, GArray *fds)
 gint64 sources_deadline(const Sources *sources)
 {
     gint64 next_reading = sources->counters ? counters_deadline(sources->counters) : G_MAXINT64;
-    return MIN(MIN(sources->next_inspection, sources->next_flush),
+    return MIN(MIN(MIN(sources->next_inspection, sources->next_short_pass), sources->next_flush),
                MIN(next_reading, window_deadline(&sources->recording.window)));
 }
 
@@ -150,11 +152,12 @@ gint64 sources_pass(Sources *sources)
         sources->mappings_in_doubt = FALSE;
         sources->next_inspection = next_turn(now, start, INSPECTION_INTERVAL);
     }
-    unwinding_submit(recording->unwinding);
+    sources->next_short_pass =
+        unwinding_end_pass(recording->unwinding) ? now + SHORT_PASS : G_MAXINT64;
     if (!sources->perf && now >= sources->next_thread_scan)
         scan_threads(sources);
     if (now >= sources->next_forgetting) {
-        tasks_forget(recording->tasks, now - MEMORY_OF_THE_ENDED);
+        tasks_forget(recording->tasks, now - MEMORY_OF_THE_ENDED, recording->unsampled);
         sources->next_forgetting = now + MEMORY_OF_THE_ENDED / 4;
     }
     if (now >= sources->next_flush) {
@@ -174,14 +177,15 @@ void sources_child_ended(Sources *sources, pid_t pid)
         return;
     drain(sources);
     gint64 now = procfs_refresh_threads(recording->tasks, pid, &recording->clock);
-    tasks_end_others(recording->tasks, pid, NULL, now);
+    tasks_end_others(recording->tasks, tasks_id(recording->tasks, (SystemId){pid, pid}, now).pid,
+                     NULL, now);
 }
 
 static void note_gaps(Sources *sources)
 {
     Recording *recording = &sources->recording;
     const WindowOptions *window = &sources->options->window;
-    tasks_forget(recording->tasks, G_MAXINT64);
+    tasks_forget(recording->tasks, G_MAXINT64, recording->unsampled);
     if (sources->probes)
         probes_note_gaps(sources->probes);
     if (tasks_loaded_cuda(recording->tasks) && !options_trace(sources->options, "cuda"))

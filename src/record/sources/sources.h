@@ -22,6 +22,7 @@ typedef struct {
     gboolean window_announced;
     gboolean mappings_in_doubt;
     gint64 next_inspection;
+    gint64 next_short_pass;
     gint64 next_flush;
     gint64 next_thread_scan;
     gint64 next_forgetting;

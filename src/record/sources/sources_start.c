@@ -57,8 +57,13 @@ static Sampler open_perf(Sources *sources, pid_t pid, GError **error)
 {
     const RecordOptions *options = sources->options;
     gboolean samples = options->sampler == SAMPLER_AUTO || options->sampler == SAMPLER_PERF;
-    PerfRequest request = {samples,           options->frequency,    options->backtrace,
-                           options->switches, options->sample_event, options->sample_period, options->command[0]};
+    PerfRequest request = {samples,
+                           options->frequency,
+                           options->backtrace,
+                           options->switches,
+                           options->sample_event,
+                           options->sample_period,
+                           options->command[0]};
     g_autoptr(GError) refusal = NULL;
     sources->perf = perf_events_open(pid, &request, &refusal);
     if (sources->perf) {
@@ -130,9 +135,10 @@ static void write_start(Sources *sources, pid_t pid, Sampler sampler)
     journal_setting(recording->journal, "COMMAND", command);
     write_clock_identity(recording->journal, recording->clock.start_ns - monotonic_start);
     journal_setting(recording->journal, "WEFT_SAMPLER",
-                    sampler == SAMPLER_TIMER           ? "timer"
-                    : !perf                            ? "none"
-                    : event ? event->name : "cpu-clock");
+                    sampler == SAMPLER_TIMER ? "timer"
+                    : !perf                  ? "none"
+                    : event                  ? event->name
+                                             : "cpu-clock");
     write_sampled_event(sources);
 }
 
@@ -172,6 +178,11 @@ gboolean sources_start(Sources *sources, pid_t pid, GError **error)
         unwinding_new(recording->journal, recording->rows, recording->lines, error);
     if (!recording->unwinding)
         return FALSE;
+    gint64 period =
+        sample_period_ns(sources, sampler == SAMPLER_PERF ? &sources->perf->attributes : NULL);
+    if (period && sampler != SAMPLER_NONE)
+        recording->unsampled =
+            unsampled_new(recording->unwinding, period, sampler == SAMPLER_TIMER);
     ask_for_prompt_wakeups();
     placement_init(&sources->placement);
     clock_advance(&recording->clock);

@@ -12,6 +12,8 @@ struct StackTable {
     guint32 module_count;
     guint32 frame_count;
     guint32 stack_count;
+    Module *no_stack;   /* that of the labels */
+    GHashTable *labels; /* their sites, by text */
     CodeSite no_leaf;
     struct {
         guint64 hash;
@@ -24,6 +26,8 @@ StackTable *stack_table_new(Journal *journal, LineFinder *lines)
     StackTable *table = g_new0(StackTable, 1);
     table->journal = journal;
     table->lines = lines;
+    table->no_stack = module_new_unseen();
+    table->labels = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_mutex_init(&table->lock);
     return table;
 }
@@ -32,6 +36,8 @@ void stack_table_free(StackTable *table)
 {
     if (!table)
         return;
+    g_hash_table_unref(table->labels);
+    module_unref(table->no_stack);
     g_mutex_clear(&table->lock);
     g_free(table);
 }
@@ -68,6 +74,22 @@ static void add_frame(StackTable *table, const Frame *frame)
     }
     g_mutex_unlock(&table->lock);
     g_free(found.name);
+}
+
+CodeSite *stack_table_label(StackTable *table, const char *text)
+{
+    g_mutex_lock(&table->lock);
+    CodeSite *site = g_hash_table_lookup(table->labels, text);
+    if (!site) {
+        site = g_new0(CodeSite, 1);
+        site->module = table->no_stack;
+        guint32 module = module_id(table, site->module);
+        site->frame_id = ++table->frame_count;
+        JOURNAL_ADD_TEXT(table->journal, Frame, text, site->frame_id, module, FRAME_IN_FILE);
+        g_hash_table_insert(table->labels, g_strdup(text), site);
+    }
+    g_mutex_unlock(&table->lock);
+    return site;
 }
 
 static void add_stack(StackTable *table, const Backtrace *backtrace, StackSource source, guint32 id)

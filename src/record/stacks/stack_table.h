@@ -11,5 +11,6 @@ typedef struct StackTable StackTable;
 StackTable *stack_table_new(Journal *journal, LineFinder *lines);
 void stack_table_free(StackTable *table);
 
-/* Any thread may call this. */
+/* Any thread may call these two. A label is a frame that stands for what was not seen. */
+CodeSite *stack_table_label(StackTable *table, const char *text);
 guint32 stack_table_id(StackTable *table, const Backtrace *backtrace, StackSource source);

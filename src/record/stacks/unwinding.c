@@ -2,6 +2,7 @@
 
 #include "record/core/recording.h"
 #include "record/stacks/mapping_rows.h"
+#include "record/stacks/outer_frames.h"
 #include "record/stacks/stack_table.h"
 
 enum {
@@ -12,12 +13,17 @@ enum {
     MAX_FRAMES_IN_PLACE = 256,
     PREFETCHED_STACK_BYTES = 2048,
     CACHE_LINE_BYTES = 64,
+    /* For how many passes a sample that was read from the program keeps them short. */
+    SHORT_PASSES = 16,
 };
 
 struct Unwinding {
     Journal *journal;
     Rows *rows;
     StackTable *stacks;
+    OuterFrames *outer_frames;
+    _Atomic guint64 pass; /* from 1 */
+    _Atomic guint64 short_passes_until;
     Module *kernel;
     GAsyncQueue *batches; /* an empty one ends a thread */
     GPtrArray *threads;
@@ -26,7 +32,7 @@ struct Unwinding {
     guint64 stacks_left_out;
 
     /* For the draining thread. */
-    Unwinder *hasty;
+    Unwinder *nonblocking;
     guint jobs_to_pass_on;
     Backtrace backtrace;
 };
@@ -34,7 +40,7 @@ struct Unwinding {
 static size_t job_size(const StackJob *job)
 {
     return sizeof *job + (job->kernel_chain_length + job->input.chain_length) * sizeof(guint64) +
-           job->input.stack.size + job->tail_size;
+           job->input.stack.size + job->input.far_end.size + job->tail_size;
 }
 
 /* A wrapper between a program and libc is not part of the story, unless it is what ran. */
@@ -48,11 +54,13 @@ static void hide_wrappers(Backtrace *backtrace, size_t leaf)
     backtrace->count = MIN(kept, backtrace->count);
 }
 
-static void unwind(Unwinding *unwinding, Unwinder *unwinder, const StackJob *job,
-                   Backtrace *backtrace)
+/* Returns the position of the first frame that is not the kernel's. */
+static size_t unwind(Unwinding *unwinding, Unwinder *unwinder, const StackJob *job,
+                     Backtrace *backtrace)
 {
     backtrace->count = 0;
     backtrace->reached_root = FALSE;
+    backtrace->cut.address = 0;
     for (size_t i = 0; i < MIN(job->kernel_chain_length, MAX_FRAMES / 2); i++) {
         guint64 ip = job->kernel_chain[i];
         backtrace->frames[backtrace->count++] =
@@ -68,8 +76,38 @@ static void unwind(Unwinding *unwinding, Unwinder *unwinder, const StackJob *job
         backtrace->reached_root = TRUE;
     else if (job->has_user_part)
         unwinder_run(unwinder, job->space, &job->input, backtrace);
-    hide_wrappers(backtrace, leaf);
     backtrace->reached_root |= job->leaf_only;
+    return leaf;
+}
+
+static gboolean wants_outer_frames(const StackJob *job, const Backtrace *backtrace)
+{
+    return !backtrace->reached_root && backtrace->cut.address && job->system_tid;
+}
+
+static void add_outer_frames(Unwinding *unwinding, Unwinder *unwinder, const StackJob *job,
+                             Backtrace *backtrace)
+{
+    gboolean is_blocked = job->kind == JOURNAL_CallStack;
+    CutStack stack = {job->space, job->system_tid, is_blocked ? STILL_THERE : job->pass,
+                      unwinding->pass};
+    if (job->kind == JOURNAL_Sample)
+        unwinding->short_passes_until = stack.now + SHORT_PASSES;
+    if (outer_frames_add(unwinding->outer_frames, unwinder, &stack, backtrace) ==
+        OUTER_FRAMES_AFTER_GAP)
+        backtrace->frames[backtrace->cut.count].site =
+            stack_table_label(unwinding->stacks, "[unknown callers]");
+}
+
+/* The time is in the start function's total, and has a row of its own. */
+static void label_unsampled(Unwinding *unwinding, const StackJob *job, Backtrace *backtrace)
+{
+    g_autofree char *function =
+        backtrace->count ? code_site_name(backtrace->frames[0].site).name : NULL;
+    g_autofree char *text = g_strconcat(function ?: (const char *)job->tail, " [unsampled]", NULL);
+    backtrace->frames[backtrace->count++] = backtrace->frames[0];
+    backtrace->frames[0] = (Frame){stack_table_label(unwinding->stacks, text)};
+    backtrace->reached_root = TRUE;
 }
 
 static void write_event(Unwinding *unwinding, StackJob *job, const Backtrace *backtrace)
@@ -103,7 +141,12 @@ static gpointer run_thread(gpointer data)
             return NULL;
         for (guint i = 0; i < batch->len; i++) {
             StackJob *job = batch->pdata[i];
-            unwind(unwinding, unwinder, job, backtrace);
+            size_t leaf = unwind(unwinding, unwinder, job, backtrace);
+            if (job->is_unsampled)
+                label_unsampled(unwinding, job, backtrace);
+            else if (wants_outer_frames(job, backtrace))
+                add_outer_frames(unwinding, unwinder, job, backtrace);
+            hide_wrappers(backtrace, leaf);
             write_event(unwinding, job, backtrace);
             unwinding->waiting_bytes -= job_size(job);
             address_space_unref(job->space);
@@ -118,8 +161,10 @@ Unwinding *unwinding_new(Journal *journal, Rows *rows, LineFinder *lines, GError
     unwinding->journal = journal;
     unwinding->rows = rows;
     unwinding->stacks = stack_table_new(journal, lines);
+    unwinding->outer_frames = outer_frames_new();
+    unwinding->pass = 1;
     unwinding->kernel = module_new_kernel();
-    unwinding->hasty = unwinder_new_hasty();
+    unwinding->nonblocking = unwinder_new_nonblocking();
     unwinding->batches = g_async_queue_new();
     unwinding->batch = g_ptr_array_new();
     unwinding->threads =
@@ -136,30 +181,37 @@ Unwinding *unwinding_new(Journal *journal, Rows *rows, LineFinder *lines, GError
     return unwinding;
 }
 
+static void submit_batch(Unwinding *unwinding)
+{
+    if (!unwinding->batch->len)
+        return;
+    g_async_queue_push(unwinding->batches, unwinding->batch);
+    unwinding->batch = g_ptr_array_sized_new(JOBS_IN_A_BATCH);
+}
+
+gboolean unwinding_end_pass(Unwinding *unwinding)
+{
+    journal_loss(unwinding->journal, LOSS_STACKS, unwinding->stacks_left_out);
+    unwinding->stacks_left_out = 0;
+    submit_batch(unwinding);
+    return ++unwinding->pass <= unwinding->short_passes_until;
+}
+
 void unwinding_free(Unwinding *unwinding)
 {
     if (!unwinding)
         return;
-    unwinding_submit(unwinding);
+    unwinding_end_pass(unwinding);
     for (guint i = 0; i < unwinding->threads->len; i++)
         g_async_queue_push(unwinding->batches, g_ptr_array_new());
     g_ptr_array_unref(unwinding->threads);
     g_ptr_array_unref(unwinding->batch);
     g_async_queue_unref(unwinding->batches);
-    unwinder_free(unwinding->hasty);
+    unwinder_free(unwinding->nonblocking);
+    outer_frames_free(unwinding->outer_frames);
     module_unref(unwinding->kernel);
     stack_table_free(unwinding->stacks);
     g_free(unwinding);
-}
-
-void unwinding_submit(Unwinding *unwinding)
-{
-    journal_loss(unwinding->journal, LOSS_STACKS, unwinding->stacks_left_out);
-    unwinding->stacks_left_out = 0;
-    if (!unwinding->batch->len)
-        return;
-    g_async_queue_push(unwinding->batches, unwinding->batch);
-    unwinding->batch = g_ptr_array_sized_new(JOBS_IN_A_BATCH);
 }
 
 static const void *copy_to(guint8 **next, const void *bytes, size_t size)
@@ -184,10 +236,10 @@ static gboolean unwind_in_place(Unwinding *unwinding, StackJob *job)
     for (size_t at = 0; at < MIN(stack->size, PREFETCHED_STACK_BYTES); at += CACHE_LINE_BYTES)
         __builtin_prefetch(stack->bytes + at);
     Backtrace *backtrace = &unwinding->backtrace;
-    unwind(unwinding, unwinding->hasty, job, backtrace);
+    hide_wrappers(backtrace, unwind(unwinding, unwinding->nonblocking, job, backtrace));
     if (backtrace->count > MAX_FRAMES_IN_PLACE)
         unwinding->jobs_to_pass_on = JOBS_IN_A_BATCH;
-    if (unwinder_gave_up(unwinding->hasty))
+    if (unwinder_gave_up(unwinding->nonblocking) || wants_outer_frames(job, backtrace))
         return FALSE;
     for (size_t i = 0; i < backtrace->count; i++) {
         const CodeSite *site = backtrace->frames[i].site;
@@ -201,12 +253,14 @@ static gboolean unwind_in_place(Unwinding *unwinding, StackJob *job)
 void unwinding_add(Unwinding *unwinding, const StackJob *original)
 {
     StackJob job = *original;
-    if (job.kind == JOURNAL_Sample)
+    job.pass = unwinding->pass;
+    if (job.kind == JOURNAL_Sample && (!job.is_unsampled || job.callee))
         mapping_rows_add(unwinding->rows, global_id_pid(job.sample.thread), job.space);
     if (unwind_in_place(unwinding, &job))
         return;
     if (job.input.stack.size && unwinding->waiting_bytes > MAX_WAITING_BYTES) {
-        job.input.stack.size = job.input.chain_length = 0;
+        job.input.stack.size = job.input.far_end.size = job.input.chain_length = 0;
+        job.system_tid = 0;
         unwinding->stacks_left_out++;
     }
     StackJob *copy = g_malloc(job_size(&job));
@@ -214,6 +268,7 @@ void unwinding_add(Unwinding *unwinding, const StackJob *original)
     job.kernel_chain = copy_to(&next, job.kernel_chain, job.kernel_chain_length * sizeof(guint64));
     job.input.chain = copy_to(&next, job.input.chain, job.input.chain_length * sizeof(guint64));
     job.input.stack.bytes = copy_to(&next, job.input.stack.bytes, job.input.stack.size);
+    job.input.far_end.bytes = copy_to(&next, job.input.far_end.bytes, job.input.far_end.size);
     job.tail = copy_to(&next, job.tail, job.tail_size);
     address_space_ref(job.space);
     *copy = job;
@@ -221,5 +276,5 @@ void unwinding_add(Unwinding *unwinding, const StackJob *original)
     unwinding->waiting_bytes += job_size(copy);
     g_ptr_array_add(unwinding->batch, copy);
     if (unwinding->batch->len == JOBS_IN_A_BATCH)
-        unwinding_submit(unwinding);
+        submit_batch(unwinding);
 }

@@ -17,15 +17,18 @@ typedef struct {
         JournalCallStack open_call;
         JournalRows rows;
     };
-    StackSource source; /* these three are for a row alone */
-    const void *tail;
+    StackSource source; /* of a row */
+    const void *tail;   /* a row's values, or what to call unsampled time that has no function */
     size_t tail_size;
     AddressSpace *space;
     const guint64 *kernel_chain;
     size_t kernel_chain_length;
     guint64 callee; /* the traced function, which stands above the caller's frames */
     gboolean has_user_part;
-    gboolean leaf_only; /* no backtrace was wanted, so none is missing */
+    gboolean leaf_only;    /* no backtrace was wanted, so none is missing */
+    gboolean is_unsampled; /* time that samples missed, in threads that started in `callee` */
+    guint32 system_tid;    /* whose stack may be read beyond the copy, or 0 */
+    guint64 pass;          /* set by unwinding_add */
     UnwindInput input;
 } StackJob;
 
@@ -39,5 +42,8 @@ void unwinding_free(Unwinding *unwinding);
 
 /* Copies all that `job` points to. When too much is waiting, the stack is left out and counted. */
 void unwinding_add(Unwinding *unwinding, const StackJob *job);
-/* Hands the jobs added so far to the threads. */
-void unwinding_submit(Unwinding *unwinding);
+/*
+ * Hands the jobs of a pass to the threads. TRUE if stacks are being read from the running program,
+ * which are the truer the sooner the next pass comes.
+ */
+gboolean unwinding_end_pass(Unwinding *unwinding);

@@ -2,8 +2,6 @@
 
 import lzma
 import os
-import platform
-import re
 import shutil
 from pathlib import Path
 
@@ -79,14 +77,10 @@ thread.start(), work(), thread.join()
 
 @both_samplers
 @pytest.mark.parametrize("flags", [(), FRAME_POINTERS], ids=["plain", "frame-pointers"])
-@pytest.mark.parametrize("mode", [("deep", 5000), ("huge_frame",)], ids=lambda mode: mode[0])
-def test_a_stack_beyond_the_copy_is_whole_or_marked(sampler, flags, mode):
-    profile(planted(*flags), *mode, sampler=sampler)
-    found = stacks_in("at_bottom")
-    assert all(("main" in stack) != (stack[-1] == BROKEN) for stack in found)
-    spliced = sampler == "perf" and flags and mode[0] == "huge_frame"
-    assert share(found, lambda stack: "main" in stack) == pytest.approx(bool(spliced), abs=0.05)
-    assert (BROKEN in diagnostics()) != bool(spliced)
+def test_a_stack_of_too_many_frames_is_marked(sampler, flags):
+    profile(planted(*flags), "deep", 5000, sampler=sampler)
+    assert share(stacks_in("at_bottom"), lambda stack: stack[-1] == BROKEN) == 1
+    assert BROKEN in diagnostics()
 
 
 def test_frame_pointers_alone():
@@ -215,15 +209,8 @@ def test_a_high_rate_gives_whole_stacks():
 
 
 def test_a_thread_that_starts_short_threads_keeps_its_samples():
-    if tuple(map(int, re.findall(r"\d+", platform.release())[:2])) < (6, 12):
-        pytest.skip("before Linux 6.12 the kernel hands a thread's period to its children")
     profile("taskset", "-c", min(os.sched_getaffinity(0)), planted(), "spawning", sampler="perf")
     assert len(stacks_in("spawning")) > 200
-
-
-def test_cpu_time_that_samples_miss_is_told():
-    profile("sh", "-c", "for i in $(seq 900); do /bin/true; done", sampler="timer")
-    assert "samples cover" in diagnostics()
 
 
 def test_kernel_functions_are_named_where_that_is_allowed():

@@ -88,3 +88,14 @@ void api_add_row_at_address(ApiContext *context, gint64 time, guint64 address, T
     job.leaf_only = TRUE;
     rows_add_with_stack(context->rows, context->recording->unwinding, &job, table, row);
 }
+
+SystemId api_system_id(const ApiContext *context)
+{
+    return context->decoder->system_id;
+}
+
+gint64 api_global_tid(const ApiContext *context, guint32 tid, gint64 time)
+{
+    TaskId id = tasks_thread_id(context->recording->tasks, context->id.pid, tid, time);
+    return global_tid(id.pid, id.tid);
+}

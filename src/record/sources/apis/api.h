@@ -76,6 +76,11 @@ static inline RecordHeader api_take_header(Cursor *records)
     return (RecordHeader){at->kind, at->small, at->words, at->value, at->time};
 }
 
+/* The ids of the record's writer, as the system numbers them. */
+SystemId api_system_id(const ApiContext *context);
+/* The thread of this process that the system called `tid` at `time`. */
+gint64 api_global_tid(const ApiContext *context, guint32 tid, gint64 time);
+
 /* The name that the thread last sent for `slot`, or NULL. */
 const char *api_name(const ApiContext *context, guint32 slot);
 /* The same for a column that refers to StringIds, without a look-up. */

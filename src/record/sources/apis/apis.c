@@ -132,7 +132,7 @@ void apis_end_thread(Decoder *decoder, gint64 time)
 
 void apis_end_process(ApiProcess *process, Recording *recording, guint32 pid, gint64 time)
 {
-    Decoder decoder = {recording, {pid, pid}, .process = process};
+    Decoder decoder = {recording, {pid, pid}, {pid, pid}, .process = process};
     for (ApiId id = 0; id < API_COUNT; id++) {
         if (process->states[id] && traced_apis[id]->end_process) {
             ApiContext context = context_in(process, id, recording, decoder.id);

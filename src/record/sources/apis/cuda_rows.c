@@ -20,8 +20,6 @@ enum {
     MEMORY_KIND_UNKNOWN = 7,
     ON_THE_HOST = G_MAXINT32, /* as the device of a graph's first node */
     MAX_EARLY_WAITS = 65536,
-    /* Beyond this a number is no GPU's, and readers would refuse the report for it. */
-    MAX_DEVICES = 1024,
 };
 
 typedef struct {
@@ -73,16 +71,11 @@ static gboolean place_span(ApiContext *context, guint64 start, guint64 end, Span
     return FALSE;
 }
 
-static guint32 device_number(guint32 id)
-{
-    return id < MAX_DEVICES ? id : 0;
-}
-
 #define SPAN_VALUES(span) .start = row_time((span).start), .end = row_time((span).end)
 #define PROCESS_VALUE(context) .globalPid = row_int(global_pid((context)->id.pid))
 #define STREAM_VALUES(context, span, device, record) \
     SPAN_VALUES(span), PROCESS_VALUE(context), \
-        .deviceId = row_int(device_number(device)), .contextId = row_int((record)->contextId), \
+        .deviceId = row_int(device), .contextId = row_int((record)->contextId), \
         .streamId = row_int((record)->streamId), .correlationId = row_int((record)->correlationId)
 
 static RowValue unless_zero(guint64 value)
@@ -97,14 +90,14 @@ static RowValue memory_kind(guint32 kind)
 }
 
 /* CUPTI gives the ids that the program sees, which differ from ours in a pid namespace. */
-static gint64 thread_of(ApiContext *context, guint32 own_pid, guint32 own_tid)
+static gint64 thread_of(ApiContext *context, guint32 own_pid, guint32 own_tid, gint64 time)
 {
     CudaProcess *process = context->process;
-    guint32 pid = context->id.pid;
+    guint32 pid = api_system_id(context).pid;
     if (!own_tid)
         return context->global_tid;
     if (own_pid == pid || own_tid == own_pid)
-        return global_tid(pid, own_pid == pid ? own_tid : pid);
+        return api_global_tid(context, own_pid == pid ? own_tid : pid, time);
     if (!process->outer_tids)
         process->outer_tids = g_hash_table_new(NULL, NULL);
     gpointer key = GUINT_TO_POINTER(own_tid);
@@ -113,7 +106,7 @@ static gint64 thread_of(ApiContext *context, guint32 own_pid, guint32 own_tid)
         tid = procfs_outer_tid(pid, own_tid) ?: own_tid;
         g_hash_table_insert(process->outer_tids, key, GUINT_TO_POINTER(tid));
     }
-    return global_tid(pid, tid);
+    return api_global_tid(context, tid, time);
 }
 
 gboolean cuda_take_call(ApiContext *context, const RecordHeader *header, gint64 time, Cursor *body)
@@ -130,7 +123,7 @@ gboolean cuda_take_call(ApiContext *context, const RecordHeader *header, gint64 
         ROW_OF(CUPTI_ACTIVITY_KIND_RUNTIME, SPAN_VALUES(span),
                .eventClass =
                    row_int(call.kind == CUPTI_ACTIVITY_KIND_RUNTIME ? CLASS_RUNTIME : CLASS_DRIVER),
-               .globalTid = row_int(thread_of(context, call.processId, call.threadId)),
+               .globalTid = row_int(thread_of(context, call.processId, call.threadId, span.start)),
                .correlationId = row_int(call.correlationId),
                .nameId = name.type == ROW_NULL ? rows_string(context->rows, "[unknown]") : name,
                .returnValue = row_int(call.returnValue), .callchainId = row_stack()));
@@ -262,7 +255,7 @@ static void add_memory_operation(ApiContext *context, const CuptiMemory *memory,
     if (place_span(context, memory->timestamp, memory->timestamp, &span))
         ROWS_ADD(
             context->rows, CUDA_GPU_MEMORY_USAGE_EVENTS, .start = row_time(span.start),
-            PROCESS_VALUE(context), .deviceId = row_int(device_number(memory->deviceId)),
+            PROCESS_VALUE(context), .deviceId = row_int(memory->deviceId),
             .contextId = row_int(memory->contextId), .address = row_int((gint64)memory->address),
             .pc = row_int((gint64)memory->PC), .bytes = row_int((gint64)memory->bytes),
             .memKind = memory_kind(memory->memoryKind), .memoryOperationType = row_int(releases),
@@ -278,7 +271,7 @@ static void add_migration(ApiContext *context, const CuptiUnifiedMemoryCounter *
     guint32 device = kind == COPY_UNIFIED_TO_HOST ? counter->srcId : counter->dstId;
     RowValue managed = memory_kind(CUPTI_ACTIVITY_MEMORY_KIND_MANAGED);
     ROWS_ADD(context->rows, CUPTI_ACTIVITY_KIND_MEMCPY, SPAN_VALUES(span), PROCESS_VALUE(context),
-             .deviceId = row_int(device_number(device)), .bytes = row_int((gint64)counter->value),
+             .deviceId = row_int(device), .bytes = row_int((gint64)counter->value),
              .copyKind = row_int(kind), .srcKind = managed, .dstKind = managed,
              .srcId = row_int(counter->srcId), .deprecatedSrcId = row_int(counter->srcId),
              .srcDeviceId = row_int_if(kind != COPY_UNIFIED_TO_DEVICE, counter->srcId),
@@ -327,7 +320,7 @@ static void add_gpu_faults(ApiContext *context, const CuptiUnifiedMemoryCounter 
     Span span;
     if (place_span(context, counter->start, counter->end, &span))
         ROWS_ADD(context->rows, CUDA_UM_GPU_PAGE_FAULT_EVENTS, SPAN_VALUES(span),
-                 PROCESS_VALUE(context), .deviceId = row_int(device_number(counter->srcId)),
+                 PROCESS_VALUE(context), .deviceId = row_int(counter->srcId),
                  .address = row_int((gint64)counter->address),
                  .numberOfPageFaults = row_int((gint64)counter->value),
                  .faultAccessType = row_int(counter->flags));
@@ -370,9 +363,10 @@ static void add_overhead(ApiContext *context, const CuptiOverhead *overhead)
     guint32 kind = overhead->overheadKind;
     gint64 type = kind ? COMPILER + (kind >> 16) : UNKNOWN;
     const char *label = enum_label("ENUM_CUPTI_OVERHEAD_TYPE", type);
-    gint64 thread = overhead->objectKind == CUPTI_ACTIVITY_OBJECT_THREAD
-                        ? thread_of(context, overhead->objectId[0], overhead->objectId[1])
-                        : global_tid(context->id.pid, context->id.pid);
+    gint64 thread =
+        overhead->objectKind == CUPTI_ACTIVITY_OBJECT_THREAD
+            ? thread_of(context, overhead->objectId[0], overhead->objectId[1], span.start)
+            : global_tid(context->id.pid, context->id.pid);
     ROWS_ADD(context->rows, CUPTI_ACTIVITY_KIND_OVERHEAD, SPAN_VALUES(span),
              .eventClass = row_int(CLASS_OVERHEAD), .globalTid = row_int(thread),
              .correlationId = unless_zero(overhead->correlationId),

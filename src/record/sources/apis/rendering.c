@@ -137,11 +137,12 @@ static G_GNUC_NO_INLINE gboolean on_span(const Rendering *api, ApiContext *conte
     }
     /* In a pid namespace the probe's numbers are not ours, and only the writer's is known. */
     gboolean knows_thread =
-        header->value == context->id.tid && label.thread && label.thread <= MAX_THREAD;
+        header->value == api_system_id(context).tid && label.thread && label.thread <= MAX_THREAD;
     RenderEvent event = {
         .start = time,
         .end = time,
-        .global_tid = global_tid(context->id.pid, knows_thread ? label.thread : context->id.tid),
+        .global_tid =
+            knows_thread ? api_global_tid(context, label.thread, time) : context->global_tid,
         .subject = label.subject,
         .object_name = *label.object_name ? label.object_name : NULL,
         .is_instant = header->small == RENDER_MARKER && end == 0,

@@ -219,7 +219,8 @@ static gint64 submitting_thread(const ApiContext *context, guint32 own_tid)
     GHashTable *outer_tids = ((VulkanProcess *)context->process)->outer_tids;
     guint32 tid = GPOINTER_TO_UINT(g_hash_table_lookup(outer_tids, GUINT_TO_POINTER(own_tid)));
     if (!tid) {
-        tid = procfs_outer_tid(context->id.pid, own_tid) ?: own_tid;
+        tid = procfs_outer_tid(api_system_id(context).pid, own_tid) ?: own_tid;
+        tid = global_id_tid(api_global_tid(context, tid, G_MAXINT64));
         g_hash_table_insert(outer_tids, GUINT_TO_POINTER(own_tid), GUINT_TO_POINTER(tid));
     }
     return global_tid(context->id.pid, tid);

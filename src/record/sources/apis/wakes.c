@@ -24,6 +24,8 @@ static gboolean decode(ApiContext *context, const RecordHeader *header, gint64 t
     gint64 end = time;
     if (!is_wake && !api_convert_end(context, end_ticks, time, &end))
         return FALSE;
+    if (header->value == SYNC_JOIN)
+        object = global_id_tid(api_global_tid(context, object, time));
     if (!api_clip(context, &time, &end))
         return TRUE;
 

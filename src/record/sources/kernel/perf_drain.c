@@ -1,20 +1,32 @@
 #include "record/sources/kernel/perf_drain.h"
 
 #include "record/sources/kernel/perf_call.h"
+#include "record/sources/kernel/spawners.h"
 
 typedef struct {
     Recording *recording;
     const struct perf_event_attr *attributes;
+    GHashTable *spawners;
     PerfRing *ring;
     guint16 flags; /* the record's `misc` */
     gint64 time;
-    gboolean lost;
+    gboolean mappings_in_doubt;
 } Drain;
 
-static TaskId take_task(Cursor *in)
+static SystemId take_system_id(Cursor *in)
 {
     guint32 pid = cursor_u32(in);
-    return (TaskId){pid, cursor_u32(in)};
+    return (SystemId){pid, cursor_u32(in)};
+}
+
+static TaskId id_of(const Drain *drain, SystemId id)
+{
+    return tasks_id(drain->recording->tasks, id, drain->time);
+}
+
+static TaskId take_task(const Drain *drain, Cursor *in)
+{
+    return id_of(drain, take_system_id(in));
 }
 
 static void take_callchain(Cursor *in, StackJob *job)
@@ -65,12 +77,11 @@ static void on_sample(Drain *drain, Cursor *in)
 {
     Recording *recording = drain->recording;
     guint64 ip = cursor_u64(in);
-    TaskId id = take_task(in);
+    SystemId system_id = take_system_id(in);
+    TaskId id = id_of(drain, system_id);
     cursor_u64(in);
     if (drain->attributes->sample_type & PERF_SAMPLE_PERIOD)
         cursor_u64(in);
-    if (drain->attributes->sample_type & PERF_SAMPLE_READ)
-        cursor_take(in, 2 * sizeof(guint64)); /* the count, and the records lost */
     if (!window_at(&recording->window, drain->time))
         return;
 
@@ -79,6 +90,7 @@ static void on_sample(Drain *drain, Cursor *in)
         .kind = JOURNAL_Sample,
         .sample = {journal_thread(id.pid, id.tid), drain->time, drain->ring->cpu, .weight = 1},
         .space = tasks_space(recording->tasks, id.pid, drain->time),
+        .system_tid = system_id.tid,
         .kernel_chain = &ip,
         .kernel_chain_length = in_kernel,
         .has_user_part = !in_kernel,
@@ -89,13 +101,16 @@ static void on_sample(Drain *drain, Cursor *in)
         take_callchain(in, &job);
     if (drain->attributes->sample_type & PERF_SAMPLE_STACK_USER)
         take_user_stack(in, &job);
-    tasks_notice(recording->tasks, id, drain->time);
+    /* The kernel does not tell of code that mremap has moved. */
+    drain->mappings_in_doubt |= !in_kernel && !address_space_find(job.space, ip);
+    tasks_count_sample(recording->tasks, id, drain->time, drain->ring->cpu, 1);
     unwinding_add(recording->unwinding, &job);
 }
 
 static void on_mapping(Drain *drain, Cursor *in)
 {
-    MappedFile mapped = {.pid = take_task(in).pid};
+    SystemId id = take_system_id(in);
+    MappedFile mapped = {.pid = id.pid};
     mapped.start = cursor_u64(in);
     mapped.size = cursor_u64(in);
     mapped.offset = cursor_u64(in);
@@ -116,7 +131,7 @@ static void on_mapping(Drain *drain, Cursor *in)
         mapped.build_id = build_id = hexadecimal(file.id, MIN(file.id_size, sizeof file.id));
     else
         mapped.inode = file.inode;
-    tasks_map(drain->recording->tasks, &mapped);
+    tasks_map(drain->recording->tasks, id_of(drain, id).pid, &mapped);
 }
 
 /* The kernel reports no switch for the exec that starts the events, nor for an exit. */
@@ -128,7 +143,7 @@ static void on_switch(Drain *drain, TaskId id, gboolean is_in, ThreadState state
 
 static void on_name(Drain *drain, Cursor *in)
 {
-    TaskId id = take_task(in);
+    TaskId id = take_task(drain, in);
     const char *name = cursor_string(in);
     if (drain->flags & PERF_RECORD_MISC_COMM_EXEC) {
         tasks_exec(drain->recording->tasks, id.pid, name, drain->time);
@@ -138,20 +153,30 @@ static void on_name(Drain *drain, Cursor *in)
     }
 }
 
+static void on_end(Drain *drain, SystemId system_id)
+{
+    Tasks *tasks = drain->recording->tasks;
+    TaskId id = id_of(drain, system_id);
+    on_switch(drain, id, FALSE, THREAD_STATE_TERMINATED);
+    tasks_end(tasks, id, drain->time);
+    g_hash_table_remove(drain->spawners, GUINT_TO_POINTER(system_id.tid));
+    guint32 creator = 0;
+    if (drain->attributes->sample_type & PERF_SAMPLE_IP &&
+        tasks_ended_siblings(tasks, id, &creator) == SPAWNER_CHILDREN)
+        spawners_add(drain->spawners, creator);
+}
+
 static void on_start_or_end(Drain *drain, Cursor *in, gboolean starts)
 {
     struct {
         guint32 pid, parent_pid, tid, parent_tid;
     } ids;
     cursor_read(in, &ids, sizeof ids);
-    TaskId id = {ids.pid, ids.tid};
-    if (starts) {
-        tasks_start(drain->recording->tasks, id, (TaskId){ids.parent_pid, ids.parent_tid},
-                    drain->time);
-    } else {
-        on_switch(drain, id, FALSE, THREAD_STATE_TERMINATED);
-        tasks_end(drain->recording->tasks, id, drain->time);
-    }
+    SystemId id = {ids.pid, ids.tid}, parent = {ids.parent_pid, ids.parent_tid};
+    if (starts)
+        tasks_start(drain->recording->tasks, id, id_of(drain, parent), drain->time);
+    else
+        on_end(drain, id);
 }
 
 static void on_record(Drain *drain, guint32 type, Cursor *in)
@@ -161,7 +186,7 @@ static void on_record(Drain *drain, guint32 type, Cursor *in)
         on_sample(drain, in);
         break;
     case PERF_RECORD_SWITCH:
-        on_switch(drain, take_task(in), !(drain->flags & PERF_RECORD_MISC_SWITCH_OUT),
+        on_switch(drain, take_task(drain, in), !(drain->flags & PERF_RECORD_MISC_SWITCH_OUT),
                   drain->flags & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? THREAD_STATE_RUNNING
                                                                      : THREAD_STATE_WAITING);
         break;
@@ -179,7 +204,7 @@ static void on_record(Drain *drain, guint32 type, Cursor *in)
         cursor_u64(in);
         guint64 count = cursor_u64(in);
         drain->ring->lost += count;
-        drain->lost = TRUE;
+        drain->mappings_in_doubt = TRUE;
         journal_loss(drain->recording->journal, LOSS_KERNEL_RECORDS, count);
         break;
     }
@@ -206,11 +231,11 @@ static void take_record(PerfRecord *record, void *data)
 
 gboolean perf_drain(PerfEvents *events, Recording *recording, gint64 now)
 {
-    Drain drain = {recording, &events->attributes};
+    Drain drain = {recording, &events->attributes, events->spawners};
     /* A later record may depend on one that another CPU wrote after we looked at it. */
     perf_take_records(events, now + recording->clock.start_ns, take_record, &drain);
     tasks_advance(recording->tasks, now);
-    return !drain.lost;
+    return !drain.mappings_in_doubt;
 }
 
 void perf_count_last_losses(PerfEvents *events, Recording *recording)

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "record/sources/kernel/perf_call.h"
 #include "record/sources/kernel/ring_plan.h"
+#include "record/sources/kernel/spawners.h"
 
 enum {
     /* Above this rate, stack copies would wake the recorder more often than its clock does. */
@@ -73,11 +74,7 @@ static struct perf_event_attr best_attributes(const PerfRequest *request)
     if (!request->samples)
         return attributes;
     (request->event ? sample_on_event : sample_on_time)(&attributes, request);
-    /*
-     * The value that is read goes unused. Asking for it keeps the kernel from swapping a thread's
-     * events with its child's, which would lose a part of a period with each short-lived child.
-     */
-    attributes.sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_READ;
+    attributes.sample_type |= PERF_SAMPLE_IP;
     if (request->backtrace != BACKTRACE_NONE)
         attributes.sample_type |= PERF_SAMPLE_CALLCHAIN;
     if (request->backtrace == BACKTRACE_DWARF) {
@@ -92,8 +89,6 @@ static gboolean ask_for_less(struct perf_event_attr *attributes, const EventSpec
 {
     if (perf_may_omit_kernel(attributes, event, cause)) {
         attributes->exclude_kernel = attributes->exclude_callchain_kernel = 1;
-    } else if (cause == EINVAL && attributes->sample_type & PERF_SAMPLE_READ) {
-        attributes->sample_type &= ~(guint64)PERF_SAMPLE_READ; /* before Linux 6.12 */
     } else if (cause == EINVAL && attributes->read_format) {
         attributes->read_format = 0; /* before Linux 6.0 */
     } else if (cause == EINVAL && attributes->build_id) {
@@ -168,6 +163,7 @@ PerfEvents *perf_events_open(pid_t pid, const PerfRequest *request, GError **err
     events->attributes = best_attributes(request);
     events->rings = g_array_new(FALSE, FALSE, sizeof(PerfRing));
     g_array_set_clear_func(events->rings, close_ring);
+    events->spawners = spawners_new();
 
     gboolean fills_fast = events->attributes.sample_type & PERF_SAMPLE_STACK_USER &&
                           request->frequency > HIGH_FREQUENCY;
@@ -197,5 +193,6 @@ void perf_events_free(PerfEvents *events)
     if (!events)
         return;
     g_array_unref(events->rings);
+    g_hash_table_unref(events->spawners);
     g_free(events);
 }

@@ -33,6 +33,7 @@ typedef struct {
 typedef struct {
     struct perf_event_attr attributes; /* as the kernel accepted them */
     GArray *rings;
+    GHashTable *spawners;
     size_t ring_bytes;
     gboolean shrunk; /* the limit on locked memory made the rings small enough to matter */
 } PerfEvents;

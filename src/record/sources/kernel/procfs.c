@@ -45,14 +45,14 @@ gint64 procfs_boot_id(void)
                : 0;
 }
 
-static char *read_of_thread(TaskId id, const char *name)
+static char *read_of_thread(SystemId id, const char *name)
 {
     g_autofree char *path = g_strdup_printf("task/%u/%s", id.tid, name);
     return procfs_read(id.pid, path);
 }
 
 /* Without schedstat, as under gVisor, only the time on a CPU is known, and only in ticks. */
-static char *read_times(TaskId id)
+static char *read_times(SystemId id)
 {
     char *times = read_of_thread(id, "schedstat");
     g_autofree char *stat = times ? NULL : read_of_thread(id, "stat");
@@ -81,28 +81,44 @@ static GArray *list_threads(guint32 pid)
     return list_ids(path);
 }
 
-void procfs_add_mappings(Tasks *tasks, guint32 pid, char *maps)
+/* Whether the line is whole. `rights` is as in "r-xp". */
+static gboolean parse_mapping(const char *line, MappedFile *mapped, char rights[5])
 {
+    guint64 end = 0;
+    int path_start = 0;
+    if (sscanf(line, "%lx-%lx %4s %lx %*s %lu %n", &mapped->start, &end, rights, &mapped->offset,
+               &mapped->inode, &path_start) != 5)
+        return FALSE;
+    mapped->size = end - mapped->start;
+    mapped->path = line + path_start;
+    return TRUE;
+}
+
+void procfs_add_mappings(Tasks *tasks, guint32 pid, guint32 system_pid, char *maps)
+{
+    MappedFile header = {0}; /* the line before, if it is the read-only start of a file */
     for (const char *line, *previous = ""; (line = strsep(&maps, "\n")); previous = line) {
-        MappedFile mapped = {.pid = pid};
-        guint64 end = 0;
-        int path_start = 0;
-        if (sscanf(line, "%lx-%lx %*c%*cx%*c %lx %*s %lu %n", &mapped.start, &end, &mapped.offset,
-                   &mapped.inode, &path_start) != 4)
+        MappedFile mapped = {.pid = system_pid};
+        char rights[5];
+        if (!parse_mapping(line, &mapped, rights))
             continue;
-        mapped.size = end - mapped.start;
         /* gVisor gives the vDSO no name. It follows its data. */
-        gboolean is_vdso = !line[path_start] && g_str_has_suffix(previous, "[vvar]");
-        mapped.path = is_vdso ? "[vdso]" : line + path_start;
-        if (!tasks_has_mapping(tasks, &mapped))
-            tasks_map(tasks, &mapped);
+        if (!*mapped.path && g_str_has_suffix(previous, "[vvar]"))
+            mapped.path = "[vdso]";
+        if (rights[2] == 'x' && !tasks_has_mapping(tasks, pid, &mapped)) {
+            if (mapped.start == header.start + header.size && mapped.inode != header.inode)
+                tasks_map_hidden_code(tasks, pid, &header, mapped.start);
+            tasks_map(tasks, pid, &mapped);
+        }
+        gboolean is_header = mapped.inode && !mapped.offset && g_str_has_prefix(rights, "r--");
+        header = is_header ? mapped : (MappedFile){0};
     }
 }
 
 void procfs_refresh_mappings(Tasks *tasks, guint32 pid)
 {
     g_autofree char *maps = procfs_read(pid, "maps");
-    procfs_add_mappings(tasks, pid, maps);
+    procfs_add_mappings(tasks, tasks_id(tasks, (SystemId){pid, pid}, G_MAXINT64).pid, pid, maps);
 }
 
 gint64 procfs_refresh_threads(Tasks *tasks, guint32 pid, const Clock *clock)
@@ -110,18 +126,20 @@ gint64 procfs_refresh_threads(Tasks *tasks, guint32 pid, const Clock *clock)
     g_autoptr(GArray) tids = list_threads(pid);
     gint64 now = clock_now(clock); /* only now, so that no thread begins before it did */
     g_autoptr(GHashTable) living = g_hash_table_new(NULL, NULL);
+    guint32 process = tasks_id(tasks, (SystemId){pid, pid}, now).pid;
     for (guint i = 0; i < tids->len; i++) {
-        TaskId id = {pid, g_array_index(tids, guint32, i)};
-        g_autofree char *name = read_of_thread(id, "comm");
-        g_autofree char *times = read_times(id);
-        if (!name)
+        SystemId system_id = {pid, g_array_index(tids, guint32, i)};
+        TaskId id = tasks_thread_id(tasks, process, system_id.tid, now);
+        g_autofree char *name = read_of_thread(system_id, "comm");
+        g_autofree char *times = read_times(system_id);
+        if (!name || tasks_has_ended(tasks, process, system_id.tid))
             continue;
         g_hash_table_add(living, GUINT_TO_POINTER(id.tid));
         tasks_notice(tasks, id, now);
         tasks_rename(tasks, id, name);
         tasks_set_times(tasks, id, times ? times : "", now);
     }
-    tasks_end_others(tasks, pid, living, now);
+    tasks_end_others(tasks, process, living, now);
     return now;
 }
 
@@ -131,7 +149,7 @@ guint32 procfs_outer_tid(guint32 pid, guint32 inner_tid)
     g_autofree char *ending = g_strdup_printf("\t%u\nNSpgid:", inner_tid);
     /* The thread that is asked for is usually the newest. */
     for (guint i = tids->len; i--;) {
-        TaskId id = {pid, g_array_index(tids, guint32, i)};
+        SystemId id = {pid, g_array_index(tids, guint32, i)};
         g_autofree char *status = read_of_thread(id, "status");
         if (status && strstr(status, ending))
             return id.tid;

@@ -23,7 +23,7 @@ gint64 procfs_stat(guint32 pid, StatField field, gint64 if_unknown);
 gint64 procfs_boot_id(void);
 
 /* `maps` is the text of that file, and is changed. */
-void procfs_add_mappings(Tasks *tasks, guint32 pid, char *maps);
+void procfs_add_mappings(Tasks *tasks, guint32 pid, guint32 system_pid, char *maps);
 void procfs_refresh_mappings(Tasks *tasks, guint32 pid);
 /* Finds new and ended threads, and reads their names and times. Returns when it looked. */
 gint64 procfs_refresh_threads(Tasks *tasks, guint32 pid, const Clock *clock);

@@ -25,9 +25,10 @@ enum {
 
 static guint ranks_on_this_host(void)
 {
-    static const char *const variables[] = {"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS",
-                                            "MV2_COMM_WORLD_LOCAL_SIZE",  "PALS_LOCAL_SIZE",
-                                            "LOCAL_WORLD_SIZE", "SLURM_STEP_TASKS_PER_NODE"};
+    static const char *const variables[] = {
+        "OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS",
+        "MV2_COMM_WORLD_LOCAL_SIZE",  "PALS_LOCAL_SIZE",
+        "LOCAL_WORLD_SIZE",           "SLURM_STEP_TASKS_PER_NODE"};
     for (size_t i = 0; i < G_N_ELEMENTS(variables); i++) {
         /* Slurm writes "128(x3),64", with the largest first. */
         guint64 count = g_ascii_strtoull(g_getenv(variables[i]) ?: "", NULL, 10);
@@ -79,7 +80,8 @@ RingLimits ring_limits_here(pid_t pid, const char *program)
         .page_bytes = page,
         .memory_bytes = (guint64)sysconf(_SC_PHYS_PAGES) * page,
         .allowance = allowed_pages * page * online,
-        .lock_limit = kernel_setting("perf_event_paranoid", 0) < 0 ? NO_LOCK_LIMIT : lock_limit_of(0),
+        .lock_limit =
+            kernel_setting("perf_event_paranoid", 0) < 0 ? NO_LOCK_LIMIT : lock_limit_of(0),
         .io_uring_limit = shares ? programs_limit : NO_LOCK_LIMIT,
     };
 }

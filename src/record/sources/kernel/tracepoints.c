@@ -45,6 +45,7 @@ struct Tracepoints {
     /* In a pid namespace: from the kernel's ids, which records hold, to the namespace's. */
     GHashTable *local_ids;
     GString *json;
+    gint64 time; /* of the record being taken */
     guint64 lost;
 };
 
@@ -239,18 +240,19 @@ const PerfEvents *tracepoints_rings(const Tracepoints *tracepoints)
     return tracepoints->rings;
 }
 
-/* The process of one of the program's threads, or 0. `tid` becomes the id that weft sees. */
-static guint32 process_of(const Tracepoints *tracepoints, gint32 *tid)
+/* One of the program's threads, or zeros. `tid` becomes the id that weft sees. */
+static TaskId thread_of(const Tracepoints *tracepoints, gint32 *tid)
 {
     if (tracepoints->local_ids && *tid > 0)
         *tid = GPOINTER_TO_INT(g_hash_table_lookup(tracepoints->local_ids, GINT_TO_POINTER(*tid)))
                    ?: UNSEEN_THREAD;
-    return *tid > 0 ? tasks_process_of(tracepoints->recording->tasks, *tid) : 0;
+    return *tid > 0 ? tasks_find_thread(tracepoints->recording->tasks, *tid, tracepoints->time)
+                    : (TaskId){0};
 }
 
 static gboolean is_ours(void *tracepoints, gint32 *tid)
 {
-    return process_of(tracepoints, tid) != 0;
+    return thread_of(tracepoints, tid).pid != 0;
 }
 
 static void take_sample(Tracepoints *tracepoints, PerfRecord *record)
@@ -278,16 +280,17 @@ static void take_sample(Tracepoints *tracepoints, PerfRecord *record)
         return;
     ThreadJudge judge = {is_ours, tracepoints};
     gint32 tid = header.pid;
-    guint32 pid =
-        g_str_equal(tracepoint_context(&header), "task") ? process_of(tracepoints, &tid) : 0;
-    if (tracepoint->reach == REACH_INVOLVED && !pid &&
+    tracepoints->time = time;
+    TaskId id = g_str_equal(tracepoint_context(&header), "task") ? thread_of(tracepoints, &tid)
+                                                                 : (TaskId){0};
+    if (tracepoint->reach == REACH_INVOLVED && !id.pid &&
         !tracepoint_names_ours(tracepoint->type, raw, judge))
         return;
     tracepoint_append_json(g_string_truncate(tracepoints->json, 0), tracepoint->type, raw,
                            record->ring->cpu, judge);
     ROWS_ADD(recording->rows, GENERIC_EVENTS, .rawTimestamp = row_int(record->time),
              .timestamp = row_time(time), .typeId = row_int(type_id_of(tracepoint)),
-             .globalTid = row_int(global_tid(pid, pid ? tid : 0)),
+             .globalTid = row_int(global_tid(id.pid, id.tid)),
              .data = row_text(tracepoints->json->str));
 }
 

@@ -39,7 +39,7 @@ void arena_free(Arena *arena)
         ring_reader_end_thread(reader, ring_of(arena, reader), now);
         decoder_deinit(&reader->decoder);
     }
-    apis_end_process(&arena->apis, arena->recording, arena->arrival->pid,
+    apis_end_process(&arena->apis, arena->recording, arena->pid,
                      arena->is_gone && arena->last_thread_end ? arena->last_thread_end : now);
     g_array_unref(arena->readers);
     munmap(g_steal_pointer(&arena->arrival->arena), ring_offset(arena->mapped_rings));
@@ -84,8 +84,8 @@ void arena_mark(Arena *arena)
     FOR_EACH_READER (reader, arena) {
         RingHeader *ring = ring_of(arena, reader);
         if (!reader->owner && (reader->owner = ring->owner)) {
-            TaskId id = {arena->arrival->pid, outer_tid(arena, reader->owner)};
-            reader->decoder = (Decoder){arena->recording, id, arena->leaf_only, &arena->apis};
+            SystemId id = {arena->arrival->pid, outer_tid(arena, reader->owner)};
+            reader->decoder = (Decoder){arena->recording, {0}, id, arena->leaf_only, &arena->apis};
         }
         if (reader->owner)
             ring_reader_mark(reader, ring);
@@ -97,12 +97,14 @@ static void introduce(Arena *arena)
     Tasks *tasks = arena->recording->tasks;
     Arrival *arrival = arena->arrival;
     if (arrival->name) {
-        tasks_exec(tasks, arrival->pid, arrival->name, arrival->time);
-        procfs_add_mappings(tasks, arrival->pid, arrival->maps);
+        arena->pid = tasks_process_joins(tasks, arrival->pid, arrival->birth, arrival->time);
+        tasks_exec(tasks, arena->pid, arrival->name, arrival->time);
+        procfs_add_mappings(tasks, arena->pid, arrival->pid, arrival->maps);
         g_clear_pointer(&arrival->maps, g_free);
+    } else {
+        arena->pid = tasks_id(tasks, (SystemId){arrival->pid, arrival->pid}, arrival->time).pid;
     }
-    tasks_mark_joined(tasks, arrival->pid, arrival->time);
-    arena->introduced = TRUE;
+    tasks_mark_joined(tasks, arena->pid, arrival->time);
 }
 
 static void refresh_mappings(Arena *arena, gint64 now)
@@ -119,7 +121,7 @@ static void retire(Arena *arena, RingReader *reader, gint64 now)
     RingHeader *ring = ring_of(arena, reader);
     gint64 end = tasks_end_time(arena->recording->tasks, reader->decoder.id, now);
     if (reader->decoder.nvtx)
-        nvtx_stream_catch_up(reader->decoder.nvtx, end);
+        nvtx_stream_end(reader->decoder.nvtx, end);
     blocked_call_watch(&reader->blocked, &reader->decoder, &ring->call, end, end);
     blocked_call_abandon(&reader->blocked, &reader->decoder, end);
     ring_reader_end_thread(reader, ring, end);
@@ -130,11 +132,13 @@ static void retire(Arena *arena, RingReader *reader, gint64 now)
 
 void arena_drain(Arena *arena, gint64 now)
 {
-    if (!arena->introduced)
+    if (!arena->pid)
         introduce(arena);
     FOR_EACH_READER (reader, arena) {
         if (!reader->owner)
             continue;
+        if (!reader->decoder.id.pid)
+            ring_reader_identify(reader, ring_of(arena, reader), arena->pid, now);
         if (reader->head != reader->position)
             refresh_mappings(arena, now);
         ring_reader_drain(reader, ring_of(arena, reader));
@@ -142,7 +146,7 @@ void arena_drain(Arena *arena, gint64 now)
         if (reader->owner_is_gone || arena->is_gone)
             retire(arena, reader, now);
     }
-    apis_end_pass(&arena->apis, arena->recording, arena->arrival->pid, now);
+    apis_end_pass(&arena->apis, arena->recording, arena->pid, now);
     guint64 dropped = arena->arrival->arena->dropped_events;
     if (dropped > arena->dropped_events)
         journal_loss(arena->recording->journal, LOSS_PROBE_EVENTS, dropped - arena->dropped_events);
@@ -153,14 +157,18 @@ void arena_drain(Arena *arena, gint64 now)
 void arena_inspect(Arena *arena, gint64 blocked_since, gint64 now)
 {
     pid_t pid = (pid_t)arena->arrival->pid;
-    arena->is_gone |= kill(pid, 0) != 0 && errno == ESRCH;
+    Tasks *tasks = arena->recording->tasks;
+    arena->is_gone |= (kill(pid, 0) != 0 && errno == ESRCH) ||
+                      tasks_id(tasks, (SystemId){pid, pid}, now).pid != arena->pid;
     FOR_EACH_READER (reader, arena) {
         if (!reader->owner)
             continue;
         RingHeader *ring = ring_of(arena, reader);
         blocked_call_watch(&reader->blocked, &reader->decoder, &ring->call, blocked_since, now);
+        guint32 tid = reader->decoder.system_id.tid;
         reader->owner_is_gone =
-            syscall(SYS_tgkill, pid, reader->decoder.id.tid, 0) && errno == ESRCH;
+            (syscall(SYS_tgkill, pid, tid, 0) && errno == ESRCH) ||
+            tasks_thread_id(tasks, arena->pid, tid, now).tid != reader->decoder.id.tid;
         if (reader->decoder.nvtx && !reader->owner_is_gone && ring->head == reader->position)
             nvtx_stream_catch_up(reader->decoder.nvtx, now);
     }

@@ -7,10 +7,10 @@
 typedef struct {
     Recording *recording;
     Arrival *arrival;
+    guint32 pid; /* as it is recorded; 0 until the first drain */
     ApiProcess apis;
     gint64 last_thread_end;
     gboolean leaf_only;
-    gboolean introduced;
     gboolean is_gone; /* the next drain is its last */
     GArray *readers;
     guint32 mapped_rings;

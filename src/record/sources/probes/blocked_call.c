@@ -2,21 +2,45 @@
 
 #include <sys/uio.h>
 
+enum {
+    /* A call is looked at again each time that it has grown by one such part. */
+    PARTS_BETWEEN_LOOKS = 8,
+};
+
 /*
- * Reads the stack from outside, since its thread cannot. Without it, the slot still gives the
- * caller. FALSE if the return address has gone: the call was left by longjmp.
+ * Reads up to `wanted` bytes of the stack from outside, since its thread cannot. Without them, the
+ * slot still gives the caller. FALSE if the return address has gone: the call was left by a jump
+ * that the probe cannot see, such as __builtin_longjmp.
  */
-static gboolean read_stack(guint32 tid, const CallSite *site, Cursor *stack)
+static gboolean read_stack(guint32 tid, const CallSite *site, size_t wanted, Cursor *stack)
 {
-    static guint64 words[MAX_STACK_BYTES / sizeof(guint64)];
-    struct iovec local = {words, sizeof words};
-    struct iovec remote = {(void *)(site->sp - RETURN_ADDRESS_REACH * sizeof *words), sizeof words};
+    static guint64 words[RETURN_ADDRESS_REACH + MAX_STACK_BYTES / sizeof(guint64)];
+    size_t below = RETURN_ADDRESS_REACH * sizeof *words;
+    struct iovec local = {words, below + wanted},
+                 remote = {(void *)(site->sp - below), below + wanted};
     ssize_t size = process_vm_readv((pid_t)tid, &local, 1, &remote, 1, 0);
     *stack = cursor_over(words, MAX(size, 0));
     gboolean is_there = FALSE;
     for (int i = 0; i < RETURN_ADDRESS_REACH; i++)
         is_there |= arch_strip_signature(cursor_u64(stack)) == site->ip;
     return stack->failed || is_there;
+}
+
+static void end_if_left(BlockedCall *watch, const Decoder *thread, const CallInProgress *slot,
+                        gint64 now)
+{
+    if (now - watch->last_seen < (now - watch->start) / PARTS_BETWEEN_LOOKS)
+        return;
+    CallSite site = slot->site;
+    gboolean is_live = read_stack(thread->system_id.tid, &site, 0, &(Cursor){0});
+    atomic_thread_fence(memory_order_acquire);
+    if (is_live) {
+        watch->last_seen = now;
+    } else if (slot->start == watch->start_ticks) {
+        JOURNAL_ADD(thread->recording->journal, CallAbandoned, watch->id, watch->last_seen,
+                    .was_left = TRUE);
+        *watch = (BlockedCall){watch->start_ticks};
+    }
 }
 
 /* glibc keeps the id of a mutex's owner, and of an rwlock's writer. 0 if there is none. */
@@ -35,14 +59,15 @@ static gint32 read_holder(const BlockedCall *watch, guint32 tid)
 /* A wait that never ends has no wake, so a deadlock can be told only by who holds what. */
 static void follow_holder(BlockedCall *watch, const Decoder *thread)
 {
-    gint32 holder = watch->kind ? read_holder(watch, thread->id.tid) : watch->holder;
+    gint32 holder = watch->kind ? read_holder(watch, thread->system_id.tid) : watch->holder;
     if (holder == watch->holder || (!holder && watch->holder > 0))
         return;
     watch->holder = holder;
+    TaskId id = tasks_thread_id(thread->recording->tasks, thread->id.pid, holder, G_MAXINT64);
     ROWS_ADD(thread->recording->rows, WEFT_WAITS, .start = row_time(watch->start),
              .globalTid = row_int(global_tid(thread->id.pid, thread->id.tid)),
              .kind = row_int(watch->kind), .object = row_int((gint64)watch->object),
-             .holderTid = row_int_if(holder != 0, global_tid(thread->id.pid, holder)));
+             .holderTid = row_int_if(holder != 0, global_tid(id.pid, id.tid)));
 }
 
 void blocked_call_watch(BlockedCall *watch, const Decoder *thread, const CallInProgress *slot,
@@ -52,6 +77,8 @@ void blocked_call_watch(BlockedCall *watch, const Decoder *thread, const CallInP
     Recording *recording = thread->recording;
     guint64 ticks = slot->start;
     if (ticks == watch->start_ticks) {
+        if (watch->id)
+            end_if_left(watch, thread, slot, now);
         follow_holder(watch, thread);
         return;
     }
@@ -69,7 +96,7 @@ void blocked_call_watch(BlockedCall *watch, const Decoder *thread, const CallInP
     CallSite site = slot->site;
     guint64 object = slot->object;
     Cursor stack;
-    gboolean is_live = read_stack(thread->id.tid, &site, &stack);
+    gboolean is_live = read_stack(thread->system_id.tid, &site, MAX_WHOLE_STACK_BYTES, &stack);
     atomic_thread_fence(memory_order_acquire);
     if (slot->start != ticks)
         return;
@@ -77,8 +104,8 @@ void blocked_call_watch(BlockedCall *watch, const Decoder *thread, const CallInP
     if (!is_live || function >= OS_CALL_COUNT)
         return;
 
-    *watch = (BlockedCall){ticks,  ++last_id, MAX(start, stretch->open), sync_kind_of(function),
-                           object, -1};
+    *watch = (BlockedCall){
+        ticks, ++last_id, MAX(start, stretch->open), now, sync_kind_of(function), object, -1};
     follow_holder(watch, thread);
     JOURNAL_ADD(recording->journal, CallOpen, watch->id,
                 journal_thread(thread->id.pid, thread->id.tid), watch->start, function, nesting);

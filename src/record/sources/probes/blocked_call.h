@@ -9,6 +9,7 @@ typedef struct {
     guint64 start_ticks; /* of the call last looked into */
     gint64 id;           /* 0 unless the journal has it as open */
     gint64 start;
+    gint64 last_seen; /* when its return address was last found on the stack */
     SyncKind kind;
     guint64 object;
     gint32 holder; /* the one last written, or -1 */

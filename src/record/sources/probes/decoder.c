@@ -71,7 +71,11 @@ static gboolean is_slot(guint8 slot)
 static gboolean on_nvtx(Decoder *decoder, const RecordHeader *header, gint64 time, Cursor *body)
 {
     NvtxEvent event = {time, header->value, header->small, .detailed = TRUE};
-    cursor_read(body, &event.details, sizeof event.details);
+    NvtxDetails *details = &event.details;
+    cursor_read(body, details, sizeof *details);
+    if (details->operation == NVTX_NAME_THREAD && details->id)
+        details->id =
+            tasks_thread_id(decoder->recording->tasks, decoder->id.pid, details->id, time).tid;
     if (body->failed || event.details.operation >= NVTX_OPERATION_COUNT || !is_slot(event.slot))
         return FALSE;
     nvtx_stream_event(nvtx_of(decoder), &event);
@@ -98,6 +102,8 @@ static gboolean on_short_record(Decoder *decoder, Cursor *records)
 
 static gint64 plain_result(ResultType type, gint64 returned)
 {
+    if (returned == RESULT_OF_LEFT_CALL)
+        return -1;
     switch (type) {
     case RESULT_INT:
         return (gint32)returned;
@@ -112,19 +118,32 @@ static gint64 plain_result(ResultType type, gint64 returned)
     }
 }
 
+static void take_stack(UnwindInput *input, Cursor copy)
+{
+    input->stack = (StackCopy){input->registers.values[REGISTER_SP], copy.at, cursor_left(&copy)};
+    if (input->stack.size != MAX_STACK_BYTES)
+        return;
+    input->stack.size = NEAR_STACK_BYTES;
+    cursor_take(&copy, NEAR_STACK_BYTES);
+    const guint8 *far = cursor_take(&copy, FAR_STACK_BYTES);
+    input->far_end = (StackCopy){cursor_u64(&copy), far, FAR_STACK_BYTES};
+}
+
 StackJob decoder_call_job(const Decoder *decoder, const CallSite *site, Cursor stack, gint64 time)
 {
-    return (StackJob){
+    StackJob job = {
         .space = tasks_space(decoder->recording->tasks, decoder->id.pid, time),
         .callee = site->callee,
+        .system_tid = cursor_left(&stack) ? decoder->system_id.tid : 0,
         .has_user_part = TRUE,
         .input.at_return_address = TRUE,
         .input.registers.values =
             {[REGISTER_IP] = site->ip, [REGISTER_SP] = site->sp, [REGISTER_FP] = site->fp},
         .input.registers.known =
             REGISTER_BIT(REGISTER_IP) | REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_FP),
-        .input.stack = {site->sp, stack.at, cursor_left(&stack)},
     };
+    take_stack(&job.input, stack);
+    return job;
 }
 
 gboolean decoder_convert_end(const Decoder *decoder, guint64 ticks, gint64 start, gint64 *end)
@@ -172,15 +191,18 @@ static gboolean on_sample(Decoder *decoder, const RecordHeader *header, gint64 t
         .sample = {thread_of(decoder), time, (guint32)cursor_u64(body), header->value},
         .space = tasks_space(recording->tasks, decoder->id.pid, time),
         .has_user_part = TRUE,
+        .system_tid = decoder->system_id.tid,
         .leaf_only = decoder->leaf_only,
         .input.registers.known = ALL_REGISTERS,
     };
     guint64 *registers = job.input.registers.values;
     if (!cursor_read(body, registers, sizeof job.input.registers.values))
         return FALSE;
-    job.input.stack = (StackCopy){registers[REGISTER_SP], body->at, cursor_left(body)};
-    if (window_at(&recording->window, time))
-        unwinding_add(recording->unwinding, &job);
+    take_stack(&job.input, *body);
+    if (!window_at(&recording->window, time))
+        return TRUE;
+    tasks_count_sample(recording->tasks, decoder->id, time, job.sample.cpu, job.sample.weight);
+    unwinding_add(recording->unwinding, &job);
     return TRUE;
 }
 
@@ -235,7 +257,11 @@ static gboolean on_record(Decoder *decoder, const RecordHeader *header, Cursor *
     case RECORD_OVERHEAD:
         return on_overhead(decoder, header, time, body);
     case RECORD_THREAD_START:
-        tasks_notice(decoder->recording->tasks, decoder->id, time);
+        decoder->id = tasks_thread_begins(decoder->recording->tasks, decoder->id.pid,
+                                          decoder->system_id.tid, cursor_u64(body), time);
+        return TRUE;
+    case RECORD_THREAD_CREATED:
+        tasks_set_start_function(decoder->recording->tasks, decoder->id, cursor_u64(body), time);
         return TRUE;
     case RECORD_THREAD_END:
         return on_thread_end(decoder, time, body);
@@ -268,6 +294,26 @@ static DecodeResult decode_all(Decoder *decoder, Cursor *records)
         if (!on_record(decoder, &header, &body))
             return DECODED_TO_DAMAGE;
     }
+}
+
+gint64 decoder_first_time(const Decoder *decoder, Cursor records, gint64 otherwise)
+{
+    guint64 ticks = 0;
+    /* A name has no time, and an era half of one. */
+    for (guint64 era = 0; !ticks && cursor_left(&records);) {
+        ShortRecord record;
+        RecordHeader header;
+        if (is_short_record(*records.at)) {
+            cursor_read(&records, &record, sizeof record);
+            era = record.kind == RECORD_ERA ? (guint64)record.ticks << 32 : era;
+            ticks = record.kind == RECORD_ERA ? 0 : era | record.ticks;
+        } else if (cursor_read(&records, &header, sizeof header)) {
+            cursor_take(&records, header.words * 8UL - sizeof header);
+            ticks = header.time;
+        }
+    }
+    gint64 time;
+    return ticks && clock_convert(&decoder->recording->clock, ticks, &time) ? time : otherwise;
 }
 
 DecodeResult decoder_run(Decoder *decoder, Cursor records)

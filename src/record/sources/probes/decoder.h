@@ -12,6 +12,7 @@ typedef struct {
 struct Decoder {
     Recording *recording;
     TaskId id;
+    SystemId system_id;
     gboolean leaf_only; /* samples are to have no backtrace */
     ApiProcess *process;
     guint64 era; /* the high half of a short record's ticks */
@@ -27,6 +28,8 @@ typedef enum {
     DECODED_TO_DAMAGE,
 } DecodeResult;
 
+/* When the first of these records was written, or `otherwise`. */
+gint64 decoder_first_time(const Decoder *decoder, Cursor records, gint64 otherwise);
 DecodeResult decoder_run(Decoder *decoder, Cursor records);
 /* After records were passed over, among which an era may have begun. */
 void decoder_skip_to_now(Decoder *decoder);

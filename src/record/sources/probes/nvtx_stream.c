@@ -18,6 +18,7 @@ struct NvtxStream {
     Recording *recording;
     gint64 id;
     gint64 thread;
+    gint64 until;
     GArray *early_ranges;
     GBytes *names[NAME_SLOTS];
     bool unsent[NO_NAME_SLOT + 1];
@@ -42,6 +43,7 @@ NvtxStream *nvtx_stream_new(Recording *recording, gint64 thread)
     stream->recording = recording;
     stream->id = ++last_id;
     stream->thread = thread;
+    stream->until = G_MAXINT64;
     stream->early_ranges = g_array_new(FALSE, FALSE, sizeof(EarlyRange));
     g_array_set_clear_func(stream->early_ranges, clear_early_range);
     return stream;
@@ -205,11 +207,17 @@ void nvtx_stream_catch_up(NvtxStream *stream, gint64 time)
     write_record(stream);
 }
 
+void nvtx_stream_end(NvtxStream *stream, gint64 time)
+{
+    nvtx_stream_catch_up(stream, time);
+    stream->until = time;
+}
+
 void nvtx_stream_free(NvtxStream *stream)
 {
     if (!stream)
         return;
-    JOURNAL_ADD(stream->recording->journal, NvtxEnd, stream->id);
+    JOURNAL_ADD(stream->recording->journal, NvtxEnd, stream->id, stream->until);
     for (size_t i = 0; i < NAME_SLOTS; i++)
         g_bytes_unref(stream->names[i]);
     g_array_unref(stream->early_ranges);

@@ -7,7 +7,6 @@
 typedef struct NvtxStream NvtxStream;
 
 NvtxStream *nvtx_stream_new(Recording *recording, gint64 thread);
-/* Ranges that are still open stay without an end. */
 void nvtx_stream_free(NvtxStream *stream);
 
 /* `slot` is less than NAME_SLOTS. */
@@ -20,3 +19,5 @@ gboolean nvtx_stream_take_plain(NvtxStream *stream, guint64 era, Cursor *records
 void nvtx_stream_flush(NvtxStream *stream);
 /* Says that the thread was alive at `time`, and that all its events until then have been given. */
 void nvtx_stream_catch_up(NvtxStream *stream, gint64 time);
+/* The same, when the thread has ended or its process runs another program. */
+void nvtx_stream_end(NvtxStream *stream, gint64 time);

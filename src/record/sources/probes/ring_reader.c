@@ -81,6 +81,14 @@ static gboolean decode_to_head(RingReader *reader, RingHeader *ring)
     return decode_to(reader, ring, reader->head) == DECODED_ALL;
 }
 
+void ring_reader_identify(RingReader *reader, RingHeader *ring, guint32 pid, gint64 now)
+{
+    Decoder *decoder = &reader->decoder;
+    Cursor records = cursor_over(data_of(ring), MIN(reader->head, capacity_of(reader)));
+    decoder->id = tasks_thread_id(decoder->recording->tasks, pid, decoder->system_id.tid,
+                                  decoder_first_time(decoder, records, now));
+}
+
 void ring_reader_drain(RingReader *reader, RingHeader *ring)
 {
     /* The writer's next record will set a head that makes sense again. */

@@ -16,6 +16,8 @@ typedef struct {
 
 /* Sets how far the next drain goes. */
 void ring_reader_mark(RingReader *reader, const RingHeader *ring);
+/* Finds out which thread of the process `pid` this is, before the first drain. */
+void ring_reader_identify(RingReader *reader, RingHeader *ring, guint32 pid, gint64 now);
 void ring_reader_drain(RingReader *reader, RingHeader *ring);
 void ring_reader_end_thread(RingReader *reader, const RingHeader *ring, gint64 time);
 /* Makes the ring free for another thread. */

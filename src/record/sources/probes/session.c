@@ -232,6 +232,7 @@ static void admit(Session *session, int socket)
         /* Now, while it waits for us: it may be gone a moment later. */
         if (session->reads_proc) {
             arrival->name = procfs_read(pid, "comm");
+            arrival->birth = procfs_stat(pid, STAT_START_TIME, 0);
             arrival->maps = procfs_read(pid, "maps");
         }
         arrival->time = clock_now(session->clock);

@@ -11,6 +11,7 @@ typedef struct {
     ArenaHeader *arena; /* mapped as far as its first ring; the taker unmaps it */
     guint32 ring_limit;
     char *name; /* these two only if the session reads /proc */
+    guint64 birth;
     char *maps;
 } Arrival;
 
