@@ -512,3 +512,13 @@ def test_an_inner_weft_can_leave_cuda_out(gpu):
 )
 def test_a_wrong_value_is_named(flag):
     assert flag.split("=")[1] in weft("profile", flag, "true", status=2).stderr
+
+
+def test_a_gpu_keeps_its_id_however_large(gpu):
+    devices = [0, 1023, 1024, 70000, (1 << 32) - 2]
+    gpu.play([line for id in devices for line in (LAUNCH, "mark", kernel(deviceId=id))])
+    assert [row["deviceId"] for row in activity("KERNEL")] == devices
+    assert [int(row["Device"].split("(")[-1].strip(")")) for row in stats(REPORT, "cuda_gpu_trace")] == devices
+    assert_readers_agree(REPORT)
+    weft("merge", "-o", "merged", REPORT)
+    assert [row["deviceId"] for row in activity("KERNEL", "merged.sqlite")] == devices
