@@ -62,7 +62,7 @@ typedef enum {
 } WaitEnding;
 
 enum {
-    WAIT_TARGET_BITS = 22,
+    WAIT_TARGET_BITS = 20,
 };
 
 typedef struct {
@@ -78,6 +78,8 @@ typedef struct {
     guint32 kind : 6;           /* TimeKind */
     guint32 ending : 2;         /* WaitEnding */
     guint32 is_unfinished : 1;
+    guint32 wake_is_exact : 1;         /* as it also is if there is a `cause_stack` */
+    guint32 is_inferred : 1;           /* its cause was not recorded, and is told by the timing */
     guint32 has_cuda_stack : 1;        /* then `stack` is among STACKS_OF_CUDA_CALLS */
     guint32 target : WAIT_TARGET_BITS; /* for wait_target */
 } Wait;
