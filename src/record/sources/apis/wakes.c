@@ -25,7 +25,7 @@ static gboolean decode(ApiContext *context, const RecordHeader *header, gint64 t
     if (!is_wake && !api_convert_end(context, end_ticks, time, &end))
         return FALSE;
     if (header->value == SYNC_JOIN)
-        object = global_id_tid(api_global_tid(context, object, time));
+        object = global_id_tid(api_global_tid(context, object, end));
     if (!api_clip(context, &time, &end))
         return TRUE;
 

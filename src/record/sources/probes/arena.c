@@ -130,19 +130,29 @@ static void retire(Arena *arena, RingReader *reader, gint64 now)
     arena->arrival->arena->free_ring_count++;
 }
 
+static void drain_ring(Arena *arena, RingReader *reader, gint64 now)
+{
+    if (reader->head != reader->position)
+        refresh_mappings(arena, now);
+    ring_reader_drain(reader, ring_of(arena, reader));
+    journal_flush_if_large(arena->recording->journal);
+}
+
 void arena_drain(Arena *arena, gint64 now)
 {
     if (!arena->pid)
         introduce(arena);
+    /* New threads come first, since the others' records may name them. */
+    FOR_EACH_READER (reader, arena) {
+        if (reader->owner && !reader->decoder.id.pid) {
+            ring_reader_identify(reader, ring_of(arena, reader), arena->pid, now);
+            drain_ring(arena, reader, now);
+        }
+    }
     FOR_EACH_READER (reader, arena) {
         if (!reader->owner)
             continue;
-        if (!reader->decoder.id.pid)
-            ring_reader_identify(reader, ring_of(arena, reader), arena->pid, now);
-        if (reader->head != reader->position)
-            refresh_mappings(arena, now);
-        ring_reader_drain(reader, ring_of(arena, reader));
-        journal_flush_if_large(arena->recording->journal);
+        drain_ring(arena, reader, now);
         if (reader->owner_is_gone || arena->is_gone)
             retire(arena, reader, now);
     }

@@ -95,6 +95,8 @@ void blocked_call_watch(BlockedCall *watch, const Decoder *thread, const CallInP
     guint32 function = slot->function, nesting = slot->nesting;
     CallSite site = slot->site;
     guint64 object = slot->object;
+    if (sync_kind_of(function) == SYNC_JOIN)
+        object = tasks_thread_id(recording->tasks, thread->id.pid, object, now).tid;
     Cursor stack;
     gboolean is_live = read_stack(thread->system_id.tid, &site, MAX_WHOLE_STACK_BYTES, &stack);
     atomic_thread_fence(memory_order_acquire);
