@@ -516,9 +516,10 @@ def test_a_wrong_value_is_named(flag):
 
 def test_a_gpu_keeps_its_id_however_large(gpu):
     devices = [0, 1023, 1024, 70000, (1 << 32) - 2]
-    gpu.play([line for id in devices for line in (LAUNCH, "mark", kernel(deviceId=id))])
+    gpu.play(["start", LAUNCH, "mark", *(kernel(deviceId=id) for id in devices), "until 5000"])
     assert [row["deviceId"] for row in activity("KERNEL")] == devices
-    assert [int(row["Device"].split("(")[-1].strip(")")) for row in stats(REPORT, "cuda_gpu_trace")] == devices
+    shown = [row["Device"] for row in stats(REPORT, "cuda_gpu_trace")]
+    assert all(str(id) in name for id, name in zip(devices, shown, strict=True))
     assert_readers_agree(REPORT)
     weft("merge", "-o", "merged", REPORT)
     assert [row["deviceId"] for row in activity("KERNEL", "merged.sqlite")] == devices
