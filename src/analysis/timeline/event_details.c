@@ -21,8 +21,9 @@ static char *row_query(Report *report, Place place)
     const char *name = report_table_name(report, table->table);
     if (place.lane->kind == LANE_STATES || place.lane->kind == LANE_SAMPLES)
         return sqlite3_mprintf("SELECT * FROM \"%w\" WHERE %s = %lld AND %s = %lld", name,
-                               table->start, (long long)event.start, table->global_id,
-                               (long long)place.lane->group.global_id);
+                               table->start,
+                               (long long)saturating_add(event.start, report_time_origin(report)),
+                               table->global_id, (long long)place.lane->group.global_id);
     if (report_table_shape(report, name)->lacks_rowid)
         return sqlite3_mprintf("SELECT * FROM \"%w\" LIMIT 1 OFFSET %u - 1", name, event.row);
     return sqlite3_mprintf("SELECT * FROM \"%w\" WHERE _rowid_ = %u", name, event.row);

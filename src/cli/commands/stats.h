@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/totals/workers.h"
+#include "analysis/stats/totals/workers.h"
 #include "cli/commands/command.h"
 
 /* Prints what `weft stats REPORT` does. */

@@ -2,10 +2,10 @@
 
 #include <sys/stat.h>
 
-#include "analysis/totals/combiner.h"
-#include "analysis/totals/listing.h"
-#include "analysis/totals/packet.h"
-#include "analysis/totals/partial_summary.h"
+#include "analysis/stats/totals/combiner.h"
+#include "analysis/stats/totals/listing.h"
+#include "analysis/stats/totals/packet.h"
+#include "analysis/stats/totals/partial_summary.h"
 #include "base/arrays.h"
 #include "base/parallel.h"
 #include "base/progress.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/stats/registry.h"
-#include "analysis/totals/workers.h"
+#include "analysis/stats/totals/workers.h"
 #include "cli/flags/time_filter.h"
 
 typedef struct Totals Totals;

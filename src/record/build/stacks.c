@@ -1,26 +1,22 @@
 /* Modules, frames, stacks and samples. */
 #include "record/build/build.h"
 #include "record/sources/kernel/procfs.h"
+#include "report/stack_writer.h"
 #include "symbols/symbol_table.h"
 
 enum {
-    UNWOUND_BY_FRAME_POINTER = 1,
-    UNWOUND_BY_KERNEL = 5,
-    UNWOUND_BY_DWARF = 6,
-    BROKEN_FRAME_ID = 0,
     FEW_FRAMES = 10,
     UNREADABLE_MODULES_NAMED = 3,
 };
 
 typedef struct {
-    GArray *module_paths;     /* string ids, by module id - 1 */
+    StackWriter writer;
+    GArray *modules;          /* WrittenModule, by id - 1 */
+    GArray *frame_ids;        /* gint64, of the stack that is being written */
     GArray *generated_frames; /* JournalFrame; a JIT compiler may write its map as it exits */
     GByteArray *is_cut;       /* by stack id - 1 */
     GHashTable *unreadable;
     gint64 frame_count;
-    gint64 position_count;
-    gboolean used_by[STACK_SOURCE_COUNT];
-    gboolean any_cut;
     gint64 sample_count;
     gint64 cut_sample_count;
     double total_weight;
@@ -28,10 +24,12 @@ typedef struct {
     SymbolTable *kernel_symbols;
 } Stacks;
 
-static void *create(Build *build G_GNUC_UNUSED)
+static void *create(Build *build)
 {
     Stacks *stacks = g_new0(Stacks, 1);
-    stacks->module_paths = g_array_new(FALSE, FALSE, sizeof(gint64));
+    stacks->writer.writer = build->writer;
+    stacks->modules = g_array_new(FALSE, FALSE, sizeof(WrittenModule));
+    stacks->frame_ids = g_array_new(FALSE, FALSE, sizeof(gint64));
     stacks->generated_frames = g_array_new(FALSE, FALSE, sizeof(JournalFrame));
     stacks->is_cut = g_byte_array_new();
     stacks->unreadable = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -41,7 +39,8 @@ static void *create(Build *build G_GNUC_UNUSED)
 static void destroy(void *state)
 {
     Stacks *stacks = state;
-    g_array_unref(stacks->module_paths);
+    g_array_unref(stacks->modules);
+    g_array_unref(stacks->frame_ids);
     g_array_unref(stacks->generated_frames);
     g_byte_array_unref(stacks->is_cut);
     g_hash_table_unref(stacks->unreadable);
@@ -49,38 +48,27 @@ static void destroy(void *state)
     g_free(stacks);
 }
 
-static void add_module(Stacks *stacks, Build *build, const JournalModule *module, Cursor tail)
+static void add_module(Stacks *stacks, const JournalModule *module, Cursor tail)
 {
-    if (module->id != stacks->module_paths->len + 1)
+    if (module->id != stacks->modules->len + 1)
         return;
-    const char *raw_path = cursor_string(&tail);
-    g_autofree char *path = g_utf8_make_valid(raw_path, -1);
+    const char *path = cursor_string(&tail);
     g_autofree char *build_id = build_text(tail);
-    gint64 path_id = report_writer_string(build->writer, path);
-    g_array_append_val(stacks->module_paths, path_id);
-    REPORT_ADD(build->writer, WEFT_MODULES, value_int(module->id), value_text(path),
-               value_text(*build_id ? build_id : NULL));
+    WrittenModule written = stack_writer_add_module(&stacks->writer, module->id, path, build_id);
+    g_array_append_val(stacks->modules, written);
     if (!module->readable)
-        g_hash_table_add(stacks->unreadable, g_steal_pointer(&path));
+        g_hash_table_add(stacks->unreadable, g_utf8_make_valid(path, -1));
 }
 
-/* Without a name, the function's address stands in, so that its samples still add up. */
-static void write_frame(const Stacks *stacks, Build *build, const JournalFrame *frame,
-                        const char *name)
+static void write_frame(Stacks *stacks, const JournalFrame *frame, const char *name)
 {
-    g_autofree char *shown =
-        name && *name ? g_utf8_make_valid(name, -1)
-                      : g_strdup_printf("0x%" G_GINT64_MODIFIER "x", frame->function_start);
-    int method = frame->kind == FRAME_IN_KERNEL ? UNWOUND_BY_KERNEL
-                 : frame->by_frame_pointer      ? UNWOUND_BY_FRAME_POINTER
-                                                : UNWOUND_BY_DWARF;
-    REPORT_ADD(build->writer, WEFT_FRAMES, .id = value_int(frame->id),
-               .symbol = value_int(report_writer_string(build->writer, shown)),
-               .module = value_int(g_array_index(stacks->module_paths, gint64, frame->module - 1)),
-               .kernelMode = value_int(frame->kind == FRAME_IN_KERNEL),
-               .unresolved = value_int(!name || !*name), .specialEntry = value_int(0),
-               .originalIP = value_int(frame->ip), .unwindMethod = value_int(method),
-               .moduleId = value_int(frame->module), .address = value_int(frame->address));
+    UnwindMethod method = frame->kind == FRAME_IN_KERNEL ? UNWOUND_BY_KERNEL
+                          : frame->by_frame_pointer      ? UNWOUND_BY_FRAME_POINTER
+                                                         : UNWOUND_BY_DWARF;
+    stack_writer_add_frame(
+        &stacks->writer, frame->id,
+        (FrameToWrite){g_array_index(stacks->modules, WrittenModule, frame->module - 1), name, TRUE,
+                       frame->ip, frame->address, frame->function_start, method});
 }
 
 /* Here, at idle priority, because the kernel takes a tenth of a second to list its symbols. */
@@ -94,10 +82,10 @@ static char *kernel_name(Stacks *stacks, guint64 address)
     return symbol_table_name(stacks->kernel_symbols, address, 0);
 }
 
-static void add_frame(Stacks *stacks, Build *build, const JournalFrame *frame, Cursor tail)
+static void add_frame(Stacks *stacks, const JournalFrame *frame, Cursor tail)
 {
     if (frame->id != stacks->frame_count + 1 || frame->module < 1 ||
-        frame->module > stacks->module_paths->len)
+        frame->module > stacks->modules->len)
         return;
     stacks->frame_count++;
     g_autofree char *name =
@@ -105,32 +93,24 @@ static void add_frame(Stacks *stacks, Build *build, const JournalFrame *frame, C
     if (frame->kind == FRAME_IN_GENERATED_CODE)
         g_array_append_val(stacks->generated_frames, *frame);
     else
-        write_frame(stacks, build, frame, name);
+        write_frame(stacks, frame, name);
 }
 
-static void add_position(Stacks *stacks, Build *build, guint64 frame_id)
-{
-    stacks->position_count++;
-    stacks->any_cut |= frame_id == BROKEN_FRAME_ID;
-    REPORT_ADD(build->writer, WEFT_STACK_FRAMES, .frameId = value_int((gint64)frame_id));
-}
-
-static void add_stack(Stacks *stacks, Build *build, const JournalStack *stack, Cursor frame_ids)
+static void add_stack(Stacks *stacks, const JournalStack *stack, Cursor frame_ids)
 {
     if (stack->id != stacks->is_cut->len + 1 || (guint64)stack->source >= STACK_SOURCE_COUNT)
         return;
-    gint64 before = stacks->position_count;
+    GArray *ids = g_array_set_size(stacks->frame_ids, 0);
     while (cursor_left(&frame_ids)) {
         guint64 id = take_varint(&frame_ids);
-        add_position(stacks, build, id <= (guint64)stacks->frame_count ? id : BROKEN_FRAME_ID);
+        id = id <= (guint64)stacks->frame_count ? id : BROKEN_FRAME_ID;
+        g_array_append_val(ids, id);
     }
-    guint8 is_cut = stack->is_cut || stacks->position_count == before;
-    if (is_cut)
-        add_position(stacks, build, BROKEN_FRAME_ID);
+    guint8 is_cut = stack->is_cut || !ids->len;
+    g_array_append_vals(ids, &(gint64){BROKEN_FRAME_ID}, is_cut);
     g_byte_array_append(stacks->is_cut, &is_cut, 1);
-    stacks->used_by[stack->source] = TRUE;
-    REPORT_ADD(build->writer, WEFT_STACKS, value_int(stack->id), value_int(stack->source),
-               value_int(before + 1), value_int(stacks->position_count - before));
+    stack_writer_add_stack(&stacks->writer, stack->id, stack->source, (gint64 *)ids->data,
+                           ids->len);
 }
 
 static void add_sample(Stacks *stacks, Build *build, const JournalSample *sample)
@@ -153,11 +133,11 @@ static void add(void *state, Build *build, JournalRecord *record)
     if (record->kind == JOURNAL_Sample)
         add_sample(stacks, build, &record->Sample);
     else if (record->kind == JOURNAL_Stack)
-        add_stack(stacks, build, &record->Stack, record->tail);
+        add_stack(stacks, &record->Stack, record->tail);
     else if (record->kind == JOURNAL_Frame)
-        add_frame(stacks, build, &record->Frame, record->tail);
+        add_frame(stacks, &record->Frame, record->tail);
     else if (record->kind == JOURNAL_Module)
-        add_module(stacks, build, &record->Module, record->tail);
+        add_module(stacks, &record->Module, record->tail);
     else
         stacks->start = record->Start;
 }
@@ -182,7 +162,7 @@ static void write_generated_frames(Stacks *stacks, Build *build)
             symbol_table_add_perf_map(names, path);
         }
         g_autofree char *name = symbol_table_name(names, frame->address, 0);
-        write_frame(stacks, build, frame, name);
+        write_frame(stacks, frame, name);
         unnamed += !name && frame->pid;
     }
     if (unnamed > FEW_FRAMES && unnamed > stacks->generated_frames->len / 2)
@@ -243,20 +223,9 @@ static void finish(void *state, Build *build)
 {
     Stacks *stacks = state;
     write_generated_frames(stacks, build);
-    if (stacks->any_cut) {
-        Value name = value_int(report_writer_string(build->writer, BROKEN_STACK_NAME));
-        REPORT_ADD(build->writer, WEFT_FRAMES, .id = value_int(BROKEN_FRAME_ID), .symbol = name,
-                   .module = name, .kernelMode = value_int(0), .unresolved = value_int(0),
-                   .specialEntry = value_int(1));
-    }
-    if (stacks->sample_count) {
-        report_writer_execute(build->writer, schema_create_callchain_view_sql(STACK_SOURCE_SAMPLE));
+    stack_writer_finish(&stacks->writer, stacks->sample_count > 0);
+    if (stacks->sample_count)
         write_sampling_facts(stacks, build);
-    }
-    for (StackSource source = STACK_SOURCE_OS_CALL; source < STACK_SOURCE_COUNT; source++) {
-        if (stacks->used_by[source])
-            report_writer_execute(build->writer, schema_create_callchain_view_sql(source));
-    }
     note_unreadable_modules(stacks, build);
 }
 

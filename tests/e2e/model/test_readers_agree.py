@@ -127,3 +127,13 @@ def test_an_opengl_workload_is_named_after_its_first_and_last_call(exports):
     with Viewer(path) as viewer:
         viewer.outline()
         assert viewer.get("search", match="glClear to eglSwapBuffers")["total"] == 151
+
+
+def test_a_sample_has_its_row_when_times_count_from_1970():
+    start = 1_700_000_000 * 10**9
+    with Planted() as report:
+        report.os_call("read", start, start + 9 * MS)
+        report.samples(1, ["main", "work"], start=start + MS)
+    with Viewer(report.path) as viewer:
+        columns = viewer.get("details", **viewer.find("work"))["columns"]
+    assert [int(each["value"]) for each in columns if each["name"] == "start"] == [start + MS]

@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "analysis/totals/partial_summary.h"
+#include "analysis/stats/totals/partial_summary.h"
 #include "unit/unit.h"
 
 static const SummarySpec spec = {"Count", {{"Name", COLUMN_ID}}};

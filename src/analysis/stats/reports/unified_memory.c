@@ -39,27 +39,29 @@ static int compare_addresses(const void *left, const void *right)
 static Groups read_activity(const StatsQuery *query, gboolean *is_recorded)
 {
     Groups pages = groups_init(sizeof(PageActivity), NULL);
-    g_autoptr(Scan) copies = scan_new(query->report, "CUPTI_ACTIVITY_KIND_MEMCPY",
-                                      "start, end, virtualAddress, copyKind, bytes");
-    for (const ScanValue *row; (row = scan_next(copies));) {
-        gboolean to_device = row[3].integer == COPY_UNIFIED_TO_DEVICE;
-        if (!to_device && row[3].integer != COPY_UNIFIED_TO_HOST)
+    g_autoptr(EventScan) copies =
+        event_scan_new(query->report, timed_table("CUPTI_ACTIVITY_KIND_MEMCPY"), ALL_TIME, 0,
+                       "virtualAddress, copyKind, bytes");
+    for (const TimedEvent *copy; (copy = event_scan_next(copies));) {
+        const ScanValue *row = copy->columns;
+        gboolean to_device = row[1].integer == COPY_UNIFIED_TO_DEVICE;
+        if (!to_device && row[1].integer != COPY_UNIFIED_TO_HOST)
             continue;
-        is_recorded[BYTES_TO_DEVICE] = is_recorded[BYTES_TO_HOST] = !scan_is_null(&row[4]);
-        if (!window_touches(query->window, row[0].integer, row[1].integer))
+        is_recorded[BYTES_TO_DEVICE] = is_recorded[BYTES_TO_HOST] = !scan_is_null(&row[2]);
+        if (!window_touches(query->window, copy->start, copy->end))
             continue;
-        add_activity(&pages, &row[2], to_device ? BYTES_TO_DEVICE : BYTES_TO_HOST, row[4].integer);
-        add_activity(&pages, &row[2], MIGRATION_TIME, time_between(row[0].integer, row[1].integer));
+        add_activity(&pages, row, to_device ? BYTES_TO_DEVICE : BYTES_TO_HOST, row[2].integer);
+        add_activity(&pages, row, MIGRATION_TIME, event_duration(copy));
     }
     for (Measure faults = CPU_FAULTS; faults <= GPU_FAULTS; faults++) {
         const char *table =
             faults == CPU_FAULTS ? CPU_FAULTS_TABLE : "CUDA_UM_GPU_PAGE_FAULT_EVENTS";
-        g_autoptr(Scan) scan =
-            scan_new(query->report, table, "start, end|start, address, numberOfPageFaults");
-        for (const ScanValue *row; (row = scan_next(scan));) {
-            is_recorded[faults] = TRUE;
-            if (window_touches(query->window, row[0].integer, row[1].integer))
-                add_activity(&pages, &row[2], faults, scan_is_null(&row[3]) ? 1 : row[3].integer);
+        is_recorded[faults] = report_has_rows(query->report, table);
+        g_autoptr(EventScan) scan = event_scan_new(query->report, timed_table(table), query->window,
+                                                   0, "address, numberOfPageFaults");
+        for (const TimedEvent *fault; (fault = event_scan_next(scan));) {
+            const ScanValue *row = fault->columns;
+            add_activity(&pages, row, faults, scan_is_null(&row[1]) ? 1 : row[1].integer);
         }
     }
     g_array_sort(pages.records, compare_addresses);
@@ -154,11 +156,10 @@ typedef struct {
 static Table *build_fault_sites(const StatsQuery *query)
 {
     g_auto(Groups) sites = groups_init(sizeof(FaultSite), NULL);
-    g_autoptr(Scan) scan = scan_new(query->report, CPU_FAULTS_TABLE, "start, CpuInstruction");
-    for (const ScanValue *row; (row = scan_next(scan));) {
-        if (!window_touches(query->window, row[0].integer, row[0].integer))
-            continue;
-        const char *instruction = report_name(query->report, row[1].integer);
+    g_autoptr(EventScan) scan = event_scan_new(query->report, timed_table(CPU_FAULTS_TABLE),
+                                               query->window, 0, "CpuInstruction");
+    for (const TimedEvent *fault; (fault = event_scan_next(scan));) {
+        const char *instruction = report_name(query->report, fault->columns[0].integer);
         FaultSite *site = groups_get(&sites, KEY_OF((gintptr)instruction));
         *site = (FaultSite){site->count + 1, instruction};
     }

@@ -1,4 +1,4 @@
-#include "analysis/totals/packet.h"
+#include "analysis/stats/totals/packet.h"
 
 void pack_text(GString *packet, const char *text)
 {

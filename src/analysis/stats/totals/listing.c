@@ -1,7 +1,7 @@
-#include "analysis/totals/listing.h"
+#include "analysis/stats/totals/listing.h"
 
-#include "analysis/totals/combiner.h"
-#include "analysis/totals/packet.h"
+#include "analysis/stats/totals/combiner.h"
+#include "analysis/stats/totals/packet.h"
 #include "base/spool.h"
 
 /* What a table is besides its rows. */

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "analysis/stats/registry.h"
-#include "analysis/totals/workers.h"
+#include "analysis/stats/totals/workers.h"
 
 /* One thread's files. */
 typedef struct Listing Listing;

@@ -1,7 +1,7 @@
-#include "analysis/totals/combiner.h"
+#include "analysis/stats/totals/combiner.h"
 
 #include "analysis/stats/summary.h"
-#include "analysis/totals/packet.h"
+#include "analysis/stats/totals/packet.h"
 #include "base/sorting.h"
 
 struct Combiner {

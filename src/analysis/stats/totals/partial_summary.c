@@ -1,8 +1,8 @@
-#include "analysis/totals/partial_summary.h"
+#include "analysis/stats/totals/partial_summary.h"
 
 #include <math.h>
 
-#include "analysis/totals/packet.h"
+#include "analysis/stats/totals/packet.h"
 #include "base/parallel.h"
 #include "base/spool.h"
 

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "analysis/stats/summary.h"
-#include "analysis/totals/workers.h"
+#include "analysis/stats/totals/workers.h"
 
 /* One thread's files. */
 typedef struct PartialSummary PartialSummary;
