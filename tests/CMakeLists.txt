@@ -34,7 +34,7 @@ endif()
 # The tests and a benchmark compile these with each MPI. They are listed so that the linter finds one.
 find_package(MPI QUIET COMPONENTS C)
 if(MPI_C_FOUND)
-  add_library(mpi_programs OBJECT EXCLUDE_FROM_ALL programs/mpi_calls.c programs/mpi_layer.c
+  add_library(mpi_programs OBJECT EXCLUDE_FROM_ALL programs/mpi_abort.c programs/mpi_calls.c programs/mpi_layer.c
               programs/waits_in_teams.c ${PROJECT_SOURCE_DIR}/bench/mpi_work.c)
   target_link_libraries(mpi_programs PRIVATE MPI::MPI_C)
   target_compile_options(mpi_programs PRIVATE -Wno-unused-parameter)

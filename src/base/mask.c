@@ -10,6 +10,7 @@
 #include "base/mask_rules.h"
 
 #define MASK "***"
+#define SHELL_OPERATORS ";&|<>`"
 
 enum {
     /* A longer value is hidden unread, since each name within it would have it read again. */
@@ -29,6 +30,9 @@ typedef struct {
     guint32 clients;          /* a bit for each that this command has named */
     gboolean in_client_argument;
     guint quotes_since_client;
+    gboolean in_script;
+    guint quotes_in_script;
+    const char *after_echo; /* or NULL */
 } Masker;
 
 static gboolean is_one_of(char c, const char *characters)
@@ -58,9 +62,12 @@ static const char *name_end(const char *at)
     return at;
 }
 
+/* Also no-break spaces, which come with text that is pasted from a web page. */
 static const char *skip_blanks(const char *at)
 {
-    return at + strspn(at, " \t");
+    while (is_one_of(*at, " \t") || g_str_has_prefix(at, "\xc2\xa0"))
+        at += *at == '\xc2' ? 2 : 1;
+    return at;
 }
 
 static char character_before(const Masker *masker, const char *at)
@@ -116,6 +123,8 @@ static const char *unquoted_end(const char *at)
 /* `open_quote` is one that began just before the value's name, or 0. */
 static TextSpan value_at(const char *at, char open_quote)
 {
+    if (g_str_has_prefix(at, MASK) && is_one_of(at[strlen(MASK)], SHELL_OPERATORS))
+        return (TextSpan){at, at + strlen(MASK)};
     size_t escapes = strspn(at, "\\");
     if (is_quote(at[escapes]) && at[escapes] != open_quote) {
         const char *start = at + escapes + 1, *end = closing_quote(start, at[escapes], escapes);
@@ -150,9 +159,23 @@ static gboolean is_reference(const Masker *masker, TextSpan value)
     return value.start[1] == '(' || (end > name && end + (*end == '}') >= value.end);
 }
 
+/* Outside a script's quotes, no operator can be part of a word. */
+static TextSpan up_to_operator(const Masker *masker, TextSpan value)
+{
+    if (!masker->in_script || masker->quotes_in_script % 2 ||
+        span_length(value) > MAX_READABLE_VALUE || is_quote(character_before(masker, value.start)))
+        return value;
+    const char *end = value.start;
+    while (end < value.end && !is_one_of(*end, SHELL_OPERATORS "\\\"'"))
+        end++;
+    return end > value.start && is_one_of(*end, SHELL_OPERATORS) ? (TextSpan){value.start, end}
+                                                                 : value;
+}
+
 /* These return where to go on: after what they hid, or NULL if that was nothing. */
 static const char *hide_value(Masker *masker, TextSpan value, NameKind kind)
 {
+    value = up_to_operator(masker, value);
     if (span_length(value) <= MAX_READABLE_VALUE &&
         (!value_is_secret(value, kind) || is_reference(masker, value)))
         return NULL;
@@ -271,6 +294,9 @@ static const char *hide_header(Masker *masker, TextSpan name, const char *at, Na
                                "bot splunk ssws aws4-hmac-sha256"))
         at = skip_blanks(scheme.end);
     TextSpan value = value_of(masker, name, at);
+    /* The argument may be YAML, where only a value that begins with | or > has more lines. */
+    if (masker->begins_argument && !is_one_of(*at, "|>"))
+        value.end = at + strcspn(at, "\r\n");
     gboolean is_list = span_is_one_of(name, "cookie authorization");
     while (is_list && is_one_of(*value.end, ";,") && *name_end(skip_blanks(value.end + 1)) == '=')
         value.end = unquoted_end(skip_blanks(value.end + 1));
@@ -279,16 +305,17 @@ static const char *hide_header(Masker *masker, TextSpan name, const char *at, Na
 
 static const char *hide_after_colon(Masker *masker, TextSpan name, const char *colon, NameKind kind)
 {
-    const char *at = colon + 1 + strspn(colon + 1, " \t\r\n");
+    const char *at = skip_blanks(colon + 1 + strspn(colon + 1, " \t\r\n"));
     if (colon > name.end)
         return hide_value(masker, value_at(at, 0), kind);
     /* Not auth:8080, an image's tag, or the user in a URL. */
     char before = character_before(masker, name.start);
     gboolean is_header = at > colon + 1 || is_quote(*at) || is_one_of(before, "{,") ||
-                         span_is_one_of(masker->previous, "-h --header") ||
+                         *name.start == '-' || span_is_one_of(masker->previous, "-h --header") ||
                          span_is_one_of(name, "authorization proxy-authorization pass password") ||
                          g_ascii_strncasecmp(name.start, "x-", 2) == 0;
-    return is_header && before != '/' ? hide_header(masker, name, at, kind) : NULL;
+    gboolean is_in_path = before == '/' && !is_gap(character_before(masker, name.start - 1));
+    return is_header && !is_in_path ? hide_header(masker, name, at, kind) : NULL;
 }
 
 static const char *hide_named_value(Masker *masker, TextSpan name)
@@ -310,6 +337,9 @@ static const char *hide_named_value(Masker *masker, TextSpan name)
                                                                     "x-goog-signature")
                         ? NAME_SECRET
                         : secret_name_kind(name);
+    /* As in {"name": "TOKEN", "value": "abc"}. */
+    if (*sign == ':' && span_is_one_of(name, "value"))
+        kind = secret_name_kind(masker->previous);
     if (kind == NAME_PLAIN)
         return NULL;
     if (is_encoded)
@@ -327,14 +357,30 @@ static const char *hide_named_value(Masker *masker, TextSpan name)
 /* Bearer abc, and SQL's PASSWORD 'abc' and IDENTIFIED BY 'abc'. */
 static const char *hide_after_keyword(Masker *masker, TextSpan word)
 {
-    if (*word.end != ' ')
+    if (!is_gap(*word.end))
         return NULL;
+    gboolean is_scheme =
+        span_is_one_of(word, "bearer") ||
+        (span_is_one_of(word, "basic token") && span_is_one_of(masker->previous, "authorization"));
     gboolean is_sql =
         span_is_one_of(word, "password") ||
         (span_is_one_of(word, "by") && span_is_one_of(masker->previous, "identified"));
-    if (is_sql ? !is_quote(word.end[1]) : !span_is_one_of(word, "bearer"))
+    if (is_sql ? !*word.end || !is_quote(word.end[1]) : !is_scheme)
         return NULL;
     return hide_value(masker, next_word(masker, word.end), NAME_PASSWORD);
+}
+
+/* As in `echo abc | docker login --password-stdin`. */
+static const char *hide_piped_secret(Masker *masker, TextSpan word)
+{
+    if (span_is_one_of(word, "echo"))
+        masker->after_echo =
+            g_str_has_prefix(word.end, " -n ") ? word.end + strlen(" -n") : word.end;
+    if (!masker->after_echo || !span_is_one_of(word, "--password-stdin --with-token"))
+        return NULL;
+    TextSpan echoed = next_word(masker, g_steal_pointer(&masker->after_echo));
+    const char *end = hide_value(masker, echoed, NAME_PASSWORD);
+    return end && end > word.end ? end : word.end;
 }
 
 static const char *hide_after_word(Masker *masker, TextSpan word)
@@ -345,7 +391,7 @@ static const char *hide_after_word(Masker *masker, TextSpan word)
         if (masker->clients >> i & 1)
             end = hide_client_flag(masker, &secret_taking_clients[i], word);
     }
-    end = end ?: hide_named_value(masker, word) ?: hide_after_keyword(masker, word);
+    end = end ?: hide_piped_secret(masker, word) ?: hide_named_value(masker, word) ?: hide_after_keyword(masker, word);
     if (!end && *word.start != '-' && (is_gap(*word.end) || is_quote(*word.end)))
         note_program(masker, word);
     return end;
@@ -355,11 +401,14 @@ static void pass_punctuation(Masker *masker, const char *at)
 {
     if (!*at) {
         masker->begins_argument = masker->is_argv && !follows_script_flag(masker);
+        masker->in_script = !masker->begins_argument && !masker->has_seen_ssh;
+        masker->quotes_in_script = 0;
         masker->in_client_argument = FALSE;
         return;
     }
     masker->begins_argument &= *at == '=';
     masker->quotes_since_client += is_quote(*at);
+    masker->quotes_in_script += is_quote(*at);
     /* A script's next command, but not the next statement of `mysql -e 'a; b' -pX`. */
     if ((*at == '\n' ? character_before(masker, at) != '\\'
                      : is_one_of(*at, ";&|") && is_gap(at[1])) &&
@@ -379,8 +428,11 @@ static void hide_named_values(Masker *masker)
             continue;
         }
         at = hide_after_word(masker, word) ?: word.end;
-        /* The value's opening quote was passed over, and its closing one is still to come. */
-        masker->quotes_since_client += at > word.end && is_quote(*at);
+        guint quotes = 0;
+        for (const char *passed = word.end; passed < at; passed++)
+            quotes += is_quote(*passed);
+        masker->quotes_since_client += quotes;
+        masker->quotes_in_script += quotes;
         masker->previous = word;
     }
 }

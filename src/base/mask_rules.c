@@ -64,11 +64,16 @@ static NameKind kind_of_word(TextSpan word, TextSpan before)
         "max min num n per bos eos pad unk sep cls mask stop special image new";
     static const char records_keys[] = "max min num n per sort cache primary foreign partition "
                                        "group text label column row hot public pub";
+    static const char *const fillers[] = {"value", "string", "str", "data", "code", "id"};
+    for (size_t i = 0; i < G_N_ELEMENTS(fillers) && !ends_with_one_of(word, "passcode"); i++) {
+        if (ends_with_one_of(word, fillers[i]))
+            word.end -= strlen(fillers[i]);
+    }
     if (contains(word, "password passwd passphrase passcode secret") ||
         (span_is_one_of(word, "word phrase") && ends_with_one_of(before, "pass")))
         return NAME_PASSWORD;
     if (ends_with_one_of(word, "monkey hotkey turkey donkey hockey whiskey valkey pubkey bypass "
-                               "compass lowpass highpass bandpass oldpwd"))
+                               "compass lowpass highpass bandpass rpass oldpwd"))
         return NAME_PLAIN;
     if (ends_with_one_of(word, "token tokens"))
         return span_is_one_of(before, models_tokens)  ? NAME_ABOUT_SECRET
@@ -90,7 +95,8 @@ static NameKind kind_of_words(TextSpan name, gboolean splits_camel_case)
     static const char attributes[] =
         "file files filename path dir directory folder sock socket name type method mode size len "
         "length count limit bits url uri endpoint host port server user username stdin fd env "
-        "timeout ttl format algorithm provider plugin backend helper store column field checking";
+        "timeout ttl format algorithm provider plugin backend helper store column field checking "
+        "mask dim";
     NameKind kind = NAME_PLAIN, last_kind = NAME_PLAIN;
     TextSpan last = {name.start, name.start};
     for (TextSpan word; word = take_word(&name, splits_camel_case), span_length(word);) {
@@ -147,26 +153,29 @@ static gboolean has_prefix(TextSpan span, const char *prefix)
     return span_length(span) >= strlen(prefix) && memcmp(span.start, prefix, strlen(prefix)) == 0;
 }
 
-static gboolean is_file_name(TextSpan value)
+static gboolean is_file_name(TextSpan value, NameKind kind)
 {
     if (!consists_of(value, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "/._-~"))
         return FALSE;
     if (has_prefix(value, "./") || has_prefix(value, "../") || has_prefix(value, "~/") ||
         ends_with_one_of(value, ".pem .key .crt .pub .p12 .pfx .jks .gpg .json .yaml .yml .toml "
-                                ".ini .conf .cfg .env .txt .csv .jsonl .bin .py .sh"))
+                                ".ini .conf .cfg .env .txt .csv .jsonl .bin .py .sh .der .cer .asc "
+                                ".keytab .xml .db .dat .pkl .pt id_rsa id_ecdsa id_ed25519"))
         return TRUE;
     /* One in 64 keys in base 64 begins with a slash too. */
     size_t capitals = 0;
     for (const char *at = value.start; at < value.end; at++)
         capitals += g_ascii_isupper(*at);
-    return *value.start == '/' && memchr(value.start + 1, '/', span_length(value) - 1) &&
-           capitals * 6 < span_length(value);
+    if (!memchr(value.start + 1, '/', span_length(value) - 1))
+        return FALSE;
+    return *value.start == '/' ? capitals * 6 < span_length(value)
+                               : kind < NAME_PASSWORD && !capitals && !value_looks_random(value);
 }
 
 gboolean value_is_secret(TextSpan value, NameKind kind)
 {
     if (!span_length(value) || span_is_one_of(value, "true false yes no on off none null -") ||
-        is_file_name(value))
+        is_file_name(value, kind))
         return FALSE;
     if (kind == NAME_ABOUT_SECRET)
         return value_looks_random(value);

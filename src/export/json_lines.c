@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "export/export.h"
+#include "report/secrets.h"
 
 typedef struct {
     char *key;      /* with the comma before it and the colon after */
@@ -66,12 +67,16 @@ static gboolean write_table(Report *report, const char *table, Sink *sink, GErro
     const char *const *columns = report_columns(report, table);
     g_autoptr(GArray) members = g_array_new(FALSE, FALSE, sizeof(Member));
     g_array_set_clear_func(members, member_clear);
+    gboolean holds_settings = table_holds_settings(report, table);
+    int setting_name = -1;
     for (const char *const *column = columns; *column; column++) {
         if (!**column || strpbrk(*column, ",|"))
             return fail_with(error,
                              "cannot export the column '%s' of %s: rename it, or leave the "
                              "table out with --tables",
                              *column, table);
+        if (holds_settings && g_ascii_strcasecmp(*column, "name") == 0)
+            setting_name = (int)members->len;
         Member member = {key_of(*column, ""), .is_binary = strcmp(*column, "binaryData") == 0};
         if (holds_string_ids(report, table, *column))
             member.text_key = key_of(*column, "_text");
@@ -83,6 +88,8 @@ static gboolean write_table(Report *report, const char *table, Sink *sink, GErro
     g_autofree char *column_list = g_strjoinv(",", (char **)columns);
     g_autoptr(Scan) scan = scan_new_raw(report, table, column_list);
     for (const ScanValue *row; !sink->failure && (row = scan_next(scan));) {
+        if (setting_name >= 0 && setting_is_environment(row[setting_name].text))
+            continue;
         sink_text(sink, opening);
         for (guint i = 0; i < members->len; i++) {
             if (!scan_is_null(&row[i]))

@@ -1,8 +1,9 @@
-/* A copy of the report in which each view has become a table. */
+/* A copy of the report in which each view has become a table, and no secret is left. */
 #include "base/error.h"
 #include "base/progress.h"
 #include "export/export.h"
 #include "report/database.h"
+#include "report/secrets.h"
 
 enum {
     PAGES_PER_STEP = 1024,
@@ -47,12 +48,10 @@ static int count_steps(void *data)
 
 static int replace_view(sqlite3 *copy, const char *name)
 {
-    char *sql = sqlite3_mprintf("CREATE TABLE \"weft: filling\" AS SELECT * FROM \"%w\";"
-                                "DROP VIEW \"%w\"; ALTER TABLE \"weft: filling\" RENAME TO \"%w\"",
-                                name, name, name);
-    int status = sqlite3_exec(copy, sql, NULL, NULL, NULL);
-    sqlite3_free(sql);
-    return status;
+    return execute_printf(copy,
+                          "CREATE TABLE \"weft: filling\" AS SELECT * FROM \"%w\";"
+                          "DROP VIEW \"%w\"; ALTER TABLE \"weft: filling\" RENAME TO \"%w\"",
+                          name, name, name);
 }
 
 static int replace_views(sqlite3 *copy, GPtrArray *names, guint64 file_size)
@@ -81,10 +80,32 @@ static void read_every_table(Report *report, GPtrArray *views)
     }
 }
 
+/* Of the tables that are views in the report, or else of the others. */
+static int remove_secrets(Report *report, sqlite3 *copy, GPtrArray *views, gboolean of_views)
+{
+    int status = SQLITE_OK;
+    sqlite3_db_config(copy, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+    for (const char *const *table = report_tables(report); status == SQLITE_OK && *table; table++) {
+        if (g_ptr_array_find_with_equal_func(views, *table, g_str_equal, NULL) == of_views)
+            status = secrets_remove_from(report, copy, *table);
+    }
+    return status;
+}
+
+/* Deleted rows stay in free pages and in the gaps of others, until every page is written anew. */
+static int drop_remains(Report *report, sqlite3 *copy)
+{
+    if (report_is_from_weft(report) && database_is_unedited(report_database(report)) &&
+        !sqlite3_total_changes(copy))
+        return SQLITE_OK;
+    sqlite3_limit(copy, SQLITE_LIMIT_ATTACHED, 1);
+    return sqlite3_exec(copy, "VACUUM", NULL, NULL, NULL);
+}
+
 static gboolean write_plain_sqlite(const ExportRequest *request, const char *path, GError **error)
 {
     Report *report = request->report;
-    g_autoptr(sqlite3) source = report_connect(report, error);
+    g_autoptr(sqlite3) source = report_connect_unmasked(report, error);
     if (!source)
         return FALSE;
     g_autoptr(GPtrArray) views = g_ptr_array_new_with_free_func(g_free);
@@ -102,7 +123,11 @@ static gboolean write_plain_sqlite(const ExportRequest *request, const char *pat
     int status = copy_pages(source, copy)
                      ?: sqlite3_exec(copy, "SELECT 1 FROM sqlite_master; PRAGMA journal_mode = OFF",
                                      NULL, NULL, NULL);
+    /* Tables first, since a view may copy from them. */
+    status = status ?: remove_secrets(report, copy, views, FALSE);
     status = status ?: replace_views(copy, views, report_database(report)->size);
+    status = status ?: remove_secrets(report, copy, views, TRUE);
+    status = status ?: drop_remains(report, copy);
     if (status == SQLITE_OK)
         return TRUE;
     return fail_with(error, "cannot copy %s: %s", report_path(report),

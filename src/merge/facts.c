@@ -1,6 +1,7 @@
 #include "merge/copy.h"
 #include "model/names.h"
 #include "report/hexagon.h"
+#include "report/secrets.h"
 
 enum {
     MAX_GPUS = 64,
@@ -63,18 +64,12 @@ static gboolean keep_traced_thread(Copy *copy, const Sheet *sheet G_GNUC_UNUSED,
     return is_traced(copy, &((Row_ThreadNames *)row)->globalTid);
 }
 
-/* It often holds keys, and weft never stores it. */
-static gboolean is_environment(const char *name, size_t length)
-{
-    return g_strstr_len(name, (gssize)length, "ENVIRONMENT") ||
-           g_strstr_len(name, (gssize)length, "Environment");
-}
-
 static gboolean drop_environment(Copy *copy G_GNUC_UNUSED, const Sheet *sheet, Value *row)
 {
     int name = sheet_find_column(sheet, "name");
-    return name < 0 || row[name].type != VALUE_TEXT ||
-           !is_environment(row[name].text, row[name].length);
+    gboolean has_name = name >= 0 && row[name].type == VALUE_TEXT;
+    g_autofree char *text = has_name ? g_strndup(row[name].text, row[name].length) : NULL;
+    return !setting_is_environment(text);
 }
 
 static gboolean drop_time_not_taken(Copy *copy, const Sheet *sheet, Value *row)
@@ -180,7 +175,7 @@ static void copy_settings(Copy *copy)
     const char *table = copy->id ? "META_DATA_CAPTURE" : "WEFT_INPUT_SETTINGS";
     g_autoptr(Scan) scan = scan_new(copy->report, table, "name, value");
     for (const ScanValue *row; (row = scan_next(scan));) {
-        if (!row[0].text || is_environment(row[0].text, row[0].length))
+        if (!row[0].text || setting_is_environment(row[0].text))
             continue;
         g_autofree char *number =
             row[1].type == VALUE_INT ? g_strdup_printf("%jd", (intmax_t)row[1].integer) : NULL;

@@ -4,7 +4,9 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/error.h"
 #include "base/message.h"
+#include "base/permissions.h"
 #include "record/build/follower.h"
 #include "record/core/program/descendants.h"
 #include "record/core/program/program.h"
@@ -83,6 +85,16 @@ static gboolean prepare_program(Recorder *recorder, GError **error)
     return TRUE;
 }
 
+/* A disk that has no room for the first records is found before the program runs. */
+static gboolean begin_journal(Recorder *recorder, GError **error)
+{
+    Journal *journal = recorder->sources.recording.journal;
+    journal_flush(journal);
+    return !journal_failure(journal) ||
+           fail_with(error, "cannot write %s: %s; the program was not started",
+                     recorder->files->journal_path, g_strerror(journal_failure(journal)));
+}
+
 static gboolean release_program(Recorder *recorder, GError **error)
 {
     Probes *probes = recorder->sources.probes;
@@ -101,10 +113,12 @@ static gboolean start(Recorder *recorder, GError **error)
         (options->capture_output && !(sources->relay = relay_new(error))) ||
         !(recorder->files = run_files_create(options->output, options->overwrite, error)))
         return FALSE;
+    if (options->capture_output || options->command_lines == COMMAND_LINES_FULL)
+        permissions_keep_to_owner();
     sources->recording.journal = journal_new(recorder->files->journal_fd);
     sources->recording.rows = rows_new(sources->recording.journal);
     if (!prepare_program(recorder, error) ||
-        !sources_start(sources, recorder->program.pid, error) ||
+        !sources_start(sources, recorder->program.pid, error) || !begin_journal(recorder, error) ||
         !release_program(recorder, error)) {
         run_files_remove_journal(recorder->files);
         return FALSE;

@@ -15,6 +15,7 @@ enum {
     HEADER_RESERVED_BYTES = 20,
     HEADER_CHANGE_COUNTER = 24,
     HEADER_PAGE_COUNT = 28,
+    HEADER_FREE_PAGES = 36,
     HEADER_TEXT_ENCODING = 56,
     HEADER_VALID_FOR = 92,
     ENCODING_UTF8 = 1,
@@ -127,6 +128,21 @@ static gboolean find_logs(Database *database, GError **error)
                      path, quoted);
 }
 
+static Database *database_new(const char *path, int fd)
+{
+    Database *database = g_new(Database, 1);
+    *database = (Database){g_strdup(path), .pages.fd = fd, .log_fd = -1};
+    return database;
+}
+
+Database *database_open_descriptor(const char *path, int fd, GError **error)
+{
+    Database *database = database_new(path, fd);
+    if (!read_header(database, error))
+        g_clear_pointer(&database, database_close);
+    return database;
+}
+
 Database *database_open(const char *path, GError **error)
 {
     /* O_NONBLOCK, or opening a named pipe would wait for its writer. */
@@ -135,9 +151,7 @@ Database *database_open(const char *path, GError **error)
         set_errno_error(error, "cannot open %s", path);
         return NULL;
     }
-    Database *database = g_new0(Database, 1);
-    database->path = g_strdup(path);
-    database->pages.fd = fd;
+    Database *database = database_new(path, fd);
     if (!find_logs(database, error) || !read_header(database, error))
         g_clear_pointer(&database, database_close);
     return database;
@@ -162,6 +176,26 @@ sqlite3 *database_connect(const Database *database, GError **error)
     g_set_error(error, WEFT_ERROR, WEFT_ERROR_FAILED, "cannot open %s: %s", database->path,
                 connection_failure(connection));
     return NULL;
+}
+
+gboolean database_is_unedited(const Database *database)
+{
+    guint8 header[HEADER_SIZE];
+    return database->log_fd < 0 &&
+           pread(database->pages.fd, header, sizeof header, 0) == sizeof header &&
+           header_field(header, HEADER_CHANGE_COUNTER, 4) == 1 &&
+           header_field(header, HEADER_FREE_PAGES, 4) == 0;
+}
+
+int execute_printf(sqlite3 *connection, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *sql = sqlite3_vmprintf(format, arguments);
+    va_end(arguments);
+    int status = sql ? sqlite3_exec(connection, sql, NULL, NULL, NULL) : SQLITE_NOMEM;
+    sqlite3_free(sql);
+    return status;
 }
 
 gboolean has_stored_column(sqlite3 *connection, const char *table, const char *column)

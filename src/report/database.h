@@ -4,7 +4,7 @@
 #include "report/descriptor_vfs.h"
 #include "report/pages.h"
 
-typedef struct {
+typedef struct Database {
     char *path;
     PageFile pages;
     guint64 size;          /* with its write-ahead log */
@@ -14,12 +14,20 @@ typedef struct {
 
 /* The error says what the file is instead, if it is no whole SQLite database. */
 Database *database_open(const char *path, GError **error);
+/* Takes `fd`, a file without a name or logs, and calls it `path`. */
+Database *database_open_descriptor(const char *path, int fd, GError **error);
 void database_close(Database *database);
 
 sqlite3 *database_connect(const Database *database, GError **error);
 
 /* FALSE for every column of a view. Without a `column`, whether `table` is there and is no view. */
 gboolean has_stored_column(sqlite3 *connection, const char *table, const char *column);
+
+/* Whether it was written in one go, and so holds no remains of deleted rows. */
+gboolean database_is_unedited(const Database *database);
+
+/* sqlite3_exec of what sqlite3_mprintf makes. Returns SQLite's status. */
+int execute_printf(sqlite3 *connection, const char *format, ...);
 
 typedef struct {
     GStrv columns;
@@ -35,12 +43,10 @@ void table_shape_free(TableShape *shape);
 /* The position of a column, or -1. */
 int table_shape_find(const TableShape *shape, const char *column);
 
-/* The file that report_open would open. */
-char *report_find_file(const char *path);
-
 /* For scans. The shape is NULL if the table is missing or unreadable. */
 typedef struct Report Report;
 const Database *report_database(const Report *report);
+const struct Secrets *report_secrets(const Report *report);
 const TableShape *report_table_shape(Report *report, const char *table);
 /* Whether it lacks a column without which its rows mean nothing. */
 gboolean report_leaves_out(const Report *report, const char *table);

@@ -7,8 +7,10 @@
 #include "base/message.h"
 #include "report/database.h"
 #include "report/enums.h"
+#include "report/lookup.h"
 #include "report/needed_columns.h"
 #include "report/scan.h"
+#include "report/secrets.h"
 #include "report/time_origin.h"
 
 typedef struct {
@@ -24,6 +26,7 @@ struct Report {
     GHashTable *table_by_name; /* in any case, and by the names of other versions too */
     KeySet string_ids;
     GPtrArray *strings; /* by number in string_ids */
+    Secrets *secrets;
     gboolean is_from_weft;
     gboolean has_foreign_rows;
     int schema_version;
@@ -175,23 +178,6 @@ static void load_duration(Report *report)
         report->duration = MAX(report->duration, row[0].integer);
 }
 
-static gboolean names_a_capture(const char *path)
-{
-    return g_str_has_suffix(path, ".nsys-rep") || g_str_has_suffix(path, ".qdrep");
-}
-
-/* Scripts name a report X.nsys-rep, and people name it X, as they did to `profile -o`. */
-char *report_find_file(const char *path)
-{
-    gboolean is_closed = names_a_capture(path);
-    size_t stem = is_closed ? (size_t)(strrchr(path, '.') - path) : strlen(path);
-    g_autofree char *sqlite_path = g_strdup_printf("%.*s.sqlite", (int)stem, path);
-    if ((!is_closed && g_file_test(path, G_FILE_TEST_EXISTS)) ||
-        !g_file_test(sqlite_path, G_FILE_TEST_EXISTS))
-        return g_strdup(path);
-    return g_steal_pointer(&sqlite_path);
-}
-
 static void cache_entry_free(void *data)
 {
     CacheEntry *entry = data;
@@ -200,10 +186,29 @@ static void cache_entry_free(void *data)
     g_free(entry);
 }
 
+static void find_secrets(Report *report)
+{
+    report->secrets = secrets_find(report);
+    /* Damage to those tables is for their readers to find, and need not stop the others. */
+    g_clear_error(&report->failure);
+    GHashTableIter shapes;
+    g_hash_table_iter_init(&shapes, report->shapes);
+    for (void *table, *shape; g_hash_table_iter_next(&shapes, &table, &shape);) {
+        if (!shape)
+            g_hash_table_iter_remove(&shapes);
+        else if (secrets_are_in(report->secrets, table))
+            ((TableShape *)shape)->root_page = 0; /* only SQLite sees the masked copy */
+    }
+}
+
 Report *report_open(const char *given_path, GError **error)
 {
-    g_autofree char *path = report_find_file(given_path);
+    Database *database = database_open_named(given_path, error);
+    if (!database)
+        return NULL;
+    const char *path = database->path;
     g_autoptr(Report) report = g_new0(Report, 1);
+    report->database = database;
     if (names_a_capture(given_path) && !g_str_equal(path, given_path)) {
         message("reading %s in place of %s", path, given_path);
         report->capture_path = g_strdup(given_path);
@@ -215,8 +220,7 @@ Report *report_open(const char *given_path, GError **error)
     report->shapes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)table_shape_free);
     report->caches = g_hash_table_new_full(NULL, NULL, NULL, cache_entry_free);
 
-    report->database = database_open(path, error);
-    report->connection = report->database ? report_connect(report, error) : NULL;
+    report->connection = database_connect(database, error);
     if (!report->connection)
         return NULL;
     list_tables(report);
@@ -234,7 +238,10 @@ Report *report_open(const char *given_path, GError **error)
     load_strings(report);
     load_duration(report);
     report->time_origin = find_time_origin(report, report->connection);
-    return report_check(report, error) ? g_steal_pointer(&report) : NULL;
+    if (!report_check(report, error))
+        return NULL;
+    find_secrets(report);
+    return g_steal_pointer(&report);
 }
 
 void report_close(Report *report)
@@ -253,6 +260,7 @@ void report_close(Report *report)
     g_strfreev(report->tables);
     g_clear_pointer(&report->missing_columns, g_array_unref);
     g_free(report->capture_path);
+    secrets_free(report->secrets);
     database_close(report->database);
     g_free(report);
 }
@@ -317,7 +325,22 @@ const Database *report_database(const Report *report)
     return report->database;
 }
 
+const Secrets *report_secrets(const Report *report)
+{
+    return report->secrets;
+}
+
 sqlite3 *report_connect(const Report *report, GError **error)
+{
+    g_autoptr(sqlite3) connection = database_connect(report->database, error);
+    if (!connection || secrets_mask_tables(report->secrets, connection) == SQLITE_OK)
+        return g_steal_pointer(&connection);
+    (void)fail_with(error, "cannot read %s: %s", report_path(report),
+                    connection_failure(connection));
+    return NULL;
+}
+
+sqlite3 *report_connect_unmasked(const Report *report, GError **error)
 {
     return database_connect(report->database, error);
 }

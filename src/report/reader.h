@@ -13,7 +13,10 @@
 
 typedef struct Report Report;
 
-/* Given X.nsys-rep, X.qdrep or a missing X, opens X.sqlite if that exists. */
+/*
+ * Given X.nsys-rep, X.qdrep or a missing X, opens X.sqlite, or else the run's journal. Command
+ * lines are read with their secrets masked.
+ */
 Report *report_open(const char *path, GError **error);
 void report_close(Report *report);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Report, report_close)
@@ -66,6 +69,7 @@ const char *report_intern_printf(Report *report, const char *format, ...) G_GNUC
 
 /* A new read-only connection, for one thread at a time. The caller closes it. */
 sqlite3 *report_connect(const Report *report, GError **error);
+sqlite3 *report_connect_unmasked(const Report *report, GError **error);
 
 /* Something derived from the file, built on first use and then shared. */
 typedef struct {

@@ -106,7 +106,9 @@ Script *script_new(Report *report, const char *given, GError **error)
                     line_at(sql, odd_space - sql));
         return NULL;
     }
-    sqlite3 *connection = report_connect(report, error);
+    /* Whoever recorded whole command lines, and then asks for them, gets them. */
+    gboolean is_full = g_strcmp0(report_setting(report, COMMAND_LINES_KEY), "full") == 0;
+    sqlite3 *connection = (is_full ? report_connect_unmasked : report_connect)(report, error);
     if (!connection)
         return NULL;
     g_autoptr(Script) script = g_new(Script, 1);

@@ -10,8 +10,8 @@
 #include "cli/print/diff_text.h"
 #include "cli/print/lacks_text.h"
 #include "export/stacks/flame_diff.h"
+#include "report/lookup.h"
 
-#define REPORT_SUFFIX ".sqlite"
 #define DIFF_FORMAT_NAMES TABLE_FORMAT_NAMES "|markdown"
 
 enum {
@@ -80,6 +80,20 @@ static int compare_inputs(const void *left, const void *right)
     return a->side != b->side ? (int)a->side - (int)b->side : strcmp(a->path, b->path);
 }
 
+static gboolean add_files(Job *job, Side side, GDir *folder, const char *suffix)
+{
+    guint before = job->inputs->len;
+    g_dir_rewind(folder);
+    for (const char *name; (name = g_dir_read_name(folder));) {
+        g_autofree char *lower = g_ascii_strdown(name, -1);
+        if (*name != '.' && g_str_has_suffix(lower, suffix))
+            g_array_append_vals(
+                job->inputs, &(Input){g_build_filename(job->operands[side], name, NULL), side}, 1);
+    }
+    g_array_sort(job->inputs, compare_inputs);
+    return job->inputs->len > before;
+}
+
 /* Drops a folder's last slashes, so that `-o .` writes beside it. */
 static gboolean list_inputs(Job *job, Side side, GError **error)
 {
@@ -93,14 +107,9 @@ static gboolean list_inputs(Job *job, Side side, GError **error)
     g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
     if (!folder)
         return fail_errno(error, "cannot read the folder %s", path);
-    guint before = job->inputs->len;
-    for (const char *name; (name = g_dir_read_name(folder));) {
-        g_autofree char *lower = g_ascii_strdown(name, -1);
-        if (*name != '.' && g_str_has_suffix(lower, REPORT_SUFFIX))
-            g_array_append_vals(job->inputs, &(Input){g_build_filename(path, name, NULL), side}, 1);
-    }
-    g_array_sort(job->inputs, compare_inputs);
-    return job->inputs->len > before ||
+    /* Beside whole runs, one that was cut short would only skew the figures. */
+    return add_files(job, side, folder, REPORT_SUFFIX) ||
+           add_files(job, side, folder, JOURNAL_SUFFIX) ||
            fail_with(error, "the folder %s holds no reports (*" REPORT_SUFFIX ")", path);
 }
 

@@ -5,6 +5,7 @@
 #include "cli/commands/commands.h"
 #include "cli/flags/time_filter.h"
 #include "cli/print/lacks_text.h"
+#include "report/lookup.h"
 
 static void list_formats(WordVisitor visit, void *data)
 {
@@ -38,9 +39,8 @@ static gboolean is_exported_already(const ExportFormat *format, const char *inpu
 static char *default_path(const char *report_path, const ExportFormat *format)
 {
     g_autofree char *name = g_path_get_basename(report_path);
-    if (g_str_has_suffix(name, ".sqlite"))
-        *strrchr(name, '.') = '\0';
-    return g_strconcat(name, format->suffix, NULL);
+    g_autofree char *stem = report_stem(name);
+    return g_strconcat(stem, format->suffix, NULL);
 }
 
 /* A format of several files has its own names for them in a folder. */

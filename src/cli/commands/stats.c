@@ -5,11 +5,13 @@
 #include "analysis/stats/registry.h"
 #include "base/error.h"
 #include "base/message.h"
+#include "base/permissions.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/totals.h"
 #include "cli/print/lacks_text.h"
 #include "cli/print/output.h"
 #include "report/database.h"
+#include "report/lookup.h"
 
 enum {
     OVERVIEW_ROWS = 10,
@@ -224,6 +226,11 @@ static gboolean print_totals(const char *const *paths, const Options *options,
         output_new(&options->output, !options->reports || options->reports[1], error);
     if (!output)
         return FALSE;
+    /* Other ranks may be the ones that open them. */
+    for (const char *const *name = paths; workers->count > 1 && *name; name++) {
+        g_autofree char *path = report_find_file(*name);
+        permissions_note_input(path);
+    }
     TotalsRequest request = {paths, (const char *const *)options->reports, options->filter,
                              !options->output.quiet};
     g_autoptr(Totals) totals = totals_read(&request, workers);

@@ -13,6 +13,7 @@
 #include "server/server.h"
 
 enum {
+    BROWSER_START_SECONDS = 60,
     LARGE_ALLOCATION = 256 * 1024,
 };
 
@@ -63,10 +64,14 @@ static gboolean serve(Report *report, guint16 port, gboolean wants_browser, GErr
     gboolean has_display = g_getenv("DISPLAY") || g_getenv("WAYLAND_DISPLAY");
     g_autofree char *redirect =
         wants_browser && has_display ? open_browser(server_url(server), &usual_mask) : NULL;
-    int received;
-    sigwait(&ending, &received);
+    /* The page goes once a browser has had time to read it, since we may be killed later. */
+    gboolean has_ended =
+        redirect && TEMP_FAILURE_RETRY(
+                        sigtimedwait(&ending, NULL, &(struct timespec){BROWSER_START_SECONDS})) > 0;
     if (redirect)
         unlink(redirect);
+    if (!has_ended)
+        sigwait(&ending, &(int){0});
     /* A second Ctrl-C need not wait for a long request. */
     restore_signals(&usual_mask);
     return TRUE;

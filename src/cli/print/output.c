@@ -10,6 +10,7 @@
 #include "base/output_file.h"
 #include "base/progress.h"
 #include "cli/print/lacks_text.h"
+#include "report/lookup.h"
 #include "report/scan.h"
 
 struct Output {
@@ -152,8 +153,10 @@ char *output_path_for(const char *destination, const OutputHeading *heading, gbo
         g_autofree char *input_name = g_path_get_basename(heading->input_path);
         g_string_append_printf(path, "%s%s", is_folder ? "" : "_", input_name);
     }
-    if (g_str_has_suffix(path->str, ".sqlite"))
-        g_string_truncate(path, path->len - strlen(".sqlite"));
+    gboolean names_run =
+        g_str_has_suffix(path->str, REPORT_SUFFIX) || g_str_has_suffix(path->str, JOURNAL_SUFFIX);
+    if (names_run)
+        g_string_truncate(path, strrchr(path->str, '.') - path->str);
     g_autofree char *name = g_strdelimit(g_strdup(heading->name), ":", '_');
     return g_strdup_printf("%s_%s.%s", path->str, name, extension);
 }

@@ -24,6 +24,12 @@ typedef enum {
     SOURCE_LINES_WITH_TEXT,
 } SourceLinesOption;
 
+typedef enum {
+    COMMAND_LINES_MASKED,
+    COMMAND_LINES_FULL,
+    COMMAND_LINES_NONE,
+} CommandLinesOption;
+
 /* A position among these words, which are nsys's. */
 #define WORKLOAD_CHOICES "true|individual|batch|false|none"
 
@@ -64,6 +70,7 @@ typedef struct {
     SourceLinesOption source_lines;
     gboolean switches;
     gboolean capture_output;
+    CommandLinesOption command_lines;
     CudaConfig cuda;
     int opengl_workloads, dx12_workloads;
 

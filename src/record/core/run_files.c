@@ -10,8 +10,7 @@
 #include "base/error.h"
 #include "base/permissions.h"
 #include "record/journal/journal.h"
-
-#define REPORT_SUFFIX ".sqlite"
+#include "report/lookup.h"
 
 /* `*at` is just past the %, and is moved past what follows it. */
 static gboolean expand_one(GString *out, const char **at, GError **error)
@@ -36,15 +35,6 @@ static gboolean expand_one(GString *out, const char **at, GError **error)
     return TRUE;
 }
 
-static void drop_suffix(GString *name)
-{
-    static const char *const suffixes[] = {REPORT_SUFFIX, ".nsys-rep", ".qdrep", JOURNAL_SUFFIX};
-    for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
-        if (g_str_has_suffix(name->str, suffixes[i]))
-            g_string_truncate(name, name->len - strlen(suffixes[i]));
-    }
-}
-
 /* The name without patterns or a suffix. */
 static char *stem_of(const char *name, GError **error)
 {
@@ -55,37 +45,18 @@ static char *stem_of(const char *name, GError **error)
         else if (!expand_one(stem, &at, error))
             return NULL;
     }
-    drop_suffix(stem);
-    if (!stem->len || g_str_has_suffix(stem->str, "/")) {
+    g_autofree char *bare = report_stem(stem->str);
+    if (!*bare || g_str_has_suffix(bare, "/")) {
         (void)fail_usage(error, "'%s' does not name a file", name);
         return NULL;
     }
-    return g_strdup(stem->str);
+    return g_steal_pointer(&bare);
 }
 
 char *run_files_report_path(const char *name, GError **error)
 {
     g_autofree char *stem = stem_of(name, error);
     return stem ? g_strconcat(stem, REPORT_SUFFIX, NULL) : NULL;
-}
-
-static char *journal_path_of(const char *stem)
-{
-    const char *folder = g_getenv("WEFT_JOURNAL_DIR");
-    g_autofree char *beside = g_strconcat(stem, JOURNAL_SUFFIX, NULL);
-    g_autofree char *name = g_path_get_basename(beside);
-    return folder && *folder ? g_build_filename(folder, name, NULL) : g_steal_pointer(&beside);
-}
-
-char *run_files_find_journal(const char *name)
-{
-    g_autoptr(GString) stem = g_string_new(name);
-    drop_suffix(stem);
-    g_autofree char *beside = g_strconcat(stem->str, JOURNAL_SUFFIX, NULL);
-    g_autofree char *usual = journal_path_of(stem->str);
-    if (!g_str_equal(name, beside) && access(usual, F_OK) == 0)
-        return g_steal_pointer(&usual);
-    return access(beside, F_OK) == 0 ? g_steal_pointer(&beside) : NULL;
 }
 
 /* Where the file system has no locks, a running recording cannot be told from a dead one. */
@@ -182,7 +153,7 @@ RunFiles *run_files_reopen(const char *name, gboolean overwrite, GError **error)
     gboolean is_path = g_str_has_suffix(name, JOURNAL_SUFFIX);
     g_autofree char *beside = g_strconcat(stem, JOURNAL_SUFFIX, NULL);
     g_autoptr(RunFiles) files = files_for(
-        is_path ? g_steal_pointer(&beside) : run_files_find_journal(stem) ?: journal_path_of(stem));
+        is_path ? g_steal_pointer(&beside) : journal_find(stem) ?: journal_path_of(stem));
     permissions_note_input(files->journal_path);
     if (!open_journal(files, error) || !claim_report(files, stem, overwrite, error))
         return NULL;

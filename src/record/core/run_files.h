@@ -4,8 +4,6 @@
 #include "base/cursor.h"
 #include "base/output_file.h"
 
-#define JOURNAL_SUFFIX ".weft-journal"
-
 typedef struct {
     OutputFile *report;
     char *journal_path;
@@ -19,12 +17,6 @@ RunFiles *run_files_reopen(const char *name, gboolean overwrite, GError **error)
 
 /* Where the report goes if `name` is the value of -o. */
 char *run_files_report_path(const char *name, GError **error);
-
-/*
- * The journal to read for `name`, which is what -o was, the report's path or the journal's. It may
- * lie beside the report or in WEFT_JOURNAL_DIR. NULL if there is none.
- */
-char *run_files_find_journal(const char *name);
 
 /*
  * For a run whose report cannot be written. Makes its journal whole, which is the file's first

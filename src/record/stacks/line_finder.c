@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include "base/permissions.h"
 #include "base/progress.h"
 #include "base/source_text.h"
 #include "record/core/clock.h"
@@ -65,6 +66,8 @@ static void add_file(LineFinder *finder, guint id, const char *path, gint64 buil
     g_autoptr(SourceText) text = path[0] == '/' ? source_text_read(path, NULL) : NULL;
     if (!text)
         return;
+    if (finder->embeds_text)
+        permissions_note_input(path);
     g_autoptr(GString) tail = g_string_append_c(g_string_new(text->sha256), '\0');
     g_string_append(tail, finder->embeds_text ? text->bytes : "");
     WRITE(finder, SourceFile, tail->str, tail->len, id, text->modified > build_time);

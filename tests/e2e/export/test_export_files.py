@@ -49,12 +49,15 @@ def test_json_lines_keep_any_text_and_bytes():
     assert base64.b64decode(other["binaryData"]["base64"]) == b"\xff"
 
 
-def test_json_lines_hold_every_row_of_the_real_exports(exports):
+def test_json_lines_hold_every_row_of_the_real_exports_but_the_environment(exports):
     for report in exports.glob("*.sqlite"):
         rows = json_lines(report)
         tables = sql(report, "SELECT name FROM sqlite_master WHERE name NOT LIKE 'sqlite%'")
+        only = {"META_DATA_CAPTURE": "WHERE name != 'PROCESS_0:ENVIRONMENT_VARIABLE'",
+                "TARGET_INFO_SYSTEM_ENV": "WHERE name != 'DeviceEnvironment'"}
         assert Counter(row["table"] for row in rows) == Counter(
-            {name: sql(report, f"SELECT count(*) FROM {name}")[0][0] for name, in tables})
+            {name: sql(report, f"SELECT count(*) FROM {name} {only.get(name, '')}")[0][0]
+             for name, in tables})
         assert [(row["start"], row["shortName_text"]) for row in rows
                 if row["table"] == "CUPTI_ACTIVITY_KIND_KERNEL"] == sql(report, """
             SELECT start, value FROM CUPTI_ACTIVITY_KIND_KERNEL k JOIN StringIds ON id = shortName

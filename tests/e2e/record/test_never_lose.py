@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import ROOT, WEFT, run, sql, stats, weft
+from harness import ROOT, WEFT, longer_and_longer, run, sql, stats, weft
 from recording import (
     MS,
     REPORT,
@@ -51,9 +51,13 @@ def test_a_sudden_end_loses_no_event(sampler, number):
 
 @both_samplers
 def test_a_deadlock_shows_where_each_thread_is_stuck(sampler):
-    shown = profile(endings(), "deadlock", flags="-d 0.4 --stats true", sampler=sampler).stdout
-    stuck = calls("pthread_mutex_lock")
-    assert {(call["eventClass"], call["end"]) for call in stuck} == {(31, 400 * MS)}
+    for seconds in longer_and_longer(0.5):
+        flags = f"-d {seconds} --stats true"
+        shown = profile(endings(), "deadlock", flags=flags, sampler=sampler).stdout
+        stuck = calls("pthread_mutex_lock")
+        if len(stuck) == 2 and all(call["start"] < seconds * 500 * MS for call in stuck):
+            break
+    assert {(call["eventClass"], call["end"]) for call in stuck} == {(31, seconds * 1000 * MS)}
     assert sorted(call["stack"][1:3] for call in stuck) == [
         ["take_two", "deadlock"],
         ["take_two", "right_then_left"],
@@ -152,6 +156,10 @@ def test_failing_the_nth_write_for_every_n(lasting):
     for number in itertools.count(1):
         environment = {**os.environ, "LD_PRELOAD": str(shim), "FAIL_AT": str(number), **lasting}
         result = profile(*command, flags="-s none -e LD_PRELOAD=", env=environment, status=None)
+        if "was not started" in result.stderr:
+            assert result.returncode == 1 and os.listdir() == ["fault fired"]
+            os.remove("fault fired")
+            continue
         if result.returncode:
             assert result.returncode == 1 and "weft recover" in result.stderr
             assert sorted(os.listdir()) == ["fault fired", JOURNAL]
@@ -159,6 +167,7 @@ def test_failing_the_nth_write_for_every_n(lasting):
         assert_sound()
         if "partial" in diagnostics():
             assert lasting and "No space left" in result.stderr
+            assert "end of the run is lost" in result.stderr and "kept" not in result.stderr
         else:
             assert range_counts() == {"outer": 50, "inner": 50}
         os.remove(REPORT)
@@ -201,6 +210,36 @@ def test_a_full_disk_for_the_report_keeps_the_journal_and_the_programs_output(mo
     assert range_counts()["work"] == 3 and "partial" not in diagnostics()
 
 
+def test_a_disk_that_is_full_already_is_refused_before_the_program_runs():
+    os.mkdir("tiny")
+    fill = "mount -t tmpfs -o size=16k x tiny && head -c 16k /dev/zero >tiny/fill"
+    script = '"$@"; echo $?; ls tiny'
+    command = ["sh", "-c", script, "-", WEFT, "profile", "-o", "tiny/run", "echo", "ran"]
+    result = with_mounts(fill, command)
+    assert result.stdout == "1\nfill\n"
+    assert "No space left" in result.stderr and "kept" not in result.stderr
+
+
+def test_a_run_that_outgrows_its_disk_is_kept_whole_in_another_folder(monkeypatch, tmp_path):
+    os.mkdir("tiny")
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    command = [WEFT, "profile", "-o", "tiny/run", program("planted.c"), "ranges", 1, 100000]
+    result = with_mounts("mount -t tmpfs -o size=16k x tiny", command, status=1)
+    journal = Path(re.search("'weft recover (.*)'", result.stderr)[1])
+    assert journal.parent == tmp_path and journal.stat().st_mode & 0o777 == 0o600
+    journal.rename(JOURNAL)
+    weft("recover", "run")
+    assert range_counts() == {"outer": 50000, "inner": 50000} and "partial" not in diagnostics()
+
+
+def test_the_report_and_its_folder_are_synced_before_the_journal_goes():
+    shim = program("file_calls.c", "-shared", "-fPIC")
+    environment = {**os.environ, "LD_PRELOAD": str(shim), "LOG_CALLS": "1"}
+    said = profile("true", flags="-e LD_PRELOAD=", env=environment).stderr
+    steps = re.findall(r"^(sync \w+|linkat run.sqlite|unlink run.weft-journal)$", said, re.M)
+    assert steps == ["sync file", f"linkat {REPORT}", "sync folder", f"unlink {JOURNAL}"]
+
+
 def test_a_tiny_dev_shm_and_a_noexec_tmp_do_not_matter(tmp_path):
     mounts = f"mount -t tmpfs -o size=4k x /dev/shm && mount -t tmpfs -o noexec x '{tmp_path}/tmp'"
     os.mkdir("tmp")
@@ -236,9 +275,12 @@ def test_scribbling_on_shared_memory_is_survived_and_shown(memory, seed):
     assert "overwrote" in diagnostics()
 
 
-def test_a_program_that_cleans_its_folder_still_gets_a_report():
+@pytest.mark.parametrize("setting", [{}, {"NO_TMPFILE": "1"}], ids=["unnamed", "named"])
+def test_a_program_that_cleans_its_folder_still_gets_a_report(setting):
     os.mkdir("out")
-    weft("profile", "-o", "out/run", "sh", "-c", "sleep 0.2; rm -r out")
+    shim = program("file_calls.c", "-shared", "-fPIC")
+    weft("profile", "-o", "out/run", "-e", "LD_PRELOAD=", "sh", "-c", "sleep 0.2; rm -r out",
+         env={**os.environ, "LD_PRELOAD": str(shim), **setting})
     assert value("SELECT count(*) FROM PROCESSES", report="out/run.sqlite") == 3
 
 
@@ -250,7 +292,9 @@ def test_under_nohup_a_hangup_does_not_end_the_recording():
 
 def test_the_call_of_a_killed_child_ends_with_it():
     script = """import subprocess, time
-child = subprocess.Popen(["sleep", "60"]); time.sleep(0.2); child.kill(); time.sleep(1.5)"""
+child = subprocess.Popen(["sleep", "60"])
+while "nanosleep" not in open(f"/proc/{child.pid}/wchan").read(): time.sleep(0.01)
+time.sleep(0.2); child.kill(); time.sleep(1.5)"""
     profile("/usr/bin/python3", "-c", script, sampler="perf")
     ((end,),) = sql(REPORT, "SELECT end FROM OSRT_API WHERE eventClass = 31")
     assert end < value("SELECT duration FROM ANALYSIS_DETAILS") - 1000 * MS

@@ -83,6 +83,9 @@ static const char *const lines[] = {
     "sh -c 'curl -H \"Authorization: Bearer <<abc>>\" -H \"X-Api-Key: <<a b>>\" u'",
     "sh -c 'run --token \\\n  <<abc>> x\nSECRET=<<def>>\nls'",
     "sh -c \"run --password '<<it'\\\\''s a>>' x\"",
+    "sh -c 'echo -n <<abc>> | docker login --password-stdin h'",
+    "a --token:<<abc>> /password:<<def>> --tokenvalue=<<ghi>> Authorization: Bearer <<jkl>>",
+    "a '[{\"name\":\"API_KEY\",\"value\":\"<<abc>>\"},{\"name\":\"N\",\"value\":\"b\"}]'",
     "ssh h 'TOKEN=<<abc>> run --fast'",
     "sh -c \"ssh h 'run --token <<abc>>'\"",
     "a '{\"api_key\": \"<<a\\\"b>>\", \"max_tokens\": 512, \"db\": {\"password\":<<1234>>}}'",
@@ -91,6 +94,7 @@ static const char *const lines[] = {
     "a '{\"headers\": {\"Authorization\": \"<<Bearer abc>>\"}}' \"{'secret': '<<a b>>'}\"",
     "sh -c 'curl -d \"{\\\"password\\\": \\\"<<a b>>\\\", \\\"n\\\": 1}\" u'",
     "python -c 'login(token=\"<<abc>>\", n=1); os.environ[\"HF_TOKEN\"] = \"<<def>>\"'",
+    "a 'token: <<ab>>\r\nn: 1\r\npassword:\xc2\xa0<<c>>\r\n'",
     "a '{token: <<abc>>, n: 1}'",
 
     /* Look-alikes */
@@ -100,6 +104,7 @@ static const char *const lines[] = {
     "train --text-key content --sort-key name --total-tokens 10B --use-auth-token train.py",
     "a --key /etc/ssl/a --key server.key --token-file tok --password-file=pw --keyfile k",
     "env GOOGLE_APPLICATION_CREDENTIALS=/home/ann/sa.json SSH_AUTH_SOCK=/tmp/ssh-AbC123/agent.1 a",
+    "a --key keys/server --key id_rsa --key_padding_mask causal -Rpass=inline",
     "env PWD=/home/ann/work USE_AUTH=1 AUTH=false TOKEN= a",
     "cat secrets.txt tokens.json /etc/passwd password ./auth/token.py keys/id_rsa",
     "a --author ann --keyboard us --keyspace k --monkey george --bypass cache --passes 3",
@@ -160,6 +165,16 @@ TEST(the_secrets_of_arguments_are_hidden_and_nothing_else)
         wrong += differs(got, expected);
     }
     assert_int_equal(wrong, 0);
+}
+
+TEST(only_a_scripts_operators_end_a_value_at_once)
+{
+    const char *argv[] = {"sh", "-c", "TOKEN=a;run --key b>out 'http://h/?secret=c&d'", "--key=e;f",
+                          NULL};
+    g_autofree char *got = joined_and_freed(" ", mask_arguments(argv));
+    assert_string_equal(got, "sh -c TOKEN=***;run --key ***>out 'http://h/?secret=***' --key=***");
+    g_autofree char *again = mask_text(got);
+    assert_string_equal(again, got);
 }
 
 /* Earlier reports hold the words with spaces between them, and no quotes. */
@@ -253,13 +268,31 @@ static clock_t cpu_time_to_mask(const char *start, const char *unit, size_t size
 /* Sixteen times the text would take 256 times as long if each piece had the rest read again. */
 TEST(time_grows_in_proportion_to_the_length)
 {
-    static const char *const units[] = {"key_file=",     "key_file=\"", "token={", "--token ",
-                                        "--key-file -",  "a:",          "a://",    "a://b:1",
-                                        "sk-",           "\\",          " ",       ";a",
-                                        "cookie: a=1; ", "-u ",         "-p'",     "-----BEGIN ",
-                                        "key_file:[",    "token=$(",    "/",       "1",
-                                        "token=,",       "\"key\" "};
-    static const char *const starts[] = {"", "curl mysql token=", "a://b:"};
+    static const char *const units[] = {"key_file=",
+                                        "key_file=\"",
+                                        "token={",
+                                        "--token ",
+                                        "--key-file -",
+                                        "a:",
+                                        "a://",
+                                        "a://b:1",
+                                        "sk-",
+                                        "\\",
+                                        " ",
+                                        ";a",
+                                        "cookie: a=1; ",
+                                        "-u ",
+                                        "-p'",
+                                        "-----BEGIN ",
+                                        "key_file:[",
+                                        "token=$(",
+                                        "/",
+                                        "1",
+                                        "token=,",
+                                        "x-key:a;",
+                                        "echo { --with-token ",
+                                        "\"key\" "};
+    static const char *const starts[] = {"", "curl mysql token=", "a://b:", "sh -c "};
     for (size_t i = 0; i < G_N_ELEMENTS(units) * G_N_ELEMENTS(starts); i++) {
         const char *unit = units[i / G_N_ELEMENTS(starts)],
                    *start = starts[i % G_N_ELEMENTS(starts)];
@@ -274,6 +307,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_secrets_of_arguments_are_hidden_and_nothing_else),
+        cmocka_unit_test(only_a_scripts_operators_end_a_value_at_once),
         cmocka_unit_test(a_joined_command_line_is_masked_as_its_words_are),
         cmocka_unit_test(a_secret_is_hidden_however_its_name_is_spelled_and_its_value_is_given),
         cmocka_unit_test(masking_twice_is_masking_once),

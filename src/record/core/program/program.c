@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/mask.h"
 
 enum {
     STATUS_SIGNALLED = 128,
@@ -55,10 +56,12 @@ gboolean program_release(Program *program, gboolean with_probes, GError **error)
     if (!failed)
         return TRUE;
     program_reap(program, program->pid);
+    /* A whole command in quotes, or NAME=value before it, is a common slip. */
+    g_autofree char *name = mask_text(program->name);
     errno = cause;
     if (cause == ENOENT && !strchr(program->name, '/'))
-        return fail_with(error, "cannot run %s: there is no such program in PATH", program->name);
-    return fail_errno(error, "cannot run %s", program->name);
+        return fail_with(error, "cannot run %s: there is no such program in PATH", name);
+    return fail_errno(error, "cannot run %s", name);
 }
 
 void program_deinit(Program *program)
