@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/mask.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/stats.h"
 #include "cli/flags/cuda_flags.h"
@@ -110,6 +111,8 @@ static const Flag flags[] = {
      "all also waits for processes that the program leaves running"},
     {"env-var", 'e', FLAG_REPEATED, OPTION(variables), "NAME=VALUE,...",
      "Set variables for the program"},
+    {"command-lines", 0, FLAG_CHOICE, OPTION(record.command_lines), "masked|full|none",
+     "How to store command lines; masked hides passwords and tokens (masked)"},
     {"capture-output", 0, FLAG_BOOL, OPTION(record.capture_output), NULL,
      "Also store the program's output in the report"},
     FLAG_GROUP_AT(OPTION(cuda), cuda_flags),
@@ -238,8 +241,10 @@ static gboolean read_variables(const Options *request, RecordOptions *options, G
 {
     g_autoptr(GStrvBuilder) variables = g_strv_builder_new();
     for (GStrv list = request->variables; list && *list; list++) {
-        if (!g_regex_match_simple("^[^=]+=", *list, G_REGEX_RAW, 0))
-            return fail_usage(error, "--env-var takes NAME=VALUE, not '%s'", *list);
+        if (!g_regex_match_simple("^[^=]+=", *list, G_REGEX_RAW, 0)) {
+            g_autofree char *given = mask_text(*list);
+            return fail_usage(error, "--env-var takes NAME=VALUE, not '%s'", given);
+        }
         g_auto(GStrv) items = g_regex_split_simple(",(?=[A-Za-z_]\\w*=)", *list, G_REGEX_RAW, 0);
         g_strv_builder_addv(variables, (const char **)items);
     }

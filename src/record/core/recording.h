@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/core/clock.h"
+#include "record/core/options.h"
 #include "record/core/rows.h"
 #include "record/core/tasks.h"
 #include "record/core/window.h"
@@ -27,3 +28,6 @@ GThread *recording_thread_new(const char *name, GThreadFunc function, gpointer d
 /* Says something on stderr, and keeps it for DIAGNOSTIC_EVENT. */
 void recording_note(Recording *recording, Severity severity, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
+
+/* Every command line passes through this on its way to the journal. */
+char *command_line_to_store(CommandLinesOption option, const char *const *argv);

@@ -121,6 +121,15 @@ static void write_sampled_event(Sources *sources)
     journal_setting(sources->recording.journal, "WEFT_SAMPLE_EVENT_PERIOD", period);
 }
 
+static void write_command(Journal *journal, const RecordOptions *options)
+{
+    static const char *const choices[] = {"masked", "full", "none"};
+    journal_setting(journal, COMMAND_LINES_KEY, choices[options->command_lines]);
+    g_autofree char *command =
+        command_line_to_store(options->command_lines, (const char *const *)options->command);
+    journal_setting(journal, "COMMAND", command);
+}
+
 static void write_start(Sources *sources, pid_t pid, Sampler sampler)
 {
     Recording *recording = &sources->recording;
@@ -131,8 +140,7 @@ static void write_start(Sources *sources, pid_t pid, Sampler sampler)
     gint64 monotonic_start = g_get_monotonic_time() * 1000 - now;
     JOURNAL_ADD(recording->journal, Start, g_get_real_time() * 1000 - now, monotonic_start, pid,
                 sample_period_ns(sources, perf), procfs_boot_id());
-    g_autofree char *command = g_strjoinv(" ", sources->options->command);
-    journal_setting(recording->journal, "COMMAND", command);
+    write_command(recording->journal, sources->options);
     write_clock_identity(recording->journal, recording->clock.start_ns - monotonic_start);
     journal_setting(recording->journal, "WEFT_SAMPLER",
                     sampler == SAMPLER_TIMER ? "timer"

@@ -97,6 +97,10 @@ def test_every_flag_that_the_manual_names_exists():
               "--report-dir", "--stop-on-range-end", "--cudabacktrace-threshold"}
     for page in MANUAL:
         named = set(re.findall(r"`(?:weft \w+ )?(--[a-z][\w-]+)", page.read_text()))
+        # The page on privacy shows the flags of programs that take secrets.
+        if page.name == "privacy.md":
+            named -= {"--api-key", "--key", "--tokenizer", "--token-file", "--password",
+                      "--max-tokens"}
         assert named - declared - others == set(), page.name
 
 
