@@ -28,7 +28,8 @@ Profile *profile_new(Report *report, ProfileQuery query, WeightUnit unit, const 
     return profile;
 }
 
-void profile_add(Profile *profile, WeightedStack more)
+/* Inlined, since passing the struct through memory would take as long as the rest. */
+G_ALWAYS_INLINE inline void profile_add(Profile *profile, WeightedStack more)
 {
     const ProfileQuery *query = &profile->query;
     if (more.weight <= 0 || !window_touches(query->window, more.time, more.time) ||
@@ -89,13 +90,8 @@ static void push_name(Profile *profile, const char *name)
     push_frame(profile, NAMED_FRAME, (gintptr)name, &frame);
 }
 
-guint32 profile_stack_of(Profile *profile, StackSite site)
+static guint32 make_stack(Profile *profile, StackSite site)
 {
-    guint32 number =
-        1 + key_set_add(&profile->site_keys, KEY_OF((gint64)site.source << 32 | site.stack,
-                                                    (gintptr)site.call, (gintptr)site.marker));
-    if (G_LIKELY(number < profile->own_stacks.stacks->len))
-        return number;
     const Stacks *source = recorded_stacks(profile->report, &profile->query, site.source);
     const Stack *stack = &source->stacks[site.stack];
     if (site.marker)
@@ -107,6 +103,14 @@ guint32 profile_stack_of(Profile *profile, StackSite site)
     if (!stack->depth)
         push_name(profile, report_intern(profile->report, NO_STACK_NAME));
     return stacks_builder_end_stack(&profile->own_stacks);
+}
+
+G_ALWAYS_INLINE inline guint32 profile_stack_of(Profile *profile, StackSite site)
+{
+    guint32 number =
+        1 + key_set_add(&profile->site_keys, KEY_OF((gint64)site.source << 32 | site.stack,
+                                                    (gintptr)site.call, (gintptr)site.marker));
+    return G_LIKELY(number < profile->own_stacks.stacks->len) ? number : make_stack(profile, site);
 }
 
 static gint64 saturating_product(guint64 samples, guint64 period)
@@ -187,6 +191,7 @@ Profile *profile_of_os_calls(Report *report, ProfileQuery query)
 {
     Profile *profile = profile_new(report, query, UNIT_NANOSECONDS, NULL);
     const Stacks *stacks = report_stacks(report, STACKS_OF_OS_CALLS);
+    g_autoptr(GArray) stack_of_name = g_array_new(FALSE, TRUE, sizeof(guint32));
     g_autoptr(EventScan) scan =
         event_scan_new(report, timed_table("OSRT_API"), query.window,
                        WITH_THREAD | WITH_FUNCTION | WITH_CALLCHAIN, "nestingLevel");
@@ -195,9 +200,17 @@ Profile *profile_of_os_calls(Report *report, ProfileQuery query)
         /* The time of a nested call is in the outer one already. */
         if (!time || call->columns[0].integer)
             continue;
-        StackSite site = {STACKS_OF_OS_CALLS, stacks_find(stacks, call->callchain), call->name};
+        /* Most calls are too short to have a stack, and then their name says all. */
+        guint32 recorded = call->callchain > 0 ? stacks_find(stacks, call->callchain) : 0;
+        if (call->name_number >= stack_of_name->len)
+            g_array_set_size(stack_of_name, call->name_number + 1);
+        guint32 *stack =
+            recorded ? &(guint32){0} : &g_array_index(stack_of_name, guint32, call->name_number);
+        *stack =
+            *stack
+                ?: profile_stack_of(profile, (StackSite){STACKS_OF_OS_CALLS, recorded, call->name});
         profile_add(profile, (WeightedStack){call->thread, MAX(call->start, query.window.start),
-                                             profile_stack_of(profile, site), time, 1});
+                                             *stack, time, 1});
     }
     return profile_finish(profile);
 }
