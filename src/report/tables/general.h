@@ -6,6 +6,8 @@
     T(StringIds, "Every string that other tables refer to by number") \
     T(ThreadNames, "The name of each thread") \
     T(PROCESSES, "The name of each process") \
+    T(WEFT_COMMANDS, "Each command line that a process had: from its fork, an exec, or a title that it set") \
+    T(WEFT_PROCESSES, "What else is known of a process") \
     T(ProcessStreams, "Captured standard output and error") \
     T(DIAGNOSTIC_EVENT, "What was missing, dropped or degraded") \
     T(PROFILER_OVERHEAD, "Time that the profiler took from a thread") \
@@ -32,6 +34,16 @@
     C(globalPid, INT_OR_NULL, PROCESS, "Process") \
     C(pid, INT_OR_NULL, PID, "Its id in the system") \
     C(name, TEXT_OR_NULL, PLAIN, "Name of the last program it ran")
+
+#define WEFT_COMMANDS_COLUMNS(C) \
+    C(globalPid, INT, PROCESS, "Process") \
+    C(start, INT, TIME, "When it took that command line") \
+    C(commandId, INT_OR_NULL, STRING, "The words, quoted as for a shell, in StringIds; NULL if they were not seen")
+
+#define WEFT_PROCESSES_COLUMNS(C) \
+    C(globalPid, INT, PROCESS, "Process") \
+    C(peakRss, INT_OR_NULL, PLAIN, "The most memory that it had resident, in bytes") \
+    C(rank, INT_OR_NULL, PLAIN, "The rank that its launcher gave it in the environment")
 
 #define ProcessStreams_COLUMNS(C) \
     C(globalPid, INT, PROCESS, "Process") \
