@@ -4,8 +4,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "record/core/procfs.h"
 #include "record/core/recording.h"
-#include "record/sources/kernel/procfs.h"
 
 /* A recording that is under way, of this process, whose journal goes nowhere. */
 static inline Recording *own_recording(void)

@@ -8,10 +8,11 @@
 #include "base/message.h"
 #include "base/permissions.h"
 #include "record/build/follower.h"
+#include "record/core/loop.h"
+#include "record/core/procfs.h"
 #include "record/core/program/descendants.h"
 #include "record/core/program/program.h"
 #include "record/core/program/signals.h"
-#include "record/sources/kernel/procfs.h"
 #include "record/sources/sources.h"
 
 /* How long processes that outlive the program are still recorded. */
@@ -25,8 +26,8 @@ typedef struct {
     RunFiles *files;
     Program program;
     Descendants descendants;
-    char *marker;
-    Sources sources;
+    Target target;
+    Loop loop;
     Follower *follower;
     gboolean has_processes;
     gint64 stop_time;
@@ -49,34 +50,18 @@ static void raise_own_limit(int resource)
         setrlimit(resource, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
-static void prepare_probes(Recorder *recorder, GStrv environment)
-{
-    const RecordOptions *options = recorder->options;
-    if (!options->traces->len && options->sampler != SAMPLER_TIMER &&
-        options->sampler != SAMPLER_AUTO)
-        return;
-    g_autoptr(GError) error = NULL;
-    recorder->sources.probes =
-        probes_new(options, &recorder->sources.recording, environment, &error);
-    if (error)
-        recording_note(&recorder->sources.recording, SEVERITY_WARNING,
-                       "calls, NVTX and timer samples cannot be recorded: %s", error->message);
-}
-
 static gboolean prepare_program(Recorder *recorder, GError **error)
 {
-    const Sources *sources = &recorder->sources;
-    g_auto(GStrv) environment = environment_with(g_get_environ(), recorder->options->variables);
-    prepare_probes(recorder, environment);
-    g_auto(GStrv) with_probes =
-        sources->probes ? probes_add_variables(sources->probes, g_strdupv(environment)) : NULL;
-    Launch launch = {recorder->options->command, environment, with_probes,
-                     &recorder->signals.original_mask,
-                     sources->relay ? sources->relay->program_fds : NULL};
+    Target *target = &recorder->target;
+    target->environment = environment_with(g_get_environ(), recorder->options->variables);
+    if (!loop_create_sources(&recorder->loop, all_sources, target, error))
+        return FALSE;
+    Launch launch = {recorder->options->command, target->environment,
+                     target->environment_with_probes, &recorder->signals.original_mask,
+                     target->output_fds};
     if (!program_prepare(&recorder->program, &launch, error))
         return FALSE;
-    if (sources->relay)
-        relay_close_program_fds(sources->relay);
+    target->pid = recorder->program.pid;
     /* Before any thread runs, whose files could be taken for inherited ones. */
     procfs_close_inherited_fds();
     /* After the fork, so that the program keeps the limits it was given. */
@@ -88,7 +73,7 @@ static gboolean prepare_program(Recorder *recorder, GError **error)
 /* A disk that has no room for the first records is found before the program runs. */
 static gboolean begin_journal(Recorder *recorder, GError **error)
 {
-    Journal *journal = recorder->sources.recording.journal;
+    Journal *journal = recorder->loop.recording.journal;
     journal_flush(journal);
     return !journal_failure(journal) ||
            fail_with(error, "cannot write %s: %s; the program was not started",
@@ -97,29 +82,26 @@ static gboolean begin_journal(Recorder *recorder, GError **error)
 
 static gboolean release_program(Recorder *recorder, GError **error)
 {
-    Probes *probes = recorder->sources.probes;
-    recorder->marker = probes ? g_strdup(probes_marker(probes)) : NULL;
-    descendants_init(&recorder->descendants, recorder->program.pid, recorder->marker);
-    return program_release(&recorder->program, probes && probes_suit_program(probes), error);
+    const Target *target = &recorder->target;
+    descendants_init(&recorder->descendants, target->pid, target->marker);
+    return program_release(&recorder->program, target->gets_probes, error);
 }
 
 /* Everything that forks comes before the first thread. */
 static gboolean start(Recorder *recorder, GError **error)
 {
     const RecordOptions *options = recorder->options;
-    Sources *sources = &recorder->sources;
-    clock_init(&sources->recording.clock, clock_counter_is_reliable());
+    Loop *loop = &recorder->loop;
+    clock_init(&loop->recording.clock, clock_counter_is_reliable());
     if (!signals_init(&recorder->signals, error) ||
-        (options->capture_output && !(sources->relay = relay_new(error))) ||
         !(recorder->files = run_files_create(options->output, options->overwrite, error)))
         return FALSE;
     if (options->capture_output || options->command_lines == COMMAND_LINES_FULL)
         permissions_keep_to_owner();
-    sources->recording.journal = journal_new(recorder->files->journal_fd);
-    sources->recording.rows = rows_new(sources->recording.journal);
-    if (!prepare_program(recorder, error) ||
-        !sources_start(sources, recorder->program.pid, error) || !begin_journal(recorder, error) ||
-        !release_program(recorder, error)) {
+    loop->recording.journal = journal_new(recorder->files->journal_fd);
+    loop->recording.rows = rows_new(loop->recording.journal);
+    if (!prepare_program(recorder, error) || !loop_start(loop, &recorder->target, error) ||
+        !begin_journal(recorder, error) || !release_program(recorder, error)) {
         run_files_remove_journal(recorder->files);
         return FALSE;
     }
@@ -128,13 +110,13 @@ static gboolean start(Recorder *recorder, GError **error)
         close(STDOUT_FILENO);
     fill_standard_fds();
     recorder->follower = follower_new(recorder->files);
-    follower_start(recorder->follower, sources->recording.journal);
+    follower_start(recorder->follower, loop->recording.journal);
     return TRUE;
 }
 
 static void stop_within(Recorder *recorder, gint64 grace)
 {
-    gint64 now = clock_now(&recorder->sources.recording.clock);
+    gint64 now = clock_now(&recorder->loop.recording.clock);
     recorder->stop_time = MIN(recorder->stop_time, now + grace);
 }
 
@@ -143,7 +125,7 @@ static void reap_children(Recorder *recorder)
     Program *program = &recorder->program;
     for (pid_t child; (child = program_ended_child());) {
         if (child == program->pid)
-            sources_child_ended(&recorder->sources, child);
+            loop_process_ended(&recorder->loop, child);
         program_reap(program, child);
     }
 }
@@ -151,24 +133,24 @@ static void reap_children(Recorder *recorder)
 /* After a pass, so that every fork up to the program's end is known. */
 static void look_for_descendants(Recorder *recorder)
 {
-    const Sources *sources = &recorder->sources;
+    const Loop *loop = &recorder->loop;
     if (!recorder->program.exited || !recorder->has_processes)
         return;
-    g_autoptr(GArray) known = tasks_living_pids(sources->recording.tasks);
+    g_autoptr(GArray) known = tasks_living_pids(loop->recording.tasks);
     /* Perf events tell of every fork. Without them, a child may not have been heard from yet. */
-    recorder->has_processes =
-        (known->len || !sources->perf) && descendants_remain(&recorder->descendants, known);
+    recorder->has_processes = (known->len || !loop->recording.kernel_reports_tasks) &&
+                              descendants_remain(&recorder->descendants, known);
     if (recorder->has_processes && !recorder->options->wait_for_all)
         stop_within(recorder, GRACE_FOR_CHILDREN);
 }
 
 static gboolean goes_on(Recorder *recorder)
 {
-    Sources *sources = &recorder->sources;
-    gint64 now = sources_pass(sources);
+    Loop *loop = &recorder->loop;
+    gint64 now = loop_pass(loop);
     look_for_descendants(recorder);
-    return now < recorder->stop_time && !sources->recording.window.finished &&
-           (recorder->has_processes || (sources->relay && sources->relay->copies_fd >= 0));
+    return now < recorder->stop_time && !loop->recording.window.finished &&
+           (recorder->has_processes || loop_expects_more(loop));
 }
 
 static void handle_signals(Recorder *recorder)
@@ -192,16 +174,16 @@ static void handle_signals(Recorder *recorder)
 
 static void record(Recorder *recorder)
 {
-    Sources *sources = &recorder->sources;
+    Loop *loop = &recorder->loop;
     g_autoptr(GArray) waits = g_array_new(FALSE, FALSE, sizeof(struct pollfd));
     struct pollfd signals = {recorder->signals.fd, POLLIN};
     g_array_append_val(waits, signals);
-    sources_add_fds(sources, waits);
+    loop_add_fds(loop, waits);
     struct pollfd *fds = (struct pollfd *)waits->data;
 
     while (goes_on(recorder)) {
-        gint64 now = clock_now(&sources->recording.clock);
-        gint64 wait = MAX(sources_deadline(sources), now) - now;
+        gint64 now = clock_now(&loop->recording.clock);
+        gint64 wait = MAX(loop_deadline(loop), now) - now;
         ppoll(fds, waits->len, &(struct timespec){wait / SECOND, wait % SECOND}, NULL);
         for (guint i = 0; i < waits->len; i++) {
             if (fds[i].revents & (POLLHUP | POLLNVAL))
@@ -210,20 +192,20 @@ static void record(Recorder *recorder)
         if (fds[0].revents)
             handle_signals(recorder);
     }
-    if (!recorder->has_processes || sources->recording.window.finished)
+    if (!recorder->has_processes || loop->recording.window.finished)
         return;
     if (recorder->program.exited)
-        recording_note(&sources->recording, SEVERITY_WARNING,
+        recording_note(&loop->recording, SEVERITY_WARNING,
                        "processes that the program left running were not recorded to their end; "
                        "--wait all does that");
     else
-        recording_note(&sources->recording, SEVERITY_WARNING,
+        recording_note(&loop->recording, SEVERITY_WARNING,
                        "the recording ends here, though the program has not obeyed the signal yet");
 }
 
 static gboolean write_report(Recorder *recorder, GError **error)
 {
-    Journal *journal = recorder->sources.recording.journal;
+    Journal *journal = recorder->loop.recording.journal;
     if (journal_failure(journal))
         message("cannot write %s: %s", recorder->files->journal_path,
                 g_strerror(journal_failure(journal)));
@@ -237,15 +219,15 @@ static int run(Recorder *recorder, char **report_path, GError **error)
     record(recorder);
     g_autofree char *exit_status = g_strdup_printf("%d", program->status);
     if (program->exited)
-        journal_setting(recorder->sources.recording.journal, "WEFT_EXIT_STATUS", exit_status);
-    sources_finish(&recorder->sources);
+        journal_setting(recorder->loop.recording.journal, "WEFT_EXIT_STATUS", exit_status);
+    loop_finish(&recorder->loop);
 
     reap_children(recorder);
     int kill_signal =
-        recorder->sources.recording.window.wants_kill ? recorder->options->kill_signal : 0;
+        recorder->loop.recording.window.wants_kill ? recorder->options->kill_signal : 0;
     gboolean killed = kill_signal && !program->exited;
     if (kill_signal) {
-        g_autoptr(GArray) known = tasks_living_pids(recorder->sources.recording.tasks);
+        g_autoptr(GArray) known = tasks_living_pids(recorder->loop.recording.tasks);
         if (!program->exited)
             g_array_append_val(known, program->pid);
         descendants_signal(&recorder->descendants, known, kill_signal);
@@ -267,7 +249,7 @@ int record_program(const RecordOptions *options, char **report_path, GError **er
     Recorder recorder = {
         .options = options,
         .program.status = EXIT_FAILURE,
-        .sources.options = options,
+        .loop.recording.options = options,
         .has_processes = TRUE,
         .stop_time = G_MAXINT64,
     };
@@ -275,10 +257,12 @@ int record_program(const RecordOptions *options, char **report_path, GError **er
     int status =
         start(&recorder, error) ? run(&recorder, report_path, error) : recorder.program.status;
     descendants_deinit(&recorder.descendants);
-    g_free(recorder.marker);
+    g_strfreev(recorder.target.environment);
+    g_strfreev(recorder.target.environment_with_probes);
+    g_free(recorder.target.marker);
     program_deinit(&recorder.program);
     follower_free(recorder.follower);
-    sources_deinit(&recorder.sources);
+    loop_deinit(&recorder.loop);
     run_files_free(recorder.files);
     signals_deinit(&recorder.signals);
     return status && recorder.program.killed_by == SIGINT ? -SIGINT : status;

@@ -8,6 +8,7 @@
 #include "record/sources/events/cha.h"
 #include "record/sources/events/pfm.h"
 #include "record/sources/kernel/perf_call.h"
+#include "record/sources/kernel/perf_open.h"
 #include "record/sources/kernel/tracepoints.h"
 #include "record/sources/probes/folder.h"
 #include "record/sources/probes/probes.h"
@@ -77,12 +78,11 @@ static void print_events(void)
 static void print_probes(void)
 {
     g_autoptr(GError) error = NULL;
-    Probes *probes = probes_new(&(RecordOptions){0}, NULL, NULL, &error);
-    print_line("Samples by timers", probes != NULL, "%s",
+    gboolean works = probes_try(&error);
+    print_line("Samples by timers", works, "%s",
                error ? error->message : "at the scheduler's tick; used if perf events are refused");
-    print_line("OS calls and NVTX", probes != NULL, "%s",
+    print_line("OS calls and NVTX", works, "%s",
                error ? error->message : "in programs that are linked dynamically");
-    probes_free(probes);
 
     gint64 scope = kernel_setting("yama/ptrace_scope", 0);
     gboolean may_read = scope < 2 || (scope == 2 && geteuid() == 0);

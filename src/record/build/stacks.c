@@ -1,6 +1,6 @@
 /* Modules, frames, stacks and samples. */
 #include "record/build/build.h"
-#include "record/sources/kernel/procfs.h"
+#include "record/core/procfs.h"
 #include "report/stack_writer.h"
 #include "symbols/symbol_table.h"
 

@@ -6,7 +6,6 @@
 
 enum {
     READINGS = 8,
-    PAUSE_FOR_EACH_UNIT_OF_WORK = 20,
     SHORTEST_BASELINE_NS = 500000,
 };
 
@@ -20,17 +19,6 @@ static gint64 read_ns(clockid_t source)
 static gint64 raw_ns(void)
 {
     return read_ns(CLOCK_MONOTONIC_RAW);
-}
-
-gint64 clock_thread_cpu_time(void)
-{
-    return read_ns(CLOCK_THREAD_CPUTIME_ID);
-}
-
-gint64 clock_pause_after(gint64 cpu_time_at_start, gint64 shortest, gint64 longest)
-{
-    gint64 pause = PAUSE_FOR_EACH_UNIT_OF_WORK * (clock_thread_cpu_time() - cpu_time_at_start);
-    return CLAMP(pause, shortest, longest);
 }
 
 /* The quickest of several readings is the one that nothing interrupted. */

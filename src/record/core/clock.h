@@ -1,10 +1,7 @@
 /* The one clock of a recording: nanoseconds of CLOCK_MONOTONIC_RAW since weft started. */
 #pragma once
 
-#include <glib.h>
-
-#define MILLISECOND G_GINT64_CONSTANT(1000000)
-#define SECOND (1000 * MILLISECOND)
+#include "base/threads.h"
 
 enum {
     CLOCK_SLOPE_SHIFT = 48,
@@ -40,11 +37,6 @@ void clock_init(Clock *clock, gboolean from_counter);
 gint64 clock_now(const Clock *clock);
 /* Makes every tick up to now convertible, and returns now. */
 gint64 clock_advance(Clock *clock);
-
-/* Work whose cost grows with the program is spaced by the CPU time that it took, not by a clock. */
-gint64 clock_thread_cpu_time(void);
-/* How long to leave before such work is done again, if it began at that CPU time. */
-gint64 clock_pause_after(gint64 cpu_time_at_start, gint64 shortest, gint64 longest);
 
 guint64 clock_ticks_in(const Clock *clock, guint64 ns);
 

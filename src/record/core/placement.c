@@ -1,6 +1,7 @@
 #include "record/core/placement.h"
 
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "record/core/clock.h"
@@ -8,9 +9,30 @@
 #define SHORTEST_STAY (10 * MILLISECOND)
 #define LONGEST_STAY (320 * MILLISECOND)
 
+enum {
+    DRAINING_SLICE_NS = 100000,
+};
+
+/* With a short slice the scheduler runs us soon after a wake-up, however many threads are busy. */
+static void ask_for_prompt_wakeups(void)
+{
+    struct {
+        guint32 size, policy;
+        guint64 flags;
+        gint32 nice;
+        guint32 priority;
+        guint64 runtime, deadline, period;
+    } attributes = {0};
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0)
+        return;
+    attributes.runtime = DRAINING_SLICE_NS;
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
 void placement_init(Placement *placement)
 {
     *placement = (Placement){.avoided_cpu = -1, .last_change = -SECOND};
+    ask_for_prompt_wakeups();
     sched_getaffinity(0, sizeof placement->allowed, &placement->allowed);
 }
 

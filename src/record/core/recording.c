@@ -1,6 +1,5 @@
 #include "record/core/recording.h"
 
-#include "base/error.h"
 #include "base/mask.h"
 #include "base/message.h"
 
@@ -24,10 +23,51 @@ char *command_line_to_store(CommandLinesOption option, const char *const *argv)
     return g_strjoinv(" ", words);
 }
 
-GThread *recording_thread_new(const char *name, GThreadFunc function, gpointer data, GError **error)
+gboolean recording_start(Recording *recording, pid_t pid, GError **error)
 {
-    GThread *thread = g_thread_try_new(name, function, data, NULL);
-    if (!thread)
-        (void)fail_with(error, "cannot start a thread; raise 'ulimit -u' or 'ulimit -v'");
-    return thread;
+    const RecordOptions *options = recording->options;
+    Journal *journal = recording->journal;
+    recording->tasks = tasks_new(journal, &recording->window);
+    if (options->source_lines != SOURCE_LINES_NONE)
+        recording->lines =
+            line_finder_new(journal, options->source_lines == SOURCE_LINES_WITH_TEXT);
+    recording->unwinding = unwinding_new(journal, recording->rows, recording->lines, error);
+    if (!recording->unwinding)
+        return FALSE;
+    if (recording->sample_period_ns && recording->sampler != SAMPLER_NONE)
+        recording->unsampled = unsampled_new(recording->unwinding, recording->sample_period_ns,
+                                             recording->sampler == SAMPLER_TIMER);
+    gint64 now = clock_advance(&recording->clock);
+    window_init(&recording->window, &options->window, now);
+    g_autofree char *name = g_path_get_basename(options->command[0]);
+    tasks_notice(recording->tasks, (TaskId){pid, pid}, now);
+    tasks_rename(recording->tasks, (TaskId){pid, pid}, name);
+    JOURNAL_ADD_TEXT(journal, ProcessName, name, pid);
+    return TRUE;
+}
+
+void recording_finish(Recording *recording, gint64 end)
+{
+    g_clear_pointer(&recording->unwinding, unwinding_free);
+    rows_flush(recording->rows);
+    JOURNAL_ADD(recording->journal, End, end);
+    journal_flush(recording->journal);
+    /* Last, so that whoever kills us for the wait loses nothing else. */
+    guint64 unfinished = line_finder_finish(g_steal_pointer(&recording->lines));
+    if (unfinished)
+        recording_note(recording, SEVERITY_WARNING,
+                       "%ju addresses have no source lines: a debug or source file did not answer",
+                       (uintmax_t)unfinished);
+    journal_flush(recording->journal);
+}
+
+void recording_deinit(Recording *recording)
+{
+    g_free(recording->unsampled);
+    unwinding_free(recording->unwinding);
+    line_finder_finish(recording->lines);
+    tasks_free(recording->tasks);
+    window_deinit(&recording->window);
+    rows_free(recording->rows);
+    journal_free(recording->journal);
 }

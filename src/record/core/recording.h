@@ -3,14 +3,15 @@
 
 #include "record/core/clock.h"
 #include "record/core/options.h"
-#include "record/core/rows.h"
 #include "record/core/tasks.h"
 #include "record/core/window.h"
 #include "record/journal/journal.h"
+#include "record/journal/rows.h"
 #include "record/stacks/unwinding.h"
 #include "report/enums.h"
 
 typedef struct {
+    const RecordOptions *options;
     Clock clock;
     Window window;
     Journal *journal;
@@ -19,11 +20,20 @@ typedef struct {
     LineFinder *lines; /* NULL if none are wanted */
     Unwinding *unwinding;
     Unsampled *unsampled; /* NULL unless CPU time is sampled */
+
+    /* These three are settled when perf events are opened or refused. */
+    Sampler sampler;
+    gint64 sample_period_ns; /* 0 if a sample stands for occurrences of an event */
+    gboolean kernel_reports_tasks;
+
+    gboolean is_ending; /* the last passes have begun */
 } Recording;
 
-/* NULL with an error that says what ran out. */
-GThread *recording_thread_new(const char *name, GThreadFunc function, gpointer data,
-                              GError **error);
+/* Makes all that follows `rows` ready for the events of `pid`, whose launch is now. */
+gboolean recording_start(Recording *recording, pid_t pid, GError **error);
+/* Completes the journal. No source may be left. */
+void recording_finish(Recording *recording, gint64 end);
+void recording_deinit(Recording *recording);
 
 /* Says something on stderr, and keeps it for DIAGNOSTIC_EVENT. */
 void recording_note(Recording *recording, Severity severity, const char *format, ...)

@@ -7,7 +7,7 @@
 #include "base/permissions.h"
 #include "base/progress.h"
 #include "base/source_text.h"
-#include "record/core/clock.h"
+#include "base/threads.h"
 
 enum {
     LOOK_INTERVAL_US = 100000,
@@ -106,20 +106,20 @@ static Lookup *next_lookup(LineFinder *finder, GHashTable *open_modules, gint64 
         return lookup;
     /* Being woken for each frame would cost more than looking it up. */
     g_async_queue_timeout_pop(finder->hurry, GATHERING_US);
-    gint64 pause = clock_pause_after(*cpu_time_at_open, SECOND, 3600 * SECOND);
+    gint64 pause = thread_pause_after(*cpu_time_at_open, SECOND, 3600 * SECOND);
     lookup = g_async_queue_timeout_pop(finder->lookups, pause / 1000);
     if (lookup)
         return lookup;
     g_hash_table_remove_all(open_modules);
     malloc_trim(0);
-    *cpu_time_at_open = clock_thread_cpu_time();
+    *cpu_time_at_open = thread_cpu_time();
     return g_async_queue_pop(finder->lookups);
 }
 
 static void look_up_all(LineFinder *finder)
 {
     g_autoptr(GHashTable) open_modules = g_hash_table_new_full(NULL, NULL, close_module, NULL);
-    gint64 cpu_time_at_open = clock_thread_cpu_time();
+    gint64 cpu_time_at_open = thread_cpu_time();
     for (;; finder->done++) {
         g_autofree Lookup *lookup = next_lookup(finder, open_modules, &cpu_time_at_open);
         if (!lookup->module)

@@ -1,6 +1,6 @@
 #include "record/stacks/unwinding.h"
 
-#include "record/core/recording.h"
+#include "base/threads.h"
 #include "record/stacks/mapping_rows.h"
 #include "record/stacks/outer_frames.h"
 #include "record/stacks/stack_table.h"
@@ -171,7 +171,7 @@ Unwinding *unwinding_new(Journal *journal, Rows *rows, LineFinder *lines, GError
         g_ptr_array_new_with_free_func((GDestroyNotify)(void (*)(void))g_thread_join);
     /* At least two, so that one can go on while the other loads a large library. */
     for (guint i = 0; i < 2 + g_get_num_processors() / CPUS_FOR_A_THREAD; i++) {
-        GThread *thread = recording_thread_new("unwind", run_thread, unwinding, error);
+        GThread *thread = thread_new("unwind", run_thread, unwinding, error);
         if (!thread) {
             unwinding_free(unwinding);
             return NULL;
@@ -277,4 +277,12 @@ void unwinding_add(Unwinding *unwinding, const StackJob *original)
     g_ptr_array_add(unwinding->batch, copy);
     if (unwinding->batch->len == JOBS_IN_A_BATCH)
         submit_batch(unwinding);
+}
+
+void unwinding_add_row(Unwinding *unwinding, StackJob *job, TableId table, const void *row)
+{
+    job->kind = JOURNAL_Rows;
+    job->rows.layout = table;
+    job->tail = rows_code_alone(unwinding->rows, table, row, &job->tail_size);
+    unwinding_add(unwinding, job);
 }

@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "record/journal/rows.h"
 #include "record/stacks/line_finder.h"
-#include "report/schema.h"
 #include "symbols/unwinder.h"
 
 /* An event that goes into the journal once its stack has a number. */
@@ -33,15 +33,16 @@ typedef struct {
 } StackJob;
 
 typedef struct Unwinding Unwinding;
-struct Rows;
 
 /* `lines` may be NULL. */
-Unwinding *unwinding_new(Journal *journal, struct Rows *rows, LineFinder *lines, GError **error);
+Unwinding *unwinding_new(Journal *journal, Rows *rows, LineFinder *lines, GError **error);
 /* Finishes all jobs first. */
 void unwinding_free(Unwinding *unwinding);
 
 /* Copies all that `job` points to. When too much is waiting, the stack is left out and counted. */
 void unwinding_add(Unwinding *unwinding, const StackJob *job);
+/* The same for a row that has a row_stack(). */
+void unwinding_add_row(Unwinding *unwinding, StackJob *job, TableId table, const void *row);
 /*
  * Hands the jobs of a pass to the threads. TRUE if stacks are being read from the running program,
  * which are the truer the sooner the next pass comes.

@@ -3,7 +3,7 @@
 
 #include "record/build/builder.h"
 #include "record/build/taken_keys.h"
-#include "record/core/rows.h"
+#include "record/journal/rows.h"
 #include "unit/unit.h"
 
 enum {

@@ -2,7 +2,7 @@
 
 #include <signal.h>
 
-#include "record/sources/kernel/procfs.h"
+#include "record/core/procfs.h"
 
 void descendants_init(Descendants *descendants, guint32 program_pid, const char *marker)
 {

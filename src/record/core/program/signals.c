@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "record/sources/kernel/procfs.h"
+#include "record/core/procfs.h"
 
 enum {
     /* A sender may go through the group one by one. */

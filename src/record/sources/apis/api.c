@@ -1,6 +1,6 @@
 #include "record/sources/apis/api.h"
 
-#include "record/sources/probes/decoder.h"
+#include "record/sources/apis/thread_state.h"
 
 char *api_probe_path(const char *folder, const char *name)
 {
@@ -76,7 +76,7 @@ void api_add_row_at(ApiContext *context, gint64 time, Cursor rest, StackSource s
     }
     StackJob job = decoder_call_job(context->decoder, &site, rest, time);
     job.source = source;
-    rows_add_with_stack(context->rows, context->recording->unwinding, &job, table, row);
+    unwinding_add_row(context->recording->unwinding, &job, table, row);
 }
 
 void api_add_row_at_address(ApiContext *context, gint64 time, guint64 address, TableId table,
@@ -86,7 +86,7 @@ void api_add_row_at_address(ApiContext *context, gint64 time, guint64 address, T
         decoder_call_job(context->decoder, &(CallSite){.ip = address}, (Cursor){0}, time);
     job.source = STACK_SOURCE_OTHER;
     job.leaf_only = TRUE;
-    rows_add_with_stack(context->rows, context->recording->unwinding, &job, table, row);
+    unwinding_add_row(context->recording->unwinding, &job, table, row);
 }
 
 SystemId api_system_id(const ApiContext *context)

@@ -1,6 +1,6 @@
 #include "record/sources/apis/apis.h"
 
-#include "record/sources/probes/decoder.h"
+#include "record/sources/apis/thread_state.h"
 
 /* A(its ApiId, NAME) for each TracedApi called NAME_api in this folder. */
 /* clang-format off */

@@ -1,8 +1,8 @@
 /* Turns CUPTI's timed records into rows, with the values that Nsight Systems' exports hold. */
 #include <time.h>
 
+#include "record/core/procfs.h"
 #include "record/sources/apis/cuda.h"
-#include "record/sources/kernel/procfs.h"
 #include "symbols/kernel_name.h"
 
 /* No machine has been up for 31 years, so anything later is a date. */

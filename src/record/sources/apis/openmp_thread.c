@@ -1,6 +1,6 @@
 #include "record/sources/apis/openmp_thread.h"
 
-#include "record/sources/probes/decoder.h"
+#include "record/sources/apis/thread_state.h"
 
 /* OMPT's numbers. */
 enum {

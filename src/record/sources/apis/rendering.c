@@ -1,7 +1,7 @@
 #include "record/sources/apis/rendering.h"
 
 #include "record/sources/apis/graphics.h"
-#include "record/sources/probes/decoder.h"
+#include "record/sources/apis/thread_state.h"
 
 enum {
     /* Linux has no larger thread id, and a globalTid has no room for one. */

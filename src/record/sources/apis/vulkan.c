@@ -1,8 +1,8 @@
 /* Turns on the Vulkan layer, and makes rows of its records. */
 #include "wire/vulkan.h"
 
+#include "record/core/procfs.h"
 #include "record/sources/apis/graphics.h"
-#include "record/sources/kernel/procfs.h"
 
 #define NEEDS "Vulkan's headers and vk.xml (libvulkan-dev) and Python 3"
 

@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "record/core/procfs.h"
 #include "record/sources/events/cha.h"
 #include "record/sources/kernel/perf_call.h"
-#include "record/sources/kernel/procfs.h"
 
 enum {
     GROUP_SIZE = G_N_ELEMENTS(((CounterGroup *)NULL)->counters),

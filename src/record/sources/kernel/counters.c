@@ -13,7 +13,7 @@ typedef struct {
     gboolean awaits_first_turn;
 } Tally;
 
-struct Counters {
+typedef struct {
     const CounterList *list;
     Recording *recording;
     GArray *groups;
@@ -25,7 +25,7 @@ struct Counters {
     GArray *scopes;       /* int: NO_SOCKET for the total, then each socket */
     Tally *tallies;       /* for each scope and event */
     gboolean *has_waited; /* for each event */
-};
+} Counters;
 
 /* The part of an interval that lies in one stretch of the window. */
 typedef struct {
@@ -55,32 +55,39 @@ static CounterGroup *group_at(const Counters *counters, guint index)
     return &g_array_index(counters->groups, CounterGroup, index);
 }
 
-Counters *counters_open(const RecordOptions *options, pid_t pid, Recording *recording,
-                        GError **error)
+static void *create(Recording *recording, Target *target G_GNUC_UNUSED,
+                    GError **error G_GNUC_UNUSED)
 {
-    GArray *groups = counter_groups_open(options->counters, pid, recording, error);
-    if (!groups)
+    const RecordOptions *options = recording->options;
+    if (!options->counters)
         return NULL;
     Counters *counters = g_new(Counters, 1);
-    *counters = (Counters){options->counters,
-                           recording,
-                           groups,
-                           global_pid(pid),
-                           options->counter_interval_ns,
+    *counters = (Counters){options->counters, recording, .interval = options->counter_interval_ns,
                            .scopes = g_array_new(FALSE, FALSE, sizeof(int))};
+    return counters;
+}
+
+/* The error names the event that cannot be counted, and why. */
+static gboolean open_counters(void *source, const Target *target, GError **error)
+{
+    Counters *counters = source;
+    const GArray *groups = counters->groups =
+        counter_groups_open(counters->list, target->pid, counters->recording, error);
+    if (!groups)
+        return FALSE;
+    counters->process = global_pid(target->pid);
     scope_of(counters, NO_SOCKET);
     for (guint i = 0; i < groups->len; i++)
         scope_of(counters, group_at(counters, i)->socket);
     counters->tallies = g_new0(Tally, counters->scopes->len * counters->list->events->len);
     counters->has_waited = g_new0(gboolean, counters->list->events->len);
-    return counters;
+    return TRUE;
 }
 
-void counters_free(Counters *counters)
+static void free_counters(void *source)
 {
-    if (!counters)
-        return;
-    g_array_unref(counters->groups);
+    Counters *counters = source;
+    g_clear_pointer(&counters->groups, g_array_unref);
     g_array_unref(counters->scopes);
     g_free(counters->tallies);
     g_free(counters->has_waited);
@@ -93,19 +100,23 @@ static guint count_borders(const Window *window)
     return 2 * stretches->len - (window_at(window, G_MAXINT64) != NULL);
 }
 
-void counters_start(Counters *counters, gint64 now)
+static gboolean start_counters(void *source, Target *target G_GNUC_UNUSED,
+                               GError **error G_GNUC_UNUSED)
 {
+    Counters *counters = source;
+    gint64 now = counters->recording->window.launch;
     counter_groups_enable(counters->groups);
     for (guint i = 0; i < counters->groups->len; i++)
         counter_group_read(group_at(counters, i));
     counters->last_reading = now;
     counters->next_reading = now + counters->interval;
     counters->borders_seen = count_borders(&counters->recording->window);
+    return TRUE;
 }
 
-gint64 counters_deadline(const Counters *counters)
+static gint64 deadline(void *source)
 {
-    return counters->next_reading;
+    return ((Counters *)source)->next_reading;
 }
 
 /*
@@ -299,26 +310,25 @@ static void take_reading(Counters *counters, gint64 now)
     }
 }
 
-void counters_pass(Counters *counters, gint64 now)
+/* No reading may cross a border of the window, or the end of the recording. */
+static void read_if_due(void *source, gint64 now)
 {
+    Counters *counters = source;
+    gboolean is_last = counters->recording->is_ending && !counters->recording->window.finished;
     guint borders = count_borders(&counters->recording->window);
     if (now <= counters->last_reading ||
-        (now < counters->next_reading && borders == counters->borders_seen))
+        (now < counters->next_reading && borders == counters->borders_seen && !is_last))
         return;
-    gint64 cpu_time = clock_thread_cpu_time();
+    gint64 cpu_time = thread_cpu_time();
     counters->borders_seen = borders;
     take_reading(counters, now);
     counters->next_reading =
-        now + clock_pause_after(cpu_time, counters->interval, MAX(counters->interval, SECOND));
+        now + thread_pause_after(cpu_time, counters->interval, MAX(counters->interval, SECOND));
 }
 
-void counters_hurry(Counters *counters)
+static void finish(void *source)
 {
-    counters->next_reading = 0;
-}
-
-void counters_finish(Counters *counters)
-{
+    const Counters *counters = source;
     const GPtrArray *events = counters->list->events;
     for (guint i = 0; i < events->len; i++) {
         if (tally_of(counters, 0, i)->awaits_first_turn)
@@ -328,3 +338,13 @@ void counters_finish(Counters *counters)
                            ((const EventSpec *)events->pdata[i])->name);
     }
 }
+
+const SourceType counters_source = {
+    .create = create,
+    .open = open_counters,
+    .start = start_counters,
+    .deadline = deadline,
+    .drain = read_if_due,
+    .finish = finish,
+    .free = free_counters,
+};

@@ -7,10 +7,10 @@ typedef struct {
     Recording *recording;
     const struct perf_event_attr *attributes;
     GHashTable *spawners;
+    PerfProgress *progress;
     PerfRing *ring;
     guint16 flags; /* the record's `misc` */
     gint64 time;
-    gboolean mappings_in_doubt;
 } Drain;
 
 static SystemId take_system_id(Cursor *in)
@@ -101,8 +101,9 @@ static void on_sample(Drain *drain, Cursor *in)
         take_callchain(in, &job);
     if (drain->attributes->sample_type & PERF_SAMPLE_STACK_USER)
         take_user_stack(in, &job);
+    drain->progress->samples++;
     /* The kernel does not tell of code that mremap has moved. */
-    drain->mappings_in_doubt |= !in_kernel && !address_space_find(job.space, ip);
+    drain->progress->mappings_in_doubt |= !in_kernel && !address_space_find(job.space, ip);
     tasks_count_sample(recording->tasks, id, drain->time, drain->ring->cpu, 1);
     unwinding_add(recording->unwinding, &job);
 }
@@ -159,6 +160,7 @@ static void on_end(Drain *drain, SystemId system_id)
     TaskId id = id_of(drain, system_id);
     on_switch(drain, id, FALSE, THREAD_STATE_TERMINATED);
     tasks_end(tasks, id, drain->time);
+    drain->progress->ended_threads++;
     g_hash_table_remove(drain->spawners, GUINT_TO_POINTER(system_id.tid));
     guint32 creator = 0;
     if (drain->attributes->sample_type & PERF_SAMPLE_IP &&
@@ -204,7 +206,7 @@ static void on_record(Drain *drain, guint32 type, Cursor *in)
         cursor_u64(in);
         guint64 count = cursor_u64(in);
         drain->ring->lost += count;
-        drain->mappings_in_doubt = TRUE;
+        drain->progress->mappings_in_doubt = TRUE;
         journal_loss(drain->recording->journal, LOSS_KERNEL_RECORDS, count);
         break;
     }
@@ -229,13 +231,12 @@ static void take_record(PerfRecord *record, void *data)
     on_record(drain, record->header.type, &record->body);
 }
 
-gboolean perf_drain(PerfEvents *events, Recording *recording, gint64 now)
+void perf_drain(PerfEvents *events, Recording *recording, gint64 now, PerfProgress *progress)
 {
-    Drain drain = {recording, &events->attributes, events->spawners};
+    Drain drain = {recording, &events->attributes, events->spawners, progress};
     /* A later record may depend on one that another CPU wrote after we looked at it. */
     perf_take_records(events, now + recording->clock.start_ns, take_record, &drain);
     tasks_advance(recording->tasks, now);
-    return !drain.mappings_in_doubt;
 }
 
 void perf_count_last_losses(PerfEvents *events, Recording *recording)

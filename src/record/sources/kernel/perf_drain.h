@@ -4,7 +4,13 @@
 #include "record/core/recording.h"
 #include "record/sources/kernel/perf_rings.h"
 
-/* Takes the records up to `now`. Returns FALSE if the news of a mapping may be missing. */
-gboolean perf_drain(PerfEvents *events, Recording *recording, gint64 now);
+typedef struct {
+    guint64 samples;
+    guint64 ended_threads;
+    gboolean mappings_in_doubt; /* the news of one may be missing */
+} PerfProgress;
+
+/* Takes the records up to `now`, and adds to `progress`. */
+void perf_drain(PerfEvents *events, Recording *recording, gint64 now, PerfProgress *progress);
 /* Counts the losses that the kernel had no later record to tell of. */
 void perf_count_last_losses(PerfEvents *events, Recording *recording);

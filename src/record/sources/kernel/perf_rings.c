@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include "record/core/source.h"
+
 #define NO_RECORD G_MAXUINT64
 
 enum {
@@ -99,6 +101,12 @@ void perf_take_records(PerfEvents *events, guint64 until, void (*take)(PerfRecor
         while (first->next_time <= second)
             take_record(first, take, data);
     }
+}
+
+void perf_add_fds(const PerfEvents *events, GArray *fds)
+{
+    for (guint i = 0; i < events->rings->len; i++)
+        source_add_fd(fds, g_array_index(events->rings, PerfRing, i).fd);
 }
 
 int perf_busy_cpu(const PerfEvents *events)

@@ -15,6 +15,8 @@ typedef struct {
 void perf_take_records(PerfEvents *events, guint64 until, void (*take)(PerfRecord *, void *),
                        void *data);
 
+/* Appends a struct pollfd for each ring. */
+void perf_add_fds(const PerfEvents *events, GArray *fds);
 /* The CPU with most to drain, or -1 if none has much. */
 int perf_busy_cpu(const PerfEvents *events);
 /* How many records of one event the kernel has lost; 0 before Linux 6.0. */

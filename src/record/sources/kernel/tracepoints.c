@@ -36,7 +36,7 @@ typedef struct {
     Reach reach;
 } Tracepoint;
 
-struct Tracepoints {
+typedef struct {
     Recording *recording;
     pid_t pid;
     PerfEvents *rings;
@@ -47,7 +47,7 @@ struct Tracepoints {
     GString *json;
     gint64 time; /* of the record being taken */
     guint64 lost;
-};
+} Tracepoints;
 
 static Reach reach_of(const char *name)
 {
@@ -185,45 +185,51 @@ static gboolean is_in_pid_namespace(void)
     return stat("/proc/self/ns/pid", &facts) == 0 && facts.st_ino != FIRST_PID_NAMESPACE;
 }
 
-Tracepoints *tracepoints_open(GStrv patterns, pid_t pid, Recording *recording, GError **error)
+static void *create(Recording *recording, Target *target G_GNUC_UNUSED,
+                    GError **error G_GNUC_UNUSED)
 {
+    if (!recording->options->tracepoints)
+        return NULL;
+    Tracepoints *tracepoints = g_new(Tracepoints, 1);
+    *tracepoints = (Tracepoints){
+        .recording = recording,
+        .fds = g_array_new(FALSE, FALSE, sizeof(int)),
+        .by_id = g_hash_table_new_full(NULL, NULL, NULL, free_tracepoint),
+        .local_ids = is_in_pid_namespace() ? g_hash_table_new(NULL, NULL) : NULL,
+        .json = g_string_new(NULL),
+    };
+    return tracepoints;
+}
+
+/* A pattern that names nothing is an error. Where tracing is not allowed, a note says what to do.
+ */
+static gboolean open_tracepoints(void *source, const Target *target, GError **error)
+{
+    Tracepoints *tracepoints = source;
+    Recording *recording = tracepoints->recording;
     g_autoptr(GError) refusal = NULL;
     g_autofree char *root = tracefs_find(&refusal);
-    g_autoptr(GPtrArray) names = root ? expand(root, patterns, error) : NULL;
-    PerfEvents *rings =
-        names ? perf_events_open(pid, &(PerfRequest){.only_rings = TRUE}, &refusal) : NULL;
+    g_autoptr(GPtrArray) names = root ? expand(root, recording->options->tracepoints, error) : NULL;
+    tracepoints->pid = target->pid;
+    tracepoints->rings =
+        names ? perf_events_open(target->pid, &(PerfRequest){.only_rings = TRUE}, &refusal) : NULL;
     if (refusal)
         recording_note(recording, SEVERITY_WARNING, "--ftrace records nothing, because %s",
                        refusal->message);
-    if (!rings)
-        return NULL;
-
-    Tracepoints *tracepoints = g_new(Tracepoints, 1);
-    *tracepoints = (Tracepoints){
-        recording,
-        pid,
-        rings,
-        g_array_new(FALSE, FALSE, sizeof(int)),
-        g_hash_table_new_full(NULL, NULL, NULL, free_tracepoint),
-        is_in_pid_namespace() ? g_hash_table_new(NULL, NULL) : NULL,
-        g_string_new(NULL),
-    };
-    add_all(tracepoints, root, names);
-    if (!g_hash_table_size(tracepoints->by_id)) {
-        tracepoints_free(tracepoints);
-        return NULL;
-    }
+    if (tracepoints->rings)
+        add_all(tracepoints, root, names);
+    if (!g_hash_table_size(tracepoints->by_id))
+        return FALSE;
     ROWS_ADD(recording->rows, GENERIC_EVENT_SOURCES, .sourceId = row_int(SOURCE_ID),
              .nameId = rows_string(recording->rows, SOURCE_NAME),
              .data =
                  row_text("{\"Name\":\"" SOURCE_NAME "\",\"TimeSource\":\"ClockMonotonicRaw\"}"));
-    return tracepoints;
+    return TRUE;
 }
 
-void tracepoints_free(Tracepoints *tracepoints)
+static void free_tracepoints(void *source)
 {
-    if (!tracepoints)
-        return;
+    Tracepoints *tracepoints = source;
     for (guint i = 0; i < tracepoints->fds->len; i++)
         ioctl(g_array_index(tracepoints->fds, int, i), PERF_EVENT_IOC_DISABLE, 0);
     close_late(tracepoints->fds);
@@ -235,9 +241,14 @@ void tracepoints_free(Tracepoints *tracepoints)
     g_free(tracepoints);
 }
 
-const PerfEvents *tracepoints_rings(const Tracepoints *tracepoints)
+static void add_fds(void *source, GArray *fds)
 {
-    return tracepoints->rings;
+    perf_add_fds(((Tracepoints *)source)->rings, fds);
+}
+
+static int busy_cpu(void *source)
+{
+    return perf_busy_cpu(((Tracepoints *)source)->rings);
 }
 
 /* One of the program's threads, or zeros. `tid` becomes the id that weft sees. */
@@ -305,14 +316,16 @@ static void take_record(PerfRecord *record, void *data)
     }
 }
 
-void tracepoints_drain(Tracepoints *tracepoints, gint64 now)
+static void drain(void *source, gint64 now)
 {
+    Tracepoints *tracepoints = source;
     perf_take_records(tracepoints->rings, now + tracepoints->recording->clock.start_ns, take_record,
                       tracepoints);
 }
 
-void tracepoints_finish(Tracepoints *tracepoints)
+static void finish(void *source)
 {
+    const Tracepoints *tracepoints = source;
     guint64 lost = 0;
     for (guint i = 0; i < tracepoints->fds->len; i++)
         lost += perf_lost_records(g_array_index(tracepoints->fds, int, i));
@@ -323,6 +336,16 @@ void tracepoints_finish(Tracepoints *tracepoints)
                        "faster than weft could store them; give --ftrace fewer",
                        lost);
 }
+
+const SourceType tracepoints_source = {
+    .create = create,
+    .open = open_tracepoints,
+    .add_fds = add_fds,
+    .busy_cpu = busy_cpu,
+    .drain = drain,
+    .finish = finish,
+    .free = free_tracepoints,
+};
 
 guint tracepoints_try(GError **error)
 {

@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "record/sources/kernel/procfs.h"
+#include "record/core/procfs.h"
 
 /* Without perf events, a library that is loaded has no names until the mappings are read again. */
 #define LONGEST_MAPS_PAUSE (100 * MILLISECOND)
@@ -111,9 +111,9 @@ static void refresh_mappings(Arena *arena, gint64 now)
 {
     if (!arena->arrival->name || arena->is_gone || now < arena->next_maps_time)
         return;
-    gint64 start = clock_thread_cpu_time();
+    gint64 start = thread_cpu_time();
     procfs_refresh_mappings(arena->recording->tasks, arena->arrival->pid);
-    arena->next_maps_time = now + clock_pause_after(start, 1, LONGEST_MAPS_PAUSE);
+    arena->next_maps_time = now + thread_pause_after(start, 1, LONGEST_MAPS_PAUSE);
 }
 
 static void retire(Arena *arena, RingReader *reader, gint64 now)

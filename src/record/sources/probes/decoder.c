@@ -118,42 +118,10 @@ static gint64 plain_result(ResultType type, gint64 returned)
     }
 }
 
-static void take_stack(UnwindInput *input, Cursor copy)
-{
-    input->stack = (StackCopy){input->registers.values[REGISTER_SP], copy.at, cursor_left(&copy)};
-    if (input->stack.size != MAX_STACK_BYTES)
-        return;
-    input->stack.size = NEAR_STACK_BYTES;
-    cursor_take(&copy, NEAR_STACK_BYTES);
-    const guint8 *far = cursor_take(&copy, FAR_STACK_BYTES);
-    input->far_end = (StackCopy){cursor_u64(&copy), far, FAR_STACK_BYTES};
-}
-
-StackJob decoder_call_job(const Decoder *decoder, const CallSite *site, Cursor stack, gint64 time)
-{
-    StackJob job = {
-        .space = tasks_space(decoder->recording->tasks, decoder->id.pid, time),
-        .callee = site->callee,
-        .system_tid = cursor_left(&stack) ? decoder->system_id.tid : 0,
-        .has_user_part = TRUE,
-        .input.at_return_address = TRUE,
-        .input.registers.values =
-            {[REGISTER_IP] = site->ip, [REGISTER_SP] = site->sp, [REGISTER_FP] = site->fp},
-        .input.registers.known =
-            REGISTER_BIT(REGISTER_IP) | REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_FP),
-    };
-    take_stack(&job.input, stack);
-    return job;
-}
-
-gboolean decoder_convert_end(const Decoder *decoder, guint64 ticks, gint64 start, gint64 *end)
-{
-    return clock_convert_end(&decoder->recording->clock, ticks, start, end);
-}
-
 static gboolean take_end(const Decoder *decoder, Cursor *body, gint64 start, gint64 *end)
 {
-    return decoder_convert_end(decoder, cursor_u64(body), start, end) && !body->failed;
+    return clock_convert_end(&decoder->recording->clock, cursor_u64(body), start, end) &&
+           !body->failed;
 }
 
 static gboolean on_call(Decoder *decoder, const RecordHeader *header, gint64 start, Cursor *body)
@@ -198,7 +166,7 @@ static gboolean on_sample(Decoder *decoder, const RecordHeader *header, gint64 t
     guint64 *registers = job.input.registers.values;
     if (!cursor_read(body, registers, sizeof job.input.registers.values))
         return FALSE;
-    take_stack(&job.input, *body);
+    decoder_take_stack(&job.input, *body);
     if (!window_at(&recording->window, time))
         return TRUE;
     tasks_count_sample(recording->tasks, decoder->id, time, job.sample.cpu, job.sample.weight);

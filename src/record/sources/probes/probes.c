@@ -16,7 +16,7 @@
 #include "record/sources/probes/gaps.h"
 #include "wire/loadable.h"
 
-struct Probes {
+typedef struct {
     const RecordOptions *options;
     Recording *recording;
     Session *session;
@@ -27,7 +27,7 @@ struct Probes {
     GHashTable *by_pid; /* the latest arena of each process */
     guint32 edges_taken;
     Gap gap; /* of the program itself */
-};
+} Probes;
 
 long weft_system_call(long number, long a, long b, long c, long d, long e, long f)
 {
@@ -143,13 +143,40 @@ static void plan_launch(Probes *probes, const char *folder, GStrv environment)
     share_variables(probes, environment, config);
 }
 
-Probes *probes_new(const RecordOptions *options, Recording *recording, GStrv environment,
-                   GError **error)
+static Session *new_session(char **folder, GError **error)
 {
-    g_autofree char *folder = probes_folder(error);
-    Session *session = folder ? session_new(error) : NULL;
-    if (!session)
+    *folder = probes_folder(error);
+    return *folder ? session_new(error) : NULL;
+}
+
+gboolean probes_try(GError **error)
+{
+    g_autofree char *folder = NULL;
+    g_autoptr(Session) session = new_session(&folder, error);
+    return session != NULL;
+}
+
+static GStrv with_variables(const Probes *probes, GStrv plain)
+{
+    GStrv environment = environment_with(g_strdupv(plain), (char **)probes->variables->pdata);
+    g_autofree char *preload = extended(environment, "LD_PRELOAD", probes->preload);
+    return g_environ_setenv(environment, "LD_PRELOAD", preload, TRUE);
+}
+
+static void *create(Recording *recording, Target *target, GError **error G_GNUC_UNUSED)
+{
+    const RecordOptions *options = recording->options;
+    if (!options->traces->len && options->sampler != SAMPLER_TIMER &&
+        options->sampler != SAMPLER_AUTO)
         return NULL;
+    g_autofree char *folder = NULL;
+    g_autoptr(GError) refusal = NULL;
+    Session *session = new_session(&folder, &refusal);
+    if (!session) {
+        recording_note(recording, SEVERITY_WARNING,
+                       "calls, NVTX and timer samples cannot be recorded: %s", refusal->message);
+        return NULL;
+    }
     Probes *probes = g_new0(Probes, 1);
     probes->options = options;
     probes->recording = recording;
@@ -157,14 +184,14 @@ Probes *probes_new(const RecordOptions *options, Recording *recording, GStrv env
     probes->arenas = g_ptr_array_new();
     probes->by_pid = g_hash_table_new(NULL, NULL);
     probes->variables = g_ptr_array_new_null_terminated(1, g_free, TRUE);
-    plan_launch(probes, folder, environment);
+    plan_launch(probes, folder, target->environment);
+    target->environment_with_probes = with_variables(probes, target->environment);
     return probes;
 }
 
-void probes_free(Probes *probes)
+static void free_probes(void *source)
 {
-    if (!probes)
-        return;
+    Probes *probes = source;
     session_free(probes->session);
     g_ptr_array_set_free_func(probes->arenas, (GDestroyNotify)arena_free);
     g_ptr_array_unref(probes->arenas);
@@ -175,34 +202,25 @@ void probes_free(Probes *probes)
     g_free(probes);
 }
 
-GStrv probes_add_variables(const Probes *probes, GStrv environment)
+/* They may only have stood by, in case perf events were refused. */
+static gboolean is_needed(void *source, const Target *target G_GNUC_UNUSED,
+                          GError **error G_GNUC_UNUSED)
 {
-    environment = environment_with(environment, (char **)probes->variables->pdata);
-    g_autofree char *preload = extended(environment, "LD_PRELOAD", probes->preload);
-    return g_environ_setenv(environment, "LD_PRELOAD", preload, TRUE);
+    const Probes *probes = source;
+    return probes->options->traces->len || probes->recording->sampler != SAMPLER_PERF;
 }
 
-const char *probes_marker(const Probes *probes)
+static gboolean start(void *source, Target *target, GError **error)
 {
-    return probes->variables->pdata[0];
-}
-
-gboolean probes_suit_program(Probes *probes)
-{
-    loadable_note_gap(session_control(probes->session), probes->gap, probes->options->command[0]);
-    return !gap_forbids_variables(probes->gap);
-}
-
-gboolean probes_start(Probes *probes, gboolean timer_sampler, gboolean have_perf_events,
-                      GError **error)
-{
+    Probes *probes = source;
     const RecordOptions *options = probes->options;
     Recording *recording = probes->recording;
     SessionConfig *config = session_config(probes->session);
     config->ticks_from_counter = recording->clock.from_counter;
-    config->report_threads = !have_perf_events;
+    config->report_threads = !recording->kernel_reports_tasks;
     config->copy_sampled_stacks = options->backtrace != BACKTRACE_NONE;
-    config->sample_period_ns = timer_sampler ? SECOND / options->frequency : 0;
+    config->sample_period_ns =
+        recording->sampler == SAMPLER_TIMER ? recording->sample_period_ns : 0;
     config->call_threshold_ticks = clock_ticks_in(&recording->clock, options->call_threshold_ns);
     config->backtrace_threshold_ticks =
         options->backtrace == BACKTRACE_NONE
@@ -218,17 +236,21 @@ gboolean probes_start(Probes *probes, gboolean timer_sampler, gboolean have_perf
     }
     session_control(probes->session)->busy_cpu = -1;
     decoder_write_call_names(recording->journal);
+    loadable_note_gap(session_control(probes->session), probes->gap, options->command[0]);
+    target->gets_probes = !gap_forbids_variables(probes->gap);
+    target->marker = g_strdup(probes->variables->pdata[0]);
     return session_start(probes->session, &recording->clock, error);
 }
 
-int probes_doorbell_fd(const Probes *probes)
+static void add_fds(void *source, GArray *fds)
 {
-    return session_doorbell_fd(probes->session);
+    source_add_fd(fds, session_doorbell_fd(((Probes *)source)->session));
 }
 
-int probes_take_busy_cpu(Probes *probes)
+/* Where a ring has filled up since the last call. */
+static int busy_cpu(void *source)
 {
-    return atomic_exchange(&session_control(probes->session)->busy_cpu, -1);
+    return atomic_exchange(&session_control(((Probes *)source)->session)->busy_cpu, -1);
 }
 
 /* A process that joins again has run another program, and is done with its old arena. */
@@ -243,8 +265,9 @@ static void adopt(Probes *probes, Arrival *arrival)
     g_hash_table_insert(probes->by_pid, GUINT_TO_POINTER(arrival->pid), arena);
 }
 
-void probes_mark(Probes *probes)
+static void mark(void *source)
 {
+    Probes *probes = source;
     session_answer(probes->session);
     for (Arrival *arrival; (arrival = session_take_arrival(probes->session));)
         adopt(probes, arrival);
@@ -252,8 +275,9 @@ void probes_mark(Probes *probes)
         arena_mark(probes->arenas->pdata[i]);
 }
 
-void probes_move_window(Probes *probes)
+static void move_window(void *source)
 {
+    Probes *probes = source;
     SessionControl *control = session_control(probes->session);
     Recording *recording = probes->recording;
     for (guint i = 0; i < CAPTURE_EDGE_SLOTS; i++) {
@@ -271,8 +295,9 @@ void probes_move_window(Probes *probes)
     }
 }
 
-void probes_drain(Probes *probes, gint64 now)
+static void drain(void *source, gint64 now)
 {
+    Probes *probes = source;
     SessionControl *control = session_control(probes->session);
     guint kept = 0;
     for (guint i = 0; i < probes->arenas->len; i++) {
@@ -291,8 +316,9 @@ void probes_drain(Probes *probes, gint64 now)
     g_ptr_array_set_size(probes->arenas, (gint)kept);
 }
 
-void probes_inspect(Probes *probes, gint64 blocked_since, gint64 now)
+static void inspect(void *source, gint64 blocked_since, gint64 now)
 {
+    Probes *probes = source;
     for (guint i = 0; i < probes->arenas->len; i++)
         arena_inspect(probes->arenas->pdata[i], blocked_since, now);
     SessionControl *control = session_control(probes->session);
@@ -302,16 +328,18 @@ void probes_inspect(Probes *probes, gint64 blocked_since, gint64 now)
     journal_loss(journal, LOSS_TIMERS, atomic_exchange(&control->timers_refused, 0));
 }
 
-gboolean probes_ask_for_held_events(Probes *probes)
+static gboolean flush(void *source)
 {
+    Probes *probes = source;
     SessionConfig *config = session_config(probes->session);
     if (!atomic_exchange(&config->closing, 1))
         syscall(SYS_futex, &config->closing, FUTEX_WAKE, G_MAXINT);
     return apis_hold_events(&probes->apis);
 }
 
-void probes_note_gaps(Probes *probes)
+static void note_gaps(void *source)
 {
+    Probes *probes = source;
     const SessionControl *control = session_control(probes->session);
     const SessionConfig *config = session_config(probes->session);
     const RecordOptions *options = probes->options;
@@ -323,3 +351,18 @@ void probes_note_gaps(Probes *probes)
         recording_note(probes->recording, SEVERITY_WARNING,
                        "the program overwrote memory that it shares with weft; events are missing");
 }
+
+const SourceType probes_source = {
+    .create = create,
+    .open = is_needed,
+    .start = start,
+    .add_fds = add_fds,
+    .busy_cpu = busy_cpu,
+    .mark = mark,
+    .move_window = move_window,
+    .drain = drain,
+    .inspect = inspect,
+    .flush = flush,
+    .finish = note_gaps,
+    .free = free_probes,
+};

@@ -14,8 +14,8 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "record/core/procfs.h"
 #include "record/core/recording.h"
-#include "record/sources/kernel/procfs.h"
 
 enum {
     ACCEPT_RETRY_US = 10000,
@@ -276,8 +276,8 @@ gboolean session_start(Session *session, const Clock *clock, GError **error)
 {
     session->clock = clock;
     session->reads_proc = session_config(session)->report_threads;
-    return (session->acceptor = recording_thread_new("accept", accept_processes, session, error)) &&
-           (session->doorman = recording_thread_new("doorbell", pass_on_doorbell, session, error));
+    return (session->acceptor = thread_new("accept", accept_processes, session, error)) &&
+           (session->doorman = thread_new("doorbell", pass_on_doorbell, session, error));
 }
 
 int session_doorbell_fd(const Session *session)

@@ -6,7 +6,7 @@
 
 #include "base/sorting.h"
 #include "record/sources/apis/mpi/process.h"
-#include "record/sources/probes/decoder.h"
+#include "record/sources/apis/thread_state.h"
 
 enum {
     MOST_MEMBERS = 1 << 26,

@@ -1,4 +1,4 @@
-#include "record/core/program/relay.h"
+#include "record/sources/output/relay.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,12 +7,19 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "record/sources/kernel/procfs.h"
+#include "record/core/procfs.h"
 
 enum {
     STORED_BYTES = 16 << 20,
     COPIES_IN_A_DRAIN = 256,
 };
+
+typedef struct {
+    Recording *recording;
+    int program_fds[2]; /* the program's standard output and error */
+    int copies_fd;      /* -1 once the relay has ended */
+    guint64 stored[2];
+} Relay;
 
 typedef struct {
     char stream;
@@ -36,7 +43,8 @@ static G_NORETURN void be_relay(int output_pipe, int error_pipe, int copies_fd)
 {
     struct pollfd pipes[2] = {{output_pipe, POLLIN}, {error_pipe, POLLIN}};
     close(STDIN_FILENO);
-    procfs_close_inherited_fds();
+    /* Among them the journal, whose lock must not outlive weft. */
+    procfs_close_other_fds((const int[]){output_pipe, error_pipe, copies_fd}, 3);
     while ((pipes[0].fd >= 0 || pipes[1].fd >= 0) && poll(pipes, 2, -1) >= 0) {
         for (int i = 0; i < 2; i++) {
             if (!pipes[i].revents)
@@ -56,8 +64,10 @@ static G_NORETURN void be_relay(int output_pipe, int error_pipe, int copies_fd)
     _exit(0);
 }
 
-Relay *relay_new(GError **error)
+static void *create(Recording *recording, Target *target, GError **error)
 {
+    if (!recording->options->capture_output)
+        return NULL;
     int output[2], errors[2], copies[2];
     pid_t pid = -1;
     if (pipe2(output, O_CLOEXEC) != 0 || pipe2(errors, O_CLOEXEC) != 0 ||
@@ -72,7 +82,8 @@ Relay *relay_new(GError **error)
     if (pid == 0)
         be_relay(output[0], errors[0], copies[0]);
     Relay *relay = g_new0(Relay, 1);
-    *relay = (Relay){{output[1], errors[1]}, copies[1]};
+    *relay = (Relay){recording, {output[1], errors[1]}, copies[1]};
+    target->output_fds = relay->program_fds;
     return relay;
 }
 
@@ -83,23 +94,42 @@ static void close_once(int *fd)
     *fd = -1;
 }
 
-void relay_close_program_fds(Relay *relay)
+static void close_program_fds(Relay *relay)
 {
     close_once(&relay->program_fds[0]);
     close_once(&relay->program_fds[1]);
 }
 
-void relay_free(Relay *relay)
+/* The program holds them by now. */
+static gboolean open_relay(void *source, const Target *target G_GNUC_UNUSED,
+                           GError **error G_GNUC_UNUSED)
 {
-    if (!relay)
-        return;
-    relay_close_program_fds(relay);
+    close_program_fds(source);
+    return TRUE;
+}
+
+static void free_relay(void *source)
+{
+    Relay *relay = source;
+    close_program_fds(relay);
     close_once(&relay->copies_fd);
     g_free(relay);
 }
 
-void relay_drain(Relay *relay, Recording *recording)
+static void add_fds(void *source, GArray *fds)
 {
+    source_add_fd(fds, ((Relay *)source)->copies_fd);
+}
+
+static gboolean expects_more(void *source)
+{
+    return ((Relay *)source)->copies_fd >= 0;
+}
+
+static void drain(void *source, gint64 now G_GNUC_UNUSED)
+{
+    Relay *relay = source;
+    Recording *recording = relay->recording;
     static Copy copy;
     for (int i = 0; i < COPIES_IN_A_DRAIN && relay->copies_fd >= 0; i++) {
         ssize_t received = recv(relay->copies_fd, &copy, sizeof copy, MSG_DONTWAIT);
@@ -115,3 +145,12 @@ void relay_drain(Relay *relay, Recording *recording)
         *stored += kept;
     }
 }
+
+const SourceType relay_source = {
+    .create = create,
+    .open = open_relay,
+    .add_fds = add_fds,
+    .drain = drain,
+    .expects_more = expects_more,
+    .free = free_relay,
+};

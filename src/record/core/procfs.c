@@ -1,4 +1,4 @@
-#include "record/sources/kernel/procfs.h"
+#include "record/core/procfs.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -169,6 +169,19 @@ void procfs_close_inherited_fds(void)
         int fd = (int)g_array_index(fds, guint32, i);
         /* All of our own are closed on exec. */
         if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0)
+            close(fd);
+    }
+}
+
+void procfs_close_other_fds(const int *kept, size_t count)
+{
+    g_autoptr(GArray) fds = list_ids("/proc/self/fd");
+    for (guint i = 0; i < fds->len; i++) {
+        int fd = (int)g_array_index(fds, guint32, i);
+        gboolean is_kept = fd <= STDERR_FILENO;
+        for (size_t k = 0; k < count; k++)
+            is_kept |= fd == kept[k];
+        if (!is_kept)
             close(fd);
     }
 }

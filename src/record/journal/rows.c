@@ -1,4 +1,4 @@
-#include "record/core/rows.h"
+#include "record/journal/rows.h"
 
 static RowCoder *coder_new(void)
 {
@@ -86,18 +86,14 @@ void rows_add(Rows *rows, TableId table, const void *row)
     rows_add_inline(rows, table, row, schema_tables[table].column_count);
 }
 
-void rows_add_with_stack(Rows *rows, Unwinding *unwinding, StackJob *job, TableId table,
-                         const void *row)
+const void *rows_code_alone(Rows *rows, TableId table, const void *row, size_t *size)
 {
     if (!rows->tables[table])
         rows_introduce_table(rows, table);
-    row_coder_add(rows->single, row, schema_tables[table].column_count);
-    job->kind = JOURNAL_Rows;
-    job->rows.layout = table;
-    job->tail = rows->single->bytes;
-    job->tail_size = rows->single->size;
-    unwinding_add(unwinding, job);
     restart(rows->single);
+    row_coder_add(rows->single, row, schema_tables[table].column_count);
+    *size = rows->single->size;
+    return rows->single->bytes;
 }
 
 void rows_flush(Rows *rows)

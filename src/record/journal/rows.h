@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "record/core/row_coder.h"
-#include "record/stacks/unwinding.h"
+#include "record/journal/journal.h"
+#include "record/journal/row_coder.h"
 #include "report/schema.h"
 
 static inline RowValue row_int(gint64 value)
@@ -38,7 +38,7 @@ static inline RowValue row_text(const char *text)
     return text ? (RowValue){ROW_TEXT, .text = text} : (RowValue){0};
 }
 
-/* The id in WEFT_STACKS of the stack given to rows_add_with_stack. */
+/* The id in WEFT_STACKS of the stack given to unwinding_add_row. */
 static inline RowValue row_stack(void)
 {
     return (RowValue){ROW_STACK};
@@ -117,9 +117,8 @@ G_ALWAYS_INLINE static inline gboolean rows_repeat_with(Rows *rows, guint64 give
     return TRUE;
 }
 
-/* The row is written once `job` has been unwound. */
-void rows_add_with_stack(Rows *rows, Unwinding *unwinding, StackJob *job, TableId table,
-                         const void *row);
+/* The tail of a Rows record for that row alone, which the caller writes. The next call ends it. */
+const void *rows_code_alone(Rows *rows, TableId table, const void *row, size_t *size);
 
 /* Hands what has gathered to the journal. */
 void rows_flush(Rows *rows);

@@ -37,3 +37,5 @@ gboolean procfs_is_running(guint32 pid);
 
 /* Whoever waits for the program to close a pipe must not have to wait for us too. */
 void procfs_close_inherited_fds(void);
+/* All but the standard streams and those that are `kept`. */
+void procfs_close_other_fds(const int *kept, size_t count);

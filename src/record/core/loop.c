@@ -1,0 +1,238 @@
+#include "record/core/loop.h"
+
+#include "record/core/metadata.h"
+
+/* If weft is killed, a blocked call is in the journal after at most the sum of the first three. */
+#define INSPECTION_INTERVAL (20 * MILLISECOND)
+#define BLOCKED_AFTER (50 * MILLISECOND)
+#define FLUSH_INTERVAL (40 * MILLISECOND)
+#define SHORT_PASS (2 * MILLISECOND)
+#define MEMORY_OF_THE_ENDED SECOND
+#define WAIT_FOR_HELD_EVENTS (3 * SECOND)
+
+enum {
+    HELD_EVENTS_POLL_US = 2000,
+};
+
+typedef struct {
+    const SourceType *type;
+    void *state;
+} Source;
+
+/* Runs the statement that follows for each `source` that has that step. */
+#define FOR_SOURCES_WITH(step, loop) \
+    for (const Source *source = (const Source *)(loop)->sources->data, \
+                      *last = source + (loop)->sources->len; \
+         source < last; source++) \
+        if (source->type->step)
+
+static void free_source(gpointer data)
+{
+    Source *source = data;
+    source->type->free(source->state);
+}
+
+gboolean loop_create_sources(Loop *loop, const SourceType *const *types, Target *target,
+                             GError **error)
+{
+    loop->sources = g_array_sized_new(FALSE, FALSE, sizeof(Source), 1);
+    g_array_set_clear_func(loop->sources, free_source);
+    for (; *types && !*error; types++) {
+        Source source = {*types, (*types)->create(&loop->recording, target, error)};
+        if (source.state)
+            g_array_append_val(loop->sources, source);
+    }
+    return !*error;
+}
+
+static gboolean open_sources(Loop *loop, const Target *target, GError **error)
+{
+    for (guint i = 0; i < loop->sources->len && !*error;) {
+        const Source *source = &g_array_index(loop->sources, Source, i);
+        if (!source->type->open || source->type->open(source->state, target, error))
+            i++;
+        else
+            g_array_remove_index(loop->sources, i);
+    }
+    return !*error;
+}
+
+gboolean loop_start(Loop *loop, Target *target, GError **error)
+{
+    Recording *recording = &loop->recording;
+    const GPtrArray *warnings = recording->options->warnings;
+    for (guint i = 0; i < warnings->len; i++)
+        recording_note(recording, SEVERITY_WARNING, "%s", (const char *)warnings->pdata[i]);
+    if (!open_sources(loop, target, error))
+        return FALSE;
+    metadata_write(recording, target->pid);
+    if (!recording_start(recording, target->pid, error))
+        return FALSE;
+    placement_init(&loop->placement);
+    FOR_SOURCES_WITH (start, loop) {
+        if (!source->type->start(source->state, target, error))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+void loop_deinit(Loop *loop)
+{
+    g_clear_pointer(&loop->sources, g_array_unref);
+    recording_deinit(&loop->recording);
+}
+
+void loop_add_fds(const Loop *loop, GArray *fds)
+{
+    FOR_SOURCES_WITH (add_fds, loop)
+        source->type->add_fds(source->state, fds);
+}
+
+gint64 loop_deadline(const Loop *loop)
+{
+    gint64 first = MIN(MIN(loop->next_inspection, loop->next_short_pass), loop->next_flush);
+    FOR_SOURCES_WITH (deadline, loop) {
+        gint64 deadline = source->type->deadline(source->state);
+        first = MIN(first, deadline);
+    }
+    return MIN(first, window_deadline(&loop->recording.window));
+}
+
+static void announce_window(Loop *loop)
+{
+    Recording *recording = &loop->recording;
+    if (loop->window_announced || !recording->window.stretches->len)
+        return;
+    FOR_SOURCES_WITH (window_opens, loop)
+        source->type->window_opens(source->state);
+    JOURNAL_ADD(recording->journal, WindowOpen,
+                g_array_index(recording->window.stretches, Stretch, 0).open);
+    loop->window_announced = TRUE;
+}
+
+static gint64 drain(Loop *loop)
+{
+    Recording *recording = &loop->recording;
+    FOR_SOURCES_WITH (mark, loop)
+        source->type->mark(source->state);
+    gint64 now = clock_advance(&recording->clock);
+    FOR_SOURCES_WITH (move_window, loop)
+        source->type->move_window(source->state);
+    window_advance(&recording->window, now);
+    announce_window(loop);
+    FOR_SOURCES_WITH (drain, loop)
+        source->type->drain(source->state, now);
+    return now;
+}
+
+static void inspect(Loop *loop, gint64 blocked_since, gint64 now)
+{
+    gint64 start = thread_cpu_time();
+    FOR_SOURCES_WITH (inspect, loop)
+        source->type->inspect(source->state, blocked_since, now);
+    loop->next_inspection =
+        now + thread_pause_after(start, INSPECTION_INTERVAL, 5 * INSPECTION_INTERVAL);
+}
+
+/* The later sources are the nearer to the program, and know best. */
+static void avoid_busy_cpu(Loop *loop)
+{
+    int busiest = -1;
+    FOR_SOURCES_WITH (busy_cpu, loop) {
+        int cpu = source->type->busy_cpu(source->state);
+        busiest = cpu < 0 ? busiest : cpu;
+    }
+    placement_avoid(&loop->placement, busiest, clock_now(&loop->recording.clock));
+}
+
+gint64 loop_pass(Loop *loop)
+{
+    Recording *recording = &loop->recording;
+    avoid_busy_cpu(loop);
+    gint64 now = drain(loop);
+    if (now >= loop->next_inspection && !recording->window.finished)
+        inspect(loop, now - BLOCKED_AFTER, now);
+    loop->next_short_pass =
+        unwinding_end_pass(recording->unwinding) ? now + SHORT_PASS : G_MAXINT64;
+    if (now >= loop->next_forgetting) {
+        tasks_forget(recording->tasks, now - MEMORY_OF_THE_ENDED, recording->unsampled);
+        loop->next_forgetting = now + MEMORY_OF_THE_ENDED / 4;
+    }
+    if (now >= loop->next_flush) {
+        rows_flush(recording->rows);
+        JOURNAL_ADD(recording->journal, Progress, now);
+        journal_flush(recording->journal);
+        loop->next_flush = now + FLUSH_INTERVAL;
+    }
+    journal_flush_if_large(recording->journal);
+    return now;
+}
+
+void loop_process_ended(Loop *loop, pid_t pid)
+{
+    FOR_SOURCES_WITH (process_ended, loop) {
+        drain(loop);
+        source->type->process_ended(source->state, pid);
+    }
+}
+
+gboolean loop_expects_more(const Loop *loop)
+{
+    gboolean expects = FALSE;
+    FOR_SOURCES_WITH (expects_more, loop)
+        expects |= source->type->expects_more(source->state);
+    return expects;
+}
+
+/* CUPTI keeps records in the program until it is asked for them. Returns the time afterwards. */
+static gint64 drain_held_events(Loop *loop)
+{
+    gint64 now = drain(loop), deadline = now + WAIT_FOR_HELD_EVENTS;
+    FOR_SOURCES_WITH (flush, loop) {
+        while (source->type->flush(source->state) && now < deadline) {
+            g_usleep(HELD_EVENTS_POLL_US);
+            now = drain(loop);
+        }
+    }
+    return now;
+}
+
+static void note_gaps(Loop *loop)
+{
+    Recording *recording = &loop->recording;
+    const WindowOptions *window = &recording->options->window;
+    if (tasks_loaded_cuda(recording->tasks) && !options_trace(recording->options, "cuda"))
+        recording_note(recording, SEVERITY_INFO,
+                       "the program loaded the CUDA driver; --trace cuda records its use");
+    if (loop->window_announced)
+        return;
+    if (window->capture_by_cuda_profiler)
+        recording_note(recording, SEVERITY_WARNING,
+                       "nothing was recorded: no call to cudaProfilerStart was seen");
+    else if (window->capture_range)
+        recording_note(recording, SEVERITY_WARNING,
+                       "nothing was recorded: the NVTX range '%s' never began in the %s domain",
+                       window->capture_range,
+                       *window->capture_domain ? window->capture_domain : "default");
+    else
+        recording_note(recording, SEVERITY_WARNING,
+                       "nothing was recorded: the program ended before --delay had passed");
+}
+
+void loop_finish(Loop *loop)
+{
+    Recording *recording = &loop->recording;
+    const GArray *stretches = recording->window.stretches;
+    placement_restore(&loop->placement);
+    recording->is_ending = TRUE;
+    window_finish(&recording->window, drain(loop));
+    gint64 now = drain_held_events(loop);
+    gint64 end = stretches->len ? g_array_index(stretches, Stretch, stretches->len - 1).close : now;
+    inspect(loop, end, now);
+    tasks_forget(recording->tasks, G_MAXINT64, recording->unsampled);
+    FOR_SOURCES_WITH (finish, loop)
+        source->type->finish(source->state);
+    note_gaps(loop);
+    g_array_set_size(loop->sources, 0);
+    recording_finish(recording, end);
+}

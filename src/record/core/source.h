@@ -1,0 +1,62 @@
+/*
+ * What every source of events offers to the loop. To add one, define a SourceType and list it in
+ * sources/sources.c. Only `create` and `free` must be given, and only the loop's thread calls them.
+ */
+#pragma once
+
+#include <poll.h>
+
+#include "record/core/recording.h"
+
+/* What is recorded. All but `pid` concern its launch, and sources may fill them in. */
+typedef struct {
+    pid_t pid; /* 0 until it has been forked */
+    GStrv environment;
+    GStrv environment_with_probes; /* NULL without them */
+    gboolean gets_probes;  /* settled by `start`, since the fork comes before that is known */
+    char *marker;          /* an entry that the environment of all its descendants has */
+    const int *output_fds; /* for its standard output and error, or NULL */
+} Target;
+
+typedef struct {
+    /* Before the fork, and before any thread. NULL without an error if it is not wanted. */
+    void *(*create)(Recording *recording, Target *target, GError **error);
+    /* The target waits to run. FALSE without an error if it is not to be used after all. */
+    gboolean (*open)(void *source, const Target *target, GError **error);
+    /* All are open, and the recording is ready for events. It may start threads. */
+    gboolean (*start)(void *source, Target *target, GError **error);
+
+    /* Appends a struct pollfd for each descriptor that asks for a pass when it is readable. */
+    void (*add_fds)(void *source, GArray *fds);
+    /* When it needs a pass even if none is. */
+    gint64 (*deadline)(void *source);
+    /* Where the program makes events fastest, so that the recorder keeps away, or -1. */
+    int (*busy_cpu)(void *source);
+
+    /*
+     * A pass is these steps, each for all sources in turn, so that every event meets a known window
+     * and known mappings. `mark` fixes how far `drain` will go, before the clock is read.
+     */
+    void (*mark)(void *source);
+    void (*move_window)(void *source);
+    void (*window_opens)(void *source); /* for the first time, and the journal is about to say so */
+    void (*drain)(void *source, gint64 now);
+    /* After some passes and after the last: looks at the threads from outside. */
+    void (*inspect)(void *source, gint64 blocked_since, gint64 now);
+
+    /* After a drain: the process has ended, and /proc is about to forget it. */
+    void (*process_ended)(void *source, pid_t pid);
+    /* Whether the recording should go on for its sake when no process is left. */
+    gboolean (*expects_more)(void *source);
+    /* The window has closed. Asks for events that are held back, and is FALSE once none are. */
+    gboolean (*flush)(void *source);
+    /* Tells what was lost or missed. */
+    void (*finish)(void *source);
+    void (*free)(void *source);
+} SourceType;
+
+static inline void source_add_fd(GArray *fds, int fd)
+{
+    struct pollfd entry = {fd, POLLIN};
+    g_array_append_val(fds, entry);
+}

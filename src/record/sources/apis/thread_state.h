@@ -1,0 +1,28 @@
+/* What is known of one thread while its ring is decoded, by probes/decoder.c and by each interface.
+ */
+#pragma once
+
+#include "record/sources/apis/apis.h"
+
+typedef struct {
+    char *text;
+    RowValue id; /* NULL until it is used */
+} SlotName;
+
+struct Decoder {
+    Recording *recording;
+    TaskId id;
+    SystemId system_id;
+    gboolean leaf_only; /* samples are to have no backtrace */
+    ApiProcess *process;
+    guint64 era; /* the high half of a short record's ticks */
+    struct NvtxStream *nvtx;
+    SlotName *names; /* by slot; NULL until there is one */
+    ApiContext *apis[API_COUNT];
+    Cursor *following; /* while a record is decoded; a busy source may take more of its own */
+};
+
+/* Sets the stack of `input`, which has its registers, from a probe's copy. */
+void decoder_take_stack(UnwindInput *input, Cursor copy);
+/* A job that unwinds from a traced call; the caller sets its kind and event. */
+StackJob decoder_call_job(const Decoder *decoder, const CallSite *site, Cursor stack, gint64 time);
