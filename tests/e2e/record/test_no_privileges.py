@@ -63,6 +63,17 @@ def test_two_recordings_with_little_locked_memory_shrink_and_say_so():
 
 
 @needs_root
+def test_a_program_that_uses_io_uring_keeps_its_locked_memory():
+    launcher("perf")
+    as_stranger = [word.replace("65534", "54322") for word in AS_NOBODY]
+    limited = "prlimit", f"--memlock={1 << 20}", *as_stranger
+    with public_copy(program("io_uring.c")) as folder:
+        if run(*limited, "./io_uring", cwd=folder, status=None).returncode:
+            pytest.skip("this system refuses io_uring")
+        run(*limited, "bin/weft", "profile", "./io_uring", cwd=folder)
+
+
+@needs_root
 @pytest.mark.parametrize("command", [["./id", "-u"], ["sh", "-c", "./id -u; true"]])
 def test_a_setuid_program_keeps_its_rights_and_gets_a_note(command):
     with public_copy(shutil.which("id")) as folder:
