@@ -6,19 +6,19 @@
 #include "base/error.h"
 #include "base/output_file.h"
 #include "base/progress.h"
-#include "merge/copy.h"
+#include "merge/copy/copy.h"
 #include "model/lacks/lacks.h"
 
 static void merge_clear(Merge *merge)
 {
-    g_hash_table_unref(merge->sheet_by_name);
-    g_ptr_array_unref(merge->sheets);
+    g_hash_table_unref(merge->table_by_name);
+    g_ptr_array_unref(merge->tables);
     g_hash_table_unref(merge->host_by_name);
     key_set_clear(&merge->processes);
     g_hash_table_unref(merge->setting_by_name);
     g_ptr_array_unref(merge->settings);
     g_free(merge->sample_meaning);
-    g_array_unref(merge->line_givers);
+    g_array_unref(merge->line_origins);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Merge, merge_clear)
 
@@ -29,7 +29,7 @@ static gboolean copy_input(Merge *merge, guint index, GError **error)
     if (!report)
         return FALSE;
     g_autoptr(IdMap) strings = id_map_new(), hosts = id_map_new(), processes = id_map_new(),
-                     first_turns = id_map_new();
+                     first_switch_ins = id_map_new();
     g_autoptr(GHashTable) ids_by_table =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)id_map_free);
     Copy copy = {.merge = merge,
@@ -40,7 +40,7 @@ static gboolean copy_input(Merge *merge, guint index, GError **error)
                  .hosts = hosts,
                  .processes = processes,
                  .ids_by_table = ids_by_table,
-                 .first_turns = first_turns};
+                 .first_switch_ins = first_switch_ins};
     copy_facts(&copy);
     copy_all_tables(&copy);
     copy_gpu_names(&copy);
@@ -70,12 +70,12 @@ static gboolean write_merged(Plan *plan, const GArray *lacks, const char *path, 
         .plan = plan,
         .writer = writer,
         .stacks = {writer},
-        .sheet_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-        .sheets = g_ptr_array_new_with_free_func((GDestroyNotify)sheet_free),
+        .table_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .tables = g_ptr_array_new_with_free_func((GDestroyNotify)merged_table_free),
         .host_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .setting_by_name = g_hash_table_new(g_str_hash, g_str_equal),
         .settings = g_ptr_array_new_with_free_func(setting_free),
-        .line_givers = g_array_new(FALSE, FALSE, sizeof(LineGiver)),
+        .line_origins = g_array_new(FALSE, FALSE, sizeof(LineOrigin)),
     };
     g_autoptr(Progress) progress = progress_new("Merging");
     for (guint i = 0; i < plan->count && !report_writer_failed(writer); i++) {
@@ -85,9 +85,9 @@ static gboolean write_merged(Plan *plan, const GArray *lacks, const char *path, 
     }
     merge_add_facts(&merge);
     add_lacks(&merge, lacks);
-    for (guint i = 0; i < merge.sheets->len; i++)
-        sheet_finish(merge.sheets->pdata[i]);
-    stack_writer_finish(&merge.stacks, merge_sheet(&merge, "WEFT_SAMPLES")->width > 0);
+    for (guint i = 0; i < merge.tables->len; i++)
+        merged_table_finish(merge.tables->pdata[i]);
+    stack_writer_finish(&merge.stacks, merge_table(&merge, "WEFT_SAMPLES")->width > 0);
     return report_writer_finish(writer, error);
 }
 

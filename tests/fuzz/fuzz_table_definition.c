@@ -1,6 +1,6 @@
 #include <stdint.h>
 
-#include "merge/roles.h"
+#include "merge/copy/roles.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,4 +1,4 @@
-#include "merge/copy.h"
+#include "merge/copy/copy.h"
 #include "unit/unit.h"
 
 /* callchains.c names these columns one by one, and would lose a new one. */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "merge/align.h"
+#include "merge/plan/align.h"
 
 typedef struct Traffic Traffic;
 

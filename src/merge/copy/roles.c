@@ -1,4 +1,4 @@
-#include "merge/roles.h"
+#include "merge/copy/roles.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "merge/align.h"
+#include "merge/plan/align.h"
 
 #include "base/sorting.h"
 

@@ -1,5 +1,5 @@
 #include "base/sorting.h"
-#include "merge/copy.h"
+#include "merge/copy/copy.h"
 #include "report/database.h"
 
 /* By StackSource. */
@@ -16,8 +16,8 @@ gboolean table_holds_stacks(const char *table)
 static gint64 add_stack(Merge *merge, const GArray *words)
 {
     const gint64 *source = (const gint64 *)words->data;
-    Sheet *stacks = merge_sheet(merge, "WEFT_STACKS"); /* which only gives out the ids */
-    gint64 *id = sheet_id_of_content(stacks, source, words->len);
+    MergedTable *stacks = merge_table(merge, "WEFT_STACKS"); /* which only gives out the ids */
+    gint64 *id = merged_table_id_of_content(stacks, source, words->len);
     if (!*id) {
         *id = ++stacks->last_id;
         stack_writer_add_stack(&merge->stacks, *id, *source, source + 1, words->len - 1);
@@ -69,7 +69,7 @@ static void copy_dense_stacks(Copy *copy, IdMap *ids)
 
 static GArray *read_places(Copy *copy, const char *table)
 {
-    Sheet *frames = merge_sheet(copy->merge, "WEFT_FRAMES");
+    MergedTable *frames = merge_table(copy->merge, "WEFT_FRAMES");
     GArray *places = g_array_new(FALSE, FALSE, sizeof(Place));
     g_autoptr(Scan) scan = scan_new(copy->report, table,
                                     "id, stackDepth, symbol, module, kernelMode, unresolved, "
@@ -86,7 +86,7 @@ static GArray *read_places(Copy *copy, const char *table)
         };
         Place place = {
             row[0].integer, row[1].integer,
-            sheet_add_once(frames, (Value *)&frame, sizeof frame / sizeof(Value), 0, -1)};
+            merged_table_add_once(frames, (Value *)&frame, sizeof frame / sizeof(Value), 0, -1)};
         g_array_append_val(places, place);
     }
     sort_array(places, compare_places);

@@ -1,8 +1,8 @@
-#include "merge/plan.h"
+#include "merge/plan/plan.h"
 
 #include "base/progress.h"
 #include "base/sorting.h"
-#include "merge/traffic.h"
+#include "merge/plan/traffic.h"
 #include "model/lacks/lacks.h"
 
 #define SECOND ((gint64)1000000000)

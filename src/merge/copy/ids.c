@@ -1,4 +1,4 @@
-#include "merge/copy.h"
+#include "merge/copy/copy.h"
 
 enum {
     HOST_SHIFT = 48,
@@ -115,7 +115,7 @@ gint64 copy_global_id(Copy *copy, gint64 global_id)
     return last[1] | (tid == global_id_pid(global_id) ? global_id_pid(last[1]) : tid);
 }
 
-gint64 copy_reference(IdMap *ids, Sheet *target, gint64 id)
+gint64 copy_reference(IdMap *ids, MergedTable *target, gint64 id)
 {
     /* No row of the output has such an id, so there too it stands for none. */
     if (id <= 0)

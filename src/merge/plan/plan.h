@@ -1,9 +1,21 @@
 /* A first look at every input, which settles the hosts and the time of the merged report. */
 #pragma once
 
-#include "merge/align.h"
-#include "merge/merge.h"
+#include "merge/plan/align.h"
 #include "report/enums.h"
+
+/* What places the recordings in the merged report's time. */
+typedef enum {
+    ALIGN_BY_MESSAGES, /* the hosts' clocks, corrected by MPI's messages */
+    ALIGN_BY_CLOCKS,
+    ALIGN_BY_STARTS, /* every recording begins at 0 */
+} Alignment;
+
+typedef struct {
+    const char *const *inputs;
+    Alignment alignment;
+    GArray *lacks; /* gains the Lacks of the inputs */
+} MergeRequest;
 
 typedef struct {
     char *path;

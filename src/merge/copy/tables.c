@@ -1,4 +1,4 @@
-#include "merge/copy.h"
+#include "merge/copy/copy.h"
 #include "report/database.h"
 
 /* Equal rows of these say the same thing, so ranks share them. */
@@ -11,30 +11,30 @@ static const char *const shared_prefixes[] = {"TARGET_INFO_", "NVTX_PAYLOAD_SCHE
 /* These list bystanders too, so they wait until the processes that have events are known. */
 static const char *const copied_last[] = {"PROCESSES", "ThreadNames", NULL};
 
-Sheet *merge_sheet(Merge *merge, const char *table)
+MergedTable *merge_table(Merge *merge, const char *table)
 {
     g_autofree char *folded = g_ascii_strup(table, -1);
-    Sheet *sheet = g_hash_table_lookup(merge->sheet_by_name, folded);
-    if (!sheet) {
-        sheet = sheet_new(merge->writer, table);
-        g_ptr_array_add(merge->sheets, sheet);
-        g_hash_table_insert(merge->sheet_by_name, g_steal_pointer(&folded), sheet);
+    MergedTable *merged = g_hash_table_lookup(merge->table_by_name, folded);
+    if (!merged) {
+        merged = merged_table_new(merge->writer, table);
+        g_ptr_array_add(merge->tables, merged);
+        g_hash_table_insert(merge->table_by_name, g_steal_pointer(&folded), merged);
     }
-    return sheet;
+    return merged;
 }
 
-/* One column of the input, on its way to the sheet. */
+/* One column of the input, on its way to the merged table. */
 typedef struct {
     int position;
     SchemaRoleKind role;
     IdMap *ids; /* of the table that it refers to */
-    Sheet *target;
-} Passage;
+    MergedTable *target;
+} ColumnCopy;
 
 typedef struct {
     Copy *copy;
-    Sheet *sheet;
-    GArray *passages;
+    MergedTable *merged;
+    GArray *columns;
     GString *scanned; /* their columns, for scan_new */
     int key;          /* the position of the column with ROLE_KEY, or -1 */
     IdMap *ids;
@@ -72,51 +72,51 @@ static const char *type_in(const char *comment)
 
 static int add_undeclared_column(TableCopy *table, const char *name, gboolean is_rowid)
 {
-    Sheet *sheet = table->sheet;
-    table->comments = table->comments ?: read_comments(table->copy->report, sheet->name);
+    MergedTable *merged = table->merged;
+    table->comments = table->comments ?: read_comments(table->copy->report, merged->name);
     g_autofree char *folded = g_ascii_strdown(name, -1);
     const GString *found = g_hash_table_lookup(table->comments, folded);
     const char *comment = found ? found->str : "";
-    return sheet_add_column(
-        sheet, (SheetColumn){name, type_in(comment),
-                             .role = role_of_undeclared(sheet->name, name, comment, is_rowid)});
+    return merged_table_add_column(
+        merged, (MergedColumn){name, type_in(comment),
+                               .role = role_of_undeclared(merged->name, name, comment, is_rowid)});
 }
 
-static gboolean has_key(const Sheet *sheet)
+static gboolean has_key(const MergedTable *merged)
 {
-    for (guint i = 0; i < sheet->columns->len; i++) {
-        if (g_array_index(sheet->columns, SheetColumn, i).role.kind == ROLE_KEY)
+    for (guint i = 0; i < merged->columns->len; i++) {
+        if (g_array_index(merged->columns, MergedColumn, i).role.kind == ROLE_KEY)
             return TRUE;
     }
     return FALSE;
 }
 
-static void add_passage(TableCopy *table, const char *name, gboolean is_rowid)
+static void add_column(TableCopy *table, const char *name, gboolean is_rowid)
 {
     Copy *copy = table->copy;
-    int position = sheet_find_column(table->sheet, name);
+    int position = merged_table_find_column(table->merged, name);
     /* A scan's list of columns has no way to quote. */
     if (position < 0 && *name && !strpbrk(name, ",|"))
         position = add_undeclared_column(table, name, is_rowid);
     if (position < 0) {
         plan_note(copy->merge->plan, SEVERITY_WARNING, "the column '%s' of %s in %s is left out",
-                  name, table->sheet->name, copy->input->path);
+                  name, table->merged->name, copy->input->path);
         return;
     }
-    SchemaRole role = g_array_index(table->sheet->columns, SheetColumn, position).role;
-    Passage passage = {position, role.kind};
+    SchemaRole role = g_array_index(table->merged->columns, MergedColumn, position).role;
+    ColumnCopy column = {position, role.kind};
     if (role.kind == ROLE_KEY) {
         table->key = position;
     } else if (role.kind == ROLE_REFERENCE) {
         gboolean is_stack = table_holds_stacks(role.target);
-        passage.ids = copy_table(copy, role.target);
-        passage.target = merge_sheet(copy->merge, is_stack ? "WEFT_STACKS" : role.target);
+        column.ids = copy_table(copy, role.target);
+        column.target = merge_table(copy->merge, is_stack ? "WEFT_STACKS" : role.target);
         /* What a file calls a reference may be to a column whose values stay, as correlationId's.
          */
-        if (!has_key(passage.target) && report_has_rows(copy->report, role.target))
-            passage.role = ROLE_PLAIN;
+        if (!has_key(column.target) && report_has_rows(copy->report, role.target))
+            column.role = ROLE_PLAIN;
     }
-    g_array_append_val(table->passages, passage);
+    g_array_append_val(table->columns, column);
     g_string_append_printf(table->scanned, "%s%s", table->scanned->len ? "," : "", name);
 }
 
@@ -124,8 +124,8 @@ static void add_passage(TableCopy *table, const char *name, gboolean is_rowid)
 static gint64 host_of_row(const TableCopy *table, const ScanValue *row)
 {
     gint64 hardware = 0, vm = 0;
-    for (guint i = 0; i < table->passages->len; i++) {
-        SchemaRoleKind role = g_array_index(table->passages, Passage, i).role;
+    for (guint i = 0; i < table->columns->len; i++) {
+        SchemaRoleKind role = g_array_index(table->columns, ColumnCopy, i).role;
         gint64 value = row[i].integer;
         gboolean is_global = role == ROLE_THREAD || role == ROLE_PROCESS || role == ROLE_GLOBAL_ID;
         if ((is_global || role == ROLE_VM_ID) && global_id_host(value))
@@ -154,11 +154,11 @@ static gint64 copy_id_field(const TableCopy *table, const ScanValue *row, Schema
     return process ? global_id_pid(process) : value;
 }
 
-static inline void convert(const TableCopy *table, const Passage *passage, const ScanValue *row,
+static inline void convert(const TableCopy *table, const ColumnCopy *column, const ScanValue *row,
                            Value *value)
 {
     Copy *copy = table->copy;
-    switch (passage->role) {
+    switch (column->role) {
     case ROLE_TIME:
         value->integer = merged_time(copy->clock, value->integer);
         break;
@@ -171,12 +171,12 @@ static inline void convert(const TableCopy *table, const Passage *passage, const
         value->integer = copy_global_id(copy, value->integer);
         break;
     case ROLE_REFERENCE:
-        value->integer = copy_reference(passage->ids, passage->target, value->integer);
+        value->integer = copy_reference(column->ids, column->target, value->integer);
         break;
     case ROLE_HARDWARE_ID:
     case ROLE_VM_ID:
     case ROLE_PID:
-        value->integer = copy_id_field(table, row, passage->role, value->integer);
+        value->integer = copy_id_field(table, row, column->role, value->integer);
         break;
     default:
         break;
@@ -196,58 +196,59 @@ static inline Value sql_value_of(const ScanValue *value)
 static gboolean is_shared(const TableCopy *table)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(shared_prefixes); i++) {
-        if (g_str_has_prefix(table->sheet->name, shared_prefixes[i]))
+        if (g_str_has_prefix(table->merged->name, shared_prefixes[i]))
             return TRUE;
     }
     /* Two GPUs of an export may have types of event that differ in nothing but their ids. */
     return report_is_from_weft(table->copy->report) &&
-           g_strv_contains(shared_in_weft_files, table->sheet->name);
+           g_strv_contains(shared_in_weft_files, table->merged->name);
 }
 
 static void add_shared_row(const TableCopy *table, Value *row)
 {
-    Sheet *sheet = table->sheet;
+    MergedTable *merged = table->merged;
     const Row_WEFT_FRAMES *frame = (const Row_WEFT_FRAMES *)row;
     /* Each process maps a file somewhere else. */
-    int ignored = g_str_equal(sheet->name, "WEFT_FRAMES") && frame->moduleId.type == VALUE_INT
+    int ignored = g_str_equal(merged->name, "WEFT_FRAMES") && frame->moduleId.type == VALUE_INT
                       ? (int)(&frame->originalIP - row)
                       : -1;
     gint64 old_id = table->key >= 0 ? row[table->key].integer : 0;
-    gint64 id = sheet_add_once(sheet, row, sheet->columns->len, table->key, ignored);
+    gint64 id = merged_table_add_once(merged, row, merged->columns->len, table->key, ignored);
     if (table->key >= 0)
         *id_map_slot(table->ids, old_id) = id;
 }
 
 /* SQLite refuses a whole batch for one primary key that is no integer. */
-static void drop_odd_key(const Sheet *sheet, Value *row)
+static void drop_odd_key(const MergedTable *merged, Value *row)
 {
-    if (row->type != VALUE_INT && strstr(g_array_index(sheet->columns, SheetColumn, 0).type, "KEY"))
+    if (row->type != VALUE_INT &&
+        strstr(g_array_index(merged->columns, MergedColumn, 0).type, "KEY"))
         *row = (Value){0};
 }
 
 static void copy_rows(const TableCopy *table)
 {
     Copy *copy = table->copy;
-    Sheet *sheet = table->sheet;
-    const Passage *passages = (const Passage *)table->passages->data;
-    guint count = table->passages->len, width = sheet->columns->len;
-    RowMender mend = row_mender_of(sheet->name);
+    MergedTable *merged = table->merged;
+    const ColumnCopy *columns = (const ColumnCopy *)table->columns->data;
+    guint count = table->columns->len, width = merged->columns->len;
+    RowFixer fix = row_fixer_of(merged->name);
     gboolean shares_rows = is_shared(table);
     g_autofree Value *values = g_new(Value, width);
-    g_autoptr(Scan) scan = scan_new(copy->report, sheet->name, table->scanned->str);
+    g_autoptr(Scan) scan = scan_new(copy->report, merged->name, table->scanned->str);
     for (const ScanValue *row; (row = scan_next(scan));) {
         memset(values, 0, width * sizeof *values);
         for (guint i = 0; i < count; i++)
-            values[passages[i].position] = sql_value_of(&row[i]);
-        if (mend && !mend(copy, sheet, values))
+            values[columns[i].position] = sql_value_of(&row[i]);
+        if (fix && !fix(copy, merged, values))
             continue;
         for (guint i = 0; i < count; i++) {
-            Value *value = &values[passages[i].position];
-            if (value->type == VALUE_INT && passages[i].role > ROLE_KEY)
-                convert(table, &passages[i], row, value);
+            Value *value = &values[columns[i].position];
+            if (value->type == VALUE_INT && columns[i].role > ROLE_KEY)
+                convert(table, &columns[i], row, value);
         }
         if (G_UNLIKELY(values->type > VALUE_INT))
-            drop_odd_key(sheet, values);
+            drop_odd_key(merged, values);
         if (shares_rows) {
             add_shared_row(table, values);
             continue;
@@ -255,9 +256,9 @@ static void copy_rows(const TableCopy *table)
         if (table->key >= 0) {
             gint64 *id = id_map_slot(table->ids, values[table->key].integer);
             gboolean is_numbered = values[table->key].type == VALUE_INT;
-            values[table->key] = value_int(is_numbered && *id ? *id : (*id = ++sheet->last_id));
+            values[table->key] = value_int(is_numbered && *id ? *id : (*id = ++merged->last_id));
         }
-        sheet_add(sheet, values, width);
+        merged_table_add(merged, values, width);
     }
 }
 
@@ -272,17 +273,17 @@ static void copy_by_roles(Copy *copy, const char *name, IdMap *ids)
                   copy->input->path);
         return;
     }
-    g_autoptr(GArray) passages = g_array_new(FALSE, FALSE, sizeof(Passage));
+    g_autoptr(GArray) columns = g_array_new(FALSE, FALSE, sizeof(ColumnCopy));
     g_autoptr(GString) scanned = g_string_new(NULL);
-    TableCopy table = {copy, merge_sheet(copy->merge, name), passages, scanned, -1, ids};
+    TableCopy table = {copy, merge_table(copy->merge, name), columns, scanned, -1, ids};
     for (int i = 0; shape->columns[i]; i++)
-        add_passage(&table, shape->columns[i], i == shape->rowid_column);
+        add_column(&table, shape->columns[i], i == shape->rowid_column);
     g_clear_pointer(&table.comments, g_hash_table_unref);
     /* SQLite's choice for a key that the input lacks could be one that is given out later. */
-    if (table.key < 0 && table.sheet->columns->len &&
-        g_array_index(table.sheet->columns, SheetColumn, 0).role.kind == ROLE_KEY)
+    if (table.key < 0 && table.merged->columns->len &&
+        g_array_index(table.merged->columns, MergedColumn, 0).role.kind == ROLE_KEY)
         table.key = 0;
-    if (passages->len)
+    if (columns->len)
         copy_rows(&table);
 }
 

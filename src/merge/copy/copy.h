@@ -1,8 +1,8 @@
 /* What the parts of a merge share while an input is copied into the output. */
 #pragma once
 
-#include "merge/plan.h"
-#include "merge/sheets.h"
+#include "merge/copy/merged_table.h"
+#include "merge/plan/plan.h"
 #include "report/stack_writer.h"
 
 /* From an input's numbers to the output's. */
@@ -14,13 +14,13 @@ typedef struct {
 typedef struct {
     const Input *input;
     gint64 frame; /* in that input */
-} LineGiver;
+} LineOrigin;
 
 typedef struct {
     Plan *plan;
     ReportWriter *writer;
-    GHashTable *sheet_by_name; /* in capitals */
-    GPtrArray *sheets;
+    GHashTable *table_by_name; /* in capitals */
+    GPtrArray *tables;
 
     GHashTable *host_by_name; /* to its globalVid */
     guint host_count;
@@ -31,7 +31,7 @@ typedef struct {
     GPtrArray *settings;
     char *sample_meaning; /* what a sample stands for in the first input that has any */
     gboolean samples_differ;
-    GArray *line_givers; /* by the id of the output's frame */
+    GArray *line_origins; /* by the id of the output's frame */
     StackWriter stacks;
     gboolean has_foreign_rows;
 } Merge;
@@ -46,7 +46,7 @@ typedef struct {
     IdMap *strings, *hosts, *processes;
     gint64 last_process[2]; /* before and after */
     GHashTable *ids_by_table;
-    IdMap *first_turns; /* when each thread first got a CPU, if that was its first switch */
+    IdMap *first_switch_ins; /* when each thread first got a CPU, if that was its first switch */
 } Copy;
 
 /* ids.c: every kind of id, from the input's to the output's. */
@@ -69,13 +69,13 @@ void copy_read_hosts(Copy *copy);
 gint64 copy_host(Copy *copy, gint64 global_id);
 gint64 copy_global_id(Copy *copy, gint64 global_id);
 /* An id that is no row's gets one that is no row's either. */
-gint64 copy_reference(IdMap *ids, Sheet *target, gint64 id);
+gint64 copy_reference(IdMap *ids, MergedTable *target, gint64 id);
 
 /* tables.c: any table, by the roles of its columns. */
-Sheet *merge_sheet(Merge *merge, const char *table);
+MergedTable *merge_table(Merge *merge, const char *table);
 #define MERGE_ADD(merge, table, ...) \
-    sheet_add(merge_sheet(merge, #table), (const Value *)&(Row_##table){__VA_ARGS__}, \
-              sizeof(Row_##table) / sizeof(Value))
+    merged_table_add(merge_table(merge, #table), (const Value *)&(Row_##table){__VA_ARGS__}, \
+                     sizeof(Row_##table) / sizeof(Value))
 /* Copies a table unless that is done, and returns what became of its keys. */
 IdMap *copy_table(Copy *copy, const char *table);
 void copy_all_tables(Copy *copy);
@@ -88,9 +88,9 @@ void copy_sample_callchains(Copy *copy);
 
 /* facts.c: what holds for a whole input, and must now be said of its processes or its rows. */
 gboolean table_holds_facts(const char *table);
-/* Mends a row of `table` before its ids change, or is FALSE to leave it out. NULL for most. */
-typedef gboolean (*RowMender)(Copy *copy, const Sheet *sheet, Value *row);
-RowMender row_mender_of(const char *table);
+/* Adjusts a row of `table` before its ids change, or is FALSE to leave it out. NULL for most. */
+typedef gboolean (*RowFixer)(Copy *copy, const MergedTable *merged, Value *row);
+RowFixer row_fixer_of(const char *table);
 void copy_facts(Copy *copy);
 /* After the tables, when the processes are known. */
 void copy_gpu_names(Copy *copy);

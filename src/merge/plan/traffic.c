@@ -1,4 +1,4 @@
-#include "merge/traffic.h"
+#include "merge/plan/traffic.h"
 
 #include "base/key_set.h"
 #include "base/sorting.h"

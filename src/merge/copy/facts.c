@@ -1,4 +1,4 @@
-#include "merge/copy.h"
+#include "merge/copy/copy.h"
 #include "model/names.h"
 #include "report/hexagon.h"
 #include "report/secrets.h"
@@ -24,7 +24,7 @@ gboolean table_holds_facts(const char *table)
 }
 
 /* An open range lasts until the recording ends, and the merged one may end later. */
-static gboolean close_open_range(Copy *copy, const Sheet *sheet G_GNUC_UNUSED, Value *row)
+static gboolean close_open_range(Copy *copy, const MergedTable *merged G_GNUC_UNUSED, Value *row)
 {
     Row_NVTX_EVENTS *event = (Row_NVTX_EVENTS *)row;
     if (G_LIKELY(event->end.type != VALUE_NULL))
@@ -39,11 +39,11 @@ static gboolean close_open_range(Copy *copy, const Sheet *sheet G_GNUC_UNUSED, V
 }
 
 /* A life from time 0 is known to begin with the exec. Moved, it would seem to begin with a wait. */
-static gboolean begin_life_at_exec(Copy *copy, const Sheet *sheet G_GNUC_UNUSED, Value *row)
+static gboolean begin_life_at_exec(Copy *copy, const MergedTable *merged G_GNUC_UNUSED, Value *row)
 {
     Row_WEFT_THREADS *thread = (Row_WEFT_THREADS *)row;
     if (thread->start.type == VALUE_INT && thread->start.integer == 0 && copy->clock->offset > 0)
-        thread->start.integer = id_map_find(copy->first_turns, thread->globalTid.integer);
+        thread->start.integer = id_map_find(copy->first_switch_ins, thread->globalTid.integer);
     return TRUE;
 }
 
@@ -54,49 +54,49 @@ static gboolean is_traced(const Copy *copy, const Value *global_id)
            id_map_find(copy->processes, global_id_process(global_id->integer));
 }
 
-static gboolean keep_traced_process(Copy *copy, const Sheet *sheet G_GNUC_UNUSED, Value *row)
+static gboolean keep_traced_process(Copy *copy, const MergedTable *merged G_GNUC_UNUSED, Value *row)
 {
     return is_traced(copy, &((Row_PROCESSES *)row)->globalPid);
 }
 
-static gboolean keep_traced_thread(Copy *copy, const Sheet *sheet G_GNUC_UNUSED, Value *row)
+static gboolean keep_traced_thread(Copy *copy, const MergedTable *merged G_GNUC_UNUSED, Value *row)
 {
     return is_traced(copy, &((Row_ThreadNames *)row)->globalTid);
 }
 
-static gboolean drop_environment(Copy *copy G_GNUC_UNUSED, const Sheet *sheet, Value *row)
+static gboolean drop_environment(Copy *copy G_GNUC_UNUSED, const MergedTable *merged, Value *row)
 {
-    int name = sheet_find_column(sheet, "name");
+    int name = merged_table_find_column(merged, "name");
     gboolean has_name = name >= 0 && row[name].type == VALUE_TEXT;
     g_autofree char *text = has_name ? g_strndup(row[name].text, row[name].length) : NULL;
     return !setting_is_environment(text);
 }
 
-static gboolean drop_time_not_taken(Copy *copy, const Sheet *sheet, Value *row)
+static gboolean drop_time_not_taken(Copy *copy, const MergedTable *merged, Value *row)
 {
-    int time = sheet_find_column(sheet, "timestamp");
+    int time = merged_table_find_column(merged, "timestamp");
     if (time >= 0 && row[time].integer == 0 && copy->clock->offset != 0)
         row[time] = (Value){0};
     return TRUE;
 }
 
 /* Where frames have become one, the first of them that has lines gives them. */
-static gboolean keep_first_lines(Copy *copy, const Sheet *sheet G_GNUC_UNUSED, Value *row)
+static gboolean keep_first_lines(Copy *copy, const MergedTable *merged G_GNUC_UNUSED, Value *row)
 {
     gint64 old_id = ((Row_WEFT_FRAME_LINES *)row)->frameId.integer;
     gint64 frame = id_map_find(copy_table(copy, "WEFT_FRAMES"), old_id);
-    LineGiver *giver = array_slot(copy->merge->line_givers, frame);
-    if (!giver->input)
-        *giver = (LineGiver){copy->input, old_id};
-    return frame && giver->input == copy->input && giver->frame == old_id;
+    LineOrigin *origin = array_slot(copy->merge->line_origins, frame);
+    if (!origin->input)
+        *origin = (LineOrigin){copy->input, old_id};
+    return frame && origin->input == copy->input && origin->frame == old_id;
 }
 
-RowMender row_mender_of(const char *table)
+RowFixer row_fixer_of(const char *table)
 {
     static const struct {
         const char *table;
-        RowMender mend;
-    } menders[] = {
+        RowFixer fix;
+    } fixers[] = {
         {"NVTX_EVENTS", close_open_range},
         {"WEFT_THREADS", begin_life_at_exec},
         {"WEFT_FRAME_LINES", keep_first_lines},
@@ -105,9 +105,9 @@ RowMender row_mender_of(const char *table)
         {"TARGET_INFO_SYSTEM_ENV", drop_environment},
         {"CUPTI_ACTIVITY_KIND_CUDA_EVENT", drop_time_not_taken},
     };
-    for (size_t i = 0; i < G_N_ELEMENTS(menders); i++) {
-        if (g_str_equal(table, menders[i].table))
-            return menders[i].mend;
+    for (size_t i = 0; i < G_N_ELEMENTS(fixers); i++) {
+        if (g_str_equal(table, fixers[i].table))
+            return fixers[i].fix;
     }
     return NULL;
 }
@@ -123,7 +123,7 @@ static void read_switches(Copy *copy)
         gint64 *first = id_map_slot(firsts, row[0].integer), time = row[1].integer;
         if (firsts->keys.count > known || time < *first) {
             *first = time;
-            *id_map_slot(copy->first_turns, row[0].integer) = row[2].integer ? time : 0;
+            *id_map_slot(copy->first_switch_ins, row[0].integer) = row[2].integer ? time : 0;
         }
         end = MAX(end, time);
     }
@@ -216,7 +216,7 @@ void copy_facts(Copy *copy)
     if (!input->is_merged) {
         g_autofree char *path = g_utf8_make_valid(input->path, -1);
         double drift = copy->clock->stretch * 1e6;
-        copy->id = ++merge_sheet(merge, "WEFT_INPUTS")->last_id;
+        copy->id = ++merge_table(merge, "WEFT_INPUTS")->last_id;
         MERGE_ADD(merge, WEFT_INPUTS, .id = value_int(copy->id), .path = value_text(path),
                   .start = value_int(copy->clock->offset),
                   .end = value_int(merged_time(copy->clock, input->duration)),
