@@ -12,7 +12,7 @@ enum {
 
 static json_t *json_of_line(const ListedLine *line)
 {
-    Tally tally = line->tally ? *line->tally : (Tally){0};
+    PlaceWeight tally = line->tally ? *line->tally : (PlaceWeight){0};
     return json_pack(
         "[IIIoo]", (json_int_t)line->number, (json_int_t)tally.self, (json_int_t)tally.total,
         line->text ? json_of_owned_text(g_strndup(line->text, line->length)) : json_null(),
@@ -30,7 +30,7 @@ static guint count_lines(const char *text)
 static json_t *json_of_listing(Report *report, const Annotation *annotation, const char *path)
 {
     guint count;
-    const Tally *tallies = annotation_lines(annotation, path, &count);
+    const PlaceWeight *tallies = annotation_lines(annotation, path, &count);
     g_auto(SourceFile) source = source_file_find(report, path);
     g_autoptr(GArray) listing = annotation_listing(
         tallies, count, NULL, count_lines(source.text) < MAX_LINES ? MAX_LINES : CONTEXT_LINES,
@@ -55,7 +55,7 @@ json_t *route_source(Request *request)
 
     json_t *files = json_array();
     for (guint i = 0; i < annotation->files.tallies->len; i++) {
-        const Tally *file = &g_array_index(annotation->files.tallies, Tally, i);
+        const PlaceWeight *file = &g_array_index(annotation->files.tallies, PlaceWeight, i);
         const char *path = file->place.file;
         if (!path)
             continue;

@@ -42,7 +42,7 @@ typedef struct {
 typedef struct {
     guint watched;
     Cause cause;
-} Tally;
+} WatchedCause;
 
 typedef struct {
     Report *report;
@@ -114,10 +114,11 @@ static void add_to_surface(Search *search, guint first, guint end, const Candida
             break;
         if (kind == CAUSE_NONE)
             continue;
-        Tally *tally = groups_get(&search->tallies, KEY_OF(i, kind, (gintptr)candidate->name));
-        *tally = (Tally){i,
-                         {kind, candidate->name, tally->cause.count + 1,
-                          saturating_add(tally->cause.time, time)}};
+        WatchedCause *tally =
+            groups_get(&search->tallies, KEY_OF(i, kind, (gintptr)candidate->name));
+        *tally = (WatchedCause){i,
+                                {kind, candidate->name, tally->cause.count + 1,
+                                 saturating_add(tally->cause.time, time)}};
     }
 }
 
@@ -192,7 +193,7 @@ static void add_cpu_side(Search *search)
 }
 
 /* The median over the nearest frames that are not slow themselves. */
-static gint64 usual_time_of(const Search *search, const Tally *tally)
+static gint64 usual_time_of(const Search *search, const WatchedCause *tally)
 {
     gint64 times[2 * REFERENCES];
     Series around = {times};
@@ -204,8 +205,9 @@ static gint64 usual_time_of(const Search *search, const Tally *tally)
         guint32 number = key_set_find(&search->tallies.keys,
                                       KEY_OF(i, tally->cause.kind, (gintptr)tally->cause.name));
         times[around.count++] =
-            number == KEY_ABSENT ? 0
-                                 : g_array_index(search->tallies.records, Tally, number).cause.time;
+            number == KEY_ABSENT
+                ? 0
+                : g_array_index(search->tallies.records, WatchedCause, number).cause.time;
     }
     return around.count ? series_select(&around, around.count / 2, NULL) : 0;
 }
@@ -234,7 +236,7 @@ void find_causes(Report *report, GArray *stutters)
         return;
     g_autoptr(GArray) watched = g_array_new(FALSE, FALSE, sizeof(Watched));
     Search search = {report, watched, groups_init(sizeof(guint), NULL),
-                     groups_init(sizeof(Tally), NULL)};
+                     groups_init(sizeof(WatchedCause), NULL)};
     watch_frames(&search, stutters);
     for (const GraphicsApi *api = graphics_apis; api->name; api++) {
         add_table(&search, timed_table(api->calls), CAUSE_CALL, CAUSE_CALL_ELSEWHERE);
@@ -246,7 +248,7 @@ void find_causes(Report *report, GArray *stutters)
     add_cpu_side(&search);
 
     foreach(Stutter, slow, stutters) slow->cause = (Cause){CAUSE_NONE};
-    foreach(const Tally, tally, search.tallies.records)
+    foreach(const WatchedCause, tally, search.tallies.records)
     {
         const Watched *own = watched_at(&search, tally->watched);
         if (!own->slow)

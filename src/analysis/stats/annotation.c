@@ -10,7 +10,8 @@ enum {
 
 static int compare_lines(const void *left, const void *right)
 {
-    const CodePlace *a = &((const Tally *)left)->place, *b = &((const Tally *)right)->place;
+    const CodePlace *a = &((const PlaceWeight *)left)->place,
+                    *b = &((const PlaceWeight *)right)->place;
     return COMPARE((gintptr)a->file, (gintptr)b->file) ?: COMPARE(a->line, b->line);
 }
 
@@ -46,14 +47,15 @@ void annotation_free(Annotation *annotation)
     g_free(annotation);
 }
 
-const Tally *annotation_lines(const Annotation *annotation, const char *path, guint *count)
+const PlaceWeight *annotation_lines(const Annotation *annotation, const char *path, guint *count)
 {
     const GArray *lines = annotation->lines.tallies;
-    guint first = sorted_lower_bound(lines, &(Tally){{.file = path}}, compare_lines), end = first;
-    while (end < lines->len && g_array_index(lines, Tally, end).place.file == path)
+    guint first = sorted_lower_bound(lines, &(PlaceWeight){{.file = path}}, compare_lines),
+          end = first;
+    while (end < lines->len && g_array_index(lines, PlaceWeight, end).place.file == path)
         end++;
     *count = end - first;
-    return *count ? &g_array_index(lines, Tally, first) : NULL;
+    return *count ? &g_array_index(lines, PlaceWeight, first) : NULL;
 }
 
 /* Reads a text line by line. As for compilers, a line ends with LF, CRLF or CR. */
@@ -80,8 +82,8 @@ static gboolean read_line(LineReader *reader, ListedLine *line)
     return FALSE;
 }
 
-GArray *annotation_listing(const Tally *lines, guint count, const gboolean *picks, guint32 context,
-                           const char *text)
+GArray *annotation_listing(const PlaceWeight *lines, guint count, const gboolean *picks,
+                           guint32 context, const char *text)
 {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
     GArray *listing = g_array_new(FALSE, FALSE, sizeof(ListedLine));

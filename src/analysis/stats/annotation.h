@@ -16,12 +16,12 @@ void annotation_free(Annotation *annotation);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Annotation, annotation_free)
 
 /* The tallies of one file's lines, in order. `path` is one of `files`. */
-const Tally *annotation_lines(const Annotation *annotation, const char *path, guint *count);
+const PlaceWeight *annotation_lines(const Annotation *annotation, const char *path, guint *count);
 
 typedef struct {
-    guint32 number;     /* 0 for the code that has no line */
-    const Tally *tally; /* NULL without samples */
-    const char *text;   /* NULL if unknown; has no NUL at its end */
+    guint32 number;           /* 0 for the code that has no line */
+    const PlaceWeight *tally; /* NULL without samples */
+    const char *text;         /* NULL if unknown; has no NUL at its end */
     size_t length;
 } ListedLine;
 
@@ -29,5 +29,5 @@ typedef struct {
  * ListedLines for the lines that `picks` has a TRUE for (all, if it is NULL) and for `context`
  * lines around each. They point into `text`, which may be NULL. Very long lines are cut.
  */
-GArray *annotation_listing(const Tally *lines, guint count, const gboolean *picks, guint32 context,
-                           const char *text);
+GArray *annotation_listing(const PlaceWeight *lines, guint count, const gboolean *picks,
+                           guint32 context, const char *text);

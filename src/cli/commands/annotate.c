@@ -56,7 +56,7 @@ static gboolean names_function(const char *pattern, const char *function)
     return fnmatch(pattern, function, 0) == 0;
 }
 
-static gboolean is_picked(const Printer *printer, const Tally *line)
+static gboolean is_picked(const Printer *printer, const PlaceWeight *line)
 {
     gboolean is_named = !*printer->patterns;
     for (GStrv pattern = printer->patterns; *pattern && !is_named; pattern++)
@@ -93,7 +93,7 @@ static void append_source(GString *out, const char *text, size_t length)
 
 static void append_line(GString *out, const Printer *printer, const ListedLine *line)
 {
-    Tally tally = line->tally ? *line->tally : (Tally){0};
+    PlaceWeight tally = line->tally ? *line->tally : (PlaceWeight){0};
     gboolean is_hot = printer->uses_colour && percent_of(printer, tally.self) >= HOT_PERCENT;
     g_string_append(out, is_hot ? "\033[1;31m" : "");
     append_share(out, printer, tally.self);
@@ -113,7 +113,7 @@ static void append_line(GString *out, const Printer *printer, const ListedLine *
     g_string_append(out, is_hot ? "\033[0m\n" : "\n");
 }
 
-static void append_heading(GString *out, const Printer *printer, const Tally *file,
+static void append_heading(GString *out, const Printer *printer, const PlaceWeight *file,
                            const char *note)
 {
     append_printable(out, file->place.file, -1);
@@ -127,10 +127,10 @@ static void append_heading(GString *out, const Printer *printer, const Tally *fi
     g_string_append_c(out, '\n');
 }
 
-static void print_file(Printer *printer, const Tally *file)
+static void print_file(Printer *printer, const PlaceWeight *file)
 {
     guint count;
-    const Tally *lines = annotation_lines(printer->annotation, file->place.file, &count);
+    const PlaceWeight *lines = annotation_lines(printer->annotation, file->place.file, &count);
     g_autofree gboolean *picks = g_new(gboolean, count);
     gboolean any = FALSE;
     for (guint i = 0; i < count; i++)
@@ -171,7 +171,7 @@ static gboolean print_files(Printer *printer, const TimeFilter *filter, GError *
     g_autoptr(GString) missing = printer->missing = g_string_new(NULL);
     guint64 without_source = 0;
     for (guint i = 0; i < files->tallies->len; i++) {
-        const Tally *file = &g_array_index(files->tallies, Tally, i);
+        const PlaceWeight *file = &g_array_index(files->tallies, PlaceWeight, i);
         if (file->place.file)
             print_file(printer, file);
         else

@@ -26,14 +26,14 @@ int code_place_compare(const CodePlace *a, const CodePlace *b)
 }
 
 typedef struct {
-    Tally tally;
+    PlaceWeight tally;
     const WeightedStack *last_sum; /* that `total` has counted */
     guint64 heaviest_stack;
 } Count;
 
 static int compare_tallies(const void *left, const void *right)
 {
-    const Tally *a = left, *b = right;
+    const PlaceWeight *a = left, *b = right;
     int order = COMPARE(b->self, a->self) ?: COMPARE(b->total, a->total);
     return order ?: code_place_compare(&a->place, &b->place);
 }
@@ -55,7 +55,7 @@ Tallies tally_stacks(const Profile *profile, PlaceKind kind)
 {
     const Report *report = profile->report;
     const Stacks *stacks = profile->stacks;
-    Tallies result = {g_array_new(FALSE, FALSE, sizeof(Tally))};
+    Tallies result = {g_array_new(FALSE, FALSE, sizeof(PlaceWeight))};
     g_autoptr(GArray) counts = g_array_new(FALSE, FALSE, sizeof(Count));
     g_autofree guint32 *place_of_frame = number_places(report, stacks, kind, counts);
     foreach(const WeightedStack, sum, profile->sums)
@@ -89,7 +89,7 @@ Tallies tally_stacks(const Profile *profile, PlaceKind kind)
             g_array_append_val(result.tallies, g_array_index(counts, Count, i).tally);
     }
     const char *none = NO_STACK_NAME;
-    Tally stackless = {{none, none}, result.without_stack, result.without_stack, none};
+    PlaceWeight stackless = {{none, none}, result.without_stack, result.without_stack, none};
     g_array_append_vals(result.tallies, &stackless, result.without_stack > 0);
     sort_array(result.tallies, compare_tallies);
     return result;

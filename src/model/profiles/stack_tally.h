@@ -31,7 +31,7 @@ typedef struct {
     guint64 self;
     guint64 total;        /* recursion counts once */
     const char *function; /* that was there in the heaviest stack */
-} Tally;
+} PlaceWeight;
 
 typedef struct {
     GArray *tallies; /* those with any samples, by self and then total, heaviest first */

@@ -22,7 +22,7 @@ static Table *profile_table_new(PlaceKind kind)
     return table;
 }
 
-static void add_row(Table *table, PlaceKind kind, const Tally *tally, guint64 all)
+static void add_row(Table *table, PlaceKind kind, const PlaceWeight *tally, guint64 all)
 {
     const CodePlace *place = &tally->place;
     TABLE_ADD(table, value_percent(tally->self, all), value_int(tally->self),
@@ -50,7 +50,7 @@ static Table *build_profile(const StatsQuery *query, PlaceKind kind)
     g_autoptr(Profile) profile =
         profile_of_samples(report, (ProfileQuery){query->window, with_inlined});
     g_auto(Tallies) counts = tally_stacks(profile, kind);
-    foreach(const Tally, tally, counts.tallies)
+    foreach(const PlaceWeight, tally, counts.tallies)
     {
         add_row(table, kind, tally, counts.all);
     }

@@ -10,7 +10,7 @@ typedef struct {
     gint64 calls, self, total, hits, misses;
     guint open; /* how many of the enclosing paths are its own, so that recursion counts once */
     gint64 group_total;
-} Tally;
+} CallTotals;
 
 static gint64 *total_cycles_of(const GArray *paths, const PathWeight *weights)
 {
@@ -24,19 +24,19 @@ static gint64 *total_cycles_of(const GArray *paths, const PathWeight *weights)
     return totals;
 }
 
-static Tally *tally_of(Report *report, Groups *tallies, guint32 function, guint32 caller)
+static CallTotals *tally_of(Report *report, Groups *tallies, guint32 function, guint32 caller)
 {
-    Tally *tally = groups_get(tallies, KEY_OF(function, caller));
+    CallTotals *tally = groups_get(tallies, KEY_OF(function, caller));
     if (!tally->name)
-        *tally = (Tally){hexagon_function(report, function)->name,
-                         caller == NO_CALLER ? NULL : hexagon_function(report, caller)->name,
-                         function, caller};
+        *tally = (CallTotals){hexagon_function(report, function)->name,
+                              caller == NO_CALLER ? NULL : hexagon_function(report, caller)->name,
+                              function, caller};
     return tally;
 }
 
 static Groups tally_paths(const StatsQuery *query, gboolean by_caller)
 {
-    Groups tallies = groups_init(sizeof(Tally), NULL);
+    Groups tallies = groups_init(sizeof(CallTotals), NULL);
     const GArray *paths = report_call_paths(query->report);
     g_autofree PathWeight *weights = call_paths_weigh(query->report, query->window);
     g_autofree gint64 *totals = total_cycles_of(paths, weights);
@@ -44,20 +44,20 @@ static Groups tally_paths(const StatsQuery *query, gboolean by_caller)
     for (guint i = 0, depth = 0; i < paths->len; i++) {
         const CallPath *path = &g_array_index(paths, CallPath, i);
         while (depth > path->depth)
-            g_array_index(tallies.records, Tally, enclosing[--depth]).open--;
-        Tally *tally =
+            g_array_index(tallies.records, CallTotals, enclosing[--depth]).open--;
+        CallTotals *tally =
             tally_of(query->report, &tallies, path->function, by_caller ? path->caller : NO_CALLER);
         tally->calls = saturating_add(tally->calls, weights[i].calls);
         tally->self = saturating_add(tally->self, weights[i].self_cycles);
         tally->total = saturating_add(tally->total, tally->open++ ? 0 : totals[i]);
-        enclosing[depth++] = tally - (Tally *)tallies.records->data;
+        enclosing[depth++] = tally - (CallTotals *)tallies.records->data;
     }
     return tallies;
 }
 
 static int compare_functions(const void *left, const void *right)
 {
-    const Tally *a = left, *b = right;
+    const CallTotals *a = left, *b = right;
     int order = COMPARE(b->self, a->self) ?: COMPARE(b->total, a->total);
     order = order ?: COMPARE(b->misses, a->misses);
     return order ?: strcmp(a->name, b->name);
@@ -80,7 +80,7 @@ static Table *build_functions(const StatsQuery *query)
     foreach(const EventCount, count, counts)
     {
         CacheAccess access = cache_access_of(count->tag);
-        Tally *tally =
+        CallTotals *tally =
             tally_of(report, &tallies, hexagon_site(report, count->value).function, NO_CALLER);
         if (!access.is_l2)
             *(access.is_miss ? &tally->misses : &tally->hits) += count->count;
@@ -88,7 +88,7 @@ static Table *build_functions(const StatsQuery *query)
     sort_array(tallies.records, compare_functions);
 
     Table *table = table_new(columns);
-    foreach(const Tally, tally, tallies.records)
+    foreach(const CallTotals, tally, tallies.records)
     {
         if (!hexagon_function(report, tally->function)->is_marker &&
             (tally->calls || tally->total || tally->hits || tally->misses))
@@ -109,7 +109,7 @@ const StatsReport hexagon_func_sum_report = {
 
 static int compare_edges(const void *left, const void *right)
 {
-    const Tally *a = left, *b = right;
+    const CallTotals *a = left, *b = right;
     int order = COMPARE(b->group_total, a->group_total) ?: g_strcmp0(a->name, b->name);
     order = order ?: COMPARE(b->total, a->total);
     return order ?: g_strcmp0(a->caller, b->caller);
@@ -126,11 +126,11 @@ static Table *build_edges(const StatsQuery *query, gboolean lists_callees)
                                              {0}});
     g_auto(Groups) functions = tally_paths(query, FALSE);
     g_auto(Groups) edges = tally_paths(query, TRUE);
-    foreach(Tally, edge, edges.records)
+    foreach(CallTotals, edge, edges.records)
     {
         if (!edge->caller)
             continue;
-        const Tally *owner =
+        const CallTotals *owner =
             tally_of(query->report, &functions,
                      lists_callees ? edge->caller_function : edge->function, NO_CALLER);
         edge->caller = lists_callees ? edge->name : edge->caller;
@@ -138,7 +138,7 @@ static Table *build_edges(const StatsQuery *query, gboolean lists_callees)
         edge->group_total = owner->total;
     }
     sort_array(edges.records, compare_edges);
-    foreach(const Tally, edge, edges.records)
+    foreach(const CallTotals, edge, edges.records)
     {
         if (edge->caller && (edge->calls || edge->total))
             TABLE_ADD(table, value_int(edge->calls), value_int(edge->self), value_int(edge->total),

@@ -24,7 +24,7 @@ typedef struct {
     Groups construct_of_region; /* guint32 */
     Groups lock_waits;          /* gint64, by thread and task */
     Groups shares;
-} Tally;
+} Imbalances;
 
 /* GCC names a region's body after the function around it. */
 static const char *function_around(Report *report, const Frame *frame)
@@ -42,7 +42,7 @@ static const char *location_of(Report *report, const Frame *frame)
     return report_intern_printf(report, "%s:%u", file, frame->line);
 }
 
-static guint32 construct_at(Tally *tally, gint64 process, const Frame *frame)
+static guint32 construct_at(Imbalances *tally, gint64 process, const Frame *frame)
 {
     Report *report = tally->query->report;
     /* With GCC this is the body's first instruction, and what is inlined there lies inside it. */
@@ -58,7 +58,7 @@ static guint32 construct_at(Tally *tally, gint64 process, const Frame *frame)
     return number;
 }
 
-static void read_sites(Tally *tally)
+static void read_sites(Imbalances *tally)
 {
     Report *report = tally->query->report;
     g_autoptr(Scan) scan =
@@ -72,7 +72,7 @@ static void read_sites(Tally *tally)
     }
 }
 
-static EventScan *scan_of(const Tally *tally, const char *table, const char *columns)
+static EventScan *scan_of(const Imbalances *tally, const char *table, const char *columns)
 {
     /* The filter picks regions, and each of those is taken whole. */
     TimeWindow window = g_str_equal(table, PARALLEL_TABLE) ? tally->query->window : ALL_TIME;
@@ -84,7 +84,7 @@ static void add_span(gint64 *total, const TimedEvent *event)
     *total = saturating_add(*total, event_duration(event));
 }
 
-static void read_regions(Tally *tally)
+static void read_regions(Imbalances *tally)
 {
     g_autoptr(EventScan) scan = scan_of(tally, PARALLEL_TABLE, "parallelId, correlationId");
     for (const TimedEvent *region; (region = event_scan_next(scan));) {
@@ -100,7 +100,7 @@ static void read_regions(Tally *tally)
     }
 }
 
-static void read_lock_waits(Tally *tally)
+static void read_lock_waits(Imbalances *tally)
 {
     g_autoptr(EventScan) scan = scan_of(tally, "OPENMP_EVENT_KIND_MUTEX_WAIT", "taskId");
     for (const TimedEvent *wait; (wait = event_scan_next(scan));)
@@ -109,7 +109,7 @@ static void read_lock_waits(Tally *tally)
 }
 
 /* NULL outside any region that counts. */
-static Share *share_of(Tally *tally, gint64 thread, gint64 region)
+static Share *share_of(Imbalances *tally, gint64 thread, gint64 region)
 {
     const Groups *regions = &tally->construct_of_region;
     guint32 number = key_set_find(&regions->keys, KEY_OF(global_id_process(thread), region));
@@ -122,7 +122,7 @@ static Share *share_of(Tally *tally, gint64 thread, gint64 region)
     return share;
 }
 
-static void read_tasks(Tally *tally)
+static void read_tasks(Imbalances *tally)
 {
     g_autoptr(EventScan) scan = scan_of(tally, "OPENMP_EVENT_KIND_TASK", "parallelId, taskId");
     for (const TimedEvent *event; (event = event_scan_next(scan));) {
@@ -140,7 +140,7 @@ static void read_tasks(Tally *tally)
     }
 }
 
-static void read_waits(Tally *tally)
+static void read_waits(Imbalances *tally)
 {
     g_autoptr(EventScan) scan =
         scan_of(tally, "OPENMP_EVENT_KIND_SYNC_REGION_WAIT", "parallelId, kind");
@@ -206,12 +206,12 @@ static Table *tabulate(Report *report, GArray *shares, Construct *constructs)
 
 static Table *build(const StatsQuery *query)
 {
-    Tally tally = {query,
-                   groups_init(sizeof(Construct), NULL),
-                   groups_init(sizeof(guint32), NULL),
-                   groups_init(sizeof(guint32), NULL),
-                   groups_init(sizeof(gint64), NULL),
-                   groups_init(sizeof(Share), NULL)};
+    Imbalances tally = {query,
+                        groups_init(sizeof(Construct), NULL),
+                        groups_init(sizeof(guint32), NULL),
+                        groups_init(sizeof(guint32), NULL),
+                        groups_init(sizeof(gint64), NULL),
+                        groups_init(sizeof(Share), NULL)};
     read_sites(&tally);
     read_regions(&tally);
     read_lock_waits(&tally);
