@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "base/key_set.h"
-#include "base/sorting.h"
+#include "base/containers/key_set.h"
+#include "base/containers/sorting.h"
 
 enum {
     ROWS_PER_DRAIN = 8192,

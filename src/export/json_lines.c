@@ -2,7 +2,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "export/export.h"
-#include "report/secrets.h"
+#include "report/read/secrets.h"
 
 typedef struct {
     char *key;      /* with the comma before it and the colon after */

@@ -2,8 +2,8 @@
 #include "base/error.h"
 #include "base/progress.h"
 #include "export/export.h"
-#include "report/database.h"
-#include "report/secrets.h"
+#include "report/read/database.h"
+#include "report/read/secrets.h"
 
 enum {
     PAGES_PER_STEP = 1024,

@@ -6,7 +6,7 @@
 
 #include "import/source.h"
 #include "report/enums.h"
-#include "report/writer.h"
+#include "report/write/writer.h"
 
 typedef struct {
     const char *const *inputs;  /* at least one; "-" is standard input */

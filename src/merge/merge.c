@@ -2,7 +2,7 @@
 
 #include <sys/stat.h>
 
-#include "base/arrays.h"
+#include "base/containers/arrays.h"
 #include "base/error.h"
 #include "base/output_file.h"
 #include "base/progress.h"

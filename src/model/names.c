@@ -2,9 +2,9 @@
 
 #include <jansson.h>
 
-#include "base/key_set.h"
+#include "base/containers/key_set.h"
 #include "report/enums.h"
-#include "report/scan.h"
+#include "report/read/scan.h"
 
 typedef enum {
     THREAD_NAME,

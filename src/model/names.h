@@ -1,7 +1,7 @@
 /* The names of threads, processes, NVTX domains, GPUs and types. NULL if the file has none. */
 #pragma once
 
-#include "report/reader.h"
+#include "report/read/reader.h"
 
 /* The name that the program gave through NVTX, else the system's. */
 const char *report_thread_name(Report *report, gint64 global_tid);

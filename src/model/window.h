@@ -1,7 +1,7 @@
 /* The stretch of time that an analysis is asked about. */
 #pragma once
 
-#include "report/scan.h"
+#include "report/read/scan.h"
 
 typedef struct {
     gint64 start, end;

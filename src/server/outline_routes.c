@@ -1,8 +1,8 @@
 /* What the report holds: how far the index has got, and the tree of groups and lanes. */
 #include <string.h>
 
+#include "base/containers/sorting.h"
 #include "base/message.h"
-#include "base/sorting.h"
 #include "model/lacks/lacks.h"
 #include "model/mpi/messages.h"
 #include "model/names.h"

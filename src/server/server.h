@@ -1,7 +1,7 @@
 /* Serves the viewer for one report, on loopback only, from threads of its own. */
 #pragma once
 
-#include "report/reader.h"
+#include "report/read/reader.h"
 
 typedef struct Server Server;
 

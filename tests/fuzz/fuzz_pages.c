@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/cursor.h"
-#include "report/pages.h"
+#include "report/read/pages.h"
 
 enum {
     PAGE_SIZE = 512,

@@ -5,7 +5,7 @@
 
 #include "base/cursor.h"
 #include "report/enums.h"
-#include "report/writer.h"
+#include "report/write/writer.h"
 #include "server/access.h"
 #include "server/api.h"
 

@@ -9,7 +9,7 @@
 #include <math.h>
 
 #include "analysis/diff/diff.h"
-#include "base/arrays.h"
+#include "base/containers/arrays.h"
 
 /* An entry is new, or gone, if one side has less than this much of the other. Samples stray. */
 #define TRACE_SHARE 0.05

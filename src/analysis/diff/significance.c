@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "base/sorting.h"
+#include "base/containers/sorting.h"
 
 enum {
     MOST_TERMS = 2000,

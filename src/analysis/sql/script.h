@@ -5,7 +5,7 @@
 #pragma once
 
 #include "analysis/table.h"
-#include "report/reader.h"
+#include "report/read/reader.h"
 
 typedef struct Script Script;
 

@@ -1,6 +1,6 @@
 #include "analysis/stats/annotation.h"
 
-#include "base/arrays.h"
+#include "base/containers/arrays.h"
 #include "base/error.h"
 #include "model/profiles/flat_profiles.h"
 

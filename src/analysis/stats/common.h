@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/stats/summary.h"
-#include "base/arrays.h"
+#include "base/containers/arrays.h"
 #include "model/events/gpu_work.h"
 #include "model/events/nvtx_ranges.h"
 #include "model/names.h"

@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "base/key_set.h"
-#include "base/ordering.h"
+#include "base/containers/key_set.h"
+#include "base/containers/ordering.h"
 #include "base/parallel.h"
 
 enum {

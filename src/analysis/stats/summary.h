@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/stats/registry.h"
-#include "base/series.h"
+#include "base/containers/series.h"
 #include "model/events/events.h"
 
 enum {

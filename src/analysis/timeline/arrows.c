@@ -1,8 +1,8 @@
 #include "analysis/timeline/arrows.h"
 
 #include "analysis/timeline/lane_reader.h"
-#include "base/key_set.h"
-#include "base/sorting.h"
+#include "base/containers/key_set.h"
+#include "base/containers/sorting.h"
 
 enum {
     BLOCK = 1024,

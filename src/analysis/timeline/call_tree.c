@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "analysis/waits/elapsed_time.h"
-#include "base/arrays.h"
+#include "base/containers/arrays.h"
 #include "model/profiles/hexagon_paths.h"
 #include "model/stacks/stacks.h"
 

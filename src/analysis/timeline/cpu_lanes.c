@@ -1,7 +1,7 @@
 /* The lanes that take more than one row to make: thread states and samples. */
 #include "analysis/timeline/event_list.h"
 #include "analysis/timeline/lane_reader.h"
-#include "base/sorting.h"
+#include "base/containers/sorting.h"
 #include "model/events/thread_states.h"
 #include "model/stacks/sampling.h"
 #include "model/stacks/stacks.h"

@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-#include "base/arrays.h"
+#include "base/containers/arrays.h"
 #include "base/error.h"
 #include "model/events/events.h"
 #include "model/names.h"
-#include "report/database.h"
+#include "report/read/database.h"
 
 enum {
     STEPS_PER_CHECK = 100000,

@@ -1,6 +1,6 @@
 #include "analysis/timeline/event_list.h"
 
-#include "base/merge_sort.h"
+#include "base/containers/merge_sort.h"
 
 enum {
     RELEASE_EVERY = 1 << 19,

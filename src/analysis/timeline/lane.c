@@ -3,7 +3,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "base/sorting.h"
+#include "base/containers/sorting.h"
 #include "report/schema.h"
 
 enum {

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 
 #include "analysis/timeline/lane.h"
-#include "report/reader.h"
+#include "report/read/reader.h"
 
 /* Shared with the thread that watches the reading. */
 typedef struct {

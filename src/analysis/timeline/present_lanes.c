@@ -1,7 +1,7 @@
 /* For each window, a lane of frames and a graph of their times. */
 #include "analysis/timeline/event_list.h"
 #include "analysis/timeline/lane_reader.h"
-#include "base/arrays.h"
+#include "base/containers/arrays.h"
 #include "model/presents/presents.h"
 
 enum {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/sorting.h"
+#include "base/containers/sorting.h"
 
 gboolean name_matches(const char *name, const char *text)
 {

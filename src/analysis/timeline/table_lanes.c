@@ -3,8 +3,8 @@
 
 #include "analysis/timeline/event_list.h"
 #include "analysis/timeline/lane_reader.h"
+#include "base/containers/sorting.h"
 #include "base/parallel.h"
-#include "base/sorting.h"
 #include "model/events/events.h"
 
 enum {

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "analysis/timeline/lane_reader.h"
-#include "base/key_set.h"
+#include "base/containers/key_set.h"
 
 struct Timeline {
     Report *report;

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/packed_rows.h"
+#include "base/containers/packed_rows.h"
 #include "model/window.h"
 
 #define EVENT_NO_ROW G_MAXUINT32

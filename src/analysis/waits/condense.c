@@ -1,6 +1,6 @@
 #include "analysis/waits/condense.h"
 
-#include "base/arrays.h"
+#include "base/containers/arrays.h"
 #include "model/names.h"
 
 const char *name_without_address(Report *report, const char *name)

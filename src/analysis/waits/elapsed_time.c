@@ -1,7 +1,7 @@
 #include "analysis/waits/elapsed_time.h"
 
 #include "analysis/waits/waits.h"
-#include "base/arrays.h"
+#include "base/containers/arrays.h"
 
 typedef struct {
     const Waits *waits;

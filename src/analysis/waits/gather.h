@@ -3,7 +3,7 @@
 
 #include "analysis/waits/sync_index.h"
 #include "analysis/waits/waits.h"
-#include "base/arrays.h"
+#include "base/containers/arrays.h"
 #include "model/events/events.h"
 #include "model/names.h"
 

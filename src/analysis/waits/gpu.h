@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/waits/waits.h"
-#include "base/arrays.h"
+#include "base/containers/arrays.h"
 #include "model/events/gpu_work.h"
 
 typedef struct {

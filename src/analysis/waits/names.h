@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/waits/path.h"
-#include "base/arrays.h"
+#include "base/containers/arrays.h"
 #include "model/names.h"
 
 typedef struct {

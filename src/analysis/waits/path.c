@@ -1,6 +1,6 @@
 #include "analysis/waits/path.h"
 
-#include "base/arrays.h"
+#include "base/containers/arrays.h"
 
 enum {
     /* A thread that is woken and gets no CPU within this long has found none free. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/waits/gpu.h"
-#include "base/packed_rows.h"
+#include "base/containers/packed_rows.h"
 #include "model/window.h"
 
 typedef struct {

@@ -1,6 +1,6 @@
 #include "analysis/waits/sync_index.h"
 
-#include "base/merge_sort.h"
+#include "base/containers/merge_sort.h"
 
 enum {
     OWN_EVENTS_SKIPPED = 16,

@@ -1,7 +1,7 @@
 /* What threads did that may have ended another's wait, found by object and time. */
 #pragma once
 
-#include "base/arrays.h"
+#include "base/containers/arrays.h"
 
 /* What a wait must have in common with the event that ended it. */
 typedef struct {

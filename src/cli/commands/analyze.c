@@ -1,9 +1,9 @@
 #include <string.h>
 
 #include "analysis/rules/rules.h"
+#include "base/containers/sorting.h"
 #include "base/error.h"
 #include "base/message.h"
-#include "base/sorting.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/time_filter.h"
 #include "cli/print/output.h"

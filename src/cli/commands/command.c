@@ -8,7 +8,7 @@
 #include "base/message.h"
 #include "cli/print/prose.h"
 #include "record/build/snapshot.h"
-#include "report/lookup.h"
+#include "report/read/lookup.h"
 
 enum {
     HELP_COLUMN = 34,

@@ -10,7 +10,7 @@
 #include "cli/print/diff_text.h"
 #include "cli/print/lacks_text.h"
 #include "export/stacks/flame_diff.h"
-#include "report/lookup.h"
+#include "report/read/lookup.h"
 
 #define DIFF_FORMAT_NAMES TABLE_FORMAT_NAMES "|markdown"
 

@@ -5,7 +5,7 @@
 #include "cli/commands/commands.h"
 #include "cli/flags/time_filter.h"
 #include "cli/print/lacks_text.h"
-#include "report/lookup.h"
+#include "report/read/lookup.h"
 
 static void list_formats(WordVisitor visit, void *data)
 {

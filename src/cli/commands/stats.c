@@ -10,8 +10,8 @@
 #include "cli/commands/totals.h"
 #include "cli/print/lacks_text.h"
 #include "cli/print/output.h"
-#include "report/database.h"
-#include "report/lookup.h"
+#include "report/read/database.h"
+#include "report/read/lookup.h"
 
 enum {
     OVERVIEW_ROWS = 10,

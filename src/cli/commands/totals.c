@@ -6,7 +6,7 @@
 #include "analysis/stats/totals/listing.h"
 #include "analysis/stats/totals/packet.h"
 #include "analysis/stats/totals/partial_summary.h"
-#include "base/arrays.h"
+#include "base/containers/arrays.h"
 #include "base/parallel.h"
 #include "base/progress.h"
 #include "model/lacks/lacks.h"

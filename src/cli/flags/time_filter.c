@@ -4,7 +4,7 @@
 #include "base/message.h"
 #include "model/events/nvtx_ranges.h"
 #include "model/lacks/lacks.h"
-#include "report/time_origin.h"
+#include "report/read/time_origin.h"
 
 const Flag time_filter_flags[] = {
     {"filter-time", 0, FLAG_TEXT, offsetof(TimeFilter, time), "START/END",

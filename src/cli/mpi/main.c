@@ -7,7 +7,7 @@
 #include "cli/commands/stats.h"
 #include "cli/commands/totals.h"
 #include "record/build/snapshot.h"
-#include "report/lookup.h"
+#include "report/read/lookup.h"
 
 enum {
     PIECE_BYTES = 1 << 26, /* MPI counts in ints */

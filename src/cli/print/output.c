@@ -10,8 +10,8 @@
 #include "base/output_file.h"
 #include "base/progress.h"
 #include "cli/print/lacks_text.h"
-#include "report/lookup.h"
-#include "report/scan.h"
+#include "report/read/lookup.h"
+#include "report/read/scan.h"
 
 struct Output {
     const OutputOptions *options;

@@ -1,7 +1,7 @@
 #include "export/hpcrun/histograms.h"
 
+#include "base/containers/sorting.h"
 #include "base/error.h"
-#include "base/sorting.h"
 #include "model/profiles/hpcrun_layout.h"
 #include "model/profiles/profile.h"
 #include "model/stacks/sampling.h"

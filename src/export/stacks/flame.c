@@ -1,6 +1,6 @@
 #include "export/stacks/flame.h"
 
-#include "base/sorting.h"
+#include "base/containers/sorting.h"
 
 #define NODE(nodes, position) (&g_array_index(nodes, FlameNode, position))
 

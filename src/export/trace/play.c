@@ -1,5 +1,5 @@
 /* Walks the sorted events, keeping each track's spans nested and pairing calls with GPU work. */
-#include "base/heap.h"
+#include "base/containers/heap.h"
 #include "base/progress.h"
 #include "export/trace/parts.h"
 

@@ -1,5 +1,5 @@
 /* A track of frames for each window. */
-#include "base/arrays.h"
+#include "base/containers/arrays.h"
 #include "export/trace/reading.h"
 #include "model/presents/presents.h"
 

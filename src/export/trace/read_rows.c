@@ -1,5 +1,5 @@
 /* The tables in which each row is one event. */
-#include "base/arrays.h"
+#include "base/containers/arrays.h"
 #include "export/trace/reading.h"
 #include "model/events/events.h"
 

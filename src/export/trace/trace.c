@@ -1,4 +1,4 @@
-#include "base/arrays.h"
+#include "base/containers/arrays.h"
 #include "export/trace/reading.h"
 
 enum {

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/external_sort.h"
+#include "base/containers/external_sort.h"
 #include "export/export.h"
 #include "model/stacks/stacks.h"
 

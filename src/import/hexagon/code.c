@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/containers/key_set.h"
 #include "base/error.h"
-#include "base/key_set.h"
 #include "symbols/elf_image.h"
 #include "symbols/source_lines.h"
 #include "symbols/symbol_table.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "import/hexagon/parser.h"
-#include "report/writer.h"
+#include "report/write/writer.h"
 
 /* `counts` says how many events there were of each of `tag_count` tags. */
 void write_generic_view(ReportWriter *writer, const Parser *parser, const guint64 *counts,

@@ -1,6 +1,6 @@
 #include "import/hexagon/paths.h"
 
-#include "base/key_set.h"
+#include "base/containers/key_set.h"
 
 enum {
     SPARE_PATHS = 1 << 18,

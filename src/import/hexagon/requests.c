@@ -1,6 +1,6 @@
 #include "import/hexagon/requests.h"
 
-#include "base/key_set.h"
+#include "base/containers/key_set.h"
 
 enum {
     SMALLEST_PAGE = 1 << 12,

@@ -1,7 +1,7 @@
 #include "import/hexagon/stream.h"
 
+#include "base/containers/sorting.h"
 #include "base/progress.h"
-#include "base/sorting.h"
 
 enum {
     BLOCK_COUNT = 8,

@@ -1,6 +1,6 @@
 #include "import/hexagon/threads.h"
 
-#include "base/key_set.h"
+#include "base/containers/key_set.h"
 
 enum {
     FIRST_SOFTWARE_PID = HEXAGON_HARDWARE_PID + 1,

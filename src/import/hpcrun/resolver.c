@@ -1,11 +1,11 @@
 #include "import/hpcrun/resolver.h"
 
+#include "base/containers/key_set.h"
 #include "base/error.h"
-#include "base/key_set.h"
 #include "base/source_text.h"
 #include "import/path_remap.h"
 #include "model/profiles/hpcrun_layout.h"
-#include "report/stack_writer.h"
+#include "report/write/stack_writer.h"
 #include "symbols/module.h"
 
 enum {

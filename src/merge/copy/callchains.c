@@ -1,6 +1,6 @@
-#include "base/sorting.h"
+#include "base/containers/sorting.h"
 #include "merge/copy/copy.h"
-#include "report/database.h"
+#include "report/read/database.h"
 
 /* By StackSource. */
 static const char *const callchain_tables[STACK_SOURCE_COUNT + 1] = {

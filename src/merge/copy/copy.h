@@ -3,7 +3,7 @@
 
 #include "merge/copy/merged_table.h"
 #include "merge/plan/plan.h"
-#include "report/stack_writer.h"
+#include "report/write/stack_writer.h"
 
 /* From an input's numbers to the output's. */
 typedef struct {

@@ -1,7 +1,7 @@
 #include "merge/copy/copy.h"
 #include "model/names.h"
 #include "report/hexagon.h"
-#include "report/secrets.h"
+#include "report/read/secrets.h"
 
 enum {
     MAX_GPUS = 64,

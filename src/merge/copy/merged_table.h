@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "base/key_set.h"
+#include "base/containers/key_set.h"
 #include "merge/copy/roles.h"
-#include "report/batch.h"
+#include "report/write/batch.h"
 
 typedef struct {
     const char *name; /* interned */

@@ -1,5 +1,5 @@
 #include "merge/copy/copy.h"
-#include "report/database.h"
+#include "report/read/database.h"
 
 /* Equal rows of these say the same thing, so ranks share them. */
 static const char *const shared_in_weft_files[] = {"WEFT_MODULES",        "WEFT_FRAMES",

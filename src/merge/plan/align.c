@@ -1,6 +1,6 @@
 #include "merge/plan/align.h"
 
-#include "base/sorting.h"
+#include "base/containers/sorting.h"
 
 #define MAX_STRETCH 0.05
 /* If every delay can be this long, the messages constrain the clocks too little to centre them. */

@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <math.h>
 
-#include "report/scan.h"
+#include "report/read/scan.h"
 
 /* From a recording's times to the merged report's. */
 typedef struct {

@@ -1,7 +1,7 @@
 #include "merge/plan/plan.h"
 
+#include "base/containers/sorting.h"
 #include "base/progress.h"
-#include "base/sorting.h"
 #include "merge/plan/traffic.h"
 #include "model/lacks/lacks.h"
 

@@ -1,7 +1,7 @@
 #include "merge/plan/traffic.h"
 
-#include "base/key_set.h"
-#include "base/sorting.h"
+#include "base/containers/key_set.h"
+#include "base/containers/sorting.h"
 #include "base/spool.h"
 #include "model/mpi/messages.h"
 

@@ -1,8 +1,8 @@
 /* Picks functions by a pattern, which is tried once for each name and not for each call. */
 #pragma once
 
-#include "base/key_set.h"
-#include "report/reader.h"
+#include "base/containers/key_set.h"
+#include "report/read/reader.h"
 
 typedef struct {
     Report *report;

@@ -1,6 +1,6 @@
 #include "model/events/events.h"
 
-#include "base/arrays.h"
+#include "base/containers/arrays.h"
 #include "model/events/call_filter.h"
 #include "model/names.h"
 #include "report/enums.h"

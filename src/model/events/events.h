@@ -17,7 +17,7 @@
  */
 #pragma once
 
-#include "base/key_set.h"
+#include "base/containers/key_set.h"
 #include "model/events/nvtx_ranges.h"
 #include "model/events/timed_tables.h"
 #include "model/window.h"

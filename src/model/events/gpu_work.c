@@ -1,6 +1,6 @@
 #include "model/events/gpu_work.h"
 
-#include "base/arrays.h"
+#include "base/containers/arrays.h"
 
 static gint64 integer_or_unknown(const ScanValue *value)
 {

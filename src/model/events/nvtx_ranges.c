@@ -1,8 +1,8 @@
 #include "model/events/nvtx_ranges.h"
 
-#include "base/arrays.h"
+#include "base/containers/arrays.h"
+#include "base/containers/merge_sort.h"
 #include "base/error.h"
-#include "base/merge_sort.h"
 #include "model/events/events.h"
 #include "model/names.h"
 #include "report/enums.h"

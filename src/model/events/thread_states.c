@@ -1,8 +1,8 @@
 #include "model/events/thread_states.h"
 
-#include "base/arrays.h"
+#include "base/containers/arrays.h"
 #include "report/enums.h"
-#include "report/scan.h"
+#include "report/read/scan.h"
 
 /* Until its spans are closed, a thread's switches are spans with only a start. */
 #define ACTIVITY_ENDED ACTIVITY_COUNT

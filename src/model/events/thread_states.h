@@ -1,7 +1,7 @@
 /* When each thread ran, waited for a CPU or was blocked, from SCHED_EVENTS and WEFT_THREADS. */
 #pragma once
 
-#include "report/reader.h"
+#include "report/read/reader.h"
 
 typedef enum {
     ACTIVITY_RUNNING,

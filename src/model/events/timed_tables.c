@@ -1,9 +1,9 @@
 #include "model/events/timed_tables.h"
 
-#include "base/arrays.h"
-#include "report/database.h"
+#include "base/containers/arrays.h"
 #include "report/enums.h"
 #include "report/hexagon.h"
+#include "report/read/database.h"
 
 enum {
     MAX_UNKNOWN_TABLES = 1000,

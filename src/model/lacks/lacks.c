@@ -4,14 +4,14 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/arrays.h"
+#include "base/containers/arrays.h"
 #include "model/events/events.h"
 #include "model/events/gpu_work.h"
-#include "report/database.h"
 #include "report/enums.h"
-#include "report/needed_columns.h"
-#include "report/scan.h"
-#include "report/time_origin.h"
+#include "report/read/database.h"
+#include "report/read/needed_columns.h"
+#include "report/read/scan.h"
+#include "report/read/time_origin.h"
 
 /* How the builder's diagnostic begins. Reports keep it, so it cannot change. */
 #define PARTIAL_PREFIX "this report is partial"

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "report/reader.h"
+#include "report/read/reader.h"
 
 /* In the order of telling. */
 typedef enum {

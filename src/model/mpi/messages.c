@@ -1,6 +1,6 @@
 #include "model/mpi/messages.h"
 
-#include "base/ordering.h"
+#include "base/containers/ordering.h"
 
 /* `count` operations with one channel and sequence. */
 static void join(Communication *communication, const Operation *first, guint count)

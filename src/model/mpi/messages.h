@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "report/reader.h"
+#include "report/read/reader.h"
 
 /* The end of a call that never returned. */
 #define NEVER_ENDED G_MAXINT64

@@ -1,6 +1,6 @@
 /* Reads each rank's sends, receives and collective calls, and numbers them within channels. */
-#include "base/key_set.h"
-#include "base/ordering.h"
+#include "base/containers/key_set.h"
+#include "base/containers/ordering.h"
 #include "model/events/events.h"
 #include "model/mpi/messages.h"
 #include "model/mpi/ranks.h"

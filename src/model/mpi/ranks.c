@@ -1,7 +1,7 @@
 #include "model/mpi/ranks.h"
 
-#include "base/key_set.h"
-#include "base/sorting.h"
+#include "base/containers/key_set.h"
+#include "base/containers/sorting.h"
 #include "model/mpi/messages.h"
 
 enum {

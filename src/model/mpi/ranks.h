@@ -1,7 +1,7 @@
 /* The MPI processes of a report, and their places in communicators. */
 #pragma once
 
-#include "report/scan.h"
+#include "report/read/scan.h"
 
 typedef struct {
     gint64 rank; /* in MPI_COMM_WORLD */

@@ -1,6 +1,6 @@
 #include "model/presents/interval_set.h"
 
-#include "base/sorting.h"
+#include "base/containers/sorting.h"
 
 typedef struct {
     gint64 start, end;

@@ -1,7 +1,7 @@
 #include "model/presents/presents.h"
 
-#include "base/arrays.h"
-#include "base/series.h"
+#include "base/containers/arrays.h"
+#include "base/containers/series.h"
 #include "model/events/call_filter.h"
 #include "model/presents/interval_set.h"
 #include "report/enums.h"

@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "base/command_line.h"
-#include "base/key_set.h"
+#include "base/containers/key_set.h"
 #include "model/names.h"
 #include "model/processes/command_label.h"
-#include "report/scan.h"
+#include "report/read/scan.h"
 
 enum {
     KERNEL_NAME_BYTES = 15,

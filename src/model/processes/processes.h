@@ -1,7 +1,7 @@
 /* What a process ran. `global_id` is its globalPid, or the globalTid of any of its threads. */
 #pragma once
 
-#include "report/reader.h"
+#include "report/read/reader.h"
 
 /* Its last command line, masked unless that was turned off. NULL if the file does not have it. */
 const char *report_process_command(Report *report, gint64 global_id);

@@ -1,7 +1,7 @@
 #include "model/profiles/flat_profiles.h"
 
 #include "model/stacks/stacks.h"
-#include "report/scan.h"
+#include "report/read/scan.h"
 
 static void clear_event(gpointer event)
 {

@@ -1,7 +1,7 @@
 /* hpcrun-flat profiles in memory. Texts are escaped as in the WEFT_FLAT_ tables, and borrowed. */
 #pragma once
 
-#include "report/reader.h"
+#include "report/read/reader.h"
 
 typedef struct {
     guint64 offset;

@@ -1,6 +1,6 @@
 #include "model/profiles/hexagon_program.h"
 
-#include "base/key_set.h"
+#include "base/containers/key_set.h"
 #include "model/stacks/stacks.h"
 #include "report/hexagon.h"
 

@@ -1,6 +1,6 @@
 #include "model/profiles/profile.h"
 
-#include "base/arrays.h"
+#include "base/containers/arrays.h"
 #include "model/events/events.h"
 #include "model/profiles/flat_profiles.h"
 #include "model/profiles/hexagon_paths.h"

@@ -1,6 +1,6 @@
 #include "model/profiles/stack_tally.h"
 
-#include "base/arrays.h"
+#include "base/containers/arrays.h"
 
 /* A row for each instruction would bury the profile. */
 static const char *function_of(const Report *report, const Frame *frame, PlaceKind kind)

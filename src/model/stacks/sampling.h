@@ -1,7 +1,7 @@
 /* What a sample stands for: some CPU time, or a number of events such as page faults. */
 #pragma once
 
-#include "report/reader.h"
+#include "report/read/reader.h"
 
 /* The nanoseconds that a sample of weight 1 stands for, or 0 if the file does not say. */
 gint64 sample_period_of(Report *report);

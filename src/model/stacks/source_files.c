@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/source_text.h"
-#include "report/scan.h"
+#include "report/read/scan.h"
 
 static GPtrArray *given_folders; /* without links, each ending in a slash */
 

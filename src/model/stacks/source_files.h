@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "report/reader.h"
+#include "report/read/reader.h"
 
 /* Fails unless each is a folder. Call it before any thread looks for a file. NULL for none. */
 gboolean source_files_search_in(const char *const *folders, GError **error);

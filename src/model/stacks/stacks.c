@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "base/arrays.h"
-#include "report/database.h"
-#include "report/scan.h"
+#include "base/containers/arrays.h"
+#include "report/read/database.h"
+#include "report/read/scan.h"
 
 StacksBuilder stacks_builder_init(void)
 {

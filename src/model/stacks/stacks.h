@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "base/key_set.h"
-#include "report/reader.h"
+#include "base/containers/key_set.h"
+#include "report/read/reader.h"
 
 enum {
     MAX_INLINED_FRAMES = 255, /* at one address */

@@ -3,7 +3,7 @@
 
 #include "record/journal/reader.h"
 #include "report/enums.h"
-#include "report/writer.h"
+#include "report/write/writer.h"
 
 typedef struct {
     ReportWriter *writer;

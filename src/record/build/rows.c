@@ -1,7 +1,7 @@
 /* Rows that a source made itself, for any table. */
 #include <math.h>
 
-#include "base/key_set.h"
+#include "base/containers/key_set.h"
 #include "record/build/build.h"
 #include "record/build/taken_keys.h"
 #include "record/journal/row_code.h"

@@ -1,7 +1,7 @@
 /* Modules, frames, stacks and samples. */
 #include "record/build/build.h"
 #include "record/core/procfs.h"
-#include "report/stack_writer.h"
+#include "report/write/stack_writer.h"
 #include "symbols/symbol_table.h"
 
 enum {

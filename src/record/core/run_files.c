@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "base/permissions.h"
 #include "record/journal/journal.h"
-#include "report/lookup.h"
+#include "report/read/lookup.h"
 
 /* `*at` is just past the %, and is moved past what follows it. */
 static gboolean expand_one(GString *out, const char **at, GError **error)

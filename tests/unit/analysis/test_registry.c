@@ -3,6 +3,7 @@
 #include "analysis/stats/registry.h"
 #include "base/parallel.h"
 #include "report/enums.h"
+#include "report/write/writer.h"
 #include "unit/unit.h"
 
 enum {

@@ -1,5 +1,5 @@
 /* The sorts against GLib's, which is stable too. */
-#include "base/arrays.h"
+#include "base/containers/arrays.h"
 #include "unit/unit.h"
 
 enum {

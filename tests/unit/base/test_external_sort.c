@@ -1,4 +1,4 @@
-#include "base/external_sort.h"
+#include "base/containers/external_sort.h"
 #include "unit/unit.h"
 
 typedef struct {

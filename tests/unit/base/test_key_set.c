@@ -1,4 +1,4 @@
-#include "base/key_set.h"
+#include "base/containers/key_set.h"
 #include "unit/unit.h"
 
 TEST(keys_keep_their_numbers_as_the_set_grows)

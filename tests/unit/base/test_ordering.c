@@ -1,5 +1,5 @@
-#include "base/ordering.h"
-#include "base/sorting.h"
+#include "base/containers/ordering.h"
+#include "base/containers/sorting.h"
 #include "unit/unit.h"
 
 typedef struct {

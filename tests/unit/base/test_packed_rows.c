@@ -1,4 +1,4 @@
-#include "base/packed_rows.h"
+#include "base/containers/packed_rows.h"
 #include "unit/unit.h"
 
 enum {

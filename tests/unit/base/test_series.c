@@ -1,7 +1,7 @@
 #include <math.h>
 
-#include "base/series.h"
-#include "base/sorting.h"
+#include "base/containers/series.h"
+#include "base/containers/sorting.h"
 #include "unit/unit.h"
 
 static Statistics statistics_of(const gint64 *values, size_t count)

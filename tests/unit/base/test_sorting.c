@@ -1,4 +1,4 @@
-#include "base/sorting.h"
+#include "base/containers/sorting.h"
 #include "unit/unit.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "report/scan.h"
+#include "report/read/scan.h"
 #include "unit/unit.h"
 
 #define ALL_COLUMNS "rowid, a, b, c, d, e, late, missing"

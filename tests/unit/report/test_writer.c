@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/output_file.h"
-#include "report/writer.h"
+#include "report/write/writer.h"
 #include "unit/unit.h"
 
 static char *new_path(void)

@@ -1,6 +1,6 @@
 #include "analysis/stats/reports/hexagon_events.h"
 
-#include "base/key_set.h"
+#include "base/containers/key_set.h"
 #include "model/names.h"
 
 typedef struct {

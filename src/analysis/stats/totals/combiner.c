@@ -2,7 +2,7 @@
 
 #include "analysis/stats/summary.h"
 #include "analysis/stats/totals/packet.h"
-#include "base/sorting.h"
+#include "base/containers/sorting.h"
 
 struct Combiner {
     const StatsReport *kind;

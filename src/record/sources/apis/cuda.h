@@ -1,7 +1,7 @@
 /* What the files of the CUDA decoder share. */
 #pragma once
 
-#include "base/key_set.h"
+#include "base/containers/key_set.h"
 #include "record/sources/apis/api.h"
 #include "wire/cuda.h"
 

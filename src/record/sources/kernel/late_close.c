@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/sorting.h"
+#include "base/containers/sorting.h"
 
 static int compare_fds(const void *left, const void *right)
 {

@@ -4,7 +4,7 @@
  */
 #include <stdlib.h>
 
-#include "base/sorting.h"
+#include "base/containers/sorting.h"
 #include "record/sources/apis/mpi/process.h"
 #include "record/sources/apis/thread_state.h"
 

@@ -1,7 +1,7 @@
 /* What the recorder keeps of one MPI process, and the parts that turn its events into rows. */
 #pragma once
 
-#include "base/key_set.h"
+#include "base/containers/key_set.h"
 #include "record/sources/apis/api.h"
 #include "wire/mpi.h"
 

@@ -1,17 +1,17 @@
-#include "report/reader.h"
+#include "report/read/reader.h"
 
 #include <string.h>
 
+#include "base/containers/key_set.h"
 #include "base/error.h"
-#include "base/key_set.h"
 #include "base/message.h"
-#include "report/database.h"
 #include "report/enums.h"
-#include "report/lookup.h"
-#include "report/needed_columns.h"
-#include "report/scan.h"
-#include "report/secrets.h"
-#include "report/time_origin.h"
+#include "report/read/database.h"
+#include "report/read/lookup.h"
+#include "report/read/needed_columns.h"
+#include "report/read/scan.h"
+#include "report/read/secrets.h"
+#include "report/read/time_origin.h"
 
 typedef struct {
     GMutex loading;

@@ -1,4 +1,4 @@
-#include "report/lookup.h"
+#include "report/read/lookup.h"
 
 #include <glob.h>
 #include <string.h>
@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/message.h"
 #include "base/permissions.h"
-#include "report/database.h"
+#include "report/read/database.h"
 
 static JournalOpener open_journal;
 

@@ -1,7 +1,7 @@
 /* Exports whose times do not count from the start of the recording, as after --ts-normalize. */
 #pragma once
 
-#include "report/reader.h"
+#include "report/read/reader.h"
 
 /* In 2001. No recording is that long, so a later time counts from 1970. */
 #define EARLIEST_EPOCH_TIME ((gint64)1000000000 * 1000000000)

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "report/reader.h"
+#include "report/read/reader.h"
 
 typedef struct Secrets Secrets;
 

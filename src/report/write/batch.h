@@ -6,7 +6,7 @@
 
 #include <sqlite3.h>
 
-#include "report/writer.h"
+#include "report/write/writer.h"
 
 enum {
     BATCH_ROWS = 256, /* small enough to stay in the processor's cache */

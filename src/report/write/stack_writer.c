@@ -1,4 +1,4 @@
-#include "report/stack_writer.h"
+#include "report/write/stack_writer.h"
 
 #include <stdint.h>
 

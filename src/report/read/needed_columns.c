@@ -1,8 +1,8 @@
-#include "report/needed_columns.h"
+#include "report/read/needed_columns.h"
 
 #include <string.h>
 
-#include "report/database.h"
+#include "report/read/database.h"
 
 /* Earlier exports state no version, and differ too much to expect more than the essentials. */
 #define OLDEST_KNOWN_VERSION SCHEMA_VERSION(2, 9)

@@ -1,9 +1,9 @@
-#include "report/writer.h"
+#include "report/write/writer.h"
 
 #include "base/error.h"
-#include "report/batch.h"
 #include "report/descriptor_vfs.h"
 #include "report/enums.h"
+#include "report/write/batch.h"
 
 enum {
     QUEUED_BATCHES = 32,

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "report/value.h"
+#include "report/read/value.h"
 
 enum {
     MIN_USABLE_SIZE = 480,

@@ -1,4 +1,4 @@
-#include "report/database.h"
+#include "report/read/database.h"
 
 #include <fcntl.h>
 #include <string.h>

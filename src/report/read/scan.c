@@ -1,11 +1,11 @@
-#include "report/scan.h"
+#include "report/read/scan.h"
 
 #include <string.h>
 
 #include "base/parallel.h"
 #include "base/progress.h"
-#include "report/database.h"
-#include "report/time_origin.h"
+#include "report/read/database.h"
+#include "report/read/time_origin.h"
 
 enum {
     MIN_BYTES_PER_PART = 1 << 20,

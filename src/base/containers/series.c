@@ -1,8 +1,8 @@
-#include "base/series.h"
+#include "base/containers/series.h"
 
 #include <math.h>
 
-#include "base/key_set.h"
+#include "base/containers/key_set.h"
 
 void series_clear(Series *series)
 {

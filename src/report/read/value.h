@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdint.h>
 
-#include "report/writer.h"
+#include "base/value.h"
 
 /* A column can hold any type whatever its declaration, so every member is always safe to read. */
 typedef struct {

@@ -1,4 +1,4 @@
-#include "report/pages.h"
+#include "report/read/pages.h"
 
 #include <endian.h>
 #include <unistd.h>

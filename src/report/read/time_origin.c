@@ -1,7 +1,7 @@
-#include "report/time_origin.h"
+#include "report/read/time_origin.h"
 
-#include "report/database.h"
-#include "report/scan.h"
+#include "report/read/database.h"
+#include "report/read/scan.h"
 
 #define SECOND ((gint64)1000000000)
 #define DAY (86400 * SECOND)

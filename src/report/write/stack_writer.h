@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "report/writer.h"
+#include "report/write/writer.h"
 
 typedef struct {
     ReportWriter *writer;

@@ -1,13 +1,13 @@
-#include "base/external_sort.h"
+#include "base/containers/external_sort.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/containers/heap.h"
+#include "base/containers/merge_sort.h"
 #include "base/error.h"
-#include "base/heap.h"
-#include "base/merge_sort.h"
 #include "base/output_file.h"
 #include "base/sink.h"
 

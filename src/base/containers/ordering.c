@@ -1,4 +1,4 @@
-#include "base/ordering.h"
+#include "base/containers/ordering.h"
 
 #include <string.h>
 

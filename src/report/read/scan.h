@@ -10,8 +10,8 @@
  */
 #pragma once
 
-#include "report/reader.h"
-#include "report/value.h"
+#include "report/read/reader.h"
+#include "report/read/value.h"
 
 typedef struct Scan Scan;
 

@@ -1,8 +1,8 @@
-#include "base/arrays.h"
+#include "base/containers/arrays.h"
 
 #include <string.h>
 
-#include "base/ordering.h"
+#include "base/containers/ordering.h"
 
 Groups groups_init(size_t record_size, GDestroyNotify clear_record)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "report/descriptor_vfs.h"
-#include "report/pages.h"
+#include "report/read/pages.h"
 
 typedef struct Database {
     char *path;

@@ -1,8 +1,8 @@
 /* What the analyses do to arrays of rows: loop over them, group them and put them in order. */
 #pragma once
 
-#include "base/key_set.h"
-#include "base/sorting.h"
+#include "base/containers/key_set.h"
+#include "base/containers/sorting.h"
 
 #define foreach(Type, item, array) \
     for (Type *item = (Type *)(array)->data, *item##_end = item ? item + (array)->len : NULL; \

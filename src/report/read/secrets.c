@@ -1,8 +1,8 @@
-#include "report/secrets.h"
+#include "report/read/secrets.h"
 
 #include "base/mask.h"
-#include "report/database.h"
-#include "report/scan.h"
+#include "report/read/database.h"
+#include "report/read/scan.h"
 
 static const struct {
     const char *table, *column;

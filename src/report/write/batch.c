@@ -1,4 +1,4 @@
-#include "report/batch.h"
+#include "report/write/batch.h"
 
 #include "base/string_append.h"
 

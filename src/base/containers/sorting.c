@@ -1,6 +1,6 @@
-#include "base/sorting.h"
+#include "base/containers/sorting.h"
 
-#include "base/merge_sort.h"
+#include "base/containers/merge_sort.h"
 
 /* With a constant size, a copy is a few moves and not a call. */
 SORT_STEP void sort_by_size(void *elements, size_t count, size_t size, GCompareDataFunc compare,

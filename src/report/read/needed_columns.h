@@ -1,7 +1,7 @@
 /* The columns that weft's figures rest on, and which of them a file lacks. */
 #pragma once
 
-#include "report/reader.h"
+#include "report/read/reader.h"
 
 /* Nsight's EXPORT_SCHEMA_VERSION as one number. 0 stands for a file that states none. */
 #define SCHEMA_VERSION(major, minor) ((major)*1000 + (minor))

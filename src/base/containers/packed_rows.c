@@ -1,4 +1,4 @@
-#include "base/packed_rows.h"
+#include "base/containers/packed_rows.h"
 
 enum {
     /* Reading and writing go a little past the last run. */

@@ -1,4 +1,4 @@
-#include "base/key_set.h"
+#include "base/containers/key_set.h"
 
 #include <string.h>
 #include <sys/auxv.h>
