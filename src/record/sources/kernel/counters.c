@@ -11,7 +11,7 @@ typedef struct {
     double enabled, running;
     guint boxes;
     gboolean awaits_first_turn;
-} Tally;
+} IntervalCount;
 
 typedef struct {
     const CounterList *list;
@@ -22,9 +22,9 @@ typedef struct {
     guint borders_seen;
     guint stretches_done;
 
-    GArray *scopes;       /* int: NO_SOCKET for the total, then each socket */
-    Tally *tallies;       /* for each scope and event */
-    gboolean *has_waited; /* for each event */
+    GArray *scopes;         /* int: NO_SOCKET for the total, then each socket */
+    IntervalCount *tallies; /* for each scope and event */
+    gboolean *has_waited;   /* for each event */
 } Counters;
 
 /* The part of an interval that lies in one stretch of the window. */
@@ -45,7 +45,7 @@ static guint scope_of(Counters *counters, int socket)
     return scope;
 }
 
-static Tally *tally_of(const Counters *counters, guint scope, guint event)
+static IntervalCount *tally_of(const Counters *counters, guint scope, guint event)
 {
     return &counters->tallies[scope * counters->list->events->len + event];
 }
@@ -79,7 +79,7 @@ static gboolean open_counters(void *source, const Target *target, GError **error
     scope_of(counters, NO_SOCKET);
     for (guint i = 0; i < groups->len; i++)
         scope_of(counters, group_at(counters, i)->socket);
-    counters->tallies = g_new0(Tally, counters->scopes->len * counters->list->events->len);
+    counters->tallies = g_new0(IntervalCount, counters->scopes->len * counters->list->events->len);
     counters->has_waited = g_new0(gboolean, counters->list->events->len);
     return TRUE;
 }
@@ -123,7 +123,7 @@ static gint64 deadline(void *source)
  * A counter that had no turn in this interval is taken to have kept its last rate. A socket's is
  * read a little after the interval's end, so its own measure of time gives the truer rate.
  */
-static void add_to_tally(Tally *tally, const CounterGroup *group, const Counter *counter,
+static void add_to_tally(IntervalCount *tally, const CounterGroup *group, const Counter *counter,
                          gint64 interval)
 {
     tally->estimate +=
@@ -137,7 +137,7 @@ static void add_to_tally(Tally *tally, const CounterGroup *group, const Counter 
 static void read_groups(Counters *counters, gint64 interval)
 {
     memset(counters->tallies, 0,
-           sizeof(Tally) * counters->scopes->len * counters->list->events->len);
+           sizeof(IntervalCount) * counters->scopes->len * counters->list->events->len);
     for (guint i = 0; i < counters->groups->len; i++) {
         CounterGroup *group = group_at(counters, i);
         counter_group_read(group);
@@ -221,7 +221,7 @@ static void write_running_share(const Counters *counters, const Piece *piece, co
     write_point(counters, piece, &(Point){title, "%", FALSE, NO_SOCKET, percent, share});
 }
 
-static double running_share(const Tally *tally)
+static double running_share(const IntervalCount *tally)
 {
     return tally->enabled > 0 ? MIN(tally->running / tally->enabled, 1) : 1;
 }
@@ -229,7 +229,7 @@ static double running_share(const Tally *tally)
 /* A socket has lanes of its own only if it is one of several. */
 static gboolean has_lane(const Counters *counters, guint scope, guint event)
 {
-    const Tally *tally = tally_of(counters, scope, event);
+    const IntervalCount *tally = tally_of(counters, scope, event);
     return tally->boxes && !tally->awaits_first_turn &&
            (!scope || tally->boxes < tally_of(counters, 0, event)->boxes);
 }
@@ -237,7 +237,7 @@ static gboolean has_lane(const Counters *counters, guint scope, guint event)
 static void write_rate(const Counters *counters, const Piece *piece, guint scope, guint index)
 {
     const EventSpec *event = counters->list->events->pdata[index];
-    const Tally *tally = tally_of(counters, scope, index);
+    const IntervalCount *tally = tally_of(counters, scope, index);
     if (!g_array_index(counters->list->is_named, gboolean, index) ||
         !has_lane(counters, scope, index))
         return;
@@ -262,7 +262,7 @@ static void write_metrics(const Counters *counters, const Piece *piece, guint sc
                    .running_share = 1};
     gboolean has_waited = FALSE;
     for (guint i = 0; i < chosen->event_count; i++) {
-        const Tally *tally = tally_of(counters, scope, chosen->events[i]);
+        const IntervalCount *tally = tally_of(counters, scope, chosen->events[i]);
         if (!has_lane(counters, scope, chosen->events[i]))
             return;
         counted.counts[i] = tally->estimate;
