@@ -114,6 +114,8 @@ def pytest_terminal_summary(terminalreporter):
     reports = [report for outcome in verdicts for report in terminalreporter.getreports(outcome)]
     for report in sorted(reports, key=lambda report: report.nodeid):
         facts = dict(getattr(report, "user_properties", []))
+        if report.passed and not facts:
+            continue
         verdict = verdicts[report.outcome] if facts or report.skipped else "**not planted**"
         write(f"| {report.nodeid.rpartition('::test_')[2]} | {facts.get('truth', '')} "
               f"| {facts.get('said', '')} | {verdict} |")

@@ -14,6 +14,7 @@
 #include "wire/session.h"
 
 #define TRACES "osrt, nvtx, cuda, cublas, cudnn, nccl, openmp, mpi, vulkan, opengl, dx12 or none"
+#define PYTORCH_RANGES "autograd-nvtx, autograd-shapes-nvtx, functions-trace or none"
 
 enum {
     MAX_FREQUENCY = 100000,
@@ -44,6 +45,7 @@ typedef struct {
     GStrv traces;
     GStrv variables;
     GStrv exports;
+    GStrv pytorch;
     int sample_scope;
     int switch_scope;
     int sampler;
@@ -60,11 +62,26 @@ typedef struct {
     GPtrArray *unsupported;
 } Options;
 
-static void list_traces(WordVisitor visit, void *data)
+static GStrv words_of(const char *list)
 {
-    g_auto(GStrv) words = g_regex_split_simple(", | or ", TRACES, 0, 0);
+    return g_regex_split_simple(", | or ", list, 0, 0);
+}
+
+static void list_words(const char *list, WordVisitor visit, void *data)
+{
+    g_auto(GStrv) words = words_of(list);
     for (GStrv word = words; *word; word++)
         visit(*word, NULL, data);
+}
+
+static void list_traces(WordVisitor visit, void *data)
+{
+    list_words(TRACES, visit, data);
+}
+
+static void list_pytorch_ranges(WordVisitor visit, void *data)
+{
+    list_words(PYTORCH_RANGES, visit, data);
 }
 
 static const Flag flags[] = {
@@ -90,6 +107,8 @@ static const Flag flags[] = {
      "Leave out shorter OS calls (1000)"},
     {"osrt-backtrace-threshold", 0, FLAG_COUNT, OPTION(record.backtrace_threshold_ns), "NS",
      "Take the stack of longer ones (80000)"},
+    {"pytorch", 0, FLAG_LIST, OPTION(pytorch), "LIST",
+     "Add ranges for PyTorch: " PYTORCH_RANGES " (none)", list_pytorch_ranges},
     {"mpi-impl", 0, FLAG_TEXT, OPTION(record.mpi_implementation), "auto|openmpi|mpich|mpich3",
      "The kind of MPI library, if weft cannot tell (auto)"},
     {"opengl-gpu-workload", 0, FLAG_CHOICE, OPTION(record.opengl_workloads), WORKLOAD_CHOICES,
@@ -145,6 +164,22 @@ static gboolean read_traces(const Options *request, RecordOptions *options, GErr
             warn(options, "--trace %s is not recorded by this version of weft", name);
         else if (!g_str_equal(name, "none"))
             return fail_usage(error, "--trace takes " TRACES ", not '%s'", *trace);
+    }
+    return TRUE;
+}
+
+static gboolean read_pytorch(const Options *request, RecordOptions *options, GError **error)
+{
+    g_auto(GStrv) known = words_of(PYTORCH_RANGES);
+    gboolean wants_any = FALSE;
+    for (GStrv word = request->pytorch; word && *word; word++) {
+        if (!g_strv_contains((const char *const *)known, *word))
+            return fail_usage(error, "--pytorch takes " PYTORCH_RANGES ", not '%s'", *word);
+        wants_any |= !g_str_equal(*word, "none");
+    }
+    if (wants_any) {
+        options->pytorch = g_strjoinv(",", request->pytorch);
+        g_ptr_array_add(options->traces, g_strdup("nvtx"));
     }
     return TRUE;
 }
@@ -260,7 +295,8 @@ static gboolean read_request(const Options *request, RecordOptions *options, GEr
         if (!g_str_equal(*type, "sqlite") && !g_str_equal(*type, "none"))
             warn(options, "--export %s has no effect; 'weft export' converts a report", *type);
     }
-    return read_traces(request, options, error) && read_sampling(request, options, error) &&
+    return read_traces(request, options, error) && read_pytorch(request, options, error) &&
+           read_sampling(request, options, error) &&
            event_flags_read(&request->events, options, error) &&
            read_window(request, options, error) && read_variables(request, options, error) &&
            cuda_request_read(&request->cuda, options, error);
@@ -283,6 +319,7 @@ static gboolean run(Invocation *call, GError **error)
     if (report && options.print_stats)
         ok = stats_print_summaries(report, error);
     g_strfreev(options.variables);
+    g_free(options.pytorch);
     g_free(options.window.capture_range);
     g_free(options.window.capture_domain);
     event_flags_clear(&options);

@@ -61,6 +61,7 @@ typedef struct {
     gboolean print_stats;
 
     GPtrArray *traces;        /* the words of --trace that weft records, in lower case */
+    char *pytorch;            /* the words of --pytorch, with commas; NULL for none */
     char *mpi_implementation; /* may be NULL */
     guint64 call_threshold_ns;
     guint64 backtrace_threshold_ns;

@@ -131,6 +131,8 @@ static void plan_launch(Probes *probes, const char *folder, GStrv environment)
     g_autofree char *nvtx = api_probe_path(folder, "nvtx");
     if (nvtx && options_trace(options, "nvtx"))
         api_set_variable(&launch, "NVTX_INJECTION64_PATH", nvtx);
+    if (options->pytorch && api_preload_probe(&launch, "pytorch", "its probe"))
+        api_set_variable(&launch, "WEFT_PYTORCH", options->pytorch);
     apis_start(&probes->apis, &launch);
 
     SessionConfig *config = session_config(probes->session);

@@ -1,0 +1,46 @@
+"""PyTorch on the CPU, from conda-forge."""
+
+from pathlib import Path
+
+import pytest
+from harness import run, stats, weft
+
+PROGRAMS = Path(__file__).resolve().parent / "programs"
+
+
+@pytest.fixture(scope="session")
+def python():
+    folder = run(PROGRAMS.parents[2] / "scripts/fetch-pytorch", timeout=1800).stdout.strip()
+    return Path(folder) / "bin/python"
+
+
+def ranges_of(report):
+    return {row["Range"][1:]: int(row["Instances"]) for row in stats(report, "nvtx_sum")}
+
+
+def test_ranges_change_nothing_that_the_program_sees(python, tmp_path):
+    """It prints its results, its own profile, its modules and its path."""
+    command = python, "-I", PROGRAMS / "ranges.py"
+    traced = weft("profile", "-o", tmp_path / "run", "-s", "none", "-t", "none",
+                  "--pytorch=functions-trace,autograd-shapes-nvtx", *command)
+    assert traced.stdout == run(*command).stdout
+    assert "arning" not in traced.stderr and "--pytorch" not in traced.stderr
+    ranges = ranges_of(tmp_path / "run.sqlite")
+    assert ranges["SGD.step"] == ranges["backward"] == 5
+    assert ranges["Net.forward"] == ranges["Linear.forward"] == 6, "one of them fails"
+    assert ranges["aten::tanh_backward, sizes = [[4, 3], [4, 3]]"] == 5
+    assert "aten::sin, sizes = [[3]]" not in ranges, "the program's own profiler has that one"
+    assert ranges["aten::cos, sizes = [[3]]"] == 1
+    assert ranges["aten::erf, sizes = [[3]]"] == 1, "on another thread"
+
+
+def test_operators_of_a_child_that_has_a_sitecustomize(python, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("print('customized')\n")
+    child = "import torch; [torch.nn.Tanh()(torch.ones(2)) for _ in range(3)]"
+    parent = ("import subprocess, sys; print('torch' in sys.modules, flush=True);"
+              f"subprocess.run([sys.executable, '-c', {child!r}], env={{'PYTHONPATH': '.'}})")
+    result = weft("profile", "-o", "run", "-s", "none", "--pytorch", "autograd-nvtx",
+                  python, "-c", parent, cwd=tmp_path)
+    assert result.stdout == "False\ncustomized\n"
+    ranges = ranges_of(tmp_path / "run.sqlite")
+    assert ranges["aten::tanh"] == 3 and "Tanh.forward" not in ranges
