@@ -1,4 +1,4 @@
-/* Locks 512 KiB through io_uring, which counts it together with its user's perf rings. */
+/* Locks 512 KiB through io_uring, and prints the mappings of its parent. */
 #include <linux/io_uring.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -20,4 +20,9 @@ int main(void)
     CHECK(syscall(SYS_io_uring_register, ring, IORING_REGISTER_BUFFERS, &buffers, 1) == 0);
     /* Closing the ring would give it back only after a while. */
     CHECK(syscall(SYS_io_uring_register, ring, IORING_UNREGISTER_BUFFERS, NULL, 0) == 0);
+
+    snprintf(buffer, sizeof buffer, "/proc/%d/maps", getppid());
+    FILE *maps = fopen(buffer, "r");
+    while (maps && fgets(buffer, sizeof buffer, maps))
+        fputs(buffer, stdout);
 }

@@ -64,13 +64,16 @@ def test_two_recordings_with_little_locked_memory_shrink_and_say_so():
 
 @needs_root
 def test_a_program_that_uses_io_uring_keeps_its_locked_memory():
+    """Not every kernel counts the two together, so the rings are measured too."""
     launcher("perf")
     as_stranger = [word.replace("65534", "54322") for word in AS_NOBODY]
     limited = "prlimit", f"--memlock={1 << 20}", *as_stranger
     with public_copy(program("io_uring.c")) as folder:
         if run(*limited, "./io_uring", cwd=folder, status=None).returncode:
             pytest.skip("this system refuses io_uring")
-        run(*limited, "bin/weft", "profile", "./io_uring", cwd=folder)
+        recorders_maps = run(*limited, "bin/weft", "profile", "./io_uring", cwd=folder).stdout
+    rings = re.findall(r"^(\w+)-(\w+) .*perf_event", recorders_maps, re.M)
+    assert sum(int(end, 16) - int(start, 16) for start, end in rings) <= 1 << 18
 
 
 @needs_root

@@ -18,8 +18,9 @@ typedef struct {
     guint64 allowance;  /* kernel.perf_event_mlock_kb for each CPU */
     guint64 lock_limit; /* our RLIMIT_MEMLOCK */
     /*
-     * io_uring holds all that a user has locked, that allowance included, to the RLIMIT_MEMLOCK of
-     * its caller. This is the program's, or NO_LOCK_LIMIT if it has no use for io_uring.
+     * On some kernels io_uring holds all that a user has locked, that allowance included, to the
+     * RLIMIT_MEMLOCK of its caller. This is the program's, or NO_LOCK_LIMIT if it has no use for
+     * io_uring.
      */
     guint64 io_uring_limit;
 } RingLimits;
