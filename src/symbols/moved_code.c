@@ -37,7 +37,7 @@ static gboolean fits_like_a_copy(const Mapping *old, const Mapping *new)
             (new->start | new->end) % HUGE_PAGE_BYTES == 0);
 }
 
-gboolean code_is_still_there(const Mapping *old, const Mapping *new, guint32 pid)
+static gboolean code_is_still_there(const Mapping *old, const Mapping *new, guint32 pid)
 {
     if (!old->module || old->module->fd < 0)
         return FALSE;
@@ -48,4 +48,27 @@ gboolean code_is_still_there(const Mapping *old, const Mapping *new, guint32 pid
     /* A breakpoint or a patch may have changed a place. */
     return counts[PLACE_EMPTY] == COMPARED_PLACES ? fits_like_a_copy(old, new)
                                                   : counts[PLACE_SAME] >= counts[PLACE_DIFFERENT];
+}
+
+void moved_code_map_around(AddressSpace **space, Mapping mapping, guint32 system_pid)
+{
+    g_autoptr(GArray) replaced = address_space_overlaps(*space, mapping.start, mapping.end);
+    for (guint i = 0; i < replaced->len; i++) {
+        const Mapping *old = &g_array_index(replaced, Mapping, i);
+        if (!code_is_still_there(old, &mapping, system_pid))
+            continue;
+        address_space_map(space,
+                          &(Mapping){mapping.start, old->start, mapping.offset, mapping.module});
+        mapping.offset += old->end - mapping.start;
+        mapping.start = old->end;
+    }
+    address_space_map(space, &mapping);
+}
+
+void moved_code_map_hidden(AddressSpace **space, Module *module, guint64 base, guint64 address)
+{
+    const CodeSegment *code = code_segments_at_address(module->code, address - base);
+    if (code)
+        address_space_map(space, &(Mapping){base + code->address, base + code->address + code->size,
+                                            code->offset, module});
 }

@@ -3,6 +3,8 @@
 
 #include "symbols/address_space.h"
 
-/* Whether the part of `old` that `new`, which has no file of code, replaces in `pid` is unchanged.
+/* Maps those parts of `mapping`, which has no file of code, that do not copy the code they replace.
  */
-gboolean code_is_still_there(const Mapping *old, const Mapping *new, guint32 pid);
+void moved_code_map_around(AddressSpace **space, Mapping mapping, guint32 system_pid);
+/* Maps the code that a library which begins at `base` has at `address`, if it has any there. */
+void moved_code_map_hidden(AddressSpace **space, Module *module, guint64 base, guint64 address);

@@ -426,22 +426,6 @@ void tasks_exec(Tasks *tasks, guint32 pid, const char *name, gint64 time)
     tasks_rename(tasks, id, name);
 }
 
-/* Maps the parts of `mapping` that are not copies of the code that was there. */
-static void map_around_moved_code(AddressSpace **space, Mapping mapping, guint32 system_pid)
-{
-    g_autoptr(GArray) replaced = address_space_overlaps(*space, mapping.start, mapping.end);
-    for (guint i = 0; i < replaced->len; i++) {
-        const Mapping *old = &g_array_index(replaced, Mapping, i);
-        if (!code_is_still_there(old, &mapping, system_pid))
-            continue;
-        address_space_map(space,
-                          &(Mapping){mapping.start, old->start, mapping.offset, mapping.module});
-        mapping.offset += old->end - mapping.start;
-        mapping.start = old->end;
-    }
-    address_space_map(space, &mapping);
-}
-
 void tasks_map(Tasks *tasks, guint32 pid, const MappedFile *mapped)
 {
     g_autoptr(Module) module = module_cache_get(tasks->modules, mapped);
@@ -450,7 +434,7 @@ void tasks_map(Tasks *tasks, guint32 pid, const MappedFile *mapped)
     if (module && module->code->len)
         address_space_map(space, &mapping);
     else
-        map_around_moved_code(space, mapping, mapped->pid);
+        moved_code_map_around(space, mapping, mapped->pid);
     tasks->loaded_cuda |= strstr(mapped->path, "/libcuda.so") != NULL;
 }
 
@@ -459,12 +443,8 @@ void tasks_map_hidden_code(Tasks *tasks, guint32 pid, const MappedFile *header, 
     AddressSpace **space = &image_at(need_process(tasks, pid), ALIVE)->space;
     g_autoptr(Module) module =
         address_space_find(*space, address) ? NULL : module_cache_get(tasks->modules, header);
-    const CodeSegment *code =
-        module ? code_segments_at_address(module->code, address - header->start) : NULL;
-    if (code)
-        address_space_map(space, &(Mapping){header->start + code->address,
-                                            header->start + code->address + code->size,
-                                            code->offset, module});
+    if (module)
+        moved_code_map_hidden(space, module, header->start, address);
 }
 
 gboolean tasks_has_mapping(Tasks *tasks, guint32 pid, const MappedFile *mapped)
@@ -479,7 +459,7 @@ gboolean tasks_has_mapping(Tasks *tasks, guint32 pid, const MappedFile *mapped)
 void tasks_count_sample(Tasks *tasks, TaskId id, gint64 time, guint32 cpu, gint64 weight)
 {
     Thread *thread = need_thread(tasks, id, time);
-    thread->account.sampled_periods += weight;
+    thread->account.sampled_periods = MIN(thread->account.sampled_periods + weight, G_MAXUINT32);
     thread->account.cpu = thread->longest_turn ? thread->account.cpu : cpu;
 }
 

@@ -26,6 +26,7 @@ from recording import (
     sampled_stacks,
     share,
     unharmed,
+    value,
 )
 
 EVERY_CALL = "--osrt-threshold 0 --osrt-backtrace-threshold 0"
@@ -206,7 +207,8 @@ def test_errno_and_dlerror_are_kept(sampler):
 
 def test_calls_left_by_longjmp_do_not_pile_up():
     unharmed(program("hard_signals.c"), "jumps")
-    assert not has_table("OSRT_API") or len(calls("pause")) <= 1
+    assert [call["returnValue"] for call in calls("pause")] == [-1] * len(calls("pause"))
+    assert len(calls("pause")) >= 15 and value("SELECT max(nestingLevel) FROM OSRT_API") == 0
 
 
 @both_samplers
@@ -302,7 +304,8 @@ def test_probes_import_nothing_that_could_allocate_lock_or_exit():
 def test_probes_export_only_what_they_interpose():
     lists = "".join((ROOT / "src/wire" / name).read_text() for name in ("os_calls.h", "waits.h"))
     listed = set(re.findall(r"\bX\((\w+),", lists)) - {"name"}
-    assert symbols(PROBES / "libweft-osrt.so", "--defined-only") == listed | {"syscall"}
+    forwarded = set("syscall longjmp _longjmp siglongjmp __longjmp_chk setcontext swapcontext".split())
+    assert symbols(PROBES / "libweft-osrt.so", "--defined-only") == listed | forwarded
     assert symbols(PROBES / "libweft-nvtx.so", "--defined-only") == {"InitializeInjectionNvtx2"}
     core = symbols(PROBES / "libweft-core.so", "--defined-only")
     assert {name for name in core if not name.startswith("weft_")} == set(
@@ -312,4 +315,5 @@ def test_probes_export_only_what_they_interpose():
            _exit _Exit prctl syscall __asan_default_options""".split()
     )
     (libc,) = glob.glob("/usr/lib/*-gnu/libc.so.6")
-    assert listed <= symbols(libc, "--defined-only")
+    since_2_38 = {name for name in listed if name.startswith("__isoc23_")}
+    assert listed - since_2_38 <= symbols(libc, "--defined-only")
