@@ -130,11 +130,14 @@ FRAME static void first_step(void)
 
 FRAME static void pause_between(void)
 {
-    int naps = 0;
+    int asked = 0;
     double start = seconds_on(CLOCK_MONOTONIC_RAW);
-    for (; !is_ready || naps < 4; naps++)
-        nap(50);
-    printf("%d %f\n", 50 * naps, 1e3 * (seconds_on(CLOCK_MONOTONIC_RAW) - start));
+    /* Few and ever longer naps, which are not the polling that would put `hog` on the path. */
+    for (int length = 100; !is_ready || asked < 200; length *= 2) {
+        nap(length);
+        asked += length;
+    }
+    printf("%d %f\n", asked, 1e3 * (seconds_on(CLOCK_MONOTONIC_RAW) - start));
 }
 
 FRAME static void *chain(void *unused)

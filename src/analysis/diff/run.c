@@ -132,7 +132,8 @@ static void read_waits(DiffRun *run, Report *report, TimeWindow window)
         /* A group has no deviation. That of an exponential distribution is its mean. */
         double time = (double)group->time, count = (double)group->count;
         add(&reader, sheet,
-            (Reading){name, group->cause, time, count, time / count, group->role == WAIT_IDLE,
+            (Reading){name, group->cause, time, count, time / count,
+                      group->role >= WAIT_IN_BACKGROUND,
                       group->kind == TIME_NO_CPU || group->longest->cause == NOBODY});
     }
 }

@@ -1,7 +1,10 @@
 #include "analysis/waits/advice.h"
 
-#include "analysis/waits/condense.h"
-#include "analysis/waits/names.h"
+#include "model/mpi/messages.h"
+
+#define FOR_OUTSIDE \
+    "The input for %s comes from outside the recording. Ask for it sooner, or profile its source " \
+    "too."
 
 /* For time that the path spends so. Those without a "%s" are about all of their kind together. */
 static const char *const for_time[TIME_KIND_COUNT] = {
@@ -13,76 +16,191 @@ static const char *const for_time[TIME_KIND_COUNT] = {
     [TIME_GPU_MEMORY] = "Move less data in %s, use pinned memory, or overlap it with kernels.",
     [TIME_GPU_LATENCY] = "Launch fewer and larger kernels, or use a CUDA graph.",
     [TIME_WAKE_UP] = "Hand work from thread to thread less often, in larger batches.",
+    [TIME_OVERHEAD] =
+        "That is the profiler's cost, not the program's. Trace less to see the true time.",
+    [TIME_TIMEOUT] =
+        "Nothing ended %s but its timeout. Shorten that, or wake it when there is work.",
     [TIME_NO_CPU] = "Run fewer threads, or give the program more CPUs.",
     [TIME_IO] = "Overlap %s with other work, or ask for less.",
+    [TIME_PAGE_FAULT] = "Take fewer page faults in %s: reuse memory, or use huge pages.",
     [TIME_SLEEP] = "Shorten %s, or wait for the event itself.",
-    [TIME_POLL] = "The input for %s comes from outside the program; ask for it sooner.",
+    [TIME_PIPE] = FOR_OUTSIDE,
+    [TIME_SOCKET] = FOR_OUTSIDE,
+    [TIME_POLL] = FOR_OUTSIDE,
 };
 
 #define FOR_A_LOCK "%s waits for a lock that %s holds. Do less under it, or split it."
 #define FOR_ONE_LOCK "Threads take turns at a lock in %s. Do less under it, or split it."
+#define FOR_A_MONITOR \
+    "Threads take turns at a monitor in %s, whose holder is in %s. Do less under it, or split it."
+#define FOR_THE_GIL \
+    "Python runs one thread at a time. Use processes, or code that releases the GIL."
 #define FOR_OTHER_PROGRAMS "Other programs took the CPUs. Run it where there are fewer of them."
+#define FOR_CROWDED_RANKS "The ranks took CPUs from each other. Give each rank a core."
 #define FOR_A_BARRIER "%s waits at a barrier for a thread that is in %s. Even out their work."
+#define FOR_IMBALANCE "Imbalance: %s is late, in %s. Even out the ranks' work."
+#define FOR_A_PROGRAM \
+    "Most of that time goes to one command, %s. Give it less to do, or split its work."
+#define FOR_SYNCING \
+    "Make %s wait for the disk less often: write more at a time, or use a faster one."
+#define FOR_MAJOR_FAULTS \
+    "%s waits for pages from storage. Read ahead, or give the machine more memory."
 
-/* For a wait whose end the path runs through. */
-static const char *const for_wait[TIME_KIND_COUNT] = {
-    [TIME_MUTEX] = FOR_A_LOCK,
-    [TIME_RWLOCK] = FOR_A_LOCK,
-    [TIME_OPENMP_LOCK] = FOR_A_LOCK,
-    [TIME_GIL] = "Python runs one thread at a time. Use processes, or code that releases the GIL.",
-    [TIME_BARRIER] = FOR_A_BARRIER,
-    [TIME_OPENMP_BARRIER] = FOR_A_BARRIER,
-    [TIME_MPI] = "%s waits for a rank that is in %s. Even out the ranks' work.",
-};
+static const char *text_for_share(const PathShare *share)
+{
+    if (share->kind == TIME_CPU && *share->name == '[')
+        return NULL;
+    /* What it waited for is not known, so neither is what would help. */
+    if (share->unexplained > share->time / 2)
+        return NULL;
+    if (share->kind == TIME_MPI_CALL && g_str_equal(share->name, "MPI_Finalize"))
+        return NULL;
+    if (share->kind == TIME_PAGE_FAULT && share->count)
+        return FOR_MAJOR_FAULTS;
+    if (share->kind == TIME_IO &&
+        (g_str_has_prefix(share->name, "fsync") || g_str_has_prefix(share->name, "fdatasync")))
+        return FOR_SYNCING;
+    if (share->kind == TIME_CPU && share->is_of_file)
+        return "Give %s less to do, or spread its work over more threads.";
+    return for_time[share->kind];
+}
+
+static const char *text_for_no_cpu(const Waits *waits, const PathShare *share)
+{
+    if (share->other_programs > share->own_threads)
+        return FOR_OTHER_PROGRAMS;
+    if (!share->own_threads)
+        return "Give the program more CPUs, or run less beside it.";
+    gboolean has_ranks = share->thread != NOBODY &&
+                         report_rank(waits->report, waits_thread(waits, share->thread)->id) >= 0;
+    return has_ranks ? FOR_CROWDED_RANKS : for_time[TIME_NO_CPU];
+}
+
+static void add_for_shares(GArray *list, const Waits *waits, const GArray *shares)
+{
+    PathShare together[TIME_KIND_COUNT] = {0};
+    foreach(const PathShare, share, shares)
+    {
+        const char *text = text_for_share(share);
+        if (share->kind == TIME_NO_CPU) {
+            /* Where both took CPUs, each is a matter of its own. */
+            gint64 known = share->own_threads + share->other_programs;
+            PathShare own = *share, others = *share;
+            own.other_programs = others.own_threads = 0;
+            own.time = known ? share->own_threads : share->time;
+            others.time = share->other_programs;
+            g_array_append_vals(list,
+                                (Advice[]){{own.time, text_for_no_cpu(waits, &own), .share = own},
+                                           {others.time, FOR_OTHER_PROGRAMS, .share = others}},
+                                2);
+        } else if (text && strstr(text, "%s")) {
+            g_array_append_vals(list, &(Advice){share->time, text, {share->name}, *share}, 1);
+        } else if (text) {
+            together[share->kind].time += share->time;
+            together[share->kind].count += share->count;
+            together[share->kind].samples += share->samples;
+        }
+    }
+    for (TimeKind kind = 0; kind < TIME_KIND_COUNT; kind++) {
+        together[kind].kind = kind;
+        if (together[kind].time)
+            g_array_append_vals(
+                list, &(Advice){together[kind].time, for_time[kind], .share = together[kind]}, 1);
+    }
+}
+
+/* A compiler has no hot function, and its user could not change one. */
+static void add_for_program(GArray *list, const Waits *waits, const GArray *shares,
+                            const GArray *programs)
+{
+    const PathShare *program = programs->len > 1 ? &g_array_index(programs, PathShare, 0) : NULL;
+    if (!program || !program->process || report_rank(waits->report, program->process) >= 0)
+        return;
+    gint64 computing = 0, hottest = 0;
+    foreach(const PathShare, share, shares)
+    {
+        if (share->kind != TIME_CPU)
+            continue;
+        computing += share->time;
+        hottest = *share->name == '[' || share->is_of_file ? hottest : MAX(hottest, share->time);
+    }
+    gint64 own = (gint64)(program->samples * (double)waits->sample_period);
+    if (own > computing / 3 && hottest < own / 4)
+        g_array_append_vals(list,
+                            &(Advice){program->time, FOR_A_PROGRAM, {program->name}, *program}, 1);
+}
+
+static gint64 time_on_path_in(const GArray *shares, const char *function)
+{
+    gint64 time = 0;
+    foreach(const PathShare, share, shares) time += share->name == function ? share->time : 0;
+    return time;
+}
+
+/* With even work, each of the team would have a part of what the others waited for. */
+static gint64 gain_from_balance(const GArray *shares, const GArray *parts, const WaitGroup *group)
+{
+    g_auto(KeySet) team = {0};
+    foreach(const WaitGroup, part, parts)
+    {
+        if (part->kind != group->kind || part->longest->cause == NOBODY)
+            continue;
+        key_set_add(&team, KEY_OF(part->thread));
+        key_set_add(&team, KEY_OF(part->longest->cause));
+    }
+    return MIN(group->time / MAX(team.count, 1),
+               MAX(group->time_on_path, time_on_path_in(shares, group->cause)));
+}
+
+static Advice advice_for_wait(const Waits *waits, const GArray *shares, const GArray *parts,
+                              const WaitGroup *group)
+{
+    Advice advice = {group->time_on_path, NULL, {group->waiter, group->cause}, .group = *group};
+    gboolean is_uneven = group->kind == TIME_BARRIER || group->kind == TIME_OPENMP_BARRIER ||
+                         (group->kind == TIME_MPI && !g_str_has_prefix(group->cause, "MPI_") &&
+                          !g_str_equal(group->cause, WITHOUT_CPU));
+    if (group->kind == TIME_GIL) {
+        advice.text = FOR_THE_GIL;
+    } else if (group->longest->cause == NOBODY || group->role != WAIT_MATTERS) {
+        return advice;
+    } else if (group->kind == TIME_MONITOR) {
+        advice.text = FOR_A_MONITOR;
+        advice.names[1] = group->meanwhile ?: group->cause;
+    } else if (time_kind_is_lock(group->kind)) {
+        advice.text = group->waiter == group->cause ? FOR_ONE_LOCK : FOR_A_LOCK;
+    } else if (is_uneven) {
+        advice.text = group->kind == TIME_MPI ? FOR_IMBALANCE : FOR_A_BARRIER;
+        advice.gain = gain_from_balance(shares, parts, group);
+        if (group->kind == TIME_MPI)
+            advice.names[0] = waits_program_name(waits, group->cause_process);
+    }
+    return advice;
+}
 
 static int compare_advice(const void *left, const void *right)
 {
     return COMPARE(((const Advice *)right)->gain, ((const Advice *)left)->gain);
 }
 
-static gboolean lost_cpus_to_others(const GArray *groups)
+GArray *advice_for(const Waits *waits, const GArray *shares, const GArray *programs,
+                   const GArray *groups, const GArray *parts)
 {
-    foreach(const WaitGroup, group, groups)
-    {
-        if (group->kind == TIME_NO_CPU)
-            return !g_str_equal(group->cause, OWN_THREADS);
-    }
-    return FALSE;
-}
-
-GArray *advice_for(const GArray *shares, const GArray *groups)
-{
+    enum {
+        GROUPS_CONSIDERED = 64,
+    };
     GArray *list = g_array_new(FALSE, FALSE, sizeof(Advice));
-    gint64 together[TIME_KIND_COUNT] = {0};
-    foreach(const PathShare, share, shares)
-    {
-        const char *text = for_time[share->kind];
-        if (text && !strstr(text, "%s"))
-            together[share->kind] += share->time;
-        else if (text && !(share->kind == TIME_CPU && *share->name == '['))
-            g_array_append_vals(list, &(Advice){share->time, text, {share->name}}, 1);
-    }
-    for (TimeKind kind = 0; kind < TIME_KIND_COUNT; kind++) {
-        gboolean is_crowded_out = kind == TIME_NO_CPU && lost_cpus_to_others(groups);
-        if (together[kind])
-            g_array_append_vals(
-                list,
-                &(Advice){together[kind], is_crowded_out ? FOR_OTHER_PROGRAMS : for_time[kind]}, 1);
-    }
-    foreach(const WaitGroup, group, groups)
-    {
-        Advice advice = {group->time_on_path, for_wait[group->kind], {group->waiter, group->cause}};
-        if (time_kind_is_lock(group->kind) && group->waiter == group->cause)
-            advice.text = FOR_ONE_LOCK;
-        if (advice.gain && advice.text &&
-            (group->longest->cause != NOBODY || group->kind == TIME_GIL))
+    add_for_shares(list, waits, shares);
+    add_for_program(list, waits, shares, programs);
+    for (guint i = 0; i < MIN(groups->len, GROUPS_CONSIDERED); i++) {
+        Advice advice = advice_for_wait(waits, shares, parts, &g_array_index(groups, WaitGroup, i));
+        if (advice.gain && advice.text)
             g_array_append_val(list, advice);
     }
     sort_array(list, compare_advice);
     return list;
 }
 
-BusiestFunction busiest_function(const Waits *waits, const GArray *shares, TimeWindow window)
+BusiestFunction busiest_function(const Waits *waits, const GArray *parts, TimeWindow window)
 {
     g_auto(Namer) namer = namer_init(waits);
     g_auto(Groups) times = groups_init(sizeof(gint64), NULL);
@@ -103,10 +221,10 @@ BusiestFunction busiest_function(const Waits *waits, const GArray *shares, TimeW
                 busiest = (BusiestFunction){function, *time};
         }
     }
-    foreach(const PathShare, share, shares)
+    foreach(const PathShare, share, parts)
     {
         if (share->kind == TIME_CPU && share->name == busiest.function)
-            busiest.time_on_path = share->time;
+            busiest.time_on_path += share->time;
     }
     return busiest;
 }

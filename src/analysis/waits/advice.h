@@ -1,16 +1,23 @@
 /* What would shorten a run, as far as its critical path and its waits tell. */
 #pragma once
 
-#include "analysis/waits/groups.h"
+#include "analysis/waits/condense.h"
 
 typedef struct {
     gint64 gain;      /* at most */
     const char *text; /* has up to two "%s", for the names */
     const char *names[2];
+    /* The evidence: one of these two. */
+    PathShare share;
+    WaitGroup group; /* if it has a `count` */
 } Advice;
 
-/* Advice, largest gain first. Gains may overlap. */
-GArray *advice_for(const GArray *shares, const GArray *groups);
+/*
+ * Advice, largest gain first. Gains may overlap. `shares`, `programs` and `groups` are condensed,
+ * and `parts` are the waits before that.
+ */
+GArray *advice_for(const Waits *waits, const GArray *shares, const GArray *programs,
+                   const GArray *groups, const GArray *parts);
 
 typedef struct {
     const char *function; /* NULL without samples of CPU time */
@@ -18,4 +25,4 @@ typedef struct {
     gint64 time_on_path;
 } BusiestFunction;
 
-BusiestFunction busiest_function(const Waits *waits, const GArray *shares, TimeWindow window);
+BusiestFunction busiest_function(const Waits *waits, const GArray *parts, TimeWindow window);

@@ -43,9 +43,10 @@ static gint64 add_switched_out(Builder *builder, const WaitingThread *thread)
         if (span->activity == ACTIVITY_RUNNING || !time)
             continue;
         const Wait *wait = thread_wait_at(thread, part.start + (part.end - part.start) / 2);
-        TimeKind kind = span->activity == ACTIVITY_PREEMPTED  ? TIME_NO_CPU
-                        : wait && time_kind_waits(wait->kind) ? wait->kind
-                                                              : TIME_BLOCKED;
+        TimeKind kind = span->activity == ACTIVITY_PREEMPTED ? TIME_NO_CPU
+                        : wait && (time_kind_waits(wait->kind) || wait->kind == TIME_OVERHEAD)
+                            ? wait->kind
+                            : TIME_BLOCKED;
         gboolean is_unexplained = kind == TIME_BLOCKED && span->activity == ACTIVITY_UNKNOWN;
         const char *marker = is_unexplained ? builder->off_cpu : builder->markers[kind];
         add_time(builder, thread, part.start, site_of(thread, wait, part.start, marker), time);

@@ -29,5 +29,11 @@ void gather_cuda_calls(Waits *waits);
 void gather_openmp(Waits *waits);
 void gather_mpi(Waits *waits);
 void gather_switches(Waits *waits);
-/* For the waits that have no cause yet. They must be in order. */
+void gather_overhead(Waits *waits);
+/* Puts its waits in order, and leaves none inside another. */
+void keep_outermost_waits(WaitingThread *thread);
+
+/* These need the waits in order. They leave alone those that have a cause. */
 void add_kernel_wakers(Waits *waits);
+void add_waits_of_runtimes(Waits *waits);
+void infer_causes(Waits *waits);

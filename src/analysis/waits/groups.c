@@ -1,17 +1,13 @@
 #include "analysis/waits/groups.h"
 
-#include "analysis/waits/names.h"
-
 enum {
     OFF_PATH = 0,
     ON_PATH_UNGROUPED = G_MAXINT32,
+    /* Of shorter waits for a lock, it is not asked what the holder waits for. */
+    LONG_LOCK_WAIT_NS = 1000000,
+    LONGEST_QUEUE = 64,
+    LEAST_TARGET_PART = 10,
 };
-
-/* Where threads wait, whatever wakes them. */
-typedef struct {
-    guint32 first_thread;
-    gboolean has_several_threads, is_on_path;
-} Place;
 
 typedef struct {
     const Waits *waits;
@@ -19,7 +15,6 @@ typedef struct {
     Namer namer;
     guint32 **path_marks; /* for each wait of each thread: OFF_PATH, or its group plus one */
     KeySet deadlocked;
-    Groups places;
     Groups groups;
 } Grouping;
 
@@ -38,14 +33,16 @@ static void add_deadlock(Grouping *grouping, guint32 first)
         key_set_add(&grouping->deadlocked, KEY_OF((gintptr)wait));
         const char *holder =
             name_of_waiter(&grouping->namer, wait->cause, stuck_in(waits, wait->cause));
+        const char *waiter = name_of_waiter(&grouping->namer, thread, wait);
         *(WaitGroup *)groups_get(&grouping->groups, KEY_OF(thread)) =
             (WaitGroup){window_overlap(grouping->window, wait->start, wait->end),
                         1,
                         .kind = wait->kind,
                         WAIT_DEADLOCK,
-                        name_of_waiter(&grouping->namer, thread, wait),
+                        waiter,
                         holder,
-                        wait,
+                        waiter,
+                        .longest = wait,
                         thread,
                         .cycle = first};
         thread = wait->cause;
@@ -76,88 +73,119 @@ static guint32 *path_mark(const Grouping *grouping, guint32 thread, const Wait *
     return &grouping->path_marks[thread][wait - first];
 }
 
-static Place *place_of(Grouping *grouping, gint64 global_tid, TimeKind kind, const char *waiter)
+/* What the holder of a lock waited in halfway through, if that may have been for work. */
+static const Wait *wait_of_holder(const Waits *waits, const Wait *wait, guint32 *holder)
 {
-    return groups_get(&grouping->places,
-                      KEY_OF(global_id_process(global_tid), kind, (gintptr)waiter));
+    gint64 middle = wait->start + (wait->end - wait->start) / 2;
+    for (int i = 0; i < LONGEST_QUEUE && wait && time_kind_is_lock(wait->kind); i++) {
+        if (wait->cause == NOBODY)
+            return NULL;
+        *holder = wait->cause;
+        wait = thread_wait_at(waits_thread(waits, *holder), middle);
+    }
+    return wait && wait_may_be_for_work(wait) ? wait : NULL;
 }
 
-static void add_wait(Grouping *grouping, guint32 number, const Wait *wait)
+static WaitGroup *add_wait(Grouping *grouping, guint32 number, const Wait *wait, gint64 time,
+                           gboolean is_on_path)
+{
+    const Waits *waits = grouping->waits;
+    const char *waiter = name_of_waiter(&grouping->namer, number, wait);
+    const char *place = wait->stack ? name_of_place(&grouping->namer, number, wait) : waiter;
+    const char *cause = name_of_cause(&grouping->namer, waiter, wait);
+    gint64 process = wait->cause == NOBODY || wait->kind == TIME_GPU
+                         ? 0
+                         : global_id_process(waits_thread(waits, wait->cause)->id);
+    guint32 holder = 0;
+    const Wait *held = time_kind_is_lock(wait->kind) && time >= LONG_LOCK_WAIT_NS
+                           ? wait_of_holder(waits, wait, &holder)
+                           : NULL;
+    /* Outside any call, there is no place to tell a wait that mattered from one that did not. */
+    gint64 form = wait->target << 8 | (is_on_path && wait->kind == TIME_BLOCKED) << 7 |
+                  wait->is_unfinished << 6 | wait->kind;
+    /* A process's id leaves room for a thread's. */
+    WaitGroup *group =
+        groups_get(&grouping->groups,
+                   KEY_OF((gint64)number << 32 | form, (gintptr)place, (gintptr)cause,
+                          (gintptr)wait->name, process | (held ? (held->stack & 0xffff) + 1 : 0)));
+    if (!group->count)
+        *group = (WaitGroup){.kind = wait->kind,
+                             WAIT_MATTERS,
+                             waiter,
+                             cause,
+                             place,
+                             wait_target(waits, wait),
+                             .longest = wait,
+                             number,
+                             .cause_process = process,
+                             .holder_wait = held,
+                             holder};
+    if (wait->end - wait->start > group->longest->end - group->longest->start)
+        group->longest = wait;
+    group->count++;
+    group->time = saturating_add(group->time, time);
+    group->time_inferred = saturating_add(group->time_inferred, wait->is_inferred ? time : 0);
+    return group;
+}
+
+/* The time that a call was without a CPU is a wait of its own. */
+static void add_waits_of_thread(Grouping *grouping, guint32 number)
 {
     const WaitingThread *thread = waits_thread(grouping->waits, number);
-    gint64 time = window_overlap(grouping->window, wait->start, wait->end);
-    if (!time || key_set_find(&grouping->deadlocked, KEY_OF((gintptr)wait)) != KEY_ABSENT)
-        return;
-    const char *waiter = name_of_waiter(&grouping->namer, number, wait);
-    const char *cause = name_of_cause(&grouping->namer, waiter, wait);
-    guint32 *mark = path_mark(grouping, number, wait);
-    gboolean on_path = *mark != OFF_PATH;
-    /* Outside any call there is no place to go by. */
-    gboolean may_idle = time_kind_may_idle(wait->kind) && !thread_is_main(thread) &&
-                        !(wait->kind == TIME_BLOCKED && on_path);
-    if (may_idle) {
-        Place *place = place_of(grouping, thread->id, wait->kind, waiter);
-        place->first_thread = place->first_thread ?: number + 1;
-        place->has_several_threads |= place->first_thread != number + 1;
-        place->is_on_path |= on_path;
+    const Wait *interruptions = (const Wait *)thread->interruptions->data;
+    guint next = 0;
+    foreach(const Wait, wait, thread->waits)
+    {
+        gint64 time = time_kind_waits(wait->kind)
+                          ? window_overlap(grouping->window, wait->start, wait->end)
+                          : 0;
+        for (; next < thread->interruptions->len && interruptions[next].start < wait->end; next++) {
+            const Wait *inner = &interruptions[next];
+            gint64 lost = window_overlap(grouping->window, inner->start, inner->end);
+            time -= lost;
+            if (lost && inner->kind == TIME_NO_CPU)
+                add_wait(grouping, number, inner, lost, FALSE);
+        }
+        if (time <= 0 || key_set_find(&grouping->deadlocked, KEY_OF((gintptr)wait)) != KEY_ABSENT)
+            continue;
+        guint32 *mark = path_mark(grouping, number, wait);
+        WaitGroup *group = add_wait(grouping, number, wait, time, *mark != OFF_PATH);
+        if (*mark == OFF_PATH)
+            continue;
+        group->is_on_path = TRUE;
+        *mark = (guint32)(group - (WaitGroup *)grouping->groups.records->data) + 1;
     }
-    WaitGroup *group = groups_get(&grouping->groups,
-                                  KEY_OF(wait->kind, (gintptr)waiter, (gintptr)cause, may_idle));
-    if (!group->count++ || wait->end - wait->start > group->longest->end - group->longest->start) {
-        group->longest = wait;
-        group->thread = number;
-    }
-    group->time = saturating_add(group->time, time);
-    *mark = on_path ? (guint32)(group - (WaitGroup *)grouping->groups.records->data) + 1 : OFF_PATH;
-    group->kind = wait->kind;
-    group->role = may_idle ? WAIT_IDLE : WAIT_MATTERS;
-    group->waiter = waiter;
-    group->cause = cause;
 }
 
-/* Waits of one group overlap, and each moment counts once. */
+/* The waits of one kind in one function overlap, and each moment counts once. */
 static void add_time_on_path(Grouping *grouping, const CriticalPath *path)
 {
     WaitGroup *groups = (WaitGroup *)grouping->groups.records->data;
-    g_autofree gint64 *counted_from = g_new(gint64, grouping->groups.records->len);
-    for (guint i = 0; i < grouping->groups.records->len; i++)
+    guint count = grouping->groups.records->len;
+    g_auto(KeySet) functions = {0};
+    g_autofree guint32 *function_of = g_new(guint32, count);
+    g_autofree gint64 *counted_from = g_new(gint64, count);
+    for (guint i = 0; i < count; i++) {
+        function_of[i] = key_set_add(&functions, KEY_OF(groups[i].kind, (gintptr)groups[i].waiter));
         counted_from[i] = G_MAXINT64;
+    }
     for (guint32 i = path->steps.count; i--;) {
         PathStep step = critical_path_step(path, i);
         guint32 mark = step.wait ? *path_mark(grouping, step.thread, step.wait) : OFF_PATH;
         if (mark == OFF_PATH || mark == ON_PATH_UNGROUPED)
             continue;
-        gint64 *from = &counted_from[mark - 1];
+        gint64 *from = &counted_from[function_of[mark - 1]];
+        /* What follows the wake is no wait for the cause. */
+        gint64 until = wait_was_woken(step.wait) ? MIN(step.end, step.wait->wake) : step.end;
         groups[mark - 1].time_on_path +=
-            window_overlap(grouping->window, step.wait->start, MIN(step.end, *from));
-        *from = MIN(*from, step.wait->start);
+            window_overlap(grouping->window, step.wait->start, MIN(until, *from));
+        *from = until < step.start ? *from : MIN(*from, step.wait->start);
     }
 }
 
-/* One of a pool is idle whenever it waits for work. A lone thread is, unless the end needed it. */
-static void settle_role(Grouping *grouping, WaitGroup *group)
-{
-    group->meanwhile = name_of_meanwhile(&grouping->namer, group->longest);
-    if (group->role != WAIT_IDLE || group->kind == TIME_OPENMP_IDLE)
-        return;
-    const Place *place = place_of(grouping, waits_thread(grouping->waits, group->thread)->id,
-                                  group->kind, group->waiter);
-    gboolean waits_for_work = group->kind != TIME_SLEEP && group->kind != TIME_BLOCKED;
-    if (place->is_on_path && !(place->has_several_threads && waits_for_work) &&
-        !group->longest->is_unfinished)
-        group->role = WAIT_MATTERS;
-}
-
-int wait_groups_compare(const void *left, const void *right)
-{
-    const WaitGroup *a = left, *b = right;
-    return COMPARE(a->role, b->role) ?: a->role == WAIT_DEADLOCK ? 0 : COMPARE(b->time, a->time);
-}
-
-GArray *wait_groups(const Waits *waits, const CriticalPath *path, TimeWindow window)
+GArray *wait_parts(const Waits *waits, const CriticalPath *path, TimeWindow window)
 {
     Grouping grouping = {waits, window, namer_init(waits),
-                         .places = groups_init(sizeof(Place), NULL),
                          .groups = groups_init(sizeof(WaitGroup), NULL)};
     g_autoptr(GPtrArray) marks = g_ptr_array_new_with_free_func(g_free);
     foreach(const WaitingThread, thread, waits->threads)
@@ -171,30 +199,96 @@ GArray *wait_groups(const Waits *waits, const CriticalPath *path, TimeWindow win
             *path_mark(&grouping, step.thread, step.wait) = ON_PATH_UNGROUPED;
     }
     find_deadlocks(&grouping);
-    for (guint32 number = 0; number < waits->threads->len; number++) {
-        foreach(const Wait, wait, waits_thread(waits, number)->waits)
-        {
-            if (time_kind_waits(wait->kind))
-                add_wait(&grouping, number, wait);
-        }
-    }
+    for (guint32 number = 0; number < waits->threads->len; number++)
+        add_waits_of_thread(&grouping, number);
     add_time_on_path(&grouping, path);
-    GArray *groups = g_array_ref(grouping.groups.records);
-    foreach(WaitGroup, group, groups)
+    GArray *parts = g_array_ref(grouping.groups.records);
+    foreach(WaitGroup, part, parts)
     {
-        settle_role(&grouping, group);
+        part->meanwhile = name_of_meanwhile(&grouping.namer, part->longest);
     }
-    sort_array(groups, wait_groups_compare);
+    settle_roles(&grouping.namer, parts);
     namer_clear(&grouping.namer);
     key_set_clear(&grouping.deadlocked);
-    groups_clear(&grouping.places);
     groups_clear(&grouping.groups);
+    return parts;
+}
+
+static int compare_groups(const void *left, const void *right)
+{
+    const WaitGroup *a = left, *b = right;
+    return COMPARE(a->role, b->role) ?: a->role == WAIT_DEADLOCK ? 0 : COMPARE(b->time, a->time);
+}
+
+static gint64 *time_on_target(Groups *times, const WaitGroup *part, const char *target)
+{
+    return groups_get(times, KEY_OF(part->role, (gintptr)part->place, (gintptr)target));
+}
+
+static void add_part(WaitGroup *total, const WaitGroup *part)
+{
+    if (part->longest->end - part->longest->start > total->longest->end - total->longest->start) {
+        total->longest = part->longest;
+        total->thread = part->thread;
+        total->meanwhile = part->meanwhile;
+    }
+    total->time = saturating_add(total->time, part->time);
+    total->time_on_path = saturating_add(total->time_on_path, part->time_on_path);
+    total->time_inferred = saturating_add(total->time_inferred, part->time_inferred);
+    total->count += part->count;
+}
+
+GArray *wait_groups_merged(const GArray *parts)
+{
+    g_auto(Groups) times = groups_init(sizeof(gint64), NULL);
+    foreach(const WaitGroup, part, parts)
+    {
+        gint64 *time = time_on_target(&times, part, NULL);
+        *time = saturating_add(*time, part->time);
+        time = part->target ? time_on_target(&times, part, part->target) : NULL;
+        if (time)
+            *time = saturating_add(*time, part->time);
+    }
+    g_auto(Groups) merged = groups_init(sizeof(WaitGroup), NULL);
+    foreach(const WaitGroup, part, parts)
+    {
+        gint64 least = *time_on_target(&times, part, NULL) / LEAST_TARGET_PART;
+        const char *target =
+            *time_on_target(&times, part, part->target) >= least ? part->target : NULL;
+        WaitGroup *total =
+            groups_get(&merged, KEY_OF(part->role, part->kind, (gintptr)part->place,
+                                       (gintptr)part->cause, (gintptr)target, (gintptr)part->call,
+                                       part->role == WAIT_DEADLOCK ? part->thread : 0));
+        if (total->count) {
+            add_part(total, part);
+        } else {
+            *total = *part;
+            total->target = target;
+        }
+        gint64 *caused = groups_get(
+            &times, KEY_OF(total - (WaitGroup *)merged.records->data, part->cause_process));
+        *caused = saturating_add(*caused, part->time);
+        if (*caused > total->cause_time) {
+            total->cause_time = *caused;
+            total->cause_process = part->cause_process;
+        }
+    }
+    GArray *groups = g_array_ref(merged.records);
+    sort_array(groups, compare_groups);
     return groups;
+}
+
+GArray *wait_groups(const Waits *waits, const CriticalPath *path, TimeWindow window)
+{
+    g_autoptr(GArray) parts = wait_parts(waits, path, window);
+    return wait_groups_merged(parts);
 }
 
 const char *wait_group_kind(const WaitGroup *group)
 {
-    return group->role == WAIT_DEADLOCK
-               ? "Deadlock"
-               : time_kind_name(group->role == WAIT_IDLE ? TIME_OPENMP_IDLE : group->kind);
+    if (group->role == WAIT_DEADLOCK)
+        return "Deadlock";
+    return time_kind_name(group->role == WAIT_IDLE         ? TIME_OPENMP_IDLE
+                          : wait_timed_out(group->longest) ? TIME_TIMEOUT
+                                                           : group->kind);
 }

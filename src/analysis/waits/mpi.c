@@ -5,6 +5,7 @@
 typedef struct {
     Waits *waits;
     Groups calls; /* guint32: the position of each among its thread's waits, by thread and start */
+    GArray *finalizations; /* Operation */
 } Ranks;
 
 static void read_calls(Ranks *ranks, const char *table)
@@ -21,7 +22,13 @@ static void read_calls(Ranks *ranks, const char *table)
         gint64 death = waits_thread(waits, thread)->end;
         if (call.is_unfinished && death > call.start)
             call.end = death;
-        gather_call(waits, thread, call.is_unfinished ? TIME_MPI : TIME_MPI_CALL, &call);
+        TimeKind kind = g_str_has_prefix(call.name, "MPI_Init") ? TIME_STARTUP : TIME_MPI_CALL;
+        gather_call(waits, thread, call.is_unfinished ? TIME_MPI : kind, &call);
+        if (g_str_equal(call.name, "MPI_Finalize")) {
+            Operation finalization = {.posted = {.global_tid = call.thread, .start = call.start}};
+            finalization.completed = finalization.posted;
+            g_array_append_val(ranks->finalizations, finalization);
+        }
         *position = waits_thread(waits, thread)->waits->len;
     }
 }
@@ -63,7 +70,8 @@ void gather_mpi(Waits *waits)
     static const char *const tables[] = {"MPI_P2P_EVENTS", "MPI_COLLECTIVES_EVENTS",
                                          "MPI_START_WAIT_EVENTS", "MPI_OTHER_EVENTS",
                                          "WEFT_MPI_POLLS"};
-    Ranks ranks = {waits, groups_init(sizeof(guint32), NULL)};
+    g_autoptr(GArray) finalizations = g_array_new(FALSE, FALSE, sizeof(Operation));
+    Ranks ranks = {waits, groups_init(sizeof(guint32), NULL), finalizations};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         read_calls(&ranks, tables[i]);
     g_autoptr(Communication) communication = communication_read(waits->report);
@@ -76,5 +84,8 @@ void gather_mpi(Waits *waits)
     {
         blame_in_collective(&ranks, collective);
     }
+    /* No rank leaves MPI_Finalize before the last has come to it. */
+    blame_in_collective(&ranks, &(Collective){.members = (Operation *)finalizations->data,
+                                              .member_count = finalizations->len});
     groups_clear(&ranks.calls);
 }

@@ -1,24 +1,19 @@
 #include "analysis/waits/names.h"
 
-#include "model/stacks/stacks.h"
+#include "analysis/waits/runtimes.h"
 
 enum {
     MOST_LOOKS = 9,
     LONGEST_GPU_CHAIN = 256,
     LOOK_EVERY_NS = 1000000,
-};
-
-enum {
-    OWNER_UNKNOWN,
-    OWNER_PROGRAM,
-    OWNER_SYSTEM,
+    FAULT_REACH_NS = 200000000,
 };
 
 Namer namer_init(const Waits *waits)
 {
-    return (Namer){waits, g_new0(const char *, waits->stacks->stack_count),
-                   g_new0(const char *, waits->sample_stacks->stack_count),
-                   g_new0(guint8, waits->sample_stacks->stack_count),
+    return (Namer){waits, g_new0(StackName, waits->stacks->stack_count),
+                   g_new0(StackName, waits->sample_stacks->stack_count),
+                   .phrases = groups_init(sizeof(const char *), NULL),
                    groups_init(sizeof(const char *), NULL)};
 }
 
@@ -26,8 +21,62 @@ void namer_clear(Namer *namer)
 {
     g_free(namer->of_stack);
     g_free(namer->of_sampled_stack);
-    g_free(namer->owner_of_sampled_stack);
     groups_clear(&namer->phrases);
+    groups_clear(&namer->regions);
+}
+
+const Frame *next_users_frame(const Stacks *stacks, guint32 stack, guint32 *depth)
+{
+    while (*depth < stacks->stacks[stack].depth) {
+        const Frame *own = frame_own_code(stacks_frame(stacks, stack, (*depth)++));
+        if (own && !frame_is_runtime(own))
+            return own;
+    }
+    return NULL;
+}
+
+/* A compiler makes the body of a parallel region a function, under a name of its own. */
+static gboolean is_outlined(const Frame *frame)
+{
+    return strstr(frame->function, "._omp_fn.") || strstr(frame->function, ".omp_outlined");
+}
+
+/* The thread that begins a region has the line of its directive further out in its stack. */
+static void find_regions(Namer *namer)
+{
+    const Stacks *stacks = namer->waits->sample_stacks;
+    for (guint32 stack = 1; stack < stacks->stack_count; stack++) {
+        const Frame *body = NULL;
+        guint32 depth = 0;
+        for (const Frame *frame; (frame = next_users_frame(stacks, stack, &depth));) {
+            const Frame *site = frame_innermost(frame);
+            if (body && site->file && frame_is_openmp(stacks_frame(stacks, stack, depth - 2))) {
+                g_autofree char *file = g_path_get_basename(site->file);
+                *(const char **)groups_get(&namer->regions,
+                                           KEY_OF((gintptr)body->function, (gintptr)body->file)) =
+                    report_intern_printf(namer->waits->report, "the OpenMP region at %s:%u", file,
+                                         site->line);
+            }
+            body = is_outlined(frame) ? frame : NULL;
+        }
+    }
+}
+
+const char *name_of_frame(Namer *namer, const Frame *frame)
+{
+    Report *report = namer->waits->report;
+    if (g_str_equal(frame->function, "Interpreter"))
+        return report_intern(report, INTERPRETED_JAVA);
+    if (!is_outlined(frame) || !frame->file)
+        return frame_label(report, frame);
+    if (!namer->regions.keys.count)
+        find_regions(namer);
+    const char **region =
+        groups_get(&namer->regions, KEY_OF((gintptr)frame->function, (gintptr)frame->file));
+    g_autofree char *file = *region ? NULL : g_path_get_basename(frame->file);
+    return *region = *region
+                         ?: report_intern_printf(report, "the OpenMP region around %s:%u", file,
+                                                 frame->line);
 }
 
 /* Where all is the system's, the library that was at work says more than the thread's start. */
@@ -46,19 +95,63 @@ static const char *library_at_work(Report *report, const Stacks *stacks, guint32
                              : report_intern(report, "[the kernel]");
 }
 
-static const char *own_function(Report *report, const Stacks *stacks, const char **known,
-                                guint32 stack)
+/* The probes call through to the system, so only what runs in their own code is theirs. */
+static TimeKind kind_of_stack(const Stacks *stacks, guint32 stack, const char **profiler)
 {
-    const Frame *frame = stack && !known[stack] ? stacks_own_caller(stacks, stack) : NULL;
-    if (frame)
-        known[stack] = frame_is_in_system_file(frame) ? library_at_work(report, stacks, stack)
-                                                      : frame_label(report, frame);
-    return known[stack];
+    TimeKind kind = TIME_CPU;
+    gboolean is_innermost = TRUE;
+    for (guint32 depth = 0; depth < stacks->stacks[stack].depth; depth++) {
+        const Frame *frame = stacks_frame(stacks, stack, depth);
+        const char *module = frame_module_name(frame);
+        if (frame->is_kernel &&
+            (strstr(frame->function, "page_fault") || strstr(frame->function, "handle_mm_fault")))
+            kind = TIME_PAGE_FAULT;
+        if (frame->is_kernel || frame->is_marker)
+            continue;
+        *profiler = module;
+        if (g_str_has_prefix(module, "libcupti") ||
+            (is_innermost && (g_str_has_prefix(module, "libweft") ||
+                              g_str_has_prefix(module, "libToolsInjection"))))
+            return TIME_OVERHEAD;
+        if (!frame_is_in_system_file(frame))
+            break;
+        is_innermost = FALSE;
+    }
+    return kind;
+}
+
+static void name_stack(Namer *namer, gboolean is_sample, guint32 stack, StackName *name)
+{
+    const Stacks *stacks = is_sample ? namer->waits->sample_stacks : namer->waits->stacks;
+    Report *report = namer->waits->report;
+    guint32 depth = 0;
+    const Frame *frame =
+        next_users_frame(stacks, stack, &depth) ?: stacks_own_caller(stacks, stack);
+    if (!frame)
+        return;
+    const char *profiler = NULL;
+    name->kind = is_sample ? kind_of_stack(stacks, stack, &profiler) : TIME_CPU;
+    name->is_users = !frame_is_in_system_file(frame) && name->kind != TIME_OVERHEAD;
+    name->function = name->kind == TIME_OVERHEAD ? report_intern_printf(report, "[%s]", profiler)
+                     : name->is_users            ? name_of_frame(namer, frame)
+                                                 : library_at_work(report, stacks, stack);
+    name->is_unknown = g_ascii_strcasecmp(name->function, "[unknown]") == 0;
 }
 
 static const char *function_of(Namer *namer, guint32 stack)
 {
-    return own_function(namer->waits->report, namer->waits->stacks, namer->of_stack, stack);
+    StackName *name = &namer->of_stack[stack];
+    if (stack && !name->function)
+        name_stack(namer, FALSE, stack, name);
+    return name->is_unknown ? NULL : name->function;
+}
+
+static const StackName *sampled(Namer *namer, const Sample *sample)
+{
+    StackName *name = &namer->of_sampled_stack[sample->stack];
+    if (sample->stack && !name->function)
+        name_stack(namer, TRUE, sample->stack, name);
+    return name;
 }
 
 /* `format` takes the two interned names, or fewer. */
@@ -71,9 +164,12 @@ static const char *phrase(Namer *namer, const char *format, const char *first, c
 
 const char *name_of_sample(Namer *namer, const Sample *sample)
 {
-    return own_function(namer->waits->report, namer->waits->sample_stacks, namer->of_sampled_stack,
-                        sample->stack)
-               ?: phrase(namer, "[unknown]", NULL, NULL);
+    return sampled(namer, sample)->function ?: phrase(namer, "[unknown]", NULL, NULL);
+}
+
+TimeKind kind_of_sample(Namer *namer, const Sample *sample)
+{
+    return sampled(namer, sample)->kind;
 }
 
 static const char *caller_of(Namer *namer, const Wait *wait)
@@ -86,37 +182,35 @@ static const char *caller_of(Namer *namer, const Wait *wait)
     return frame && !frame_is_system(frame) ? frame_label(report, frame) : NULL;
 }
 
-static const char *call_with_caller(Namer *namer, const Wait *wait)
+/* NULL unless it has more to say than the function. */
+static const char *place_of(Namer *namer, const Wait *wait)
 {
-    const char *caller = caller_of(namer, wait);
-    return caller ? phrase(namer, "%s in %s", wait->name, caller) : wait->name;
-}
-
-const char *name_of_step(Namer *namer, const PathStep *step)
-{
-    gboolean is_whole_wait = step->wait && step->kind == step->wait->kind;
-    return is_whole_wait && time_kind_waits(step->kind) ? call_with_caller(namer, step->wait)
-                                                        : step->name;
+    if (!wait->stack || wait->has_cuda_stack)
+        return NULL;
+    if (!namer->knows_places)
+        find_places(namer);
+    namer->knows_places = TRUE;
+    return namer->of_stack[wait->stack].place;
 }
 
 /* The sample nearest to `time` that lies between `first` and `last`. */
 static const char *function_sampled(Namer *namer, const WaitingThread *thread, gint64 time,
                                     gint64 first, gint64 last)
 {
-    const Sample *nearest = thread_nearest_sample(thread, time, first, last);
-    if (!nearest)
-        return NULL;
-    guint8 *owner = &namer->owner_of_sampled_stack[nearest->stack];
-    if (*owner == OWNER_UNKNOWN) {
-        const Frame *own = stacks_own_caller(namer->waits->sample_stacks, nearest->stack);
-        *owner = own && !frame_is_in_system_file(own) ? OWNER_PROGRAM : OWNER_SYSTEM;
-    }
-    return *owner == OWNER_PROGRAM ? name_of_sample(namer, nearest) : NULL;
+    const Sample *nearest =
+        thread->samples->len ? thread_nearest_sample(thread, time, first, last) : NULL;
+    return nearest && sampled(namer, nearest)->is_users ? name_of_sample(namer, nearest) : NULL;
 }
 
 static const char *function_near(Namer *namer, const WaitingThread *thread, gint64 time)
 {
     return function_sampled(namer, thread, time, time - SAMPLE_REACH_NS, time + SAMPLE_REACH_NS);
+}
+
+/* A thread that does little but take page faults has few samples. */
+static const char *function_faulting(Namer *namer, const WaitingThread *thread, gint64 time)
+{
+    return function_sampled(namer, thread, time, time - FAULT_REACH_NS, time + FAULT_REACH_NS);
 }
 
 const char *name_of_waiter(Namer *namer, guint32 number, const Wait *wait)
@@ -125,15 +219,39 @@ const char *name_of_waiter(Namer *namer, guint32 number, const Wait *wait)
     const char *name = caller_of(namer, wait);
     /* A runtime's waits spin, so samples fall inside them. */
     name = name ?: function_sampled(namer, thread, wait->start, wait->start, wait->end);
-    if (!name && (wait->kind == TIME_NO_CPU || wait->kind == TIME_BLOCKED))
+    if (!name && wait->kind == TIME_PAGE_FAULT)
+        name = function_faulting(namer, thread, wait->start);
+    if (!name && (wait->kind == TIME_NO_CPU || (wait->kind == TIME_BLOCKED && !thread->runs_go)))
         name = function_near(namer, thread, wait->start);
     return name ?: *wait->name == '[' ? wait->name : phrase(namer, "[%s]", wait->name, NULL);
+}
+
+const char *name_of_place(Namer *namer, guint32 thread, const Wait *wait)
+{
+    return place_of(namer, wait) ?: name_of_waiter(namer, thread, wait);
+}
+
+const char *name_of_step(Namer *namer, const PathStep *step)
+{
+    const Wait *wait = step->wait;
+    gboolean is_of_wait = time_kind_waits(step->kind) || step->kind == TIME_TIMEOUT ||
+                          step->kind == TIME_NOT_RECORDED || step->kind == TIME_OS_CALL;
+    if (!wait || !is_of_wait || step->kind == TIME_NO_CPU)
+        return step->name;
+    if (step->kind == TIME_PAGE_FAULT)
+        return name_of_waiter(namer, step->thread, wait);
+    const char *caller = place_of(namer, wait) ?: caller_of(namer, wait);
+    return caller ? phrase(namer, "%s in %s", wait->name, caller) : wait->name;
 }
 
 static const char *activity_at(Namer *namer, const WaitingThread *thread, gint64 time)
 {
     const Wait *wait = thread_wait_before(thread, time + 1);
-    if (wait && wait->end > time && wait->kind != TIME_NO_CPU)
+    const Wait *inner = thread_interruption_before(thread, time + 1);
+    if (inner && inner->end > time && inner->kind == TIME_NO_CPU && wait &&
+        (wait->kind == TIME_MPI || wait->kind == TIME_MPI_CALL))
+        return phrase(namer, WITHOUT_CPU, NULL, NULL);
+    if (wait && wait->end > time && wait->kind != TIME_NO_CPU && wait->kind != TIME_PAGE_FAULT)
         return caller_of(namer, wait) ?: wait->name;
     gint64 start = wait && wait->end > time ? wait->start : time;
     return function_near(namer, thread, start);
@@ -190,15 +308,24 @@ static const char *name_without_cause(Namer *namer, const Wait *wait)
         return phrase(namer, "[another program]", NULL, NULL);
     if (wait->is_unfinished)
         return phrase(namer, "[never woken]", NULL, NULL);
-    if (wait->kind == TIME_SLEEP || wait->kind == TIME_IO || wait->kind == TIME_POLL)
+    if (wait_timed_out(wait))
+        return phrase(namer, "[timeout]", NULL, NULL);
+    if (wait->kind == TIME_PAGE_FAULT)
+        return phrase(namer, "[storage]", NULL, NULL);
+    if (wait->kind == TIME_SLEEP || wait->kind == TIME_IO)
         return phrase(namer, "[%s]", wait->name, NULL);
-    return phrase(namer, "[unknown, or a timeout]", NULL, NULL);
+    return phrase(
+        namer, wait->ending == ENDING_OUTSIDE ? "[outside the recording]" : "[cause not recorded]",
+        NULL, NULL);
 }
 
 const char *name_of_cause(Namer *namer, const char *waiter, const Wait *wait)
 {
     if (wait->cause == NOBODY)
         return name_without_cause(namer, wait);
+    /* Nothing says where its holder took it, but that is mostly where the others wait. */
+    if (wait->kind == TIME_MONITOR && wait->is_inferred)
+        return waiter;
     const char *ender = function_of(namer, wait->cause_stack);
     if (ender && (ender != waiter || time_kind_is_lock(wait->kind)) && wait->kind != TIME_BARRIER)
         return ender;

@@ -60,6 +60,10 @@ static void blame_last_arrivals(Waits *waits, const SyncEvent *all, guint count)
                 &g_array_index(waits_thread(waits, all[i].thread)->waits, Wait, all[i].stack);
             wait_set_cause(wait, all[next - 1].thread, all[next - 1].time);
         }
+        /* The last waited for nobody. */
+        const SyncEvent *last = &all[next - 1];
+        g_array_index(waits_thread(waits, last->thread)->waits, Wait, last->stack).kind =
+            TIME_WAKE_UP;
     }
 }
 

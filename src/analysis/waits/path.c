@@ -11,6 +11,10 @@ enum {
     TEARDOWN_SHARE = 10,
 };
 
+/* As parts of a helper's sleep. Within the shorter, the two chains are all but equally long. */
+#define LIKELY_DELAY 0.2
+#define SURE_DELAY 0.02
+
 static const char *const remark_texts[REMARK_COUNT] = {
     [REMARK_BEFORE_ALL_EVENTS] = "[before the first event]",
     [REMARK_AFTER_ALL_EVENTS] = "[after the last event]",
@@ -18,13 +22,14 @@ static const char *const remark_texts[REMARK_COUNT] = {
     [REMARK_AFTER_WAKE] = "[after being woken]",
     [REMARK_AFTER_LAUNCH] = "[from the launch to its start]",
     [REMARK_BETWEEN_OPERATIONS] = "[from one operation to the next]",
+    [REMARK_INTERRUPTED] = "[interrupted]",
 };
 
 /* A path may have tens of millions of steps. Their numbers are stored plus one, so NOBODY is 0. */
 enum {
     STEP_START,
     STEP_KIND,
-    STEP_REMARK,
+    STEP_REMARK, /* doubled, and one more if the step is inferred */
     STEP_THREAD,
     STEP_POSITION, /* of a thread's wait, or else of an operation */
     STEP_COLUMN_COUNT,
@@ -37,6 +42,10 @@ typedef struct {
     gint64 first, time;
     guint32 thread;
     PackedRows *steps;
+    gint64 inferred_from; /* the start of the earliest wait whose cause it took on trust */
+    /* The thread that it last left, and the wait at which it did; NULL if there is none. */
+    guint32 waiter;
+    const Wait *left;
 } Walk;
 
 static void step_back(Walk *walk, gint64 start, TimeKind kind, PathRemark remark, guint32 thread,
@@ -45,8 +54,9 @@ static void step_back(Walk *walk, gint64 start, TimeKind kind, PathRemark remark
     start = MAX(start, walk->first);
     if (start >= walk->time)
         return;
-    packed_rows_add(walk->steps, (const gint64[]){start, kind, remark, (guint32)(thread + 1),
-                                                  (guint32)(position + 1)});
+    packed_rows_add(walk->steps,
+                    (const gint64[]){start, kind, 2 * remark + (walk->time > walk->inferred_from),
+                                     (guint32)(thread + 1), (guint32)(position + 1)});
     walk->time = start;
 }
 
@@ -58,17 +68,42 @@ static void step_unattributed(Walk *walk, gint64 start, PathRemark why)
 static void step_in_wait(Walk *walk, gint64 start, TimeKind kind, PathRemark remark,
                          const Wait *wait)
 {
-    const Wait *first = (const Wait *)waits_thread(walk->waits, walk->thread)->waits->data;
-    step_back(walk, start, kind, remark, walk->thread, wait - first);
+    const WaitingThread *thread = waits_thread(walk->waits, walk->thread);
+    guint32 position = wait - (const Wait *)thread->waits->data;
+    start = MAX(start, walk->first);
+    for (const Wait *other; walk->time > start &&
+                            (other = thread_interruption_before(thread, walk->time)) &&
+                            other->end > start;) {
+        step_back(walk, other->end, kind, remark, walk->thread, position);
+        step_back(walk, MAX(other->start, start), other->kind, REMARK_INTERRUPTED, walk->thread,
+                  position);
+    }
+    step_back(walk, start, kind, remark, walk->thread, position);
 }
 
+/* Its last long wait, which nothing is known to have ended, took up most of the recording. */
+static gboolean slept_through(const Waits *waits, const WaitingThread *thread)
+{
+    const Wait *wait = thread_wait_at(thread, waits->end / 2);
+    return wait && time_kind_may_idle(wait->kind) && wait->kind != TIME_SLEEP &&
+           wait->cause == NOBODY && wait->end - wait->start > waits->end / 2 &&
+           thread->last_active - wait->end < waits->end / TEARDOWN_SHARE;
+}
+
+/* Whether it outlives its main thread only because the process takes a while to end. */
 static gboolean only_lingers(const Waits *waits, const WaitingThread *thread)
 {
     guint32 number =
         waits_find_thread(waits, global_id_process(thread->id) | global_id_pid(thread->id));
     const WaitingThread *first = number == NOBODY ? thread : waits_thread(waits, number);
-    return first != thread && first->last_active == first->end && thread->end > first->end &&
-           thread->end - first->end < (first->end - first->start) / TEARDOWN_SHARE;
+    if (first == thread || thread->last_active <= first->last_active)
+        return FALSE;
+    const Wait *last = thread_wait_before(first, G_MAXINT64);
+    if (last && last->is_unfinished && !wait_is_untraced(last))
+        return FALSE;
+    return thread->last_active - first->last_active <
+               (first->last_active - first->start) / TEARDOWN_SHARE ||
+           (slept_through(waits, thread) && first->last_active > waits->end / 2);
 }
 
 static guint32 next_candidate(const Waits *waits, guint32 number, guint32 member)
@@ -93,7 +128,8 @@ static guint32 last_at_work(const Waits *waits, gint64 time, guint32 member)
                            wait->kind != TIME_NO_CPU && wait->kind != TIME_GPU;
         gint64 score = MIN(thread->last_active, waiting ? wait->start : time) +
                        (thread_is_main(thread) ? SAME_END_NS : 0);
-        if (score > best_score && (time < thread->end || !only_lingers(waits, thread))) {
+        if (score > best_score &&
+            (time < MIN(thread->end, waits->end) || !only_lingers(waits, thread))) {
             best = number;
             best_score = score;
         }
@@ -127,27 +163,90 @@ static void walk_gpu(Walk *walk, guint32 position)
     walk->thread = launcher;
 }
 
+static gboolean is_openmp(const Wait *wait)
+{
+    return wait->kind == TIME_OPENMP_BARRIER || wait->kind == TIME_OPENMP_IDLE ||
+           wait->kind == TIME_OPENMP_LOCK || wait->kind == TIME_OPENMP_TASK;
+}
+
+/* What the time from a wait's wake to its return went to, where it was not preempted. */
+static TimeKind kind_after_wake(const Wait *wait)
+{
+    if (wait->kind == TIME_MPI || wait->kind == TIME_GPU)
+        return wait->kind == TIME_MPI ? TIME_MPI_CALL : TIME_CUDA_CALL;
+    if (wait->kind == TIME_SLEEP ||
+        (wait->is_inferred && wait->ending == ENDING_TIMEOUT && wait->kind != TIME_MONITOR))
+        return wait->kind == TIME_SLEEP ? TIME_SLEEP : TIME_TIMEOUT;
+    gboolean is_in_doubt = wait->is_inferred && !is_openmp(wait) && wait->kind != TIME_CHILD;
+    return is_in_doubt && wait->end - wait->wake > PROMPT_WAKE_NS ? TIME_NOT_RECORDED
+                                                                  : TIME_WAKE_UP;
+}
+
 /* From the wake to the return. A woken thread stays blocked, in the report, until it runs. */
 static void walk_wake_up(Walk *walk, const Wait *wait)
 {
-    gboolean wake_is_exact = wait->cause_stack != 0;
+    gboolean wake_is_exact = wait->wake_is_exact || wait->cause_stack || is_openmp(wait) ||
+                             (wait->kind == TIME_JOIN && !wait->is_inferred);
     const ActivitySpan *blocked =
-        thread_last_blocked(waits_thread(walk->waits, walk->thread), wait->wake, wait->wake + 1);
-    if (wake_is_exact && blocked && blocked->end - wait->wake > PROMPT_WAKE_NS) {
+        wake_is_exact && wait->end - wait->wake > PROMPT_WAKE_NS
+            ? thread_last_blocked(waits_thread(walk->waits, walk->thread), wait->wake, wait->end)
+            : NULL;
+    if (blocked && blocked->end - MAX(blocked->start, wait->wake) > PROMPT_WAKE_NS &&
+        blocked->start - wait->wake < PROMPT_WAKE_NS) {
         step_in_wait(walk, blocked->end, TIME_WAKE_UP, REMARK_NONE, wait);
         step_in_wait(walk, wait->wake, TIME_NO_CPU, REMARK_AFTER_WAKE, wait);
     }
-    TimeKind kind = wait->kind == TIME_MPI   ? TIME_MPI_CALL
-                    : wait->kind == TIME_GPU ? TIME_CUDA_CALL
-                                             : TIME_WAKE_UP;
-    step_in_wait(walk, wait->wake, kind, REMARK_NONE, wait);
+    step_in_wait(walk, wait->wake, kind_after_wake(wait), REMARK_NONE, wait);
+}
+
+/* What a wait is where the path cannot leave it for another thread. */
+static TimeKind kind_unfollowed(const Wait *wait)
+{
+    if (wait->kind == TIME_GPU)
+        return TIME_CUDA_CALL;
+    if (wait_timed_out(wait))
+        return TIME_TIMEOUT;
+    gboolean explains_itself = wait->kind == TIME_NO_CPU || wait->kind == TIME_SLEEP ||
+                               wait->kind == TIME_IO || wait->kind == TIME_PAGE_FAULT ||
+                               wait->kind == TIME_GIL || !time_kind_waits(wait->kind);
+    return explains_itself || wait->cause != NOBODY || wait->ending == ENDING_OUTSIDE
+               ? wait->kind
+               : TIME_NOT_RECORDED;
+}
+
+/*
+ * A helper that slept until about when the thread that waits for it began to, was told to go on by
+ * that thread. Returns the delay between the two as a part of the sleep, which is 1 if it is not
+ * so.
+ */
+static double delay_after_waiter(const Walk *walk, const Wait *wait)
+{
+    gboolean is_open = wait->cause == NOBODY
+                           ? wait->ending == ENDING_UNKNOWN && wait->kind != TIME_SLEEP
+                           : wait->is_inferred && wait->cause == walk->waiter;
+    if (!walk->left || !is_open || !time_kind_may_idle(wait->kind) ||
+        wait->start >= walk->left->start ||
+        thread_is_main(waits_thread(walk->waits, walk->thread)) ||
+        global_id_process(waits_thread(walk->waits, walk->thread)->id) !=
+            global_id_process(waits_thread(walk->waits, walk->waiter)->id) ||
+        waits_thread(walk->waits, walk->thread)->runs_go)
+        return 1;
+    return (double)ABS(wait->end - walk->left->start) / (double)(wait->end - wait->start);
 }
 
 static void walk_wait(Walk *walk, const Wait *wait)
 {
+    double delay = delay_after_waiter(walk, wait);
+    if (delay < LIKELY_DELAY && !is_openmp(wait)) {
+        step_in_wait(walk, walk->left->start, TIME_NOT_RECORDED, REMARK_NONE, wait);
+        walk->inferred_from =
+            MIN(walk->inferred_from, delay < SURE_DELAY ? walk->time : wait->start);
+        walk->thread = walk->waiter;
+        walk->left = NULL;
+        return;
+    }
     if (!wait_was_woken(wait) || wait->wake >= walk->time) {
-        step_in_wait(walk, wait->start, wait->kind == TIME_GPU ? TIME_CUDA_CALL : wait->kind,
-                     REMARK_NONE, wait);
+        step_in_wait(walk, wait->start, kind_unfollowed(wait), REMARK_NONE, wait);
         return;
     }
     walk_wake_up(walk, wait);
@@ -155,15 +254,19 @@ static void walk_wait(Walk *walk, const Wait *wait)
         walk_gpu(walk, wait->cause);
         return;
     }
+    walk->waiter = walk->thread;
+    walk->left = wait;
+    if (wait->is_inferred)
+        walk->inferred_from = MIN(walk->inferred_from, wait->start);
     const WaitingThread *cause = waits_thread(walk->waits, wait->cause);
-    if (cause->last_active >= walk->time || (wait->kind != TIME_JOIN && wait->kind != TIME_CHILD)) {
+    gboolean has_ended =
+        wait->kind == TIME_JOIN || wait->kind == TIME_CHILD || wait->wake >= cause->end;
+    /* If it ended in a wait, something else ended it: the process's exit, or a cancellation. */
+    if (cause->last_active >= walk->time || !has_ended)
         walk->thread = wait->cause;
-        return;
-    }
-    /* It ended in a wait, so something else ended it: the process's exit, or a cancellation. */
-    if (wait->kind == TIME_CHILD)
+    else if (wait->kind != TIME_JOIN)
         walk->thread = last_at_work(walk->waits, walk->time, wait->cause);
-    if (wait->kind == TIME_JOIN && cause->last_active > wait->start)
+    else if (cause->last_active > wait->start)
         walk->thread = wait->cause;
 }
 
@@ -204,12 +307,20 @@ static void walk_from_last_event(Walk *walk)
     const WaitingThread *thread = waits_thread(walk->waits, walk->thread);
     guint32 last = gpu_last_to_end(walk->gpu, global_id_process(thread->id), walk->time);
     gint64 gpu_end = last == NOBODY ? G_MININT64 : gpu_operation_at(walk->gpu, last)->end;
-    step_unattributed(walk, MAX(gpu_end, thread->end), REMARK_AFTER_ALL_EVENTS);
-    if (gpu_end > thread->end)
+    const Wait *wait = thread_wait_before(thread, G_MAXINT64);
+    gint64 end = wait && wait_may_be_exit(walk->waits, wait) ? wait->start : thread->end;
+    step_unattributed(walk, MAX(gpu_end, end), REMARK_AFTER_ALL_EVENTS);
+    if (gpu_end > end)
         walk_gpu(walk, last);
 }
 
 CriticalPath *critical_path(const Waits *waits, TimeWindow window)
+{
+    return critical_path_of_thread(waits, window,
+                                   last_at_work(waits, MIN(window.end, waits->end), NOBODY));
+}
+
+CriticalPath *critical_path_of_thread(const Waits *waits, TimeWindow window, guint32 thread)
 {
     CriticalPath *path = g_new(CriticalPath, 1);
     *path = (CriticalPath){waits,
@@ -220,9 +331,7 @@ CriticalPath *critical_path(const Waits *waits, TimeWindow window)
     for (PathRemark remark = REMARK_NONE + 1; remark < REMARK_COUNT; remark++)
         path->remarks[remark] = report_intern(waits->report, remark_texts[remark]);
 
-    Walk walk = {
-        waits,       path->gpu, path->start, path->end, last_at_work(waits, path->end, NOBODY),
-        &path->steps};
+    Walk walk = {waits, path->gpu, path->start, path->end, thread, &path->steps, G_MAXINT64};
     if (walk.thread != NOBODY)
         walk_from_last_event(&walk);
     while (walk.time > walk.first && walk.thread != NOBODY)
@@ -243,15 +352,20 @@ PathStep critical_path_step(const CriticalPath *path, guint32 index)
 {
     const PackedRows *steps = &path->steps;
     guint32 row = steps->count - 1 - index;
+    gint64 remark = packed_rows_get(steps, row, STEP_REMARK);
     PathStep step = {packed_rows_get(steps, row, STEP_START),
                      row ? packed_rows_get(steps, row - 1, STEP_START) : path->end,
                      packed_rows_get(steps, row, STEP_KIND),
                      packed_rows_get(steps, row, STEP_THREAD) - 1,
-                     path->remarks[packed_rows_get(steps, row, STEP_REMARK)]};
+                     path->remarks[remark / 2],
+                     .is_inferred = remark % 2};
     guint32 position = packed_rows_get(steps, row, STEP_POSITION) - 1;
     if (position != NOBODY && step.thread != NOBODY) {
-        step.wait = &g_array_index(waits_thread(path->waits, step.thread)->waits, Wait, position);
-        step.name = step.name ?: step.wait->name;
+        const WaitingThread *thread = waits_thread(path->waits, step.thread);
+        step.wait = &g_array_index(thread->waits, Wait, position);
+        if (remark / 2 == REMARK_INTERRUPTED)
+            step.interruption = thread_interruption_before(thread, step.end);
+        step.name = step.interruption ? step.interruption->name : step.name ?: step.wait->name;
     } else if (position != NOBODY) {
         step.operation = gpu_operation_at(path->gpu, position);
         step.name = step.name ?: gpu_operation_label(step.operation);

@@ -12,6 +12,8 @@ typedef struct {
     const char *name;              /* NULL for TIME_CPU; interned */
     const GpuOperation *operation; /* on a GPU */
     const Wait *wait;              /* the one that it lies in, or NULL */
+    const Wait *interruption;      /* likewise, of that wait */
+    gboolean is_inferred; /* it lies on the path only if an inferred cause is the true one */
 } PathStep;
 
 /* What a step is called, unless that is after its wait or its operation. */
@@ -23,6 +25,7 @@ typedef enum {
     REMARK_AFTER_WAKE,
     REMARK_AFTER_LAUNCH,
     REMARK_BETWEEN_OPERATIONS,
+    REMARK_INTERRUPTED,
     REMARK_COUNT,
 } PathRemark;
 
@@ -36,6 +39,8 @@ typedef struct {
 } CriticalPath;
 
 CriticalPath *critical_path(const Waits *waits, TimeWindow window);
+/* The one that ends on `thread`, a number. */
+CriticalPath *critical_path_of_thread(const Waits *waits, TimeWindow window, guint32 thread);
 void critical_path_free(CriticalPath *path);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CriticalPath, critical_path_free)
 
@@ -48,12 +53,3 @@ static inline gint64 critical_path_length(const CriticalPath *path)
 PathStep critical_path_step(const CriticalPath *path, guint32 index);
 /* All of it but what lies before the first event and after the last. */
 TimeWindow critical_path_with_events(const CriticalPath *path);
-
-typedef struct {
-    gint64 time;
-    TimeKind kind;
-    const char *name; /* interned */
-} PathShare;
-
-/* PathShare, largest first, with CPU time by function. They add up to the path's length. */
-GArray *critical_path_shares(const Waits *waits, const CriticalPath *path);

@@ -1,11 +1,6 @@
 /* What the kernel says: time without a CPU, time blocked outside any call, and who woke whom. */
 #include "analysis/waits/gather.h"
 
-enum {
-    /* Between one thread's leaving a CPU and the next one's getting it. */
-    SWITCH_NS = 50000,
-};
-
 static SyncIndex list_turns_on_cpus(const Waits *waits)
 {
     SyncIndex turns = sync_index_init();
@@ -25,7 +20,7 @@ static SyncIndex list_turns_on_cpus(const Waits *waits)
 void gather_switches(Waits *waits)
 {
     g_auto(SyncIndex) turns = list_turns_on_cpus(waits);
-    const char *no_call = report_intern(waits->report, "[no traced call]");
+    const char *no_call = report_intern(waits->report, NO_TRACED_CALL);
     const char *preempted = report_intern(waits->report, "[preempted]");
     for (guint32 number = 0; number < waits->threads->len; number++) {
         const WaitingThread *thread = waits_thread(waits, number);
@@ -37,11 +32,14 @@ void gather_switches(Waits *waits)
             if (span->activity != ACTIVITY_PREEMPTED)
                 continue;
             Wait *wait = gather_wait(waits, number, TIME_NO_CPU, span->start, span->end, preempted);
-            gint64 soon = MIN(wait->start + SWITCH_NS, wait->end);
-            const SyncEvent *next = sync_index_last(
-                &turns, (SyncKey){global_id_host(thread->id), span->cpu}, soon, number);
-            if (next && next->end > wait->start)
-                wait->cause = next->thread;
+            /* A new thread has left no CPU, and waits for the one that it then gets. */
+            gint64 cpu =
+                span->cpu < 0 && i + 1 < thread->history->spans->len ? span[1].cpu : span->cpu;
+            gint64 middle = wait->start + (wait->end - wait->start) / 2;
+            const SyncEvent *turn =
+                sync_index_last(&turns, (SyncKey){global_id_host(thread->id), cpu}, middle, number);
+            if (turn && turn->end >= middle)
+                wait->cause = turn->thread;
         }
     }
 }
@@ -95,8 +93,8 @@ void add_kernel_wakers(Waits *waits)
                 &wakes,
                 (SyncKey){global_id_host(thread->id), report_tid(waits->report, thread->id)},
                 wait->end, number);
-            if (wake)
-                wait_set_cause(wait, wake->thread, wake->time);
+            if (wake && wait_set_cause(wait, wake->thread, wake->time))
+                wait->wake_is_exact = TRUE;
         }
     }
 }

@@ -1,6 +1,7 @@
 #include "analysis/waits/gather.h"
 #include "base/parallel.h"
 #include "model/mpi/messages.h"
+#include "model/processes/processes.h"
 #include "model/profiles/hexagon_paths.h"
 #include "model/stacks/sampling.h"
 
@@ -26,9 +27,7 @@ const char *waits_program_name(const Waits *waits, gint64 global_id)
     gint64 rank = report_rank(report, global_id);
     if (rank >= 0)
         return report_intern_printf(report, "rank %jd", (intmax_t)rank);
-    const char *name = report_process_name(report, global_id);
-    return name ? report_intern(report, name)
-                : report_intern_printf(report, "process %u", report_pid(report, global_id));
+    return report_process_label(report, global_id);
 }
 
 guint32 gather_thread(Waits *waits, gint64 global_tid)
@@ -40,7 +39,8 @@ guint32 gather_thread(Waits *waits, gint64 global_tid)
                                 -(G_MAXINT64 / 4),
                                 .creator = NOBODY,
                                 g_array_new(FALSE, FALSE, sizeof(Wait)),
-                                g_array_new(FALSE, FALSE, sizeof(Sample))};
+                                g_array_new(FALSE, FALSE, sizeof(Wait)),
+                                .samples = g_array_new(FALSE, FALSE, sizeof(Sample))};
         g_array_append_val(waits->threads, thread);
     }
     return number;
@@ -103,6 +103,12 @@ const Wait *thread_wait_at(const WaitingThread *thread, gint64 time)
     return wait && wait->end > time ? wait : NULL;
 }
 
+const Wait *thread_interruption_before(const WaitingThread *thread, gint64 time)
+{
+    guint after = thread->interruptions->len ? first_at_time(thread->interruptions, time) : 0;
+    return after ? &g_array_index(thread->interruptions, Wait, after - 1) : NULL;
+}
+
 const ActivitySpan *thread_last_blocked(const WaitingThread *thread, gint64 start, gint64 end)
 {
     const GArray *spans = thread->history ? thread->history->spans : NULL;
@@ -151,6 +157,8 @@ static void gather_lives(Waits *waits)
         WaitingThread *thread = waits_thread(waits, gather_thread(waits, history->thread));
         widen_life(thread, history->start, history->end);
         thread->history = history->spans->len ? history : NULL;
+        thread->running_time = SANE(MAX(history->running_time, 0));
+        thread->runnable_time = SANE(MAX(history->runnable_time, 0));
     }
     foreach(const ThreadHistory, history, report_thread_histories(report))
     {
@@ -175,8 +183,19 @@ static int compare_waits(const void *left, const void *right)
     return COMPARE(a->start, b->start) ?: COMPARE(b->end, a->end) ?: COMPARE(b->wake, a->wake);
 }
 
-static void keep_outermost(WaitingThread *thread)
+static void add_interruption(WaitingThread *thread, const Wait *outer, Wait wait)
 {
+    GArray *list = thread->interruptions;
+    wait.start =
+        MAX(wait.start, list->len ? g_array_index(list, Wait, list->len - 1).end : outer->start);
+    if (wait.start < wait.end && outer->kind != TIME_OVERHEAD && outer->kind != TIME_NO_CPU)
+        g_array_append_val(list, wait);
+}
+
+void keep_outermost_waits(WaitingThread *thread)
+{
+    g_array_append_vals(thread->waits, thread->interruptions->data, thread->interruptions->len);
+    g_array_set_size(thread->interruptions, 0);
     sort_array(thread->waits, compare_waits);
     Wait *kept = (Wait *)thread->waits->data;
     guint count = 0;
@@ -185,6 +204,8 @@ static void keep_outermost(WaitingThread *thread)
         Wait *outer = count ? &kept[count - 1] : NULL;
         if (outer && wait->end <= outer->end) {
             outer->stack = outer->stack || wait->has_cuda_stack ? outer->stack : wait->stack;
+            if (wait->kind == TIME_NO_CPU || wait->kind == TIME_OVERHEAD)
+                add_interruption(thread, outer, *wait);
             continue;
         }
         wait->start = outer ? MAX(wait->start, outer->end) : wait->start;
@@ -202,7 +223,7 @@ static void keep_outermost_in_part(guint part, void *data)
 {
     const Waits *waits = data;
     for (guint i = part; i < waits->threads->len; i += g_get_num_processors())
-        keep_outermost(waits_thread(waits, i));
+        keep_outermost_waits(waits_thread(waits, i));
 }
 
 static void link_siblings(Waits *waits)
@@ -221,6 +242,8 @@ static void clear_thread(void *data)
 {
     WaitingThread *thread = data;
     g_array_unref(thread->waits);
+    g_array_unref(thread->interruptions);
+    g_clear_pointer(&thread->faults, g_array_unref);
     g_array_unref(thread->samples);
 }
 
@@ -247,6 +270,7 @@ static void *load_waits(Report *report)
     gather_openmp(waits);
     gather_os_calls(waits);
     gather_switches(waits);
+    gather_overhead(waits);
     run_in_parallel(g_get_num_processors(), keep_outermost_in_part, waits);
     add_kernel_wakers(waits);
     link_siblings(waits);
@@ -255,6 +279,8 @@ static void *load_waits(Report *report)
         if (!report_duration(report))
             waits->end = MAX(waits->end, thread->end);
     }
+    add_waits_of_runtimes(waits);
+    infer_causes(waits);
     return waits;
 }
 

@@ -11,11 +11,15 @@
     X(CPU, "CPU") X(OS_CALL, "OS call") X(CUDA_CALL, "CUDA call") X(MPI_CALL, "MPI call") \
     X(KERNEL, "GPU kernel") X(GPU_MEMORY, "GPU memory") X(GPU_LATENCY, "GPU launch") \
     X(WAKE_UP, "Wake-up") X(UNATTRIBUTED, "Unattributed") \
+    X(OVERHEAD, "Profiler overhead") X(STARTUP, "Start-up") \
+    /* What a wait without a cause is on the critical path */ \
+    X(NOT_RECORDED, "Cause not recorded") X(TIMEOUT, "Timeout") \
     /* Waiting for something that has begun */ \
     X(MUTEX, "Mutex") X(RWLOCK, "Read-write lock") X(BARRIER, "Barrier") X(JOIN, "Join") \
     X(CHILD, "Child process") X(GPU, "GPU") X(OPENMP_BARRIER, "OpenMP barrier") \
     X(OPENMP_TASK, "OpenMP task") X(OPENMP_LOCK, "OpenMP lock") X(MPI, "MPI") \
-    X(FILE_LOCK, "File lock") X(GIL, "Python GIL") X(NO_CPU, "No free CPU") X(IO, "I/O") \
+    X(FILE_LOCK, "File lock") X(MONITOR, "Monitor") X(GIL, "Python GIL") \
+    X(NO_CPU, "No free CPU") X(IO, "I/O") X(PAGE_FAULT, "Page fault") \
     /* Perhaps only waiting for work */ \
     X(CONDITION, "Condition variable") X(SEMAPHORE, "Semaphore") X(FUTEX, "Futex") \
     X(PIPE, "Pipe") X(SOCKET, "Socket") X(EVENTFD, "Eventfd") X(SIGNAL, "Signal") \
@@ -38,7 +42,7 @@ static inline gboolean time_kind_waits(TimeKind kind)
 static inline gboolean time_kind_is_lock(TimeKind kind)
 {
     return kind == TIME_MUTEX || kind == TIME_RWLOCK || kind == TIME_OPENMP_LOCK ||
-           kind == TIME_FILE_LOCK;
+           kind == TIME_FILE_LOCK || kind == TIME_MONITOR;
 }
 
 static inline gboolean time_kind_may_idle(TimeKind kind)
@@ -51,6 +55,8 @@ static inline gboolean time_kind_may_idle(TimeKind kind)
 enum {
     /* A sample says what a thread did for about this long on either side. */
     SAMPLE_REACH_NS = 5000000,
+    /* So many sleeps at one place may be a loop that polls for another thread's work. */
+    LEAST_POLLS = 10,
 };
 
 /* What is known of how a wait ended, if it has no cause. */
@@ -89,15 +95,42 @@ static inline gboolean wait_was_woken(const Wait *wait)
     return wait->cause != NOBODY && !wait->is_unfinished && wait->kind != TIME_NO_CPU;
 }
 
+/* A runtime's wait for a lock times out only to try again. */
+static inline gboolean wait_timed_out(const Wait *wait)
+{
+    return wait->cause == NOBODY && wait->ending == ENDING_TIMEOUT && wait->kind != TIME_SLEEP &&
+           wait->kind != TIME_GIL && wait->kind != TIME_MONITOR && wait->kind != TIME_CHILD;
+}
+
+/* The thread blocked outside every call that was traced. */
+static inline gboolean wait_is_untraced(const Wait *wait)
+{
+    return wait->kind == TIME_BLOCKED && *wait->name == '[';
+}
+
+/* The name of such a wait, and that in a Go program. */
+#define NO_TRACED_CALL "[no traced call]"
+#define GO_SCHEDULER "[Go's scheduler]"
+
+/* The page faults that a thread took in a stretch of time. */
+typedef struct {
+    gint64 start, end;
+    gint64 minor, major;
+} PageFaults;
+
 typedef struct {
     gint64 id;                    /* globalTid */
     gint64 start, end;            /* its life, as far as the file tells */
     gint64 last_active;           /* its end, or the start of a wait that it never left */
     guint32 creator;              /* or NOBODY */
     GArray *waits;                /* Wait, in order and not overlapping */
+    GArray *interruptions;        /* likewise, those inside `waits` for a CPU or for the profiler */
+    GArray *faults;               /* PageFaults, in order; NULL if there are none */
     GArray *samples;              /* Sample of CPU time, in order */
     const ThreadHistory *history; /* NULL if its scheduling is unknown */
     guint32 sibling;              /* the next of its process's threads, which form a ring */
+    gboolean runs_go, launches_ranks;
+    gint64 running_time, runnable_time; /* in all, if it has no `history`; else, or if unknown, 0 */
 } WaitingThread;
 
 typedef struct {
@@ -139,13 +172,21 @@ static inline const char *wait_target(const Waits *waits, const Wait *wait)
                         : NULL;
 }
 
-/* Such as "cc1", "rank 3" or "process 712". Interned. */
+/* Older exports do not tell a thread's last switch from one that blocks it. */
+static inline gboolean wait_may_be_exit(const Waits *waits, const Wait *wait)
+{
+    return wait->is_unfinished && wait_is_untraced(wait) && !report_is_from_weft(waits->report);
+}
+
+/* Such as "cc1 slow.c", "rank 3" or "process 712". Interned. */
 const char *waits_program_name(const Waits *waits, gint64 global_id);
 
 /* The last wait that began before `time`, or NULL. It may have ended by then. */
 const Wait *thread_wait_before(const WaitingThread *thread, gint64 time);
 /* The wait that holds `time`, or NULL. */
 const Wait *thread_wait_at(const WaitingThread *thread, gint64 time);
+/* The last interruption that began before `time`, or NULL. */
+const Wait *thread_interruption_before(const WaitingThread *thread, gint64 time);
 /* The last span that overlaps `start` to `end` and in which it was blocked, or NULL. */
 const ActivitySpan *thread_last_blocked(const WaitingThread *thread, gint64 start, gint64 end);
 /* The position of the first sample at or after `time`. */

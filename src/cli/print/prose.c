@@ -7,6 +7,7 @@
 enum {
     PROSE_WIDTH = 96,
     LONGEST_NAME = 60,
+    LONGEST_PHRASE = 3 * LONGEST_NAME,
 };
 
 void print_paragraph(const char *lead, const char *text)
@@ -21,14 +22,54 @@ void print_paragraph(const char *lead, const char *text)
     putchar('\n');
 }
 
+/* Puts "..." for what is between the brackets that follow a name, as in f(int) and vector<int>. */
+static void elide_between(GString *name, char open, char close)
+{
+    for (gsize at = 1; at < name->len; at++) {
+        gboolean is_operator = open == '<' && strchr("<=(", name->str[at + 1]);
+        if (name->str[at] != open || strchr(" :", name->str[at - 1]) || is_operator)
+            continue;
+        gsize end = at + 1;
+        for (int depth = 1; end < name->len; end++) {
+            depth += (name->str[end] == open) - (name->str[end] == close);
+            if (!depth)
+                break;
+        }
+        if (end < name->len && end - at - 1 > strlen("..."))
+            g_string_insert(g_string_erase(name, (gssize)at + 1, (gssize)(end - at - 1)),
+                            (gssize)at + 1, "...");
+    }
+}
+
+/* A path or a qualified name says the most at its end, and anything else at its start. */
+static void add_word(GString *text, const char *word, glong room)
+{
+    glong length = g_utf8_strlen(word, -1);
+    gboolean keeps_end = strstr(word, "::") || *word == '/';
+    g_autofree char *kept = length <= room ? g_strdup(word)
+                            : keeps_end    ? g_utf8_substring(word, length - room, length)
+                                           : g_utf8_substring(word, 0, room);
+    g_string_append_printf(text, length <= room ? "%s" : keeps_end ? "...%s" : "%s...", kept);
+}
+
 void prose_add_name(GString *text, const char *name)
 {
     g_autoptr(GString) safe = g_string_new(NULL);
-    g_autofree char *valid = g_utf8_make_valid(name, -1);
+    g_autofree char *valid = g_utf8_make_valid(name, MIN((gssize)strlen(name), 1 << 16));
     cell_format(safe, &(TableStyle){FORMAT_COLUMN}, COLUMN_TEXT, value_text(valid));
-    g_autofree char *start =
-        g_utf8_substring(safe->str, 0, MIN(g_utf8_strlen(safe->str, -1), LONGEST_NAME));
-    g_string_append_printf(text, "%s%s", start, strlen(start) < safe->len ? "..." : "");
+    if (safe->len > LONGEST_NAME)
+        elide_between(safe, '(', ')');
+    if (safe->len > LONGEST_NAME)
+        elide_between(safe, '<', '>');
+    g_auto(GStrv) words = g_strsplit(safe->str, " ", -1);
+    gsize start = text->len;
+    for (char **word = words; *word; word++) {
+        if (text->len - start > LONGEST_PHRASE - LONGEST_NAME) {
+            g_string_append(text, " ...");
+            break;
+        }
+        add_word(g_string_append(text, word == words ? "" : " "), *word, LONGEST_NAME);
+    }
 }
 
 void prose_add_time(GString *text, gint64 nanoseconds)

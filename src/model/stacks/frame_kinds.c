@@ -73,7 +73,8 @@ gboolean frame_is_in_system_file(const Frame *frame)
         "libcuda.",    "libcudart",   "libcupti",   "libweft",  "libToolsInjection",
         "libomp.",     "libomp-",     "libiomp",    "libgomp",  "libmpi",
         "libopen-pal", "libopen-rte", "mca_",       "libpmix",  "libucp.",
-        "libucs.",     "libuct.",     "libfabric.", NULL};
+        "libucs.",     "libuct.",     "libfabric.", "libevent", "libhwloc",
+        NULL};
     return frame->is_kernel || has_any_prefix(frame_module_name(frame), modules);
 }
 
@@ -96,6 +97,13 @@ static const Frame *own_inlined_call(const Frame *frame)
     return NULL;
 }
 
+const Frame *frame_own_code(const Frame *frame)
+{
+    if (frame->is_marker || frame_is_in_system_file(frame))
+        return NULL;
+    return is_copied_from_library(frame->function) ? own_inlined_call(frame) : frame;
+}
+
 const Frame *stacks_own_caller(const Stacks *stacks, guint32 stack)
 {
     const Frame *outermost = NULL, *copied = NULL;
@@ -106,8 +114,7 @@ const Frame *stacks_own_caller(const Stacks *stacks, guint32 stack)
         outermost = frame;
         if (frame_is_in_system_file(frame))
             continue;
-        const Frame *own =
-            is_copied_from_library(frame->function) ? own_inlined_call(frame) : frame;
+        const Frame *own = frame_own_code(frame);
         if (own)
             return own;
         copied = frame;

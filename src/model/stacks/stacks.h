@@ -90,6 +90,8 @@ static inline const Frame *stacks_frame(const Stacks *stacks, guint32 stack, gui
 gboolean frame_is_in_system_file(const Frame *frame);
 /* That, or what a compiler copies into a program from the library of C++, Rust or CUDA. */
 gboolean frame_is_system(const Frame *frame);
+/* The frame if it is neither, or else a call of the program's that is inlined in it, or NULL. */
+const Frame *frame_own_code(const Frame *frame);
 /*
  * The innermost frame that is neither, which may be one that is inlined. Failing that, the
  * outermost of the copied ones, or else the outermost real one. NULL for an empty stack.

@@ -1,6 +1,7 @@
 /* Who waited for whom, and what the wall time went to. */
 #include "analysis/stats/common.h"
 #include "analysis/waits/groups.h"
+#include "analysis/waits/shares.h"
 
 #define TIMED_THREADS \
     "OSRT_API|SCHED_EVENTS|WEFT_THREADS|" RUNTIME_TABLE "|MPI_RANKS|OPENMP_EVENT_KIND_THREAD"
@@ -15,12 +16,13 @@ static Table *build_waits(const StatsQuery *query)
                                              {"Kind"},
                                              {"Waiter"},
                                              {"Cause"},
+                                             {"Target"},
                                              {0}});
     foreach(const WaitGroup, group, groups)
     {
         TABLE_ADD(table, value_int(group->time), value_int(group->count),
-                  value_text(wait_group_kind(group)), value_text(group->waiter),
-                  value_text(group->cause));
+                  value_text(wait_group_kind(group)), value_text(group->place),
+                  value_text(group->cause), value_text(group->target ?: ""));
     }
     return table;
 }
@@ -39,14 +41,20 @@ static Table *build_path(const StatsQuery *query)
 {
     const Waits *waits = report_waits(query->report);
     g_autoptr(CriticalPath) path = critical_path(waits, query->window);
-    g_autoptr(GArray) shares = critical_path_shares(waits, path);
+    g_autoptr(GArray) parts = critical_path_parts(path, NULL);
+    g_autoptr(GArray) shares = shares_merged(parts);
     Table *table = table_new((TableColumn[]){
         {"Time", COLUMN_PERCENT}, {"Total Time", COLUMN_TIME}, {"Kind"}, {"Name"}, {0}});
     foreach(const PathShare, share, shares)
     {
+        if (!share->time)
+            break;
+        const char *name = share->target ? report_intern_printf(query->report, "%s, on %s",
+                                                                share->name, share->target)
+                                         : share->name;
         TABLE_ADD(table, value_percent((double)share->time, (double)critical_path_length(path)),
                   value_int(share->time), value_text(time_kind_name(share->kind)),
-                  value_text(share->name));
+                  value_text(name));
     }
     return table;
 }

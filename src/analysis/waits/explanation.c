@@ -1,0 +1,73 @@
+#include "analysis/waits/explanation.h"
+
+enum {
+    /* What is less than this part of something changes nothing about it. */
+    SMALL_PART = 10,
+};
+
+/* A wait that was not followed may have been for any work at all. */
+static gint64 time_in_doubt(const Explanation *explanation)
+{
+    gint64 time = explanation->unexplained + explanation->inferred;
+    foreach(const PathShare, share, explanation->shares)
+    {
+        if ((share->kind == TIME_SLEEP || share->kind == TIME_TIMEOUT) &&
+            share->count >= LEAST_POLLS)
+            time += share->time;
+    }
+    return time;
+}
+
+static BusiestFunction busiest_off_path(const Explanation *explanation, const GArray *parts)
+{
+    gint64 wall = explanation->wall;
+    if (explanation->waits->threads->len < 2 || time_in_doubt(explanation) > wall / SMALL_PART / 2)
+        return (BusiestFunction){0};
+    BusiestFunction busiest = busiest_function(explanation->waits, parts, explanation->window);
+    gboolean is_off = busiest.time_on_path < MIN(busiest.time, wall) / SMALL_PART &&
+                      busiest.time >= wall / SMALL_PART / 2 &&
+                      time_in_doubt(explanation) < busiest.time / SMALL_PART;
+    return is_off ? busiest : (BusiestFunction){0};
+}
+
+Explanation *explain(const Waits *waits, TimeWindow window)
+{
+    g_autoptr(CriticalPath) path = critical_path(waits, window);
+    Explanation *explanation = g_new0(Explanation, 1);
+    explanation->waits = waits;
+    explanation->whole = critical_path_length(path);
+    TimeWindow covered = critical_path_with_events(path);
+    if (covered.start < covered.end && covered.end - covered.start < explanation->whole / 2) {
+        critical_path_free(path);
+        path = critical_path(waits, window = covered);
+    }
+    explanation->window = window;
+    explanation->wall = critical_path_length(path);
+
+    g_autoptr(GArray) shares = critical_path_parts(path, NULL);
+    g_autoptr(GArray) parts = wait_parts(waits, path, window);
+    explanation->shares = shares_condensed(waits->report, shares);
+    explanation->programs = shares_by_program(waits, shares);
+    explanation->groups = groups_condensed(waits, parts);
+    explanation->advice =
+        advice_for(waits, explanation->shares, explanation->programs, explanation->groups, parts);
+    explanation->repeats = explanation->wall ? repeats_on(path) : NULL;
+    foreach(const PathShare, share, explanation->shares)
+    {
+        explanation->unexplained += share->unexplained;
+        explanation->inferred += share->inferred;
+        explanation->nameless += share->is_of_file ? share->time : 0;
+    }
+    explanation->off_path = busiest_off_path(explanation, shares);
+    return explanation;
+}
+
+void explanation_free(Explanation *explanation)
+{
+    g_array_unref(explanation->shares);
+    g_array_unref(explanation->programs);
+    g_array_unref(explanation->groups);
+    g_array_unref(explanation->advice);
+    repeats_free(explanation->repeats);
+    g_free(explanation);
+}

@@ -1,0 +1,24 @@
+/* All that `weft why` has to say of a run, before it is put into words. */
+#pragma once
+
+#include "analysis/waits/advice.h"
+#include "analysis/waits/repeats.h"
+
+typedef struct {
+    const Waits *waits;
+    gint64 whole;      /* the time that was asked about */
+    TimeWindow window; /* that, or the part of it that has events if that is less than half */
+    gint64 wall;       /* its length */
+    GArray *shares, *programs; /* PathShare, condensed */
+    GArray *groups;            /* WaitGroup, condensed */
+    GArray *advice;
+    Repeats *repeats; /* or NULL */
+    /* Of the path: where the chain breaks, where it is inferred, and in code without symbols. */
+    gint64 unexplained, inferred, nameless;
+    /* Has a function only if that is off the path, and the path is certain enough to say so. */
+    BusiestFunction off_path;
+} Explanation;
+
+Explanation *explain(const Waits *waits, TimeWindow window);
+void explanation_free(Explanation *explanation);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Explanation, explanation_free)

@@ -1,0 +1,304 @@
+/*
+ * Causes that were not recorded, but that the timing shows: a thread goes on just as another stops
+ * work or a child exits. Each is marked as inferred, and a wait with two suspects gets neither.
+ */
+#include "analysis/waits/gather.h"
+#include "model/mpi/messages.h"
+
+enum {
+    /* Shorter work, and shorter waits, say too little. */
+    LEAST_NS = 200000,
+    /* A thread that has woken another may take this much CPU time to block or end. */
+    WINDING_DOWN_NS = 150000,
+    /* How long a woken thread may be without a CPU, or a process may take to exit. */
+    LONGEST_DELAY_NS = 30000000,
+    /* The work and the wait must both be this many times as long as that delay. */
+    TIMES_THE_DELAY = 4,
+    STOPS_SEARCHED = 8,
+    SPANS_SEARCHED = 16,
+};
+
+/* The end of a stretch of work. */
+typedef struct {
+    gint64 time, start;
+    guint32 thread;
+    gboolean is_exit; /* of a child process */
+} Stop;
+
+typedef struct {
+    Waits *waits;
+    Groups stops; /* an array of Stop for each process that has a wait to explain */
+} Handoffs;
+
+static gboolean is_unexplained(const Wait *wait)
+{
+    if (wait->cause != NOBODY || wait->is_unfinished || wait->ending != ENDING_UNKNOWN)
+        return FALSE;
+    switch (wait->kind) {
+    case TIME_MUTEX:
+    case TIME_RWLOCK:
+    case TIME_MONITOR:
+    case TIME_BARRIER:
+    case TIME_JOIN:
+    case TIME_CONDITION:
+    case TIME_SEMAPHORE:
+    case TIME_FUTEX:
+    case TIME_POLL:
+        return TRUE;
+    default:
+        return wait_is_untraced(wait);
+    }
+}
+
+static gboolean ran_out(const Wait *wait)
+{
+    return wait->cause == NOBODY && !wait->is_unfinished &&
+           (wait->kind == TIME_SLEEP || wait_timed_out(wait));
+}
+
+/* Waits for a CPU, a disk or a page are part of the work. */
+static gboolean ends_work(const Wait *wait)
+{
+    return time_kind_waits(wait->kind) && wait->kind != TIME_NO_CPU && wait->kind != TIME_IO &&
+           wait->kind != TIME_PAGE_FAULT;
+}
+
+/* The woken thread often takes the waker's CPU, which then gets to block only much later. */
+static gint64 end_of_work(const WaitingThread *thread, gint64 start, gint64 end)
+{
+    const GArray *spans = thread->history ? thread->history->spans : NULL;
+    guint after = spans ? first_at_time(spans, end) : 0;
+    gint64 left = WINDING_DOWN_NS;
+    for (guint i = after; i-- && after - i < SPANS_SEARCHED;) {
+        const ActivitySpan *span = &g_array_index(spans, ActivitySpan, i);
+        if (span->activity != ACTIVITY_RUNNING)
+            continue;
+        gint64 ran = window_overlap((TimeWindow){start, end}, span->start, span->end);
+        if (ran >= left)
+            return MIN(span->end, end);
+        left -= ran;
+    }
+    return spans ? start : end;
+}
+
+static void add_stop(GArray *stops, const WaitingThread *thread, guint32 number, gint64 start,
+                     gint64 end)
+{
+    end = end - start < LEAST_NS ? start : end_of_work(thread, start, end);
+    if (end - start >= LEAST_NS)
+        g_array_append_vals(stops, &(Stop){end, start, number}, 1);
+}
+
+static GArray *stops_of(const Handoffs *handoffs, gint64 global_id)
+{
+    guint32 number = key_set_find(&handoffs->stops.keys, KEY_OF(global_id_process(global_id)));
+    return number == KEY_ABSENT ? NULL : g_array_index(handoffs->stops.records, GArray *, number);
+}
+
+static void list_stops(const Handoffs *handoffs)
+{
+    const Waits *waits = handoffs->waits;
+    for (guint32 number = 0; number < waits->threads->len; number++) {
+        const WaitingThread *thread = waits_thread(waits, number);
+        GArray *parents = thread_is_main(thread) && thread->creator != NOBODY
+                              ? stops_of(handoffs, waits_thread(waits, thread->creator)->id)
+                              : NULL;
+        if (parents && thread->end < waits->end)
+            g_array_append_vals(parents, &(Stop){thread->end, thread->start, number, TRUE}, 1);
+        GArray *stops = stops_of(handoffs, thread->id);
+        if (!stops)
+            continue;
+        gint64 start = thread->start;
+        foreach(const Wait, wait, thread->waits)
+        {
+            /* What is shorter, such as a lock that the woken thread holds, is no rest. */
+            if (!ends_work(wait) ||
+                (wait->end - wait->start < LEAST_NS / 4 && !wait->is_unfinished))
+                continue;
+            add_stop(stops, thread, number, start, wait->start);
+            start = wait->end;
+        }
+        add_stop(stops, thread, number, start, thread->end);
+    }
+    for (guint i = 0; i < handoffs->stops.records->len; i++)
+        sort_by_time(g_array_index(handoffs->stops.records, GArray *, i));
+}
+
+static void blame_stop(Wait *wait, const Stop *stop)
+{
+    if (!stop || !wait_set_cause(wait, stop->thread, stop->time))
+        return;
+    wait->is_inferred = TRUE;
+    if (stop->is_exit && wait_is_untraced(wait))
+        wait->kind = TIME_CHILD;
+}
+
+/* Whether another thread was at work all the way from the stop at `position` to `time`. */
+static gboolean work_goes_on(const GArray *stops, guint position, gint64 time)
+{
+    for (guint i = position + 1; i < MIN(stops->len, position + STOPS_SEARCHED); i++) {
+        if (g_array_index(stops, Stop, i).start < time - LEAST_NS)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static const Stop *stop_that_ended(const GArray *stops, const WaitingThread *thread, guint32 number,
+                                   const Wait *wait)
+{
+    const Stop *found = NULL;
+    guint after = first_at_time(stops, wait->end + WINDING_DOWN_NS);
+    for (guint i = after; i-- && after - i < STOPS_SEARCHED;) {
+        const Stop *stop = &g_array_index(stops, Stop, i);
+        gint64 delay = MAX(wait->end - stop->time, 0);
+        if (stop->time <= wait->start)
+            break;
+        if (stop->thread == number || (found && stop->thread == found->thread))
+            continue;
+        /* Goroutines go from thread to thread, so what follows a pause goes on from the last work.
+         */
+        if (thread->runs_go && !found && !work_goes_on(stops, i, wait->end))
+            return stop;
+        if (delay > LONGEST_DELAY_NS ||
+            delay > MIN(stop->time - stop->start, wait->end - wait->start) / TIMES_THE_DELAY)
+            continue;
+        if (found)
+            return delay > TIMES_THE_DELAY * MAX(wait->end - found->time, LEAST_NS) ? found : NULL;
+        found = stop;
+    }
+    return found;
+}
+
+/* The first of the like sleeps that lead up to `last` with next to no work between them. */
+static const Wait *first_poll(const WaitingThread *thread, const Wait *last, guint *count)
+{
+    const Wait *first = last;
+    *count = 1;
+    for (const Wait *wait = last; wait-- != (const Wait *)thread->waits->data;) {
+        if (!ends_work(wait))
+            continue;
+        if (!ran_out(wait) || wait->name != last->name || wait->stack != last->stack ||
+            first->start - wait->end > wait->end - wait->start)
+            break;
+        first = wait;
+        ++*count;
+    }
+    return first;
+}
+
+/* A loop of sleeps that ends just when long work does was waiting for that work. */
+static void blame_polled(const GArray *stops, const WaitingThread *thread, guint32 number,
+                         Wait *last)
+{
+    guint after = first_at_time(stops, last->end), count;
+    const Stop *stop = after ? &g_array_index(stops, Stop, after - 1) : NULL;
+    if (!stop || stop->time <= last->start || stop->thread == number)
+        return;
+    const Wait *first = first_poll(thread, last, &count);
+    if (count >= LEAST_POLLS && stop->time - stop->start >= (last->end - first->start) / 2)
+        blame_stop(last, stop);
+}
+
+/* So was one that ends, and its thread with it, just when another comes to join that thread. */
+static void blame_joiner(const Waits *waits, guint32 number, const Wait *join)
+{
+    const WaitingThread *joined = waits_thread(waits, join->cause);
+    Wait *last = (Wait *)thread_wait_at(joined, join->start);
+    guint count;
+    if (!last || !ran_out(last) || joined->end - last->end >= last->end - last->start)
+        return;
+    first_poll(joined, last, &count);
+    if (count >= LEAST_POLLS)
+        blame_stop(last, &(Stop){join->start, .thread = number});
+}
+
+static void blame_in_thread(const Handoffs *handoffs, guint32 number)
+{
+    const WaitingThread *thread = waits_thread(handoffs->waits, number);
+    const GArray *stops = stops_of(handoffs, thread->id);
+    if (!stops)
+        return;
+    Wait *before = NULL;
+    foreach(Wait, wait, thread->waits)
+    {
+        if (!ends_work(wait))
+            continue;
+        if (before && ran_out(before) &&
+            (wait->name != before->name || wait->stack != before->stack ||
+             wait->start - before->end > before->end - before->start))
+            blame_polled(stops, thread, number, before);
+        if (wait->kind == TIME_JOIN && wait_was_woken(wait))
+            blame_joiner(handoffs->waits, number, wait);
+        if (wait->end - wait->start >= LEAST_NS && is_unexplained(wait))
+            blame_stop(wait, stop_that_ended(stops, thread, number, wait));
+        before = wait;
+    }
+    if (before && ran_out(before))
+        blame_polled(stops, thread, number, before);
+}
+
+/* A launcher's waits, from when all its ranks have begun, are for the one that ends last. */
+static void blame_ranks(const Waits *waits)
+{
+    g_auto(Groups) launchers = groups_init(sizeof(Stop), NULL);
+    for (guint32 number = 0; number < waits->threads->len; number++) {
+        const WaitingThread *rank = waits_thread(waits, number), *above = rank;
+        if (!thread_is_main(rank) || rank->creator == NOBODY ||
+            report_rank(waits->report, rank->id) < 0)
+            continue;
+        for (int i = 0; i < STOPS_SEARCHED && above->creator != NOBODY; i++) {
+            above = waits_thread(waits, above->creator);
+            if (report_rank(waits->report, above->id) >= 0)
+                continue;
+            Stop *last = groups_get(&launchers, KEY_OF(global_id_process(above->id)));
+            last->start = MAX(last->start, rank->start);
+            if (rank->end > last->time)
+                *last = (Stop){rank->end, last->start, number, TRUE};
+        }
+    }
+    for (guint32 number = 0; launchers.keys.count && number < waits->threads->len; number++) {
+        WaitingThread *thread = waits_thread(waits, number);
+        guint32 found = key_set_find(&launchers.keys, KEY_OF(global_id_process(thread->id)));
+        if (found == KEY_ABSENT)
+            continue;
+        const Stop *last = &g_array_index(launchers.records, Stop, found);
+        thread->launches_ranks = TRUE;
+        foreach(Wait, wait, thread->waits)
+        {
+            if (wait->end > last->start && (is_unexplained(wait) || ran_out(wait)) &&
+                wait_set_cause(wait, last->thread, last->time))
+                wait->kind = TIME_CHILD;
+        }
+    }
+}
+
+static void clear_stops(void *list)
+{
+    g_array_unref(*(GArray **)list);
+}
+
+static gboolean has_wait_to_explain(const WaitingThread *thread)
+{
+    foreach(const Wait, wait, thread->waits)
+    {
+        if (wait->end - wait->start >= LEAST_NS && (is_unexplained(wait) || ran_out(wait)))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+void infer_causes(Waits *waits)
+{
+    blame_ranks(waits);
+    Handoffs handoffs = {waits, groups_init(sizeof(GArray *), clear_stops)};
+    foreach(const WaitingThread, thread, waits->threads)
+    {
+        if (!stops_of(&handoffs, thread->id) && has_wait_to_explain(thread))
+            *(GArray **)groups_get(&handoffs.stops, KEY_OF(global_id_process(thread->id))) =
+                g_array_new(FALSE, FALSE, sizeof(Stop));
+    }
+    list_stops(&handoffs);
+    for (guint32 number = 0; number < waits->threads->len; number++)
+        blame_in_thread(&handoffs, number);
+    groups_clear(&handoffs.stops);
+}

@@ -1,0 +1,287 @@
+#include "analysis/waits/repeats.h"
+
+#include "analysis/waits/condense.h"
+#include "model/events/events.h"
+
+enum {
+    LEAST_COUNT = 8,
+    /* Together they must take this part of the time. */
+    LEAST_PART = 10,
+    SLOW_TIMES = 2,
+    OUTLIER_TIMES = 4,
+    /* An outlier must also have cost this part of the time. */
+    OUTLIER_PART = 200,
+    /* Of a file with more ranges, only those are read that last this part of the time. */
+    MOST_RANGES = 200000,
+    /* A longer path is not walked a second time for its steady state. */
+    MOST_STEPS = 1000000,
+    USUAL_ONES_SEARCHED = 100,
+};
+
+typedef struct {
+    TimeWindow window;
+    gint64 shortest;
+    gint64 seen;
+} Wanted;
+
+typedef struct {
+    const Waits *waits;
+    const GArray *ranges;
+    GPtrArray *instances; /* NvtxRange, in order */
+    guint32 thread;
+    Repeats *repeats;
+} Search;
+
+static gint64 length_of(const NvtxRange *range)
+{
+    return time_between(range->start, range->end);
+}
+
+static gboolean is_wanted(gint64 thread G_GNUC_UNUSED, gint64 start, gint64 end, void *data)
+{
+    Wanted *wanted = data;
+    return ++wanted->seen <= MOST_RANGES || time_between(start, end) >= wanted->shortest;
+}
+
+/* "step 12" and "step_13" are instances of "step". */
+static const char *stem_of(Report *report, const char *text)
+{
+    size_t length = strlen(text);
+    while (length && g_ascii_isdigit(text[length - 1]))
+        length--;
+    if (!text[length] || !length || !strchr(" _#:=-", text[length - 1]))
+        return text;
+    while (length && strchr(" _#:=-", text[length - 1]))
+        length--;
+    return length ? report_intern_printf(report, "%.*s", (int)length, text) : text;
+}
+
+typedef struct {
+    gint64 time, count, from, until;
+    gint64 thread;
+    const char *stem;
+} Series;
+
+/* Fills in the instances of the one that takes the most time. One inside another is no instance. */
+static const char *find_instances(Search *search, TimeWindow window)
+{
+    g_auto(Groups) stems = groups_init(sizeof(const char *), NULL);
+    g_auto(Groups) all = groups_init(sizeof(Series), NULL);
+    g_autofree guint32 *series_of = g_new(guint32, search->ranges->len);
+    Series best = {.time = (window.end - window.start) / LEAST_PART};
+    guint32 best_number = NOBODY;
+    for (guint i = 0; i < search->ranges->len; i++) {
+        const NvtxRange *range = &g_array_index(search->ranges, NvtxRange, i);
+        const char **stem = groups_get(&stems, KEY_OF((gintptr)range->label));
+        *stem = *stem ?: stem_of(search->waits->report, range->label->text);
+        Series *series = groups_get(&all, KEY_OF(range->label->thread, (gintptr)*stem));
+        series_of[i] = NOBODY;
+        if (range->start < MAX(series->until, window.start) || range->end > window.end)
+            continue;
+        *series = (Series){series->time + length_of(range),
+                           series->count + 1,
+                           series->count ? series->from : range->start,
+                           range->end,
+                           range->label->thread,
+                           *stem};
+        series_of[i] = series - (Series *)all.records->data;
+    }
+    foreach(const Series, series, all.records)
+    {
+        /* One that leaves most of the time between its instances is no loop's body. */
+        if (series->count >= LEAST_COUNT && series->time >= best.time &&
+            series->time > (series->until - series->from) / 2) {
+            best = *series;
+            best_number = series - (Series *)all.records->data;
+        }
+    }
+    search->thread = best.stem ? waits_find_thread(search->waits, best.thread) : NOBODY;
+    for (guint i = 0; search->thread != NOBODY && i < search->ranges->len; i++) {
+        if (series_of[i] == best_number)
+            g_ptr_array_add(search->instances, &g_array_index(search->ranges, NvtxRange, i));
+    }
+    return search->thread == NOBODY ? NULL : best.stem;
+}
+
+static GArray *shares_in(const Search *search, TimeWindow window)
+{
+    g_autoptr(CriticalPath) path = critical_path_of_thread(search->waits, window, search->thread);
+    g_autoptr(GArray) parts = critical_path_parts(path, search->ranges);
+    return shares_condensed(search->waits->report, parts);
+}
+
+static void add_functions(KeySet *functions, Namer *namer, const Stacks *stacks, guint32 stack)
+{
+    guint32 depth = 0;
+    for (const Frame *frame; (frame = next_users_frame(stacks, stack, &depth));)
+        key_set_add(functions, KEY_OF((gintptr)name_of_frame(namer, frame)));
+}
+
+/* Those on the stacks of some instances that took the usual time. */
+static KeySet usual_functions(const Search *search, Namer *namer)
+{
+    const Waits *waits = search->waits;
+    const WaitingThread *thread = waits_thread(waits, search->thread);
+    KeySet functions = {0};
+    g_auto(KeySet) stacks = {0};
+    guint stride = search->instances->len / USUAL_ONES_SEARCHED + 1;
+    for (guint i = 0; i < search->instances->len; i += stride) {
+        const NvtxRange *range = search->instances->pdata[i];
+        if (length_of(range) / SLOW_TIMES > search->repeats->median)
+            continue;
+        for (guint at = thread_first_sample(thread, range->start),
+                   end = thread_first_sample(thread, range->end);
+             at < end; at++)
+            key_set_add(&stacks, KEY_OF(TRUE, g_array_index(thread->samples, Sample, at).stack));
+        for (guint at = first_at_time(thread->waits, range->start),
+                   end = first_at_time(thread->waits, range->end);
+             at < end; at++) {
+            const Wait *wait = &g_array_index(thread->waits, Wait, at);
+            key_set_add(&stacks, KEY_OF(FALSE, wait->has_cuda_stack ? 0 : wait->stack));
+        }
+    }
+    for (guint32 i = 0; i < stacks.count; i++) {
+        const gint64 *key = key_set_key(&stacks, i);
+        add_functions(&functions, namer, key[0] ? waits->sample_stacks : waits->stacks, key[1]);
+    }
+    return functions;
+}
+
+/* The outermost function at `time` that the usual instances do not have. */
+static const char *unusual_function_at(const Search *search, Namer *namer, const KeySet *usual,
+                                       const NvtxRange *range, gint64 time)
+{
+    const WaitingThread *thread = waits_thread(search->waits, search->thread);
+    const Wait *wait = thread_wait_at(thread, time);
+    gboolean is_call = wait && wait->stack && !wait->has_cuda_stack;
+    const Sample *sample = thread_nearest_sample(thread, time, range->start, range->end);
+    const Stacks *stacks = is_call ? search->waits->stacks : search->waits->sample_stacks;
+    guint32 stack = is_call ? wait->stack : sample ? sample->stack : 0, depth = 0;
+    const char *unusual = NULL;
+    for (const Frame *frame; (frame = next_users_frame(stacks, stack, &depth));) {
+        const char *name = name_of_frame(namer, frame);
+        if (key_set_find(usual, KEY_OF((gintptr)name)) != KEY_ABSENT)
+            break;
+        unusual = frame->is_unresolved ? unusual : name;
+    }
+    /* Where the usual ones have no stacks at all, every function would be unusual. */
+    return usual->count ? unusual : NULL;
+}
+
+static const char *range_inside(const Search *search, const NvtxRange *outer, gint64 time)
+{
+    const NvtxRange *inner = nvtx_range_at(search->ranges, outer->label->thread, time);
+    while (inner && inner != outer && length_of(inner) <= length_of(outer) / 2)
+        inner = nvtx_parent(inner);
+    return inner && inner->start >= outer->start && length_of(inner) < length_of(outer)
+               ? inner->label->text
+               : NULL;
+}
+
+static void explain_outlier(const Search *search, Namer *namer, const KeySet *usual,
+                            const NvtxRange *range, Outlier *outlier)
+{
+    g_autoptr(GArray) shares = shares_in(search, outlier->window);
+    /* Long work is preempted more than short work is, but the work is the cause. */
+    foreach(const PathShare, share, shares)
+    {
+        if (!outlier->share.time || (outlier->share.kind == TIME_NO_CPU &&
+                                     share->time / SLOW_TIMES > search->repeats->median))
+            outlier->share = *share;
+    }
+    if (outlier->share.kind == TIME_NO_CPU)
+        return;
+    gint64 third = length_of(range) / 3;
+    const char *early = unusual_function_at(search, namer, usual, range, range->start + third);
+    const char *late = unusual_function_at(search, namer, usual, range, range->end - third);
+    outlier->inside = early && early == late
+                          ? early
+                          : range_inside(search, range, range->start + length_of(range) / 2);
+}
+
+static int compare_lengths(const void *left, const void *right)
+{
+    return COMPARE(length_of(*(NvtxRange *const *)right), length_of(*(NvtxRange *const *)left));
+}
+
+static void find_outliers(const Search *search, const GPtrArray *longest_first, gint64 wall,
+                          gboolean has_all)
+{
+    Repeats *repeats = search->repeats;
+    g_auto(Namer) namer = namer_init(search->waits);
+    g_auto(KeySet) usual = {0};
+    for (guint i = 0; i < longest_first->len; i++) {
+        NvtxRange *range = longest_first->pdata[i];
+        if (length_of(range) / OUTLIER_TIMES < repeats->median ||
+            length_of(range) < wall / OUTLIER_PART)
+            break;
+        if (range->start < repeats->steady.start || repeats->outlier_count++ >= MOST_OUTLIERS)
+            continue;
+        if (repeats->outlier_count == 1)
+            usual = usual_functions(search, &namer);
+        Outlier *outlier = &repeats->outliers[repeats->outlier_count - 1];
+        guint index = 0;
+        g_ptr_array_find(search->instances, range, &index);
+        outlier->window = (TimeWindow){range->start, range->end};
+        outlier->name =
+            range->label->text != repeats->name ? range->label->text
+            : has_all ? report_intern_printf(search->waits->report, "%s %u", repeats->name, index)
+                      : NULL;
+        explain_outlier(search, &namer, &usual, range, outlier);
+    }
+}
+
+static void describe(Search *search, const CriticalPath *path, const Wanted *wanted)
+{
+    Repeats *repeats = search->repeats;
+    NvtxRange **instances = (NvtxRange **)search->instances->pdata;
+    g_autoptr(GPtrArray) sorted = g_ptr_array_copy(search->instances, NULL, NULL);
+    g_ptr_array_sort(sorted, compare_lengths);
+    repeats->count = sorted->len;
+    repeats->median = MAX(length_of(sorted->pdata[sorted->len / 2]), 1);
+    while (repeats->slow_count < repeats->count / 4 &&
+           length_of(instances[repeats->slow_count]) / SLOW_TIMES >= repeats->median)
+        repeats->slow_count++;
+    repeats->startup = (TimeWindow){path->start, instances[repeats->slow_count]->start};
+    repeats->steady = (TimeWindow){repeats->startup.end, instances[sorted->len - 1]->end};
+    repeats->startup_shares = shares_in(search, repeats->startup);
+    if (path->steps.count <= MOST_STEPS)
+        repeats->steady_shares = shares_in(search, repeats->steady);
+    gboolean has_all =
+        path->start == 0 &&
+        (wanted->seen <= MOST_RANGES ||
+         length_of(sorted->pdata[sorted->len - 1]) / OUTLIER_TIMES > wanted->shortest);
+    find_outliers(search, sorted, critical_path_length(path), has_all);
+}
+
+Repeats *repeats_on(const CriticalPath *path)
+{
+    Report *report = path->waits->report;
+    if (!report_has_rows(report, "NVTX_EVENTS"))
+        return NULL;
+    Wanted wanted = {{path->start, path->end}, critical_path_length(path) / MOST_RANGES};
+    NvtxRanges *ranges = nvtx_ranges_read(report, is_wanted, &wanted);
+    g_autoptr(GPtrArray) instances = g_ptr_array_new();
+    Search search = {path->waits, ranges->ranges, instances};
+    const char *name = find_instances(&search, wanted.window);
+    if (name) {
+        search.repeats = g_new0(Repeats, 1);
+        search.repeats->name = name;
+        describe(&search, path, &wanted);
+    }
+    /* If the shorter ones were not read, the count and the median would both be wrong. */
+    if (name && wanted.seen > MOST_RANGES &&
+        search.repeats->median / OUTLIER_TIMES < wanted.shortest)
+        g_clear_pointer(&search.repeats, repeats_free);
+    nvtx_ranges_free(ranges);
+    return search.repeats;
+}
+
+void repeats_free(Repeats *repeats)
+{
+    if (!repeats)
+        return;
+    g_array_unref(repeats->startup_shares);
+    g_clear_pointer(&repeats->steady_shares, g_array_unref);
+    g_free(repeats);
+}

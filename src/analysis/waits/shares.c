@@ -1,0 +1,346 @@
+#include "analysis/waits/shares.h"
+
+#include "analysis/waits/names.h"
+#include "analysis/waits/sync_index.h"
+#include "model/events/nvtx_ranges.h"
+
+enum {
+    RANGE_LOOKS = 20000,
+    /* No ordinary page fault takes longer, even in a virtual machine. */
+    LONGEST_FAULT_NS = 20000,
+    FAULT_REACH_NS = 50000000,
+    LEAST_TARGET_PART = 10,
+    NEARLY_ALL_PERCENT = 80,
+};
+
+/* A thread's CPU time on the path, and the samples that lie in it. */
+typedef struct {
+    gint64 time, inferred;
+    double weight, weight_given;
+    gint64 time_given;
+} ThreadTotal;
+
+typedef struct {
+    const Waits *waits;
+    Namer namer;
+    Groups shares;
+    ThreadTotal *threads;
+    Groups faulting; /* gint64: CPU time on the path, by thread and position in its `faults` */
+    gint64 range_step;
+    const GArray *ranges; /* at least those that are open at a look; NULL if the file has none */
+} Tally;
+
+static PathShare *share_of(Tally *tally, TimeKind kind, const char *name, guint32 thread,
+                           const char *target)
+{
+    PathShare *share = groups_get(
+        &tally->shares, KEY_OF((gint64)thread << 8 | kind, (gintptr)name, (gintptr)target));
+    if (!share->name)
+        *share = (PathShare){
+            0,
+            kind,
+            name,
+            target,
+            thread,
+            thread == NOBODY ? 0 : global_id_process(waits_thread(tally->waits, thread)->id)};
+    return share;
+}
+
+/* Without knowing what it was on, a read or a write may have waited for another thread. */
+static gboolean may_have_peer(const Wait *wait)
+{
+    static const char *const words[] = {"read", "write", "recv", "send", "lock", "connect"};
+    for (size_t i = 0; wait->ending == ENDING_UNKNOWN && !wait->target && i < G_N_ELEMENTS(words);
+         i++) {
+        if (strstr(wait->name, words[i]) && !g_str_has_prefix(wait->name, "pread") &&
+            !g_str_has_prefix(wait->name, "pwrite"))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static void add_step(Tally *tally, const PathStep *step, const PathStep *before)
+{
+    const Wait *wait = step->interruption ?: step->wait;
+    gboolean has_target = wait && step->kind != TIME_WAKE_UP && step->kind != TIME_NO_CPU;
+    PathShare *share = share_of(tally, step->kind, name_of_step(&tally->namer, step), step->thread,
+                                has_target ? wait_target(tally->waits, wait) : NULL);
+    gint64 time = step->end - step->start;
+    share->time += time;
+    share->count += !(before->interruption && before->wait == step->wait);
+    share->inferred += step->is_inferred ? time : 0;
+    if (step->operation)
+        share->process = step->operation->task->process;
+    if (!wait)
+        return;
+    if (step->kind == TIME_NOT_RECORDED || step->kind == TIME_GIL ||
+        (step->kind == TIME_IO && may_have_peer(wait)))
+        share->unexplained += time;
+    if (wait->kind == TIME_NO_CPU)
+        *(wait->cause == NOBODY ? &share->other_programs : &share->own_threads) += time;
+    share->faults += step->kind == TIME_PAGE_FAULT;
+}
+
+/* Without scheduling events, it may have been anything but time on a CPU. */
+static void add_unsampled(Tally *tally, guint32 number, gint64 time)
+{
+    Report *report = tally->waits->report;
+    const WaitingThread *thread = waits_thread(tally->waits, number);
+    if (time > 0 && !thread->history && thread->runnable_time && thread->samples->len) {
+        double ready = (double)thread->running_time + (double)thread->runnable_time;
+        double part = MIN((double)tally->threads[number].time / ready, 1);
+        gint64 preempted = MIN(time, (gint64)((double)thread->runnable_time * part));
+        share_of(tally, TIME_NO_CPU, report_intern(report, "[preempted]"), number, NULL)->time +=
+            preempted;
+        time -= preempted;
+    }
+    if (time <= 0)
+        return;
+    const char *process = report_process_name(report, thread->id);
+    const char *name = process ? report_intern_printf(report, "[not sampled, in %s]", process)
+                               : report_intern(report, "[not sampled]");
+    PathShare *share =
+        share_of(tally, thread->history ? TIME_CPU : TIME_UNATTRIBUTED, name, number, NULL);
+    share->time += time;
+    share->unexplained += thread->history ? 0 : time;
+}
+
+/* A step is cut into pieces of this length, and each is named by a look at its middle. */
+static gint64 look_length(const Tally *tally, const PathStep *step, gint64 start)
+{
+    return MIN(step->end - start, tally->range_step);
+}
+
+static gboolean is_open_at_a_look(gint64 thread, gint64 start, gint64 end, void *looks)
+{
+    const SyncEvent *look =
+        sync_index_last(looks, (SyncKey){thread}, saturating_add(end, -1), NOBODY);
+    return look && look->time >= start;
+}
+
+static NvtxRanges *read_ranges_on_path(const Tally *tally, const CriticalPath *path)
+{
+    if (!report_has_rows(tally->waits->report, "NVTX_EVENTS"))
+        return NULL;
+    g_auto(SyncIndex) looks = sync_index_init();
+    for (guint32 i = 0; i < path->steps.count; i++) {
+        PathStep step = critical_path_step(path, i);
+        const WaitingThread *thread =
+            step.kind == TIME_CPU ? waits_thread(tally->waits, step.thread) : NULL;
+        if (!thread || thread->samples->len)
+            continue;
+        for (gint64 start = step.start, time; start < step.end; start += time) {
+            time = look_length(tally, &step, start);
+            sync_index_add(&looks, (SyncKey){thread->id}, (SyncEvent){start + time / 2});
+        }
+    }
+    sync_index_sort(&looks);
+    return looks.events->len ? nvtx_ranges_read(tally->waits->report, is_open_at_a_look, &looks)
+                             : NULL;
+}
+
+/* Without samples, the program's own ranges are the best that there is. */
+static void add_by_ranges(Tally *tally, const PathStep *step)
+{
+    const WaitingThread *thread = waits_thread(tally->waits, step->thread);
+    for (gint64 start = step->start, time; start < step->end; start += time) {
+        time = tally->ranges ? look_length(tally, step, start) : step->end - start;
+        const NvtxRange *range =
+            tally->ranges ? nvtx_range_at(tally->ranges, thread->id, start + time / 2) : NULL;
+        if (range)
+            share_of(tally, TIME_CPU, range->label->full_name, step->thread, NULL)->time += time;
+        else
+            tally->threads[step->thread].time += time;
+    }
+}
+
+static void add_by_samples(Tally *tally, const PathStep *step)
+{
+    const WaitingThread *thread = waits_thread(tally->waits, step->thread);
+    ThreadTotal *total = &tally->threads[step->thread];
+    total->time += step->end - step->start;
+    total->inferred += step->is_inferred ? step->end - step->start : 0;
+    for (guint i = thread_first_sample(thread, step->start); i < thread->samples->len; i++) {
+        const Sample *sample = &g_array_index(thread->samples, Sample, i);
+        if (sample->time >= step->end)
+            break;
+        share_of(tally, kind_of_sample(&tally->namer, sample),
+                 name_of_sample(&tally->namer, sample), step->thread, NULL)
+            ->samples += sample->weight;
+        total->weight += sample->weight;
+    }
+    for (guint i = thread->faults ? first_at_time(thread->faults, step->end) : 0; i--;) {
+        const PageFaults *faults = &g_array_index(thread->faults, PageFaults, i);
+        if (faults->end <= step->start)
+            break;
+        *(gint64 *)groups_get(&tally->faulting, KEY_OF(step->thread, i)) +=
+            window_overlap((TimeWindow){faults->start, faults->end}, step->start, step->end);
+    }
+}
+
+static void share_out_cpu_time(Tally *tally)
+{
+    foreach(PathShare, share, tally->shares.records)
+    {
+        if (share->samples <= 0)
+            continue;
+        ThreadTotal *total = &tally->threads[share->thread];
+        gint64 whole = waits_sampled_time(tally->waits, total->weight, total->time);
+        total->weight_given += share->samples;
+        gint64 due = total->weight_given >= total->weight
+                         ? whole
+                         : (gint64)((double)whole * total->weight_given / total->weight);
+        gint64 time = CLAMP(due, total->time_given, whole) - total->time_given;
+        share->time += time;
+        share->inferred += (gint64)((double)time * (double)total->inferred / (double)total->time);
+        total->time_given += time;
+    }
+}
+
+/* Its time outside every wait and call. */
+static gint64 time_computing(const WaitingThread *thread, TimeWindow window)
+{
+    gint64 time = window.end - window.start;
+    for (guint i = first_at_time(thread->waits, window.end); i--;) {
+        const Wait *wait = &g_array_index(thread->waits, Wait, i);
+        if (wait->end <= window.start)
+            break;
+        time -= window_overlap(window, wait->start, wait->end);
+    }
+    return time;
+}
+
+/*
+ * The faults of a stretch go to the functions that were sampled in it. So does the CPU time that
+ * its samples do not cover, which was spent in the kernel, as far as so many faults can explain it.
+ */
+static void add_faults(Tally *tally, guint32 number, const PageFaults *faults, gint64 on_path)
+{
+    const WaitingThread *thread = waits_thread(tally->waits, number);
+    const Sample *all = (const Sample *)thread->samples->data;
+    const Sample *first = all + thread_first_sample(thread, faults->start),
+                 *end = all + thread_first_sample(thread, faults->end);
+    double computing = (double)time_computing(thread, (TimeWindow){faults->start, faults->end});
+    double part = MIN((double)on_path / MAX(computing, 1), 1), weight = 0;
+    for (const Sample *sample = first; sample < end; sample++)
+        weight += sample->weight;
+    double in_kernel = CLAMP(computing - weight * (double)tally->waits->sample_period, 0,
+                             (double)faults->minor * LONGEST_FAULT_NS);
+    if (first == end) {
+        first = thread_nearest_sample(thread, faults->start, faults->start - FAULT_REACH_NS,
+                                      faults->end + FAULT_REACH_NS);
+        end = first ? first + 1 : NULL;
+    }
+    ThreadTotal *total = &tally->threads[number];
+    for (const Sample *sample = first; sample != end; sample++) {
+        double its_part = part / (double)(end - first);
+        PathShare *share =
+            share_of(tally, TIME_PAGE_FAULT, name_of_sample(&tally->namer, sample), number, NULL);
+        gint64 time = thread->history ? (gint64)MIN(in_kernel * its_part,
+                                                    (double)(total->time - total->time_given))
+                                      : 0;
+        share->faults += (double)faults->minor * its_part;
+        share->time += time;
+        total->time_given += time;
+    }
+}
+
+GArray *critical_path_parts(const CriticalPath *path, const GArray *ranges)
+{
+    const Waits *waits = path->waits;
+    g_autofree ThreadTotal *threads = g_new0(ThreadTotal, waits->threads->len);
+    Tally tally = {waits,
+                   namer_init(waits),
+                   groups_init(sizeof(PathShare), NULL),
+                   threads,
+                   groups_init(sizeof(gint64), NULL),
+                   waits->end / RANGE_LOOKS + 1};
+    NvtxRanges *read = ranges ? NULL : read_ranges_on_path(&tally, path);
+    tally.ranges = read ? read->ranges : ranges;
+    PathStep step = {0};
+    for (guint32 i = 0; i < path->steps.count; i++) {
+        PathStep before = step;
+        step = critical_path_step(path, i);
+        if (step.kind != TIME_CPU)
+            add_step(&tally, &step, &before);
+        else if (waits_thread(waits, step.thread)->samples->len)
+            add_by_samples(&tally, &step);
+        else
+            add_by_ranges(&tally, &step);
+    }
+    share_out_cpu_time(&tally);
+    for (guint32 i = 0; i < tally.faulting.keys.count; i++) {
+        const gint64 *key = key_set_key(&tally.faulting.keys, i);
+        add_faults(&tally, key[0],
+                   &g_array_index(waits_thread(waits, key[0])->faults, PageFaults, key[1]),
+                   g_array_index(tally.faulting.records, gint64, i));
+    }
+    for (guint32 number = 0; number < waits->threads->len; number++)
+        add_unsampled(&tally, number, threads[number].time - threads[number].time_given);
+    GArray *parts = g_array_ref(tally.shares.records);
+    groups_clear(&tally.shares);
+    groups_clear(&tally.faulting);
+    namer_clear(&tally.namer);
+    g_clear_pointer(&read, nvtx_ranges_free);
+    return parts;
+}
+
+static int compare_shares(const void *left, const void *right)
+{
+    const PathShare *a = left, *b = right;
+    return COMPARE(b->time, a->time) ?: COMPARE(a->kind, b->kind) ?: g_strcmp0(a->name, b->name);
+}
+
+static void add_part(PathShare *total, const PathShare *part)
+{
+    if (part->time > total->thread_time || !total->time) {
+        total->thread = part->thread;
+        total->thread_time = part->time;
+    }
+    total->time += part->time;
+    total->is_of_file |= part->is_of_file;
+    total->count += part->count;
+    total->samples += part->samples;
+    total->faults += part->faults;
+    total->inferred += part->inferred;
+    total->unexplained += part->unexplained;
+    total->own_threads += part->own_threads;
+    total->other_programs += part->other_programs;
+}
+
+GArray *shares_merged(const GArray *parts)
+{
+    g_auto(Groups) times = groups_init(sizeof(gint64), NULL);
+    foreach(const PathShare, part, parts)
+    {
+        *(gint64 *)groups_get(&times, KEY_OF(part->kind, (gintptr)part->name)) += part->time;
+        *(gint64 *)groups_get(
+            &times, KEY_OF(part->kind, (gintptr)part->name, (gintptr)part->target)) += part->time;
+    }
+    g_auto(Groups) merged = groups_init(sizeof(PathShare), NULL);
+    g_auto(Groups) by_process = groups_init(sizeof(gint64), NULL);
+    foreach(const PathShare, part, parts)
+    {
+        gint64 whole = *(gint64 *)groups_get(&times, KEY_OF(part->kind, (gintptr)part->name));
+        gint64 on_target = *(gint64 *)groups_get(
+            &times, KEY_OF(part->kind, (gintptr)part->name, (gintptr)part->target));
+        const char *target = on_target >= whole / LEAST_TARGET_PART ? part->target : NULL;
+        PathShare *total =
+            groups_get(&merged, KEY_OF(part->kind, (gintptr)part->name, (gintptr)target));
+        total->kind = part->kind;
+        total->name = part->name;
+        total->target = target;
+        add_part(total, part);
+        *(gint64 *)groups_get(&by_process, KEY_OF(total - (PathShare *)merged.records->data,
+                                                  part->process)) += part->time;
+    }
+    for (guint32 i = 0; i < by_process.keys.count; i++) {
+        const gint64 *key = key_set_key(&by_process.keys, i);
+        PathShare *total = &g_array_index(merged.records, PathShare, key[0]);
+        if (g_array_index(by_process.records, gint64, i) >= total->time / 100 * NEARLY_ALL_PERCENT)
+            total->process = key[1];
+    }
+    GArray *shares = g_array_ref(merged.records);
+    sort_array(shares, compare_shares);
+    return shares;
+}

@@ -1,0 +1,37 @@
+/* Adds up the critical path by name. Samples say which functions its CPU time went to. */
+#pragma once
+
+#include "analysis/waits/path.h"
+
+typedef struct {
+    gint64 time;
+    TimeKind kind;
+    const char *name;    /* interned */
+    const char *target;  /* the file or address, or NULL */
+    guint32 thread;      /* or NOBODY; once merged, the one that has the most of it */
+    gint64 process;      /* a globalPid, or 0; once merged, the one that has nearly all of it */
+    gboolean is_of_file; /* it stands for all of a file's functions that have no symbol */
+
+    /* The evidence for it */
+    gint64 count; /* of calls, waits or operations */
+    double samples, faults;
+    /* Parts of `time` */
+    gint64 thread_time; /* on `thread` */
+    gint64 inferred;    /* on the path only if an inferred cause is the true one */
+    gint64 unexplained; /* may have been a wait for another thread, for all that was recorded */
+    gint64 own_threads, other_programs; /* without a CPU, which one of those had */
+} PathShare;
+
+static inline gboolean share_is_inferred(const PathShare *share)
+{
+    return share->inferred > share->time / 4;
+}
+
+/*
+ * PathShare, for each thread and target apart. `ranges` name the time of threads without samples;
+ * if it is NULL, they are read as needed.
+ */
+GArray *critical_path_parts(const CriticalPath *path, const GArray *ranges);
+/* Those added up, largest first. A target is kept only if it has a good part of its name's time.
+ * Page faults whose own time is not known have a share with no time. */
+GArray *shares_merged(const GArray *parts);

@@ -1,0 +1,346 @@
+#include "cli/print/why_text.h"
+
+#include <stdio.h>
+
+#include "cli/print/prose.h"
+#include "cli/print/why_words.h"
+
+enum {
+    SHARES_SHOWN = 6,
+    PROGRAMS_SHOWN = 5,
+    WAITS_SHOWN = 4,
+    ADVICE_SHOWN = 3,
+    PHASE_SHARES_SHOWN = 2,
+    CYCLE_SHOWN = 8,
+    LEAST_PERCENT = 1,
+    LEAST_ADVISED_PERCENT = 5,
+};
+
+static double percent_of_wall(const Explanation *why, gint64 time)
+{
+    return 100 * (double)time / (double)why->wall;
+}
+
+/* Prints `text` after the time, and empties it. */
+static void print_timed(const char *lead, gint64 time, GString *text)
+{
+    g_autoptr(GString) amount = g_string_new(NULL);
+    prose_add_time(amount, time);
+    g_autofree char *whole_lead = g_strdup_printf("%6s %9s ", lead, amount->str);
+    print_paragraph(whole_lead, text->str);
+    g_string_truncate(text, 0);
+}
+
+static void print_share(const Explanation *why, gint64 time, GString *text)
+{
+    g_autofree char *percent = g_strdup_printf("%.0f%%", percent_of_wall(why, time));
+    print_timed(percent, time, text);
+}
+
+static void print_deadlocks(const Explanation *why)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    guint shown = 0;
+    foreach(const WaitGroup, group, why->groups)
+    {
+        if (group->role != WAIT_DEADLOCK || shown == CYCLE_SHOWN)
+            break;
+        if (!shown++ || group[-1].cycle != group->cycle)
+            puts("\nDeadlock: these threads were waiting for each other when the recording ended.");
+        gint64 thread = report_tid(why->waits->report, waits_thread(why->waits, group->thread)->id);
+        gint64 other =
+            report_tid(why->waits->report, waits_thread(why->waits, group->longest->cause)->id);
+        add_words(text,
+                  group->kind == TIME_JOIN
+                      ? "Thread %n, in %s, waits for thread %n to end."
+                      : "Thread %n, in %s, waits for a lock that thread %n holds.",
+                  thread, group->waiter, other);
+        print_timed("", group->time, text);
+    }
+}
+
+static void print_rest(const Explanation *why, guint shown)
+{
+    gint64 computing = 0, functions = 0, other = 0;
+    for (guint i = shown; i < why->shares->len; i++) {
+        const PathShare *share = &g_array_index(why->shares, PathShare, i);
+        *(share->kind == TIME_CPU ? &computing : &other) += share->time;
+        functions += share->kind == TIME_CPU;
+    }
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (functions > 1 && percent_of_wall(why, computing) >= LEAST_ADVISED_PERCENT) {
+        add_words(text, "computing in %n other functions", functions);
+        print_share(why, computing, text);
+    } else {
+        other += computing;
+    }
+    if (percent_of_wall(why, other) >= LEAST_PERCENT)
+        print_share(why, other, g_string_assign(text, "in smaller parts"));
+}
+
+static void print_programs(const Explanation *why)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (guint i = 0; why->programs->len > 1 && i < MIN(why->programs->len, PROGRAMS_SHOWN); i++) {
+        const PathShare *share = &g_array_index(why->programs, PathShare, i);
+        if (percent_of_wall(why, share->time) < LEAST_PERCENT)
+            break;
+        add_words(text, i ? ", %s" : "By program: %s", share->name);
+        g_string_append_printf(text, " %.0f%%", percent_of_wall(why, share->time));
+    }
+    if (text->len)
+        print_paragraph(" ", g_string_append_c(text, '.')->str);
+}
+
+/* The flag that would record who ended the waits that break the chain. */
+static const char *way_to_record(const Explanation *why)
+{
+    Report *report = why->waits->report;
+    gboolean runs_go = FALSE, has_switches = FALSE;
+    foreach(const WaitingThread, thread, why->waits->threads)
+    {
+        runs_go |= thread->runs_go;
+        has_switches |= thread->history != NULL;
+    }
+    if (!report_is_from_weft(report))
+        return "This file does not say who ended a wait; a recording by weft profile does.";
+    if (!runs_go && !report_has_rows(report, "OSRT_API"))
+        return "To record it, add -t +osrt; for a static program, --ftrace sched/sched_waking, "
+               "which needs root.";
+    if (!has_switches)
+        return "To record it, use --sampler perf and --cpuctxsw process-tree.";
+    return "To record it, add --ftrace sched/sched_waking, which needs root.";
+}
+
+static void print_doubts(const Explanation *why, gboolean shows_inferred)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    gboolean breaks = percent_of_wall(why, why->unexplained) >= LEAST_ADVISED_PERCENT;
+    if (breaks)
+        add_words(
+            text,
+            "Where the cause is not recorded, the chain breaks: other work may belong to it. ");
+    if (shows_inferred)
+        add_words(text, "What is inferred rests on timing alone, and is likely but not certain. ");
+    if (text->len)
+        g_string_append(text, way_to_record(why));
+    else if (why->off_path.function)
+        add_words(
+            text,
+            "%s has the most CPU time, %t, but is off that path: making it faster gains little.",
+            why->off_path.function, why->off_path.time);
+    if (text->len)
+        print_paragraph(" ", text->str);
+}
+
+/* Where the time of a function's page faults is not known apart from its own, their number is. */
+static void add_faults(GString *text, const Explanation *why, const PathShare *computing)
+{
+    enum {
+        /* With fewer, they can hardly be a tenth of its time. */
+        NS_FOR_EACH_FAULT = 20000,
+    };
+    foreach(const PathShare, share, why->shares)
+    {
+        if (share->kind == TIME_PAGE_FAULT && share->name == computing->name && !share->time &&
+            share->faults * NS_FOR_EACH_FAULT > (double)computing->time)
+            add_words(text, ", with about %n page faults", rounded_count(share->faults));
+    }
+}
+
+static void print_path(const Explanation *why)
+{
+    puts("\nThe end had to wait for this chain of work, the critical path:");
+    g_autoptr(GString) text = g_string_new(NULL);
+    guint shown = 0;
+    gboolean shows_inferred = FALSE;
+    for (; shown < MIN(why->shares->len, SHARES_SHOWN); shown++) {
+        const PathShare *share = &g_array_index(why->shares, PathShare, shown);
+        if (percent_of_wall(why, share->time) < LEAST_PERCENT)
+            break;
+        describe_share(text, why->waits, share);
+        if (share->kind == TIME_CPU)
+            add_faults(text, why, share);
+        describe_owner(text, why, share);
+        shows_inferred |= share_is_inferred(share) && share->kind != TIME_NO_CPU;
+        print_share(why, share->time, text);
+    }
+    print_rest(why, shown);
+    print_programs(why);
+    print_doubts(why, shows_inferred);
+}
+
+static void print_phase(const Explanation *why, GString *text, TimeWindow window,
+                        const GArray *shares)
+{
+    gint64 time = window.end - window.start;
+    for (guint i = 0; shares && i < MIN(shares->len, PHASE_SHARES_SHOWN); i++) {
+        const PathShare *share = &g_array_index(shares, PathShare, i);
+        double percent = 100 * (double)share->time / (double)time;
+        if (i && percent < 2 * LEAST_ADVISED_PERCENT)
+            break;
+        g_string_append_printf(text, "%s %.0f%% ", i ? ";" : ":", percent);
+        describe_share(text, why->waits, share);
+    }
+    print_share(why, time, text);
+}
+
+static void print_outlier(const Explanation *why, const Outlier *outlier)
+{
+    const Repeats *repeats = why->repeats;
+    const PathShare *share = &outlier->share;
+    gint64 time = outlier->window.end - outlier->window.start;
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (outlier->name)
+        add_words(text, "%s", outlier->name);
+    else
+        add_words(text, "The %s at %t", repeats->name, outlier->window.start);
+    add_words(text, " took %n times the median", (time + repeats->median / 2) / repeats->median);
+    if (outlier->inside)
+        add_words(text, ", in %s", outlier->inside);
+    if (share->time && !(share->kind == TIME_CPU && share->name == outlier->inside)) {
+        add_words(text, ": %t of it ", share->time);
+        describe_share(text, why->waits, share);
+    }
+    print_timed("", time, g_string_append_c(text, '.'));
+}
+
+static void print_repeats(const Explanation *why)
+{
+    const Repeats *repeats = why->repeats;
+    g_autoptr(GString) text = g_string_new(NULL);
+    add_words(text, "The range %s ran %n times, with a median of %t:", repeats->name,
+              repeats->count, repeats->median);
+    printf("\n%s\n", text->str);
+    g_string_truncate(text, 0);
+    if (percent_of_wall(why, repeats->startup.end - repeats->startup.start) >= LEAST_PERCENT) {
+        add_words(text,
+                  !repeats->slow_count       ? "start-up, before the first"
+                  : repeats->slow_count == 1 ? "start-up, with the first, which was slow"
+                                             : "start-up, with the first %n, which were slow",
+                  repeats->slow_count);
+        print_phase(why, text, repeats->startup, repeats->startup_shares);
+    }
+    print_phase(why, g_string_assign(text, "steady state"), repeats->steady,
+                repeats->steady_shares);
+    for (gint64 i = 0; i < MIN(repeats->outlier_count, MOST_OUTLIERS); i++)
+        print_outlier(why, &repeats->outliers[i]);
+    if (repeats->outlier_count <= MOST_OUTLIERS)
+        return;
+    add_words(text, "Of such outliers there were %n in all.", repeats->outlier_count);
+    print_paragraph(" ", text->str);
+}
+
+static void print_waits(const Explanation *why)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    guint shown = 0;
+    gint64 times[WAIT_IDLE + 1] = {0};
+    foreach(const WaitGroup, group, why->groups)
+    {
+        times[group->role] = saturating_add(times[group->role], group->time);
+        if (group->role != WAIT_MATTERS || shown == WAITS_SHOWN ||
+            percent_of_wall(why, group->time) < LEAST_PERCENT)
+            continue;
+        if (!shown++)
+            puts("\nThe longest waits, added up over threads:");
+        describe_wait(text, why->waits, group);
+        print_timed("", group->time, text);
+    }
+    if (percent_of_wall(why, times[WAIT_IDLE]) >= LEAST_PERCENT)
+        add_words(text, "Not listed: %t in which idle workers waited for work", times[WAIT_IDLE]);
+    if (percent_of_wall(why, times[WAIT_IN_BACKGROUND]) >= LEAST_PERCENT)
+        add_words(text,
+                  text->len ? ", and %t of other waits in the background"
+                            : "Not listed: %t of waits in the background",
+                  times[WAIT_IN_BACKGROUND]);
+    if (text->len)
+        print_paragraph(shown ? " " : "\n ", g_string_append_c(text, '.')->str);
+}
+
+static void print_advice(const Explanation *why)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (guint i = 0; i < MIN(why->advice->len, ADVICE_SHOWN); i++) {
+        const Advice *advice = &g_array_index(why->advice, Advice, i);
+        if (percent_of_wall(why, advice->gain) < LEAST_ADVISED_PERCENT)
+            break;
+        if (i == 0)
+            puts("\nWhat would shorten it, until another chain becomes the longest:");
+        describe_advice(text, advice);
+        print_timed("up to", MIN(advice->gain, why->wall), text);
+    }
+}
+
+static gboolean names_interpreted_java(const Explanation *why)
+{
+    for (guint i = 0; i < MIN(why->groups->len, WAITS_SHOWN); i++) {
+        const WaitGroup *group = &g_array_index(why->groups, WaitGroup, i);
+        if (group->role == WAIT_MATTERS && g_strcmp0(group->waiter, INTERPRETED_JAVA) == 0)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static void print_what_is_missing(const Explanation *why)
+{
+    gboolean has_samples = FALSE, has_switches = FALSE;
+    foreach(const WaitingThread, thread, why->waits->threads)
+    {
+        has_samples |= thread->samples->len > 0;
+        has_switches |= thread->history != NULL;
+    }
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (!has_samples)
+        add_words(text, "Without samples of CPU time, functions are not named. ");
+    if (!has_switches)
+        add_words(text, "Without scheduling events, time with no free CPU is not seen. ");
+    if (percent_of_wall(why, why->nameless) > LEAST_ADVISED_PERCENT)
+        add_words(text, "Code without symbols goes by the name of its file. ");
+    if (names_interpreted_java(why))
+        add_words(
+            text,
+            "Java names only the methods that it has compiled, and with -Xcomp that is all. ");
+    add_words(text, "For all of it: weft stats -r critical_path_sum,wait_sum");
+    putchar('\n');
+    print_paragraph("", text->str);
+}
+
+static void add_size(GString *text, const Waits *waits)
+{
+    g_auto(KeySet) processes = {0};
+    gint64 threads = 0;
+    foreach(const WaitingThread, thread, waits->threads)
+    {
+        if (!global_id_tid(thread->id))
+            continue;
+        threads++;
+        key_set_add(&processes, KEY_OF(global_id_process(thread->id)));
+    }
+    add_words(text,
+              processes.count > 1 ? ", with %n threads in %n processes."
+              : threads > 1       ? ", with %n threads."
+                                  : ".",
+              threads, (gint64)processes.count);
+}
+
+void print_explanation(const Explanation *why)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    add_words(text, why->whole < why->waits->end ? "That stretch took %t" : "The run took %t",
+              why->whole);
+    add_size(text, why->waits);
+    if (why->wall < why->whole)
+        add_words(
+            text,
+            "\nThe events that lead to its end cover %t, from %t on. What follows is about them.",
+            why->wall, why->window.start);
+    puts(text->str);
+    print_deadlocks(why);
+    print_path(why);
+    if (why->repeats)
+        print_repeats(why);
+    print_waits(why);
+    print_advice(why);
+    print_what_is_missing(why);
+}

@@ -1,0 +1,17 @@
+/* The phrases of `weft why`: for time on the critical path, for a wait, and for advice. */
+#pragma once
+
+#include "analysis/waits/explanation.h"
+
+/* In `format`, %s takes a name from the report, %t a time and %n a count, as gint64. */
+void add_words(GString *text, const char *format, ...);
+/* To three figures, which is all that a count from readings some milliseconds apart is good for. */
+gint64 rounded_count(double count);
+
+/* Such as "computing in compress". */
+void describe_share(GString *text, const Waits *waits, const PathShare *share);
+/* Such as " (rank 1)", or nothing where that would tell nothing. */
+void describe_owner(GString *text, const Explanation *explanation, const PathShare *share);
+/* These two are whole sentences. */
+void describe_wait(GString *text, const Waits *waits, const WaitGroup *group);
+void describe_advice(GString *text, const Advice *advice);
