@@ -23,6 +23,33 @@ FRAME static void split(void)
     }
 }
 
+static inline __attribute__((always_inline)) void spin_until(double cpu_seconds)
+{
+    while (seconds_on(CLOCK_THREAD_CPUTIME_ID) < cpu_seconds)
+        for (volatile int i = 0; i < 1000; i = i + 1)
+            ;
+}
+
+FRAME static void early_in_beat(double end)
+{
+    spin_until(end);
+}
+
+FRAME static void late_in_beat(double end)
+{
+    spin_until(end);
+}
+
+/* A loop that keeps exact time: so many microseconds a round, of which a quarter comes first. */
+static void beat(void)
+{
+    double round = (double)number(0) / 1e6, start = seconds_on(CLOCK_THREAD_CPUTIME_ID);
+    for (long i = 0; i < 1000000 / number(0); i++) {
+        early_in_beat(start + ((double)i + 0.25) * round);
+        late_in_beat(start + ((double)i + 1) * round);
+    }
+}
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic int wanting;
 
@@ -291,6 +318,7 @@ static void crowd(void)
         run_threads(number(0), meet, NULL);
 }
 
-MAIN(MODE(split) MODE(waits) MODE(ranges) MODE(reused_name) MODE(slow_ranges) MODE(deep_ranges)
-         MODE(nested) MODE(deep) MODE(interrupted) MODE(read_clock) MODE(generated) MODE(one_cpu)
-             MODE(steps) MODE(crowd) MODE(spawning) MODE(quick_steps) MODE(workers))
+MAIN(MODE(split) MODE(beat) MODE(waits) MODE(ranges) MODE(reused_name) MODE(slow_ranges)
+         MODE(deep_ranges) MODE(nested) MODE(deep) MODE(interrupted) MODE(read_clock)
+             MODE(generated) MODE(one_cpu) MODE(steps) MODE(crowd) MODE(spawning) MODE(quick_steps)
+                 MODE(workers))

@@ -8,6 +8,7 @@ typedef struct {
     const struct perf_event_attr *attributes;
     GHashTable *spawners;
     PerfProgress *progress;
+    double kept_share; /* of the samples */
     PerfRing *ring;
     guint16 flags; /* the record's `misc` */
     gint64 time;
@@ -73,6 +74,13 @@ static void take_user_stack(Cursor *in, StackJob *job)
     job->input.stack = (StackCopy){registers->values[REGISTER_SP], bytes, MIN(used, room)};
 }
 
+/* Multiples of the golden ratio spread the choice evenly, and in no period of its own. */
+static gboolean is_surplus(Drain *drain)
+{
+    guint32 fraction = ++drain->progress->clock_samples * 0x9e3779b97f4a7c15ULL >> 32;
+    return fraction >= drain->kept_share * 0x1p32;
+}
+
 static void on_sample(Drain *drain, Cursor *in)
 {
     Recording *recording = drain->recording;
@@ -82,7 +90,7 @@ static void on_sample(Drain *drain, Cursor *in)
     cursor_u64(in);
     if (drain->attributes->sample_type & PERF_SAMPLE_PERIOD)
         cursor_u64(in);
-    if (!window_at(&recording->window, drain->time))
+    if (!window_at(&recording->window, drain->time) || is_surplus(drain))
         return;
 
     gboolean in_kernel = (drain->flags & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
@@ -233,7 +241,9 @@ static void take_record(PerfRecord *record, void *data)
 
 void perf_drain(PerfEvents *events, Recording *recording, gint64 now, PerfProgress *progress)
 {
-    Drain drain = {recording, &events->attributes, events->spawners, progress};
+    Drain drain = {recording, &events->attributes, events->spawners, progress, .kept_share = 1};
+    if (events->frequency)
+        drain.kept_share = (double)(events->attributes.sample_period * events->frequency) / SECOND;
     /* A later record may depend on one that another CPU wrote after we looked at it. */
     perf_take_records(events, now + recording->clock.start_ns, take_record, &drain);
     tasks_advance(recording->tasks, now);

@@ -6,6 +6,7 @@
 
 typedef struct {
     guint64 samples;
+    guint64 clock_samples; /* those too that were left out */
     guint64 ended_threads;
     gboolean mappings_in_doubt; /* the news of one may be missing */
 } PerfProgress;

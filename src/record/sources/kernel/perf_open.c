@@ -15,7 +15,14 @@
 enum {
     /* Above this rate, stack copies would wake the recorder more often than its clock does. */
     HIGH_FREQUENCY = 2000,
+    CLOCK_MOST_HZ = 100000,
 };
+
+/*
+ * A round period falls into step with a program's own, and then meets the same few points of its
+ * loop for ever. So the clock runs this much faster, and perf_drain leaves out the surplus.
+ */
+#define CLOCK_SPEED_UP 1.0397138
 
 static void sample_on_event(struct perf_event_attr *attributes, const PerfRequest *request)
 {
@@ -37,12 +44,13 @@ static void sample_on_event(struct perf_event_attr *attributes, const PerfReques
 }
 
 /* Not on cycles: at a given frequency their periods differ, and so would each sample's worth. */
-static void sample_on_time(struct perf_event_attr *attributes, const PerfRequest *request)
+static void sample_on_time(PerfEvents *events, guint64 frequency)
 {
-    attributes->config = PERF_COUNT_SW_CPU_CLOCK;
-    attributes->freq = 1;
-    attributes->sample_freq =
-        MIN(request->frequency, (guint64)kernel_setting("perf_event_max_sample_rate", G_MAXINT64));
+    guint64 most = MIN(kernel_setting("perf_event_max_sample_rate", G_MAXINT64), CLOCK_MOST_HZ);
+    events->frequency = CLAMP(most, 1, frequency);
+    events->attributes.config = PERF_COUNT_SW_CPU_CLOCK;
+    events->attributes.sample_period =
+        (guint64)(1e9 / CLAMP(most, 1, events->frequency * CLOCK_SPEED_UP));
 }
 
 static struct perf_event_attr best_attributes(const PerfRequest *request)
@@ -73,7 +81,8 @@ static struct perf_event_attr best_attributes(const PerfRequest *request)
     };
     if (!request->samples)
         return attributes;
-    (request->event ? sample_on_event : sample_on_time)(&attributes, request);
+    if (request->event)
+        sample_on_event(&attributes, request);
     attributes.sample_type |= PERF_SAMPLE_IP;
     if (request->backtrace != BACKTRACE_NONE)
         attributes.sample_type |= PERF_SAMPLE_CALLCHAIN;
@@ -161,6 +170,8 @@ PerfEvents *perf_events_open(pid_t pid, const PerfRequest *request, GError **err
 {
     g_autoptr(PerfEvents) events = g_new0(PerfEvents, 1);
     events->attributes = best_attributes(request);
+    if (request->samples && !request->event)
+        sample_on_time(events, request->frequency);
     events->rings = g_array_new(FALSE, FALSE, sizeof(PerfRing));
     g_array_set_clear_func(events->rings, close_ring);
     events->spawners = spawners_new();

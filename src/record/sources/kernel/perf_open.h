@@ -32,6 +32,7 @@ typedef struct {
 
 typedef struct {
     struct perf_event_attr attributes; /* as the kernel accepted them */
+    guint64 frequency;                 /* of the samples of CPU time that are to be kept, or 0 */
     GArray *rings;
     GHashTable *spawners;
     size_t ring_bytes;

@@ -28,19 +28,19 @@ static void note_limits(const PerfSource *perf)
     Recording *recording = perf->recording;
     const struct perf_event_attr *attributes = &perf->events->attributes;
     const EventSpec *event = recording->options->sample_event;
+    guint64 frequency = perf->events->frequency;
     if (event && attributes->exclude_kernel && !event->attributes.exclude_kernel)
         recording_note(recording, SEVERITY_INFO,
                        "%s in the kernel is not sampled; that needs kernel.perf_event_paranoid=1",
                        event->name);
-    if (attributes->freq && attributes->exclude_kernel)
+    if (frequency && attributes->exclude_kernel)
         recording_note(
             recording, SEVERITY_INFO,
             "time in the kernel is not sampled; that needs kernel.perf_event_paranoid=1");
-    if (attributes->freq && attributes->sample_freq < recording->options->frequency)
-        recording_note(
-            recording, SEVERITY_WARNING,
-            "sampling at %llu Hz, the most that kernel.perf_event_max_sample_rate allows",
-            attributes->sample_freq);
+    if (frequency && frequency < recording->options->frequency)
+        recording_note(recording, SEVERITY_WARNING,
+                       "sampling at %ju Hz, the most that kernel.perf_event_max_sample_rate allows",
+                       (uintmax_t)frequency);
     if (perf->events->shrunk)
         recording_note(
             recording, SEVERITY_WARNING,
@@ -93,7 +93,7 @@ static gboolean open_events(void *source, const Target *target, GError **error)
         note_limits(perf);
         recording->kernel_reports_tasks = TRUE;
         settle_sampler(recording, samples ? SAMPLER_PERF : options->sampler,
-                       samples ? perf->events->attributes.sample_freq : options->frequency);
+                       perf->events->frequency ?: options->frequency);
         return TRUE;
     }
     if (options->sample_event)
