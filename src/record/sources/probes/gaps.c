@@ -13,7 +13,7 @@ static const char *const reasons[GAP_COUNT] = {
     [GAP_32_BIT] = "it is a 32-bit program",
     [GAP_OTHER_PROCESSOR] = "it is for another kind of processor",
     [GAP_FOLDER_ABSENT] = "it runs in a chroot or container that lacks weft's folder",
-    [GAP_FOLDER_DENIED] = "its user cannot read weft's folder",
+    [GAP_FOLDER_DENIED] = "its user cannot read weft's folder, or run what is in it",
     [GAP_NETWORK_NAMESPACE] = "it runs in another network namespace, where it cannot reach weft",
     [GAP_SECCOMP] = "it runs under a seccomp filter that could kill it for the probes' calls",
     [GAP_MEMORY_LIMIT] = "its limit on address space or data (ulimit -v, -d) is under 256 MiB",
@@ -26,7 +26,7 @@ static const char *const reasons[GAP_COUNT] = {
     [GAP_CLOCK_FORBIDDEN] = "forbade reading the clock, by seccomp or PR_SET_TSC, so its calls, "
                             "ranges and timer samples end there",
     [GAP_MEMORY_SHORT] = "has a limit on address space or data that left weft no room for all of "
-                         "its threads",
+                         "its threads, so some have no calls, ranges or timer samples",
     [GAP_SIGNAL_STACK] = "gave a thread a signal stack that is too small for weft's timer, so that "
                          "thread was not sampled while it had it",
 };
@@ -56,6 +56,15 @@ static void drop_explained(GPtrArray *unexplained, GStrv explained)
     }
 }
 
+static void tell_unloaded(Recording *recording, const char *list, gboolean are_several,
+                          const char *lost, const char *reason)
+{
+    recording_note(recording, SEVERITY_WARNING,
+                   are_several ? "%s did not load weft's probes, so they have no %s. For each, %s"
+                               : "%s did not load weft's probes, so it has no %s: %s",
+                   list, lost, reason);
+}
+
 void gaps_tell(Recording *recording, const SessionControl *control, const SessionConfig *config,
                const char *unexplained)
 {
@@ -72,9 +81,7 @@ void gaps_tell(Recording *recording, const SessionControl *control, const Sessio
         if (*names && gap >= GAP_CALLS_FORBIDDEN)
             recording_note(recording, SEVERITY_WARNING, "%s %s", list, reasons[gap]);
         else if (*names)
-            recording_note(recording, SEVERITY_WARNING,
-                           "%s did not load weft's probes, so it has no %s: %s", list, lost,
-                           reasons[gap]);
+            tell_unloaded(recording, list, names[1] != NULL, lost, reasons[gap]);
     }
 
     gint32 missed = (gint32)((guint32)control->programs_started - control->programs_joined);
@@ -82,9 +89,6 @@ void gaps_tell(Recording *recording, const SessionControl *control, const Sessio
                             : missed > 0 ? g_strdup_printf("%d of the programs started", missed)
                                          : NULL;
     if (list)
-        recording_note(
-            recording, SEVERITY_WARNING,
-            "%s did not load weft's probes, so it has no %s: it was started by a program "
-            "without the probes, or it could not reach weft",
-            list, lost);
+        tell_unloaded(recording, list, (others->len ?: (guint)missed) > 1, lost,
+                      "it was started by a program without the probes, or it could not reach weft");
 }
