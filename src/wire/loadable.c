@@ -6,6 +6,8 @@
 #include <limits.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -20,7 +22,11 @@
 
 enum {
     MOST_NESTED_SCRIPTS = 4,
-    HEAD_BYTES = 1024,
+    /* The checks run on the program's stack, which may be small, so files are read in pieces. */
+    PIECE_BYTES = 512,
+    /* A script's first line; in most programs also the segments, up to that of the loader's path.
+     */
+    HEAD_BYTES = 256,
     /* A loader's version names lie within so many bytes of its start. */
     LOADER_HEAD_BYTES = 16384,
     STATUS_BYTES = 1 << 20,
@@ -41,13 +47,13 @@ static const char *find_end(const char *text, long size, const char *part)
 }
 
 /* The number that follows `word` within the first `limit` bytes of a file, or -1 without `word`. */
-static long search_file(long fd, long limit, const char *word)
+static __attribute__((noinline)) long search_file(long fd, long limit, const char *word)
 {
     const long overlap = 64;
-    char text[2 * HEAD_BYTES + 1];
-    for (long offset = 0; offset < limit; offset += 2 * HEAD_BYTES - overlap) {
-        long size = system_call(SYS_pread64, fd, text, 2 * HEAD_BYTES, offset);
-        bool is_last = size < 2 * HEAD_BYTES;
+    char text[2 * PIECE_BYTES];
+    for (long offset = 0; offset < limit; offset += (long)sizeof text - overlap) {
+        long size = system_call(SYS_pread64, fd, text, sizeof text, offset);
+        bool is_last = size < (long)sizeof text;
         const char *end = find_end(text, is_last ? size : size - overlap / 2, word);
         long number = end ? 0 : -1;
         for (; end && end < text + size && *end >= '0' && *end <= '9' && number < INT_MAX; end++)
@@ -96,12 +102,20 @@ uint64_t loadable_memory_allowance(void)
     return limit == RLIM_INFINITY ? UINT64_MAX : limit / MEMORY_LIMIT_PARTS;
 }
 
+static long check_mount(long fd)
+{
+    struct statfs mount = {0};
+    system_call(SYS_fstatfs, fd, &mount);
+    system_call(SYS_close, fd);
+    return mount.f_flags & ST_NOEXEC ? -EACCES : 0;
+}
+
 static Gap gap_of_process(const SessionConfig *config)
 {
     /* `access` leaves out the capabilities that exec will drop, and `open` obeys Landlock. */
     long result = system_call(SYS_faccessat, AT_FDCWD, config->core_path, R_OK);
     if (result == 0 && (result = open_to_read(AT_FDCWD, config->core_path)) >= 0)
-        system_call(SYS_close, result);
+        result = check_mount(result);
     if (result == -EACCES || result == -EPERM)
         return GAP_FOLDER_DENIED;
     if (result < 0 && result != -EMFILE && result != -ENFILE)
@@ -137,7 +151,9 @@ static Gap gap_without_loader(long fd)
     return search_file(fd, LOADER_HEAD_BYTES, NEEDED_VERSION) < 0 ? GAP_OTHER_LOADER : GAP_NONE;
 }
 
-static Gap gap_of_elf(const SessionConfig *config, long fd, const Elf64_Ehdr *header)
+/* `header` is the start of the file's first HEAD_BYTES. */
+static __attribute__((noinline)) Gap gap_of_elf(const SessionConfig *config, long fd,
+                                                const Elf64_Ehdr *header)
 {
     if (header->e_ident[EI_CLASS] != ELFCLASS64)
         return GAP_32_BIT;
@@ -145,11 +161,14 @@ static Gap gap_of_elf(const SessionConfig *config, long fd, const Elf64_Ehdr *he
         return GAP_OTHER_PROCESSOR;
     for (uint64_t i = 0; i < header->e_phnum; i++) {
         Elf64_Phdr segment = {0};
-        system_call(SYS_pread64, fd, &segment, sizeof segment,
-                    header->e_phoff + i * sizeof segment);
+        uint64_t offset = header->e_phoff + i * sizeof segment;
+        if (offset <= HEAD_BYTES - sizeof segment)
+            arch_copy(&segment, (const char *)header + offset, sizeof segment);
+        else
+            system_call(SYS_pread64, fd, &segment, sizeof segment, offset);
         if (segment.p_type != PT_INTERP)
             continue;
-        char path[HEAD_BYTES];
+        char path[PIECE_BYTES];
         long length = system_call(SYS_pread64, fd, path, sizeof path, segment.p_offset);
         if (length <= 0 || segment.p_filesz > (uint64_t)length)
             return GAP_OTHER_LOADER;
@@ -187,7 +206,7 @@ static bool check_file(const SessionConfig *config, int folder, const char *path
         return false;
     union {
         Elf64_Ehdr elf;
-        char text[257];
+        char text[HEAD_BYTES + 1];
     } head = {.text = {0}};
     long fd = *path ? open_to_read(folder, path) : folder;
     if (fd >= 0)
@@ -203,24 +222,40 @@ static bool check_file(const SessionConfig *config, int folder, const char *path
     return true;
 }
 
-static __attribute__((noinline)) bool search_for_file(const SessionConfig *config, const char *name,
-                                                      const char *folders, Gap *gap)
+static size_t length_up_to(const char *text, char end)
 {
-    for (const char *next = folders; next;) {
-        char path[PATH_MAX];
-        size_t length = 0;
-        for (; *next && *next != ':'; next++)
-            path[length < sizeof path - 2 ? length++ : length] = *next;
-        next = *next ? next + 1 : NULL;
-        if (length)
-            path[length++] = '/';
-        for (const char *at = name; *at && length < sizeof path - 1; at++)
-            path[length++] = *at;
-        path[length] = '\0';
-        if (check_file(config, AT_FDCWD, path, 0, gap))
+    size_t length = 0;
+    while (text[length] && text[length] != end)
+        length++;
+    return length;
+}
+
+/* Not inlined, so that each path leaves the stack again. */
+static __attribute__((noinline)) bool check_in_folder(const SessionConfig *config,
+                                                      const char *folder, size_t length,
+                                                      const char *name, Gap *gap)
+{
+    size_t name_size = length_up_to(name, '\0') + 1;
+    if (length + 1 + name_size > PATH_MAX)
+        return false;
+    char *path = __builtin_alloca(length + 1 + name_size);
+    arch_copy(path, folder, length);
+    path[length] = '/';
+    arch_copy(path + length + !!length, name, name_size);
+    return check_file(config, AT_FDCWD, path, 0, gap);
+}
+
+static bool search_for_file(const SessionConfig *config, const char *name, const char *folders,
+                            Gap *gap)
+{
+    for (const char *next = folders;; next++) {
+        size_t length = length_up_to(next, ':');
+        if (check_in_folder(config, next, length, name, gap))
             return true;
+        next += length;
+        if (!*next)
+            return false;
     }
-    return false;
 }
 
 bool loadable_check(const SessionConfig *config, Executable program, Gap *gap)

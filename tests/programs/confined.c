@@ -179,6 +179,14 @@ static void limit_and_fill(void)
     fill();
 }
 
+static void limit_by_system_call_and_fill(void)
+{
+    struct rlimit limit = {number(2), number(2)}, found = {0};
+    CHECK(syscall(SYS_prlimit64, 0, RLIMIT_AS, &limit, NULL) == 0);
+    CHECK(syscall(SYS_getrlimit, RLIMIT_AS, &found) == 0 && found.rlim_cur == limit.rlim_cur);
+    fill();
+}
+
 static void lock_and_fill(void)
 {
     nap(1);
@@ -190,4 +198,4 @@ static void lock_and_fill(void)
 
 MAIN(MODE(allow_list) MODE(all_threads) MODE(strict) MODE(lenient) MODE(launch)
          MODE(launch_leniently) MODE(shell) MODE(print_size) MODE(fill) MODE(limit_and_fill)
-             MODE(lock_and_fill))
+             MODE(limit_by_system_call_and_fill) MODE(lock_and_fill))

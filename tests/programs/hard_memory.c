@@ -1,6 +1,7 @@
 /* Allocators, odd stacks, libraries that vanish, and writes to memory that is weft's. */
 #include <dlfcn.h>
 #include <limits.h>
+#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <ucontext.h>
@@ -78,6 +79,20 @@ static void odd_stacks(void)
     pthread_t thread;
     CHECK(pthread_create(&thread, &tiny, run_coroutine, NULL) == 0);
     pthread_join(thread, NULL);
+}
+
+static void spawn_true(void)
+{
+    pid_t child = 0;
+    CHECK(posix_spawnp(&child, "true", NULL, NULL, (char *[]){"true", NULL}, environ) == 0);
+    CHECK(exit_status_of(child) == 0);
+}
+
+static void spawn_on_small_stack(void)
+{
+    char *memory = mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    mprotect(memory, 4096, PROT_NONE);
+    run_on_stack(spawn_true, memory + 4096, 4096);
 }
 
 static char *neighbour;
@@ -193,6 +208,6 @@ static void scribble(void)
     puts("alive");
 }
 
-MAIN(MODE(allocating_threads) MODE(overflow) MODE(odd_stacks) MODE(shrinking_neighbour)
-         MODE(tiny_signal_stack) MODE(inversion) MODE(lock_memory) MODE(plugin)
-             MODE(plugin_from_memory) MODE(sibling) MODE(scribble))
+MAIN(MODE(allocating_threads) MODE(overflow) MODE(odd_stacks) MODE(spawn_on_small_stack)
+         MODE(shrinking_neighbour) MODE(tiny_signal_stack) MODE(inversion) MODE(lock_memory)
+             MODE(plugin) MODE(plugin_from_memory) MODE(sibling) MODE(scribble))

@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <poll.h>
 #include <setjmp.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <termios.h>
 
@@ -130,4 +131,29 @@ static void jumps(void)
     _exit(0);
 }
 
-MAIN(MODE(no_eintr) MODE(all_signals) MODE(busy_handlers) MODE(keeps_errno) MODE(jumps))
+FRAME static void resets_signals(void)
+{
+    const long by_default[4] = {0};
+    for (int number = 1; number < NSIG; number++)
+        syscall(SYS_rt_sigaction, number, by_default, NULL, sizeof(long));
+    burn(100);
+}
+
+static void timer_in_raw_child(void)
+{
+    pid_t child = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+    if (child == 0) {
+        static char stack[65536];
+        timer_t timer;
+        struct itimerspec setting = {.it_value.tv_sec = 600};
+        CHECK(timer_create(CLOCK_MONOTONIC, NULL, &timer) == 0);
+        CHECK(timer_settime(timer, 0, &setting, NULL) == 0);
+        CHECK(sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL) == 0);
+        CHECK(timer_gettime(timer, &setting) == 0);
+        _exit(setting.it_interval.tv_nsec != 0);
+    }
+    CHECK(exit_status_of(child) == 0);
+}
+
+MAIN(MODE(resets_signals) MODE(timer_in_raw_child) MODE(no_eintr) MODE(all_signals)
+         MODE(busy_handlers) MODE(keeps_errno) MODE(jumps))

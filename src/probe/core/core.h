@@ -76,6 +76,8 @@ size_t read_own_memory(void *to, const void *from, size_t size);
 
 /* limits.c. A new program gets the limits that were asked for. */
 void limits_drop_credit(void);
+/* Stands for syscall() with the number of prlimit64, setrlimit, getrlimit or mlockall. */
+long limits_by_system_call(long number, long a, long b, long c, long d);
 
 /* launch.c. Stands for syscall(SYS_execve, ...) and syscall(SYS_execveat, ...). */
 long launch_by_system_call(long number, long a, long b, long c, long d, long e);
@@ -113,6 +115,8 @@ typedef struct SampledThread {
 void sampler_start_thread(void);
 void sampler_stop_thread(void);
 void sampler_stop_process(void);
+/* Stands for syscall(SYS_rt_sigaction, SAMPLE_SIGNAL, ...). */
+long sampler_keep_handler(long number, long signal, const void *wanted, void *old, long size);
 
 /* signal_stack.c */
 extern SampledThread *_Atomic sampled_threads;

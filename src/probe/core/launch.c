@@ -55,7 +55,9 @@ static Launch launch_begin(Executable program, Strings argv, Strings environment
     if (!program.path || !environment_is_ours(environment))
         return launch;
     launch.copy_size = environment_copy_size(environment);
-    if (!session || !recorder_is_there())
+    /* With this variable, as from ldd, the loader would list the probes as the program's needs. */
+    if (!session || !recorder_is_there() ||
+        environment_find(environment, "LD_TRACE_LOADED_OBJECTS="))
         return launch;
 
     bool exists = true;

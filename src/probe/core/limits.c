@@ -1,5 +1,4 @@
-/* Keeps weft's mappings from counting against limits that the program sets, or memory that it
- * locks. */
+/* Keeps weft's mappings from counting against the program's limits, or the memory it locks. */
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -52,8 +51,9 @@ static struct rlimit with_credit(int resource, struct rlimit asked)
 INTERPOSE(int, prlimit, (pid_t pid, int resource, const struct rlimit *asked, struct rlimit *old))
 {
     Credit *credit = credit_for(pid, resource), next = {resource};
-    bool is_credited =
-        credit && asked && read_own_memory(&next.asked, asked, sizeof *asked) == sizeof *asked;
+    /* A child of vfork is about to exec, and what it noted here would be its parent's. */
+    bool is_credited = credit && asked && !writers_are_borrowed() &&
+                       read_own_memory(&next.asked, asked, sizeof *asked) == sizeof *asked;
     if (is_credited)
         next.set = with_credit(resource, next.asked);
     int result = NEXT(prlimit)(pid, resource, is_credited ? &next.set : asked, old);
@@ -164,4 +164,14 @@ INTERPOSE(int, mlockall, (int flags))
     if (result == 0)
         locks_future_mappings = flags & MCL_FUTURE;
     return result;
+}
+
+long limits_by_system_call(long number, long a, long b, long c, long d)
+{
+    if (number == SYS_mlockall)
+        return interposed_mlockall((int)a);
+    if (number == SYS_prlimit64)
+        return interposed_prlimit((pid_t)a, (int)b, (void *)c, (void *)d);
+    return (number == SYS_setrlimit ? interposed_setrlimit : interposed_getrlimit)((int)a,
+                                                                                   (void *)b);
 }

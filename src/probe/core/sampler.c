@@ -6,6 +6,7 @@
  * nothing has to pretend otherwise. Those requests are passed on to glibc's handler.
  */
 #include <time.h>
+#include <unistd.h>
 
 #include "probe/core/core.h"
 
@@ -83,6 +84,20 @@ static bool install_handler(void)
     return system_call(SYS_rt_sigaction, SAMPLE_SIGNAL, &action, 0, sizeof action.mask) == 0;
 }
 
+/* Service managers go past glibc to reset every signal, and the next sample would kill them. */
+long sampler_keep_handler(long number, long signal, const void *wanted, void *old, long size)
+{
+    KernelSigaction action, *found = old;
+    bool is_read = wanted && read_own_memory(&action, wanted, sizeof action) == sizeof action;
+    long result = NEXT(syscall)(number, signal, is_read ? NULL : wanted, old, size);
+    if (result == 0 && found && found->handler == (void *)on_signal)
+        *found =
+            (KernelSigaction){.handler = glibc_handler, .flags = glibc_handler ? SA_SIGINFO : 0};
+    if (result == 0 && is_read)
+        glibc_handler = action.handler == (void *)SIG_IGN ? NULL : action.handler;
+    return result;
+}
+
 static struct timespec timespec_of(uint64_t ns)
 {
     return (struct timespec){(time_t)(ns / 1000000000), (long)(ns % 1000000000)};
@@ -97,12 +112,17 @@ static __attribute__((noinline)) long weft_time_spent_before_this_call(int timer
                                (const long[6]){timer, 0, (long)&never, (long)old});
 }
 
+/* In a child that no handler saw, the parent's number may have gone to a timer of the program's. */
+static bool has_timer(const SampledThread *thread)
+{
+    return thread && thread->timer != NO_TIMER && !writers_are_borrowed() && !process_is_fresh();
+}
+
 void weft_sampler_pause(void)
 {
     SampledThread *thread = weft_thread.sampled;
     struct itimerspec old = {0};
-    if (thread && thread->timer != NO_TIMER && !writers_are_borrowed() &&
-        weft_time_spent_before_this_call(thread->timer, &old) == 0)
+    if (has_timer(thread) && weft_time_spent_before_this_call(thread->timer, &old) == 0)
         thread->left_ns =
             (uint64_t)old.it_value.tv_sec * 1000000000 + old.it_value.tv_nsec ?: thread->left_ns;
 }
@@ -110,7 +130,7 @@ void weft_sampler_pause(void)
 void weft_sampler_resume(void)
 {
     SampledThread *thread = weft_thread.sampled;
-    if (!thread || thread->timer == NO_TIMER || thread->lacks_stack || writers_are_borrowed())
+    if (!has_timer(thread) || thread->lacks_stack)
         return;
     struct itimerspec setting = {timespec_of(weft_config->sample_period_ns),
                                  timespec_of(thread->left_ns)};
@@ -137,8 +157,8 @@ void sampler_start_thread(void)
         return;
     if (install_handler() && signal_stack_begin_thread() && create_timer(weft_thread.sampled))
         weft_sampler_resume();
-    else
-        session->timers_refused++;
+    else if (weft_thread.sampled && filters_allow(SYS_timer_create, NULL))
+        session->timers_refused++; /* memory and filters have gaps of their own */
 }
 
 void sampler_stop_thread(void)

@@ -1,5 +1,4 @@
-/* Steps back before the program confines itself with seccomp, or turns off the time stamp counter.
- */
+/* Steps back before the program confines itself, and sees what it does through syscall(). */
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 
@@ -76,6 +75,11 @@ void *before_syscall(long number, long a, long b, const void *c)
         return (void *)by_system_call;
     if (number == SYS_execve || number == SYS_execveat)
         return (void *)launch_by_system_call;
+    if (number == SYS_prlimit64 || number == SYS_setrlimit || number == SYS_getrlimit ||
+        number == SYS_mlockall)
+        return (void *)limits_by_system_call;
+    if (number == SYS_rt_sigaction && (int)a == SAMPLE_SIGNAL && sampled_threads)
+        return (void *)sampler_keep_handler;
     if (number == SYS_clone || number == CLONE3_CALL || number == ARCH_FORK_CALL)
         writers_expect_fork(FORK_WITHOUT_HANDLERS);
     return NEXT_ADDRESS(syscall);

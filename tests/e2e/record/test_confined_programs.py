@@ -75,13 +75,14 @@ def least_space(threads, mebibytes):
 
 
 @both_samplers
-@pytest.mark.parametrize("how", ["prlimit", "ulimit", "itself"])
+@pytest.mark.parametrize("how", ["prlimit", "ulimit", "itself", "syscall"])
 def test_a_program_that_only_just_fits_its_address_space(sampler, how):
     limit = least_space(100, 40)
     command = {
         "prlimit": ["prlimit", f"--as={limit}", confined(), "fill"],
         "ulimit": ["sh", "-c", f'ulimit -v {limit >> 10}; ulimit -v; "$@"', "sh", confined(), "fill"],
         "itself": [confined(), "limit_and_fill"],
+        "syscall": [confined(), "limit_by_system_call_and_fill"],
     }[how]
     assert "fits" in unharmed(*command, 100, 40, limit, sampler=sampler).stdout
     assert "limit on address space" in diagnostics()

@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import ROOT, run
+from harness import BUILD, ROOT, run
 from recording import (
     AS_NOBODY,
     both_samplers,
@@ -101,6 +101,18 @@ def test_a_preload_of_the_users_own_is_kept():
     guest = program("guest.c")
     limited = "env", "LD_PRELOAD=libm.so.6", "prlimit", "--as=64000000", guest
     same_output(*limited, env=SHOWING)
+
+
+def test_ldd_lists_no_probes():
+    guest = program("guest.c")
+    assert re.findall(r"lib\S+", profile("ldd", guest).stdout) == re.findall(r"lib\S+", run("ldd", guest).stdout)
+
+
+@needs_root
+def test_where_the_probes_are_mounted_without_exec():
+    script = 'mount --bind "$0" "$0" && mount -o remount,bind,noexec "$0" && exec "$1"'
+    same_output(*in_namespaces("--mount"), "sh", "-c", script, BUILD / "lib", program("guest.c"))
+    assert "run what is in it" in reason_for("guest")
 
 
 def small_root():

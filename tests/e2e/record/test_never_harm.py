@@ -191,6 +191,19 @@ def test_a_program_that_handles_and_blocks_every_signal_is_sampled(sampler):
     assert samples_in("all_signals") > 300
 
 
+def test_a_program_that_goes_past_libc_to_reset_every_signal_is_sampled():
+    unharmed(program("hard_signals.c"), "resets_signals", sampler="timer")
+    assert samples_in("resets_signals") > 50
+
+
+def test_a_raw_child_keeps_its_own_timer():
+    unharmed(program("hard_signals.c"), "timer_in_raw_child", flags="-t none", sampler="timer")
+
+
+def test_spawning_takes_little_of_a_small_stack():
+    unharmed(program("hard_memory.c", "-Wl,-z,now"), "spawn_on_small_stack")
+
+
 @both_samplers
 def test_events_inside_signal_handlers(sampler):
     result = profile(program("hard_signals.c"), "busy_handlers", flags=EVERY_CALL, sampler=sampler)
