@@ -92,9 +92,10 @@ static const char *closing_quote(const char *at, char quote, size_t escapes)
 
 static const char *closing_bracket(const char *at)
 {
+    char open = *at, close = open == '(' ? ')' : open == '[' ? ']' : '}';
     for (size_t depth = 0; *at; at++) {
-        depth += is_one_of(*at, "[{");
-        if (is_one_of(*at, "]}") && --depth == 0)
+        depth += *at == open;
+        if (*at == close && --depth == 0)
             return at + 1;
     }
     return at;
@@ -139,7 +140,7 @@ static TextSpan value_at(const char *at, char open_quote)
         const char *end = strchrnul(at, open_quote);
         return (TextSpan){at, end - (end > at && end[-1] == '\\')};
     }
-    if (is_one_of(*at, "[{"))
+    if (is_one_of(*at, "[{") || (*at == '(' && is_quote(at[1])))
         return (TextSpan){at, unquoted_end(closing_bracket(at))};
     return (TextSpan){at, unquoted_end(at)};
 }
@@ -376,15 +377,34 @@ static const char *hide_piped_secret(Masker *masker, TextSpan word)
     if (span_is_one_of(word, "echo"))
         masker->after_echo =
             g_str_has_prefix(word.end, " -n ") ? word.end + strlen(" -n") : word.end;
-    if (!masker->after_echo || !span_is_one_of(word, "--password-stdin --with-token"))
+    gboolean is_for_sudo = span_is_one_of(masker->previous, "sudo") && span_is_one_of(word, "-s") &&
+                           word.start[1] == 'S';
+    if (!masker->after_echo ||
+        !(is_for_sudo || span_is_one_of(word, "--password-stdin --with-token")))
         return NULL;
     TextSpan echoed = next_word(masker, g_steal_pointer(&masker->after_echo));
     const char *end = hide_value(masker, echoed, NAME_PASSWORD);
     return end && end > word.end ? end : word.end;
 }
 
+/* Oracle's tools take USER/PASSWORD@DATABASE, after any options. */
+static void hide_oracle_login(Masker *masker, TextSpan word)
+{
+    if (!span_is_one_of(word, "sqlplus sqlldr expdp impdp rman") || !is_gap(*word.end))
+        return;
+    for (const char *at = word.end + 1; at < masker->end && at - word.end < MAX_READABLE_VALUE;
+         at++) {
+        const char *slash = name_end(at);
+        if (slash > at && *slash == '/' && (is_gap(at[-1]) || at[-1] == '=')) {
+            hide(masker, (TextSpan){slash + 1, slash + 1 + strcspn(slash + 1, "@ \t\n")});
+            return;
+        }
+    }
+}
+
 static const char *hide_after_word(Masker *masker, TextSpan word)
 {
+    hide_oracle_login(masker, word);
     char before = character_before(masker, word.start);
     const char *end = NULL;
     for (guint i = 0; !end && masker->clients >> i && (is_gap(before) || is_quote(before)); i++) {

@@ -74,6 +74,9 @@ static const char *const lines[] = {
     "smbclient -U ann%<<abc>> //h/s",
     "ldapsearch -x -w <<abc>> -b dc=x",
     "wandb login <<abc>>",
+    "sqlplus -s ann/<<abc>>@db @reports/daily.sql",
+    "sh -c 'echo <<abc>> | sudo -S make install; echo done | sudo -s'",
+    "python -c 'get(url, auth=<<(\"ann\", \"abc\")>>)'",
     "psql -c \"ALTER USER a PASSWORD '<<a b>>'\" -c \"CREATE USER a IDENTIFIED BY '<<c>>'\"",
     /* Scripts and JSON */
     "sh -c 'TOKEN=<<abc>> python train.py --lr 3 --password <<def>>; echo done'",
