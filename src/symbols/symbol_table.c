@@ -119,7 +119,9 @@ static void add_lines(SymbolTable *table, FILE *file, void (*add_line)(SymbolTab
 {
     if (!file)
         return;
-    char *line = NULL;
+    /* stdio would read /proc 1 KiB at a time. */
+    char buffer[16384], *line = NULL;
+    setvbuf(file, buffer, _IOFBF, sizeof buffer);
     size_t capacity = 0;
     while (getline(&line, &capacity, file) > 0)
         add_line(table, g_strchomp(line));
@@ -130,14 +132,19 @@ static void add_lines(SymbolTable *table, FILE *file, void (*add_line)(SymbolTab
 /* "ADDRESS TYPE NAME", then perhaps a tab and a module. Addresses read 0 where they are secret. */
 static void add_kallsyms_line(SymbolTable *table, char *line)
 {
-    char *rest;
-    guint64 address = g_ascii_strtoull(line, &rest, 16);
-    if (!address || strlen(rest) < 4 || !strchr("tTwW", rest[1]) ||
-        g_str_has_prefix(rest + 3, "__pfx_"))
+    const char *type = strchr(line, ' ');
+    if (!type || strnlen(type, 4) < 4 || !strchr("tTwW", type[1]))
         return;
-    const char *name = rest + 3;
-    add(table, address, 0, name[0] != '_',
-        g_string_chunk_insert_len(table->names, name, (gssize)strcspn(name, "\t")));
+    /* Half of the lines may name the padding before a function, where nothing runs. */
+    const char *name = type + 3;
+    if (g_str_has_prefix(name, "__pfx_") || g_str_has_prefix(name, "__cfi_"))
+        return;
+    guint64 address = 0;
+    for (const char *digit = line; digit < type; digit++)
+        address = address << 4 | ((*digit & 0xf) + (*digit > '9' ? 9 : 0));
+    if (address)
+        add(table, address, 0, name[0] != '_',
+            g_string_chunk_insert_len(table->names, name, (gssize)strcspn(name, "\t")));
 }
 
 void symbol_table_add_kallsyms(SymbolTable *table, const char *path)
