@@ -1,6 +1,8 @@
 #include "record/recorder.h"
 
 #include <fcntl.h>
+#include <malloc.h>
+#include <pthread.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -19,6 +21,11 @@
 #define GRACE_FOR_CHILDREN SECOND
 /* How long a program may take to obey SIGTERM; schedulers follow it with SIGKILL. */
 #define GRACE_AFTER_SIGTERM (5 * SECOND)
+
+enum {
+    SMALL_STACK_BYTES = 1 << 20,
+    LEAST_ADDRESS_SPACE = 60 << 20,
+};
 
 typedef struct {
     const RecordOptions *options;
@@ -43,11 +50,23 @@ static void fill_standard_fds(void)
         close(fd);
 }
 
-static void raise_own_limit(int resource)
+static rlim_t raise_own_limit(int resource)
 {
-    struct rlimit limit;
+    struct rlimit limit = {.rlim_max = RLIM_INFINITY};
     if (getrlimit(resource, &limit) == 0)
         setrlimit(resource, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    return limit.rlim_max;
+}
+
+/* Otherwise each thread reserves 8 MiB for its stack and 64 MiB for a heap of its own. */
+static void save_address_space(void)
+{
+    mallopt(M_ARENA_MAX, 1);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, SMALL_STACK_BYTES);
+    pthread_setattr_default_np(&attributes);
+    pthread_attr_destroy(&attributes);
 }
 
 static gboolean prepare_program(Recorder *recorder, GError **error)
@@ -67,7 +86,15 @@ static gboolean prepare_program(Recorder *recorder, GError **error)
     /* After the fork, so that the program keeps the limits it was given. */
     raise_own_limit(RLIMIT_NOFILE);
     raise_own_limit(RLIMIT_MEMLOCK);
-    return TRUE;
+    raise_own_limit(RLIMIT_DATA);
+    rlim_t space = raise_own_limit(RLIMIT_AS);
+    if (space != RLIM_INFINITY)
+        save_address_space();
+    return space >= LEAST_ADDRESS_SPACE ||
+           fail_with(error,
+                     "weft itself needs a 'ulimit -v' of %d MiB; to limit the program alone, run "
+                     "'weft profile prlimit --as=%ju PROGRAM'",
+                     LEAST_ADDRESS_SPACE >> 20, (uintmax_t)space);
 }
 
 /* A disk that has no room for the first records is found before the program runs. */

@@ -73,12 +73,14 @@ RingLimits ring_limits_here(pid_t pid, const char *program)
     guint64 allowed_pages = kernel_setting("perf_event_mlock_kb", 0) * 1024 / page;
     guint64 programs_limit = lock_limit_of(pid);
     gboolean shares = program && programs_limit != NO_LOCK_LIMIT && uses_liburing(program);
+    struct rlimit space = {RLIM_INFINITY};
+    getrlimit(RLIMIT_AS, &space);
     return (RingLimits){
         .own_cpus = own,
         .other_cpus = MAX(online, own) - own,
         .ranks = ranks_on_this_host(),
         .page_bytes = page,
-        .memory_bytes = (guint64)sysconf(_SC_PHYS_PAGES) * page,
+        .memory_bytes = MIN((guint64)sysconf(_SC_PHYS_PAGES) * page, space.rlim_cur),
         .allowance = allowed_pages * page * online,
         .lock_limit =
             kernel_setting("perf_event_paranoid", 0) < 0 ? NO_LOCK_LIMIT : lock_limit_of(0),
