@@ -70,6 +70,7 @@ static GArray *read_frames(Unwinder *unwinder, const CutStack *stack, const Back
     rest->cut = backtrace->cut;
     rest->frames[0] = backtrace->frames[backtrace->cut.count - 1];
     rest->cut.count = 1;
+    rest->reached_root = FALSE;
     for (int reads = 0; rest->cut.address; reads++) {
         guint64 address = rest->cut.address;
         StackCopy copy = read_stack(stack, address - SAVED_REGISTERS_REACH, bytes);

@@ -16,7 +16,7 @@ both_builds = pytest.mark.parametrize(
 
 def has_callers(stack, function, callers):
     after = stack.index(function) + 1
-    return stack[after : after + len(callers)] == callers and BROKEN not in stack
+    return stack[after:][:len(callers)] == callers and BROKEN not in stack
 
 
 def stacks_in(function):

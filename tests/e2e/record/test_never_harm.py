@@ -317,8 +317,8 @@ def test_probes_import_nothing_that_could_allocate_lock_or_exit():
 def test_probes_export_only_what_they_interpose():
     lists = "".join((ROOT / "src/wire" / name).read_text() for name in ("os_calls.h", "waits.h"))
     listed = set(re.findall(r"\bX\((\w+),", lists)) - {"name"}
-    forwarded = set("syscall longjmp _longjmp siglongjmp __longjmp_chk setcontext swapcontext".split())
-    assert symbols(PROBES / "libweft-osrt.so", "--defined-only") == listed | forwarded
+    jumps = {"longjmp", "_longjmp", "siglongjmp", "__longjmp_chk", "setcontext", "swapcontext"}
+    assert symbols(PROBES / "libweft-osrt.so", "--defined-only") == listed | jumps | {"syscall"}
     assert symbols(PROBES / "libweft-nvtx.so", "--defined-only") == {"InitializeInjectionNvtx2"}
     core = symbols(PROBES / "libweft-core.so", "--defined-only")
     assert {name for name in core if not name.startswith("weft_")} == set(

@@ -45,7 +45,8 @@ def test_short_processes_get_their_share(sampler):
     childrens = 100 * (1 - max(used) / sum(used))
     assert childrens > 15
     total = shares("Total (%)")
-    assert total["short_lives [unsampled]"] + total.get("briefest", 0) == pytest.approx(childrens, abs=5)
+    shown = total["short_lives [unsampled]"] + total.get("briefest", 0)
+    assert shown == pytest.approx(childrens, abs=5)
 
 
 @both_samplers
