@@ -152,6 +152,17 @@ void symbol_table_add_kallsyms(SymbolTable *table, const char *path)
     add_lines(table, fopen(path, "re"), add_kallsyms_line);
 }
 
+gboolean symbol_table_print_kallsyms(const SymbolTable *table, const char *last, GString *text)
+{
+    for (guint i = 0; i < table->symbols->len; i++) {
+        const Symbol *symbol = &g_array_index(table->symbols, Symbol, i);
+        g_string_append_printf(text, "%jx t %s\n", (uintmax_t)symbol->start, symbol->name);
+        if (g_str_equal(symbol->name, last))
+            return TRUE;
+    }
+    return FALSE;
+}
+
 static void add_perf_map_line(SymbolTable *table, char *line)
 {
     if (g_str_has_prefix(line, "\xef\xbb\xbf"))

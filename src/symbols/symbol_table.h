@@ -15,6 +15,8 @@ gboolean symbol_table_add_elf(SymbolTable *table, Elf *elf);
 /* The variables of `elf`, where the above takes its functions. */
 void symbol_table_add_elf_data(SymbolTable *table, Elf *elf);
 void symbol_table_add_kallsyms(SymbolTable *table, const char *path);
+/* Appends the symbols up to the one named `last`, as kallsyms would. FALSE if there is none. */
+gboolean symbol_table_print_kallsyms(const SymbolTable *table, const char *last, GString *text);
 /* Lines of "START SIZE NAME" in hexadecimal. Where code was replaced, the later line wins. */
 void symbol_table_add_perf_map(SymbolTable *table, const char *path);
 

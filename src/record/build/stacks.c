@@ -2,6 +2,7 @@
 #include "record/build/build.h"
 #include "record/core/procfs.h"
 #include "report/write/stack_writer.h"
+#include "symbols/kernel_symbols.h"
 #include "symbols/symbol_table.h"
 
 enum {
@@ -21,7 +22,7 @@ typedef struct {
     gint64 cut_sample_count;
     double total_weight;
     JournalStart start;
-    SymbolTable *kernel_symbols;
+    KernelSymbols *kernel_symbols;
 } Stacks;
 
 static void *create(Build *build)
@@ -44,7 +45,7 @@ static void destroy(void *state)
     g_array_unref(stacks->generated_frames);
     g_byte_array_unref(stacks->is_cut);
     g_hash_table_unref(stacks->unreadable);
-    symbol_table_free(stacks->kernel_symbols);
+    kernel_symbols_free(stacks->kernel_symbols);
     g_free(stacks);
 }
 
@@ -74,12 +75,11 @@ static void write_frame(Stacks *stacks, const JournalFrame *frame, const char *n
 /* Here, at idle priority, because the kernel takes a tenth of a second to list its symbols. */
 static char *kernel_name(Stacks *stacks, guint64 address)
 {
-    if (!stacks->kernel_symbols) {
-        stacks->kernel_symbols = symbol_table_new();
-        if (stacks->start.boot_id == procfs_boot_id())
-            symbol_table_add_kallsyms(stacks->kernel_symbols, "/proc/kallsyms");
+    if (!stacks->kernel_symbols && stacks->start.boot_id == procfs_boot_id()) {
+        g_autofree char *cache = kernel_symbols_cache_path();
+        stacks->kernel_symbols = kernel_symbols_new("/proc/kallsyms", cache, stacks->start.boot_id);
     }
-    return symbol_table_name(stacks->kernel_symbols, address, 0);
+    return stacks->kernel_symbols ? kernel_symbols_name(stacks->kernel_symbols, address) : NULL;
 }
 
 static void add_frame(Stacks *stacks, const JournalFrame *frame, Cursor tail)
