@@ -17,15 +17,12 @@ const ExportFormat *const export_formats[] = {
     &json_lines_format, &plain_sqlite_format, NULL,
 };
 
-static gboolean has_window(const ExportRequest *request)
-{
-    return request->window.start > G_MININT64 || request->window.end < G_MAXINT64;
-}
-
 gboolean export_lacks(const ExportRequest *request, const char *what, GError **error)
 {
     return fail_with(error, "%s has no %s%s", report_path(request->report), what,
-                     has_window(request) ? " in that stretch of time" : "");
+                     window_is_by_process(request->window) ? " among what the filters leave"
+                     : window_is_narrowed(request->window) ? " in that stretch of time"
+                                                           : "");
 }
 
 void export_note(const ExportRequest *request, const char *format, ...)
@@ -39,7 +36,7 @@ void export_note(const ExportRequest *request, const char *format, ...)
 
 gboolean export_check_timeless(const ExportRequest *request, GError **error)
 {
-    return !has_window(request) ||
+    return !window_is_narrowed(request->window) ||
            fail_usage(error, "%s holds flat profiles, which have no times to filter by",
                       report_path(request->report));
 }

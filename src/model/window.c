@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/containers/arrays.h"
 #include "base/error.h"
 
 /* Leaves `time` alone if `text` is empty. */
@@ -42,4 +43,27 @@ gboolean window_parse(const char *text, TimeWindow *window, GError **error)
             error, "--filter-time takes START/END, such as 1.5s/2s or 500ms/, not '%s'", text);
     return window->start <= window->end ||
            fail_usage(error, "--filter-time %s ends before it starts", text);
+}
+
+gint64 selection_overlap(const Selection *selection, gint64 start, gint64 end)
+{
+    const GArray *stretches = selection->stretches;
+    guint next = first_at_time(stretches, start);
+    gint64 length = -1;
+    for (guint i = next ? next - 1 : 0; i < stretches->len; i++) {
+        TimeWindow stretch = g_array_index(stretches, TimeWindow, i);
+        if (stretch.start > end)
+            break;
+        if (stretch.end >= start)
+            length = saturating_add(MAX(length, 0), window_overlap(stretch, start, end));
+    }
+    return length;
+}
+
+gint64 window_first_moment(TimeWindow window, gint64 time)
+{
+    if (!window_has_gaps(window) || window_touches(window, time, time))
+        return MAX(time, window.start);
+    guint next = first_at_time(window.selection->stretches, time);
+    return next < window_stretch_count(window) ? window_stretch(window, next).start : time;
 }

@@ -18,9 +18,11 @@ typedef struct {
 static Starvation measure(const ThreadHistory *history, TimeWindow window)
 {
     Starvation result = {.longest = {history->start, history->end}};
+    if (!window_has_thread(window, history->thread))
+        return result;
     /* Totals cannot be cut to a part of the thread's life. */
-    if (history->runnable_time >= 0 && window.start <= history->start &&
-        window.end >= history->end) {
+    if (history->runnable_time >= 0 && window_overlap(window, history->start, history->end) ==
+                                           time_between(history->start, history->end)) {
         result.waiting = history->runnable_time;
         result.running = MAX(history->running_time, 0);
         return result;

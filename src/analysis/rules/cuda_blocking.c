@@ -55,7 +55,7 @@ static gboolean check_memory_operations(RuleRun *run, MemoryCheck check)
     foreach(const GpuOperation, operation, operations)
     {
         if (operation->task->kind == check.kind && operation->call && check.blocks(operation) &&
-            window_touches(run->window, operation->start, operation->end) &&
+            window_has_operation(run->window, operation) &&
             call_filter_match(&calls, operation->call->name))
             report_operation(run, operation);
     }
@@ -110,7 +110,7 @@ static gboolean find_waits(RuleRun *run)
     const GArray *calls = report_cuda_calls(run->report);
     foreach(const CudaCall, call, calls)
     {
-        if (!window_touches(run->window, call->start, call->end) ||
+        if (!window_has_event(run->window, call->thread, call->start, call->end) ||
             !call_filter_match(&waits, call->name))
             continue;
         const CudaCall **last = groups_get(&last_waits, &call->thread, 1);

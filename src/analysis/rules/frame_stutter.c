@@ -31,7 +31,8 @@ static gboolean find_stutters(RuleRun *run)
         for (Stutter slow = {surface, 1}; slow.index < surface->presents->len; slow.index++) {
             const Present *present = stutter_present(&slow);
             if (present_stutters(present, run->options[FACTOR], run->options[EXCESS_MS]) &&
-                window_touches(run->window, present->span.start, present->span.end))
+                window_has_event(run->window, present->thread, present->span.start,
+                                 present->span.end))
                 g_array_append_val(stutters, slow);
         }
     }

@@ -47,7 +47,9 @@ static gboolean for_each_use(RuleRun *run, void (*judge)(RuleRun *run, const Gpu
             list_of(overheads, &processes, g_array_index(list, GpuOperation *, 0)->task->process, 0,
                     sizeof(TimeWindow));
         sort_by_time(overhead);
-        judge(run, &(GpuUse){(const GpuOperation *const *)list->data, list->len, overhead});
+        /* A GPU is idle only while no thread of the process gives it work. */
+        if (window_has_thread(run->window, g_array_index(list, GpuOperation *, 0)->task->process))
+            judge(run, &(GpuUse){(const GpuOperation *const *)list->data, list->len, overhead});
     }
     return uses->len > 0;
 }
@@ -151,7 +153,8 @@ static void judge_use(RuleRun *run, const GpuUse *use)
         if (has_idle)
             idle_time += window_overlap(chunk, idle.start, idle.end);
 
-        if (percent_in_use(chunk, idle_time) < run->options[0]) {
+        if (percent_in_use(chunk, idle_time) < run->options[0] &&
+            window_touches(run->window, chunk.start, chunk.end)) {
             low.end = chunk.end;
             idle_in_low += idle_time;
         } else {

@@ -72,7 +72,7 @@ static gboolean add_calls(Search *search)
         has_sizes |= bytes != 0 || report_is_from_weft(report);
         const char *function = call_filter_match(&search->functions, call->name);
         TimeWindow span = {call->start, call->end};
-        if (!function || !window_touches(search->run->window, span.start, span.end))
+        if (!function || !window_has_event(search->run->window, call->thread, span.start, span.end))
             continue;
 
         Traffic *traffic = groups_get(&search->traffic, KEY_OF(call->thread, (gintptr)function));

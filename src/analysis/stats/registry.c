@@ -10,7 +10,7 @@
 /* clang-format off */
 #define ALL_REPORTS(R) \
     R(cpu_func_sum) R(cpu_module_sum) R(cpu_file_sum) R(cpu_line_sum) R(flat_sum) R(thread_sum) \
-    R(critical_path_sum) R(wait_sum) \
+    R(process_sum) R(cpu_tree) R(wait_tree) R(critical_path_sum) R(wait_sum) \
     R(nvtx_sum) R(nvtx_pushpop_sum) R(nvtx_startend_sum) R(nvtx_pushpop_trace) \
     R(osrt_sum) R(osrt_caller_sum) R(osrt_unfinished) \
     R(openmp_sum) R(openmp_imbalance_sum) \
@@ -45,8 +45,9 @@ static gboolean answers_to(const StatsReport *kind, const char *name)
     return strcmp(kind->name, name) == 0 || g_strv_contains((const char **)old_names, name);
 }
 
-const char *const stats_variant_names[] = {"base",     "mangled", "nvtx-name", "address", "inline",
-                                           "function", "module",  "file",      "line",    NULL};
+const char *const stats_variant_names[] = {"base",   "mangled",  "nvtx-name", "address",
+                                           "inline", "function", "module",    "file",
+                                           "line",   "callers",  NULL};
 
 static StatsVariant variant_called(const char *name)
 {
@@ -93,13 +94,18 @@ const char *stats_title(const StatsReport *kind, Report *report)
                  : kind->title;
 }
 
+static void prepend_note(Table *table, const char *text)
+{
+    g_autofree char *earlier = g_steal_pointer(&table->note);
+    table_set_note(table, "%s%s%s", text, earlier ? " " : "", earlier ?: "");
+}
+
 static void note_sampled_event(Table *table, const StatsReport *kind, Report *report)
 {
-    if (stats_title(kind, report) == kind->title)
-        return;
-    g_autofree char *earlier = g_steal_pointer(&table->note);
-    table_set_note(table, "The samples are not of time: there is %s.%s%s",
-                   sampled_event_phrase(report), earlier ? " " : "", earlier ?: "");
+    if (stats_title(kind, report) != kind->title)
+        prepend_note(table,
+                     report_intern_printf(report, "The samples are not of time: there is %s.",
+                                          sampled_event_phrase(report)));
 }
 
 static gboolean any_has_rows(Report *report, const char *alternatives)
@@ -127,17 +133,42 @@ gboolean stats_may_have_rows(const StatsReport *kind, Report *report)
 gboolean stats_is_in_overview(const StatsReport *kind, Report *report)
 {
     return kind->role == STATS_OVERVIEW && stats_may_have_rows(kind, report) &&
-           !(kind->yields_to && report_has_rows(report, kind->yields_to));
+           !(kind->yields_to && report_has_rows(report, kind->yields_to)) &&
+           (!kind->is_of_interest || kind->is_of_interest(report));
 }
 
-Table *stats_run(const StatsReport *kind, const StatsQuery *query, GError **error)
+const char *stats_fit_window(const StatsReport *kind, TimeWindow *window, Selection *room)
 {
+    if (!window->selection)
+        return NULL;
+    *room = *window->selection;
+    window->selection = room;
+    if (kind->ignores == IGNORES_PROCESSES && room->by_process) {
+        room->by_process = room->by_thread = FALSE;
+        return "This report cannot be filtered by process, thread or rank, so it covers them all.";
+    }
+    if (kind->ignores == IGNORES_THREADS && room->by_thread) {
+        room->by_thread = FALSE;
+        return "This report cannot be filtered by thread, so it covers their whole processes.";
+    }
+    if (kind->ignores == IGNORES_GAPS && g_steal_pointer(&room->stretches))
+        return "This report also covers the time between the instances of the range.";
+    return NULL;
+}
+
+Table *stats_run(const StatsReport *kind, const StatsQuery *asked, GError **error)
+{
+    StatsQuery fitted = *asked, *query = &fitted;
+    Selection selection;
+    const char *caveat = stats_fit_window(kind, &fitted.window, &selection);
     g_autoptr(Summary) summary = kind->summary ? summary_collect(kind->summary, query) : NULL;
     if (summary && !report_check(query->report, error))
         return NULL;
     g_autoptr(Table) table =
         summary ? summary_table_through(summary, query->drain) : kind->build(query);
     note_sampled_event(table, kind, query->report);
+    if (caveat)
+        prepend_note(table, caveat);
     return report_check(query->report, error) ? g_steal_pointer(&table) : NULL;
 }
 

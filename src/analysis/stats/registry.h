@@ -18,6 +18,7 @@ typedef enum {
     VARIANT_MODULE = 1 << 6,    /* :module */
     VARIANT_FILE = 1 << 7,      /* :file */
     VARIANT_LINE = 1 << 8,      /* :line */
+    VARIANT_CALLERS = 1 << 9,   /* :callers */
 } StatsVariant;
 /* By the number of the bit. Ends with NULL. */
 extern const char *const stats_variant_names[];
@@ -26,7 +27,8 @@ typedef struct {
     Report *report;
     TimeWindow window;
     StatsVariant variants;
-    TableDrain drain; /* optional; traces and the summary engine use it */
+    TableDrain drain;        /* optional; traces and the summary engine use it */
+    gboolean is_for_reading; /* by a person, so that a tree is drawn, and shortened */
 } StatsQuery;
 
 typedef enum {
@@ -34,6 +36,14 @@ typedef enum {
     STATS_SUMMARY,  /* a summary that only regroups another, so it is printed on request */
     STATS_TRACE,    /* a row for each event */
 } StatsRole;
+
+/* The part of a Selection that a report cannot obey. stats_run then says so in its note. */
+typedef enum {
+    IGNORES_NOTHING,
+    IGNORES_THREADS,   /* its rows belong to whole processes */
+    IGNORES_PROCESSES, /* and threads */
+    IGNORES_GAPS,      /* between the instances of a range */
+} StatsIgnores;
 
 /* It has either `summary`, for the summary engine to run, or `build`. */
 typedef struct {
@@ -47,6 +57,9 @@ typedef struct {
     const char *needs[4];
     /* An overview leaves it out if this table has rows, since another report then says more. */
     const char *yields_to;
+    /* If set, an overview has it only where this says so. */
+    gboolean (*is_of_interest)(Report *report);
+    StatsIgnores ignores;
     const SummarySpec *summary;
     Table *(*build)(const StatsQuery *query);
 
@@ -70,6 +83,9 @@ gboolean stats_may_have_rows(const StatsReport *kind, Report *report);
 
 /* Whether it is printed when no report is named. */
 gboolean stats_is_in_overview(const StatsReport *kind, Report *report);
+
+/* Takes from `window` what `kind` ignores, using `room`. Returns what to tell of it, or NULL. */
+const char *stats_fit_window(const StatsReport *kind, TimeWindow *window, Selection *room);
 
 /* The table has no rows if the file has no such data. NULL if the file is damaged. */
 Table *stats_run(const StatsReport *kind, const StatsQuery *query, GError **error);

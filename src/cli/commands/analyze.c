@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/message.h"
 #include "cli/commands/commands.h"
-#include "cli/flags/time_filter.h"
+#include "cli/flags/filter_flags.h"
 #include "cli/print/output.h"
 #include "cli/print/prose.h"
 #include "model/lacks/lacks.h"
@@ -186,7 +186,7 @@ static void list_rules(WordVisitor visit, void *data)
 typedef struct {
     GStrv names;
     OutputOptions output;
-    TimeFilter filter;
+    Filter filter;
     gboolean lists_rules, nsys_exports_again;
 } Options;
 
@@ -194,7 +194,7 @@ static const Flag flags[] = {
     {"rule", 'r', FLAG_LIST, OPTION(names), "NAME[:OPTION=VALUE],...",
      "Rules to run (default: all)", list_rules, "RULES"},
     FLAG_GROUP_AT(OPTION(output), output_flags),
-    FLAG_GROUP_AT(OPTION(filter), time_filter_flags),
+    FLAG_GROUP_AT(OPTION(filter), filter_flags),
     {"help-rules", 0, FLAG_SWITCH, OPTION(lists_rules), NULL, "List the rules and their options"},
     {"force-export", 0, FLAG_BOOL, OPTION(nsys_exports_again)},
     {0},
@@ -215,7 +215,7 @@ static gboolean run(Invocation *call, GError **error)
     g_autoptr(GArray) requests = parse_requests(options->names, error);
     TimeWindow window;
     g_autoptr(Report) report =
-        requests ? time_filter_open(&options->filter, files[0], &window, error) : NULL;
+        requests ? filter_open(&options->filter, files[0], &window, error) : NULL;
     g_autoptr(Output) output =
         report ? output_new(&options->output, requests->len > 1, error) : NULL;
     if (!output)

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/message.h"
 #include "cli/commands/commands.h"
-#include "cli/flags/time_filter.h"
+#include "cli/flags/filter_flags.h"
 #include "cli/print/lacks_text.h"
 #include "model/stacks/source_files.h"
 
@@ -158,13 +158,12 @@ static void print_file(Printer *printer, const PlaceWeight *file)
     fputs(out->str, stdout);
 }
 
-static gboolean print_files(Printer *printer, const TimeFilter *filter, GError **error)
+static gboolean print_files(Printer *printer, const Filter *filter, GError **error)
 {
     const char *name = report_path(printer->report);
     const Tallies *files = &printer->annotation->files;
     if (!files->all)
-        return fail_with(error, "%s has no samples to annotate%s", name,
-                         time_filter_phrase(filter));
+        return fail_with(error, "%s has no samples to annotate%s", name, filter_phrase(filter));
     if (!report_has_rows(printer->report, "WEFT_FRAME_LINES"))
         return fail_with(error, "%s: %s", name, no_source_lines_advice(printer->report));
 
@@ -199,7 +198,7 @@ typedef struct {
     gboolean whole, counts;
     GStrv folders;
     char *event;
-    TimeFilter filter;
+    Filter filter;
 } Options;
 
 static const Flag flags[] = {
@@ -212,7 +211,7 @@ static const Flag flags[] = {
      "Where else to look for source files; may repeat"},
     {"event", 0, FLAG_TEXT, OPTION(event), "NAME",
      "For an hpcrun-flat profile (default: the first)"},
-    FLAG_GROUP_AT(OPTION(filter), time_filter_flags),
+    FLAG_GROUP_AT(OPTION(filter), filter_flags),
     {0},
 };
 
@@ -234,7 +233,7 @@ static gboolean run(Invocation *call, GError **error)
 
     TimeWindow window;
     g_autoptr(Report) report = printer.report =
-        time_filter_open(&options->filter, *operands, &window, error);
+        filter_open(&options->filter, *operands, &window, error);
     if (!report)
         return FALSE;
     tell_lacks(report_lacks(report), TRUE);

@@ -6,7 +6,7 @@
 #include "base/output_file.h"
 #include "base/parallel.h"
 #include "cli/commands/commands.h"
-#include "cli/flags/time_filter.h"
+#include "cli/flags/filter_flags.h"
 #include "cli/print/diff_text.h"
 #include "cli/print/lacks_text.h"
 #include "export/stacks/flame_diff.h"
@@ -28,7 +28,7 @@ typedef struct {
 
 typedef struct {
     OutputOptions output;
-    TimeFilter filter;
+    Filter filter;
     char *flame_path;
     double fail_over;
 } Options;
@@ -42,7 +42,7 @@ static const Flag flags[] = {
      "a run is partial or ended worse"},
     {"flamegraph", 0, FLAG_TEXT, OPTION(flame_path), "FILE.svg",
      "Also write a flame graph that is coloured by the change"},
-    FLAG_GROUP_AT(OPTION(filter), time_filter_flags),
+    FLAG_GROUP_AT(OPTION(filter), filter_flags),
     {0},
 };
 
@@ -120,7 +120,7 @@ static void read_inputs(guint worker G_GNUC_UNUSED, void *data)
         Input *input = input_at(job, i);
         TimeWindow window;
         g_autoptr(Report) report =
-            time_filter_open(&job->options->filter, input->path, &window, &input->failure);
+            filter_open(&job->options->filter, input->path, &window, &input->failure);
         input->run = report ? diff_run_read(report, window, &input->failure) : NULL;
         if (!input->run)
             g_atomic_int_set(&job->next_input, (int)job->inputs->len);
@@ -194,7 +194,7 @@ static gboolean write_flame_graph(const Job *job, Diff *diff, GError **error)
         const Input *input = input_at(job, i);
         TimeWindow window;
         g_autoptr(Report) report =
-            time_filter_open(&job->options->filter, input->run->path, &window, error);
+            filter_open(&job->options->filter, input->run->path, &window, error);
         if (!report || !flame_diff_add(flame, input->side, report, window, error))
             return FALSE;
     }
@@ -230,7 +230,7 @@ static gboolean prepare(Job *job, const Command *command, GError **error)
         return fail_usage(error, "diff takes two reports, or two folders of them, as in: %s",
                           command->example);
     g_autoptr(Output) output = output_new(&job->options->output, FALSE, error);
-    return output && time_filter_check(&job->options->filter, error) &&
+    return output && filter_check(&job->options->filter, error) &&
            list_inputs(job, SIDE_OLD, error) && list_inputs(job, SIDE_NEW, error) &&
            (!job->options->flame_path || open_flame_file(job, error));
 }

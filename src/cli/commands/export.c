@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/message.h"
 #include "cli/commands/commands.h"
-#include "cli/flags/time_filter.h"
+#include "cli/flags/filter_flags.h"
 #include "cli/print/lacks_text.h"
 #include "report/read/lookup.h"
 
@@ -64,7 +64,7 @@ typedef struct {
     int type, stacks;
     char *output, *event;
     GStrv tables;
-    TimeFilter filter;
+    Filter filter;
     gboolean shows_inlined, overwrite, quiet, nsys_omits_empty_tables;
 } Options;
 
@@ -82,7 +82,7 @@ static const Flag flags[] = {
     {"event", 0, FLAG_TEXT, OPTION(event), "NAME",
      "For those three: the event of an hpcrun-flat profile (default: the first)"},
     {"tables", 0, FLAG_LIST, OPTION(tables), "NAME,...", "For json: only these tables"},
-    FLAG_GROUP_AT(OPTION(filter), time_filter_flags),
+    FLAG_GROUP_AT(OPTION(filter), filter_flags),
     {"quiet", 'q', FLAG_SWITCH, OPTION(quiet), NULL, "Do not say what was written"},
     {"lazy", 'l', FLAG_BOOL, OPTION(nsys_omits_empty_tables)},
     {0},
@@ -109,12 +109,14 @@ static gboolean run(Invocation *call, GError **error)
     if (!check_flag(format, EXPORT_TAKES_STACKS, options->stacks >= 0, "--stacks", error) ||
         !check_flag(format, EXPORT_TAKES_STACKS, !options->shows_inlined, "--inline", error) ||
         !check_flag(format, EXPORT_TAKES_STACKS, options->event != NULL, "--event", error) ||
-        !check_flag(format, EXPORT_TAKES_TABLES, options->tables != NULL, "--tables", error) ||
-        !check_flag(format, EXPORT_TAKES_WINDOW, options->filter.time != NULL, "--filter-time",
-                    error) ||
-        !check_flag(format, EXPORT_TAKES_WINDOW, options->filter.nvtx_range != NULL,
-                    "--filter-nvtx", error))
+        !check_flag(format, EXPORT_TAKES_TABLES, options->tables != NULL, "--tables", error))
         return FALSE;
+    for (const Flag *flag = filter_flags; flag->name; flag++) {
+        g_autofree char *name = g_strconcat("--", flag->name, NULL);
+        if (!check_flag(format, EXPORT_TAKES_WINDOW, *filter_value(&options->filter, flag) != NULL,
+                        name, error))
+            return FALSE;
+    }
 
     g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) written = g_ptr_array_new_with_free_func(g_free);
@@ -125,7 +127,7 @@ static gboolean run(Invocation *call, GError **error)
                              .notes = notes,
                              .written = written};
     scan_show_progress(!options->quiet);
-    g_autoptr(Report) report = time_filter_open(&options->filter, files[0], &request.window, error);
+    g_autoptr(Report) report = filter_open(&options->filter, files[0], &request.window, error);
     if (!report)
         return FALSE;
     tell_lacks(report_lacks(report), FALSE);

@@ -89,7 +89,8 @@ static const Flag flags[] = {
      "The report; may use %p, %h and %q{VAR} (report1, report2...)"},
     {"force-overwrite", 'f', FLAG_BOOL, OPTION(record.overwrite), NULL, "Replace it if it exists"},
     {"stats", 0, FLAG_BOOL, OPTION(record.print_stats), NULL, "Print the summaries afterwards"},
-    {"trace", 't', FLAG_LIST, OPTION(traces), "LIST", TRACES " (osrt,nvtx,cuda)", list_traces},
+    {"trace", 't', FLAG_LIST, OPTION(traces), "LIST",
+     TRACES " (osrt,nvtx,cuda); +mpi adds to those", list_traces},
     {"sample", 's', FLAG_CHOICE, OPTION(sample_scope), "process-tree|none|system-wide|cpu",
      "Whether to take CPU samples (process-tree)"},
     {"sampler", 0, FLAG_CHOICE, OPTION(sampler), "auto|perf|timer",
@@ -152,8 +153,13 @@ static G_GNUC_PRINTF(2, 3) void warn(RecordOptions *options, const char *format,
 static gboolean read_traces(const Options *request, RecordOptions *options, GError **error)
 {
     static char *const defaults[] = {"osrt", "nvtx", "cuda", NULL};
-    for (char *const *trace = request->traces ?: defaults; *trace; trace++) {
-        g_autofree char *name = g_ascii_strdown(*trace, -1);
+    gboolean has_defaults = !request->traces;
+    for (GStrv trace = request->traces; trace && *trace; trace++)
+        has_defaults |= **trace == '+';
+    for (char *const *trace = defaults; has_defaults && *trace; trace++)
+        g_ptr_array_add(options->traces, g_strdup(*trace));
+    for (GStrv trace = request->traces; trace && *trace; trace++) {
+        g_autofree char *name = g_ascii_strdown(*trace + (**trace == '+'), -1);
         const char *plain = nsys_plain_trace(name);
         if (plain)
             warn(options, "--trace %s is taken as %s", name, plain);

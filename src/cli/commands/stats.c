@@ -22,7 +22,7 @@ enum {
 
 typedef struct {
     GStrv reports; /* NULL for every summary that has data */
-    TimeFilter filter;
+    Filter filter;
     OutputOptions output;
     int total;     /* a boolean, or TOTAL_UNSET */
     char *formats; /* a list, unlike the --format of other commands */
@@ -70,7 +70,7 @@ static gboolean print_named_report(Output *output, StatsQuery query, const char 
     if (!table || !output_end(output, table, error))
         return FALSE;
     if (!output_row_count(output) && !options->output.quiet)
-        message("%s has no data for %s%s", path, name, time_filter_phrase(&options->filter));
+        message("%s has no data for %s%s", path, name, filter_phrase(&options->filter));
     return TRUE;
 }
 
@@ -86,10 +86,11 @@ static char *command_for(const char *name, const char *const *paths, const Optio
 {
     GString *command = g_string_new(paths[1] ? "weft stats --total true -r" : "weft stats -r");
     append_word(command, name);
-    if (options->filter.time)
-        append_word(g_string_append(command, " --filter-time"), options->filter.time);
-    if (options->filter.nvtx_range)
-        append_word(g_string_append(command, " --filter-nvtx"), options->filter.nvtx_range);
+    for (const Flag *flag = filter_flags; flag->name; flag++) {
+        const char *value = *filter_value(&options->filter, flag);
+        if (value)
+            append_word(g_string_append(g_string_append(command, " --"), flag->name), value);
+    }
     if (g_strv_length((char **)paths) > MAX_PATHS_SHOWN)
         return g_string_free(g_string_append(command, " FILE..."), FALSE);
     for (; *paths; paths++)
@@ -122,7 +123,7 @@ static void overview_end(const Overview *overview, guint64 warnings)
         return;
     if (!overview->has_printed)
         message("%s has no events to summarize%s", overview->subject,
-                time_filter_phrase(&overview->options->filter));
+                filter_phrase(&overview->options->filter));
     g_autofree char *whole = command_for("NAME", overview->paths, overview->options);
     if (output_hid_columns(overview->output))
         message("some columns did not fit; for all of a table: %s", whole);
@@ -157,11 +158,11 @@ static gboolean print_overview(Output *output, const StatsQuery *query, const Op
 static gboolean print_file(Output *output, const char *path, const Options *options, GError **error)
 {
     TimeWindow window;
-    g_autoptr(Report) report = time_filter_open(&options->filter, path, &window, error);
+    g_autoptr(Report) report = filter_open(&options->filter, path, &window, error);
     if (!report)
         return FALSE;
     output_tell_lacks(output, report_lacks(report));
-    StatsQuery query = {report, window};
+    StatsQuery query = {report, window, .is_for_reading = output_is_for_reading(output)};
     if (!options->reports)
         return print_overview(output, &query, options, error);
     for (char **name = options->reports; *name; name++) {
@@ -371,7 +372,7 @@ static const Flag flags[] = {
     {"format", 'f', FLAG_TEXT, OPTION(formats), TABLE_FORMAT_NAMES,
      "How to print (default: column, or csv in files)"},
     FLAG_GROUP_AT(OPTION(output), output_flags),
-    FLAG_GROUP_AT(OPTION(filter), time_filter_flags),
+    FLAG_GROUP_AT(OPTION(filter), filter_flags),
     {"help-reports", 0, FLAG_SWITCH, OPTION(lists_reports), NULL, "List the reports"},
     {"force-export", 0, FLAG_BOOL, OPTION(nsys_exports_again)},
     {"sqlite", 0, FLAG_TEXT, OPTION(nsys_export)},
@@ -390,8 +391,9 @@ gboolean stats_as_leader(Invocation *call, const Workers *workers, GError **erro
     }
     if (!files[0])
         return fail_usage(error, "stats needs a report file, as in: %s", call->command->example);
-    if (!check_report_names(options->reports, error) || !time_filter_check(&options->filter, error))
+    if (!check_report_names(options->reports, error) || !filter_check(&options->filter, error))
         return FALSE;
+    options->filter.may_match_nobody = files[1] != NULL;
     if (options->nsys_scripts)
         message("--report-dir is ignored: weft runs no report scripts; see 'weft query --help'");
 

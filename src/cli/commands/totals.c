@@ -7,6 +7,7 @@
 #include "analysis/stats/totals/packet.h"
 #include "analysis/stats/totals/partial_summary.h"
 #include "base/containers/arrays.h"
+#include "base/message.h"
 #include "base/parallel.h"
 #include "base/progress.h"
 #include "model/lacks/lacks.h"
@@ -40,7 +41,7 @@ struct Totals {
     GPtrArray *paths; /* this worker's */
     GPtrArray *names;
     gboolean is_overview;
-    TimeFilter filter;
+    Filter filter;
     Total *reports;
     Share *shares;
     guint share_count;
@@ -86,6 +87,10 @@ static void run_report(const Totals *totals, guint number, guint share, StatsQue
         query.drain = listing_begin_file(total->listings[share], report_path(query.report));
     if (totals->is_overview && !stats_may_have_rows(total->kind, query.report))
         return;
+    Selection selection;
+    const char *caveat = stats_fit_window(total->kind, &query.window, &selection);
+    if (caveat && g_str_equal(report_path(query.report), totals->paths->pdata[0]))
+        message("%s: %s", total->kind->name, caveat);
     if (total->partials)
         *summary = summary_collect(combined_summary(total->kind), &query);
     if (!total->listings)
@@ -98,7 +103,7 @@ static void run_report(const Totals *totals, guint number, guint share, StatsQue
 static gboolean read_file(Totals *totals, guint share, const char *path, GError **error)
 {
     TimeWindow window;
-    g_autoptr(Report) report = time_filter_open(&totals->filter, path, &window, error);
+    g_autoptr(Report) report = filter_open(&totals->filter, path, &window, error);
     if (!report)
         return FALSE;
     guint count = totals->names->len;
@@ -226,8 +231,8 @@ static void pack_job(GString *packet, const TotalsRequest *request, guint first,
     pack_texts(packet, request->paths + first, end - first);
     pack_texts(packet, request->reports,
                request->reports ? g_strv_length((char **)request->reports) : 0);
-    pack_text(packet, request->filter.time);
-    pack_text(packet, request->filter.nvtx_range);
+    for (const Flag *flag = filter_flags; flag->name; flag++)
+        pack_text(packet, *filter_value(&request->filter, flag));
 }
 
 static Totals *do_job(const GString *job, const Workers *workers, gboolean shows_progress)
@@ -239,8 +244,9 @@ static Totals *do_job(const GString *job, const Workers *workers, gboolean shows
     unpack_texts(&cursor, totals->paths);
     unpack_texts(&cursor, totals->names);
     totals->is_overview = totals->names->len == 0;
-    totals->filter.time = g_strdup(unpack_text(&cursor));
-    totals->filter.nvtx_range = g_strdup(unpack_text(&cursor));
+    for (const Flag *flag = filter_flags; flag->name; flag++)
+        *filter_value(&totals->filter, flag) = g_strdup(unpack_text(&cursor));
+    totals->filter.may_match_nobody = TRUE;
 
     totals->share_count = MAX(MIN(totals->paths->len, workers->threads), 1);
     totals->shares = g_new(Share, totals->share_count);
@@ -344,8 +350,8 @@ void totals_free(Totals *totals)
     status_clear(&totals->status);
     g_ptr_array_unref(totals->paths);
     g_ptr_array_unref(totals->names);
-    g_free(totals->filter.time);
-    g_free(totals->filter.nvtx_range);
+    for (const Flag *flag = filter_flags; flag->name; flag++)
+        g_free(*filter_value(&totals->filter, flag));
     g_free(totals->shares);
     g_free(totals->reports);
     g_free(totals);

@@ -3,14 +3,14 @@
 
 #include "analysis/stats/registry.h"
 #include "analysis/stats/totals/workers.h"
-#include "cli/flags/time_filter.h"
+#include "cli/flags/filter_flags.h"
 
 typedef struct Totals Totals;
 
 typedef struct {
     const char *const *paths;
     const char *const *reports; /* valid names; NULL for the overview */
-    TimeFilter filter;
+    Filter filter;
     gboolean shows_progress;
 } TotalsRequest;
 

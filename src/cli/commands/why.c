@@ -1,6 +1,6 @@
 #include "base/error.h"
 #include "cli/commands/commands.h"
-#include "cli/flags/time_filter.h"
+#include "cli/flags/filter_flags.h"
 #include "cli/print/lacks_text.h"
 #include "cli/print/why_text.h"
 
@@ -23,11 +23,11 @@ static gboolean tell(Report *report, TimeWindow window, GError **error)
 }
 
 typedef struct {
-    TimeFilter filter;
+    Filter filter;
 } Options;
 
 static const Flag flags[] = {
-    FLAG_GROUP_AT(OPTION(filter), time_filter_flags),
+    FLAG_GROUP_AT(OPTION(filter), filter_flags),
     {0},
 };
 
@@ -37,8 +37,7 @@ static gboolean run(Invocation *call, GError **error)
     if (g_strv_length(call->operands) != 1)
         return fail_usage(error, "why takes one report file, as in: %s", call->command->example);
     TimeWindow window;
-    g_autoptr(Report) report =
-        time_filter_open(&options->filter, call->operands[0], &window, error);
+    g_autoptr(Report) report = filter_open(&options->filter, call->operands[0], &window, error);
     if (!report)
         return FALSE;
     tell_lacks(report_lacks(report), TRUE);

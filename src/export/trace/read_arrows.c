@@ -29,7 +29,9 @@ void trace_read_arrows(Trace *trace)
         TraceDetail value = {trace_intern(trace, kind->value ?: ""), VALUE_INT};
         for (guint i = 0; i < arrow_index_count(arrows); i++) {
             Arrow arrow = arrow_index_get(arrows, i);
-            if (arrow.from.time < trace->window.start || arrow.to.time > trace->window.end ||
+            if (!window_has_event(trace->window, arrow.from.thread, arrow.from.time,
+                                  arrow.from.time) ||
+                !window_has_event(trace->window, arrow.to.thread, arrow.to.time, arrow.to.time) ||
                 arrow.to.time <= arrow.from.time)
                 continue;
             g_array_append_val(trace->causes, ((Cause){.waiting_work = 1}));

@@ -19,7 +19,7 @@ void trace_read_thread_states(Trace *trace, const TimedTable *table)
         guint32 lane = KEY_ABSENT, counter = KEY_ABSENT;
         for (guint i = 0; i < history->spans->len; i++) {
             const ActivitySpan *span = &g_array_index(history->spans, ActivitySpan, i);
-            if (!window_touches(trace->window, span->start, span->end))
+            if (!window_has_event(trace->window, history->thread, span->start, span->end))
                 continue;
             if (lane == KEY_ABSENT) {
                 lane =
@@ -54,7 +54,7 @@ void trace_read_samples(Trace *trace, const TimedTable *table)
     const GArray *samples = report_samples(trace->report);
     for (guint i = 0; i < samples->len; i++) {
         const Sample *sample = &g_array_index(samples, Sample, i);
-        if (!window_touches(trace->window, sample->time, sample->time))
+        if (!window_has_event(trace->window, sample->thread, sample->time, sample->time))
             continue;
         guint32 lane = trace_track(trace, (TraceOwner){OWNER_THREAD, sample->thread}, label);
         EventBuffer buffer;

@@ -10,7 +10,8 @@ void trace_read_presents(Trace *trace, const TimedTable *table)
         const char *title = surface_title(trace->report, surface, "frames");
         for (guint i = 1; i < surface->presents->len; i++) {
             const Present *present = &g_array_index(surface->presents, Present, i);
-            if (!window_touches(trace->window, present->span.start, present->span.end))
+            if (!window_has_event(trace->window, present->thread, present->span.start,
+                                  present->span.end))
                 continue;
             guint32 track =
                 trace_track(trace, (TraceOwner){OWNER_PROCESS, surface->process}, title);

@@ -53,6 +53,7 @@ struct EventScan {
     const TimedTable *table;
     TimeWindow window;
     EventFlags flags;
+    Selection without_gaps; /* for a counter, whose values last through them */
     Scan *rows;
     size_t column_count;
     int places[ROLE_COUNT];                /* in a row, or ABSENT */
@@ -134,6 +135,20 @@ static inline gboolean read_times(EventScan *scan, const ScanValue *row)
     return !(event->is_instant && table->owner == OWNER_STREAM && event->start == 0);
 }
 
+/* GPU work belongs to the thread that launched it. */
+static gboolean is_of_chosen_thread(const EventScan *scan, const ScanValue *row)
+{
+    const TimedTable *table = scan->table;
+    gint64 id = value_of(scan, row, GLOBAL_ID)->integer;
+    if (table->owner == OWNER_THREAD)
+        return window_has_thread(scan->window, id);
+    if (!table->family || !window_is_by_thread(scan->window))
+        return window_has_thread(scan->window, global_id_process(id));
+    return key_set_find(&scan->window.selection->launches,
+                        KEY_OF(global_id_process(id), table->family,
+                               id_of(value_of(scan, row, CORRELATION)))) != KEY_ABSENT;
+}
+
 static inline gboolean is_wanted(const EventScan *scan, const ScanValue *row)
 {
     const TimedEvent *event = &scan->event;
@@ -143,7 +158,8 @@ static inline gboolean is_wanted(const EventScan *scan, const ScanValue *row)
         return FALSE;
     EventFlags excluded_by = (event->is_instant ? ONLY_SPANS : 0) |
                              (event->is_unfinished ? ONLY_FINISHED : ONLY_UNFINISHED);
-    return !(scan->flags & excluded_by) && window_touches(scan->window, event->start, event->end);
+    return !(scan->flags & excluded_by) && window_touches(scan->window, event->start, event->end) &&
+           (!window_is_by_process(scan->window) || is_of_chosen_thread(scan, row));
 }
 
 static gboolean repeats_last_call(EventScan *scan, const ScanValue *row)
@@ -384,8 +400,9 @@ static char *list_columns(EventScan *scan, const char *columns)
         [START] = {table->start, TRUE},
         [END] = {table->end, TRUE},
         [CLASS] = {is_nvtx ? "eventType" : "eventClass", is_nvtx || has_class},
-        [GLOBAL_ID] = {table->global_id,
-                       flags & WITH_THREAD || has_lane || is_joined || table->repeats_rows},
+        [GLOBAL_ID] = {table->global_id, flags & WITH_THREAD || has_lane || is_joined ||
+                                             table->repeats_rows ||
+                                             window_is_by_process(scan->window)},
         [DEVICE] = {table->device, has_lane},
         [STREAM] = {table->stream, has_lane},
         [DOMAIN] = {"domainId", has_lane && is_nvtx},
@@ -393,7 +410,8 @@ static char *list_columns(EventScan *scan, const char *columns)
         [TEXT_ID] = {table->text_id, has_name || table->rows || table->repeats_rows},
         [NAME_ID] = {table->name_id, has_name || has_lane},
         [LAST_NAME_ID] = {table->last_name_id, has_name},
-        [CORRELATION] = {table->correlation, flags & WITH_CORRELATION || is_joined},
+        [CORRELATION] = {table->correlation, flags & WITH_CORRELATION || is_joined ||
+                                                 window_is_by_thread(scan->window)},
         [CALLCHAIN] = {table->callchain, flags & WITH_CALLCHAIN},
         [ROWID] = {"rowid", flags & WITH_ROWID},
         [VALUE] = {table->value, has_lane},
@@ -434,6 +452,11 @@ EventScan *event_scan_new(Report *report, const TimedTable *table, TimeWindow wi
 {
     EventScan *scan = g_new(EventScan, 1);
     *scan = (EventScan){report, table, window, flags, .last_call = {0, -1}};
+    if (table->shape == TIMED_COUNTER && window.selection) {
+        scan->without_gaps = *window.selection;
+        scan->without_gaps.stretches = NULL;
+        scan->window.selection = &scan->without_gaps;
+    }
     if (table->shape == TIMED_COUNTER)
         scan->window.start = G_MININT64;
     scan->has_backtrace_rows = flags & WITH_CALLCHAIN && table->stacks == STACKS_OF_CUDA_CALLS &&

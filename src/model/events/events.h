@@ -81,7 +81,7 @@ static inline gint64 event_duration(const TimedEvent *event)
 typedef struct EventScan EventScan;
 
 /*
- * The events that touch `window`, in the order of their rows. A counter also gives its earlier
+ * The events that `window` has, in the order of their rows. A counter also gives its earlier
  * values. `columns` are further ones to read, as for scan_new, or NULL.
  */
 EventScan *event_scan_new(Report *report, const TimedTable *table, TimeWindow window,

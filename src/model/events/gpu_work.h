@@ -54,6 +54,20 @@ typedef struct {
     gint64 bytes;         /* of a copy or a fill, or GPU_UNKNOWN */
 } GpuOperation;
 
+/* An operation belongs to the thread that launched it. */
+static inline gboolean window_has_launcher(TimeWindow window, const GpuOperation *operation)
+{
+    return window_is_by_thread(window)
+               ? operation->call && window_has_thread(window, operation->call->thread)
+               : window_has_thread(window, operation->task->process);
+}
+
+static inline gboolean window_has_operation(TimeWindow window, const GpuOperation *operation)
+{
+    return window_touches(window, operation->start, operation->end) &&
+           window_has_launcher(window, operation);
+}
+
 /* Every CudaCall, in order of start. */
 const GArray *report_cuda_calls(Report *report);
 /* The call with that correlation id in the process of `global_id`, or NULL. */

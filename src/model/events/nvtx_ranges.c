@@ -2,7 +2,6 @@
 
 #include "base/containers/arrays.h"
 #include "base/containers/merge_sort.h"
-#include "base/error.h"
 #include "model/events/events.h"
 #include "model/names.h"
 #include "report/enums.h"
@@ -192,48 +191,4 @@ const NvtxRange *nvtx_range_at(const GArray *ranges, gint64 thread, gint64 time)
     while (range && range->end <= time)
         range = nvtx_parent(range);
     return range;
-}
-
-/* `name` may be bare, as nvtx_sum prints it, or NAME@DOMAIN. */
-static GArray *instances_of(Report *report, const char *name)
-{
-    const char *as_given = report_intern(report, name);
-    const char *at = strrchr(name, '@');
-    const char *reordered =
-        at ? report_intern_printf(report, "%s:%.*s", at + 1, (int)(at - name), name) : NULL;
-
-    GArray *instances = g_array_new(FALSE, FALSE, sizeof(TimeWindow));
-    const GArray *ranges = report_nvtx_ranges(report);
-    for (guint i = 0; i < ranges->len; i++) {
-        const NvtxRange *range = &g_array_index(ranges, NvtxRange, i);
-        if (range->label->text == as_given || range->label->full_name == as_given ||
-            range->label->full_name == reordered)
-            g_array_append_vals(instances, &(TimeWindow){range->start, range->end}, 1);
-    }
-    sort_by_time(instances);
-    return instances;
-}
-
-gboolean window_of_nvtx_range(Report *report, const char *text, TimeWindow *window, GError **error)
-{
-    g_autofree char *name = g_strdup(text);
-    g_autoptr(GArray) instances = instances_of(report, name);
-    char *slash = strrchr(name, '/');
-    guint64 index = 0;
-    if (instances->len == 0 && slash &&
-        g_ascii_string_to_unsigned(slash + 1, 10, 0, G_MAXUINT64, &index, NULL)) {
-        *slash = '\0';
-        g_array_unref(instances);
-        instances = instances_of(report, name);
-    }
-    if (!report_check(report, error))
-        return FALSE;
-    if (instances->len == 0)
-        return fail_with(error, "%s has no NVTX range '%s'; 'weft stats -r nvtx_sum' lists them",
-                         report_path(report), name);
-    if (index >= instances->len)
-        return fail_with(error, "the last instance of '%s' in %s is number %u", name,
-                         report_path(report), instances->len - 1);
-    *window = g_array_index(instances, TimeWindow, index);
-    return TRUE;
 }

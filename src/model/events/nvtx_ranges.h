@@ -60,6 +60,3 @@ void nvtx_ranges_free(NvtxRanges *ranges);
 
 /* The innermost push/pop range of `thread` that is open at `time`, or NULL. */
 const NvtxRange *nvtx_range_at(const GArray *ranges, gint64 thread, gint64 time);
-
-/* The time of an NVTX range, "NAME[@DOMAIN][/INDEX]". Instances count from 0 in order of start. */
-gboolean window_of_nvtx_range(Report *report, const char *text, TimeWindow *window, GError **error);

@@ -1,8 +1,13 @@
 #include "model/mpi/ranks.h"
 
-#include "base/containers/key_set.h"
+#include <math.h>
+
+#include "base/containers/arrays.h"
 #include "base/containers/sorting.h"
+#include "model/events/thread_states.h"
 #include "model/mpi/messages.h"
+
+#include "model/processes/processes.h"
 
 enum {
     BY_UID,
@@ -138,10 +143,79 @@ const RankProcess *rank_process(Report *report, gint64 global_id)
     return number == KEY_ABSENT ? NULL : &g_array_index(ranks->processes, RankProcess, number);
 }
 
+typedef struct {
+    gint64 start; /* first, to sort by */
+    gint64 process, rank;
+    double running_time;
+} Candidate;
+
+static Groups read_candidates(Report *report)
+{
+    Groups candidates = groups_init(sizeof(Candidate), NULL);
+    foreach(const ThreadHistory, history, report_thread_histories(report))
+    {
+        gint64 process = global_id_process(history->thread);
+        gint64 rank = report_launch_rank(report, process);
+        if (rank < 0)
+            continue;
+        Candidate *candidate = groups_get(&candidates, &process, 1);
+        if (!candidate->process || history->start < candidate->start)
+            *candidate = (Candidate){history->start, process, rank, candidate->running_time};
+        candidate->running_time += (double)MAX(history->running_time, 0);
+        foreach(const ActivitySpan, span, history->spans)
+        {
+            if (span->activity == ACTIVITY_RUNNING)
+                candidate->running_time += (double)time_between(span->start, span->end);
+        }
+    }
+    return candidates;
+}
+
+/*
+ * A wrapper script and the workers of a rank have its variable too. The rank itself is the first of
+ * them to start that does a real share of the work. The result has those that are not it.
+ */
+static void *load_helpers(Report *report)
+{
+    g_auto(Groups) candidates = read_candidates(report);
+    g_auto(Groups) busiest = groups_init(sizeof(double), NULL);
+    foreach(const Candidate, each, candidates.records)
+    {
+        double *most = groups_get(&busiest, &each->rank, 1);
+        *most = MAX(*most, each->running_time);
+    }
+    sort_by_time(candidates.records);
+    KeySet *helpers = g_new0(KeySet, 1);
+    foreach(const Candidate, each, candidates.records)
+    {
+        double *most = groups_get(&busiest, &each->rank, 1);
+        if (each->running_time < *most / 10)
+            key_set_add(helpers, &each->process, 1);
+        else
+            *most = INFINITY;
+    }
+    return helpers;
+}
+
+static void free_helpers(void *helpers)
+{
+    key_set_clear(helpers);
+    g_free(helpers);
+}
+
 gint64 report_rank(Report *report, gint64 global_id)
 {
-    const RankProcess *process = rank_process(report, global_id);
-    return process ? process->rank : -1;
+    const Ranks *ranks = report_cached(report, &ranks_cache);
+    if (ranks->processes->len) {
+        const RankProcess *process = rank_process(report, global_id);
+        return process ? process->rank : -1;
+    }
+    static const ReportCache helpers = {load_helpers, free_helpers};
+    gint64 rank = report_launch_rank(report, global_id);
+    return rank >= 0 && key_set_find(report_cached(report, &helpers),
+                                     KEY_OF(global_id_process(global_id))) == KEY_ABSENT
+               ? rank
+               : -1;
 }
 
 gboolean rank_membership(Report *report, const RankProcess *process, const ScanValue *uid,

@@ -4,6 +4,7 @@
 
 #include "base/command_line.h"
 #include "base/containers/key_set.h"
+#include "base/launch_rank.h"
 #include "model/names.h"
 #include "model/processes/command_label.h"
 #include "report/read/scan.h"
@@ -16,11 +17,14 @@ typedef struct {
     const char *command;
     const char *label; /* made on first use */
     gint64 peak_rss;
+    gint64 rank;
+    int rank_precedence;
 } Process;
 
 typedef struct {
     KeySet keys;
     GArray *processes;
+    int rank_precedence; /* the greatest of any */
 } Processes;
 
 static Process *add_process(Processes *all, gint64 global_id)
@@ -29,11 +33,19 @@ static Process *add_process(Processes *all, gint64 global_id)
                       key_set_add(&all->keys, KEY_OF(global_id_process(global_id))));
 }
 
+static void set_rank(Processes *all, gint64 global_id, LaunchRank given)
+{
+    Process *process = add_process(all, global_id);
+    process->rank = given.rank;
+    process->rank_precedence = launch_rank_precedence(given.variable);
+    all->rank_precedence = MAX(all->rank_precedence, process->rank_precedence);
+}
+
 /* What a recording's settings say of the program that was launched. */
 typedef struct {
     gint64 input; /* in a merged report */
     gint64 pid;   /* 0 if they do not say */
-    GPtrArray *words;
+    GPtrArray *words, *environment;
 } Launch;
 
 /* Nsight has a row for each word, and weft one for them all. */
@@ -45,13 +57,16 @@ static GArray *read_launches(Report *report, const char *table)
         const char *name = row[0].text ?: "", *value = row[1].text ?: "";
         const char *key = g_str_has_prefix(name, "PROCESS_") ? strchr(name, ':') ?: "" : "";
         if (g_str_equal(name, "COMMAND") || g_str_equal(key, ":COMMAND")) {
-            Launch launch = {row[2].integer, 0, g_ptr_array_new_null_terminated(0, g_free, TRUE)};
+            Launch launch = {row[2].integer, 0, g_ptr_array_new_null_terminated(1, g_free, TRUE),
+                             g_ptr_array_new_null_terminated(1, g_free, TRUE)};
             g_ptr_array_add(launch.words, g_strdup(value));
             g_array_append_val(launches, launch);
         }
         Launch *launch = launches->len ? &g_array_index(launches, Launch, launches->len - 1) : NULL;
         if (launch && g_str_has_prefix(key, ":ARGUMENT_"))
             g_ptr_array_add(launch->words, g_strdup(value));
+        else if (launch && g_str_equal(key, ":ENVIRONMENT_VARIABLE"))
+            g_ptr_array_add(launch->environment, g_strdup(value));
         else if (launch && g_str_equal(key, ":PID"))
             launch->pid = g_ascii_strtoll(value, NULL, 10);
     }
@@ -92,7 +107,10 @@ static void add_launches(Report *report, Processes *all)
         gint64 id = *command ? launched_process(report, launch, command, is_merged) : 0;
         if (id && !add_process(all, id)->command)
             add_process(all, id)->command = report_intern(report, command);
+        if (id)
+            set_rank(all, id, launch_rank_of((const char *const *)launch->environment->pdata));
         g_ptr_array_unref(launch->words);
+        g_ptr_array_unref(launch->environment);
     }
 }
 
@@ -107,9 +125,12 @@ static void *load_processes(Report *report)
     }
     if (!all->processes->len || report_has_rows(report, "WEFT_INPUTS"))
         add_launches(report, all);
-    g_autoptr(Scan) facts = scan_new(report, "WEFT_PROCESSES", "globalPid, peakRss");
-    for (const ScanValue *row; (row = scan_next(facts));)
+    g_autoptr(Scan) facts =
+        scan_new(report, "WEFT_PROCESSES", "globalPid, peakRss, rank, rankVariable");
+    for (const ScanValue *row; (row = scan_next(facts));) {
         add_process(all, row[0].integer)->peak_rss = MAX(row[1].integer, 0);
+        set_rank(all, row[0].integer, (LaunchRank){row[3].text, MAX(row[2].integer, 0)});
+    }
     return all;
 }
 
@@ -121,9 +142,10 @@ static void free_processes(void *data)
     g_free(all);
 }
 
+static const ReportCache cache = {load_processes, free_processes};
+
 static Process *find_process(Report *report, gint64 global_id)
 {
-    static const ReportCache cache = {load_processes, free_processes};
     const Processes *all = report_cached(report, &cache);
     guint32 number = key_set_find(&all->keys, KEY_OF(global_id_process(global_id)));
     return number == KEY_ABSENT ? NULL : &g_array_index(all->processes, Process, number);
@@ -150,11 +172,18 @@ const char *report_process_label(Report *report, gint64 global_id)
     }
     const char *name = report_process_name(report, global_id);
     return name ? report_intern(report, name)
-                : report_intern_printf(report, "process %u", global_id_pid(global_id));
+                : report_intern_printf(report, "process %u", report_pid(report, global_id));
 }
 
 gint64 report_process_peak_rss(Report *report, gint64 global_id)
 {
     const Process *process = find_process(report, global_id);
     return process ? process->peak_rss : 0;
+}
+
+gint64 report_launch_rank(Report *report, gint64 global_id)
+{
+    const Processes *all = report_cached(report, &cache);
+    const Process *process = all->rank_precedence ? find_process(report, global_id) : NULL;
+    return process && process->rank_precedence == all->rank_precedence ? process->rank : -1;
 }

@@ -12,3 +12,5 @@ const char *report_process_command(Report *report, gint64 global_id);
 const char *report_process_label(Report *report, gint64 global_id);
 /* The most memory that it had resident, in bytes, or 0 if that is not known. */
 gint64 report_process_peak_rss(Report *report, gint64 global_id);
+/* The rank in its environment, which its children inherit; or -1. See also report_rank. */
+gint64 report_launch_rank(Report *report, gint64 global_id);

@@ -32,7 +32,7 @@ Profile *profile_new(Report *report, ProfileQuery query, WeightUnit unit, const 
 G_ALWAYS_INLINE inline void profile_add(Profile *profile, WeightedStack more)
 {
     const ProfileQuery *query = &profile->query;
-    if (more.weight <= 0 || !window_touches(query->window, more.time, more.time) ||
+    if (more.weight <= 0 || !window_has_event(query->window, more.thread, more.time, more.time) ||
         (query->wants && !query->wants(more.thread, query->data)))
         return;
     guint32 number = query->by_thread
@@ -209,8 +209,9 @@ Profile *profile_of_os_calls(Report *report, ProfileQuery query)
         *stack =
             *stack
                 ?: profile_stack_of(profile, (StackSite){STACKS_OF_OS_CALLS, recorded, call->name});
-        profile_add(profile, (WeightedStack){call->thread, MAX(call->start, query.window.start),
-                                             *stack, time, 1});
+        profile_add(profile,
+                    (WeightedStack){call->thread, window_first_moment(query.window, call->start),
+                                    *stack, time, 1});
     }
     return profile_finish(profile);
 }

@@ -44,10 +44,12 @@ static Line *line_of(Summing *summing, Line key)
 }
 
 /* How much of a reading lies in the window. */
-static double share_in_window(TimeWindow window, gint64 start, gint64 end)
+static double share_in_window(TimeWindow window, gint64 process, gint64 start, gint64 end)
 {
     gint64 length = time_between(start, end);
-    return length > 0 ? (double)window_overlap(window, start, end) / (double)length : 0;
+    return length > 0 && window_has_thread(window, process)
+               ? (double)window_overlap(window, start, end) / (double)length
+               : 0;
 }
 
 static gint64 number_or_none(const ScanValue *value)
@@ -77,8 +79,8 @@ static void add_metrics(Summing *summing)
         scan_new(summing->query->report, "WEFT_COUNTER_METRICS",
                  "start, end, globalPid, metricId, socket, value, unitId, weight, runningShare");
     for (const ScanValue *row; (row = scan_next(scan));) {
-        double share =
-            share_in_window(summing->query->window, row[START].integer, row[END].integer);
+        double share = share_in_window(summing->query->window, row[PROCESS].integer,
+                                       row[START].integer, row[END].integer);
         if (scan_is_null(&row[NAME]) || share <= 0)
             continue;
         Line *line = line_of(
@@ -112,8 +114,8 @@ static void add_readings(Summing *summing)
                                     "start, end, globalPid, nameId, socket, box, count, "
                                     "enabledTime, runningTime, scale, unitId");
     for (const ScanValue *row; (row = scan_next(scan));) {
-        double share =
-            share_in_window(summing->query->window, row[START].integer, row[END].integer);
+        double share = share_in_window(summing->query->window, row[PROCESS].integer,
+                                       row[START].integer, row[END].integer);
         if (share <= 0)
             continue;
         Line *line = line_of(
@@ -234,4 +236,5 @@ const StatsReport counter_sum_report = {
     .description = "Each counted event in total, by socket and by box, and the metrics of sets",
     .needs = {"WEFT_COUNTER_READINGS"},
     .build = build,
+    .ignores = IGNORES_THREADS,
 };

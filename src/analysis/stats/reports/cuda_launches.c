@@ -14,7 +14,7 @@ static gboolean measure_phases(const StatsQuery *query, const GpuOperation *kern
 {
     const CudaCall *call = kernel->call;
     if (kernel->task->kind != GPU_KERNEL || !call ||
-        !window_touches(query->window, call->start, kernel->end))
+        !window_has_event(query->window, call->thread, call->start, kernel->end))
         return FALSE;
     times[PHASE_TOTAL] = time_between(call->start, MAX(call->end, kernel->end));
     times[PHASE_API] = time_between(call->start, call->end);

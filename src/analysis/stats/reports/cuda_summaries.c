@@ -51,8 +51,7 @@ static void collect_with_kernels(Summary *summary, const StatsQuery *query,
     }
     foreach(const GpuOperation, kernel, report_gpu_operations(query->report))
     {
-        if (kernel->task->kind != GPU_KERNEL ||
-            !window_touches(query->window, kernel->start, kernel->end))
+        if (kernel->task->kind != GPU_KERNEL || !window_has_operation(query->window, kernel))
             continue;
         ScanValue keys[NAME_KEY + 1] = {[NAME_KEY].text = kernel_name(query, kernel)};
         for (int axis = 0; axis < 3; axis++) {
@@ -104,7 +103,7 @@ static void collect_callers(Summary *summary, const StatsQuery *query,
     {
         Value labels[3];
         if (call->callchain == GPU_UNKNOWN ||
-            !window_touches(query->window, call->start, call->end) ||
+            !window_has_event(query->window, call->thread, call->start, call->end) ||
             !set_caller_cells(query->report, STACKS_OF_CUDA_CALLS, call->callchain, labels + 1))
             continue;
         labels[0] = value_text(cuda_function_name(query->report, call->name));

@@ -20,7 +20,7 @@ static Table *build_api_trace(const StatsQuery *query)
     Table *table = trace_new(query, columns, report_cuda_calls(query->report)->len);
     foreach(const CudaCall, call, report_cuda_calls(query->report))
     {
-        if (!window_touches(query->window, call->start, call->end))
+        if (!window_has_event(query->window, call->thread, call->start, call->end))
             continue;
         TABLE_ADD(table, value_int(call->start), value_int(time_between(call->start, call->end)),
                   value_text(cuda_function_name(query->report, call->name)),
@@ -108,8 +108,7 @@ static Table *build_gpu_trace(const StatsQuery *query)
     g_auto(Groups) devices = groups_init(sizeof(const char *), NULL);
     foreach(const GpuOperation, operation, report_gpu_operations(query->report))
     {
-        if (operation->task->kind == GPU_GRAPH ||
-            !window_touches(query->window, operation->start, operation->end))
+        if (operation->task->kind == GPU_GRAPH || !window_has_operation(query->window, operation))
             continue;
         gboolean is_kernel = operation->task->kind == GPU_KERNEL;
         TABLE_ADD(table, value_int(operation->start),

@@ -116,4 +116,5 @@ const StatsReport gpu_ctxsw_sum_report = {
     .title = "GPU Context Switch Summary",
     .description = "How long each context had its GPU, and how many switches were lost",
     .build = build_contexts,
+    .ignores = IGNORES_PROCESSES,
 };

@@ -62,7 +62,7 @@ static Groups read_gpus(const StatsQuery *query)
     {
         gint64 start = MAX(operation->start, query->window.start);
         gint64 end = MIN(operation->end, query->window.end);
-        if (end < start)
+        if (end < start || !window_has_launcher(query->window, operation))
             continue;
         guint known = gpus.records->len;
         Gpu *gpu = groups_get(&gpus, KEY_OF(operation->task->process, operation->task->device));
@@ -129,4 +129,5 @@ const StatsReport gpu_overlap_sum_report = {
     .needs = {KERNEL_TABLE "|CUPTI_ACTIVITY_KIND_MEMCPY|CUPTI_ACTIVITY_KIND_MEMSET|"
                            "CUPTI_ACTIVITY_KIND_GRAPH_TRACE"},
     .build = build,
+    .ignores = IGNORES_GAPS,
 };

@@ -162,6 +162,7 @@ const StatsReport hexagon_cache_sum_report = {
     .description = "D-cache and L2 hits and misses of each function in a Hexagon log",
     NEEDS_ACCESSES,
     .build = build_by_function,
+    .ignores = IGNORES_PROCESSES,
 };
 
 const StatsReport hexagon_cache_pc_sum_report = {
@@ -171,6 +172,7 @@ const StatsReport hexagon_cache_pc_sum_report = {
     .role = STATS_SUMMARY,
     NEEDS_ACCESSES,
     .build = build_by_pc,
+    .ignores = IGNORES_PROCESSES,
 };
 
 const StatsReport hexagon_cache_data_sum_report = {
@@ -180,6 +182,7 @@ const StatsReport hexagon_cache_data_sum_report = {
     .role = STATS_SUMMARY,
     NEEDS_ACCESSES,
     .build = build_by_variable,
+    .ignores = IGNORES_PROCESSES,
 };
 
 const StatsReport hexagon_cache_way_sum_report = {
@@ -189,4 +192,5 @@ const StatsReport hexagon_cache_way_sum_report = {
     .role = STATS_SUMMARY,
     NEEDS_ACCESSES,
     .build = build_by_way,
+    .ignores = IGNORES_PROCESSES,
 };

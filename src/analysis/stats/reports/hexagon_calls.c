@@ -105,6 +105,7 @@ const StatsReport hexagon_func_sum_report = {
     .description = "Calls, cycles and D-cache accesses of each function in a Hexagon log",
     .needs = {"WEFT_HEXAGON_PATHS"},
     .build = build_functions,
+    .ignores = IGNORES_PROCESSES,
 };
 
 static int compare_edges(const void *left, const void *right)
@@ -164,6 +165,7 @@ const StatsReport hexagon_caller_sum_report = {
     .role = STATS_SUMMARY,
     .needs = {"WEFT_HEXAGON_PATHS"},
     .build = build_callers,
+    .ignores = IGNORES_PROCESSES,
 };
 
 const StatsReport hexagon_callee_sum_report = {
@@ -173,4 +175,5 @@ const StatsReport hexagon_callee_sum_report = {
     .role = STATS_SUMMARY,
     .needs = {"WEFT_HEXAGON_PATHS"},
     .build = build_callees,
+    .ignores = IGNORES_PROCESSES,
 };

@@ -111,6 +111,7 @@ const StatsReport hexagon_tlb_sum_report = {
     .description = "Misses, writes and cycles from miss to write, for each page",
     .needs = {"WEFT_HEXAGON_REQUESTS"},
     .build = build_tlb,
+    .ignores = IGNORES_PROCESSES,
 };
 
 typedef struct {
@@ -216,6 +217,7 @@ const StatsReport hexagon_interrupt_sum_report = {
     .description = "Cycles from asserted to taken, and in the handler, for each interrupt",
     .needs = {"WEFT_HEXAGON_REQUESTS"},
     .build = build_interrupts,
+    .ignores = IGNORES_PROCESSES,
 };
 
 const StatsReport hexagon_trap_sum_report = {
@@ -224,6 +226,7 @@ const StatsReport hexagon_trap_sum_report = {
     .description = "Cycles in the handler of each trap",
     .needs = {"WEFT_HEXAGON_HANDLERS"},
     .build = build_traps,
+    .ignores = IGNORES_PROCESSES,
 };
 
 typedef struct {
@@ -294,4 +297,5 @@ const StatsReport hexagon_loop_sum_report = {
     .description = "How often each hardware loop ran, its trip counts, and cycles for a trip",
     .needs = {"WEFT_HEXAGON_LOOPS"},
     .build = build_loops,
+    .ignores = IGNORES_PROCESSES,
 };

@@ -104,6 +104,7 @@ const StatsReport hexagon_thread_sum_report = {
         "How often each software thread was scheduled, and its cycles on each hardware thread",
     .needs = {"WEFT_HEXAGON_RUNS"},
     .build = build_threads,
+    .ignores = IGNORES_PROCESSES,
 };
 
 typedef struct {
@@ -170,4 +171,5 @@ const StatsReport hexagon_event_sum_report = {
     .description = "How many events of each type a Hexagon log has, on each hardware thread",
     .needs = {HEXAGON_EVENTS_TABLE},
     .build = build_events,
+    .ignores = IGNORES_PROCESSES,
 };

@@ -88,7 +88,7 @@ static Table *build_trace(const StatsQuery *query)
     foreach(const NvtxRange, range, ranges)
     {
         if (range->label->style != RANGE_PUSH_POP ||
-            !window_touches(query->window, range->start, range->end))
+            !window_has_event(query->window, range->label->thread, range->start, range->end))
             continue;
         gint64 duration = time_between(range->start, range->end);
         Children own = children[range - first];

@@ -181,7 +181,8 @@ static TimeWindow extent_of(const LaunchIndex *index, LaunchRun run)
 /* Not those outside the window, nor those that no single thread was inside. */
 static gboolean is_projected(const NvtxRange *range, TimeWindow window)
 {
-    return !range->label->ends_on_other_thread && window_touches(window, range->start, range->end);
+    return !range->label->ends_on_other_thread &&
+           window_has_event(window, range->label->thread, range->start, range->end);
 }
 
 /* Goes through the ranges that are projected, each before those inside it. */

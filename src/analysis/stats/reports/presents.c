@@ -9,8 +9,8 @@
 #define FOR_EACH_FRAME(present, surface, query) \
     foreach(const Present, present, \
             (surface)->presents) if (present != (Present *)(surface)->presents->data && \
-                                     window_touches((query)->window, present->span.start, \
-                                                    present->span.end))
+                                     window_has_event((query)->window, present->thread, \
+                                                      present->span.start, present->span.end))
 
 static Value cell_frame_rate(size_t frame_count, gint64 time)
 {

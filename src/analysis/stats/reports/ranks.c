@@ -67,12 +67,15 @@ static void read_table(Groups *ranks, const StatsQuery *query, const char *table
     g_auto(MpiScan) scan =
         mpi_scan_init(query->report, table, place == IN_OTHER ? ALL_TIME : query->window);
     for (const MpiRow *row; (row = mpi_scan_next(&scan));) {
+        if (!window_has_thread(query->window, global_id_process(row->call->thread)))
+            continue;
         Rank *rank = rank_of(ranks, query->report, row->call->thread);
         if (place == IN_OTHER && g_str_has_prefix(row->call->name, "MPI_Init"))
             rank->life.start = row->call->end;
         else if (place == IN_OTHER && g_str_equal(row->call->name, "MPI_Finalize"))
             rank->life.end = row->call->start;
-        else if (window_touches(query->window, row->call->start, row->call->end))
+        else if (window_has_event(query->window, row->call->thread, row->call->start,
+                                  row->call->end))
             add_row(rank, row, place);
     }
 }
@@ -114,7 +117,8 @@ static void add_rank(Table *table, const StatsQuery *query, Rank *rank)
         life.start = rank->spans->len ? spans[0].start : life.end;
     for (guint i = 0; rank->life.end == G_MAXINT64 && i <= rank->spans->len; i++)
         life.end = i ? MAX(life.end, spans[i - 1].end) : life.start;
-    life = (TimeWindow){MAX(life.start, query->window.start), MIN(life.end, query->window.end)};
+    life = (TimeWindow){MAX(life.start, query->window.start), MIN(life.end, query->window.end),
+                        query->window.selection};
     if (life.end < life.start)
         return;
 
@@ -127,7 +131,7 @@ static void add_rank(Table *table, const StatsQuery *query, Rank *rank)
         in_mpi = saturating_add(in_mpi, length);
         covered = MAX(covered, span->end);
     }
-    gint64 length = time_between(life.start, life.end);
+    gint64 length = window_overlap(life, life.start, life.end);
     TABLE_ADD(table, value_int_if(rank->rank >= 0, rank->rank), {0}, value_int(length - in_mpi),
               value_int(in_mpi), value_percent((double)in_mpi, (double)length));
     for (Place place = 0; place < PLACE_COUNT; place++)

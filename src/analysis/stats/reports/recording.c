@@ -47,6 +47,7 @@ const StatsReport diagnostics_report = {
     .description = "What was missing, dropped or degraded while recording",
     .role = STATS_TRACE,
     .build = build_diagnostics,
+    .ignores = IGNORES_PROCESSES,
 };
 
 static Table *build_streams(const StatsQuery *query)
@@ -77,4 +78,5 @@ const StatsReport process_streams_report = {
     .description = "Each line of the captured standard output and error",
     .role = STATS_TRACE,
     .build = build_streams,
+    .ignores = IGNORES_PROCESSES,
 };

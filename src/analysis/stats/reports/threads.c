@@ -1,6 +1,9 @@
-/* How each thread spent its life. */
+/* How each thread and process spent its life. */
 #include "analysis/stats/common.h"
 #include "model/events/thread_states.h"
+#include "model/mpi/messages.h"
+#include "model/processes/lives.h"
+#include "model/processes/processes.h"
 
 typedef struct {
     gint64 time[ACTIVITY_COUNT];
@@ -23,8 +26,7 @@ static ThreadTimes times_of(const ThreadHistory *history, TimeWindow window)
 
     /* The totals from /proc cannot be divided among parts of a life. */
     gint64 rest = times.life;
-    if (history->running_time >= 0 && window.start <= history->start &&
-        window.end >= history->end) {
+    if (history->running_time >= 0 && times.life == time_between(history->start, history->end)) {
         times.time[ACTIVITY_RUNNING] = MIN(history->running_time, rest);
         rest -= times.time[ACTIVITY_RUNNING];
         if (history->runnable_time >= 0) {
@@ -57,7 +59,7 @@ static Table *build_threads(const StatsQuery *query)
     foreach(const ThreadHistory, history, report_thread_histories(query->report))
     {
         ThreadTimes times = times_of(history, query->window);
-        if (times.life == 0)
+        if (times.life == 0 || !window_has_thread(query->window, history->thread))
             continue;
         const gint64 *time = times.time;
         /* Where all that a file tells is that the thread was off the CPU, zeros would mislead. */
@@ -89,4 +91,93 @@ const StatsReport thread_sum_report = {
     .description = "How long each thread ran, waited for a CPU, and was blocked",
     .yields_to = "WEFT_HEXAGON_RUNS",
     .build = build_threads,
+};
+
+typedef struct {
+    gint64 id;
+    gint64 start, end;
+    gint64 running, threads;
+    gboolean knows_running, is_from_events;
+} ProcessTimes;
+
+static void read_processes(const StatsQuery *query, Groups *processes)
+{
+    foreach(const ThreadLife, life, report_thread_lives(query->report))
+    {
+        if (!window_has_event(query->window, life->thread, life->start, life->end))
+            continue;
+        gint64 id = global_id_process(life->thread);
+        ProcessTimes *process = groups_get(processes, &id, 1);
+        if (!process->id)
+            *process =
+                (ProcessTimes){id, life->start, life->end, .is_from_events = life->is_from_events};
+        process->start = MIN(process->start, life->start);
+        process->end = MAX(process->end, life->end);
+        process->threads += global_id_tid(life->thread) != 0;
+    }
+    foreach(const ThreadHistory, history, report_thread_histories(query->report))
+    {
+        guint32 number = key_set_find(&processes->keys, KEY_OF(global_id_process(history->thread)));
+        if (number == KEY_ABSENT || !window_has_thread(query->window, history->thread))
+            continue;
+        ProcessTimes *process = &g_array_index(processes->records, ProcessTimes, number);
+        gint64 running = times_of(history, query->window).time[ACTIVITY_RUNNING];
+        process->running = saturating_add(process->running, running);
+        process->knows_running |= running || history->spans->len;
+    }
+}
+
+static Table *build_processes(const StatsQuery *query)
+{
+    static const TableColumn columns[] = {
+        {"Wall Time", COLUMN_TIME, HOLDS_AMOUNT},
+        {"CPU Time", COLUMN_TIME},
+        {"Peak RSS", COLUMN_BYTES},
+        {"PID", COLUMN_ID},
+        {"Command", .detail = 2},
+        {"Name"},
+        {"Start", COLUMN_TIME, HOLDS_TIMESTAMP, .detail = 3},
+        {"Threads", COLUMN_COUNT, .detail = 4},
+        {"Parent", COLUMN_ID, .detail = 5},
+        {"Rank", COLUMN_ID, .detail = 6},
+        {0},
+    };
+    Report *report = query->report;
+    g_auto(Groups) processes = groups_init(sizeof(ProcessTimes), NULL);
+    read_processes(query, &processes);
+    Table *table = table_new(columns);
+    foreach(const ProcessTimes, process, processes.records)
+    {
+        gint64 id = process->id, peak = report_process_peak_rss(report, id);
+        gint64 parent = report_parent_process(report, id), rank = report_rank(report, id);
+        TABLE_ADD(table, value_int(window_overlap(query->window, process->start, process->end)),
+                  value_int_if(process->knows_running, process->running),
+                  value_int_if(peak > 0, peak), cell_pid(report, id),
+                  value_text(report_process_command(report, id) ?: report_process_name(report, id)),
+                  value_text(report_process_label(report, id)), value_int(process->start),
+                  value_int(process->threads), parent ? cell_pid(report, parent) : (Value){0},
+                  value_int_if(rank >= 0, rank));
+        if (process->is_from_events)
+            table_set_note(table, "Where the file does not say when a process lived, Wall Time is "
+                                  "from its first event to its last.");
+    }
+    table_sort_descending(table, 0);
+    return table;
+}
+
+static gboolean has_several_commands(Report *report)
+{
+    g_autoptr(Scan) scan = scan_new(report, "WEFT_COMMANDS", "globalPid");
+    const ScanValue *row = scan_next(scan);
+    for (gint64 first = row ? row->integer : 0; row && row->integer == first;)
+        row = scan_next(scan);
+    return row != NULL;
+}
+
+const StatsReport process_sum_report = {
+    .name = "process_sum",
+    .title = "Process Summary",
+    .description = "Each process's wall time, CPU time, peak memory and command line",
+    .is_of_interest = has_several_commands,
+    .build = build_processes,
 };

@@ -40,15 +40,15 @@ static Groups read_activity(const StatsQuery *query, gboolean *is_recorded)
 {
     Groups pages = groups_init(sizeof(PageActivity), NULL);
     g_autoptr(EventScan) copies =
-        event_scan_new(query->report, timed_table("CUPTI_ACTIVITY_KIND_MEMCPY"), ALL_TIME, 0,
-                       "virtualAddress, copyKind, bytes");
+        event_scan_new(query->report, timed_table("CUPTI_ACTIVITY_KIND_MEMCPY"), ALL_TIME,
+                       WITH_THREAD, "virtualAddress, copyKind, bytes");
     for (const TimedEvent *copy; (copy = event_scan_next(copies));) {
         const ScanValue *row = copy->columns;
         gboolean to_device = row[1].integer == COPY_UNIFIED_TO_DEVICE;
         if (!to_device && row[1].integer != COPY_UNIFIED_TO_HOST)
             continue;
         is_recorded[BYTES_TO_DEVICE] = is_recorded[BYTES_TO_HOST] = !scan_is_null(&row[2]);
-        if (!window_touches(query->window, copy->start, copy->end))
+        if (!window_has_event(query->window, copy->thread, copy->start, copy->end))
             continue;
         add_activity(&pages, row, to_device ? BYTES_TO_DEVICE : BYTES_TO_HOST, row[2].integer);
         add_activity(&pages, row, MIGRATION_TIME, event_duration(copy));
@@ -108,6 +108,7 @@ const StatsReport um_sum_report = {
     .title = "Unified Memory Summary",
     .description = "Migrations and page faults at each address",
     .build = build_by_address,
+    .ignores = IGNORES_THREADS,
 };
 
 static Table *build_totals(const StatsQuery *query)
@@ -146,6 +147,7 @@ const StatsReport um_total_sum_report = {
     .title = "Unified Memory Totals",
     .description = "Migrations and page faults over all addresses",
     .build = build_totals,
+    .ignores = IGNORES_THREADS,
 };
 
 typedef struct {
@@ -179,4 +181,5 @@ const StatsReport um_cpu_page_faults_sum_report = {
     .title = "Unified Memory CPU Page Faults Summary",
     .description = "The CPU code that faulted on unified memory",
     .build = build_fault_sites,
+    .ignores = IGNORES_THREADS,
 };

@@ -24,7 +24,7 @@ static void add_feedback(Summary *summary, Scan *scan, const char *object, const
 /* Feedback has no time of its own: a pipeline has that of its call, and a stage its pipeline's. */
 static void collect_feedback(Summary *summary, const StatsQuery *query, const SummarySource *source)
 {
-    gboolean is_filtered = query->window.start > G_MININT64 || query->window.end < G_MAXINT64;
+    gboolean is_filtered = window_is_narrowed(query->window);
     g_auto(KeySet) calls = {0};
     g_auto(KeySet) pipelines = {0};
     g_auto(KeySet) stages = {0};

@@ -161,7 +161,7 @@ typedef struct {
     gboolean is_first_pass;
     size_t counter_count;
     guint64 **counters; /* for each partial */
-} Selection;
+} MedianSearch;
 
 static Search search_for(const Moments *moments, gint64 rank)
 {
@@ -187,7 +187,7 @@ static gboolean has_own_histogram(const Group *group, int side)
 }
 
 /* FALSE if nothing is left to count. */
-static gboolean lay_out_counters(Selection *selection)
+static gboolean lay_out_counters(MedianSearch *selection)
 {
     if (!selection->group_count)
         return FALSE;
@@ -234,7 +234,7 @@ static void count_into_buckets(guint64 *counters, Search search, const gint64 *v
 
 static void count_partial(guint index, void *data)
 {
-    const Selection *selection = data;
+    const MedianSearch *selection = data;
     guint64 *counters = selection->counters[index] = g_new0(guint64, selection->counter_count);
     g_autoptr(GString) block = g_string_new(NULL);
     for (guint64 offset = 0;
@@ -264,7 +264,7 @@ static void narrow(Search *search, const guint64 *counters)
     search->span = MIN(search->span - skipped, ((guint64)1 << search->shift) - 1);
 }
 
-static void make_pass(Selection *selection, guint count, const Workers *workers)
+static void make_pass(MedianSearch *selection, guint count, const Workers *workers)
 {
     run_in_parallel(count, count_partial, selection);
     g_autofree guint64 *counters = selection->counters[0];
@@ -327,8 +327,8 @@ Table *partial_summaries_table(PartialSummary *const *partials, guint count, con
         g_ptr_array_add(numbers, of_tally);
     }
     g_autofree guint64 **counters = g_new(guint64 *, count);
-    Selection selection = {partials,    (guint32 **)numbers->pdata, groups,
-                           group_count, .is_first_pass = TRUE,      .counters = counters};
+    MedianSearch selection = {partials,    (guint32 **)numbers->pdata, groups,
+                              group_count, .is_first_pass = TRUE,      .counters = counters};
     while (lay_out_counters(&selection))
         make_pass(&selection, count, workers);
     if (workers->own_index != 0)

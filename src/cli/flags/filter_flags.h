@@ -1,0 +1,19 @@
+/* The --filter flags, which narrow a command to a part of the recording. */
+#pragma once
+
+#include "cli/flags/flags.h"
+#include "model/filter/filter.h"
+
+/* Each is a text, at its offset in a Filter. */
+extern const Flag filter_flags[];
+
+static inline char **filter_value(const Filter *filter, const Flag *flag)
+{
+    return (char **)((const char *)filter + flag->offset);
+}
+
+/* To end "FILE has no ...": a phrase with a space before it, or "" without a filter. */
+const char *filter_phrase(const Filter *filter);
+
+/* Opens the report at `path`, and finds the part of it that the flags allow. */
+Report *filter_open(const Filter *filter, const char *path, TimeWindow *window, GError **error);
