@@ -1,6 +1,7 @@
 #include "merge/merge.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/containers/arrays.h"
 #include "base/error.h"
@@ -106,6 +107,12 @@ static gboolean check_not_an_input(const Plan *plan, const char *path, GError **
     return TRUE;
 }
 
+static void take_notes(const Plan *plan, GPtrArray *notes)
+{
+    for (guint i = 0; i < plan->notes->len; i++)
+        g_ptr_array_add(notes, g_strdup(g_array_index(plan->notes, PlanNote, i).text));
+}
+
 gboolean merge_reports(const MergeRequest *request, const char *path, gboolean overwrite,
                        GPtrArray *notes, GError **error)
 {
@@ -115,7 +122,22 @@ gboolean merge_reports(const MergeRequest *request, const char *path, gboolean o
         !write_merged(plan, request->lacks, file->temporary_path, error) ||
         !output_file_commit(file, error))
         return FALSE;
-    for (guint i = 0; i < plan->notes->len; i++)
-        g_ptr_array_add(notes, g_strdup(g_array_index(plan->notes, PlanNote, i).text));
+    take_notes(plan, notes);
     return TRUE;
+}
+
+Report *merge_and_open(const MergeRequest *request, const char *name, GPtrArray *notes,
+                       GError **error)
+{
+    g_autoptr(Plan) plan = plan_new(request, error);
+    int fd = plan ? scratch_file_open(error) : -1;
+    if (fd < 0)
+        return NULL;
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
+    if (!write_merged(plan, request->lacks, path, error)) {
+        close(fd);
+        return NULL;
+    }
+    take_notes(plan, notes);
+    return report_open_descriptor(name, fd, error);
 }

@@ -34,10 +34,12 @@ static const Flag flags[] = {
 static gboolean run(Invocation *call, GError **error)
 {
     const Options *options = call->options;
-    if (g_strv_length(call->operands) != 1)
-        return fail_usage(error, "why takes one report file, as in: %s", call->command->example);
+    if (!*call->operands)
+        return fail_usage(error, "why takes a report, or those of a job's ranks, as in: %s",
+                          call->command->example);
     TimeWindow window;
-    g_autoptr(Report) report = filter_open(&options->filter, call->operands[0], &window, error);
+    g_autoptr(Report) report =
+        filter_open_as_one(&options->filter, (const char *const *)call->operands, &window, error);
     if (!report)
         return FALSE;
     tell_lacks(report_lacks(report), TRUE);
@@ -46,7 +48,7 @@ static gboolean run(Invocation *call, GError **error)
 
 const Command why_command = {
     .name = "why",
-    .operands = "FILE",
+    .operands = "FILE...",
     .summary = "Say what the wall time went to, who waited for whom, and what would shorten it",
     .example = "weft why report1.sqlite",
     .flags = flags,

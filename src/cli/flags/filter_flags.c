@@ -1,6 +1,7 @@
 #include "cli/flags/filter_flags.h"
 
 #include "base/message.h"
+#include "merge/merge.h"
 #include "model/lacks/lacks.h"
 
 const Flag filter_flags[] = {
@@ -26,7 +27,28 @@ const char *filter_phrase(const Filter *filter)
 
 Report *filter_open(const Filter *filter, const char *path, TimeWindow *window, GError **error)
 {
-    g_autoptr(Report) report = filter_check(filter, error) ? report_open(path, error) : NULL;
+    return filter_open_as_one(filter, (const char *[]){path, NULL}, window, error);
+}
+
+static Report *open_as_one(const char *const *paths, GError **error)
+{
+    if (!paths[1])
+        return report_open(*paths, error);
+    g_autoptr(GArray) lacks = lacks_new();
+    g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+    g_autofree char *name =
+        g_strdup_printf("%s and %u more", *paths, g_strv_length((char **)paths) - 1);
+    Report *report =
+        merge_and_open(&(MergeRequest){paths, ALIGN_BY_MESSAGES, lacks}, name, notes, error);
+    for (guint i = 0; i < notes->len; i++)
+        message("%s", (const char *)notes->pdata[i]);
+    return report;
+}
+
+Report *filter_open_as_one(const Filter *filter, const char *const *paths, TimeWindow *window,
+                           GError **error)
+{
+    g_autoptr(Report) report = filter_check(filter, error) ? open_as_one(paths, error) : NULL;
     if (!report)
         return NULL;
     g_autofree char *remark = NULL;

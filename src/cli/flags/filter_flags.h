@@ -17,3 +17,6 @@ const char *filter_phrase(const Filter *filter);
 
 /* Opens the report at `path`, and finds the part of it that the flags allow. */
 Report *filter_open(const Filter *filter, const char *path, TimeWindow *window, GError **error);
+/* The same for one or more files, such as those of a job's ranks, which are merged to be read. */
+Report *filter_open_as_one(const Filter *filter, const char *const *paths, TimeWindow *window,
+                           GError **error);

@@ -51,11 +51,9 @@ const GArray *report_thread_lives(Report *report)
 }
 
 /* A parent is listed before its child, which is what keeps a damaged file from making a ring. */
-static void *load_parents(Report *report)
+static void add_parents(Groups *parents, Report *report, const char *table, const char *columns)
 {
-    Groups *parents = g_new(Groups, 1);
-    *parents = groups_init(sizeof(gint64), NULL);
-    g_autoptr(Scan) scan = scan_new(report, "WEFT_THREADS", "globalTid, creatorTid");
+    g_autoptr(Scan) scan = scan_new(report, table, columns);
     for (const ScanValue *row; (row = scan_next(scan));) {
         gint64 process = global_id_process(row[0].integer);
         gint64 parent = global_id_process(row[1].integer);
@@ -64,6 +62,14 @@ static void *load_parents(Report *report)
         gboolean is_listed = key_set_find(&parents->keys, &parent, 1) != KEY_ABSENT;
         *(gint64 *)groups_get(parents, &process, 1) = is_listed ? parent : 0;
     }
+}
+
+static void *load_parents(Report *report)
+{
+    Groups *parents = g_new(Groups, 1);
+    *parents = groups_init(sizeof(gint64), NULL);
+    add_parents(parents, report, "WEFT_PROCESSES", "globalPid, parentPid");
+    add_parents(parents, report, "WEFT_THREADS", "globalTid, creatorTid");
     return parents;
 }
 

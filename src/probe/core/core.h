@@ -28,6 +28,10 @@ void process_stop_watching(void);
 /* Stops all recording in this process if the recorder has finished or died. */
 bool recorder_is_there(void);
 void ring_doorbell(void);
+
+/* facts.c. Only in a process that has joined. */
+void facts_begin_process(void);
+void facts_end_process(void);
 void note_own_gap(Gap gap);
 
 /* What weft_next_symbol gives for a name that no library defines. It sets errno. */

@@ -96,14 +96,17 @@ static void begin_thread(ThreadFunction function)
 
 void threads_begin_process(void)
 {
+    facts_begin_process();
     if (threads_are_watched())
         begin_thread(NULL);
 }
 
 __attribute__((destructor)) static void end_process(void)
 {
-    if (probe_epoch())
-        report_end();
+    if (!probe_epoch())
+        return;
+    facts_end_process();
+    report_end();
 }
 
 void (*_Atomic weft_before_quick_exit)(void);

@@ -49,9 +49,11 @@ void build_name_thread(Build *build, gint64 journal_thread, const char *name);
 /* The end of the recording, if the thread lives on. */
 gint64 build_thread_end(Build *build, gint64 journal_thread);
 
-/* The same for its process, also if it was the last to end. These two need threads_part to have
+/* The same for its process, also if it was the last to end. These three need threads_part to have
  * finished. */
 gint64 build_process_end(Build *build, gint64 journal_thread);
+/* Whether any of its life lies in the recording. */
+gboolean build_has_process(const Build *build, guint32 pid);
 /* Whether it lived on, or lasted until the exit of the last process. */
 gboolean build_thread_lasted(Build *build, gint64 journal_thread);
 
@@ -66,5 +68,5 @@ typedef struct {
 
 #define KIND(name) (1ULL << JOURNAL_##name)
 
-extern const BuildPart facts_part, threads_part, stacks_part, calls_part, nvtx_part, rows_part,
-    lines_part;
+extern const BuildPart facts_part, threads_part, processes_part, stacks_part, calls_part, nvtx_part,
+    rows_part, lines_part;

@@ -7,8 +7,8 @@ enum {
     DIAGNOSTIC_FROM_RECORDER = 2,
 };
 
-static const BuildPart *const parts[] = {&facts_part, &threads_part, &stacks_part, &calls_part,
-                                         &nvtx_part,  &rows_part,    &lines_part};
+static const BuildPart *const parts[] = {&facts_part, &threads_part, &processes_part, &stacks_part,
+                                         &calls_part, &nvtx_part,    &rows_part,      &lines_part};
 
 struct Builder {
     Build build;

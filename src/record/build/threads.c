@@ -99,6 +99,12 @@ gint64 build_process_end(Build *build, gint64 journal_thread)
     return end >= threads->last_end ? build->latest : MIN(end, build->latest);
 }
 
+gboolean build_has_process(const Build *build, guint32 pid)
+{
+    return g_hash_table_contains(((const Threads *)build->threads)->last_threads,
+                                 GUINT_TO_POINTER(pid));
+}
+
 gboolean build_thread_lasted(Build *build, gint64 journal_thread)
 {
     guint32 pid = global_id_pid(journal_thread);

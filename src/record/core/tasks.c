@@ -413,6 +413,7 @@ void tasks_exec(Tasks *tasks, guint32 pid, const char *name, gint64 time)
     Process *process = need_process(tasks, pid);
     add_image(process, NULL, time);
     image_at(process, time)->unjoined_name = g_strdup(name);
+    JOURNAL_ADD(tasks->journal, Exec, pid, time);
     name_process(tasks, process, name);
 
     TaskId id = {pid, pid};
@@ -528,6 +529,13 @@ GArray *tasks_living_pids(Tasks *tasks)
             g_array_append_val(pids, process->system_pid);
     }
     return pids;
+}
+
+gint64 tasks_program_start(Tasks *tasks, guint32 pid, gboolean *has_probes)
+{
+    const Image *image = image_at(need_process(tasks, pid), ALIVE);
+    *has_probes = !image->unjoined_name;
+    return image->start;
 }
 
 void tasks_mark_joined(Tasks *tasks, guint32 pid, gint64 time)

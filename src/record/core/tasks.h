@@ -78,6 +78,8 @@ TaskId tasks_find_thread(Tasks *tasks, guint32 system_tid, gint64 time);
 /* As the system numbers them. */
 GArray *tasks_living_pids(Tasks *tasks);
 
+/* The time of its fork or its last exec. A fork is taken to have the probes. */
+gint64 tasks_program_start(Tasks *tasks, guint32 pid, gboolean *has_probes);
 /* The program that `pid` ran at `time` has loaded the probes. */
 void tasks_mark_joined(Tasks *tasks, guint32 pid, gint64 time);
 /* Forgets what ended before `time`; events that are still in a ring may refer to the rest.

@@ -65,7 +65,12 @@ typedef struct {
     R(Rows, layout, stack) /* see row_code.h */ \
     R(SourceName, id) /* of a source file or an inlined function */ \
     R(SourceFile, name, is_newer_than_code) /* SHA-256, NUL, its text or nothing */ \
-    R(FrameLines, frame) /* innermost first: inlined function or 0, file or 0, line */
+    R(FrameLines, frame) /* innermost first: inlined function or 0, file or 0, line */ \
+    R(Exec, pid, time) \
+    R(Command, pid, time, kind) /* the command line, as it is to be stored */ \
+    R(Parent, pid, parent, time, is_fork) \
+    R(Rank, pid, rank) /* the variable that held it */ \
+    R(PeakRss, pid, time, kib, is_last)
 /* clang-format on */
 
 #define JOURNAL_KIND(name, ...) JOURNAL_##name,
@@ -84,6 +89,12 @@ typedef enum {
     FRAME_IN_KERNEL,
     FRAME_IN_GENERATED_CODE,
 } FrameKind;
+
+typedef enum {
+    COMMAND_OF_EXEC,
+    COMMAND_OF_LAUNCH,
+    COMMAND_OF_TITLE,
+} CommandKind;
 
 typedef enum {
     LOSS_PROBE_EVENTS,

@@ -2,6 +2,7 @@
 
 #include "record/sources/kernel/counters.h"
 #include "record/sources/kernel/perf_source.h"
+#include "record/sources/kernel/process_scan.h"
 #include "record/sources/kernel/thread_scan.h"
 #include "record/sources/kernel/tracepoints.h"
 #include "record/sources/output/relay.h"
@@ -12,6 +13,6 @@
  * settle the sampler, and tell of the threads and mappings that the later ones refer to.
  */
 const SourceType *const all_sources[] = {
-    &counters_source, &perf_source, &tracepoints_source, &probes_source, &thread_scan_source,
-    &relay_source,    NULL,
+    &counters_source,    &perf_source,         &tracepoints_source, &probes_source,
+    &thread_scan_source, &process_scan_source, &relay_source,       NULL,
 };

@@ -201,9 +201,8 @@ static void find_secrets(Report *report)
     }
 }
 
-Report *report_open(const char *given_path, GError **error)
+static Report *open_database(Database *database, const char *given_path, GError **error)
 {
-    Database *database = database_open_named(given_path, error);
     if (!database)
         return NULL;
     const char *path = database->path;
@@ -242,6 +241,16 @@ Report *report_open(const char *given_path, GError **error)
         return NULL;
     find_secrets(report);
     return g_steal_pointer(&report);
+}
+
+Report *report_open(const char *path, GError **error)
+{
+    return open_database(database_open_named(path, error), path, error);
+}
+
+Report *report_open_descriptor(const char *name, int fd, GError **error)
+{
+    return open_database(database_open_descriptor(name, fd, error), name, error);
 }
 
 void report_close(Report *report)

@@ -18,6 +18,8 @@ typedef struct Report Report;
  * lines are read with their secrets masked.
  */
 Report *report_open(const char *path, GError **error);
+/* Takes `fd`, a report in a file without a name. Messages call it `name`. */
+Report *report_open_descriptor(const char *name, int fd, GError **error);
 void report_close(Report *report);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Report, report_close)
 

@@ -44,7 +44,8 @@
     C(globalPid, INT, PROCESS, "Process") \
     C(peakRss, INT_OR_NULL, PLAIN, "The most memory that it had resident, in bytes") \
     C(rank, INT_OR_NULL, PLAIN, "The rank that its launcher gave it in the environment") \
-    C(rankVariable, TEXT_OR_NULL, PLAIN, "The variable that held it, such as RANK")
+    C(rankVariable, TEXT_OR_NULL, PLAIN, "The variable that held it, such as RANK") \
+    C(parentPid, INT_OR_NULL, PROCESS, "Process that started it")
 
 #define ProcessStreams_COLUMNS(C) \
     C(globalPid, INT, PROCESS, "Process") \

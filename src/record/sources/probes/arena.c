@@ -6,7 +6,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "record/core/commands.h"
 #include "record/core/procfs.h"
+#include "wire/process_facts.h"
 
 /* Without perf events, a library that is loaded has no names until the mappings are read again. */
 #define LONGEST_MAPS_PAUSE (100 * MILLISECOND)
@@ -107,6 +109,42 @@ static void introduce(Arena *arena)
     tasks_mark_joined(tasks, arena->pid, arrival->time);
 }
 
+static void read_start(Arena *arena, const ProcessFacts *facts)
+{
+    Recording *recording = arena->recording;
+    const Arrival *arrival = arena->arrival;
+    /* In a pid namespace, the number that it has for its parent is not ours. */
+    guint32 parent = arrival->arena->own_pid == arrival->pid ? facts->parent : 0;
+    if (!recording->kernel_reports_tasks)
+        JOURNAL_ADD(recording->journal, Parent, arena->pid,
+                    tasks_id(recording->tasks, (SystemId){parent, parent}, arrival->time).pid,
+                    arrival->time, facts->is_fork);
+    size_t size = *(const volatile guint32 *)&facts->command_size;
+    commands_add(recording, arena->pid, arrival->time, facts->command,
+                 MIN(size, sizeof facts->command), facts->is_cut);
+    size = *(const volatile guint32 *)&facts->variables_size;
+    commands_add_rank(recording, arena->pid, facts->variables, MIN(size, sizeof facts->variables));
+}
+
+static void read_facts(Arena *arena, gint64 now)
+{
+    const ProcessFacts *facts = process_facts_in(arena->arrival->arena);
+    if (!arena->has_told_start && facts->has_begun) {
+        arena->has_told_start = TRUE;
+        read_start(arena, facts);
+    }
+    if (!arena->has_told_end && facts->has_ended) {
+        arena->has_told_end = TRUE;
+        Recording *recording = arena->recording;
+        gint64 end = tasks_end_time(recording->tasks, (TaskId){arena->pid, arena->pid}, now);
+        g_autofree char *title = g_strndup(facts->title, sizeof facts->title);
+        commands_add_title(recording, arena->pid, end, title);
+        if (facts->peak_rss_kib)
+            JOURNAL_ADD(recording->journal, PeakRss, arena->pid, end, (gint64)facts->peak_rss_kib,
+                        TRUE);
+    }
+}
+
 static void refresh_mappings(Arena *arena, gint64 now)
 {
     if (!arena->arrival->name || arena->is_gone || now < arena->next_maps_time)
@@ -142,6 +180,7 @@ void arena_drain(Arena *arena, gint64 now)
 {
     if (!arena->pid)
         introduce(arena);
+    read_facts(arena, now);
     /* New threads come first, since the others' records may name them. */
     FOR_EACH_READER (reader, arena) {
         if (reader->owner && !reader->decoder.id.pid) {

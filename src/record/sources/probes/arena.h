@@ -11,7 +11,8 @@ typedef struct {
     ApiProcess apis;
     gint64 last_thread_end;
     gboolean leaf_only;
-    gboolean is_gone; /* the next drain is its last */
+    gboolean is_gone;                      /* the next drain is its last */
+    gboolean has_told_start, has_told_end; /* its ProcessFacts */
     GArray *readers;
     guint32 mapped_rings;
     guint64 dropped_events;

@@ -1,0 +1,9 @@
+/*
+ * Reads from /proc what a process does not tell by itself: the command line of one without the
+ * probes, a title that it has set, and its peak memory in case it is killed.
+ */
+#pragma once
+
+#include "record/core/source.h"
+
+extern const SourceType process_scan_source;
