@@ -2,6 +2,7 @@
 #pragma once
 
 #include "merge/plan/plan.h"
+#include "report/read/reader.h"
 
 /* `notes` gains what the user should be told, as texts to free; the report holds them too. */
 gboolean merge_reports(const MergeRequest *request, const char *path, gboolean overwrite,

@@ -211,7 +211,7 @@ BusiestFunction busiest_function(const Waits *waits, const GArray *parts, TimeWi
         {
             /* A runtime that spins is waiting, not working. */
             const Wait *wait = thread_wait_before(thread, sample->time);
-            if (!window_touches(window, sample->time, sample->time) ||
+            if (!window_has_event(window, thread->id, sample->time, sample->time) ||
                 (wait && wait->end > sample->time))
                 continue;
             const char *function = name_of_sample(&namer, sample);

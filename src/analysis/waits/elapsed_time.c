@@ -15,7 +15,7 @@ static void add_time(Builder *builder, const WaitingThread *thread, gint64 start
 {
     if (time > 0)
         profile_add(builder->profile,
-                    (WeightedStack){thread->id, MAX(start, builder->window.start),
+                    (WeightedStack){thread->id, window_first_moment(builder->window, start),
                                     profile_stack_of(builder->profile, site), time, 1});
 }
 
@@ -77,16 +77,24 @@ static guint32 weight_on_cpu(const WaitingThread *thread, const Sample *sample)
     return wait && time_kind_waits(wait->kind) ? 0 : sample->weight;
 }
 
+static double weight_inside(const Builder *builder, const WaitingThread *thread,
+                            const Sample *sample)
+{
+    return window_touches(builder->window, sample->time, sample->time)
+               ? weight_on_cpu(thread, sample)
+               : 0;
+}
+
 static void add_running(Builder *builder, const WaitingThread *thread, gint64 time)
 {
     const Sample *samples = (const Sample *)thread->samples->data;
     guint first = thread_first_sample(thread, builder->window.start), end = first;
     double weight = 0, weight_given = 0;
     for (; end < thread->samples->len && samples[end].time <= builder->window.end; end++)
-        weight += weight_on_cpu(thread, &samples[end]);
+        weight += weight_inside(builder, thread, &samples[end]);
     gint64 sampled = waits_sampled_time(builder->waits, weight, time), given = 0;
     for (guint i = first; i < end && sampled; i++) {
-        weight_given += weight_on_cpu(thread, &samples[i]);
+        weight_given += weight_inside(builder, thread, &samples[i]);
         gint64 due = MIN((gint64)((double)sampled * (weight_given / weight)), sampled);
         add_time(builder, thread, samples[i].time, (StackSite){STACKS_OF_SAMPLES, samples[i].stack},
                  due - given);

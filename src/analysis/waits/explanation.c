@@ -39,7 +39,8 @@ Explanation *explain(const Waits *waits, TimeWindow window)
     TimeWindow covered = critical_path_with_events(path);
     if (covered.start < covered.end && covered.end - covered.start < explanation->whole / 2) {
         critical_path_free(path);
-        path = critical_path(waits, window = covered);
+        path = critical_path(waits,
+                             window = (TimeWindow){covered.start, covered.end, window.selection});
     }
     explanation->window = window;
     explanation->wall = critical_path_length(path);
@@ -51,7 +52,7 @@ Explanation *explain(const Waits *waits, TimeWindow window)
     explanation->groups = groups_condensed(waits, parts);
     explanation->advice =
         advice_for(waits, explanation->shares, explanation->programs, explanation->groups, parts);
-    explanation->repeats = explanation->wall ? repeats_on(path) : NULL;
+    explanation->repeats = explanation->wall && !window_has_gaps(window) ? repeats_on(path) : NULL;
     foreach(const PathShare, share, explanation->shares)
     {
         explanation->unexplained += share->unexplained;

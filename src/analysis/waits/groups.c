@@ -16,6 +16,8 @@ typedef struct {
     guint32 **path_marks; /* for each wait of each thread: OFF_PATH, or its group plus one */
     KeySet deadlocked;
     Groups groups;
+    gboolean has_path_of_others; /* the waits on the path count even if their threads are not asked
+                                    about */
 } Grouping;
 
 static const Wait *stuck_in(const Waits *waits, guint32 thread)
@@ -62,7 +64,9 @@ static void find_deadlocks(Grouping *grouping)
             thread = wait->cause;
         }
         if (wait && reached_from[thread] == first + 1 &&
-            window_touches(grouping->window, wait->start, wait->end))
+            window_touches(grouping->window, wait->start, wait->end) &&
+            (grouping->has_path_of_others ||
+             window_has_thread(grouping->window, waits_thread(waits, first)->id)))
             add_deadlock(grouping, thread);
     }
 }
@@ -134,6 +138,7 @@ static void add_waits_of_thread(Grouping *grouping, guint32 number)
     const WaitingThread *thread = waits_thread(grouping->waits, number);
     const Wait *interruptions = (const Wait *)thread->interruptions->data;
     guint next = 0;
+    gboolean is_asked_about = window_has_thread(grouping->window, thread->id);
     foreach(const Wait, wait, thread->waits)
     {
         gint64 time = time_kind_waits(wait->kind)
@@ -143,12 +148,14 @@ static void add_waits_of_thread(Grouping *grouping, guint32 number)
             const Wait *inner = &interruptions[next];
             gint64 lost = window_overlap(grouping->window, inner->start, inner->end);
             time -= lost;
-            if (lost && inner->kind == TIME_NO_CPU)
+            if (lost && is_asked_about && inner->kind == TIME_NO_CPU)
                 add_wait(grouping, number, inner, lost, FALSE);
         }
         if (time <= 0 || key_set_find(&grouping->deadlocked, KEY_OF((gintptr)wait)) != KEY_ABSENT)
             continue;
         guint32 *mark = path_mark(grouping, number, wait);
+        if (!is_asked_about && (*mark == OFF_PATH || !grouping->has_path_of_others))
+            continue;
         WaitGroup *group = add_wait(grouping, number, wait, time, *mark != OFF_PATH);
         if (*mark == OFF_PATH)
             continue;
@@ -183,10 +190,12 @@ static void add_time_on_path(Grouping *grouping, const CriticalPath *path)
     }
 }
 
-GArray *wait_parts(const Waits *waits, const CriticalPath *path, TimeWindow window)
+static GArray *parts_of(const Waits *waits, const CriticalPath *path, TimeWindow window,
+                        gboolean has_path_of_others)
 {
     Grouping grouping = {waits, window, namer_init(waits),
-                         .groups = groups_init(sizeof(WaitGroup), NULL)};
+                         .groups = groups_init(sizeof(WaitGroup), NULL),
+                         .has_path_of_others = has_path_of_others};
     g_autoptr(GPtrArray) marks = g_ptr_array_new_with_free_func(g_free);
     foreach(const WaitingThread, thread, waits->threads)
     {
@@ -278,9 +287,14 @@ GArray *wait_groups_merged(const GArray *parts)
     return groups;
 }
 
+GArray *wait_parts(const Waits *waits, const CriticalPath *path, TimeWindow window)
+{
+    return parts_of(waits, path, window, TRUE);
+}
+
 GArray *wait_groups(const Waits *waits, const CriticalPath *path, TimeWindow window)
 {
-    g_autoptr(GArray) parts = wait_parts(waits, path, window);
+    g_autoptr(GArray) parts = parts_of(waits, path, window, FALSE);
     return wait_groups_merged(parts);
 }
 

@@ -32,6 +32,7 @@ enum {
     STEP_REMARK, /* doubled, and one more if the step is inferred */
     STEP_THREAD,
     STEP_POSITION, /* of a thread's wait, or else of an operation */
+    STEP_GAP,      /* the time after it that the window leaves out */
     STEP_COLUMN_COUNT,
 };
 
@@ -46,6 +47,7 @@ typedef struct {
     /* The thread that it last left, and the wait at which it did; NULL if there is none. */
     guint32 waiter;
     const Wait *left;
+    gint64 gap; /* for the next step */
 } Walk;
 
 static void step_back(Walk *walk, gint64 start, TimeKind kind, PathRemark remark, guint32 thread,
@@ -56,8 +58,9 @@ static void step_back(Walk *walk, gint64 start, TimeKind kind, PathRemark remark
         return;
     packed_rows_add(walk->steps,
                     (const gint64[]){start, kind, 2 * remark + (walk->time > walk->inferred_from),
-                                     (guint32)(thread + 1), (guint32)(position + 1)});
+                                     (guint32)(thread + 1), (guint32)(position + 1), walk->gap});
     walk->time = start;
+    walk->gap = 0;
 }
 
 static void step_unattributed(Walk *walk, gint64 start, PathRemark why)
@@ -112,24 +115,27 @@ static guint32 next_candidate(const Waits *waits, guint32 number, guint32 member
     return member == NOBODY ? number + 1 : sibling == member ? NOBODY : sibling;
 }
 
-/* The thread that was last at work by `time`, in the process of `member` or, with NOBODY, in any.
+/*
+ * Of the threads of `window`, the one that was last at work by its end, in the process of `member`
+ * or, with NOBODY, in any.
  */
-static guint32 last_at_work(const Waits *waits, gint64 time, guint32 member)
+static guint32 last_at_work(const Waits *waits, TimeWindow window, guint32 member)
 {
+    gint64 time = window.end;
     guint32 best = NOBODY;
     gint64 best_score = G_MININT64;
     for (guint32 number = member == NOBODY ? 0 : member; number < waits->threads->len;
          number = next_candidate(waits, number, member)) {
         const WaitingThread *thread = waits_thread(waits, number);
-        if (thread->start >= time)
+        if (thread->start >= time || !window_has_thread(window, thread->id))
             continue;
         const Wait *wait = thread_wait_before(thread, time);
         gboolean waiting = wait && wait->end >= time && time_kind_waits(wait->kind) &&
                            wait->kind != TIME_NO_CPU && wait->kind != TIME_GPU;
         gint64 score = MIN(thread->last_active, waiting ? wait->start : time) +
                        (thread_is_main(thread) ? SAME_END_NS : 0);
-        if (score > best_score &&
-            (time < MIN(thread->end, waits->end) || !only_lingers(waits, thread))) {
+        if (score > best_score && (time < MIN(thread->end, waits->end) ||
+                                   window_is_by_thread(window) || !only_lingers(waits, thread))) {
             best = number;
             best_score = score;
         }
@@ -265,7 +271,8 @@ static void walk_wait(Walk *walk, const Wait *wait)
     if (cause->last_active >= walk->time || !has_ended)
         walk->thread = wait->cause;
     else if (wait->kind != TIME_JOIN)
-        walk->thread = last_at_work(walk->waits, walk->time, wait->cause);
+        walk->thread =
+            last_at_work(walk->waits, (TimeWindow){walk->first, walk->time}, wait->cause);
     else if (cause->last_active > wait->start)
         walk->thread = wait->cause;
 }
@@ -314,10 +321,41 @@ static void walk_from_last_event(Walk *walk)
         walk_gpu(walk, last);
 }
 
+/* Whoever asks about a process is not asking about the time before it or after it. */
+static TimeWindow while_they_live(const Waits *waits, TimeWindow window)
+{
+    TimeWindow lives = {window.end, window.start};
+    foreach(const WaitingThread, thread, waits->threads)
+    {
+        if (window_has_thread(window, thread->id))
+            lives = (TimeWindow){MIN(lives.start, thread->start), MAX(lives.end, thread->end)};
+    }
+    return (TimeWindow){MAX(window.start, lives.start), MIN(window.end, lives.end),
+                        window.selection};
+}
+
 CriticalPath *critical_path(const Waits *waits, TimeWindow window)
 {
-    return critical_path_of_thread(waits, window,
-                                   last_at_work(waits, MIN(window.end, waits->end), NOBODY));
+    return critical_path_of_thread(
+        waits, window_is_by_process(window) ? while_they_live(waits, window) : window, NOBODY);
+}
+
+/* The threads of `stretch` decide only where it ends. From there it goes through any. */
+static void walk_stretch(CriticalPath *path, TimeWindow stretch, guint32 thread, gint64 gap)
+{
+    Walk walk = {path->waits,
+                 path->gpu,
+                 stretch.start,
+                 stretch.end,
+                 thread == NOBODY ? last_at_work(path->waits, stretch, NOBODY) : thread,
+                 &path->steps,
+                 G_MAXINT64,
+                 .gap = gap};
+    if (walk.thread != NOBODY)
+        walk_from_last_event(&walk);
+    while (walk.time > walk.first && walk.thread != NOBODY)
+        walk_thread(&walk);
+    step_unattributed(&walk, walk.first, REMARK_BEFORE_ALL_EVENTS);
 }
 
 CriticalPath *critical_path_of_thread(const Waits *waits, TimeWindow window, guint32 thread)
@@ -331,12 +369,17 @@ CriticalPath *critical_path_of_thread(const Waits *waits, TimeWindow window, gui
     for (PathRemark remark = REMARK_NONE + 1; remark < REMARK_COUNT; remark++)
         path->remarks[remark] = report_intern(waits->report, remark_texts[remark]);
 
-    Walk walk = {waits, path->gpu, path->start, path->end, thread, &path->steps, G_MAXINT64};
-    if (walk.thread != NOBODY)
-        walk_from_last_event(&walk);
-    while (walk.time > walk.first && walk.thread != NOBODY)
-        walk_thread(&walk);
-    step_unattributed(&walk, walk.first, REMARK_BEFORE_ALL_EVENTS);
+    gint64 reached = path->end;
+    for (guint i = window_stretch_count(window); i--;) {
+        TimeWindow stretch = window_stretch(window, i);
+        stretch = (TimeWindow){MAX(stretch.start, path->start), MIN(stretch.end, path->end),
+                               window.selection};
+        if (stretch.start >= stretch.end)
+            continue;
+        walk_stretch(path, stretch, thread, reached - stretch.end);
+        path->length += stretch.end - stretch.start;
+        reached = stretch.start;
+    }
     packed_rows_finish(&path->steps);
     return path;
 }
@@ -354,7 +397,8 @@ PathStep critical_path_step(const CriticalPath *path, guint32 index)
     guint32 row = steps->count - 1 - index;
     gint64 remark = packed_rows_get(steps, row, STEP_REMARK);
     PathStep step = {packed_rows_get(steps, row, STEP_START),
-                     row ? packed_rows_get(steps, row - 1, STEP_START) : path->end,
+                     (row ? packed_rows_get(steps, row - 1, STEP_START) : path->end) -
+                         packed_rows_get(steps, row, STEP_GAP),
                      packed_rows_get(steps, row, STEP_KIND),
                      packed_rows_get(steps, row, STEP_THREAD) - 1,
                      path->remarks[remark / 2],

@@ -29,24 +29,25 @@ typedef enum {
     REMARK_COUNT,
 } PathRemark;
 
-/* Its steps fill the part of the recording that was asked for, without gaps. */
+/* Its steps fill the part of the recording that was asked for. */
 typedef struct {
     const Waits *waits;
     const GpuOrder *gpu;
     gint64 start, end;
     PackedRows steps; /* the last first */
     const char *remarks[REMARK_COUNT];
+    gint64 length; /* from `start` to `end`, less the gaps of the window */
 } CriticalPath;
 
 CriticalPath *critical_path(const Waits *waits, TimeWindow window);
-/* The one that ends on `thread`, a number. */
+/* The one that ends on `thread`, a number; with NOBODY, on the last at work. */
 CriticalPath *critical_path_of_thread(const Waits *waits, TimeWindow window, guint32 thread);
 void critical_path_free(CriticalPath *path);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CriticalPath, critical_path_free)
 
 static inline gint64 critical_path_length(const CriticalPath *path)
 {
-    return path->steps.count ? path->end - path->start : 0;
+    return path->length;
 }
 
 /* `index` counts from the earliest, and is below `steps.count`. */

@@ -327,8 +327,11 @@ static void add_size(GString *text, const Waits *waits)
 void print_explanation(const Explanation *why)
 {
     g_autoptr(GString) text = g_string_new(NULL);
-    add_words(text, why->whole < why->waits->end ? "That stretch took %t" : "The run took %t",
-              why->whole);
+    const char *opening = window_has_gaps(why->window)        ? "Those instances took %t together"
+                          : window_is_by_process(why->window) ? "What the filters leave took %t"
+                          : why->whole < why->waits->end      ? "That stretch took %t"
+                                                              : "The run took %t";
+    add_words(text, opening, why->whole);
     add_size(text, why->waits);
     if (why->wall < why->whole)
         add_words(

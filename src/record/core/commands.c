@@ -35,8 +35,16 @@ void commands_add(Recording *recording, guint32 pid, gint64 time, const char *wo
     add(recording, (JournalCommand){pid, time, COMMAND_OF_EXEC}, (const char *const *)argv, is_cut);
 }
 
-void commands_add_launch(Recording *recording, guint32 pid)
+static void add_rank(Recording *recording, guint32 pid, GStrv environment)
 {
+    LaunchRank given = launch_rank_of((const char *const *)environment);
+    if (given.variable)
+        JOURNAL_ADD_TEXT(recording->journal, Rank, given.variable, pid, given.rank);
+}
+
+void commands_add_launch(Recording *recording, guint32 pid, GStrv environment)
+{
+    add_rank(recording, pid, environment);
     add(recording, (JournalCommand){pid, 0, COMMAND_OF_LAUNCH},
         (const char *const *)recording->options->command, FALSE);
 }
@@ -51,7 +59,5 @@ void commands_add_title(Recording *recording, guint32 pid, gint64 time, const ch
 void commands_add_rank(Recording *recording, guint32 pid, const char *variables, size_t size)
 {
     g_auto(GStrv) environment = split_at_nuls(variables, size);
-    LaunchRank given = launch_rank_of((const char *const *)environment);
-    if (given.variable)
-        JOURNAL_ADD_TEXT(recording->journal, Rank, given.variable, pid, given.rank);
+    add_rank(recording, pid, environment);
 }

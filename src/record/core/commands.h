@@ -7,7 +7,7 @@
 void commands_add(Recording *recording, guint32 pid, gint64 time, const char *words, size_t size,
                   gboolean is_cut);
 /* The program that weft launches, in case it ends before it is seen. */
-void commands_add_launch(Recording *recording, guint32 pid);
+void commands_add_launch(Recording *recording, guint32 pid, GStrv environment);
 /* Its first argument by now. The builder keeps that only if the process has rewritten it. */
 void commands_add_title(Recording *recording, guint32 pid, gint64 time, const char *title);
 /* `variables` are laid out as `words` are. Nothing of them is kept but the rank. */
