@@ -26,7 +26,7 @@ _Static_assert(sizeof(ArenaHeader) <= PROCESS_FACTS_OFFSET &&
                    PROCESS_FACTS_OFFSET + sizeof(ProcessFacts) <= WIRE_PAGE,
                "");
 
-static inline ProcessFacts *process_facts_in(ArenaHeader *arena)
+static inline ProcessFacts *process_facts_in(ArenaHeader *header)
 {
-    return (ProcessFacts *)((char *)arena + PROCESS_FACTS_OFFSET);
+    return (ProcessFacts *)((char *)header + PROCESS_FACTS_OFFSET);
 }
