@@ -140,12 +140,10 @@ static gboolean is_of_chosen_thread(const EventScan *scan, const ScanValue *row)
 {
     const TimedTable *table = scan->table;
     gint64 id = value_of(scan, row, GLOBAL_ID)->integer;
-    if (table->owner == OWNER_THREAD)
+    if (table->owner == OWNER_THREAD || !table->correlation || !window_is_by_thread(scan->window))
         return window_has_thread(scan->window, id);
-    if (!table->family || !window_is_by_thread(scan->window))
-        return window_has_thread(scan->window, global_id_process(id));
     return key_set_find(&scan->window.selection->launches,
-                        KEY_OF(global_id_process(id), table->family,
+                        KEY_OF(global_id_process(id), table->family ?: FAMILY_CUDA,
                                id_of(value_of(scan, row, CORRELATION)))) != KEY_ABSENT;
 }
 

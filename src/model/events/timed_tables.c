@@ -111,7 +111,7 @@ static const TimedTable known_tables[] = {
     {INSTANT("CUDA_UM_CPU_PAGE_FAULT_EVENTS", "Unified memory", "start"), ON_PROCESS,
      .name_prefix = "CPU page fault"},
     {SPAN("CUPTI_ACTIVITY_KIND_SYNCHRONIZATION", "CUDA waits"), ON_PROCESS, .name_id = "syncType",
-     .name_enum = "ENUM_CUPTI_SYNC_TYPE"},
+     .name_enum = "ENUM_CUPTI_SYNC_TYPE", .correlation = "correlationId"},
 
     {CUDA_WORK("CUPTI_ACTIVITY_KIND_GRAPH_TRACE"), .name_prefix = "Graph"},
     {CUDA_WORK("CUPTI_ACTIVITY_KIND_KERNEL"), .text_id = "shortName", .name_id = "demangledName"},

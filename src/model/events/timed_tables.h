@@ -70,7 +70,7 @@ typedef struct {
 
     /* The work belongs to a GPU or a stream, and the call to a thread. */
     CorrelationFamily family;
-    const char *correlation;
+    const char *correlation; /* without a family, that of the CUDA call that the row describes */
 
     gboolean repeats_rows; /* one call may have several rows, one after another */
 

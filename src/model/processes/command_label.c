@@ -98,7 +98,7 @@ static char *script(char **arguments, gboolean is_shell, int depth)
         gboolean runs_text = (*word)[1] != '-' && g_str_has_suffix(*word, "c");
         if (is_shell && runs_text && depth < MAX_NESTED_SHELLS) {
             g_autofree char *inner = label_of(word[1], depth + 1);
-            return g_strconcat("-c ", inner, NULL);
+            return g_strconcat("-c ", inner, strpbrk(word[1], "|;&\n") ? " ..." : "", NULL);
         }
         if (is_shell) {
             word += g_str_equal(*word, "-o");

@@ -120,7 +120,8 @@ def test_what_cannot_obey_says_so(job):
 def test_no_report_on_an_export_ignores_a_filter_in_silence(exports):
     """With a thread that made no CUDA call, whatever is left must differ, or carry a note."""
     export = exports / "2025.3-cupy.sqlite"
-    (idle,), = sql(export, """SELECT min(globalTid) & 0xffffff FROM OSRT_API WHERE globalTid NOT IN
+    (idle,), = sql(export, """SELECT min(globalTid) & 0xffffff FROM OSRT_API
+        WHERE globalTid & 0xffffff AND globalTid NOT IN
         (SELECT globalTid FROM CUPTI_ACTIVITY_KIND_RUNTIME)""")
     names = ",".join(report_names())
     whole, part = (weft("stats", "-r", names, "-f", "json", *flags, export)

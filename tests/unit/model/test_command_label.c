@@ -18,7 +18,7 @@ TEST(a_label_says_what_the_program_works_on)
         {"python3 -c 'from multiprocessing.spawn import main'", "python3 multiprocessing.spawn"},
         {"java -Xmx1g -cp lib/a.jar org.example.Main", "java org.example.Main"},
         {"java -jar /opt/server.jar", "java server.jar"},
-        {"/bin/sh -ec 'LANG=C gcc -c slow.c && touch done'", "sh -c gcc slow.c"},
+        {"/bin/sh -ec 'LANG=C gcc -c slow.c && touch done'", "sh -c gcc slow.c ..."},
         {"bash -o pipefail ./run.sh", "bash run.sh"},
         {"git status --short", "git status"},
         {"gzip -9 big.txt", "gzip big.txt"},
