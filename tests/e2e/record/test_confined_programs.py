@@ -72,7 +72,8 @@ def test_a_program_under_filters_that_only_refuse_is_traced(sampler):
 
 def least_space(threads, mebibytes):
     """What `fill` maps, with a little to spare."""
-    return int(run(confined(), "print_size").stdout) + threads * (132 << 10) + mebibytes * MIB + 400_000
+    at_start = int(run(confined(), "print_size").stdout)
+    return at_start + threads * (132 << 10) + mebibytes * MIB + 400_000
 
 
 @both_samplers
@@ -81,7 +82,7 @@ def test_a_program_that_only_just_fits_its_address_space(sampler, how):
     limit = least_space(100, 40)
     command = {
         "prlimit": ["prlimit", f"--as={limit}", confined(), "fill"],
-        "ulimit": ["sh", "-c", f'ulimit -v {limit >> 10}; ulimit -v; "$@"', "sh", confined(), "fill"],
+        "ulimit": ["sh", "-c", f'ulimit -v {limit >> 10}; ulimit -v; "$0" fill "$@"', confined()],
         "itself": [confined(), "limit_and_fill"],
         "syscall": [confined(), "limit_by_system_call_and_fill"],
     }[how]

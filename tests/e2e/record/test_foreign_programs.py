@@ -1,4 +1,4 @@
-"""Programs that cannot load the probes. They run as they do alone, and weft says why it missed them."""
+"""Programs that cannot load the probes. They run as they do alone, and weft says why."""
 
 import os
 import platform
@@ -105,7 +105,8 @@ def test_a_preload_of_the_users_own_is_kept():
 
 def test_ldd_lists_no_probes():
     guest = program("guest.c")
-    assert re.findall(r"lib\S+", profile("ldd", guest).stdout) == re.findall(r"lib\S+", run("ldd", guest).stdout)
+    alone, profiled = run("ldd", guest).stdout, profile("ldd", guest).stdout
+    assert re.findall(r"lib\S+", profiled) == re.findall(r"lib\S+", alone)
 
 
 @needs_root

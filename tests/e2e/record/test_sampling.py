@@ -46,7 +46,8 @@ def test_samples_do_not_fall_into_step_with_a_loop(microseconds):
     found = sampled_stacks()
     assert share(found, lambda stack: "early_in_beat" in stack) == pytest.approx(0.25, abs=0.05)
     assert len(found) == pytest.approx(1000, rel=0.1)
-    assert value("SELECT value FROM META_DATA_CAPTURE WHERE name = 'WEFT_SAMPLE_PERIOD_NS'") == "1000000"
+    settings = dict(sql(REPORT, "SELECT name, value FROM META_DATA_CAPTURE"))
+    assert settings["WEFT_SAMPLE_PERIOD_NS"] == "1000000"
 
 
 def test_the_timer_sampler_stores_the_rate_it_really_had():
