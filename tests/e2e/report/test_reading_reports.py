@@ -44,10 +44,16 @@ def contents(folder="."):
     "CREATE TABLE osrt_api AS SELECT 1 AS NAMEID, 'x' AS extra, 10.0 AS END, 3 AS Start;",
     CALLS.replace("OSRT_API", "OSRT_API_V2"),
     CALLS.replace("TABLE", "VIEW"),
-    CALLS + "INSERT INTO OSRT_API VALUES (NULL, 5, 1), (5, NULL, 1), (1, 2, NULL);",
+    CALLS + "INSERT INTO OSRT_API VALUES (NULL, 5, 1), (5, NULL, 1);",
 ])
 def test_the_layout_of_a_table_does_not_matter(script):
     assert csv_lines(database(STRINGS + script), "osrt_sum") == ONE_READ
+
+
+def test_a_call_without_a_name_counts_under_that_of_its_lane():
+    report = database(STRINGS + CALLS + "INSERT INTO OSRT_API VALUES (1, 2, NULL);")
+    assert csv_lines(report, "osrt_sum") == ["87.5,7,1,7.0,7.0,7,7,0.0,read",
+                                             "12.5,1,1,1.0,1.0,1,1,0.0,OS runtime"]
 
 
 def test_a_dangling_id_keeps_its_row():

@@ -115,7 +115,9 @@ def test_a_bad_parameter_is_named(story, route, query, cause):
 
 
 def test_wrong_usage_a_taken_port_and_a_bad_file_each_get_one_line(story):
-    report = plant_story("story.sqlite")
+    with Planted() as planted:
+        planted.range("whole", 0, 1)
+    report = planted.path
     Path("notes.txt").write_text("not a database")
     for arguments, status, cause in [
         ([], 2, "view takes one report"),
