@@ -21,6 +21,7 @@ function(export_by_version probe source)
     endforeach()
   endforeach()
   list(REMOVE_DUPLICATES nodes)
+  list(REMOVE_ITEM nodes GLIBC_2.34) # symbol-versions.map has it
   list(JOIN nodes " {};\n" script)
   set(stem ${CMAKE_CURRENT_BINARY_DIR}/${probe}_late_functions)
   file(CONFIGURE OUTPUT ${stem}.h CONTENT "@directives@" @ONLY)

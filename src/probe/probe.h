@@ -100,6 +100,12 @@ PROBE_EXPORT extern _Atomic uint32_t *weft_epoch;
 PROBE_EXPORT extern const SessionConfig *weft_config;
 /* Valid while the epoch is not 0. */
 PROBE_EXPORT extern WaiterSlot *weft_waiters;
+PROBE_EXPORT extern PeerTables *weft_peers;                     /* NULL where memory is short */
+PROBE_EXPORT extern const _Atomic uint32_t *weft_capture_edges; /* how many there have been */
+PROBE_EXPORT extern struct ProbeProcess {
+    uint32_t pid;
+    uint32_t outer_pid; /* as the recorder sees it, from outside any pid namespace */
+} weft_process;
 
 /* If set, _exit calls it, perhaps in a signal handler or a child of vfork. */
 PROBE_EXPORT extern void (*_Atomic weft_before_quick_exit)(void);

@@ -66,6 +66,15 @@ static const EnumValue unwind_methods[] = {
     {1000, "Undefined", "Undefined"},
 };
 
+static const EnumValue file_access_types[] = {
+    {FILE_ACCESS_OPEN, "Open", "OSRT Open File Action"},
+    {FILE_ACCESS_CLOSE, "Close", "OSRT Close File Action"},
+    {FILE_ACCESS_READ, "Read", "OSRT Read from File Action"},
+    {FILE_ACCESS_WRITE, "Write", "OSRT Write to File Action"},
+    {5, "MultiAction", "OSRT Multi Action File Action"},
+    {FILE_ACCESS_METADATA, "Metadata", "OSRT Metadata File Action"},
+};
+
 static const EnumValue severities[] = {
     {0, "UnknownLevel", "Unknown"}, {1, "Info", "Info"},       {2, "Warning", "Warning"},
     {3, "Error", "Error"},          {4, "Verbose", "Verbose"},
@@ -239,6 +248,7 @@ const EnumTable enum_tables[] = {
     {"ENUM_NSYS_EVENT_TYPE", VALUES(event_types)},
     {"ENUM_SAMPLING_THREAD_STATE", VALUES(thread_states)},
     {"ENUM_STACK_UNWIND_METHOD", VALUES(unwind_methods)},
+    {"ENUM_OSRT_FILE_ACCESS_EVENT_TYPE", VALUES(file_access_types)},
     {"ENUM_DIAGNOSTIC_SEVERITY_LEVEL", VALUES(severities)},
     {"ENUM_DIAGNOSTIC_SOURCE_TYPE", VALUES(diagnostic_sources)},
     {"ENUM_DIAGNOSTIC_TIMESTAMP_SOURCE", VALUES(diagnostic_clocks)},

@@ -49,6 +49,14 @@ typedef enum {
     SEVERITY_ERROR = 3,
 } Severity;
 
+typedef enum {
+    FILE_ACCESS_OPEN = 1,
+    FILE_ACCESS_CLOSE = 2,
+    FILE_ACCESS_READ = 3,
+    FILE_ACCESS_WRITE = 4,
+    FILE_ACCESS_METADATA = 6,
+} FileAccessType;
+
 typedef struct {
     gint64 id;
     const char *name;

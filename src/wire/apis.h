@@ -12,6 +12,7 @@ typedef enum {
     API_OPENGL,
     API_DX12,
     API_WAKES,
+    API_IO,
     API_COUNT,
 } ApiId;
 

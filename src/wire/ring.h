@@ -18,6 +18,7 @@ enum {
     RING_DATA_OFFSET = ARCH_LARGEST_PAGE > 16384 ? ARCH_LARGEST_PAGE : 16384,
     PREFETCH_BYTES = 1024, /* how far ahead of itself each side asks for the ring's memory */
     NAME_SLOTS = 128,
+    RING_TALLIES = 32,
     MAX_NAME_BYTES = 32768,
     /*
      * A probe's copy of exactly this size is in two parts: the stack's near end, then its far end,
@@ -44,6 +45,7 @@ typedef struct {
     _Atomic uint32_t ring_count;
     _Atomic uint32_t free_ring_count; /* given back by the recorder after their threads ended */
     _Atomic uint32_t own_pid;         /* differs from the recorder's view in a pid namespace */
+    uint32_t outer_pid;               /* that view */
     _Atomic uint32_t has_left;        /* the process runs on, but can record no more */
     _Atomic uint64_t dropped_events;
 } ArenaHeader;
@@ -62,7 +64,7 @@ typedef struct {
     uint32_t function;
     uint32_t nesting;
     CallSite site;
-    uint64_t object; /* what it waits for, if it is a call that has a SyncKind */
+    uint64_t object; /* what it waits for, if it has a SyncKind; its name, if it has a file */
 } CallInProgress;
 
 /* What the thread last sent as the name of a slot. Only the probe looks here. */
@@ -80,6 +82,14 @@ typedef struct {
     uint64_t words[4];
 } Announcement;
 
+/*
+ * A record that the thread keeps adding to, and moves to the ring when it needs the place. Those
+ * that are left are decoded when the thread ends.
+ */
+typedef struct {
+    uint64_t words[8];
+} Tally;
+
 /* `head` and `tail` are offsets into the data, which follows at RING_DATA_OFFSET. */
 typedef struct {
     _Atomic uint32_t owner; /* thread id, or 0 if free */
@@ -88,6 +98,7 @@ typedef struct {
     _Alignas(64) _Atomic uint32_t head;
     _Alignas(64) CallInProgress call;
     _Alignas(64) Announcement announced;
+    _Alignas(64) Tally tallies[RING_TALLIES];
     _Alignas(64) CachedName names[NAME_SLOTS];
 } RingHeader;
 

@@ -13,6 +13,8 @@
 
 #include "wire/cuda_config.h"
 #include "wire/gaps.h"
+#include "wire/host_address.h"
+#include "wire/peers.h"
 
 /* The socket's name, which starts with the recorder's user id, then a slash and the key. */
 #define SESSION_VARIABLE "WEFT_SESSION"
@@ -24,6 +26,8 @@ enum {
     WIRE_PAGE = 65536, /* a multiple of every page size */
     CAPTURE_EDGE_SLOTS = 1024,
     WAITER_SLOT_BITS = 10,
+    MAX_HOST_ADDRESSES = 64,
+    PEER_TABLE_BYTES = (sizeof(PeerTables) + WIRE_PAGE - 1) / WIRE_PAGE * WIRE_PAGE,
 };
 
 /* What a process sends. It is read only where the socket does not tell who has connected. */
@@ -76,10 +80,13 @@ typedef struct {
     bool report_threads;     /* the kernel does not tell the recorder of them */
     bool copy_sampled_stacks;
     bool capture_by_cuda_profiler;
+    bool follows_peers; /* the PeerTables are needed */
+    bool file_access;
     _Atomic uint32_t closing; /* a futex; 1 asks probes to write the events that they hold back */
     uint32_t ring_limit;
     uint64_t call_threshold_ticks;
     uint64_t backtrace_threshold_ticks;
+    uint64_t millisecond_ticks;
     uint64_t sample_period_ns; /* 0 unless the timer sampler runs */
     char capture_range[1024];  /* empty for none */
     char capture_domain[256];  /* empty for the default domain, "*" for any */
@@ -88,6 +95,8 @@ typedef struct {
     char originals[16384];     /* likewise, for those of them that the user had set */
     char core_path[4096];
     uint64_t network_namespace;
+    uint32_t host_address_count;
+    HostAddress host_addresses[MAX_HOST_ADDRESSES];
     uint64_t loader_device, loader_inode; /* of the recorder's own loader, which surely will do */
     CudaConfig cuda;
 } SessionConfig;

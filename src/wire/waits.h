@@ -16,15 +16,40 @@ typedef enum {
     SYNC_JOIN, /* the object is the thread's id */
     SYNC_PIPE_READ,
     SYNC_PIPE_WRITE, /* for both, it is the pipe's inode */
+    SYNC_SOCKET,
+    SYNC_EVENTFD,
+    SYNC_SIGNAL,
+    SYNC_FILE_LOCK,
+    SYNC_CHILD,      /* a pidfd */
+    SYNC_CHILD_POLL, /* a pause after finding that no child had ended */
+    SYNC_OTHER,      /* a device, a timer or a message queue */
+    SYNC_FIFO_OPEN,
     SYNC_KIND_COUNT,
 } SyncKind;
+
+/* As WEFT_WAITS.outcome has them. */
+typedef enum {
+    OUTCOME_UNKNOWN,
+    OUTCOME_WOKEN,
+    OUTCOME_RELEASED, /* by a close or an unlock, unless the exit of a process came later */
+    OUTCOME_TIMEOUT,
+    OUTCOME_OUTSIDE, /* its other end is a device or another host */
+    OUTCOME_NO_PEER, /* no traced call has used its other end */
+    OUTCOME_COUNT,
+} WaitOutcome;
+
+static inline bool outcome_has_waker(WaitOutcome outcome)
+{
+    return outcome == OUTCOME_WOKEN || outcome == OUTCOME_RELEASED;
+}
 
 enum {
     SYNC_RECORD_WAIT = API_RECORD_FIRST_OWN, /* at the start of a call that was recorded */
     SYNC_RECORD_WAKE,
 };
 
-/* value: SyncKind. A wake that ends a long wait is followed by its stack. */
+/* value: SyncKind, and from bit 8 a WaitOutcome. A wake that ends a long wait is followed by its
+ * stack. */
 typedef struct {
     RecordHeader header;
     uint64_t object;

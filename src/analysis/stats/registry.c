@@ -12,7 +12,7 @@
     R(cpu_func_sum) R(cpu_module_sum) R(cpu_file_sum) R(cpu_line_sum) R(flat_sum) R(thread_sum) \
     R(process_sum) R(cpu_tree) R(wait_tree) R(critical_path_sum) R(wait_sum) \
     R(nvtx_sum) R(nvtx_pushpop_sum) R(nvtx_startend_sum) R(nvtx_pushpop_trace) \
-    R(osrt_sum) R(osrt_caller_sum) R(osrt_unfinished) \
+    R(osrt_sum) R(osrt_caller_sum) R(osrt_unfinished) R(io_sum) \
     R(openmp_sum) R(openmp_imbalance_sum) \
     R(rank_sum) R(mpi_event_sum) R(mpi_msg_size_sum) R(mpi_event_trace) \
     R(cuda_api_sum) R(cuda_caller_sum) R(cuda_gpu_kern_sum) R(cuda_gpu_kern_gb_sum) \

@@ -1,12 +1,17 @@
 /* OS calls: which of them are waits, and who ended those. */
-#include "analysis/waits/gather.h"
-#include "report/wait_objects.h"
+#include <errno.h>
+#include <signal.h>
+#include <threads.h>
+
+#include "analysis/waits/exits.h"
+#include "analysis/waits/subjects.h"
 
 enum {
     /* Without scheduling events, a call that took this long is taken to have blocked. */
     SURELY_BLOCKED_NS = 100000,
+    /* A thread runs this soon after a signal, even on a busy machine. */
+    SIGNAL_DELIVERY_NS = 100000000,
     HOST_SHIFT = 48,
-    RUNTIME_FRAMES = 8,
 };
 
 /* The first that matches the whole name decides. */
@@ -31,18 +36,23 @@ static const struct {
      TIME_IO},
 };
 
+/* What the functions return whose result alone says that their time ran out. */
+static const struct {
+    const char *pattern;
+    int result;
+} timeouts[] = {
+    {"^(_*p?poll(_chk)?|p?select|epoll_p?wait2?)$", 0},
+    {"^pthread_.*(timed|clock)", ETIMEDOUT},
+    {"^(mtx|cnd)_timed", thrd_timedout},
+};
+
 typedef struct {
     const char *name; /* NULL until it is known */
     TimeKind kind;
     gboolean creates_thread, creates_process;
+    gboolean may_time_out;
+    int result_of_timeout;
 } Function;
-
-/* What WEFT_WAITS adds to a call. */
-typedef struct {
-    gint64 start;
-    gint64 object;
-    guint32 stack, holder, kind;
-} Subject;
 
 /* A wait whose cause cannot be told until all calls are read. */
 typedef struct {
@@ -53,14 +63,17 @@ typedef struct {
 
 typedef struct {
     Waits *waits;
-    GArray *functions;   /* by the number of their names */
-    GPtrArray *subjects; /* for each thread, an array in order of start */
+    GArray *functions; /* by the number of their names */
+    Subjects subjects;
     SyncIndex wakes;
     SyncIndex pipe_calls;
     SyncIndex creations;
-    SyncIndex exits; /* each process's end, in the group of its parent */
+    Exits exits;
     GArray *pending;
-    guint8 *locks; /* for each stack, lock_behind plus one; 0 until it is known */
+    GArray *pauses;
+    KeySet users_of_libc; /* the processes that are seen to do their I/O through it */
+    GArray
+        *unseen_lives; /* SyncEvent: the others' starts in order, each with the latest end so far */
 } Calls;
 
 static const Function *function_called(Calls *calls, const TimedEvent *call)
@@ -77,35 +90,11 @@ static const Function *function_called(Calls *calls, const TimedEvent *call)
         if (g_regex_match_simple(pattern, name, G_REGEX_RAW, 0))
             function->kind = kinds_by_name[i].kind;
     }
-    return function;
-}
-
-static void read_subjects(Calls *calls)
-{
-    Waits *waits = calls->waits;
-    g_autoptr(Scan) scan =
-        scan_new(waits->report, "WEFT_WAITS", "start, object, globalTid, stackId, holderTid, kind");
-    for (const ScanValue *row; (row = scan_next(scan));) {
-        guint32 thread = gather_thread(waits, row[2].integer);
-        while (calls->subjects->len <= thread)
-            g_ptr_array_add(calls->subjects, g_array_new(FALSE, FALSE, sizeof(Subject)));
-        Subject subject = {row[0].integer, row[1].integer,
-                           stacks_find(waits->stacks, row[3].integer),
-                           waits_find_thread(waits, row[4].integer), (guint32)row[5].integer};
-        g_array_append_val(calls->subjects->pdata[thread], subject);
+    for (size_t i = 0; i < G_N_ELEMENTS(timeouts) && !function->may_time_out; i++) {
+        function->may_time_out = g_regex_match_simple(timeouts[i].pattern, name, G_REGEX_RAW, 0);
+        function->result_of_timeout = timeouts[i].result;
     }
-    for (guint thread = 0; thread < calls->subjects->len; thread++)
-        sort_by_time(calls->subjects->pdata[thread]);
-    waits->knows_wakers = calls->subjects->len > 0;
-}
-
-/* The last of a call's rows, which has the latest holder. */
-static const Subject *subject_of(const Calls *calls, guint32 thread, gint64 start)
-{
-    const GArray *subjects = thread < calls->subjects->len ? calls->subjects->pdata[thread] : NULL;
-    guint after = subjects ? first_at_time(subjects, saturating_add(start, 1)) : 0;
-    const Subject *subject = after ? &g_array_index(subjects, Subject, after - 1) : NULL;
-    return subject && subject->start == start ? subject : NULL;
+    return function;
 }
 
 static gint64 group_in_process(gint64 global_id, gint64 kind)
@@ -118,6 +107,12 @@ static gint64 group_in_host(gint64 global_id, gint64 kind)
     return group_in_process((gint64)((guint64)global_id >> HOST_SHIFT << HOST_SHIFT), kind);
 }
 
+/* An object in shared memory has a negative number, which is the same in every process. */
+static SyncKey key_of_object(gint64 global_id, gint64 kind, gint64 object)
+{
+    return (SyncKey){(object < 0 ? group_in_host : group_in_process)(global_id, kind), object};
+}
+
 static void read_wakes(Calls *calls)
 {
     Waits *waits = calls->waits;
@@ -126,62 +121,20 @@ static void read_wakes(Calls *calls)
     for (const ScanValue *row; (row = scan_next(scan));) {
         SyncEvent event = {row[3].integer, row[3].integer, gather_thread(waits, row[0].integer),
                            stacks_find(waits->stacks, row[4].integer)};
-        sync_index_add(&calls->wakes,
-                       (SyncKey){group_in_process(row[0].integer, row[1].integer), row[2].integer},
+        sync_index_add(&calls->wakes, key_of_object(row[0].integer, row[1].integer, row[2].integer),
                        event);
     }
-}
-
-/* Processes that share an object nearly always have it from one parent, at one address. */
-static void offer_wakes_to_other_processes(Calls *calls)
-{
-    const WaitingThread *threads = (const WaitingThread *)calls->waits->threads->data;
-    gboolean has_several = FALSE;
-    for (guint i = 1; i < calls->waits->threads->len; i++)
-        has_several |= global_id_process(threads[i].id) != global_id_process(threads[0].id);
-    SyncIndex *wakes = &calls->wakes;
-    for (guint i = 0, count = has_several ? wakes->events->len : 0; i < count; i++) {
-        const gint64 *key =
-            key_set_key(&wakes->ends.keys, g_array_index(wakes->numbers, guint32, i));
-        sync_index_add(wakes, (SyncKey){group_in_host(key[0], key[0]), key[1]},
-                       g_array_index(wakes->events, SyncEvent, i));
-    }
-}
-
-static TimeKind lock_behind(const Stacks *stacks, guint32 stack)
-{
-    for (guint32 depth = 0; depth < MIN(stacks->stacks[stack].depth, RUNTIME_FRAMES); depth++) {
-        const Frame *frame = stacks_frame(stacks, stack, depth);
-        const char *module = frame_module_name(frame), *name = frame->function;
-        if (g_str_has_prefix(module, "python") || g_str_has_prefix(module, "libpython"))
-            return TIME_GIL;
-        if (strstr(name, "RwLock") && (strstr(name, "_contended") || strstr(name, "_slow")))
-            return TIME_RWLOCK;
-        if (strstr(name, "Mutex") && (strstr(name, "lock_contended") || strstr(name, "lock_slow")))
-            return TIME_MUTEX;
-        if (!frame_is_system(frame))
-            break;
-    }
-    return TIME_CPU;
-}
-
-static TimeKind kind_by_stack(Calls *calls, const Wait *wait)
-{
-    if (wait->kind != TIME_CONDITION && wait->kind != TIME_FUTEX)
-        return wait->kind;
-    guint8 *known = &calls->locks[wait->stack];
-    *known = *known ?: lock_behind(calls->waits->stacks, wait->stack) + 1;
-    TimeKind lock = *known - 1;
-    gboolean fits = lock != TIME_CPU && (lock == TIME_GIL) == (wait->kind == TIME_CONDITION);
-    return fits ? lock : wait->kind;
+    sync_index_sort(&calls->wakes);
 }
 
 static gboolean did_block(const WaitingThread *thread, const Wait *wait)
 {
     if (thread->history)
         return thread_last_blocked(thread, wait->start, wait->end) != NULL;
-    return (wait->kind != TIME_IO && wait->kind != TIME_OS_CALL && wait->kind != TIME_PIPE) ||
-           (wait->kind != TIME_OS_CALL && wait->end - wait->start >= SURELY_BLOCKED_NS);
+    gboolean is_often_quick = wait->kind == TIME_IO || wait->kind == TIME_PIPE ||
+                              wait->kind == TIME_SOCKET || wait->kind == TIME_EVENTFD;
+    return wait->kind != TIME_OS_CALL &&
+           (!is_often_quick || wait->end - wait->start >= SURELY_BLOCKED_NS);
 }
 
 /* Where the kernel did not tell, a thread was made by the last call that could have made it. */
@@ -198,18 +151,26 @@ static void guess_creators(Calls *calls)
     }
 }
 
-static void list_exits(Calls *calls)
+/* A process such as a Go program's makes its own system calls, and may hold any socket unseen. */
+static void list_unseen_lives(Calls *calls)
 {
-    const Waits *waits = calls->waits;
-    for (guint32 number = 0; number < waits->threads->len; number++) {
-        const WaitingThread *thread = waits_thread(waits, number);
-        if (!thread_is_main(thread) || thread->creator == NOBODY)
-            continue;
-        sync_index_add(&calls->exits,
-                       (SyncKey){global_id_process(waits_thread(waits, thread->creator)->id)},
-                       (SyncEvent){thread->end, .thread = number});
+    foreach(const WaitingThread, thread, calls->waits->threads)
+    {
+        SyncEvent life = {thread->start, thread->end};
+        if (thread_is_main(thread) &&
+            key_set_find(&calls->users_of_libc, KEY_OF(global_id_process(thread->id))) ==
+                KEY_ABSENT)
+            g_array_append_val(calls->unseen_lives, life);
     }
-    sync_index_sort(&calls->exits);
+    sort_by_time(calls->unseen_lives);
+    gint64 latest = G_MININT64;
+    foreach(SyncEvent, life, calls->unseen_lives) life->end = latest = MAX(latest, life->end);
+}
+
+static gboolean sees_every_process(const Calls *calls, const Wait *wait)
+{
+    guint begun = first_at_time(calls->unseen_lives, wait->end);
+    return !begun || g_array_index(calls->unseen_lives, SyncEvent, begun - 1).end < wait->start;
 }
 
 static gboolean blame_sync_event(Wait *wait, const SyncEvent *event)
@@ -226,47 +187,91 @@ static gboolean blame_ending_thread(const Waits *waits, Wait *wait, gint64 globa
     return ended != NOBODY && wait_set_cause(wait, ended, waits_thread(waits, ended)->end);
 }
 
-static void blame_pipe(const Calls *calls, const Pending *call, Wait *wait, gint64 until)
+/* The first release has no wakers for pipes, but a row for every call on one. */
+static void blame_last_pipe_call(const Calls *calls, const Pending *call, Wait *wait, gint64 until)
 {
     gint64 other_end = WAIT_OBJECT_PIPE_READ + WAIT_OBJECT_PIPE_WRITE - call->subject->kind;
     gint64 group = group_in_host(waits_thread(calls->waits, call->thread)->id, other_end);
-    const SyncEvent *event = sync_index_last(
-        &calls->pipe_calls, (SyncKey){group, call->subject->object}, until, call->thread);
-    if (!event || blame_sync_event(wait, event) || event->end > wait->start)
-        return;
-    /* The last to use it went on until it closed it, or flushed it as it ended. */
-    wait_set_cause(wait, event->thread, MIN(waits_thread(calls->waits, event->thread)->end, until));
+    blame_sync_event(wait,
+                     sync_index_last(&calls->pipe_calls, (SyncKey){group, call->subject->object},
+                                     until, call->thread));
 }
 
 static void blame_waker(const Calls *calls, const Pending *call, Wait *wait, gint64 until)
 {
     const Subject *subject = call->subject;
     gint64 id = waits_thread(calls->waits, call->thread)->id;
-    gboolean timed_out = subject->kind != WAIT_OBJECT_BARRIER && call->result != 0;
-    gint64 groups[] = {group_in_process(id, subject->kind), group_in_host(id, subject->kind)};
-    for (size_t i = 0; i < G_N_ELEMENTS(groups) && !timed_out && wait->cause == NOBODY; i++)
-        blame_sync_event(wait, sync_index_last(&calls->wakes, (SyncKey){groups[i], subject->object},
+    gboolean succeeded = subject->kind == WAIT_OBJECT_BARRIER ||
+                         subject->kind == WAIT_OBJECT_FIFO_OPEN || call->result == 0;
+    if (succeeded)
+        blame_sync_event(wait, sync_index_last(&calls->wakes,
+                                               key_of_object(id, subject->kind, subject->object),
                                                until, call->thread));
 }
 
-static void blame_child(const Calls *calls, const Pending *call, Wait *wait)
+/* The call has said itself who ended it. */
+static void blame_peer(const Calls *calls, const Subject *subject, Wait *wait, gint64 until)
+{
+    gboolean is_timed = subject->woken_after != WOKEN_AT_UNKNOWN_TIME;
+    gint64 stamped = saturating_add(subject->start, is_timed ? subject->woken_after : 0);
+    /* The sender's signal may have been ignored, and a timer's have ended the wait much later. */
+    if (subject->kind == WAIT_OBJECT_SIGNAL && is_timed && until - stamped > SIGNAL_DELIVERY_NS)
+        return;
+    if (!wait_set_cause(wait, subject->waker, is_timed ? MIN(stamped, until) : until))
+        return;
+    wait->wake_is_exact = is_timed;
+    if (wait->kind != TIME_PIPE)
+        return;
+    SyncKey pipe = key_of_object(waits_thread(calls->waits, subject->waker)->id, subject->kind,
+                                 subject->object);
+    const SyncEvent *wake = sync_index_last(&calls->wakes, pipe, stamped, NOBODY);
+    wait->cause_stack = wake && wake->time == stamped ? wake->stack : 0;
+}
+
+static void blame_child(const Calls *calls, const Pending *call, Wait *wait, gint64 until)
 {
     gint64 id = waits_thread(calls->waits, call->thread)->id;
     gint64 pid = call->result & GLOBAL_ID_FIELD_MASK;
     gboolean names_it = wait->kind == TIME_CHILD && g_str_has_prefix(wait->name, "wait") && pid;
     gint64 named = report_main_thread_at(calls->waits->report, id, pid, wait->end);
-    if (names_it && waits_find_thread(calls->waits, named) != NOBODY)
+    if (names_it && waits_find_thread(calls->waits, named) != NOBODY) {
         blame_ending_thread(calls->waits, wait, named);
-    else if (blame_sync_event(wait, sync_index_last(&calls->exits, (SyncKey){global_id_process(id)},
-                                                    wait->end, NOBODY)))
-        wait->kind = wait->kind == TIME_PIPE ? TIME_PIPE : TIME_CHILD;
+        return;
+    }
+    const SyncEvent *exit = exits_last_child(&calls->exits, call->thread, wait->end);
+    gboolean is_certain =
+        wait->kind == TIME_CHILD || (call->subject && call->subject->object == SIGCHLD);
+    if (exit && (is_certain || until - exit->time < SIGNAL_DELIVERY_NS) &&
+        blame_sync_event(wait, exit)) {
+        wait->kind = TIME_CHILD;
+        wait->wake_is_exact = FALSE;
+    }
 }
 
-/* SIGCHLD interrupts a poll, and a child that never wrote ends a pipe by exiting. */
+/* SIGCHLD has no sender's stamp. Another tool's file says only that a call was interrupted. */
 static gboolean may_be_ended_by_child(const Pending *call, const Wait *wait)
 {
-    return wait->kind == TIME_CHILD || wait->kind == TIME_PIPE ||
-           (wait->kind == TIME_POLL && (call->result < 0 || g_str_has_prefix(wait->name, "sig")));
+    if (wait->kind == TIME_SIGNAL)
+        return wait->cause == NOBODY &&
+               (call->subject->object == 0 || call->subject->object == SIGCHLD);
+    return wait->kind == TIME_CHILD || (wait->kind == TIME_POLL && !call->subject &&
+                                        (call->result < 0 || g_str_has_prefix(wait->name, "sig")));
+}
+
+/* Its waker has a row in WEFT_WAKES. */
+static gboolean has_wakes(const Subject *subject)
+{
+    return subject->kind == WAIT_OBJECT_FIFO_OPEN ||
+           (subject->kind != WAIT_OBJECT_NONE && subject->kind <= WAIT_OBJECT_FUTEX &&
+            subject->waker == NOBODY);
+}
+
+static gboolean may_be_ended_by_exit(const Subject *subject, const Wait *wait)
+{
+    if (subject->outcome == WAIT_OUTCOME_RELEASED)
+        return TRUE;
+    return wait->cause == NOBODY && subject->outcome == WAIT_OUTCOME_UNKNOWN &&
+           (wait->kind == TIME_PIPE || wait->kind == TIME_FILE_LOCK || wait->kind == TIME_SOCKET);
 }
 
 static void find_cause(const Calls *calls, const Pending *call)
@@ -287,74 +292,120 @@ static void find_cause(const Calls *calls, const Pending *call)
     gint64 until = blocked ? MIN(blocked->end, wait->end) : wait->end;
     if (joined && call->result == 0)
         blame_ending_thread(calls->waits, wait, joined);
-    else if (subject && wait->kind == TIME_PIPE)
-        blame_pipe(calls, call, wait, until);
-    else if (subject && !joined)
+    else if (subject && has_wakes(subject))
         blame_waker(calls, call, wait, until);
+    else if (subject && wait->kind == TIME_PIPE && !calls->subjects.has_outcomes)
+        blame_last_pipe_call(calls, call, wait, until);
+    else if (subject)
+        blame_peer(calls, subject, wait, until);
 
-    if (wait->cause == NOBODY && may_be_ended_by_child(call, wait))
-        blame_child(calls, call, wait);
+    if (subject && may_be_ended_by_exit(subject, wait))
+        blame_exit(&calls->exits, wait, call->thread, until,
+                   subject->waker != NOBODY ? subject->waker : subject->holder);
+    else if (may_be_ended_by_child(call, wait))
+        blame_child(calls, call, wait, until);
+    if (subject && subject->outcome == WAIT_OUTCOME_NO_PEER && sees_every_process(calls, wait))
+        wait->ending = ENDING_OUTSIDE;
 }
 
-static void add_call(Calls *calls, const TimedEvent *call)
+static TimeKind kind_by_subject(const Subject *subject, TimeKind by_name)
 {
-    Waits *waits = calls->waits;
-    gint64 id = call->thread;
-    const Function *function = function_called(calls, call);
-    guint32 thread = gather_thread(waits, id);
-    Wait *wait = gather_call(waits, thread, function->kind, call);
-    wait->stack = stacks_find(waits->stacks, call->callchain);
-    SyncEvent event = {.time = wait->start, .end = wait->end, .thread = thread};
+    static const TimeKind kinds[WAIT_OBJECT_COUNT] = {
+        [WAIT_OBJECT_PIPE_READ] = TIME_PIPE,      [WAIT_OBJECT_PIPE_WRITE] = TIME_PIPE,
+        [WAIT_OBJECT_FIFO_OPEN] = TIME_PIPE,      [WAIT_OBJECT_SOCKET] = TIME_SOCKET,
+        [WAIT_OBJECT_EVENTFD] = TIME_EVENTFD,     [WAIT_OBJECT_SIGNAL] = TIME_SIGNAL,
+        [WAIT_OBJECT_FILE_LOCK] = TIME_FILE_LOCK, [WAIT_OBJECT_CHILD] = TIME_CHILD,
+    };
+    return subject->kind < WAIT_OBJECT_COUNT ? kinds[subject->kind] ?: by_name : by_name;
+}
+
+static WaitEnding ending_of(const Function *function, const Subject *subject,
+                            const TimedEvent *call)
+{
+    if (subject && (subject->outcome == WAIT_OUTCOME_OUTSIDE ||
+                    (subject->kind == WAIT_OBJECT_NONE && function->kind == TIME_IO)))
+        return ENDING_OUTSIDE;
+    gboolean timed_out =
+        (subject && subject->outcome == WAIT_OUTCOME_TIMEOUT) ||
+        (function->may_time_out && call->columns[0].integer == function->result_of_timeout);
+    return timed_out && !call->is_unfinished && function->kind != TIME_SLEEP ? ENDING_TIMEOUT
+                                                                             : ENDING_UNKNOWN;
+}
+
+static void note_call(Calls *calls, const Function *function, gint64 id, SyncEvent event)
+{
     if (function->creates_thread || function->creates_process)
         sync_index_add(
             &calls->creations,
             (SyncKey){function->creates_thread ? group_in_process(id, 0) : group_in_host(id, 1)},
             event);
+    if (function->creates_process)
+        sync_index_add(&calls->creations, (SyncKey){event.thread}, event);
+    if (function->kind == TIME_IO || function->kind == TIME_POLL || function->kind == TIME_CHILD)
+        key_set_add(&calls->users_of_libc, KEY_OF(global_id_process(id)));
+}
 
-    const Subject *subject = subject_of(calls, thread, call->start);
-    wait->stack = wait->stack ?: subject ? subject->stack : 0;
-    if (subject &&
-        (subject->kind == WAIT_OBJECT_PIPE_READ || subject->kind == WAIT_OBJECT_PIPE_WRITE)) {
-        wait->kind = TIME_PIPE;
-        event.stack = wait->stack;
-        sync_index_add(&calls->pipe_calls,
-                       (SyncKey){group_in_host(id, subject->kind), subject->object}, event);
+static void add_call(Calls *calls, const TimedEvent *call)
+{
+    Waits *waits = calls->waits;
+    const Function *function = function_called(calls, call);
+    guint32 thread = gather_thread(waits, call->thread);
+    Wait *wait = gather_call(waits, thread, function->kind, call);
+    const Subject *subject = subjects_find(&calls->subjects, thread, call->start);
+    wait->stack = stacks_find(waits->stacks, call->callchain) ?: subject ? subject->stack : 0;
+    SyncEvent event = {wait->start, wait->end, thread, wait->stack};
+    note_call(calls, function, call->thread, event);
+    if (subject) {
+        wait->kind = kind_by_subject(subject, function->kind);
+        wait_set_target(waits, wait, subject->target);
     }
+    if (wait->kind == TIME_PIPE && !calls->subjects.has_outcomes)
+        sync_index_add(&calls->pipe_calls,
+                       (SyncKey){group_in_host(call->thread, subject->kind), subject->object},
+                       event);
+
     const WaitingThread *owner = waits_thread(waits, thread);
     gboolean spins = wait->kind == TIME_MUTEX && g_str_has_prefix(wait->name, "pthread_spin");
     if (!wait->is_unfinished && !spins && !did_block(owner, wait)) {
         wait->kind = TIME_OS_CALL;
         return;
     }
-    wait->kind = wait->kind == TIME_OS_CALL ? TIME_BLOCKED : kind_by_stack(calls, wait);
-    Pending pending = {thread, owner->waits->len - 1, call->columns[0].integer, subject};
-    /* These are ended by other calls, or by the end of a thread. */
-    gboolean is_join = subject && subject->kind == WAIT_OBJECT_JOIN;
-    if (is_join || may_be_ended_by_child(&pending, wait))
-        g_array_append_val(calls->pending, pending);
-    else
+    wait->kind = wait->kind == TIME_OS_CALL ? TIME_BLOCKED : wait->kind;
+    wait->ending = ending_of(function, subject, call);
+    guint32 position = owner->waits->len - 1;
+    if (calls->subjects.has_child_polls &&
+        (wait->kind == TIME_SLEEP || wait->ending == ENDING_TIMEOUT)) {
+        Pause pause = {wait->start, thread, position,
+                       subject && subject->kind == WAIT_OBJECT_CHILD_POLL};
+        g_array_append_val(calls->pauses, pause);
+    }
+    if (wait->ending != ENDING_UNKNOWN)
+        return;
+    /* The others may be ended by the end of a thread, which is known only after all its calls. */
+    Pending pending = {thread, position, call->columns[0].integer, subject};
+    if (subject && (has_wakes(subject) ||
+                    (subject->outcome == WAIT_OUTCOME_WOKEN && wait->kind != TIME_SIGNAL)))
         find_cause(calls, &pending);
+    else if (subject || may_be_ended_by_child(&pending, wait))
+        g_array_append_val(calls->pending, pending);
 }
 
 void gather_os_calls(Waits *waits)
 {
-    g_autoptr(GPtrArray) subjects = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
-    g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(Pending));
     g_autoptr(GArray) functions = g_array_new(FALSE, FALSE, sizeof(Function));
-    g_autofree guint8 *locks = g_new0(guint8, waits->stacks->stack_count);
-    Calls calls = {waits,
-                   functions,
-                   subjects,
-                   sync_index_init(),
-                   sync_index_init(),
-                   sync_index_init(),
-                   sync_index_init(),
-                   pending,
-                   locks};
-    read_subjects(&calls);
+    g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(Pending));
+    g_autoptr(GArray) pauses = g_array_new(FALSE, FALSE, sizeof(Pause));
+    g_autoptr(GArray) unseen_lives = g_array_new(FALSE, FALSE, sizeof(SyncEvent));
+    Calls calls = {.waits = waits,
+                   .functions = functions,
+                   .subjects = subjects_read(waits),
+                   .wakes = sync_index_init(),
+                   .pipe_calls = sync_index_init(),
+                   .creations = sync_index_init(),
+                   .pending = pending,
+                   .pauses = pauses,
+                   .unseen_lives = unseen_lives};
     read_wakes(&calls);
-    offer_wakes_to_other_processes(&calls);
-    sync_index_sort(&calls.wakes);
 
     g_autoptr(EventScan) scan = gather_scan(waits, "OSRT_API", WITH_CALLCHAIN, "returnValue");
     for (const TimedEvent *call; (call = event_scan_next(scan));)
@@ -362,11 +413,15 @@ void gather_os_calls(Waits *waits)
     sync_index_sort(&calls.pipe_calls);
     sync_index_sort(&calls.creations);
     guess_creators(&calls);
-    list_exits(&calls);
+    calls.exits = exits_list(waits);
+    list_unseen_lives(&calls);
     foreach(const Pending, call, pending) find_cause(&calls, call);
+    find_polled_children(waits, &calls.exits, pauses, &calls.creations);
 
+    subjects_clear(&calls.subjects);
     sync_index_clear(&calls.wakes);
     sync_index_clear(&calls.pipe_calls);
     sync_index_clear(&calls.creations);
-    sync_index_clear(&calls.exits);
+    exits_clear(&calls.exits);
+    key_set_clear(&calls.users_of_libc);
 }

@@ -90,7 +90,7 @@ static const TimedTable known_tables[] = {
     {CALL("OSRT_API", "OS runtime"), .callchain = "callchainId", .stacks = STACKS_OF_OS_CALLS},
     /* Its threadId is no GlobalId, so its lane is the system's. */
     {"OSRT_FILE_ACCESS_EVENTS", "File access", .start = "startedAt", .end = "endedAt",
-     .owner = OWNER_PROCESS, .name_id = "apiCallId"},
+     .owner = OWNER_PROCESS, .global_id = "globalTid", .name_id = "apiCallId"},
     {CALL("WEFT_HEXAGON_RUNS", "Software thread")},
     {CALL("WEFT_HEXAGON_HANDLERS", "Interrupts and traps")},
     {CALL("WEFT_HEXAGON_CALLS", "Calls"), .unit = "cycle"},

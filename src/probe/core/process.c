@@ -31,6 +31,9 @@ _Atomic uint32_t *weft_epoch = &before_first_use.epoch;
 const SessionConfig *weft_config;
 SessionControl *session;
 WaiterSlot *weft_waiters;
+PeerTables *weft_peers;
+const _Atomic uint32_t *weft_capture_edges;
+struct ProbeProcess weft_process;
 ArenaHeader *arena;
 
 char session_entry[sizeof SESSION_VARIABLE + sizeof(struct sockaddr_un)];
@@ -74,21 +77,25 @@ static bool peer_is_recorder(long socket)
            (peer.uid == text_number(SESSION_NAME) || peer.uid == (uid_t)system_call(SYS_geteuid));
 }
 
-static void *map_page(int fd, size_t offset, int protection)
+static void *map_part(int fd, size_t offset, size_t size, int protection)
 {
-    if (!memory_reserve(WIRE_PAGE))
+    if (!memory_reserve(size))
         return NULL;
-    return memory_adopt(system_call(SYS_mmap, 0, WIRE_PAGE, protection, MAP_SHARED, fd, offset),
-                        WIRE_PAGE);
+    return memory_adopt(system_call(SYS_mmap, 0, size, protection, MAP_SHARED, fd, offset), size);
 }
 
 static bool map_files(int session_fd, int arena_fd)
 {
     if (!weft_config)
-        weft_config = map_page(session_fd, WIRE_PAGE, PROT_READ);
+        weft_config = map_part(session_fd, WIRE_PAGE, WIRE_PAGE, PROT_READ);
     if (weft_config && !session)
-        session = map_page(session_fd, 0, PROT_READ | PROT_WRITE);
+        session = map_part(session_fd, 0, WIRE_PAGE, PROT_READ | PROT_WRITE);
     weft_waiters = session ? session->waiters : NULL;
+    weft_capture_edges = session ? &session->edge_count : NULL;
+    /* The rings come first. */
+    if (session && !weft_peers && weft_config->follows_peers &&
+        mapping_allowance >= LEAST_MAPPED_BYTES + 2 * PEER_TABLE_BYTES)
+        weft_peers = map_part(session_fd, 2 * WIRE_PAGE, PEER_TABLE_BYTES, PROT_READ | PROT_WRITE);
     ArenaHeader *own = session ? rings_map_arena(arena_fd) : NULL;
     if (own)
         arena = own;
@@ -177,6 +184,7 @@ static void join(void)
     if (is_masked && ask_recorder(pid)) {
         session->programs_joined += !forked;
         arena->own_pid = pid;
+        weft_process = (struct ProbeProcess){pid, arena->outer_pid};
         state->epoch = ++last_epoch;
         Writer *writer = writer_enter();
         if (writer) {

@@ -7,7 +7,9 @@
 #include <unwind.h>
 
 #include "probe/osrt/calls.h"
-#include "probe/osrt/pipes.h"
+#include "probe/osrt/file_access.h"
+#include "probe/osrt/io_calls.h"
+#include "probe/osrt/signals.h"
 #include "probe/osrt/wakes.h"
 
 #define SIX_ARGUMENTS long a, long b, long c, long d, long e, long f
@@ -42,20 +44,32 @@ typedef struct {
     uint32_t nesting;
     uint64_t start;
     OuterCall outer;
-    long arguments[4];
-    SyncKind kind; /* SYNC_NONE until it is known */
+    /* Of an object in memory that it waits for, if it does. */
+    SyncKind kind;
+    uintptr_t address;
     uint64_t object;
+    PeerWait peer; /* of any other wait */
 } Call;
+
+static void write_wait(Call *call, OsCall function, Span span, long result, uintptr_t caller)
+{
+    if (!call->peer.kind && result != RESULT_OF_LEFT_CALL && is_slow(span))
+        call->peer = wait_in_any_call(function, result, span);
+    /* The other functions return their error, so their rows already say it. */
+    bool timed_out = (call->kind == SYNC_FUTEX || call->kind == SYNC_SEMAPHORE) &&
+                     (int)result == -1 && errno == ETIMEDOUT;
+    if (call->peer.kind)
+        peer_wait_write(&call->peer, span, caller);
+    else if (call->kind)
+        wait_write(call->kind, timed_out ? OUTCOME_TIMEOUT : OUTCOME_UNKNOWN, call->object, span,
+                   caller);
+}
 
 static __attribute__((noinline)) void weft_write_call(Call *call, OsCall function, uint64_t end,
                                                       long result, CallSite site)
 {
     bool with_stack = end - call->start >= weft_config->backtrace_threshold_ticks;
-    if (!call->kind && result != RESULT_OF_LEFT_CALL)
-        call->kind =
-            pipe_of_call(function, call->arguments, result, with_stack, end, &call->object);
-    if (call->kind)
-        wait_write(call->kind, call->object, call->start, end, with_stack ? 0 : site.ip);
+    write_wait(call, function, (Span){call->start, end}, result, with_stack ? 0 : site.ip);
     Writer *writer = writer_enter();
     if (!writer)
         return;
@@ -122,8 +136,8 @@ static void leave_innermost_call(CallInProgress *slot)
     bool is_futex_wait = function == OS_CALL_futex && slot->object;
     Call call = {.nesting = slot->nesting,
                  .start = atomic_exchange_explicit(&slot->start, 0, memory_order_relaxed),
-                 .kind = is_futex_wait ? SYNC_FUTEX : sync_kind_of(function),
-                 .object = slot->object};
+                 .kind = is_futex_wait ? SYNC_FUTEX : sync_kind_of(function)};
+    call.object = object_identity(call.kind, slot->object);
     uint64_t end = thread_calls.last_left = probe_ticks();
     if (call.nesting - 1 < REMEMBERED_OUTER_CALLS)
         restore_outer_call(slot, &thread_calls.outer[call.nesting - 1]);
@@ -181,19 +195,21 @@ PROBE_INLINE bool begin_call(Call *call, OsCall function, AnyFunction callee, co
     if (unlikely(atomic_load_explicit(&call->slot->start, memory_order_relaxed)))
         set_outer_call_aside(call, frame);
     describe_call(call->slot, function, call->nesting, call_site(callee, frame));
-    call->slot->object = call->object;
+    call->slot->object = call->address;
     call->start = probe_ticks();
     atomic_store_explicit(&call->slot->start, call->start, memory_order_release);
     return true;
 }
 
-PROBE_INLINE void end_call(Call *call, OsCall function, AnyFunction callee, const Caller *frame,
-                           long result)
+/* In the child of a fork, the call and its slot are the parent's. */
+PROBE_INLINE bool is_still_ours(const Call *call)
 {
-    uint64_t end = probe_ticks();
-    /* In the child of a fork, the call and its slot are the parent's. */
-    if (unlikely(call->epoch != probe_epoch()) || was_left(call))
-        return;
+    return likely(call->epoch == probe_epoch()) && !was_left(call);
+}
+
+PROBE_INLINE void finish_call(Call *call, OsCall function, AnyFunction callee, const Caller *frame,
+                              long result, uint64_t end)
+{
     atomic_store_explicit(&call->slot->start, 0, memory_order_release);
     if (unlikely(call->nesting))
         restore_outer_call(call->slot, &call->outer);
@@ -201,14 +217,21 @@ PROBE_INLINE void end_call(Call *call, OsCall function, AnyFunction callee, cons
         weft_write_call(call, function, end, result, call_site(callee, frame));
 }
 
+PROBE_INLINE void end_call(Call *call, OsCall function, AnyFunction callee, const Caller *frame,
+                           long result)
+{
+    uint64_t end = probe_ticks();
+    if (is_still_ours(call))
+        finish_call(call, function, callee, frame, result, end);
+}
+
 /* Shared by all wrappers, which keeps them short. Users meet its name in their samples. */
 static __attribute__((noinline)) long weft_time_call(SIX_ARGUMENTS, OsCall function,
                                                      AnyFunction callee, const Caller *frame)
 {
     Call call;
-    call.kind = SYNC_NONE;
-    call.object = 0;
-    call.arguments[0] = a, call.arguments[1] = b, call.arguments[2] = c, call.arguments[3] = d;
+    call.kind = call.peer.kind = SYNC_NONE;
+    call.address = 0;
     if (!begin_call(&call, function, callee, frame))
         return callee(a, b, c, d, e, f);
     long result = callee(a, b, c, d, e, f);
@@ -216,39 +239,67 @@ static __attribute__((noinline)) long weft_time_call(SIX_ARGUMENTS, OsCall funct
     return result;
 }
 
-/* The id of a thread's CPU clock is made from the thread's. */
-static uintptr_t id_of_thread(pthread_t thread)
+static __attribute__((noinline)) long weft_time_io(SIX_ARGUMENTS, OsCall function,
+                                                   AnyFunction callee, const Caller *frame)
 {
-    clockid_t clock = 0;
-    return thread && NEXT(pthread_getcpuclockid)(thread, &clock) == 0 ? ~clock >> 3 : 0;
+    Call call;
+    call.kind = call.peer.kind = SYNC_NONE;
+    call.address = 0;
+    if (!begin_call(&call, function, callee, frame))
+        return callee(a, b, c, d, e, f);
+    IoCall io;
+    io.function = function;
+    io.arguments[0] = a, io.arguments[1] = b, io.arguments[2] = c;
+    io.arguments[3] = d, io.arguments[4] = e, io.arguments[5] = f;
+    io.return_address = frame->return_address;
+    io.span.start = call.start;
+    if (unlikely(io_prepare(&io)))
+        call.slot->start = call.start = io.span.start = probe_ticks();
+    io_begin(&io);
+    call.slot->object = io_subject(&io);
+    long result = callee(a, b, c, d, e, f);
+    io.span.end = probe_ticks();
+    if (likely(is_still_ours(&call))) {
+        io_end(&io, result, &call.peer);
+        finish_call(&call, function, callee, frame, result, io.span.end);
+    }
+    return result;
 }
 
 static __attribute__((noinline)) long weft_time_wait(SIX_ARGUMENTS, OsCall function,
                                                      AnyFunction callee, const Caller *frame)
 {
     SyncKind kind = sync_kind_of(function);
-    Call call = {.kind = kind, .object = kind == SYNC_JOIN ? id_of_thread(a) : (uintptr_t)a};
+    Call call;
+    call.kind = kind;
+    call.peer.kind = SYNC_NONE;
+    call.address = kind == SYNC_JOIN ? id_of_thread(a) : (uintptr_t)a;
+    call.object = object_identity(kind, call.address);
     CallSite site = call_site(callee, frame);
     /* A condition variable's mutex is released where no wrapper sees it. */
-    if (kind == SYNC_CONDITION && b && may_have_waiter(SYNC_MUTEX, b))
-        wake_write(wake_begin(SYNC_MUTEX, b, false), SYNC_MUTEX, b, site);
+    if (kind == SYNC_CONDITION && b && may_have_waiter(SYNC_MUTEX, b)) {
+        uint64_t mutex = object_identity(SYNC_MUTEX, b);
+        wake_write(wake_begin(SYNC_MUTEX, mutex, false), SYNC_MUTEX, mutex, site);
+    }
     if (!begin_call(&call, function, callee, frame))
         return callee(a, b, c, d, e, f);
     waiter_arrives(call.object, call.start);
-    Wake arrival = kind == SYNC_BARRIER ? wake_begin(kind, a, true) : (Wake){0};
+    Wake arrival = kind == SYNC_BARRIER ? wake_begin(kind, call.object, true) : (Wake){0};
     long result = callee(a, b, c, d, e, f);
     if (!was_left(&call))
         waiter_leaves(call.object);
     end_call(&call, function, callee, frame, result);
     /* glibc gives this to the last to arrive. */
     if ((int)result == PTHREAD_BARRIER_SERIAL_THREAD)
-        wake_write(arrival, kind, a, site);
+        wake_write(arrival, kind, call.object, site);
     return result;
 }
 
 #define TRACE(name, callee, ...) \
-    (sync_kind_of(OS_CALL_##name) ? weft_time_wait : weft_time_call)( \
-        __VA_ARGS__, OS_CALL_##name, NEXT_ADDRESS(callee), ARCH_CALLER)
+    (sync_kind_of(OS_CALL_##name) ? weft_time_wait \
+     : io_shapes[OS_CALL_##name].action \
+         ? weft_time_io \
+         : weft_time_call)(__VA_ARGS__, OS_CALL_##name, NEXT_ADDRESS(callee), ARCH_CALLER)
 
 #define DEFINE_PLAIN(name, result) \
     INTERPOSE(long, name, (SIX_ARGUMENTS)) \
@@ -275,7 +326,7 @@ LOCK_OS_CALLS(DEFINE_LOCK)
         AnyFunction callee = NEXT_ADDRESS(name); \
         if (likely(file->_IO_##direction##_ptr < file->_IO_##direction##_end)) \
             return callee(a, b); \
-        return weft_time_call(a, b, 0, 0, 0, 0, OS_CALL_##name, callee, ARCH_CALLER); \
+        return weft_time_io(a, b, 0, 0, 0, 0, OS_CALL_##name, callee, ARCH_CALLER); \
     }
 CHARACTER_OS_CALLS(DEFINE_CHARACTER)
 
@@ -304,25 +355,37 @@ static long weft_time_futex(SIX_ARGUMENTS, long g)
     int operation = (int)c & FUTEX_CMD_MASK;
     bool waits = operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET;
     bool wakes = operation == FUTEX_WAKE || operation == FUTEX_WAKE_BITSET;
-    Call call = {.kind = waits ? SYNC_FUTEX : SYNC_NONE, .object = waits ? b : 0};
+    /* A private futex is its process's own, even in shared memory. */
+    uint64_t object = c & FUTEX_PRIVATE_FLAG ? (uint64_t)b : object_identity(SYNC_FUTEX, b);
+    Call call;
+    call.kind = waits ? SYNC_FUTEX : SYNC_NONE;
+    call.peer.kind = SYNC_NONE;
+    call.address = waits ? b : 0;
+    call.object = object;
     if (!begin_call(&call, OS_CALL_futex, callee, ARCH_CALLER))
         return callee(a, b, c, d, e, f, g);
     Wake wake =
-        wakes && may_have_waiter(SYNC_FUTEX, b) ? wake_begin(SYNC_FUTEX, b, true) : (Wake){0};
+        wakes && waiters_for(object)->count ? wake_begin(SYNC_FUTEX, object, true) : (Wake){0};
     if (waits)
-        waiter_arrives(b, call.start);
+        waiter_arrives(object, call.start);
     long result = callee(a, b, c, d, e, f, g);
     if (waits && !was_left(&call))
-        waiter_leaves(b);
+        waiter_leaves(object);
     end_call(&call, OS_CALL_futex, callee, ARCH_CALLER, result);
     if (result > 0)
-        wake_write(wake, SYNC_FUTEX, b, call_site(callee, ARCH_CALLER));
+        wake_write(wake, SYNC_FUTEX, object, call_site(callee, ARCH_CALLER));
     return result;
 }
 
 /* Any other system call may be one that cannot return through a wrapper. */
-void *choose_syscall(long number)
+void *choose_syscall(long number, long a, long b, long c)
 {
-    return number == SYS_futex ? (void *)weft_time_futex : NEXT_ADDRESS(syscall);
+    if (number == SYS_futex)
+        return weft_time_futex;
+    if (number == SYS_kill || number == SYS_tkill || number == SYS_tgkill)
+        signals_before_syscall(number, a, b, c);
+    else
+        descriptors_before_syscall(number, a, b, c);
+    return NEXT_ADDRESS(syscall);
 }
 ARCH_DEFINE_FORWARDER(syscall, choose_syscall)

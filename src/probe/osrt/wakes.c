@@ -3,7 +3,7 @@
 void waiter_arrives(uintptr_t object, uint64_t now)
 {
     WaiterSlot *slot = waiters_for(object);
-    atomic_store_explicit(&slot->object, object, memory_order_relaxed);
+    atomic_store_explicit(&slot->object, waiter_key(object), memory_order_relaxed);
     if (slot->unwoken++ == 0 || slot->count == 0)
         atomic_store_explicit(&slot->since, now, memory_order_relaxed);
     slot->count++;
@@ -33,8 +33,8 @@ Wake wake_begin(SyncKind kind, uintptr_t object, bool wakes_all)
 {
     WaiterSlot *slot = waiters_for(object);
     bool is_signal = kind == SYNC_CONDITION || kind == SYNC_SEMAPHORE;
-    if (is_signal ? !take_waiters(slot, wakes_all && slot->object == object)
-                  : kind == SYNC_RWLOCK && slot->object != object)
+    if (is_signal ? !take_waiters(slot, wakes_all && slot->object == waiter_key(object))
+                  : kind == SYNC_RWLOCK && slot->object != waiter_key(object))
         return (Wake){0};
     uint64_t now = probe_ticks();
     uint64_t since = atomic_load_explicit(&slot->since, memory_order_relaxed);
@@ -61,18 +61,20 @@ void wake_write(Wake wake, SyncKind kind, uintptr_t object, CallSite site)
     writer_leave(writer);
 }
 
-void wait_write(SyncKind kind, uintptr_t object, uint64_t start, uint64_t end,
+void wait_write(SyncKind kind, WaitOutcome outcome, uintptr_t object, Span span,
                 uintptr_t return_address)
 {
-    SOURCE_WRITE(SyncRecord, API_WAKES, SYNC_RECORD_WAIT, kind, start, object, return_address, end);
+    SOURCE_WRITE(SyncRecord, API_WAKES, SYNC_RECORD_WAIT, kind | outcome << 8, span.start, object,
+                 return_address, span.end);
 }
 
 #define DEFINE_WAKING(name, kind, wakes_all) \
-    static __attribute__((noinline)) int wake_by_##name(uintptr_t object, const Caller *frame) \
+    static __attribute__((noinline)) int wake_by_##name(uintptr_t address, const Caller *frame) \
     { \
         int (*callee)(uintptr_t) = NEXT_ADDRESS(name); \
+        uint64_t object = object_identity(SYNC_##kind, address); \
         Wake wake = wake_begin(SYNC_##kind, object, wakes_all); \
-        int result = callee(object); \
+        int result = callee(address); \
         wake_write(wake, SYNC_##kind, object, call_site(callee, frame)); \
         return result; \
     } \

@@ -5,23 +5,30 @@
  */
 #pragma once
 
-#include "probe/source.h"
-#include "wire/waits.h"
+#include "probe/osrt/mappings.h"
+
+/* Each `object` here is an object_identity. After a fork, two private ones have the same. */
+PROBE_INLINE uint64_t waiter_key(uint64_t object)
+{
+    return (int64_t)object < 0 ? object : object ^ (uint64_t)weft_process.outer_pid << 40;
+}
 
 PROBE_INLINE WaiterSlot *waiters_for(uintptr_t object)
 {
-    return &weft_waiters[object * 0x9e3779b97f4a7c15ULL >> (64 - WAITER_SLOT_BITS)];
+    return &weft_waiters[waiter_key(object) * 0x9e3779b97f4a7c15ULL >> (64 - WAITER_SLOT_BITS)];
 }
 
 void waiter_arrives(uintptr_t object, uint64_t now);
 void waiter_leaves(uintptr_t object);
 
 /* glibc's lock word is 1 for a mutex that is held and that nobody has gone to sleep on. */
-PROBE_INLINE bool may_have_waiter(SyncKind kind, uintptr_t object)
+PROBE_INLINE bool may_have_waiter(SyncKind kind, uintptr_t address)
 {
-    if (kind == SYNC_MUTEX && likely((unsigned)((pthread_mutex_t *)object)->__data.__lock <= 1))
+    if (kind == SYNC_MUTEX && likely((unsigned)((pthread_mutex_t *)address)->__data.__lock <= 1))
         return false;
-    return probe_epoch() && atomic_load_explicit(&waiters_for(object)->count, memory_order_relaxed);
+    return probe_epoch() &&
+           atomic_load_explicit(&waiters_for(object_identity(kind, address))->count,
+                                memory_order_relaxed);
 }
 
 typedef struct {
@@ -33,5 +40,5 @@ typedef struct {
 Wake wake_begin(SyncKind kind, uintptr_t object, bool wakes_all);
 void wake_write(Wake wake, SyncKind kind, uintptr_t object, CallSite site);
 
-void wait_write(SyncKind kind, uintptr_t object, uint64_t start, uint64_t end,
+void wait_write(SyncKind kind, WaitOutcome outcome, uintptr_t object, Span span,
                 uintptr_t return_address);

@@ -65,6 +65,7 @@ typedef struct {
     char *mpi_implementation; /* may be NULL */
     guint64 call_threshold_ns;
     guint64 backtrace_threshold_ns;
+    gboolean file_access;
     Sampler sampler;
     guint64 frequency;
     BacktraceMethod backtrace;

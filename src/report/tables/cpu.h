@@ -8,6 +8,8 @@
     T(SCHED_EVENTS, "Each time a thread got or left a CPU") \
     T(OSRT_API, "Calls to libc and pthreads that took long enough") \
     T(OSRT_CALLCHAINS, "The stacks of slow OS calls. A view in weft's files") \
+    T(OSRT_FILE_ACCESS_DESCRIPTORS, "The files and sockets that each process used") \
+    T(OSRT_FILE_ACCESS_EVENTS, "Every traced call on one of them. Quick calls of one function share a row") \
     T(NVTX_EVENTS, "The program's own ranges and marks") \
     T(WEFT_THREADS, "The life of each thread") \
     T(WEFT_WAITS, "What the call in OSRT_API with the same thread and start waited for") \
@@ -45,6 +47,26 @@
     C(callchainId, INT, ROW_IN(OSRT_CALLCHAINS), "Its id in OSRT_CALLCHAINS, or 0") \
     C(argumentsId, INT_OR_NULL, ROW_IN(OSRT_ARGUMENTS), "Not filled by weft")
 
+#define OSRT_FILE_ACCESS_DESCRIPTORS_COLUMNS(C) \
+    C(fileAccessId, INT, KEY, "Number of the file. In weft's reports it covers every opening of the path by the process") \
+    C(processId, INT, PID, "Process") \
+    C(openedAt, INT, TIME, "When it was first used") \
+    C(closedAt, INT, TIME, "When it was closed, if that was within about a second; otherwise 0") \
+    C(filePath, TEXT, PLAIN, "Its path, or a socket's address")
+
+#define OSRT_FILE_ACCESS_EVENTS_COLUMNS(C) \
+    C(fileAccessId, INT, ROW_IN(OSRT_FILE_ACCESS_DESCRIPTORS), "Row of OSRT_FILE_ACCESS_DESCRIPTORS") \
+    C(threadId, INT, EXTERNAL_ID, "Thread, as the system numbers it") \
+    C(startedAt, INT, TIME, "Start of the first call") \
+    C(endedAt, INT, TIME, "End of the last call") \
+    C(eventType, INT, ENUM_IN(ENUM_OSRT_FILE_ACCESS_EVENT_TYPE), "ENUM_OSRT_FILE_ACCESS_EVENT_TYPE") \
+    C(apiCallId, INT, STRING, "Function, in StringIds") \
+    C(bytesProcessed, INT, PLAIN, "Bytes read or written") \
+    C(context, TEXT_OR_NULL, PLAIN, "Not filled by weft") \
+    C(globalTid, INT_OR_NULL, THREAD, "Thread; only in weft's reports") \
+    C(callCount, INT_OR_NULL, PLAIN, "How many calls it stands for, if more than one; only in weft's reports") \
+    C(timeInCalls, INT_OR_NULL, PLAIN, "The sum of their durations, if there are several; only in weft's reports")
+
 #define NVTX_EVENTS_COLUMNS(C) \
     C(start, INT, TIME, "Start time") \
     C(end, INT_OR_NULL, TIME, "End time; none for an instant or a range left open") \
@@ -80,13 +102,17 @@
 #define WEFT_WAKES_COLUMNS(C) \
     C(start, INT, TIME, "When the call began") \
     C(globalTid, INT, THREAD, "Thread") \
-    C(kind, INT, PLAIN, "1 mutex, 2 rwlock, 3 condition variable, 4 semaphore, 5 barrier, 6 futex, 7 join, 8 pipe read, 9 pipe write") \
-    C(object, INT, PLAIN, "Its address; a thread's id for a join, an inode for a pipe") \
+    C(kind, INT, PLAIN, "1 mutex, 2 rwlock, 3 condition variable, 4 semaphore, 5 barrier, 6 futex, 7 join, 8 pipe read, 9 pipe write, 10 socket, 11 eventfd, 12 signal, 13 file lock, 14 pidfd, 15 a pause between polls of children, 16 other, 17 the opening of a FIFO") \
+    C(object, INT, PLAIN, "Its address, or if it is in shared memory a negative number for it; a thread's id for a join, an inode for a descriptor") \
     C(stackId, INT_OR_NULL, ROW_IN(WEFT_STACKS), "Row of WEFT_STACKS; for a short wait, the caller alone")
 
 #define WEFT_WAITS_COLUMNS(C) \
     WEFT_WAKES_COLUMNS(C) \
-    C(holderTid, INT_OR_NULL, THREAD, "Thread that held the lock during a long wait; a row for each in turn")
+    C(holderTid, INT_OR_NULL, THREAD, "Thread that held the lock during a long wait; a row for each in turn. Without a waker, the last thread seen at a descriptor's other end") \
+    C(outcome, INT_OR_NULL, PLAIN, "1 woken, 2 released by a close or an unlock, 3 timed out, 4 its other end is a device or another host, 5 no traced call used its other end") \
+    C(wakerTid, INT_OR_NULL, THREAD, "Thread that ended it, unless it was for an object in memory: see WEFT_WAKES for those") \
+    C(wokenAfter, INT_OR_NULL, PLAIN, "Time from the start until that thread's call; none if that call was already under way") \
+    C(fileAccessId, INT_OR_NULL, ROW_IN(OSRT_FILE_ACCESS_DESCRIPTORS), "Row of OSRT_FILE_ACCESS_DESCRIPTORS")
 
 #define WEFT_SAMPLES_COLUMNS(C) \
     C(id, KEY, ROW_IN(COMPOSITE_EVENTS), "Row of COMPOSITE_EVENTS") \

@@ -318,7 +318,13 @@ def test_probes_export_only_what_they_interpose():
     lists = "".join((ROOT / "src/wire" / name).read_text() for name in ("os_calls.h", "waits.h"))
     listed = set(re.findall(r"\bX\((\w+),", lists)) - {"name"}
     jumps = {"longjmp", "_longjmp", "siglongjmp", "__longjmp_chk", "setcontext", "swapcontext"}
-    assert symbols(PROBES / "libweft-osrt.so", "--defined-only") == listed | jumps | {"syscall"}
+    untimed = set(
+        """socket socketpair bind pipe pipe2 eventfd timerfd_create epoll_create epoll_create1
+           epoll_ctl dup dup2 dup3 closedir close_range closefrom chdir fchdir shmdt sem_open
+           sem_close kill killpg tgkill sigqueue pthread_kill pthread_sigqueue""".split()
+    )
+    others = jumps | untimed | {"syscall"}
+    assert symbols(PROBES / "libweft-osrt.so", "--defined-only") == listed | others
     assert symbols(PROBES / "libweft-nvtx.so", "--defined-only") == {"InitializeInjectionNvtx2"}
     core = symbols(PROBES / "libweft-core.so", "--defined-only")
     assert {name for name in core if not name.startswith("weft_")} == set(

@@ -7,6 +7,8 @@
 #define SAME_NUMBER(name) G_STATIC_ASSERT((int)SYNC_##name == (int)WAIT_OBJECT_##name);
 WAIT_OBJECTS(SAME_NUMBER)
 G_STATIC_ASSERT((int)SYNC_KIND_COUNT == (int)WAIT_OBJECT_COUNT);
+#define SAME_OUTCOME(name) G_STATIC_ASSERT((int)OUTCOME_##name == (int)WAIT_OUTCOME_##name);
+WAIT_OUTCOMES(SAME_OUTCOME)
 
 static void start(void *run G_GNUC_UNUSED, ApiLaunch *launch G_GNUC_UNUSED)
 {
@@ -18,20 +20,22 @@ static gboolean decode(ApiContext *context, const RecordHeader *header, gint64 t
     guint64 return_address = cursor_u64(body);
     guint64 end_ticks = cursor_u64(body);
     gboolean is_wake = header->small == SYNC_RECORD_WAKE;
-    if (body->failed || header->value >= SYNC_KIND_COUNT ||
+    guint32 kind = header->value & 0xff, outcome = header->value >> 8;
+    if (body->failed || kind >= SYNC_KIND_COUNT || outcome >= OUTCOME_COUNT ||
         (!is_wake && header->small != SYNC_RECORD_WAIT))
         return FALSE;
     gint64 end = time;
     if (!is_wake && !api_convert_end(context, end_ticks, time, &end))
         return FALSE;
-    if (header->value == SYNC_JOIN)
+    if (kind == SYNC_JOIN)
         object = global_id_tid(api_global_tid(context, object, end));
     if (!api_clip(context, &time, &end))
         return TRUE;
 
     G_STATIC_ASSERT(sizeof(RowOf_WEFT_WAKES) < sizeof(RowOf_WEFT_WAITS));
-    RowOf_WEFT_WAITS row = {row_time(time), row_int(context->global_tid), row_int(header->value),
-                            row_int(object), row_stack()};
+    RowOf_WEFT_WAITS row = {row_time(time), row_int(context->global_tid),
+                            row_int(kind),  row_int(object),
+                            row_stack(),    .outcome = row_int_if(outcome != 0, outcome)};
     TableId table = is_wake ? TABLE_WEFT_WAKES : TABLE_WEFT_WAITS;
     if (return_address)
         api_add_row_at_address(context, time, return_address, table, &row);

@@ -2,6 +2,9 @@
 
 #include <sys/uio.h>
 
+#include "wire/io_calls.h"
+#include "wire/io_records.h"
+
 enum {
     /* A call is looked at again each time that it has grown by one such part. */
     PARTS_BETWEEN_LOOKS = 8,
@@ -63,14 +66,27 @@ static void follow_holder(BlockedCall *watch, const Decoder *thread)
     if (holder == watch->holder || (!holder && watch->holder > 0))
         return;
     watch->holder = holder;
-    TaskId id = tasks_thread_id(thread->recording->tasks, thread->id.pid, holder, G_MAXINT64);
+    /* The holder of a shared lock may be in another process. */
+    TaskId id = tasks_find_thread(thread->recording->tasks, holder, G_MAXINT64);
+    if (!id.pid)
+        id = tasks_thread_id(thread->recording->tasks, thread->id.pid, holder, G_MAXINT64);
     ROWS_ADD(thread->recording->rows, WEFT_WAITS, .start = row_time(watch->start),
              .globalTid = row_int(global_tid(thread->id.pid, thread->id.tid)),
              .kind = row_int(watch->kind), .object = row_int((gint64)watch->object),
              .holderTid = row_int_if(holder != 0, global_tid(id.pid, id.tid)));
 }
 
-void blocked_call_watch(BlockedCall *watch, const Decoder *thread, const CallInProgress *slot,
+/* The probe says what a call was for only as it returns, and this one may never do that. */
+static void note_file(Decoder *thread, guint64 ticks, guint64 object)
+{
+    guint32 kind = object & NAME_SPARE_BITS;
+    PeerWaitRecord record = {{RECORD_API + API_IO, IO_RECORD_WAIT, sizeof record / 8, kind, ticks},
+                             .end = ticks,
+                             .name = object - kind};
+    decoder_run(thread, cursor_over(&record, sizeof record));
+}
+
+void blocked_call_watch(BlockedCall *watch, Decoder *thread, const CallInProgress *slot,
                         gint64 started_by, gint64 now)
 {
     static gint64 last_id;
@@ -109,6 +125,8 @@ void blocked_call_watch(BlockedCall *watch, const Decoder *thread, const CallInP
     *watch = (BlockedCall){
         ticks, ++last_id, MAX(start, stretch->open), now, sync_kind_of(function), object, -1};
     follow_holder(watch, thread);
+    if (object && io_has_file(io_shapes[function]))
+        note_file(thread, ticks, object);
     JOURNAL_ADD(recording->journal, CallOpen, watch->id,
                 journal_thread(thread->id.pid, thread->id.tid), watch->start, function, nesting);
     StackJob job = decoder_call_job(thread, &site, stack, start);

@@ -16,7 +16,7 @@ typedef struct {
 } BlockedCall;
 
 /* Journals the call, with its stack, if it began by `started_by`, and its return in time. */
-void blocked_call_watch(BlockedCall *watch, const Decoder *thread, const CallInProgress *slot,
+void blocked_call_watch(BlockedCall *watch, Decoder *thread, const CallInProgress *slot,
                         gint64 started_by, gint64 now);
 /* The thread ended at `time`, so the call will not return. */
 void blocked_call_abandon(BlockedCall *watch, const Decoder *thread, gint64 time);

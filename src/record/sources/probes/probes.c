@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <ifaddrs.h>
 #include <linux/futex.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
@@ -212,6 +213,20 @@ static gboolean is_needed(void *source, const Target *target G_GNUC_UNUSED,
     return probes->options->traces->len || probes->recording->sampler != SAMPLER_PERF;
 }
 
+/* A probe must know whether a socket's peer can be on this host. */
+static void list_host_addresses(SessionConfig *config)
+{
+    struct ifaddrs *all = NULL;
+    getifaddrs(&all);
+    for (const struct ifaddrs *each = all; each && config->host_address_count < MAX_HOST_ADDRESSES;
+         each = each->ifa_next) {
+        int family = each->ifa_addr ? each->ifa_addr->sa_family : AF_UNSPEC;
+        if (family == AF_INET || family == AF_INET6)
+            config->host_addresses[config->host_address_count++] = host_address_of(each->ifa_addr);
+    }
+    freeifaddrs(all);
+}
+
 static gboolean start(void *source, Target *target, GError **error)
 {
     Probes *probes = source;
@@ -228,6 +243,11 @@ static gboolean start(void *source, Target *target, GError **error)
         options->backtrace == BACKTRACE_NONE
             ? G_MAXUINT64
             : clock_ticks_in(&recording->clock, options->backtrace_threshold_ns);
+    config->millisecond_ticks = clock_ticks_in(&recording->clock, MILLISECOND);
+    config->follows_peers = options_trace(options, "osrt");
+    config->file_access = options->file_access;
+    if (config->follows_peers)
+        list_host_addresses(config);
     config->cuda = options->cuda;
     config->capture_by_cuda_profiler = options->window.capture_by_cuda_profiler;
     if (options->window.capture_range) {

@@ -113,6 +113,11 @@ void ring_reader_end_thread(RingReader *reader, const RingHeader *ring, gint64 t
     Announcement last = ring->announced;
     if (reader->owner && last.words[0])
         decoder_run(&reader->decoder, cursor_over(&last, sizeof last));
+    for (int i = 0; reader->owner && i < RING_TALLIES; i++) {
+        Tally tally = ring->tallies[i];
+        if (tally.words[0])
+            decoder_run(&reader->decoder, cursor_over(&tally, sizeof tally));
+    }
     apis_end_thread(&reader->decoder, time);
 }
 
@@ -124,5 +129,6 @@ void ring_reader_release(RingReader *reader, RingHeader *ring)
     ring->head = ring->tail = 0;
     ring->call.start = 0;
     ring->announced.words[0] = 0;
+    memset(ring->tallies, 0, sizeof ring->tallies);
     ring->owner = 0;
 }

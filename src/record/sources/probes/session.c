@@ -115,7 +115,8 @@ Session *session_new(GError **error)
         return NULL;
     }
     size_t size = 2 * WIRE_PAGE;
-    session->control = create_shared("weft-session", size, size, &session->pages_fd);
+    session->control =
+        create_shared("weft-session", size + PEER_TABLE_BYTES, size, &session->pages_fd);
     if (!session->control || session->doorbell_fd < 0 || !listen_on_new_name(session)) {
         set_errno_error(error, "cannot set up memory and a socket for the probes");
         return NULL;
@@ -229,6 +230,7 @@ static void admit(Session *session, int socket)
     arrival->arena =
         create_shared("weft-arena", ring_offset(session->ring_limit), ring_offset(1), &arena_fd);
     if (arrival->arena) {
+        arrival->arena->outer_pid = pid;
         /* Now, while it waits for us: it may be gone a moment later. */
         if (session->reads_proc) {
             arrival->name = procfs_read(pid, "comm");

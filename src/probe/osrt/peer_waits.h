@@ -1,0 +1,28 @@
+/* What a call waited for, and who ended the wait, where that is not a lock in memory. */
+#pragma once
+
+#include "probe/osrt/descriptors.h"
+
+typedef struct {
+    SyncKind kind; /* SYNC_NONE if there is nothing to record */
+    Waker waker;
+    uint64_t object;
+    uint64_t name;
+} PeerWait;
+
+/* What the call got from its descriptor. */
+typedef enum {
+    GOT_SOME_INPUT,
+    GOT_ALL_INPUT, /* it may have needed several sends */
+    GOT_HANG_UP,
+    GOT_ROOM,
+} Readiness;
+
+PeerWait wait_on_descriptor(int fd, Descriptor *descriptor, Readiness got, Span wait);
+
+/* For a call that has returned with some descriptors ready. */
+PeerWait wait_in_poll(const long *arguments, long result, Span wait);
+PeerWait wait_in_select(const long *arguments, Span wait);
+PeerWait wait_in_epoll(const long *arguments, Span wait);
+
+SyncKind sync_kind_of_descriptor(const Descriptor *descriptor, bool sends);

@@ -1,0 +1,130 @@
+#include "record/sources/apis/file_names.h"
+
+#include <arpa/inet.h>
+#include <sys/un.h>
+
+#include "base/mask.h"
+#include "wire/io_records.h"
+
+/* A row waits for its file's close no longer than this, so that a crash loses few paths. */
+#define LONGEST_DELAY SECOND
+
+typedef struct {
+    gint64 id; /* 0 until it is used */
+    gint64 first_use, close;
+    char *text; /* NULL before it has come, and once the row is written */
+    gboolean is_written;
+} File;
+
+static void clear_file(void *file)
+{
+    g_free(((File *)file)->text);
+}
+
+static guint32 number_of(FileNames *names, guint64 name)
+{
+    if (!names->ready)
+        *names = (FileNames){groups_init(sizeof(File), clear_file),
+                             g_array_new(FALSE, FALSE, sizeof(guint32))};
+    return key_set_add(&names->files.keys, KEY_OF((gint64)name));
+}
+
+static File *file_named(FileNames *names, guint64 name)
+{
+    guint32 number = number_of(names, name);
+    return array_slot(names->files.records, number);
+}
+
+gint64 file_names_use(FileNames *names, guint64 name, gint64 time, gint64 *last_id)
+{
+    guint32 number = number_of(names, name);
+    File *file = array_slot(names->files.records, number);
+    if (!file->id) {
+        file->id = ++*last_id;
+        file->first_use = time;
+        g_array_append_val(names->ready, number);
+    }
+    file->first_use = MIN(file->first_use, time);
+    return file->id;
+}
+
+void file_names_close(FileNames *names, guint64 name, gint64 time)
+{
+    File *file = file_named(names, name);
+    file->close = MAX(file->close, time);
+}
+
+void file_names_set_text(FileNames *names, guint64 name, char *text)
+{
+    File *file = file_named(names, name);
+    if (file->is_written || file->text)
+        g_free(text);
+    else
+        file->text = text;
+}
+
+static void write_row(File *file, const ApiContext *context)
+{
+    g_autofree char *text = g_steal_pointer(&file->text);
+    g_autofree char *masked = mask_text(text && *text ? text : "[unknown]");
+    g_autofree char *path = g_utf8_make_valid(masked, -1);
+    ROWS_ADD(context->rows, OSRT_FILE_ACCESS_DESCRIPTORS, .fileAccessId = row_int(file->id),
+             .processId = row_int(context->id.pid), .openedAt = row_time(file->first_use),
+             .closedAt = file->close ? row_time(file->close) : row_int(0),
+             .filePath = row_text(path));
+    file->is_written = TRUE;
+}
+
+void file_names_write(FileNames *names, const ApiContext *context, gint64 time)
+{
+    guint kept = 0;
+    for (guint i = 0; names->ready && i < names->ready->len; i++) {
+        guint32 number = g_array_index(names->ready, guint32, i);
+        File *file = &g_array_index(names->files.records, File, number);
+        if (time == G_MAXINT64 || (file->text && time - file->first_use > LONGEST_DELAY))
+            write_row(file, context);
+        else
+            g_array_index(names->ready, guint32, kept++) = number;
+    }
+    if (names->ready)
+        g_array_set_size(names->ready, kept);
+}
+
+void file_names_finish(FileNames *names, const ApiContext *context)
+{
+    if (!names->ready)
+        return;
+    file_names_write(names, context, G_MAXINT64);
+    groups_clear(&names->files);
+    g_clear_pointer(&names->ready, g_array_unref);
+}
+
+char *socket_text(Cursor bytes)
+{
+    SocketName kind = {0};
+    union {
+        struct sockaddr plain;
+        struct sockaddr_in v4;
+        struct sockaddr_un local;
+        char room[sizeof(struct sockaddr_un) + 1];
+    } address = {.room = ""};
+    cursor_read(&bytes, &kind, sizeof kind);
+    size_t size = MIN(cursor_left(&bytes), sizeof address.local);
+    cursor_read(&bytes, &address, size);
+    const char *side = kind.is_accepted ? " (accepted)" : "";
+
+    int family = address.plain.sa_family;
+    const char *path = address.room + offsetof(struct sockaddr_un, sun_path);
+    if (family == AF_UNIX && size > sizeof(sa_family_t))
+        return g_strconcat("unix:", *path ? "" : "@", *path ? path : path + 1, side, NULL);
+    if (family != AF_INET && family != AF_INET6)
+        return g_strdup(family == AF_UNIX ? "unix:[unnamed]" : "socket:[other]");
+
+    HostAddress host = host_address_of(&address.plain);
+    gboolean is_v4 = family == AF_INET || (!host.words[0] && !host.parts[2] && host.bytes[12]);
+    char text[INET6_ADDRSTRLEN] = "";
+    inet_ntop(is_v4 ? AF_INET : AF_INET6, is_v4 ? &host.parts[3] : host.parts, text, sizeof text);
+    return g_strdup_printf(is_v4 ? "%s:%s:%u%s" : "%s:[%s]:%u%s",
+                           kind.type == SOCK_DGRAM ? "udp" : "tcp", text,
+                           ntohs(address.v4.sin_port), side);
+}
