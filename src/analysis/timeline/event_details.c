@@ -182,7 +182,7 @@ GArray *event_links(Report *report, const GPtrArray *lanes, Place place, const T
                             .correlation = correlation.integer,
                             .process = group_of_id(global_id_process(place.lane->group.global_id)),
                             .limit = limit};
-    if (correlation.type != VALUE_INT)
+    if (!own->family || correlation.type != VALUE_INT)
         return links;
 
     foreach(const TimedTable, table, report_timed_tables(report))

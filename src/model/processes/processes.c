@@ -118,10 +118,11 @@ static void *load_processes(Report *report)
 {
     Processes *all = g_new0(Processes, 1);
     all->processes = g_array_new(FALSE, FALSE, sizeof(Process));
-    g_autoptr(Scan) commands = scan_new(report, "WEFT_COMMANDS", "globalPid, commandId");
+    g_autoptr(Scan) commands = scan_new(report, "WEFT_COMMANDS", "globalPid, command");
     for (const ScanValue *row; (row = scan_next(commands));) {
-        const char *command = scan_is_null(&row[1]) ? NULL : report_string(report, row[1].integer);
-        add_process(all, row[0].integer)->command = command && *command ? command : NULL;
+        const char *command = row[1].text;
+        add_process(all, row[0].integer)->command =
+            command && *command ? report_intern(report, command) : NULL;
     }
     if (!all->processes->len || report_has_rows(report, "WEFT_INPUTS"))
         add_launches(report, all);

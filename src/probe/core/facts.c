@@ -1,5 +1,6 @@
 /* A process's command line, rank and peak memory. It may be gone before /proc could be asked. */
 #include <fcntl.h>
+#include <sys/resource.h>
 
 #include "probe/bytes.h"
 #include "probe/core/core.h"
@@ -14,6 +15,7 @@ static char **arguments, **variables;
 static const char *first_argument;
 static char first_argument_at_start[sizeof((ProcessFacts *)0)->title];
 static uint32_t last_pid;
+static uint64_t peak_at_start;
 
 /* glibc passes these to constructors. This one comes before that which joins the recording. */
 __attribute__((constructor(101))) static void keep_arguments(int count, char **argv, char **envp)
@@ -56,6 +58,13 @@ static void describe_program(ProcessFacts *facts)
     facts->variables_size = size;
 }
 
+static uint64_t peak_since_fork(void)
+{
+    struct rusage usage = {0};
+    system_call(SYS_getrusage, RUSAGE_SELF, &usage);
+    return usage.ru_maxrss;
+}
+
 void facts_begin_process(void)
 {
     ProcessFacts *facts = process_facts_in(arena);
@@ -63,14 +72,18 @@ void facts_begin_process(void)
     long parent = last_pid ?: system_call(SYS_getppid);
     facts->parent = parent > 0 ? parent : 0;
     last_pid = arena->own_pid;
+    peak_at_start = facts->is_fork ? 0 : peak_since_fork();
     if (!facts->is_fork)
         describe_program(facts);
     facts->has_begun = true;
 }
 
-/* getrusage would be quicker, but counts the memory of the parent from before the exec. */
 static uint64_t peak_rss_kib(void)
 {
+    /* That is much quicker than /proc, but unless it has grown it may be from before the exec. */
+    uint64_t peak = peak_since_fork();
+    if (peak > peak_at_start)
+        return peak;
     long fd = system_call(SYS_openat, AT_FDCWD, "/proc/self/status", O_CLOEXEC);
     if (fd < 0)
         return 0;

@@ -220,9 +220,7 @@ static void write_process(Build *build, const Process *process)
         const Step *step = &g_array_index(process->steps, Step, i);
         REPORT_ADD(build->writer, WEFT_COMMANDS, .globalPid = id,
                    .start = value_int(MIN(build_time(build, step->time), build->latest)),
-                   .commandId = step->command
-                                    ? value_int(report_writer_string(build->writer, step->command))
-                                    : (Value){0});
+                   .command = value_text(step->command));
     }
     REPORT_ADD(
         build->writer, WEFT_PROCESSES, .globalPid = id,

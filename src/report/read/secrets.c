@@ -1,5 +1,6 @@
 #include "report/read/secrets.h"
 
+#include "base/command_line.h"
 #include "base/mask.h"
 #include "report/read/database.h"
 #include "report/read/scan.h"
@@ -8,12 +9,14 @@ static const struct {
     const char *table, *column;
     gboolean holds_settings;
     gboolean is_safe_in_ours;
+    gboolean holds_words; /* as command_line_join gives them; safe unless they were kept in full */
 } places[] = {
     {"META_DATA_CAPTURE", "value", TRUE},
     {"WEFT_INPUT_SETTINGS", "value", TRUE},
     {"TARGET_INFO_SYSTEM_ENV", "value", TRUE},
     {"PROCESSES", "name", .is_safe_in_ours = TRUE},
     {"DIAGNOSTIC_EVENT", "text", .is_safe_in_ours = TRUE},
+    {"WEFT_COMMANDS", "command", .holds_words = TRUE},
 };
 
 typedef struct {
@@ -75,6 +78,26 @@ static void finish_command(GArray *words, GArray *edits)
     edits_clear(words);
 }
 
+static char *mask_words(const char *text)
+{
+    g_auto(GStrv) words = command_line_split(text);
+    g_auto(GStrv) masked = mask_arguments((const char *const *)words);
+    /* A title is one word that has no quotes, so it may not split as it was joined. */
+    return g_strv_equal((const char *const *)words, (const char *const *)masked)
+               ? mask_text(text)
+               : command_line_join((const char *const *)masked);
+}
+
+static gboolean has_full_commands(Report *report)
+{
+    g_autoptr(Scan) scan = scan_new_raw(report, "META_DATA_CAPTURE", "name, value");
+    for (const ScanValue *row; (row = scan_next(scan));) {
+        if (g_strcmp0(row[0].text, COMMAND_LINES_KEY) == 0)
+            return g_strcmp0(row[1].text, "full") == 0;
+    }
+    return FALSE;
+}
+
 static void find_edits(Report *report, size_t place, GArray *edits)
 {
     g_autoptr(GArray) words = edits_new();
@@ -89,7 +112,7 @@ static void find_edits(Report *report, size_t place, GArray *edits)
         if (begins_command || (name && strstr(name, ":ARGUMENT_"))) {
             add_edit(words, position, text ?: "");
         } else if (text && (!name || strstr(name, "COMMAND") || setting_is_environment(name))) {
-            g_autofree char *masked = mask_text(text);
+            g_autofree char *masked = (places[place].holds_words ? mask_words : mask_text)(text);
             if (!g_str_equal(masked, text))
                 add_edit(edits, position, masked);
         }
@@ -104,7 +127,8 @@ Secrets *secrets_find(Report *report)
     for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
         TableEdits *table = &secrets->tables[i];
         table->edits = edits_new();
-        if (!places[i].is_safe_in_ours || !report_is_from_weft(report))
+        if (places[i].holds_words ? has_full_commands(report)
+                                  : !places[i].is_safe_in_ours || !report_is_from_weft(report))
             find_edits(report, i, table->edits);
         table->table = table->edits->len ? report_table_name(report, places[i].table) : NULL;
         has_any |= table->table != NULL;

@@ -38,7 +38,7 @@
 #define WEFT_COMMANDS_COLUMNS(C) \
     C(globalPid, INT, PROCESS, "Process") \
     C(start, INT, TIME, "When it took that command line") \
-    C(commandId, INT_OR_NULL, STRING, "The words, quoted as for a shell, in StringIds; NULL if they were not seen")
+    C(command, TEXT_OR_NULL, PLAIN, "The words, quoted as for a shell; NULL if they were not seen")
 
 #define WEFT_PROCESSES_COLUMNS(C) \
     C(globalPid, INT, PROCESS, "Process") \

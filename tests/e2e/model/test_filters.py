@@ -18,7 +18,7 @@ def job():
     with Planted() as report:
         for pid, name, command, rank in (100, "python3", "python3 train.py", 0), (200, "cc1", "cc1 a/slow.c", 1):
             report.add("PROCESSES", globalPid=process(pid), pid=pid, name=name)
-            report.add("WEFT_COMMANDS", globalPid=process(pid), commandId=report.string(command))
+            report.add("WEFT_COMMANDS", globalPid=process(pid), command=command)
             report.add("WEFT_PROCESSES", globalPid=process(pid), rank=rank, rankVariable="RANK")
         for who, name in (MAIN, "trainer"), (LOADER, "loader, 1"), (OTHER, "compiler"):
             report.name_thread(name, who)

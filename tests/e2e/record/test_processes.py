@@ -36,19 +36,20 @@ def test_every_short_process_has_its_words(sampler):
 def test_each_exec_is_kept_and_a_fork_has_its_parents_command(sampler):
     Path("job.sh").write_text("(: ; :); exec env /bin/true last")
     profile("sh", "job.sh", sampler=sampler)
-    first, fork = sql(REPORT, """SELECT group_concat(value, ' > ') FROM WEFT_COMMANDS
-        JOIN StringIds ON id = commandId GROUP BY globalPid ORDER BY min(start)""")
+    first, fork = sql(REPORT, """SELECT group_concat(command, ' > ') FROM WEFT_COMMANDS
+        GROUP BY globalPid ORDER BY min(start)""")
     assert first == ("sh job.sh > env /bin/true last > /bin/true last",)
     assert fork == ("sh job.sh",)
 
 
 @pytest.mark.parametrize("choice, shown", [("masked", "/bin/true --password ***"),
-                                           ("full", "/bin/true --password hunter2"),
+                                           ("full", "/bin/true --password ***"),
                                            ("none", "true")])
 def test_the_secret_of_a_child(choice, shown):
     Path("job.sh").write_text("/bin/true --password hunter2; :")
     profile("sh", "job.sh", flags=f"--command-lines {choice}")
     assert by_name()["true"]["Command"] == shown
+    # A full command line is for a query alone, and every other reader masks it.
     assert (b"hunter2" in Path(REPORT).read_bytes()) == (choice == "full")
 
 

@@ -109,6 +109,8 @@ static void draw(Table *table, const CallTree *tree, gboolean by_callers)
     {
         gsize width = step * MIN(line->level, MAX_INDENT_LEVELS);
         g_string_append_len(g_string_truncate(text, 0), indent, (gssize)width);
+        if (step == 1 && width)
+            g_string_append_c(text, ' ');
         indent[width] = line->has_next_sibling && line->level ? '|' : ' ';
         indent[width + 1] = ' ';
         if (line->level > MAX_INDENT_LEVELS)
