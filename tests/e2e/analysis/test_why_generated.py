@@ -6,23 +6,11 @@ from pathlib import Path
 import pytest
 from bench_why_programs import RIGHT, UNKNOWN, WRONG, judge, trials
 from why_answer import read_answer
-from why_generator import Program, generate
+from why_generator import MECHANISMS, Program, generate
 from why_truth import cpu_time_on_path
 
-# The mechanisms of why_generator.MECHANISMS that weft follows.
-FOLLOWED = [
-    "mutex",
-    "rwlock",
-    "semaphore",
-    "futex",
-    "join",
-    "waitpid",
-    "pipe",
-    "pipe+poll",
-    "pipe+retrying",
-    "fifo",
-    "fifo+select",
-]
+# A futex that is called without libc is only inferred, so weft may well not know.
+FOLLOWED = [mechanism for mechanism in MECHANISMS if mechanism != "futex_asm"]
 
 
 @pytest.fixture(scope="module")
