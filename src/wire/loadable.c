@@ -239,8 +239,8 @@ static __attribute__((noinline)) bool check_in_folder(const SessionConfig *confi
     if (length + 1 + name_size > PATH_MAX)
         return false;
     char *path = __builtin_alloca(length + 1 + name_size);
+    path[0] = path[length] = '/';
     arch_copy(path, folder, length);
-    path[length] = '/';
     arch_copy(path + length + !!length, name, name_size);
     return check_file(config, AT_FDCWD, path, 0, gap);
 }
