@@ -70,6 +70,21 @@ PROBE_INLINE void source_write_call(ApiId api, const char *name, uint64_t start,
     writer_leave(writer);
 }
 
+/* Ends a stretch of the probe's own work that source_begin timed. */
+PROBE_INLINE void source_write_overhead(OverheadReason reason, uint64_t start)
+{
+    Writer *writer = writer_enter();
+    if (!writer)
+        return;
+    SpanRecord *record = writer_reserve(writer, sizeof *record);
+    if (record) {
+        *record = (SpanRecord){record_header(RECORD_OVERHEAD, 0, sizeof *record, reason, start),
+                               probe_ticks()};
+        writer_commit(writer, sizeof *record);
+    }
+    writer_leave(writer);
+}
+
 /* Where `callee` was called from. `frame` is the wrapper's ARCH_CALLER. */
 PROBE_INLINE CallSite call_site(const void *callee, const Caller *frame)
 {

@@ -201,6 +201,7 @@ typedef struct {
 typedef enum {
     OVERHEAD_JOINING,
     OVERHEAD_RING_FULL,
+    OVERHEAD_CUPTI_START,
     OVERHEAD_REASON_COUNT,
 } OverheadReason;
 

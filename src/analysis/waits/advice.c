@@ -39,8 +39,7 @@ static const char *const for_time[TIME_KIND_COUNT] = {
 #define FOR_CROWDED_RANKS "The ranks took CPUs from each other. Give each rank a core."
 #define FOR_A_BARRIER "%s waits at a barrier for a thread that is in %s. Even out their work."
 #define FOR_IMBALANCE "Imbalance: %s is late, in %s. Even out the ranks' work."
-#define FOR_A_PROGRAM \
-    "Most of that time goes to one command, %s. Give it less to do, or split its work."
+#define FOR_A_PROGRAM "The command %s computes the longest. Give it less to do, or split it."
 #define FOR_SYNCING \
     "Make %s wait for the disk less often: write more at a time, or use a faster one."
 #define FOR_MAJOR_FAULTS \
@@ -76,12 +75,15 @@ static const char *text_for_no_cpu(const Waits *waits, const PathShare *share)
     return has_ranks ? FOR_CROWDED_RANKS : for_time[TIME_NO_CPU];
 }
 
-static void add_for_shares(GArray *list, const Waits *waits, const GArray *shares)
+static void add_for_shares(GArray *list, const Waits *waits, const GArray *shares,
+                           gboolean names_program)
 {
     PathShare together[TIME_KIND_COUNT] = {0};
     foreach(const PathShare, share, shares)
     {
-        const char *text = text_for_share(share);
+        const char *text = names_program && share->kind == TIME_CPU && share->is_of_file
+                               ? NULL
+                               : text_for_share(share);
         if (share->kind == TIME_NO_CPU) {
             /* Where both took CPUs, each is a matter of its own. */
             gint64 known = share->own_threads + share->other_programs;
@@ -109,25 +111,25 @@ static void add_for_shares(GArray *list, const Waits *waits, const GArray *share
     }
 }
 
-/* A compiler has no hot function, and its user could not change one. */
-static void add_for_program(GArray *list, const Waits *waits, const GArray *shares,
-                            const GArray *programs)
+/* A compiler has no hot function, and its user could not change one. Returns whether it is so. */
+static gboolean add_for_program(GArray *list, const Waits *waits, const GArray *shares,
+                                const GArray *programs)
 {
     const PathShare *program = programs->len > 1 ? &g_array_index(programs, PathShare, 0) : NULL;
     if (!program || !program->process || report_rank(waits->report, program->process) >= 0)
-        return;
-    gint64 computing = 0, hottest = 0;
+        return FALSE;
+    gint64 all = 0, hottest = 0;
     foreach(const PathShare, share, shares)
     {
-        if (share->kind != TIME_CPU)
-            continue;
-        computing += share->time;
-        hottest = *share->name == '[' || share->is_of_file ? hottest : MAX(hottest, share->time);
+        all += share->kind == TIME_NO_CPU ? 0 : share->time;
+        if (share->kind == TIME_CPU && *share->name != '[' && !share->is_of_file)
+            hottest = MAX(hottest, share->time);
     }
-    gint64 own = (gint64)(program->samples * (double)waits->sample_period);
-    if (own > computing / 3 && hottest < own / 4)
-        g_array_append_vals(list,
-                            &(Advice){program->time, FOR_A_PROGRAM, {program->name}, *program}, 1);
+    gint64 computing = (gint64)MIN(program->samples * (double)waits->sample_period, (double)all);
+    if (computing <= all / 4 || hottest >= computing / 4)
+        return FALSE;
+    g_array_append_vals(list, &(Advice){computing, FOR_A_PROGRAM, {program->name}, *program}, 1);
+    return TRUE;
 }
 
 static gint64 time_on_path_in(const GArray *shares, const char *function)
@@ -189,8 +191,8 @@ GArray *advice_for(const Waits *waits, const GArray *shares, const GArray *progr
         GROUPS_CONSIDERED = 64,
     };
     GArray *list = g_array_new(FALSE, FALSE, sizeof(Advice));
-    add_for_shares(list, waits, shares);
-    add_for_program(list, waits, shares, programs);
+    gboolean names_program = add_for_program(list, waits, shares, programs);
+    add_for_shares(list, waits, shares, names_program);
     for (guint i = 0; i < MIN(groups->len, GROUPS_CONSIDERED); i++) {
         Advice advice = advice_for_wait(waits, shares, parts, &g_array_index(groups, WaitGroup, i));
         if (advice.gain && advice.text)

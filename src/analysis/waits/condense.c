@@ -3,15 +3,21 @@
 #include "base/containers/arrays.h"
 #include "model/names.h"
 
-const char *name_without_address(Report *report, const char *name)
+/* A program goes by the name that it was run under: sh, though its file is dash. */
+static const char *name_without_address(Report *report, const char *name, gint64 process)
 {
     const char *address = name ? strstr(name, "0x") : NULL;
     if (!address || (address != name && address[-1] != ' '))
         return name;
     const char *after = address + 2 + strspn(address + 2, "0123456789abcdef");
-    return g_str_has_prefix(after, " in ")
-               ? report_intern_printf(report, "%.*s%s", (int)(address - name), name, after + 4)
-               : name;
+    if (!g_str_has_prefix(after, " in "))
+        return name;
+    const char *file = after + strlen(" in "), *rest = strstr(file, " from ") ?: strchr(file, 0);
+    const char *program = process && !g_strstr_len(file, rest - file, ".so")
+                              ? report_process_name(report, process)
+                              : NULL;
+    return report_intern_printf(report, "%.*s%s%s", (int)(address - name), name, program ?: "",
+                                program ? rest : file);
 }
 
 GArray *shares_condensed(Report *report, const GArray *parts)
@@ -19,7 +25,7 @@ GArray *shares_condensed(Report *report, const GArray *parts)
     g_autoptr(GArray) renamed = g_array_copy((GArray *)parts);
     foreach(PathShare, part, renamed)
     {
-        const char *name = name_without_address(report, part->name);
+        const char *name = name_without_address(report, part->name, part->process);
         part->is_of_file = name != part->name;
         part->name = part->kind == TIME_NO_CPU ? NULL : name;
     }
@@ -44,10 +50,11 @@ GArray *shares_by_program(const Waits *waits, const GArray *parts)
 static void condense_group(const Waits *waits, WaitGroup *group)
 {
     Report *report = waits->report;
-    group->waiter = name_without_address(report, group->waiter);
-    group->place = name_without_address(report, group->place);
-    group->cause = name_without_address(report, group->cause);
-    group->meanwhile = name_without_address(report, group->meanwhile);
+    gint64 own = waits_thread(waits, group->thread)->id;
+    group->waiter = name_without_address(report, group->waiter, own);
+    group->place = name_without_address(report, group->place, own);
+    group->cause = name_without_address(report, group->cause, group->cause_process);
+    group->meanwhile = name_without_address(report, group->meanwhile, group->cause_process);
     if (group->kind == TIME_CHILD && group->cause_process)
         group->cause = waits_program_name(waits, group->cause_process);
     if (group->kind == TIME_NO_CPU && group->cause_process)

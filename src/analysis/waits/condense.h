@@ -10,8 +10,6 @@
 /* The cause of waits for a CPU that the program's own threads had. */
 #define OWN_THREADS "[its own threads]"
 
-/* Interned. */
-const char *name_without_address(Report *report, const char *name);
 GArray *shares_condensed(Report *report, const GArray *parts);
 /* Waits for a CPU or Python's GIL have no waiter, and the cause of a child's is its program. */
 GArray *groups_condensed(const Waits *waits, const GArray *parts);

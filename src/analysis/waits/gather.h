@@ -35,5 +35,6 @@ void keep_outermost_waits(WaitingThread *thread);
 
 /* These need the waits in order. They leave alone those that have a cause. */
 void add_kernel_wakers(Waits *waits);
+void add_page_faults(Waits *waits);
 void add_waits_of_runtimes(Waits *waits);
 void infer_causes(Waits *waits);

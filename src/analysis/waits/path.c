@@ -231,11 +231,12 @@ static double delay_after_waiter(const Walk *walk, const Wait *wait)
                            ? wait->ending == ENDING_UNKNOWN && wait->kind != TIME_SLEEP
                            : wait->is_inferred && wait->cause == walk->waiter;
     if (!walk->left || !is_open || !time_kind_may_idle(wait->kind) ||
-        wait->start >= walk->left->start ||
-        thread_is_main(waits_thread(walk->waits, walk->thread)) ||
-        global_id_process(waits_thread(walk->waits, walk->thread)->id) !=
-            global_id_process(waits_thread(walk->waits, walk->waiter)->id) ||
-        waits_thread(walk->waits, walk->thread)->runs_go)
+        wait->start >= walk->left->start)
+        return 1;
+    const WaitingThread *thread = waits_thread(walk->waits, walk->thread);
+    gboolean is_sibling = global_id_process(thread->id) ==
+                          global_id_process(waits_thread(walk->waits, walk->waiter)->id);
+    if (thread->runs_go || (is_sibling ? thread_is_main(thread) : walk->left->kind != TIME_CHILD))
         return 1;
     return (double)ABS(wait->end - walk->left->start) / (double)(wait->end - wait->start);
 }

@@ -3,6 +3,7 @@
 #include "analysis/waits/names.h"
 #include "analysis/waits/sync_index.h"
 #include "model/events/nvtx_ranges.h"
+#include "model/mpi/messages.h"
 
 enum {
     RANGE_LOOKS = 20000,
@@ -27,6 +28,7 @@ typedef struct {
     ThreadTotal *threads;
     Groups faulting; /* gint64: CPU time on the path, by thread and position in its `faults` */
     gint64 range_step;
+    SyncIndex crowding;   /* by thread: when a rank was ready to run on the CPU that it had */
     const GArray *ranges; /* at least those that are open at a look; NULL if the file has none */
 } Tally;
 
@@ -59,13 +61,57 @@ static gboolean may_have_peer(const Wait *wait)
     return FALSE;
 }
 
+static SyncIndex list_crowding(const Waits *waits)
+{
+    SyncIndex index = sync_index_init();
+    foreach(const WaitingThread, thread, waits->threads)
+    {
+        if (!thread->interruptions->len || report_rank(waits->report, thread->id) < 0)
+            continue;
+        for (int list = 0; list < 2; list++) {
+            const GArray *those = list ? thread->waits : thread->interruptions;
+            foreach(const Wait, wait, those)
+            {
+                if (wait->kind == TIME_NO_CPU && wait->cause != NOBODY &&
+                    global_id_process(waits_thread(waits, wait->cause)->id) !=
+                        global_id_process(thread->id))
+                    sync_index_add(&index, (SyncKey){wait->cause},
+                                   (SyncEvent){wait->start, wait->end});
+            }
+        }
+    }
+    sync_index_sort(&index);
+    return index;
+}
+
+/* MPI spins, so a call that keeps another rank from its CPU may well be waiting for that rank. */
+static gint64 take_out_crowding(Tally *tally, const PathStep *step)
+{
+    gint64 time = 0, until = step->end;
+    for (const SyncEvent *other;
+         until > step->start &&
+         (other = sync_index_last(&tally->crowding, (SyncKey){step->thread}, until - 1, NOBODY)) &&
+         other->end > step->start;
+         until = other->time)
+        time += window_overlap((TimeWindow){step->start, until}, other->time, other->end);
+    if (!time)
+        return 0;
+    const char *name =
+        report_intern(tally->waits->report, "[spinning on the CPU that another rank needs]");
+    PathShare *share = share_of(tally, TIME_NO_CPU, name, step->thread, NULL);
+    share->time += time;
+    share->own_threads += time;
+    return time;
+}
+
 static void add_step(Tally *tally, const PathStep *step, const PathStep *before)
 {
     const Wait *wait = step->interruption ?: step->wait;
+    gint64 time = step->end - step->start -
+                  (step->kind == TIME_MPI_CALL ? take_out_crowding(tally, step) : 0);
     gboolean has_target = wait && step->kind != TIME_WAKE_UP && step->kind != TIME_NO_CPU;
     PathShare *share = share_of(tally, step->kind, name_of_step(&tally->namer, step), step->thread,
                                 has_target ? wait_target(tally->waits, wait) : NULL);
-    gint64 time = step->end - step->start;
     share->time += time;
     share->count += !(before->interruption && before->wait == step->wait);
     share->inferred += step->is_inferred ? time : 0;
@@ -254,7 +300,8 @@ GArray *critical_path_parts(const CriticalPath *path, const GArray *ranges)
                    groups_init(sizeof(PathShare), NULL),
                    threads,
                    groups_init(sizeof(gint64), NULL),
-                   waits->end / RANGE_LOOKS + 1};
+                   waits->end / RANGE_LOOKS + 1,
+                   list_crowding(waits)};
     NvtxRanges *read = ranges ? NULL : read_ranges_on_path(&tally, path);
     tally.ranges = read ? read->ranges : ranges;
     PathStep step = {0};
@@ -280,6 +327,7 @@ GArray *critical_path_parts(const CriticalPath *path, const GArray *ranges)
     GArray *parts = g_array_ref(tally.shares.records);
     groups_clear(&tally.shares);
     groups_clear(&tally.faulting);
+    sync_index_clear(&tally.crowding);
     namer_clear(&tally.namer);
     g_clear_pointer(&read, nvtx_ranges_free);
     return parts;

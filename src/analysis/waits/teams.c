@@ -47,6 +47,10 @@ static RuntimeSigns read_signs(Teams *teams)
         {
             teams->signs_of_thread[number] |= teams->signs_of_stack[sample->stack];
         }
+        /* The thread that began a team may have had no part in its work. */
+        const WaitingThread *thread = waits_thread(teams->waits, number);
+        if (thread->creator != NOBODY && !thread_is_main(thread))
+            teams->signs_of_thread[thread->creator] |= teams->signs_of_thread[number] & SEEN_IN_OPENMP;
     }
     return all;
 }

@@ -279,6 +279,7 @@ static void *load_waits(Report *report)
         if (!report_duration(report))
             waits->end = MAX(waits->end, thread->end);
     }
+    add_page_faults(waits);
     add_waits_of_runtimes(waits);
     infer_causes(waits);
     return waits;

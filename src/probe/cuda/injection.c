@@ -151,9 +151,11 @@ PROBE_EXPORT int InitializeInjection(void)
 {
     static atomic_flag called = ATOMIC_FLAG_INIT;
     int saved_errno = errno;
-    if (!atomic_flag_test_and_set(&called) && source_begin() && weft_config->cuda.is_traced &&
-        cupti_connect(on_callback))
+    uint64_t start = atomic_flag_test_and_set(&called) ? 0 : source_begin();
+    if (start && weft_config->cuda.is_traced && cupti_connect(on_callback)) {
         start_tracing();
+        source_write_overhead(OVERHEAD_CUPTI_START, start);
+    }
     errno = saved_errno;
     return 1;
 }

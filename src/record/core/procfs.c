@@ -51,6 +51,14 @@ static char *read_of_thread(SystemId id, const char *name)
     return procfs_read(id.pid, path);
 }
 
+gboolean procfs_read_faults(SystemId id, gint64 *minor, gint64 *major)
+{
+    g_autofree char *stat = read_of_thread(id, "stat");
+    *minor = field_of(stat, STAT_MINOR_FAULTS, 0);
+    *major = field_of(stat, STAT_MAJOR_FAULTS, 0);
+    return stat != NULL;
+}
+
 /* Without schedstat, as under gVisor, only the time on a CPU is known, and only in ticks. */
 static char *read_times(SystemId id)
 {

@@ -10,6 +10,8 @@ char *procfs_read(guint32 pid, const char *name);
 /* Fields of /proc/PID/stat, by their numbers in proc(5). */
 typedef enum {
     STAT_PARENT = 4,
+    STAT_MINOR_FAULTS = 10,
+    STAT_MAJOR_FAULTS = 12,
     STAT_USER_TIME = 14,
     STAT_SYSTEM_TIME = 15,
     STAT_THREADS = 20,
@@ -18,6 +20,9 @@ typedef enum {
 } StatField;
 
 gint64 procfs_stat(guint32 pid, StatField field, gint64 if_unknown);
+
+/* A thread's counts so far. FALSE if it is gone. */
+gboolean procfs_read_faults(SystemId id, gint64 *minor, gint64 *major);
 
 /* Tells this boot of this machine from any other. */
 gint64 procfs_boot_id(void);

@@ -24,6 +24,8 @@ typedef struct {
     gint64 on_cpu_since;
     gint64 longest_turn;
     CpuAccount account;
+    FaultCounts faults;
+    gboolean is_active; /* it is in Tasks.active */
     GQueue new_threads; /* the tids of those that it started, whose functions are not known yet */
 } Thread;
 
@@ -49,6 +51,7 @@ struct Tasks {
     ModuleCache *modules;
     GHashTable *processes;
     IdTable *pids;
+    GQueue active; /* TaskId: the threads that have run since they were last taken from it */
     guint32 first_pid;
     guint32 spare_ids;
     GPtrArray *unjoined_names;
@@ -96,6 +99,7 @@ void tasks_free(Tasks *tasks)
         return;
     g_hash_table_unref(tasks->processes);
     id_table_free(tasks->pids);
+    g_queue_clear_full(&tasks->active, g_free);
     g_ptr_array_unref(tasks->unjoined_names);
     module_cache_free(tasks->modules);
     g_free(tasks);
@@ -171,12 +175,44 @@ TaskId tasks_id(Tasks *tasks, SystemId id, gint64 time)
     return tasks_thread_id(tasks, id_table_find(tasks->pids, id.pid, time), id.tid, time);
 }
 
+static void mark_active(Tasks *tasks, Thread *thread)
+{
+    if (!thread->is_active)
+        g_queue_push_tail(&tasks->active, g_memdup2(&thread->id, sizeof thread->id));
+    thread->is_active = TRUE;
+}
+
+gboolean tasks_take_active(Tasks *tasks, TaskId *id)
+{
+    while (tasks->active.length) {
+        g_autofree TaskId *next = g_queue_pop_head(&tasks->active);
+        Thread *thread = find_thread(tasks, *next);
+        if (!thread || thread->end != ALIVE)
+            continue;
+        thread->is_active = FALSE;
+        *id = *next;
+        return TRUE;
+    }
+    return FALSE;
+}
+
+FaultCounts *tasks_fault_counts(Tasks *tasks, TaskId id, SystemId *system_id)
+{
+    Thread *thread = find_thread(tasks, id);
+    if (!thread)
+        return NULL;
+    *system_id = (SystemId){find_process(tasks, id.pid)->system_pid, thread->system_tid};
+    return &thread->faults;
+}
+
 static Thread *add_thread(Tasks *tasks, TaskId id, guint32 system_tid, gint64 time, TaskId creator)
 {
     Process *process = need_process(tasks, id.pid);
     Thread *thread = g_new0(Thread, 1);
     *thread =
         (Thread){id, creator, id.tid == id.pid ? process->system_pid : system_tid, time, ALIVE};
+    /* A thread that was seen to begin has taken no faults yet. */
+    thread->faults.time = creator.tid ? time : 0;
     g_hash_table_insert(process->threads, GUINT_TO_POINTER(id.tid), thread);
     gint64 system_key = journal_thread(process->system_pid, thread->system_tid);
     JOURNAL_ADD(tasks->journal, ThreadStart, key_of(id), time, key_of(creator),
@@ -324,6 +360,7 @@ void tasks_switch(Tasks *tasks, TaskId id, gint64 time, guint32 cpu, gboolean is
     gboolean in_window = tasks->borders_passed % 2 == 1;
     if (in_window && thread->on_cpu)
         end_turn(thread, time);
+    mark_active(tasks, thread);
     thread->account.migrations += thread->on_cpu_since && cpu != thread->cpu;
     thread->on_cpu_since = time;
     thread->cpu = cpu;
@@ -460,6 +497,7 @@ gboolean tasks_has_mapping(Tasks *tasks, guint32 pid, const MappedFile *mapped)
 void tasks_count_sample(Tasks *tasks, TaskId id, gint64 time, guint32 cpu, gint64 weight)
 {
     Thread *thread = need_thread(tasks, id, time);
+    mark_active(tasks, thread);
     thread->account.sampled_periods = MIN(thread->account.sampled_periods + weight, G_MAXUINT32);
     thread->account.cpu = thread->longest_turn ? thread->account.cpu : cpu;
 }

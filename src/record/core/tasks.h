@@ -67,6 +67,17 @@ void tasks_switch(Tasks *tasks, TaskId id, gint64 time, guint32 cpu, gboolean is
 void tasks_advance(Tasks *tasks, gint64 time);
 
 void tasks_count_sample(Tasks *tasks, TaskId id, gint64 time, guint32 cpu, gint64 weight);
+/* A thread's page faults, as they were when last read. */
+typedef struct {
+    gint64 time; /* 0 if nothing is known of them */
+    gint64 minor, major;
+} FaultCounts;
+
+/* NULL if the thread is not known. */
+FaultCounts *tasks_fault_counts(Tasks *tasks, TaskId id, SystemId *system_id);
+/* Takes the next of the threads that have run since they were last taken. FALSE if none has. */
+gboolean tasks_take_active(Tasks *tasks, TaskId *id);
+
 /* `schedstat` is the text of that file in /proc. */
 void tasks_set_times(Tasks *tasks, TaskId id, const char *schedstat, gint64 time);
 

@@ -1,6 +1,7 @@
 #include "record/sources/sources.h"
 
 #include "record/sources/kernel/counters.h"
+#include "record/sources/kernel/page_faults.h"
 #include "record/sources/kernel/perf_source.h"
 #include "record/sources/kernel/process_scan.h"
 #include "record/sources/kernel/thread_scan.h"
@@ -13,6 +14,7 @@
  * settle the sampler, and tell of the threads and mappings that the later ones refer to.
  */
 const SourceType *const all_sources[] = {
-    &counters_source,    &perf_source,         &tracepoints_source, &probes_source,
-    &thread_scan_source, &process_scan_source, &relay_source,       NULL,
+    &counters_source,     &perf_source,        &tracepoints_source,
+    &probes_source,       &page_faults_source, &thread_scan_source,
+    &process_scan_source, &relay_source,       NULL,
 };

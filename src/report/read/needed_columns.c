@@ -55,6 +55,7 @@ static const struct {
     {"WEFT_THREADS", SPAN "globalTid! runningTime runnableTime"},
     {"WEFT_WAITS", "start! globalTid! kind object stackId holderTid"},
     {"WEFT_WAKES", "start! globalTid! kind object stackId"},
+    {"WEFT_PAGE_FAULTS", SPAN "globalTid! minorFaults majorFaults"},
     {"WEFT_SAMPLES", "id! stackId! weight"},
     {"WEFT_STACKS", "id! firstFrame! depth!"},
     {"WEFT_STACK_FRAMES", "id! frameId!"},

@@ -18,7 +18,8 @@
     T(WEFT_STACKS, "Each distinct stack, as a run of WEFT_STACK_FRAMES") \
     T(WEFT_STACK_FRAMES, "The frames of all stacks, innermost first") \
     T(WEFT_FRAMES, "Each distinct code address") \
-    T(WEFT_MODULES, "Each file that code was mapped from")
+    T(WEFT_MODULES, "Each file that code was mapped from") \
+    T(WEFT_PAGE_FAULTS, "Stretches in which a thread took many page faults, or a major one")
 
 #define COMPOSITE_EVENTS_COLUMNS(C) \
     C(id, KEY, KEY, "Number of the sample") \
@@ -124,6 +125,13 @@
     C(source, INT, PLAIN, "0 for samples, 1 for OS calls") \
     C(firstFrame, INT, ROW_IN(WEFT_STACK_FRAMES), "Row of WEFT_STACK_FRAMES with its innermost frame") \
     C(depth, INT, PLAIN, "How many rows it has there")
+
+#define WEFT_PAGE_FAULTS_COLUMNS(C) \
+    C(start, INT, TIME, "When its counts were last read") \
+    C(end, INT, TIME, "When they were read again") \
+    C(globalTid, INT, THREAD, "Thread") \
+    C(minorFaults, INT, PLAIN, "Faults that read nothing from storage") \
+    C(majorFaults, INT, PLAIN, "Faults that waited for storage")
 
 #define WEFT_STACK_FRAMES_COLUMNS(C) \
     C(id, KEY, KEY, "Position") \

@@ -1,6 +1,5 @@
 """Who waited for whom, and the critical path, on programs that plant the answer."""
 
-import os
 import re
 import shutil
 import sys
@@ -12,60 +11,17 @@ from harness import WEFT, longer_and_longer, run, sql, stats, weft
 from hexagon_logs import call, imported, ret
 from mpi_jobs import mpi_program, profile_ranks
 from planting import HOSTILE, MS, US, Planted, thread, two_streams
-from recording import REPORT, has_table, perf_works, profile, program, value
+from recording import REPORT, has_table, perf_works, profile, program
+from why_support import (about, check_slow_then_afterwards, note_stolen_time, path, said,  # noqa: F401
+                         waits, whole_path)
 
 pytestmark = pytest.mark.skipif(not perf_works(), reason="this system refuses perf events")
-
-
-def waits(report=REPORT, *flags):
-    return [(row["Kind"], row["Waiter"], row["Cause"], int(row["Total Time (ns)"]))
-            for row in stats(report, "wait_sum", *flags)]
-
-
-def path(report=REPORT, *flags):
-    rows = stats(report, "critical_path_sum", *flags)
-    assert list(rows[0]) == ["Time (%)", "Total Time (ns)", "Kind", "Name"]
-    return {(row["Kind"], row["Name"]): int(row["Total Time (ns)"]) for row in rows}
-
-
-def whole_path(report=REPORT):
-    times = path(report)
-    assert sum(times.values()) == value("SELECT max(duration) FROM ANALYSIS_DETAILS", report=report)
-    return times
-
-
-def stolen_time():
-    """For how long a hypervisor has kept this machine's CPUs from running."""
-    return int(Path("/proc/stat").read_text().split()[8]) * 1000 * MS // os.sysconf("SC_CLK_TCK")
-
-
-@pytest.fixture(autouse=True)
-def note_stolen_time():
-    global stolen_before
-    stolen_before = stolen_time()
-
-
-def about(milliseconds):
-    """The programs count CPU time, which leaves out what is stolen. The path has to include it."""
-    half_stolen = (stolen_time() - stolen_before) / 2
-    return pytest.approx(milliseconds * MS + half_stolen, abs=milliseconds * MS / 10 + half_stolen)
-
-
-def check_slow_then_afterwards(report=REPORT):
-    times = whole_path(report)
-    assert times["CPU", "slow"] == about(200) and times["CPU", "afterwards"] == about(100)
 
 
 def longest_wait(kind, report=REPORT):
     _, waiter, cause, time = next(row for row in waits(report) if row[0] == kind)
     assert time > 120 * MS
     return waiter, cause
-
-
-def said(report=REPORT, *flags):
-    output = weft("why", *flags, report).stdout
-    assert len(output.splitlines()) <= 40
-    return " ".join(output.split())
 
 
 @pytest.mark.parametrize("mode, kind, cause", [
@@ -271,8 +227,6 @@ threads = [threading.Thread(target=lambda: sum(i for i in range(10**6))) for _ i
 [each.join() for each in threads]"""
     profile(sys.executable, "-c", script)
     assert sum(time for kind, *_, time in waits() if kind == "Python GIL") > 10 * MS
-    # With scheduling, a thread that blocks in a page fault would count as idle.
-    profile(sys.executable, "-c", script, flags="--cpuctxsw none")
     assert "Idle worker" not in [kind for kind, *_ in waits()]
 
 

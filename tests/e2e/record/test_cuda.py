@@ -156,6 +156,7 @@ def test_every_kind_of_record_reaches_its_table(version):
     (overhead,) = activity("OVERHEAD")
     holds(overhead, **at(900, 990), overheadType=4, nameId="Instrumentation (Profiler)")
     holds(overhead, correlationId=77 if is_recent else None)
+    assert "Starting CUPTI" in [row["nameId"] for row in rows("PROFILER_OVERHEAD")]
 
     (fault,) = rows("CUDA_UM_CPU_PAGE_FAULT_EVENTS")
     holds(fault, address=PAGE, CpuInstruction="touch_managed_memory", module=str(gpu.player))

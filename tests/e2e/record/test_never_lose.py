@@ -129,6 +129,8 @@ def test_a_full_ring_makes_the_thread_wait_and_says_so():
         assert recorder.wait(60) == 0
     assert range_counts()["flood"] == 500000
     assert "Waiting for room in the ring" in {row["Name"] for row in stats(REPORT, "overhead_sum")}
+    path = {(row["Kind"], row["Name"]) for row in stats(REPORT, "critical_path_sum")}
+    assert ("Profiler overhead", "Waiting for room in the ring") in path
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])

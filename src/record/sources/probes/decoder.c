@@ -180,6 +180,7 @@ static gboolean on_overhead(Decoder *decoder, const RecordHeader *header, gint64
     static const char *const reasons[OVERHEAD_REASON_COUNT] = {
         [OVERHEAD_JOINING] = "Joining the recording",
         [OVERHEAD_RING_FULL] = "Waiting for room in the ring",
+        [OVERHEAD_CUPTI_START] = "Starting CUPTI",
     };
     gint64 end = 0;
     if (!take_end(decoder, body, start, &end) || header->value >= OVERHEAD_REASON_COUNT)
