@@ -215,7 +215,7 @@ static gboolean print_total(Overview *overview, Totals *totals, guint report, Re
     if (!output_end(output, table, error))
         return FALSE;
     if (!output_row_count(output) && !overview->options->output.quiet)
-        message("the files have no data for %s", name);
+        message("the files have no data for %s%s", name, filter_phrase(&overview->options->filter));
     return TRUE;
 }
 

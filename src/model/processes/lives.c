@@ -2,6 +2,7 @@
 
 #include "base/containers/arrays.h"
 #include "model/events/events.h"
+#include "model/events/thread_states.h"
 
 static void extend(Groups *lives, ThreadLife more)
 {
@@ -13,8 +14,13 @@ static void extend(Groups *lives, ThreadLife more)
                              more.is_from_events};
 }
 
+/* A thread's switches tell of its life, as in thread_sum. Any other has only its events. */
 static void add_events(Groups *lives, Report *report)
 {
+    foreach(const ThreadHistory, history, report_thread_histories(report))
+    {
+        extend(lives, (ThreadLife){history->thread, history->start, history->end});
+    }
     foreach(const TimedTable, table, report_timed_tables(report))
     {
         if (!table->global_id || table->shape == TIMED_PRESENT)
@@ -36,9 +42,9 @@ static void *load_lives(Report *report)
 {
     g_auto(Groups) lives = groups_init(sizeof(ThreadLife), NULL);
     g_autoptr(Scan) scan = scan_new(report, "WEFT_THREADS", "globalTid, start, end");
-    for (const ScanValue *row; (row = scan_next(scan));)
+    for (const ScanValue *row; report_is_from_weft(report) && (row = scan_next(scan));)
         extend(&lives, (ThreadLife){row[0].integer, row[1].integer, row[2].integer});
-    if (!lives.records->len || !report_is_from_weft(report))
+    if (!lives.records->len)
         add_events(&lives, report);
     sort_array(lives.records, compare_lives);
     return g_array_ref(lives.records);

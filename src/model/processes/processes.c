@@ -3,10 +3,11 @@
 #include <string.h>
 
 #include "base/command_line.h"
-#include "base/containers/key_set.h"
+#include "base/containers/arrays.h"
 #include "base/launch_rank.h"
 #include "model/names.h"
 #include "model/processes/command_label.h"
+#include "model/processes/lives.h"
 #include "report/read/scan.h"
 
 enum {
@@ -73,7 +74,17 @@ static GArray *read_launches(Report *report, const char *table)
     return launches;
 }
 
-/* Without a pid it is the only process of that name, if there is just one; otherwise 0. */
+static gboolean was_recorded(Report *report, gint64 process)
+{
+    foreach(const ThreadLife, life, report_thread_lives(report))
+    {
+        if (global_id_process(life->thread) == process)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* Without a pid it is the only recorded process of that name, if there is just one; otherwise 0. */
 static gint64 launched_process(Report *report, const Launch *launch, const char *command,
                                gboolean is_merged)
 {
@@ -89,9 +100,11 @@ static gint64 launched_process(Report *report, const Launch *launch, const char 
             (launch->pid ? launch->pid != row[1].integer
                          : strncmp(name, program, KERNEL_NAME_BYTES) != 0))
             continue;
-        if (found)
+        /* An export lists all of the host's processes. */
+        if (!found || !was_recorded(report, found))
+            found = row[0].integer;
+        else if (was_recorded(report, row[0].integer))
             return 0;
-        found = row[0].integer;
     }
     return found;
 }
