@@ -9,7 +9,8 @@ def drawn(report, name):
     lines = weft("stats", "-q", "-r", name, report).stdout.splitlines()
     header = next(line for line in lines if "Name" in line)
     left, right = header.index("Name"), header.index("Module")
-    return [line[left:right].rstrip() for line in lines[lines.index(header) + 2:] if "." in line[:left]]
+    rows = lines[lines.index(header) + 2:]
+    return [line[left:right].rstrip() for line in rows if "." in line[:left]]
 
 
 def test_both_directions():

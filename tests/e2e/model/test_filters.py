@@ -9,6 +9,7 @@ from planting import MS, Planted, process, thread
 from stats_support import report_names
 
 MAIN, LOADER, OTHER = thread(100), thread(101), thread(200, pid=200)
+PROCESSES = [(100, "python3", "python3 train.py", 0), (200, "cc1", "cc1 a/slow.c", 1)]
 STEPS = [(0, 10), (20, 30), (40, 70), (80, 90)]
 
 
@@ -16,7 +17,7 @@ STEPS = [(0, 10), (20, 30), (40, 70), (80, 90)]
 def job():
     """Each thread has a call, a sample and a kernel of its own name in every millisecond."""
     with Planted() as report:
-        for pid, name, command, rank in (100, "python3", "python3 train.py", 0), (200, "cc1", "cc1 a/slow.c", 1):
+        for pid, name, command, rank in PROCESSES:
             report.add("PROCESSES", globalPid=process(pid), pid=pid, name=name)
             report.add("WEFT_COMMANDS", globalPid=process(pid), command=command)
             report.add("WEFT_PROCESSES", globalPid=process(pid), rank=rank, rankVariable="RANK")
@@ -81,15 +82,17 @@ def test_which_instances(job, which, count):
 
 def test_the_path_leaves_out_the_time_between_instances(job):
     flags = "--filter-nvtx", "step/*", "--filter-time", "5ms/"
-    assert sum(int(row["Total Time (ns)"]) for row in stats(job, "critical_path_sum", *flags)) == 55 * MS
+    path = stats(job, "critical_path_sum", *flags)
+    assert sum(int(row["Total Time (ns)"]) for row in path) == 55 * MS
 
 
 def test_overlapping_instances_count_each_moment_once():
     chance = random.Random(3)
-    ranges = sorted((start, start + chance.randrange(40)) for start in chance.sample(range(2000), 60))
+    starts = chance.sample(range(2000), 60)
+    ranges = sorted((start, start + chance.randrange(40)) for start in starts)
     with Planted() as report:
         for start, end in ranges:
-            report.add("NVTX_EVENTS", start=start, end=end, eventType=60, text="job", globalTid=MAIN)
+            report.range("job", start, end, MAIN, eventType=60)
         for time in range(2100):
             report.os_call("read", time, time)
     for first, last in (0, 59), (7, 31):
@@ -113,8 +116,10 @@ def test_mistakes(job, flag, status, text):
 
 
 def test_what_cannot_obey_says_so(job):
-    assert "cannot be filtered" in weft("stats", "-r", "diagnostics", "-f", "csv", "--filter-rank=0", job).stderr
-    assert "--filter-thread" in weft("export", "-t", "json", "--filter-thread=main", job, status=2).stderr
+    noted = weft("stats", "-r", "diagnostics", "-f", "csv", "--filter-rank=0", job)
+    assert "cannot be filtered" in noted.stderr
+    refused = weft("export", "-t", "json", "--filter-thread=main", job, status=2)
+    assert "--filter-thread" in refused.stderr
 
 
 def test_no_report_on_an_export_ignores_a_filter_in_silence(exports):
@@ -126,6 +131,7 @@ def test_no_report_on_an_export_ignores_a_filter_in_silence(exports):
     names = ",".join(report_names())
     whole, part = (weft("stats", "-r", names, "-f", "json", *flags, export)
                    for flags in ([], [f"--filter-thread={idle}"]))
-    same = [a["name"] for a, b in zip(json.loads(whole.stdout), json.loads(part.stdout), strict=True)
-            if a["rows"] and a["rows"] == b["rows"]]
-    assert same == [name for name in same if f"{name}: This report cannot be filtered" in part.stderr]
+    pairs = zip(json.loads(whole.stdout), json.loads(part.stdout), strict=True)
+    same = [a["name"] for a, b in pairs if a["rows"] and a["rows"] == b["rows"]]
+    for name in same:
+        assert f"{name}: This report cannot be filtered" in part.stderr

@@ -24,7 +24,8 @@ def by_name():
 def test_every_short_process_has_its_words(sampler):
     profile("sh", "-c", 'for i in $(seq 200); do /bin/true "$i" "a b"; done', sampler=sampler)
     rows = processes()
-    assert list(rows[0])[:5] == ["Wall Time (ns)", "CPU Time (ns)", "Peak RSS (MB)", "PID", "Command"]
+    assert list(rows[0])[:5] == [
+        "Wall Time (ns)", "CPU Time (ns)", "Peak RSS (MB)", "PID", "Command"]
     trues = [row for row in rows if row["Name"] == "true"]
     assert sorted(shlex.split(row["Command"]) for row in trues) == sorted(
         ["/bin/true", str(i), "a b"] for i in range(1, 201))
@@ -112,7 +113,7 @@ def test_why_takes_the_files_of_ranks():
     assert {row["Rank"]: row["Command"] for row in stats("job.sqlite", "process_sum")} == {
         "0": "sleep 0", "1": "sleep 0.05"}
     assert weft("why", "r.0.sqlite", "r.1.sqlite").stdout == weft("why", "job.sqlite").stdout
-    total = stats("r.0.sqlite", "process_sum", "--total", "true", "--filter-rank", "1", "r.1.sqlite")
+    total = stats("r.0.sqlite", "process_sum", "--total", "true", "--filter-rank=1", "r.1.sqlite")
     assert [row["Command"] for row in total] == ["sleep 0.05"]
 
 
