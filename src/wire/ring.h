@@ -99,6 +99,7 @@ typedef struct {
     _Alignas(64) CallInProgress call;
     _Alignas(64) Announcement announced;
     _Alignas(64) Tally tallies[RING_TALLIES];
+    Tally wake; /* the one that is under way: those whom it wakes may end the process first */
     _Alignas(64) CachedName names[NAME_SLOTS];
 } RingHeader;
 

@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <linux/futex.h>
 #include <poll.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -135,6 +136,8 @@ static void peer(void)
         semop(ends[0], &(struct sembuf){0, 1}, 1);
     else if (is("latch"))
         kill(getppid(), SIGURG);
+    else if (is("handler_signals_itself"))
+        kill(getppid(), SIGUSR1);
     else if (is("full_socket"))
         CHECK(read(fd, room, sizeof room) > 0);
     else if (is("unconnected_udp"))
@@ -193,6 +196,8 @@ FRAME static void waiter(pid_t child, Shared *shared)
         syscall(SYS_futex, &shared->futex, FUTEX_WAIT, 0, NULL);
     else if (is("system_v"))
         semop(fd, &(struct sembuf){0, -1}, 1), semctl(fd, 0, IPC_RMID);
+    else if (is("handler_signals_itself"))
+        CHECK(poll(NULL, 0, -1) == -1);
     else if (is("full_socket"))
         CHECK(write(fd, room, 1) == 1);
     else if (is("fifo_open"))
@@ -206,8 +211,15 @@ FRAME static void waiter(pid_t child, Shared *shared)
     __asm__ volatile("");
 }
 
+static void set_own_latch(int number)
+{
+    (void)number;
+    kill(getpid(), SIGURG);
+}
+
 static void set_up(Shared *shared)
 {
+    signal(SIGUSR1, set_own_latch);
     sigset_t urgent;
     sigemptyset(&urgent);
     sigaddset(&urgent, SIGURG);
@@ -310,4 +322,27 @@ FRAME static void time_out(void)
         syscall(SYS_futex, &ends[0], FUTEX_WAIT_PRIVATE, ends[0], &(struct timespec){0, 60000000}));
 }
 
-MAIN(MODE(pair) MODE(quick_calls) MODE(bad_pointers) MODE(time_out))
+static void *wake_main(void *semaphore)
+{
+    burn(80);
+    /* The thread that it wakes takes the CPU at once, and ends the process. */
+    CHECK(sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0}) == 0);
+    sem_post(semaphore);
+    for (;;)
+        pause();
+}
+
+static void exit_when_woken(void)
+{
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    CHECK(sched_setaffinity(0, sizeof one, &one) == 0);
+    sem_t semaphore;
+    sem_init(&semaphore, 0, 0);
+    spawn(wake_main, &semaphore);
+    sem_wait(&semaphore);
+    _exit(0);
+}
+
+MAIN(MODE(exit_when_woken) MODE(pair) MODE(quick_calls) MODE(bad_pointers) MODE(time_out))

@@ -366,14 +366,16 @@ static long weft_time_futex(SIX_ARGUMENTS, long g)
         return callee(a, b, c, d, e, f, g);
     Wake wake =
         wakes && waiters_for(object)->count ? wake_begin(SYNC_FUTEX, object, true) : (Wake){0};
+    wake_announce(wake, SYNC_FUTEX, object, ARCH_CALLER->return_address);
     if (waits)
         waiter_arrives(object, call.start);
     long result = callee(a, b, c, d, e, f, g);
     if (waits && !was_left(&call))
         waiter_leaves(object);
     end_call(&call, OS_CALL_futex, callee, ARCH_CALLER, result);
-    if (result > 0)
-        wake_write(wake, SYNC_FUTEX, object, call_site(callee, ARCH_CALLER));
+    if (wake.time)
+        wake_write(result > 0 ? wake : (Wake){0}, SYNC_FUTEX, object,
+                   call_site(callee, ARCH_CALLER));
     return result;
 }
 

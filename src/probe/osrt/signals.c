@@ -2,6 +2,8 @@
 
 #include <signal.h>
 
+#include "probe/osrt/calls.h"
+
 typedef enum {
     TO_THREAD,
     TO_PROCESS,
@@ -21,7 +23,10 @@ static void stamp_signal(Audience audience, uint32_t id, int number)
     if (audience == TO_GROUP && !id)
         id = (uint32_t)system_call(SYS_getpgid, 0);
     stamp_end(stamp_begin(signal_channel(audience, id, number), STAMP_SENT, now, 0), now);
-    stamp_end(stamp_begin(signal_channel(audience, id, 0), STAMP_SENT, now, 0), now);
+    /* A handler that signals itself, as PostgreSQL's do, must not hide who interrupted the call. */
+    uint32_t own_id = audience == TO_THREAD ? weft_thread.writers[0].tid : weft_process.pid;
+    if (id != own_id || !calls_in_progress())
+        stamp_end(stamp_begin(signal_channel(audience, id, 0), STAMP_SENT, now, 0), now);
 }
 
 static void stamp_kill(pid_t pid, int number)
@@ -31,7 +36,7 @@ static void stamp_kill(pid_t pid, int number)
 
 static Waker later(Waker a, Waker b)
 {
-    return b.outcome == OUTCOME_WOKEN && b.time > a.time ? b : a;
+    return b.outcome == OUTCOME_WOKEN && b.time > a.time && b.thread != own_peer_id() ? b : a;
 }
 
 Waker who_signalled(int number, Span wait)

@@ -44,8 +44,26 @@ Wake wake_begin(SyncKind kind, uintptr_t object, bool wakes_all)
     return (Wake){now, with_stack};
 }
 
+static SyncRecord *announced_wake(void)
+{
+    const Writer *writer = &weft_thread.writers[0];
+    return writer->gate == probe_epoch() ? (SyncRecord *)&writer->ring->wake : NULL;
+}
+
+void wake_announce(Wake wake, SyncKind kind, uintptr_t object, uintptr_t return_address)
+{
+    SyncRecord *record = wake.time && source_begin() ? announced_wake() : NULL;
+    if (record)
+        *record = (SyncRecord){record_header(RECORD_API + API_WAKES, SYNC_RECORD_WAKE,
+                                             sizeof *record, kind, wake.time),
+                               object, return_address};
+}
+
 void wake_write(Wake wake, SyncKind kind, uintptr_t object, CallSite site)
 {
+    SyncRecord *announced = announced_wake();
+    if (announced)
+        announced->header = (RecordHeader){0};
     if (!wake.with_stack) {
         if (wake.time)
             SOURCE_WRITE(SyncRecord, API_WAKES, SYNC_RECORD_WAKE, kind, wake.time, object, site.ip);
@@ -74,6 +92,7 @@ void wait_write(SyncKind kind, WaitOutcome outcome, uintptr_t object, Span span,
         int (*callee)(uintptr_t) = NEXT_ADDRESS(name); \
         uint64_t object = object_identity(SYNC_##kind, address); \
         Wake wake = wake_begin(SYNC_##kind, object, wakes_all); \
+        wake_announce(wake, SYNC_##kind, object, frame->return_address); \
         int result = callee(address); \
         wake_write(wake, SYNC_##kind, object, call_site(callee, frame)); \
         return result; \

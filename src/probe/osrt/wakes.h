@@ -38,6 +38,9 @@ typedef struct {
 
 /* Before the call that wakes. The record comes after it, so that no lock is held for longer. */
 Wake wake_begin(SyncKind kind, uintptr_t object, bool wakes_all);
+/* Just before the call, so that the wake is recorded even if the call never returns. */
+void wake_announce(Wake wake, SyncKind kind, uintptr_t object, uintptr_t return_address);
+/* With a time of 0, it only withdraws that. */
 void wake_write(Wake wake, SyncKind kind, uintptr_t object, CallSite site);
 
 void wait_write(SyncKind kind, WaitOutcome outcome, uintptr_t object, Span span,

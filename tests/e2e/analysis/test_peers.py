@@ -17,6 +17,7 @@ KINDS = {
     "unconnected_udp": "Socket",
     "passed_eventfd": "Eventfd",
     "latch": "Signal",
+    "handler_signals_itself": "Signal",
     "flock_and_close": "File lock",
     "lock_and_exit": "File lock",
     "flush_at_exit": "Pipe",
@@ -70,6 +71,12 @@ def test_waits_are_followed_without_paths_or_addresses(sampler):
 def test_a_wait_says_what_it_was_for(mode, target):
     profile(program("peers.c"), "pair", mode)
     assert target in weft("why", REPORT).stdout
+
+
+def test_a_wake_is_kept_although_the_process_ends_before_the_call_returns():
+    profile(program("peers.c"), "exit_when_woken")
+    assert ("Semaphore", "wake_main") in {(row["Kind"], row["Cause"])
+                                          for row in stats(REPORT, "wait_sum")}
 
 
 def test_timeouts_are_known_as_such():

@@ -113,8 +113,8 @@ void ring_reader_end_thread(RingReader *reader, const RingHeader *ring, gint64 t
     Announcement last = ring->announced;
     if (reader->owner && last.words[0])
         decoder_run(&reader->decoder, cursor_over(&last, sizeof last));
-    for (int i = 0; reader->owner && i < RING_TALLIES; i++) {
-        Tally tally = ring->tallies[i];
+    for (int i = 0; reader->owner && i <= RING_TALLIES; i++) {
+        Tally tally = i < RING_TALLIES ? ring->tallies[i] : ring->wake;
         if (tally.words[0])
             decoder_run(&reader->decoder, cursor_over(&tally, sizeof tally));
     }
@@ -130,5 +130,6 @@ void ring_reader_release(RingReader *reader, RingHeader *ring)
     ring->call.start = 0;
     ring->announced.words[0] = 0;
     memset(ring->tallies, 0, sizeof ring->tallies);
+    ring->wake.words[0] = 0;
     ring->owner = 0;
 }
