@@ -95,12 +95,12 @@ def test_exports_of_all_versions_and_recordings_mix(exports, recording):
     assert Counter(tuple(map(row.get, times)) for row in stats(OUT, "thread_sum")) == Counter(
         tuple(map(row.get, times)) for path in inputs for row in stats(path, "thread_sum"))
 
-    # Tables that weft does not declare, joined by their own ids; then the same merged again.
+    # File access, joined by its own ids; then the same merged again.
     accesses = """SELECT filePath, value, endedAt - startedAt, openedAt - startedAt
                   FROM OSRT_FILE_ACCESS_EVENTS JOIN OSRT_FILE_ACCESS_DESCRIPTORS
                   USING (fileAccessId) JOIN StringIds ON id = apiCallId"""
-    expected = Counter(row for name in ("2025.5-graphs", "2026.1-small")
-                       for row in sql(exports / f"{name}.sqlite", accesses))
+    with_accesses = (recording, exports / "2025.5-graphs.sqlite", exports / "2026.1-small.sqlite")
+    expected = Counter(row for path in with_accesses for row in sql(path, accesses))
     assert Counter(sql(OUT, accesses)) == expected
     shutil.move(OUT, "first.sqlite")
     merge("first.sqlite", "first.sqlite")
