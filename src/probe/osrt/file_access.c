@@ -190,9 +190,9 @@ PROBE_INLINE void count(OsCall function, uint64_t name, Span call, uint64_t coun
     writer_leave(writer);
 }
 
-void count_file_call(OsCall function, uint64_t name, Span call, uint64_t bytes)
+void count_file_call(OsCall function, uint64_t name, uint64_t start, uint64_t end, uint64_t bytes)
 {
-    count(function, name, call, 1, bytes);
+    count(function, name, (Span){start, end}, 1, bytes);
 }
 
 void count_unseen_calls(OsCall function, uint64_t name, uint64_t now, uint64_t calls)

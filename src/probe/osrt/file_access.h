@@ -25,6 +25,6 @@ PROBE_INLINE bool is_slow(Span call)
     return (call.end - call.start) * SLOW_CALLS_IN_MILLISECOND >= weft_config->millisecond_ticks;
 }
 
-void count_file_call(OsCall function, uint64_t name, Span call, uint64_t bytes);
+void count_file_call(OsCall function, uint64_t name, uint64_t start, uint64_t end, uint64_t bytes);
 /* Calls that a stream's buffer served, which no wrapper timed. Each moved a byte. */
 void count_unseen_calls(OsCall function, uint64_t name, uint64_t now, uint64_t count);

@@ -267,12 +267,10 @@ static void begin_system_v(IoCall *call)
         begin_receiving(call, channel);
 }
 
-void io_begin(IoCall *call)
+static __attribute__((noinline)) void begin_any_call(IoCall *call)
 {
     Descriptor *descriptor = call->descriptor;
     IoAction action = call->shape.action;
-    call->receiving = call->sending = call->sending_to_any = NULL;
-    call->takes_lock = call->may_wait = false;
     if (!descriptor) {
         if (action == IO_SYSTEM_V)
             begin_system_v(call);
@@ -325,6 +323,28 @@ void io_begin(IoCall *call)
     default:
         break;
     }
+}
+
+/* Most calls only move bytes to a file, or to a stream's buffer, and nobody can be waiting for
+ * that. */
+PROBE_INLINE bool only_needs_counting(const IoCall *call)
+{
+    const Descriptor *descriptor = call->descriptor;
+    IoShape shape = call->shape;
+    return descriptor && (shape.action == IO_READ || shape.action == IO_WRITE) &&
+           (descriptor->kind == DESCRIPTOR_DEVICE || !has_peer(descriptor, call->function)) &&
+           shape.bytes != BYTES_CHARACTER && shape.bytes != BYTES_SCANNED &&
+           !(descriptor->flags & USES_CHARACTERS);
+}
+
+void io_begin(IoCall *call)
+{
+    call->receiving = call->sending = call->sending_to_any = NULL;
+    call->takes_lock = call->may_wait = false;
+    if ((call->is_plain = only_needs_counting(call)))
+        call->may_wait = call->descriptor->kind == DESCRIPTOR_DEVICE;
+    else
+        begin_any_call(call);
 }
 
 /* After the call */
@@ -536,7 +556,7 @@ static void check_after_long_call(IoCall *call)
         call->name = descriptor_name(call->fd, call->descriptor);
 }
 
-void io_end(IoCall *call, long raw_result, PeerWait *wait)
+static __attribute__((noinline)) void end_any_call(IoCall *call, long raw_result, PeerWait *wait)
 {
     IoAction action = call->shape.action;
     long result = plain_result(call->function, raw_result);
@@ -578,11 +598,20 @@ void io_end(IoCall *call, long raw_result, PeerWait *wait)
         socket_identify(call->fd, descriptor, NULL);
 
     if (call->name)
-        count_file_call(call->function, call->name, call->span, bytes);
+        count_file_call(call->function, call->name, call->span.start, call->span.end, bytes);
     /* A short call did not wait, unless somebody is seen to have ended it. */
     if (wait->kind && !is_slow(call->span) &&
         !(outcome_has_waker(wait->waker.outcome) && wait->waker.time))
         wait->kind = SYNC_NONE;
+}
+
+void io_end(IoCall *call, long result, PeerWait *wait)
+{
+    if (!call->is_plain || is_slow(call->span))
+        end_any_call(call, result, wait);
+    else if (call->name)
+        count_file_call(call->function, call->name, call->span.start, call->span.end,
+                        bytes_moved(call, plain_result(call->function, result)));
 }
 
 void peer_wait_write(const PeerWait *wait, Span span, uintptr_t return_address)

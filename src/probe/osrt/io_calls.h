@@ -25,6 +25,7 @@ typedef struct {
     StampSlot *receiving, *sending, *sending_to_any;
     KeptStamp kept;
     bool takes_lock, may_wait;
+    bool is_plain; /* if it is quick, it is only counted */
 } IoCall;
 
 /* Finds its file. Returns whether the kernel had to be asked, which is no part of the call's time.
