@@ -251,7 +251,7 @@ static void blame_child(const Calls *calls, const Pending *call, Wait *wait, gin
 /* SIGCHLD has no sender's stamp. Another tool's file says only that a call was interrupted. */
 static gboolean may_be_ended_by_child(const Pending *call, const Wait *wait)
 {
-    if (wait->kind == TIME_SIGNAL)
+    if (call->subject && wait->kind == TIME_SIGNAL)
         return wait->cause == NOBODY &&
                (call->subject->object == 0 || call->subject->object == SIGCHLD);
     return wait->kind == TIME_CHILD || (wait->kind == TIME_POLL && !call->subject &&
@@ -359,7 +359,7 @@ static void add_call(Calls *calls, const TimedEvent *call)
         wait->kind = kind_by_subject(subject, function->kind);
         wait_set_target(waits, wait, subject->target);
     }
-    if (wait->kind == TIME_PIPE && !calls->subjects.has_outcomes)
+    if (subject && wait->kind == TIME_PIPE && !calls->subjects.has_outcomes)
         sync_index_add(&calls->pipe_calls,
                        (SyncKey){group_in_host(call->thread, subject->kind), subject->object},
                        event);
