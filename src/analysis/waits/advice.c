@@ -43,7 +43,7 @@ static const char *const for_time[TIME_KIND_COUNT] = {
 #define FOR_SYNCING \
     "Make %s wait for the disk less often: write more at a time, or use a faster one."
 #define FOR_MAJOR_FAULTS \
-    "%s waits for pages from storage. Read ahead, or give the machine more memory."
+    "Pages are read from storage in %s. Run it again with a warm cache, or read ahead."
 
 static const char *text_for_share(const PathShare *share)
 {

@@ -186,7 +186,7 @@ static void add_time_on_path(Grouping *grouping, const CriticalPath *path)
         gint64 until = wait_was_woken(step.wait) ? MIN(step.end, step.wait->wake) : step.end;
         groups[mark - 1].time_on_path +=
             window_overlap(grouping->window, step.wait->start, MIN(until, *from));
-        *from = until < step.start ? *from : MIN(*from, step.wait->start);
+        *from = MIN(*from, step.wait->start);
     }
 }
 

@@ -10,8 +10,11 @@ enum {
     LEAST_NS = 200000,
     /* A thread that has woken another may take this much CPU time to block or end. */
     WINDING_DOWN_NS = 150000,
-    /* How long a woken thread may be without a CPU, or a process may take to exit. */
-    LONGEST_DELAY_NS = 30000000,
+    /* How long a woken thread may take to run where CPUs are free, and a process to exit. */
+    PROMPT_NS = 500000,
+    EXIT_NS = 10000000,
+    /* A shorter wait outside any call may well be for a disk, and there are many chances to err. */
+    LEAST_FOR_OTHER_PROCESS_NS = 10000000,
     /* The work and the wait must both be this many times as long as that delay. */
     TIMES_THE_DELAY = 4,
     STOPS_SEARCHED = 8,
@@ -22,12 +25,14 @@ enum {
 typedef struct {
     gint64 time, start;
     guint32 thread;
-    gboolean is_exit; /* of a child process */
+    gboolean is_exit;          /* of a child process */
+    gint64 longest_preemption; /* in that work: a woken thread may wait as long for a CPU */
 } Stop;
 
 typedef struct {
     Waits *waits;
-    Groups stops; /* an array of Stop for each process that has a wait to explain */
+    Groups stops;      /* an array of Stop for each process that has a wait to explain */
+    GArray *all_stops; /* of all processes; NULL unless a long wait outside any call needs them */
 } Handoffs;
 
 static gboolean is_unexplained(const Wait *wait)
@@ -81,12 +86,15 @@ static gint64 end_of_work(const WaitingThread *thread, gint64 start, gint64 end)
     return spans ? start : end;
 }
 
-static void add_stop(GArray *stops, const WaitingThread *thread, guint32 number, gint64 start,
-                     gint64 end)
+static void add_stop(const Handoffs *handoffs, GArray *stops, Stop stop)
 {
-    end = end - start < LEAST_NS ? start : end_of_work(thread, start, end);
-    if (end - start >= LEAST_NS)
-        g_array_append_vals(stops, &(Stop){end, start, number}, 1);
+    if (stop.time - stop.start < LEAST_NS)
+        return;
+    stop.time = end_of_work(waits_thread(handoffs->waits, stop.thread), stop.start, stop.time);
+    if (stops && stop.time - stop.start >= LEAST_NS)
+        g_array_append_val(stops, stop);
+    if (handoffs->all_stops && stop.time - stop.start >= LEAST_NS)
+        g_array_append_val(handoffs->all_stops, stop);
 }
 
 static GArray *stops_of(const Handoffs *handoffs, gint64 global_id)
@@ -106,22 +114,28 @@ static void list_stops(const Handoffs *handoffs)
         if (parents && thread->end < waits->end)
             g_array_append_vals(parents, &(Stop){thread->end, thread->start, number, TRUE}, 1);
         GArray *stops = stops_of(handoffs, thread->id);
-        if (!stops)
+        if (!stops && !handoffs->all_stops)
             continue;
-        gint64 start = thread->start;
+        Stop stop = {.start = thread->start, number};
         foreach(const Wait, wait, thread->waits)
         {
+            if (wait->kind == TIME_NO_CPU)
+                stop.longest_preemption = MAX(stop.longest_preemption, wait->end - wait->start);
             /* What is shorter, such as a lock that the woken thread holds, is no rest. */
             if (!ends_work(wait) ||
                 (wait->end - wait->start < LEAST_NS / 4 && !wait->is_unfinished))
                 continue;
-            add_stop(stops, thread, number, start, wait->start);
-            start = wait->end;
+            stop.time = wait->start;
+            add_stop(handoffs, stops, stop);
+            stop = (Stop){.start = wait->end, number};
         }
-        add_stop(stops, thread, number, start, thread->end);
+        stop.time = thread->end;
+        add_stop(handoffs, stops, stop);
     }
     for (guint i = 0; i < handoffs->stops.records->len; i++)
         sort_by_time(g_array_index(handoffs->stops.records, GArray *, i));
+    if (handoffs->all_stops)
+        sort_by_time(handoffs->all_stops);
 }
 
 static void blame_stop(Wait *wait, const Stop *stop)
@@ -159,7 +173,7 @@ static const Stop *stop_that_ended(const GArray *stops, const WaitingThread *thr
          */
         if (thread->runs_go && !found && !work_goes_on(stops, i, wait->end))
             return stop;
-        if (delay > LONGEST_DELAY_NS ||
+        if (delay > (stop->is_exit ? EXIT_NS : PROMPT_NS) + 2 * stop->longest_preemption ||
             delay > MIN(stop->time - stop->start, wait->end - wait->start) / TIMES_THE_DELAY)
             continue;
         if (found)
@@ -167,6 +181,29 @@ static const Stop *stop_that_ended(const GArray *stops, const WaitingThread *thr
         found = stop;
     }
     return found;
+}
+
+static gboolean may_be_for_other_process(const WaitingThread *thread, const Wait *wait)
+{
+    return wait_is_untraced(wait) && !thread->runs_go && is_unexplained(wait) &&
+           wait->end - wait->start >= LEAST_FOR_OTHER_PROCESS_NS;
+}
+
+/* A futex may be shared, so a child's exit counts only if the child's own stop is the one suspect.
+ */
+static const Stop *likely_cause(const Handoffs *handoffs, const GArray *stops, guint32 number,
+                                const Wait *wait)
+{
+    const WaitingThread *thread = waits_thread(handoffs->waits, number);
+    const Stop *near = stop_that_ended(stops, thread, number, wait);
+    if (!may_be_for_other_process(thread, wait))
+        return near;
+    const Stop *any = stop_that_ended(handoffs->all_stops, thread, number, wait);
+    if (any)
+        return near && near->is_exit && near->thread == any->thread ? near : any;
+    guint after = first_at_time(handoffs->all_stops, wait->end);
+    const Stop *last = after ? &g_array_index(handoffs->all_stops, Stop, after - 1) : NULL;
+    return near && near->is_exit && (!last || last->time <= near->time) ? near : NULL;
 }
 
 /* The first of the like sleeps that lead up to `last` with next to no work between them. */
@@ -230,7 +267,7 @@ static void blame_in_thread(const Handoffs *handoffs, guint32 number)
         if (wait->kind == TIME_JOIN && wait_was_woken(wait))
             blame_joiner(handoffs->waits, number, wait);
         if (wait->end - wait->start >= LEAST_NS && is_unexplained(wait))
-            blame_stop(wait, stop_that_ended(stops, thread, number, wait));
+            blame_stop(wait, likely_cause(handoffs, stops, number, wait));
         before = wait;
     }
     if (before && ran_out(before))
@@ -277,14 +314,18 @@ static void clear_stops(void *list)
     g_array_unref(*(GArray **)list);
 }
 
-static gboolean has_wait_to_explain(const WaitingThread *thread)
+static gboolean has_wait_to_explain(Handoffs *handoffs, const WaitingThread *thread)
 {
+    gboolean has_one = FALSE;
     foreach(const Wait, wait, thread->waits)
     {
-        if (wait->end - wait->start >= LEAST_NS && (is_unexplained(wait) || ran_out(wait)))
-            return TRUE;
+        if (wait->end - wait->start < LEAST_NS || !(is_unexplained(wait) || ran_out(wait)))
+            continue;
+        has_one = TRUE;
+        if (!handoffs->all_stops && may_be_for_other_process(thread, wait))
+            handoffs->all_stops = g_array_new(FALSE, FALSE, sizeof(Stop));
     }
-    return FALSE;
+    return has_one;
 }
 
 void infer_causes(Waits *waits)
@@ -293,7 +334,7 @@ void infer_causes(Waits *waits)
     Handoffs handoffs = {waits, groups_init(sizeof(GArray *), clear_stops)};
     foreach(const WaitingThread, thread, waits->threads)
     {
-        if (!stops_of(&handoffs, thread->id) && has_wait_to_explain(thread))
+        if (has_wait_to_explain(&handoffs, thread) && !stops_of(&handoffs, thread->id))
             *(GArray **)groups_get(&handoffs.stops, KEY_OF(global_id_process(thread->id))) =
                 g_array_new(FALSE, FALSE, sizeof(Stop));
     }
@@ -301,4 +342,5 @@ void infer_causes(Waits *waits)
     for (guint32 number = 0; number < waits->threads->len; number++)
         blame_in_thread(&handoffs, number);
     groups_clear(&handoffs.stops);
+    g_clear_pointer(&handoffs.all_stops, g_array_unref);
 }

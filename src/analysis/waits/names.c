@@ -120,6 +120,18 @@ static TimeKind kind_of_stack(const Stacks *stacks, guint32 stack, const char **
     return kind;
 }
 
+/* In a library without symbols, the function that the program called still has its name. */
+static const Frame *named_entry(const Stacks *stacks, guint32 stack, guint32 depth,
+                                const Frame *frame)
+{
+    const Frame *outer = frame;
+    while (outer->is_unresolved && outer->module == frame->module &&
+           depth < stacks->stacks[stack].depth)
+        outer = stacks_frame(stacks, stack, depth++);
+    gboolean is_entry = !outer->is_unresolved && outer->module == frame->module;
+    return is_entry && strstr(frame_module_name(frame), ".so") ? outer : frame;
+}
+
 static void name_stack(Namer *namer, gboolean is_sample, guint32 stack, StackName *name)
 {
     const Stacks *stacks = is_sample ? namer->waits->sample_stacks : namer->waits->stacks;
@@ -129,6 +141,8 @@ static void name_stack(Namer *namer, gboolean is_sample, guint32 stack, StackNam
         next_users_frame(stacks, stack, &depth) ?: stacks_own_caller(stacks, stack);
     if (!frame)
         return;
+    if (is_sample)
+        frame = named_entry(stacks, stack, depth, frame);
     const char *profiler = NULL;
     name->kind = is_sample ? kind_of_stack(stacks, stack, &profiler) : TIME_CPU;
     name->is_users = !frame_is_in_system_file(frame) && name->kind != TIME_OVERHEAD;
@@ -210,7 +224,9 @@ static const char *function_near(Namer *namer, const WaitingThread *thread, gint
 /* A thread that does little but take page faults has few samples. */
 static const char *function_faulting(Namer *namer, const WaitingThread *thread, gint64 time)
 {
-    return function_sampled(namer, thread, time, time - FAULT_REACH_NS, time + FAULT_REACH_NS);
+    const Sample *nearest =
+        thread_nearest_sample(thread, time, time - FAULT_REACH_NS, time + FAULT_REACH_NS);
+    return nearest ? name_of_sample(namer, nearest) : NULL;
 }
 
 const char *name_of_waiter(Namer *namer, guint32 number, const Wait *wait)
@@ -251,8 +267,11 @@ static const char *activity_at(Namer *namer, const WaitingThread *thread, gint64
     if (inner && inner->end > time && inner->kind == TIME_NO_CPU && wait &&
         (wait->kind == TIME_MPI || wait->kind == TIME_MPI_CALL))
         return phrase(namer, WITHOUT_CPU, NULL, NULL);
-    if (wait && wait->end > time && wait->kind != TIME_NO_CPU && wait->kind != TIME_PAGE_FAULT)
-        return caller_of(namer, wait) ?: wait->name;
+    if (wait && wait->end > time && wait->kind != TIME_NO_CPU && wait->kind != TIME_PAGE_FAULT) {
+        const char *caller = caller_of(namer, wait);
+        /* An address says less than the call does. */
+        return caller && g_str_has_prefix(caller, "0x") ? phrase(namer, "%s in %s", wait->name, caller) : caller ?: wait->name;
+    }
     gint64 start = wait && wait->end > time ? wait->start : time;
     return function_near(namer, thread, start);
 }

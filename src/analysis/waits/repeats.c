@@ -11,10 +11,11 @@ enum {
     OUTLIER_TIMES = 4,
     /* An outlier must also have cost this part of the time. */
     OUTLIER_PART = 200,
-    /* Of a file with more ranges, only those are read that last this part of the time. */
-    MOST_RANGES = 200000,
+    /* After so many ranges, only those are read that last this part of the time. */
+    MOST_RANGES = 100000,
+    LONG_RANGE_PART = 20000,
     /* A longer path is not walked a second time for its steady state. */
-    MOST_STEPS = 1000000,
+    MOST_STEPS = 200000,
     USUAL_ONES_SEARCHED = 100,
 };
 
@@ -259,7 +260,7 @@ Repeats *repeats_on(const CriticalPath *path)
     Report *report = path->waits->report;
     if (!report_has_rows(report, "NVTX_EVENTS"))
         return NULL;
-    Wanted wanted = {{path->start, path->end}, critical_path_length(path) / MOST_RANGES};
+    Wanted wanted = {{path->start, path->end}, critical_path_length(path) / LONG_RANGE_PART};
     NvtxRanges *ranges = nvtx_ranges_read(report, is_wanted, &wanted);
     g_autoptr(GPtrArray) instances = g_ptr_array_new();
     Search search = {path->waits, ranges->ranges, instances};

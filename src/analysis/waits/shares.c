@@ -378,6 +378,7 @@ GArray *shares_merged(const GArray *parts)
         total->kind = part->kind;
         total->name = part->name;
         total->target = target;
+        total->has_many_targets |= target != part->target;
         add_part(total, part);
         *(gint64 *)groups_get(&by_process, KEY_OF(total - (PathShare *)merged.records->data,
                                                   part->process)) += part->time;

@@ -6,11 +6,12 @@
 typedef struct {
     gint64 time;
     TimeKind kind;
-    const char *name;    /* interned */
-    const char *target;  /* the file or address, or NULL */
-    guint32 thread;      /* or NOBODY; once merged, the one that has the most of it */
-    gint64 process;      /* a globalPid, or 0; once merged, the one that has nearly all of it */
-    gboolean is_of_file; /* it stands for all of a file's functions that have no symbol */
+    const char *name;   /* interned */
+    const char *target; /* the file or address, or NULL */
+    guint32 thread;     /* or NOBODY; once merged, the one that has the most of it */
+    gint64 process;     /* a globalPid, or 0; once merged, the one that has nearly all of it */
+    gboolean has_many_targets; /* each with too little time to be named */
+    gboolean is_of_file;       /* it stands for all of a file's functions that have no symbol */
 
     /* The evidence for it */
     gint64 count; /* of calls, waits or operations */

@@ -61,11 +61,12 @@ static void print_deadlocks(const Explanation *why)
 
 static void print_rest(const Explanation *why, guint shown)
 {
-    gint64 computing = 0, functions = 0, other = 0;
+    gint64 computing = 0, functions = 0, other = 0, unexplained = 0;
     for (guint i = shown; i < why->shares->len; i++) {
         const PathShare *share = &g_array_index(why->shares, PathShare, i);
         *(share->kind == TIME_CPU ? &computing : &other) += share->time;
         functions += share->kind == TIME_CPU;
+        unexplained += share->unexplained;
     }
     g_autoptr(GString) text = g_string_new(NULL);
     if (functions > 1 && percent_of_wall(why, computing) >= LEAST_ADVISED_PERCENT) {
@@ -73,6 +74,11 @@ static void print_rest(const Explanation *why, guint shown)
         print_share(why, computing, text);
     } else {
         other += computing;
+    }
+    if (percent_of_wall(why, unexplained) >= LEAST_ADVISED_PERCENT) {
+        print_share(why, unexplained,
+                    g_string_assign(text, "in shorter waits; cause not recorded"));
+        other -= unexplained;
     }
     if (percent_of_wall(why, other) >= LEAST_PERCENT)
         print_share(why, other, g_string_assign(text, "in smaller parts"));

@@ -84,6 +84,8 @@ void describe_share(GString *text, const Waits *waits, const PathShare *share)
     else if (share->kind == TIME_NOT_RECORDED && g_str_equal(share->name, NO_TRACED_CALL))
         format = "off the CPU outside any traced call";
     add_words(text, format, share->name);
+    if (share->has_many_targets && share->kind == TIME_IO)
+        add_words(text, ", on many files");
     if (share->target)
         add_words(text, ", on %s", share->target);
     if (share->kind == TIME_PAGE_FAULT && share->faults >= 1)
@@ -143,6 +145,10 @@ void describe_owner(GString *text, const Explanation *explanation, const PathSha
 static void describe_without_cause(GString *text, const WaitGroup *group)
 {
     const Wait *wait = group->longest;
+    if (group->kind == TIME_CHILD && group->target) {
+        add_words(text, " in %s, polling for the child process %s", wait->name, group->target);
+        return;
+    }
     if (group->kind == TIME_PAGE_FAULT)
         add_words(text, " for a page from storage, in a page fault");
     else if (g_str_equal(wait->name, GO_SCHEDULER))
@@ -179,7 +185,7 @@ static void describe_cause(GString *text, const Waits *waits, const WaitGroup *g
 {
     const char *awaited = words[group->kind].awaited;
     gboolean takes_turns = time_kind_is_lock(group->kind) && group->waiter == group->cause;
-    if (group->target)
+    if (group->target && group->kind != TIME_CHILD)
         add_words(text, " on %s", group->target);
     if (awaited)
         add_words(text, takes_turns ? " for %s another thread in %s" : " for %s %s", awaited,
