@@ -24,7 +24,9 @@ def plant_in_java(case):
     case.build("javac", "Ledger.java")
     return timers(case.profile(
         "java", "-XX:+PreserveFramePointer", "-XX:+UnlockDiagnosticVMOptions",
-        "-XX:+DumpPerfMapAtExit", "-XX:CompileCommand=dontinline,Ledger::*", "Ledger"), "audit")
+        "-XX:+DumpPerfMapAtExit", "-XX:CompileCommand=dontinline,Ledger::*",
+        # As weft advises: a method that Java only interprets has no name.
+        "-Xcomp", "-XX:CompileCommand=compileonly,Ledger::*", "Ledger"), "audit")
 
 
 def test_java_monitor(case):

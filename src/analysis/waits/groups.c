@@ -132,7 +132,7 @@ static WaitGroup *add_wait(Grouping *grouping, guint32 number, const Wait *wait,
     return group;
 }
 
-/* The time that a call was without a CPU is a wait of its own. */
+/* The time that a call was without a CPU is a wait of its own, once it has no other to wait for. */
 static void add_waits_of_thread(Grouping *grouping, guint32 number)
 {
     const WaitingThread *thread = waits_thread(grouping->waits, number);
@@ -146,7 +146,8 @@ static void add_waits_of_thread(Grouping *grouping, guint32 number)
                           : 0;
         for (; next < thread->interruptions->len && interruptions[next].start < wait->end; next++) {
             const Wait *inner = &interruptions[next];
-            gint64 lost = window_overlap(grouping->window, inner->start, inner->end);
+            gint64 from = wait_was_woken(wait) ? MAX(inner->start, wait->wake) : inner->start;
+            gint64 lost = window_overlap(grouping->window, from, inner->end);
             time -= lost;
             if (lost && is_asked_about && inner->kind == TIME_NO_CPU)
                 add_wait(grouping, number, inner, lost, FALSE);

@@ -268,7 +268,7 @@ static const char *activity_at(Namer *namer, const WaitingThread *thread, gint64
         (wait->kind == TIME_MPI || wait->kind == TIME_MPI_CALL))
         return phrase(namer, WITHOUT_CPU, NULL, NULL);
     if (wait && wait->end > time && wait->kind != TIME_NO_CPU && wait->kind != TIME_PAGE_FAULT) {
-        const char *caller = caller_of(namer, wait);
+        const char *caller = place_of(namer, wait) ?: caller_of(namer, wait);
         /* An address says less than the call does. */
         return caller && g_str_has_prefix(caller, "0x") ? phrase(namer, "%s in %s", wait->name, caller) : caller ?: wait->name;
     }

@@ -29,7 +29,7 @@ static void explain_waits(const WaitingThread *thread, const PageFaults *faults,
 
 void add_page_faults(Waits *waits)
 {
-    const char *name = report_intern(waits->report, "[page fault]");
+    const char *name = report_intern(waits->report, PAGE_FAULT_NAME);
     g_autoptr(Scan) scan = scan_new(waits->report, "WEFT_PAGE_FAULTS",
                                     "start, end, minorFaults, majorFaults, globalTid");
     for (const ScanValue *row; (row = scan_next(scan));) {

@@ -20,9 +20,9 @@ enum {
 };
 
 typedef struct {
-    TimeWindow window;
     gint64 shortest;
     gint64 seen;
+    NvtxRanges *list;
 } Wanted;
 
 typedef struct {
@@ -42,6 +42,27 @@ static gboolean is_wanted(gint64 thread G_GNUC_UNUSED, gint64 start, gint64 end,
 {
     Wanted *wanted = data;
     return ++wanted->seen <= MOST_RANGES || time_between(start, end) >= wanted->shortest;
+}
+
+static void *load_ranges(Report *report)
+{
+    Wanted *wanted = g_new0(Wanted, 1);
+    wanted->shortest = report_duration(report) / LONG_RANGE_PART;
+    wanted->list = nvtx_ranges_read(report, is_wanted, wanted);
+    return wanted;
+}
+
+static void free_ranges(void *wanted)
+{
+    nvtx_ranges_free(((Wanted *)wanted)->list);
+    g_free(wanted);
+}
+
+static const ReportCache ranges_cache = {load_ranges, free_ranges, .is_bulky = TRUE};
+
+void repeats_read_ranges(Report *report)
+{
+    report_cached(report, &ranges_cache);
 }
 
 /* "step 12" and "step_13" are instances of "step". */
@@ -260,21 +281,19 @@ Repeats *repeats_on(const CriticalPath *path)
     Report *report = path->waits->report;
     if (!report_has_rows(report, "NVTX_EVENTS"))
         return NULL;
-    Wanted wanted = {{path->start, path->end}, critical_path_length(path) / LONG_RANGE_PART};
-    NvtxRanges *ranges = nvtx_ranges_read(report, is_wanted, &wanted);
+    const Wanted *wanted = report_cached(report, &ranges_cache);
     g_autoptr(GPtrArray) instances = g_ptr_array_new();
-    Search search = {path->waits, ranges->ranges, instances};
-    const char *name = find_instances(&search, wanted.window);
+    Search search = {path->waits, wanted->list->ranges, instances};
+    const char *name = find_instances(&search, (TimeWindow){path->start, path->end});
     if (name) {
         search.repeats = g_new0(Repeats, 1);
         search.repeats->name = name;
-        describe(&search, path, &wanted);
+        describe(&search, path, wanted);
     }
     /* If the shorter ones were not read, the count and the median would both be wrong. */
-    if (name && wanted.seen > MOST_RANGES &&
-        search.repeats->median / OUTLIER_TIMES < wanted.shortest)
+    if (name && wanted->seen > MOST_RANGES &&
+        search.repeats->median / OUTLIER_TIMES < wanted->shortest)
         g_clear_pointer(&search.repeats, repeats_free);
-    nvtx_ranges_free(ranges);
     return search.repeats;
 }
 

@@ -25,6 +25,8 @@ typedef struct {
     gint64 outlier_count;                   /* there may be more than are kept */
 } Repeats;
 
+/* Reads ahead what the next needs, which may be done while the waits are read. */
+void repeats_read_ranges(Report *report);
 /* Of the range that takes up most of the path's time. NULL if none is repeated often enough. */
 Repeats *repeats_on(const CriticalPath *path);
 void repeats_free(Repeats *repeats);

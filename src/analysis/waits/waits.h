@@ -112,6 +112,9 @@ static inline gboolean wait_is_untraced(const Wait *wait)
 #define NO_TRACED_CALL "[no traced call]"
 #define GO_SCHEDULER "[Go's scheduler]"
 
+/* The name of a wait for one. */
+#define PAGE_FAULT_NAME "[page fault]"
+
 /* The page faults that a thread took in a stretch of time. */
 typedef struct {
     gint64 start, end;

@@ -1,8 +1,17 @@
 #include "base/error.h"
+#include "base/parallel.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/filter_flags.h"
 #include "cli/print/lacks_text.h"
 #include "cli/print/why_text.h"
+
+static void read_part(guint index, void *report)
+{
+    if (index == 0)
+        report_waits(report);
+    else
+        repeats_read_ranges(report);
+}
 
 static gboolean tell(Report *report, TimeWindow window, GError **error)
 {
@@ -10,6 +19,7 @@ static gboolean tell(Report *report, TimeWindow window, GError **error)
         return fail_with(
             error, "%s is a Hexagon log, which has no waits; try weft stats -r hexagon_func_sum",
             report_path(report));
+    run_in_parallel(2, read_part, report);
     const Waits *waits = report_waits(report);
     g_autoptr(Explanation) explanation = explain(waits, window);
     if (!report_check(report, error))

@@ -79,6 +79,8 @@ void describe_share(GString *text, const Waits *waits, const PathShare *share)
                                                     : "the profiler's overhead: %s";
     else if (share->kind == TIME_CPU && g_str_has_prefix(share->name, "[not "))
         format = "computing %s";
+    else if (share->kind == TIME_PAGE_FAULT && g_str_equal(share->name, PAGE_FAULT_NAME))
+        format = "in page faults";
     else if (share->kind == TIME_NOT_RECORDED && g_str_equal(share->name, GO_SCHEDULER))
         format = "waiting inside Go's scheduler or its system calls";
     else if (share->kind == TIME_NOT_RECORDED && g_str_equal(share->name, NO_TRACED_CALL))
