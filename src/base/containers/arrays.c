@@ -42,7 +42,16 @@ static inline int compare_times(const void *left, const void *right)
 
 guint first_at_time(const GArray *array, gint64 time)
 {
-    return sorted_lower_bound(array, &time, compare_times);
+    size_t size = g_array_get_element_size((GArray *)array);
+    guint low = 0;
+    for (guint high = array->len; low < high;) {
+        guint middle = low + (high - low) / 2;
+        if (*(const gint64 *)(array->data + middle * size) < time)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
 }
 
 /* Sweeps read in order, where following each cycle would stall on every cache miss. */
