@@ -21,6 +21,7 @@ static inline Recording *own_recording(void)
     recording.rows = rows_new(recording.journal);
     recording.tasks = tasks_new(recording.journal, &recording.window);
     recording.unwinding = unwinding_new(recording.journal, recording.rows, NULL, NULL);
+    recording.self_sampled = self_sampled_new(recording.unwinding);
     procfs_refresh_mappings(recording.tasks, getpid());
     return &recording;
 }

@@ -46,7 +46,8 @@ function(weft_probe name)
 endfunction()
 
 weft_probe(core)
-target_sources(weft-core PRIVATE ../wire/loadable.c)
+target_sources(weft-core PRIVATE ../wire/loadable.c ../wire/python_layout.c
+               ../wire/python_reader.c ../wire/python_thread_name.c)
 weft_probe(pause weft-core)
 weft_probe(osrt weft-core)
 weft_probe(nvtx weft-core)

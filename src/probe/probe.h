@@ -76,6 +76,8 @@ typedef struct {
     /* Both 0 unless the thread was created through our wrapper. */
     uintptr_t stack_low;
     uintptr_t stack_high;
+    uintptr_t python_state; /* 0 unless the thread runs Python */
+    struct PythonWriter *python_writers[NESTED_WRITERS];
 
     /* These are here because a probe that is loaded late may find no room for thread-local
      * variables. */
@@ -209,6 +211,15 @@ PROBE_EXPORT bool weft_writer_send_name(Writer *writer, uint8_t slot, const char
 PROBE_EXPORT uint32_t weft_stack_size(uintptr_t sp);
 /* Never faults. Returns the bytes copied, a multiple of 8. */
 PROBE_EXPORT uint32_t weft_stack_copy(void *to, uintptr_t sp, uint32_t size);
+
+PROBE_EXPORT void weft_write_python_stack(Writer *writer, uintptr_t sp);
+
+/* Comes before room is reserved for a record with the stack at `sp`. */
+PROBE_INLINE void write_python_stack(Writer *writer, uintptr_t sp)
+{
+    if (unlikely(weft_thread.python_state))
+        weft_write_python_stack(writer, sp);
+}
 
 /* Tells the recorder that the capture range began or ended. */
 PROBE_EXPORT void weft_capture_edge(uint64_t ticks, bool begins);

@@ -96,6 +96,7 @@ PROBE_INLINE CallSite call_site(const void *callee, const Caller *frame)
 PROBE_INLINE void source_write_with_stack(Writer *writer, const RecordHeader *record, uint32_t size,
                                           CallSite site)
 {
+    write_python_stack(writer, site.sp);
     uint32_t stack_size = weft_stack_size(site.sp);
     RecordHeader *copy = writer_reserve(writer, size + sizeof site + stack_size);
     if (!copy)

@@ -104,6 +104,13 @@ typedef enum {
     STACK_SOURCE_COUNT,
 } StackSource;
 
+/* The values of WEFT_FRAMES.kind. */
+typedef enum {
+    FRAME_ROLE_NATIVE,
+    FRAME_ROLE_PYTHON,
+    FRAME_ROLE_INTERPRETER,
+} FrameRole;
+
 /* The callchain table of `source`, as a view over the WEFT_ stack tables. */
 const char *schema_create_callchain_view_sql(StackSource source);
 

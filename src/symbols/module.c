@@ -12,6 +12,17 @@ static void free_site(gpointer data)
     g_free(site);
 }
 
+/* As in python3, python3.13t and libpython3.11.so.1.0. */
+static gboolean names_interpreter(const char *path)
+{
+    const char *name = strrchr(path, '/') ?: "";
+    name += g_str_has_prefix(name, "/lib") ? strlen("/lib") : *name != '\0';
+    if (!g_str_has_prefix(name, "python"))
+        return FALSE;
+    name += strlen("python");
+    return !name[strspn(name, "0123456789.dtso")];
+}
+
 static Module *module_new(ModuleKind kind, const char *path, Elf *elf)
 {
     static _Atomic guint64 last_serial;
@@ -22,6 +33,7 @@ static Module *module_new(ModuleKind kind, const char *path, Elf *elf)
     module->path = g_strdup(path);
     module->is_libc = strstr(path, "/libc.so") || strstr(path, "/libc-");
     module->is_probe = strstr(path, "/libweft-") != NULL;
+    module->is_interpreter = kind == MODULE_FILE && names_interpreter(path);
     module->code = code_segments_new(elf);
     module->fd = -1;
     module->sites = g_hash_table_new_full(g_int64_hash, g_int64_equal, free_site, NULL);
@@ -73,6 +85,11 @@ Module *module_new_generated(guint32 pid)
 Module *module_new_unknown(void)
 {
     return module_new(MODULE_GENERATED, "[unknown]", NULL);
+}
+
+Module *module_new_python(const char *path)
+{
+    return module_new(MODULE_PYTHON, path, NULL);
 }
 
 Module *module_new_unseen(void)

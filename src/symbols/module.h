@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <sys/stat.h>
 
 #include "symbols/code_segments.h"
@@ -12,6 +13,7 @@ typedef enum {
     MODULE_FILE,
     MODULE_KERNEL,
     MODULE_GENERATED, /* code in anonymous memory, as from a JIT compiler */
+    MODULE_PYTHON,    /* a file of Python source */
 } ModuleKind;
 
 typedef struct {
@@ -23,9 +25,10 @@ typedef struct {
     gboolean is_position_independent;
     gboolean is_libc;
     gboolean is_probe;
-    GArray *code;       /* CodeSegment */
-    guint32 pid;        /* of generated code */
-    guint32 journal_id; /* for the recorder's use */
+    gboolean is_interpreter; /* CPython's program or library, by its name */
+    GArray *code;            /* CodeSegment */
+    guint32 pid;             /* of generated code */
+    guint32 journal_id;      /* for the recorder's use */
 
     gboolean lines_tried; /* these two belong to the thread that asks for lines */
     SourceLines *lines;
@@ -43,7 +46,8 @@ typedef struct {
 typedef struct CodeSite {
     guint64 offset; /* in the file; for other modules, the address itself */
     Module *module;
-    _Atomic guint32 frame_id; /* these three are for the recorder's use */
+    _Atomic guint32 frame_id; /* these four are for the recorder's use */
+    _Atomic bool runs_python;
     guint32 last_stack_id;
     guint64 last_stack_hash;
     UnwindRule rule;
@@ -55,6 +59,7 @@ typedef struct CodeSite {
 Module *module_new_file(const char *path, Elf *elf, int fd);
 /* Whatever file is at `path` now. Fails unless that is a regular ELF file. */
 Module *module_open(const char *path, GError **error);
+Module *module_new_python(const char *path);
 Module *module_new_kernel(void);
 Module *module_new_generated(guint32 pid);
 /* Stands for addresses where nothing is known to be mapped. */

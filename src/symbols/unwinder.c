@@ -239,6 +239,7 @@ static void walk(Unwinder *unwinder, const AddressSpace *space, const UnwindInpu
             rule = rule_with_link(unwinder, space, &input->stack, &registers, &site);
         if (!append(backtrace, site, ip, by_frame_pointer))
             return;
+        backtrace->frames[backtrace->count - 1].sp = (guint32)registers.values[REGISTER_SP];
         came_by_frame_pointer = by_frame_pointer;
     }
 }
@@ -266,7 +267,8 @@ void unwinder_run(Unwinder *unwinder, const AddressSpace *space, const UnwindInp
         unwinder->gave_up = TRUE;
         return;
     }
-    append(backtrace, site ? site : module_site(unwinder->unknown, ip), ip, FALSE);
+    if (append(backtrace, site ? site : module_site(unwinder->unknown, ip), ip, FALSE))
+        backtrace->frames[backtrace->count - 1].sp = (guint32)registers.values[REGISTER_SP];
     if (!input->stack.size) {
         /* The kernel copies nothing if the stack pointer is on a page that was never touched. */
         if (site && input->stack.start)

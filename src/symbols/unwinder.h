@@ -24,6 +24,7 @@ typedef struct {
     CodeSite *site;
     guint64 ip;
     gboolean by_frame_pointer;
+    guint32 sp; /* the low half of its stack pointer, or 0 if unknown */
 } Frame;
 
 /* Where the unwind rules asked for a part of the stack that was not copied. */

@@ -7,6 +7,7 @@
 #include <stddef.h>
 
 #include "arch/arch.h"
+#include "wire/python_layout.h"
 #include "wire/session.h"
 
 enum {
@@ -48,6 +49,7 @@ typedef struct {
     uint32_t outer_pid;               /* that view */
     _Atomic uint32_t has_left;        /* the process runs on, but can record no more */
     _Atomic uint64_t dropped_events;
+    PythonRuntime python;
 } ArenaHeader;
 
 /* Enough to unwind from a traced call. */
@@ -90,11 +92,20 @@ typedef struct {
     uint64_t words[8];
 } Tally;
 
+/* While a Python thread samples itself, the recorder leaves out perf's samples of it. */
+typedef struct {
+    _Atomic uint64_t since; /* ticks, or 0 */
+    _Atomic uint64_t until; /* 0 while it goes on */
+    _Atomic bool covers_kernel;
+} SelfSampling;
+
 /* `head` and `tail` are offsets into the data, which follows at RING_DATA_OFFSET. */
 typedef struct {
     _Atomic uint32_t owner; /* thread id, or 0 if free */
     _Atomic uint32_t tail;  /* a futex */
     _Atomic uint32_t writer_waiting;
+    PythonThread python;
+    SelfSampling self_sampling;
     _Alignas(64) _Atomic uint32_t head;
     _Alignas(64) CallInProgress call;
     _Alignas(64) Announcement announced;
@@ -114,13 +125,16 @@ typedef enum {
     RECORD_NAME,         /* small: slot; value: length; the text follows */
     RECORD_NVTX,         /* NvtxRecord. small: slot; value: level */
     RECORD_CALL,         /* CallRecord. small: nesting; value: function */
-    RECORD_SAMPLE,       /* SampleRecord. value: weight */
+    RECORD_SAMPLE,       /* SampleRecord. small: 1 if it is for kernel time; value: weight */
     RECORD_OVERHEAD,     /* SpanRecord. value: OverheadReason */
     RECORD_THREAD_START, /* ThreadStartRecord, by the thread itself */
     RECORD_THREAD_CREATED, /* ThreadStartRecord, by its creator, where the kernel tells of threads
                             */
     RECORD_THREAD_END,     /* ThreadEndRecord */
-    RECORD_API,            /* and all that follow: see apis.h */
+    RECORD_PYTHON_CODE,    /* these three have no time: see python.h */
+    RECORD_PYTHON_STACK,
+    RECORD_PYTHON_THREAD_NAME,
+    RECORD_API, /* and all that follow: see apis.h */
 } RecordKind;
 
 typedef struct {

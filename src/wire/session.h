@@ -82,12 +82,15 @@ typedef struct {
     bool capture_by_cuda_profiler;
     bool follows_peers; /* the PeerTables are needed */
     bool file_access;
+    bool python_frames;
+    bool timers_interrupt_calls;
     _Atomic uint32_t closing; /* a futex; 1 asks probes to write the events that they hold back */
     uint32_t ring_limit;
     uint64_t call_threshold_ticks;
     uint64_t backtrace_threshold_ticks;
     uint64_t millisecond_ticks;
     uint64_t sample_period_ns; /* 0 unless the timer sampler runs */
+    uint64_t python_period_ns; /* 0 unless Python threads sample themselves in place of perf */
     char capture_range[1024];  /* empty for none */
     char capture_domain[256];  /* empty for the default domain, "*" for any */
     char preload[16384];       /* weft's part of LD_PRELOAD */

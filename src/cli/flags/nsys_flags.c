@@ -74,7 +74,6 @@ const Flag nsys_profile_flags[] = {
     NSYS("process-scope", 0, OFF),
     NSYS("python-backtrace", 0, OFF),
     NSYS("python-functions-trace", 0, OFF),
-    NSYS("python-sampling", 0, OFF),
     NSYS("run-as", 0, OFF),
     NSYS("sampling-period", 0, OFF),
     NSYS("soc-metrics", 0, OFF),

@@ -36,6 +36,9 @@ void note_own_gap(Gap gap);
 
 /* What weft_next_symbol gives for a name that no library defines. It sets errno. */
 long missing_function(void);
+/* What that library alone defines under the name, or NULL. */
+struct link_map;
+void *library_symbol(const struct link_map *library, const char *name);
 
 /* system_call.c. Lower the count that the first gives once the calls have been made. */
 _Atomic uint32_t *system_calls_begin(void);
@@ -102,6 +105,19 @@ void stack_begin_thread(size_t size);
 
 /* threads.c. Thread lifetimes and the timer sampler, where the recorder asks for them. */
 void threads_begin_process(void);
+/* The calling thread runs Python, perhaps not for the first time. */
+void threads_begin_python(void);
+
+/* python_runtime.c */
+extern PythonRuntime python_runtime;
+void python_begin_process(void);
+
+/* python_frames.c */
+void python_end_thread(void);
+
+/* own_event.c. Sends SAMPLE_SIGNAL, the last time with the code POLL_HUP. NULL if it cannot. */
+void *own_event_open(uint64_t period_ns);
+void own_event_close(void *event);
 
 #define SAMPLE_SIGNAL (__SIGRTMIN + 1)
 #define NO_TIMER (-1)
@@ -113,10 +129,19 @@ typedef struct SampledThread {
     bool lacks_stack; /* the timer stays paused */
     _Atomic int timer;
     uint64_t left_ns; /* of the period, when it was paused */
+
+    /* For a Python thread that samples itself in place of perf. */
+    SelfSampling *told; /* NULL in any other */
+    void *_Atomic event;
+    uint64_t user_ns, kernel_ns; /* as of the last tick */
+    uint64_t unsampled_ns[2];    /* of each kind, since the last sample */
 } SampledThread;
 
 /* sampler.c */
 void sampler_start_thread(void);
+void sampler_start_python_thread(void);
+/* A new thread calls this, even if it is not sampled. */
+void sampler_restore_handler(void);
 void sampler_stop_thread(void);
 void sampler_stop_process(void);
 /* Stands for syscall(SYS_rt_sigaction, SAMPLE_SIGNAL, ...). */

@@ -75,7 +75,7 @@ static void look_up_gnu_hash(Search *search)
     }
 }
 
-static void *look_up(const struct link_map *library, const char *name)
+void *library_symbol(const struct link_map *library, const char *name)
 {
     Search search = search_in(library, name);
     if (!search.symbols || !search.names)
@@ -116,7 +116,7 @@ void *weft_next_symbol(const char *name, const void *own_address)
     const struct link_map *own = library_holding(own_address);
     for (const struct link_map *library = own ? own->l_next : _r_debug.r_map; library;
          library = library->l_next) {
-        void *address = look_up(library, name);
+        void *address = library_symbol(library, name);
         if (address)
             return address;
     }

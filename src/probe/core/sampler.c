@@ -4,6 +4,10 @@
  * It uses the signal by which glibc tells all threads of a change of user. glibc lets no program
  * block, wait for or handle that one, so the program's masks and handlers cannot meet ours, and
  * nothing has to pretend otherwise. Those requests are passed on to glibc's handler.
+ *
+ * Python's frames are on the heap, so a Python thread samples itself even where perf samples the
+ * rest. An event of its own then covers the time in user mode, at the full rate. Its timer fires
+ * on every tick, and covers the ticks that the kernel has charged to itself.
  */
 #include <time.h>
 #include <unistd.h>
@@ -12,6 +16,14 @@
 
 enum {
     LAST_SIGNAL_PAUSE_NS = 20000000,
+    LESS_THAN_A_TICK_NS = 500000,
+    /* Any more often, and the handler would leave the program little time. */
+    SHORTEST_EVENT_PERIOD_NS = 200000,
+    /* The calling thread's clocks that count by ticks. */
+    USER_CLOCK = -3,
+    USER_AND_KERNEL_CLOCK = -4,
+    /* A pause that is shorter than this is not worth telling from none. */
+    BRIEF_PAUSE_TICKS = 1 << 20,
 };
 
 typedef void (*SignalHandler)(int, siginfo_t *, void *);
@@ -21,13 +33,15 @@ static _Atomic bool is_stopped;
 
 ARCH_DEFINE_SIGNAL_RETURN(return_from_signal)
 
-static void write_sample(Writer *writer, uint32_t weight, const ucontext_t *context)
+static void write_sample(Writer *writer, uint32_t weight, bool is_kernel_time,
+                         const ucontext_t *context)
 {
     uint64_t registers[REGISTER_COUNT];
     arch_registers_from_signal(context, registers);
     uintptr_t sp = registers[REGISTER_SP];
     uint32_t stack_size = weft_config->copy_sampled_stacks ? weft_stack_size(sp) : 0;
     uint64_t now = probe_ticks();
+    write_python_stack(writer, sp);
     SampleRecord *record = writer_reserve(writer, sizeof *record + stack_size);
     if (!record)
         return;
@@ -35,32 +49,101 @@ static void write_sample(Writer *writer, uint32_t weight, const ucontext_t *cont
     system_call(SYS_getcpu, &record->cpu);
     arch_copy(record->registers, registers, sizeof registers);
     uint32_t size = sizeof *record + (stack_size ? weft_stack_copy(record + 1, sp, stack_size) : 0);
-    record->header = record_header(RECORD_SAMPLE, 0, size, weight, now);
+    record->header = record_header(RECORD_SAMPLE, is_kernel_time, size, weight, now);
     writer_commit(writer, size);
 }
 
-static void delete_timer(SampledThread *thread)
+static void close_event(SampledThread *thread)
 {
+    own_event_close(atomic_exchange(&thread->event, NULL));
+}
+
+/* A little short, so that it does not keep in step with the tick. */
+static uint64_t event_period_ns(void)
+{
+    uint64_t wanted = weft_config->python_period_ns;
+    wanted = wanted > SHORTEST_EVENT_PERIOD_NS ? wanted : SHORTEST_EVENT_PERIOD_NS;
+    return wanted - wanted / 97;
+}
+
+static void open_event(SampledThread *thread)
+{
+    own_event_close(atomic_exchange(&thread->event, own_event_open(event_period_ns())));
+    if (is_stopped)
+        close_event(thread);
+}
+
+static void tell_of_end(SampledThread *thread)
+{
+    SelfSampling *told = thread->told;
+    if (told && !told->until)
+        told->until = probe_ticks();
+}
+
+static void stop_signals(SampledThread *thread)
+{
+    close_event(thread);
+    tell_of_end(thread);
     int timer = atomic_exchange(&thread->timer, NO_TIMER);
     if (timer != NO_TIMER)
         system_call(SYS_timer_delete, timer);
 }
 
+static uint64_t clock_ns(int clock)
+{
+    struct timespec time = {0};
+    system_call(SYS_clock_gettime, clock, &time);
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+/* The time since the last tick that no event covers. */
+static uint64_t take_tick(SampledThread *thread)
+{
+    uint64_t user = clock_ns(USER_CLOCK), both = clock_ns(USER_AND_KERNEL_CLOCK);
+    if (user < thread->user_ns || both < user + thread->kernel_ns)
+        return 0;
+    uint64_t time = both - user - thread->kernel_ns + (thread->event ? 0 : user - thread->user_ns);
+    thread->user_ns = user;
+    thread->kernel_ns = both - user;
+    return time;
+}
+
+/* How many periods a signal stands for. Timers fire on the scheduler's tick alone. */
+static uint32_t weight_of(SampledThread *thread, const siginfo_t *info)
+{
+    bool is_tick = info->si_code == SI_TIMER;
+    if (!weft_config->python_period_ns)
+        return 1 + (uint32_t)info->si_overrun;
+    if (!thread)
+        return 0;
+    uint64_t *unsampled = &thread->unsampled_ns[is_tick];
+    *unsampled += is_tick ? take_tick(thread) : event_period_ns();
+    uint64_t weight = *unsampled / weft_config->python_period_ns;
+    *unsampled %= weft_config->python_period_ns;
+    return (uint32_t)weight;
+}
+
 static void on_signal(int number, siginfo_t *info, void *context)
 {
-    if (info->si_code != SI_TIMER) {
+    if (info->si_code != SI_TIMER && info->si_code != POLL_IN && info->si_code != POLL_HUP) {
         if (glibc_handler)
             glibc_handler(number, info, context);
         return;
     }
     _Atomic uint32_t *under_way = system_calls_begin();
-    /* Timers fire on the scheduler's tick alone, so one signal may stand for several periods. */
-    Writer *writer = writer_enter();
+    SampledThread *thread = weft_thread.sampled;
+    uint32_t weight = weight_of(thread, info);
+    Writer *writer = weight ? writer_enter() : NULL;
     if (writer) {
-        write_sample(writer, 1 + (uint32_t)info->si_overrun, context);
+        write_sample(writer, weight, thread && thread->told && info->si_code == SI_TIMER, context);
         writer_leave(writer);
-    } else if (!probe_epoch() && weft_thread.sampled) {
-        delete_timer(weft_thread.sampled);
+    } else if (!probe_epoch() && thread) {
+        stop_signals(thread);
+    }
+    if (info->si_code == POLL_HUP && thread && thread->event) {
+        open_event(thread);
+        if (!thread->event && thread->timer == NO_TIMER)
+            tell_of_end(thread);
     }
     --*under_way;
 }
@@ -113,41 +196,66 @@ static __attribute__((noinline)) long weft_time_spent_before_this_call(int timer
 }
 
 /* In a child that no handler saw, the parent's number may have gone to a timer of the program's. */
-static bool has_timer(const SampledThread *thread)
+static bool is_own(const SampledThread *thread)
 {
-    return thread && thread->timer != NO_TIMER && !writers_are_borrowed() && !process_is_fresh();
+    return thread && !writers_are_borrowed() && !process_is_fresh();
 }
 
 void weft_sampler_pause(void)
 {
     SampledThread *thread = weft_thread.sampled;
     struct itimerspec old = {0};
-    if (has_timer(thread) && weft_time_spent_before_this_call(thread->timer, &old) == 0)
+    if (!is_own(thread))
+        return;
+    close_event(thread);
+    tell_of_end(thread);
+    if (thread->timer != NO_TIMER && weft_time_spent_before_this_call(thread->timer, &old) == 0)
         thread->left_ns =
             (uint64_t)old.it_value.tv_sec * 1000000000 + old.it_value.tv_nsec ?: thread->left_ns;
+}
+
+static uint64_t timer_period_ns(void)
+{
+    return weft_config->sample_period_ns ?: LESS_THAN_A_TICK_NS;
+}
+
+static void take_over_from_perf(SampledThread *thread)
+{
+    SelfSampling *told = thread->told;
+    take_tick(thread);
+    open_event(thread);
+    if (!thread->event && thread->timer == NO_TIMER)
+        return;
+    uint64_t now = probe_ticks();
+    told->covers_kernel = thread->timer != NO_TIMER;
+    if (!told->since || (told->until && now - told->until > BRIEF_PAUSE_TICKS))
+        told->since = now;
+    told->until = 0;
 }
 
 void weft_sampler_resume(void)
 {
     SampledThread *thread = weft_thread.sampled;
-    if (!has_timer(thread) || thread->lacks_stack)
+    if (!is_own(thread) || thread->lacks_stack || is_stopped)
         return;
-    struct itimerspec setting = {timespec_of(weft_config->sample_period_ns),
-                                 timespec_of(thread->left_ns)};
-    system_call(SYS_timer_settime, thread->timer, 0, &setting);
+    if (thread->told)
+        take_over_from_perf(thread);
+    struct itimerspec setting = {timespec_of(timer_period_ns()), timespec_of(thread->left_ns)};
+    if (thread->timer != NO_TIMER)
+        system_call(SYS_timer_settime, thread->timer, 0, &setting);
 }
 
-static bool create_timer(SampledThread *thread)
+static bool create_timer(SampledThread *thread, int clock)
 {
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SAMPLE_SIGNAL};
     event._sigev_un._tid = (pid_t)system_call(SYS_gettid);
     int timer = 0;
-    if (system_call(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &timer) != 0)
+    if (system_call(SYS_timer_create, clock, &event, &timer) != 0)
         return false;
     thread->timer = timer;
-    thread->left_ns = weft_config->sample_period_ns;
+    thread->left_ns = timer_period_ns();
     if (is_stopped)
-        delete_timer(thread);
+        stop_signals(thread);
     return true;
 }
 
@@ -155,17 +263,45 @@ void sampler_start_thread(void)
 {
     if (!weft_config->sample_period_ns || is_stopped)
         return;
-    if (install_handler() && signal_stack_begin_thread() && create_timer(weft_thread.sampled))
+    if (install_handler() && signal_stack_begin_thread() &&
+        create_timer(weft_thread.sampled, CLOCK_THREAD_CPUTIME_ID))
         weft_sampler_resume();
     else if (weft_thread.sampled && filters_allow(SYS_timer_create, NULL))
         session->timers_refused++; /* memory and filters have gaps of their own */
+}
+
+/* Where this fails, perf goes on sampling the thread, without its Python frames. */
+void sampler_start_python_thread(void)
+{
+    RingHeader *ring = weft_thread.writers[0].ring;
+    if (!weft_config->python_period_ns || is_stopped || !ring ||
+        (weft_thread.sampled && weft_thread.sampled->told) ||
+        !filters_allow(SYS_rt_sigreturn, NULL) || !install_handler() ||
+        !signal_stack_begin_thread())
+        return;
+    SampledThread *thread = weft_thread.sampled;
+    thread->told = &ring->self_sampling;
+    thread->user_ns = thread->kernel_ns = 0;
+    /* So that the first signal is a sample, and the ticks' time is rounded to the nearest. */
+    thread->unsampled_ns[true] = weft_config->python_period_ns / 2;
+    thread->unsampled_ns[false] = weft_config->python_period_ns - 1;
+    if (!weft_config->timers_interrupt_calls)
+        create_timer(thread, USER_AND_KERNEL_CLOCK);
+    weft_sampler_resume();
+}
+
+void sampler_restore_handler(void)
+{
+    if (sampled_threads && !weft_thread.sampled)
+        install_handler();
 }
 
 void sampler_stop_thread(void)
 {
     if (!weft_thread.sampled)
         return;
-    delete_timer(weft_thread.sampled);
+    stop_signals(weft_thread.sampled);
+    weft_thread.sampled->told = NULL;
     signal_stack_end_thread();
 }
 
@@ -176,7 +312,7 @@ void sampler_stop_process(void)
     if (!process_is_stopped)
         note_own_gap(GAP_SAMPLES_FORBIDDEN);
     for (SampledThread *thread = sampled_threads; thread; thread = thread->next)
-        delete_timer(thread);
+        stop_signals(thread);
     /* Another thread may have a signal on its way, which nothing here can see. */
     if (sampled_threads->next)
         system_call(SYS_nanosleep, &(struct timespec){.tv_nsec = LAST_SIGNAL_PAUSE_NS});

@@ -78,10 +78,11 @@ static void end_thread(void *unused)
 {
     (void)unused;
     sampler_stop_thread();
+    python_end_thread();
     report_end();
 }
 
-static void begin_thread(ThreadFunction function)
+static void watch_for_end(void)
 {
     static _Atomic bool prepared;
     /* Looked up, since linking to these would keep an older glibc from loading this library. */
@@ -89,6 +90,11 @@ static void begin_thread(ThreadFunction function)
         NEXT(pthread_key_create)(&exit_key, end_thread);
     if (exit_key < KEYS_WITHOUT_ALLOCATION)
         NEXT(pthread_setspecific)(exit_key, &exit_key);
+}
+
+static void begin_thread(ThreadFunction function)
+{
+    watch_for_end();
     if (weft_config->report_threads)
         report_start(RECORD_THREAD_START, function);
     sampler_start_thread();
@@ -99,6 +105,13 @@ void threads_begin_process(void)
     facts_begin_process();
     if (threads_are_watched())
         begin_thread(NULL);
+    python_begin_process();
+}
+
+void threads_begin_python(void)
+{
+    watch_for_end();
+    sampler_start_python_thread();
 }
 
 __attribute__((destructor)) static void end_process(void)
@@ -130,6 +143,7 @@ static void *run_thread(void *data)
     ThreadFunction function = atomic_exchange(&start->function, NULL);
     if (threads_are_watched())
         begin_thread(function);
+    sampler_restore_handler();
     return function(argument);
 }
 

@@ -73,6 +73,8 @@ static __attribute__((noinline)) void weft_write_call(Call *call, OsCall functio
     Writer *writer = writer_enter();
     if (!writer)
         return;
+    if (with_stack)
+        write_python_stack(writer, site.sp);
     uint32_t stack_size = with_stack ? weft_stack_size(site.sp) : 0;
     CallRecord *record = writer_reserve(writer, sizeof *record + sizeof site + stack_size);
     if (record) {

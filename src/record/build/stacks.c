@@ -63,13 +63,16 @@ static void add_module(Stacks *stacks, const JournalModule *module, Cursor tail)
 
 static void write_frame(Stacks *stacks, const JournalFrame *frame, const char *name)
 {
-    UnwindMethod method = frame->kind == FRAME_IN_KERNEL ? UNWOUND_BY_KERNEL
-                          : frame->by_frame_pointer      ? UNWOUND_BY_FRAME_POINTER
-                                                         : UNWOUND_BY_DWARF;
+    FrameRole role = CLAMP(frame->role, FRAME_ROLE_NATIVE, FRAME_ROLE_INTERPRETER);
+    UnwindMethod method = role == FRAME_ROLE_PYTHON        ? NOT_UNWOUND
+                          : frame->kind == FRAME_IN_KERNEL ? UNWOUND_BY_KERNEL
+                          : frame->by_frame_pointer        ? UNWOUND_BY_FRAME_POINTER
+                                                           : UNWOUND_BY_DWARF;
     stack_writer_add_frame(
         &stacks->writer, frame->id,
-        (FrameToWrite){g_array_index(stacks->modules, WrittenModule, frame->module - 1), name, TRUE,
-                       frame->ip, frame->address, frame->function_start, method});
+        (FrameToWrite){g_array_index(stacks->modules, WrittenModule, frame->module - 1), name,
+                       role != FRAME_ROLE_PYTHON, frame->ip, frame->address, frame->function_start,
+                       method, role});
 }
 
 /* Here, at idle priority, because the kernel takes a tenth of a second to list its symbols. */

@@ -69,6 +69,7 @@ typedef struct {
     Sampler sampler;
     guint64 frequency;
     BacktraceMethod backtrace;
+    gboolean python_sampling;
     SourceLinesOption source_lines;
     gboolean switches;
     gboolean capture_output;

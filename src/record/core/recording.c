@@ -34,6 +34,7 @@ gboolean recording_start(Recording *recording, pid_t pid, GError **error)
     recording->unwinding = unwinding_new(journal, recording->rows, recording->lines, error);
     if (!recording->unwinding)
         return FALSE;
+    recording->self_sampled = self_sampled_new(recording->unwinding);
     if (recording->sample_period_ns && recording->sampler != SAMPLER_NONE)
         recording->unsampled = unsampled_new(recording->unwinding, recording->sample_period_ns,
                                              recording->sampler == SAMPLER_TIMER);
@@ -64,6 +65,7 @@ void recording_finish(Recording *recording, gint64 end)
 void recording_deinit(Recording *recording)
 {
     g_free(recording->unsampled);
+    g_clear_pointer(&recording->self_sampled, self_sampled_free);
     unwinding_free(recording->unwinding);
     line_finder_finish(recording->lines);
     tasks_free(recording->tasks);

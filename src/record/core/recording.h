@@ -3,6 +3,7 @@
 
 #include "record/core/clock.h"
 #include "record/core/options.h"
+#include "record/core/self_sampled.h"
 #include "record/core/tasks.h"
 #include "record/core/window.h"
 #include "record/journal/journal.h"
@@ -20,6 +21,7 @@ typedef struct {
     LineFinder *lines; /* NULL if none are wanted */
     Unwinding *unwinding;
     Unsampled *unsampled; /* NULL unless CPU time is sampled */
+    SelfSampled *self_sampled;
 
     /* These three are settled when perf events are opened or refused. */
     Sampler sampler;

@@ -16,6 +16,7 @@ typedef struct {
     guint32 system_tid;
     gint64 start, end;
     char name[NAME_BYTES];
+    gboolean has_own_name;
     guint32 cpu;
     gboolean on_cpu;
     ThreadState state; /* while off the CPU */
@@ -236,7 +237,16 @@ void tasks_rename(Tasks *tasks, TaskId id, const char *name)
     if (!thread || strncmp(thread->name, name, NAME_BYTES - 1) == 0)
         return;
     g_strlcpy(thread->name, name, NAME_BYTES);
-    JOURNAL_ADD_TEXT(tasks->journal, ThreadName, thread->name, key_of(id));
+    if (!thread->has_own_name)
+        JOURNAL_ADD_TEXT(tasks->journal, ThreadName, thread->name, key_of(id));
+}
+
+void tasks_give_own_name(Tasks *tasks, TaskId id, const char *name)
+{
+    Thread *thread = find_thread(tasks, id);
+    if (thread)
+        thread->has_own_name = TRUE;
+    JOURNAL_ADD_TEXT(tasks->journal, ThreadName, name, key_of(id));
 }
 
 static void name_process(Tasks *tasks, Process *process, const char *name)

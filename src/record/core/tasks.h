@@ -50,6 +50,8 @@ gboolean tasks_has_ended(Tasks *tasks, guint32 pid, guint32 system_tid);
 
 void tasks_exec(Tasks *tasks, guint32 pid, const char *name, gint64 time);
 void tasks_rename(Tasks *tasks, TaskId id, const char *name);
+/* A name that the thread's runtime has for it, which then counts for more than the system's. */
+void tasks_give_own_name(Tasks *tasks, TaskId id, const char *name);
 void tasks_map(Tasks *tasks, guint32 pid, const MappedFile *mapped);
 /* The file whose first page is `header` has code at `address`, which was never seen mapped. */
 void tasks_map_hidden_code(Tasks *tasks, guint32 pid, const MappedFile *header, guint64 address);

@@ -48,7 +48,7 @@ typedef struct {
     R(ThreadEnd, thread, time, unmeasured_ns) \
     R(Switch, thread, time, cpu, is_in, state) \
     R(Module, id, readable) /* path, NUL, build id */ \
-    R(Frame, id, module, kind, ip, address, function_start, by_frame_pointer, pid) /* name */ \
+    R(Frame, id, module, kind, ip, address, function_start, by_frame_pointer, pid, role) /* name */ \
     R(Stack, id, source, is_cut) /* frame ids */ \
     R(Sample, thread, time, cpu, weight, stack) \
     R(Name, id) /* of a function, for Call and CallOpen */ \

@@ -26,6 +26,7 @@ struct LineFinder {
     GMutex lock;
     Journal *journal; /* under `lock`; NULL once the thread is given up on */
     gboolean embeds_text;
+    gint64 start_time; /* seconds since 1970 */
     GAsyncQueue *lookups;
     _Atomic gboolean is_started;
     GThread *thread;
@@ -75,13 +76,18 @@ static void add_file(LineFinder *finder, guint id, const char *path, gint64 buil
 
 static void look_up(LineFinder *finder, const Lookup *lookup)
 {
-    SourceLines *lines = module_source_lines(lookup->module);
+    Module *module = lookup->module;
+    SourceLines *lines = module_source_lines(module);
     InlineChain chain = lines ? source_lines_find(lines, lookup->address) : (InlineChain){0};
+    SourcePlace python_line = {.file = module->path, .line = lookup->address};
+    if (module->kind == MODULE_PYTHON)
+        chain = (InlineChain){.places = &python_line, .count = 1};
+    gint64 build_time = lines ? source_lines_build_time(lines) : finder->start_time;
     guint8 places[MAX_INLINE_DEPTH * 3 * MAX_VARINT_BYTES], *end = places;
     for (const SourcePlace *place = chain.places; chain.count--; place++) {
         guint file = name_id(finder, place->file);
         if (file && g_hash_table_add(finder->files, GUINT_TO_POINTER(file)))
-            add_file(finder, file, place->file, source_lines_build_time(lines));
+            add_file(finder, file, place->file, build_time);
         end = put_varint(end, name_id(finder, place->inlined));
         end = put_varint(put_varint(end, file), place->line);
     }
@@ -148,6 +154,7 @@ LineFinder *line_finder_new(Journal *journal, gboolean embeds_text)
     LineFinder *finder = g_new0(LineFinder, 1);
     finder->journal = journal;
     finder->embeds_text = embeds_text;
+    finder->start_time = g_get_real_time() / G_USEC_PER_SEC;
     g_mutex_init(&finder->lock);
     finder->hurry = g_async_queue_new();
     finder->ended = g_async_queue_new();

@@ -13,5 +13,5 @@ LineFinder *line_finder_new(Journal *journal, gboolean embeds_text);
 /* Waits while it gets on, and frees it. Returns how many frames it had to give up on. */
 guint64 line_finder_finish(LineFinder *finder);
 
-/* Any thread may call this. It does not wait. */
+/* Any thread may call this. It does not wait. In a Python file, `address` is the line. */
 void line_finder_add(LineFinder *finder, guint32 frame_id, Module *module, guint64 address);

@@ -11,6 +11,7 @@ typedef struct StackTable StackTable;
 StackTable *stack_table_new(Journal *journal, LineFinder *lines);
 void stack_table_free(StackTable *table);
 
-/* Any thread may call these two. A label is a frame that stands for what was not seen. */
+/* Any thread may call these three. A label is a frame that stands for what was not seen. */
 CodeSite *stack_table_label(StackTable *table, const char *text);
+void stack_table_add_frames(StackTable *table, const Backtrace *backtrace);
 guint32 stack_table_id(StackTable *table, const Backtrace *backtrace, StackSource source);

@@ -22,6 +22,7 @@ struct Unwinding {
     Rows *rows;
     StackTable *stacks;
     OuterFrames *outer_frames;
+    PythonCodes *python_codes;
     _Atomic guint64 pass; /* from 1 */
     _Atomic guint64 short_passes_until;
     Module *kernel;
@@ -40,7 +41,8 @@ struct Unwinding {
 static size_t job_size(const StackJob *job)
 {
     return sizeof *job + (job->kernel_chain_length + job->input.chain_length) * sizeof(guint64) +
-           job->input.stack.size + job->input.far_end.size + job->tail_size;
+           job->input.stack.size + job->input.far_end.size + job->tail_size +
+           job->python.count * sizeof *job->python.frames;
 }
 
 /* A wrapper between a program and libc is not part of the story, unless it is what ran. */
@@ -110,8 +112,13 @@ static void label_unsampled(Unwinding *unwinding, const StackJob *job, Backtrace
     backtrace->reached_root = TRUE;
 }
 
-static void write_event(Unwinding *unwinding, StackJob *job, const Backtrace *backtrace)
+static void write_event(Unwinding *unwinding, StackJob *job, Backtrace *backtrace)
 {
+    if (job->python.count) {
+        stack_table_add_frames(unwinding->stacks, backtrace);
+        python_frames_insert(&job->python, backtrace);
+    }
+    backtrace->reached_root &= !job->python.is_cut;
     StackSource source = job->kind == JOURNAL_Sample ? STACK_SOURCE_SAMPLE
                          : job->kind == JOURNAL_Rows ? job->source
                                                      : STACK_SOURCE_OS_CALL;
@@ -162,6 +169,7 @@ Unwinding *unwinding_new(Journal *journal, Rows *rows, LineFinder *lines, GError
     unwinding->rows = rows;
     unwinding->stacks = stack_table_new(journal, lines);
     unwinding->outer_frames = outer_frames_new();
+    unwinding->python_codes = python_codes_new();
     unwinding->pass = 1;
     unwinding->kernel = module_new_kernel();
     unwinding->nonblocking = unwinder_new_nonblocking();
@@ -211,7 +219,13 @@ void unwinding_free(Unwinding *unwinding)
     outer_frames_free(unwinding->outer_frames);
     module_unref(unwinding->kernel);
     stack_table_free(unwinding->stacks);
+    python_codes_free(unwinding->python_codes);
     g_free(unwinding);
+}
+
+PythonCodes *unwinding_python_codes(Unwinding *unwinding)
+{
+    return unwinding->python_codes;
 }
 
 static const void *copy_to(guint8 **next, const void *bytes, size_t size)
@@ -246,6 +260,10 @@ static gboolean unwind_in_place(Unwinding *unwinding, StackJob *job)
         if (!site->frame_id && site->module != unwinding->kernel)
             return FALSE;
     }
+    for (size_t i = 0; i < job->python.count; i++) {
+        if (!job->python.frames[i].site->frame_id)
+            return FALSE;
+    }
     write_event(unwinding, job, backtrace);
     return TRUE;
 }
@@ -265,6 +283,8 @@ void unwinding_add(Unwinding *unwinding, const StackJob *original)
     }
     StackJob *copy = g_malloc(job_size(&job));
     guint8 *next = (guint8 *)(copy + 1);
+    job.python.frames =
+        copy_to(&next, job.python.frames, job.python.count * sizeof *job.python.frames);
     job.kernel_chain = copy_to(&next, job.kernel_chain, job.kernel_chain_length * sizeof(guint64));
     job.input.chain = copy_to(&next, job.input.chain, job.input.chain_length * sizeof(guint64));
     job.input.stack.bytes = copy_to(&next, job.input.stack.bytes, job.input.stack.size);

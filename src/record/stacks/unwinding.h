@@ -6,6 +6,7 @@
 
 #include "record/journal/rows.h"
 #include "record/stacks/line_finder.h"
+#include "record/stacks/python_frames.h"
 #include "symbols/unwinder.h"
 
 /* An event that goes into the journal once its stack has a number. */
@@ -30,6 +31,7 @@ typedef struct {
     guint32 system_tid;    /* whose stack may be read beyond the copy, or 0 */
     guint64 pass;          /* set by unwinding_add */
     UnwindInput input;
+    PythonStack python;
 } StackJob;
 
 typedef struct Unwinding Unwinding;
@@ -38,6 +40,9 @@ typedef struct Unwinding Unwinding;
 Unwinding *unwinding_new(Journal *journal, Rows *rows, LineFinder *lines, GError **error);
 /* Finishes all jobs first. */
 void unwinding_free(Unwinding *unwinding);
+
+/* It lasts as long as `unwinding`, whose jobs refer to it. */
+PythonCodes *unwinding_python_codes(Unwinding *unwinding);
 
 /* Copies all that `job` points to. When too much is waiting, the stack is left out and counted. */
 void unwinding_add(Unwinding *unwinding, const StackJob *job);

@@ -17,7 +17,7 @@
     T(WEFT_SAMPLES, "The stack and weight of each sample") \
     T(WEFT_STACKS, "Each distinct stack, as a run of WEFT_STACK_FRAMES") \
     T(WEFT_STACK_FRAMES, "The frames of all stacks, innermost first") \
-    T(WEFT_FRAMES, "Each distinct code address") \
+    T(WEFT_FRAMES, "Each distinct code address, or line of a Python function") \
     T(WEFT_MODULES, "Each file that code was mapped from") \
     T(WEFT_PAGE_FAULTS, "Stretches in which a thread took many page faults, or a major one")
 
@@ -147,7 +147,8 @@
     C(originalIP, INT_OR_NULL, PLAIN, "Address in the first process that was seen there") \
     C(unwindMethod, INT_OR_NULL, ENUM_IN(ENUM_STACK_UNWIND_METHOD), "ENUM_STACK_UNWIND_METHOD") \
     C(moduleId, INT_OR_NULL, ROW_IN(WEFT_MODULES), "Row of WEFT_MODULES") \
-    C(address, INT_OR_NULL, PLAIN, "Address in that file, as addr2line takes it; inside the call for a caller")
+    C(address, INT_OR_NULL, PLAIN, "Address in that file, as addr2line takes it; inside the call for a caller") \
+    C(kind, INT_OR_NULL, PLAIN, "1 for a line of Python, 2 for the interpreter's own code; none for other native code")
 
 #define WEFT_MODULES_COLUMNS(C) \
     C(id, KEY, KEY, "Number of the module") \

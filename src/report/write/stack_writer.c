@@ -27,7 +27,8 @@ void stack_writer_add_frame(StackWriter *stacks, gint64 id, FrameToWrite frame)
                .originalIP = value_int_if(frame.has_addresses, (gint64)frame.address_in_process),
                .unwindMethod = value_int_if(frame.method != NOT_UNWOUND, frame.method),
                .moduleId = value_int(frame.module.id),
-               .address = value_int_if(frame.has_addresses, (gint64)frame.address_in_file));
+               .address = value_int_if(frame.has_addresses, (gint64)frame.address_in_file),
+               .kind = value_int_if(frame.role != FRAME_ROLE_NATIVE, frame.role));
 }
 
 void stack_writer_add_stack(StackWriter *stacks, gint64 id, gint64 source, const gint64 *frame_ids,

@@ -36,6 +36,7 @@ typedef struct {
     gboolean has_addresses;
     guint64 address_in_process, address_in_file, function_start;
     UnwindMethod method;
+    FrameRole role;
 } FrameToWrite;
 
 void stack_writer_add_frame(StackWriter *stacks, gint64 id, FrameToWrite frame);

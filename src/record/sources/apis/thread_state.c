@@ -25,5 +25,6 @@ StackJob decoder_call_job(const Decoder *decoder, const CallSite *site, Cursor s
             REGISTER_BIT(REGISTER_IP) | REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_FP),
     };
     decoder_take_stack(&job.input, stack);
+    job.python = python_decoder_take_stack(decoder->python, site->sp);
     return job;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "record/sources/apis/apis.h"
+#include "record/stacks/python_decoder.h"
 
 typedef struct {
     char *text;
@@ -17,6 +18,9 @@ struct Decoder {
     ApiProcess *process;
     guint64 era; /* the high half of a short record's ticks */
     struct NvtxStream *nvtx;
+    PythonDecoder *python;               /* NULL until the thread has sent Python frames */
+    const PythonRuntime *python_runtime; /* these two are set anew in each pass */
+    PythonThread python_thread;
     SlotName *names; /* by slot; NULL until there is one */
     ApiContext *apis[API_COUNT];
     Cursor *following; /* while a record is decoded; a busy source may take more of its own */

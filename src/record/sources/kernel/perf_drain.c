@@ -112,6 +112,8 @@ static void on_sample(Drain *drain, Cursor *in)
     drain->progress->samples++;
     /* The kernel does not tell of code that mremap has moved. */
     drain->progress->mappings_in_doubt |= !in_kernel && !address_space_find(job.space, ip);
+    if (self_sampled_replaces(recording->self_sampled, &job))
+        return;
     tasks_count_sample(recording->tasks, id, drain->time, drain->ring->cpu, 1);
     unwinding_add(recording->unwinding, &job);
 }

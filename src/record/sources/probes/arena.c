@@ -79,6 +79,20 @@ static guint32 outer_tid(const Arena *arena, guint32 tid)
     return outer ? outer : tid;
 }
 
+static void note_self_sampling(Arena *arena, const RingReader *reader, const SelfSampling *told)
+{
+    Clock *clock = &arena->recording->clock;
+    guint64 until_ticks = told->until, since_ticks = told->since;
+    gint64 since = 0, until = G_MAXINT64;
+    if (!since_ticks)
+        return;
+    clock_advance(clock);
+    if (clock_convert(clock, since_ticks, &since) &&
+        (!until_ticks || clock_convert(clock, until_ticks, &until)))
+        self_sampled_note(arena->recording->self_sampled, reader->decoder.system_id.tid, since,
+                          until, told->covers_kernel != 0);
+}
+
 void arena_mark(Arena *arena)
 {
     arena->is_gone |= arena->arrival->arena->has_left != 0;
@@ -89,8 +103,12 @@ void arena_mark(Arena *arena)
             SystemId id = {arena->arrival->pid, outer_tid(arena, reader->owner)};
             reader->decoder = (Decoder){arena->recording, {0}, id, arena->leaf_only, &arena->apis};
         }
-        if (reader->owner)
-            ring_reader_mark(reader, ring);
+        if (!reader->owner)
+            continue;
+        ring_reader_mark(reader, ring);
+        reader->decoder.python_runtime = &arena->arrival->arena->python;
+        reader->decoder.python_thread = ring->python;
+        note_self_sampling(arena, reader, &ring->self_sampling);
     }
 }
 

@@ -115,6 +115,11 @@ void blocked_call_watch(BlockedCall *watch, Decoder *thread, const CallInProgres
         object = tasks_thread_id(recording->tasks, thread->id.pid, object, now).tid;
     Cursor stack;
     gboolean is_live = read_stack(thread->system_id.tid, &site, MAX_WHOLE_STACK_BYTES, &stack);
+    if (is_live && thread->python_thread.state) {
+        python_decoder_read(decoder_python(thread), thread->system_id.tid, thread->python_runtime,
+                            thread->python_thread, site.sp);
+        decoder_take_python_name(thread);
+    }
     atomic_thread_fence(memory_order_acquire);
     if (slot->start != ticks)
         return;

@@ -24,6 +24,7 @@ void decoder_skip_to_now(Decoder *decoder)
 void decoder_deinit(Decoder *decoder)
 {
     g_clear_pointer(&decoder->nvtx, nvtx_stream_free);
+    g_clear_pointer(&decoder->python, python_decoder_free);
     for (int slot = 0; decoder->names && slot < NAME_SLOTS; slot++)
         g_free(decoder->names[slot].text);
     g_clear_pointer(&decoder->names, g_free);
@@ -39,6 +40,28 @@ static NvtxStream *nvtx_of(Decoder *decoder)
     if (!decoder->nvtx)
         decoder->nvtx = nvtx_stream_new(decoder->recording, thread_of(decoder));
     return decoder->nvtx;
+}
+
+PythonDecoder *decoder_python(Decoder *decoder)
+{
+    if (!decoder->python)
+        decoder->python = python_decoder_new(unwinding_python_codes(decoder->recording->unwinding));
+    return decoder->python;
+}
+
+void decoder_take_python_name(Decoder *decoder)
+{
+    const char *name = python_decoder_take_name(decoder->python);
+    /* A forked child's main thread keeps the name of its process. */
+    if (name && decoder->id.tid != decoder->id.pid)
+        tasks_give_own_name(decoder->recording->tasks, decoder->id, name);
+}
+
+static gboolean on_python(Decoder *decoder, const RecordHeader *header, Cursor *body)
+{
+    gboolean is_sound = python_decoder_add(decoder_python(decoder), header, body);
+    decoder_take_python_name(decoder);
+    return is_sound;
 }
 
 static void keep_name(Decoder *decoder, guint8 slot, const guint8 *text, size_t length)
@@ -167,10 +190,14 @@ static gboolean on_sample(Decoder *decoder, const RecordHeader *header, gint64 t
     if (!cursor_read(body, registers, sizeof job.input.registers.values))
         return FALSE;
     decoder_take_stack(&job.input, *body);
+    job.python = python_decoder_take_stack(decoder->python, registers[REGISTER_SP]);
     if (!window_at(&recording->window, time))
         return TRUE;
     tasks_count_sample(recording->tasks, decoder->id, time, job.sample.cpu, job.sample.weight);
-    unwinding_add(recording->unwinding, &job);
+    if (header->small)
+        self_sampled_add_kernel_time(recording->self_sampled, decoder->system_id.tid, &job);
+    else
+        unwinding_add(recording->unwinding, &job);
     return TRUE;
 }
 
@@ -211,6 +238,8 @@ static gboolean on_record(Decoder *decoder, const RecordHeader *header, Cursor *
 {
     if (header->kind == RECORD_NAME)
         return on_name(decoder, header, body);
+    if (header->kind >= RECORD_PYTHON_CODE && header->kind <= RECORD_PYTHON_THREAD_NAME)
+        return on_python(decoder, header, body);
     gint64 time = 0;
     if (!clock_convert(&decoder->recording->clock, header->time, &time))
         return FALSE;

@@ -13,6 +13,10 @@ typedef enum {
 /* When the first of these records was written, or `otherwise`. */
 gint64 decoder_first_time(const Decoder *decoder, Cursor records, gint64 otherwise);
 DecodeResult decoder_run(Decoder *decoder, Cursor records);
+/* The thread's, which is made when it is first needed. */
+PythonDecoder *decoder_python(Decoder *decoder);
+/* Passes on any new name that the thread's Python records have given it. */
+void decoder_take_python_name(Decoder *decoder);
 /* After records were passed over, among which an era may have begun. */
 void decoder_skip_to_now(Decoder *decoder);
 void decoder_deinit(Decoder *decoder);

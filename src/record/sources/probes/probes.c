@@ -46,12 +46,16 @@ static gboolean perf_is_refused(void)
 }
 
 /* gVisor, whose timers fire at any moment, calls itself Linux 4.4. */
-static gboolean timers_will_interrupt_calls(const RecordOptions *options)
+static gboolean timers_interrupt_calls(void)
 {
     struct utsname system;
-    return uname(&system) == 0 && strverscmp(system.release, ARCH_DEFERS_TIMERS_SINCE) < 0 &&
-           (options->sampler == SAMPLER_TIMER ||
-            (options->sampler == SAMPLER_AUTO && perf_is_refused()));
+    return uname(&system) == 0 && strverscmp(system.release, ARCH_DEFERS_TIMERS_SINCE) < 0;
+}
+
+static gboolean timers_will_interrupt_calls(const RecordOptions *options)
+{
+    return timers_interrupt_calls() && (options->sampler == SAMPLER_TIMER ||
+                                        (options->sampler == SAMPLER_AUTO && perf_is_refused()));
 }
 
 /* See src/probe/CMakeLists.txt. A shell or make that expands the word leaves a path that works. */
@@ -238,6 +242,10 @@ static gboolean start(void *source, Target *target, GError **error)
     config->copy_sampled_stacks = options->backtrace != BACKTRACE_NONE;
     config->sample_period_ns =
         recording->sampler == SAMPLER_TIMER ? recording->sample_period_ns : 0;
+    config->python_frames = options->python_sampling && options->backtrace != BACKTRACE_NONE;
+    if (config->python_frames && recording->sampler == SAMPLER_PERF && !options->sample_event)
+        config->python_period_ns = recording->sample_period_ns;
+    config->timers_interrupt_calls = timers_interrupt_calls();
     config->call_threshold_ticks = clock_ticks_in(&recording->clock, options->call_threshold_ns);
     config->backtrace_threshold_ticks =
         options->backtrace == BACKTRACE_NONE
@@ -290,6 +298,7 @@ static void adopt(Probes *probes, Arrival *arrival)
 static void mark(void *source)
 {
     Probes *probes = source;
+    self_sampled_begin_pass(probes->recording->self_sampled);
     session_answer(probes->session);
     for (Arrival *arrival; (arrival = session_take_arrival(probes->session));)
         adopt(probes, arrival);
