@@ -44,6 +44,8 @@ test-gpu: all
 test-real: all
 	@scripts/install-packages test real
 	WEFT_BUILD=$(BUILD) $(PYTHON) -m pytest -q --tb=short tests/real
+	WEFT_EVERY_PYTHON=1 WEFT_BUILD=$(BUILD) $(PYTHON) -m pytest -q --tb=short \
+	    tests/e2e/record/test_python_frames.py tests/e2e/record/test_python_layouts.py
 
 # Compiles everything a second time, so CI leaves it out. See docs/aarch64.md.
 .PHONY: test-aarch64

@@ -46,8 +46,8 @@ typedef struct {
 typedef struct CodeSite {
     guint64 offset; /* in the file; for other modules, the address itself */
     Module *module;
-    _Atomic guint32 frame_id; /* these four are for the recorder's use */
-    _Atomic bool runs_python;
+    _Atomic guint32 frame_id; /* these five are for the recorder's use */
+    _Atomic bool runs_python, collects_garbage;
     guint32 last_stack_id;
     guint64 last_stack_hash;
     UnwindRule rule;

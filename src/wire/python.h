@@ -39,7 +39,8 @@ typedef struct {
 
 enum {
     PYTHON_STACK_IS_CUT = 1,
-    PYTHON_STACK_IS_COLLECTING = 2,
+    PYTHON_STACK_IS_COLLECTING = 2, /* the interpreter is, and this thread is running in it */
+    PYTHON_STACK_HAS_NO_GIL = 4,    /* so the collector may be another thread */
 };
 
 /* small: those flags; value: how many frames follow, innermost first. */

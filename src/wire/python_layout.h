@@ -12,7 +12,7 @@ enum {
     FIRST_OWNER_OF_ENTRY_FRAMES = 3,
 };
 
-/* A field that a version lacks is 0. tests/programs/python_layout.c names each in the headers. */
+/* A field that a version lacks is 0. tests/programs/python/layout.c names each in the headers. */
 /* clang-format off */
 #define PYTHON_LAYOUT_FIELDS(F) \
     F(object_type) F(object_dict) F(object_values) \

@@ -147,14 +147,13 @@ static void follow_cframes(PythonReader *reader, uint64_t cframe, uint32_t count
     }
 }
 
-/* Without a GIL, other threads run on while one collects. */
 static bool is_collecting(PythonReader *reader, uint64_t state, uint64_t interpreter,
                           bool is_active)
 {
     const PythonLayout *layout = &reader->runtime->layout;
     uint32_t flag = 0;
     struct iovec place = piece(interpreter + layout->interpreter_collecting, sizeof flag);
-    if (layout->is_free_threaded || !is_active || !gather(reader, &flag, &place, 1) || flag != 1)
+    if (!is_active || !gather(reader, &flag, &place, 1) || flag != 1)
         return false;
     return layout->thread_status ||
            python_word(reader, reader->runtime->key_address, layout->key_to_gil_holder) == state;
@@ -346,6 +345,7 @@ bool python_write_stack(PythonReader *reader, PythonThread thread, uint64_t sp)
     if (layout->thread_cframe && !layout->frame_owner)
         follow_cframes(reader, cframe, count, is_cut);
     uint8_t flags = is_cut ? PYTHON_STACK_IS_CUT : 0;
+    flags |= layout->is_free_threaded ? PYTHON_STACK_HAS_NO_GIL : 0;
     flags |= is_collecting(reader, thread.state, interpreter, is_active)
                  ? PYTHON_STACK_IS_COLLECTING
                  : 0;

@@ -10,7 +10,7 @@ typedef struct {
 typedef struct {
     GArray *frames;
     guint64 sp; /* 0 once they have been taken */
-    gboolean is_cut;
+    gboolean is_cut, doubts_collection;
 } PendingStack;
 
 struct PythonDecoder {
@@ -96,7 +96,9 @@ static gboolean add_stack(PythonDecoder *decoder, const RecordHeader *header, Cu
         (PendingStack){g_array_set_size(stack->frames, 0), 0, header->small & PYTHON_STACK_IS_CUT};
     if (header->value > MAX_PYTHON_FRAMES)
         return FALSE;
-    if (header->small & PYTHON_STACK_IS_COLLECTING)
+    gboolean is_collecting = header->small & PYTHON_STACK_IS_COLLECTING;
+    stack->doubts_collection = is_collecting && header->small & PYTHON_STACK_HAS_NO_GIL;
+    if (is_collecting)
         append(stack, python_codes_label(decoder->codes, "[garbage collection]"), NOT_AN_ENTRY);
     for (guint32 i = 0; i < header->value; i++) {
         PythonFrameRecord frame;
@@ -146,7 +148,8 @@ PythonStack python_decoder_take_stack(PythonDecoder *decoder, guint64 sp)
     if (!stack)
         return (PythonStack){0};
     stack->sp = 0;
-    return (PythonStack){(PythonFrame *)stack->frames->data, stack->frames->len, stack->is_cut};
+    return (PythonStack){(PythonFrame *)stack->frames->data, stack->frames->len, stack->is_cut,
+                         stack->doubts_collection};
 }
 
 const char *python_decoder_take_name(PythonDecoder *decoder)

@@ -85,8 +85,18 @@ static void find_places(const PythonStack *python, const Backtrace *native, guin
         places[placed++] = (guint16)rest;
 }
 
-void python_frames_insert(const PythonStack *python, Backtrace *backtrace)
+static PythonStack without_doubt(PythonStack python, const Backtrace *native)
 {
+    for (size_t i = 0; python.doubts_collection && i < native->count; i++)
+        python.doubts_collection = !native->frames[i].site->collects_garbage;
+    python.frames += python.doubts_collection;
+    python.count -= python.doubts_collection;
+    return python;
+}
+
+void python_frames_insert(const PythonStack *sent, Backtrace *backtrace)
+{
+    const PythonStack certain = without_doubt(*sent, backtrace), *python = &certain;
     guint16 places[MAX_PYTHON_FRAMES + 1];
     if (backtrace->count + python->count > MAX_FRAMES) {
         backtrace->count = MAX_FRAMES - python->count;

@@ -14,7 +14,8 @@ typedef struct {
     const PythonFrame *frames; /* innermost first */
     size_t count;
     gboolean is_cut;
+    gboolean doubts_collection; /* the first frame counts only if the native ones bear it out */
 } PythonStack;
 
 /* The sites of `backtrace` must have been through the stack table. */
-void python_frames_insert(const PythonStack *python, Backtrace *backtrace);
+void python_frames_insert(const PythonStack *sent, Backtrace *backtrace);

@@ -79,6 +79,8 @@ static void add_frame(StackTable *table, const Frame *frame)
     gboolean is_python = site->module->kind == MODULE_PYTHON;
     SiteName found = is_python ? python_site_name(site) : code_site_name(site);
     site->runs_python = found.name && g_str_has_prefix(found.name, EVALUATION_LOOP);
+    site->collects_garbage = found.name && (g_str_has_prefix(found.name, "gc_collect") ||
+                                            g_str_has_prefix(found.name, "_PyGC_Collect"));
     g_mutex_lock(&table->lock);
     if (!site->frame_id) {
         guint32 module = module_id(table, site->module);

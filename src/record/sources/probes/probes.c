@@ -170,10 +170,19 @@ static GStrv with_variables(const Probes *probes, GStrv plain)
     return g_environ_setenv(environment, "LD_PRELOAD", preload, TRUE);
 }
 
+/* Any other program is spared the probes where nothing is traced. */
+static gboolean wants_probes(const RecordOptions *options)
+{
+    g_autofree char *name = g_path_get_basename(options->command ? options->command[0] : "");
+    gboolean is_python = g_str_has_prefix(name, "python") || g_str_has_suffix(name, ".py");
+    return options->traces->len ||
+           (is_python && options->python_sampling && options->sampler != SAMPLER_NONE);
+}
+
 static void *create(Recording *recording, Target *target, GError **error G_GNUC_UNUSED)
 {
     const RecordOptions *options = recording->options;
-    if (!options->traces->len && options->sampler != SAMPLER_TIMER &&
+    if (!wants_probes(options) && options->sampler != SAMPLER_TIMER &&
         options->sampler != SAMPLER_AUTO)
         return NULL;
     g_autofree char *folder = NULL;
@@ -214,7 +223,7 @@ static gboolean is_needed(void *source, const Target *target G_GNUC_UNUSED,
                           GError **error G_GNUC_UNUSED)
 {
     const Probes *probes = source;
-    return probes->options->traces->len || probes->recording->sampler != SAMPLER_PERF;
+    return wants_probes(probes->options) || probes->recording->sampler != SAMPLER_PERF;
 }
 
 /* A probe must know whether a socket's peer can be on this host. */
@@ -374,7 +383,7 @@ static void note_gaps(void *source)
     const SessionControl *control = session_control(probes->session);
     const SessionConfig *config = session_config(probes->session);
     const RecordOptions *options = probes->options;
-    if (!options->traces->len && !config->sample_period_ns)
+    if (!wants_probes(options) && !config->sample_period_ns)
         return;
     g_autofree char *unjoined = tasks_unjoined_programs(probes->recording->tasks);
     gaps_tell(probes->recording, control, config, unjoined);

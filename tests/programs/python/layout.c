@@ -1,6 +1,6 @@
 /*
  * Prints each field of a PythonLayout as the headers of one Python have it, and as weft has it.
- * It is linked with that Python's _Py_DebugOffsets as bytes, which it reads from standard input.
+ * It reads the start of that Python's _PyRuntime from standard input.
  */
 #define Py_BUILD_CORE 1
 #include <Python.h>
