@@ -122,17 +122,16 @@ def test_each_function_has_its_share_and_its_whole_stack(version):
     assert share(everything, lambda s: is_in_order(whole, s) and BROKEN not in names(s)) >= 0.99
 
 
-@both_samplers
-def test_time_in_the_kernel_is_counted_and_none_twice(sampler):
-    spent, sampled = spent_and_sampled(1.5, "with the kernel", sampler=sampler)
+def test_time_in_the_kernel_is_counted_and_none_twice():
+    """Only beside perf are there three sources of samples for one thread."""
+    spent, sampled = spent_and_sampled(1.5, "with the kernel", sampler="perf")
     assert sum(map(len, sampled.values())) == pytest.approx(1000 * sum(spent.values()), rel=0.15)
     assert len(sampled["in_kernel"]) == pytest.approx(1000 * spent["in_kernel"], rel=0.4)
     # Were perf's samples kept too, there would be as many again in the loop, without frames.
     in_loop = [s for s in samples() if any(f.name == "_PyEval_EvalFrameDefault" for f in s)]
     assert share(in_loop, python_frames) >= 0.97
-    if sampler == "perf":
-        assert value("SELECT count(*) FROM WEFT_SAMPLES") > 500 * sum(spent.values())
-    if sampler == "perf" and "kernel is not sampled" not in diagnostics():
+    assert value("SELECT count(*) FROM WEFT_SAMPLES") > 500 * sum(spent.values())
+    if "kernel is not sampled" not in diagnostics():
         assert share(sampled["in_kernel"], lambda stack: "kernel" in stack[0].file) > 0.8
 
 
