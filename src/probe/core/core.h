@@ -129,6 +129,8 @@ typedef struct SampledThread {
     bool lacks_stack; /* the timer stays paused */
     _Atomic int timer;
     uint64_t left_ns; /* of the period, when it was paused */
+    bool was_paused;
+    uint64_t sampled_at_ns; /* on its CPU clock, once it was paused */
 
     /* For a Python thread that samples itself in place of perf. */
     SelfSampling *told; /* NULL in any other */

@@ -16,6 +16,7 @@
 
 enum {
     LAST_SIGNAL_PAUSE_NS = 20000000,
+    CLOCK_STEP_NS = 10000000,
     LESS_THAN_A_TICK_NS = 500000,
     /* Any more often, and the handler would leave the program little time. */
     SHORTEST_EVENT_PERIOD_NS = 200000,
@@ -108,12 +109,31 @@ static uint64_t take_tick(SampledThread *thread)
     return time;
 }
 
+/*
+ * gVisor's CPU clock moves in steps of many periods, and a signal forgets its overrun if the timer
+ * is paused before it arrives. The clock tells how much of a step it stands for.
+ */
+static uint32_t periods_passed(SampledThread *thread, const siginfo_t *info)
+{
+    uint32_t told = 1 + (uint32_t)info->si_overrun;
+    struct timespec time;
+    if (!thread || !thread->was_paused ||
+        system_call(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, &time) != 0)
+        return told;
+    uint64_t now = (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+    uint64_t passed = now - thread->sampled_at_ns;
+    uint64_t periods =
+        (passed < CLOCK_STEP_NS ? passed : CLOCK_STEP_NS) / weft_config->sample_period_ns;
+    thread->sampled_at_ns = now;
+    return periods > told && now % CLOCK_STEP_NS == 0 ? (uint32_t)periods : told;
+}
+
 /* How many periods a signal stands for. Timers fire on the scheduler's tick alone. */
 static uint32_t weight_of(SampledThread *thread, const siginfo_t *info)
 {
     bool is_tick = info->si_code == SI_TIMER;
     if (!weft_config->python_period_ns)
-        return 1 + (uint32_t)info->si_overrun;
+        return periods_passed(thread, info);
     if (!thread)
         return 0;
     uint64_t *unsampled = &thread->unsampled_ns[is_tick];
@@ -204,6 +224,8 @@ static bool is_own(const SampledThread *thread)
 void weft_sampler_pause(void)
 {
     SampledThread *thread = weft_thread.sampled;
+    if (thread)
+        thread->was_paused = true;
     struct itimerspec old = {0};
     if (!is_own(thread))
         return;

@@ -38,6 +38,8 @@ def test_the_demo_has_samples_calls_and_ranges():
 def test_timers_cut_no_sleep_short(flags):
     profile_inside(program("hard_signals.c"), "no_eintr", flags=flags)
     assert sampled_stacks()
+    # Each sample stands for at least one step of gVisor's clock.
+    assert sql(REPORT, "SELECT min(weight) FROM WEFT_SAMPLES")[0][0] >= 10
 
 
 @pytest.mark.parametrize("source, mode, sleepers", [
