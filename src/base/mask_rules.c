@@ -254,7 +254,7 @@ const Client secret_taking_clients[] = {
     {"mysql mysqladmin mysqldump mysqlimport mysqlshow mysqlcheck mysqlslap mysqlpump mysqlbinlog "
      "mysqlsh mariadb mariadb-admin mariadb-dump mariadb-slap 7z 7za 7zz rar unrar",
      "p", "", "", FLAG_VALUE_ATTACHED},
-    {"curl", "uU", "sSLfkviIgGjJlnNOqRZ46", "--user --proxy-user", FLAG_VALUE_WITH_USER},
+    {"curl", "uUE", "sSLfkviIgGjJlnNOqRZ46", "--user --proxy-user", FLAG_VALUE_WITH_USER},
     {"curl", "b", "sSLfkviI", "", FLAG_VALUE_ANYWHERE},
     {"redis-cli redis-benchmark valkey-cli valkey-benchmark keydb-cli memtier_benchmark", "a", "",
      "auth requirepass --authenticate", FLAG_VALUE_ANYWHERE},

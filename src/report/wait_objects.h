@@ -1,13 +1,12 @@
 /* The kinds and outcomes in WEFT_WAITS. The recorder holds the probe's to these lists. */
 #pragma once
 
+/* clang-format off */
 #define WAIT_OBJECTS(X) \
-    X(NONE) \
-    X(MUTEX) \
-    X(RWLOCK) \
-    X(CONDITION) \
-    X(SEMAPHORE) X(BARRIER) X(FUTEX) X(JOIN) X(PIPE_READ) X(PIPE_WRITE) X(SOCKET) X(EVENTFD) \
-        X(SIGNAL) X(FILE_LOCK) X(CHILD) X(CHILD_POLL) X(OTHER) X(FIFO_OPEN)
+    X(NONE) X(MUTEX) X(RWLOCK) X(CONDITION) X(SEMAPHORE) X(BARRIER) X(FUTEX) X(JOIN) X(PIPE_READ) \
+    X(PIPE_WRITE) X(SOCKET) X(EVENTFD) X(SIGNAL) X(FILE_LOCK) X(CHILD) X(CHILD_POLL) X(OTHER) \
+    X(FIFO_OPEN)
+/* clang-format on */
 
 #define WAIT_OBJECT_ID(name) WAIT_OBJECT_##name,
 typedef enum {

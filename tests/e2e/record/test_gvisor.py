@@ -16,7 +16,8 @@ def inside(*command):
     with tempfile.TemporaryDirectory() as state:
         sandbox = "runsc", "--root", state, "--network=none", "--ignore-cgroups", "do"
         script = f"{shlex.join(map(str, command))} >out 2>err </dev/null; echo $? >status"
-        run(*sandbox, "--force-overlay=false", "--cwd", os.getcwd(), "sh", "-c", script, timeout=300)
+        options = "--force-overlay=false", "--cwd", os.getcwd()
+        run(*sandbox, *options, "sh", "-c", script, timeout=300)
     with open("out") as out, open("err") as err, open("status") as status:
         assert status.read() == "0\n", err.read()
         return out.read()

@@ -63,6 +63,8 @@ static const char *const lines[] = {
     "/usr/bin/mysql -u root -p<<abc>> -P 3306 db",
     "mysql -e 'select 1; select 2' -p<<abc>>",
     "sudo docker exec db mysqldump '-p<<a b>>' db",
+    "curl -E client.pem:<<abc>> u",
+    "curl -E client.pem u",
     "curl -u ann:<<abc>> -sSu bob:<<def>> --user=cy:<<ghi>> -udi:<<jkl>> -u <<key>>: u",
     "curl 'http://h/?a&b' --proxy-user ann:<<abc>>",
     "redis-cli -h mysql -p 6379 -a <<abc>> ping",
