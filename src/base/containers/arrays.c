@@ -35,11 +35,6 @@ void sort_by_time(GArray *array)
     ordering_apply(&order, array);
 }
 
-static inline int compare_times(const void *left, const void *right)
-{
-    return COMPARE(*(const gint64 *)left, *(const gint64 *)right);
-}
-
 guint first_at_time(const GArray *array, gint64 time)
 {
     size_t size = g_array_get_element_size((GArray *)array);
