@@ -50,7 +50,8 @@ static const char *text_for_share(const PathShare *share)
     if (share->kind == TIME_CPU && *share->name == '[')
         return NULL;
     /* What it waited for is not known, so neither is what would help. */
-    if (share->unexplained > share->time / 2)
+    if (share->unexplained > share->time / 2 ||
+        (time_kind_may_idle(share->kind) && share->kind != TIME_SLEEP && !share->is_outside))
         return NULL;
     if (share->kind == TIME_MPI_CALL && g_str_equal(share->name, "MPI_Finalize"))
         return NULL;

@@ -128,14 +128,32 @@ static gboolean repeats(const Wait *wait, const Wait *next)
            ABS(next->end - next->start - length) < length / SAME_LENGTH_SHARE;
 }
 
-/* The child whose end the poll after this pause was the first to find. */
-static const SyncEvent *child_found_after(const Waits *waits, const Exits *exits,
-                                          const Pause *pause, const Pause *next_in_run)
+/* The first child that the thread reaped between those times, or NOBODY. */
+static guint32 first_reaped(const SyncIndex *creations, guint32 thread, gint64 from, gint64 until)
 {
+    guint32 child = NOBODY;
+    for (const SyncEvent *call;
+         (call = sync_index_last(creations, (SyncKey){thread, REAPINGS}, until, NOBODY)) &&
+         call->time >= from;
+         until = call->time - 1)
+        child = call->thread;
+    return child;
+}
+
+/* The child whose end the poll after this pause was the first to find, or NOBODY. */
+static guint32 child_found_after(const Exits *exits, const SyncIndex *creations, const Pause *pause,
+                                 const Pause *last)
+{
+    const Waits *waits = exits->waits;
     const Wait *wait = wait_of(waits, pause);
-    const SyncEvent *exit = exits_last_child(
-        exits, pause->thread, next_in_run ? next_in_run->start : wait->end + LATE_NOTICE_NS);
-    return exit && exit->time > wait->start ? exit : NULL;
+    gint64 until = pause < last ? pause[1].start : wait->end + LATE_NOTICE_NS;
+    /* Another child may have ended in the same pause, unnoticed. */
+    guint32 child = first_reaped(creations, pause->thread, wait->end,
+                                 pause + 1 < last ? until : wait_of(waits, last)->end + PROMPT_NS);
+    const SyncEvent *exit = exits_last_child(exits, pause->thread, until);
+    child = child == NOBODY && exit ? exit->thread : child;
+    gint64 end = child == NOBODY ? G_MININT64 : waits_thread(waits, child)->end;
+    return end > wait->start && end <= until ? child : NOBODY;
 }
 
 /* Goes back from the run's end. A child mattered if the polling stopped for it, or began another.
@@ -146,17 +164,17 @@ static void explain_run(Waits *waits, const Exits *exits, const Pause *first, co
     const char *awaited = NULL;
     for (const Pause *pause = last; pause >= first; pause--) {
         Wait *wait = wait_of(waits, pause);
-        const SyncEvent *exit =
-            child_found_after(waits, exits, pause, pause < last ? pause + 1 : NULL);
+        guint32 child = child_found_after(exits, creations, pause, last);
+        const WaitingThread *ended = child == NOBODY ? NULL : waits_thread(waits, child);
         const SyncEvent *creation =
             pause < last
                 ? sync_index_last(creations, (SyncKey){pause->thread}, pause[1].start, NOBODY)
                 : NULL;
         /* A child that ends between a poll and the next pause is found one turn later. */
         gboolean stopped = !loop_goes_on && !awaited && pause + 1 >= last;
-        if (exit && (stopped || (creation && creation->time > exit->time))) {
-            awaited = report_process_label(waits->report, waits_thread(waits, exit->thread)->id);
-            wait_set_cause(wait, exit->thread, exit->time);
+        if (ended && (stopped || (creation && creation->time > ended->end))) {
+            awaited = report_process_label(waits->report, ended->id);
+            wait_set_cause(wait, child, ended->end);
         }
         if (awaited) {
             wait->kind = TIME_CHILD;

@@ -22,6 +22,8 @@ const SyncEvent *exits_last_child(const Exits *exits, guint32 thread, gint64 tim
  */
 void blame_exit(const Exits *exits, Wait *wait, guint32 thread, gint64 until, guint32 suspect);
 
+#define REAPINGS 1
+
 /* A sleep, or a call that timed out. */
 typedef struct {
     gint64 start;
@@ -31,7 +33,8 @@ typedef struct {
 
 /*
  * Makes waits for a child of the pauses in which a parent polled until one ended. `creations` has
- * the calls that start processes, by the caller's number.
+ * the calls that start processes, by the caller's number, and with the object REAPINGS those that
+ * reap one, each with that child as its thread.
  */
 void find_polled_children(Waits *waits, const Exits *exits, GArray *pauses,
                           const SyncIndex *creations);

@@ -345,6 +345,18 @@ static void note_call(Calls *calls, const Function *function, gint64 id, SyncEve
         key_set_add(&calls->users_of_libc, KEY_OF(global_id_process(id)));
 }
 
+static void note_reaping(Calls *calls, const TimedEvent *call, SyncEvent event)
+{
+    gint64 pid = call->columns[0].integer;
+    if (pid <= 0 || pid > GLOBAL_ID_FIELD_MASK || !g_str_has_prefix(call->name, "wait"))
+        return;
+    SyncKey key = {event.thread, REAPINGS};
+    event.thread = waits_find_thread(
+        calls->waits, report_main_thread_at(calls->waits->report, call->thread, pid, call->end));
+    if (event.thread != NOBODY)
+        sync_index_add(&calls->creations, key, event);
+}
+
 static void add_call(Calls *calls, const TimedEvent *call)
 {
     Waits *waits = calls->waits;
@@ -355,6 +367,8 @@ static void add_call(Calls *calls, const TimedEvent *call)
     wait->stack = stacks_find(waits->stacks, call->callchain) ?: subject ? subject->stack : 0;
     SyncEvent event = {wait->start, wait->end, thread, wait->stack};
     note_call(calls, function, call->thread, event);
+    if (function->kind == TIME_CHILD && calls->subjects.has_child_polls)
+        note_reaping(calls, call, event);
     if (subject) {
         wait->kind = kind_by_subject(subject, function->kind);
         wait_set_target(waits, wait, subject->target);

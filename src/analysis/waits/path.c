@@ -227,9 +227,9 @@ static TimeKind kind_unfollowed(const Wait *wait)
  */
 static double delay_after_waiter(const Walk *walk, const Wait *wait)
 {
-    gboolean is_open = wait->cause == NOBODY
-                           ? wait->ending == ENDING_UNKNOWN && wait->kind != TIME_SLEEP
-                           : wait->is_inferred && wait->cause == walk->waiter;
+    gboolean ran_out = wait->cause == NOBODY && (wait->kind == TIME_SLEEP || wait_timed_out(wait));
+    gboolean is_open = wait->cause == NOBODY ? wait->ending == ENDING_UNKNOWN || ran_out
+                                             : wait->is_inferred && wait->cause == walk->waiter;
     if (!walk->left || !is_open || !time_kind_may_idle(wait->kind) ||
         wait->start >= walk->left->start)
         return 1;
@@ -238,14 +238,20 @@ static double delay_after_waiter(const Walk *walk, const Wait *wait)
                           global_id_process(waits_thread(walk->waits, walk->waiter)->id);
     if (thread->runs_go || (is_sibling ? thread_is_main(thread) : walk->left->kind != TIME_CHILD))
         return 1;
-    return (double)ABS(wait->end - walk->left->start) / (double)(wait->end - wait->start);
+    /* A timer's thread that briefly holds another up has not made it wait for the timer. */
+    double delay = (double)(ran_out ? walk->left->end - walk->left->start
+                                    : ABS(wait->end - walk->left->start)) /
+                   (double)(wait->end - wait->start);
+    return ran_out && delay >= SURE_DELAY ? 1 : delay;
 }
 
 static void walk_wait(Walk *walk, const Wait *wait)
 {
     double delay = delay_after_waiter(walk, wait);
     if (delay < LIKELY_DELAY && !is_openmp(wait)) {
-        step_in_wait(walk, walk->left->start, TIME_NOT_RECORDED, REMARK_NONE, wait);
+        step_in_wait(walk, walk->left->start,
+                     wait->cause == NOBODY ? kind_unfollowed(wait) : TIME_NOT_RECORDED, REMARK_NONE,
+                     wait);
         walk->inferred_from =
             MIN(walk->inferred_from, delay < SURE_DELAY ? walk->time : wait->start);
         walk->thread = walk->waiter;
@@ -253,7 +259,11 @@ static void walk_wait(Walk *walk, const Wait *wait)
         return;
     }
     if (!wait_was_woken(wait) || wait->wake >= walk->time) {
-        step_in_wait(walk, wait->start, kind_unfollowed(wait), REMARK_NONE, wait);
+        /* A thread that was blocked just then cannot have woken the one that the walk came from. */
+        gboolean is_mismatch = walk->left && wait_was_woken(wait) && wait->kind != TIME_GPU &&
+                               wait->kind != TIME_MPI && walk->time - wait->start > PROMPT_WAKE_NS;
+        step_in_wait(walk, wait->start, is_mismatch ? TIME_NOT_RECORDED : kind_unfollowed(wait),
+                     REMARK_NONE, wait);
         return;
     }
     walk_wake_up(walk, wait);

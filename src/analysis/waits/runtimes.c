@@ -21,6 +21,10 @@ gboolean frame_is_runtime(const Frame *frame)
         if (g_str_has_prefix(frame->function, prefixes[i]))
             return TRUE;
     }
+    /* The JVM's generated stubs, such as _complete_monitor_locking_Java. */
+    if ((*frame->function == '_' && g_str_has_suffix(frame->function, "_Java")) ||
+        g_str_has_suffix(frame->function, " stub"))
+        return TRUE;
     return module_is(frame, "libjvm.") || module_is(frame, "libjava.") ||
            module_is(frame, "libjli.") || is_java_library(frame->function);
 }

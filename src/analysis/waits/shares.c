@@ -125,6 +125,7 @@ static void add_step(Tally *tally, const PathStep *step, const PathStep *before)
     if (wait->kind == TIME_NO_CPU)
         *(wait->cause == NOBODY ? &share->other_programs : &share->own_threads) += time;
     share->faults += step->kind == TIME_PAGE_FAULT;
+    share->is_outside |= wait->ending == ENDING_OUTSIDE;
 }
 
 /* Without scheduling events, it may have been anything but time on a CPU. */
@@ -347,6 +348,7 @@ static void add_part(PathShare *total, const PathShare *part)
     }
     total->time += part->time;
     total->is_of_file |= part->is_of_file;
+    total->is_outside |= part->is_outside;
     total->count += part->count;
     total->samples += part->samples;
     total->faults += part->faults;

@@ -11,6 +11,7 @@ typedef struct {
     guint32 thread;     /* or NOBODY; once merged, the one that has the most of it */
     gint64 process;     /* a globalPid, or 0; once merged, the one that has nearly all of it */
     gboolean has_many_targets; /* each with too little time to be named */
+    gboolean is_outside;       /* the other end was seen to be no part of the recording */
     gboolean is_of_file;       /* it stands for all of a file's functions that have no symbol */
 
     /* The evidence for it */

@@ -267,8 +267,14 @@ static void print_waits(const Explanation *why)
 static void print_advice(const Explanation *why)
 {
     g_autoptr(GString) text = g_string_new(NULL);
-    for (guint i = 0; i < MIN(why->advice->len, ADVICE_SHOWN); i++) {
+    gboolean lacks_root = TRUE;
+    for (guint i = 0; i < why->advice->len && (i < ADVICE_SHOWN || lacks_root); i++) {
         const Advice *advice = &g_array_index(why->advice, Advice, i);
+        /* Waits pass time on from one to the next. What it was spent on is never left out. */
+        gboolean is_root = !advice->group.count && advice->share.kind != TIME_NO_CPU;
+        if (i >= ADVICE_SHOWN && !is_root)
+            continue;
+        lacks_root &= !is_root;
         if (percent_of_wall(why, advice->gain) < LEAST_ADVISED_PERCENT)
             break;
         if (i == 0)

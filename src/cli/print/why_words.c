@@ -74,7 +74,9 @@ gint64 rounded_count(double count)
 void describe_share(GString *text, const Waits *waits, const PathShare *share)
 {
     const char *format = words[share->kind].spent ?: "waiting in %s";
-    if (share->kind == TIME_OVERHEAD)
+    if (time_kind_may_idle(share->kind) && share->kind != TIME_SLEEP && !share->is_outside)
+        format = "waiting in %s";
+    else if (share->kind == TIME_OVERHEAD)
         format = report_is_from_weft(waits->report) ? "weft's overhead: %s"
                                                     : "the profiler's overhead: %s";
     else if (share->kind == TIME_CPU && g_str_has_prefix(share->name, "[not "))
