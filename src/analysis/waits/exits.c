@@ -106,6 +106,11 @@ void blame_exit(const Exits *exits, Wait *wait, guint32 thread, gint64 until, gu
     }
     if (best && wait_set_cause(wait, best->thread, best->time))
         wait->wake_is_exact = wait->cause_stack = 0;
+    /* exit flushes its streams first, and the waiter may then take its CPU before it has ended. */
+    gint64 end = suspect == NOBODY ? G_MININT64 : waits_thread(waits, suspect)->end;
+    if (wait->cause == NOBODY && end > until && end - until < PROMPT_NS && end < waits->end &&
+        process_of(waits, suspect) != process_of(waits, thread))
+        wait_set_cause(wait, suspect, until);
 }
 
 static Wait *wait_of(const Waits *waits, const Pause *pause)
