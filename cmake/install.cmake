@@ -5,7 +5,8 @@ install(FILES completions/_weft DESTINATION share/zsh/site-functions)
 install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/weft)
 install(DIRECTORY docs DESTINATION share/doc/weft)
 # For the tutorial.
-install(FILES examples/pipeline.c examples/mini_nvtx.h DESTINATION share/doc/weft/examples)
+install(FILES examples/pipeline.c examples/mini_nvtx.h examples/primes.py
+        DESTINATION share/doc/weft/examples)
 
 if(CMAKE_CROSSCOMPILING AND NOT CMAKE_CROSSCOMPILING_EMULATOR)
   message(STATUS "No man pages: weft writes them itself, and cannot run here")

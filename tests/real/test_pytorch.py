@@ -1,9 +1,11 @@
 """PyTorch on the CPU, from conda-forge."""
 
+import re
 from pathlib import Path
 
 import pytest
 from harness import run, stats, weft
+from why_answer import read_answer
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 
@@ -44,3 +46,34 @@ def test_operators_of_a_child_that_has_a_sitecustomize(python, tmp_path):
     assert result.stdout == "False\ncustomized\n"
     ranges = ranges_of(tmp_path / "run.sqlite")
     assert ranges["aten::tanh"] == 3 and "Tanh.forward" not in ranges
+
+
+def why(folder, *command):
+    weft("profile", "-o", "run", *command, cwd=folder, timeout=300)
+    answer = read_answer(weft("why", "--filter-nvtx", "loop", folder / "run.sqlite").stdout)
+    print(answer.text)
+    return answer
+
+
+def test_a_slow_layer(python, tmp_path):
+    answer = why(tmp_path, python, PROGRAMS / "training.py", "layer")
+    assert answer.first_on_path.startswith("computing in Gate.forward (training.py:")
+    whole = read_answer(weft("why", tmp_path / "run.sqlite").stdout)
+    assert any("(training.py:7, importing torch)" in line.text for line in whole.path)
+
+
+def test_slow_loader_workers(python, tmp_path):
+    answer = why(tmp_path, python, PROGRAMS / "training.py", "loader")
+    assert "Images.__getitem__" in answer.first_on_path
+    assert any(re.match(r"train \(.*DataLoader.* waited .*Images.__getitem__", line.text)
+               for line in answer.waits)
+    assert any("num_workers" in line.text for line in answer.advice)
+
+
+def test_a_straggling_rank(python, tmp_path):
+    launch = 'for rank in 0 1; do RANK=$rank GLOO_SOCKET_IFNAME=lo "$@" & done; wait'
+    answer = why(tmp_path, "sh", "-c", launch, "sh", python, PROGRAMS / "training.py", "ranks")
+    assert re.search(r"log_metrics .*rank 1", answer.first_on_path)
+    assert any(re.match(r"train \(.*backward.* waited .*log_metrics.*rank 1", line.text)
+               for line in answer.waits)
+    assert any("rank 1, which is late, in log_metrics" in line.text for line in answer.advice)

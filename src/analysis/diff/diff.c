@@ -227,6 +227,11 @@ static void note_method(Diff *diff)
                  "With so few runs, only large changes stand out. Record five or more.");
 }
 
+void diff_note_native_stacks(Diff *diff)
+{
+    add_note(diff, NULL, "Not every run has Python frames, so the native ones are compared.");
+}
+
 Diff *diff_new(GPtrArray *old_runs, GPtrArray *new_runs)
 {
     Diff *diff = g_new(Diff, 1);

@@ -56,6 +56,8 @@ typedef struct {
 
 /* Keeps a reference to each list of DiffRuns. Neither may be empty. */
 Diff *diff_new(GPtrArray *old_runs, GPtrArray *new_runs);
+/* Tells the reader that some runs were read without their Python frames. */
+void diff_note_native_stacks(Diff *diff);
 void diff_free(Diff *diff);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Diff, diff_free)
 

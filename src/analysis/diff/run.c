@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "analysis/stats/common.h"
-#include "analysis/waits/groups.h"
+#include "analysis/waits/python.h"
 #include "model/lacks/lacks.h"
 #include "model/profiles/hexagon_paths.h"
 #include "model/stacks/sampling.h"
@@ -104,6 +104,13 @@ static void read_spans(const Reader *reader)
                       number_at(reader, row, HOLDS_DEVIATION)});
 }
 
+/* Lines move from one version to the next. */
+static char *without_line(const char *name)
+{
+    const char *place = python_name_place(name);
+    return place ? g_strndup(name, place - name) : g_strdup(name);
+}
+
 /*
  * Not from wait_sum, whose kinds hide what an idle worker waited in. Its role, like a cause that is
  * named from a sample, varies between runs, so neither is part of the name.
@@ -126,14 +133,13 @@ static void read_waits(DiffRun *run, Report *report, TimeWindow window)
     {
         const char *kind = time_kind_name(group->kind);
         /* Which function lost its CPU is chance. */
-        g_autofree char *name = group->kind == TIME_NO_CPU
-                                    ? g_strdup(kind)
-                                    : g_strdup_printf("%s in %s", kind, group->waiter);
+        g_autofree char *waiter = without_line(group->waiter), *cause = without_line(group->cause);
+        g_autofree char *name =
+            group->kind == TIME_NO_CPU ? g_strdup(kind) : g_strdup_printf("%s in %s", kind, waiter);
         /* A group has no deviation. That of an exponential distribution is its mean. */
         double time = (double)group->time, count = (double)group->count;
         add(&reader, sheet,
-            (Reading){name, group->cause, time, count, time / count,
-                      group->role >= WAIT_IN_BACKGROUND,
+            (Reading){name, cause, time, count, time / count, group->role >= WAIT_IN_BACKGROUND,
                       group->kind == TIME_NO_CPU || group->longest->cause == NOBODY});
     }
 }
@@ -265,6 +271,7 @@ DiffRun *diff_run_read(Report *report, TimeWindow window, GError **error)
         sources[i].read(&(Reader){run, report, &sources[i].source, table});
     }
     read_waits(run, report, window);
+    run->has_python_frames = report_shows_python_frames(report);
     return report_check(report, error) ? g_steal_pointer(&run) : NULL;
 }
 

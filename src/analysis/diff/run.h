@@ -58,6 +58,7 @@ typedef struct {
     GArray *sheets;
     GHashTable *build_ids; /* by the module's file name; "" if unknown or ambiguous */
     guint thread_count;
+    gboolean has_python_frames;
     int exit_status;
     GArray *lacks;
     GStringChunk *texts;

@@ -1,5 +1,6 @@
 #include "analysis/waits/advice.h"
 
+#include "analysis/waits/python.h"
 #include "model/mpi/messages.h"
 
 #define FOR_OUTSIDE \
@@ -199,6 +200,7 @@ GArray *advice_for(const Waits *waits, const GArray *shares, const GArray *progr
         if (advice.gain && advice.text)
             g_array_append_val(list, advice);
     }
+    adapt_advice_to_python(list, waits, shares, parts);
     sort_array(list, compare_advice);
     return list;
 }

@@ -11,8 +11,9 @@ static gint64 time_in_doubt(const Explanation *explanation)
     gint64 time = explanation->unexplained + explanation->inferred;
     foreach(const PathShare, share, explanation->shares)
     {
-        if ((share->kind == TIME_SLEEP || share->kind == TIME_TIMEOUT) &&
-            share->count >= LEAST_POLLS)
+        if (share->kind == TIME_GIL ||
+            ((share->kind == TIME_SLEEP || share->kind == TIME_TIMEOUT) &&
+             share->count >= LEAST_POLLS))
             time += share->time;
     }
     return time;
@@ -53,6 +54,7 @@ Explanation *explain(const Waits *waits, TimeWindow window)
     explanation->advice =
         advice_for(waits, explanation->shares, explanation->programs, explanation->groups, parts);
     explanation->repeats = explanation->wall && !window_has_gaps(window) ? repeats_on(path) : NULL;
+    explanation->python = python_findings(waits, parts);
     foreach(const PathShare, share, explanation->shares)
     {
         explanation->unexplained += share->unexplained;
@@ -69,6 +71,7 @@ void explanation_free(Explanation *explanation)
     g_array_unref(explanation->programs);
     g_array_unref(explanation->groups);
     g_array_unref(explanation->advice);
+    python_findings_clear(&explanation->python);
     repeats_free(explanation->repeats);
     g_free(explanation);
 }

@@ -1,7 +1,7 @@
 /* All that `weft why` has to say of a run, before it is put into words. */
 #pragma once
 
-#include "analysis/waits/advice.h"
+#include "analysis/waits/python.h"
 #include "analysis/waits/repeats.h"
 
 typedef struct {
@@ -12,6 +12,7 @@ typedef struct {
     GArray *shares, *programs; /* PathShare, condensed */
     GArray *groups;            /* WaitGroup, condensed */
     GArray *advice;
+    PythonFindings python;
     Repeats *repeats; /* or NULL */
     /* Of the path: where the chain breaks, where it is inferred, and in code without symbols. */
     gint64 unexplained, inferred, nameless;

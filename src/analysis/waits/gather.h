@@ -37,4 +37,6 @@ void keep_outermost_waits(WaitingThread *thread);
 void add_kernel_wakers(Waits *waits);
 void add_page_faults(Waits *waits);
 void add_waits_of_runtimes(Waits *waits);
+/* Gives Python's locks, joins and conditions their kinds, and each wait for the GIL its holder. */
+void add_waits_of_python(Waits *waits);
 void infer_causes(Waits *waits);

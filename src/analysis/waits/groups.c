@@ -1,5 +1,7 @@
 #include "analysis/waits/groups.h"
 
+#include "analysis/waits/python.h"
+
 enum {
     OFF_PATH = 0,
     ON_PATH_UNGROUPED = G_MAXINT32,
@@ -96,10 +98,11 @@ static WaitGroup *add_wait(Grouping *grouping, guint32 number, const Wait *wait,
     const Waits *waits = grouping->waits;
     const char *waiter = name_of_waiter(&grouping->namer, number, wait);
     const char *place = wait->stack ? name_of_place(&grouping->namer, number, wait) : waiter;
-    const char *cause = name_of_cause(&grouping->namer, waiter, wait);
+    Wait behind = wait_behind_helpers(waits, number, wait);
+    const char *cause = name_of_cause(&grouping->namer, waiter, &behind);
     gint64 process = wait->cause == NOBODY || wait->kind == TIME_GPU
                          ? 0
-                         : global_id_process(waits_thread(waits, wait->cause)->id);
+                         : global_id_process(waits_thread(waits, behind.cause)->id);
     guint32 holder = 0;
     const Wait *held = time_kind_is_lock(wait->kind) && time >= LONG_LOCK_WAIT_NS
                            ? wait_of_holder(waits, wait, &holder)
@@ -126,6 +129,7 @@ static WaitGroup *add_wait(Grouping *grouping, guint32 number, const Wait *wait,
                              holder};
     if (wait->end - wait->start > group->longest->end - group->longest->start)
         group->longest = wait;
+    group->is_relayed |= behind.cause != wait->cause;
     group->count++;
     group->time = saturating_add(group->time, time);
     group->time_inferred = saturating_add(group->time_inferred, wait->is_inferred ? time : 0);
@@ -215,7 +219,8 @@ static GArray *parts_of(const Waits *waits, const CriticalPath *path, TimeWindow
     GArray *parts = g_array_ref(grouping.groups.records);
     foreach(WaitGroup, part, parts)
     {
-        part->meanwhile = name_of_meanwhile(&grouping.namer, part->longest);
+        part->meanwhile =
+            part->is_relayed ? NULL : name_of_meanwhile(&grouping.namer, part->longest);
     }
     settle_roles(&grouping.namer, parts);
     namer_clear(&grouping.namer);

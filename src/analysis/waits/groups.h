@@ -28,6 +28,7 @@ typedef struct {
     gint64 cause_time;    /* how much that is */
     guint32 cycle; /* numbers a deadlock; its groups come in the order of who waits for whom */
     gboolean is_on_path;
+    gboolean is_relayed; /* its cause ended it through a library's own threads */
     /* For a lock: a wait of its holder's that may be one for work, and that thread. */
     const Wait *holder_wait;
     guint32 holder;

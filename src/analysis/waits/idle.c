@@ -128,7 +128,8 @@ static WaitRole role_of(Roles *roles, const WaitGroup *part)
         return WAIT_DEADLOCK;
     if (part->kind == TIME_OPENMP_IDLE)
         return WAIT_IDLE;
-    if (wait_may_be_exit(waits, part->longest))
+    if (wait_may_be_exit(waits, part->longest) ||
+        (thread->is_helper && (time_kind_may_idle(part->kind) || part->kind == TIME_CHILD)))
         return WAIT_IN_BACKGROUND;
     if (part->holder_wait) {
         const char *name = name_of_place(roles->namer, part->holder, part->holder_wait);

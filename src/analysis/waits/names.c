@@ -1,9 +1,12 @@
 #include "analysis/waits/names.h"
 
+#include "analysis/waits/python.h"
 #include "analysis/waits/runtimes.h"
+#include "model/stacks/python_frames.h"
 
 enum {
     MOST_LOOKS = 9,
+    CALLS_UNDER_LOCK = 4096,
     LONGEST_GPU_CHAIN = 256,
     LOOK_EVERY_NS = 1000000,
     FAULT_REACH_NS = 200000000,
@@ -27,6 +30,8 @@ void namer_clear(Namer *namer)
 
 const Frame *next_users_frame(const Stacks *stacks, guint32 stack, guint32 *depth)
 {
+    if (stacks->stacks[stack].has_python)
+        return python_next_users_frame(stacks, stack, depth);
     while (*depth < stacks->stacks[stack].depth) {
         const Frame *own = frame_own_code(stacks_frame(stacks, stack, (*depth)++));
         if (own && !frame_is_runtime(own))
@@ -149,6 +154,10 @@ static void name_stack(Namer *namer, gboolean is_sample, guint32 stack, StackNam
     name->function = name->kind == TIME_OVERHEAD ? report_intern_printf(report, "[%s]", profiler)
                      : name->is_users            ? name_of_frame(namer, frame)
                                                  : library_at_work(report, stacks, stack);
+    if (name->is_users && stacks->stacks[stack].has_python)
+        name->function = name_of_python_stack(namer, is_sample, stack);
+    else if (name->is_users && frame->is_interpreter)
+        *name = (StackName){report_intern(report, PYTHON_ITSELF), .kind = name->kind};
     name->is_unknown = g_ascii_strcasecmp(name->function, "[unknown]") == 0;
 }
 
@@ -257,6 +266,8 @@ const char *name_of_step(Namer *namer, const PathStep *step)
     if (step->kind == TIME_PAGE_FAULT)
         return name_of_waiter(namer, step->thread, wait);
     const char *caller = place_of(namer, wait) ?: caller_of(namer, wait);
+    if (caller && step->kind == TIME_GIL)
+        return caller;
     return caller ? phrase(namer, "%s in %s", wait->name, caller) : wait->name;
 }
 
@@ -303,9 +314,11 @@ const char *name_of_meanwhile(Namer *namer, const Wait *wait)
     gint64 end = MIN(wait_was_woken(wait) ? wait->wake : wait->end, cause->end);
     /* Until it had the lock itself, it held nothing. */
     const Wait *own = time_kind_is_lock(wait->kind) ? thread_wait_before(cause, end) : NULL;
-    for (int i = 0; own && own->kind != wait->kind && own->end > start && i < MOST_LOOKS; i++)
+    for (int i = 0; own && own->kind != wait->kind && own->end > start && i < CALLS_UNDER_LOCK; i++)
         own = thread_wait_before(cause, own->start);
-    if (own && own->kind == wait->kind && own->stack == wait->stack && own->end < end)
+    if (own && own->kind == wait->kind && own->end < end &&
+        (own->stack == wait->stack || (python_name_place(caller_of(namer, own)) &&
+                                       caller_of(namer, own) == caller_of(namer, wait))))
         start = MAX(start, own->end);
     gint64 length = MAX(end - start, 0);
     int looks = wait->kind == TIME_NO_CPU ? 1 : (int)MIN(1 + length / LOOK_EVERY_NS, MOST_LOOKS);

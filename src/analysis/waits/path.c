@@ -258,6 +258,11 @@ static void walk_wait(Walk *walk, const Wait *wait)
         walk->left = NULL;
         return;
     }
+    /* The GIL is like a CPU: its holder has no result that the waiter needs. */
+    if (wait->kind == TIME_GIL && report_shows_python_frames(walk->waits->report)) {
+        step_in_wait(walk, wait->start, TIME_GIL, REMARK_NONE, wait);
+        return;
+    }
     if (!wait_was_woken(wait) || wait->wake >= walk->time) {
         /* A thread that was blocked just then cannot have woken the one that the walk came from. */
         gboolean is_mismatch = walk->left && wait_was_woken(wait) && wait->kind != TIME_GPU &&

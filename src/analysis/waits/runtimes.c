@@ -25,7 +25,7 @@ gboolean frame_is_runtime(const Frame *frame)
     if ((*frame->function == '_' && g_str_has_suffix(frame->function, "_Java")) ||
         g_str_has_suffix(frame->function, " stub"))
         return TRUE;
-    return module_is(frame, "libjvm.") || module_is(frame, "libjava.") ||
+    return frame->is_interpreter || module_is(frame, "libjvm.") || module_is(frame, "libjava.") ||
            module_is(frame, "libjli.") || is_java_library(frame->function);
 }
 
@@ -44,7 +44,7 @@ static TimeKind lock_of_frame(const Frame *frame, TimeKind kind)
             return TIME_MUTEX;
         return kind;
     }
-    if (module_is(frame, "python") || module_is(frame, "libpython"))
+    if (frame->is_interpreter || module_is(frame, "python") || module_is(frame, "libpython"))
         return TIME_GIL;
     if (g_str_has_prefix(name, "ObjectMonitor::") &&
         (strstr(name, "::enter") || strstr(name, "::Enter") || strstr(name, "::Reenter")))
@@ -56,6 +56,7 @@ static TimeKind lock_of_frame(const Frame *frame, TimeKind kind)
 
 TimeKind lock_behind(const Stacks *stacks, guint32 stack, TimeKind kind)
 {
+    stacks = stacks_unfolded(stacks);
     for (guint32 depth = 0; depth < stacks->stacks[stack].depth; depth++) {
         const Frame *frame = stacks_frame(stacks, stack, depth);
         TimeKind lock = lock_of_frame(frame, kind);

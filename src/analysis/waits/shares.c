@@ -119,7 +119,7 @@ static void add_step(Tally *tally, const PathStep *step, const PathStep *before)
         share->process = step->operation->task->process;
     if (!wait)
         return;
-    if (step->kind == TIME_NOT_RECORDED || step->kind == TIME_GIL ||
+    if (step->kind == TIME_NOT_RECORDED || (step->kind == TIME_GIL && wait->cause == NOBODY) ||
         (step->kind == TIME_IO && may_have_peer(wait)))
         share->unexplained += time;
     if (wait->kind == TIME_NO_CPU)

@@ -281,6 +281,7 @@ static void *load_waits(Report *report)
     }
     add_page_faults(waits);
     add_waits_of_runtimes(waits);
+    add_waits_of_python(waits);
     infer_causes(waits);
     return waits;
 }

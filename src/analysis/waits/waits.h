@@ -133,6 +133,7 @@ typedef struct {
     const ThreadHistory *history; /* NULL if its scheduling is unknown */
     guint32 sibling;              /* the next of its process's threads, which form a ring */
     gboolean runs_go, launches_ranks;
+    gboolean is_helper;                 /* a library's own, in a Python program */
     gint64 running_time, runnable_time; /* in all, if it has no `history`; else, or if unknown, 0 */
 } WaitingThread;
 

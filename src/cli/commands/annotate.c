@@ -8,6 +8,7 @@
 #include "cli/commands/commands.h"
 #include "cli/flags/filter_flags.h"
 #include "cli/print/lacks_text.h"
+#include "model/stacks/python_frames.h"
 #include "model/stacks/source_files.h"
 
 enum {
@@ -48,7 +49,7 @@ static gboolean names_function(const char *pattern, const char *function)
     size_t length = strlen(pattern);
     int depth = 0;
     for (const char *at = function; *at; at++) {
-        if (!depth && (at == function || strchr(": ", at[-1])) &&
+        if (!depth && (at == function || strchr(":. ", at[-1])) &&
             strncmp(at, pattern, length) == 0 && strchr("(<", at[length]))
             return TRUE;
         depth += (*at == '<' || *at == '(') - (*at == '>' || *at == ')');
@@ -62,9 +63,10 @@ static gboolean is_picked(const Printer *printer, const PlaceWeight *line)
     for (GStrv pattern = printer->patterns; *pattern && !is_named; pattern++)
         is_named =
             names_file(*pattern, line->place.file) || names_function(*pattern, line->function);
-    /* The way through the system's templates is of little interest, unless it is asked for. */
+    /* The way through templates and libraries is of little interest, unless it is asked for. */
     gboolean is_passed_through =
-        !*printer->patterns && g_str_has_prefix(line->place.file, "/usr/include/");
+        !*printer->patterns && (g_str_has_prefix(line->place.file, "/usr/include/") ||
+                                python_file_is_library(line->place.file));
     guint64 samples = is_passed_through ? line->self : line->total;
     return is_named && samples && percent_of(printer, samples) >= printer->min_percent;
 }

@@ -52,6 +52,7 @@ typedef struct {
     GArray *inputs;
     int next_input;
     OutputFile *flame_file;
+    Filter filter; /* that of the options, but for what the runs can be compared by */
 } Job;
 
 static void input_clear(void *data)
@@ -118,20 +119,45 @@ static void read_inputs(guint worker G_GNUC_UNUSED, void *data)
     Job *job = data;
     for (guint i; (i = g_atomic_int_add(&job->next_input, 1)) < job->inputs->len;) {
         Input *input = input_at(job, i);
+        if (input->run)
+            continue;
         TimeWindow window;
-        g_autoptr(Report) report =
-            filter_open(&job->options->filter, input->path, &window, &input->failure);
+        g_autoptr(Report) report = filter_open(&job->filter, input->path, &window, &input->failure);
         input->run = report ? diff_run_read(report, window, &input->failure) : NULL;
         if (!input->run)
             g_atomic_int_set(&job->next_input, (int)job->inputs->len);
     }
 }
 
+/* Drops the runs with Python frames, to be read again without, if another run has none. */
+static gboolean fall_back_to_native(Job *job)
+{
+    guint with_python = 0;
+    for (guint i = 0; i < job->inputs->len; i++) {
+        if (!input_at(job, i)->run)
+            return FALSE;
+        with_python += input_at(job, i)->run->has_python_frames;
+    }
+    if (!with_python || with_python == job->inputs->len)
+        return FALSE;
+    for (guint i = 0; i < job->inputs->len; i++) {
+        if (input_at(job, i)->run->has_python_frames)
+            g_clear_pointer(&input_at(job, i)->run, diff_run_free);
+    }
+    job->filter.frames = NATIVE_FRAMES;
+    job->next_input = 0;
+    return TRUE;
+}
+
 /* One bad file fails it all: a check that passed on fewer runs than were given would mislead. */
 static Diff *compare(Job *job, GError **error)
 {
     guint threads = MIN(g_get_num_processors(), MAX_THREADS);
+    job->filter = job->options->filter;
     run_in_parallel(MIN(threads, job->inputs->len), read_inputs, job);
+    gboolean is_native = fall_back_to_native(job);
+    if (is_native)
+        run_in_parallel(MIN(threads, job->inputs->len), read_inputs, job);
     g_autoptr(GPtrArray) old = g_ptr_array_new();
     g_autoptr(GPtrArray) new = g_ptr_array_new();
     for (guint i = 0; i < job->inputs->len; i++) {
@@ -143,6 +169,8 @@ static Diff *compare(Job *job, GError **error)
         g_ptr_array_add(input->side == SIDE_OLD ? old : new, input->run);
     }
     g_autoptr(Diff) diff = diff_new(old, new);
+    if (is_native)
+        diff_note_native_stacks(diff);
     /* Markdown holds them too, but goes where nobody may look until later. */
     g_autoptr(GArray) lacks = diff_lacks(diff);
     if (!diff->entries->len || job->options->output.format == FORMAT_MARKDOWN)
@@ -193,8 +221,7 @@ static gboolean write_flame_graph(const Job *job, Diff *diff, GError **error)
     for (guint i = 0; i < job->inputs->len; i++) {
         const Input *input = input_at(job, i);
         TimeWindow window;
-        g_autoptr(Report) report =
-            filter_open(&job->options->filter, input->run->path, &window, error);
+        g_autoptr(Report) report = filter_open(&job->filter, input->run->path, &window, error);
         if (!report || !flame_diff_add(flame, input->side, report, window, error))
             return FALSE;
     }
@@ -230,8 +257,8 @@ static gboolean prepare(Job *job, const Command *command, GError **error)
         return fail_usage(error, "diff takes two reports, or two folders of them, as in: %s",
                           command->example);
     g_autoptr(Output) output = output_new(&job->options->output, FALSE, error);
-    return output && filter_check(&job->options->filter, error) &&
-           list_inputs(job, SIDE_OLD, error) && list_inputs(job, SIDE_NEW, error) &&
+    return output && filter_check(&job->filter, error) && list_inputs(job, SIDE_OLD, error) &&
+           list_inputs(job, SIDE_NEW, error) &&
            (!job->options->flame_path || open_flame_file(job, error));
 }
 

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/message.h"
 #include "cli/commands/commands.h"
+#include "cli/flags/filter_flags.h"
 #include "cli/flags/flags.h"
 #include "cli/print/lacks_text.h"
 #include "model/stacks/source_files.h"
@@ -81,6 +82,7 @@ typedef struct {
     guint64 port;
     gboolean no_browser;
     GStrv folders;
+    Filter filter;
 } Options;
 
 static const Flag flags[] = {
@@ -89,6 +91,7 @@ static const Flag flags[] = {
     {"no-browser", 0, FLAG_SWITCH, OPTION(no_browser), NULL, "Only print the URL"},
     {"source-dir", 0, FLAG_REPEATED, OPTION(folders), "FOLDER",
      "Where else to look for source files; may repeat"},
+    FRAMES_FLAG(OPTION(filter.frames)),
     {0},
 };
 
@@ -105,7 +108,7 @@ static gboolean run(Invocation *call, GError **error)
 
     /* glibc would raise this as large blocks are freed, and then keep their memory for good. */
     mallopt(M_MMAP_THRESHOLD, LARGE_ALLOCATION);
-    g_autoptr(Report) report = report_open(files[0], error);
+    g_autoptr(Report) report = filter_open(&options->filter, files[0], &(TimeWindow){0}, error);
     return report && serve(report, options->port, !options->no_browser, error);
 }
 

@@ -15,6 +15,7 @@ const Flag filter_flags[] = {
      "Only these threads and the GPU work that they launched; main is any main thread"},
     {"filter-rank", 0, FLAG_TEXT, offsetof(Filter, ranks), "RANK,...",
      "Only these ranks and their children, such as 0,4-7"},
+    FRAMES_FLAG(offsetof(Filter, frames)),
     {0},
 };
 

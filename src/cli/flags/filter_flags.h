@@ -7,6 +7,13 @@
 /* Each is a text, at its offset in a Filter. */
 extern const Flag filter_flags[];
 
+/* The one of them that the viewer takes too. */
+#define FRAMES_FLAG(offset) \
+    { \
+        "frames", 0, FLAG_TEXT, offset, "python|native", \
+            "native shows the interpreter's C frames in place of Python's (python)" \
+    }
+
 static inline char **filter_value(const Filter *filter, const Flag *flag)
 {
     return (char **)((const char *)filter + flag->offset);

@@ -12,6 +12,8 @@ enum {
     ADVICE_SHOWN = 3,
     PHASE_SHARES_SHOWN = 2,
     CYCLE_SHOWN = 8,
+    GIL_SHARES_SHOWN = 3,
+    GIL_LEAST_PART = 20,
     LEAST_PERCENT = 1,
     LEAST_ADVISED_PERCENT = 5,
 };
@@ -56,6 +58,50 @@ static void print_deadlocks(const Explanation *why)
                       : "Thread %n, in %s, waits for a lock that thread %n holds.",
                   thread, group->waiter, other);
         print_timed("", group->time, text);
+    }
+}
+
+static void print_stuck_threads(const Explanation *why)
+{
+    const GArray *stuck = why->python.stuck;
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (stuck->len)
+        puts("\nDeadlock: when the recording ended, every thread was waiting for another.");
+    for (guint i = 0; i < MIN(stuck->len, CYCLE_SHOWN); i++) {
+        const WaitGroup *group = &g_array_index(stuck, WaitGroup, i);
+        describe_thread(text, why->waits, group->thread);
+        add_words(text, " waits in %s", group->waiter);
+        print_timed("", group->longest->end - group->longest->start, text);
+    }
+}
+
+static void print_gil(const Explanation *why)
+{
+    const PythonFindings *python = &why->python;
+    if (percent_of_wall(why, python->time) < LEAST_ADVISED_PERCENT)
+        return;
+    g_autoptr(GString) text = g_string_new(NULL);
+    add_words(text, "Threads lost %t waiting for Python's GIL:", python->time);
+    printf("\n%s\n", text->str);
+    g_string_truncate(text, 0);
+    for (guint i = 0; i < MIN(python->holders->len, GIL_SHARES_SHOWN); i++) {
+        const GilShare *holder = &g_array_index(python->holders, GilShare, i);
+        if (holder->time < python->time / GIL_LEAST_PART)
+            break;
+        add_words(text, "while it was held in %s, by ", holder->function);
+        describe_thread(text, why->waits, holder->thread);
+        if (holder->thread_count > 1)
+            add_words(text, holder->thread_count > 2 ? " and %n others" : " and another",
+                      (gint64)holder->thread_count - 1);
+        print_timed("", holder->time, text);
+    }
+    for (guint i = 0; i < MIN(python->waiters->len, GIL_SHARES_SHOWN); i++) {
+        const GilShare *waiter = &g_array_index(python->waiters, GilShare, i);
+        if (waiter->time < python->time / GIL_LEAST_PART)
+            break;
+        describe_thread(g_string_assign(text, "lost by "), why->waits, waiter->thread);
+        add_words(text, ", mostly in %s", waiter->function);
+        print_timed("", waiter->time, text);
     }
 }
 
@@ -352,10 +398,12 @@ void print_explanation(const Explanation *why)
             why->wall, why->window.start);
     puts(text->str);
     print_deadlocks(why);
+    print_stuck_threads(why);
     print_path(why);
     if (why->repeats)
         print_repeats(why);
     print_waits(why);
+    print_gil(why);
     print_advice(why);
     print_what_is_missing(why);
 }

@@ -31,7 +31,7 @@ static const struct {
     [TIME_FILE_LOCK] = {NULL, "a file lock held by"},
     [TIME_MONITOR] = {NULL, "a monitor held by"},
     [TIME_NO_CPU] = {"ready to run, but with no free CPU"},
-    [TIME_GIL] = {"waiting for Python's GIL: %s"},
+    [TIME_GIL] = {"waiting for Python's GIL, in %s"},
     [TIME_IO] = {"waiting for I/O: %s"},
     [TIME_PAGE_FAULT] = {"in page faults, in %s"},
     [TIME_CONDITION] = {NULL, "a condition variable signalled by"},
@@ -116,15 +116,21 @@ static void add_process(GString *text, const Waits *waits, gint64 process)
               waits_program_name(waits, process), (gint64)report_pid(waits->report, process));
 }
 
+static gboolean has_other_process(const Waits *waits, gint64 process)
+{
+    foreach(const WaitingThread, thread, waits->threads)
+    {
+        if (global_id_process(thread->id) != process)
+            return TRUE;
+    }
+    return FALSE;
+}
+
 void describe_owner(GString *text, const Explanation *explanation, const PathShare *share)
 {
     const Waits *waits = explanation->waits;
     g_autoptr(GString) owner = g_string_new(NULL);
-    gboolean has_several = FALSE;
-    foreach(const WaitingThread, thread, waits->threads)
-    {
-        has_several |= share->process && global_id_process(thread->id) != share->process;
-    }
+    gboolean has_several = share->process && has_other_process(waits, share->process);
     if (share->kind == TIME_NO_CPU)
         return;
     if (has_several && !g_str_has_prefix(share->name, "[not "))
@@ -191,7 +197,12 @@ static void describe_cause(GString *text, const Waits *waits, const WaitGroup *g
     gboolean takes_turns = time_kind_is_lock(group->kind) && group->waiter == group->cause;
     if (group->target && group->kind != TIME_CHILD)
         add_words(text, " on %s", group->target);
-    if (awaited)
+    /* Python's futures and queues are built on these, and signal inside the library. */
+    gboolean is_for_result = (group->kind == TIME_CONDITION || group->kind == TIME_SEMAPHORE) &&
+                             !group->longest->cause_stack && python_name_place(group->cause);
+    if (group->is_relayed || is_for_result)
+        add_words(text, " for the work of %s", group->cause);
+    else if (awaited)
         add_words(text, takes_turns ? " for %s another thread in %s" : " for %s %s", awaited,
                   group->cause);
     else if (*group->longest->name == '[')
@@ -212,6 +223,20 @@ static void describe_cause(GString *text, const Waits *waits, const WaitGroup *g
         add_words(text, "; that thread was mostly in %s", group->meanwhile);
     if (group->time_inferred > group->time / 2)
         add_words(text, " (inferred)");
+}
+
+void describe_thread(GString *text, const Waits *waits, guint32 number)
+{
+    const WaitingThread *thread = waits_thread(waits, number);
+    const char *name = report_thread_name(waits->report, thread->id);
+    if (thread_is_main(thread))
+        add_words(text, "the main thread");
+    else if (name && g_strcmp0(name, report_process_name(waits->report, thread->id)) != 0)
+        add_words(text, "thread %s", name);
+    else
+        add_words(text, "thread %n", (gint64)report_tid(waits->report, thread->id));
+    if (has_other_process(waits, global_id_process(thread->id)))
+        add_process(g_string_append(text, " of "), waits, global_id_process(thread->id));
 }
 
 void describe_wait(GString *text, const Waits *waits, const WaitGroup *group)

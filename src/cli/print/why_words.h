@@ -13,5 +13,6 @@ void describe_share(GString *text, const Waits *waits, const PathShare *share);
 /* Such as " (rank 1)", or nothing where that would tell nothing. */
 void describe_owner(GString *text, const Explanation *explanation, const PathShare *share);
 /* These two are whole sentences. */
+void describe_thread(GString *text, const Waits *waits, guint32 number);
 void describe_wait(GString *text, const Waits *waits, const WaitGroup *group);
 void describe_advice(GString *text, const Advice *advice);

@@ -31,17 +31,26 @@ typedef struct {
     guint64 all_samples, kept_samples;
 } Builder;
 
+/* The format counts instructions, which a Python frame has none of. */
+static const Frame *innermost_native(const Stacks *stacks, guint32 stack)
+{
+    for (guint32 depth = 0; depth < stacks->stacks[stack].depth; depth++) {
+        if (!stacks_frame(stacks, stack, depth)->is_python)
+            return stacks_frame(stacks, stack, depth);
+    }
+    return NULL;
+}
+
 static void count_hits(Builder *builder, TimeWindow window)
 {
     g_autoptr(Profile) profile =
         profile_of_samples(builder->report, (ProfileQuery){window, .by_thread = TRUE});
-    const Stacks *stacks = profile->stacks;
+    const Stacks *stacks = stacks_unfolded(profile->stacks);
     g_auto(KeySet) keys = {0};
     for (guint i = 0; i < profile->sums->len; i++) {
         const WeightedStack *sample = &g_array_index(profile->sums, WeightedStack, i);
         builder->all_samples += sample->weight;
-        const Frame *frame =
-            stacks->stacks[sample->stack].depth ? stacks_frame(stacks, sample->stack, 0) : NULL;
+        const Frame *frame = innermost_native(stacks, sample->stack);
         if (!frame || frame->module[0] != '/')
             continue;
         gint64 process = global_id_process(sample->thread);

@@ -10,6 +10,7 @@
 #include "model/names.h"
 #include "model/processes/lives.h"
 #include "model/processes/processes.h"
+#include "model/stacks/stacks.h"
 #include "report/read/time_origin.h"
 
 static gboolean is_number(const char *text, gint64 *number)
@@ -207,6 +208,9 @@ gboolean filter_check(const Filter *filter, GError **error)
 {
     if (g_strcmp0(filter->processes, "") == 0 || g_strcmp0(filter->threads, "") == 0)
         return fail_usage(error, "--filter-process and --filter-thread take ids or names");
+    if (filter->frames && !g_str_equal(filter->frames, "python") &&
+        !g_str_equal(filter->frames, NATIVE_FRAMES))
+        return fail_usage(error, "--frames takes python or native, not '%s'", filter->frames);
     g_auto(GStrv) items = g_strsplit(filter->ranks ?: "0", ",", -1);
     gboolean are_ranks = *items != NULL;
     for (char **item = items; *item; item++)
@@ -220,6 +224,8 @@ gboolean filter_check(const Filter *filter, GError **error)
 gboolean filter_apply(const Filter *filter, Report *report, TimeWindow *window, char **remark,
                       GError **error)
 {
+    if (g_strcmp0(filter->frames, NATIVE_FRAMES) == 0)
+        report_hide_python_frames(report);
     *window = ALL_TIME;
     if (filter->time && !window_parse(filter->time, window, error))
         return FALSE;

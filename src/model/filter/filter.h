@@ -3,11 +3,14 @@
 
 #include "model/window.h"
 
+#define NATIVE_FRAMES "native"
+
 /* Each is NULL, or as its flag takes it. All that are given must hold. */
 typedef struct {
     char *time;
     char *nvtx_range;
     char *processes, *threads, *ranks; /* lists, with commas between */
+    char *frames;
     /* It is one file of several, so it may well have none of those processes or threads. */
     gboolean may_match_nobody;
 } Filter;

@@ -1,7 +1,7 @@
 /* Telling the program's own frames from those of the system and its libraries. */
 #include <string.h>
 
-#include "model/stacks/stacks.h"
+#include "model/stacks/python_frames.h"
 
 gboolean frame_is_function(const Report *report, const Frame *frame)
 {
@@ -13,12 +13,16 @@ gboolean frame_is_function(const Report *report, const Frame *frame)
 const char *frame_module_name(const Frame *frame)
 {
     const char *slash = strrchr(frame->module, '/');
+    /* Every package has these. */
+    if (slash && (g_str_equal(slash, "/__init__.py") || g_str_equal(slash, "/__main__.py")))
+        slash = g_strrstr_len(frame->module, slash - frame->module, "/");
     return slash && slash[1] ? slash + 1 : frame->module;
 }
 
 const char *frame_label(Report *report, const Frame *frame)
 {
-    if (!frame->is_unresolved)
+    /* Every Python file has a <module>. */
+    if (!frame->is_unresolved && !(frame->is_python && *frame->function == '<'))
         return frame->function;
     const char *module = frame_module_name(frame);
     if (frame_is_function(report, frame))
@@ -75,7 +79,8 @@ gboolean frame_is_in_system_file(const Frame *frame)
         "libopen-pal", "libopen-rte", "mca_",       "libpmix",  "libucp.",
         "libucs.",     "libuct.",     "libfabric.", "libevent", "libhwloc",
         NULL};
-    return frame->is_kernel || has_any_prefix(frame_module_name(frame), modules);
+    return frame->is_kernel ||
+           (!frame->is_python && has_any_prefix(frame_module_name(frame), modules));
 }
 
 gboolean frame_is_system(const Frame *frame)
@@ -107,6 +112,8 @@ const Frame *frame_own_code(const Frame *frame)
 const Frame *stacks_own_caller(const Stacks *stacks, guint32 stack)
 {
     const Frame *outermost = NULL, *copied = NULL;
+    if (stacks->stacks[stack].has_python)
+        return python_users_frame(stacks, stack);
     for (guint32 depth = 0; depth < stacks->stacks[stack].depth; depth++) {
         const Frame *frame = stacks_frame(stacks, stack, depth);
         if (frame->is_marker)

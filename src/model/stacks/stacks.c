@@ -49,13 +49,16 @@ struct StackStore {
     KeySet ids;              /* callchain ids, or ids of WEFT_STACKS */
     GArray *stack_of_id;     /* guint32, by number in `ids` */
     gboolean has_chain_zero; /* CUDA's count from 0, which for an OS call means none */
+    StacksBuilder unfolded;  /* has only stacks, and only if `has_python` */
+    gboolean has_python;
 };
 
 static StackStore *store_new(void)
 {
     StackStore *store = g_new(StackStore, 1);
     *store = (StackStore){stacks_builder_init(),
-                          .stack_of_id = g_array_new(FALSE, FALSE, sizeof(guint32))};
+                          .stack_of_id = g_array_new(FALSE, FALSE, sizeof(guint32)),
+                          .unfolded = stacks_builder_init()};
     return store;
 }
 
@@ -63,6 +66,7 @@ static void store_free(void *data)
 {
     StackStore *store = data;
     stacks_builder_clear(&store->built);
+    stacks_builder_clear(&store->unfolded);
     key_set_clear(&store->ids);
     g_array_unref(store->stack_of_id);
     g_free(store);
@@ -90,6 +94,7 @@ enum {
     SPECIAL_ENTRY,
     STACK_DEPTH,                /* in a callchain table */
     FILE_ADDRESS = STACK_DEPTH, /* in WEFT_FRAMES */
+    ROLE,
 };
 
 static Frame *store_add_frame(StackStore *store, Report *report, const ScanValue *row)
@@ -238,15 +243,76 @@ static void store_add_lines(StackStore *store, Report *report, const KeySet *fra
     g_array_set_size(store->built.frames, plain_count + store->inlined_count);
 }
 
+static void *new_choice(Report *report G_GNUC_UNUSED)
+{
+    return g_new0(gboolean, 1);
+}
+
+static gboolean *hides_python(Report *report)
+{
+    static const ReportCache cache = {new_choice, g_free};
+    return (gboolean *)report_cached(report, &cache);
+}
+
+void report_hide_python_frames(Report *report)
+{
+    *hides_python(report) = TRUE;
+}
+
+static void fold_stack(StacksBuilder *built, const Stacks *all, guint32 stack, gboolean hides)
+{
+    gboolean has_python = FALSE;
+    for (guint32 depth = 0; !hides && depth < all->stacks[stack].depth; depth++)
+        has_python |= stacks_frame(all, stack, depth)->is_python;
+    for (guint32 depth = 0; depth < all->stacks[stack].depth; depth++) {
+        const Frame *frame = stacks_frame(all, stack, depth);
+        if (!(has_python ? frame->is_interpreter : frame->is_python))
+            stacks_builder_push(built, frame - all->frames);
+    }
+    stacks_builder_end_stack(built);
+    g_array_index(built->stacks, Stack, stack).has_python = has_python;
+}
+
+/* The stacks so far become the unfolded ones. */
+static void store_fold(StackStore *store, gboolean hides)
+{
+    StacksBuilder empty = store->unfolded;
+    store->unfolded = store->built;
+    store->built = empty;
+    Stacks *all = stacks_builder_finish(&store->unfolded);
+    all->frame_count -= store->inlined_count;
+    g_array_unref(store->built.frames);
+    store->built.frames = g_array_ref(store->unfolded.frames);
+    for (guint32 stack = 1; stack < all->stack_count; stack++)
+        fold_stack(&store->built, all, stack, hides);
+    store->has_python = !hides;
+}
+
+const Stacks *stacks_unfolded(const Stacks *stacks)
+{
+    const StackStore *store = (const StackStore *)stacks;
+    return store->has_python ? &store->unfolded.result : stacks;
+}
+
+gboolean report_shows_python_frames(Report *report)
+{
+    return ((const StackStore *)report_stacks(report, STACKS_OF_SAMPLES))->has_python;
+}
+
 /* Stacks are runs of WEFT_STACK_FRAMES that do not overlap, so one pass over both pairs them. */
 static void *load_dense(Report *report)
 {
     StackStore *store = store_new();
     g_auto(KeySet) frame_ids = {0};
-    g_autoptr(Scan) frames = scan_new(report, "WEFT_FRAMES", FRAME_COLUMNS ", address");
+    g_autoptr(Scan) frames = scan_new(report, "WEFT_FRAMES", FRAME_COLUMNS ", address, kind");
+    gboolean has_python = FALSE;
     for (const ScanValue *row; (row = scan_next(frames));) {
-        if (key_set_add(&frame_ids, &row[ID].integer, 1) == store->built.frames->len)
-            store_add_frame(store, report, row)->file_address = row[FILE_ADDRESS].integer;
+        if (key_set_add(&frame_ids, &row[ID].integer, 1) != store->built.frames->len)
+            continue;
+        Frame *frame = store_add_frame(store, report, row);
+        frame->file_address = row[FILE_ADDRESS].integer;
+        frame->is_interpreter = row[ROLE].integer == FRAME_ROLE_INTERPRETER;
+        has_python |= frame->is_python = row[ROLE].integer == FRAME_ROLE_PYTHON;
     }
     store_add_lines(store, report, &frame_ids);
 
@@ -263,6 +329,9 @@ static void *load_dense(Report *report)
         }
         store_name_stack(store, dense->id, stacks_builder_end_stack(&store->built));
     }
+    if (has_python)
+        store_fold(store, *hides_python(report));
+    foreach(Frame, frame, store->built.frames) frame->is_interpreter &= store->has_python;
     return store_finish(store);
 }
 
@@ -317,6 +386,8 @@ static void *load_with_inlined(Report *report)
             stacks_builder_push(&store->built, frame - plain->frames);
         }
         stacks_builder_end_stack(&store->built);
+        g_array_index(store->built.stacks, Stack, stack).has_python =
+            plain->stacks[stack].has_python;
     }
     Stacks *stacks = stacks_builder_finish(&store->built);
     stacks->frames = plain->frames;

@@ -17,7 +17,9 @@ struct Frame {
     guint64 address;      /* in the process; 0 if unknown */
     gboolean is_unresolved;
     gboolean is_kernel;
-    gboolean is_marker; /* no code, such as [Broken backtraces] */
+    gboolean is_marker;      /* no code, such as [Broken backtraces] */
+    gboolean is_python;      /* then its module is its source file */
+    gboolean is_interpreter; /* Python's own C code, where Python frames are shown */
 
     guint64 file_address; /* as the module's symbols count; only in weft's reports */
     const char *file;     /* with `line`, where in `function` this is; NULL if unknown */
@@ -36,9 +38,10 @@ static inline const Frame *frame_innermost(const Frame *frame)
 typedef struct {
     const guint32 *frames; /* positions in Stacks.frames, innermost first */
     guint32 depth;
+    gboolean has_python;
 } Stack;
 
-/* Each distinct frame and stack appears once. */
+/* Each distinct frame and stack appears once, but stacks may differ only in what is folded away. */
 typedef struct {
     const Frame *frames;
     guint32 frame_count;
@@ -75,7 +78,13 @@ typedef enum {
     STACKS_OF_CUDA_CALLS,
 } StacksKind;
 
+/* Where a stack has Python frames, the interpreter's own are folded away. */
 const Stacks *report_stacks(Report *report, StacksKind kind);
+/* For a result of report_stacks: the same stacks at the same positions, with nothing folded. */
+const Stacks *stacks_unfolded(const Stacks *stacks);
+/* Makes it read as if it had been recorded without Python frames. Call it before reading stacks. */
+void report_hide_python_frames(Report *report);
+gboolean report_shows_python_frames(Report *report);
 /* The same stacks at the same positions, but with a frame for each inlined call too. */
 const Stacks *report_stacks_with_inlined(Report *report, StacksKind kind);
 /* The position in `stacks` for a callchainId that is not NULL. Samples come with theirs. */

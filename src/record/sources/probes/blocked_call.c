@@ -2,12 +2,15 @@
 
 #include <sys/uio.h>
 
+#include "record/sources/probes/python_locks.h"
 #include "wire/io_calls.h"
 #include "wire/io_records.h"
 
 enum {
     /* A call is looked at again each time that it has grown by one such part. */
     PARTS_BETWEEN_LOOKS = 8,
+    /* Reading a Python thread's locks takes hundreds of system calls. */
+    PYTHON_LOCKS_AFTER_NS = 150000000,
 };
 
 /*
@@ -42,27 +45,29 @@ static void end_if_left(BlockedCall *watch, const Decoder *thread, const CallInP
     } else if (slot->start == watch->start_ticks) {
         JOURNAL_ADD(thread->recording->journal, CallAbandoned, watch->id, watch->last_seen,
                     .was_left = TRUE);
-        *watch = (BlockedCall){watch->start_ticks};
+        *watch = (BlockedCall){watch->start_ticks, .knows_locks = watch->knows_locks};
     }
 }
 
 /* glibc keeps the id of a mutex's owner, and of an rwlock's writer. 0 if there is none. */
-static gint32 read_holder(const BlockedCall *watch, guint32 tid)
+static gint32 read_holder(const BlockedCall *watch, SystemId id)
 {
+    if (watch->kind == SYNC_SEMAPHORE)
+        return watch->knows_locks ? (gint32)python_locks_holder(id, watch->object) : 0;
     gint32 holder = 0;
     size_t offset = watch->kind == SYNC_MUTEX ? offsetof(pthread_mutex_t, __data.__owner)
                                               : offsetof(pthread_rwlock_t, __data.__cur_writer);
     struct iovec local = {&holder, sizeof holder};
     struct iovec remote = {(void *)(watch->object + offset), sizeof holder};
     if (watch->kind == SYNC_MUTEX || watch->kind == SYNC_RWLOCK)
-        process_vm_readv((pid_t)tid, &local, 1, &remote, 1, 0);
+        process_vm_readv((pid_t)id.tid, &local, 1, &remote, 1, 0);
     return MAX(holder, 0);
 }
 
 /* A wait that never ends has no wake, so a deadlock can be told only by who holds what. */
 static void follow_holder(BlockedCall *watch, const Decoder *thread)
 {
-    gint32 holder = watch->kind ? read_holder(watch, thread->system_id.tid) : watch->holder;
+    gint32 holder = watch->kind ? read_holder(watch, thread->system_id) : watch->holder;
     if (holder == watch->holder || (!holder && watch->holder > 0))
         return;
     watch->holder = holder;
@@ -86,6 +91,26 @@ static void note_file(Decoder *thread, guint64 ticks, guint64 object)
     decoder_run(thread, cursor_over(&record, sizeof record));
 }
 
+static void note_python_locks(BlockedCall *watch, const Decoder *thread, const CallInProgress *slot,
+                              gint64 now)
+{
+    if (watch->knows_locks || !thread->python_thread.state ||
+        now - watch->start < PYTHON_LOCKS_AFTER_NS)
+        return;
+    watch->knows_locks = TRUE;
+    python_locks_note(thread->system_id, thread->python_runtime, thread->python_thread);
+    atomic_thread_fence(memory_order_acquire);
+    if (slot->start != watch->start_ticks)
+        python_locks_forget(thread->system_id);
+}
+
+static void forget_call(BlockedCall *watch, const Decoder *thread)
+{
+    if (watch->knows_locks)
+        python_locks_forget(thread->system_id);
+    *watch = (BlockedCall){0};
+}
+
 void blocked_call_watch(BlockedCall *watch, Decoder *thread, const CallInProgress *slot,
                         gint64 started_by, gint64 now)
 {
@@ -95,12 +120,14 @@ void blocked_call_watch(BlockedCall *watch, Decoder *thread, const CallInProgres
     if (ticks == watch->start_ticks) {
         if (watch->id)
             end_if_left(watch, thread, slot, now);
+        if (watch->id)
+            note_python_locks(watch, thread, slot, now);
         follow_holder(watch, thread);
         return;
     }
     if (watch->id)
         JOURNAL_ADD(recording->journal, CallReturned, watch->id);
-    *watch = (BlockedCall){0};
+    forget_call(watch, thread);
 
     gint64 start = 0;
     if (!ticks || !clock_convert(&recording->clock, ticks, &start) || start > started_by)
@@ -144,5 +171,5 @@ void blocked_call_abandon(BlockedCall *watch, const Decoder *thread, gint64 time
 {
     if (watch->id)
         JOURNAL_ADD(thread->recording->journal, CallAbandoned, watch->id, time);
-    *watch = (BlockedCall){0};
+    forget_call(watch, thread);
 }

@@ -12,7 +12,8 @@ typedef struct {
     gint64 last_seen; /* when its return address was last found on the stack */
     SyncKind kind;
     guint64 object;
-    gint32 holder; /* the one last written, or -1 */
+    gint32 holder;        /* the one last written, or -1 */
+    gboolean knows_locks; /* those that its Python frames hold have been noted */
 } BlockedCall;
 
 /* Journals the call, with its stack, if it began by `started_by`, and its return in time. */
