@@ -48,6 +48,7 @@ typedef struct {
     _Atomic uint32_t unwoken; /* how many of them no signal has been recorded for */
     _Atomic uint64_t since;   /* ticks */
     _Atomic uint64_t object;  /* that of the latest */
+    _Atomic bool is_mixed;    /* some of them may wait for another object than that */
 } WaiterSlot;
 
 /* The first page of the session. Programs can write here, so the recorder trusts none of it. */

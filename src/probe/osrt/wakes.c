@@ -3,10 +3,14 @@
 void waiter_arrives(uintptr_t object, uint64_t now)
 {
     WaiterSlot *slot = waiters_for(object);
-    atomic_store_explicit(&slot->object, waiter_key(object), memory_order_relaxed);
+    uint64_t key = waiter_key(object);
+    bool is_other = atomic_load_explicit(&slot->object, memory_order_relaxed) != key;
+    atomic_store_explicit(&slot->object, key, memory_order_relaxed);
     if (slot->unwoken++ == 0 || slot->count == 0)
         atomic_store_explicit(&slot->since, now, memory_order_relaxed);
-    slot->count++;
+    bool is_first = slot->count++ == 0;
+    if (is_first || is_other)
+        atomic_store_explicit(&slot->is_mixed, !is_first, memory_order_relaxed);
 }
 
 void waiter_leaves(uintptr_t object)
@@ -29,11 +33,17 @@ static bool take_waiters(WaiterSlot *slot, bool all)
     return unwoken;
 }
 
+/* A signal to another object must not count for a waiter, whose own would then go unrecorded. */
+static bool signal_has_waiter(WaiterSlot *slot, uintptr_t object, bool wakes_all)
+{
+    return slot->is_mixed || (slot->object == waiter_key(object) && take_waiters(slot, wakes_all));
+}
+
 Wake wake_begin(SyncKind kind, uintptr_t object, bool wakes_all)
 {
     WaiterSlot *slot = waiters_for(object);
     bool is_signal = kind == SYNC_CONDITION || kind == SYNC_SEMAPHORE;
-    if (is_signal ? !take_waiters(slot, wakes_all && slot->object == waiter_key(object))
+    if (is_signal ? !signal_has_waiter(slot, object, wakes_all)
                   : kind == SYNC_RWLOCK && slot->object != waiter_key(object))
         return (Wake){0};
     uint64_t now = probe_ticks();

@@ -133,6 +133,24 @@ def test_the_work_that_a_result_was_awaited_from(call, version):
     assert not advises(answer, "GIL")
 
 
+def test_a_long_wait_keeps_its_cause_among_many_other_locks():
+    """Some of them share its slot in the probe's table of waiters."""
+    answer = why("""
+        import threading, time
+        done = threading.Event()
+        def churn():
+            time.sleep(0.2)
+            for lock in [threading.Lock() for _ in range(100_000)]:
+                with lock: pass
+            time.sleep(0.01)
+            done.set()
+        threading.Thread(target=churn).start()
+        done.wait()
+    """)
+    assert waited(answer, "in threading.Event.wait) waited", "signalled by churn (")
+    assert "inferred" not in answer.text
+
+
 def hang(source, expected, version=DEBIANS):
     for seconds in longer_and_longer(0.8):
         answer = why(source, "-d", seconds, version=version, status=None)
