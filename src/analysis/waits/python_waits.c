@@ -5,6 +5,7 @@
 #include "model/stacks/source_files.h"
 
 enum {
+    LOOKS = 5,
     MOST_HELPERS = 8,
     WAITS_SEARCHED = 4096,
 };
@@ -261,14 +262,17 @@ Wait wait_behind_helpers(const Waits *waits, guint32 waiter, const Wait *wait)
         time_kind_is_lock(wait->kind) || !waits_thread(waits, wait->cause)->is_helper)
         return behind;
     /* If the helpers were at work for most of the time, they are the cause. */
-    guint32 seen[3];
-    for (int i = 0; i < 3; i++)
-        seen[i] = behind_helpers_at(waits, wait,
-                                    wait->start + (wait->wake - wait->start) / 6 * (2 * i + 1));
-    guint32 thread = seen[0] == seen[1] || seen[0] == seen[2] ? seen[0]
-                     : seen[1] == seen[2]                     ? seen[1]
-                                                              : NOBODY;
-    if (thread != NOBODY && thread != waiter) {
+    guint32 thread = NOBODY;
+    int found = 0;
+    for (int i = 0; i < LOOKS; i++) {
+        gint64 time = wait->start + (wait->wake - wait->start) / (2L * LOOKS) * (2 * i + 1);
+        guint32 seen = behind_helpers_at(waits, wait, time);
+        if (seen != NOBODY && seen != waiter) {
+            thread = seen;
+            found++;
+        }
+    }
+    if (found > LOOKS / 2) {
         behind.cause = thread;
         behind.cause_stack = 0;
     }
