@@ -90,7 +90,7 @@ static inline gboolean window_is_by_thread(TimeWindow window)
 /* Whether that thread is asked about; for a globalPid, whether any of its threads is. */
 static inline gboolean window_has_thread(TimeWindow window, gint64 global_id)
 {
-    if (!window_is_by_process(window))
+    if (!window.selection || !window.selection->by_process)
         return TRUE;
     gint64 id = window.selection->by_thread ? global_id : global_id_process(global_id);
     return key_set_find(&window.selection->ids, &id, 1) != KEY_ABSENT;

@@ -248,7 +248,7 @@ static double delay_after_waiter(const Walk *walk, const Wait *wait)
 static void walk_wait(Walk *walk, const Wait *wait)
 {
     double delay = delay_after_waiter(walk, wait);
-    if (delay < LIKELY_DELAY && !is_openmp(wait)) {
+    if (walk->left && delay < LIKELY_DELAY && !is_openmp(wait)) {
         step_in_wait(walk, walk->left->start,
                      wait->cause == NOBODY ? kind_unfollowed(wait) : TIME_NOT_RECORDED, REMARK_NONE,
                      wait);
@@ -284,12 +284,11 @@ static void walk_wait(Walk *walk, const Wait *wait)
     gboolean has_ended =
         wait->kind == TIME_JOIN || wait->kind == TIME_CHILD || wait->wake >= cause->end;
     /* If it ended in a wait, something else ended it: the process's exit, or a cancellation. */
-    if (cause->last_active >= walk->time || !has_ended)
-        walk->thread = wait->cause;
-    else if (wait->kind != TIME_JOIN)
+    gboolean ended_in_wait = has_ended && cause->last_active < walk->time;
+    if (ended_in_wait && wait->kind != TIME_JOIN)
         walk->thread =
             last_at_work(walk->waits, (TimeWindow){walk->first, walk->time}, wait->cause);
-    else if (cause->last_active > wait->start)
+    else if (!ended_in_wait || cause->last_active > wait->start)
         walk->thread = wait->cause;
 }
 

@@ -50,7 +50,8 @@ static RuntimeSigns read_signs(Teams *teams)
         /* The thread that began a team may have had no part in its work. */
         const WaitingThread *thread = waits_thread(teams->waits, number);
         if (thread->creator != NOBODY && !thread_is_main(thread))
-            teams->signs_of_thread[thread->creator] |= teams->signs_of_thread[number] & SEEN_IN_OPENMP;
+            teams->signs_of_thread[thread->creator] |=
+                teams->signs_of_thread[number] & SEEN_IN_OPENMP;
     }
     return all;
 }
@@ -95,11 +96,13 @@ static TimeWindow spin_from(const Teams *teams, const WaitingThread *thread, gui
         gboolean is_wait = wait && (!sample || wait->start < sample->time);
         gint64 then = is_wait ? wait->start : sample ? sample->time : thread->end;
         if (is_wait && is_part_of_spin(wait) && then - spin.end <= reach) {
-            spin.end = MAX(spin.end, waits[position++].end);
+            spin.end = MAX(spin.end, wait->end);
+            position++;
         } else if (!is_wait && sample && teams->signs_of_stack[sample->stack] & SEEN_SPINNING) {
-            spin.end = MAX(spin.end, samples[(*next)++].time);
+            spin.end = MAX(spin.end, sample->time);
+            ++*next;
         } else {
-            gboolean has_blocked = position && waits[position - 1].end == spin.end;
+            gboolean has_blocked = waits && position && waits[position - 1].end == spin.end;
             spin.end = has_blocked ? spin.end : MAX(MIN(spin.end + reach / 2, then), spin.end);
             return spin;
         }

@@ -65,10 +65,10 @@ void add_words(GString *text, const char *format, ...)
 
 gint64 rounded_count(double count)
 {
-    gint64 unit = 1;
-    for (count = MIN(count, 1e18); count >= 1000; count /= 10)
+    gint64 whole = (gint64)(MIN(count, 1e18) + 0.5), unit = 1;
+    while (whole / unit >= 1000)
         unit *= 10;
-    return (gint64)(count + 0.5) * unit;
+    return (whole + unit / 2) / unit * unit;
 }
 
 void describe_share(GString *text, const Waits *waits, const PathShare *share)

@@ -12,8 +12,8 @@ from hexagon_logs import call, imported, ret
 from mpi_jobs import mpi_program, profile_ranks
 from planting import HOSTILE, MS, US, Planted, thread, two_streams
 from recording import REPORT, has_table, perf_works, profile, program
-from why_support import (about, check_slow_then_afterwards, note_stolen_time, path, said,  # noqa: F401
-                         waits, whole_path)
+from why_support import about, check_slow_then_afterwards, path, said, waits, whole_path
+from why_support import note_stolen_time  # noqa: F401
 
 pytestmark = pytest.mark.skipif(not perf_works(), reason="this system refuses perf events")
 

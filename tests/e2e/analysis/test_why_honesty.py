@@ -7,8 +7,8 @@ from harness import stats, weft
 from mpi_jobs import mpi_program, profile_job
 from planting import MS, US, Planted, thread
 from recording import SOURCES, both_samplers, perf_works, profile, program
-from why_support import (about, check_slow_then_afterwards, note_stolen_time, path, said,  # noqa: F401
-                         waits, whole_path)
+from why_support import about, check_slow_then_afterwards, path, said, waits, whole_path
+from why_support import note_stolen_time  # noqa: F401
 
 needs_perf = pytest.mark.skipif(not perf_works(), reason="this system refuses perf events")
 MAIN, HELPER = thread(100), thread(101)
@@ -252,5 +252,6 @@ def test_advice_has_its_evidence_beside_it():
         for i in range(6):
             report.os_call("usleep", (40 + 10 * i) * MS, (50 + 10 * i) * MS, MAIN, ["retry"])
     advice = " ".join(weft("why", report.path).stdout.split("shorten it")[1].split())
-    assert re.search(r"60.0 ms Shorten usleep in retry.*\(Seen: 6 calls on the path, 10.0 ms each.\)"
+    assert re.search(r"60.0 ms Shorten usleep in retry.*"
+                     r"\(Seen: 6 calls on the path, 10.0 ms each.\)"
                      r" up to 40.0 ms Make solve faster.*\(Seen: 40 samples on the path.\)", advice)
