@@ -16,7 +16,7 @@ static void say(const char *text)
 FRAME static void copy_and_compute(int source)
 {
     static char buffer[2 << 20];
-    volatile char depth[32768];
+    volatile unsigned char depth[32768];
     depth[0] = 0;
     for (int i = 0; i < 100; i++) {
         CHECK(read(source, buffer, sizeof buffer) > 0);

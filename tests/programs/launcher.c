@@ -3,8 +3,13 @@
 #include <spawn.h>
 #include <sys/syscall.h>
 
-#include "arch/arch.h"
 #include "support.h"
+
+#ifdef __x86_64__
+#include "../../src/arch/x86_64/instructions.h"
+#else
+#include "arch/arch.h"
+#endif
 
 static int spawned(__typeof__(posix_spawn) *start, char **argv)
 {

@@ -107,7 +107,7 @@ static void peer(void)
     int fd = is("passed_eventfd") ? pass(side_channel[1], -1) : ends[1];
     if (is("second_of_three_connections"))
         connected(), fd = connected(), connected();
-    Shared *shared = strstr(arguments[0], "shared") ? map_shared(3) : NULL;
+    Shared *shared = map_shared(3);
     if (is("shared_mutex"))
         pthread_mutex_lock(&shared->mutex);
     if (is("lock_and_exit"))

@@ -17,7 +17,7 @@ _Atomic bool locks_future_mappings;
 
 bool memory_reserve(size_t size)
 {
-    if ((mapped_bytes += size) <= mapping_allowance)
+    if (atomic_fetch_add(&mapped_bytes, size) + size <= mapping_allowance)
         return true;
     mapped_bytes -= size;
     note_own_gap(GAP_MEMORY_SHORT);

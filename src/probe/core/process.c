@@ -88,7 +88,9 @@ static bool map_files(int session_fd, int arena_fd)
 {
     if (!weft_config)
         weft_config = map_part(session_fd, WIRE_PAGE, WIRE_PAGE, PROT_READ);
-    if (weft_config && !session)
+    if (!weft_config)
+        return false;
+    if (!session)
         session = map_part(session_fd, 0, WIRE_PAGE, PROT_READ | PROT_WRITE);
     weft_waiters = session ? session->waiters : NULL;
     weft_capture_edges = session ? &session->edge_count : NULL;

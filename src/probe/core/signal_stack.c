@@ -92,7 +92,8 @@ void signal_stacks_forget_parent(void)
 {
     for (SampledThread *thread = sampled_threads; thread; thread = thread->next) {
         thread->timer = NO_TIMER;
-        thread->told = thread->event = NULL;
+        thread->told = NULL;
+        thread->event = NULL;
         thread->is_used = thread == weft_thread.sampled;
     }
 }

@@ -131,6 +131,8 @@ void ring_reader_release(RingReader *reader, RingHeader *ring)
     ring->announced.words[0] = 0;
     memset(ring->tallies, 0, sizeof ring->tallies);
     ring->wake.words[0] = 0;
-    ring->python.state = ring->self_sampling.since = ring->self_sampling.until = 0;
+    ring->python.state = 0;
+    ring->self_sampling.since = 0;
+    ring->self_sampling.until = 0;
     ring->owner = 0;
 }
