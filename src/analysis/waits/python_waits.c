@@ -66,8 +66,7 @@ static void read_semaphore(Reading *reading, Wait *wait)
     /* Without the source, a lock is what is released where it is taken. */
     if (wait->kind == TIME_SEMAPHORE && stacks->stacks[wait->cause_stack].has_python) {
         const Frame *frame = python_innermost_frame(stacks, wait->stack);
-        if (frame == python_innermost_frame(stacks, wait->cause_stack) &&
-            !python_frame_is_library(frame))
+        if (frame == python_innermost_frame(stacks, wait->cause_stack) && !frame->is_library)
             wait->kind = TIME_MUTEX;
     }
 }

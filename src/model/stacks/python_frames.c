@@ -6,12 +6,6 @@
 #define PACKAGES "-packages/"
 #define TOP_LEVEL "<module>"
 
-typedef enum {
-    OWNER_USER,
-    OWNER_PACKAGE,
-    OWNER_PYTHON,
-} Owner;
-
 /* What follows site-packages/ or dist-packages/, or NULL. */
 static const char *path_in_packages(const char *path)
 {
@@ -27,27 +21,20 @@ static const char *path_in_standard_library(const char *path)
     return rest ? rest + 1 : NULL;
 }
 
-static Owner owner_of(const Frame *frame)
-{
-    const char *file = frame->module;
-    if (path_in_packages(file))
-        return OWNER_PACKAGE;
-    /* Libraries make functions from text too, as dataclasses does. */
-    gboolean is_generated =
-        *file == '<' && (g_str_has_prefix(file, FROZEN) || g_str_has_prefix(file, "<weft") ||
-                         g_str_has_prefix(frame->function, "__create_fn__"));
-    return is_generated || *file == '[' || path_in_standard_library(file) ? OWNER_PYTHON
-                                                                          : OWNER_USER;
-}
-
 gboolean python_file_is_library(const char *path)
 {
-    return owner_of(&(Frame){"", path}) != OWNER_USER;
+    return path_in_packages(path) || path_in_standard_library(path) || *path == '[' ||
+           g_str_has_prefix(path, FROZEN) || g_str_has_prefix(path, "<weft");
 }
 
-gboolean python_frame_is_library(const Frame *frame)
+void python_frame_classify(Frame *frame)
 {
-    return owner_of(frame) != OWNER_USER;
+    /* dataclasses makes its methods from text. */
+    frame->is_library =
+        python_file_is_library(frame->module) ||
+        (*frame->module == '<' && g_str_has_prefix(frame->function, "__create_fn__"));
+    frame->starts_worker = python_frame_is_in(frame, "multiprocessing/process.py") &&
+                           g_str_has_suffix(frame->function, "_bootstrap");
 }
 
 gboolean python_frame_is_in(const Frame *frame, const char *file)
@@ -82,12 +69,9 @@ static gboolean is_importer(const Frame *frame)
 static guint32 own_depth(const Stacks *stacks, guint32 stack)
 {
     guint32 depth = 0;
-    while (depth < stacks->stacks[stack].depth) {
-        const Frame *frame = stacks_frame(stacks, stack, depth++);
-        if (python_frame_is_in(frame, "multiprocessing/process.py") &&
-            g_str_has_suffix(frame->function, "_bootstrap"))
-            break;
-    }
+    while (depth < stacks->stacks[stack].depth &&
+           !stacks_frame(stacks, stack, depth++)->starts_worker)
+        ;
     return depth;
 }
 
@@ -103,7 +87,7 @@ static gboolean only_launches(const Stacks *stacks, guint32 stack, guint32 depth
         return strstr(callee->module, "/multiprocessing/") &&
                g_str_has_suffix(callee->function, "main");
     return strstr(frame->module, "/bin/") && !g_str_has_suffix(frame->module, ".py") &&
-           python_frame_is_library(callee);
+           callee->is_library;
 }
 
 /* `python -c` has the file "<string>" too, but only threads and pools call back into that. */
@@ -114,33 +98,28 @@ static gboolean is_made_by_library(const Stacks *stacks, guint32 stack, guint32 
         depth + 1 == stacks->stacks[stack].depth)
         return FALSE;
     const Frame *caller = stacks_frame(stacks, stack, depth + 1);
-    return caller->is_python && python_frame_is_library(caller) &&
-           !python_frame_is_in(caller, "threading.py") && !strstr(caller->module, "/futures/") &&
-           !strstr(caller->module, "/multiprocessing/");
+    return caller->is_python && caller->is_library && !python_frame_is_in(caller, "threading.py") &&
+           !strstr(caller->module, "/futures/") && !strstr(caller->module, "/multiprocessing/");
 }
 
-static Owner owner_at(const Stacks *stacks, guint32 stack, guint32 depth)
+static gboolean is_users_python(const Stacks *stacks, guint32 stack, guint32 depth)
 {
-    Owner owner = owner_of(stacks_frame(stacks, stack, depth));
-    return owner == OWNER_USER &&
-                   (only_launches(stacks, stack, depth) || is_made_by_library(stacks, stack, depth))
-               ? OWNER_PYTHON
-               : owner;
+    const Frame *frame = stacks_frame(stacks, stack, depth);
+    return frame->is_python && !frame->is_library && !only_launches(stacks, stack, depth) &&
+           !is_made_by_library(stacks, stack, depth);
 }
 
-/* Its length is that of the package's name. */
-static size_t same_package(const char *a, const char *b)
+static gboolean same_package(const char *a, const char *b)
 {
     size_t length = a && b ? strcspn(a, "/.") : 0;
-    return length && strncmp(a, b, length) == 0 && strchr("/.", b[length]) ? length : 0;
+    return length && strncmp(a, b, length) == 0 && strchr("/.", b[length]);
 }
 
 gboolean python_runs_users_code(const Stacks *stacks, guint32 stack)
 {
     for (guint32 depth = stacks->stacks[stack].has_python ? own_depth(stacks, stack) : 0;
          depth--;) {
-        if (stacks_frame(stacks, stack, depth)->is_python &&
-            owner_at(stacks, stack, depth) == OWNER_USER)
+        if (is_users_python(stacks, stack, depth))
             return TRUE;
     }
     return FALSE;
@@ -161,8 +140,8 @@ static const char *installed_program(const Stacks *stacks, guint32 stack)
 static gboolean is_installed_native(const Frame *frame)
 {
     return frame->is_marker || frame->is_interpreter || *frame->module != '/' ||
-           frame_is_system(frame) || strstr(frame->module, PACKAGES) ||
-           strstr(frame->module, "/lib/") || strstr(frame->module, "/lib64/");
+           strstr(frame->module, "/lib/") || strstr(frame->module, "/lib64/") ||
+           strstr(frame->module, PACKAGES) || frame_is_system(frame);
 }
 
 const Frame *python_next_users_frame(const Stacks *stacks, guint32 stack, guint32 *depth)
@@ -171,9 +150,10 @@ const Frame *python_next_users_frame(const Stacks *stacks, guint32 stack, guint3
     for (guint32 end = own_depth(stacks, stack); *depth < end;) {
         guint32 at = (*depth)++;
         const Frame *frame = stacks_frame(stacks, stack, at);
-        if (frame->is_python ? owner_at(stacks, stack, at) == OWNER_USER ||
-                                   same_package(program, path_in_packages(frame->module))
-                             : !is_installed_native(frame))
+        if (frame->is_python
+                ? is_users_python(stacks, stack, at) ||
+                      (program && same_package(program, path_in_packages(frame->module)))
+                : !is_installed_native(frame))
             return frame;
     }
     return NULL;

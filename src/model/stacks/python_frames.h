@@ -5,7 +5,8 @@
 
 /* Of the standard library, an installed package or the interpreter, going by its file. */
 gboolean python_file_is_library(const char *path);
-gboolean python_frame_is_library(const Frame *frame);
+/* Sets what a Python frame's names tell of it. */
+void python_frame_classify(Frame *frame);
 /* Whether its file is `file`, such as "asyncio/events.py", in any folder. */
 gboolean python_frame_is_in(const Frame *frame, const char *file);
 /* NULL if it has none. */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/containers/arrays.h"
+#include "model/stacks/python_frames.h"
 #include "report/read/database.h"
 #include "report/read/scan.h"
 
@@ -313,6 +314,8 @@ static void *load_dense(Report *report)
         frame->file_address = row[FILE_ADDRESS].integer;
         frame->is_interpreter = row[ROLE].integer == FRAME_ROLE_INTERPRETER;
         has_python |= frame->is_python = row[ROLE].integer == FRAME_ROLE_PYTHON;
+        if (frame->is_python)
+            python_frame_classify(frame);
     }
     store_add_lines(store, report, &frame_ids);
 

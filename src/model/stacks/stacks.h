@@ -17,9 +17,11 @@ struct Frame {
     guint64 address;      /* in the process; 0 if unknown */
     gboolean is_unresolved;
     gboolean is_kernel;
-    gboolean is_marker;      /* no code, such as [Broken backtraces] */
-    gboolean is_python;      /* then its module is its source file */
-    gboolean is_interpreter; /* Python's own C code, where Python frames are shown */
+    gboolean is_marker;    /* no code, such as [Broken backtraces] */
+    guint8 is_python;      /* then its module is its source file */
+    guint8 is_interpreter; /* Python's own C code, where Python frames are shown */
+    guint8 is_library;     /* Python that is installed, or is the standard library's */
+    guint8 starts_worker;  /* the outermost of a multiprocessing worker's own */
 
     guint64 file_address; /* as the module's symbols count; only in weft's reports */
     const char *file;     /* with `line`, where in `function` this is; NULL if unknown */
