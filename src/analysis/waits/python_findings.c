@@ -76,7 +76,7 @@ static GArray *stuck_threads(const Waits *waits, const GArray *parts)
         if (part->longest->is_unfinished && python_name_place(part->waiter))
             g_array_append_vals(stuck, part, 1);
     }
-    return stuck;
+    return g_array_set_size(stuck, stuck->len > 1 ? stuck->len : 0);
 }
 
 PythonFindings python_findings(const Waits *waits, const GArray *parts)
@@ -111,6 +111,8 @@ void python_findings_clear(PythonFindings *findings)
     "Collect garbage less often, or exempt what lives long with gc.freeze(). Most is in %s."
 #define FOR_A_LOADER \
     "The DataLoader's workers cannot keep up, in %s. Make that faster, or raise num_workers."
+#define FOR_SENDING \
+    "%s sends data to another process through a pipe. Send less, or use shared memory."
 #define FOR_A_STRAGGLER "The other ranks wait for %s, which is late, in %s. Even out their work."
 
 static gboolean name_has(const char *name, const char *words)
@@ -181,6 +183,8 @@ void adapt_advice_to_python(GArray *list, const Waits *waits, const GArray *shar
         } else if (name_has(name, BLOCKING_LOOP) && advice->share.kind != TIME_GIL) {
             advice->text = FOR_THE_LOOP;
             advice->names[0] = name;
+        } else if (advice->share.kind == TIME_IO && name_has(name, IN_LIBRARY "multiprocessing.")) {
+            advice->text = FOR_SENDING;
         } else if (advice->share.kind == TIME_CPU && python_name_place(name)) {
             reword_computing(advice, waits, parts);
         }

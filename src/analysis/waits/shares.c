@@ -120,7 +120,7 @@ static void add_step(Tally *tally, const PathStep *step, const PathStep *before)
     if (!wait)
         return;
     if (step->kind == TIME_NOT_RECORDED || (step->kind == TIME_GIL && wait->cause == NOBODY) ||
-        (step->kind == TIME_IO && may_have_peer(wait)))
+        (step->kind == TIME_IO && wait->cause == NOBODY && may_have_peer(wait)))
         share->unexplained += time;
     if (wait->kind == TIME_NO_CPU)
         *(wait->cause == NOBODY ? &share->other_programs : &share->own_threads) += time;

@@ -66,11 +66,14 @@ static void print_stuck_threads(const Explanation *why)
     const GArray *stuck = why->python.stuck;
     g_autoptr(GString) text = g_string_new(NULL);
     if (stuck->len)
-        puts("\nDeadlock: when the recording ended, every thread was waiting for another.");
+        puts("\nDeadlock, unless a signal was to end it: every thread was waiting for another.");
     for (guint i = 0; i < MIN(stuck->len, CYCLE_SHOWN); i++) {
         const WaitGroup *group = &g_array_index(stuck, WaitGroup, i);
         describe_thread(text, why->waits, group->thread);
         add_words(text, " waits in %s", group->waiter);
+        if (group->longest->cause != NOBODY && time_kind_is_lock(group->kind))
+            describe_thread(g_string_append(text, " for a lock held by "), why->waits,
+                            group->longest->cause);
         print_timed("", group->longest->end - group->longest->start, text);
     }
 }

@@ -194,6 +194,31 @@ def test_a_deadlock_whose_holders_are_unknown_is_shown_as_its_waiters():
     assert f"the main thread waits in <module> ({at('ask')}, in queue.Queue.get)" in answer.text
 
 
+def test_a_lock_that_is_held_during_a_join():
+    answer = hang("""
+        import threading
+        lock = threading.Lock()
+        def flush():
+            with lock: pass  # take
+        with lock:
+            thread = threading.Thread(target=flush)
+            thread.start()
+            thread.join()  # join
+    """, "Deadlock")
+    assert f"flush ({at('take')}) for a lock held by the main thread" in answer.text
+    assert f"waits in <module> ({at('join')}, in threading.Thread.join)" in answer.text
+
+
+def test_a_large_result_is_time_in_a_pipe():
+    answer = why("""
+        import multiprocessing
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            for _ in range(6): pool.apply(bytes, [40_000_000])
+    """)
+    assert answer.not_known_ns < sum(line.ns for line in answer.path) / 10
+    assert any("I/O: write in worker (pool.py" in line.text for line in answer.path)
+
+
 @pytest.mark.parametrize("work", ["time.sleep(0.1)", "sum(range(12_000_000))"])
 def test_the_call_that_blocks_an_event_loop(work):
     answer = why(f"""
