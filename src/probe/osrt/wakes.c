@@ -96,11 +96,24 @@ void wait_write(SyncKind kind, WaitOutcome outcome, uintptr_t object, Span span,
                  return_address, span.end);
 }
 
+/*
+ * Another thread may take a post before its waiter runs, as one that releases a Python lock and
+ * takes it again does. Then the value, which glibc keeps first, is 0 and the waiter needs the next.
+ */
+static void renew_overtaken_waiter(uintptr_t object, uintptr_t semaphore)
+{
+    WaiterSlot *slot = waiters_for(object);
+    if (slot->object == waiter_key(object) && *(const volatile uint32_t *)semaphore == 0)
+        atomic_compare_exchange_strong(&slot->unwoken, &(uint32_t){0}, 1);
+}
+
 #define DEFINE_WAKING(name, kind, wakes_all) \
     static __attribute__((noinline)) int wake_by_##name(uintptr_t address, const Caller *frame) \
     { \
         int (*callee)(uintptr_t) = NEXT_ADDRESS(name); \
         uint64_t object = object_identity(SYNC_##kind, address); \
+        if (SYNC_##kind == SYNC_SEMAPHORE) \
+            renew_overtaken_waiter(object, address); \
         Wake wake = wake_begin(SYNC_##kind, object, wakes_all); \
         wake_announce(wake, SYNC_##kind, object, frame->return_address); \
         int result = callee(address); \

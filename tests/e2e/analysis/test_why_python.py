@@ -98,6 +98,8 @@ def test_a_lock_is_not_the_gil(take, version):
         for thread in threads: thread.join()
     """, version=version)
     assert f"hold ({at('hold')})" in answer.first_on_path
+    asleep = sum(line.ns for line in answer.path if f"hold ({at('hold')})" in line.text)
+    assert asleep > 14 * 30e6, "also those after a thread took the lock back from its waiter"
     assert waited(answer, f"record ({at('take')}) waited", "held by", f"hold ({at('hold')})")
     assert advises(answer, "lock", "record (") and not advises(answer, "GIL")
 
