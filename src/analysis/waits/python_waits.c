@@ -6,6 +6,7 @@
 
 enum {
     LOOKS = 5,
+    LEAST_PART_OF_LIFE = 1000,
     MOST_HELPERS = 8,
     WAITS_SEARCHED = 4096,
 };
@@ -145,17 +146,20 @@ static void find_gil_holders(Waits *waits)
 /* Whole processes of multiprocessing's, which start workers and tidy up after them. */
 static gboolean serves_multiprocessing(const Waits *waits, const WaitingThread *thread)
 {
-    const Wait *longest = NULL;
+    /* A worker begins as a copy of the server, but does not stay there. */
+    gint64 time = 0;
     foreach(const Wait, wait, thread->waits)
     {
-        if (!wait->has_cuda_stack && waits->stacks->stacks[wait->stack].has_python &&
-            wait->kind != TIME_NO_CPU &&
-            (!longest || wait->end - wait->start > longest->end - longest->start))
-            longest = wait;
+        if (wait->has_cuda_stack || !waits->stacks->stacks[wait->stack].has_python ||
+            wait->end - wait->start < (thread->end - thread->start) / LEAST_PART_OF_LIFE)
+            continue;
+        const Frame *frame = python_users_frame(waits->stacks, wait->stack);
+        if (python_frame_is_in(frame, "multiprocessing/resource_tracker.py") ||
+            python_frame_is_in(frame, "multiprocessing/forkserver.py"))
+            time +=
+                wait->kind == TIME_NO_CPU || wait->kind == TIME_IO ? 0 : wait->end - wait->start;
     }
-    const Frame *frame = longest ? python_users_frame(waits->stacks, longest->stack) : NULL;
-    return frame && (python_frame_is_in(frame, "multiprocessing/resource_tracker.py") ||
-                     python_frame_is_in(frame, "multiprocessing/forkserver.py"));
+    return time > (thread->end - thread->start) / 4;
 }
 
 /* In a Python process, those that never run the user's Python. */
