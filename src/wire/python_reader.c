@@ -35,20 +35,37 @@ static bool gather(PythonReader *reader, void *to, const struct iovec *pieces, s
     return is_whole;
 }
 
+/* A thread's frames are mostly where they were the last time, so one call reads nearly all. */
+static void read_last_pages(PythonReader *reader)
+{
+    uint32_t count = 0;
+    for (int i = 0; i < PYTHON_CACHED_PAGES; i++) {
+        if (reader->used_pages >> i & 1 && reader->page_addresses[i])
+            reader->pieces[count++] = piece(reader->page_addresses[i], PYTHON_PAGE_BYTES);
+    }
+    size_t copied = count ? reader->calls->gather(reader, reader->pages, reader->pieces, count) : 0;
+    reader->next_page = copied / PYTHON_PAGE_BYTES;
+    reader->used_pages = 0;
+    for (uint32_t i = 0; i < PYTHON_CACHED_PAGES; i++)
+        reader->page_addresses[i] =
+            i < reader->next_page ? (uintptr_t)reader->pieces[i].iov_base : 0;
+}
+
 static const char *page_at(PythonReader *reader, uint64_t address)
 {
-    for (int i = 0; i < PYTHON_CACHED_PAGES; i++) {
-        if (reader->page_addresses[i] != address)
-            continue;
-        /* The page that is being walked is not the next to go. */
-        reader->next_page += reader->next_page % PYTHON_CACHED_PAGES == (uint32_t)i;
-        return (const char *)reader->pages[i];
+    uint32_t slot = reader->page_addresses[reader->last_page] == address ? reader->last_page : 0;
+    while (slot < PYTHON_CACHED_PAGES && reader->page_addresses[slot] != address)
+        slot++;
+    if (slot == PYTHON_CACHED_PAGES) {
+        slot = reader->next_page++ % PYTHON_CACHED_PAGES;
+        struct iovec page = piece(address, PYTHON_PAGE_BYTES);
+        bool is_there =
+            reader->calls->gather(reader, reader->pages[slot], &page, 1) == page.iov_len;
+        reader->page_addresses[slot] = is_there ? address : 0;
     }
-    uint32_t slot = reader->next_page++ % PYTHON_CACHED_PAGES;
-    struct iovec page = piece(address, PYTHON_PAGE_BYTES);
-    bool is_there = reader->calls->gather(reader, reader->pages[slot], &page, 1) == page.iov_len;
-    reader->page_addresses[slot] = is_there ? address : 0;
-    return is_there ? (const char *)reader->pages[slot] : NULL;
+    reader->last_page = slot;
+    reader->used_pages |= 1U << slot;
+    return reader->page_addresses[slot] ? (const char *)reader->pages[slot] : NULL;
 }
 
 uint64_t python_peek(PythonReader *reader, uint64_t address, size_t size)
@@ -151,9 +168,7 @@ static bool is_collecting(PythonReader *reader, uint64_t state, uint64_t interpr
                           bool is_active)
 {
     const PythonLayout *layout = &reader->runtime->layout;
-    uint32_t flag = 0;
-    struct iovec place = piece(interpreter + layout->interpreter_collecting, sizeof flag);
-    if (!is_active || !gather(reader, &flag, &place, 1) || flag != 1)
+    if (!is_active || python_peek(reader, interpreter + layout->interpreter_collecting, 4) != 1)
         return false;
     return layout->thread_status ||
            python_word(reader, reader->runtime->key_address, layout->key_to_gil_holder) == state;
@@ -326,8 +341,7 @@ bool python_write_stack(PythonReader *reader, PythonThread thread, uint64_t sp)
 {
     const PythonLayout *layout = &reader->runtime->layout;
     reader->failed = false;
-    for (int i = 0; i < PYTHON_CACHED_PAGES; i++)
-        reader->page_addresses[i] = 0;
+    read_last_pages(reader);
     /* A state is freed without a word when the interpreter ends. */
     if (python_word(reader, thread.state, layout->thread_id) != thread.id)
         return false;

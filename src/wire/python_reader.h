@@ -12,8 +12,8 @@
 #include "wire/python.h"
 
 enum {
-    PYTHON_PAGE_BYTES = 4096,
-    PYTHON_CACHED_PAGES = 4,
+    PYTHON_PAGE_BYTES = 1024, /* a part of a real page, so all of it is there or none */
+    PYTHON_CACHED_PAGES = 32,
     PYTHON_BATCH = 48,       /* code objects that are read at once */
     PYTHON_CODE_BYTES = 256, /* more than any version's code object has before its bytecode */
     PYTHON_PIECES = 5,       /* read beside each code object */
@@ -45,7 +45,8 @@ struct PythonReader {
     const PythonRuntime *runtime;
 
     bool failed; /* a read has, since this was last cleared */
-    uint32_t next_page;
+    uint32_t next_page, last_page;
+    uint32_t used_pages; /* a bit for each */
     uint64_t page_addresses[PYTHON_CACHED_PAGES];
     uint64_t root_frame;
     struct iovec pieces[PYTHON_BATCH * PYTHON_PIECES];

@@ -213,6 +213,7 @@ void python_decoder_read(PythonDecoder *decoder, guint32 system_tid, const Pytho
     outside.runtime = *runtime; /* which the program can change */
     outside.reader.runtime = &outside.runtime;
     decoder->read.sp = 0;
+    outside.reader.used_pages = 0; /* they may be another process's */
     outside.decoder = decoder;
     outside.tid = (pid_t)system_tid;
     if (python_write_stack(&outside.reader, thread, sp))

@@ -6,7 +6,8 @@ import tempfile
 
 import pytest
 from harness import BUILD, WEFT, run, sql
-from recording import REPORT, calls, needs_root, program, range_counts, sampled_stacks
+from pythons import WORK, names, python, samples
+from recording import REPORT, calls, diagnostics, needs_root, program, range_counts, sampled_stacks
 
 pytestmark = [pytest.mark.heavy, needs_root]
 
@@ -41,6 +42,13 @@ def test_timers_cut_no_sleep_short(flags):
     assert sampled_stacks()
     # Each sample stands for at least one step of gVisor's clock.
     assert sql(REPORT, "SELECT min(weight) FROM WEFT_SAMPLES")[0][0] >= 10
+
+
+def test_python_has_its_frames_or_is_told_why_not():
+    """Older releases of gVisor lack the call that reads them."""
+    assert "heavy" in profile_inside(python(), WORK, "shares", 0.2)
+    has_frames = any("heavy" in names(stack) for stack in samples())
+    assert has_frames != ("process_vm_readv, which is refused" in diagnostics())
 
 
 @pytest.mark.parametrize("source, mode, sleepers", [

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from cuda_support import activity, any_cupti, script, stand_in
 from harness import sql
 from pythons import (
     DEBIANS,
@@ -197,6 +198,24 @@ def test_an_unknown_version_or_layout_gets_native_frames_and_a_message(claimed):
 def test_the_flags(flags, has_frames):
     profile(python(), WORK, "shares", 0.05, flags=flags, sampler="perf")
     assert any(map(python_frames, stacks_by_id().values())) == has_frames
+
+
+def test_a_cuda_backtrace_has_python_frames():
+    gpu = stand_in(any_cupti())
+    Path("launch.py").write_text(
+        "import ctypes, os, sys\n"
+        "def allocate():\n"
+        "    words = (ctypes.c_char_p * 3)(*map(os.fsencode, sys.argv[1:]))\n"
+        "    ctypes.CDLL(sys.argv[1]).main(2, words)\n"
+        "allocate()"
+    )
+    lines = script(["start", "call cudaMalloc_v3020 2000000"])
+    command = python(), "launch.py", gpu.folder / "player.so", lines
+    profile(*command, flags="--cudabacktrace memory:1000", env=gpu.environment())
+    (call,) = activity("RUNTIME")
+    stack = stacks_by_id()[call["callchainId"]]
+    assert is_in_order(["make_call", "ffi_call", "allocate", "<module>"], stack)
+    assert [frame.line for frame in python_frames(stack)] == [4, 5]
 
 
 def test_no_value_of_a_variable_is_stored():

@@ -176,6 +176,7 @@ def stand_in(real):
         driver = [folder / "libcuda.stand-in.so", "-ldl", "-Wl,-rpath,$ORIGIN"]
         run(*gcc, *shared, STAND_IN / "driver.c", f"-Wl,-soname,{driver[0].name}", "-o", driver[0])
         run(*gcc, STAND_IN / "player.c", *driver, "-o", folder / "player")
+        run(*gcc, *shared, STAND_IN / "player.c", *driver, "-o", folder / "player.so")
         cupti = [STAND_IN / "cupti.c", f'-DREAL_CUPTI="{real.library}"']
         run(*gcc, *shared, *cupti, *driver, "-o", folder / "cupti" / real.soname)
         runtime = [STAND_IN / "runtime.c", "-Wl,-soname,libcudart-stand-in.so"]
