@@ -37,7 +37,7 @@ def fetch(name: str) -> Path:
 def work(*launcher: Word, python: Path = DEBIANS) -> tuple[float, float]:
     """As the program itself measures them, so that no profiler's start or end counts."""
     printed = timed(*launcher, python, WORK, ROUNDS).stdout
-    seconds, light = printed[printed.index("result") :].split()[1:3]
+    seconds, light = printed[printed.index("measured:") :].split()[1:3]
     return float(seconds), float(light)
 
 

@@ -37,7 +37,7 @@ def main() -> None:
             before = time.thread_time()
             descend(work)
             spent[work] += time.thread_time() - before
-    print("result", time.perf_counter() - start, spent[light] / sum(spent.values()))
+    print("measured:", time.perf_counter() - start, spent[light] / sum(spent.values()))
 
 
 main()

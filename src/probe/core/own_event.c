@@ -40,12 +40,11 @@ static long open_disabled(uint64_t period_ns)
                : system_call(SYS_perf_event_open, &attributes, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
-void *own_event_open(uint64_t period_ns)
+void *own_event_open(uint64_t period_ns, bool only_once)
 {
     struct rlimit queue = {0};
     system_call(SYS_prlimit64, 0, RLIMIT_SIGPENDING, NULL, &queue);
     uint64_t signals = queue.rlim_cur / PARTS_OF_THE_QUEUE;
-    /* Nothing is tried under a filter that the program has installed, which may forbid its end. */
     bool can_be_ended = filters_allow(SYS_close, NULL) && filters_allow(SYS_munmap, NULL) &&
                         filters_allow(SYS_perf_event_open, NULL);
     long fd = signals >= FEWEST_SIGNALS && can_be_ended ? open_disabled(period_ns) : -1;
@@ -59,7 +58,9 @@ void *own_event_open(uint64_t period_ns)
         event = memory_adopt(system_call(SYS_mmap, NULL, PAGE_BYTES, PROT_READ, MAP_SHARED, fd),
                              PAGE_BYTES);
     if (event && system_call(SYS_ioctl, fd, PERF_EVENT_IOC_REFRESH,
-                             signals < MOST_SIGNALS ? signals : MOST_SIGNALS) != 0) {
+                             only_once                ? 1
+                             : signals < MOST_SIGNALS ? signals
+                                                      : MOST_SIGNALS) != 0) {
         own_event_close(event);
         event = NULL;
     }

@@ -67,9 +67,12 @@ static uint64_t event_period_ns(void)
     return wanted - wanted / 97;
 }
 
-static void open_event(SampledThread *thread)
+/* The first signal comes at a random point, so that a short thread has its chance of a sample. */
+static void open_event(SampledThread *thread, bool is_first)
 {
-    own_event_close(atomic_exchange(&thread->event, own_event_open(event_period_ns())));
+    uint64_t period = event_period_ns();
+    period -= is_first ? (probe_ticks() * 0x9e3779b97f4a7c15ULL >> 32) % period : 0;
+    own_event_close(atomic_exchange(&thread->event, own_event_open(period, is_first)));
     if (is_stopped)
         close_event(thread);
 }
@@ -161,7 +164,7 @@ static void on_signal(int number, siginfo_t *info, void *context)
         stop_signals(thread);
     }
     if (info->si_code == POLL_HUP && thread && thread->event) {
-        open_event(thread);
+        open_event(thread, false);
         if (!thread->event && thread->timer == NO_TIMER)
             tell_of_end(thread);
     }
@@ -245,7 +248,7 @@ static void take_over_from_perf(SampledThread *thread)
 {
     SelfSampling *told = thread->told;
     take_tick(thread);
-    open_event(thread);
+    open_event(thread, true);
     if (!thread->event && thread->timer == NO_TIMER)
         return;
     uint64_t now = probe_ticks();

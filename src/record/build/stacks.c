@@ -64,6 +64,9 @@ static void add_module(Stacks *stacks, const JournalModule *module, Cursor tail)
 static void write_frame(Stacks *stacks, const JournalFrame *frame, const char *name)
 {
     FrameRole role = CLAMP(frame->role, FRAME_ROLE_NATIVE, FRAME_ROLE_INTERPRETER);
+    /* `python -X perf` calls each function through a stub, which would show it twice. */
+    if (frame->kind == FRAME_IN_GENERATED_CODE && name && g_str_has_prefix(name, "py::"))
+        role = FRAME_ROLE_INTERPRETER;
     UnwindMethod method = role == FRAME_ROLE_PYTHON        ? NOT_UNWOUND
                           : frame->kind == FRAME_IN_KERNEL ? UNWOUND_BY_KERNEL
                           : frame->by_frame_pointer        ? UNWOUND_BY_FRAME_POINTER

@@ -136,6 +136,11 @@ def test_time_in_the_kernel_is_counted_and_none_twice():
         assert share(sampled["in_kernel"], lambda stack: "kernel" in stack[0].file) > 0.8
 
 
+def test_threads_that_are_shorter_than_a_period_get_samples():
+    profile(python(), WORK, "brief_threads", sampler="perf")
+    assert len(within("burn", samples())) > 400 * 0.5 * 0.7
+
+
 @each_python
 def test_garbage_collection_is_a_frame(version):
     profile(python(version), WORK, "collect")

@@ -136,6 +136,13 @@ def shares(seconds, with_kernel=False):
         print(name, total)
 
 
+def brief_threads():
+    for _ in range(400):
+        thread = threading.Thread(target=burn, args=[0.0005])
+        thread.start()
+        thread.join()
+
+
 def collect():
     lists = [[] for _ in range(200_000)]
     end = time.thread_time() + 0.15
