@@ -13,6 +13,8 @@ DEBIANS = Path("/usr/bin/python3")
 VERSIONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t"]
 PROFILE: list[Word] = [WEFT, "profile", "-o", "run", "-f", "true"]
 ROUNDS, REPEATS, DEPTH = 400, 7, 30
+# Enough samples that chance alone stays well under 3 points.
+ROUNDS_FOR_SHARES = 1200
 
 # For each stack of the two planted functions: the function, its weight, and whether it is whole.
 STACKS = f"""
@@ -34,9 +36,9 @@ def fetch(name: str) -> Path:
     return Path(found.strip()) / "bin"
 
 
-def work(*launcher: Word, python: Path = DEBIANS) -> tuple[float, float]:
+def work(*launcher: Word, python: Path = DEBIANS, rounds: int = ROUNDS) -> tuple[float, float]:
     """As the program itself measures them, so that no profiler's start or end counts."""
-    printed = timed(*launcher, python, WORK, ROUNDS).stdout
+    printed = timed(*launcher, python, WORK, rounds).stdout
     seconds, light = printed[printed.index("measured:") :].split()[1:3]
     return float(seconds), float(light)
 
@@ -73,7 +75,7 @@ def costs() -> Iterator[Figure]:
 
 
 def truth(name: str, python: Path) -> Figure:
-    _, planted = work(*PROFILE, "--", python=python)
+    _, planted = work(*PROFILE, "--", python=python, rounds=ROUNDS_FOR_SHARES)
     with closing(sqlite3.connect("run.sqlite")) as report:
         light, whole = report.execute(STACKS).fetchone()
     return Figure(
