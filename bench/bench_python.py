@@ -39,7 +39,7 @@ def fetch(name: str) -> Path:
 def work(*launcher: Word, python: Path = DEBIANS, rounds: int = ROUNDS) -> tuple[float, float]:
     """As the program itself measures them, so that no profiler's start or end counts."""
     printed = timed(*launcher, python, WORK, rounds).stdout
-    seconds, light = printed[printed.index("measured:") :].split()[1:3]
+    seconds, light = printed.partition("measured:")[2].split()[:2]
     return float(seconds), float(light)
 
 

@@ -164,10 +164,10 @@ static void join(void)
 {
     static uint32_t last_epoch;
     bool forked = session != NULL;
+    signal_stacks_forget_parent();
     /* A static program gets here through NVTX's dlopen, with a second libc and no loader. */
     if (forked ? !recorder_is_there() : !_r_debug.r_map || !find_recorder() || !is_safe_to_join())
         return;
-    signal_stacks_forget_parent();
     locks_future_mappings = false;
     if (process_is_stopped || !filters_allow(SYS_close, NULL)) {
         if (forked)

@@ -84,8 +84,11 @@ static void tell_of_end(SampledThread *thread)
         told->until = probe_ticks();
 }
 
+/* A child that has not yet forgotten its parent has none of these, but may have their numbers. */
 static void stop_signals(SampledThread *thread)
 {
+    if (process_is_fresh())
+        return;
     close_event(thread);
     tell_of_end(thread);
     int timer = atomic_exchange(&thread->timer, NO_TIMER);

@@ -89,8 +89,10 @@ static PythonStack without_doubt(PythonStack python, const Backtrace *native)
 {
     for (size_t i = 0; python.doubts_collection && i < native->count; i++)
         python.doubts_collection = !native->frames[i].site->collects_garbage;
-    python.frames += python.doubts_collection;
-    python.count -= python.doubts_collection;
+    if (python.doubts_collection) {
+        python.frames++;
+        python.count--;
+    }
     return python;
 }
 

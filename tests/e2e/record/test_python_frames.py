@@ -30,6 +30,8 @@ from recording import (
     value,
 )
 
+SAMPLED_THREADS = "SELECT stackId, globalTid FROM WEFT_SAMPLES JOIN COMPOSITE_EVENTS USING (id)"
+
 # The timer sampler reads frames as the other does, so one version will do for it.
 each_way = pytest.mark.parametrize(
     "version, sampler", [*((version, "perf") for version in VERSIONS), (DEBIANS, "timer")]
@@ -101,7 +103,7 @@ def test_calls_wakes_threads_and_children(version, sampler):
     assert {("stuck for good",), ("a name longer than 15 字",)} <= set(threads)
 
     assert len({pid for found, pid in calls if found[0].name == "in_child"}) == 2
-    sampled = sql(REPORT, "SELECT stackId, globalTid FROM WEFT_SAMPLES JOIN COMPOSITE_EVENTS USING (id)")
+    sampled = sql(REPORT, SAMPLED_THREADS)
     assert len({thread for key, thread in sampled if "in_child" in names(by_id[key])}) == 2
 
 
@@ -114,7 +116,8 @@ def spent_and_sampled(*arguments, version=DEBIANS, **options):
 
 @each_python
 def test_each_function_has_its_share_and_its_whole_stack(version):
-    spent, sampled = spent_and_sampled(0.7, version=version, sampler="perf", flags="--sampling-frequency 2000")
+    flags = "--sampling-frequency 2000"
+    spent, sampled = spent_and_sampled(0.7, version=version, sampler="perf", flags=flags)
     everything = sampled["light"] + sampled["heavy"]
     assert len(sampled["light"]) / len(everything) == pytest.approx(
         spent["light"] / sum(spent.values()), abs=0.03
@@ -172,18 +175,18 @@ def test_signals_exec_and_threads_that_outlive_the_interpreter(version, sampler)
 @pytest.mark.parametrize("linking", ["shared", "static", "dlopen"])
 def test_an_interpreter_inside_another_program(linking):
     library = f"python{sys.version_info.major}.{sys.version_info.minor}"
+    archive = f"-l:lib{library}.a", "-lm", "-lz", "-lexpat"
     flags = {
         "shared": ["-DIS_LINKED", "-no-pie", f"-l{library}"],
-        "static": ["-DIS_LINKED", "-no-pie", "-rdynamic", f"-l:lib{library}.a", "-lm", "-lz", "-lexpat"],
+        "static": ["-DIS_LINKED", "-no-pie", "-rdynamic", *archive],
         "dlopen": [],
     }[linking]
     code = "def embedded():\n for _ in range(3_000_000): pass\nembedded()"
     loaded = [] if flags else [f"lib{library}.so"]
     assert profile(program("python/host.c", *flags), code, *loaded).stdout == "done\n"
-    query = "SELECT stackId, globalTid FROM WEFT_SAMPLES JOIN COMPOSITE_EVENTS USING (id)"
-    by_id = stacks_by_id()
+    by_id, sampled = stacks_by_id(), sql(REPORT, SAMPLED_THREADS)
     order = ["embedded", "<module>", "run_script"]
-    assert len({tid for key, tid in sql(REPORT, query) if is_in_order(order, by_id[key])}) == 2
+    assert len({tid for key, tid in sampled if is_in_order(order, by_id[key])}) == 2
     afterwards = within("work_afterwards", samples())
     assert len(afterwards) > 50
     assert not any(python_frames(stack) or BROKEN in names(stack) for stack in afterwards)

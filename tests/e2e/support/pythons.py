@@ -12,7 +12,8 @@ from recording import REPORT, SOURCES
 WORK = SOURCES / "python" / "work.py"
 DEBIANS = "debian"
 ALL_VERSIONS = [DEBIANS, "3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t"]
-VERSIONS = ALL_VERSIONS if os.environ.get("WEFT_EVERY_PYTHON") else [DEBIANS, "3.9", "3.14", "3.14t"]
+USUAL_VERSIONS = [DEBIANS, "3.9", "3.14", "3.14t"]
+VERSIONS = ALL_VERSIONS if os.environ.get("WEFT_EVERY_PYTHON") else USUAL_VERSIONS
 each_python = pytest.mark.parametrize("version", VERSIONS)
 
 PYTHON, INTERPRETER = 1, 2
@@ -38,7 +39,7 @@ def stacks_by_id(report=REPORT):
     frames = {key: Frame(*rest, lines.get(key)) for key, *rest in sql(report, query)}
     places = [frames[key] for (key,) in sql(report, "SELECT frameId FROM WEFT_STACK_FRAMES")]
     rows = sql(report, "SELECT * FROM WEFT_STACKS")
-    return {key: places[first - 1 : first - 1 + depth] for key, _, first, depth in rows}
+    return {key: places[first - 1:first - 1 + depth] for key, _, first, depth in rows}
 
 
 def samples(report=REPORT):

@@ -2,6 +2,10 @@
 #include <pthread.h>
 #include <time.h>
 
+#ifndef VERSION
+#define VERSION "3.8.0"
+#endif
+
 struct {
     _Alignas(8) int is_initialized;
     pthread_key_t key;

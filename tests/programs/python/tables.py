@@ -46,9 +46,10 @@ def main():
         scopes = ctypes.c_void_p(weft.python_scopes_new(source))
         for code in all_code(compile(source, module, "exec")):
             lines += check_lines(weft, code)
-            # Later versions have scopes of more kinds, and what is inside a lambda has no statement.
+            # Later versions have more kinds of scope. What is inside a lambda has no statement.
             if sys.version_info.minor == 11 and ">.<" not in code.co_qualname.replace("s>.<", ""):
-                found = weft.python_scopes_qualify(scopes, code.co_name.encode(), code.co_firstlineno)
+                name = code.co_name.encode()
+                found = weft.python_scopes_qualify(scopes, name, code.co_firstlineno)
                 assert found.decode() == code.co_qualname, (found, code)
                 names += 1
     print(lines, names)
