@@ -154,10 +154,11 @@ static void name_stack(Namer *namer, gboolean is_sample, guint32 stack, StackNam
     name->function = name->kind == TIME_OVERHEAD ? report_intern_printf(report, "[%s]", profiler)
                      : name->is_users            ? name_of_frame(namer, frame)
                                                  : library_at_work(report, stacks, stack);
+    const char *python = stacks->stacks[stack].depth > 2 ? PYTHON_ITSELF : PYTHON_UNSEEN;
     if (name->is_users && stacks->stacks[stack].has_python)
         name->function = name_of_python_stack(namer, is_sample, stack);
     else if (name->is_users && frame->is_interpreter)
-        *name = (StackName){report_intern(report, PYTHON_ITSELF), .kind = name->kind};
+        *name = (StackName){report_intern(report, python), .kind = name->kind};
     name->is_unknown = g_ascii_strcasecmp(name->function, "[unknown]") == 0;
 }
 

@@ -267,9 +267,9 @@ static void walk_wait(Walk *walk, const Wait *wait)
         /* A thread that was blocked just then cannot have woken the one that the walk came from. */
         gboolean is_mismatch = walk->left && wait_was_woken(wait) && wait->kind != TIME_GPU &&
                                wait->kind != TIME_MPI && walk->time - wait->start > PROMPT_WAKE_NS;
-        /* Unless its one call sent more than the buffer holds, in turns with that reader. */
-        gboolean streams = (wait->kind == TIME_PIPE || wait->kind == TIME_SOCKET) &&
-                           wait->cause == walk->waiter &&
+        /* Unless its one call sent more than the buffer holds, in turns with its readers. */
+        gboolean streams = (wait->kind == TIME_PIPE || wait->kind == TIME_SOCKET) && walk->left &&
+                           walk->left->kind == wait->kind &&
                            (strstr(wait->name, "write") || strstr(wait->name, "send"));
         step_in_wait(walk, wait->start,
                      !is_mismatch ? kind_unfollowed(wait)

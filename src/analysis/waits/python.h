@@ -10,6 +10,8 @@
 #define BLOCKING_LOOP ", blocking the event loop"
 
 #define PYTHON_ITSELF "[Python's start-up or exit]"
+/* A brief call keeps only its direct caller, which is the interpreter whatever it was running. */
+#define PYTHON_UNSEEN "[Python, with no stack]"
 
 /* For a stack with Python frames. Samples of a function's own code all go by its busiest line. */
 const char *name_of_python_stack(Namer *namer, gboolean is_sample, guint32 stack);

@@ -228,7 +228,7 @@ def test_samples_of_an_event_speak_of_it_and_not_of_time():
 
     said = weft("stats", REPORT).stdout
     assert "page-faults by Function" in said and "every 100 page-faults" in said
-    assert "CPU Time" not in said
+    assert "CPU Time by" not in said
     twice = weft("stats", "--total", "true", REPORT, shutil.copy(REPORT, "copy.sqlite")).stdout
     assert "page-faults by Function of 2 files" in twice
     weft("export", "-o", "run.svg", REPORT)

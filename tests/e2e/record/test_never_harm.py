@@ -329,7 +329,8 @@ def test_probes_export_only_what_they_interpose():
     core = symbols(PROBES / "libweft-core.so", "--defined-only")
     assert {name for name in core if not name.startswith("weft_")} == set(
         """execve execv execvp execvpe execl execle execlp execveat fexecve posix_spawn
-           posix_spawnp system popen vfork clone pthread_create pthread_key_create pthread_setspecific thrd_create _Fork mlockall
+           posix_spawnp system popen vfork clone pthread_create
+           pthread_key_create pthread_setspecific thrd_create _Fork mlockall
            sigaction sigaltstack getrlimit getrlimit64 setrlimit setrlimit64 prlimit prlimit64
            _exit _Exit prctl syscall __asan_default_options""".split()
     )

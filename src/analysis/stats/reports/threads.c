@@ -178,6 +178,7 @@ const StatsReport process_sum_report = {
     .name = "process_sum",
     .title = "Process Summary",
     .description = "Each process's wall time, CPU time, peak memory and command line",
+    .yields_to = "WEFT_HEXAGON_RUNS",
     .is_of_interest = has_several_commands,
     .build = build_processes,
 };

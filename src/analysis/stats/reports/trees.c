@@ -171,6 +171,7 @@ static Table *build_cpu_tree(const StatsQuery *query)
 
 const StatsReport cpu_tree_report = {
     .name = "cpu_tree",
+    .yields_to = "WEFT_HEXAGON_PATHS",
     .title = "CPU Time as a Call Tree",
     .description = "CPU samples as a call tree, top-down or from each function to its callers",
     .role = STATS_SUMMARY,
@@ -186,6 +187,7 @@ static Table *build_wait_tree(const StatsQuery *query)
 
 const StatsReport wait_tree_report = {
     .name = "wait_tree",
+    .yields_to = "WEFT_HEXAGON_PATHS",
     .title = "Time off the CPU as a Call Tree",
     .description = "Threads' time off the CPU as a call tree, top-down or from each kind of wait",
     .role = STATS_SUMMARY,
