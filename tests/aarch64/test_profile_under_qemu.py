@@ -39,7 +39,10 @@ def built(source, *flags):
 def profile(*command, flags=""):
     gaps = ["-E", f"LD_PRELOAD={BUILD}/tests/aarch64/libqemu_gaps.so"]
     words = ["profile", "-o", "run", "--wait", "primary", *flags.split()]
-    return run(*qemu(), *gaps, WEFT, *words, "--", *qemu(), *command).stdout
+    # weft would keep the probes from qemu, which is for another processor. This file hides that.
+    Path("start").write_text('exec "$@"\n')
+    Path("start").chmod(0o755)
+    return run(*qemu(), *gaps, WEFT, *words, "--", "./start", *qemu(), *command).stdout
 
 
 @pytest.mark.parametrize("flag", BUILDS)

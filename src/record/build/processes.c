@@ -15,6 +15,7 @@ typedef struct {
         STEP_EXEC,
         STEP_TITLE,
     } kind;
+    gboolean is_from_proc; /* the program's own word replaces it */
 } Step;
 
 typedef struct Process {
@@ -109,14 +110,16 @@ static const char *intern(Processes *all, Cursor bytes)
 static void add_command(Process *process, const JournalCommand *fields, const char *command)
 {
     Step *last = step_at(process, fields->time);
+    gboolean is_from_proc = fields->kind == COMMAND_FROM_PROC;
     if (fields->kind == COMMAND_OF_LAUNCH)
         process->launched_as = command;
     else if (fields->kind == COMMAND_OF_TITLE)
         add_step(process, (Step){fields->time, command, STEP_TITLE});
-    else if (last && last->kind == STEP_EXEC && !last->command)
-        last->command = command;
+    else if (last && last->kind == STEP_EXEC &&
+             (!last->command || (last->is_from_proc && !is_from_proc)))
+        *last = (Step){last->time, command, STEP_EXEC, is_from_proc};
     else
-        add_step(process, (Step){fields->time, command, STEP_EXEC});
+        add_step(process, (Step){fields->time, command, STEP_EXEC, is_from_proc});
 }
 
 static void add_thread_start(Processes *all, const JournalThreadStart *start)

@@ -28,11 +28,11 @@ static void add(Recording *recording, JournalCommand fields, const char *const *
     journal_add(recording->journal, JOURNAL_Command, &fields, sizeof fields, text, strlen(text));
 }
 
-void commands_add(Recording *recording, guint32 pid, gint64 time, const char *words, size_t size,
+void commands_add(Recording *recording, JournalCommand fields, const char *words, size_t size,
                   gboolean is_cut)
 {
     g_auto(GStrv) argv = split_at_nuls(words, size);
-    add(recording, (JournalCommand){pid, time, COMMAND_OF_EXEC}, (const char *const *)argv, is_cut);
+    add(recording, fields, (const char *const *)argv, is_cut);
 }
 
 static void add_rank(Recording *recording, guint32 pid, GStrv environment)

@@ -4,7 +4,7 @@
 #include "record/core/recording.h"
 
 /* `words` are `size` bytes from a program, each with a NUL after it, as in /proc/PID/cmdline. */
-void commands_add(Recording *recording, guint32 pid, gint64 time, const char *words, size_t size,
+void commands_add(Recording *recording, JournalCommand fields, const char *words, size_t size,
                   gboolean is_cut);
 /* The program that weft launches, in case it ends before it is seen. */
 void commands_add_launch(Recording *recording, guint32 pid, GStrv environment);

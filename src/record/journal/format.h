@@ -94,6 +94,7 @@ typedef enum {
     COMMAND_OF_EXEC,
     COMMAND_OF_LAUNCH,
     COMMAND_OF_TITLE,
+    COMMAND_FROM_PROC, /* by the time it was read, the process may have run its next program */
 } CommandKind;
 
 typedef enum {

@@ -91,12 +91,14 @@ def test_a_program_that_only_just_fits_its_address_space(sampler, how):
     assert "fits" not in run(*command, 100, 41, limit, status=None).stdout
 
 
+@pytest.mark.heavy  # a sanitizer needs terabytes of address space
 @pytest.mark.parametrize("limit", [f"{80 * MIB}", f"{40 * MIB}:unlimited"], ids=["hard", "soft"])
 def test_weft_itself_fits_a_limit_that_it_shares_with_the_program(limit):
     run("prlimit", f"--as={limit}", *profile_command([program("planted.c"), "split", 5]))
     assert sum("three_parts" in stack for stack in sampled_stacks()) > 100
 
 
+@pytest.mark.heavy
 def test_under_too_tight_a_limit_weft_refuses_before_the_program_runs():
     result = run("prlimit", f"--as={40 * MIB}", *profile_command(["echo", "ran"]), status=1)
     assert not result.stdout and f"prlimit --as={40 * MIB} PROGRAM" in result.stderr

@@ -23,7 +23,7 @@ from recording import (
 )
 
 WAYS = "execve execvp execl execveat fexecve syscall posix_spawn posix_spawnp system popen".split()
-SHOWING = {**os.environ, "SHOW_VARIABLES": "1", "ASAN_OPTIONS": "own"}
+SHOWING = {**os.environ, "SHOW_VARIABLES": "1", "ASAN_OPTIONS": "verbosity=0"}
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="this is no x86-64 machine")
 
 
@@ -65,7 +65,7 @@ def reason_for(name):
 def test_started_directly(kind, sampler):
     guest = GUESTS[kind]()
     result = profile(guest, sampler=sampler, env=SHOWING)
-    assert result.stdout == "- own 0\nhello\n"
+    assert result.stdout == "- verbosity=0 0\nhello\n"
     assert all(line.startswith("weft: ") for line in result.stderr.splitlines())
     assert kind in reason_for("guest")
     assert sampler == "timer" or len(sampled_stacks()) > 5

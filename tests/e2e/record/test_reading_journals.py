@@ -139,6 +139,7 @@ def test_a_journal_that_is_cut_anywhere_damaged_or_something_else_is_no_crash():
     assert "not a weft journal" in weft("stats", "run", status=1).stderr
 
 
+@pytest.mark.heavy
 @both_libraries
 def test_the_ranks_of_an_aborted_job_are_read_by_their_names(library):
     job = mpi_program(library, "mpi_abort.c")

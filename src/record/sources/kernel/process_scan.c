@@ -82,7 +82,7 @@ static void read_command(Recording *recording, Watch *watch, guint32 pid, guint3
     }
     while (size > 1 && !words[size - 1] && !words[size - 2])
         size--;
-    commands_add(recording, pid, now, words, size, FALSE);
+    commands_add(recording, (JournalCommand){pid, now, COMMAND_FROM_PROC}, words, size, FALSE);
     g_autofree char *variables = read_list(system_pid, "environ", &size);
     if (variables)
         commands_add_rank(recording, pid, variables, size);

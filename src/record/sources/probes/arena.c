@@ -138,8 +138,8 @@ static void read_start(Arena *arena, const ProcessFacts *facts)
                     tasks_id(recording->tasks, (SystemId){parent, parent}, arrival->time).pid,
                     arrival->time, facts->is_fork);
     size_t size = *(const volatile guint32 *)&facts->command_size;
-    commands_add(recording, arena->pid, arrival->time, facts->command,
-                 MIN(size, sizeof facts->command), facts->is_cut);
+    commands_add(recording, (JournalCommand){arena->pid, arrival->time, COMMAND_OF_EXEC},
+                 facts->command, MIN(size, sizeof facts->command), facts->is_cut);
     size = *(const volatile guint32 *)&facts->variables_size;
     commands_add_rank(recording, arena->pid, facts->variables, MIN(size, sizeof facts->variables));
 }
