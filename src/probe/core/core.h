@@ -115,8 +115,8 @@ void python_begin_process(void);
 /* python_frames.c */
 void python_end_thread(void);
 
-/* own_event.c. Sends SAMPLE_SIGNAL, the last time with the code POLL_HUP. NULL if it cannot. */
-void *own_event_open(uint64_t period_ns, bool only_once);
+/* own_event.c. Sends SAMPLE_SIGNAL, the last time as POLL_HUP. Empties `slot` if it cannot. */
+void own_event_open(void *_Atomic *slot, uint64_t period_ns, bool only_once);
 void own_event_close(void *event);
 
 #define SAMPLE_SIGNAL (__SIGRTMIN + 1)

@@ -40,8 +40,9 @@ static long open_disabled(uint64_t period_ns)
                : system_call(SYS_perf_event_open, &attributes, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
-void *own_event_open(uint64_t period_ns, bool only_once)
+void own_event_open(void *_Atomic *slot, uint64_t period_ns, bool only_once)
 {
+    own_event_close(atomic_exchange(slot, NULL));
     struct rlimit queue = {0};
     system_call(SYS_prlimit64, 0, RLIMIT_SIGPENDING, NULL, &queue);
     uint64_t signals = queue.rlim_cur / PARTS_OF_THE_QUEUE;
@@ -49,7 +50,7 @@ void *own_event_open(uint64_t period_ns, bool only_once)
                         filters_allow(SYS_perf_event_open, NULL);
     long fd = signals >= FEWEST_SIGNALS && can_be_ended ? open_disabled(period_ns) : -1;
     if (fd < 0)
-        return NULL;
+        return;
     struct f_owner_ex owner = {F_OWNER_TID, (pid_t)system_call(SYS_gettid)};
     void *event = NULL;
     if (system_call(SYS_fcntl, fd, F_SETSIG, SAMPLE_SIGNAL) == 0 &&
@@ -57,15 +58,12 @@ void *own_event_open(uint64_t period_ns, bool only_once)
         system_call(SYS_fcntl, fd, F_SETFL, O_ASYNC) == 0 && memory_reserve(PAGE_BYTES))
         event = memory_adopt(system_call(SYS_mmap, NULL, PAGE_BYTES, PROT_READ, MAP_SHARED, fd),
                              PAGE_BYTES);
-    if (event && system_call(SYS_ioctl, fd, PERF_EVENT_IOC_REFRESH,
-                             only_once                ? 1
-                             : signals < MOST_SIGNALS ? signals
-                                                      : MOST_SIGNALS) != 0) {
-        own_event_close(event);
-        event = NULL;
-    }
+    /* Before it starts: its first signal may come at once, and the handler must then find it. */
+    *slot = event;
+    signals = only_once ? 1 : signals < MOST_SIGNALS ? signals : MOST_SIGNALS;
+    if (event && system_call(SYS_ioctl, fd, PERF_EVENT_IOC_REFRESH, signals) != 0)
+        own_event_close(atomic_exchange(slot, NULL));
     system_call(SYS_close, fd);
-    return event;
 }
 
 void own_event_close(void *event)

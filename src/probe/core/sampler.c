@@ -72,7 +72,7 @@ static void open_event(SampledThread *thread, bool is_first)
 {
     uint64_t period = event_period_ns();
     period -= is_first ? (probe_ticks() * 0x9e3779b97f4a7c15ULL >> 32) % period : 0;
-    own_event_close(atomic_exchange(&thread->event, own_event_open(period, is_first)));
+    own_event_open(&thread->event, period, is_first);
     if (is_stopped)
         close_event(thread);
 }
