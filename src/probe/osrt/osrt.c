@@ -268,6 +268,44 @@ static __attribute__((noinline)) long weft_time_io(SIX_ARGUMENTS, OsCall functio
     return result;
 }
 
+/* The name of the stream's file, if its buffer will serve the call and nobody else need know. */
+PROBE_INLINE uint64_t name_if_buffered(const FILE *stream, bool reads, size_t size, size_t count)
+{
+    const Descriptor *known = descriptor_entry(stream->_fileno, false);
+    long room = reads ? stream->_IO_read_end - stream->_IO_read_ptr
+                      : stream->_IO_write_end - stream->_IO_write_ptr;
+    bool fits = (size | count) <= INT32_MAX && (long)(size * count) <= room;
+    return fits && known && known->kind && known->epoch == probe_epoch() &&
+                   !(known->flags & USES_CHARACTERS)
+               ? known->name
+               : 0;
+}
+
+/* For fread and fwrite, most of which only copy. The call that needs the kernel checks the file. */
+static __attribute__((noinline)) long weft_time_items(SIX_ARGUMENTS, OsCall function,
+                                                      AnyFunction callee, const Caller *frame)
+{
+    uint64_t name =
+        d ? name_if_buffered((const FILE *)d, io_shapes[function].action == IO_READ, b, c) : 0;
+    Call call;
+    call.kind = call.peer.kind = SYNC_NONE;
+    call.address = name;
+    if (unlikely(!name) || !begin_call(&call, function, callee, frame))
+        return weft_time_io(a, b, c, d, e, f, function, callee, frame);
+    long result = callee(a, b, c, d);
+    uint64_t end = probe_ticks();
+    if (likely(is_still_ours(&call))) {
+        count_file_call(function, name, call.start, end, result * b);
+        finish_call(&call, function, callee, frame, result, end);
+    }
+    return result;
+}
+
+PROBE_INLINE bool moves_items(OsCall function)
+{
+    return io_shapes[function].bytes == BYTES_ITEMS && io_shapes[function].position == 3;
+}
+
 static __attribute__((noinline)) long weft_time_wait(SIX_ARGUMENTS, OsCall function,
                                                      AnyFunction callee, const Caller *frame)
 {
@@ -298,7 +336,8 @@ static __attribute__((noinline)) long weft_time_wait(SIX_ARGUMENTS, OsCall funct
 }
 
 #define TRACE(name, callee, ...) \
-    (sync_kind_of(OS_CALL_##name) ? weft_time_wait \
+    (sync_kind_of(OS_CALL_##name)  ? weft_time_wait \
+     : moves_items(OS_CALL_##name) ? weft_time_items \
      : io_shapes[OS_CALL_##name].action \
          ? weft_time_io \
          : weft_time_call)(__VA_ARGS__, OS_CALL_##name, NEXT_ADDRESS(callee), ARCH_CALLER)
