@@ -238,6 +238,11 @@ static double delay_after_waiter(const Walk *walk, const Wait *wait)
                           global_id_process(waits_thread(walk->waits, walk->waiter)->id);
     if (thread->runs_go || (is_sibling ? thread_is_main(thread) : walk->left->kind != TIME_CHILD))
         return 1;
+    /* The waiter was already waiting for this thread, as for a result before it joins. */
+    const Wait *earlier = thread_wait_at(waits_thread(walk->waits, walk->waiter), walk->time - 1);
+    if (earlier && earlier != walk->left && earlier->cause == walk->thread &&
+        earlier->kind != TIME_NO_CPU && !earlier->is_inferred)
+        return 1;
     /* A timer's thread that briefly holds another up has not made it wait for the timer. */
     double delay = (double)(ran_out ? walk->left->end - walk->left->start
                                     : ABS(wait->end - walk->left->start)) /

@@ -16,6 +16,7 @@ typedef struct {
 typedef struct {
     const ApiRun *run;
     void *states[API_COUNT];
+    GHashTable *outer_tids; /* in a pid namespace: of its rings' threads, by their own ids */
 } ApiProcess;
 
 void apis_start(ApiRun *run, ApiLaunch *launch);

@@ -3,6 +3,7 @@
 
 #include "record/core/procfs.h"
 #include "record/sources/apis/graphics.h"
+#include "record/sources/apis/thread_state.h"
 
 #define NEEDS "Vulkan's headers and vk.xml (libvulkan-dev) and Python 3"
 
@@ -219,7 +220,11 @@ static gint64 submitting_thread(const ApiContext *context, guint32 own_tid)
     GHashTable *outer_tids = ((VulkanProcess *)context->process)->outer_tids;
     guint32 tid = GPOINTER_TO_UINT(g_hash_table_lookup(outer_tids, GUINT_TO_POINTER(own_tid)));
     if (!tid) {
-        tid = procfs_outer_tid(api_system_id(context).pid, own_tid) ?: own_tid;
+        /* By now the thread may have ended, and /proc have forgotten it. */
+        GHashTable *of_rings = context->decoder->process->outer_tids;
+        if (of_rings)
+            tid = GPOINTER_TO_UINT(g_hash_table_lookup(of_rings, GUINT_TO_POINTER(own_tid)));
+        tid = tid ?: procfs_outer_tid(api_system_id(context).pid, own_tid) ?: own_tid;
         tid = global_id_tid(api_global_tid(context, tid, G_MAXINT64));
         g_hash_table_insert(outer_tids, GUINT_TO_POINTER(own_tid), GUINT_TO_POINTER(tid));
     }

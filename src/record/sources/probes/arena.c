@@ -43,6 +43,7 @@ void arena_free(Arena *arena)
     }
     apis_end_process(&arena->apis, arena->recording, arena->pid,
                      arena->is_gone && arena->last_thread_end ? arena->last_thread_end : now);
+    g_clear_pointer(&arena->apis.outer_tids, g_hash_table_unref);
     g_array_unref(arena->readers);
     munmap(g_steal_pointer(&arena->arrival->arena), ring_offset(arena->mapped_rings));
     arrival_free(arena->arrival);
@@ -101,6 +102,12 @@ void arena_mark(Arena *arena)
         RingHeader *ring = ring_of(arena, reader);
         if (!reader->owner && (reader->owner = ring->owner)) {
             SystemId id = {arena->arrival->pid, outer_tid(arena, reader->owner)};
+            if (id.tid != reader->owner) {
+                GHashTable **known = &arena->apis.outer_tids;
+                *known = *known ?: g_hash_table_new(NULL, NULL);
+                g_hash_table_insert(*known, GUINT_TO_POINTER(reader->owner),
+                                    GUINT_TO_POINTER(id.tid));
+            }
             reader->decoder = (Decoder){arena->recording, {0}, id, arena->leaf_only, &arena->apis};
         }
         if (!reader->owner)
