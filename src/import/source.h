@@ -1,23 +1,30 @@
-/* Where an import's bytes come from: a file or standard input, gzipped or not. */
+/* Where an import's bytes come from: a file or standard input, plain or packed by gzip or zstd. */
 #pragma once
 
 #include <glib.h>
-#include <zlib.h>
 
 #include "base/cursor.h"
 
 enum {
     SOURCE_HEAD_SIZE = 1 << 16,
+    /* Past its first SOURCE_FREE_BYTES, a file may unpack to this many times its size. */
+    SOURCE_MAX_EXPANSION = 1000,
+    SOURCE_FREE_BYTES = 1 << 28,
 };
 
-typedef struct {
-    char *name;      /* for messages */
-    guint64 size;    /* on disk; 0 for a pipe */
-    gboolean is_cut; /* its gzip stream stopped early; known once it has been read to the end */
+typedef struct Unpacker Unpacker;
 
-    gzFile file;
+typedef struct {
+    char *name;         /* for messages */
+    guint64 size;       /* on disk; 0 for a pipe */
+    guint64 offset;     /* of the next byte to be read, once unpacked */
+    gboolean is_cut;    /* its packed stream stopped early; known once it is read to the end */
+    Unpacker *unpacker; /* NULL if it is plain */
+    int fd;             /* if it is plain and has a size, pread may be used on this */
+
+    guint64 position;
     GByteArray *head;
-    size_t head_read;
+    GError *failure; /* kept until the bytes before it have been read */
 } Source;
 
 /* "-" is standard input. */
@@ -35,5 +42,7 @@ static inline Cursor source_head(const Source *source)
 gssize source_read(Source *source, void *buffer, size_t size, GError **error);
 /* All that is left. More than `limit` bytes are refused. */
 GBytes *source_read_all(Source *source, size_t limit, GError **error);
+/* Writes all that is left to `fd`. */
+gboolean source_copy(Source *source, int fd, GError **error);
 /* How much of `size` has been read. */
 guint64 source_position(const Source *source);

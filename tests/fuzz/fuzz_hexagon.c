@@ -6,6 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <zlib.h>
+
 #include "import/hexagon/event.h"
 #include "import/import.h"
 #include "model/profiles/hexagon_paths.h"
