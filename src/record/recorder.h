@@ -1,4 +1,4 @@
-/* Runs a program and records it, from the launch to the finished report. */
+/* Records a program that it launches or attaches to, up to the finished report. */
 #pragma once
 
 #include "record/core/options.h"

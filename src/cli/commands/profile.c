@@ -7,6 +7,7 @@
 #include "cli/commands/stats.h"
 #include "cli/flags/cuda_flags.h"
 #include "cli/flags/nsys_flags.h"
+#include "cli/flags/pid_flag.h"
 #include "cli/flags/profile_events.h"
 #include "record/core/clock.h"
 #include "record/recorder.h"
@@ -42,6 +43,7 @@ enum {
 typedef struct {
     RecordOptions record;
     /* The rest need more than parsing before they go into `record`. */
+    GStrv pids;
     GStrv traces;
     GStrv variables;
     GStrv exports;
@@ -89,6 +91,8 @@ static const Flag flags[] = {
      "The report; may use %p, %h and %q{VAR} (report1, report2...)"},
     {"force-overwrite", 'f', FLAG_BOOL, OPTION(record.overwrite), NULL, "Replace it if it exists"},
     {"stats", 0, FLAG_BOOL, OPTION(record.print_stats), NULL, "Print the summaries afterwards"},
+    {"pid", 0, FLAG_LIST, OPTION(pids), "PID,...",
+     "Attach to these running processes and their descendants, and run nothing"},
     {"trace", 't', FLAG_LIST, OPTION(traces), "LIST",
      TRACES " (osrt,nvtx,cuda); +mpi adds to those", list_traces},
     {"sample", 's', FLAG_CHOICE, OPTION(sample_scope), "process-tree|none|system-wide|cpu",
@@ -305,19 +309,23 @@ static gboolean read_request(const Options *request, RecordOptions *options, GEr
         if (!g_str_equal(*type, "sqlite") && !g_str_equal(*type, "none"))
             warn(options, "--export %s has no effect; 'weft export' converts a report", *type);
     }
+    if (request->pids && request->kill && g_ascii_strcasecmp(request->kill, "none") != 0)
+        warn(options, "--kill has no effect with --pid: weft sends no signal to such a process");
     return read_traces(request, options, error) && read_pytorch(request, options, error) &&
            read_sampling(request, options, error) &&
            event_flags_read(&request->events, options, error) &&
            read_window(request, options, error) && read_variables(request, options, error) &&
-           cuda_request_read(&request->cuda, options, error);
+           cuda_request_read(&request->cuda, options, error) &&
+           (!request->pids ||
+            pid_flag_read(request->pids, request->traces != NULL, options, error));
 }
 
 static gboolean run(Invocation *call, GError **error)
 {
-    if (!*call->operands)
+    const Options *request = call->options;
+    if (!*call->operands && !request->pids)
         return fail_usage(error, "profile needs a program to run, as in: %s",
                           call->command->example);
-    const Options *request = call->options;
     RecordOptions options = request->record;
     options.command = call->operands;
     g_autoptr(GPtrArray) traces = options.traces = g_ptr_array_new_with_free_func(g_free);
@@ -328,6 +336,7 @@ static gboolean run(Invocation *call, GError **error)
         call->exit_status = record_program(&options, &report, error);
     if (report && options.print_stats)
         ok = stats_print_summaries(report, error);
+    g_clear_pointer(&options.pids, g_array_unref);
     g_strfreev(options.variables);
     g_free(options.pytorch);
     g_free(options.window.capture_range);

@@ -65,8 +65,8 @@ gboolean loop_start(Loop *loop, Target *target, GError **error)
         recording_note(recording, SEVERITY_WARNING, "%s", (const char *)warnings->pdata[i]);
     if (!open_sources(loop, target, error))
         return FALSE;
-    metadata_write(recording, target->pid);
-    if (!recording_start(recording, target->pid, error))
+    metadata_write(recording, target);
+    if (!recording_start(recording, target->pid, target->command[0], error))
         return FALSE;
     placement_init(&loop->placement);
     FOR_SOURCES_WITH (start, loop) {

@@ -16,21 +16,21 @@ static void write_clock_identity(Journal *journal, gint64 raw_clocks_lead)
         journal_setting(journal, "WEFT_CLOCK_ID", clock);
 }
 
-static void write_command(Journal *journal, const RecordOptions *options)
+static void write_command(Journal *journal, const RecordOptions *options, GStrv words)
 {
     static const char *const choices[] = {"masked", "full", "none"};
     journal_setting(journal, COMMAND_LINES_KEY, choices[options->command_lines]);
     g_autofree char *command =
-        command_line_to_store(options->command_lines, (const char *const *)options->command);
+        command_line_to_store(options->command_lines, (const char *const *)words);
     journal_setting(journal, "COMMAND", command);
 }
 
-void metadata_write(Recording *recording, pid_t pid)
+void metadata_write(Recording *recording, const Target *target)
 {
     gint64 now = clock_now(&recording->clock);
     gint64 monotonic_start = g_get_monotonic_time() * 1000 - now;
-    JOURNAL_ADD(recording->journal, Start, g_get_real_time() * 1000 - now, monotonic_start, pid,
-                recording->sample_period_ns, procfs_boot_id());
-    write_command(recording->journal, recording->options);
+    JOURNAL_ADD(recording->journal, Start, g_get_real_time() * 1000 - now, monotonic_start,
+                target->pid, recording->sample_period_ns, procfs_boot_id());
+    write_command(recording->journal, recording->options, target->command);
     write_clock_identity(recording->journal, recording->clock.start_ns - monotonic_start);
 }

@@ -1,6 +1,6 @@
 /* How the run was made: its start, its command and its clock. */
 #pragma once
 
-#include "record/core/recording.h"
+#include "record/core/source.h"
 
-void metadata_write(Recording *recording, pid_t pid);
+void metadata_write(Recording *recording, const Target *target);

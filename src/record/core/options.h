@@ -54,7 +54,8 @@ static inline gboolean window_has_capture_range(const WindowOptions *options)
 }
 
 typedef struct {
-    GStrv command;
+    GStrv command;   /* NULL if there are `pids` */
+    GArray *pids;    /* guint32: the processes to attach to, or NULL */
     GStrv variables; /* NAME=value, for the program */
     char *output;    /* may be NULL */
     gboolean overwrite;

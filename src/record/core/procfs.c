@@ -14,6 +14,22 @@ char *procfs_read(guint32 pid, const char *name)
     return text;
 }
 
+GStrv procfs_command(guint32 pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%u/cmdline", pid), *bytes = NULL;
+    gsize size = 0;
+    g_file_get_contents(path, &bytes, &size, NULL);
+    /* A process that has set its title pads it. */
+    while (size && (!bytes[size - 1] || bytes[size - 1] == ' '))
+        bytes[--size] = '\0';
+    GPtrArray *words = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    for (gsize at = 0; at < size; at += strlen(bytes + at) + 1)
+        g_ptr_array_add(words, g_strdup(bytes + at));
+    if (!words->len)
+        g_ptr_array_add(words, procfs_read(pid, "comm") ?: g_strdup(""));
+    return (GStrv)g_ptr_array_free(words, FALSE);
+}
+
 static gint64 field_of(const char *stat, StatField field, gint64 if_unknown)
 {
     /* The second is the name, which may hold spaces and parentheses. */

@@ -7,6 +7,9 @@
 /* A file of /proc/PID/ without its last newline, or NULL. */
 char *procfs_read(guint32 pid, const char *name);
 
+/* Its arguments as they are now, or else its name alone. */
+GStrv procfs_command(guint32 pid);
+
 /* Fields of /proc/PID/stat, by their numbers in proc(5). */
 typedef enum {
     STAT_PARENT = 4,

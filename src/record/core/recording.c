@@ -23,7 +23,7 @@ char *command_line_to_store(CommandLinesOption option, const char *const *argv)
     return g_strjoinv(" ", words);
 }
 
-gboolean recording_start(Recording *recording, pid_t pid, GError **error)
+gboolean recording_start(Recording *recording, pid_t pid, const char *program, GError **error)
 {
     const RecordOptions *options = recording->options;
     Journal *journal = recording->journal;
@@ -40,7 +40,7 @@ gboolean recording_start(Recording *recording, pid_t pid, GError **error)
                                              recording->sampler == SAMPLER_TIMER);
     gint64 now = clock_advance(&recording->clock);
     window_init(&recording->window, &options->window, now);
-    g_autofree char *name = g_path_get_basename(options->command[0]);
+    g_autofree char *name = g_path_get_basename(program);
     tasks_notice(recording->tasks, (TaskId){pid, pid}, now);
     tasks_rename(recording->tasks, (TaskId){pid, pid}, name);
     JOURNAL_ADD_TEXT(journal, ProcessName, name, pid);

@@ -31,8 +31,8 @@ typedef struct {
     gboolean is_ending; /* the last passes have begun */
 } Recording;
 
-/* Makes all that follows `rows` ready for the events of `pid`, whose launch is now. */
-gboolean recording_start(Recording *recording, pid_t pid, GError **error);
+/* Makes all that follows `rows` ready for the events of `pid`, which runs `program` from now on. */
+gboolean recording_start(Recording *recording, pid_t pid, const char *program, GError **error);
 /* Completes the journal. No source may be left. */
 void recording_finish(Recording *recording, gint64 end);
 void recording_deinit(Recording *recording);

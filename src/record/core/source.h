@@ -8,9 +8,15 @@
 
 #include "record/core/recording.h"
 
-/* What is recorded. All but `pid` concern its launch, and sources may fill them in. */
+/* What is recorded: a program that weft launches, or processes that were running already. */
 typedef struct {
-    pid_t pid; /* 0 until it has been forked */
+    pid_t pid; /* of the first process; for a launch, 0 until it has been forked */
+    GStrv command;
+    GArray
+        *running; /* the pids that weft attaches to, each before its children; NULL for a launch */
+    gint64 stop_time; /* when the recording ends at the latest */
+
+    /* The rest concern a launch, and sources may fill them in. */
     GStrv environment;
     GStrv environment_with_probes; /* NULL without them */
     gboolean gets_probes;  /* settled by `start`, since the fork comes before that is known */

@@ -64,7 +64,12 @@ gboolean signals_init(Signals *signals, GError **error)
     sigaddset(&blocked, SIGPIPE);
     sigaddset(&blocked, SIGXFSZ);
     sigprocmask(SIG_BLOCK, &blocked, &signals->original_mask);
+    signals->fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+    return signals->fd >= 0 || fail_errno(error, "cannot start");
+}
 
+gboolean signals_add_witness(Signals *signals, GError **error)
+{
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) != 0)
         return fail_errno(error, "cannot start");
@@ -73,12 +78,11 @@ gboolean signals_init(Signals *signals, GError **error)
     signals->witness = (pid_t)syscall(SYS_clone, 0, 0, 0, 0, 0);
     if (signals->witness == 0) {
         close(pair[0]);
+        close(signals->fd);
         be_witness(pair[1]);
     }
     close(pair[1]);
-    if (signals->witness < 0 || (signals->fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK)) < 0)
-        return fail_errno(error, "cannot start");
-    return TRUE;
+    return signals->witness > 0 || fail_errno(error, "cannot start");
 }
 
 void signals_deinit(Signals *signals)
@@ -105,7 +109,8 @@ int signals_next(Signals *signals, gboolean *reached_program)
     if (read(signals->fd, &info, sizeof info) != sizeof info)
         return 0;
     char number = (char)info.ssi_signo, seen = FALSE;
-    *reached_program = number != SIGCHLD && write(signals->witness_socket, &number, 1) == 1 &&
+    *reached_program = number != SIGCHLD && signals->witness > 0 &&
+                       write(signals->witness_socket, &number, 1) == 1 &&
                        read(signals->witness_socket, &seen, 1) == 1 && seen;
     return number;
 }

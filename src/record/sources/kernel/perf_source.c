@@ -80,13 +80,9 @@ static gboolean open_events(void *source, const Target *target, GError **error)
     Recording *recording = perf->recording;
     const RecordOptions *options = recording->options;
     gboolean samples = options->sampler == SAMPLER_AUTO || options->sampler == SAMPLER_PERF;
-    PerfRequest request = {samples,
-                           options->frequency,
-                           options->backtrace,
-                           options->switches,
-                           options->sample_event,
-                           options->sample_period,
-                           options->command[0]};
+    PerfRequest request = {samples,           options->frequency,    options->backtrace,
+                           options->switches, options->sample_event, options->sample_period,
+                           target->command[0]};
     g_autoptr(GError) refusal = NULL;
     perf->events = perf_events_open(target->pid, &request, &refusal);
     if (perf->events) {

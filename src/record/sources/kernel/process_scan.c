@@ -39,7 +39,8 @@ static void free_scan(void *source)
 
 static gboolean start(void *source, Target *target, GError **error G_GNUC_UNUSED)
 {
-    commands_add_launch(((ProcessScan *)source)->recording, target->pid, target->environment);
+    if (!target->running)
+        commands_add_launch(((ProcessScan *)source)->recording, target->pid, target->environment);
     return TRUE;
 }
 

@@ -182,8 +182,8 @@ static gboolean wants_probes(const RecordOptions *options)
 static void *create(Recording *recording, Target *target, GError **error G_GNUC_UNUSED)
 {
     const RecordOptions *options = recording->options;
-    if (!wants_probes(options) && options->sampler != SAMPLER_TIMER &&
-        options->sampler != SAMPLER_AUTO)
+    if (target->running || (!wants_probes(options) && options->sampler != SAMPLER_TIMER &&
+                            options->sampler != SAMPLER_AUTO))
         return NULL;
     g_autofree char *folder = NULL;
     g_autoptr(GError) refusal = NULL;
