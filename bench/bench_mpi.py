@@ -45,8 +45,8 @@ def calls() -> Iterator[Figure]:
         yield Figure(
             f"Added to an MPI call: {mode}, {library}",
             f"{cost / floor:.2f}x the floor ({cost:.1f} ns, {floor:.1f} ns)",
-            "at most 2.5x",
-            cost <= 2.5 * floor,
+            "at most 2x",
+            cost <= 2 * floor,
         )
 
 

@@ -35,8 +35,11 @@ def alternating(*commands: list[Word], rounds: int = ROUNDS) -> list[float]:
 def probes() -> Iterator[Figure]:
     floor_command: list[Word] = [WORKLOADS, "floor_of_a_range", TURNS]
     for work, mode, target in (
-        ("NVTX push and pop", "ranges", 2),
-        ("Added to a traced call under the threshold", "quick_calls", 1.5),
+        ("NVTX push and pop", "ranges", 1.25),
+        ("Added to an `fwrite` that stays in its buffer", "quick_fwrites", 1.5),
+        ("Added to such an `fputs`", "quick_fputses", 1.5),
+        ("Added to such an `fprintf`", "quick_fprintfs", 1.5),
+        ("Added to such an `fgets`", "quick_fgetses", 1.5),
         ("Added to an uncontended lock and unlock", "free_locks", 0.5),
     ):
         command: list[Word] = [WORKLOADS, mode, TURNS]

@@ -37,7 +37,7 @@ def calls() -> Iterator[Figure]:
         assert count(f"SELECT count(*) FROM {api}_API") >= TURNS
         cost = traced - alone
         result = f"{cost / floor:.2f}x the floor ({cost:.1f} ns, {floor:.1f} ns)"
-        yield Figure(f"Added to {work}", result, "at most 2.5x", cost <= 2.5 * floor)
+        yield Figure(f"Added to {work}", result, "at most 2x", cost <= 2 * floor)
 
 
 def frame_time(*tool: Word) -> float:

@@ -12,7 +12,6 @@ REPORT = "run.sqlite"
 PROFILE: list[Word] = [WEFT, "profile", "-o", REPORT, "-f", "true"]
 PERF_RECORD: list[Word] = ["perf", "record", "-q", "--no-bpf-event", "-o", "perf.data"]
 PERF: list[Word] = [*PERF_RECORD, "-F", 1000, "--call-graph", "dwarf"]
-STRACE: list[Word] = ["strace", "-f", "-o", "/dev/null"]
 
 
 def count(query: str) -> int:

@@ -1,6 +1,7 @@
 /* What the benchmarks run, with and without a profiler. Timed loops print nanoseconds a turn. */
 #include <spawn.h>
 #include <stdint.h>
+#include <sys/socket.h>
 
 #include "../examples/mini_nvtx.h"
 #include "../tests/programs/support.h"
@@ -33,11 +34,47 @@ static void ranges(void)
     TIME_LOOP(number(0), nvtxRangePushA("a plain string"); nvtxRangePop());
 }
 
-/* It does nothing and enters no kernel, so what is added shows clearly. */
-static void quick_calls(void)
+/* A stream to a pipe, which is what most programs print to under a shell or a service manager. */
+static FILE *stream_to_pipe(void)
 {
-    size_t (*volatile write_nothing)(const void *, size_t, size_t, FILE *) = fwrite;
-    TIME_LOOP(number(0), write_nothing("", 1, 0, stdout));
+    int ends[2];
+    CHECK(pipe(ends) == 0);
+    FILE *stream = fdopen(ends[1], "w");
+    CHECK(stream && fputs("so that it has a buffer", stream) >= 0);
+    return stream;
+}
+
+/* These move no bytes and enter no kernel, so what is added shows clearly. */
+static void quick_fwrites(void)
+{
+    size_t (*volatile write_items)(const void *, size_t, size_t, FILE *) = fwrite;
+    FILE *stream = stream_to_pipe();
+    TIME_LOOP(number(0), write_items("", 1, 0, stream));
+}
+
+static void quick_fputses(void)
+{
+    int (*volatile write_text)(const char *, FILE *) = fputs;
+    FILE *stream = stream_to_pipe();
+    TIME_LOOP(number(0), write_text("", stream));
+}
+
+static void quick_fprintfs(void)
+{
+    int (*volatile print)(FILE *, const char *, ...) = fprintf;
+    FILE *stream = stream_to_pipe();
+    TIME_LOOP(number(0), print(stream, ""));
+}
+
+/* Short lines from a pipe, so the buffer serves all but one call in a thousand. */
+static void quick_fgetses(void)
+{
+    /* NOLINTNEXTLINE(cert-env33-c) */
+    FILE *stream = popen("yes", "r");
+    char line[16];
+    CHECK(stream);
+    TIME_LOOP(number(0), CHECK(fgets(line, sizeof line, stream)));
+    pclose(stream);
 }
 
 static void *do_nothing(void *unused)
@@ -95,6 +132,33 @@ static void live_threads(void)
     TIME_LOOP(1, run_threads(number(0), meet_often, NULL));
 }
 
+/* Two processes pass a byte to and fro, so every call blocks or wakes. */
+static void ping_pong(void)
+{
+    int ends[2];
+    char byte = 0;
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    pid_t child = fork();
+    close(ends[child == 0]);
+    int own = ends[child != 0];
+    if (child == 0) {
+        while (read(own, &byte, 1) == 1)
+            CHECK(write(own, &byte, 1) == 1);
+        _exit(0);
+    }
+    TIME_LOOP(number(0), CHECK(write(own, &byte, 1) == 1 && read(own, &byte, 1) == 1));
+    close(own);
+    exit_status_of(child);
+}
+
+/* Times a command from inside the profiler, which leaves out the profiler's start and end. */
+static void command(void)
+{
+    pid_t child;
+    TIME_LOOP(1, CHECK(posix_spawnp(&child, arguments[0], NULL, NULL, arguments, environ) == 0);
+              CHECK(exit_status_of(child) == 0));
+}
+
 static void short_processes(void)
 {
     char *argv[] = {"/bin/true", NULL};
@@ -119,5 +183,6 @@ static void steady(void)
     }
 }
 
-MAIN(MODE(floor_of_a_range) MODE(ranges) MODE(quick_calls) MODE(free_locks) MODE(compute)
-         MODE(busy_threads) MODE(live_threads) MODE(short_processes) MODE(steady))
+MAIN(MODE(floor_of_a_range) MODE(ranges) MODE(quick_fwrites) MODE(quick_fputses)
+         MODE(quick_fprintfs) MODE(quick_fgetses) MODE(free_locks) MODE(compute) MODE(busy_threads)
+             MODE(live_threads) MODE(ping_pong) MODE(command) MODE(short_processes) MODE(steady))
