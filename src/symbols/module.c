@@ -70,6 +70,23 @@ Module *module_open(const char *path, GError **error)
     return NULL;
 }
 
+#define SWAP(a, b) \
+    do { \
+        __auto_type first = a; \
+        (a) = b; \
+        (b) = first; \
+    } while (0)
+
+void module_swap_file(Module *module, Module *other)
+{
+    SWAP(module->elf, other->elf);
+    SWAP(module->fd, other->fd);
+    SWAP(module->when_opened, other->when_opened);
+    SWAP(module->build_id, other->build_id);
+    SWAP(module->code, other->code);
+    SWAP(module->is_position_independent, other->is_position_independent);
+}
+
 Module *module_new_kernel(void)
 {
     return module_new(MODULE_KERNEL, "[kernel.kallsyms]", NULL);

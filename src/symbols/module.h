@@ -59,6 +59,8 @@ typedef struct CodeSite {
 Module *module_new_file(const char *path, Elf *elf, int fd);
 /* Whatever file is at `path` now. Fails unless that is a regular ELF file. */
 Module *module_open(const char *path, GError **error);
+/* Gives a module that has no sites yet the file of `other`, or none. `other` gets the old one. */
+void module_swap_file(Module *module, Module *other);
 Module *module_new_python(const char *path);
 Module *module_new_kernel(void);
 Module *module_new_generated(guint32 pid);

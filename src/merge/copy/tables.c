@@ -2,9 +2,13 @@
 #include "report/read/database.h"
 
 /* Equal rows of these say the same thing, so ranks share them. */
-static const char *const shared_in_weft_files[] = {"WEFT_MODULES",        "WEFT_FRAMES",
-                                                   "WEFT_SOURCE_FILES",   "GENERIC_EVENT_SOURCES",
-                                                   "GENERIC_EVENT_TYPES", NULL};
+static const char *const shared_in_weft_files[] = {"WEFT_MODULES",
+                                                   "WEFT_FRAMES",
+                                                   "WEFT_SOURCE_FILES",
+                                                   "GENERIC_EVENT_SOURCES",
+                                                   "GENERIC_EVENT_TYPES",
+                                                   "WEFT_SAMPLE_TYPES",
+                                                   NULL};
 static const char *const shared_prefixes[] = {"TARGET_INFO_", "NVTX_PAYLOAD_SCHEMA",
                                               "GENERIC_EVENT_TYPE_FIELD"};
 

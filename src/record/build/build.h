@@ -1,12 +1,13 @@
 /* What the parts of the builder share. Each part owns the tables of one kind of event. */
 #pragma once
 
-#include "record/journal/reader.h"
+#include "record/build/builder.h"
 #include "report/enums.h"
 #include "report/write/writer.h"
 
 typedef struct {
     ReportWriter *writer;
+    const BuildImport *import; /* NULL for a recording of weft's */
     gboolean window_opened;
     gint64 origin;     /* the journal's time at the report's 0 */
     gint64 latest;     /* in the report's time; at the end, the length of the recording */

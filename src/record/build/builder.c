@@ -45,17 +45,26 @@ void build_finding(Build *build, Severity severity, const char *format, ...)
     g_ptr_array_add(build->findings, text);
 }
 
-Builder *builder_new(const char *path, GError **error)
+static Builder *create(ReportWriter *writer, const BuildImport *import)
 {
-    ReportWriter *writer = report_writer_new(path, error);
-    if (!writer)
-        return NULL;
     Builder *builder = g_new0(Builder, 1);
     builder->build.writer = writer;
+    builder->build.import = import;
     builder->build.findings = g_ptr_array_new_with_free_func(g_free);
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
         builder->states[i] = parts[i]->create(&builder->build);
     return builder;
+}
+
+Builder *builder_new(const char *path, GError **error)
+{
+    ReportWriter *writer = report_writer_new(path, error);
+    return writer ? create(writer, NULL) : NULL;
+}
+
+Builder *builder_new_for_import(const BuildImport *import)
+{
+    return create(import->writer, import);
 }
 
 void builder_free(Builder *builder)
@@ -65,7 +74,8 @@ void builder_free(Builder *builder)
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
         parts[i]->destroy(builder->states[i]);
     g_ptr_array_unref(builder->build.findings);
-    report_writer_free(builder->build.writer);
+    if (!builder->build.import)
+        report_writer_free(builder->build.writer);
     g_free(builder);
 }
 
@@ -84,7 +94,7 @@ gboolean builder_finish(Builder *builder, GPtrArray *findings, GError **error)
     Build *build = &builder->build;
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
         parts[i]->finish(builder->states[i], build);
-    if (!report_writer_finish(build->writer, error))
+    if (!build->import && !report_writer_finish(build->writer, error))
         return FALSE;
     for (guint i = 0; findings && i < build->findings->len; i++)
         g_ptr_array_add(findings, g_strdup(build->findings->pdata[i]));

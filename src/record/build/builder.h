@@ -2,11 +2,22 @@
 #pragma once
 
 #include "record/journal/reader.h"
+#include "report/write/writer.h"
 
 typedef struct Builder Builder;
 
 /* `path` must be absent or empty. */
 Builder *builder_new(const char *path, GError **error);
+
+/* For records that are made from another tool's file, which may be of another machine. */
+typedef struct {
+    ReportWriter *writer; /* the importer adds the recording's times to it, and finishes it */
+    char *(*name_kernel_address)(void *data, guint64 address);
+    void *data;
+} BuildImport;
+
+/* `import` must outlive it. */
+Builder *builder_new_for_import(const BuildImport *import);
 void builder_free(Builder *builder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Builder, builder_free)
 

@@ -124,7 +124,8 @@ static void write_times(const Facts *facts, Build *build)
 static void finish(void *state, Build *build)
 {
     const Facts *facts = state;
-    write_times(facts, build);
+    if (!build->import)
+        write_times(facts, build);
     for (int i = 0; i < STREAM_COUNT; i++) {
         const GString *output = facts->output[i];
         if (output)

@@ -12,6 +12,7 @@ enum {
 
 typedef struct {
     StackWriter writer;
+    const BuildImport *import;
     GArray *modules;          /* WrittenModule, by id - 1 */
     GArray *frame_ids;        /* gint64, of the stack that is being written */
     GArray *generated_frames; /* JournalFrame; a JIT compiler may write its map as it exits */
@@ -29,6 +30,7 @@ static void *create(Build *build)
 {
     Stacks *stacks = g_new0(Stacks, 1);
     stacks->writer.writer = build->writer;
+    stacks->import = build->import;
     stacks->modules = g_array_new(FALSE, FALSE, sizeof(WrittenModule));
     stacks->frame_ids = g_array_new(FALSE, FALSE, sizeof(gint64));
     stacks->generated_frames = g_array_new(FALSE, FALSE, sizeof(JournalFrame));
@@ -81,6 +83,8 @@ static void write_frame(Stacks *stacks, const JournalFrame *frame, const char *n
 /* Here, at idle priority, because the kernel takes a tenth of a second to list its symbols. */
 static char *kernel_name(Stacks *stacks, guint64 address)
 {
+    if (stacks->import)
+        return stacks->import->name_kernel_address(stacks->import->data, address);
     if (!stacks->kernel_symbols && stacks->start.boot_id == procfs_boot_id()) {
         g_autofree char *cache = kernel_symbols_cache_path();
         stacks->kernel_symbols = kernel_symbols_new("/proc/kallsyms", cache, stacks->start.boot_id);
@@ -127,7 +131,8 @@ static void add_sample(Stacks *stacks, Build *build, const JournalSample *sample
     stacks->cut_sample_count += stacks->is_cut->data[sample->stack - 1];
     stacks->total_weight += (double)sample->weight;
     REPORT_ADD(build->writer, COMPOSITE_EVENTS, .start = value_int(build_time(build, sample->time)),
-               .cpu = value_int(sample->cpu), .threadState = value_int(THREAD_STATE_RUNNING),
+               .cpu = value_int_if(sample->cpu >= 0, sample->cpu),
+               .threadState = value_int(THREAD_STATE_RUNNING),
                .globalTid = value_int(build_global_tid(sample->thread)), .cpuCycles = value_int(1));
     REPORT_ADD(build->writer, WEFT_SAMPLES, .stackId = value_int(sample->stack),
                .weight = value_int(sample->weight));

@@ -357,8 +357,8 @@ static void end_turn(Thread *thread, gint64 time)
 
 static void write_switch(Tasks *tasks, const Thread *thread, gint64 time)
 {
-    JOURNAL_ADD(tasks->journal, Switch, key_of(thread->id), time, thread->cpu, thread->on_cpu,
-                thread->on_cpu ? THREAD_STATE_RUNNING : thread->state);
+    JOURNAL_ADD(tasks->journal, Switch, key_of(thread->id), time, (gint32)thread->cpu,
+                thread->on_cpu, thread->on_cpu ? THREAD_STATE_RUNNING : thread->state);
 }
 
 void tasks_switch(Tasks *tasks, TaskId id, gint64 time, guint32 cpu, gboolean is_in,
@@ -484,6 +484,11 @@ void tasks_map(Tasks *tasks, guint32 pid, const MappedFile *mapped)
     else
         moved_code_map_around(space, mapping, mapped->pid);
     tasks->loaded_cuda |= strstr(mapped->path, "/libcuda.so") != NULL;
+}
+
+void tasks_map_module(Tasks *tasks, guint32 pid, const Mapping *mapping)
+{
+    address_space_map(&image_at(need_process(tasks, pid), ALIVE)->space, mapping);
 }
 
 void tasks_map_hidden_code(Tasks *tasks, guint32 pid, const MappedFile *header, guint64 address)

@@ -53,6 +53,8 @@ void tasks_rename(Tasks *tasks, TaskId id, const char *name);
 /* A name that the thread's runtime has for it, which then counts for more than the system's. */
 void tasks_give_own_name(Tasks *tasks, TaskId id, const char *name);
 void tasks_map(Tasks *tasks, guint32 pid, const MappedFile *mapped);
+/* The same where the process is not there to be asked, and the caller has found the file. */
+void tasks_map_module(Tasks *tasks, guint32 pid, const Mapping *mapping);
 /* The file whose first page is `header` has code at `address`, which was never seen mapped. */
 void tasks_map_hidden_code(Tasks *tasks, guint32 pid, const MappedFile *header, guint64 address);
 /* A file that has been deleted since it was mapped could not be opened a second time. */

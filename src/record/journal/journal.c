@@ -167,6 +167,12 @@ Cursor journal_unwritten(Journal *journal)
                        journal->chunk->len - sizeof(ChunkHeader));
 }
 
+Cursor journal_take(Journal *journal)
+{
+    g_string_truncate(journal->chunk, sizeof(ChunkHeader));
+    return journal_unwritten(journal);
+}
+
 gboolean journal_append_to(int fd, guint64 size, Cursor records)
 {
     g_autoptr(Journal) journal = journal_new(fd);

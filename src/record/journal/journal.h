@@ -37,6 +37,8 @@ void journal_flush_if_large(Journal *journal);
 guint64 journal_written(Journal *journal);
 /* After the last flush: the records that the file lacks, with a count of those dropped. */
 Cursor journal_unwritten(Journal *journal);
+/* For a journal with no file, which is never flushed: the records since the last call. */
+Cursor journal_take(Journal *journal);
 /* Adds `records` to the file `fd`, whose first `size` bytes are whole chunks. FALSE sets errno. */
 gboolean journal_append_to(int fd, guint64 size, Cursor records);
 /* The errno of the last flush, or 0. */

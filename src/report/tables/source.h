@@ -1,5 +1,4 @@
-/* Where code came from and where it was loaded, and the histograms of imported hpcrun-flat files.
- */
+/* Where code came from and where it was loaded, and the weights of imported profiles. */
 #pragma once
 
 /* clang-format off */
@@ -7,6 +6,8 @@
     T(WEFT_FRAME_LINES, "The source line of each frame, and of each call inlined there") \
     T(WEFT_SOURCE_FILES, "Each source file that could be read when the report was made") \
     T(WEFT_MAPPINGS, "Where each sampled process had the code of each file") \
+    T(WEFT_SAMPLE_TYPES, "Each event of an imported perf.data, and each sample type of a pprof profile") \
+    T(WEFT_SAMPLE_VALUES, "The samples of those, but for an event of fixed period that is in WEFT_SAMPLES") \
     T(WEFT_FLAT_PROFILES, "Each imported hpcrun-flat file") \
     T(WEFT_FLAT_MODULES, "The modules of those files, in order") \
     T(WEFT_FLAT_EVENTS, "The events of each of those modules, in order") \
@@ -31,6 +32,21 @@
     C(loadAddress, INT, PLAIN, "Address in the process of the first page of an executable segment") \
     C(address, INT, PLAIN, "That page's address in the file, as in WEFT_FRAMES") \
     C(size, INT, PLAIN, "Bytes from there to the segment's end")
+
+#define WEFT_SAMPLE_TYPES_COLUMNS(C) \
+    C(id, KEY, KEY, "Number of the type") \
+    C(name, TEXT, PLAIN, "As the file gives it, such as cycles or alloc_space") \
+    C(unit, TEXT, PLAIN, "Of its values, such as count, nanoseconds or bytes") \
+    C(period, INT_OR_NULL, PLAIN, "What each sample stands for in that unit, if all stand for the same") \
+    C(isDefault, INT, PLAIN, "1 for the one that is shown unless --event names another")
+
+#define WEFT_SAMPLE_VALUES_COLUMNS(C) \
+    C(typeId, INT, ROW_IN(WEFT_SAMPLE_TYPES), "Row of WEFT_SAMPLE_TYPES") \
+    C(stackId, INT, ROW_IN(WEFT_STACKS), "Row of WEFT_STACKS") \
+    C(value, INT, PLAIN, "In the type's unit; from perf.data, the sample's period") \
+    C(samples, INT_OR_NULL, PLAIN, "How many samples the row stands for, if the file says") \
+    C(globalTid, INT_OR_NULL, THREAD, "Thread, if the file says") \
+    C(sampledAt, INT_OR_NULL, TIME, "Time, if the file says")
 
 #define WEFT_FLAT_PROFILES_COLUMNS(C) \
     C(id, KEY, KEY, "Number of the file") \
