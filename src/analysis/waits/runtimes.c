@@ -44,8 +44,11 @@ static TimeKind lock_of_frame(const Frame *frame, TimeKind kind)
             return TIME_MUTEX;
         return kind;
     }
+    /* CPython's only condition variables and mutexes are the parts of its GIL. */
     if (frame->is_interpreter || module_is(frame, "python") || module_is(frame, "libpython"))
         return TIME_GIL;
+    if (kind == TIME_MUTEX)
+        return kind;
     if (g_str_has_prefix(name, "ObjectMonitor::") &&
         (strstr(name, "::enter") || strstr(name, "::Enter") || strstr(name, "::Reenter")))
         return TIME_MONITOR;

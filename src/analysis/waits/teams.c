@@ -239,16 +239,17 @@ static void blame_in_teams(Teams *teams, gboolean openmp_is_traced)
 static gboolean find_locks(Teams *teams)
 {
     const Waits *waits = teams->waits;
-    /* For each stack, its kind as a condition variable and as a futex; TIME_CPU until known. */
-    g_autofree guint8 *kinds = g_new0(guint8, 2 * (size_t)waits->stacks->stack_count);
+    /* For each stack, its kind as a condition variable, futex and mutex; TIME_CPU until known. */
+    g_autofree guint8 *kinds = g_new0(guint8, 3 * (size_t)waits->stacks->stack_count);
     gboolean has_monitors = FALSE;
     for (guint32 number = 0; waits->stacks->stack_count > 1 && number < waits->threads->len;
          number++) {
         foreach(Wait, wait, waits_thread(waits, number)->waits)
         {
-            if (wait->kind != TIME_CONDITION && wait->kind != TIME_FUTEX)
+            size_t form = (wait->kind == TIME_FUTEX) + 2 * (wait->kind == TIME_MUTEX);
+            if (!form && wait->kind != TIME_CONDITION)
                 continue;
-            guint8 *kind = &kinds[2 * (size_t)wait->stack + (wait->kind == TIME_FUTEX)];
+            guint8 *kind = &kinds[3 * (size_t)wait->stack + form];
             wait->kind = *kind = *kind ?: lock_behind(waits->stacks, wait->stack, wait->kind);
             if (wait->kind != TIME_MONITOR)
                 continue;

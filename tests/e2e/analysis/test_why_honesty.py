@@ -169,6 +169,19 @@ def test_a_lock_is_idle_only_if_its_holder_waits_for_work(holder_waits_in, kind)
     assert (kind, "queue_up") in [row[:2] for row in waits(report.path)]
 
 
+def test_the_mutex_inside_the_gil_is_the_gil():
+    with Planted() as report:
+        report.add("ANALYSIS_DETAILS", duration=100 * MS)
+        report.samples(100, ["hog"], 0, HELPER)
+        chain = report.new_id()
+        for depth, (symbol, module) in enumerate([("pthread_mutex_lock", "/lib/libc.so.6"),
+                                                  ("take_gil", "/usr/bin/python3.11")]):
+            report.add("OSRT_CALLCHAINS", id=chain, stackDepth=depth, symbol=symbol, module=module)
+        report.add("OSRT_API", start=90 * MS, end=95 * MS, eventClass=27, globalTid=MAIN,
+                   nameId="pthread_mutex_lock", callchainId=chain)
+    assert [(row[0], row[-1]) for row in waits(report.path)] == [("Python GIL", 5 * MS)]
+
+
 def test_a_java_monitor_is_a_lock():
     with Planted() as report:
         report.add("ANALYSIS_DETAILS", duration=200 * MS)
