@@ -24,4 +24,5 @@ typedef struct {
     bool memory_usage;
     bool cpu_page_faults;
     bool gpu_page_faults;
+    bool context_switches;
 } CudaConfig;

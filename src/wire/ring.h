@@ -172,6 +172,7 @@ typedef enum {
     NVTX_NAME_THREAD,
     NVTX_CREATE_DOMAIN,
     NVTX_DESTROY_DOMAIN,
+    NVTX_PAYLOAD, /* its name is a JSON object, for the event that follows at the same time */
     NVTX_OPERATION_COUNT,
 } NvtxOperation;
 

@@ -14,6 +14,7 @@
 #include "wire/cuda_config.h"
 #include "wire/gaps.h"
 #include "wire/host_address.h"
+#include "wire/nvtx_filter.h"
 #include "wire/peers.h"
 
 /* The socket's name, which starts with the recorder's user id, then a slash and the key. */
@@ -103,6 +104,7 @@ typedef struct {
     HostAddress host_addresses[MAX_HOST_ADDRESSES];
     uint64_t loader_device, loader_inode; /* of the recorder's own loader, which surely will do */
     CudaConfig cuda;
+    NvtxFilter nvtx_filter;
 } SessionConfig;
 
 _Static_assert(sizeof(SessionControl) <= WIRE_PAGE && sizeof(SessionConfig) <= WIRE_PAGE, "");

@@ -7,6 +7,7 @@
 #include "cli/commands/stats.h"
 #include "cli/flags/cuda_flags.h"
 #include "cli/flags/nsys_flags.h"
+#include "cli/flags/nvtx_flags.h"
 #include "cli/flags/pid_flag.h"
 #include "cli/flags/profile_events.h"
 #include "record/core/clock.h"
@@ -60,6 +61,7 @@ typedef struct {
     gboolean stops_on_range_end; /* the same, in older scripts */
     char *nvtx_capture;
     CudaRequest cuda;
+    NvtxRequest nvtx;
     EventFlags events;
     GPtrArray *unsupported;
 } Options;
@@ -143,6 +145,7 @@ static const Flag flags[] = {
      "How to store command lines; masked hides passwords and tokens (masked)"},
     {"capture-output", 0, FLAG_BOOL, OPTION(record.capture_output), NULL,
      "Also store the program's output in the report"},
+    FLAG_GROUP_AT(OPTION(nvtx), nvtx_flags),
     FLAG_GROUP_AT(OPTION(cuda), cuda_flags),
     {"stop-on-range-end", 0, FLAG_BOOL, OPTION(stops_on_range_end)},
     {"export", 0, FLAG_LIST, OPTION(exports)},
@@ -315,6 +318,7 @@ static gboolean read_request(const Options *request, RecordOptions *options, GEr
            read_sampling(request, options, error) &&
            event_flags_read(&request->events, options, error) &&
            read_window(request, options, error) && read_variables(request, options, error) &&
+           nvtx_request_read(&request->nvtx, options, error) &&
            cuda_request_read(&request->cuda, options, error) &&
            (!request->pids ||
             pid_flag_read(request->pids, request->traces != NULL, options, error));

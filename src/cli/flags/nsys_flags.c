@@ -67,8 +67,6 @@ const Flag nsys_profile_flags[] = {
     NSYS("isr", 0, OFF),
     NSYS("nccl-trace", 0, OFF),
     NSYS("nic-metrics", 0, OFF),
-    NSYS("nvtx-domain-exclude", 0, OFF),
-    NSYS("nvtx-domain-include", 0, OFF),
     NSYS("os-events", 0, OFF),
     NSYS("osrt-file-access", 0, OFF),
     NSYS("process-scope", 0, OFF),

@@ -91,6 +91,16 @@ static gboolean keep_first_lines(Copy *copy, const MergedTable *merged G_GNUC_UN
     return frame && origin->input == copy->input && origin->frame == old_id;
 }
 
+/* A typeId has a GlobalId's host, but no process. */
+static gboolean move_gpu_to_its_host(Copy *copy, const MergedTable *merged, Value *row)
+{
+    Value *type = &row[merged_table_find_column(merged, "typeId")];
+    if (type->type == VALUE_INT)
+        type->integer =
+            copy_host(copy, type->integer) | (type->integer & (GLOBAL_ID_THIS_HOST - 1));
+    return TRUE;
+}
+
 RowFixer row_fixer_of(const char *table)
 {
     static const struct {
@@ -104,6 +114,8 @@ RowFixer row_fixer_of(const char *table)
         {"ThreadNames", keep_traced_thread},
         {"TARGET_INFO_SYSTEM_ENV", drop_environment},
         {"CUPTI_ACTIVITY_KIND_CUDA_EVENT", drop_time_not_taken},
+        {"GPU_METRICS", move_gpu_to_its_host},
+        {"TARGET_INFO_GPU_METRICS", move_gpu_to_its_host},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(fixers); i++) {
         if (g_str_equal(table, fixers[i].table))

@@ -20,7 +20,6 @@ static const struct {
     {ROLE_KEY, " OSRT_FILE_ACCESS_DESCRIPTORS.fileAccessId OSRT_ARGUMENTS.id "
                "GENERIC_EVENTS.genericEventId "},
     {ROLE_REFERENCE, " genericEventId ", "GENERIC_EVENTS"},
-    {ROLE_REFERENCE, " GPU_METRICS.typeId TARGET_INFO_GPU_METRICS.typeId ", "GENERIC_EVENT_TYPES"},
 
     /* Ids that mean something only beside their row's process or host, and so cannot collide. */
     {ROLE_PLAIN,

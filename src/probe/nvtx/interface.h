@@ -42,7 +42,7 @@ typedef struct {
     int32_t color_type;
     uint32_t color;
     int32_t payload_type;
-    int32_t reserved;
+    int32_t payload_count; /* of an extended payload */
     uint64_t payload;
     int32_t message_type;
     const void *message;

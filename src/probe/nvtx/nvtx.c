@@ -1,7 +1,7 @@
 /* NVTX v2 and v3. The program's own NVTX code loads this library and asks for its functions. */
-#include "probe/names.h"
 #include "probe/nvtx/interface.h"
-#include "probe/nvtx/strings.h"
+#include "probe/nvtx/payloads.h"
+#include "probe/source.h"
 
 typedef KeptString Domain; /* NULL is the default domain */
 
@@ -10,15 +10,32 @@ typedef struct {
     Domain *domain;
     const char *name;
     uint32_t level;
+    uint32_t payload_count;
+    const PayloadData *payloads;
 } Event;
 
 static _Atomic uint64_t last_range_id;
 static _Atomic uint64_t capturing_range_id;
 static bool watching_for_capture;
+static bool default_is_left_out;
 static uint32_t quick_levels; /* how many levels write_quickly may take */
 
-/* Returns the event's time, or 0 if it was dropped. */
-static uint64_t write_record(Writer *writer, const Event *event, bool begins_capture)
+static bool filter_leaves_out(const char *domain)
+{
+    const NvtxFilter *filter = &weft_config->nvtx_filter;
+    const char *name = filter->names;
+    while (*name && !text_equal(name, domain))
+        name += text_length(name, SIZE_MAX) + 1;
+    return (*name != '\0') != filter->keeps_only_listed;
+}
+
+static uint8_t DomainIsEnabled(const Domain *domain)
+{
+    return !(domain ? domain->is_left_out : default_is_left_out);
+}
+
+/* Returns the event's time, which is now unless `time` gives it, or 0 if it was dropped. */
+static uint64_t write_record(Writer *writer, const Event *event, bool begins_capture, uint64_t time)
 {
     uint8_t slot = name_slot(writer, event->name, event->details.registered_name);
     NvtxRecord *record = writer_reserve(writer, sizeof *record);
@@ -26,7 +43,7 @@ static uint64_t write_record(Writer *writer, const Event *event, bool begins_cap
         return 0;
     record->details = event->details;
     record->details.domain = event->domain ? event->domain->hash : 0;
-    uint64_t now = probe_ticks();
+    uint64_t now = time ?: probe_ticks();
     record->header = record_header(RECORD_NVTX, slot, sizeof *record, event->level, now);
     /* The recorder must hear that the window opens before it sees what is inside. */
     if (begins_capture)
@@ -38,20 +55,45 @@ static uint64_t write_record(Writer *writer, const Event *event, bool begins_cap
 /* Each process tells of a domain once, also of one that it inherited. */
 static void announce(Writer *writer, Domain *domain)
 {
-    if (!domain || domain->announced_epoch == writer->epoch ||
+    if (!domain || domain->is_left_out || domain->announced_epoch == writer->epoch ||
         atomic_exchange(&domain->announced_epoch, writer->epoch) == writer->epoch)
         return;
     Event event = {{NVTX_CREATE_DOMAIN}, domain, domain->text};
-    write_record(writer, &event, false);
+    write_record(writer, &event, false, 0);
+}
+
+/* The payloads go first, as an event of the same time whose name is their JSON. */
+static __attribute__((noinline)) uint64_t write_with_payloads(Writer *writer, Event event,
+                                                              bool begins_capture)
+{
+    PayloadText text;
+    payloads_describe(event.domain, event.payloads, event.payload_count, &text);
+    if (!event.name && *text.name)
+        event.name = text.name;
+    Event first = {{NVTX_PAYLOAD}, .name = text.json};
+    uint64_t time = *text.json ? write_record(writer, &first, begins_capture, 0) : 0;
+    return write_record(writer, &event, begins_capture && !time, time) ?: time;
+}
+
+/* A range of a domain that is left out can still open the window. */
+static uint64_t pass_over(bool begins_capture)
+{
+    uint64_t now = begins_capture ? source_begin() : 0;
+    if (now)
+        weft_capture_edge(now, true);
+    return now;
 }
 
 static uint64_t write_event(const Event *event, bool begins_capture)
 {
+    if (unlikely(!DomainIsEnabled(event->domain)) && event->details.operation != NVTX_NAME_THREAD)
+        return pass_over(begins_capture);
     Writer *writer = writer_enter();
     if (!writer)
         return 0;
     announce(writer, event->domain);
-    uint64_t time = write_record(writer, event, begins_capture);
+    uint64_t time = unlikely(event->payloads) ? write_with_payloads(writer, *event, begins_capture)
+                                              : write_record(writer, event, begins_capture, 0);
     writer_leave(writer);
     return time;
 }
@@ -63,10 +105,18 @@ static void write_last_event_of_capture(const Event *event)
         weft_capture_edge(time ? time : probe_ticks(), false);
 }
 
+static __attribute__((noinline)) bool payloads_name(const Event *event, const char *name)
+{
+    PayloadText text;
+    payloads_describe(event->domain, event->payloads, event->payload_count, &text);
+    return text_equal(text.name, name);
+}
+
 static bool is_capture_range(const Event *event)
 {
-    return watching_for_capture && event->name &&
-           text_equal(event->name, weft_config->capture_range) &&
+    return watching_for_capture &&
+           (event->name ? text_equal(event->name, weft_config->capture_range)
+                        : event->payloads && payloads_name(event, weft_config->capture_range)) &&
            (text_equal(weft_config->capture_domain, "*") ||
             text_equal(weft_config->capture_domain, event->domain ? event->domain->text : ""));
 }
@@ -103,14 +153,14 @@ static int push(Event *event)
     return depth ? (int)event->level : INJECTION_NO_LEVEL;
 }
 
-static int DomainRangePop(Domain *domain)
+static int RangePopPayload(Domain *domain, const PayloadData *payloads, size_t count)
 {
     uint32_t *depth = depth_in(domain);
     if (depth && !*depth) {
         write_event(&(Event){{NVTX_POP}, domain, .level = NVTX_UNMATCHED_LEVEL}, false);
         return -1;
     }
-    Event event = {{NVTX_POP}, domain, .level = depth ? *depth - 1 : 0};
+    Event event = {{NVTX_POP}, domain, NULL, depth ? *depth - 1 : 0, count, payloads};
     if (weft_thread.nvtx.capturing && weft_thread.nvtx.capture_level == event.level &&
         weft_thread.nvtx.capture_domain == (domain ? domain->hash : 0)) {
         weft_thread.nvtx.capturing = false;
@@ -124,6 +174,11 @@ static int DomainRangePop(Domain *domain)
     return depth ? (int)event.level : INJECTION_NO_LEVEL;
 }
 
+static int DomainRangePop(Domain *domain)
+{
+    return RangePopPayload(domain, NULL, 0);
+}
+
 static uint64_t start(Event *event)
 {
     event->details.operation = NVTX_START;
@@ -135,13 +190,18 @@ static uint64_t start(Event *event)
     return event->details.id;
 }
 
-static void DomainRangeEnd(Domain *domain, uint64_t id)
+static void RangeEndPayload(Domain *domain, uint64_t id, const PayloadData *payloads, size_t count)
 {
-    Event event = {{NVTX_END, .id = id}, domain};
+    Event event = {{NVTX_END, .id = id}, domain, .payload_count = count, payloads};
     if (watching_for_capture && id && atomic_compare_exchange_strong(&capturing_range_id, &id, 0))
         write_last_event_of_capture(&event);
     else
         write_event(&event, false);
+}
+
+static void DomainRangeEnd(Domain *domain, uint64_t id)
+{
+    RangeEndPayload(domain, id, NULL, 0);
 }
 
 static void mark(Event *event)
@@ -181,7 +241,7 @@ static void write_short(RecordKind kind, const char *name, uint32_t level)
 static __attribute__((noinline)) int push_slowly(const char *name)
 {
     uint32_t level = weft_thread.nvtx.default_depth;
-    if (watching_for_capture || level > UINT16_MAX)
+    if (watching_for_capture || default_is_left_out || level > UINT16_MAX)
         return push(&(Event){.name = name});
     weft_thread.nvtx.default_depth = level + 1;
     write_short(RECORD_NVTX_PUSH, name, level);
@@ -191,7 +251,7 @@ static __attribute__((noinline)) int push_slowly(const char *name)
 static __attribute__((noinline)) int pop_slowly(void)
 {
     uint32_t level = weft_thread.nvtx.default_depth - 1;
-    if (watching_for_capture || level > UINT16_MAX)
+    if (watching_for_capture || default_is_left_out || level > UINT16_MAX)
         return DomainRangePop(NULL);
     write_short(RECORD_NVTX_POP, NULL, level);
     weft_thread.nvtx.default_depth = level;
@@ -265,6 +325,10 @@ static Event *describe(Event *event, const InjectionAttributes *attributes, char
     bool fits = attributes->payload_type >= 0 && attributes->payload_type <= UINT8_MAX;
     event->details.payload_type = fits ? attributes->payload_type : 0;
     event->details.payload = attributes->payload;
+    if (attributes->payload_type == PAYLOAD_TYPE_EXTENDED && attributes->payload_count > 0) {
+        event->payloads = (const PayloadData *)attributes->payload;
+        event->payload_count = attributes->payload_count;
+    }
     if (attributes->message_type == INJECTION_MESSAGE_NARROW) {
         event->name = attributes->message;
     } else if (attributes->message_type == INJECTION_MESSAGE_WIDE) {
@@ -289,6 +353,10 @@ static Event *describe(Event *event, const InjectionAttributes *attributes, char
     static type Name##W(const wchar_t *name) \
     { \
         result operation(&(Event){.name = FROM_WIDE(name)}); \
+    } \
+    static type Name##Payload(Domain *domain, const PayloadData *payloads, size_t count) \
+    { \
+        result operation(&(Event){.domain = domain, .payload_count = count, payloads}); \
     }
 DEFINE_FORMS(void, Mark, mark, )
 DEFINE_FORMS(uint64_t, RangeStart, start, return )
@@ -355,6 +423,8 @@ static KeptString *DomainRegisterStringW(Domain *domain, const wchar_t *text)
 static Domain *DomainCreateA(const char *name)
 {
     Domain *domain = string_keep(name);
+    if (domain)
+        domain->is_left_out = filter_leaves_out(domain->text);
     Writer *writer = writer_enter();
     if (writer) {
         announce(writer, domain);
@@ -401,10 +471,29 @@ PROBE_EXPORT int InitializeInjectionNvtx2(InjectionGetTable get_table)
     if (!callbacks || !weft_config)
         return 0;
     watching_for_capture = weft_config->capture_range[0] != '\0';
-    quick_levels = !watching_for_capture && weft_config->ticks_from_counter ? UINT16_MAX + 1 : 0;
+    default_is_left_out = filter_leaves_out("default");
+    bool is_plain = !watching_for_capture && !default_is_left_out;
+    quick_levels = is_plain && weft_config->ticks_from_counter ? UINT16_MAX + 1 : 0;
     fill_module(callbacks, INJECTION_MODULE_CORE, core_functions,
                 sizeof core_functions / sizeof *core_functions);
     fill_module(callbacks, INJECTION_MODULE_DOMAINS, domain_functions,
                 sizeof domain_functions / sizeof *domain_functions);
+    return 1;
+}
+
+/* Called for each extension that a copy of NVTX uses. What is not filled in does nothing. */
+PROBE_EXPORT int InitializeInjectionNvtxExtension(const ExtensionModule *module)
+{
+    static const InjectionFunction functions[] = {PAYLOAD_FUNCTIONS(TABLE_ENTRY)};
+    source_begin(); /* joins the recording */
+    if (!weft_config)
+        return 0;
+    if (module->module != PAYLOAD_MODULE || module->compatibility < OLDEST_PAYLOAD_LAYOUT ||
+        module->compatibility > NEWEST_PAYLOAD_LAYOUT || !module->segment_count)
+        return 1;
+    for (size_t i = 0; i < sizeof functions / sizeof *functions; i++) {
+        if (i < module->segments->slot_count)
+            module->segments->slots[i] = (intptr_t)functions[i];
+    }
     return 1;
 }

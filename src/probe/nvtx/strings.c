@@ -14,7 +14,7 @@ typedef struct {
 static KeptString *_Atomic buckets[BUCKET_COUNT];
 static Block *_Atomic current_block;
 
-static void *allocate(size_t size)
+void *lasting_memory(size_t size)
 {
     size = (size + 7) & ~(size_t)7;
     Block *block = current_block;
@@ -45,7 +45,7 @@ KeptString *string_keep(const char *text)
         if (kept->hash == hash && text_equal(kept->text, text))
             return kept;
     }
-    KeptString *kept = allocate(sizeof *kept + length + 1);
+    KeptString *kept = lasting_memory(sizeof *kept + length + 1);
     if (!kept)
         return NULL;
     kept->hash = hash;

@@ -14,8 +14,12 @@ typedef struct KeptString {
     struct KeptString *next;
     uint32_t hash; /* never 0, so it can stand for a domain */
     _Atomic uint32_t announced_epoch;
+    bool is_left_out; /* as a domain */
     char text[];
 } KeptString;
+
+/* Zeroed and never freed, or NULL. `size` is 64 KiB at most. */
+void *lasting_memory(size_t size);
 
 /* The one lasting copy of `text`, or NULL without memory. */
 KeptString *string_keep(const char *text);

@@ -20,6 +20,8 @@ typedef struct {
     guint references;
     guint32 length;
     gint64 string_id; /* 0 until it is used as a registered string */
+    const char *json; /* if set, this is a copy for one event, and its payloads follow `text` */
+    gboolean has_no_text;
     char text[];
 } Name;
 
@@ -35,6 +37,8 @@ typedef struct {
     GHashTable *stacks; /* by domain, each a GArray of Opening */
     guint32 last_domain;
     GArray *last_stack;
+    Name *payload; /* for the next event, if that has this time */
+    gint64 payload_time;
 } Stream;
 
 /* Whichever came first of a start and an end, which may lie in different threads' records. */
@@ -83,6 +87,7 @@ static void free_stream(gpointer data)
     Stream *stream = data;
     for (size_t i = 0; i < NVTX_SLOT_COUNT; i++)
         name_unref(stream->names[i]);
+    name_unref(stream->payload);
     g_hash_table_unref(stream->stacks);
     g_free(stream);
 }
@@ -151,6 +156,19 @@ static void set_payload(Row_NVTX_EVENTS *row, const NvtxDetails *details)
         row->floatValue = value_real(payload.as_float);
 }
 
+static const char *json_of(const Opening *event)
+{
+    return event && event->name ? event->name->json : NULL;
+}
+
+/* One object, with the members that either end of a range gave. */
+static char *joined_json(const char *first, const char *second)
+{
+    if (!first || !second)
+        return g_strdup(first ?: second);
+    return g_strdup_printf("%.*s,%s", (int)strlen(first) - 1, first, second + 1);
+}
+
 /* `closing` is NULL for an instant, and for a range that never ended. */
 static void write_row(Nvtx *nvtx, Build *build, const Opening *opening, const Opening *closing)
 {
@@ -179,6 +197,11 @@ static void write_row(Nvtx *nvtx, Build *build, const Opening *opening, const Op
             value_int_if(closing->thread != opening->thread, build_global_tid(closing->thread));
     }
     Name *name = opening->name;
+    char *json = NULL;
+    if (G_UNLIKELY(json_of(opening) || json_of(closing))) {
+        row.jsonText = value_text(json = joined_json(json_of(opening), json_of(closing)));
+        name = name && name->has_no_text ? NULL : name;
+    }
     if (name && details->registered_name) {
         if (!name->string_id)
             name->string_id = report_writer_string(build->writer, name->text);
@@ -189,6 +212,8 @@ static void write_row(Nvtx *nvtx, Build *build, const Opening *opening, const Op
     if (details->payload_type)
         set_payload(&row, details);
     report_writer_add(build->writer, TABLE_NVTX_EVENTS, &row);
+    if (json)
+        g_free(json);
 }
 
 static GArray *stack_of(Stream *stream, guint32 domain)
@@ -275,6 +300,27 @@ static void add_event(Nvtx *nvtx, Build *build, Stream *stream, Opening *event)
     }
 }
 
+static void add_event_or_payload(Nvtx *nvtx, Build *build, Stream *stream, Opening *event)
+{
+    Name *payload = g_steal_pointer(&stream->payload), *copy = NULL;
+    if (payload && payload->length && event->event.time == stream->payload_time) {
+        const char *text = event->name ? event->name->text : "";
+        size_t length = strlen(text);
+        copy = g_malloc(sizeof *copy + length + payload->length + 2);
+        *copy = (Name){1, length, .json = copy->text + length + 1, .has_no_text = !event->name};
+        memcpy(mempcpy(copy->text, text, length + 1), payload->text, payload->length + 1);
+    }
+    if (event->event.details.operation == NVTX_PAYLOAD) {
+        stream->payload = name_ref(event->name);
+        stream->payload_time = event->event.time;
+    } else {
+        event->name = copy ?: event->name;
+        add_event(nvtx, build, stream, event);
+    }
+    name_unref(copy);
+    name_unref(payload);
+}
+
 static void define_name(Stream *stream, Cursor *in)
 {
     guint8 slot = cursor_u8(in);
@@ -300,7 +346,11 @@ static void add_events(Nvtx *nvtx, Build *build, Stream *stream, gint64 thread, 
         Opening event = {take_nvtx_event(&in, tag, time), thread};
         event.name = event.event.slot < NVTX_SLOT_COUNT ? stream->names[event.event.slot] : NULL;
         time = event.event.time;
-        if (!in.failed)
+        if (in.failed)
+            break;
+        if (G_UNLIKELY(stream->payload || event.event.details.operation == NVTX_PAYLOAD))
+            add_event_or_payload(nvtx, build, stream, &event);
+        else
             add_event(nvtx, build, stream, &event);
     }
 }

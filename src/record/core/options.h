@@ -4,6 +4,7 @@
 #include <glib.h>
 
 #include "wire/cuda_config.h"
+#include "wire/nvtx_filter.h"
 
 typedef enum {
     SAMPLER_AUTO,
@@ -76,6 +77,10 @@ typedef struct {
     gboolean capture_output;
     CommandLinesOption command_lines;
     CudaConfig cuda;
+    NvtxFilter nvtx_filter;
+    const char
+        *gpu_metric_devices; /* NULL, "all", "cuda-visible", or numbers with commas between */
+    gint64 gpu_metric_interval_ns;
     int opengl_workloads, dx12_workloads;
 
     /* Each of these three may be NULL. */

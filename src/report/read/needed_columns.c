@@ -122,6 +122,7 @@ static const struct {
     {"DX12_WORKLOAD", GRAPHICS_CALL "shortContextId gpu textId"},
     {"D3D12_PIX_DEBUG_API", CALL "textId"},
     {"WEFT_PRESENTS", SPAN "globalTid eventClass"},
+    {"GPU_METRICS", "timestamp! typeId metricId! value!"},
     {"FECS_EVENTS", "timestamp! tag contextId globalPid gpuId"},
 };
 

@@ -19,6 +19,8 @@
     T(TARGET_INFO_CUDA_DEVICE, "The numbers by which each process knows the GPUs") \
     T(TARGET_INFO_CUDA_CONTEXT_INFO, "CUDA contexts") \
     T(TARGET_INFO_CUDA_STREAM, "CUDA streams") \
+    T(GPU_METRICS, "Readings of a GPU's load, power and clocks") \
+    T(TARGET_INFO_GPU_METRICS, "The names of those metrics") \
     T(CUBLAS_EVENTS, "Calls to cuBLAS") \
     T(CUDNN_EVENTS, "Calls to cuDNN") \
     T(WEFT_NCCL_EVENTS, "Calls to NCCL")
@@ -200,6 +202,20 @@
     C(computeMinor, INT_OR_NULL, PLAIN, "Compute capability, after the point") \
     C(smMajor, INT_OR_NULL, PLAIN, "The same as computeMajor") \
     C(smMinor, INT_OR_NULL, PLAIN, "The same as computeMinor")
+
+#define GPU_METRICS_COLUMNS(C) \
+    C(rawTimestamp, INT_OR_NULL, PLAIN, "Not filled by weft") \
+    C(timestamp, INT, TIME, "Time") \
+    C(typeId, INT, EXTERNAL_ID, "The host as in a GlobalId, and the GPU in the lowest byte") \
+    C(metricId, INT, EXTERNAL_ID, "With typeId, its row in TARGET_INFO_GPU_METRICS") \
+    C(value, INT, PLAIN, "Value, in the unit of the metric's name")
+
+#define TARGET_INFO_GPU_METRICS_COLUMNS(C) \
+    C(typeId, INT, EXTERNAL_ID, "As in GPU_METRICS") \
+    C(sourceId, INT_OR_NULL, EXTERNAL_ID, "Not filled by weft") \
+    C(typeName, TEXT_OR_NULL, PLAIN, "The GPU's model") \
+    C(metricId, INT, EXTERNAL_ID, "Metric") \
+    C(metricName, TEXT, PLAIN, "Its name, with the unit in brackets")
 
 #define TARGET_INFO_CUDA_DEVICE_COLUMNS(C) \
     C(gpuId, INT_OR_NULL, EXTERNAL_ID, "Its id in TARGET_INFO_GPU") \

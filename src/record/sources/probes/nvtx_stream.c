@@ -133,6 +133,7 @@ static gboolean on_event_outside(NvtxStream *stream, const NvtxEvent *event, GBy
     case NVTX_MARK:
     case NVTX_START:
     case NVTX_END:
+    case NVTX_PAYLOAD:
         return FALSE;
     default:
         return TRUE;

@@ -266,6 +266,7 @@ static gboolean start(void *source, Target *target, GError **error)
     if (config->follows_peers)
         list_host_addresses(config);
     config->cuda = options->cuda;
+    config->nvtx_filter = options->nvtx_filter;
     config->capture_by_cuda_profiler = options->window.capture_by_cuda_profiler;
     if (options->window.capture_range) {
         g_strlcpy(config->capture_range, options->window.capture_range,
