@@ -88,7 +88,7 @@ static gboolean write_merged(Plan *plan, const GArray *lacks, const char *path, 
     add_lacks(&merge, lacks);
     for (guint i = 0; i < merge.tables->len; i++)
         merged_table_finish(merge.tables->pdata[i]);
-    stack_writer_finish(&merge.stacks, merge_table(&merge, "WEFT_SAMPLES")->width > 0);
+    stack_writer_finish(&merge.stacks, merge_table(&merge, "WEFT_SAMPLES")->rows != NULL);
     return report_writer_finish(writer, error);
 }
 

@@ -43,18 +43,13 @@ const char *schema_type_sql(SchemaType type)
 
 char *schema_create_table_sql(TableId id)
 {
-    return schema_create_narrow_table_sql(id, schema_tables[id].column_count);
-}
-
-char *schema_create_narrow_table_sql(TableId id, size_t column_count)
-{
     const SchemaTable *table = &schema_tables[id];
     GString *sql = g_string_new(NULL);
     g_string_printf(sql, "CREATE TABLE %s (\n", table->name);
-    for (size_t i = 0; i < column_count; i++) {
+    for (size_t i = 0; i < table->column_count; i++) {
         const SchemaColumn *column = &table->columns[i];
         g_string_append_printf(sql, "    %s %s%s -- %s\n", column->name,
-                               schema_type_sql(column->type), i + 1 < column_count ? "," : "",
+                               schema_type_sql(column->type), i + 1 < table->column_count ? "," : "",
                                column->meaning);
     }
     g_string_append_c(sql, ')');

@@ -92,8 +92,6 @@ const SchemaColumn *schema_find_column(const char *table, const char *column);
 
 const char *schema_type_sql(SchemaType type);
 char *schema_create_table_sql(TableId table);
-/* With its first `column_count` columns alone. */
-char *schema_create_narrow_table_sql(TableId table, size_t column_count);
 
 /* Who a stack in WEFT_STACKS belongs to. */
 typedef enum {

@@ -45,7 +45,6 @@ static gboolean play_files(GPtrArray *files, Rebuild *rebuild, Counts *counts, G
     g_autoptr(Stream) stream = stream_new(files);
     Execution *execution = execution_new(rebuild, stream);
     GError *failure = NULL;
-    report_writer_start_thread(rebuild->writer);
     for (const HexagonEvent *event; !failure && !report_writer_failed(rebuild->writer) &&
                                     (event = stream_next(stream, &failure));) {
         counts->all++;
@@ -62,7 +61,6 @@ static gboolean play_files(GPtrArray *files, Rebuild *rebuild, Counts *counts, G
         }
     }
     execution_finish(execution, counts->last_cycle);
-    report_writer_stop_thread(rebuild->writer);
     if (failure)
         g_propagate_error(error, failure);
     return !failure;

@@ -43,7 +43,6 @@ MergedTable *merged_table_new(ReportWriter *writer, const char *name)
 
 void merged_table_free(MergedTable *merged)
 {
-    batch_deinit(&merged->batch);
     key_set_clear(&merged->contents);
     g_array_unref(merged->id_of_content);
     g_array_unref(merged->content);
@@ -57,47 +56,33 @@ static const MergedColumn *column_at(const MergedTable *merged, guint position)
     return &g_array_index(merged->columns, MergedColumn, position);
 }
 
-/* As in the writer, a column costs nothing in the rows from before it was added. */
-static void widen(MergedTable *merged, guint width)
-{
-    for (; merged->width < width; merged->width++) {
-        const MergedColumn *column = column_at(merged, merged->width);
-        g_autofree char *comment = column->meaning ? NULL : role_comment(column->role);
-        char *sql =
-            sqlite3_mprintf(merged->width ? "ALTER TABLE \"%w\" ADD COLUMN \"%w\" /* %s */ %s"
-                                          : "CREATE TABLE \"%w\" (\"%w\" /* %s */ %s)",
-                            merged->name, column->name, column->meaning ?: comment, column->type);
-        report_writer_execute(merged->writer, sql);
-        sqlite3_free(sql);
-    }
-}
-
 /* A scan gives a blob as text. */
 static gboolean holds_blobs(const MergedColumn *column)
 {
     return g_str_equal(column->type, "BLOB") || g_str_equal(column->name, "binaryData");
 }
 
-static void flush(MergedTable *merged)
+static void declare_column(MergedTable *merged, const MergedColumn *column)
 {
-    if (!merged->batch.row_count)
-        return;
-    BatchPattern pattern = batch_pattern(&merged->batch);
-    widen(merged, pattern.width);
-    pattern.width = merged->width;
-    for (guint i = 0; i < merged->width; i++) {
-        if (pattern.columns[i] != COLUMN_IS_NULL && holds_blobs(column_at(merged, i)))
-            pattern.columns[i] = COLUMN_IS_BLOB;
-    }
-    report_writer_insert(merged->writer, merged->name, &merged->batch, &pattern);
-    batch_clear(&merged->batch);
+    table_writer_add_column(merged->rows, column->type, holds_blobs(column));
 }
 
 void merged_table_finish(MergedTable *merged)
 {
-    flush(merged);
-    if (merged->width)
-        widen(merged, merged->columns->len);
+    if (!merged->rows)
+        return;
+    sqlite3_str *sql = sqlite3_str_new(NULL);
+    sqlite3_str_appendf(sql, "CREATE TABLE \"%w\" (", merged->name);
+    for (guint i = 0; i < merged->columns->len; i++) {
+        const MergedColumn *column = column_at(merged, i);
+        g_autofree char *comment = column->meaning ? NULL : role_comment(column->role);
+        sqlite3_str_appendf(sql, "%s\"%w\" /* %s */ %s", i ? ", " : "", column->name,
+                            column->meaning ?: comment, column->type);
+    }
+    sqlite3_str_appendall(sql, ")");
+    char *text = sqlite3_str_finish(sql);
+    table_writer_define(merged->rows, text);
+    sqlite3_free(text);
 }
 
 int merged_table_find_column(const MergedTable *merged, const char *name)
@@ -111,11 +96,10 @@ int merged_table_find_column(const MergedTable *merged, const char *name)
 
 int merged_table_add_column(MergedTable *merged, MergedColumn column)
 {
-    if (merged->columns->len == BATCH_MAX_COLUMNS)
+    if (merged->columns->len == TABLE_MAX_COLUMNS)
         return -1;
-    flush(merged);
-    batch_deinit(&merged->batch);
-    merged->batch = (Batch){0};
+    if (merged->rows)
+        declare_column(merged, &column);
     column.name = g_intern_string(column.name);
     g_array_append_val(merged->columns, column);
     return (int)merged->columns->len - 1;
@@ -123,12 +107,12 @@ int merged_table_add_column(MergedTable *merged, MergedColumn column)
 
 void merged_table_add(MergedTable *merged, const Value *row, guint count)
 {
-    Batch *batch = &merged->batch;
-    if (G_UNLIKELY(!batch->values))
-        batch_init(batch, merged->columns->len);
-    batch_add(batch, row, count);
-    if (batch_is_full(batch))
-        flush(merged);
+    if (G_UNLIKELY(!merged->rows)) {
+        merged->rows = report_writer_add_table(merged->writer, merged->name);
+        for (guint i = 0; i < merged->columns->len; i++)
+            declare_column(merged, column_at(merged, i));
+    }
+    table_writer_add(merged->rows, row, count);
 }
 
 gint64 *merged_table_id_of_content(MergedTable *merged, const gint64 *words, size_t count)

@@ -6,7 +6,7 @@
 
 #include "base/containers/key_set.h"
 #include "merge/copy/roles.h"
-#include "report/write/batch.h"
+#include "report/write/writer.h"
 
 typedef struct {
     const char *name; /* interned */
@@ -26,14 +26,13 @@ typedef struct {
     GArray *id_of_content;
     GArray *content;
 
-    Batch batch;
-    guint width; /* how many of the columns the file has so far */
+    TableWriter *rows; /* NULL before the first */
 } MergedTable;
 
 /* With the columns that the schema declares for `name`, if any. */
 MergedTable *merged_table_new(ReportWriter *writer, const char *name);
 void merged_table_free(MergedTable *merged);
-/* Writes what is left. One without rows is left out of the file. */
+/* Defines it. One without rows is left out of the file. */
 void merged_table_finish(MergedTable *merged);
 
 /* The position of a column, or -1. */

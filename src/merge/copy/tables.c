@@ -222,7 +222,7 @@ static void add_shared_row(const TableCopy *table, Value *row)
         *id_map_slot(table->ids, old_id) = id;
 }
 
-/* SQLite refuses a whole batch for one primary key that is no integer. */
+/* A primary key that is no integer would fail the whole report. */
 static void drop_odd_key(const MergedTable *merged, Value *row)
 {
     if (row->type != VALUE_INT &&
@@ -271,12 +271,6 @@ static void copy_by_roles(Copy *copy, const char *name, IdMap *ids)
     const TableShape *shape = report_table_shape(copy->report, name);
     if (!shape || !report_has_rows(copy->report, name))
         return;
-    /* It would hide the virtual table that all rows are inserted from. */
-    if (g_ascii_strcasecmp(name, "batch") == 0) {
-        plan_note(copy->merge->plan, SEVERITY_WARNING, "the table '%s' in %s is left out", name,
-                  copy->input->path);
-        return;
-    }
     g_autoptr(GArray) columns = g_array_new(FALSE, FALSE, sizeof(ColumnCopy));
     g_autoptr(GString) scanned = g_string_new(NULL);
     TableCopy table = {copy, merge_table(copy->merge, name), columns, scanned, -1, ids};

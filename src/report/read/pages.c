@@ -19,6 +19,7 @@ enum {
     SLACK = 32,
     MAX_SHAPE_BITS = 10,
     MAX_SHAPE_FIELDS = 13,
+    MAX_SHAPE_BYTES = 16,
     SERIAL_REAL = 7,
     SERIAL_FIRST_STRING = 12,
 };
@@ -59,7 +60,7 @@ struct PageReader {
     guint8 size_of_type[256];
     RecordLayout *layouts; /* NULL if a field holds reals, or the header is long */
     guint shape_bits;
-    guint64 header_mask[2];
+    guint64 header_masks[MAX_SHAPE_BYTES + 1][2]; /* by the length of the header */
 
     GArray *rows;
     GString *texts;        /* of those rows, one after another, each with a NUL */
@@ -187,13 +188,14 @@ GArray *pages_list_leaves(const PageFile *file, guint32 root, PageFault *fault)
 static void prepare_shapes(PageReader *reader)
 {
     size_t header_bytes = 1 + reader->places_needed;
-    if (header_bytes > sizeof reader->header_mask || reader->field_count > MAX_SHAPE_FIELDS)
+    if (header_bytes > MAX_SHAPE_BYTES || reader->field_count > MAX_SHAPE_FIELDS)
         return;
     for (size_t i = 0; i < reader->field_count; i++) {
         if (reader->fields[i].stores_real)
             return;
     }
-    memset(reader->header_mask, 0xff, header_bytes);
+    for (size_t length = 0; length <= MAX_SHAPE_BYTES; length++)
+        memset(reader->header_masks[length], 0xff, MIN(length, header_bytes));
     reader->shape_bits =
         MIN(4 + g_bit_storage(reader->leaves_end - reader->leaves), MAX_SHAPE_BITS);
     reader->layouts = g_new0(RecordLayout, 1 << reader->shape_bits);
@@ -288,8 +290,7 @@ static Cursor gather_overflow(PageReader *reader, const guint8 *rest, size_t res
     return cursor_over(record->data, size);
 }
 
-/* Finds the first `count` values. Any that the record lacks, being older than the column, is NULL.
- */
+/* Finds the first `count` values. Any that the record leaves off its end is NULL. */
 static gboolean locate_values(const guint8 *bytes, size_t size, Place *places, size_t count)
 {
     Cursor record = cursor_over(bytes, size), header = record;
@@ -312,12 +313,12 @@ static gboolean locate_values(const guint8 *bytes, size_t size, Place *places, s
 static inline gboolean locate_values_quickly(Cursor record, Place *places, size_t count,
                                              const guint8 *size_of_type)
 {
-    const guint8 *header = cursor_take(&(Cursor){record.at, record.end}, count + 1);
-    if (!header || header[0] <= count)
+    const guint8 *header = record.at;
+    if (!cursor_left(&record) || !header[0] || header[0] > cursor_left(&record))
         return FALSE;
     guint32 offset = header[0], all_bits = header[0];
     for (size_t i = 0; i < count; i++) {
-        guint32 type = header[1 + i];
+        guint32 type = 1 + i < header[0] ? header[1 + i] : 0;
         places[i] = (Place){offset, type};
         offset += size_of_type[type];
         all_bits |= type;
@@ -423,8 +424,9 @@ static inline size_t decode_by_layout(PageReader *reader, Cursor cell, ScanValue
 
     guint64 header[2];
     memcpy(header, record.at, sizeof header);
-    header[0] &= reader->header_mask[0];
-    header[1] &= reader->header_mask[1];
+    const guint64 *mask = reader->header_masks[MIN(record.at[0], MAX_SHAPE_BYTES)];
+    header[0] &= mask[0];
+    header[1] &= mask[1];
     guint64 hash = (header[0] + 31 * header[1]) * 0x9e3779b97f4a7c15;
     RecordLayout *layout = &reader->layouts[hash >> (64 - reader->shape_bits)];
     gboolean is_known = layout->header[0] == header[0] && layout->header[1] == header[1];

@@ -8,6 +8,7 @@
 
 #include "base/value.h"
 #include "report/schema.h"
+#include "report/write/table_writer.h"
 
 #define WRITER_ROW_MEMBER(name, ...) Value name;
 #define WRITER_ROW_TYPE(name, meaning) \
@@ -20,6 +21,8 @@ typedef struct ReportWriter ReportWriter;
 
 /* `path` must be absent or empty. It is no report until report_writer_finish succeeds. */
 ReportWriter *report_writer_new(const char *path, GError **error);
+/* Tests reach deep trees and the lock page sooner with another layout. */
+ReportWriter *report_writer_new_with_layout(const char *path, PageLayout layout, GError **error);
 void report_writer_free(ReportWriter *writer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ReportWriter, report_writer_free)
 
@@ -31,14 +34,16 @@ void report_writer_add(ReportWriter *writer, TableId table, const void *row);
 /* The id of `text` in StringIds, where it is added if new. */
 gint64 report_writer_string(ReportWriter *writer, const char *text);
 
-/*
- * Between these two, SQLite works on a thread of its own. The caller may only add rows and strings,
- * and ask whether writing has failed.
- */
-void report_writer_start_thread(ReportWriter *writer);
-void report_writer_stop_thread(ReportWriter *writer);
+/* For a table whose shape is not the schema's. The writer owns it, and leaves out taken keys. */
+TableWriter *report_writer_add_table(ReportWriter *writer, const char *name);
 
+/* Runs it at the end, when all rows are in. */
 void report_writer_execute(ReportWriter *writer, const char *sql);
+
+/* For a report that will be synced: the disk works all along, so little is left to wait for. */
+void report_writer_write_behind(ReportWriter *writer);
+
+void report_writer_fail(ReportWriter *writer, const char *cause);
 gboolean report_writer_failed(const ReportWriter *writer);
 
 /* Adds the ENUM_ tables and META_DATA_EXPORT, and commits. */

@@ -199,11 +199,9 @@ def test_unknown_tables_are_carried_and_the_environment_is_not():
                     label INTEGER, -- REFERENCES StringIds(id)
                     at INTEGER,    -- Event timestamp (ns).
                     loose, "a,b");
-                CREATE TABLE batch (one INTEGER);
-                INSERT INTO batch VALUES (1);
                 INSERT INTO "odd ""one" VALUES (9, 1, 5, '007', 1)""")
     said = merge("a.sqlite", "b.sqlite")
-    assert "the column 'a,b'" in said and "the table 'batch'" in said
+    assert "the column 'a,b'" in said
     assert sql(OUT, """SELECT o.id, value, at, loose FROM "odd ""one" o
                        JOIN StringIds s ON s.id = label""") == [(1, "a", 5, "007"),
                                                                 (2, "b", 105, "007")]

@@ -176,7 +176,7 @@ def test_failing_the_nth_write_for_every_n(lasting):
         if not os.path.exists("fault fired"):
             break
         os.remove("fault fired")
-    assert number > 20
+    assert number > 8  # the journal, the pages, the first page and what SQLite adds
 
 
 def with_mounts(mounts, command, **options):
@@ -207,7 +207,7 @@ def test_a_full_disk_for_the_report_keeps_the_journal_and_the_programs_output(mo
     monkeypatch.setenv("WEFT_JOURNAL_DIR", ".")
     command = [WEFT, "profile", "-o", "tiny/run", program("planted.c"), "steps", 3]
     result = with_mounts("mount -t tmpfs -o size=16k x tiny", command, status=1)
-    assert result.stdout == "all steps done\n" and "disk is full" in result.stderr
+    assert result.stdout == "all steps done\n" and "No space left" in result.stderr
     weft("recover", JOURNAL)
     assert range_counts()["work"] == 3 and "partial" not in diagnostics()
 

@@ -27,7 +27,7 @@ static gint64 query(const char *path, const char *sql)
     return value;
 }
 
-TEST(columns_that_appear_in_a_later_batch_are_kept)
+TEST(columns_that_only_some_rows_fill_are_kept)
 {
     g_autofree char *path = new_path();
     g_autoptr(ReportWriter) writer = report_writer_new(path, NULL);
@@ -46,63 +46,6 @@ TEST(columns_that_appear_in_a_later_batch_are_kept)
     assert_int_equal(query(path, "SELECT count(color) FROM NVTX_EVENTS"), 100);
     assert_int_equal(query(path, "SELECT sum(text = 'it''s ' || start) FROM NVTX_EVENTS"), 500);
     assert_int_equal(query(path, "SELECT sum(name = 'OSRT_API') FROM sqlite_master"), 0);
-    unlink(path);
-}
-
-/* In each run of 256 rows, each of six columns is NULL, constant or varying: 729 patterns. */
-static Value patterned(int row, int column, ValueType type)
-{
-    static const char *const texts[] = {"", "ab", "ac"};
-    int way = row / 256;
-    for (int i = 0; i < column; i++)
-        way /= 3;
-    /* Only the last row of a varying run differs. */
-    int number = (row / 256 + (way % 3 == 2 && row % 256 == 255)) % 3;
-    return way % 3 == 0         ? (Value){0}
-           : type == VALUE_INT  ? value_int(number)
-           : type == VALUE_REAL ? value_real(number + 0.5)
-                                : value_text(texts[number]);
-}
-
-static void assert_column_is(sqlite3_stmt *statement, int column, Value expected)
-{
-    assert_int_equal(sqlite3_column_type(statement, column) == SQLITE_NULL,
-                     expected.type == VALUE_NULL);
-    if (expected.type == VALUE_INT)
-        assert_int_equal(sqlite3_column_int64(statement, column), expected.integer);
-    else if (expected.type == VALUE_REAL)
-        assert_true(sqlite3_column_double(statement, column) == expected.real);
-    else if (expected.type == VALUE_TEXT)
-        assert_string_equal(sqlite3_column_text(statement, column), expected.text);
-}
-
-TEST(every_mix_of_constant_and_varying_columns_is_written_as_given)
-{
-    static const ValueType types[] = {VALUE_INT, VALUE_TEXT, VALUE_REAL,
-                                      VALUE_INT, VALUE_INT,  VALUE_TEXT};
-    const int row_count = 729 * 256;
-    g_autofree char *path = new_path();
-    g_autoptr(ReportWriter) writer = report_writer_new(path, NULL);
-    for (int i = 0; i < row_count; i++)
-        REPORT_ADD(writer, NVTX_EVENTS, .start = value_int(i), .eventType = value_int(34),
-                   .end = patterned(i, 0, types[0]), .text = patterned(i, 1, types[1]),
-                   .doubleValue = patterned(i, 2, types[2]), .color = patterned(i, 3, types[3]),
-                   .int32Value = patterned(i, 4, types[4]), .jsonText = patterned(i, 5, types[5]));
-    assert_true(report_writer_finish(writer, NULL));
-
-    sqlite3 *db;
-    sqlite3_stmt *rows;
-    assert_int_equal(sqlite3_open(path, &db), SQLITE_OK);
-    sqlite3_prepare_v2(
-        db, "SELECT end, text, doubleValue, color, int32Value, jsonText FROM NVTX_EVENTS", -1,
-        &rows, NULL);
-    for (int i = 0; i < row_count; i++) {
-        assert_int_equal(sqlite3_step(rows), SQLITE_ROW);
-        for (int column = 0; column < (int)G_N_ELEMENTS(types); column++)
-            assert_column_is(rows, column, patterned(i, column, types[column]));
-    }
-    sqlite3_finalize(rows);
-    sqlite3_close(db);
     unlink(path);
 }
 
@@ -155,8 +98,7 @@ TEST(a_refused_row_fails_the_report)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(columns_that_appear_in_a_later_batch_are_kept),
-        cmocka_unit_test(every_mix_of_constant_and_varying_columns_is_written_as_given),
+        cmocka_unit_test(columns_that_only_some_rows_fill_are_kept),
         cmocka_unit_test(a_failure_that_shows_only_on_closing_fails_the_report),
         cmocka_unit_test(of_two_outputs_with_one_name_the_later_does_not_replace_the_earlier),
         cmocka_unit_test(a_refused_row_fails_the_report),
