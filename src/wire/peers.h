@@ -1,6 +1,6 @@
 /*
  * The memory through which the probes of all processes tell each other who last used a pipe, a
- * socket, a file lock or a signal. It follows the session's two pages. Only probes use it.
+ * socket, a file lock or a signal. It ends the session's file. Only probes use it.
  */
 #pragma once
 

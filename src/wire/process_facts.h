@@ -14,7 +14,8 @@ typedef struct {
     uint64_t peak_rss_kib;      /* 0 if /proc did not tell */
     char title[256];            /* its first argument at the end, if it has rewritten that */
 
-    uint32_t parent; /* as the process sees it */
+    uint64_t join_start, join_end; /* ticks */
+    uint32_t parent;               /* as the process sees it */
     uint8_t is_fork; /* it runs its parent's program, and tells nothing of what follows */
     uint8_t is_cut;  /* the last words did not fit */
     uint32_t variables_size, command_size;

@@ -46,9 +46,10 @@ typedef struct {
     _Atomic uint32_t ring_count;
     _Atomic uint32_t free_ring_count; /* given back by the recorder after their threads ended */
     _Atomic uint32_t own_pid;         /* differs from the recorder's view in a pid namespace */
-    uint32_t outer_pid;               /* that view */
+    _Atomic uint32_t outer_pid;       /* that view. Setting it takes a spare arena */
     _Atomic uint32_t has_left;        /* the process runs on, but can record no more */
     _Atomic uint64_t dropped_events;
+    _Atomic uint64_t taken_at; /* ticks, once a spare arena has been taken */
     PythonRuntime python;
 } ArenaHeader;
 
@@ -215,7 +216,6 @@ typedef struct {
 } SampleRecord;
 
 typedef enum {
-    OVERHEAD_JOINING,
     OVERHEAD_RING_FULL,
     OVERHEAD_CUPTI_START,
     OVERHEAD_REASON_COUNT,

@@ -1,10 +1,12 @@
 /*
- * How a process joins a recording. It connects to the abstract socket named in its environment and
- * receives two files: the session, which all processes share, and an arena of its own (ring.h).
+ * How a process joins a recording. It needs two files: the session, which all processes share, and
+ * an arena of its own (ring.h). It opens the session and a spare arena in the recorder's folder in
+ * /proc, which takes no waiting. Failing that, it asks for them on the recorder's abstract socket.
  * Probes and recorder are always of one build, so nothing here is a stable format.
  */
 #pragma once
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -17,7 +19,10 @@
 #include "wire/nvtx_filter.h"
 #include "wire/peers.h"
 
-/* The socket's name, which starts with the recorder's user id, then a slash and the key. */
+/*
+ * The socket's name, a slash and the key. The name starts with the recorder's user id, its process
+ * id and its descriptor of the session, each followed by a dash.
+ */
 #define SESSION_VARIABLE "WEFT_SESSION"
 /* How many seccomp filters are known to be harmless. Set if any are, and for static programs. */
 #define FILTERS_VARIABLE "WEFT_SECCOMP_FILTERS"
@@ -28,8 +33,27 @@ enum {
     CAPTURE_EDGE_SLOTS = 1024,
     WAITER_SLOT_BITS = 10,
     MAX_HOST_ADDRESSES = 64,
+    MAX_SPARE_ARENAS = 64,
     PEER_TABLE_BYTES = (sizeof(PeerTables) + WIRE_PAGE - 1) / WIRE_PAGE * WIRE_PAGE,
 };
+
+/* The parts of the session's file. */
+enum {
+    SESSION_CONFIG_OFFSET = 0,
+    SESSION_CONTROL_OFFSET = WIRE_PAGE,
+    SESSION_PEERS_OFFSET = 2 * WIRE_PAGE,
+    SESSION_BYTES = SESSION_PEERS_OFFSET + PEER_TABLE_BYTES,
+};
+
+/*
+ * The recorder holds this lock on both kinds of file. The kernel names a lock's holder as the asker
+ * sees it, so a process learns that the file is the recorder's, and that they number processes
+ * alike.
+ */
+static inline struct flock recorders_lock(void)
+{
+    return (struct flock){.l_type = F_WRLCK, .l_start = INT64_MAX - 1, .l_len = 1};
+}
 
 /* What a process sends. It is read only where the socket does not tell who has connected. */
 typedef struct {
@@ -52,14 +76,17 @@ typedef struct {
     _Atomic bool is_mixed;    /* some of them may wait for another object than that */
 } WaiterSlot;
 
-/* The first page of the session. Programs can write here, so the recorder trusts none of it. */
+/* Programs can write here, so the recorder trusts none of it. */
 typedef struct {
     /* Robust, and held by the recorder: the kernel marks it when the recorder dies. */
     pthread_mutex_t recorder_life;
     _Atomic uint32_t closed;
     _Atomic uint32_t heartbeat;
-    _Atomic uint32_t doorbell; /* a futex; 1 asks for the rings to be drained */
-    _Atomic int32_t busy_cpu;  /* where a ring last filled up, or -1 */
+    _Atomic uint32_t doorbell;     /* a futex; 1 asks for the rings to be drained */
+    _Atomic int32_t busy_cpu;      /* where a ring last filled up, or -1 */
+    _Atomic uint64_t ready_spares; /* a bit for each spare arena. Clearing one takes it */
+
+    char guard[64]; /* zeros, unless a program has written over this memory */
 
     _Atomic int32_t programs_started; /* those that should join */
     _Atomic int32_t programs_joined;
@@ -76,7 +103,7 @@ typedef struct {
     GapNames gaps[GAP_COUNT];
 } SessionControl;
 
-/* The second page, which programs map read-only. */
+/* Programs map this read-only. */
 typedef struct {
     bool ticks_from_counter; /* otherwise ticks are nanoseconds of CLOCK_MONOTONIC_RAW */
     bool report_threads;     /* the kernel does not tell the recorder of them */
@@ -88,6 +115,8 @@ typedef struct {
     bool timers_interrupt_calls;
     _Atomic uint32_t closing; /* a futex; 1 asks probes to write the events that they hold back */
     uint32_t ring_limit;
+    uint64_t key;
+    int32_t spare_fds[MAX_SPARE_ARENAS]; /* the recorder's. Each is set once, before its bit is */
     uint64_t call_threshold_ticks;
     uint64_t backtrace_threshold_ticks;
     uint64_t millisecond_ticks;

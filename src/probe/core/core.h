@@ -29,6 +29,9 @@ void process_stop_watching(void);
 bool recorder_is_there(void);
 void ring_doorbell(void);
 
+/* shared_files.c. Sets `arena`, and at first `session` and what else lies in its file. */
+bool map_shared_files(uint32_t pid);
+
 /* facts.c. Only in a process that has joined. */
 void facts_begin_process(void);
 void facts_end_process(void);
@@ -95,7 +98,6 @@ ArenaHeader *rings_map_arena(int fd);
 RingHeader *ring_claim(uint32_t tid, uint32_t *bytes);
 
 /* writer.c */
-void write_overhead(Writer *writer, OverheadReason reason, uint64_t start);
 /* Whether the caller is a child of vfork or clone that runs on its parent's memory. */
 bool writers_are_borrowed(void);
 void writers_expect_fork(ForkKind kind);

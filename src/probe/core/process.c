@@ -5,15 +5,14 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/un.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "probe/core/environment.h"
+#include "wire/process_facts.h"
 
 enum {
-    JOIN_TIMEOUT_SECONDS = 2,
     EDGE_WAITS = 10000,
     EDGE_WAIT_NS = 100000,
 };
@@ -41,8 +40,6 @@ uint32_t inherited_filters;
 _Atomic bool process_is_stopped;
 bool forks_go_unnoticed;
 
-#define SESSION_NAME (session_entry + sizeof SESSION_VARIABLE)
-
 static bool find_recorder(void)
 {
     const char *entry = environment_find(environ, SESSION_VARIABLE "=");
@@ -68,86 +65,6 @@ static bool is_safe_to_join(void)
     return mapping_allowance >= LEAST_MAPPED_BYTES;
 }
 
-/* Once the recorder is gone anyone may take its name, and stacks must not go to a stranger. */
-static bool peer_is_recorder(long socket)
-{
-    struct ucred peer = {0};
-    socklen_t size = sizeof peer;
-    return system_call(SYS_getsockopt, socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-           (peer.uid == text_number(SESSION_NAME) || peer.uid == (uid_t)system_call(SYS_geteuid));
-}
-
-static void *map_part(int fd, size_t offset, size_t size, int protection)
-{
-    if (!memory_reserve(size))
-        return NULL;
-    return memory_adopt(system_call(SYS_mmap, 0, size, protection, MAP_SHARED, fd, offset), size);
-}
-
-static bool map_files(int session_fd, int arena_fd)
-{
-    if (!weft_config)
-        weft_config = map_part(session_fd, WIRE_PAGE, WIRE_PAGE, PROT_READ);
-    if (!weft_config)
-        return false;
-    if (!session)
-        session = map_part(session_fd, 0, WIRE_PAGE, PROT_READ | PROT_WRITE);
-    weft_waiters = session ? session->waiters : NULL;
-    weft_capture_edges = session ? &session->edge_count : NULL;
-    /* The rings come first. */
-    if (session && !weft_peers && weft_config->follows_peers &&
-        mapping_allowance >= LEAST_MAPPED_BYTES + 2 * PEER_TABLE_BYTES)
-        weft_peers = map_part(session_fd, 2 * WIRE_PAGE, PEER_TABLE_BYTES, PROT_READ | PROT_WRITE);
-    ArenaHeader *own = session ? rings_map_arena(arena_fd) : NULL;
-    if (own)
-        arena = own;
-    return own != NULL;
-}
-
-static bool receive_files(long socket)
-{
-    char version = 0;
-    ReplyControl control = {0};
-    struct iovec data = {&version, 1};
-    struct msghdr reply = {.msg_iov = &data,
-                           .msg_iovlen = 1,
-                           .msg_control = &control,
-                           .msg_controllen = sizeof control};
-    if (system_call(SYS_recvmsg, socket, &reply, MSG_CMSG_CLOEXEC) != 1 || !reply.msg_controllen)
-        return false;
-    const int *fds = (const int *)CMSG_DATA(&control.header);
-    size_t count = (control.header.cmsg_len - sizeof control.header) / sizeof(int);
-    bool mapped = version == WIRE_VERSION && count == 2 && map_files(fds[0], fds[1]);
-    for (size_t i = 0; i < count; i++)
-        system_call(SYS_close, fds[i]);
-    return mapped;
-}
-
-static bool ask_recorder(uint32_t pid)
-{
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    size_t length = 0;
-    for (; SESSION_NAME[length] != '/' && length < sizeof address.sun_path - 1; length++)
-        address.sun_path[1 + length] = SESSION_NAME[length];
-    Greeting greeting = {pid, text_number(SESSION_NAME + length + 1)};
-
-    long socket = system_call(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC);
-    if (socket < 0)
-        return false;
-    struct timeval timeout = {.tv_sec = JOIN_TIMEOUT_SECONDS};
-    system_call(SYS_setsockopt, socket, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
-    system_call(SYS_setsockopt, socket, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
-    size_t address_size = offsetof(struct sockaddr_un, sun_path) + 1 + length;
-    bool joined =
-        system_call(SYS_connect, socket, &address, address_size) == 0 && peer_is_recorder(socket);
-    /* The recorder may have answered and hung up already. */
-    if (joined)
-        system_call(SYS_sendto, socket, &greeting, sizeof greeting, MSG_NOSIGNAL);
-    joined = joined && receive_files(socket);
-    system_call(SYS_close, socket);
-    return joined;
-}
-
 static bool create_state(void)
 {
     ProcessState *page = weft_map_memory(sizeof *page);
@@ -158,6 +75,11 @@ static bool create_state(void)
     weft_epoch = &page->epoch;
     state = page;
     return true;
+}
+
+static uint64_t nanoseconds_of(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
 }
 
 static void join(void)
@@ -181,19 +103,20 @@ static void join(void)
     uint64_t all_signals = UINT64_MAX, old_signals = 0;
     bool is_masked = system_call(SYS_rt_sigprocmask, SIG_SETMASK, &all_signals, &old_signals,
                                  sizeof all_signals) == 0;
-    uint64_t start_by_counter = arch_counter(), start_by_clock = weft_ticks_from_clock();
+    uint64_t start_by_counter = arch_counter();
+    /* The first use of the vDSO would cost two page faults. */
+    struct timespec start_by_clock = {0};
+    system_call(SYS_clock_gettime, CLOCK_MONOTONIC_RAW, &start_by_clock);
     uint32_t pid = (uint32_t)system_call(SYS_getpid);
-    if (is_masked && ask_recorder(pid)) {
+    if (is_masked && map_shared_files(pid)) {
         session->programs_joined += !forked;
         arena->own_pid = pid;
         weft_process = (struct ProbeProcess){pid, arena->outer_pid};
         state->epoch = ++last_epoch;
-        Writer *writer = writer_enter();
-        if (writer) {
-            write_overhead(writer, OVERHEAD_JOINING,
-                           weft_config->ticks_from_counter ? start_by_counter : start_by_clock);
-            writer_leave(writer);
-        }
+        ProcessFacts *facts = process_facts_in(arena);
+        facts->join_start =
+            weft_config->ticks_from_counter ? start_by_counter : nanoseconds_of(start_by_clock);
+        facts->join_end = probe_ticks();
     } else if (forked) {
         session->forks_not_joined++;
     }
@@ -281,7 +204,7 @@ uint64_t weft_ticks_from_clock(void)
     if ((void *)read_clock == (void *)missing_function ||
         read_clock(CLOCK_MONOTONIC_RAW, &now) != 0)
         system_call(SYS_clock_gettime, CLOCK_MONOTONIC_RAW, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    return nanoseconds_of(now);
 }
 
 /* A child joins at once, before it can give up the rights or descriptors that joining needs. */

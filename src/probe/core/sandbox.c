@@ -3,6 +3,7 @@
 #include <sys/prctl.h>
 
 #include "probe/core/core.h"
+#include "probe/source.h"
 
 /* Linux 5.3 added it, under one number on every processor. */
 #define CLONE3_CALL 435
@@ -16,6 +17,8 @@ static long confine_with(const struct sock_fprog *given, bool all_threads, AnyFu
     Filter *filter = filter_copy(given);
     if (!filter)
         return confine(arguments[0], arguments[1], arguments[2], arguments[3], arguments[4]);
+    /* Taking a ring needs system calls. */
+    source_begin();
     /* Without the counter, time comes from the vDSO, which may itself make this system call. */
     bool tells_time = given && (!session || weft_config->ticks_from_counter ||
                                 filter_allows(filter, SYS_clock_gettime));

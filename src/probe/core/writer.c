@@ -207,7 +207,7 @@ static bool wait_for_room(Writer *writer, uint32_t size)
     return false;
 }
 
-void write_overhead(Writer *writer, OverheadReason reason, uint64_t start)
+static void write_overhead(Writer *writer, OverheadReason reason, uint64_t start)
 {
     SpanRecord *record = writer_reserve(writer, sizeof *record);
     if (!record)

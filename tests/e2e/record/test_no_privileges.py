@@ -130,7 +130,7 @@ def test_another_user_gets_nothing_from_the_socket():
             path for path in Path(f"/proc/{recorder.pid}/fd").iterdir()
             if "memfd:weft" in os.readlink(path)
         ]
-        assert [path.stat().st_mode & 0o777 for path in shared] == [0o600]
+        assert {path.stat().st_mode & 0o777 for path in shared} == {0o600}
         recorder.stdin.close()
         assert recorder.wait(60) == 0
 

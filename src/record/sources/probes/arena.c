@@ -144,6 +144,11 @@ static void read_start(Arena *arena, const ProcessFacts *facts)
         JOURNAL_ADD(recording->journal, Parent, arena->pid,
                     tasks_id(recording->tasks, (SystemId){parent, parent}, arrival->time).pid,
                     arrival->time, facts->is_fork);
+    gint64 start = 0, end = 0;
+    if (clock_convert(&recording->clock, facts->join_start, &start) &&
+        clock_convert_end(&recording->clock, facts->join_end, start, &end))
+        overhead_add(recording, journal_thread(arena->pid, arena->pid), "Joining the recording",
+                     start, end);
     size_t size = *(const volatile guint32 *)&facts->command_size;
     commands_add(recording, (JournalCommand){arena->pid, arrival->time, COMMAND_OF_EXEC},
                  facts->command, MIN(size, sizeof facts->command), facts->is_cut);

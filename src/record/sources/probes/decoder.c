@@ -201,21 +201,25 @@ static gboolean on_sample(Decoder *decoder, const RecordHeader *header, gint64 t
     return TRUE;
 }
 
+void overhead_add(Recording *recording, gint64 thread, const char *reason, gint64 start, gint64 end)
+{
+    const Stretch *stretch = window_at(&recording->window, start);
+    if (stretch)
+        JOURNAL_ADD_TEXT(recording->journal, Overhead, reason, thread, start,
+                         MIN(end, stretch->close) - start);
+}
+
 static gboolean on_overhead(Decoder *decoder, const RecordHeader *header, gint64 start,
                             Cursor *body)
 {
     static const char *const reasons[OVERHEAD_REASON_COUNT] = {
-        [OVERHEAD_JOINING] = "Joining the recording",
         [OVERHEAD_RING_FULL] = "Waiting for room in the ring",
         [OVERHEAD_CUPTI_START] = "Starting CUPTI",
     };
     gint64 end = 0;
     if (!take_end(decoder, body, start, &end) || header->value >= OVERHEAD_REASON_COUNT)
         return FALSE;
-    const Stretch *stretch = window_at(&decoder->recording->window, start);
-    if (stretch)
-        JOURNAL_ADD_TEXT(decoder->recording->journal, Overhead, reasons[header->value],
-                         thread_of(decoder), start, MIN(end, stretch->close) - start);
+    overhead_add(decoder->recording, thread_of(decoder), reasons[header->value], start, end);
     return TRUE;
 }
 

@@ -23,3 +23,7 @@ void decoder_deinit(Decoder *decoder);
 
 /* Puts the names that Call records refer to in the journal. */
 void decoder_write_call_names(Journal *journal);
+
+/* A stretch of weft's own work in one of the program's threads. */
+void overhead_add(Recording *recording, gint64 thread, const char *reason, gint64 start,
+                  gint64 end);

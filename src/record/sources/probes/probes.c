@@ -310,8 +310,9 @@ static void mark(void *source)
     Probes *probes = source;
     self_sampled_begin_pass(probes->recording->self_sampled);
     session_answer(probes->session);
-    for (Arrival *arrival; (arrival = session_take_arrival(probes->session));)
-        adopt(probes, arrival);
+    g_autoptr(GPtrArray) arrivals = session_take_arrivals(probes->session);
+    for (guint i = 0; i < arrivals->len; i++)
+        adopt(probes, arrivals->pdata[i]);
     for (guint i = 0; i < probes->arenas->len; i++)
         arena_mark(probes->arenas->pdata[i]);
 }
@@ -386,11 +387,14 @@ static void note_gaps(void *source)
     const RecordOptions *options = probes->options;
     if (!wants_probes(options) && !config->sample_period_ns)
         return;
-    g_autofree char *unjoined = tasks_unjoined_programs(probes->recording->tasks);
-    gaps_tell(probes->recording, control, config, unjoined);
-    if (control->closed)
+    static const char zeros[sizeof control->guard];
+    if (control->closed || memcmp(control->guard, zeros, sizeof zeros) != 0) {
         recording_note(probes->recording, SEVERITY_WARNING,
                        "the program overwrote memory that it shares with weft; events are missing");
+        return;
+    }
+    g_autofree char *unjoined = tasks_unjoined_programs(probes->recording->tasks);
+    gaps_tell(probes->recording, control, config, unjoined);
 }
 
 const SourceType probes_source = {

@@ -1,11 +1,9 @@
 #include "record/sources/probes/session.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/futex.h>
 #include <poll.h>
 #include <sys/eventfd.h>
-#include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -16,6 +14,7 @@
 #include "base/error.h"
 #include "record/core/procfs.h"
 #include "record/core/recording.h"
+#include "record/sources/probes/spares.h"
 
 enum {
     ACCEPT_RETRY_US = 10000,
@@ -30,37 +29,18 @@ struct Session {
     int listener;
     int pages_fd;
     int doorbell_fd;
+    SessionConfig *config;
     SessionControl *control;
     guint32 ring_limit;
     gboolean reads_proc;
-    const Clock *clock;
-    GAsyncQueue *arrivals;
+    Clock *clock;
+    GAsyncQueue *arrivals; /* through the socket */
+    Spares *spares;
+    GPtrArray *waiting; /* arrivals that are for the next pass */
     GThread *acceptor;
     GThread *doorman;
     _Atomic gboolean stopping;
 };
-
-void arrival_free(Arrival *arrival)
-{
-    if (!arrival)
-        return;
-    if (arrival->arena)
-        munmap(arrival->arena, ring_offset(1));
-    g_free(arrival->name);
-    g_free(arrival->maps);
-    g_free(arrival);
-}
-
-/* Belongs to no file system that could fill up. Sealed, so that no program can shrink it. */
-static void *create_shared(const char *name, size_t file_size, size_t mapped_size, int *fd)
-{
-    *fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (*fd < 0 || fchmod(*fd, 0600) != 0 || ftruncate(*fd, (off_t)file_size) != 0 ||
-        fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
-        return NULL;
-    void *start = mmap(NULL, mapped_size, PROT_READ | PROT_WRITE, MAP_SHARED, *fd, 0);
-    return start == MAP_FAILED ? NULL : start;
-}
 
 /* The limit on file size holds for memory files too. */
 static guint32 rings_allowed(void)
@@ -81,9 +61,10 @@ static gboolean listen_on_new_name(Session *session)
     session->key = random[1];
     session->address.sun_family = AF_UNIX;
     char *name = session->address.sun_path + 1;
-    session->address_size = offsetof(struct sockaddr_un, sun_path) + 1 +
-                            g_snprintf(name, sizeof session->address.sun_path - 1, "%u-weft-%016lx",
-                                       geteuid(), random[0]);
+    session->address_size =
+        offsetof(struct sockaddr_un, sun_path) + 1 +
+        g_snprintf(name, sizeof session->address.sun_path - 1, "%u-%d-%d-weft-%016lx", geteuid(),
+                   getpid(), session->pages_fd, random[0]);
     session->name = g_strdup_printf("%s/%lu", name, session->key);
     session->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     return session->listener >= 0 &&
@@ -107,6 +88,7 @@ Session *session_new(GError **error)
     g_autoptr(Session) session = g_new0(Session, 1);
     session->listener = session->pages_fd = -1;
     session->arrivals = g_async_queue_new_full((GDestroyNotify)arrival_free);
+    session->waiting = g_ptr_array_new_with_free_func((GDestroyNotify)arrival_free);
     session->ring_limit = rings_allowed();
     session->doorbell_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (!session->ring_limit) {
@@ -114,15 +96,16 @@ Session *session_new(GError **error)
                         "the limit on file size leaves no room for a ring; raise 'ulimit -f'");
         return NULL;
     }
-    size_t size = 2 * WIRE_PAGE;
-    session->control =
-        create_shared("weft-session", size + PEER_TABLE_BYTES, size, &session->pages_fd);
-    if (!session->control || session->doorbell_fd < 0 || !listen_on_new_name(session)) {
+    session->config =
+        shared_file_new("weft-session", SESSION_BYTES, SESSION_PEERS_OFFSET, &session->pages_fd);
+    if (!session->config || session->doorbell_fd < 0 || !listen_on_new_name(session)) {
         set_errno_error(error, "cannot set up memory and a socket for the probes");
         return NULL;
     }
+    session->control = (SessionControl *)((char *)session->config + SESSION_CONTROL_OFFSET);
     hold_life_lock(&session->control->recorder_life);
-    session_config(session)->ring_limit = session->ring_limit;
+    session->config->ring_limit = session->ring_limit;
+    session->config->key = session->key;
     return g_steal_pointer(&session);
 }
 
@@ -163,6 +146,8 @@ void session_free(Session *session)
             close(fds[i]);
     }
     g_async_queue_unref(session->arrivals);
+    g_ptr_array_unref(session->waiting);
+    spares_free(session->spares);
     g_free(session->name);
     g_free(session);
 }
@@ -179,7 +164,7 @@ SessionControl *session_control(Session *session)
 
 SessionConfig *session_config(Session *session)
 {
-    return (SessionConfig *)((char *)session->control + WIRE_PAGE);
+    return session->config;
 }
 
 static void send_files(int socket, int pages_fd, int arena_fd)
@@ -223,26 +208,21 @@ static void admit(Session *session, int socket)
     if (pid <= 0)
         return;
 
-    g_autoptr(Arrival) arrival = g_new0(Arrival, 1);
     int arena_fd = -1;
-    arrival->pid = pid;
-    arrival->ring_limit = session->ring_limit;
-    arrival->arena =
-        create_shared("weft-arena", ring_offset(session->ring_limit), ring_offset(1), &arena_fd);
-    if (arrival->arena) {
-        arrival->arena->outer_pid = pid;
-        /* Now, while it waits for us: it may be gone a moment later. */
-        if (session->reads_proc) {
-            arrival->name = procfs_read(pid, "comm");
-            arrival->birth = procfs_stat(pid, STAT_START_TIME, 0);
-            arrival->maps = procfs_read(pid, "maps");
-        }
-        arrival->time = clock_now(session->clock);
-        g_async_queue_push(session->arrivals, g_steal_pointer(&arrival));
-        send_files(socket, session->pages_fd, arena_fd);
+    Arrival *arrival = arrival_new(session->ring_limit, &arena_fd);
+    if (!arrival)
+        return;
+    arrival->arena->outer_pid = arrival->pid = pid;
+    /* Now, while it waits for us: it may be gone a moment later. */
+    if (session->reads_proc) {
+        arrival->name = procfs_read(pid, "comm");
+        arrival->birth = procfs_stat(pid, STAT_START_TIME, 0);
+        arrival->maps = procfs_read(pid, "maps");
     }
-    if (arena_fd >= 0)
-        close(arena_fd);
+    arrival->time = clock_now(session->clock);
+    g_async_queue_push(session->arrivals, arrival);
+    send_files(socket, session->pages_fd, arena_fd);
+    close(arena_fd);
 }
 
 /* A thread of its own, so that a new process never waits for a drain. */
@@ -274,10 +254,12 @@ static gpointer pass_on_doorbell(gpointer data)
     return NULL;
 }
 
-gboolean session_start(Session *session, const Clock *clock, GError **error)
+gboolean session_start(Session *session, Clock *clock, GError **error)
 {
     session->clock = clock;
-    session->reads_proc = session_config(session)->report_threads;
+    session->reads_proc = session->config->report_threads;
+    if (!session->reads_proc && shared_file_lock(session->pages_fd))
+        session->spares = spares_new(session->config, session->control);
     return (session->acceptor = thread_new("accept", accept_processes, session, error)) &&
            (session->doorman = thread_new("doorbell", pass_on_doorbell, session, error));
 }
@@ -293,7 +275,28 @@ void session_answer(Session *session)
     eventfd_read(session->doorbell_fd, &rings);
 }
 
-Arrival *session_take_arrival(Session *session)
+static gint compare_times(gconstpointer a, gconstpointer b)
 {
-    return g_async_queue_try_pop(session->arrivals);
+    gint64 first = (*(Arrival *const *)a)->time, second = (*(Arrival *const *)b)->time;
+    return (first > second) - (first < second);
+}
+
+/*
+ * A process joins again when it runs another program, perhaps in the other way. Only for one that
+ * joined before we began to look is it sure that its earlier arrival has been found too.
+ */
+GPtrArray *session_take_arrivals(Session *session)
+{
+    GPtrArray *waiting = session->waiting, *taken = g_ptr_array_new();
+    gint64 start = clock_now(session->clock);
+    for (Arrival *arrival; (arrival = g_async_queue_try_pop(session->arrivals));)
+        g_ptr_array_add(waiting, arrival);
+    if (session->spares)
+        spares_collect(session->spares, session->clock, waiting);
+    g_ptr_array_sort(waiting, compare_times);
+    while (waiting->len && ((Arrival *)waiting->pdata[0])->time <= start)
+        g_ptr_array_add(taken, g_ptr_array_steal_index(waiting, 0));
+    if (session->spares)
+        spares_restock(session->spares, taken->len);
+    return taken;
 }

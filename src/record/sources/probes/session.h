@@ -2,21 +2,7 @@
 #pragma once
 
 #include "record/core/clock.h"
-#include "wire/ring.h"
-
-/* A process that has just been given an arena. */
-typedef struct {
-    guint32 pid;
-    gint64 time;
-    ArenaHeader *arena; /* mapped as far as its first ring; the taker unmaps it */
-    guint32 ring_limit;
-    char *name; /* these two only if the session reads /proc */
-    guint64 birth;
-    char *maps;
-} Arrival;
-
-void arrival_free(Arrival *arrival);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Arrival, arrival_free)
+#include "record/sources/probes/arrival.h"
 
 typedef struct Session Session;
 
@@ -32,10 +18,10 @@ SessionControl *session_control(Session *session);
 /* To be filled in before session_start. */
 SessionConfig *session_config(Session *session);
 
-gboolean session_start(Session *session, const Clock *clock, GError **error);
+gboolean session_start(Session *session, Clock *clock, GError **error);
 
 /* Readable when a probe has rung; session_answer makes it ready for the next ring. */
 int session_doorbell_fd(const Session *session);
 void session_answer(Session *session);
-/* NULL if there is none. */
-Arrival *session_take_arrival(Session *session);
+/* Those since the last call, in their order. The caller frees each. */
+GPtrArray *session_take_arrivals(Session *session);

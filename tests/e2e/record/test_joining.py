@@ -1,0 +1,63 @@
+"""How a new process gets its memory from the recorder: a spare arena, or through the socket."""
+
+import os
+import signal
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from harness import sql, wait_until
+from recording import REPORT, calls, diagnostics, in_namespaces, profiling, program
+
+
+def spare_arenas(recorder):
+    count = 0
+    for path in Path(f"/proc/{recorder.pid}/fd").iterdir():
+        with suppress(FileNotFoundError):
+            count += "memfd:weft-arena" in os.readlink(path)
+    return count
+
+
+def pids_that_ran(command):
+    query = "SELECT pid FROM WEFT_COMMANDS JOIN PROCESSES USING (globalPid) WHERE command = ?"
+    return {pid for pid, in sql(REPORT, query, command)}
+
+
+@contextmanager
+def shell_with_spares():
+    """A shell that runs each line that it is given, and answers when that has ended."""
+    with profiling("bash", "-c", '/bin/true; while read -r it; do eval "$it"; echo; done') as weft:
+        def ask(line):
+            print(line, file=weft.stdin, flush=True)
+            assert weft.stdout.readline() == "\n"
+
+        ask(":")
+        # The last may not be ready yet.
+        wait_until(lambda: spare_arenas(weft) > 3)
+        yield weft, ask
+        weft.stdin.close()
+        assert weft.wait(60) == 0
+
+
+def test_a_new_process_does_not_wait_for_the_recorder():
+    with shell_with_spares() as (weft, ask):
+        weft.send_signal(signal.SIGSTOP)
+        try:
+            ask("sleep 0.01")
+        finally:
+            weft.send_signal(signal.SIGCONT)
+    (call,) = calls("nanosleep") + calls("clock_nanosleep")
+    assert pids_that_ran("sleep 0.01") == {call["pid"]} and "could not reach" not in diagnostics()
+
+
+def test_a_process_in_a_pid_namespace_takes_no_spare_under_its_inner_id():
+    words = [*in_namespaces("--pid", "--fork"), program("hard_processes.c"), "threads"]
+    with shell_with_spares() as (_, ask):
+        ask(" ".join(map(str, words)))
+    assert len(calls("usleep")) == 4 and all(call["pid"] > 3 for call in calls("usleep"))
+
+
+def test_a_burst_of_processes_that_outruns_the_spares_is_recorded_whole():
+    with shell_with_spares() as (_, ask):
+        ask("for i in {1..150}; do sleep 0.001 & done; wait")
+    sleepers = {call["pid"] for call in calls("nanosleep") + calls("clock_nanosleep")}
+    assert len(sleepers) == 150 and pids_that_ran("sleep 0.001") == sleepers
