@@ -14,6 +14,7 @@
 #include "report/tables/mpi.h"
 #include "report/tables/openmp.h"
 #include "report/tables/source.h"
+#include "report/tables/usage.h"
 
 /* Raise it only with a reader for every earlier version. */
 #define WEFT_FORMAT_VERSION 1
@@ -25,6 +26,7 @@
 #define SCHEMA_TABLES(T) \
     GENERAL_TABLES(T) \
     CPU_TABLES(T) \
+    USAGE_TABLES(T) \
     CUDA_TABLES(T) \
     OPENMP_TABLES(T) \
     MPI_TABLES(T) \

@@ -154,6 +154,8 @@ static inline gboolean is_wanted(const EventScan *scan, const ScanValue *row)
     if (G_UNLIKELY(rows == ROWS_WITHOUT_TEXT || rows == ROWS_WITH_TEXT) &&
         scan_is_null(value_of(scan, row, TEXT_ID)) != (rows == ROWS_WITHOUT_TEXT))
         return FALSE;
+    if (G_UNLIKELY(scan->table->is_sparse) && scan_is_null(value_of(scan, row, VALUE)))
+        return FALSE;
     EventFlags excluded_by = (event->is_instant ? ONLY_SPANS : 0) |
                              (event->is_unfinished ? ONLY_FINISHED : ONLY_UNFINISHED);
     return !(scan->flags & excluded_by) && window_touches(scan->window, event->start, event->end) &&
@@ -292,6 +294,8 @@ static void read_lane(EventScan *scan, const ScanValue *row)
     TimedEvent *event = &scan->event;
     if (table->value) {
         double value = CLAMP(scan_number(value_of(scan, row, VALUE)), -1e30, 1e30);
+        if (table->rate_per)
+            value *= (double)table->rate_per / (double)MAX(event_duration(event), 1);
         event->value = value_of(scan, row, VALUE_FALLS)->integer ? -value : value;
     }
     const gint64 key[] = {event->thread, value_of(scan, row, DEVICE)->integer,
@@ -412,7 +416,7 @@ static char *list_columns(EventScan *scan, const char *columns)
                                                  window_is_by_thread(scan->window)},
         [CALLCHAIN] = {table->callchain, flags & WITH_CALLCHAIN},
         [ROWID] = {"rowid", flags & WITH_ROWID},
-        [VALUE] = {table->value, has_lane},
+        [VALUE] = {table->value, has_lane || table->is_sparse},
         [VALUE_FALLS] = {table->value_falls, has_lane},
         [UNIT_ID] = {table->unit_id, has_lane},
     };

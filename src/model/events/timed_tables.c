@@ -32,6 +32,12 @@ enum {
 #define MPI(name) SPAN(name, "MPI"), ON_THREAD, .text_id = "textId", .repeats_rows = TRUE
 #define MISS_RATE(name, lane) \
     name, lane, TIMED_COUNTER, "start", ON_THREAD, .value = "missPercent", .unit = "%"
+#define LEVEL(name, lane, column) \
+    name, lane, TIMED_COUNTER, "start", ON_PROCESS, .value = (column), .unit = "B", \
+                                                    .is_sparse = TRUE
+#define USAGE_RATE(lane, column, per_second) \
+    "WEFT_PROCESS_USAGE", lane, TIMED_COUNTER, "since", "start", ON_PROCESS, \
+        .value = (column), .unit = (per_second), .is_sparse = TRUE, .rate_per = 1000000000
 
 static const TimedTable known_tables[] = {
     {"SCHED_EVENTS", "State", TIMED_SWITCH, "start", ON_THREAD},
@@ -106,6 +112,20 @@ static const TimedTable known_tables[] = {
     {CALL("PROFILER_OVERHEAD", "Profiler overhead")},
     {CALL("CUPTI_ACTIVITY_KIND_OVERHEAD", "Profiler overhead")},
 
+    {INSTANT("WEFT_OOM_KILLS", "Out of memory", "start"), ON_PROCESS,
+     .name_prefix = "Ended by the OOM killer"},
+    {LEVEL("WEFT_PROCESS_USAGE", "Resident memory", "residentBytes")},
+    {LEVEL("WEFT_PROCESS_USAGE", "Swapped memory", "swappedBytes")},
+    {USAGE_RATE("Page faults", "minorFaults", "/s")},
+    {USAGE_RATE("Major page faults", "majorFaults", "/s")},
+    {USAGE_RATE("I/O read", "readBytes", "B/s")},
+    {USAGE_RATE("I/O written", "writtenBytes", "B/s")},
+    {USAGE_RATE("Storage read", "storageReadBytes", "B/s")},
+    {USAGE_RATE("Storage written", "storageWrittenBytes", "B/s")},
+    {LEVEL("WEFT_CGROUP_MEMORY", "Cgroup memory", "usedBytes")},
+    {LEVEL("WEFT_CGROUP_MEMORY", "Cgroup memory limit", "limitBytes")},
+    {SPAN("WEFT_CGROUP_CPU", "Cgroup CPU throttling"), .shape = TIMED_COUNTER, ON_PROCESS,
+     .value = "throttledTime", .unit = "CPUs", .rate_per = 1},
     {"WEFT_COUNTER_METRICS", "Counters", TIMED_COUNTER, "start", ON_PROCESS, .name_id = "laneId",
      .value = "value", .unit_id = "unitId"},
     {INSTANT("CUDA_UM_CPU_PAGE_FAULT_EVENTS", "Unified memory", "start"), ON_PROCESS,

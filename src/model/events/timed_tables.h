@@ -79,6 +79,9 @@ typedef struct {
 
     const char *value;
     const char *unit;
+    gboolean is_sparse; /* a row whose `value` is NULL says nothing of it */
+    /* If set, `value` is an amount from `start` to `end`, and is shown for so many nanoseconds. */
+    gint64 rate_per;
     /* If set, a counter has a lane for each `name_id`, with this unit in StringIds. */
     const char *unit_id;
     /* If set, `value` is a change: it is added where this column is 0, and else taken away. */

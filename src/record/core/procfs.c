@@ -30,7 +30,7 @@ GStrv procfs_command(guint32 pid)
     return (GStrv)g_ptr_array_free(words, FALSE);
 }
 
-static gint64 field_of(const char *stat, StatField field, gint64 if_unknown)
+gint64 procfs_stat_field(const char *stat, StatField field, gint64 if_unknown)
 {
     /* The second is the name, which may hold spaces and parentheses. */
     const char *at = strrchr(stat ?: "", ')');
@@ -42,7 +42,16 @@ static gint64 field_of(const char *stat, StatField field, gint64 if_unknown)
 gint64 procfs_stat(guint32 pid, StatField field, gint64 if_unknown)
 {
     g_autofree char *text = procfs_read(pid, "stat");
-    return field_of(text, field, if_unknown);
+    return procfs_stat_field(text, field, if_unknown);
+}
+
+gint64 procfs_value(const char *text, const char *key, gint64 if_unknown)
+{
+    for (const char *at = text; at && (at = strstr(at, key)); at++) {
+        if (at == text || at[-1] == '\n')
+            return g_ascii_strtoll(at + strlen(key), NULL, 10);
+    }
+    return if_unknown;
 }
 
 gboolean procfs_is_running(guint32 pid)
@@ -50,7 +59,8 @@ gboolean procfs_is_running(guint32 pid)
     g_autofree char *text = procfs_read(pid, "stat");
     const char *name_end = strrchr(text ?: "", ')');
     /* The state is that of the main thread, which others may outlive. */
-    return name_end && (!g_str_has_prefix(name_end, ") Z") || field_of(text, STAT_THREADS, 0) > 1);
+    return name_end &&
+           (!g_str_has_prefix(name_end, ") Z") || procfs_stat_field(text, STAT_THREADS, 0) > 1);
 }
 
 gint64 procfs_boot_id(void)
@@ -70,8 +80,8 @@ static char *read_of_thread(SystemId id, const char *name)
 gboolean procfs_read_faults(SystemId id, gint64 *minor, gint64 *major)
 {
     g_autofree char *stat = read_of_thread(id, "stat");
-    *minor = field_of(stat, STAT_MINOR_FAULTS, 0);
-    *major = field_of(stat, STAT_MAJOR_FAULTS, 0);
+    *minor = procfs_stat_field(stat, STAT_MINOR_FAULTS, 0);
+    *major = procfs_stat_field(stat, STAT_MAJOR_FAULTS, 0);
     return stat != NULL;
 }
 
@@ -82,7 +92,8 @@ static char *read_times(SystemId id)
     g_autofree char *stat = times ? NULL : read_of_thread(id, "stat");
     if (!stat)
         return times;
-    gint64 ticks = field_of(stat, STAT_USER_TIME, 0) + field_of(stat, STAT_SYSTEM_TIME, 0);
+    gint64 ticks =
+        procfs_stat_field(stat, STAT_USER_TIME, 0) + procfs_stat_field(stat, STAT_SYSTEM_TIME, 0);
     return g_strdup_printf("%jd", (intmax_t)(ticks * (SECOND / sysconf(_SC_CLK_TCK))));
 }
 

@@ -14,6 +14,7 @@ GStrv procfs_command(guint32 pid);
 typedef enum {
     STAT_PARENT = 4,
     STAT_MINOR_FAULTS = 10,
+    STAT_CHILDRENS_MINOR_FAULTS = 11,
     STAT_MAJOR_FAULTS = 12,
     STAT_USER_TIME = 14,
     STAT_SYSTEM_TIME = 15,
@@ -23,6 +24,10 @@ typedef enum {
 } StatField;
 
 gint64 procfs_stat(guint32 pid, StatField field, gint64 if_unknown);
+/* The same from the text of that file, which may be NULL. */
+gint64 procfs_stat_field(const char *stat, StatField field, gint64 if_unknown);
+/* The number after `key` at the start of a line, as in "VmRSS:". `text` may be NULL. */
+gint64 procfs_value(const char *text, const char *key, gint64 if_unknown);
 
 /* A thread's counts so far. FALSE if it is gone. */
 gboolean procfs_read_faults(SystemId id, gint64 *minor, gint64 *major);

@@ -28,6 +28,7 @@ typedef struct {
     FaultCounts faults;
     gboolean is_active; /* it is in Tasks.active */
     GQueue new_threads; /* the tids of those that it started, whose functions are not known yet */
+    struct Process *process;
 } Thread;
 
 /* One program that a process ran. */
@@ -37,13 +38,14 @@ typedef struct {
     char *unjoined_name; /* set from its exec until its probes are heard from */
 } Image;
 
-typedef struct {
+typedef struct Process {
     guint32 pid, system_pid;
     guint64 birth;
     char name[NAME_BYTES];
     IdTable *tids; /* NULL until it has a second thread */
     GHashTable *threads;
     GArray *images; /* oldest first, never empty */
+    gboolean has_run, has_exited;
 } Process;
 
 struct Tasks {
@@ -178,6 +180,7 @@ TaskId tasks_id(Tasks *tasks, SystemId id, gint64 time)
 
 static void mark_active(Tasks *tasks, Thread *thread)
 {
+    thread->process->has_run = TRUE;
     if (!thread->is_active)
         g_queue_push_tail(&tasks->active, g_memdup2(&thread->id, sizeof thread->id));
     thread->is_active = TRUE;
@@ -212,6 +215,7 @@ static Thread *add_thread(Tasks *tasks, TaskId id, guint32 system_tid, gint64 ti
     Thread *thread = g_new0(Thread, 1);
     *thread =
         (Thread){id, creator, id.tid == id.pid ? process->system_pid : system_tid, time, ALIVE};
+    thread->process = process;
     /* A thread that was seen to begin has taken no faults yet. */
     thread->faults.time = creator.tid ? time : 0;
     g_hash_table_insert(process->threads, GUINT_TO_POINTER(id.tid), thread);
@@ -534,6 +538,7 @@ void tasks_set_times(Tasks *tasks, TaskId id, const char *schedstat, gint64 time
         thread->account.time = MAX(thread->start, time - (running_ns - thread->running_ns) / 2);
     }
     thread->running_ns = running_ns;
+    thread->process->has_run = TRUE;
     JOURNAL_ADD(tasks->journal, ThreadTimes, key_of(id), running_ns,
                 g_ascii_strtoll(rest, NULL, 10));
 }
@@ -589,6 +594,27 @@ gint64 tasks_program_start(Tasks *tasks, guint32 pid, gboolean *has_probes)
     const Image *image = image_at(need_process(tasks, pid), ALIVE);
     *has_probes = !image->unjoined_name;
     return image->start;
+}
+
+gboolean tasks_take_has_run(Tasks *tasks, guint32 pid)
+{
+    Process *process = need_process(tasks, pid);
+    gboolean has_run = process->has_run;
+    process->has_run = FALSE;
+    return has_run;
+}
+
+void tasks_mark_exited(Tasks *tasks, guint32 pid)
+{
+    Process *process = find_process(tasks, pid);
+    if (process)
+        process->has_exited = TRUE;
+}
+
+gboolean tasks_may_be_killed(Tasks *tasks, guint32 pid)
+{
+    const Process *process = find_process(tasks, pid);
+    return process && !process->has_exited;
 }
 
 void tasks_mark_joined(Tasks *tasks, guint32 pid, gint64 time)

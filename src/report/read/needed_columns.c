@@ -58,6 +58,12 @@ static const struct {
     {"WEFT_WAITS", "start! globalTid! kind object stackId holderTid"},
     {"WEFT_WAKES", "start! globalTid! kind object stackId"},
     {"WEFT_PAGE_FAULTS", SPAN "globalTid! minorFaults majorFaults"},
+    {"WEFT_PROCESS_USAGE",
+     "start! globalPid! residentBytes swappedBytes since minorFaults majorFaults readBytes "
+     "writtenBytes storageReadBytes storageWrittenBytes cgroupPid"},
+    {"WEFT_CGROUP_MEMORY", "start! globalPid! pathId usedBytes limitBytes limitHits"},
+    {"WEFT_CGROUP_CPU", SPAN "globalPid! pathId quota periods throttledPeriods throttledTime"},
+    {"WEFT_OOM_KILLS", "start! globalPid! residentBytes limitBytes isInferred"},
     {"WEFT_SAMPLES", "id! stackId! weight"},
     {"WEFT_STACKS", "id! firstFrame! depth!"},
     {"WEFT_STACK_FRAMES", "id! frameId!"},

@@ -167,6 +167,7 @@ static void read_facts(Arena *arena, gint64 now)
         arena->has_told_end = TRUE;
         Recording *recording = arena->recording;
         gint64 end = tasks_end_time(recording->tasks, (TaskId){arena->pid, arena->pid}, now);
+        tasks_mark_exited(recording->tasks, arena->pid);
         g_autofree char *title = g_strndup(facts->title, sizeof facts->title);
         commands_add_title(recording, arena->pid, end, title);
         if (facts->peak_rss_kib)
