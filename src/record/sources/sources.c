@@ -6,6 +6,7 @@
 #include "record/sources/kernel/process_scan.h"
 #include "record/sources/kernel/thread_scan.h"
 #include "record/sources/kernel/tracepoints.h"
+#include "record/sources/kernel/usage.h"
 #include "record/sources/output/relay.h"
 #include "record/sources/probes/probes.h"
 
@@ -14,7 +15,9 @@
  * settle the sampler, and tell of the threads and mappings that the later ones refer to.
  */
 const SourceType *const all_sources[] = {
-    &counters_source,     &perf_source,        &tracepoints_source,
-    &probes_source,       &page_faults_source, &thread_scan_source,
-    &process_scan_source, &relay_source,       NULL,
+    &counters_source,     &perf_source,
+    &tracepoints_source,  &probes_source,
+    &page_faults_source,  &thread_scan_source,
+    &process_scan_source, &usage_source,
+    &relay_source,        NULL,
 };

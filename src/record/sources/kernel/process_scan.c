@@ -98,11 +98,6 @@ static void look(Recording *recording, Watch *watch, guint32 pid, guint32 system
         read_command(recording, watch, pid, system_pid, has_probes, now);
         watch->next_title = now + age;
     }
-    g_autofree char *status = procfs_read(system_pid, "status");
-    const char *peak = status ? strstr(status, "\nVmHWM:") : NULL;
-    if (peak)
-        JOURNAL_ADD(recording->journal, PeakRss, pid, now,
-                    g_ascii_strtoll(peak + strlen("\nVmHWM:"), NULL, 10), FALSE);
     watch->next_look = now + age / LOOKS_IN_A_LIFE;
 }
 

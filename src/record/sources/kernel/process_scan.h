@@ -1,6 +1,6 @@
 /*
  * Reads from /proc what a process does not tell by itself: the command line of one without the
- * probes, a title that it has set, and its peak memory in case it is killed.
+ * probes, and a title that it has set.
  */
 #pragma once
 
