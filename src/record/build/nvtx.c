@@ -15,11 +15,20 @@ enum {
     SHOWN_NAME_LENGTH = 60,
 };
 
+/* The row of the last range with some name. The next mostly differs only in its times. */
+typedef struct {
+    gint64 thread;
+    NvtxDetails details;
+    SpanShape shape;
+} LastRange;
+
 /* Shared by a slot and the ranges that are open under it. */
 typedef struct {
     guint references;
     guint32 length;
     gint64 string_id; /* 0 until it is used as a registered string */
+    LastRange *last;  /* NULL until the name has been used twice */
+    gboolean was_used;
     const char *json; /* if set, this is a copy for one event, and its payloads follow `text` */
     gboolean has_no_text;
     char text[];
@@ -32,11 +41,16 @@ typedef struct {
 } Opening;
 
 typedef struct {
+    Opening *ranges;
+    size_t depth, room;
+} RangeStack;
+
+typedef struct {
     gint64 id; /* first, as the key */
     Name *names[NVTX_SLOT_COUNT];
-    GHashTable *stacks; /* by domain, each a GArray of Opening */
+    GHashTable *stacks; /* by domain, each a RangeStack */
     guint32 last_domain;
-    GArray *last_stack;
+    RangeStack *last_stack;
     Name *payload; /* for the next event, if that has this time */
     gint64 payload_time;
 } Stream;
@@ -54,6 +68,8 @@ typedef struct {
 } OpenRange;
 
 typedef struct {
+    TableWriter *table;
+    Row_NVTX_EVENTS row; /* kept, since clearing one would take longer than filling it */
     GArray *open_ranges;
     guint64 unmatched_pops;
     GHashTable *streams;
@@ -68,18 +84,21 @@ static Name *name_ref(Name *name)
     return name;
 }
 
-static void name_unref(Name *name)
+static inline void name_unref(Name *name)
 {
-    if (name && --name->references == 0)
+    if (name && --name->references == 0) {
+        g_free(name->last);
         g_free(name);
+    }
 }
 
 static void free_stack(gpointer data)
 {
-    GArray *stack = data;
-    for (guint i = 0; i < stack->len; i++)
-        name_unref(g_array_index(stack, Opening, i).name);
-    g_array_unref(stack);
+    RangeStack *stack = data;
+    for (size_t i = 0; i < stack->depth; i++)
+        name_unref(stack->ranges[i].name);
+    g_free(stack->ranges);
+    g_free(stack);
 }
 
 static void free_stream(gpointer data)
@@ -103,9 +122,10 @@ static void clear_open_range(gpointer range)
     name_unref(((OpenRange *)range)->push.name);
 }
 
-static void *create(Build *build G_GNUC_UNUSED)
+static void *create(Build *build)
 {
     Nvtx *nvtx = g_new0(Nvtx, 1);
+    nvtx->table = report_writer_table(build->writer, TABLE_NVTX_EVENTS);
     nvtx->open_ranges = g_array_new(FALSE, FALSE, sizeof(OpenRange));
     g_array_set_clear_func(nvtx->open_ranges, clear_open_range);
     nvtx->streams = g_hash_table_new_full(g_int64_hash, g_int64_equal, free_stream, NULL);
@@ -142,6 +162,8 @@ static void set_payload(Row_NVTX_EVENTS *row, const NvtxDetails *details)
         double as_double;
         float as_float;
     } payload = {details->payload};
+    row->uint64Value = row->int64Value = row->doubleValue = (Value){0};
+    row->uint32Value = row->int32Value = row->floatValue = (Value){0};
     if (details->payload_type == PAYLOAD_UINT64)
         row->uint64Value = value_int((gint64)payload.bits);
     else if (details->payload_type == PAYLOAD_INT64)
@@ -169,6 +191,40 @@ static char *joined_json(const char *first, const char *second)
     return g_strdup_printf("%.*s,%s", (int)strlen(first) - 1, first, second + 1);
 }
 
+/* Whether nothing in the row but its times is particular to this range. */
+static inline gboolean is_repeatable(const Opening *opening, const Opening *closing)
+{
+    const NvtxDetails *details = &opening->event.details;
+    return closing && details->operation == NVTX_PUSH && !details->payload_type && opening->name &&
+           !json_of(opening) && !json_of(closing) && closing->thread == opening->thread;
+}
+
+static void remember_range(Nvtx *nvtx, const Opening *opening)
+{
+    Name *name = opening->name;
+    LastRange last = {opening->thread, opening->event.details};
+    if (name->was_used && table_writer_shape_span(nvtx->table, (const Value *)&nvtx->row,
+                                                  sizeof nvtx->row / sizeof(Value), &last.shape)) {
+        name->last = name->last ?: g_new(LastRange, 1);
+        *name->last = last;
+    }
+    name->was_used = TRUE;
+}
+
+/* FALSE unless the range is like the last of its name. */
+G_ALWAYS_INLINE static inline gboolean repeat_row(Nvtx *nvtx, Build *build, const Opening *opening,
+                                                  const Opening *closing)
+{
+    const LastRange *last = is_repeatable(opening, closing) ? opening->name->last : NULL;
+    if (!last || last->thread != opening->thread ||
+        memcmp(&last->details, &opening->event.details, sizeof last->details) != 0)
+        return FALSE;
+    gint64 start = build_time(build, opening->event.time);
+    gint64 end = build_time(build, closing->event.time);
+    table_writer_add_span(nvtx->table, &last->shape, start, MAX(start, end));
+    return TRUE;
+}
+
 /* `closing` is NULL for an instant, and for a range that never ended. */
 static void write_row(Nvtx *nvtx, Build *build, const Opening *opening, const Opening *closing)
 {
@@ -182,63 +238,90 @@ static void write_row(Nvtx *nvtx, Build *build, const Opening *opening, const Op
         [NVTX_DESTROY_DOMAIN] = NVTX_EVENT_DOMAIN_DESTROY,
     };
     const NvtxDetails *details = &opening->event.details;
-    Row_NVTX_EVENTS row = {
-        .start = value_int(build_time(build, opening->event.time)),
-        .eventType = value_int(types[details->operation]),
-        .rangeId = value_int_if(details->operation == NVTX_START, (gint64)details->id),
-        .category = value_int_if(details->category != 0, details->category),
-        .color = value_int_if(details->has_color, details->color),
-        .globalTid = value_int(build_global_tid(opening->thread)),
-        .domainId = value_int(domain_id(nvtx, details->domain)),
-    };
-    if (closing) {
-        row.end = value_int(MAX(build_time(build, closing->event.time), row.start.integer));
-        row.endGlobalTid =
-            value_int_if(closing->thread != opening->thread, build_global_tid(closing->thread));
-    }
+    Row_NVTX_EVENTS *row = &nvtx->row;
+    gint64 start = build_time(build, opening->event.time);
+    gint64 end = closing ? build_time(build, closing->event.time) : 0;
+    gint64 ender = closing ? closing->thread : opening->thread;
+    row->start = value_int(start);
+    row->end = value_int_if(closing != NULL, MAX(start, end));
+    row->eventType = value_int(types[details->operation]);
+    row->rangeId = value_int_if(details->operation == NVTX_START, (gint64)details->id);
+    row->category = value_int_if(details->category != 0, details->category);
+    row->color = value_int_if(details->has_color, details->color);
+    row->globalTid = value_int(build_global_tid(opening->thread));
+    row->endGlobalTid = value_int_if(ender != opening->thread, build_global_tid(ender));
+    row->domainId = value_int(domain_id(nvtx, details->domain));
+    row->text = row->textId = row->jsonText = (Value){0};
     Name *name = opening->name;
     char *json = NULL;
     if (G_UNLIKELY(json_of(opening) || json_of(closing))) {
-        row.jsonText = value_text(json = joined_json(json_of(opening), json_of(closing)));
+        row->jsonText = value_text(json = joined_json(json_of(opening), json_of(closing)));
         name = name && name->has_no_text ? NULL : name;
     }
     if (name && details->registered_name) {
         if (!name->string_id)
             name->string_id = report_writer_string(build->writer, name->text);
-        row.textId = value_int(name->string_id);
+        row->textId = value_int(name->string_id);
     } else if (name) {
-        row.text = (Value){VALUE_TEXT, name->length, .text = name->text};
+        row->text = (Value){VALUE_TEXT, name->length, .text = name->text};
     }
-    if (details->payload_type)
-        set_payload(&row, details);
-    report_writer_add(build->writer, TABLE_NVTX_EVENTS, &row);
+    set_payload(row, details);
+    report_writer_add(build->writer, TABLE_NVTX_EVENTS, row);
+    if (is_repeatable(opening, closing))
+        remember_range(nvtx, opening);
     if (json)
         g_free(json);
 }
 
-static GArray *stack_of(Stream *stream, guint32 domain)
+static RangeStack *find_stack(Stream *stream, guint32 domain)
 {
-    if (stream->last_stack && stream->last_domain == domain)
-        return stream->last_stack;
-    GArray *stack = g_hash_table_lookup(stream->stacks, GUINT_TO_POINTER(domain));
+    RangeStack *stack = g_hash_table_lookup(stream->stacks, GUINT_TO_POINTER(domain));
     if (!stack) {
-        stack = g_array_new(FALSE, FALSE, sizeof(Opening));
+        stack = g_new0(RangeStack, 1);
         g_hash_table_insert(stream->stacks, GUINT_TO_POINTER(domain), stack);
     }
     stream->last_domain = domain;
     return stream->last_stack = stack;
 }
 
-/* Ends the ranges from `level` up. Levels keep the pairs right where events were dropped. */
-static void unwind_stack(Nvtx *nvtx, Build *build, GArray *stack, guint32 level, const Opening *pop)
+static inline RangeStack *stack_of(Stream *stream, guint32 domain)
 {
-    for (; stack->len; stack->len--) {
-        const Opening *top = &g_array_index(stack, Opening, stack->len - 1);
+    return stream->last_stack && stream->last_domain == domain ? stream->last_stack
+                                                               : find_stack(stream, domain);
+}
+
+/* Ends the ranges from `level` up. Levels keep the pairs right where events were dropped. */
+G_ALWAYS_INLINE static inline void unwind_stack(Nvtx *nvtx, Build *build, RangeStack *stack,
+                                                guint32 level, const Opening *pop)
+{
+    for (; stack->depth; stack->depth--) {
+        const Opening *top = &stack->ranges[stack->depth - 1];
         if (top->event.level < level)
             break;
-        write_row(nvtx, build, top, top->event.level == level ? pop : NULL);
+        const Opening *closing = top->event.level == level ? pop : NULL;
+        if (!repeat_row(nvtx, build, top, closing))
+            write_row(nvtx, build, top, closing);
         name_unref(top->name);
     }
+}
+
+G_ALWAYS_INLINE static inline void push_range(Nvtx *nvtx, Build *build, Stream *stream,
+                                              Opening push)
+{
+    RangeStack *stack = stack_of(stream, push.event.details.domain);
+    unwind_stack(nvtx, build, stack, push.event.level, NULL);
+    if (G_UNLIKELY(stack->depth == stack->room)) {
+        stack->room = 2 * stack->room + 4;
+        stack->ranges = g_renew(Opening, stack->ranges, stack->room);
+    }
+    name_ref(push.name);
+    stack->ranges[stack->depth++] = push;
+}
+
+G_ALWAYS_INLINE static inline void pop_range(Nvtx *nvtx, Build *build, Stream *stream, Opening pop)
+{
+    nvtx->unmatched_pops += pop.event.level == NVTX_UNMATCHED_LEVEL;
+    unwind_stack(nvtx, build, stack_of(stream, pop.event.details.domain), pop.event.level, &pop);
 }
 
 /* `end` is in the report's time. What lasts to the end of the recording has none. */
@@ -280,13 +363,9 @@ static void add_event(Nvtx *nvtx, Build *build, Stream *stream, Opening *event)
 {
     const NvtxDetails *details = &event->event.details;
     if (details->operation == NVTX_PUSH) {
-        GArray *stack = stack_of(stream, details->domain);
-        unwind_stack(nvtx, build, stack, event->event.level, NULL);
-        name_ref(event->name);
-        g_array_append_val(stack, *event);
+        push_range(nvtx, build, stream, *event);
     } else if (details->operation == NVTX_POP) {
-        nvtx->unmatched_pops += event->event.level == NVTX_UNMATCHED_LEVEL;
-        unwind_stack(nvtx, build, stack_of(stream, details->domain), event->event.level, event);
+        pop_range(nvtx, build, stream, *event);
     } else if (details->operation == NVTX_START || details->operation == NVTX_END) {
         add_half(nvtx, build, event);
     } else if (details->operation == NVTX_NAME_THREAD) {
@@ -321,10 +400,9 @@ static void add_event_or_payload(Nvtx *nvtx, Build *build, Stream *stream, Openi
     name_unref(payload);
 }
 
-static void define_name(Stream *stream, Cursor *in)
+static void define_name(Stream *stream, guint8 slot, Cursor bytes)
 {
-    guint8 slot = cursor_u8(in);
-    g_autofree char *text = build_text(cursor_split(in, take_varint(in)));
+    g_autofree char *text = build_text(bytes);
     if (slot >= NVTX_SLOT_COUNT)
         return;
     size_t length = strlen(text);
@@ -335,23 +413,36 @@ static void define_name(Stream *stream, Cursor *in)
     stream->names[slot] = name;
 }
 
+G_ALWAYS_INLINE static inline Opening take_event(const Stream *stream, gint64 thread, Cursor *in,
+                                                 guint8 tag, gint64 *time)
+{
+    NvtxEvent event = take_nvtx_event(in, tag, *time);
+    *time = event.time;
+    return (Opening){event, thread,
+                     event.slot < NVTX_SLOT_COUNT ? stream->names[event.slot] : NULL};
+}
+
+/* The two commonest tags are named as constants, so that each gets code of its own. */
 static void add_events(Nvtx *nvtx, Build *build, Stream *stream, gint64 thread, Cursor in)
 {
     for (gint64 time = 0; cursor_left(&in);) {
         guint8 tag = cursor_u8(&in);
-        if (tag == NVTX_TAG_DEFINE_NAME) {
-            define_name(stream, &in);
-            continue;
+        if (tag == (NVTX_PUSH | NVTX_TAG_NAMED) && !stream->payload) {
+            Opening push = take_event(stream, thread, &in, NVTX_PUSH | NVTX_TAG_NAMED, &time);
+            if (!in.failed)
+                push_range(nvtx, build, stream, push);
+        } else if (tag == NVTX_POP && !stream->payload) {
+            Opening pop = take_event(stream, thread, &in, NVTX_POP, &time);
+            if (!in.failed)
+                pop_range(nvtx, build, stream, pop);
+        } else if (tag == NVTX_TAG_DEFINE_NAME) {
+            guint8 slot = cursor_u8(&in);
+            define_name(stream, slot, cursor_split(&in, take_varint(&in)));
+        } else {
+            Opening event = take_event(stream, thread, &in, tag, &time);
+            if (!in.failed)
+                add_event_or_payload(nvtx, build, stream, &event);
         }
-        Opening event = {take_nvtx_event(&in, tag, time), thread};
-        event.name = event.event.slot < NVTX_SLOT_COUNT ? stream->names[event.event.slot] : NULL;
-        time = event.event.time;
-        if (in.failed)
-            break;
-        if (G_UNLIKELY(stream->payload || event.event.details.operation == NVTX_PAYLOAD))
-            add_event_or_payload(nvtx, build, stream, &event);
-        else
-            add_event(nvtx, build, stream, &event);
     }
 }
 
@@ -362,8 +453,8 @@ static void end_stream(Nvtx *nvtx, Stream *stream, gint64 until)
     gpointer value;
     for (g_hash_table_iter_init(&stacks, stream->stacks);
          g_hash_table_iter_next(&stacks, NULL, &value);) {
-        for (GArray *stack = value; stack->len; stack->len--) {
-            OpenRange range = {g_array_index(stack, Opening, stack->len - 1), until};
+        for (RangeStack *stack = value; stack->depth; stack->depth--) {
+            OpenRange range = {stack->ranges[stack->depth - 1], until};
             g_array_append_val(nvtx->open_ranges, range);
         }
     }

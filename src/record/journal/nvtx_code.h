@@ -49,7 +49,8 @@ static inline guint8 *put_nvtx_event(guint8 *out, const NvtxEvent *event, gint64
     return put_varint(put_varint(out, details->payload_type ? details->payload : 0), details->id);
 }
 
-static inline NvtxEvent take_nvtx_event(Cursor *in, guint8 tag, gint64 previous_time)
+G_ALWAYS_INLINE static inline NvtxEvent take_nvtx_event(Cursor *in, guint8 tag,
+                                                        gint64 previous_time)
 {
     NvtxEvent event = {.details.operation = tag & NVTX_TAG_OPERATION};
     event.time = (gint64)((guint64)previous_time + (guint64)take_signed(in));

@@ -16,6 +16,7 @@ enum {
     /* A short record's header has one byte for each value. */
     MAX_SHORT_TEXT_BYTES = (127 - SERIAL_TEXT) / 2,
     MAX_SHORT_WIDTH = 24,
+    USUAL_SHAPE_BYTES = 32,
     /* SQLite refuses a record somewhat longer than this, and says so best itself. */
     MAX_TEXT_BYTES = 1 << 29,
 };
@@ -100,51 +101,69 @@ void table_writer_define(TableWriter *table, const char *sql)
     table->sql = g_strdup(sql);
 }
 
-/* Always stores eight bytes, and returns the end of those that count. */
-static inline guint8 *put_integer(guint8 *out, gint64 value, guint8 *serial_type)
+G_ALWAYS_INLINE static inline guint8 *put_sized(guint8 *out, gint64 value, int size)
 {
-    /* By the bytes that it needs, less one. A table, because sizes vary unpredictably. */
-    static const guint8 types[] = {1, 2, 3, 4, 5, 5, 6, 6}, sizes[] = {1, 2, 3, 4, 6, 6, 8, 8};
+    guint64 bytes = GUINT64_TO_BE((guint64)value << (64 - 8 * size));
+    memcpy(out, &bytes, sizeof bytes);
+    return out + size;
+}
+
+/* May store eight bytes. A column's size seldom changes, so branches are quicker than a table. */
+G_ALWAYS_INLINE static inline guint8 *put_integer(guint8 *out, gint64 value, guint8 *serial_type)
+{
+    guint64 magnitude = value ^ value >> 63;
+    if (magnitude >> 31) {
+        *serial_type = magnitude >> 47 ? 6 : 5;
+        return magnitude >> 47 ? put_sized(out, value, 8) : put_sized(out, value, 6);
+    }
+    if (magnitude >> 15) {
+        *serial_type = magnitude >> 23 ? 4 : 3;
+        return magnitude >> 23 ? put_sized(out, value, 4) : put_sized(out, value, 3);
+    }
     if ((guint64)value <= 1) {
         *serial_type = SERIAL_ZERO + value;
         return out;
     }
-    size_t needed = (63 ^ __builtin_clzll((guint64)(value ^ value >> 63) << 1 | 1)) / 8;
-    size_t size = sizes[needed];
-    guint64 bytes = GUINT64_TO_BE((guint64)value << (64 - 8 * size));
-    memcpy(out, &bytes, sizeof bytes);
-    *serial_type = types[needed];
-    return out + size;
+    *serial_type = magnitude >> 7 ? 2 : 1;
+    return magnitude >> 7 ? put_sized(out, value, 2) : put_sized(out, value, 1);
 }
 
-/* Nearly every event is such a row. FALSE for any other. */
-static inline gboolean add_short(TableWriter *table, gint64 rowid, const Value *row, size_t width)
+/* NULLs at a record's end may be left off, as in rows that are older than their columns. */
+static inline size_t width_of(const TableWriter *table, const Value *row, size_t count)
+{
+    while (count > table->least_width && row[count - 1].type == VALUE_NULL)
+        count--;
+    return count;
+}
+
+/* Nearly every event makes a short record. Returns its size, or 0 for any other row. */
+G_ALWAYS_INLINE static inline size_t encode_short(const TableWriter *table, const Value *row,
+                                                  size_t width, guint8 *record)
 {
     G_STATIC_ASSERT(MAX_SHORT_RECORD_BYTES + 8 * MAX_SHORT_WIDTH <= SHORT_RECORD_ROOM);
-    guint8 *record = tree_writer_begin_short(&table->tree, rowid);
+    if (G_UNLIKELY(width < table->least_width || width > MAX_SHORT_WIDTH))
+        return 0;
     guint8 *types = record + 1, *out = types + width;
     record[0] = width + 1;
     types[0] = SERIAL_NULL;
     for (size_t i = table->has_key; i < width; i++) {
-        Value value = row[i];
-        if (G_UNLIKELY(!(table->columns[i].plain_types >> value.type & 1)))
-            return FALSE;
-        if (value.type == VALUE_INT) {
-            out = put_integer(out, value.integer, &types[i]);
-        } else if (value.type == VALUE_NULL) {
+        const Value *value = &row[i];
+        ValueType type = value->type;
+        if (G_UNLIKELY(!(table->columns[i].plain_types >> type & 1)))
+            return 0;
+        if (type == VALUE_INT) {
+            out = put_integer(out, value->integer, &types[i]);
+        } else if (type == VALUE_NULL) {
             types[i] = SERIAL_NULL;
         } else {
-            if (value.length > MAX_SHORT_TEXT_BYTES ||
-                out + value.length > record + MAX_SHORT_RECORD_BYTES)
-                return FALSE;
-            types[i] = SERIAL_TEXT + 2 * value.length;
-            out = value.length ? mempcpy(out, value.text, value.length) : out;
+            size_t length = value->length;
+            if (length > MAX_SHORT_TEXT_BYTES || out + length > record + MAX_SHORT_RECORD_BYTES)
+                return 0;
+            types[i] = SERIAL_TEXT + 2 * length;
+            out = length ? mempcpy(out, value->text, length) : out;
         }
     }
-    if (G_UNLIKELY(out > record + MAX_SHORT_RECORD_BYTES))
-        return FALSE;
-    tree_writer_end_short(&table->tree, rowid, record, out - record);
-    return TRUE;
+    return out > record + MAX_SHORT_RECORD_BYTES ? 0 : out - record;
 }
 
 static gboolean may_be_number(Value text)
@@ -182,7 +201,8 @@ static guint8 *put_value(guint8 *out, Value value, gboolean is_blob, guint8 **ty
 }
 
 /* FALSE if the row is for SQLite. */
-static gboolean add_any(TableWriter *table, gint64 rowid, const Value *row, size_t width)
+G_NO_INLINE static gboolean add_any(TableWriter *table, gint64 rowid, const Value *row,
+                                    size_t width)
 {
     size_t text_bytes = 0;
     for (size_t i = 0; i < width; i++)
@@ -215,7 +235,7 @@ static void append_value(GString *block, Value value)
         g_string_append_len(block, value.text, value.length);
 }
 
-static void put_aside(TableWriter *table, Value rowid, const Value *row, size_t count)
+G_NO_INLINE static void put_aside(TableWriter *table, Value rowid, const Value *row, size_t count)
 {
     GString *block = g_string_truncate(table->record, 0);
     append_value(block, rowid);
@@ -244,14 +264,49 @@ void table_writer_add(TableWriter *table, const Value *row, size_t count)
     table->highest_rowid = rowid;
     table->has_rows = TRUE;
 
-    /* NULLs at a record's end may be left off, as in rows that are older than their columns. */
-    size_t width = count, least = table->least_width;
-    while (width > least && row[width - 1].type == VALUE_NULL)
-        width--;
-    if (G_LIKELY(width >= least && width <= MAX_SHORT_WIDTH && add_short(table, rowid, row, width)))
-        return;
-    if (width < least || !add_any(table, rowid, row, width))
+    size_t width = width_of(table, row, count);
+    guint8 *record = tree_writer_begin_short(&table->tree, rowid);
+    size_t size = encode_short(table, row, width, record);
+    if (G_LIKELY(size))
+        tree_writer_end_short(&table->tree, rowid, record, size);
+    else if (width < table->least_width || !add_any(table, rowid, row, width))
         put_aside(table, key, row, count);
+}
+
+gboolean table_writer_shape_span(TableWriter *table, const Value *row, size_t count, SpanShape *ret)
+{
+    G_STATIC_ASSERT(sizeof *ret + 2 * sizeof(gint64) <= MAX_SHORT_RECORD_BYTES + 1);
+    size_t width = width_of(table, row, count);
+    if (table->has_key || width < 2 || width >= sizeof ret->header || row[0].type != VALUE_INT ||
+        row[1].type != VALUE_INT)
+        return FALSE;
+    guint8 record[SHORT_RECORD_ROOM], unused[16], type;
+    size_t size = encode_short(table, row, width, record);
+    guint8 *after_times =
+        put_integer(put_integer(unused, row[0].integer, &type), row[1].integer, &type);
+    size_t skipped = 1 + width + (after_times - unused);
+    if (!size || size - skipped > sizeof ret->values)
+        return FALSE;
+    *ret = (SpanShape){.value_bytes = size - skipped};
+    memcpy(ret->header, record, 1 + width);
+    memcpy(ret->values, record + skipped, ret->value_bytes);
+    return TRUE;
+}
+
+void table_writer_add_span(TableWriter *table, const SpanShape *shape, gint64 start, gint64 end)
+{
+    gint64 rowid = ++table->highest_rowid;
+    table->has_rows = TRUE;
+    size_t header_bytes = shape->header[0], value_bytes = shape->value_bytes;
+    guint8 *record = tree_writer_begin_short(&table->tree, rowid);
+    /* Copies of a fixed size are the quickest, and what they bring too much is overwritten. */
+    memcpy(record, shape->header, sizeof shape->header);
+    guint8 *out =
+        put_integer(put_integer(record + header_bytes, start, record + 1), end, record + 2);
+    memcpy(out, shape->values, USUAL_SHAPE_BYTES);
+    if (value_bytes > USUAL_SHAPE_BYTES)
+        memcpy(out, shape->values, sizeof shape->values);
+    tree_writer_end_short(&table->tree, rowid, record, out + value_bytes - record);
 }
 
 void table_writer_finish(TableWriter *table, TableWriter *schema)

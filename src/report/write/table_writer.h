@@ -38,6 +38,18 @@ void table_writer_define(TableWriter *table, const char *sql);
 /* Columns from `count` on are NULL. Texts are copied. */
 void table_writer_add(TableWriter *table, const Value *row, size_t count);
 
+/* All of a row but its first two columns, encoded once for the many spans that share it. */
+typedef struct {
+    guint8 header[16];
+    guint8 values[95];
+    guint8 value_bytes;
+} SpanShape;
+
+/* FALSE if such rows must go through table_writer_add. */
+gboolean table_writer_shape_span(TableWriter *table, const Value *row, size_t count,
+                                 SpanShape *ret);
+void table_writer_add_span(TableWriter *table, const SpanShape *shape, gint64 start, gint64 end);
+
 /* Writes the last pages and lists the table in `schema`, unless it has no rows. */
 void table_writer_finish(TableWriter *table, TableWriter *schema);
 /* The same for sqlite_master itself. Returns its root page. */

@@ -64,7 +64,14 @@ static inline void tree_writer_keep_cell(TreeWriter *tree, gint64 rowid, guint8 
 /* A short record is encoded in place, between these two. Without the second, nothing is added. */
 static inline guint8 *tree_writer_begin_short(const TreeWriter *tree, gint64 rowid)
 {
-    return put_sql_varint(tree->end + 1, rowid);
+    guint8 *out = tree->end + 1;
+    if (G_UNLIKELY((guint64)rowid >> 28))
+        return put_sql_varint(out, rowid);
+    /* The same without a loop, for up to four bytes. */
+    guint32 n = rowid, size = 1 + (n >> 7 != 0) + (n >> 14 != 0) + (n >> 21 != 0);
+    guint32 groups = (n & 0x7f) | (n << 1 & 0x7f00) | (n << 2 & 0x7f0000) | (n << 3 & 0x7f000000);
+    put_be32(out, (groups | 0x80808000) << (32 - 8 * size));
+    return out + size;
 }
 
 static inline void tree_writer_end_short(TreeWriter *tree, gint64 rowid, guint8 *record,

@@ -98,10 +98,14 @@ G_NO_INLINE static TableWriter *add_declared_table(ReportWriter *writer, TableId
     return writer->declared[id] = table;
 }
 
+TableWriter *report_writer_table(ReportWriter *writer, TableId id)
+{
+    return writer->declared[id] ?: add_declared_table(writer, id);
+}
+
 void report_writer_add(ReportWriter *writer, TableId id, const void *row)
 {
-    table_writer_add(writer->declared[id] ?: add_declared_table(writer, id), row,
-                     schema_tables[id].column_count);
+    table_writer_add(report_writer_table(writer, id), row, schema_tables[id].column_count);
 }
 
 gint64 report_writer_string(ReportWriter *writer, const char *text)

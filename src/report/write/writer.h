@@ -31,6 +31,9 @@ void report_writer_add(ReportWriter *writer, TableId table, const void *row);
 #define REPORT_ADD(writer, table, ...) \
     report_writer_add(writer, TABLE_##table, &(Row_##table){__VA_ARGS__})
 
+/* The declared table that report_writer_add adds to. */
+TableWriter *report_writer_table(ReportWriter *writer, TableId table);
+
 /* The id of `text` in StringIds, where it is added if new. */
 gint64 report_writer_string(ReportWriter *writer, const char *text);
 

@@ -82,9 +82,8 @@ static Table *add_table(Files *files, const char *const *types, guint width)
     return table;
 }
 
-static void add_row(Table *table, const Value *row, guint count)
+static void add_to_peer(Table *table, const Value *row, guint count)
 {
-    table_writer_add(table->rows, row, count);
     sqlite3_clear_bindings(table->insert);
     for (int i = 0; i < (int)count; i++) {
         if (row[i].type == VALUE_INT)
@@ -98,6 +97,12 @@ static void add_row(Table *table, const Value *row, guint count)
     }
     assert_int_equal(sqlite3_step(table->insert), SQLITE_DONE);
     sqlite3_reset(table->insert);
+}
+
+static void add_row(Table *table, const Value *row, guint count)
+{
+    table_writer_add(table->rows, row, count);
+    add_to_peer(table, row, count);
 }
 
 static sqlite3_stmt *prepare(sqlite3 *db, const char *sql)
@@ -230,6 +235,38 @@ TEST(random_rows_of_random_tables_are_stored_as_sqlite_stores_them)
     }
 }
 
+TEST(spans_of_one_shape_are_the_rows_that_they_stand_for)
+{
+    static const char *const types[] = {"INTEGER", "INTEGER", "TEXT", "INTEGER", "TEXT", "REAL"};
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    Files files;
+    files_open(&files, SMALL_PAGES);
+    Table *table = add_table(&files, types, G_N_ELEMENTS(types));
+    guint shaped = 0;
+    for (guint32 turn = 0; turn < 3000; turn++) {
+        Value row[] = {random_value(random, VALUE_INT),
+                       random_value(random, VALUE_INT),
+                       text_of_length(turn % 60, turn),
+                       random_value(random, turn % 2 ? VALUE_INT : VALUE_NULL),
+                       text_of_length(g_rand_int(random) % 60, turn),
+                       random_value(random, g_rand_int(random) % 4)};
+        guint count = g_rand_int_range(random, 1, G_N_ELEMENTS(row) + 1);
+        add_row(table, row, count);
+        SpanShape shape;
+        if (!table_writer_shape_span(table->rows, row, count, &shape))
+            continue;
+        shaped++;
+        for (int i = 0; i < 8; i++) {
+            row[i % 2] = random_value(random, VALUE_INT);
+            table_writer_add_span(table->rows, &shape, row[0].integer, row[1].integer);
+            add_to_peer(table, row, count);
+        }
+    }
+    assert_true(shaped > 1500);
+    finish_and_compare(&files);
+    files_close(&files);
+}
+
 static const char *const key_and_text[] = {KEY, "TEXT"};
 
 TEST(records_of_every_size_overflow_where_sqlite_expects)
@@ -335,6 +372,7 @@ int main(void)
         letters[i] = (char)('a' + (i * i / 7 + i / 509) % 26);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_rows_of_random_tables_are_stored_as_sqlite_stores_them),
+        cmocka_unit_test(spans_of_one_shape_are_the_rows_that_they_stand_for),
         cmocka_unit_test(records_of_every_size_overflow_where_sqlite_expects),
         cmocka_unit_test(a_tree_is_sound_whatever_is_left_over_at_each_level),
         cmocka_unit_test(the_page_of_the_lock_byte_is_left_out_wherever_it_falls),
