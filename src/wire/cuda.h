@@ -7,7 +7,7 @@
 enum {
     /*
      * value: a size. That much of a CuptiActivity follows, then the text that it points to. Its
-     * times are nanoseconds of CLOCK_MONOTONIC_RAW, or of CLOCK_REALTIME if CUPTI kept to that.
+     * times are nanoseconds of CLOCK_REALTIME, or under WSL of CLOCK_MONOTONIC_RAW.
      */
     CUDA_RECORD_ACTIVITY = API_RECORD_FIRST_OWN,
     CUDA_RECORD_CALL,        /* CudaCallRecord. value: the slot of the function's name */
@@ -56,6 +56,7 @@ typedef enum {
     CUDA_PART_REFUSED,  /* what is missing, and CUPTI's message */
     CUDA_NO_MIGRATIONS, /* CUPTI's message */
     CUDA_NO_FLUSH_THREAD,
+    CUDA_HANDED_OVER, /* to the program's own profiler, from the record's time on */
     CUDA_NEWS_COUNT,
 } CudaNews;
 

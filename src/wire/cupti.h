@@ -23,6 +23,7 @@ enum {
     CUPTI_ACTIVITY_KIND_SYNCHRONIZATION = 38,
     CUPTI_ACTIVITY_KIND_MEMORY2 = 49,
     CUPTI_ACTIVITY_KIND_GRAPH_TRACE = 51,
+    CUPTI_ACTIVITY_KIND_COMPUTE_ENGINE_CTX_SWITCH = 57, /* from 13.1 */
 
     CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD = 1,
     CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH = 2,
@@ -35,15 +36,19 @@ enum {
     CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE = 2,
     CUPTI_ACTIVITY_LAUNCH_TYPE_COOPERATIVE_MULTI_DEVICE = 2,
     CUPTI_ACTIVITY_OBJECT_THREAD = 2,
+    CUPTI_COMPUTE_ENGINE_CTX_SWITCH_OPERATION_START = 1, /* from 13.1 */
+    CUPTI_COMPUTE_ENGINE_CTX_SWITCH_OPERATION_END = 2,   /* from 13.1 */
 };
 
 /* What cuptiGetVersion gives. CUDA 11.8 shares its number with 12.1. */
 enum {
     VERSION_OF_CUDA_12_0 = 18,
     VERSION_OF_CUDA_12_4 = 22,
+    VERSION_OF_CUDA_12_6 = 24,
     VERSION_OF_CUDA_12_8 = 26,
     LAST_VERSION_OF_CUDA_12 = 28,
-    VERSION_OF_CUDA_13_0 = 130000,
+    VERSION_OF_CUDA_13_0 = 130000, /* its Update 1 is one more */
+    VERSION_OF_CUDA_13_1 = 130100,
     VERSION_OF_CUDA_14_0 = 140000,
 };
 
@@ -156,9 +161,18 @@ typedef struct {
 typedef struct {
     uint32_t kind, contextId, deviceId;
     uint16_t computeApiKind, nullStreamId;
-    uint32_t parentContextId; /* from 12.4 */
-    uint8_t isGreenContext;   /* from 12.4 */
+    uint32_t parentContextId;    /* from 12.4 */
+    uint8_t isGreenContext;      /* from 12.4 */
+    uint16_t numMultiprocessors; /* from 13.1 */
+    uint32_t cigMode, padding2;  /* from 13.1 */
+    uint64_t processId;          /* from 13.1 */
 } CuptiContext;
+
+typedef struct {
+    uint32_t kind, contextId;
+    uint64_t timestamp;
+    uint32_t operationType;
+} CuptiComputeEngineCtxSwitch;
 
 typedef struct {
     uint32_t kind, contextId, streamId, priority, flag;
@@ -178,5 +192,6 @@ typedef union {
     CuptiOverhead overhead;
     CuptiDevice device;
     CuptiContext context;
+    CuptiComputeEngineCtxSwitch context_switch;
     CuptiStream stream;
 } CuptiActivity;

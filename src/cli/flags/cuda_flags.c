@@ -18,6 +18,8 @@ const Flag cuda_flags[] = {
      "Record the CPU's page faults on unified memory"},
     {"cuda-um-gpu-page-faults", 0, FLAG_BOOL, offsetof(CudaRequest, gpu_page_faults), NULL,
      "Record the GPUs' page faults on unified memory"},
+    {"gpuctxsw", 0, FLAG_BOOL, offsetof(CudaRequest, context_switches), NULL,
+     "Record the GPUs' switches between CUDA contexts; needs CUDA 13.1"},
     {"cuda-trace-all-apis", 0, FLAG_BOOL, offsetof(CudaRequest, all_calls), NULL,
      "Also record trivial CUDA calls, such as cudaGetDevice"},
     {"cuda-flush-interval", 0, FLAG_COUNT, offsetof(CudaRequest, flush_interval_ms), "MS",
@@ -89,6 +91,7 @@ gboolean cuda_request_read(const CudaRequest *request, RecordOptions *options, G
     *config = (CudaConfig){
         .is_traced = options_trace(options, "cuda"),
         .flush_interval_ms = MIN(request->flush_interval_ms, LONGEST_FLUSH_INTERVAL_MS),
+        .context_switches = request->context_switches,
         .all_calls = request->all_calls,
         .memory_usage = request->memory_usage,
         .cpu_page_faults = request->cpu_page_faults,
@@ -100,8 +103,9 @@ gboolean cuda_request_read(const CudaRequest *request, RecordOptions *options, G
     }
     if (request->graph_trace && !read_graph_trace(request->graph_trace, options, error))
         return FALSE;
-    if (!config->is_traced && (wants_backtraces(config) || config->memory_usage ||
-                               config->cpu_page_faults || config->gpu_page_faults))
+    if (!config->is_traced &&
+        (wants_backtraces(config) || config->memory_usage || config->cpu_page_faults ||
+         config->gpu_page_faults || config->context_switches))
         g_ptr_array_add(options->warnings,
                         g_strdup("the flags for CUDA have no effect without --trace cuda"));
     return TRUE;

@@ -8,7 +8,7 @@ typedef struct {
     GStrv backtraces;
     char *graph_trace;
     guint64 backtrace_threshold_ns, flush_interval_ms;
-    gboolean all_calls, memory_usage, cpu_page_faults, gpu_page_faults;
+    gboolean all_calls, memory_usage, cpu_page_faults, gpu_page_faults, context_switches;
 } CudaRequest;
 
 #define CUDA_REQUEST_DEFAULTS \

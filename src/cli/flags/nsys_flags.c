@@ -58,7 +58,6 @@ const Flag nsys_profile_flags[] = {
     NSYS("gpu-metrics-devices", 0, OFF),
     NSYS("gpu-video-device", 0, OFF),
     NSYS("gpu-video-devices", 0, OFF),
-    NSYS("gpuctxsw", 0, OFF),
     NSYS("ib-net-info-devices", 0, OFF),
     NSYS("ib-switch-congestion-devices", 0, OFF),
     NSYS("ib-switch-metrics-device", 0, OFF),

@@ -15,6 +15,8 @@
 
 /* How the builder's diagnostic begins. Reports keep it, so it cannot change. */
 #define PARTIAL_PREFIX "this report is partial"
+/* Likewise for the recorder's, when it loses CUPTI. */
+#define GPU_RECORDS_END_PREFIX "GPU records end "
 
 enum {
     STATUS_SIGNALLED = 128,
@@ -31,7 +33,7 @@ static const struct {
     [LACK_PROGRAM_FAILED] = {"program failed", "programs did not end well"},
     [LACK_DROPPED_EVENTS] = {"dropped events",
                              "losses of events, which 'weft stats -r diagnostics' lists"},
-    [LACK_KERNELS] = {"kernels", "recordings have launches but no kernels"},
+    [LACK_KERNELS] = {"kernels", "recordings lack kernels"},
     [LACK_COLUMN] = {"column", "tables lack columns"},
     [LACK_UNKNOWN_VERSION] = {"unknown version", "exports are of an unknown version"},
     [LACK_STALE_EXPORT] = {"stale export", "exports are older than their captures"},
@@ -212,6 +214,10 @@ static void read_diagnostics(GArray *lacks, Report *report)
             note(lacks, report_path(report), LACK_PARTIAL,
                  PARTIAL_PREFIX ": it was stopped by a signal while the program ran on, so the "
                                 "figures leave out the rest of the run");
+        else if (g_str_has_prefix(text, GPU_RECORDS_END_PREFIX))
+            note(lacks, report_path(report), LACK_KERNELS,
+                 "%.*s, so the GPU may have done more work than the figures show",
+                 LONGEST_DIAGNOSTIC, text);
         else if (tells_of_a_loss(text))
             note(lacks, report_path(report), LACK_DROPPED_EVENTS,
                  "counts and totals may be too low: %.*s", LONGEST_DIAGNOSTIC, text);

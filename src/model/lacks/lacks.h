@@ -11,7 +11,7 @@ typedef enum {
     LACK_PARTIAL, /* the recording stops before the program does */
     LACK_PROGRAM_FAILED,
     LACK_DROPPED_EVENTS,
-    LACK_KERNELS, /* launches were recorded, and no kernel was */
+    LACK_KERNELS, /* launches were recorded, and no kernel was; or GPU records end early */
     LACK_COLUMN,
     LACK_UNKNOWN_VERSION,
     LACK_STALE_EXPORT,

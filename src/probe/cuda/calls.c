@@ -21,6 +21,7 @@ typedef enum {
     STARTS_CAPTURE,
     STOPS_CAPTURE,
     RESETS_DEVICE,
+    USES_MANAGED_MEMORY,
 } Effect;
 
 typedef struct {
@@ -95,6 +96,9 @@ static CudaCallGroup group_of(const char *name)
 
 static Effect effect_of(const char *name)
 {
+    if (text_contains(name, "Managed") || text_contains(name, "MemPrefetch") ||
+        text_contains(name, "MemAdvise") || text_contains(name, "AttachMem"))
+        return USES_MANAGED_MEMORY;
     if (is_called(name, "cudaDeviceReset") || is_called(name, "cuDevicePrimaryCtxReset"))
         return RESETS_DEVICE;
     if (!weft_config->capture_by_cuda_profiler)
@@ -165,17 +169,19 @@ void calls_send_activity(Writer *writer, const CuptiAPI *call)
 }
 
 /* The runtime's call makes the driver's, so each of these comes twice. */
-static void take_effect(Effect effect)
+static void take_effect(Effect effect, bool is_runtime)
 {
     if (!buffers_are_ours())
         return;
-    if (effect == RESETS_DEVICE) {
-        buffers_collect(0);
+    if (effect == USES_MANAGED_MEMORY) {
+        unified_memory_enable(!is_runtime);
+    } else if (effect == RESETS_DEVICE) {
+        flushing_collect(0);
     } else if (effect == STARTS_CAPTURE && !atomic_exchange(&capturing, true)) {
         weft_capture_edge(probe_ticks(), true);
     } else if (effect == STOPS_CAPTURE && atomic_exchange(&capturing, false)) {
         /* Work that was queued inside the range belongs to it. */
-        buffers_collect(PROFILER_STOP_TIMEOUT_NS);
+        flushing_collect(PROFILER_STOP_TIMEOUT_NS);
         weft_capture_edge(probe_ticks(), false);
     }
 }
@@ -217,5 +223,5 @@ void calls_on_callback(uint32_t domain, uint32_t id, const CuptiCallbackData *da
             end_call(function, is_runtime, data);
     }
     if (enters && function->effect != NO_EFFECT)
-        take_effect(function->effect);
+        take_effect(function->effect, is_runtime);
 }

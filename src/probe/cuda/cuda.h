@@ -17,7 +17,7 @@ typedef struct {
     OPTIONAL_FUNCTIONS(FUNCTION_MEMBER)
     uint32_t version;
     const char *path;
-    void *subscriber;
+    void *library, *subscriber;
 } Cupti;
 
 extern Cupti cupti;
@@ -35,13 +35,40 @@ void send_activities(uint8_t *buffer, size_t used);
 CuptiResult buffers_register(void);
 /* FALSE in a child of fork, which has a copy of CUPTI's state but no right to it. */
 bool buffers_are_ours(void);
-/* Flushes until the GPU has finished the work queued so far, or `timeout_ns` has passed. */
-void buffers_collect(uint64_t timeout_ns);
+/* Loans count up from 1. */
+uint64_t buffers_last_loan(void);
+size_t buffers_still_lent(uint64_t last_loan);
+uint64_t buffers_returned(void);
+void buffers_count_dropped(void);
+
+/* flushing.c: until the GPU has finished the work queued so far, or `timeout_ns` has passed. */
+void flushing_collect(uint64_t timeout_ns);
 /* Flushes in the background, and for the last time at exit. `stop` is for a program that runs on.
  */
 void flushing_start(void (*stop)(void));
 /* For when CUPTI has shut itself down. */
 void flushing_abandon(void);
+/* Flushes for the last time now, and stops. */
+void flushing_give_way(void);
+/* Takes back the buffers that CUPTI has asked for since. */
+void flushing_reclaim(void);
+
+/* handover.c */
+void handover_prepare(void);
+
+/* redirect.c. It fills in the last two, unless the library lacks the function. */
+typedef struct {
+    const char *name;
+    void *replacement, *original;
+    uintptr_t *symbol_value;
+} Redirection;
+
+void redirect_functions(void *library, Redirection *list, size_t count);
+
+/* unified_memory.c */
+void unified_memory_start(void);
+void unified_memory_enable(bool is_last_chance);
+void unified_memory_stop(void);
 
 /* calls.c */
 void calls_start(void);
@@ -49,6 +76,7 @@ void calls_on_callback(uint32_t domain, uint32_t id, const CuptiCallbackData *da
 void calls_send_activity(Writer *writer, const CuptiAPI *call);
 
 /* graphs.c */
+bool graphs_are_traced_by_node(void);
 void graphs_start(void);
 void graphs_on_callback(uint32_t id, const CuptiResourceData *resource);
 /* The graph that an executable graph was made from, or 0. */

@@ -19,12 +19,18 @@ static void enable(uint32_t id)
     cupti.EnableCallback(1, cupti.subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
 }
 
+/* Tracing whole graphs can crash before 12.5 Update 1, which has the same number as 12.5. */
+bool graphs_are_traced_by_node(void)
+{
+    return weft_config->cuda.graph_nodes || cupti.version < VERSION_OF_CUDA_12_6;
+}
+
 void graphs_start(void)
 {
     enable(CUPTI_CBID_RESOURCE_GRAPH_CREATED);
     enable(CUPTI_CBID_RESOURCE_GRAPH_CLONED);
     enable(CUPTI_CBID_RESOURCE_GRAPHEXEC_CREATED);
-    if (weft_config->cuda.graph_nodes) {
+    if (graphs_are_traced_by_node()) {
         enable(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED);
         enable(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED);
     }

@@ -21,16 +21,18 @@ static const struct {
     {CUPTI_ACTIVITY_KIND_OVERHEAD, "overheads"},
     {CUPTI_ACTIVITY_KIND_GRAPH_TRACE, "runs of whole graphs"},
     {CUPTI_ACTIVITY_KIND_MEMORY2, "allocations"},
+    {CUPTI_ACTIVITY_KIND_COMPUTE_ENGINE_CTX_SWITCH, "context switches"},
 };
-
-static _Atomic bool unified_memory_is_on;
 
 static bool is_wanted(uint32_t kind)
 {
+    const CudaConfig *config = &weft_config->cuda;
     /* While whole graphs are traced, CUPTI leaves out their nodes. */
     if (kind == CUPTI_ACTIVITY_KIND_GRAPH_TRACE)
-        return !weft_config->cuda.graph_nodes;
-    return kind != CUPTI_ACTIVITY_KIND_MEMORY2 || weft_config->cuda.memory_usage;
+        return !graphs_are_traced_by_node();
+    if (kind == CUPTI_ACTIVITY_KIND_COMPUTE_ENGINE_CTX_SWITCH)
+        return config->context_switches && cupti.version >= VERSION_OF_CUDA_13_1;
+    return kind != CUPTI_ACTIVITY_KIND_MEMORY2 || config->memory_usage;
 }
 
 static void enable_activities(void)
@@ -50,58 +52,19 @@ static void enable_activities(void)
 static void stop_tracing(void)
 {
     for (size_t i = 0; i < COUNT_OF(activities); i++) {
-        if (is_wanted(activities[i].kind))
-            cupti.ActivityDisable(activities[i].kind);
+        uint32_t kind = activities[i].kind;
+        bool may_deadlock =
+            kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && cupti.version == VERSION_OF_CUDA_13_0;
+        if (is_wanted(kind) && !may_deadlock)
+            cupti.ActivityDisable(kind);
     }
-    if (unified_memory_is_on)
-        cupti.ActivityDisable(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
-}
-
-static CuptiResult configure_unified_memory(uint32_t scope, bool between_gpus)
-{
-    const CudaConfig *config = &weft_config->cuda;
-    const uint32_t kinds[] = {
-        CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD,
-        CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH,
-        between_gpus ? CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOD : 0,
-        config->cpu_page_faults ? CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_CPU_PAGE_FAULT_COUNT
-                                : 0,
-        config->gpu_page_faults ? CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT : 0,
-    };
-    CuptiUnifiedMemoryCounterConfig counters[COUNT_OF(kinds)];
-    uint32_t count = 0;
-    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        if (kinds[i])
-            counters[count++] = (CuptiUnifiedMemoryCounterConfig){scope, kinds[i], .enable = 1};
-    }
-    return cupti.ActivityConfigureUnifiedMemoryCounter(counters, count);
-}
-
-/* CUPTI takes this only once the driver has started, which it has not when we are loaded. */
-static void enable_unified_memory(bool is_last_chance)
-{
-    static atomic_flag taken = ATOMIC_FLAG_INIT;
-    if (atomic_flag_test_and_set(&taken))
-        return;
-    CuptiResult result = configure_unified_memory(
-        CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES, true);
-    if (result != CUPTI_SUCCESS)
-        result = configure_unified_memory(
-            CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_SINGLE_DEVICE, false);
-    if (result == CUPTI_SUCCESS)
-        result = cupti.ActivityEnable(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
-    if (result == CUPTI_SUCCESS)
-        unified_memory_is_on = true;
-    else if (is_last_chance)
-        send_news(CUDA_NO_MIGRATIONS, 0, cupti_message(result));
-    else
-        atomic_flag_clear(&taken);
+    unified_memory_stop();
 }
 
 static void on_resource(uint32_t id, const CuptiResourceData *data)
 {
     if (id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED || id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED)
-        enable_unified_memory(id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED);
+        unified_memory_enable(id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED);
     else if (data)
         graphs_on_callback(id, data);
 }
@@ -123,9 +86,11 @@ static void on_callback(void *own, uint32_t domain, uint32_t id, const void *dat
 
 static void start_tracing(void)
 {
-    /* Both must come before any activity. Without the second, times are CLOCK_REALTIME's. */
+    /*
+     * CUPTI keeps its own clock. With a callback for ours, 12.6 Update 2 to 13.0 lose kernels'
+     * times, and no version lets a callback be taken back for the program's own profiler.
+     */
     CuptiResult result = cupti.SetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
-    cupti.ActivityRegisterTimestampCallback(weft_ticks_from_clock);
     if (result == CUPTI_SUCCESS)
         result = buffers_register();
     if (result != CUPTI_SUCCESS) {
@@ -137,12 +102,10 @@ static void start_tracing(void)
     enable_activities();
     calls_start();
     graphs_start();
-    cupti.EnableCallback(1, cupti.subscriber, CUPTI_CB_DOMAIN_RESOURCE,
-                         CUPTI_CBID_RESOURCE_CU_INIT_FINISHED);
-    cupti.EnableCallback(1, cupti.subscriber, CUPTI_CB_DOMAIN_RESOURCE,
-                         CUPTI_CBID_RESOURCE_CONTEXT_CREATED);
+    unified_memory_start();
     cupti.EnableCallback(1, cupti.subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
     flushing_start(stop_tracing);
+    handover_prepare();
 }
 
 /* The driver calls this inside cuInit. It always reports success, so that CUDA starts regardless.

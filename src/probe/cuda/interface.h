@@ -10,6 +10,7 @@ enum {
     CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED = 39,
 
     CUPTI_ACTIVITY_FLAG_FLUSH_FORCED = 1,
+    CUPTI_ACTIVITY_THREAD_ID_TYPE_DEFAULT = 0,
     CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM = 1,
     CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_SINGLE_DEVICE = 1,
     CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES = 2,
@@ -79,7 +80,6 @@ typedef void BufferReturn(void *context, uint32_t stream, uint8_t *buffer, size_
     F(Unsubscribe, (void *subscriber)) \
     F(EnableCallback, (uint32_t enable, void *subscriber, uint32_t domain, uint32_t id)) \
     F(SetThreadIdType, (uint32_t type)) \
-    F(ActivityRegisterTimestampCallback, (uint64_t (*now)(void))) \
     F(ActivityRegisterCallbacks, (BufferRequest *request, BufferReturn *complete)) \
     F(ActivityConfigureUnifiedMemoryCounter, (CuptiUnifiedMemoryCounterConfig *list, uint32_t count)) \
     F(ActivityEnable, (uint32_t kind)) \

@@ -65,7 +65,8 @@ static void *open_programs_own(const Loaded *loaded, int major)
 static bool take_functions(void *library)
 {
     struct link_map *map = NULL;
-    cupti = (Cupti){.path = dlinfo(library, RTLD_DI_LINKMAP, &map) == 0 ? map->l_name : "CUPTI"};
+    cupti = (Cupti){.path = dlinfo(library, RTLD_DI_LINKMAP, &map) == 0 ? map->l_name : "CUPTI",
+                    library};
     bool complete = true;
 #define TAKE(name, parameters) cupti.name = dlsym(library, "cupti" #name);
 #define REQUIRE(name, parameters) complete = complete && cupti.name;

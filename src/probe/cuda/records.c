@@ -65,7 +65,11 @@ static uint32_t known_size(uint32_t kind)
     case CUPTI_ACTIVITY_KIND_DEVICE:
         return sizeof(CuptiDevice);
     case CUPTI_ACTIVITY_KIND_CONTEXT:
-        return SIZE_UNLESS_BEFORE(VERSION_OF_CUDA_12_4, CuptiContext, parentContextId);
+        return cupti.version < VERSION_OF_CUDA_12_4
+                   ? offsetof(CuptiContext, parentContextId)
+                   : SIZE_UNLESS_BEFORE(VERSION_OF_CUDA_13_1, CuptiContext, numMultiprocessors);
+    case CUPTI_ACTIVITY_KIND_COMPUTE_ENGINE_CTX_SWITCH:
+        return sizeof(CuptiComputeEngineCtxSwitch);
     case CUPTI_ACTIVITY_KIND_STREAM:
         return sizeof(CuptiStream);
     default:
@@ -88,14 +92,15 @@ static void send_graph_run(Writer *writer, const CuptiGraphTrace *run)
                        graph_of_executable(run->graphId), probe_ticks());
     if (!record)
         return;
-    record->run = (CuptiGraphTrace){0};
-    arch_copy(&record->run, run,
-              SIZE_UNLESS_BEFORE(VERSION_OF_CUDA_12_4, CuptiGraphTrace, endDeviceId));
+    arch_copy(&record->run, run, sizeof *run);
     writer_commit(writer, sizeof *record);
 }
 
-static void send_activity(const CuptiActivity *activity)
+static void send_activity(CuptiActivity *activity)
 {
+    /* Before 12.4, it names its thread by a piece of pthread_self(), whatever was asked for. */
+    if (activity->kind == CUPTI_ACTIVITY_KIND_OVERHEAD && cupti.version < VERSION_OF_CUDA_12_4)
+        activity->overhead.objectKind = 0;
     Writer *writer = writer_enter();
     if (!writer)
         return;

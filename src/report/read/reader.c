@@ -110,6 +110,9 @@ static void list_tables(Report *report)
     sqlite3_stmt *statement;
     int status = sqlite3_prepare_v2(report->connection,
                                     "SELECT name FROM sqlite_master WHERE name NOTNULL AND "
+                                    /* weft's reports have this table under both its names. */
+                                    "NOT (name = 'GPU_CONTEXT_SWITCH_EVENTS' AND 'FECS_EVENTS' IN "
+                                    "(SELECT name FROM sqlite_master WHERE name NOTNULL)) AND "
                                     "type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'",
                                     -1, &statement, NULL);
     while (status == SQLITE_OK && sqlite3_step(statement) == SQLITE_ROW)

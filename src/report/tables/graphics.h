@@ -22,7 +22,7 @@
     T(D3D12_PIX_DEBUG_API, "Direct3D 12 markers, on the CPU") \
     T(WEFT_PRESENTS, "Each call that ends a frame by handing it to the window system") \
     T(WEFT_GRAPHICS_QUEUES, "The queues that workloads run on; a later row replaces an earlier") \
-    T(FECS_EVENTS, "GPU context switches") \
+    T(FECS_EVENTS, "GPU context switches; also a view, GPU_CONTEXT_SWITCH_EVENTS") \
     T(SLI_QUERIES, "SLI queries and transfers of a frame") \
     T(SLI_P2P, "SLI transfers between GPUs") \
     T(SLI_STATS, "SLI statistics")
@@ -137,7 +137,7 @@
 #define FECS_EVENTS_COLUMNS(C) \
     C(tag, INT, PLAIN, "8 when a context starts, 7 when it ends") \
     C(vmId, INT, VM_ID, "Host") \
-    C(seqNo, INT, PLAIN, "Running number; a gap means lost events") \
+    C(seqNo, INT, PLAIN, "Running number; a gap means lost events. weft writes 0") \
     C(contextId, INT, EXTERNAL_ID, "Context") \
     C(timestamp, INT, TIME, "Time") \
     C(globalPid, INT_OR_NULL, PROCESS, "Process") \

@@ -197,6 +197,10 @@ gboolean report_writer_finish(ReportWriter *writer, GError **error)
     report_writer_string(writer, "");
     for (const EnumTable *table = enum_tables; table->name; table++)
         (has_table(writer, table->name) ? update_enum_table : write_enum_table)(writer, table);
+    /* Later versions of Nsight's schema have this name for it. */
+    if (has_table(writer, "FECS_EVENTS"))
+        report_writer_execute(writer,
+                              "CREATE VIEW GPU_CONTEXT_SWITCH_EVENTS AS SELECT * FROM FECS_EVENTS");
     if (!writer->failure)
         finish_pages(writer);
     if (!writer->failure)

@@ -1,6 +1,7 @@
 """Recording CUDA, with a stand-in for the driver and the device."""
 
 import os
+import re
 import shutil
 import signal
 import time
@@ -81,6 +82,7 @@ def unified(kind, start, **members):
     return record("UNIFIED_MEMORY_COUNTER", counterKind=kind, start=start, **members)
 
 
+MANAGED = "call cudaMallocManaged_v6000 0 cuMemAllocManaged"
 EVERY_RECORD = [
     "start",
     record("SYNCHRONIZATION", start=1, end=31, type=3, cudaEventId=5, cudaEventSyncId=6)
@@ -170,8 +172,8 @@ def test_every_kind_of_record_reaches_its_table(version):
     holds(created, nameId="Graph Creation", graphId=4, globalTid=runtime["globalTid"])
     holds(cloned, nameId="Graph Clone", graphId=5, originalGraphId=4)
     holds(instantiated, graphId=4, graphExecId=6 if is_recent else None)
-    (graph,) = activity("GRAPH_TRACE")
-    holds(graph, **at(1000, 1110), **place, graphId=4 if is_recent else 6, graphExecId=6)
+    if is_recent:
+        holds(*activity("GRAPH_TRACE"), **at(1000, 1110), **place, graphId=4, graphExecId=6)
 
     (device,) = rows("TARGET_INFO_GPU")
     holds(device, id=1, name="Big GPU", smCount=132, clockRate=1_500_000_000, memoryBandwidth=7000)
@@ -188,7 +190,7 @@ def test_what_costs_extra_is_off_unless_asked_for(gpu):
     gpu.play(EVERY_RECORD + ["graph 13 0 0 8 0 0", "call cudaGetDevice_v3020"])
     for table in "GPU_MEMORY_USAGE_EVENTS", "UM_CPU_PAGE_FAULT_EVENTS", "CALLCHAINS":
         assert not has_table(f"CUDA_{table}")
-    assert len(activity("MEMCPY")) == 5 and len(activity("RUNTIME")) == 2
+    assert len(activity("MEMCPY")) == 2 and len(activity("RUNTIME")) == 2
     assert len(rows("CUDA_GRAPH_EVENTS")) == 3
     gpu.play(["start", "call cudaGetDevice_v3020"], "--cuda-trace-all-apis true")
     holds(*activity("RUNTIME"), nameId="cudaGetDevice_v3020")
@@ -229,7 +231,7 @@ def test_graph_nodes_take_the_place_of_whole_graphs(gpu):
     assert not activity("GRAPH_TRACE")
 
 
-@pytest.mark.parametrize("clock", [{}, {"STAND_IN_KEEPS_ITS_CLOCK": "1"}], ids=["ours", "dates"])
+@pytest.mark.parametrize("clock", [{}, {"STAND_IN_WSL": "0"}], ids=["ours", "dates"])
 def test_cuda_and_nvtx_share_one_clock(gpu, clock):
     step = ["push step", "mark", "until 50000", *launch(), "until 50000", "pop"]
     gpu.play(["start", *(step + ["until 20000000"]) * 8], **clock)
@@ -237,8 +239,11 @@ def test_cuda_and_nvtx_share_one_clock(gpu, clock):
     assert len(ranges) == len(calls) == len(kernels) == 8
     for around, call, work in zip(ranges, calls, kernels):
         assert around["start"] < call["start"] < around["end"] and work["end"] < around["end"]
-        assert work["correlationId"] == call["correlationId"] and length(work) == 1000
-    holds(*stats(REPORT, "nvtx_gpu_proj_sum"), **{"Total Proj Time (ns)": "8000"})
+        assert work["correlationId"] == call["correlationId"]
+        # The date may be slewed, and then a length changes with it.
+        assert length(work) == pytest.approx(1000, rel=0.01 if clock else 0)
+    total = str(sum(map(length, kernels)))
+    holds(*stats(REPORT, "nvtx_gpu_proj_sum"), **{"Total Proj Time (ns)": total})
 
 
 @pytest.mark.parametrize("namespace", [False, True], ids=["plain", "pid namespace"])
@@ -394,7 +399,7 @@ def test_many_buffers_lose_nothing(gpu):
     ],
 )
 def test_trouble_with_cupti_is_told_and_the_program_runs(gpu, variable, setting, note, kernels):
-    played = gpu.play(["start", *launch()], **{variable: setting})
+    played = gpu.play(["start", MANAGED, *launch()], **{variable: setting})
     assert played.stdout == "done\n" and note in played.stderr and note in diagnostics()
     assert len(activity("KERNEL")) == kernels
 
@@ -409,12 +414,84 @@ def test_another_profiler_keeps_cupti(gpu):
 
 def test_a_fatal_error_of_cupti_is_passed_on(gpu):
     gpu.play(["start", "fail"])
-    assert cuda_notes() == ["CUPTI stopped in the middle of the run: the GPU fell off the bus"]
+    (note,) = cuda_notes()
+    assert note.endswith("CUPTI stopped in the middle of the run: the GPU fell off the bus")
 
 
 def test_unified_memory_is_set_up_at_the_first_context_if_not_before(gpu):
-    gpu.play(["start", unified(1, 0), "until 2000"], STAND_IN_NO_INIT_CALLBACK="1")
+    flags = "--cuda-um-gpu-page-faults true"
+    gpu.play(["start", unified(1, 0), "until 2000"], flags, STAND_IN_NO_INIT_CALLBACK="1")
     holds(*activity("MEMCPY"), copyKind=11)
+
+
+def test_migrations_are_counted_only_once_there_is_managed_memory(gpu):
+    gpu.play(["start", unified(1, 0, value=1), MANAGED, unified(1, 0, value=2), "until 2000"])
+    holds(*activity("MEMCPY"), bytes=2)
+    Path("managed.c").write_text('__attribute__((section("__nv_managed_data__"))) void *shadow;')
+    run("gcc", "-shared", "managed.c", "-o", "managed.so")
+    gpu.play(["load ./managed.so", "start", unified(1, 0, value=3), "until 2000"])
+    holds(*activity("MEMCPY"), bytes=3)
+
+
+def test_an_early_cupti_traces_graphs_by_node_and_names_no_false_thread():
+    overhead = record("OVERHEAD", start=0, end=1, objectKind=2)
+    lines = ["start", "graph 13 0 0 8 0 0", record("GRAPH_TRACE", start=0, end=1), overhead, LAUNCH]
+    assert stand_in(real_cupti("12.1")).play(lines).stdout == "done\n"
+    holds(*rows("CUDA_GRAPH_EVENTS"), graphNodeId=8)
+    holds(*activity("OVERHEAD"), globalTid=activity("RUNTIME")[0]["globalTid"])
+
+
+@pytest.mark.parametrize(
+    "is_loaded_first, way, variables",
+    [
+        (True, "start", {}),
+        (False, "start", {}),
+        (True, "start_without_subscribing", {}),
+        (True, "start", {"STAND_IN_VERSION": "130000"}),
+    ],
+    ids=["linked", "loaded later", "without subscribing", "cannot be disabled"],
+)
+def test_the_programs_own_profiler_works_as_it_does_alone(gpu, is_loaded_first, way, variables):
+    own = gpu.folder / "own.so"
+    lines = [["load", own]] * is_loaded_first + ["start", *launch("for_weft", 20 * MS)]
+    lines += [["run", own, way], *launch("its_own"), "until 2000", record("MEMSET", start=0, end=1)]
+    lines += [["run", own, "stop"]]
+    alone = run(gpu.player, script(lines), env=gpu.environment(**variables)).stdout
+    assert alone == "call 1 1\nkernel its_own\ndone\n" == gpu.play(lines, **variables).stdout
+    assert kernel_names() == ["for_weft"]
+    (note,) = cuda_notes()
+    assert re.match(r"GPU records end [\d.]+ s after the launch in process \d+: its own", note)
+    assert "GPU records end" in weft("stats", REPORT).stdout
+
+
+def test_a_profiler_that_fetches_cuptis_functions_gets_it_too(gpu):
+    assert gpu.play(["start", *launch(), ["subscribe", gpu.cupti]]).stdout == "done\n"
+    assert kernel_names() == ["work"] and "its own profiler" in diagnostics()
+
+
+def switch(context, operation, time):
+    return record("COMPUTE_ENGINE_CTX_SWITCH", contextId=context, operationType=operation,
+                  timestamp=time)
+
+
+def test_context_switches_of_the_program_and_of_others():
+    gpu = stand_in(real_cupti("13.1"))
+    slices = [switch(5, 1, 30), switch(5, 2, 70), switch(1, 1, 10), switch(1, 2, 30)]
+    contexts = [record("CONTEXT", contextId=1, deviceId=2)]
+    contexts += [record("CONTEXT", contextId=5, deviceId=2, processId=1)]
+    gpu.play(["start", *slices, *contexts, "until 2000"])
+    assert not has_table("FECS_EVENTS")
+    gpu.play(["start", *slices, *contexts, "until 2000"], "--gpuctxsw true")
+    (own,) = rows("TARGET_INFO_CUDA_CONTEXT_INFO")
+    assert [row["tag"] for row in rows("GPU_CONTEXT_SWITCH_EVENTS")] == [8, 7, 8, 7]
+    weft("merge", "-o", "merged", REPORT)
+    for report in REPORT, "merged.sqlite":
+        other, ours = stats(report, "gpu_ctxsw_sum")
+        holds(other, **{"Total Time (ns)": "40", "PID": "1", "GPU": "2", "Lost Events": "0"})
+        holds(ours, **{"Total Time (ns)": "20", "PID": str(own["processId"]), "Context": "1"})
+        assert "Warning" not in weft("stats", report).stdout
+    stand_in(real_cupti("12.9")).play(["start"], "--gpuctxsw true")
+    assert "need the CUPTI of CUDA 13.1" in diagnostics()
 
 
 def place(source, path):

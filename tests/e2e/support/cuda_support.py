@@ -32,6 +32,7 @@ RECORDS = {
     "DEVICE": "Device",
     "CONTEXT": "Context",
     "STREAM": "Stream",
+    "COMPUTE_ENGINE_CTX_SWITCH": "ComputeEngineCtxSwitch",
 }
 
 
@@ -80,14 +81,14 @@ class Cupti:
     def structs(self):
         """The text between the braces of each struct, by its name."""
         text = self.header("cupti_activity.h") + self.header("cupti_callbacks.h")
-        found = re.findall(r"^typedef struct[ \w]*\s*\{(.*?)^\} (\w+);", text, re.S | re.M)
+        found = re.findall(r"^ ?typedef struct[ \w]*\s*\{(.*?)^\} (\w+);", text, re.S | re.M)
         return {name: body for body, name in found}
 
     def newest(self, family):
-        """The struct that CUPTI fills in, such as CUpti_ActivityKernel10 for Kernel."""
+        """The struct that CUPTI fills in, such as CUpti_ActivityKernel10 for Kernel, or None."""
         pattern = re.compile(rf"CUpti_(?:Activity)?{family}(\d*)")
         found = filter(None, map(pattern.fullmatch, self.structs))
-        return max(found, key=lambda match: int(match[1] or 0))[0]
+        return max(found, key=lambda match: int(match[1] or 0), default=[None])[0]
 
     def members(self, struct):
         body = re.sub(r"#ifndef CUPTILP64.*?#endif", "", self.structs[struct], flags=re.S)
@@ -152,7 +153,8 @@ class StandIn:
         return self.folder / "player"
 
     def environment(self, **variables):
-        return {**os.environ, "WEFT_CUPTI": str(self.cupti), **variables}
+        """Under WSL, CUPTI has weft's own clock, so times are exact to the nanosecond."""
+        return {**os.environ, "WEFT_CUPTI": str(self.cupti), "STAND_IN_WSL": "1", **variables}
 
     def play(self, lines, flags="", status=0, sampled=False, **variables):
         """Profile a run of these lines. Sampling would take most of its time."""
@@ -165,23 +167,27 @@ class StandIn:
 def stand_in(real):
     def build(folder):
         (folder / "cupti").mkdir()
+        records = {kind: family for kind, family in RECORDS.items() if real.newest(family)}
         with open(folder / "records.inc", "w") as out:
-            for kind, family in RECORDS.items():
+            for kind, family in records.items():
                 struct = real.newest(family)
                 members = " ".join(f"MEMBER({struct}, {name})" for name in real.members(struct))
                 print(f"RECORD({kind}, {struct}, {members})", file=out)
         gcc = ["gcc", "-O0", "-D_GNU_SOURCE", "-pthread", "-fPIC", *real.flags, f"-I{folder}"]
-        gcc += [f"-D{family}={real.newest(family)}" for family in set(RECORDS.values())]
+        gcc += [f"-D{family}={real.newest(family)}" for family in set(records.values())]
         shared = ["-shared", "-Wl,-Bsymbolic-functions"]
         driver = [folder / "libcuda.stand-in.so", "-ldl", "-Wl,-rpath,$ORIGIN"]
         run(*gcc, *shared, STAND_IN / "driver.c", f"-Wl,-soname,{driver[0].name}", "-o", driver[0])
         run(*gcc, STAND_IN / "player.c", *driver, "-o", folder / "player")
         run(*gcc, *shared, STAND_IN / "player.c", *driver, "-o", folder / "player.so")
         cupti = [STAND_IN / "cupti.c", f'-DREAL_CUPTI="{real.library}"']
-        run(*gcc, *shared, *cupti, *driver, "-o", folder / "cupti" / real.soname)
+        library = folder / "cupti" / real.soname
+        run(*gcc, *shared, *cupti, *driver, f"-Wl,-soname,{real.soname}", "-o", library)
         runtime = [STAND_IN / "runtime.c", "-Wl,-soname,libcudart-stand-in.so"]
         if real == any_cupti():
             run(*gcc, *shared, *runtime, *driver, "-o", folder / "libcudart-stand-in.so")
+            profiler = [STAND_IN / "own_profiler.c", library, "-Wl,-rpath,$ORIGIN/cupti"]
+            run(*gcc, *shared, *profiler, *driver, "-Wl,-z,now,-z,relro", "-o", folder / "own.so")
 
     sources = [*STAND_IN.iterdir(), SOURCES / "support.h", Path(__file__)]
     return StandIn(real, built_once(real, sources, build))

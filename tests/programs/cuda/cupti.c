@@ -36,7 +36,7 @@ static CUpti_CallbackFunc subscriber;
 static CUpti_BuffersCallbackRequestFunc request_buffer;
 static CUpti_BuffersCallbackCompleteFunc return_buffer;
 static CUpti_TimestampCallbackFunc clock_of_tool;
-static int uses_system_thread_ids, any_kind_was_enabled, skips_unfinished_queries;
+static int uses_system_thread_ids, skips_unfinished_queries;
 static _Atomic char kinds[64], counters[16], callbacks[8][MAX_IDS];
 
 static long setting(const char *name)
@@ -44,10 +44,20 @@ static long setting(const char *name)
     return getenv(name) ? atol(getenv(name)) : 0;
 }
 
+/* The faults in each version's release notes are here too, and happen every time. */
+static long version(void)
+{
+    static _Atomic long known;
+    return known = known ?: setting("STAND_IN_VERSION") ?: CUPTI_API_VERSION;
+}
+
 static uint64_t now(void)
 {
+    static _Atomic int clock = -1;
+    if (clock < 0)
+        clock = setting("STAND_IN_WSL") ? CLOCK_MONOTONIC_RAW : CLOCK_REALTIME;
     struct timespec date;
-    clock_gettime(CLOCK_REALTIME, &date);
+    clock_gettime(clock, &date);
     return clock_of_tool ? clock_of_tool() : date.tv_sec * 1000000000ULL + date.tv_nsec;
 }
 
@@ -93,11 +103,13 @@ static Buffer *buffer_with_room(size_t size)
     size_t most_records = 0;
     buffer = calloc(1, sizeof *buffer);
     request_buffer(&buffer->memory, &buffer->size, &most_records);
+    CHECK(buffer->memory || version() >= 27);
     if (!buffer->memory) {
         free(buffer);
         return NULL;
     }
     CHECK((uintptr_t)buffer->memory % ACTIVITY_RECORD_ALIGNMENT == 0 && buffer_count < MAX_BUFFERS);
+    CHECK(buffer->size >= 1 << 20 && buffer->size <= 10 << 20);
     memset(buffer->memory, 0, buffer->size);
     buffers[buffer_count++] = buffer;
     deliver(0, 1);
@@ -115,6 +127,7 @@ static void emit(const void *record, size_t size, const void *end)
         ((const Synchronization *)record)->returnValue)
         return;
 #endif
+    CHECK(kind != CUPTI_ACTIVITY_KIND_GRAPH_TRACE || version() >= 24);
     pthread_mutex_lock(&lock);
     /* As a signal handler would. */
     if (kind == CUPTI_ACTIVITY_KIND_MEMSET && setting("STAND_IN_EXITS_AT_MEMSET"))
@@ -123,6 +136,14 @@ static void emit(const void *record, size_t size, const void *end)
     if (buffer) {
         uint8_t *place = memcpy(buffer->memory + buffer->used, record, size);
         buffer->used += size;
+        if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && clock_of_tool && version() >= 24 &&
+            version() < 130100)
+            ((Kernel *)place)->start = ((Kernel *)place)->end = 0;
+        if (kind == CUPTI_ACTIVITY_KIND_OVERHEAD && ((Overhead *)place)->objectKind) {
+            ((Overhead *)place)->objectId.pt.processId = getpid();
+            ((Overhead *)place)->objectId.pt.threadId =
+                version() < 22 ? (uint32_t)pthread_self() : thread_id();
+        }
         uint64_t *own_end = end ? (void *)(place + ((char *)end - (char *)record)) : NULL;
         if (own_end && *own_end > now()) {
             buffer->ends[buffer->end_count++] = own_end;
@@ -159,9 +180,10 @@ static CUpti_CallbackId id_of(CUpti_CallbackDomain domain, const char *wanted)
     _exit(99);
 }
 
+static const Tool self = {now, thread_id, is_enabled, emit, call_back, id_of};
+
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *own)
 {
-    static const Tool self = {now, thread_id, is_enabled, emit, call_back, id_of};
     CHECK(!own);
     if (CUPTI_API_VERSION > (setting("STAND_IN_NEWEST_THAT_WORKS") ?: CUPTI_API_VERSION))
         return CUPTI_ERROR_NOT_INITIALIZED;
@@ -178,6 +200,7 @@ CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle)
 {
     CHECK(handle == (CUpti_SubscriberHandle)&subscriber);
     subscriber = NULL;
+    memset((void *)callbacks, 0, sizeof callbacks);
     return CUPTI_SUCCESS;
 }
 
@@ -193,16 +216,15 @@ CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle handle,
 
 CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType type)
 {
-    CHECK(subscriber && !any_kind_was_enabled);
+    CHECK(!kinds[CUPTI_ACTIVITY_KIND_RUNTIME] && !kinds[CUPTI_ACTIVITY_KIND_DRIVER]);
     uses_system_thread_ids = type == CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM;
     return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc clock)
 {
-    CHECK(subscriber && !any_kind_was_enabled && !clock_of_tool);
-    if (setting("STAND_IN_KEEPS_ITS_CLOCK"))
-        return CUPTI_ERROR_NOT_SUPPORTED;
+    if (!clock)
+        return CUPTI_ERROR_INVALID_PARAMETER;
     clock_of_tool = clock;
     return CUPTI_SUCCESS;
 }
@@ -212,6 +234,7 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requ
 {
     request_buffer = request;
     return_buffer = complete;
+    tool = &self;
     return CUPTI_SUCCESS;
 }
 
@@ -231,7 +254,6 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
     CHECK(request_buffer);
     if (kind == setting("STAND_IN_REFUSED_KIND"))
         return CUPTI_ERROR_NOT_COMPATIBLE;
-    any_kind_was_enabled = 1;
     kinds[kind] = 1;
     return CUPTI_SUCCESS;
 }
@@ -246,6 +268,8 @@ CUptiResult cuptiActivityEnableAllSyncRecords(uint8_t enable)
 
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
 {
+    while (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && version() == 130000)
+        pthread_mutex_lock(&lock);
     kinds[kind] = 0;
     return CUPTI_SUCCESS;
 }

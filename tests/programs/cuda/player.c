@@ -133,6 +133,11 @@ static void be_another_profiler(const char *path)
     CHECK(subscribe(&handle, ignore_callback, NULL) == CUPTI_SUCCESS);
 }
 
+static void run_function(const char *library, const char *name)
+{
+    ((void (*)(void))dlsym(dlopen(library, RTLD_LAZY), name))();
+}
+
 static void fail_fatally(void)
 {
 #if CUPTI_API_VERSION >= 20
@@ -192,6 +197,7 @@ static void play(char **words, long count)
         VERB("threads", run_threads(atol(words[1]), play_in_thread, words + 2))
         VERB("fork", fork_and_exit())
         VERB("subscribe", be_another_profiler(words[1]))
+        VERB("run", run_function(words[1], words[2]))
         VERB("fail", fail_fatally())
         VERB("announce", announce())
         VERB("wait_for_input", getchar())

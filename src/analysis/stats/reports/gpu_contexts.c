@@ -23,7 +23,8 @@ static int compare_switches(const void *left, const void *right)
     const Switch *a = left, *b = right;
     int order = COMPARE(a->host, b->host) ?: COMPARE(a->gpu, b->gpu);
     order = order ?: COMPARE(a->time, b->time);
-    return order ?: COMPARE(a->sequence, b->sequence);
+    order = order ?: COMPARE(a->sequence, b->sequence);
+    return order ?: COMPARE(a->tag, b->tag);
 }
 
 static GArray *read_switches(Report *report)

@@ -11,6 +11,8 @@
 #define NOT_RECORDED "CUDA is not recorded: "
 #define HOW_TO_GET_CUPTI "install CUDA's CUPTI, or name its library in " CUPTI_VARIABLE
 
+#define DATE_INTERVAL (250 * MILLISECOND)
+
 enum {
     MAX_DIFFERENT_NOTES = 32,
 };
@@ -50,6 +52,15 @@ static G_GNUC_PRINTF(3, 4) void say_once(ApiContext *context, Severity severity,
         recording_note(context->recording, severity, "%s", text);
 }
 
+gboolean cuda_is_traced(const CudaRun *run, guint32 pid)
+{
+    for (guint i = 0; run->unflushed && i < run->unflushed->len; i++) {
+        if (g_array_index(run->unflushed, guint32, i) == pid)
+            return TRUE;
+    }
+    return FALSE;
+}
+
 /* Returns whether a last flush was still to come. */
 static gboolean stop_expecting_flush(CudaRun *run, guint32 pid)
 {
@@ -60,6 +71,32 @@ static gboolean stop_expecting_flush(CudaRun *run, guint32 pid)
         }
     }
     return FALSE;
+}
+
+static void say_what_version_lacks(ApiContext *context, guint64 version)
+{
+    const CudaConfig *config = &context->recording->options->cuda;
+    if (config->context_switches && version < VERSION_OF_CUDA_13_1)
+        say_once(
+            context, SEVERITY_WARNING,
+            "GPU context switches are not recorded: they need the CUPTI of CUDA 13.1 or later");
+}
+
+/* Readers know such a note by how it begins, and so do not take the rest of the run for idle. */
+static void note_early_end(ApiContext *context, gint64 time, const char *cause)
+{
+    CudaRun *run = context->run;
+    CudaProcess *process = context->process;
+    Recording *recording = context->recording;
+    if (process->has_ended_early ||
+        (recording->window.finished && !window_overlap(&recording->window, time, G_MAXINT64)))
+        return;
+    process->has_ended_early = TRUE;
+    if (!run->ended_early++)
+        recording_note(recording, SEVERITY_WARNING,
+                       "GPU records end %.3f s after the launch in process %u: %s",
+                       (double)MAX(time - recording->window.launch, 0) / SECOND,
+                       api_system_id(context).pid, cause);
 }
 
 static void take_beginning(ApiContext *context, guint64 version, const char *path)
@@ -75,6 +112,7 @@ static void take_beginning(ApiContext *context, guint64 version, const char *pat
     if (!process->has_begun && !process->has_finished)
         g_array_append_val(run->unflushed, context->id.pid);
     process->has_begun = TRUE;
+    say_what_version_lacks(context, version);
 }
 
 /* It comes from another thread than the beginning, and so may be drained before it. */
@@ -84,7 +122,8 @@ static void take_ending(ApiContext *context)
     stop_expecting_flush(context->run, context->id.pid);
 }
 
-static gboolean take_news(ApiContext *context, CudaNews news, guint64 number, const char *text)
+static gboolean take_news(ApiContext *context, CudaNews news, gint64 time, guint64 number,
+                          const char *text)
 {
     CudaRun *run = context->run;
     run->awaits_injection = FALSE;
@@ -95,6 +134,15 @@ static gboolean take_news(ApiContext *context, CudaNews news, guint64 number, co
     case CUDA_FLUSHED:
         take_ending(context);
         run->lost_buffers += number;
+        if (number)
+            note_early_end(
+                context, ((CudaProcess *)context->process)->latest_time,
+                "CUPTI stopped returning buffers, as when another profiler takes it over");
+        break;
+    case CUDA_HANDED_OVER:
+        note_early_end(
+            context, time,
+            "its own profiler, such as torch.profiler, took over CUPTI, which serves only one");
         break;
     case CUDA_DROPPED:
         run->dropped += number;
@@ -126,10 +174,13 @@ static gboolean take_news(ApiContext *context, CudaNews news, guint64 number, co
                  " can name another",
                  text);
         break;
-    case CUDA_CUPTI_GAVE_UP:
+    case CUDA_CUPTI_GAVE_UP: {
+        g_autofree char *cause =
+            g_strconcat("CUPTI stopped in the middle of the run: ", text, NULL);
         take_ending(context);
-        say_once(context, SEVERITY_WARNING, "CUPTI stopped in the middle of the run: %s", text);
+        note_early_end(context, time, cause);
         break;
+    }
     case CUDA_PART_REFUSED:
         say_once(context, SEVERITY_WARNING, "CUPTI refused to record %s", text);
         break;
@@ -173,7 +224,8 @@ static gboolean decode(ApiContext *context, const RecordHeader *header, gint64 t
         return cuda_take_graph_event(context, header, time, body);
     case CUDA_RECORD_NEWS: {
         guint64 number = cursor_u64(body);
-        return !body->failed && take_news(context, header->value, number, text = take_text(body));
+        return !body->failed &&
+               take_news(context, header->value, time, number, text = take_text(body));
     }
     default:
         return FALSE;
@@ -190,6 +242,13 @@ static gboolean holds_events(const void *state)
     return FALSE;
 }
 
+static void end_pass(ApiContext *context, gint64 time G_GNUC_UNUSED)
+{
+    CudaRun *run = context->run;
+    date_clock_refresh(&run->dates, &context->recording->clock, DATE_INTERVAL);
+    cuda_add_switches(context, FALSE);
+}
+
 static void end_process(ApiContext *context, gint64 time G_GNUC_UNUSED)
 {
     CudaRun *run = context->run;
@@ -197,6 +256,9 @@ static void end_process(ApiContext *context, gint64 time G_GNUC_UNUSED)
     if (process->has_begun && !process->has_finished)
         run->ended_unflushed += stop_expecting_flush(run, context->id.pid);
     cuda_add_early_waits(context);
+    cuda_add_switches(context, TRUE);
+    g_clear_pointer(&process->switches, g_array_unref);
+    g_clear_pointer(&process->owners, g_hash_table_unref);
     g_clear_pointer(&process->devices, g_hash_table_unref);
     g_clear_pointer(&process->outer_tids, g_hash_table_unref);
 }
@@ -220,13 +282,15 @@ static void finish(void *state, Recording *recording)
                "running at exit");
     note_count(recording, run->damaged_buffers,
                "CUPTI buffers whose rest was lost after an incomplete record");
-    note_count(recording, run->lost_buffers,
-               "buffers of records that CUPTI never gave back, as when a profiler inside the "
-               "program takes it over");
+    note_count(recording, run->lost_buffers, "buffers of records that CUPTI never gave back");
+    note_count(recording, MAX(run->ended_early, 1) - 1,
+               "further processes whose GPU records end early");
     note_count(recording, run->ended_unflushed,
                "processes whose latest CUDA records may be missing, since they were killed, "
                "ran another program, or exited from inside CUDA");
     g_clear_pointer(&run->kernel_names, g_hash_table_unref);
+    date_clock_clear(&run->dates);
+    g_clear_pointer(&run->switch_reporters, g_hash_table_unref);
     g_clear_pointer(&run->said, g_hash_table_unref);
     g_clear_pointer(&run->gpu_ids, g_array_unref);
     g_clear_pointer(&run->code_names, g_array_unref);
@@ -297,6 +361,7 @@ const TracedApi cuda_api = {
     .start = start,
     .decode = decode,
     .holds_events = holds_events,
+    .end_pass = end_pass,
     .end_process = end_process,
     .finish = finish,
     .title = "CUDA",

@@ -98,6 +98,8 @@ gboolean cuda_device_of_context(const CudaProcess *process, guint32 context_id, 
 void cuda_add_context(ApiContext *context, const CuptiContext *record)
 {
     cuda_learn_context(context->process, record->contextId, record->deviceId);
+    if (cuda_learn_owner(context, record))
+        return;
     ROWS_ADD(context->rows, TARGET_INFO_CUDA_CONTEXT_INFO, HOST_COLUMNS(context),
              .nullStreamId = row_int(record->nullStreamId), .deviceId = row_int(record->deviceId),
              .contextId = row_int(record->contextId),
@@ -107,6 +109,7 @@ void cuda_add_context(ApiContext *context, const CuptiContext *record)
 
 void cuda_add_stream(ApiContext *context, const CuptiStream *stream)
 {
+    cuda_claim_context(context->process, stream->contextId);
     ROWS_ADD(context->rows, TARGET_INFO_CUDA_STREAM, HOST_COLUMNS(context),
              .streamId = row_int(stream->streamId), .contextId = row_int(stream->contextId),
              .priority = row_int(stream->priority), .flag = row_int(stream->flag));

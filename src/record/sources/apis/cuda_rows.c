@@ -1,12 +1,8 @@
 /* Turns CUPTI's timed records into rows, with the values that Nsight Systems' exports hold. */
-#include <time.h>
-
 #include "record/core/procfs.h"
 #include "record/sources/apis/cuda.h"
 #include "symbols/kernel_name.h"
 
-/* No machine has been up for 31 years, so anything later is a date. */
-#define EARLIEST_DATE_NS G_GUINT64_CONSTANT(1000000000000000000)
 /* A GPU's clock is matched to ours by interpolation, so its times can lie a little ahead. */
 #define MOST_SKEW_NS SECOND
 
@@ -40,35 +36,48 @@ typedef struct {
     CuptiSynchronization record;
 } Wait;
 
-/* What CUPTI's clock read when the recording began. */
-static guint64 origin_of(const Clock *clock, guint64 stamp)
-{
-    if (stamp < EARLIEST_DATE_NS)
-        return clock->start_ns;
-    struct timespec date;
-    clock_gettime(CLOCK_REALTIME, &date);
-    return (guint64)date.tv_sec * SECOND + date.tv_nsec - clock_now(clock);
-}
-
-static guint64 latest_possible_time(const Clock *clock)
+static gint64 latest_possible_time(const Clock *clock)
 {
     const ClockPiece *last = &clock->pieces[clock->piece_count - 1];
-    return (guint64)clock_piece_ns(last, clock->latest_ticks - last->ticks) + MOST_SKEW_NS;
+    return clock_piece_ns(last, clock->latest_ticks - last->ticks) + MOST_SKEW_NS;
+}
+
+/* CUPTI's clock is the date, but under WSL it is ours, as is that of the probe's callbacks. */
+static gint64 time_of(ApiContext *context, guint64 stamp, gint64 latest)
+{
+    const Clock *clock = &context->recording->clock;
+    DateClock *dates = &((CudaRun *)context->run)->dates;
+    if (stamp - clock->start_ns <= (guint64)latest)
+        return (gint64)(stamp - clock->start_ns);
+    if (!stamp || stamp > G_MAXINT64 / 2)
+        return -1;
+    if (!date_clock_covers(dates, (gint64)stamp))
+        date_clock_refresh(dates, clock, MILLISECOND);
+    return date_clock_convert(dates, (gint64)stamp);
 }
 
 /* FALSE if it lies outside the window, or if CUPTI could not time it. */
 static gboolean place_span(ApiContext *context, guint64 start, guint64 end, Span *span)
 {
     const Recording *recording = context->recording;
-    guint64 origin = origin_of(&recording->clock, start);
-    if (start >= origin && end >= start &&
-        end - origin <= latest_possible_time(&recording->clock)) {
-        *span = (Span){(gint64)(start - origin), (gint64)(end - origin)};
+    CudaProcess *process = context->process;
+    gint64 latest = latest_possible_time(&recording->clock);
+    *span = (Span){time_of(context, start, latest), time_of(context, end, latest)};
+    if (span->start >= 0 && span->end >= span->start && span->end <= latest) {
+        process->latest_time = MAX(process->latest_time, span->end);
         return api_clip(context, &span->start, &span->end);
     }
     /* The flush that ends a window also returns work that was queued after it. */
     ((CudaRun *)context->run)->untimed += !recording->window.finished;
     return FALSE;
+}
+
+gboolean cuda_place_instant(ApiContext *context, guint64 stamp, gint64 *time)
+{
+    Span span;
+    gboolean is_inside = place_span(context, stamp, stamp, &span);
+    *time = span.start;
+    return is_inside;
 }
 
 #define SPAN_VALUES(span) .start = row_time((span).start), .end = row_time((span).end)
@@ -153,6 +162,7 @@ static void add_kernel(ApiContext *context, const CuptiKernel *kernel, const cha
     if (!place_span(context, kernel->start, kernel->end, &span))
         return;
     cuda_learn_context(context->process, kernel->contextId, kernel->deviceId);
+    cuda_claim_context(context->process, kernel->contextId);
     const KernelNames *names = kernel_names(context, *name ? name : "[unknown]");
     gboolean has_type = kernel->launchType <= CUPTI_ACTIVITY_LAUNCH_TYPE_COOPERATIVE_MULTI_DEVICE;
     ROWS_ADD(context->rows, CUPTI_ACTIVITY_KIND_KERNEL,
@@ -406,6 +416,9 @@ gboolean cuda_take_activity(ApiContext *context, const CuptiActivity *activity, 
         break;
     case CUPTI_ACTIVITY_KIND_CONTEXT:
         cuda_add_context(context, &activity->context);
+        break;
+    case CUPTI_ACTIVITY_KIND_COMPUTE_ENGINE_CTX_SWITCH:
+        cuda_take_switch(context, &activity->context_switch);
         break;
     case CUPTI_ACTIVITY_KIND_STREAM:
         cuda_add_stream(context, &activity->stream);
