@@ -45,11 +45,23 @@ function(weft_probe name)
   endforeach()
 endfunction()
 
+# Loading even an empty library costs a short process 7% of its time. So osrt has the core inside
+# it, and answers to the core's name when another probe needs that.
 weft_probe(core)
-target_sources(weft-core PRIVATE ../wire/loadable.c ../wire/python_layout.c
-               ../wire/python_reader.c ../wire/python_thread_name.c)
+weft_probe(osrt)
+file(GLOB core_sources CONFIGURE_DEPENDS core/*.c)
+target_sources(weft-osrt PRIVATE ${core_sources})
+target_compile_definitions(weft-osrt PRIVATE CORE_WITHIN_OSRT)
+set_target_properties(weft-osrt PROPERTIES NO_SONAME ON)
+target_link_options(weft-osrt PRIVATE -Wl,-soname,libweft-core.so)
+foreach(name core osrt)
+  target_sources(weft-${name} PRIVATE ../wire/loadable.c ../wire/python_layout.c
+                 ../wire/python_reader.c ../wire/python_thread_name.c)
+  # These leave one page for a process to write to as it starts. RELRO would protect little, since
+  # the wrappers keep their callees' addresses in variables.
+  target_link_options(weft-${name} PRIVATE -nostartfiles -Wl,-z,norelro,--sort-section=name)
+endforeach()
 weft_probe(pause weft-core)
-weft_probe(osrt weft-core)
 weft_probe(nvtx weft-core)
 weft_probe(pytorch weft-core weft-nvtx ${CMAKE_DL_LIBS})
 set(ranges_script ${CMAKE_CURRENT_SOURCE_DIR}/pytorch/ranges.py)

@@ -30,6 +30,9 @@
     PROBE_EXPORT type interposed_##name parameters __asm__(#name); \
     type interposed_##name parameters
 
+/* Puts a large zeroed array behind the other variables, so that they all share a page. */
+#define PROBE_TABLE __attribute__((section(".bss.tables")))
+
 /* Values of a gate that no epoch takes. */
 #define GATE_SHUT UINT32_MAX
 #define GATE_BUSY (UINT32_MAX - 1)

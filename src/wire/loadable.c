@@ -127,12 +127,15 @@ static Gap gap_of_process(const SessionConfig *config)
     return network && network != config->network_namespace ? GAP_NETWORK_NAMESPACE : GAP_NONE;
 }
 
-static Gap gap_of_loader(const SessionConfig *config, const char *path, long length)
+static bool is_our_loader(const SessionConfig *config, const char *path)
 {
     struct stat file = {0};
-    if (system_call(SYS_newfstatat, AT_FDCWD, path, &file, 0) == 0 &&
-        file.st_dev == config->loader_device && file.st_ino == config->loader_inode)
-        return GAP_NONE;
+    return system_call(SYS_newfstatat, AT_FDCWD, path, &file, 0) == 0 &&
+           file.st_dev == config->loader_device && file.st_ino == config->loader_inode;
+}
+
+static Gap gap_of_other_loader(const char *path, long length)
+{
     if (find_end(path, length, "ld-musl"))
         return GAP_MUSL;
     long fd = open_to_read(AT_FDCWD, path);
@@ -153,7 +156,7 @@ static Gap gap_without_loader(long fd)
 
 /* `header` is the start of the file's first HEAD_BYTES. */
 static __attribute__((noinline)) Gap gap_of_elf(const SessionConfig *config, long fd,
-                                                const Elf64_Ehdr *header)
+                                                const Elf64_Ehdr *header, bool *has_our_loader)
 {
     if (header->e_ident[EI_CLASS] != ELFCLASS64)
         return GAP_32_BIT;
@@ -173,7 +176,8 @@ static __attribute__((noinline)) Gap gap_of_elf(const SessionConfig *config, lon
         if (length <= 0 || segment.p_filesz > (uint64_t)length)
             return GAP_OTHER_LOADER;
         path[length - 1] = '\0';
-        return gap_of_loader(config, path, (long)segment.p_filesz);
+        *has_our_loader = is_our_loader(config, path);
+        return *has_our_loader ? GAP_NONE : gap_of_other_loader(path, (long)segment.p_filesz);
     }
     return gap_without_loader(fd);
 }
@@ -198,7 +202,7 @@ static bool changes_user(const struct stat *file)
 
 /* A file that may be run but not read passes. The way in which LD_PRELOAD is written covers it. */
 static bool check_file(const SessionConfig *config, int folder, const char *path, int depth,
-                       Gap *gap)
+                       Loadable *found)
 {
     struct stat file = {0};
     if (system_call(SYS_newfstatat, folder, path, &file, *path ? 0 : AT_EMPTY_PATH) != 0 ||
@@ -212,13 +216,13 @@ static bool check_file(const SessionConfig *config, int folder, const char *path
     if (fd >= 0)
         system_call(SYS_pread64, fd, &head, sizeof head.text - 1, 0);
     if (find_end(head.text, SELFMAG, ELFMAG))
-        *gap = gap_of_elf(config, fd, &head.elf);
+        found->gap = gap_of_elf(config, fd, &head.elf, &found->has_our_loader);
     if (fd >= 0 && *path)
         system_call(SYS_close, fd);
     if (find_end(head.text, 2, "#!") && depth < MOST_NESTED_SCRIPTS)
-        check_file(config, AT_FDCWD, interpreter_in(head.text + 2), depth + 1, gap);
-    else if (!*gap && changes_user(&file))
-        *gap = GAP_SETUID;
+        check_file(config, AT_FDCWD, interpreter_in(head.text + 2), depth + 1, found);
+    else if (!found->gap && changes_user(&file))
+        found->gap = GAP_SETUID;
     return true;
 }
 
@@ -233,7 +237,7 @@ static size_t length_up_to(const char *text, char end)
 /* Not inlined, so that each path leaves the stack again. */
 static __attribute__((noinline)) bool check_in_folder(const SessionConfig *config,
                                                       const char *folder, size_t length,
-                                                      const char *name, Gap *gap)
+                                                      const char *name, Loadable *found)
 {
     size_t name_size = length_up_to(name, '\0') + 1;
     if (length + 1 + name_size > PATH_MAX)
@@ -242,15 +246,15 @@ static __attribute__((noinline)) bool check_in_folder(const SessionConfig *confi
     path[0] = path[length] = '/';
     arch_copy(path, folder, length);
     arch_copy(path + length + !!length, name, name_size);
-    return check_file(config, AT_FDCWD, path, 0, gap);
+    return check_file(config, AT_FDCWD, path, 0, found);
 }
 
 static bool search_for_file(const SessionConfig *config, const char *name, const char *folders,
-                            Gap *gap)
+                            Loadable *found)
 {
     for (const char *next = folders;; next++) {
         size_t length = length_up_to(next, ':');
-        if (check_in_folder(config, next, length, name, gap))
+        if (check_in_folder(config, next, length, name, found))
             return true;
         next += length;
         if (!*next)
@@ -258,18 +262,20 @@ static bool search_for_file(const SessionConfig *config, const char *name, const
     }
 }
 
-bool loadable_check(const SessionConfig *config, Executable program, Gap *gap)
+Loadable loadable_check(const SessionConfig *config, Executable program)
 {
     bool is_searched = program.search != NULL;
     for (const char *at = program.path; *at; at++)
         is_searched &= *at != '/';
-    *gap = GAP_NONE;
-    bool exists = is_searched ? search_for_file(config, program.path, program.search, gap)
-                              : check_file(config, program.folder, program.path, 0, gap);
+    Loadable found = {0};
+    found.exists = is_searched ? search_for_file(config, program.path, program.search, &found)
+                               : check_file(config, program.folder, program.path, 0, &found);
     /* A spawn may change its folder first, so even a file that is not found may come to run. */
-    Gap around = gap_forbids_variables(*gap) ? GAP_NONE : gap_of_process(config);
-    *gap = around ? around : *gap;
-    return exists;
+    if (!gap_forbids_variables(found.gap))
+        found.gap = gap_of_process(config) ?: found.gap;
+    /* The search passes over a file that this user may not run, which only the kernel knows. */
+    found.has_our_loader &= !found.gap && !is_searched;
+    return found;
 }
 
 static bool is_same_name(const char *a, const char *b)

@@ -25,8 +25,16 @@ typedef struct {
 /* What execvp searches when PATH is not set. */
 #define DEFAULT_SEARCH "/bin:/usr/bin"
 
-/* Whether there is such a file. If so, `gap` says what is wrong with it, or with this process. */
-bool loadable_check(const SessionConfig *config, Executable program, Gap *gap);
+/* In LD_PRELOAD, where it keeps the probes from other C libraries: see src/probe/CMakeLists.txt. */
+#define PLATFORM_FOLDER "/${PLATFORM}/"
+
+typedef struct {
+    bool exists;
+    bool has_our_loader; /* the recorder's own, and nothing is left in doubt */
+    Gap gap;             /* what is wrong with it, or with this process */
+} Loadable;
+
+Loadable loadable_check(const SessionConfig *config, Executable program);
 /*
  * Counts a program under its gap, or with GAP_NONE among those that should join. Returns the count,
  * to be lowered if the program does not start after all, or NULL.

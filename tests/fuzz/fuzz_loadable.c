@@ -10,9 +10,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static const SessionConfig config = {.core_path = "/"};
     int fd = memfd_create("program", MFD_CLOEXEC);
     g_assert_true(write(fd, data, size) == (ssize_t)size);
-    Gap gap = GAP_NONE;
-    g_assert_true(loadable_check(&config, (Executable){fd, ""}, &gap));
-    g_assert_true(gap < GAP_COUNT);
+    Loadable found = loadable_check(&config, (Executable){fd, ""});
+    g_assert_true(found.exists && found.gap < GAP_COUNT);
     close(fd);
     return 0;
 }

@@ -121,6 +121,11 @@ static void peer(void)
         fputs("this stays in the buffer", stream);
     }
 
+    /* The first gives it a buffer, in which the second seems likely to fit. */
+    FILE *printed = is("long_printf") ? fdopen(fd, "w") : NULL;
+    if (printed)
+        fprintf(printed, "%d", fd);
+
     slow();
     if (is("lock_and_exit") || is("flush_at_exit") || is("polled_child"))
         exit(0);
@@ -146,6 +151,8 @@ static void peer(void)
         open("fifo", O_WRONLY);
     else if (is("accept"))
         connected();
+    else if (printed)
+        fprintf(printed, "%20000d", fd);
     else
         CHECK(write(fd, &(uint64_t){1}, 8) == 8);
     reach(3);
@@ -284,6 +291,18 @@ static void quick_calls(void)
     for (int i = 0; i < 10000; i++)
         putc('x', characters);
     fclose(characters);
+    FILE *lines = fopen("../lines", "w+");
+    for (int i = 0; i < 1000; i++) {
+        memset(room, 'x', i);
+        room[i] = '\0';
+        fputs(room, lines);
+        fprintf(lines, "%*d\n", i + 1, 0);
+    }
+    rewind(lines);
+    char *line = NULL;
+    size_t line_room = 0;
+    for (int i = 0; i < 500; i++)
+        CHECK(fgets(room, sizeof room, lines) && getdelim(&line, &line_room, '\n', lines) > 0);
     int fd = openat(open("..", O_RDONLY), "token=hunter2", O_RDWR | O_CREAT, 0600);
     for (int i = 0; i < 1000; i++)
         CHECK(pwrite(fd, "the payload", 11, 0) == 11);
@@ -309,6 +328,13 @@ static void bad_pointers(void)
     FAULTS(fcntl(open(".", O_RDONLY), F_SETLKW, page));
     FAULTS(open(page, O_RDONLY));
     FAULTS(poll(page, 1, 0));
+    char *words[] = {"true", NULL}, *bad_words[] = {page, NULL};
+    FAULTS(execve(page, words, environ));
+    FAULTS(execve("/bin/true", page, environ));
+    FAULTS(execve("/bin/true", words, page));
+    FAULTS(execve("/bin/true", words, bad_words));
+    FAULTS(fexecve(open("/bin/true", O_RDONLY), bad_words, environ));
+    FAULTS(syscall(SYS_execve, page, words, environ));
     printf("the next descriptor is %d\n", eventfd_write(eventfd(0, 0), 1) + dup(0));
 }
 

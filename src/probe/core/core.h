@@ -5,7 +5,11 @@
 #include <linux/filter.h>
 #include <signal.h>
 
-#include "probe/probe.h"
+#include "probe/core/under_osrt.h"
+
+enum {
+    SMALLEST_PAGE = 4096,
+};
 
 /* process.c. NULL until the process has joined. A forked child keeps the first. */
 extern SessionControl *session;
@@ -83,6 +87,13 @@ bool memory_reserve(size_t size);
 void *memory_adopt(long result, size_t size);
 /* Like weft_read_memory, but has a second way for memory that no other thread will unmap. */
 size_t read_own_memory(void *to, const void *from, size_t size);
+/* The last few pages that were found readable. Where the kernel cannot be asked, all are. */
+typedef struct {
+    uintptr_t ends[4];
+    unsigned count;
+} ReadablePages;
+bool is_readable(ReadablePages *pages, const void *address);
+bool text_is_readable(ReadablePages *pages, const char *text);
 
 /* limits.c. A new program gets the limits that were asked for. */
 void limits_drop_credit(void);
@@ -103,7 +114,7 @@ bool writers_are_borrowed(void);
 void writers_expect_fork(ForkKind kind);
 
 /* stack.c. Called first thing in a new thread whose stack has `size` bytes. */
-void stack_begin_thread(size_t size);
+void stack_begin_thread(size_t size, uintptr_t caller, uintptr_t caller_sp);
 
 /* threads.c. Thread lifetimes and the timer sampler, where the recorder asks for them. */
 void threads_begin_process(void);

@@ -31,8 +31,7 @@ const char *environment_find(Strings environment, const char *variable)
 bool environment_is_ours(Strings environment)
 {
     const char *entry = environment_find(environment, NO_SESSION);
-    return *session_entry &&
-           (!entry || text_equal(entry, NO_SESSION) || text_equal(entry, session_entry));
+    return !entry || text_equal(entry, NO_SESSION) || text_equal(entry, session_entry);
 }
 
 static bool has_variable(Strings environment, const char *variable)
@@ -103,6 +102,39 @@ Strings environment_with_probes(Strings environment, int filters, void *memory)
     return (Strings)entries;
 }
 
+#define NO_PLATFORM_FOLDER "/////////////"
+_Static_assert(sizeof NO_PLATFORM_FOLDER == sizeof PLATFORM_FOLDER, "");
+
+static void replace_probes_folder(char *preload, const char *old, const char *new)
+{
+    for (char *at = preload; *at; at++) {
+        const char *name = at[0] == '/' && at[1] == old[1] ? text_after(at, old) : NULL;
+        if (name && text_after(name, "libweft-"))
+            arch_copy(at, new, name - at);
+    }
+}
+
+Strings environment_without_platform(Strings environment, void *memory)
+{
+    const char **entries = memory, **next = entries;
+    char *text = (char *)memory + pointer_bytes(environment);
+    const char *preload = environment_find(environment, PRELOAD);
+    text_append(text, preload);
+    replace_probes_folder(text, PLATFORM_FOLDER, NO_PLATFORM_FOLDER);
+    for (Strings entry = environment; *entry; entry++)
+        *next++ = *entry == preload ? text : *entry;
+    *next = NULL;
+    return (Strings)entries;
+}
+
+/* In place, since Go and /proc read the strings that the process started with. */
+void environment_restore_platform(void)
+{
+    char *preload = (char *)environment_find(environ, PRELOAD);
+    if (preload)
+        replace_probes_folder(preload, NO_PLATFORM_FOLDER, PLATFORM_FOLDER);
+}
+
 /* Writes `entry`, which sets LD_PRELOAD, without the probes. False if nothing else is in it. */
 static bool drop_probes(const char *entry, char *to)
 {
@@ -152,7 +184,7 @@ Strings environment_without_probes(Strings environment, void *memory)
 
 void environment_disarm_own(void)
 {
-    static char preload[4096];
+    PROBE_TABLE static char preload[4096];
     for (char **entry = environ; entry && *entry; entry++) {
         if (text_after(*entry, NO_SESSION)) {
             *entry = NO_SESSION;

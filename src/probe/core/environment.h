@@ -19,11 +19,17 @@ bool environment_lacks_preload(Strings environment);
 /* Whether any of weft's variables is missing. The process must have joined. */
 bool environment_lacks_probes(Strings environment);
 
-/* The bytes of memory that each of the next two needs. */
+/* The bytes of memory that each of the next three needs. */
 size_t environment_copy_size(Strings environment);
 /* Unless `filters` is negative, the copy approves of that many seccomp filters. */
 Strings environment_with_probes(Strings environment, int filters, void *memory);
 Strings environment_without_probes(Strings environment, void *memory);
+/*
+ * For a program that is known to load the probes. Expanding ${PLATFORM} costs a short process 5% of
+ * its time, so slashes take its place, until that program's own probe puts it back.
+ */
+Strings environment_without_platform(Strings environment, void *memory);
+void environment_restore_platform(void);
 
 /* Empties weft's part of the process's own LD_PRELOAD, and its session. No reader is disturbed. */
 void environment_disarm_own(void);

@@ -5,9 +5,7 @@
  */
 #include <alloca.h>
 #include <fcntl.h>
-#include <spawn.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -15,12 +13,15 @@
 
 enum {
     MAX_STACK_USE = 64 << 10,
+    /* For a copy that only saves time. The checks have just used as much. */
+    MAX_OPTIONAL_STACK_USE = 2 << 10,
 };
 
 typedef struct {
     bool with_probes;
     int filters; /* those that this process has added */
     bool states_filters;
+    bool only_drops_platform;
     size_t copy_size;       /* 0 leaves the environment as it is */
     _Atomic int32_t *count; /* where the launch was counted, or NULL */
     bool replaces_process;
@@ -32,18 +33,38 @@ static const char *search_path(void)
     return entry ? text_after(entry, "PATH=") : DEFAULT_SEARCH;
 }
 
-static Gap find_gap(Launch *launch, Executable program, Strings environment, bool *exists)
+/* The kernel answers a wild pointer with EFAULT, so a wrapper must not follow one. */
+static bool arguments_are_readable(const char *path, Strings argv, Strings environment)
+{
+    ReadablePages pages = {0};
+    if (!text_is_readable(&pages, path))
+        return false;
+    if (!*path && argv &&
+        (!is_readable(&pages, argv) || (*argv && !text_is_readable(&pages, *argv))))
+        return false;
+    for (Strings entry = environment; entry; entry++) {
+        if (!is_readable(&pages, entry))
+            return false;
+        if (!*entry)
+            break;
+        if (!text_is_readable(&pages, *entry))
+            return false;
+    }
+    return true;
+}
+
+static Loadable check_program(Launch *launch, Executable program, Strings environment)
 {
     if (process_is_stopped)
-        return GAP_PARENT_STOPPED;
+        return (Loadable){.exists = true, .gap = GAP_PARENT_STOPPED};
     launch->filters = filters_count_if_harmless();
     if (launch->filters < 0)
-        return GAP_SECCOMP;
-    Gap gap = GAP_NONE;
-    *exists = loadable_check(weft_config, program, &gap);
+        return (Loadable){.exists = true, .gap = GAP_SECCOMP};
+    Loadable found = loadable_check(weft_config, program);
     /* A tool of Valgrind's would take the probes' work for the program's, and find faults in it. */
-    return gap == GAP_STATIC && environment_find(environment, "VALGRIND_LAUNCHER=") ? GAP_VALGRIND
-                                                                                    : gap;
+    if (found.gap == GAP_STATIC && environment_find(environment, "VALGRIND_LAUNCHER="))
+        found.gap = GAP_VALGRIND;
+    return found;
 }
 
 static Launch launch_begin(Executable program, Strings argv, Strings environment,
@@ -52,7 +73,8 @@ static Launch launch_begin(Executable program, Strings argv, Strings environment
     Launch launch = {0};
     if (!session)
         process_join();
-    if (!program.path || !environment_is_ours(environment))
+    if (!*session_entry || !arguments_are_readable(program.path, argv, environment) ||
+        !environment_is_ours(environment))
         return launch;
     launch.copy_size = environment_copy_size(environment);
     /* With this variable, as from ldd, the loader would list the probes as the program's needs. */
@@ -60,19 +82,24 @@ static Launch launch_begin(Executable program, Strings argv, Strings environment
         environment_find(environment, "LD_TRACE_LOADED_OBJECTS="))
         return launch;
 
-    bool exists = true;
-    Gap gap = find_gap(&launch, program, environment, &exists);
-    launch.with_probes = !gap_forbids_variables(gap);
-    launch.states_filters = launch.filters || gap == GAP_STATIC;
-    if (launch.with_probes && !launch.states_filters && !environment_lacks_probes(environment))
-        launch.copy_size = 0;
+    Loadable found = check_program(&launch, program, environment);
+    launch.with_probes = !gap_forbids_variables(found.gap);
+    launch.states_filters = launch.filters || found.gap == GAP_STATIC;
+    if (launch.with_probes && !launch.states_filters && !environment_lacks_probes(environment)) {
+        /* A spawn may change its folder, and then run another file than the one that was checked.
+         */
+        launch.only_drops_platform = found.has_our_loader &&
+                                     (replaces_process || *program.path == '/') &&
+                                     launch.copy_size <= MAX_OPTIONAL_STACK_USE;
+        launch.copy_size = launch.only_drops_platform ? launch.copy_size : 0;
+    }
     const char *name = *program.path || !argv || !*argv ? program.path : *argv;
-    launch.count = exists ? loadable_note_gap(session, gap, name) : NULL;
-    launch.replaces_process = replaces_process && exists && !writers_are_borrowed();
+    launch.count = found.exists ? loadable_note_gap(session, found.gap, name) : NULL;
+    launch.replaces_process = replaces_process && found.exists && !writers_are_borrowed();
     /* gVisor keeps a timer's pending signal for the new program, which would die of it. */
     if (launch.replaces_process)
         weft_sampler_pause();
-    if (replaces_process && exists)
+    if (replaces_process && found.exists)
         limits_drop_credit();
     return launch;
 }
@@ -81,6 +108,8 @@ static Strings launch_environment(const Launch *launch, Strings environment, voi
 {
     if (!launch->copy_size || !memory)
         return environment;
+    if (launch->only_drops_platform)
+        return environment_without_platform(environment, memory);
     int filters = launch->states_filters ? (int)inherited_filters + launch->filters : -1;
     return launch->with_probes ? environment_with_probes(environment, filters, memory)
                                : environment_without_probes(environment, memory);
@@ -144,9 +173,7 @@ long launch_by_system_call(long number, long a, long b, long c, long d, long e)
 }
 
 #define INTERPOSE_SPAWN(name, search) \
-    INTERPOSE(int, name, \
-              (pid_t * pid, const char *path, const posix_spawn_file_actions_t *actions, \
-               const posix_spawnattr_t *attributes, Strings argv, Strings environment)) \
+    int core_##name SPAWN_PARAMETERS \
     { \
         RETURN_LAUNCH(false, NEXT(name)(pid, path, actions, attributes, argv, environment), \
                       AT_FDCWD, path, search); \
@@ -234,7 +261,7 @@ static void put_exports(ShellText *out)
 static bool shell_must_export(void)
 {
     Launch launch = launch_begin((Executable){AT_FDCWD, "/bin/sh"}, NULL, environ, false);
-    if (!launch.copy_size)
+    if (!launch.copy_size || launch.only_drops_platform)
         return false;
     if (launch.with_probes && !launch.filters) {
         launch_failed(&launch);
@@ -259,13 +286,13 @@ static bool shell_must_export(void)
         command = text.start; \
     }
 
-INTERPOSE(int, system, (const char *command))
+int core_system(const char *command)
 {
     RESTORE_IN_SHELL(command)
     return NEXT(system)(command);
 }
 
-INTERPOSE(FILE *, popen, (const char *command, const char *mode))
+FILE *core_popen(const char *command, const char *mode)
 {
     RESTORE_IN_SHELL(command)
     return NEXT(popen)(command, mode);

@@ -148,7 +148,7 @@ static uint64_t lock_programs_mappings(long flags)
 }
 
 /* The kernel refuses MCL_CURRENT if all mappings together pass the limit, weft's among them. */
-INTERPOSE(int, mlockall, (int flags))
+int core_mlockall(int flags)
 {
     int errno_before = errno;
     int result = NEXT(mlockall)(flags);
@@ -169,7 +169,7 @@ INTERPOSE(int, mlockall, (int flags))
 long limits_by_system_call(long number, long a, long b, long c, long d)
 {
     if (number == SYS_mlockall)
-        return interposed_mlockall((int)a);
+        return core_mlockall((int)a);
     if (number == SYS_prlimit64)
         return interposed_prlimit((pid_t)a, (int)b, (void *)c, (void *)d);
     return (number == SYS_setrlimit ? interposed_setrlimit : interposed_getrlimit)((int)a,

@@ -8,7 +8,6 @@
 enum {
     /* The probes' own code and data. */
     LIBRARY_BYTES = 448 << 10,
-    SMALLEST_PAGE = 4096,
 };
 
 _Atomic uint64_t mapped_bytes = LIBRARY_BYTES;
@@ -66,15 +65,45 @@ size_t weft_read_memory(void *to, const void *from, size_t size)
     return copied > 0 ? (size_t)copied : 0;
 }
 
+/* This call reads its argument before it finds that it has no such operation: that is -EINVAL. */
+static long touch_by_kernel(uintptr_t page)
+{
+    return system_call(SYS_rt_sigprocmask, -1, page + 8, NULL, sizeof(uint64_t));
+}
+
+bool is_readable(ReadablePages *pages, const void *address)
+{
+    const unsigned room = sizeof pages->ends / sizeof *pages->ends;
+    uintptr_t end = (uintptr_t)address | (SMALLEST_PAGE - 1);
+    for (unsigned i = 0; i < room; i++) {
+        if (pages->ends[i] == end)
+            return true;
+    }
+    if (!address || (filters_allow(SYS_rt_sigprocmask, NULL) &&
+                     touch_by_kernel(end + 1 - SMALLEST_PAGE) == -EFAULT))
+        return false;
+    pages->ends[pages->count++ % room] = end;
+    return true;
+}
+
+bool text_is_readable(ReadablePages *pages, const char *text)
+{
+    while (is_readable(pages, text)) {
+        size_t in_page = SMALLEST_PAGE - (uintptr_t)text % SMALLEST_PAGE;
+        if (text_length(text, in_page) < in_page)
+            return true;
+        text += in_page;
+    }
+    return false;
+}
+
 size_t read_own_memory(void *to, const void *from, size_t size)
 {
     long copied = read_by_kernel(to, from, size);
     if (copied != -EPERM && copied != -ENOSYS)
         return copied > 0 ? (size_t)copied : 0;
-    /* This call reads its argument before it finds that it has no such operation. */
     uintptr_t start = (uintptr_t)from, page = start & -(uintptr_t)SMALLEST_PAGE;
-    while (page < start + size &&
-           system_call(SYS_rt_sigprocmask, -1, page + 8, NULL, sizeof(uint64_t)) == -EINVAL)
+    while (page < start + size && touch_by_kernel(page) == -EINVAL)
         page += SMALLEST_PAGE;
     size = page <= start ? 0 : page - start < size ? page - start : size;
     arch_copy(to, from, size);

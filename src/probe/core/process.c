@@ -86,6 +86,8 @@ static void join(void)
 {
     static uint32_t last_epoch;
     bool forked = session != NULL;
+    if (!forked)
+        environment_restore_platform();
     signal_stacks_forget_parent();
     /* A static program gets here through NVTX's dlopen, with a second libc and no loader. */
     if (forked ? !recorder_is_there() : !_r_debug.r_map || !find_recorder() || !is_safe_to_join())
@@ -224,6 +226,10 @@ static void after_fork(void)
 {
     weft_thread.forking = FORK_NONE;
 }
+
+/* pthread_atfork needs this of the start files, which are left out. The library is never unloaded.
+ */
+void *__dso_handle;
 
 __attribute__((constructor)) static void on_load(void)
 {

@@ -87,4 +87,6 @@ void *before_syscall(long number, long a, long b, const void *c)
         writers_expect_fork(FORK_WITHOUT_HANDLERS);
     return NEXT_ADDRESS(syscall);
 }
+#ifndef CORE_WITHIN_OSRT
 ARCH_DEFINE_FORWARDER(syscall, before_syscall)
+#endif

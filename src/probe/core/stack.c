@@ -6,8 +6,11 @@ enum {
     FIRST_STACK_BYTES = 64 << 20,
     /* More than glibc's descriptor of a thread, which counts towards the size of its stack. */
     DESCRIPTOR_BYTES = 8192,
-    /* More than the frames of glibc, and of a sanitizer, that call a thread's function. */
-    ROOT_FRAMES_BYTES = 2048,
+    /* More than the frames that call a thread's function: glibc's alone, or a sanitizer's too. */
+    LIBC_ROOT_BYTES = 512,
+    ANY_ROOT_BYTES = 2048,
+    /* glibc's functions for threads lie this close together, in the middle of the library. */
+    THREAD_CODE_BYTES = 64 << 10,
 };
 
 extern void *__libc_stack_end;
@@ -25,10 +28,12 @@ static size_t bytes_above_descriptor(size_t stack_size)
 }
 
 /* glibc puts a thread's descriptor and its thread-local variables at the top of its stack. */
-void stack_begin_thread(size_t size)
+void stack_begin_thread(size_t size, uintptr_t caller, uintptr_t caller_sp)
 {
     uintptr_t descriptor = (uintptr_t)pthread_self();
-    uintptr_t above_root = (uintptr_t)__builtin_frame_address(0) + ROOT_FRAMES_BYTES;
+    bool is_called_by_libc =
+        caller - (uintptr_t)NEXT(pthread_self) + THREAD_CODE_BYTES < 2 * THREAD_CODE_BYTES;
+    uintptr_t above_root = caller_sp + (is_called_by_libc ? LIBC_ROOT_BYTES : ANY_ROOT_BYTES);
     weft_thread.stack_low = descriptor + DESCRIPTOR_BYTES + bytes_above_descriptor(size) - size;
     weft_thread.stack_high = above_root < descriptor ? above_root : descriptor;
 }
@@ -61,9 +66,21 @@ static uint32_t copy_both_ends(char *to, uintptr_t sp, uintptr_t top)
     return MAX_STACK_BYTES;
 }
 
+/* The page at the top is in use, and so is that of a caller just above us. */
+static bool is_all_in_use(uintptr_t sp, uintptr_t top)
+{
+    uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+    return sp - here < SMALLEST_PAGE && sp % SMALLEST_PAGE &&
+           (top - 1) / SMALLEST_PAGE - sp / SMALLEST_PAGE <= 1;
+}
+
 uint32_t weft_stack_copy(void *to, uintptr_t sp, uint32_t size)
 {
     size_t known = known_stack_above(sp);
+    if (size && size == (known & ~7UL) && is_all_in_use(sp, sp + known)) {
+        arch_copy(to, (const void *)sp, size);
+        return size;
+    }
     if (known && size == MAX_STACK_BYTES)
         return copy_both_ends(to, sp, sp + known);
     size = size < MAX_WHOLE_STACK_BYTES ? size : MAX_WHOLE_STACK_BYTES;

@@ -21,7 +21,7 @@ typedef struct {
     size_t stack_size;
 } ThreadStart;
 
-static ThreadStart starts[STARTING_THREADS];
+PROBE_TABLE static ThreadStart starts[STARTING_THREADS];
 static pthread_key_t exit_key = KEYS_WITHOUT_ALLOCATION;
 
 static bool threads_are_watched(void)
@@ -139,7 +139,9 @@ static void *run_thread(void *data)
 {
     ThreadStart *start = data;
     void *argument = start->argument;
-    stack_begin_thread(start->stack_size);
+    stack_begin_thread(start->stack_size,
+                       arch_strip_signature((uintptr_t)__builtin_return_address(0)),
+                       (uintptr_t)__builtin_dwarf_cfa());
     ThreadFunction function = atomic_exchange(&start->function, NULL);
     if (threads_are_watched())
         begin_thread(function);
@@ -180,9 +182,8 @@ static void finish_start(ThreadStart *start, ThreadFunction function, bool was_c
         report_start(RECORD_THREAD_CREATED, function);
 }
 
-INTERPOSE(int, pthread_create,
-          (pthread_t * thread, const pthread_attr_t *attributes, ThreadFunction function,
-           void *argument))
+int core_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+                        ThreadFunction function, void *argument)
 {
     ThreadStart *start = claim_start(function, argument, attributes);
     int failure = NEXT(pthread_create)(thread, attributes, start ? run_thread : function,

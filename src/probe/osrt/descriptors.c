@@ -21,8 +21,8 @@ enum {
     TERMINAL_MULTIPLEXER_MINOR = 2,
 };
 
-Descriptor first_descriptors[DESCRIPTORS_IN_BLOCK];
-static Descriptor *_Atomic blocks[BLOCK_COUNT];
+PROBE_TABLE Descriptor first_descriptors[DESCRIPTORS_IN_BLOCK];
+PROBE_TABLE static Descriptor *_Atomic blocks[BLOCK_COUNT];
 static _Atomic int highest_used;
 
 Descriptor *later_descriptor(int fd, bool creates)

@@ -28,7 +28,7 @@ static uint64_t hash_name(uint64_t folder, const void *bytes, size_t size)
 
 static bool is_news(uint64_t name)
 {
-    static _Atomic uint64_t sent[REMEMBERED_NAMES];
+    PROBE_TABLE static _Atomic uint64_t sent[REMEMBERED_NAMES];
     _Atomic uint64_t *entry = &sent[(name >> 32) % REMEMBERED_NAMES];
     uint64_t in_this_process = name + probe_epoch();
     if (atomic_load_explicit(entry, memory_order_relaxed) == in_this_process)

@@ -1,10 +1,8 @@
 /* What is done around each call of wire/io_calls.h. */
 #pragma once
 
-#include <stdio.h>
-
 #include "probe/osrt/peer_waits.h"
-#include "wire/io_calls.h"
+#include "probe/osrt/streams.h"
 
 typedef struct {
     /* The caller sets these. */
@@ -28,12 +26,17 @@ typedef struct {
     bool is_plain; /* if it is quick, it is only counted */
 } IoCall;
 
+/* The thread's last close failed, as in a loop over all descriptors. */
+extern _Thread_local bool io_closed_nothing;
+
 /* Finds its file. Returns whether the kernel had to be asked, which is no part of the call's time.
  */
 bool io_prepare(IoCall *call);
 void io_begin(IoCall *call);
 /* `wait` is left alone unless there is one to record. */
 void io_end(IoCall *call, long result, PeerWait *wait);
+/* For a printf that was begun without io_prepare and io_begin, and then left its buffer. */
+void io_end_printing(IoCall *call, long result, PeerWait *wait);
 
 /* For CallInProgress.object: see wire/io_records.h. */
 PROBE_INLINE uint64_t io_subject(const IoCall *call)

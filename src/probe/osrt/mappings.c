@@ -18,7 +18,7 @@ typedef struct {
     _Atomic uint64_t bias;   /* an address plus this is its identity */
 } SharedMapping;
 
-static SharedMapping mappings[MAX_SHARED_MAPPINGS];
+PROBE_TABLE static SharedMapping mappings[MAX_SHARED_MAPPINGS];
 _Atomic uint32_t shared_mapping_count;
 static _Atomic uint64_t change_count;
 

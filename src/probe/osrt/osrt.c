@@ -6,6 +6,7 @@
 #include <threads.h>
 #include <unwind.h>
 
+#include "probe/core/under_osrt.h"
 #include "probe/osrt/calls.h"
 #include "probe/osrt/file_access.h"
 #include "probe/osrt/io_calls.h"
@@ -30,6 +31,7 @@ enum {
     REMEMBERED_OUTER_CALLS = 2,
     /* A handler on a stack of its own is taken to use no more of it than this. */
     HANDLER_STACK_BYTES = 64 << 10,
+    ROOM_FOR_PRINTING = 128,
 };
 
 /* For calls that are left, whose frames may be gone by the time that we learn of it. */
@@ -268,42 +270,97 @@ static __attribute__((noinline)) long weft_time_io(SIX_ARGUMENTS, OsCall functio
     return result;
 }
 
-/* The name of the stream's file, if its buffer will serve the call and nobody else need know. */
-PROBE_INLINE uint64_t name_if_buffered(const FILE *stream, bool reads, size_t size, size_t count)
+PROBE_INLINE uint64_t bytes_copied(OsCall function, long a, long b, long c, long result)
 {
-    const Descriptor *known = descriptor_entry(stream->_fileno, false);
-    long room = reads ? stream->_IO_read_end - stream->_IO_read_ptr
-                      : stream->_IO_write_end - stream->_IO_write_ptr;
-    bool fits = (size | count) <= INT32_MAX && (long)(size * count) <= room;
-    return fits && known && known->kind && known->epoch == probe_epoch() &&
-                   !(known->flags & USES_CHARACTERS)
-               ? known->name
-               : 0;
+    IoShape shape = io_shapes[function];
+    if (shape.bytes == BYTES_ITEMS)
+        return result * (shape.position == 3 ? b : c);
+    if (shape.bytes == BYTES_RETURNED)
+        return result > 0 ? result : 0;
+    bool failed = shape.action == IO_READ ? !result : (int)result < 0;
+    return failed ? 0 : quick_length((const char *)a) + (shape.bytes == BYTES_LINE);
 }
 
-/* For fread and fwrite, most of which only copy. The call that needs the kernel checks the file. */
-static __attribute__((noinline)) long weft_time_items(SIX_ARGUMENTS, OsCall function,
-                                                      AnyFunction callee, const Caller *frame)
+/* A call that stays in its stream's buffer wakes nobody, so it is only counted. */
+static __attribute__((noinline)) long weft_time_buffered(long a, long b, long c, long d, long e,
+                                                         uint64_t name, OsCall function,
+                                                         AnyFunction callee, const Caller *frame)
 {
-    uint64_t name =
-        d ? name_if_buffered((const FILE *)d, io_shapes[function].action == IO_READ, b, c) : 0;
     Call call;
     call.kind = call.peer.kind = SYNC_NONE;
     call.address = name;
-    if (unlikely(!name) || !begin_call(&call, function, callee, frame))
-        return weft_time_io(a, b, c, d, e, f, function, callee, frame);
-    long result = callee(a, b, c, d);
+    if (!begin_call(&call, function, callee, frame))
+        return callee(a, b, c, d, e);
+    long result = callee(a, b, c, d, e);
     uint64_t end = probe_ticks();
     if (likely(is_still_ours(&call))) {
-        count_file_call(function, name, call.start, end, result * b);
+        if (name)
+            count_file_call(function, name, call.start, end,
+                            bytes_copied(function, a, b, c, result));
         finish_call(&call, function, callee, frame, result, end);
     }
     return result;
 }
 
-PROBE_INLINE bool moves_items(OsCall function)
+/* A printf with room in its buffer will probably stay there, and then takes its stamp back. */
+static __attribute__((noinline)) long weft_time_printing(long a, long b, long c, long d,
+                                                         const FILE *stream, Descriptor *known,
+                                                         OsCall function, AnyFunction callee,
+                                                         const Caller *frame)
 {
-    return io_shapes[function].bytes == BYTES_ITEMS && io_shapes[function].position == 3;
+    IoCall io;
+    io.stream = stream;
+    io.descriptor = known;
+    bool is_file = io.descriptor->kind == DESCRIPTOR_FILE;
+    Call call;
+    call.kind = call.peer.kind = SYNC_NONE;
+    io.name = io.descriptor->name;
+    call.address = io.name | (is_file ? 0 : sync_kind_of_descriptor(io.descriptor, true));
+    if (!begin_call(&call, function, callee, frame))
+        return callee(a, b, c, d);
+    io.buffered = unwritten(io.stream);
+    io.sending = is_file ? NULL
+                         : stamp_begin_tentatively(io.descriptor->out.exact, call.start,
+                                                   frame->return_address, &io.kept);
+    long result = callee(a, b, c, d);
+    io.span = (Span){call.start, probe_ticks()};
+    if (unlikely(!is_still_ours(&call)))
+        return result;
+    if (likely((int)result >= 0 && io.buffered + (int)result <= unwritten(io.stream) &&
+               !is_slow(io.span))) {
+        stamp_withdraw(io.sending, &io.kept, call.start);
+        if (io.name)
+            count_file_call(function, io.name, call.start, io.span.end, (int)result);
+    } else {
+        io.function = function;
+        io.return_address = frame->return_address;
+        io_end_printing(&io, result, &call.peer);
+    }
+    finish_call(&call, function, callee, frame, result, io.span.end);
+    return result;
+}
+
+PROBE_INLINE AnyFunction wrapper_in_core(OsCall function)
+{
+#define RETURN_IF_CALLED(name) \
+    if (function == OS_CALL_##name) \
+        return (AnyFunction)(void *)core_##name;
+    CALLS_UNDER_OSRT(RETURN_IF_CALLED)
+    return NULL;
+}
+
+/* The core's wrapper goes on to `callee`. */
+static __attribute__((noinline)) long
+weft_time_through_core(SIX_ARGUMENTS, OsCall function, AnyFunction callee, const Caller *frame)
+{
+    Call call;
+    call.kind = call.peer.kind = SYNC_NONE;
+    call.address = 0;
+    bool is_timed = begin_call(&call, function, callee, frame);
+    long result = wrapper_in_core(function)(a, b, c, d, e, f);
+    if (is_timed)
+        end_call(&call, function, callee, frame, result);
+    return result;
 }
 
 static __attribute__((noinline)) long weft_time_wait(SIX_ARGUMENTS, OsCall function,
@@ -335,12 +392,29 @@ static __attribute__((noinline)) long weft_time_wait(SIX_ARGUMENTS, OsCall funct
     return result;
 }
 
+/* Whatever depends on `function` is decided as each wrapper is compiled. */
+PROBE_INLINE long time_any(SIX_ARGUMENTS, OsCall function, AnyFunction callee, const Caller *frame)
+{
+    IoShape shape = io_shapes[function];
+    if (sync_kind_of(function))
+        return weft_time_wait(a, b, c, d, e, f, function, callee, frame);
+    if (wrapper_in_core(function))
+        return weft_time_through_core(a, b, c, d, e, f, function, callee, frame);
+    if (!shape.action)
+        return weft_time_call(a, b, c, d, e, f, function, callee, frame);
+    const long arguments[] = {a, b, c, d, e, f};
+    const FILE *stream =
+        is_on_stream(shape) ? stream_named(shape, arguments[shape.position]) : NULL;
+    Descriptor *known = stream ? descriptor_of_stream(stream) : NULL;
+    if (known && is_printing(shape) && room_to_write(stream) >= ROOM_FOR_PRINTING)
+        return weft_time_printing(a, b, c, d, stream, known, function, callee, frame);
+    if (known && !is_printing(shape) && stays_in_buffer(function, stream, arguments))
+        return weft_time_buffered(a, b, c, d, e, known->name, function, callee, frame);
+    return weft_time_io(a, b, c, d, e, f, function, callee, frame);
+}
+
 #define TRACE(name, callee, ...) \
-    (sync_kind_of(OS_CALL_##name)  ? weft_time_wait \
-     : moves_items(OS_CALL_##name) ? weft_time_items \
-     : io_shapes[OS_CALL_##name].action \
-         ? weft_time_io \
-         : weft_time_call)(__VA_ARGS__, OS_CALL_##name, NEXT_ADDRESS(callee), ARCH_CALLER)
+    time_any(__VA_ARGS__, OS_CALL_##name, NEXT_ADDRESS(callee), ARCH_CALLER)
 
 #define DEFINE_PLAIN(name, result) \
     INTERPOSE(long, name, (SIX_ARGUMENTS)) \
@@ -429,6 +503,6 @@ void *choose_syscall(long number, long a, long b, long c)
         signals_before_syscall(number, a, b, c);
     else
         descriptors_before_syscall(number, a, b, c);
-    return NEXT_ADDRESS(syscall);
+    return before_syscall(number, a, b, (const void *)c);
 }
 ARCH_DEFINE_FORWARDER(syscall, choose_syscall)

@@ -93,10 +93,17 @@ KeptStamp stamp_keep(Channel channel, StampKind kind)
                 : (KeptStamp){0};
 }
 
-void stamp_withdraw(StampSlot *slot, KeptStamp kept, uint64_t start)
+__attribute__((flatten)) StampSlot *
+stamp_begin_tentatively(Channel channel, uint64_t now, uintptr_t return_address, KeptStamp *kept)
+{
+    *kept = stamp_keep(channel, STAMP_SENT);
+    return stamp_begin(channel, STAMP_SENT, now, return_address);
+}
+
+void stamp_withdraw(StampSlot *slot, const KeptStamp *kept, uint64_t start)
 {
     if (slot && LOAD(slot->last.time) == start)
-        set_stamp(&slot->last, kept.thread ?: own_peer_id(), kept.time, kept.return_address);
+        set_stamp(&slot->last, kept->thread ?: own_peer_id(), kept->time, kept->return_address);
 }
 
 void stamp_presence(Channel channel)

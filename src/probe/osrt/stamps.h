@@ -73,7 +73,10 @@ typedef struct {
     uint64_t time, return_address;
 } KeptStamp;
 KeptStamp stamp_keep(Channel channel, StampKind kind);
-void stamp_withdraw(StampSlot *slot, KeptStamp kept, uint64_t start);
+/* Keeps the stamp of the last send, and begins another. */
+StampSlot *stamp_begin_tentatively(Channel channel, uint64_t now, uintptr_t return_address,
+                                   KeptStamp *kept);
+void stamp_withdraw(StampSlot *slot, const KeptStamp *kept, uint64_t start);
 
 /* Says that this thread holds an end of the channel, and wakes nobody. */
 void stamp_presence(Channel channel);

@@ -11,6 +11,7 @@ from recording import MS, REPORT, both_samplers, has_table, profile, program, un
 KINDS = {
     "socket": "Socket",
     "replaced": "Socket",
+    "long_printf": "Socket",
     "full_socket": "Socket",
     "accept": "Socket",
     "second_of_three_connections": "Socket",
@@ -89,6 +90,11 @@ def test_totals_cover_quick_calls_and_survive_a_kill():
     totals, here = io_sum(), Path.cwd()
     assert [totals["fwrite", f"{here}/out/{i}"] for i in range(100)] == [(300, 4500)] * 100
     assert totals["putc", f"{here}/characters"] == (10000, 10000)
+    lines = [2 * i + 2 for i in range(1000)]
+    assert totals["fputs", f"{here}/lines"] == (1000, sum(range(1000)))
+    assert totals["fprintf", f"{here}/lines"] == (1000, sum(lines) - sum(range(1000)))
+    assert totals["fgets", f"{here}/lines"] == (500, sum(lines[::2]))
+    assert totals["getdelim", f"{here}/lines"] == (500, sum(lines[1::2]))
     assert totals["pwrite", f"{here}/token=***"] == (1000, 11000)
     assert sql(REPORT, "SELECT count(*) FROM OSRT_FILE_ACCESS_EVENTS")[0][0] < 5000
     stored = Path(REPORT).read_bytes()

@@ -1,12 +1,13 @@
 """How a new process gets its memory from the recorder: a spare arena, or through the socket."""
 
 import os
+import re
 import signal
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from harness import sql, wait_until
-from recording import REPORT, calls, diagnostics, in_namespaces, profiling, program
+from harness import WEFT, sql, wait_until
+from recording import REPORT, calls, diagnostics, in_namespaces, profile, profiling, program
 
 
 def spare_arenas(recorder):
@@ -61,3 +62,16 @@ def test_a_burst_of_processes_that_outruns_the_spares_is_recorded_whole():
         ask("for i in {1..150}; do sleep 0.001 & done; wait")
     sleepers = {call["pid"] for call in calls("nanosleep") + calls("clock_nanosleep")}
     assert len(sleepers) == 150 and pids_that_ran("sleep 0.001") == sleepers
+
+
+def test_a_program_sees_the_same_preload_whoever_starts_it():
+    script = 'printenv LD_PRELOAD; grep -az ^LD_PRELOAD= /proc/self/environ | cut -zd= -f2'
+    first = profile("printenv", "LD_PRELOAD").stdout.strip()
+    assert "${PLATFORM}" in first and ":" not in first
+    assert profile("sh", "-c", script).stdout == f"{first}\n{first}\0"
+
+
+def test_a_weft_inside_another_may_trace_something_else():
+    inner = WEFT, "profile", "-o", "inner", "-t", "nvtx"
+    maps = profile(*inner, "cat", "/proc/self/maps").stdout
+    assert set(re.findall(r"libweft-\w+", maps)) == {"libweft-core"}

@@ -324,9 +324,11 @@ def test_probes_export_only_what_they_interpose():
            sem_close kill killpg tgkill sigqueue pthread_kill pthread_sigqueue""".split()
     )
     others = jumps | untimed | {"syscall"}
-    assert symbols(PROBES / "libweft-osrt.so", "--defined-only") == listed | others
-    assert symbols(PROBES / "libweft-nvtx.so", "--defined-only") == {"InitializeInjectionNvtx2"}
+    assert symbols(PROBES / "libweft-nvtx.so", "--defined-only") == {
+        "InitializeInjectionNvtx2", "InitializeInjectionNvtxExtension"
+    }
     core = symbols(PROBES / "libweft-core.so", "--defined-only")
+    assert symbols(PROBES / "libweft-osrt.so", "--defined-only") == listed | others | core
     assert {name for name in core if not name.startswith("weft_")} == set(
         """execve execv execvp execvpe execl execle execlp execveat fexecve posix_spawn
            posix_spawnp system popen vfork clone pthread_create

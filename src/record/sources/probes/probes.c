@@ -67,7 +67,7 @@ static void choose_by_platform(GString *preload, const char *folder, SessionConf
     g_snprintf(config->core_path, sizeof config->core_path, "%s/libweft-core.so",
                core ? links : folder);
     g_autofree char *plain = g_strconcat(folder, "/libweft-", NULL);
-    g_autofree char *chosen = g_strconcat(folder, "/${PLATFORM}/libweft-", NULL);
+    g_autofree char *chosen = g_strconcat(folder, PLATFORM_FOLDER "libweft-", NULL);
     if (core)
         g_string_replace(preload, plain, chosen, 0);
 }
@@ -111,10 +111,9 @@ static Gap check_program(const RecordOptions *options, GStrv environment, Sessio
     config->loader_inode = file.st_ino;
     config->network_namespace = loadable_network_namespace();
     const char *search = g_environ_getenv(environment, "PATH") ?: DEFAULT_SEARCH;
-    Gap gap = GAP_NONE;
-    if (options->command)
-        loadable_check(config, (Executable){AT_FDCWD, options->command[0], search}, &gap);
-    return gap;
+    return options->command
+               ? loadable_check(config, (Executable){AT_FDCWD, options->command[0], search}).gap
+               : GAP_NONE;
 }
 
 static void plan_launch(Probes *probes, const char *folder, GStrv environment)
@@ -122,12 +121,10 @@ static void plan_launch(Probes *probes, const char *folder, GStrv environment)
     const RecordOptions *options = probes->options;
     ApiLaunch launch = {options,     probes->recording,  folder,
                         environment, g_string_new(NULL), probes->variables};
-    /* osrt comes first, so that it times the functions that both of them wrap. */
-    if (options_trace(options, "osrt"))
-        g_string_printf(launch.preload, "%s/libweft-osrt.so:", folder);
+    g_string_printf(launch.preload, "%s/libweft-%s.so", folder,
+                    options_trace(options, "osrt") ? "osrt" : "core");
     if (timers_will_interrupt_calls(options))
-        g_string_append_printf(launch.preload, "%s/libweft-pause.so:", folder);
-    g_string_append_printf(launch.preload, "%s/libweft-core.so", folder);
+        g_string_append_printf(launch.preload, ":%s/libweft-pause.so", folder);
     api_set_variable(&launch, SESSION_VARIABLE, session_name(probes->session));
     /* For a program with default options of its own, which hide those of the core probe. */
     g_autofree char *sanitizer =
@@ -163,11 +160,18 @@ gboolean probes_try(GError **error)
     return session != NULL;
 }
 
+/* The probes of a weft that is profiling this one are left out: a process has room for one core. */
 static GStrv with_variables(const Probes *probes, GStrv plain)
 {
     GStrv environment = environment_with(g_strdupv(plain), (char **)probes->variables->pdata);
-    g_autofree char *preload = extended(environment, "LD_PRELOAD", probes->preload);
-    return g_environ_setenv(environment, "LD_PRELOAD", preload, TRUE);
+    g_auto(GStrv) libraries = g_strsplit(g_environ_getenv(plain, "LD_PRELOAD") ?: "", ":", -1);
+    g_autoptr(GString) preload = g_string_new(NULL);
+    for (GStrv library = libraries; *library; library++) {
+        if (strchr(*library, ' ') || !strstr(*library, "/libweft-"))
+            g_string_append_printf(preload, "%s:", *library);
+    }
+    g_string_append(preload, probes->preload);
+    return g_environ_setenv(environment, "LD_PRELOAD", preload->str, TRUE);
 }
 
 /* Any other program is spared the probes where nothing is traced. */

@@ -123,7 +123,8 @@ void ring_reader_end_thread(RingReader *reader, const RingHeader *ring, gint64 t
 
 void ring_reader_release(RingReader *reader, RingHeader *ring)
 {
-    give_pages_back(reader, ring, 0, capacity_of(reader));
+    if (reader->tail || reader->position >= LEAST_GIVEN_BACK)
+        give_pages_back(reader, ring, 0, capacity_of(reader));
     decoder_deinit(&reader->decoder);
     *reader = (RingReader){.index = reader->index};
     ring->head = ring->tail = 0;
