@@ -79,6 +79,11 @@ void builder_free(Builder *builder)
     g_free(builder);
 }
 
+ReportWriter *builder_writer(const Builder *builder)
+{
+    return builder->build.writer;
+}
+
 gboolean builder_add(Builder *builder, JournalRecord *record)
 {
     G_STATIC_ASSERT(JOURNAL_KIND_COUNT <= 64);

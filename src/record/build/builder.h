@@ -21,6 +21,8 @@ Builder *builder_new_for_import(const BuildImport *import);
 void builder_free(Builder *builder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Builder, builder_free)
 
+ReportWriter *builder_writer(const Builder *builder);
+
 /* Returns FALSE once the report cannot be written. A record that makes no sense is ignored. */
 gboolean builder_add(Builder *builder, JournalRecord *record);
 

@@ -1,6 +1,5 @@
 #include "record/build/follower.h"
 
-#include <fcntl.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <sys/syscall.h>
@@ -13,7 +12,9 @@
 
 enum {
     LOOK_INTERVAL_US = 50000,
-    JOURNAL_BYTES_PER_WRITEBACK = 2 << 20,
+    /* For ioprio_set, which glibc has no header for. */
+    IOPRIO_OF_THREAD = 1,
+    LOWEST_BEST_EFFORT = 2 << 13 | 7,
 };
 
 struct Follower {
@@ -48,7 +49,16 @@ static gboolean begin_report(Follower *follower, GError **error)
 {
     journal_reader_init(&follower->reader, follower->files->journal_fd);
     follower->builder = builder_new(follower->files->report->temporary_path, error);
+    if (follower->builder && follower->files->report->must_last)
+        report_writer_write_behind(builder_writer(follower->builder));
     return follower->builder != NULL;
+}
+
+/* Its writes would be idle too, and on a busy disk the end of the run would wait long for them. */
+static void become_idle(void)
+{
+    sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0});
+    syscall(SYS_ioprio_set, IOPRIO_OF_THREAD, 0, LOWEST_BEST_EFFORT);
 }
 
 static gpointer follow(gpointer data)
@@ -59,7 +69,7 @@ static gpointer follow(gpointer data)
     while (ok && !g_async_queue_timeout_pop(follower->alarm, LOOK_INTERVAL_US)) {
         if (!follower->tid) {
             follower->tid = (pid_t)syscall(SYS_gettid);
-            sched_setscheduler(0, SCHED_IDLE, &(struct sched_param){0});
+            become_idle();
             ok = begin_report(follower, NULL);
         }
         JournalRecord record;
@@ -101,15 +111,6 @@ void follower_free(Follower *follower)
     g_free(follower);
 }
 
-/* The disk works while we build, so that little is left for the final sync to wait for. */
-static void start_writeback(const Follower *follower, guint64 *next_offset)
-{
-    if (follower->reader.offset < *next_offset)
-        return;
-    *next_offset = follower->reader.offset + JOURNAL_BYTES_PER_WRITEBACK;
-    sync_file_range(follower->files->report->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
-}
-
 static gboolean build_rest(Follower *follower, guint64 size, Cursor unwritten, GPtrArray *findings,
                            GError **error)
 {
@@ -117,12 +118,10 @@ static gboolean build_rest(Follower *follower, guint64 size, Cursor unwritten, G
     if (ok) {
         g_autoptr(Progress) progress = progress_new("Building the report");
         JournalRecord record;
-        guint64 next_writeback = JOURNAL_BYTES_PER_WRITEBACK;
         for (guint64 shown = 0; ok && journal_reader_next(&follower->reader, size, &record);) {
             ok = builder_add(follower->builder, &record);
             if (shown != follower->reader.offset)
                 progress_update(progress, shown = follower->reader.offset, size);
-            start_writeback(follower, &next_writeback);
         }
         while (ok && follower->reader.offset >= size && journal_record_take(&unwritten, &record))
             ok = builder_add(follower->builder, &record);
