@@ -59,6 +59,24 @@ TEST(the_kernels_own_code_is_cached_for_one_boot_and_modules_never)
     check_name(2, 0x110, "changed");
 }
 
+TEST(the_cache_names_every_address_as_the_list_does)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    g_autoptr(GString) text = g_string_new(NULL);
+    guint offset = 4;
+    for (int i = 0; i < 300; i++, offset += g_rand_int_range(random, 0, 3))
+        g_string_append_printf(text, "ffffffff8100%04x t %.*sf%d\n", offset,
+                               g_rand_int_range(random, 0, 3), "__", i);
+    g_string_append_printf(text, "ffffffff8100%04x T _etext\n", offset + 1);
+    assert_true(g_file_set_contents_full(list, text->str, -1, 0, 0600, NULL));
+    g_autoptr(KernelSymbols) listed = kernel_symbols_new(list, cache, 1);
+    for (guint at = 0; at <= offset; at++) {
+        g_autofree char *name = kernel_symbols_name(listed, 0xffffffff81000000 + at);
+        g_unlink(list);
+        check_name(1, at, name ?: "none");
+    }
+}
+
 TEST(hidden_addresses_are_not_cached)
 {
     g_file_set_contents(list, "0000000000000000 t first\n0000000000000000 T _etext\n", -1, NULL);
@@ -73,6 +91,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(
             the_kernels_own_code_is_cached_for_one_boot_and_modules_never, make_folder,
             remove_folder),
+        cmocka_unit_test_setup_teardown(the_cache_names_every_address_as_the_list_does, make_folder,
+                                        remove_folder),
         cmocka_unit_test_setup_teardown(hidden_addresses_are_not_cached, make_folder,
                                         remove_folder),
     };
