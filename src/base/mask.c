@@ -513,11 +513,21 @@ static void hide_known_tokens(Masker *masker)
     }
 }
 
+/* A build opens paths by the thousand, and in most nothing could set a value off from a name. */
+static gboolean is_plain_path(const GString *text)
+{
+    const char *at = text->str;
+    while (is_name_character(*at) || *at == '/' || *at == '+')
+        at++;
+    return at + 1 == text->str + text->len;
+}
+
 static GString *mask_once(const GString *text, gboolean is_argv)
 {
     g_autofree guint8 *hidden = g_malloc0(text->len);
     Masker masker = {text->str, text->str + text->len, is_argv, hidden};
-    hide_named_values(&masker);
+    if (!is_plain_path(text))
+        hide_named_values(&masker);
     hide_url_passwords(&masker);
     hide_known_tokens(&masker);
     GString *masked = g_string_sized_new(text->len);

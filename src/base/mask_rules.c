@@ -234,9 +234,10 @@ TextSpan known_token_at(const char *text)
     if (*text == '-' && g_str_has_prefix(text, "-----BEGIN "))
         return private_key_at(text);
     for (size_t i = 0; i < G_N_ELEMENTS(shapes); i++) {
-        if (*text != *shapes[i].prefix || !g_str_has_prefix(text, shapes[i].prefix))
+        const char *prefix = shapes[i].prefix;
+        if (text[0] != prefix[0] || text[1] != prefix[1] || !g_str_has_prefix(text, prefix))
             continue;
-        const char *body = text + strlen(shapes[i].prefix), *end = body;
+        const char *body = text + strlen(prefix), *end = body;
         size_t run = 0, longest_run = 0;
         for (; is_token_character(*end) || (*end && strchr(shapes[i].also ?: "", *end)); end++) {
             run = g_ascii_isalnum(*end) ? run + 1 : 0;

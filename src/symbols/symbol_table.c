@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/containers/sorting.h"
 #include "symbols/kernel_name.h"
 
 enum {
@@ -197,7 +198,7 @@ static int compare_symbols(const void *left, const void *right)
 static const Symbol *find(SymbolTable *table, guint64 address)
 {
     if (!table->sorted)
-        g_array_sort(table->symbols, compare_symbols);
+        sort_array(table->symbols, compare_symbols);
     table->sorted = TRUE;
 
     const Symbol *symbols = (const Symbol *)table->symbols->data;
