@@ -138,10 +138,13 @@ def samples() -> Iterator[Figure]:
     result = f"{our_cost / their_cost:.2f}x `samply import` ({costs})"
     yield Figure(work, result, "less", our_cost < their_cost)
     for rate, (seconds, taken), (peer_seconds, peer_taken) in zip((1, 10), ours, theirs):
+        ratio = seconds / taken / (peer_seconds / peer_taken)
         yield Figure(
             f"All of weft's CPU at {rate} kHz, with draining, names and source lines",
-            f"{seconds / taken / (peer_seconds / peer_taken):.2f}x for each sample "
+            f"{ratio:.2f}x for each sample "
             f"({seconds:.3f} s for {taken:,}, {peer_seconds:.3f} s for {peer_taken:,})",
+            "less",
+            ratio < 1,
         )
 
 
@@ -173,8 +176,8 @@ def finishing() -> Iterator[Figure]:
         "The same rate from a program that uses every core",
         f"{profiled / alone:.2f}x the time ({profiled:.2f} s, {alone:.2f} s); the report comes "
         f"{median(run[1][1] for run in runs):.2f} s later",
-        "at most 1.05x",
-        profiled <= 1.05 * alone,
+        "at most 1.04x",
+        profiled <= 1.04 * alone,
     )
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
+from bench_overhead import redis
 from measure import BUILD, WEFT, Figure, Word, fastest, timed
 from profilers import PERF, PERF_RECORD, PROFILE, REPORT, WORKLOADS, count, losses
 
@@ -105,20 +106,70 @@ def journal_of(ranges: int) -> None:
     timed(*command, WORKLOADS, "kept.weft-journal")
 
 
+def disk_seconds(path: str) -> float:
+    """To copy the file and wait for the disk, as weft must before it removes a journal."""
+    run = timed("dd", f"if={path}", "of=copy", "bs=4M", "conv=fsync")
+    os.remove("copy")
+    return run.seconds
+
+
 def building() -> Iterator[Figure]:
     rows = 5_000_000
     journal_of(rows)
-    ours, theirs = [], []
+    recoveries, inserts, copies = [], [], []
     for _ in range(5):
         os.link("kept.weft-journal", "again.weft-journal")
-        ours.append(timed(WEFT, "recover", "again").seconds)
-        theirs.append(timed(BUILD / "bench" / "plain_inserts", "plain.sqlite", rows).seconds)
+        recoveries.append(timed(WEFT, "recover", "again"))
+        copies.append(disk_seconds("again.sqlite"))
+        inserts.append(timed(BUILD / "bench" / "plain_inserts", "plain.sqlite", rows))
         os.remove("again.sqlite")
         os.remove("plain.sqlite")
-    ratio = min(theirs) / min(ours)
-    rates = f"{rows / min(ours) / 1e6:.1f} and {rows / min(theirs) / 1e6:.1f} million rows a second"
-    result = f"{ratio:.2f}x one-row inserts ({rates})"
-    yield Figure("Building the report", result, "at least 1.5x", ratio >= 1.5)
+    ours, theirs = (min(run.seconds for run in runs) for runs in (recoveries, inserts))
+    yield Figure(
+        "Building the report, and waiting for the disk",
+        f"{theirs / ours:.1f}x as fast as one-row inserts, which do not wait ({ours:.2f} s, "
+        f"{theirs:.2f} s; a copy of the file takes {min(copies):.2f} s)",
+        "at least 8x",
+        theirs >= 8 * ours,
+    )
+    ours, theirs = (min(run.cpu_seconds for run in runs) for runs in (recoveries, inserts))
+    rates = f"{rows / ours / 1e6:.1f} and {rows / theirs / 1e6:.1f} million rows a CPU second"
+    result = f"{theirs / ours:.1f}x as fast ({rates})"
+    yield Figure("The same in CPU time", result, "at least 8x", theirs >= 8 * ours)
+
+
+def launch_to_report() -> Iterator[Figure]:
+    ranges = 20_000_000
+    rounds = []
+    for _ in range(5):
+        Path(REPORT).unlink(missing_ok=True)
+        run = timed(*PROFILE, WORKLOADS, "ranges", ranges)
+        assert count("SELECT max(rowid) FROM NVTX_EVENTS") == ranges
+        own = float(run.stdout) * ranges / 1e9
+        rounds.append((run.seconds / own, run.seconds, own))
+    ratio, whole, own = sorted(rounds)[len(rounds) // 2]
+    yield Figure(
+        "20 million ranges, from launch to report",
+        f"{ratio:.1f}x the traced program's own time ({whole:.2f} s, {own:.2f} s; a copy of the "
+        f"{Path(REPORT).stat().st_size / 1e6:,.0f} MB takes {disk_seconds(REPORT):.2f} s)",
+        "at most 4x",
+        ratio <= 4,
+    )
+
+
+def report_size() -> Iterator[Figure]:
+    if not shutil.which("redis-server"):
+        yield Figure("Report size for a redis request", "not measured: redis is not installed")
+        return
+    redis(PROFILE)
+    calls = count("SELECT count(*) FROM OSRT_API")
+    call_bytes = count("SELECT sum(pgsize) FROM dbstat WHERE name = 'OSRT_API'")
+    requests = 100_000
+    yield Figure(
+        "Report size for a redis request",
+        f"{Path(REPORT).stat().st_size / requests:.0f} bytes, of which {calls / requests:.1f} rows "
+        f"of OSRT_API at {call_bytes / calls:.0f} bytes each",
+    )
 
 
 def start_and_memory() -> Iterator[Figure]:
@@ -144,5 +195,6 @@ def start_and_memory() -> Iterator[Figure]:
 
 
 def figures() -> Iterator[Figure]:
-    for group in probes, sampling, overload, building, start_and_memory:
+    groups = probes, sampling, overload, building, launch_to_report, report_size, start_and_memory
+    for group in groups:
         yield from group()

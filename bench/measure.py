@@ -21,6 +21,7 @@ class Run:
     peak_mb: float  # resident memory of the largest process
     stdout: str
     stderr: str
+    cpu_seconds: float = 0
 
 
 @dataclass
@@ -35,7 +36,7 @@ def timed(*command: Word) -> Run:
     with tempfile.NamedTemporaryFile("r") as peak:
         start = time.perf_counter()
         result = subprocess.run(
-            ["/usr/bin/time", "-f", "%M", "-o", peak.name, *map(str, command)],
+            ["/usr/bin/time", "-f", "%M %U %S", "-o", peak.name, *map(str, command)],
             capture_output=True,
             text=True,
             errors="replace",
@@ -43,7 +44,8 @@ def timed(*command: Word) -> Run:
         seconds = time.perf_counter() - start
         if result.returncode != 0:
             raise RuntimeError(f"{command} failed:\n{result.stderr}")
-        return Run(seconds, int(peak.read()) / 1000, result.stdout, result.stderr)
+        kib, user, system = map(float, peak.read().split())
+        return Run(seconds, kib / 1000, result.stdout, result.stderr, user + system)
 
 
 def fastest(repeats: int, *command: Word) -> Run:
