@@ -1,2 +1,2 @@
-pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
-weft_library(import weft_model weft_symbols PkgConfig::ZSTD)
+pkg_check_modules(IMPORTING REQUIRED IMPORTED_TARGET libzstd yajl)
+weft_library(import weft_model weft_symbols PkgConfig::IMPORTING)

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "base/cache.h"
 #include "base/error.h"
 #include "base/output_file.h"
 #include "import/path_remap.h"
@@ -12,16 +13,17 @@ enum {
     MAX_BLANK_BYTES = 256,
 };
 
-extern const ImportFormat hpcrun_flat_import, hexagon_import;
+extern const ImportFormat hpcrun_flat_import, trace_import, hexagon_import;
 
 /* Those with a magic number come first. */
 static const ImportFormat *const formats[] = {
     &hpcrun_flat_import,
+    &trace_import,
     &hexagon_import,
     NULL,
 };
 
-static const ImportFormat *format_of(const Source *source)
+const ImportFormat *import_format_of(const Source *source)
 {
     for (const ImportFormat *const *format = formats; *format; format++) {
         if ((*format)->recognises(source_head(source)))
@@ -30,17 +32,11 @@ static const ImportFormat *format_of(const Source *source)
     return NULL;
 }
 
-static gboolean starts_with(const Source *source, const char *magic)
-{
-    Cursor head = source_head(source);
-    return cursor_left(&head) >= strlen(magic) && memcmp(head.at, magic, strlen(magic)) == 0;
-}
-
 /* Such a file has no format to differ in. What it means is for the format to say. */
 static gboolean is_blank(const Source *source)
 {
     const GByteArray *head = source->head;
-    guint at = starts_with(source, "\xef\xbb\xbf") ? 3 : 0;
+    guint at = source_starts_with(source, "\xef\xbb\xbf") ? 3 : 0;
     while (at < head->len && g_ascii_isspace(head->data[at]))
         at++;
     return at == head->len && at <= MAX_BLANK_BYTES;
@@ -51,10 +47,10 @@ static gboolean refuse_unknown(const Source *source, GError **error)
     if (!source->head->len)
         return fail_with(error, "%s is empty: it ends at offset 0, as when a run is killed",
                          source->name);
-    if (starts_with(source, "SQLite format 3"))
+    if (source_starts_with(source, "SQLite format 3"))
         return fail_with(error, "%s is SQLite, which needs no import; try 'weft stats' on it",
                          source->name);
-    if (starts_with(source, "\177ELF"))
+    if (source_starts_with(source, "\177ELF"))
         return fail_with(error, "%s is a program; give it with --symbols", source->name);
     g_autoptr(GString) known = g_string_new(NULL);
     for (const ImportFormat *const *format = formats; *format; format++)
@@ -69,7 +65,7 @@ Source *import_open(Import *import, size_t index, GError **error)
     g_autoptr(Source) source = source_open(import->request->inputs[index], error);
     if (!source)
         return NULL;
-    const ImportFormat *format = is_blank(source) ? import->format : format_of(source);
+    const ImportFormat *format = is_blank(source) ? import->format : import_format_of(source);
     if (format == import->format)
         return g_steal_pointer(&source);
     if (format)
@@ -95,6 +91,12 @@ void import_note(Import *import, Severity severity, const char *format, ...)
     g_ptr_array_add(import->notes, text);
 }
 
+void import_depends_on(Import *import, const char *path)
+{
+    if (import->dependencies)
+        g_ptr_array_add(import->dependencies, g_strdup(path));
+}
+
 static char *identity_of(const char *path)
 {
     struct stat status;
@@ -103,8 +105,7 @@ static char *identity_of(const char *path)
                : g_strconcat("=", path, NULL);
 }
 
-/* An input given twice would count twice, and one that is the output would be lost. */
-static gboolean check_distinct(const ImportRequest *request, const char *output, GError **error)
+gboolean import_check_distinct(const ImportRequest *request, const char *output, GError **error)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (const char *const *input = request->inputs; *input; input++) {
@@ -136,15 +137,15 @@ static void write_facts(const Import *import)
                .stopTime = value_int(import->duration));
 }
 
-static gboolean write_report(Import *import, const char *path, gboolean overwrite, GError **error)
+static CacheOutcome write_report(Import *import, const char *path, GError **error)
 {
-    g_autoptr(OutputFile) file = output_file_new(path, overwrite, error);
-    g_autoptr(ReportWriter) writer = file ? report_writer_new(file->temporary_path, error) : NULL;
-    import->writer = writer;
-    if (!writer || !import->format->read(import, error))
-        return FALSE;
+    g_autoptr(ReportWriter) writer = import->writer = report_writer_new(path, error);
+    if (!writer)
+        return CACHE_CANNOT_WRITE;
+    if (!import->format->read(import, error))
+        return report_writer_failed(writer) ? CACHE_CANNOT_WRITE : CACHE_CANNOT_MAKE;
     write_facts(import);
-    return report_writer_finish(writer, error) && output_file_commit(file, error);
+    return report_writer_finish(writer, error) ? CACHE_MADE : CACHE_CANNOT_WRITE;
 }
 
 /* The first that is not blank, or else the last. */
@@ -164,9 +165,12 @@ static gboolean choose_format(Import *import, GError **error)
     const ImportRequest *request = import->request;
     if (!open_first(import, error))
         return FALSE;
-    const ImportFormat *format = import->format = format_of(import->first);
+    const ImportFormat *format = import->format = import_format_of(import->first);
     if (!format)
         return refuse_unknown(import->first, error);
+    if (format->takes & IMPORT_TAKES_ONE_INPUT && import->input_count > 1)
+        return fail_usage(error, "import %s by itself, and then use 'weft merge'",
+                          format->description);
     return check_flag(format, IMPORT_TAKES_SYMBOLS, request->symbols != NULL, "--symbols", error) &&
            check_flag(format, IMPORT_TAKES_REMAPS, request->remaps != NULL, "--remap", error) &&
            path_remap_check(request->remaps, error) &&
@@ -181,8 +185,29 @@ gboolean import_report(const ImportRequest *request, const char *path, gboolean 
         .input_count = g_strv_length((char **)request->inputs),
         .notes = notes,
     };
-    gboolean is_written = check_distinct(request, path, error) && choose_format(&import, error) &&
-                          write_report(&import, path, overwrite, error);
+    g_autoptr(OutputFile) file =
+        import_check_distinct(request, path, error) && choose_format(&import, error)
+            ? output_file_new(path, overwrite, error)
+            : NULL;
+    gboolean is_written = file &&
+                          write_report(&import, file->temporary_path, error) == CACHE_MADE &&
+                          output_file_commit(file, error);
     source_free(import.first);
     return is_written;
+}
+
+static CacheOutcome convert(const char *path, GPtrArray *dependencies, void *input, GError **error)
+{
+    g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+    const ImportRequest request = {(const char *[]){input, NULL}};
+    Import import = {&request, 1, .notes = notes, .dependencies = dependencies};
+    CacheOutcome outcome =
+        choose_format(&import, error) ? write_report(&import, path, error) : CACHE_CANNOT_MAKE;
+    source_free(import.first);
+    return outcome;
+}
+
+int import_through_cache(const char *path, GError **error)
+{
+    return cache_open("import", path, convert, (char *)path, error);
 }

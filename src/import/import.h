@@ -20,6 +20,7 @@ typedef enum {
     IMPORT_TAKES_SYMBOLS = 1 << 0,
     IMPORT_TAKES_CLOCK = 1 << 1,
     IMPORT_TAKES_REMAPS = 1 << 2,
+    IMPORT_TAKES_ONE_INPUT = 1 << 3, /* the command then merges the reports of several */
 } ImportTakes;
 
 typedef struct Import Import;
@@ -44,6 +45,7 @@ struct Import {
     Source *first; /* the input that told the format, until it is opened */
     size_t first_index;
     GPtrArray *notes;
+    GPtrArray *dependencies; /* NULL unless the report is for the cache */
 };
 
 /* Opens an input, each at most once. Fails if it is of another format than the rest. */
@@ -51,6 +53,16 @@ Source *import_open(Import *import, size_t index, GError **error);
 
 /* Something missing or degraded: a row of DIAGNOSTIC_EVENT, and a line on stderr at the end. */
 void import_note(Import *import, Severity severity, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+/* Names a file that it has looked for, such as a binary. A cached report goes stale with that. */
+void import_depends_on(Import *import, const char *path);
+
+/* An input given twice would count twice, and one that is the output would be lost. */
+gboolean import_check_distinct(const ImportRequest *request, const char *output, GError **error);
+/* NULL if it is of none. */
+const ImportFormat *import_format_of(const Source *source);
+/* Returns a descriptor of the report of one file, from the cache if it is there; or -1. */
+int import_through_cache(const char *path, GError **error);
 
 /* The report is whole or absent. The texts of the notes are added to `notes`. */
 gboolean import_report(const ImportRequest *request, const char *path, gboolean overwrite,

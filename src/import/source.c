@@ -169,6 +169,12 @@ void source_free(Source *source)
     g_free(source);
 }
 
+gboolean source_starts_with(const Source *source, const char *magic)
+{
+    return source->head->len >= strlen(magic) &&
+           memcmp(source->head->data, magic, strlen(magic)) == 0;
+}
+
 gssize source_read(Source *source, void *buffer, size_t size, GError **error)
 {
     gssize count = -1;

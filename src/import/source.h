@@ -38,6 +38,8 @@ static inline Cursor source_head(const Source *source)
     return cursor_over(source->head->data, source->head->len);
 }
 
+gboolean source_starts_with(const Source *source, const char *magic);
+
 /* Returns how many bytes it read, which is 0 only at the end, or -1. */
 gssize source_read(Source *source, void *buffer, size_t size, GError **error);
 /* All that is left. More than `limit` bytes are refused. */

@@ -126,6 +126,12 @@ gboolean merge_reports(const MergeRequest *request, const char *path, gboolean o
     return TRUE;
 }
 
+gboolean merge_into(const MergeRequest *request, const char *path, GError **error)
+{
+    g_autoptr(Plan) plan = plan_new(request, error);
+    return plan && write_merged(plan, request->lacks, path, error);
+}
+
 Report *merge_and_open(const MergeRequest *request, const char *name, GPtrArray *notes,
                        GError **error)
 {

@@ -38,6 +38,24 @@ static const struct demangle_component *toward_name(const struct demangle_compon
     }
 }
 
+/* Going back from `end` over brackets of any kind, the place after the last of `stops` outside
+ * them. */
+static const char *after_last(const char *name, const char *end, const char *stops)
+{
+    for (int depth = 0; end > name && (depth || !strchr(stops, end[-1])); end--)
+        depth += (strchr(")>]}", end[-1]) != NULL) - (strchr("(<[{", end[-1]) != NULL);
+    return end;
+}
+
+/* Other profilers give a name that is demangled already, as in "void at::fill<int>(int*)". */
+static char *shorten_full_name(const char *name)
+{
+    const char *close = strrchr(name, ')');
+    const char *start = close ? after_last(name, close + 1, ": ") : name;
+    size_t length = strcspn(start, "<(");
+    return close && length ? g_strndup(start, length) : g_strdup(name);
+}
+
 char *kernel_short_name(const char *mangled)
 {
     g_autofree void *memory = NULL;
@@ -45,5 +63,7 @@ char *kernel_short_name(const char *mangled)
         can_be_demangled(mangled) ? cplus_demangle_v3_components(mangled, OPTIONS, &memory) : NULL;
     while (part && part->type != DEMANGLE_COMPONENT_NAME)
         part = toward_name(part);
-    return part ? g_strndup(part->u.s_name.s, part->u.s_name.len) : kernel_full_name(mangled);
+    return part                        ? g_strndup(part->u.s_name.s, part->u.s_name.len)
+           : can_be_demangled(mangled) ? kernel_full_name(mangled)
+                                       : shorten_full_name(mangled);
 }

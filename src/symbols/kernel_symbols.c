@@ -118,9 +118,3 @@ char *kernel_symbols_name(KernelSymbols *symbols, guint64 address)
     }
     return symbol_table_name(symbols->listed, address, 0);
 }
-
-char *kernel_symbols_cache_path(void)
-{
-    const char *folder = geteuid() == 0 ? "/run" : g_getenv("XDG_RUNTIME_DIR");
-    return folder && *folder == '/' ? g_build_filename(folder, "weft-kernel-symbols", NULL) : NULL;
-}

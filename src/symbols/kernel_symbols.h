@@ -15,6 +15,3 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(KernelSymbols, kernel_symbols_free)
 
 /* NULL if `address` has no name. */
 char *kernel_symbols_name(KernelSymbols *symbols, guint64 address);
-
-/* A file in this user's folder for the present boot, or NULL if there is no such folder. */
-char *kernel_symbols_cache_path(void);

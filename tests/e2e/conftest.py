@@ -11,6 +11,21 @@ def scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture(autouse=True, scope="session")
+def cache_folder(tmp_path_factory):
+    """The user's own cache stays as it is."""
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def imports():
+    """The folder of real PyTorch traces from GPUs, which are not ours to ship."""
+    folder = os.environ.get("WEFT_IMPORTS")
+    if not folder:
+        pytest.skip("WEFT_IMPORTS does not name a folder of real PyTorch traces")
+    return Path(folder)
+
+
 @pytest.fixture(scope="session")
 def exports():
     """The folder of real Nsight Systems exports, which are not ours to ship."""

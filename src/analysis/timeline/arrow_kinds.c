@@ -14,7 +14,17 @@ static void read_messages(Report *report, GArray *arrows)
     }
 }
 
+static void read_flows(Report *report, GArray *arrows)
+{
+    g_autoptr(Scan) scan = scan_new(report, "WEFT_FLOWS", "fromTid, fromTime, toTid, toTime");
+    for (const ScanValue *row; (row = scan_next(scan));) {
+        Arrow arrow = {{row[0].integer, row[1].integer}, {row[2].integer, row[3].integer}};
+        g_array_append_val(arrows, arrow);
+    }
+}
+
 const ArrowKind arrow_kinds[] = {
     {"messages", "MPI", "Sent", "Received", "bytes", read_messages},
+    {"flows", "NVTX", "Led to", "Came from", NULL, read_flows},
     {0},
 };

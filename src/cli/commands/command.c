@@ -6,9 +6,8 @@
 
 #include "base/error.h"
 #include "base/message.h"
+#include "cli/inputs/inputs.h"
 #include "cli/print/prose.h"
-#include "record/build/snapshot.h"
-#include "report/read/lookup.h"
 
 enum {
     HELP_COLUMN = 34,
@@ -56,7 +55,7 @@ int command_run(const Command *command, char **argv)
 {
     /* Only the character set follows the user's locale: numbers must read the same anywhere. */
     setlocale(LC_CTYPE, "");
-    report_open_journals_with(snapshot_open);
+    inputs_allow_conversion();
 
     g_autoptr(GError) error = NULL;
     int status = parse_and_run(command, argv, &error);

@@ -7,6 +7,7 @@
 #include "base/parallel.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/filter_flags.h"
+#include "cli/inputs/inputs.h"
 #include "cli/print/diff_text.h"
 #include "cli/print/lacks_text.h"
 #include "export/stacks/flame_diff.h"
@@ -75,26 +76,6 @@ static Input *input_at(const Job *job, guint position)
     return &g_array_index(job->inputs, Input, position);
 }
 
-static int compare_inputs(const void *left, const void *right)
-{
-    const Input *a = left, *b = right;
-    return a->side != b->side ? (int)a->side - (int)b->side : strcmp(a->path, b->path);
-}
-
-static gboolean add_files(Job *job, Side side, GDir *folder, const char *suffix)
-{
-    guint before = job->inputs->len;
-    g_dir_rewind(folder);
-    for (const char *name; (name = g_dir_read_name(folder));) {
-        g_autofree char *lower = g_ascii_strdown(name, -1);
-        if (*name != '.' && g_str_has_suffix(lower, suffix))
-            g_array_append_vals(
-                job->inputs, &(Input){g_build_filename(job->operands[side], name, NULL), side}, 1);
-    }
-    g_array_sort(job->inputs, compare_inputs);
-    return job->inputs->len > before;
-}
-
 /* Drops a folder's last slashes, so that `-o .` writes beside it. */
 static gboolean list_inputs(Job *job, Side side, GError **error)
 {
@@ -105,13 +86,10 @@ static gboolean list_inputs(Job *job, Side side, GError **error)
     }
     for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
         path[--length] = '\0';
-    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
-    if (!folder)
-        return fail_errno(error, "cannot read the folder %s", path);
-    /* Beside whole runs, one that was cut short would only skew the figures. */
-    return add_files(job, side, folder, REPORT_SUFFIX) ||
-           add_files(job, side, folder, JOURNAL_SUFFIX) ||
-           fail_with(error, "the folder %s holds no reports (*" REPORT_SUFFIX ")", path);
+    g_auto(GStrv) files = inputs_in_folder(path, error);
+    for (char **file = files; file && *file; file++)
+        g_array_append_vals(job->inputs, &(Input){g_strdup(*file), side}, 1);
+    return files != NULL;
 }
 
 static void read_inputs(guint worker G_GNUC_UNUSED, void *data)

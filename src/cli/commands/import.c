@@ -3,6 +3,9 @@
 #include "base/error.h"
 #include "base/message.h"
 #include "cli/commands/commands.h"
+#include "cli/inputs/inputs.h"
+#include "cli/print/lacks_text.h"
+#include "merge/merge.h"
 #include "record/core/run_files.h"
 
 typedef struct {
@@ -25,6 +28,25 @@ static const Flag flags[] = {
     {0},
 };
 
+/* Several files of a format that is read one file at a time, and then merged. */
+static gboolean is_job(const ImportRequest *request)
+{
+    const ImportFormat *format = request->inputs[1] ? input_format(request->inputs[0]) : NULL;
+    return format && format->takes & IMPORT_TAKES_ONE_INPUT && !request->symbols &&
+           !request->remaps && !request->clock_mhz;
+}
+
+static gboolean import_job(const ImportRequest *request, const char *path, gboolean overwrite,
+                           GPtrArray *notes, GError **error)
+{
+    g_autoptr(GArray) lacks = lacks_new();
+    gboolean is_merged = import_check_distinct(request, path, error) &&
+                         merge_reports(&(MergeRequest){request->inputs, ALIGN_BY_CLOCKS, lacks},
+                                       path, overwrite, notes, error);
+    tell_lacks(lacks, FALSE);
+    return is_merged;
+}
+
 static gboolean run(Invocation *call, GError **error)
 {
     const Options *options = call->options;
@@ -38,14 +60,18 @@ static gboolean run(Invocation *call, GError **error)
     if (!path)
         return FALSE;
 
+    g_auto(GStrv) files = inputs_expand_folders(inputs, error);
+    if (!files)
+        return FALSE;
     const ImportRequest request = {
-        .inputs = (const char *const *)inputs,
+        .inputs = (const char *const *)files,
         .symbols = (const char *const *)options->symbols,
         .remaps = (const char *const *)options->remaps,
         .clock_mhz = MAX(options->clock_mhz, 0),
     };
     g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
-    if (!import_report(&request, path, options->overwrite, notes, error))
+    if (!(is_job(&request) ? import_job : import_report)(&request, path, options->overwrite, notes,
+                                                         error))
         return FALSE;
     print_notes(notes);
     if (!options->quiet)
@@ -56,8 +82,8 @@ static gboolean run(Invocation *call, GError **error)
 const Command import_command = {
     .name = "import",
     .operands = "INPUT...",
-    .summary = "Make a report from a Hexagon event log or an hpcrun-flat profile",
-    .example = "weft import --symbols prog.elf -o run run.log",
+    .summary = "Make a report from perf.data, a PyTorch or Chrome trace, pprof or another profile",
+    .example = "weft import -o run trace.json.gz",
     .flags = flags,
     COMMAND_OPTIONS(Options, .clock_mhz = -1),
     .run = run,

@@ -6,8 +6,7 @@
 #include "cli/commands/commands.h"
 #include "cli/commands/stats.h"
 #include "cli/commands/totals.h"
-#include "record/build/snapshot.h"
-#include "report/read/lookup.h"
+#include "cli/inputs/inputs.h"
 
 enum {
     PIECE_BYTES = 1 << 26, /* MPI counts in ints */
@@ -92,7 +91,7 @@ int main(int argc, char **argv)
     workers.own_index = rank;
     workers.count = size;
     if (rank != 0) {
-        report_open_journals_with(snapshot_open);
+        inputs_allow_conversion();
         totals_serve(&workers);
         MPI_Finalize();
         return EXIT_SUCCESS;

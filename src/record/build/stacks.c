@@ -1,4 +1,5 @@
 /* Modules, frames, stacks and samples. */
+#include "base/cache.h"
 #include "record/build/build.h"
 #include "record/core/procfs.h"
 #include "report/write/stack_writer.h"
@@ -86,7 +87,7 @@ static char *kernel_name(Stacks *stacks, guint64 address)
     if (stacks->import)
         return stacks->import->name_kernel_address(stacks->import->data, address);
     if (!stacks->kernel_symbols && stacks->start.boot_id == procfs_boot_id()) {
-        g_autofree char *cache = kernel_symbols_cache_path();
+        g_autofree char *cache = cache_of_kernel_symbols();
         stacks->kernel_symbols = kernel_symbols_new("/proc/kallsyms", cache, stacks->start.boot_id);
     }
     return stacks->kernel_symbols ? kernel_symbols_name(stacks->kernel_symbols, address) : NULL;

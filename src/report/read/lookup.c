@@ -9,11 +9,11 @@
 #include "base/permissions.h"
 #include "report/read/database.h"
 
-static JournalOpener open_journal;
+static Converters converters;
 
-void report_open_journals_with(JournalOpener opener)
+void report_convert_with(Converters chosen)
 {
-    open_journal = opener;
+    converters = chosen;
 }
 
 static gboolean exists(const char *path)
@@ -95,19 +95,29 @@ static gboolean check_pattern(const char *name, GError **error)
                      name, pattern);
 }
 
+static Database *open_file(const char *path, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+    int fd = converters.open_other ? converters.open_other(path, &failure) : -1;
+    if (!failure)
+        return fd < 0 ? database_open(path, error) : database_open_descriptor(path, fd, error);
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return NULL;
+}
+
 Database *database_open_named(const char *name, GError **error)
 {
     if (!check_pattern(name, error))
         return NULL;
     g_autofree char *path = report_find_file(name);
     permissions_note_input(path);
-    if (!open_journal || !g_str_has_suffix(path, JOURNAL_SUFFIX)) {
+    if (!converters.open_journal || !g_str_has_suffix(path, JOURNAL_SUFFIX)) {
         g_autofree char *later = g_str_has_suffix(path, REPORT_SUFFIX) ? later_journal(path) : NULL;
         if (later)
             message("%s holds a later run than %s", later, path);
-        return database_open(path, error);
+        return open_file(path, error);
     }
-    int fd = open_journal(path, error);
+    int fd = converters.open_journal(path, error);
     if (fd >= 0)
         return database_open_descriptor(path, fd, error);
     /* The recording has just ended. */

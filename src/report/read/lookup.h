@@ -7,11 +7,15 @@
 #define JOURNAL_SUFFIX ".weft-journal"
 
 /*
- * Builds the report of a journal in a file without a name. Returns its descriptor, or -1. The
- * recorder's code does that, so the program hands it in, before it opens anything.
+ * Each makes a report of something else, and returns its descriptor, or -1. The code for that lies
+ * above this folder, so the program hands them in before it opens anything.
  */
-typedef int (*JournalOpener)(const char *path, GError **error);
-void report_open_journals_with(JournalOpener opener);
+typedef struct {
+    int (*open_journal)(const char *path, GError **error);
+    /* It sets no error for what is a report already, or is nothing that it knows. */
+    int (*open_other)(const char *path, GError **error);
+} Converters;
+void report_convert_with(Converters converters);
 
 /* Whether it ends in .nsys-rep or .qdrep. */
 gboolean names_a_capture(const char *path);

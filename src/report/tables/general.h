@@ -19,6 +19,7 @@
     T(GENERIC_EVENTS, "Events whose fields are known only at run time") \
     T(GENERIC_EVENT_TYPES, "The kinds of generic event") \
     T(GENERIC_EVENT_SOURCES, "Where generic events come from") \
+    T(WEFT_FLOWS, "The arrows of an imported trace") \
     T(ETW_EVENTS, "Event Tracing for Windows")
 
 #define StringIds_COLUMNS(C) \
@@ -105,6 +106,13 @@
     C(sourceId, KEY, KEY, "Number of the source") \
     C(nameId, INT_OR_NULL, STRING, "Name, in StringIds") \
     C(data, TEXT_OR_NULL, PLAIN, "Description, as JSON")
+
+#define WEFT_FLOWS_COLUMNS(C) \
+    C(fromTime, INT, TIME, "When it leaves") \
+    C(fromTid, INT, THREAD, "Thread that it leaves") \
+    C(toTime, INT, TIME, "When it arrives") \
+    C(toTid, INT, THREAD, "Thread that it reaches") \
+    C(nameId, INT, STRING, "Name, in StringIds")
 
 #define ETW_EVENTS_COLUMNS(C) \
     SPAN_COLUMNS(C) \

@@ -151,7 +151,7 @@ def test_what_is_no_report_gets_one_line_that_says_what_it_is():
     os.mkfifo("pipe")
     assert "No such file" in refusal("absent.sqlite")
     assert "empty is empty" in refusal("empty")
-    assert "is a folder" in refusal("folder")
+    assert "holds no reports" in refusal("folder")
     assert "is a pipe" in refusal("pipe")
     assert "not an SQLite database" in refusal("notes.txt")
     assert "nsys export --type sqlite 'my run.nsys-rep'" in refusal("my run.nsys-rep")

@@ -1,0 +1,40 @@
+/*
+ * The user's cache folder, for what is costly to derive from a file. An entry is its content, and a
+ * record of that content's checksum and of the files that it was made from. It is used only if all
+ * of those still match, so no state of the folder can change an answer.
+ */
+#pragma once
+
+#include <glib.h>
+
+typedef enum {
+    CACHE_MADE,
+    CACHE_CANNOT_MAKE,
+    CACHE_CANNOT_WRITE, /* it is then tried again outside the cache */
+} CacheOutcome;
+
+/* Fills the empty file at `path`, and adds to `inputs` the path of each other file that it tried.
+ */
+typedef CacheOutcome (*CacheMaker)(const char *path, GPtrArray *inputs, void *data, GError **error);
+
+/*
+ * A descriptor of what `make` derives from `source`, now or earlier; or -1. Without a usable cache
+ * it is a scratch file. `kind` tells apart what is derived from one source. Any thread may call it.
+ */
+int cache_open(const char *kind, const char *source, CacheMaker make, void *data, GError **error);
+
+char *cache_folder(void);
+/* The kernel's symbols last only until the next boot, so they lie apart. It may be NULL. */
+char *cache_of_kernel_symbols(void);
+/* In bytes. */
+guint64 cache_limit(void);
+
+typedef struct {
+    char *name; /* of its content, in the folder */
+    char *kind, *source;
+    guint64 size;
+    gint64 last_used; /* in nanoseconds since 1970 */
+} CacheItem;
+
+/* Removes what is stale or over `limit` bytes, and lists the rest, the most recently used first. */
+GArray *cache_trim(guint64 limit, GError **error);
