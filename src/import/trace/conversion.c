@@ -1,7 +1,5 @@
 #include "import/trace/conversion.h"
 
-#include "report/write/batch.h"
-
 typedef struct {
     const char *what;
     guint64 count;
