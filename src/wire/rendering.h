@@ -62,7 +62,7 @@ typedef struct {
     char text[RENDER_TEXT_BYTES];
 } RenderLabel;
 
-/* The header has the time of the call that caused it, and as its value the thread that writes. */
+/* The header has the time of the call that caused it. */
 typedef struct {
     RecordHeader header;
     uint64_t start, end;

@@ -32,7 +32,6 @@ typedef struct {
 typedef struct {
     VulkanCallRecord call;
     uint32_t correlation;
-    uint32_t tid; /* as the thread sees it */
     uint32_t buffer_count;
     uint32_t can_be_timed;
 } VulkanSubmitRecord;

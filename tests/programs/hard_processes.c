@@ -1,6 +1,7 @@
 /* Unusual ways to start processes, and to treat descriptors. */
 #include <sched.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -208,6 +209,33 @@ static void threads(void)
     run_threads(2, trace_in_thread, NULL);
 }
 
-MAIN(MODE(leave_trace) MODE(close_all) MODE(no_descriptors) MODE(sandboxed_fork) MODE(launches)
-         MODE(clones) MODE(forks_in_threads) MODE(exec_in_thread) MODE(daemonize) MODE(orphan)
-             MODE(threads))
+/* Its stacks overfill a ring, so the recorder has seen the thread by the time that it writes. */
+FRAME static void *write_and_end(void *fd)
+{
+    volatile char deep[40 << 10];
+    for (int i = 0; i < 100; i++)
+        deep[i] = (char)usleep(100);
+    CHECK(write(*(int *)fd, "", 1) == 1);
+    return NULL;
+}
+
+static void woken_by_other_process(void)
+{
+    int ends[2];
+    volatile char *is_reading =
+        mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    CHECK(pipe(ends) == 0);
+    pid_t child = fork();
+    if (!child) {
+        while (!*is_reading)
+            sched_yield();
+        run_threads(1, write_and_end, &ends[1]);
+        _exit(0);
+    }
+    *is_reading = 1;
+    CHECK(read(ends[0], &(char){0}, 1) == 1 && exit_status_of(child) == 0);
+}
+
+MAIN(MODE(woken_by_other_process) MODE(leave_trace) MODE(close_all) MODE(no_descriptors)
+         MODE(sandboxed_fork) MODE(launches) MODE(clones) MODE(forks_in_threads)
+             MODE(exec_in_thread) MODE(daemonize) MODE(orphan) MODE(threads))

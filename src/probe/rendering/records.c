@@ -71,7 +71,7 @@ void write_span(RenderRecordKind kind, const SavedCall *origin, uint64_t start, 
         return;
     uint8_t slot = name_slot(writer, origin->function, true);
     RenderSpanRecord *record =
-        source_reserve(writer, RENDER_API, kind, sizeof *record, own_thread(), origin->ticks);
+        source_reserve(writer, RENDER_API, kind, sizeof *record, 0, origin->ticks);
     if (record) {
         record->start = start;
         record->end = end;

@@ -386,7 +386,6 @@ static VkResult submit_timed(VkQueue handle, Submit submit, VkFence fence)
     VulkanSubmitRecord record = {{HEADER(VULKAN_RECORD_SUBMIT, submit.command, origin.ticks),
                                   source_begin(), HANDLE_BITS(handle)},
                                  origin.correlation,
-                                 origin.tid,
                                  result == VK_SUCCESS ? buffer_count : 0,
                                  submission && submission->results};
     records_write(&record.call.header, sizeof record, NULL);

@@ -154,6 +154,15 @@ def test_a_pid_namespace_keeps_ids_that_mean_something_outside(sampler):
     assert all(thread & 0xFFFFFF > 3 for thread in threads)
 
 
+def test_a_waker_in_a_pid_namespace_is_known_after_it_has_ended():
+    command = *in_namespaces("--pid", "--fork"), program("hard_processes.c")
+    profile(*command, "woken_by_other_process", flags=EVERY_CALL)
+    (writer,) = {call["globalTid"] for call in calls("usleep")}
+    (read,) = calls("read")
+    waker = value("SELECT max(wakerTid) FROM WEFT_WAITS WHERE start = ?", read["start"])
+    assert waker == writer and writer & 0xFFFFFF > 4
+
+
 def test_dlopen_still_sees_its_caller():
     os.mkdir("libraries")
     shutil.copy(program("plugin.c", *LIBRARY), "libraries/libsibling.so")

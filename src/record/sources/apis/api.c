@@ -94,8 +94,17 @@ SystemId api_system_id(const ApiContext *context)
     return context->decoder->system_id;
 }
 
-gint64 api_global_tid(const ApiContext *context, guint32 tid, gint64 time)
+guint32 api_outer_tid(const ApiContext *context, guint32 system_pid, guint32 own_tid)
 {
+    GHashTable *namespaced = context->decoder->process->run->namespaced;
+    ApiProcess *process =
+        namespaced ? g_hash_table_lookup(namespaced, GUINT_TO_POINTER(system_pid)) : NULL;
+    return process ? apis_outer_tid(process, own_tid, FALSE) : 0;
+}
+
+gint64 api_global_tid(const ApiContext *context, guint32 own_tid, gint64 time)
+{
+    guint32 tid = apis_outer_tid(context->decoder->process, own_tid, FALSE) ?: own_tid;
     TaskId id = tasks_thread_id(context->recording->tasks, context->id.pid, tid, time);
     return global_tid(id.pid, id.tid);
 }

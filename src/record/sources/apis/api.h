@@ -78,8 +78,10 @@ static inline RecordHeader api_take_header(Cursor *records)
 
 /* The ids of the record's writer, as the system numbers them. */
 SystemId api_system_id(const ApiContext *context);
-/* The thread of this process that the system called `tid` at `time`. */
-gint64 api_global_tid(const ApiContext *context, guint32 tid, gint64 time);
+/* The thread that this process called `own_tid` at `time`, perhaps in a pid namespace. */
+gint64 api_global_tid(const ApiContext *context, guint32 own_tid, gint64 time);
+/* Our id for a thread of any process in a pid namespace, or 0. */
+guint32 api_outer_tid(const ApiContext *context, guint32 system_pid, guint32 own_tid);
 
 /* The name that the thread last sent for `slot`, or NULL. */
 const char *api_name(const ApiContext *context, guint32 slot);

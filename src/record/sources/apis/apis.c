@@ -1,5 +1,6 @@
 #include "record/sources/apis/apis.h"
 
+#include "record/core/procfs.h"
 #include "record/sources/apis/thread_state.h"
 
 /* A(its ApiId, NAME) for each TracedApi called NAME_api in this folder. */
@@ -45,6 +46,7 @@ static gboolean is_asked_for(const TracedApi *api, const RecordOptions *options)
 
 void apis_start(ApiRun *run, ApiLaunch *launch)
 {
+    run->namespaced = g_hash_table_new(NULL, NULL);
     for (ApiId id = 0; id < API_COUNT; id++) {
         const TracedApi *api = traced_apis[id];
         if (!api || !is_asked_for(api, launch->options))
@@ -72,6 +74,37 @@ void apis_finish(ApiRun *run, Recording *recording)
             traced_apis[id]->finish(run->runs[id], recording);
         g_clear_pointer(&run->runs[id], g_free);
     }
+    g_clear_pointer(&run->namespaced, g_hash_table_unref);
+}
+
+guint32 apis_outer_tid(ApiProcess *process, guint32 own_tid, gboolean has_ended)
+{
+    if (!process->outer_tids)
+        return own_tid;
+    if (own_tid == process->own_pid)
+        return process->system_pid;
+    gpointer key = GUINT_TO_POINTER(own_tid), known = NULL;
+    if (!g_hash_table_lookup_extended(process->outer_tids, key, NULL, &known) && !has_ended) {
+        known = GUINT_TO_POINTER(procfs_outer_tid(process->system_pid, own_tid));
+        g_hash_table_insert(process->outer_tids, key, known);
+    }
+    return GPOINTER_TO_UINT(known);
+}
+
+guint32 apis_meet_thread(ApiProcess *process, guint32 system_pid, guint32 own_pid, guint32 own_tid)
+{
+    if (own_pid != system_pid && !process->outer_tids) {
+        process->system_pid = system_pid;
+        process->own_pid = own_pid;
+        process->outer_tids = g_hash_table_new(NULL, NULL);
+        g_hash_table_insert(process->run->namespaced, GUINT_TO_POINTER(system_pid), process);
+    }
+    /* An earlier thread may have had its id. */
+    guint32 tid =
+        process->outer_tids && own_tid != own_pid ? procfs_outer_tid(system_pid, own_tid) : 0;
+    if (tid)
+        g_hash_table_insert(process->outer_tids, GUINT_TO_POINTER(own_tid), GUINT_TO_POINTER(tid));
+    return apis_outer_tid(process, own_tid, TRUE) ?: own_tid;
 }
 
 static ApiContext context_in(const ApiProcess *process, ApiId api, Recording *recording, TaskId id)
@@ -142,4 +175,8 @@ void apis_end_process(ApiProcess *process, Recording *recording, guint32 pid, gi
         }
         g_clear_pointer(&process->states[id], g_free);
     }
+    gpointer key = GUINT_TO_POINTER(process->system_pid);
+    if (process->outer_tids && g_hash_table_lookup(process->run->namespaced, key) == process)
+        g_hash_table_remove(process->run->namespaced, key);
+    g_clear_pointer(&process->outer_tids, g_hash_table_unref);
 }

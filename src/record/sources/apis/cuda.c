@@ -260,7 +260,6 @@ static void end_process(ApiContext *context, gint64 time G_GNUC_UNUSED)
     g_clear_pointer(&process->switches, g_array_unref);
     g_clear_pointer(&process->owners, g_hash_table_unref);
     g_clear_pointer(&process->devices, g_hash_table_unref);
-    g_clear_pointer(&process->outer_tids, g_hash_table_unref);
 }
 
 static void note_count(Recording *recording, guint64 count, const char *what)

@@ -30,8 +30,7 @@ typedef struct {
     GHashTable *owners;  /* the pids of contexts that may be of other processes */
     GArray *switches;    /* held until their contexts are known */
     gboolean has_ended_early;
-    gint64 latest_time;     /* of its records */
-    GHashTable *outer_tids; /* in a pid namespace */
+    gint64 latest_time; /* of its records */
 } CudaProcess;
 
 /* cuda_rows.c. FALSE if it lies outside the window, or if CUPTI could not time it. */

@@ -1,5 +1,4 @@
 /* Turns CUPTI's timed records into rows, with the values that Nsight Systems' exports hold. */
-#include "record/core/procfs.h"
 #include "record/sources/apis/cuda.h"
 #include "symbols/kernel_name.h"
 
@@ -98,24 +97,9 @@ static RowValue memory_kind(guint32 kind)
     return row_int(is_known ? kind - 1 : MEMORY_KIND_UNKNOWN);
 }
 
-/* CUPTI gives the ids that the program sees, which differ from ours in a pid namespace. */
-static gint64 thread_of(ApiContext *context, guint32 own_pid, guint32 own_tid, gint64 time)
+static gint64 thread_of(ApiContext *context, guint32 own_tid, gint64 time)
 {
-    CudaProcess *process = context->process;
-    guint32 pid = api_system_id(context).pid;
-    if (!own_tid)
-        return context->global_tid;
-    if (own_pid == pid || own_tid == own_pid)
-        return api_global_tid(context, own_pid == pid ? own_tid : pid, time);
-    if (!process->outer_tids)
-        process->outer_tids = g_hash_table_new(NULL, NULL);
-    gpointer key = GUINT_TO_POINTER(own_tid);
-    guint32 tid = GPOINTER_TO_UINT(g_hash_table_lookup(process->outer_tids, key));
-    if (!tid) {
-        tid = procfs_outer_tid(pid, own_tid) ?: own_tid;
-        g_hash_table_insert(process->outer_tids, key, GUINT_TO_POINTER(tid));
-    }
-    return api_global_tid(context, tid, time);
+    return own_tid ? api_global_tid(context, own_tid, time) : context->global_tid;
 }
 
 gboolean cuda_take_call(ApiContext *context, const RecordHeader *header, gint64 time, Cursor *body)
@@ -132,7 +116,7 @@ gboolean cuda_take_call(ApiContext *context, const RecordHeader *header, gint64 
         ROW_OF(CUPTI_ACTIVITY_KIND_RUNTIME, SPAN_VALUES(span),
                .eventClass =
                    row_int(call.kind == CUPTI_ACTIVITY_KIND_RUNTIME ? CLASS_RUNTIME : CLASS_DRIVER),
-               .globalTid = row_int(thread_of(context, call.processId, call.threadId, span.start)),
+               .globalTid = row_int(thread_of(context, call.threadId, span.start)),
                .correlationId = row_int(call.correlationId),
                .nameId = name.type == ROW_NULL ? rows_string(context->rows, "[unknown]") : name,
                .returnValue = row_int(call.returnValue), .callchainId = row_stack()));
@@ -373,10 +357,9 @@ static void add_overhead(ApiContext *context, const CuptiOverhead *overhead)
     guint32 kind = overhead->overheadKind;
     gint64 type = kind ? COMPILER + (kind >> 16) : UNKNOWN;
     const char *label = enum_label("ENUM_CUPTI_OVERHEAD_TYPE", type);
-    gint64 thread =
-        overhead->objectKind == CUPTI_ACTIVITY_OBJECT_THREAD
-            ? thread_of(context, overhead->objectId[0], overhead->objectId[1], span.start)
-            : global_tid(context->id.pid, context->id.pid);
+    gint64 thread = overhead->objectKind == CUPTI_ACTIVITY_OBJECT_THREAD
+                        ? thread_of(context, overhead->objectId[1], span.start)
+                        : global_tid(context->id.pid, context->id.pid);
     ROWS_ADD(context->rows, CUPTI_ACTIVITY_KIND_OVERHEAD, SPAN_VALUES(span),
              .eventClass = row_int(CLASS_OVERHEAD), .globalTid = row_int(thread),
              .correlationId = unless_zero(overhead->correlationId),

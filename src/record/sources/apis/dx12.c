@@ -1,7 +1,5 @@
 #include "record/sources/apis/rendering.h"
 
-#define NEEDS "vkd3d's headers (libvkd3d-dev)"
-
 #define DX12_COLUMNS(event) \
     RENDER_COLUMNS(event), \
         .shortContextId = row_id((event)->subject.number), \
@@ -52,6 +50,8 @@ static char *name_queue(const RenderSubject *subject)
 
 static const Rendering dx12 = {
     "Direct3D 12",
+    "vkd3d's headers (libvkd3d-dev)",
+    "for programs on vkd3d",
     EVENT_CLASS_DX12_CALL,
     add_call,
     repeat_call,
@@ -69,37 +69,4 @@ static const Rendering dx12 = {
     },
 };
 
-static void start(void *run, ApiLaunch *launch)
-{
-    (void)run;
-    api_preload_probe(launch, "dx12", NEEDS);
-    if (!workloads_are_timed(launch->options->dx12_workloads))
-        api_set_variable(launch, UNTIMED_VARIABLE(API_DX12), "1");
-}
-
-static gboolean decode(ApiContext *context, const RecordHeader *header, gint64 time, Cursor *body)
-{
-    return rendering_decode(&dx12, context, header, time, body);
-}
-
-static void finish(void *run, Recording *recording)
-{
-    rendering_finish(&dx12, run, recording);
-}
-
-static char *status(const char *probes_folder, gboolean *works)
-{
-    return api_probe_status(probes_folder, "dx12", "for programs on vkd3d", NEEDS, works);
-}
-
-const TracedApi dx12_api = {
-    .traces = (const char *const[]){"dx12", "dx12-annotations", NULL},
-    .run_size = sizeof(RenderingRun),
-    .process_size = sizeof(RenderingProcess),
-    .thread_size = sizeof(RenderingThread),
-    .start = start,
-    .decode = decode,
-    .finish = finish,
-    .title = "Direct3D 12",
-    .status = status,
-};
+DEFINE_RENDERING_API(dx12, API_DX12, "Direct3D 12");

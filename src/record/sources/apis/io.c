@@ -1,5 +1,4 @@
 /* Calls on files and sockets, and the waits that a thread ended through one, or by a signal. */
-#include "record/core/procfs.h"
 #include "record/sources/apis/file_names.h"
 #include "record/sources/apis/thread_state.h"
 #include "wire/io_calls.h"
@@ -12,7 +11,6 @@
 typedef struct {
     gint64 last_file_id;
     RowValue name_ids[OS_CALL_COUNT];
-    GHashTable *outer_tids; /* of threads in pid namespaces, by PeerId */
 } IoRun;
 
 typedef struct {
@@ -162,17 +160,9 @@ static gboolean on_name(ApiContext *context, const RecordHeader *header, Cursor 
 /* Zeros if it is not known. */
 static TaskId find_peer(ApiContext *context, PeerId peer, gint64 time)
 {
-    IoRun *run = context->run;
     SystemId id = {peer >> 32, (guint32)peer};
-    if (id.tid & PEER_TID_IS_INNER) {
-        gpointer key = GSIZE_TO_POINTER(peer), known = NULL;
-        run->outer_tids = run->outer_tids ?: g_hash_table_new(NULL, NULL);
-        if (!g_hash_table_lookup_extended(run->outer_tids, key, NULL, &known)) {
-            known = GUINT_TO_POINTER(procfs_outer_tid(id.pid, id.tid & ~PEER_TID_IS_INNER));
-            g_hash_table_insert(run->outer_tids, key, known);
-        }
-        id.tid = GPOINTER_TO_UINT(known);
-    }
+    if (id.tid & PEER_TID_IS_INNER)
+        id.tid = api_outer_tid(context, id.pid, id.tid & ~PEER_TID_IS_INNER);
     return id.pid && id.tid ? tasks_id(context->recording->tasks, id, time) : (TaskId){0};
 }
 
@@ -261,11 +251,6 @@ static void end_process(ApiContext *context, gint64 time G_GNUC_UNUSED)
     file_names_finish(&((IoProcess *)context->process)->names, context);
 }
 
-static void finish(void *run, Recording *recording G_GNUC_UNUSED)
-{
-    g_clear_pointer(&((IoRun *)run)->outer_tids, g_hash_table_unref);
-}
-
 const TracedApi io_api = {
     .traces = (const char *const[]){"osrt", NULL},
     .run_size = sizeof(IoRun),
@@ -276,5 +261,4 @@ const TracedApi io_api = {
     .end_pass = end_pass,
     .end_thread = end_thread,
     .end_process = end_process,
-    .finish = finish,
 };

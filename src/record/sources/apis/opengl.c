@@ -1,7 +1,5 @@
 #include "record/sources/apis/rendering.h"
 
-#define NEEDS "the Khronos registries (gl.xml, glx.xml and egl.xml)"
-
 static void add_call(ApiContext *context, const RenderEvent *event)
 {
     ROWS_ADD(context->rows, OPENGL_API, RENDER_COLUMNS(event),
@@ -52,6 +50,8 @@ static char *name_queue(const RenderSubject *subject)
 
 static const Rendering opengl = {
     "OpenGL",
+    "the Khronos registries (gl.xml, glx.xml and egl.xml)",
+    "with GLES, GLX and EGL",
     EVENT_CLASS_OPENGL_CALL,
     add_call,
     repeat_call,
@@ -69,37 +69,4 @@ static const Rendering opengl = {
     },
 };
 
-static void start(void *run, ApiLaunch *launch)
-{
-    (void)run;
-    api_preload_probe(launch, "opengl", NEEDS);
-    if (!workloads_are_timed(launch->options->opengl_workloads))
-        api_set_variable(launch, UNTIMED_VARIABLE(API_OPENGL), "1");
-}
-
-static gboolean decode(ApiContext *context, const RecordHeader *header, gint64 time, Cursor *body)
-{
-    return rendering_decode(&opengl, context, header, time, body);
-}
-
-static void finish(void *run, Recording *recording)
-{
-    rendering_finish(&opengl, run, recording);
-}
-
-static char *status(const char *probes_folder, gboolean *works)
-{
-    return api_probe_status(probes_folder, "opengl", "with GLES, GLX and EGL", NEEDS, works);
-}
-
-const TracedApi opengl_api = {
-    .traces = (const char *const[]){"opengl", "opengl-annotations", NULL},
-    .run_size = sizeof(RenderingRun),
-    .process_size = sizeof(RenderingProcess),
-    .thread_size = sizeof(RenderingThread),
-    .start = start,
-    .decode = decode,
-    .finish = finish,
-    .title = "OpenGL",
-    .status = status,
-};
+DEFINE_RENDERING_API(opengl, API_OPENGL, "OpenGL");

@@ -135,9 +135,7 @@ static G_GNUC_NO_INLINE gboolean on_span(const Rendering *api, ApiContext *conte
         add_queue(api, context, &label);
         return TRUE;
     }
-    /* In a pid namespace the probe's numbers are not ours, and only the writer's is known. */
-    gboolean knows_thread =
-        header->value == api_system_id(context).tid && label.thread && label.thread <= MAX_THREAD;
+    gboolean knows_thread = label.thread && label.thread <= MAX_THREAD;
     RenderEvent event = {
         .start = time,
         .end = time,

@@ -18,6 +18,8 @@ typedef struct {
 
 typedef struct {
     const char *name;
+    const char *needs; /* to build its probe */
+    const char *scope; /* for `weft status` */
     int call_class;
     void (*add_call)(ApiContext *context, const RenderEvent *event);
     gboolean (*repeat_call)(Rows *rows, const RenderEvent *event); /* by REPEAT_CALL */
@@ -49,6 +51,39 @@ typedef struct {
 gboolean rendering_decode(const Rendering *api, ApiContext *context, const RecordHeader *header,
                           gint64 time, Cursor *body);
 void rendering_finish(const Rendering *api, const RenderingRun *run, Recording *recording);
+
+/* Defines NAME_api from the Rendering called NAME, which --trace and the options also call it. */
+#define DEFINE_RENDERING_API(NAME, api_id, api_title) \
+    static void start(void *run G_GNUC_UNUSED, ApiLaunch *launch) \
+    { \
+        api_preload_probe(launch, #NAME, (NAME).needs); \
+        if (!workloads_are_timed(launch->options->NAME##_workloads)) \
+            api_set_variable(launch, UNTIMED_VARIABLE(api_id), "1"); \
+    } \
+    static gboolean decode(ApiContext *context, const RecordHeader *header, gint64 time, \
+                           Cursor *body) \
+    { \
+        return rendering_decode(&(NAME), context, header, time, body); \
+    } \
+    static void finish(void *run, Recording *recording) \
+    { \
+        rendering_finish(&(NAME), run, recording); \
+    } \
+    static char *status(const char *probes_folder, gboolean *works) \
+    { \
+        return api_probe_status(probes_folder, #NAME, (NAME).scope, (NAME).needs, works); \
+    } \
+    const TracedApi NAME##_api = { \
+        .traces = (const char *const[]){#NAME, #NAME "-annotations", NULL}, \
+        .run_size = sizeof(RenderingRun), \
+        .process_size = sizeof(RenderingProcess), \
+        .thread_size = sizeof(RenderingThread), \
+        .start = start, \
+        .decode = decode, \
+        .finish = finish, \
+        .title = (api_title), \
+        .status = status, \
+    }
 
 static inline RowValue row_id(guint64 id)
 {

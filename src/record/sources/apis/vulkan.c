@@ -1,7 +1,6 @@
 /* Turns on the Vulkan layer, and makes rows of its records. */
 #include "wire/vulkan.h"
 
-#include "record/core/procfs.h"
 #include "record/sources/apis/graphics.h"
 #include "record/sources/apis/thread_state.h"
 
@@ -28,7 +27,6 @@ typedef struct {
     CommandName *commands;
     guint32 command_count;
     GHashTable *object_numbers; /* by handle */
-    GHashTable *outer_tids;     /* by a thread's own idea of its id */
 } VulkanProcess;
 
 typedef struct {
@@ -69,7 +67,6 @@ static gboolean take_names(VulkanProcess *process, guint32 count, Cursor *body)
     for (guint32 i = 0; i < count; i++)
         process->commands[i].text = g_strdup(cursor_string(body));
     process->object_numbers = g_hash_table_new(NULL, NULL);
-    process->outer_tids = g_hash_table_new(NULL, NULL);
     return !body->failed;
 }
 
@@ -82,7 +79,6 @@ static void end_process(ApiContext *context, gint64 time G_GNUC_UNUSED)
         g_free(process->commands[i].text);
     g_free(process->commands);
     g_hash_table_unref(process->object_numbers);
-    g_hash_table_unref(process->outer_tids);
     *process = (VulkanProcess){0};
 }
 
@@ -154,8 +150,6 @@ static gboolean take_submit(ApiContext *context, guint32 command, gint64 start, 
     VulkanSubmitRecord record;
     if (!API_READ_BODY(body, &record))
         return FALSE;
-    g_hash_table_insert(((VulkanProcess *)context->process)->outer_tids,
-                        GUINT_TO_POINTER(record.tid), GUINT_TO_POINTER(context->id.tid));
     if (is_in_window(context, start)) {
         run->buffers += record.buffer_count;
         run->buffers_refused += record.can_be_timed ? 0 : record.buffer_count;
@@ -214,23 +208,6 @@ static gboolean take_cpu_range(ApiContext *context, guint32 command, gint64 star
     return TRUE;
 }
 
-/* Any thread may report the work, and its ring may be read before that of the submitting one. */
-static gint64 submitting_thread(const ApiContext *context, guint32 own_tid)
-{
-    GHashTable *outer_tids = ((VulkanProcess *)context->process)->outer_tids;
-    guint32 tid = GPOINTER_TO_UINT(g_hash_table_lookup(outer_tids, GUINT_TO_POINTER(own_tid)));
-    if (!tid) {
-        /* By now the thread may have ended, and /proc have forgotten it. */
-        GHashTable *of_rings = context->decoder->process->outer_tids;
-        if (of_rings)
-            tid = GPOINTER_TO_UINT(g_hash_table_lookup(of_rings, GUINT_TO_POINTER(own_tid)));
-        tid = tid ?: procfs_outer_tid(api_system_id(context).pid, own_tid) ?: own_tid;
-        tid = global_id_tid(api_global_tid(context, tid, G_MAXINT64));
-        g_hash_table_insert(outer_tids, GUINT_TO_POINTER(own_tid), GUINT_TO_POINTER(tid));
-    }
-    return global_tid(context->id.pid, tid);
-}
-
 static RowValue work_name(const ApiContext *context, const char *text, guint64 buffer_count)
 {
     const char *usual = buffer_count > 1 ? "Command buffers of one render pass" : "Command buffer";
@@ -256,7 +233,7 @@ static gboolean take_gpu_range(ApiContext *context, const RecordHeader *header, 
     if (api_clip(context, &start, &end))
         ROWS_ADD(context->rows, VULKAN_WORKLOAD, .start = row_time(start), .end = row_time(end),
                  .eventClass = row_int(EVENT_CLASS_VULKAN_WORKLOAD),
-                 .globalTid = row_int(submitting_thread(context, record.tid)),
+                 .globalTid = row_int(api_global_tid(context, record.tid, submitted)),
                  .correlationId = row_int(record.correlation),
                  .endCorrelationId = row_int(record.correlation),
                  .nameId = is_work ? work_name(context, text, record.buffer_count)

@@ -1,5 +1,5 @@
 /* The objects that OS calls waited for, and the calls that ended those waits. */
-#include "record/sources/apis/api.h"
+#include "record/sources/apis/thread_state.h"
 #include "report/wait_objects.h"
 #include "wire/waits.h"
 
@@ -27,8 +27,10 @@ static gboolean decode(ApiContext *context, const RecordHeader *header, gint64 t
     gint64 end = time;
     if (!is_wake && !api_convert_end(context, end_ticks, time, &end))
         return FALSE;
-    if (kind == SYNC_JOIN)
-        object = global_id_tid(api_global_tid(context, object, end));
+    if (kind == SYNC_JOIN) {
+        guint32 tid = apis_outer_tid(context->decoder->process, object, TRUE) ?: (guint32)object;
+        object = tasks_thread_id(context->recording->tasks, context->id.pid, tid, end).tid;
+    }
     if (!api_clip(context, &time, &end))
         return TRUE;
 

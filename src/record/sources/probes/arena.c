@@ -43,7 +43,6 @@ void arena_free(Arena *arena)
     }
     apis_end_process(&arena->apis, arena->recording, arena->pid,
                      arena->is_gone && arena->last_thread_end ? arena->last_thread_end : now);
-    g_clear_pointer(&arena->apis.outer_tids, g_hash_table_unref);
     g_array_unref(arena->readers);
     munmap(g_steal_pointer(&arena->arrival->arena), ring_offset(arena->mapped_rings));
     arrival_free(arena->arrival);
@@ -71,15 +70,6 @@ static void find_new_rings(Arena *arena)
     }
 }
 
-static guint32 outer_tid(const Arena *arena, guint32 tid)
-{
-    guint32 pid = arena->arrival->pid, own_pid = arena->arrival->arena->own_pid;
-    if (own_pid == pid)
-        return tid;
-    guint32 outer = tid == own_pid ? pid : procfs_outer_tid(pid, tid);
-    return outer ? outer : tid;
-}
-
 static void note_self_sampling(Arena *arena, const RingReader *reader, const SelfSampling *told)
 {
     Clock *clock = &arena->recording->clock;
@@ -101,13 +91,8 @@ void arena_mark(Arena *arena)
     FOR_EACH_READER (reader, arena) {
         RingHeader *ring = ring_of(arena, reader);
         if (!reader->owner && (reader->owner = ring->owner)) {
-            SystemId id = {arena->arrival->pid, outer_tid(arena, reader->owner)};
-            if (id.tid != reader->owner) {
-                GHashTable **known = &arena->apis.outer_tids;
-                *known = *known ?: g_hash_table_new(NULL, NULL);
-                g_hash_table_insert(*known, GUINT_TO_POINTER(reader->owner),
-                                    GUINT_TO_POINTER(id.tid));
-            }
+            guint32 pid = arena->arrival->pid, own_pid = arena->arrival->arena->own_pid;
+            SystemId id = {pid, apis_meet_thread(&arena->apis, pid, own_pid, reader->owner)};
             reader->decoder = (Decoder){arena->recording, {0}, id, arena->leaf_only, &arena->apis};
         }
         if (!reader->owner)
