@@ -195,7 +195,7 @@ static char *joined_json(const char *first, const char *second)
 static inline gboolean is_repeatable(const Opening *opening, const Opening *closing)
 {
     const NvtxDetails *details = &opening->event.details;
-    return closing && details->operation == NVTX_PUSH && !details->payload_type && opening->name &&
+    return details->operation == NVTX_PUSH && !details->payload_type && opening->name &&
            !json_of(opening) && !json_of(closing) && closing->thread == opening->thread;
 }
 
@@ -267,7 +267,7 @@ static void write_row(Nvtx *nvtx, Build *build, const Opening *opening, const Op
     }
     set_payload(row, details);
     report_writer_add(build->writer, TABLE_NVTX_EVENTS, row);
-    if (is_repeatable(opening, closing))
+    if (closing && is_repeatable(opening, closing))
         remember_range(nvtx, opening);
     if (json)
         g_free(json);
@@ -299,7 +299,7 @@ G_ALWAYS_INLINE static inline void unwind_stack(Nvtx *nvtx, Build *build, RangeS
         if (top->event.level < level)
             break;
         const Opening *closing = top->event.level == level ? pop : NULL;
-        if (!repeat_row(nvtx, build, top, closing))
+        if (!closing || !repeat_row(nvtx, build, top, closing))
             write_row(nvtx, build, top, closing);
         name_unref(top->name);
     }
@@ -400,15 +400,29 @@ static void add_event_or_payload(Nvtx *nvtx, Build *build, Stream *stream, Openi
     name_unref(payload);
 }
 
+/* And without a NUL. */
+static gboolean is_ascii(Cursor bytes)
+{
+    guint all = 0;
+    for (const guint8 *at = bytes.at; at < bytes.end; at++)
+        all |= *at | (*at - 1U);
+    return all < 0x80;
+}
+
+/* A name may be new for every range, as PyTorch's are. */
 static void define_name(Stream *stream, guint8 slot, Cursor bytes)
 {
-    g_autofree char *text = build_text(bytes);
     if (slot >= NVTX_SLOT_COUNT)
         return;
-    size_t length = strlen(text);
+    g_autofree char *valid = NULL;
+    if (!bytes.at || !is_ascii(bytes)) {
+        valid = build_text(bytes);
+        bytes = cursor_over(valid, strlen(valid));
+    }
+    size_t length = cursor_left(&bytes);
     Name *name = g_malloc(sizeof *name + length + 1);
     *name = (Name){.references = 1, .length = length};
-    memcpy(name->text, text, length + 1);
+    *(char *)mempcpy(name->text, bytes.at, length) = '\0';
     name_unref(stream->names[slot]);
     stream->names[slot] = name;
 }

@@ -313,8 +313,8 @@ static gboolean locate_values(const guint8 *bytes, size_t size, Place *places, s
 static inline gboolean locate_values_quickly(Cursor record, Place *places, size_t count,
                                              const guint8 *size_of_type)
 {
-    const guint8 *header = record.at;
-    if (!cursor_left(&record) || !header[0] || header[0] > cursor_left(&record))
+    const guint8 *header = cursor_take(&(Cursor){record.at, record.end}, 1);
+    if (!header || !header[0] || header[0] > cursor_left(&record))
         return FALSE;
     guint32 offset = header[0], all_bits = header[0];
     for (size_t i = 0; i < count; i++) {
@@ -471,7 +471,7 @@ static gboolean decode_cells(PageReader *reader, Page page, ScanValue *restrict 
         gboolean is_local = G_LIKELY(size <= most_local);
         Cursor record = is_local ? cursor_split(&cell, size)
                                  : gather_overflow(reader, cell.at, cursor_left(&cell), size);
-        if (cell.failed || __builtin_sub_overflow(room, is_local ? size : 0, &room))
+        if (cell.failed || !record.at || __builtin_sub_overflow(room, is_local ? size : 0, &room))
             return FALSE;
         if (!locate_values_quickly(record, places, place_count, reader->size_of_type) &&
             !locate_values(record.at, cursor_left(&record), places, place_count))

@@ -72,7 +72,7 @@ void report_writer_write_behind(ReportWriter *writer)
 
 void report_writer_execute(ReportWriter *writer, const char *sql)
 {
-    g_string_append_printf(writer->last_sql, "%s;\n", sql);
+    g_string_append_printf(writer->last_sql, "%s\n;", sql);
 }
 
 static TableWriter *add_table(ReportWriter *writer, const char *name, TakenKeyRule rule)
