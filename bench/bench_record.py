@@ -41,6 +41,7 @@ def probes() -> Iterator[Figure]:
         ("Added to such an `fputs`", "quick_fputses", 1.5),
         ("Added to such an `fprintf`", "quick_fprintfs", 1.5),
         ("Added to such an `fgets`", "quick_fgetses", 1.5),
+        ("Added to an empty `write` to a pipe", "quick_writes", 1.5),
         ("Added to an uncontended lock and unlock", "free_locks", 0.5),
     ):
         command: list[Word] = [WORKLOADS, mode, TURNS]

@@ -66,6 +66,13 @@ static void quick_fprintfs(void)
     TIME_LOOP(number(0), print(stream, ""));
 }
 
+/* The kernel returns from this at once. */
+static void quick_writes(void)
+{
+    int fd = fileno(stream_to_pipe());
+    TIME_LOOP(number(0), CHECK(write(fd, "", 0) == 0));
+}
+
 /* Short lines from a pipe, so the buffer serves all but one call in a thousand. */
 static void quick_fgetses(void)
 {
@@ -184,5 +191,6 @@ static void steady(void)
 }
 
 MAIN(MODE(floor_of_a_range) MODE(ranges) MODE(quick_fwrites) MODE(quick_fputses)
-         MODE(quick_fprintfs) MODE(quick_fgetses) MODE(free_locks) MODE(compute) MODE(busy_threads)
-             MODE(live_threads) MODE(ping_pong) MODE(command) MODE(short_processes) MODE(steady))
+         MODE(quick_fprintfs) MODE(quick_fgetses) MODE(quick_writes) MODE(free_locks) MODE(compute)
+             MODE(busy_threads) MODE(live_threads) MODE(ping_pong) MODE(command)
+                 MODE(short_processes) MODE(steady))

@@ -24,24 +24,6 @@ typedef struct {
 
 static Watch *_Atomic watches;
 
-SyncKind sync_kind_of_descriptor(const Descriptor *descriptor, bool sends)
-{
-    switch (descriptor->kind) {
-    case DESCRIPTOR_PIPE:
-        return sends ? SYNC_PIPE_WRITE : SYNC_PIPE_READ;
-    case DESCRIPTOR_SOCKET:
-        return SYNC_SOCKET;
-    case DESCRIPTOR_EVENTFD:
-        return SYNC_EVENTFD;
-    case DESCRIPTOR_SIGNALFD:
-        return SYNC_SIGNAL;
-    case DESCRIPTOR_PIDFD:
-        return SYNC_CHILD;
-    default:
-        return SYNC_OTHER;
-    }
-}
-
 static Waker who_made_room(const Descriptor *descriptor, Span wait)
 {
     Waker receiver = last_to_stamp(descriptor->out.exact, STAMP_RECEIVED, wait);

@@ -25,4 +25,20 @@ PeerWait wait_in_poll(const long *arguments, long result, Span wait);
 PeerWait wait_in_select(const long *arguments, Span wait);
 PeerWait wait_in_epoll(const long *arguments, Span wait);
 
-SyncKind sync_kind_of_descriptor(const Descriptor *descriptor, bool sends);
+PROBE_INLINE SyncKind sync_kind_of_descriptor(const Descriptor *descriptor, bool sends)
+{
+    switch (descriptor->kind) {
+    case DESCRIPTOR_PIPE:
+        return sends ? SYNC_PIPE_WRITE : SYNC_PIPE_READ;
+    case DESCRIPTOR_SOCKET:
+        return SYNC_SOCKET;
+    case DESCRIPTOR_EVENTFD:
+        return SYNC_EVENTFD;
+    case DESCRIPTOR_SIGNALFD:
+        return SYNC_SIGNAL;
+    case DESCRIPTOR_PIDFD:
+        return SYNC_CHILD;
+    default:
+        return SYNC_OTHER;
+    }
+}

@@ -63,12 +63,6 @@ StampSlot *stamp_begin(Channel channel, StampKind kind, uint64_t now, uintptr_t 
     return slot;
 }
 
-void stamp_end(StampSlot *slot, uint64_t now)
-{
-    if (slot)
-        STORE(slot->end, now);
-}
-
 static uint64_t last_received(Channel channel)
 {
     const StampSlot *received = find_slot(channel, STAMP_RECEIVED);
@@ -85,19 +79,27 @@ void stamp_end_sending(StampSlot *slot, Channel channel, Span call, uintptr_t re
         set_stamp(&slot->first, own_peer_id(), call.start, return_address);
 }
 
-KeptStamp stamp_keep(Channel channel, StampKind kind)
+static KeptStamp kept_from(const StampSlot *slot)
 {
-    const StampSlot *slot = find_slot(channel, kind);
     return slot ? (KeptStamp){LOAD(slot->last.thread), LOAD(slot->last.time),
                               LOAD(slot->last.return_address)}
                 : (KeptStamp){0};
 }
 
-__attribute__((flatten)) StampSlot *
-stamp_begin_tentatively(Channel channel, uint64_t now, uintptr_t return_address, KeptStamp *kept)
+KeptStamp stamp_keep(Channel channel, StampKind kind)
 {
-    *kept = stamp_keep(channel, STAMP_SENT);
-    return stamp_begin(channel, STAMP_SENT, now, return_address);
+    return kept_from(find_slot(channel, kind));
+}
+
+StampSlot *stamp_begin_tentatively(Channel channel, uint64_t now, uintptr_t return_address,
+                                   KeptStamp *kept)
+{
+    StampSlot *slot = find_slot(channel, STAMP_SENT);
+    *kept = kept_from(slot);
+    if (unlikely(!slot))
+        return stamp_begin(channel, STAMP_SENT, now, return_address);
+    set_stamp(&slot->last, own_peer_id(), now, return_address);
+    return slot;
 }
 
 void stamp_withdraw(StampSlot *slot, const KeptStamp *kept, uint64_t start)

@@ -63,7 +63,13 @@ PeerId own_peer_id(void);
 
 /* NULL if there is no channel. */
 StampSlot *stamp_begin(Channel channel, StampKind kind, uint64_t now, uintptr_t return_address);
-void stamp_end(StampSlot *slot, uint64_t now);
+
+PROBE_INLINE void stamp_end(StampSlot *slot, uint64_t now)
+{
+    if (slot)
+        atomic_store_explicit(&slot->end, now, memory_order_relaxed);
+}
+
 /* The same for a call that did send something, with the Span that it took. */
 void stamp_end_sending(StampSlot *slot, Channel channel, Span call, uintptr_t return_address);
 
