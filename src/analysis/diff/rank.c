@@ -58,8 +58,10 @@ static double crowding(const Diff *diff)
     {
         double time = entry->sides[SIDE_OLD].mean + entry->sides[SIDE_NEW].mean;
         running += entry->family->source->is_code && !entry->family->unit ? time : 0;
-        if (entry->level == LEVEL_STALL && g_str_equal(entry->name, time_kind_name(TIME_NO_CPU)))
-            ready = time;
+        if (entry->level == LEVEL_STALL &&
+            (g_str_equal(entry->name, time_kind_name(TIME_NO_CPU)) ||
+             g_str_equal(entry->name, time_kind_name(TIME_THROTTLED))))
+            ready += time;
     }
     return running > 0 ? 1 + ready / running : 1;
 }

@@ -131,7 +131,8 @@ static void read_waits(DiffRun *run, Report *report, TimeWindow window)
     Sheet *sheet = new_sheet(&reader, NULL, 0);
     foreach(const WaitGroup, group, groups)
     {
-        const char *kind = time_kind_name(group->kind);
+        const char *kind =
+            time_kind_name(wait_is_throttled(group->longest) ? TIME_THROTTLED : group->kind);
         /* Which function lost its CPU is chance. */
         g_autofree char *waiter = without_line(group->waiter), *cause = without_line(group->cause);
         g_autofree char *name =

@@ -1,5 +1,6 @@
 #include "analysis/waits/advice.h"
 
+#include "analysis/waits/memory_findings.h"
 #include "analysis/waits/python.h"
 #include "model/mpi/messages.h"
 
@@ -22,6 +23,7 @@ static const char *const for_time[TIME_KIND_COUNT] = {
     [TIME_TIMEOUT] =
         "Nothing ended %s but its timeout. Shorten that, or wake it when there is work.",
     [TIME_NO_CPU] = "Run fewer threads, or give the program more CPUs.",
+    [TIME_THROTTLED] = "Raise the CPU quota of its cgroup or container, or use less CPU time.",
     [TIME_IO] = "Overlap %s with other work, or ask for less.",
     [TIME_PAGE_FAULT] = "Take fewer page faults in %s: reuse memory, or use huge pages.",
     [TIME_SLEEP] = "Shorten %s, or wait for the event itself.",
@@ -56,7 +58,7 @@ static const char *text_for_share(const PathShare *share)
         return NULL;
     if (share->kind == TIME_MPI_CALL && g_str_equal(share->name, "MPI_Finalize"))
         return NULL;
-    if (share->kind == TIME_PAGE_FAULT && share->count)
+    if (share->kind == TIME_PAGE_FAULT && share_has_major_faults(share))
         return FOR_MAJOR_FAULTS;
     if (share->kind == TIME_IO &&
         (g_str_has_prefix(share->name, "fsync") || g_str_has_prefix(share->name, "fdatasync")))
@@ -78,7 +80,7 @@ static const char *text_for_no_cpu(const Waits *waits, const PathShare *share)
 }
 
 static void add_for_shares(GArray *list, const Waits *waits, const GArray *shares,
-                           gboolean names_program)
+                           gboolean names_program, TimeWindow window)
 {
     PathShare together[TIME_KIND_COUNT] = {0};
     foreach(const PathShare, share, shares)
@@ -97,6 +99,11 @@ static void add_for_shares(GArray *list, const Waits *waits, const GArray *share
                                 (Advice[]){{own.time, text_for_no_cpu(waits, &own), .share = own},
                                            {others.time, FOR_OTHER_PROGRAMS, .share = others}},
                                 2);
+        } else if (share->kind == TIME_THROTTLED) {
+            g_array_append_vals(list,
+                                &(Advice){share->time, text, .share = *share,
+                                          .quota = quota_use(waits, share->thread, window)},
+                                1);
         } else if (text && strstr(text, "%s")) {
             g_array_append_vals(list, &(Advice){share->time, text, {share->name}, *share}, 1);
         } else if (text) {
@@ -123,7 +130,7 @@ static gboolean add_for_program(GArray *list, const Waits *waits, const GArray *
     gint64 all = 0, hottest = 0;
     foreach(const PathShare, share, shares)
     {
-        all += share->kind == TIME_NO_CPU ? 0 : share->time;
+        all += share_lacks_cpu(share) ? 0 : share->time;
         if (share->kind == TIME_CPU && *share->name != '[' && !share->is_of_file)
             hottest = MAX(hottest, share->time);
     }
@@ -187,19 +194,20 @@ static int compare_advice(const void *left, const void *right)
 }
 
 GArray *advice_for(const Waits *waits, const GArray *shares, const GArray *programs,
-                   const GArray *groups, const GArray *parts)
+                   const GArray *groups, const GArray *parts, TimeWindow window)
 {
     enum {
         GROUPS_CONSIDERED = 64,
     };
     GArray *list = g_array_new(FALSE, FALSE, sizeof(Advice));
     gboolean names_program = add_for_program(list, waits, shares, programs);
-    add_for_shares(list, waits, shares, names_program);
+    add_for_shares(list, waits, shares, names_program, window);
     for (guint i = 0; i < MIN(groups->len, GROUPS_CONSIDERED); i++) {
         Advice advice = advice_for_wait(waits, shares, parts, &g_array_index(groups, WaitGroup, i));
         if (advice.gain && advice.text)
             g_array_append_val(list, advice);
     }
+    adapt_advice_to_memory(list, waits, window);
     adapt_advice_to_python(list, waits, shares, parts);
     sort_array(list, compare_advice);
     return list;

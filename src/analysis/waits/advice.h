@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/waits/condense.h"
+#include "analysis/waits/throttling.h"
 
 typedef struct {
     gint64 gain;      /* at most */
@@ -10,6 +11,9 @@ typedef struct {
     /* The evidence: one of these two. */
     PathShare share;
     WaitGroup group; /* if it has a `count` */
+    /* More of it, where it is not 0. */
+    gint64 swapped, memory_limit;
+    QuotaUse quota;
 } Advice;
 
 /*
@@ -17,7 +21,7 @@ typedef struct {
  * and `parts` are the waits before that.
  */
 GArray *advice_for(const Waits *waits, const GArray *shares, const GArray *programs,
-                   const GArray *groups, const GArray *parts);
+                   const GArray *groups, const GArray *parts, TimeWindow window);
 
 typedef struct {
     const char *function; /* NULL without samples of CPU time */

@@ -20,11 +20,32 @@ static const char *name_without_address(Report *report, const char *name, gint64
                                 program ? rest : file);
 }
 
+/* A quota is one cause, wherever it strikes. This is the function that it mostly struck, if any. */
+static const char *mostly_throttled(const GArray *parts)
+{
+    g_auto(Groups) times = groups_init(sizeof(gint64), NULL);
+    gint64 all = 0, most = 0;
+    const char *name = NULL;
+    foreach(const PathShare, part, parts)
+    {
+        if (part->kind != TIME_THROTTLED)
+            continue;
+        gint64 *time = groups_get(&times, KEY_OF((gintptr)part->name));
+        *time += part->time;
+        all += part->time;
+        name = *time > most ? part->name : name;
+        most = MAX(most, *time);
+    }
+    return most > all / 2 && !g_str_equal(name, THROTTLED_NAME) ? name : NULL;
+}
+
 GArray *shares_condensed(Report *report, const GArray *parts)
 {
     g_autoptr(GArray) renamed = g_array_copy((GArray *)parts);
+    const char *throttled = mostly_throttled(parts);
     foreach(PathShare, part, renamed)
     {
+        part->name = part->kind == TIME_THROTTLED ? throttled : part->name;
         const char *name = name_without_address(report, part->name, part->process);
         part->is_of_file = name != part->name;
         part->name = part->kind == TIME_NO_CPU ? NULL : name;

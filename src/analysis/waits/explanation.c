@@ -35,6 +35,7 @@ Explanation *explain(const Waits *waits, TimeWindow window)
 {
     g_autoptr(CriticalPath) path = critical_path(waits, window);
     Explanation *explanation = g_new0(Explanation, 1);
+    explanation->out_of_memory = find_out_of_memory(waits, window);
     explanation->waits = waits;
     explanation->whole = critical_path_length(path);
     TimeWindow covered = critical_path_with_events(path);
@@ -51,8 +52,8 @@ Explanation *explain(const Waits *waits, TimeWindow window)
     explanation->shares = shares_condensed(waits->report, shares);
     explanation->programs = shares_by_program(waits, shares);
     explanation->groups = groups_condensed(waits, parts);
-    explanation->advice =
-        advice_for(waits, explanation->shares, explanation->programs, explanation->groups, parts);
+    explanation->advice = advice_for(waits, explanation->shares, explanation->programs,
+                                     explanation->groups, parts, window);
     explanation->repeats = explanation->wall && !window_has_gaps(window) ? repeats_on(path) : NULL;
     explanation->python = python_findings(waits, parts);
     foreach(const PathShare, share, explanation->shares)

@@ -1,6 +1,7 @@
 /* All that `weft why` has to say of a run, before it is put into words. */
 #pragma once
 
+#include "analysis/waits/memory_findings.h"
 #include "analysis/waits/python.h"
 #include "analysis/waits/repeats.h"
 
@@ -13,6 +14,7 @@ typedef struct {
     GArray *groups;            /* WaitGroup, condensed */
     GArray *advice;
     PythonFindings python;
+    OutOfMemory out_of_memory;
     Repeats *repeats; /* or NULL */
     /* Of the path: where the chain breaks, where it is inferred, and in code without symbols. */
     gint64 unexplained, inferred, nameless;

@@ -308,7 +308,8 @@ const char *wait_group_kind(const WaitGroup *group)
 {
     if (group->role == WAIT_DEADLOCK)
         return "Deadlock";
-    return time_kind_name(group->role == WAIT_IDLE         ? TIME_OPENMP_IDLE
-                          : wait_timed_out(group->longest) ? TIME_TIMEOUT
-                                                           : group->kind);
+    return time_kind_name(group->role == WAIT_IDLE            ? TIME_OPENMP_IDLE
+                          : wait_timed_out(group->longest)    ? TIME_TIMEOUT
+                          : wait_is_throttled(group->longest) ? TIME_THROTTLED
+                                                              : group->kind);
 }

@@ -231,8 +231,8 @@ static const char *function_near(Namer *namer, const WaitingThread *thread, gint
     return function_sampled(namer, thread, time, time - SAMPLE_REACH_NS, time + SAMPLE_REACH_NS);
 }
 
-/* A thread that does little but take page faults has few samples. */
-static const char *function_faulting(Namer *namer, const WaitingThread *thread, gint64 time)
+/* A thread that is throttled, or does little but take page faults, has few samples. */
+static const char *function_around(Namer *namer, const WaitingThread *thread, gint64 time)
 {
     const Sample *nearest =
         thread_nearest_sample(thread, time, time - FAULT_REACH_NS, time + FAULT_REACH_NS);
@@ -246,7 +246,7 @@ const char *name_of_waiter(Namer *namer, guint32 number, const Wait *wait)
     /* A runtime's waits spin, so samples fall inside them. */
     name = name ?: function_sampled(namer, thread, wait->start, wait->start, wait->end);
     if (!name && wait->kind == TIME_PAGE_FAULT)
-        name = function_faulting(namer, thread, wait->start);
+        name = function_around(namer, thread, wait->start);
     if (!name && (wait->kind == TIME_NO_CPU || (wait->kind == TIME_BLOCKED && !thread->runs_go)))
         name = function_near(namer, thread, wait->start);
     return name ?: *wait->name == '[' ? wait->name : phrase(namer, "[%s]", wait->name, NULL);
@@ -262,6 +262,8 @@ const char *name_of_step(Namer *namer, const PathStep *step)
     const Wait *wait = step->wait;
     gboolean is_of_wait = time_kind_waits(step->kind) || step->kind == TIME_TIMEOUT ||
                           step->kind == TIME_NOT_RECORDED || step->kind == TIME_OS_CALL;
+    if (wait && step->kind == TIME_THROTTLED)
+        return caller_of(namer, wait) ?: function_around(namer, waits_thread(namer->waits, step->thread), step->start) ?: phrase(namer, THROTTLED_NAME, NULL, NULL);
     if (!wait || !is_of_wait || step->kind == TIME_NO_CPU)
         return step->name;
     if (step->kind == TIME_PAGE_FAULT)
@@ -338,7 +340,8 @@ const char *name_of_meanwhile(Namer *namer, const Wait *wait)
 static const char *name_without_cause(Namer *namer, const Wait *wait)
 {
     if (wait->kind == TIME_NO_CPU)
-        return phrase(namer, "[another program]", NULL, NULL);
+        return wait_is_throttled(wait) ? wait->name
+                                       : phrase(namer, "[another program]", NULL, NULL);
     if (wait->is_unfinished)
         return phrase(namer, "[never woken]", NULL, NULL);
     if (wait_timed_out(wait))

@@ -9,7 +9,7 @@ enum {
 };
 
 /* A fault is counted when it ends. Outside any call, little else can block a thread. */
-static void explain_waits(const WaitingThread *thread, const PageFaults *faults, const char *name)
+static void explain_waits(const WaitingThread *thread, PageFaults *faults, const char *name)
 {
     Wait *waits = (Wait *)thread->waits->data;
     guint end = first_at_time(thread->waits, faults->end), first = end;
@@ -24,6 +24,7 @@ static void explain_waits(const WaitingThread *thread, const PageFaults *faults,
             continue;
         wait->kind = TIME_PAGE_FAULT;
         wait->name = name;
+        faults->waits++;
     }
 }
 
@@ -34,7 +35,7 @@ void add_page_faults(Waits *waits)
                                     "start, end, minorFaults, majorFaults, globalTid");
     for (const ScanValue *row; (row = scan_next(scan));) {
         PageFaults faults = {row[0].integer, row[1].integer, MAX(row[2].integer, 0),
-                             row[3].integer};
+                             MAX(row[3].integer, 0)};
         guint32 number = waits_find_thread(waits, row[4].integer);
         if (number == NOBODY || !time_in_range(faults.start) || !time_in_range(faults.end) ||
             faults.end <= faults.start)
@@ -44,8 +45,8 @@ void add_page_faults(Waits *waits)
         const GArray *list = thread->faults;
         if (list->len && faults.start < g_array_index(list, PageFaults, list->len - 1).end)
             continue;
-        g_array_append_val(thread->faults, faults);
         if (faults.major > 0)
             explain_waits(thread, &faults, name);
+        g_array_append_val(thread->faults, faults);
     }
 }

@@ -1,5 +1,6 @@
 #include "analysis/waits/path.h"
 
+#include "analysis/waits/throttling.h"
 #include "base/containers/arrays.h"
 
 enum {
@@ -78,8 +79,9 @@ static void step_in_wait(Walk *walk, gint64 start, TimeKind kind, PathRemark rem
                             (other = thread_interruption_before(thread, walk->time)) &&
                             other->end > start;) {
         step_back(walk, other->end, kind, remark, walk->thread, position);
-        step_back(walk, MAX(other->start, start), other->kind, REMARK_INTERRUPTED, walk->thread,
-                  position);
+        step_back(walk, MAX(other->start, start),
+                  wait_is_throttled(other) ? TIME_THROTTLED : other->kind, REMARK_INTERRUPTED,
+                  walk->thread, position);
     }
     step_back(walk, start, kind, remark, walk->thread, position);
 }
@@ -200,7 +202,10 @@ static void walk_wake_up(Walk *walk, const Wait *wait)
     if (blocked && blocked->end - MAX(blocked->start, wait->wake) > PROMPT_WAKE_NS &&
         blocked->start - wait->wake < PROMPT_WAKE_NS) {
         step_in_wait(walk, blocked->end, TIME_WAKE_UP, REMARK_NONE, wait);
-        step_in_wait(walk, wait->wake, TIME_NO_CPU, REMARK_AFTER_WAKE, wait);
+        gboolean is_throttled =
+            quota_explains_delay(walk->waits, walk->thread, wait->wake, blocked->end);
+        step_in_wait(walk, wait->wake, is_throttled ? TIME_THROTTLED : TIME_NO_CPU,
+                     REMARK_AFTER_WAKE, wait);
     }
     step_in_wait(walk, wait->wake, kind_after_wake(wait), REMARK_NONE, wait);
 }
@@ -212,6 +217,8 @@ static TimeKind kind_unfollowed(const Wait *wait)
         return TIME_CUDA_CALL;
     if (wait_timed_out(wait))
         return TIME_TIMEOUT;
+    if (wait_is_throttled(wait))
+        return TIME_THROTTLED;
     gboolean explains_itself = wait->kind == TIME_NO_CPU || wait->kind == TIME_SLEEP ||
                                wait->kind == TIME_IO || wait->kind == TIME_PAGE_FAULT ||
                                wait->kind == TIME_GIL || !time_kind_waits(wait->kind);

@@ -127,7 +127,7 @@ static void add_up(GArray *list, const GArray *shares, const char *words, const 
     Advice advice = {.text = text};
     foreach(const PathShare, share, shares)
     {
-        if (!name_has(share->name, words))
+        if (share_lacks_cpu(share) || !name_has(share->name, words))
             continue;
         advice.gain += share->time;
         advice.share.samples += share->samples;
@@ -174,7 +174,7 @@ void adapt_advice_to_python(GArray *list, const Waits *waits, const GArray *shar
     g_autoptr(GArray) holders = gil_shares(waits, parts, TRUE);
     foreach(Advice, advice, list)
     {
-        const char *name = advice->share.name;
+        const char *name = share_lacks_cpu(&advice->share) ? NULL : advice->share.name;
         if (advice->group.count && advice->group.kind == TIME_GIL && holders->len) {
             advice->text = FOR_THE_GIL;
             advice->names[0] = g_array_index(holders, GilShare, 0).function;

@@ -211,7 +211,7 @@ static void explain_outlier(const Search *search, Namer *namer, const KeySet *us
                                      share->time / SLOW_TIMES > search->repeats->median))
             outlier->share = *share;
     }
-    if (outlier->share.kind == TIME_NO_CPU)
+    if (share_lacks_cpu(&outlier->share))
         return;
     gint64 third = length_of(range) / 3;
     const char *early = unusual_function_at(search, namer, usual, range, range->start + third);

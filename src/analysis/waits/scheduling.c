@@ -1,5 +1,7 @@
 /* What the kernel says: time without a CPU, time blocked outside any call, and who woke whom. */
 #include "analysis/waits/gather.h"
+#include "analysis/waits/throttling.h"
+#include "model/processes/usage.h"
 
 static SyncIndex list_turns_on_cpus(const Waits *waits)
 {
@@ -22,8 +24,11 @@ void gather_switches(Waits *waits)
     g_auto(SyncIndex) turns = list_turns_on_cpus(waits);
     const char *no_call = report_intern(waits->report, NO_TRACED_CALL);
     const char *preempted = report_intern(waits->report, "[preempted]");
+    gboolean has_throttling = report_has_throttling(waits->report);
+    g_autoptr(GArray) cpus = g_array_new(FALSE, FALSE, sizeof(gint64));
     for (guint32 number = 0; number < waits->threads->len; number++) {
         const WaitingThread *thread = waits_thread(waits, number);
+        guint first = thread->waits->len;
         for (guint i = 0; thread->history && i < thread->history->spans->len; i++) {
             const ActivitySpan *span = &g_array_index(thread->history->spans, ActivitySpan, i);
             if (span->activity >= ACTIVITY_BLOCKED)
@@ -40,7 +45,12 @@ void gather_switches(Waits *waits)
                 sync_index_last(&turns, (SyncKey){global_id_host(thread->id), cpu}, middle, number);
             if (turn && turn->end >= middle)
                 wait->cause = turn->thread;
+            if (has_throttling)
+                g_array_append_val(cpus, cpu);
         }
+        if (cpus->len)
+            split_off_throttling(waits, number, first, cpus, &turns);
+        g_array_set_size(cpus, 0);
     }
 }
 

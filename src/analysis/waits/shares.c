@@ -2,6 +2,7 @@
 
 #include "analysis/waits/names.h"
 #include "analysis/waits/sync_index.h"
+#include "analysis/waits/throttling.h"
 #include "model/events/nvtx_ranges.h"
 #include "model/mpi/messages.h"
 
@@ -109,7 +110,8 @@ static void add_step(Tally *tally, const PathStep *step, const PathStep *before)
     const Wait *wait = step->interruption ?: step->wait;
     gint64 time = step->end - step->start -
                   (step->kind == TIME_MPI_CALL ? take_out_crowding(tally, step) : 0);
-    gboolean has_target = wait && step->kind != TIME_WAKE_UP && step->kind != TIME_NO_CPU;
+    gboolean has_target = wait && step->kind != TIME_WAKE_UP && step->kind != TIME_NO_CPU &&
+                          step->kind != TIME_THROTTLED;
     PathShare *share = share_of(tally, step->kind, name_of_step(&tally->namer, step), step->thread,
                                 has_target ? wait_target(tally->waits, wait) : NULL);
     share->time += time;
@@ -125,18 +127,38 @@ static void add_step(Tally *tally, const PathStep *step, const PathStep *before)
     if (wait->kind == TIME_NO_CPU)
         *(wait->cause == NOBODY ? &share->other_programs : &share->own_threads) += time;
     share->faults += step->kind == TIME_PAGE_FAULT;
+    share->major_faults += step->kind == TIME_PAGE_FAULT;
     share->is_outside |= wait->ending == ENDING_OUTSIDE;
 }
 
+/* The function with the most of the thread's samples on the path. */
+static const char *busiest_of(const Tally *tally, guint32 thread)
+{
+    const PathShare *busiest = NULL;
+    foreach(const PathShare, share, tally->shares.records)
+    {
+        if (share->thread == thread && share->samples > (busiest ? busiest->samples : 0))
+            busiest = share;
+    }
+    return busiest ? busiest->name : report_intern(tally->waits->report, THROTTLED_NAME);
+}
+
 /* Without scheduling events, it may have been anything but time on a CPU. */
-static void add_unsampled(Tally *tally, guint32 number, gint64 time)
+static void add_unsampled(Tally *tally, guint32 number, gint64 time, TimeWindow window)
 {
     Report *report = tally->waits->report;
     const WaitingThread *thread = waits_thread(tally->waits, number);
+    gint64 throttled = time > 0 && !thread->history
+                           ? MIN(time, throttled_at_most(tally->waits, number, window))
+                           : 0;
+    if (throttled)
+        share_of(tally, TIME_THROTTLED, busiest_of(tally, number), number, NULL)->time += throttled;
+    time -= throttled;
     if (time > 0 && !thread->history && thread->runnable_time && thread->samples->len) {
         double ready = (double)thread->running_time + (double)thread->runnable_time;
         double part = MIN((double)tally->threads[number].time / ready, 1);
-        gint64 preempted = MIN(time, (gint64)((double)thread->runnable_time * part));
+        gint64 preempted =
+            CLAMP((gint64)((double)thread->runnable_time * part) - throttled, 0, time);
         share_of(tally, TIME_NO_CPU, report_intern(report, "[preempted]"), number, NULL)->time +=
             preempted;
         time -= preempted;
@@ -271,8 +293,11 @@ static void add_faults(Tally *tally, guint32 number, const PageFaults *faults, g
     double part = MIN((double)on_path / MAX(computing, 1), 1), weight = 0;
     for (const Sample *sample = first; sample < end; sample++)
         weight += sample->weight;
+    /* Swap that is compressed in memory makes major faults that never leave the CPU. */
+    double major = (double)MAX(faults->major - faults->waits, 0),
+           count = (double)faults->minor + major;
     double in_kernel = CLAMP(computing - weight * (double)tally->waits->sample_period, 0,
-                             (double)faults->minor * LONGEST_FAULT_NS);
+                             count * LONGEST_FAULT_NS);
     if (first == end) {
         first = thread_nearest_sample(thread, faults->start, faults->start - FAULT_REACH_NS,
                                       faults->end + FAULT_REACH_NS);
@@ -286,7 +311,8 @@ static void add_faults(Tally *tally, guint32 number, const PageFaults *faults, g
         gint64 time = thread->history ? (gint64)MIN(in_kernel * its_part,
                                                     (double)(total->time - total->time_given))
                                       : 0;
-        share->faults += (double)faults->minor * its_part;
+        share->faults += count * its_part;
+        share->major_faults += major * its_part;
         share->time += time;
         total->time_given += time;
     }
@@ -324,7 +350,8 @@ GArray *critical_path_parts(const CriticalPath *path, const GArray *ranges)
                    g_array_index(tally.faulting.records, gint64, i));
     }
     for (guint32 number = 0; number < waits->threads->len; number++)
-        add_unsampled(&tally, number, threads[number].time - threads[number].time_given);
+        add_unsampled(&tally, number, threads[number].time - threads[number].time_given,
+                      (TimeWindow){path->start, path->end});
     GArray *parts = g_array_ref(tally.shares.records);
     groups_clear(&tally.shares);
     groups_clear(&tally.faulting);
@@ -352,6 +379,7 @@ static void add_part(PathShare *total, const PathShare *part)
     total->count += part->count;
     total->samples += part->samples;
     total->faults += part->faults;
+    total->major_faults += part->major_faults;
     total->inferred += part->inferred;
     total->unexplained += part->unexplained;
     total->own_threads += part->own_threads;

@@ -16,7 +16,7 @@ typedef struct {
 
     /* The evidence for it */
     gint64 count; /* of calls, waits or operations */
-    double samples, faults;
+    double samples, faults, major_faults;
     /* Parts of `time` */
     gint64 thread_time; /* on `thread` */
     gint64 inferred;    /* on the path only if an inferred cause is the true one */
@@ -27,6 +27,17 @@ typedef struct {
 static inline gboolean share_is_inferred(const PathShare *share)
 {
     return share->inferred > share->time / 4;
+}
+
+static inline gboolean share_lacks_cpu(const PathShare *share)
+{
+    return share->kind == TIME_NO_CPU || share->kind == TIME_THROTTLED;
+}
+
+/* They take far longer, so a few decide what the time went to. */
+static inline gboolean share_has_major_faults(const PathShare *share)
+{
+    return share->count || share->major_faults > share->faults / 10;
 }
 
 /*

@@ -13,7 +13,7 @@
     X(WAKE_UP, "Wake-up") X(UNATTRIBUTED, "Unattributed") \
     X(OVERHEAD, "Profiler overhead") X(STARTUP, "Start-up") \
     /* What a wait without a cause is on the critical path */ \
-    X(NOT_RECORDED, "Cause not recorded") X(TIMEOUT, "Timeout") \
+    X(NOT_RECORDED, "Cause not recorded") X(TIMEOUT, "Timeout") X(THROTTLED, "CPU quota") \
     /* Waiting for something that has begun */ \
     X(MUTEX, "Mutex") X(RWLOCK, "Read-write lock") X(BARRIER, "Barrier") X(JOIN, "Join") \
     X(CHILD, "Child process") X(GPU, "GPU") X(OPENMP_BARRIER, "OpenMP barrier") \
@@ -115,10 +115,19 @@ static inline gboolean wait_is_untraced(const Wait *wait)
 /* The name of a wait for one. */
 #define PAGE_FAULT_NAME "[page fault]"
 
+/* That of a wait for a CPU in which the cgroup's quota was used up. */
+#define THROTTLED_NAME "[CPU quota]"
+
+static inline gboolean wait_is_throttled(const Wait *wait)
+{
+    return wait->kind == TIME_NO_CPU && g_str_equal(wait->name, THROTTLED_NAME);
+}
+
 /* The page faults that a thread took in a stretch of time. */
 typedef struct {
     gint64 start, end;
     gint64 minor, major;
+    gint64 waits; /* how many of its waits they explain */
 } PageFaults;
 
 typedef struct {

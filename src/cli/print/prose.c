@@ -72,6 +72,20 @@ void prose_add_name(GString *text, const char *name)
     }
 }
 
+void prose_add_bytes(GString *text, gint64 bytes)
+{
+    static const char *const units[] = {"B", "kB", "MB", "GB", "TB"};
+    double size = (double)bytes;
+    size_t unit = 0;
+    for (; unit + 1 < G_N_ELEMENTS(units) && size >= 999.5; unit++)
+        size /= 1000;
+    g_string_append_printf(text, "%.*f %s",
+                           !unit || size >= 99.95 ? 0
+                           : size >= 9.995        ? 1
+                                                  : 2,
+                           size, units[unit]);
+}
+
 void prose_add_time(GString *text, gint64 nanoseconds)
 {
     double time = (double)nanoseconds / 1e3;

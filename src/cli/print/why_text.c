@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "cli/print/prose.h"
+#include "cli/print/why_memory.h"
 #include "cli/print/why_words.h"
 
 enum {
@@ -217,7 +218,7 @@ static void print_path(const Explanation *why)
         if (share->kind == TIME_CPU)
             add_faults(text, why, share);
         describe_owner(text, why, share);
-        shows_inferred |= share_is_inferred(share) && share->kind != TIME_NO_CPU;
+        shows_inferred |= share_is_inferred(share) && !share_lacks_cpu(share);
         print_share(why, share->time, text);
     }
     print_rest(why, shown);
@@ -320,7 +321,7 @@ static void print_advice(const Explanation *why)
     for (guint i = 0; i < why->advice->len && (i < ADVICE_SHOWN || lacks_root); i++) {
         const Advice *advice = &g_array_index(why->advice, Advice, i);
         /* Waits pass time on from one to the next. What it was spent on is never left out. */
-        gboolean is_root = !advice->group.count && advice->share.kind != TIME_NO_CPU;
+        gboolean is_root = !advice->group.count && !share_lacks_cpu(&advice->share);
         if (i >= ADVICE_SHOWN && !is_root)
             continue;
         lacks_root &= !is_root;
@@ -400,6 +401,7 @@ void print_explanation(const Explanation *why)
             "\nThe events that lead to its end cover %t, from %t on. What follows is about them.",
             why->wall, why->window.start);
     puts(text->str);
+    print_out_of_memory(why);
     print_deadlocks(why);
     print_stuck_threads(why);
     print_path(why);

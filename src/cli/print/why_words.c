@@ -19,6 +19,7 @@ static const struct {
     [TIME_STARTUP] = {"start-up, in %s"},
     [TIME_NOT_RECORDED] = {"waiting in %s"},
     [TIME_TIMEOUT] = {"waiting for a timeout: %s"},
+    [TIME_THROTTLED] = {"held back by its cgroup's CPU quota, mostly in %s"},
     [TIME_MUTEX] = {NULL, "a mutex held by"},
     [TIME_RWLOCK] = {NULL, "a read-write lock held by"},
     [TIME_BARRIER] = {NULL, "a barrier, whose last thread was in"},
@@ -57,6 +58,8 @@ void add_words(GString *text, const char *format, ...)
             prose_add_name(text, va_arg(arguments, const char *));
         else if (*at == 't')
             prose_add_time(text, va_arg(arguments, gint64));
+        else if (*at == 'b')
+            prose_add_bytes(text, va_arg(arguments, gint64));
         else
             g_string_append_printf(text, "%" G_GINT64_FORMAT, va_arg(arguments, gint64));
     }
@@ -76,6 +79,8 @@ void describe_share(GString *text, const Waits *waits, const PathShare *share)
     const char *format = words[share->kind].spent ?: "waiting in %s";
     if (time_kind_may_idle(share->kind) && share->kind != TIME_SLEEP && !share->is_outside)
         format = "waiting in %s";
+    else if (share->kind == TIME_THROTTLED && !share->name)
+        format = "held back by its cgroup's CPU quota";
     else if (share->kind == TIME_OVERHEAD)
         format = report_is_from_weft(waits->report) ? "weft's overhead: %s"
                                                     : "the profiler's overhead: %s";
@@ -110,7 +115,7 @@ static gboolean has_namesake(const Waits *waits, gint64 process)
     return FALSE;
 }
 
-static void add_process(GString *text, const Waits *waits, gint64 process)
+void describe_process(GString *text, const Waits *waits, gint64 process)
 {
     add_words(text, has_namesake(waits, process) ? "%s, pid %n" : "%s",
               waits_program_name(waits, process), (gint64)report_pid(waits->report, process));
@@ -131,10 +136,10 @@ void describe_owner(GString *text, const Explanation *explanation, const PathSha
     const Waits *waits = explanation->waits;
     g_autoptr(GString) owner = g_string_new(NULL);
     gboolean has_several = share->process && has_other_process(waits, share->process);
-    if (share->kind == TIME_NO_CPU)
+    if (share_lacks_cpu(share))
         return;
     if (has_several && !g_str_has_prefix(share->name, "[not "))
-        add_process(owner, waits, share->process);
+        describe_process(owner, waits, share->process);
     const WaitingThread *thread =
         share->thread == NOBODY ? NULL : waits_thread(waits, share->thread);
     if (thread && !thread_is_main(thread) && !thread->runs_go &&
@@ -213,7 +218,7 @@ static void describe_cause(GString *text, const Waits *waits, const WaitGroup *g
     if (group->cause_process && group->cause_process != own && group->kind != TIME_CHILD) {
         add_words(text, " (");
         if (group->cause_time > group->time / 10 * 8)
-            add_process(text, waits, group->cause_process);
+            describe_process(text, waits, group->cause_process);
         else
             add_words(text, "%s", waits_program_name(waits, group->cause_process));
         add_words(text, ")");
@@ -236,7 +241,7 @@ void describe_thread(GString *text, const Waits *waits, guint32 number)
     else
         add_words(text, "thread %n", (gint64)report_tid(waits->report, thread->id));
     if (has_other_process(waits, global_id_process(thread->id)))
-        add_process(g_string_append(text, " of "), waits, global_id_process(thread->id));
+        describe_process(g_string_append(text, " of "), waits, global_id_process(thread->id));
 }
 
 void describe_wait(GString *text, const Waits *waits, const WaitGroup *group)
@@ -251,6 +256,8 @@ void describe_wait(GString *text, const Waits *waits, const WaitGroup *group)
     add_words(text, group->count == 1 ? " waited" : " waited %n times", group->count);
     if (group->kind == TIME_GIL)
         add_words(text, " for Python's global interpreter lock");
+    else if (wait_is_throttled(longest))
+        add_words(text, " for the next period of their CPU quota");
     else if (group->kind == TIME_NO_CPU)
         add_words(text, longest->cause == NOBODY ? " for a CPU that another program had"
                                                  : " for a CPU that another of them had");
@@ -277,6 +284,10 @@ static void describe_evidence(GString *text, const Advice *advice)
     if (advice->group.count)
         add_words(text, advice->group.count == 1 ? "%n wait of %t" : "%n waits, %t in all",
                   advice->group.count, advice->group.time);
+    else if (share->kind == TIME_THROTTLED)
+        g_string_append_printf(text, "a quota of %.3g CPUs ran out in %jd of %jd periods",
+                               advice->quota.cpus, (intmax_t)advice->quota.throttled_periods,
+                               (intmax_t)advice->quota.periods);
     else if (share->kind == TIME_NO_CPU)
         add_words(text,
                   share->own_threads || share->other_programs ? "%t preempted on the path"
@@ -295,6 +306,10 @@ static void describe_evidence(GString *text, const Advice *advice)
         add_words(text, share->count ? "one %s on the path" : "its range on the path", thing);
     if (share->target)
         add_words(text, ", on %s", share->target);
+    if (advice->swapped)
+        add_words(text, ", with up to %b in swap", advice->swapped);
+    if (advice->memory_limit)
+        add_words(text, ", at a limit of %b", advice->memory_limit);
     if (share_is_inferred(share) || advice->group.time_inferred > advice->group.time / 2)
         add_words(text, "; inferred");
 }

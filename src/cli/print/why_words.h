@@ -3,7 +3,7 @@
 
 #include "analysis/waits/explanation.h"
 
-/* In `format`, %s takes a name from the report, %t a time and %n a count, as gint64. */
+/* In `format`, %s takes a name from the report, %t a time, %b bytes and %n a count, as gint64. */
 void add_words(GString *text, const char *format, ...);
 /* To three figures, which is all that a count from readings some milliseconds apart is good for. */
 gint64 rounded_count(double count);
@@ -12,7 +12,9 @@ gint64 rounded_count(double count);
 void describe_share(GString *text, const Waits *waits, const PathShare *share);
 /* Such as " (rank 1)", or nothing where that would tell nothing. */
 void describe_owner(GString *text, const Explanation *explanation, const PathShare *share);
-/* These two are whole sentences. */
+/* Such as "cc1 slow.c, pid 712", with the pid only where another has that name. */
+void describe_process(GString *text, const Waits *waits, gint64 process);
 void describe_thread(GString *text, const Waits *waits, guint32 number);
+/* These two are whole sentences. */
 void describe_wait(GString *text, const Waits *waits, const WaitGroup *group);
 void describe_advice(GString *text, const Advice *advice);

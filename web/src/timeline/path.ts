@@ -36,13 +36,13 @@ interface View {
 function colorOf({ kind }: PathLabel): number {
     if (kind === "Unattributed") return 0xcccccc;
     if (kind === "CPU") return paletteColor(0);
-    if (kind === "No free CPU") return paletteColor(2);
+    if (kind === "No free CPU" || kind === "CPU quota") return paletteColor(2);
     if (kind.endsWith(" call")) return paletteColor(4);
     return paletteColor(kind.startsWith("GPU") ? 5 : 3);
 }
 
 function titleOf({ kind, name }: PathLabel): string {
-    if (!name || kind === "No free CPU") return kind;
+    if (!name || kind === "No free CPU" || kind === "CPU quota") return kind;
     return kind === "CPU" ? name : `${kind}: ${name}`;
 }
 

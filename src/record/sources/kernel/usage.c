@@ -281,10 +281,10 @@ static void tell_oom_kill(Recording *recording, const Process *process, gint64 t
                  row_int(global_pid(process->pid)),
                  row_int_if(process->resident > 0, process->resident), row_int_if(limit > 0, limit),
                  row_int(is_inferred));
-    g_autofree char *size = g_format_size(limit);
-    recording_note(recording, SEVERITY_WARNING, "the OOM killer %s process %u%s%s",
+    g_autofree char *size = g_strdup_printf(", whose cgroup may use %.0f MB", (double)limit / 1e6);
+    recording_note(recording, SEVERITY_WARNING, "the OOM killer %s process %u%s",
                    is_inferred ? "seems to have ended" : "ended", process->system_pid,
-                   limit ? ", whose cgroup may use " : "", limit ? size : "");
+                   limit ? size : "");
 }
 
 /* How a child of ours has ended. Its si_pid is 0 while it has not, and -1 for any other process. */

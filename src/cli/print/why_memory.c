@@ -1,0 +1,51 @@
+#include "cli/print/why_memory.h"
+
+#include <stdio.h>
+
+#include "cli/print/prose.h"
+#include "cli/print/why_words.h"
+
+static void print_growth(const Waits *waits, const Growth *growth)
+{
+    if (!growth->process)
+        return;
+    g_autoptr(GString) text = g_string_new(NULL);
+    describe_process(text, waits, growth->process);
+    if (has_grown(growth))
+        add_words(text, " grew from %b to %b in the last %t.", growth->from, growth->to,
+                  growth->during.end - growth->during.start);
+    else
+        add_words(text, " had %b when it was last read, and was not seen to grow.", growth->to);
+    if (growth->function)
+        add_words(text, " Its page faults then were mostly in %s.", growth->function);
+    print_paragraph(" ", text->str);
+}
+
+void print_out_of_memory(const Explanation *why)
+{
+    const OutOfMemory *found = &why->out_of_memory;
+    const OomKill *kill = found->kill;
+    if (!kill && !found->at_limit)
+        return;
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (kill) {
+        describe_process(g_string_assign(text, "Out of memory: the OOM killer ended "), why->waits,
+                         kill->process);
+        add_words(text, " after %t", kill->time);
+        if (kill->limit)
+            add_words(text, ", in a cgroup with a limit of %b", kill->limit);
+        add_words(text, kill->is_inferred ? " (inferred)." : ".");
+        if (found->kill_count > 1)
+            add_words(text, " It ended %n processes in all.", found->kill_count);
+    } else {
+        add_words(text,
+                  "Out of memory, probably: the recording was cut off when its cgroup had used %b "
+                  "of its limit of %b.",
+                  found->at_limit->used, found->at_limit->limit);
+    }
+    g_autofree char *opening = g_strndup(text->str, strcspn(text->str, ":") + 1);
+    putchar('\n');
+    print_paragraph(opening, text->str + strlen(opening) + 1);
+    print_growth(why->waits, &found->victim);
+    print_growth(why->waits, &found->other);
+}
