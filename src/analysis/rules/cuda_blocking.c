@@ -4,7 +4,6 @@
 #include "model/events/gpu_work.h"
 
 enum {
-    MEMORY_PAGEABLE = 0,
     MEMORY_PINNED = 1,
     MEMORY_MANAGED = 4,
     MEMORY_MANAGED_STATIC = 6,
@@ -22,12 +21,15 @@ typedef struct {
     gboolean (*blocks)(const GpuOperation *operation);
 } MemoryCheck;
 
-static void report_operation(RuleRun *run, const GpuOperation *operation)
+/* What is at stake is the time for which the call held its thread, if that is the longer. */
+static void report_operation(RuleRun *run, const GpuOperation *operation, gboolean is_first_of_call)
 {
     gint64 duration = time_between(operation->start, operation->end);
+    gint64 in_call = time_between(operation->call->start, operation->call->end);
     Finding finding =
-        finding_on_gpu(duration, (TimeWindow){operation->start, operation->end},
-                       operation->task->process, operation->task->device, operation->task->stream);
+        finding_on_gpu(is_first_of_call ? MAX(duration, in_call) : duration,
+                       (TimeWindow){operation->start, operation->end}, operation->task->process,
+                       operation->task->device, operation->task->stream);
     Value destination = cell_memory_kind(run->report, operation->task->memory.destination_kind);
 #define WHEN value_int(duration), value_int(operation->start)
 #define WHERE \
@@ -36,7 +38,7 @@ static void report_operation(RuleRun *run, const GpuOperation *operation)
         value_int(operation->task->context), \
         value_int_if(operation->task->green_context != GPU_UNKNOWN, \
                      operation->task->green_context), \
-        value_int(operation->task->stream), value_text(operation->call->name)
+        value_int(operation->task->stream), value_text(operation->call->name), value_int(in_call)
     if (operation->task->kind == GPU_MEMCPY)
         RULE_FOUND(run, finding, WHEN,
                    cell_memory_kind(run->report, operation->task->memory.source_kind), destination,
@@ -52,20 +54,22 @@ static gboolean check_memory_operations(RuleRun *run, MemoryCheck check)
         return FALSE;
     g_auto(CallFilter) calls = call_filter_new(run->report, check.call_pattern);
     const GArray *operations = report_gpu_operations(run->report);
+    const CudaCall *last_call = NULL;
     foreach(const GpuOperation, operation, operations)
     {
         if (operation->task->kind == check.kind && operation->call && check.blocks(operation) &&
             window_has_operation(run->window, operation) &&
-            call_filter_match(&calls, operation->call->name))
-            report_operation(run, operation);
+            call_filter_match(&calls, operation->call->name)) {
+            report_operation(run, operation, operation->call != last_call);
+            last_call = operation->call;
+        }
     }
     return TRUE;
 }
 
 static gboolean uses_pageable_memory(const GpuOperation *copy)
 {
-    return copy->task->memory.source_kind == MEMORY_PAGEABLE ||
-           copy->task->memory.destination_kind == MEMORY_PAGEABLE;
+    return gpu_copy_is_pageable(copy->task);
 }
 
 static gboolean find_pageable_copies(RuleRun *run)
@@ -131,7 +135,7 @@ static gboolean find_waits(RuleRun *run)
 #define WHERE_COLUMNS \
     {"Bytes", COLUMN_BYTES}, {"PID", COLUMN_ID}, {"Device ID", COLUMN_ID}, \
     {"Context ID", COLUMN_ID}, {"Green Context ID", COLUMN_ID}, {"Stream ID", COLUMN_ID}, \
-    {"API Name"}
+    {"API Name"}, {"Call Duration", COLUMN_TIME}
 /* clang-format on */
 
 static const TableColumn copy_columns[] = {
@@ -141,11 +145,14 @@ const Rule cuda_memcpy_async_rule = {
     .name = "cuda_memcpy_async",
     .title = "Asynchronous Copies on Pageable Memory",
     .problem = "These copies were asked for asynchronously, but one end is pageable host memory. "
-               "The driver stages such a copy, so it can hold up the thread and overlaps little.",
+               "The driver stages such a copy, and can hold up the thread until it and all the "
+               "work before it are done. Call Duration is that wait.",
     .advice = "Allocate the host buffer with cudaMallocHost, or pin it with cudaHostRegister. "
-              "In PyTorch, pass pin_memory=True.",
+              "In PyTorch, pass pin_memory=True. If the host needs the result at once, ask for it "
+              "less often.",
     .needs = "CUDA copies",
     .columns = copy_columns,
+    .adds_to_nsys = TRUE,
     .find = find_pageable_copies,
 };
 
@@ -158,6 +165,7 @@ const Rule cuda_memcpy_sync_rule = {
               "Join small copies into one.",
     .needs = "CUDA copies",
     .columns = copy_columns,
+    .adds_to_nsys = TRUE,
     .find = find_blocking_copies,
 };
 
@@ -168,6 +176,7 @@ const Rule cuda_memset_sync_rule = {
     .advice = "Use cudaMemsetAsync.",
     .needs = "CUDA fills",
     .columns = (const TableColumn[]){WHEN_COLUMNS, {"Memory Kind"}, WHERE_COLUMNS, {0}},
+    .adds_to_nsys = TRUE,
     .find = find_blocking_fills,
 };
 
@@ -175,7 +184,8 @@ const Rule cuda_api_sync_rule = {
     .name = "cuda_api_sync",
     .title = "Waits for the GPU",
     .problem = "These calls waited until a stream or the whole GPU was empty. The GPU then has "
-               "nothing to do until the next launch arrives.",
+               "nothing to do until the next launch arrives. Most of a long wait is the GPU's own "
+               "work, which weft why names.",
     .advice = "Drop the waits whose results the host does not read. Order streams with "
               "cudaStreamWaitEvent, and wait for one event in place of all work.",
     .needs = "CUDA calls",

@@ -34,6 +34,8 @@ typedef struct {
     RuleOption options[MAX_RULE_OPTIONS];
     const TableColumn *columns;
     gboolean numbers_rows;
+    /* For scripts it keeps the table of nsys analyze: by duration, and without the last column. */
+    gboolean adds_to_nsys;
     /* FALSE if the file has none of what it needs. */
     gboolean (*find)(RuleRun *run);
 } Rule;
@@ -45,6 +47,7 @@ typedef struct {
     const Rule *rule;
     size_t limit; /* how many findings to keep */
     double options[MAX_RULE_OPTIONS];
+    gboolean is_for_scripts;
 } RuleRequest;
 
 /* The rule with its usual options. */

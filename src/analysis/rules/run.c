@@ -8,6 +8,7 @@ enum {
 };
 
 typedef struct {
+    gint64 rank;
     Finding finding;
     Value cells[MAX_RULE_COLUMNS];
 } Entry;
@@ -17,14 +18,15 @@ typedef struct Ranking {
     GArray *entries;
     size_t limit;
     gint64 least_kept; /* a cheaper finding has no chance */
+    gboolean is_by_duration;
     size_t count;
     gint64 cost;
 } Ranking;
 
 static int compare_entries(const void *left, const void *right)
 {
-    const Finding *a = left, *b = right;
-    return COMPARE(b->cost, a->cost) ?: COMPARE(a->start, b->start);
+    const Entry *a = left, *b = right;
+    return COMPARE(b->rank, a->rank) ?: COMPARE(a->finding.start, b->finding.start);
 }
 
 static void keep_costliest(Ranking *ranking)
@@ -32,7 +34,7 @@ static void keep_costliest(Ranking *ranking)
     sort_array(ranking->entries, compare_entries);
     if (ranking->entries->len <= ranking->limit)
         return;
-    ranking->least_kept = g_array_index(ranking->entries, Entry, ranking->limit).finding.cost;
+    ranking->least_kept = g_array_index(ranking->entries, Entry, ranking->limit).rank;
     g_array_set_size(ranking->entries, ranking->limit);
 }
 
@@ -42,10 +44,11 @@ void rule_found(RuleRun *run, Finding finding, const Value *cells, size_t count)
     Ranking *ranking = run->ranking;
     ranking->count++;
     ranking->cost = saturating_add(ranking->cost, finding.cost);
-    if (finding.cost < ranking->least_kept)
+    gint64 rank = ranking->is_by_duration ? finding.duration : finding.cost;
+    if (rank < ranking->least_kept)
         return;
 
-    Entry entry = {finding};
+    Entry entry = {rank, finding};
     memcpy(entry.cells, cells, count * sizeof *cells);
     g_array_append_val(ranking->entries, entry);
     if (ranking->entries->len >= 2 * ranking->limit + SPARE_ENTRIES)
@@ -56,7 +59,8 @@ Findings *rule_run(const RuleRequest *request, Report *report, TimeWindow window
 {
     const Rule *rule = request->rule;
     g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(Entry));
-    Ranking ranking = {entries, request->limit, G_MININT64};
+    gboolean is_as_nsys = request->is_for_scripts && rule->adds_to_nsys;
+    Ranking ranking = {entries, request->limit, G_MININT64, is_as_nsys};
     gboolean had_data = rule->find(&(RuleRun){report, window, request->options, &ranking});
     if (!report_check(report, error))
         return NULL;
@@ -66,7 +70,8 @@ Findings *rule_run(const RuleRequest *request, Report *report, TimeWindow window
     if (rule->numbers_rows)
         table_add_column(table, (TableColumn){"Row#", COLUMN_ID});
     size_t first_own_column = table->column_count;
-    table_add_columns(table, rule->columns);
+    for (const TableColumn *column = rule->columns; column[is_as_nsys].name; column++)
+        table_add_column(table, *column);
 
     Findings *findings = g_new(Findings, 1);
     *findings = (Findings){

@@ -1,5 +1,6 @@
 #include "analysis/waits/advice.h"
 
+#include "analysis/waits/gpu_advice.h"
 #include "analysis/waits/memory_findings.h"
 #include "analysis/waits/python.h"
 #include "model/mpi/messages.h"
@@ -15,7 +16,7 @@ static const char *const for_time[TIME_KIND_COUNT] = {
     [TIME_CUDA_CALL] = "Call %s less often, or while the GPU has work.",
     [TIME_MPI_CALL] = "Spend less in %s: send less, or overlap it with work.",
     [TIME_KERNEL] = "Make the kernel %s faster.",
-    [TIME_GPU_MEMORY] = "Move less data in %s, use pinned memory, or overlap it with kernels.",
+    [TIME_GPU_MEMORY] = "Move less data in %s, or overlap it with kernels.",
     [TIME_GPU_LATENCY] = "Launch fewer and larger kernels, or use a CUDA graph.",
     [TIME_WAKE_UP] = "Hand work from thread to thread less often, in larger batches.",
     [TIME_OVERHEAD] =
@@ -193,8 +194,9 @@ static int compare_advice(const void *left, const void *right)
     return COMPARE(((const Advice *)right)->gain, ((const Advice *)left)->gain);
 }
 
-GArray *advice_for(const Waits *waits, const GArray *shares, const GArray *programs,
-                   const GArray *groups, const GArray *parts, TimeWindow window)
+GArray *advice_for(const Waits *waits, const GpuUse *gpu, const GArray *shares,
+                   const GArray *programs, const GArray *groups, const GArray *parts,
+                   TimeWindow window)
 {
     enum {
         GROUPS_CONSIDERED = 64,
@@ -207,6 +209,7 @@ GArray *advice_for(const Waits *waits, const GArray *shares, const GArray *progr
         if (advice.gain && advice.text)
             g_array_append_val(list, advice);
     }
+    adapt_advice_to_gpu(list, waits, gpu, window);
     adapt_advice_to_memory(list, waits, window);
     adapt_advice_to_python(list, waits, shares, parts);
     sort_array(list, compare_advice);

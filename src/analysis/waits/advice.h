@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/waits/condense.h"
+#include "analysis/waits/gpu_use.h"
 #include "analysis/waits/throttling.h"
 
 typedef struct {
@@ -14,14 +15,16 @@ typedef struct {
     /* More of it, where it is not 0. */
     gint64 swapped, memory_limit;
     QuotaUse quota;
+    gint64 gpu_idle;
 } Advice;
 
 /*
  * Advice, largest gain first. Gains may overlap. `shares`, `programs` and `groups` are condensed,
  * and `parts` are the waits before that.
  */
-GArray *advice_for(const Waits *waits, const GArray *shares, const GArray *programs,
-                   const GArray *groups, const GArray *parts, TimeWindow window);
+GArray *advice_for(const Waits *waits, const GpuUse *gpu, const GArray *shares,
+                   const GArray *programs, const GArray *groups, const GArray *parts,
+                   TimeWindow window);
 
 typedef struct {
     const char *function; /* NULL without samples of CPU time */

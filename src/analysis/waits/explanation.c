@@ -31,6 +31,17 @@ static BusiestFunction busiest_off_path(const Explanation *explanation, const GA
     return is_off ? busiest : (BusiestFunction){0};
 }
 
+static gboolean has_launch_sites(Report *report)
+{
+    foreach(const GpuOperation, operation, report_gpu_operations(report))
+    {
+        if (operation->task->kind == GPU_KERNEL && operation->call &&
+            operation->call->callchain != GPU_UNKNOWN)
+            return TRUE;
+    }
+    return FALSE;
+}
+
 Explanation *explain(const Waits *waits, TimeWindow window)
 {
     g_autoptr(CriticalPath) path = critical_path(waits, window);
@@ -52,8 +63,11 @@ Explanation *explain(const Waits *waits, TimeWindow window)
     explanation->shares = shares_condensed(waits->report, shares);
     explanation->programs = shares_by_program(waits, shares);
     explanation->groups = groups_condensed(waits, parts);
-    explanation->advice = advice_for(waits, explanation->shares, explanation->programs,
-                                     explanation->groups, parts, window);
+    explanation->gpu = gpu_use_in(waits, (TimeWindow){path->start, path->end, window.selection});
+    explanation->has_launch_sites =
+        report_has_rows(waits->report, "CUDA_CALLCHAINS") && has_launch_sites(waits->report);
+    explanation->advice = advice_for(waits, explanation->gpu, explanation->shares,
+                                     explanation->programs, explanation->groups, parts, window);
     explanation->repeats = explanation->wall && !window_has_gaps(window) ? repeats_on(path) : NULL;
     explanation->python = python_findings(waits, parts);
     foreach(const PathShare, share, explanation->shares)
@@ -73,6 +87,7 @@ void explanation_free(Explanation *explanation)
     g_array_unref(explanation->groups);
     g_array_unref(explanation->advice);
     python_findings_clear(&explanation->python);
+    gpu_use_free(explanation->gpu);
     repeats_free(explanation->repeats);
     g_free(explanation);
 }

@@ -15,7 +15,9 @@ typedef struct {
     GArray *advice;
     PythonFindings python;
     OutOfMemory out_of_memory;
-    Repeats *repeats; /* or NULL */
+    GpuUse *gpu;               /* or NULL */
+    gboolean has_launch_sites; /* whether any kernel has a backtrace */
+    Repeats *repeats;          /* or NULL */
     /* Of the path: where the chain breaks, where it is inferred, and in code without symbols. */
     gint64 unexplained, inferred, nameless;
     /* Has a function only if that is off the path, and the path is certain enough to say so. */

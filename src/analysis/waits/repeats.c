@@ -29,13 +29,18 @@ typedef struct {
     const Waits *waits;
     const GArray *ranges;
     GPtrArray *instances; /* NvtxRange, in order */
-    guint32 thread;
+    gint64 thread_count;
     Repeats *repeats;
 } Search;
 
 static gint64 length_of(const NvtxRange *range)
 {
     return time_between(range->start, range->end);
+}
+
+static guint32 thread_of(const Search *search, const NvtxRange *range)
+{
+    return waits_find_thread(search->waits, range->label->thread);
 }
 
 static gboolean is_wanted(gint64 thread G_GNUC_UNUSED, gint64 start, gint64 end, void *data)
@@ -48,7 +53,7 @@ static void *load_ranges(Report *report)
 {
     Wanted *wanted = g_new0(Wanted, 1);
     wanted->shortest = report_duration(report) / LONG_RANGE_PART;
-    wanted->list = nvtx_ranges_read(report, is_wanted, wanted);
+    wanted->list = nvtx_ranges_read(report, NAMES_FOLDED, is_wanted, wanted);
     return wanted;
 }
 
@@ -60,12 +65,12 @@ static void free_ranges(void *wanted)
 
 static const ReportCache ranges_cache = {load_ranges, free_ranges, .is_bulky = TRUE};
 
-void repeats_read_ranges(Report *report)
+const GArray *repeats_ranges(Report *report)
 {
-    report_cached(report, &ranges_cache);
+    const Wanted *wanted = report_cached(report, &ranges_cache);
+    return wanted->list->ranges->len ? wanted->list->ranges : NULL;
 }
 
-/* "step 12" and "step_13" are instances of "step". */
 static const char *stem_of(Report *report, const char *text)
 {
     size_t length = strlen(text);
@@ -78,25 +83,37 @@ static const char *stem_of(Report *report, const char *text)
     return length ? report_intern_printf(report, "%.*s", (int)length, text) : text;
 }
 
+const char *range_stem(Report *report, Groups *known, const NvtxRange *range)
+{
+    const char **stem = groups_get(known, KEY_OF((gintptr)range->label));
+    return *stem = *stem ?: stem_of(report, range->label->text);
+}
+
 typedef struct {
     gint64 time, count, from, until;
     gint64 thread;
     const char *stem;
 } Series;
 
-/* Fills in the instances of the one that takes the most time. One inside another is no instance. */
+static int compare_starts(const void *left, const void *right)
+{
+    return COMPARE((*(NvtxRange *const *)left)->start, (*(NvtxRange *const *)right)->start);
+}
+
+/*
+ * Fills in the instances of the one that takes the most time of a thread, on all the threads of
+ * that process. One inside another is no instance.
+ */
 static const char *find_instances(Search *search, TimeWindow window)
 {
     g_auto(Groups) stems = groups_init(sizeof(const char *), NULL);
     g_auto(Groups) all = groups_init(sizeof(Series), NULL);
     g_autofree guint32 *series_of = g_new(guint32, search->ranges->len);
     Series best = {.time = (window.end - window.start) / LEAST_PART};
-    guint32 best_number = NOBODY;
     for (guint i = 0; i < search->ranges->len; i++) {
         const NvtxRange *range = &g_array_index(search->ranges, NvtxRange, i);
-        const char **stem = groups_get(&stems, KEY_OF((gintptr)range->label));
-        *stem = *stem ?: stem_of(search->waits->report, range->label->text);
-        Series *series = groups_get(&all, KEY_OF(range->label->thread, (gintptr)*stem));
+        const char *stem = range_stem(search->waits->report, &stems, range);
+        Series *series = groups_get(&all, KEY_OF(range->label->thread, (gintptr)stem));
         series_of[i] = NOBODY;
         if (range->start < MAX(series->until, window.start) || range->end > window.end)
             continue;
@@ -105,29 +122,37 @@ static const char *find_instances(Search *search, TimeWindow window)
                            series->count ? series->from : range->start,
                            range->end,
                            range->label->thread,
-                           *stem};
+                           stem};
         series_of[i] = series - (Series *)all.records->data;
     }
     foreach(const Series, series, all.records)
     {
         /* One that leaves most of the time between its instances is no loop's body. */
         if (series->count >= LEAST_COUNT && series->time >= best.time &&
-            series->time > (series->until - series->from) / 2) {
+            series->time > (series->until - series->from) / 2 &&
+            waits_find_thread(search->waits, series->thread) != NOBODY)
             best = *series;
-            best_number = series - (Series *)all.records->data;
-        }
     }
-    search->thread = best.stem ? waits_find_thread(search->waits, best.thread) : NOBODY;
-    for (guint i = 0; search->thread != NOBODY && i < search->ranges->len; i++) {
-        if (series_of[i] == best_number)
+    g_autofree guint8 *is_chosen = g_new0(guint8, all.records->len);
+    for (guint i = 0; best.stem && i < all.records->len; i++) {
+        const Series *series = &g_array_index(all.records, Series, i);
+        is_chosen[i] = series->stem == best.stem &&
+                       global_id_process(series->thread) == global_id_process(best.thread) &&
+                       waits_find_thread(search->waits, series->thread) != NOBODY;
+        search->thread_count += is_chosen[i];
+    }
+    for (guint i = 0; best.stem && i < search->ranges->len; i++) {
+        if (series_of[i] != NOBODY && is_chosen[series_of[i]])
             g_ptr_array_add(search->instances, &g_array_index(search->ranges, NvtxRange, i));
     }
-    return search->thread == NOBODY ? NULL : best.stem;
+    g_ptr_array_sort(search->instances, compare_starts);
+    return best.stem;
 }
 
-static GArray *shares_in(const Search *search, TimeWindow window)
+static GArray *shares_in(const Search *search, TimeWindow window, const NvtxRange *on_thread_of)
 {
-    g_autoptr(CriticalPath) path = critical_path_of_thread(search->waits, window, search->thread);
+    g_autoptr(CriticalPath) path =
+        critical_path_of_thread(search->waits, window, thread_of(search, on_thread_of));
     g_autoptr(GArray) parts = critical_path_parts(path, search->ranges);
     return shares_condensed(search->waits->report, parts);
 }
@@ -143,7 +168,6 @@ static void add_functions(KeySet *functions, Namer *namer, const Stacks *stacks,
 static KeySet usual_functions(const Search *search, Namer *namer)
 {
     const Waits *waits = search->waits;
-    const WaitingThread *thread = waits_thread(waits, search->thread);
     KeySet functions = {0};
     g_auto(KeySet) stacks = {0};
     guint stride = search->instances->len / USUAL_ONES_SEARCHED + 1;
@@ -151,6 +175,7 @@ static KeySet usual_functions(const Search *search, Namer *namer)
         const NvtxRange *range = search->instances->pdata[i];
         if (length_of(range) / SLOW_TIMES > search->repeats->median)
             continue;
+        const WaitingThread *thread = waits_thread(waits, thread_of(search, range));
         for (guint at = thread_first_sample(thread, range->start),
                    end = thread_first_sample(thread, range->end);
              at < end; at++)
@@ -173,7 +198,7 @@ static KeySet usual_functions(const Search *search, Namer *namer)
 static const char *unusual_function_at(const Search *search, Namer *namer, const KeySet *usual,
                                        const NvtxRange *range, gint64 time)
 {
-    const WaitingThread *thread = waits_thread(search->waits, search->thread);
+    const WaitingThread *thread = waits_thread(search->waits, thread_of(search, range));
     const Wait *wait = thread_wait_at(thread, time);
     gboolean is_call = wait && wait->stack && !wait->has_cuda_stack;
     const Sample *sample = thread_nearest_sample(thread, time, range->start, range->end);
@@ -203,7 +228,7 @@ static const char *range_inside(const Search *search, const NvtxRange *outer, gi
 static void explain_outlier(const Search *search, Namer *namer, const KeySet *usual,
                             const NvtxRange *range, Outlier *outlier)
 {
-    g_autoptr(GArray) shares = shares_in(search, outlier->window);
+    g_autoptr(GArray) shares = shares_in(search, outlier->window, range);
     /* Long work is preempted more than short work is, but the work is the cause. */
     foreach(const PathShare, share, shares)
     {
@@ -260,15 +285,19 @@ static void describe(Search *search, const CriticalPath *path, const Wanted *wan
     g_autoptr(GPtrArray) sorted = g_ptr_array_copy(search->instances, NULL, NULL);
     g_ptr_array_sort(sorted, compare_lengths);
     repeats->count = sorted->len;
+    repeats->thread_count = search->thread_count;
     repeats->median = MAX(length_of(sorted->pdata[sorted->len / 2]), 1);
     while (repeats->slow_count < repeats->count / 4 &&
            length_of(instances[repeats->slow_count]) / SLOW_TIMES >= repeats->median)
         repeats->slow_count++;
     repeats->startup = (TimeWindow){path->start, instances[repeats->slow_count]->start};
-    repeats->steady = (TimeWindow){repeats->startup.end, instances[sorted->len - 1]->end};
-    repeats->startup_shares = shares_in(search, repeats->startup);
+    const NvtxRange *last = instances[sorted->len - 1];
+    for (guint i = 0; i < sorted->len; i++)
+        last = instances[i]->end > last->end ? instances[i] : last;
+    repeats->steady = (TimeWindow){repeats->startup.end, last->end};
+    repeats->startup_shares = shares_in(search, repeats->startup, instances[repeats->slow_count]);
     if (path->steps.count <= MOST_STEPS)
-        repeats->steady_shares = shares_in(search, repeats->steady);
+        repeats->steady_shares = shares_in(search, repeats->steady, last);
     gboolean has_all =
         path->start == 0 &&
         (wanted->seen <= MOST_RANGES ||

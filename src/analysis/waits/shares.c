@@ -119,6 +119,12 @@ static void add_step(Tally *tally, const PathStep *step, const PathStep *before)
     share->inferred += step->is_inferred ? time : 0;
     if (step->operation)
         share->process = step->operation->task->process;
+    if (step->operation && step->kind == TIME_GPU_MEMORY) {
+        const GpuOperation *copy = step->operation;
+        share->pageable += gpu_copy_is_pageable(copy->task) ? time : 0;
+        share->bytes += (double)MAX(copy->bytes, 0) * (double)time /
+                        (double)MAX(time_between(copy->start, copy->end), time);
+    }
     if (!wait)
         return;
     if (step->kind == TIME_NOT_RECORDED || (step->kind == TIME_GIL && wait->cause == NOBODY) ||
@@ -204,8 +210,9 @@ static NvtxRanges *read_ranges_on_path(const Tally *tally, const CriticalPath *p
         }
     }
     sync_index_sort(&looks);
-    return looks.events->len ? nvtx_ranges_read(tally->waits->report, is_open_at_a_look, &looks)
-                             : NULL;
+    return looks.events->len
+               ? nvtx_ranges_read(tally->waits->report, NAMES_FOLDED, is_open_at_a_look, &looks)
+               : NULL;
 }
 
 /* Without samples, the program's own ranges are the best that there is. */
@@ -380,6 +387,8 @@ static void add_part(PathShare *total, const PathShare *part)
     total->samples += part->samples;
     total->faults += part->faults;
     total->major_faults += part->major_faults;
+    total->bytes += part->bytes;
+    total->pageable += part->pageable;
     total->inferred += part->inferred;
     total->unexplained += part->unexplained;
     total->own_threads += part->own_threads;

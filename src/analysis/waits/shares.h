@@ -16,11 +16,12 @@ typedef struct {
 
     /* The evidence for it */
     gint64 count; /* of calls, waits or operations */
-    double samples, faults, major_faults;
+    double samples, faults, major_faults, bytes;
     /* Parts of `time` */
     gint64 thread_time; /* on `thread` */
     gint64 inferred;    /* on the path only if an inferred cause is the true one */
     gint64 unexplained; /* may have been a wait for another thread, for all that was recorded */
+    gint64 pageable;    /* in copies from or to host memory that is not pinned */
     gint64 own_threads, other_programs; /* without a CPU, which one of those had */
 } PathShare;
 

@@ -67,8 +67,9 @@ void split_off_throttling(Waits *waits, guint32 number, guint first, const GArra
         vacancy.wait = i;
         g_array_append_vals(vacancies, &vacancy, vacancy.end - vacancy.start >= SHORTEST_NS);
     }
-    for (guint i = vacancies->len ? first_at_time(quotas, thread->end) : 0;
-         i-- && g_array_index(quotas, CpuQuota, i).end > thread->start;)
+    for (guint i = MAX(first_at_time(quotas, thread->start), 1) - 1,
+               end = first_at_time(quotas, thread->end);
+         vacancies->len && i < end; i++)
         share_out(vacancies, &g_array_index(quotas, CpuQuota, i));
 
     const char *name = report_intern(waits->report, THROTTLED_NAME);

@@ -130,8 +130,9 @@ static gboolean run_rules(const Printer *printer, const GArray *requests, Report
 {
     g_autoptr(GPtrArray) results = g_ptr_array_new_with_free_func((GDestroyNotify)findings_free);
     for (guint i = 0; i < requests->len; i++) {
-        Findings *findings =
-            rule_run(&g_array_index(requests, RuleRequest, i), report, window, error);
+        RuleRequest request = g_array_index(requests, RuleRequest, i);
+        request.is_for_scripts = !output_is_for_reading(printer->output);
+        Findings *findings = rule_run(&request, report, window, error);
         if (!findings)
             return FALSE;
         g_ptr_array_add(results, findings);

@@ -10,7 +10,7 @@ static void read_part(guint index, void *report)
     if (index == 0)
         report_waits(report);
     else
-        repeats_read_ranges(report);
+        repeats_ranges(report);
 }
 
 static gboolean tell(Report *report, TimeWindow window, GError **error)

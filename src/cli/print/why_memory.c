@@ -29,8 +29,7 @@ void print_out_of_memory(const Explanation *why)
         return;
     g_autoptr(GString) text = g_string_new(NULL);
     if (kill) {
-        describe_process(g_string_assign(text, "Out of memory: the OOM killer ended "), why->waits,
-                         kill->process);
+        describe_process(g_string_assign(text, "The OOM killer ended "), why->waits, kill->process);
         add_words(text, " after %t", kill->time);
         if (kill->limit)
             add_words(text, ", in a cgroup with a limit of %b", kill->limit);
@@ -39,13 +38,12 @@ void print_out_of_memory(const Explanation *why)
             add_words(text, " It ended %n processes in all.", found->kill_count);
     } else {
         add_words(text,
-                  "Out of memory, probably: the recording was cut off when its cgroup had used %b "
+                  "The recording was cut off when its cgroup had used %b "
                   "of its limit of %b.",
                   found->at_limit->used, found->at_limit->limit);
     }
-    g_autofree char *opening = g_strndup(text->str, strcspn(text->str, ":") + 1);
-    putchar('\n');
-    print_paragraph(opening, text->str + strlen(opening) + 1);
+    puts(kill ? "\nOut of memory:" : "\nOut of memory, probably:");
+    print_paragraph(" ", text->str);
     print_growth(why->waits, &found->victim);
     print_growth(why->waits, &found->other);
 }

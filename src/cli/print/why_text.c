@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "cli/print/prose.h"
+#include "cli/print/why_gpu.h"
 #include "cli/print/why_memory.h"
 #include "cli/print/why_words.h"
 
@@ -10,6 +11,8 @@ enum {
     SHARES_SHOWN = 6,
     PROGRAMS_SHOWN = 5,
     WAITS_SHOWN = 4,
+    /* So many fewer of those after the paragraph on a GPU, so that it all fits on a screen. */
+    ROOM_FOR_A_GPU = 2,
     ADVICE_SHOWN = 3,
     PHASE_SHARES_SHOWN = 2,
     CYCLE_SHOWN = 8,
@@ -19,25 +22,9 @@ enum {
     LEAST_ADVISED_PERCENT = 5,
 };
 
-static double percent_of_wall(const Explanation *why, gint64 time)
+static guint room_for(const Explanation *why, guint lines)
 {
-    return 100 * (double)time / (double)why->wall;
-}
-
-/* Prints `text` after the time, and empties it. */
-static void print_timed(const char *lead, gint64 time, GString *text)
-{
-    g_autoptr(GString) amount = g_string_new(NULL);
-    prose_add_time(amount, time);
-    g_autofree char *whole_lead = g_strdup_printf("%6s %9s ", lead, amount->str);
-    print_paragraph(whole_lead, text->str);
-    g_string_truncate(text, 0);
-}
-
-static void print_share(const Explanation *why, gint64 time, GString *text)
-{
-    g_autofree char *percent = g_strdup_printf("%.0f%%", percent_of_wall(why, time));
-    print_timed(percent, time, text);
+    return why->gpu ? lines - ROOM_FOR_A_GPU : lines;
 }
 
 static void print_deadlocks(const Explanation *why)
@@ -210,7 +197,7 @@ static void print_path(const Explanation *why)
     g_autoptr(GString) text = g_string_new(NULL);
     guint shown = 0;
     gboolean shows_inferred = FALSE;
-    for (; shown < MIN(why->shares->len, SHARES_SHOWN); shown++) {
+    for (; shown < MIN(why->shares->len, room_for(why, SHARES_SHOWN)); shown++) {
         const PathShare *share = &g_array_index(why->shares, PathShare, shown);
         if (percent_of_wall(why, share->time) < LEAST_PERCENT)
             break;
@@ -265,8 +252,10 @@ static void print_repeats(const Explanation *why)
 {
     const Repeats *repeats = why->repeats;
     g_autoptr(GString) text = g_string_new(NULL);
-    add_words(text, "The range %s ran %n times, with a median of %t:", repeats->name,
-              repeats->count, repeats->median);
+    add_words(text, "The range %s ran %n times", repeats->name, repeats->count);
+    if (repeats->thread_count > 1)
+        add_words(text, " on %n threads", repeats->thread_count);
+    add_words(text, ", with a median of %t:", repeats->median);
     printf("\n%s\n", text->str);
     g_string_truncate(text, 0);
     if (percent_of_wall(why, repeats->startup.end - repeats->startup.start) >= LEAST_PERCENT) {
@@ -295,7 +284,7 @@ static void print_waits(const Explanation *why)
     foreach(const WaitGroup, group, why->groups)
     {
         times[group->role] = saturating_add(times[group->role], group->time);
-        if (group->role != WAIT_MATTERS || shown == WAITS_SHOWN ||
+        if (group->role != WAIT_MATTERS || shown == room_for(why, WAITS_SHOWN) ||
             percent_of_wall(why, group->time) < LEAST_PERCENT)
             continue;
         if (!shown++)
@@ -363,6 +352,7 @@ static void print_what_is_missing(const Explanation *why)
         add_words(
             text,
             "Java names only the methods that it has compiled, and with -Xcomp that is all. ");
+    add_way_to_launch_sites(text, why);
     add_words(text, "For all of it: weft stats -r critical_path_sum,wait_sum");
     putchar('\n');
     print_paragraph("", text->str);
@@ -404,6 +394,7 @@ void print_explanation(const Explanation *why)
     print_out_of_memory(why);
     print_deadlocks(why);
     print_stuck_threads(why);
+    print_gpu_use(why);
     print_path(why);
     if (why->repeats)
         print_repeats(why);

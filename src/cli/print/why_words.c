@@ -58,6 +58,8 @@ void add_words(GString *text, const char *format, ...)
             prose_add_name(text, va_arg(arguments, const char *));
         else if (*at == 't')
             prose_add_time(text, va_arg(arguments, gint64));
+        else if (*at == 'p')
+            g_string_append_printf(text, "%.0f%%", va_arg(arguments, double));
         else if (*at == 'b')
             prose_add_bytes(text, va_arg(arguments, gint64));
         else
@@ -72,6 +74,26 @@ gint64 rounded_count(double count)
     while (whole / unit >= 1000)
         unit *= 10;
     return (whole + unit / 2) / unit * unit;
+}
+
+double percent_of_wall(const Explanation *why, gint64 time)
+{
+    return 100 * (double)time / (double)why->wall;
+}
+
+void print_timed(const char *lead, gint64 time, GString *text)
+{
+    g_autoptr(GString) amount = g_string_new(NULL);
+    prose_add_time(amount, time);
+    g_autofree char *whole_lead = g_strdup_printf("%6s %9s ", lead, amount->str);
+    print_paragraph(whole_lead, text->str);
+    g_string_truncate(text, 0);
+}
+
+void print_share(const Explanation *why, gint64 time, GString *text)
+{
+    g_autofree char *percent = g_strdup_printf("%.0f%%", percent_of_wall(why, time));
+    print_timed(percent, time, text);
 }
 
 void describe_share(GString *text, const Waits *waits, const PathShare *share)
@@ -284,6 +306,8 @@ static void describe_evidence(GString *text, const Advice *advice)
     if (advice->group.count)
         add_words(text, advice->group.count == 1 ? "%n wait of %t" : "%n waits, %t in all",
                   advice->group.count, advice->group.time);
+    else if (advice->gpu_idle)
+        add_words(text, "%t of gaps between its operations", advice->gpu_idle);
     else if (share->kind == TIME_THROTTLED)
         g_string_append_printf(text, "a quota of %.3g CPUs ran out in %jd of %jd periods",
                                advice->quota.cpus, (intmax_t)advice->quota.throttled_periods,
@@ -306,6 +330,9 @@ static void describe_evidence(GString *text, const Advice *advice)
         add_words(text, share->count ? "one %s on the path" : "its range on the path", thing);
     if (share->target)
         add_words(text, ", on %s", share->target);
+    if (share->bytes >= 1 && share->time)
+        add_words(text, "; %b at %b/s", (gint64)MIN(share->bytes, 1e18),
+                  (gint64)MIN(share->bytes * 1e9 / (double)share->time, 1e18));
     if (advice->swapped)
         add_words(text, ", with up to %b in swap", advice->swapped);
     if (advice->memory_limit)

@@ -3,10 +3,16 @@
 
 #include "analysis/waits/explanation.h"
 
-/* In `format`, %s takes a name from the report, %t a time, %b bytes and %n a count, as gint64. */
+/* In `format`, %s takes a name from the report, %t a time, %b bytes and %n a count, as gint64,
+ * and %p a percentage, as a double. */
 void add_words(GString *text, const char *format, ...);
 /* To three figures, which is all that a count from readings some milliseconds apart is good for. */
 gint64 rounded_count(double count);
+
+double percent_of_wall(const Explanation *why, gint64 time);
+/* These two print `text` after the time, and empty it. */
+void print_timed(const char *lead, gint64 time, GString *text);
+void print_share(const Explanation *why, gint64 time, GString *text);
 
 /* Such as "computing in compress". */
 void describe_share(GString *text, const Waits *waits, const PathShare *share);

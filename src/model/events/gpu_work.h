@@ -54,6 +54,16 @@ typedef struct {
     gint64 bytes;         /* of a copy or a fill, or GPU_UNKNOWN */
 } GpuOperation;
 
+/* Whether either end is known to be host memory that is not pinned. */
+static inline gboolean gpu_copy_is_pageable(const GpuTask *task)
+{
+    enum {
+        MEMORY_PAGEABLE = 0,
+    };
+    return task->kind == GPU_MEMCPY && (task->memory.source_kind == MEMORY_PAGEABLE ||
+                                        task->memory.destination_kind == MEMORY_PAGEABLE);
+}
+
 /* An operation belongs to the thread that launched it. */
 static inline gboolean window_has_launcher(TimeWindow window, const GpuOperation *operation)
 {

@@ -48,6 +48,60 @@ const char *nvtx_full_name(Report *report, gint64 global_tid, gint64 domain_id, 
     return report_intern(report, name->str);
 }
 
+static gboolean begins_suffix(const char *at, const char *end)
+{
+    static const char *const numbered[] = {
+        ", seq = ", ", op_id = ", ", stashed seq = ", ", seq=", ", stashed seq="};
+    static const char *const listed[] = {", sizes = [", ", input_op_ids = ["};
+    size_t left = end - at;
+    for (size_t i = 0; i < G_N_ELEMENTS(numbered); i++) {
+        size_t length = strlen(numbered[i]);
+        if (left > length && memcmp(at, numbered[i], length) == 0)
+            return g_ascii_isdigit(at[length]) || at[length] == '-';
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(listed); i++) {
+        if (left >= strlen(listed[i]) && memcmp(at, listed[i], strlen(listed[i])) == 0)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+size_t nvtx_folded_length(const char *text, size_t length)
+{
+    const char *end = text + length;
+    for (const char *at = text; (at = memchr(at, ',', end - at)); at++) {
+        if (at > text && begins_suffix(at, end))
+            return at - text;
+    }
+    return length;
+}
+
+static const char *folded_text(Report *report, const ScanValue *text, const ScanValue *text_id)
+{
+    const char *whole =
+        scan_is_null(text_id) && text->text ? text->text : nvtx_text(report, text, text_id);
+    size_t length = nvtx_folded_length(whole, strlen(whole));
+    return whole[length]         ? report_intern_printf(report, "%.*s", (int)length, whole)
+           : whole == text->text ? report_intern(report, whole)
+                                 : whole;
+}
+
+gboolean report_has_foldable_ranges(Report *report)
+{
+    enum {
+        RANGES_SEARCHED = 100000,
+    };
+    g_autoptr(Scan) scan = scan_new(report, "NVTX_EVENTS", "text, textId");
+    const ScanValue *row;
+    for (int i = 0; i < RANGES_SEARCHED && (row = scan_next(scan)); i++) {
+        const char *text =
+            scan_is_null(&row[1]) ? row[0].text : nvtx_text(report, &row[0], &row[1]);
+        if (text && text[nvtx_folded_length(text, strlen(text))])
+            return TRUE;
+    }
+    return FALSE;
+}
+
 static inline int compare_owners(const NvtxLabel *a, const NvtxLabel *b)
 {
     return COMPARE(a->style, b->style) ?: COMPARE(a->thread, b->thread);
@@ -119,11 +173,13 @@ enum {
     TEXT_ID,
 };
 
-static const NvtxLabel *label_of(Report *report, KeySet *keys, GPtrArray *labels,
+static const NvtxLabel *label_of(Report *report, RangeNames names, KeySet *keys, GPtrArray *labels,
                                  const ScanValue *row)
 {
-    NvtxLabel label = {row[THREAD].integer, nvtx_text(report, &row[TEXT], &row[TEXT_ID]),
-                       .style = nvtx_range_style(row[TYPE].integer)};
+    NvtxLabel label = {
+        row[THREAD].integer,
+        (names == NAMES_FOLDED ? folded_text : nvtx_text)(report, &row[TEXT], &row[TEXT_ID]),
+        .style = nvtx_range_style(row[TYPE].integer)};
     label.ends_on_other_thread =
         !scan_is_null(&row[END_THREAD]) && row[END_THREAD].integer != label.thread;
     guint32 number =
@@ -136,7 +192,7 @@ static const NvtxLabel *label_of(Report *report, KeySet *keys, GPtrArray *labels
     return labels->pdata[number];
 }
 
-NvtxRanges *nvtx_ranges_read(Report *report, RangeFilter wanted, void *data)
+NvtxRanges *nvtx_ranges_read(Report *report, RangeNames names, RangeFilter wanted, void *data)
 {
     NvtxRanges *list = g_new(NvtxRanges, 1);
     *list = (NvtxRanges){g_array_new(FALSE, FALSE, sizeof(NvtxRange)),
@@ -151,7 +207,7 @@ NvtxRanges *nvtx_ranges_read(Report *report, RangeFilter wanted, void *data)
         NvtxRange range = {event->start, event->end, event->rowid};
         if (wanted && !wanted(row[THREAD].integer, range.start, range.end, data))
             continue;
-        range.label = label_of(report, &label_keys, list->labels, row);
+        range.label = label_of(report, names, &label_keys, list->labels, row);
         Owner *owner = groups_get(&owners, KEY_OF(range.label->style, range.label->thread));
         *owner = (Owner){range.label, owner->count + 1};
         range.level = owner - (Owner *)owners.records->data;
@@ -171,7 +227,7 @@ void nvtx_ranges_free(NvtxRanges *ranges)
 
 static void *load_ranges(Report *report)
 {
-    return nvtx_ranges_read(report, NULL, NULL);
+    return nvtx_ranges_read(report, NAMES_AS_RECORDED, NULL, NULL);
 }
 
 const GArray *report_nvtx_ranges(Report *report)

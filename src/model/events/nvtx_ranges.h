@@ -20,6 +20,14 @@ const char *nvtx_full_name(Report *report, gint64 global_tid, gint64 domain_id, 
 void nvtx_append_full_name(GString *out, Report *report, gint64 global_tid, gint64 domain_id,
                            const char *text);
 
+/*
+ * PyTorch ends a range's name with serial numbers and sizes, as in "aten::add, seq = 7, op_id =
+ * 31". A folded name lacks those. This is its length.
+ */
+size_t nvtx_folded_length(const char *text, size_t length);
+/* Whether folding changes any of the report's first ranges. */
+gboolean report_has_foldable_ranges(Report *report);
+
 /* What many ranges have in common. */
 typedef struct {
     gint64 thread;
@@ -55,7 +63,12 @@ typedef struct {
     GPtrArray *labels;
 } NvtxRanges;
 
-NvtxRanges *nvtx_ranges_read(Report *report, RangeFilter wanted, void *data);
+typedef enum {
+    NAMES_AS_RECORDED,
+    NAMES_FOLDED,
+} RangeNames;
+
+NvtxRanges *nvtx_ranges_read(Report *report, RangeNames names, RangeFilter wanted, void *data);
 void nvtx_ranges_free(NvtxRanges *ranges);
 
 /* The innermost push/pop range of `thread` that is open at `time`, or NULL. */

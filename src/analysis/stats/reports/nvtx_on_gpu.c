@@ -141,7 +141,8 @@ static void *load_launches(Report *report)
             extent_one_by_one(index, i * LAUNCHES_PER_LEAF, (i + 1) * LAUNCHES_PER_LEAF);
     for (size_t i = count; i-- > 1;)
         index->extents[i] = covering(index->extents[2 * i], index->extents[2 * i + 1]);
-    index->ranges = nvtx_ranges_read(report, holds_launch, &(LaunchCursor){index});
+    index->ranges =
+        nvtx_ranges_read(report, NAMES_AS_RECORDED, holds_launch, &(LaunchCursor){index});
     return index;
 }
 

@@ -1,0 +1,113 @@
+"""Advice for GPU programs: how busy the GPU was, copies, folded names and launching lines."""
+
+import re
+
+import pytest
+from harness import weft
+from planting import MS, PID, US, Planted, thread
+from why_support import path, said
+
+MAIN, HELPER = thread(PID), thread(PID + 1)
+PAGEABLE, PINNED, DEVICE = 0, 1, 2
+UNITS = {"us": US, "ms": MS, "s": 1000 * MS}
+
+
+def gpu_paragraph(report):
+    """Its heading, and the time of each line under it."""
+    heading, *lines = re.split(r"\n(?= +\d+% )", weft("why", report).stdout.split("\n\n")[1])
+    rows = [line.split(None, 3) for line in lines]
+    return heading, {" ".join(words.split()): float(number) * UNITS[unit]
+                     for _, number, unit, words in rows}
+
+
+def launch(report, name, start, end, who=MAIN):
+    """The call takes the millisecond before the kernel."""
+    call = report.cuda_call("cudaLaunchKernel_v7000", (start - 1) * MS, start * MS, who)
+    report.kernel(name, start * MS, end * MS, call)
+
+
+def test_each_gap_goes_to_what_the_launching_thread_did():
+    with Planted() as report:
+        report.add("ANALYSIS_DETAILS", duration=200 * MS)
+        report.switch(0, "in", MAIN)
+        report.cuda_call("cudaMalloc_v3020", 0, 39 * MS, MAIN)
+        launch(report, "step", 40, 60)
+        report.cuda_call("cudaDeviceSynchronize_v3020", 40 * MS, 66 * MS, MAIN)
+        report.range("DataLoader.__next__", 66 * MS, 116 * MS, MAIN)
+        report.range("aten::stack, op_id = 4", 70 * MS, 110 * MS, MAIN)
+        report.range("augment, op_id = 5", 116 * MS, 129 * MS, MAIN)
+        launch(report, "step", 130, 180)
+        report.kernel("beside", 135 * MS, 150 * MS, streamId=8)
+        report.cuda_call("cudaDeviceSynchronize_v3020", 130 * MS, 180 * MS, MAIN)
+        report.switch(200 * MS, "ended", MAIN)
+    heading, times = gpu_paragraph(report.path)
+    assert heading == ("The GPU was busy for 70.0 ms, 35% of the time, and 50% from the first "
+                       "operation to the last:")
+    assert times == {
+        "running kernels": 70 * MS,
+        "idle while the host was loading data, mostly in the range DataLoader.__next__": 50 * MS,
+        "idle while the host was computing, mostly in the range augment": 13 * MS,
+        "idle while the host was synchronizing, mostly in cudaDeviceSynchronize": 6 * MS,
+        "idle before the first operation: 98% allocating or freeing memory, mostly in cudaMalloc":
+            40 * MS,
+        "idle after the last operation: 100% computing": 20 * MS}
+    text = said(report.path)
+    assert "The GPU waits for data." in text and "--cudabacktrace kernel" in text
+    assert ("CPU", ":aten::stack") in path(report.path)
+
+
+def test_very_many_gaps_are_sampled_without_bias():
+    """Of each 10 us, 2 are a kernel, 3 the next launch, 1 its latency and 4 the host's own."""
+    with Planted() as report:
+        report.add("ANALYSIS_DETAILS", duration=1200 * MS)
+        report.kernel("tiny", 8 * US, 10 * US, report.cuda_call("cuLaunchKernel", 4 * US, 7 * US))
+        for table in "RUNTIME", "KERNEL":
+            columns = [row[1] for row in
+                       report.db.execute(f"PRAGMA table_info(CUPTI_ACTIVITY_KIND_{table})")]
+            shifted = {"start": "start + 10000 * i", "end": "end + 10000 * i",
+                       "correlationId": "correlationId + i"}
+            report.db.execute(f"""
+                WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 119999)
+                INSERT INTO CUPTI_ACTIVITY_KIND_{table}
+                SELECT {", ".join(shifted.get(name, f'"{name}"') for name in columns)}
+                FROM n, CUPTI_ACTIVITY_KIND_{table}""")
+    assert list(gpu_paragraph(report.path)[1].values()) == pytest.approx(
+        [240 * MS, 480 * MS, 360 * MS, 120 * MS], rel=0.001)
+
+
+def copying(memory):
+    """The call returns when its copy has ended, which waits for a kernel."""
+    with Planted() as report:
+        report.add("ANALYSIS_DETAILS", duration=100 * MS)
+        launch(report, "work", 1, 40)
+        call = report.cuda_call("cudaMemcpyAsync_v3020", 2 * MS, 100 * MS, MAIN)
+        report.gpu_work("MEMCPY", 40 * MS, 99 * MS, call, copyKind=2, srcKind=DEVICE,
+                        dstKind=memory, bytes=590_000_000)
+    return report.path
+
+
+def test_only_pageable_memory_is_to_be_pinned():
+    assert "use pinned memory" in said(copying(PAGEABLE))
+
+
+def test_a_pinned_copy_has_its_size_and_speed():
+    text = said(copying(PINNED))
+    assert "pinned" not in text and "590 MB at 10.0 GB/s" in text
+
+
+def test_a_pageable_copy_costs_the_time_of_its_call():
+    report = copying(PAGEABLE)
+    text = weft("analyze", "-r", "cuda_memcpy_async", report).stdout
+    assert "1 finding, 98.0 ms in all" in text
+    assert text.split()[-1] == "98,000,000" and " 59,000,000 " in text
+
+
+def test_a_range_that_threads_share_is_counted_on_all_of_them():
+    with Planted() as report:
+        report.add("ANALYSIS_DETAILS", duration=100 * MS)
+        for who, length in (MAIN, 10 * MS), (HELPER, 5 * MS):
+            report.switch(0, "in", who)
+            for start in range(0, 100 * MS, length):
+                report.range("tile", start, start + length, who)
+            report.switch(100 * MS, "ended", who)
+    assert "The range tile ran 30 times on 2 threads, with a median of 5.0 ms" in said(report.path)
