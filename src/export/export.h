@@ -4,15 +4,8 @@
  */
 #pragma once
 
+#include "analysis/timeline/profile_kinds.h"
 #include "base/sink.h"
-#include "model/window.h"
-
-typedef enum {
-    EXPORT_CPU_STACKS, /* samples */
-    EXPORT_OS_STACKS,  /* time in OS calls */
-    EXPORT_OFF_CPU_STACKS,
-    EXPORT_WALL_STACKS, /* time on the CPU and off it */
-} ExportStacks;
 
 /* One of several files. The texts are for its name: see export_parts.h. */
 typedef struct {
@@ -24,7 +17,7 @@ typedef struct {
 typedef struct {
     Report *report;
     TimeWindow window;
-    ExportStacks stacks;
+    ProfileKind stacks;
     const char *const *tables; /* NULL for all */
     const char *event;         /* of imported flat profiles; NULL for the first */
     gboolean hides_inlined;

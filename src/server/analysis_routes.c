@@ -16,8 +16,8 @@ json_t *route_call_tree(Request *request)
 {
     TreeDirection direction =
         request_choice(request, "direction", (const char *[]){"top-down", "bottom-up", NULL});
-    TreeWeight weight =
-        request_choice(request, "stacks", (const char *[]){"cpu", "off-cpu", "wall", NULL});
+    g_auto(GStrv) kinds = g_strsplit(PROFILE_KIND_CHOICES, "|", -1);
+    ProfileKind kind = request_choice(request, "stacks", (const char **)kinds);
     TimeWindow window = request_window(request);
     Group scope;
     if (!group_key_parse(request_text(request, "scope"), &scope))
@@ -25,7 +25,7 @@ json_t *route_call_tree(Request *request)
     if (request->error)
         return NULL;
 
-    g_autoptr(CallTree) tree = call_tree_new(request->report, window, scope, direction, weight);
+    g_autoptr(CallTree) tree = call_tree_new(request->report, window, scope, direction, kind);
     if (!report_check(request->report, &request->error))
         return NULL;
     json_t *functions = json_array(), *nodes = json_array();
@@ -41,8 +41,10 @@ json_t *route_call_tree(Request *request)
         json_array_append_new(nodes, json_pack("[iiII]", node->depth, node->function,
                                                (json_int_t)node->total, (json_int_t)node->self));
     }
-    return json_pack("{sI ss so so}", "total", (json_int_t)tree->total, "unit",
-                     weight_unit_name(tree->profile->unit), "functions", functions, "nodes", nodes);
+    return json_pack("{sI ss so so so}", "total", (json_int_t)tree->total, "unit",
+                     weight_unit_name(tree->profile->unit), "name",
+                     json_of_text(tree->profile->names.weight ?: ""), "functions", functions,
+                     "nodes", nodes);
 }
 
 /* Running a summary is the only sure way to know. On a large file, what it declares has to do. */

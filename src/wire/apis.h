@@ -13,6 +13,7 @@ typedef enum {
     API_DX12,
     API_WAKES,
     API_IO,
+    API_HEAP,
     API_COUNT,
 } ApiId;
 

@@ -20,6 +20,7 @@ enum {
     PREFETCH_BYTES = 1024, /* how far ahead of itself each side asks for the ring's memory */
     NAME_SLOTS = 128,
     RING_TALLIES = 32,
+    HEAP_STACK_SLOTS = 512,
     MAX_NAME_BYTES = 32768,
     /*
      * A probe's copy of exactly this size is in two parts: the stack's near end, then its far end,
@@ -113,6 +114,7 @@ typedef struct {
     _Alignas(64) Tally tallies[RING_TALLIES];
     Tally wake; /* the one that is under way: those whom it wakes may end the process first */
     _Alignas(64) CachedName names[NAME_SLOTS];
+    uint64_t heap_stacks[HEAP_STACK_SLOTS]; /* likewise: a hash of the last stack sent for each */
 } RingHeader;
 
 _Static_assert(sizeof(RingHeader) <= RING_DATA_OFFSET, "");

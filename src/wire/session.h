@@ -122,6 +122,7 @@ typedef struct {
     uint64_t millisecond_ticks;
     uint64_t sample_period_ns; /* 0 unless the timer sampler runs */
     uint64_t python_period_ns; /* 0 unless Python threads sample themselves in place of perf */
+    uint64_t heap_interval;    /* mean bytes between samples, 0, or HEAP_INTERVAL_AUTO */
     char capture_range[1024];  /* empty for none */
     char capture_domain[256];  /* empty for the default domain, "*" for any */
     char preload[16384];       /* weft's part of LD_PRELOAD */

@@ -110,7 +110,9 @@ export interface SearchResult {
 
 export interface CallTreeData {
     total: number;
-    unit: "sample" | "cycle" | "nanosecond";
+    unit: "sample" | "cycle" | "nanosecond" | "byte" | "count";
+    /** What is counted, where the unit does not say. */
+    name: string;
     functions: Frame[];
     /** Depth first, heaviest first. */
     nodes: [depth: number, functionIndex: number, total: number, self: number][];

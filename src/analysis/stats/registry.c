@@ -13,6 +13,7 @@
     R(process_sum) R(cpu_tree) R(wait_tree) R(critical_path_sum) R(wait_sum) \
     R(nvtx_sum) R(nvtx_pushpop_sum) R(nvtx_startend_sum) R(nvtx_pushpop_trace) \
     R(osrt_sum) R(osrt_caller_sum) R(osrt_unfinished) R(io_sum) \
+    R(heap_sum) R(heap_tree) R(gpu_memory_sum) R(gpu_memory_tree) \
     R(openmp_sum) R(openmp_imbalance_sum) \
     R(rank_sum) R(mpi_event_sum) R(mpi_msg_size_sum) R(mpi_event_trace) \
     R(cuda_api_sum) R(cuda_caller_sum) R(cuda_gpu_kern_sum) R(cuda_gpu_kern_gb_sum) \
@@ -45,9 +46,9 @@ static gboolean answers_to(const StatsReport *kind, const char *name)
     return strcmp(kind->name, name) == 0 || g_strv_contains((const char **)old_names, name);
 }
 
-const char *const stats_variant_names[] = {"base",   "mangled",  "nvtx-name", "address",
-                                           "inline", "function", "module",    "file",
-                                           "line",   "callers",  NULL};
+const char *const stats_variant_names[] = {"base",     "mangled", "nvtx-name", "address", "inline",
+                                           "function", "module",  "file",      "line",    "callers",
+                                           "peak",     "end",     NULL};
 
 static StatsVariant variant_called(const char *name)
 {

@@ -19,6 +19,8 @@ typedef enum {
     VARIANT_FILE = 1 << 7,      /* :file */
     VARIANT_LINE = 1 << 8,      /* :line */
     VARIANT_CALLERS = 1 << 9,   /* :callers */
+    VARIANT_PEAK = 1 << 10,     /* :peak */
+    VARIANT_END = 1 << 11,      /* :end */
 } StatsVariant;
 /* By the number of the bit. Ends with NULL. */
 extern const char *const stats_variant_names[];

@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analysis/waits/elapsed_time.h"
 #include "base/containers/arrays.h"
 #include "model/profiles/hexagon_paths.h"
 #include "model/stacks/stacks.h"
@@ -47,14 +46,12 @@ static gboolean is_in_scope(gint64 thread, const void *scope)
     return group_contains(*(const Group *)scope, group_of_id(thread));
 }
 
-static Profile *profile_for(Report *report, TimeWindow window, const Group *scope,
-                            TreeWeight weight)
+static Profile *profile_for(Report *report, TimeWindow window, const Group *scope, ProfileKind kind)
 {
     ProfileQuery query = {window, .with_inlined = TRUE,
                           .wants = scope->kind == GROUP_REPORT ? NULL : is_in_scope, scope};
-    if (weight != TREE_OF_CPU)
-        return (weight == TREE_OF_OFF_CPU ? profile_of_off_cpu_time : profile_of_wall_time)(report,
-                                                                                            query);
+    if (kind != PROFILE_OF_CPU)
+        return profile_of_kind(report, query, kind);
     /* Cycles and samples do not add up. In a merge of both, a recorded process shows its samples.
      */
     gboolean shows_cycles = report_has_call_paths(report);
@@ -138,12 +135,12 @@ static void split(Builder *builder, Branch *branch)
 }
 
 CallTree *call_tree_new(Report *report, TimeWindow window, Group scope, TreeDirection direction,
-                        TreeWeight weight)
+                        ProfileKind kind)
 {
     CallTree *tree = g_new0(CallTree, 1);
     tree->functions = g_array_new(FALSE, FALSE, sizeof(TreeFunction));
     tree->nodes = g_array_new(FALSE, FALSE, sizeof(TreeNode));
-    tree->profile = profile_for(report, window, &scope, weight);
+    tree->profile = profile_for(report, window, &scope, kind);
     const Stacks *stacks = tree->profile->stacks;
     g_autoptr(GArray) tree_stacks = g_array_sized_new(FALSE, FALSE, sizeof(TreeStack), 1);
     g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(Branch));

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/timeline/lane.h"
-#include "model/profiles/profile.h"
+#include "analysis/timeline/profile_kinds.h"
 
 typedef struct {
     const char *name; /* by frame_label */
@@ -32,13 +32,7 @@ typedef enum {
     TREE_BOTTOM_UP, /* they are what calls it */
 } TreeDirection;
 
-typedef enum {
-    TREE_OF_CPU,        /* samples, or a Hexagon log's cycles */
-    TREE_OF_OFF_CPU,    /* nanoseconds */
-    TREE_OF_WALL_CLOCK, /* nanoseconds */
-} TreeWeight;
-
 CallTree *call_tree_new(Report *report, TimeWindow window, Group scope, TreeDirection direction,
-                        TreeWeight weight);
+                        ProfileKind kind);
 void call_tree_free(CallTree *tree);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallTree, call_tree_free)

@@ -74,9 +74,9 @@ static const Flag flags[] = {
     {"output", 'o', FLAG_TEXT, OPTION(output), "FILE|-",
      "The file, or a folder for it (default: the report's name with the format's suffix)"},
     {"force-overwrite", 'f', FLAG_BOOL, OPTION(overwrite), NULL, "Replace an existing file"},
-    {"stacks", 0, FLAG_CHOICE, OPTION(stacks), "cpu|os|off-cpu|wall",
+    {"stacks", 0, FLAG_CHOICE, OPTION(stacks), PROFILE_KIND_CHOICES,
      "For pprof, folded and flamegraph: CPU samples (default), time in OS calls, time off the "
-     "CPU, or all time"},
+     "CPU, all time, or the bytes allocated, held at the peak or held at the end"},
     {"inline", 0, FLAG_BOOL, OPTION(shows_inlined), NULL,
      "For those three: give inlined functions frames of their own (true)"},
     {"event", 0, FLAG_TEXT, OPTION(event), "NAME",
@@ -102,7 +102,7 @@ static gboolean run(Invocation *call, GError **error)
     }
     if (options->output && !*options->output)
         return fail_usage(error, "--output needs a file name, or - for standard output");
-    if (options->event && options->stacks > EXPORT_CPU_STACKS)
+    if (options->event && options->stacks > PROFILE_OF_CPU)
         return fail_usage(error, "--event applies only to --stacks cpu");
     if (options->tables && !*options->tables)
         return fail_usage(error, "--tables needs the name of a table");

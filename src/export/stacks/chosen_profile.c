@@ -1,6 +1,5 @@
 #include "export/stacks/chosen_profile.h"
 
-#include "analysis/waits/elapsed_time.h"
 #include "base/error.h"
 #include "model/names.h"
 #include "model/profiles/hexagon_paths.h"
@@ -49,22 +48,16 @@ static Profile *choose_cpu_profile(const ExportRequest *request, ProfileQuery qu
 
 Profile *choose_profile(const ExportRequest *request, GError **error)
 {
-    static const struct {
-        const char *contents;
-        Profile *(*make)(Report *report, ProfileQuery query);
-    } kinds[] = {[EXPORT_CPU_STACKS] = {"CPU samples"},
-                 [EXPORT_OS_STACKS] = {"OS calls", profile_of_os_calls},
-                 [EXPORT_OFF_CPU_STACKS] = {"time off the CPU", profile_of_off_cpu_time},
-                 [EXPORT_WALL_STACKS] = {"threads with times", profile_of_wall_time}};
     ProfileQuery query = {request->window, !request->hides_inlined, .by_thread = TRUE};
-    g_autoptr(Profile) profile = request->stacks == EXPORT_CPU_STACKS
+    g_autoptr(Profile) profile = request->stacks == PROFILE_OF_CPU
                                      ? choose_cpu_profile(request, query, error)
-                                     : kinds[request->stacks].make(request->report, query);
+                                     : profile_of_kind(request->report, query, request->stacks);
     if (!profile || !report_check(request->report, error))
         return NULL;
     if (profile->sums->len)
         return g_steal_pointer(&profile);
-    export_lacks(request, profile->unit == UNIT_CYCLES ? "cycles" : kinds[request->stacks].contents,
+    export_lacks(request,
+                 profile->unit == UNIT_CYCLES ? "cycles" : profile_kind_contents(request->stacks),
                  error);
     return NULL;
 }

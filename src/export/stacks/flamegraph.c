@@ -1,17 +1,9 @@
 /* The flame graph of one report. */
 #include "export/stacks/flame_svg.h"
 
-static char *weight_text(const Profile *profile, gint64 weight)
-{
-    if (profile->unit == UNIT_NANOSECONDS)
-        return g_strdup_printf("%.3f ms", (double)weight / 1e6);
-    return g_strdup_printf("%jd %s%s", (intmax_t)weight, weight_unit_name(profile->unit),
-                           weight == 1 ? "" : "s");
-}
-
 static void write_amount(Sink *sink, const FlameNode *node, double percent, const void *profile)
 {
-    g_autofree char *weight = weight_text(profile, node->total);
+    g_autofree char *weight = profile_weight_text(profile, node->total);
     sink_printf(sink, "%s, %.2f%%", weight, percent);
 }
 
@@ -26,18 +18,22 @@ static void write_colour(Sink *sink, const FlameNode *node, const void *profile 
                 (frame->is_marker || frame->is_inlined ? 80 : 66) + hash / 14 % 10);
 }
 
-static char *heading_of(const Profile *profile, ExportStacks kind, gint64 total)
+static char *heading_of(const Profile *profile, ProfileKind kind, gint64 total)
 {
     g_autofree char *name = g_path_get_basename(report_path(profile->report));
-    g_autofree char *weight = weight_text(profile, total);
+    g_autofree char *weight = profile_weight_text(profile, total);
+    if (profile->names.weight)
+        return g_strdup_printf("%s: %s%s%s", name, weight, profile->names.phrase ? " " : "",
+                               profile->names.phrase ?: "");
     if (profile->is_flat)
         return g_strdup_printf("%s: %s of %s", name, weight, profile->event.name);
     if (profile->event.name)
         return g_strdup_printf("%s: %s, %s", name, weight, sampled_event_phrase(profile->report));
-    static const char *const places[] = {[EXPORT_CPU_STACKS] = "on the CPU",
-                                         [EXPORT_OS_STACKS] = "in OS calls",
-                                         [EXPORT_OFF_CPU_STACKS] = "off the CPU",
-                                         [EXPORT_WALL_STACKS] = "of wall time, over all threads"};
+    static const char *const places[] = {[PROFILE_OF_CPU] = "on the CPU",
+                                         [PROFILE_OF_OS_CALLS] = "in OS calls",
+                                         [PROFILE_OF_OFF_CPU] = "off the CPU",
+                                         [PROFILE_OF_WALL_CLOCK] =
+                                             "of wall time, over all threads"};
     return g_strdup_printf("%s: %s %s", name, weight,
                            profile->unit == UNIT_CYCLES ? "on the DSP" : places[kind]);
 }

@@ -119,31 +119,39 @@ static Pprof__Label label(Pprof *pprof, const char *key, const char *text)
     return result;
 }
 
-/* Beside the number of samples or calls: their time, or the events that they stand for. */
-static gboolean has_second_value(const Pprof *pprof)
+/* A count comes first, and then what it stands for: time, bytes or events. */
+typedef struct {
+    const char *count, *amount, *unit; /* either of the first two may be NULL */
+    gboolean weight_is_amount;
+} SampleTypes;
+
+static SampleTypes sample_types_of(const Profile *profile, ProfileKind kind)
 {
-    const Profile *profile = pprof->profile;
-    return profile->unit == UNIT_NANOSECONDS || profile->period > 0 || profile->event.name;
+    const char *unit = profile->unit == UNIT_BYTES         ? "bytes"
+                       : profile->unit == UNIT_NANOSECONDS ? "nanoseconds"
+                                                           : "count";
+    if (profile->names.weight)
+        return (SampleTypes){profile->names.second_weight, profile->names.weight, unit, TRUE};
+    if (profile->unit == UNIT_NANOSECONDS)
+        return (SampleTypes){kind == PROFILE_OF_OS_CALLS ? "calls" : "samples", "wall", unit, TRUE};
+    const char *count = profile->unit == UNIT_CYCLES ? "cycles" : "samples";
+    return profile->event.name
+               ? (SampleTypes){count, profile->event.name, "count"}
+               : (SampleTypes){count, profile->period > 0 ? "cpu" : NULL, "nanoseconds"};
 }
 
-static void write_header(Pprof *pprof, const ExportRequest *request)
+static void write_header(Pprof *pprof, const ExportRequest *request, SampleTypes types)
 {
     const Profile *profile = pprof->profile;
-    gboolean is_cpu = profile->unit != UNIT_NANOSECONDS;
     string_id(pprof, "");
-    Pprof__ValueType count = value_type(pprof,
-                                        profile->unit == UNIT_CYCLES          ? "cycles"
-                                        : request->stacks != EXPORT_OS_STACKS ? "samples"
-                                                                              : "calls",
-                                        "count");
-    Pprof__ValueType cost = profile->event.name
-                                ? value_type(pprof, profile->event.name, "count")
-                                : value_type(pprof, is_cpu ? "cpu" : "wall", "nanoseconds");
+    Pprof__ValueType count = value_type(pprof, types.count ?: "", "count");
+    Pprof__ValueType cost = value_type(pprof, types.amount ?: "", types.unit);
 
     Pprof__Profile header = PPROF__PROFILE__INIT;
-    header.sample_type = (Pprof__ValueType *[]){&count, &cost};
-    header.n_sample_type = has_second_value(pprof) ? 2 : 1;
-    header.period_type = profile->period || profile->event.name ? &cost : &count;
+    header.sample_type = (Pprof__ValueType *[]){&count, &cost} + !types.count;
+    header.n_sample_type = !!types.count + !!types.amount;
+    header.period_type =
+        profile->period || profile->event.name || profile->names.weight ? &cost : &count;
     header.period = profile->event.name ? profile->event.period : profile->period ?: 1;
     header.duration_nanos = window_overlap(request->window, 0, report_duration(profile->report));
     g_autoptr(Scan) scan =
@@ -166,7 +174,7 @@ static void write_program_mapping(Pprof *pprof)
     }
 }
 
-static void write_sample(Pprof *pprof, const WeightedStack *sum)
+static void write_sample(Pprof *pprof, const WeightedStack *sum, SampleTypes types)
 {
     Report *report = pprof->profile->report;
     const GArray *frames = list_frames(&pprof->lister, sum);
@@ -187,11 +195,10 @@ static void write_sample(Pprof *pprof, const WeightedStack *sum)
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
     sample.location_id = &g_array_index(pprof->stack, guint64, 0);
     sample.n_location_id = pprof->stack->len;
-    /* The count comes first. */
-    sample.value = pprof->profile->unit == UNIT_NANOSECONDS
-                       ? (gint64[]){sum->second_weight, sum->weight}
-                       : (gint64[]){sum->weight, sum->second_weight};
-    sample.n_value = has_second_value(pprof) ? 2 : 1;
+    gint64 values[] = {types.weight_is_amount ? sum->second_weight : sum->weight,
+                       types.weight_is_amount ? sum->weight : sum->second_weight};
+    sample.value = values + !types.count;
+    sample.n_value = !!types.count + !!types.amount;
     sample.label = (Pprof__Label *[]){&thread, &pid, &tid};
     sample.n_label = pprof->profile->is_flat ? 0 : 3;
     WRITE_ITEM(pprof, sample, &sample);
@@ -204,10 +211,11 @@ static gboolean write_pprof(const ExportRequest *request, Sink *sink, GError **e
         return FALSE;
     g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(guint64));
     Pprof pprof = {sink, profile, frame_lister_init(profile), .stack = stack};
-    write_header(&pprof, request);
+    SampleTypes types = sample_types_of(profile, request->stacks);
+    write_header(&pprof, request, types);
     write_program_mapping(&pprof);
     for (guint i = 0; i < profile->sums->len; i++)
-        write_sample(&pprof, &g_array_index(profile->sums, WeightedStack, i));
+        write_sample(&pprof, &g_array_index(profile->sums, WeightedStack, i), types);
 
     frame_lister_clear(&pprof.lister);
     key_set_clear(&pprof.strings);

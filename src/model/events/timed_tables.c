@@ -141,6 +141,8 @@ static const TimedTable known_tables[] = {
     {INSTANT("CUPTI_ACTIVITY_KIND_CUDA_EVENT", "CUDA events", "timestamp"), ON_STREAM,
      CORRELATED(CUDA), .name_prefix = "Event"},
 
+    {"WEFT_HEAP_CHANGES", "Heap", TIMED_COUNTER, "start", .owner = OWNER_PROCESS,
+     .global_id = "globalTid", .value = "processBytes", .unit = "B"},
     {"CUDA_GPU_MEMORY_USAGE_EVENTS", "Memory in use", TIMED_COUNTER, "start",
      ON_GPU("globalPid", "deviceId"), .value = "bytes", .unit = "B",
      .value_falls = "memoryOperationType"},

@@ -11,9 +11,24 @@ enum {
 
 const char *weight_unit_name(WeightUnit unit)
 {
-    static const char *const names[] = {
-        [UNIT_SAMPLES] = "sample", [UNIT_CYCLES] = "cycle", [UNIT_NANOSECONDS] = "nanosecond"};
+    static const char *const names[] = {[UNIT_SAMPLES] = "sample",
+                                        [UNIT_CYCLES] = "cycle",
+                                        [UNIT_NANOSECONDS] = "nanosecond",
+                                        [UNIT_BYTES] = "byte",
+                                        [UNIT_COUNT] = "count"};
     return names[unit];
+}
+
+char *profile_weight_text(const Profile *profile, gint64 weight)
+{
+    if (profile->unit == UNIT_NANOSECONDS)
+        return g_strdup_printf("%.3f ms", (double)weight / 1e6);
+    if (profile->unit == UNIT_BYTES && weight >= 1000)
+        return g_strdup_printf("%.3f MB", (double)weight / 1e6);
+    if (profile->unit == UNIT_COUNT)
+        return g_strdup_printf("%jd %s", (intmax_t)weight, profile->names.weight);
+    return g_strdup_printf("%jd %s%s", (intmax_t)weight, weight_unit_name(profile->unit),
+                           weight == 1 ? "" : "s");
 }
 
 Profile *profile_new(Report *report, ProfileQuery query, WeightUnit unit, const Stacks *stacks)
@@ -98,7 +113,8 @@ static guint32 make_stack(Profile *profile, StackSite site)
         push_name(profile, site.marker);
     if (site.call && (!stack->depth || source->frames[stack->frames[0]].function != site.call))
         push_name(profile, site.call);
-    for (guint32 i = 0; i < stack->depth; i++)
+    guint32 first = site.skips_allocator ? stacks_allocator_depth(source, site.stack) : 0;
+    for (guint32 i = first; i < stack->depth; i++)
         push_frame(profile, site.source, stack->frames[i], &source->frames[stack->frames[i]]);
     if (!stack->depth)
         push_name(profile, report_intern(profile->report, NO_STACK_NAME));

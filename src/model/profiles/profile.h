@@ -1,5 +1,5 @@
 /*
- * A profile is a stream of weighted stacks in one unit: samples, cycles or nanoseconds. Each source
+ * A profile is a stream of weighted stacks in one unit, such as samples, time or bytes. Each source
  * of them feeds profile_add, and summaries, trees, flame graphs and exports read only the sums.
  *
  *     g_autoptr(Profile) profile = profile_of_samples(report, (ProfileQuery){window});
@@ -16,17 +16,27 @@ typedef enum {
     UNIT_SAMPLES,
     UNIT_CYCLES,
     UNIT_NANOSECONDS,
+    UNIT_BYTES,
+    UNIT_COUNT, /* of whatever WeightNames.weight says */
 } WeightUnit;
 
-/* "sample", "cycle" or "nanosecond". */
+/* "sample", "cycle", "nanosecond", "byte" or "count". */
 const char *weight_unit_name(WeightUnit unit);
+
+/* For a weight that its unit does not explain. The texts live as long as the report. */
+typedef struct {
+    const char *weight;        /* as pprof names a sample type: "alloc_space", "cache-misses" */
+    const char *second_weight; /* the same, of a count; NULL if there is none */
+    const char *phrase;        /* what follows an amount in a heading: "held at the peak" */
+} WeightNames;
 
 typedef struct {
     gint64 thread; /* globalTid; 0 in a flat profile, and in a sum over threads */
     gint64 time;
     guint32 stack;
     gint64 weight;
-    /* For samples, the nanoseconds or events that they stand for. For time, how many calls. */
+    /* For samples, the nanoseconds or events that they stand for. For time, how many calls.
+     * For bytes, how many blocks. */
     gint64 second_weight;
 } WeightedStack;
 
@@ -42,6 +52,7 @@ typedef struct {
     Report *report;
     ProfileQuery query;
     WeightUnit unit;
+    WeightNames names;  /* all NULL for CPU samples, cycles and elapsed time */
     gint64 period;      /* the nanoseconds that a sample stands for, or 0 */
     SampledEvent event; /* if the samples are of one */
     gboolean is_flat;   /* imported from hpcrun-flat: no threads, no times, one frame in a stack */
@@ -61,6 +72,9 @@ Profile *profile_of_flat_event(Report *report, ProfileQuery query, const char *e
 /* Each call is the innermost frame of its stack. Only the time inside the window counts. */
 Profile *profile_of_os_calls(Report *report, ProfileQuery query);
 
+/* An amount of its weight for a person: "12 samples", "1.500 ms", "3.2 MB", "40 cache-misses". */
+char *profile_weight_text(const Profile *profile, gint64 weight);
+
 void profile_free(Profile *profile);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
 
@@ -76,7 +90,8 @@ typedef struct {
     StacksKind source;
     guint32 stack;
     const char *call;
-    const char *marker; /* the innermost, such as "[Mutex]" */
+    const char *marker;       /* the innermost, such as "[Mutex]" */
+    gboolean skips_allocator; /* the same for all of a profile's; see stacks_allocator_depth */
 } StackSite;
 
 guint32 profile_stack_of(Profile *profile, StackSite site);

@@ -88,16 +88,20 @@ gboolean frame_is_system(const Frame *frame)
     return frame_is_in_system_file(frame) || is_copied_from_library(frame->function);
 }
 
-/* A thread's lambda or closure is often inlined into the library's code that starts it. */
-static const Frame *own_inlined_call(const Frame *frame)
+static gboolean is_own_inlined_call(const Frame *call)
 {
     static const char *const headers[] = {
         "/usr/include/", "/usr/lib/", "/usr/local/cuda", "/rustc/", "/rust/", "library/", NULL};
+    return call->file && !has_any_prefix(call->file, headers) &&
+           !strstr(call->file, "/include/c++/") && !is_copied_from_library(call->function);
+}
+
+/* A thread's lambda or closure is often inlined into the library's code that starts it. */
+static const Frame *own_inlined_call(const Frame *frame)
+{
     for (guint32 i = frame->inlined_count; i--;) {
-        const Frame *call = &frame->inlined[i];
-        if (call->file && !has_any_prefix(call->file, headers) &&
-            !strstr(call->file, "/include/c++/") && !is_copied_from_library(call->function))
-            return call;
+        if (is_own_inlined_call(&frame->inlined[i]))
+            return &frame->inlined[i];
     }
     return NULL;
 }
@@ -127,4 +131,54 @@ const Frame *stacks_own_caller(const Stacks *stacks, guint32 stack)
         copied = frame;
     }
     return copied ?: outermost;
+}
+
+/* Functions that only pass a request on to malloc. Any other name may be the user's own. */
+static gboolean wraps_malloc(const Frame *frame)
+{
+    static const char *const pattern =
+        "^(?:(?:x|z|ztry|av_|sd|s|PyMem_|PyMem_Raw|_PyMem_Raw|_?PyObject_|g_(?:try_)?|CRYPTO_|"
+        "OPENSSL_|ruby_x|sqlite3_?|je_|tc_|mi_|llvm::safe_)"
+        "(?:(?i:[mcz]alloc|realloc)[0z]?(?:_n|_usable|64|array)?|strn?dup|memdup2?)"
+        "(?:[.(]|$)|operator new|llvm::allocate_buffer|llvm::SmallVectorBase<|_obstack_|"
+        "c10::alloc_cpu|ngx_(?:c?alloc|memalign)$)";
+    static GRegex *regex;
+    if (g_once_init_enter(&regex))
+        g_once_init_leave(&regex, g_regex_new(pattern, G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL));
+    return !frame->is_python && g_regex_match(regex, frame->function, 0, NULL);
+}
+
+/* Of a frame and the calls that are inlined in it, the innermost that is the program's own. */
+static const Frame *allocating_call(const Frame *frame)
+{
+    if (frame->is_marker || frame_is_in_system_file(frame))
+        return NULL;
+    for (guint32 i = 0; i < frame->inlined_count; i++) {
+        if (is_own_inlined_call(&frame->inlined[i]) && !wraps_malloc(&frame->inlined[i]))
+            return &frame->inlined[i];
+    }
+    gboolean is_own =
+        frame->is_inlined ? is_own_inlined_call(frame) : !is_copied_from_library(frame->function);
+    return is_own && !wraps_malloc(frame) ? frame : NULL;
+}
+
+guint32 stacks_allocator_depth(const Stacks *stacks, guint32 stack)
+{
+    for (guint32 depth = 0; depth < stacks->stacks[stack].depth; depth++) {
+        const Frame *frame = stacks_frame(stacks, stack, depth);
+        /* Every main thread begins in this, and libc allocates before it reaches main. */
+        if (allocating_call(frame))
+            return g_str_equal(frame->function, "_start") ? 0 : depth;
+    }
+    return 0;
+}
+
+const Frame *stacks_allocating_frame(const Stacks *stacks, guint32 stack)
+{
+    if (!stacks->stacks[stack].depth)
+        return NULL;
+    if (stacks->stacks[stack].has_python)
+        return python_users_frame(stacks, stack);
+    const Frame *frame = stacks_frame(stacks, stack, stacks_allocator_depth(stacks, stack));
+    return allocating_call(frame) ?: frame;
 }

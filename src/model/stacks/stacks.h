@@ -108,6 +108,10 @@ const Frame *frame_own_code(const Frame *frame);
  * outermost of the copied ones, or else the outermost real one. NULL for an empty stack.
  */
 const Frame *stacks_own_caller(const Stacks *stacks, guint32 stack);
+/* For the stack of an allocation: how many frames are the system's or wrap malloc, if not all. */
+guint32 stacks_allocator_depth(const Stacks *stacks, guint32 stack);
+/* The program's own call that allocated, which may be inlined. NULL for an empty stack. */
+const Frame *stacks_allocating_frame(const Stacks *stacks, guint32 stack);
 
 /*
  * weft names code without a symbol after the start of its function, which a file's unwind tables

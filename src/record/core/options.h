@@ -68,6 +68,7 @@ typedef struct {
     guint64 call_threshold_ns;
     guint64 backtrace_threshold_ns;
     gboolean file_access;
+    guint64 heap_interval; /* as in SessionConfig */
     Sampler sampler;
     guint64 frequency;
     BacktraceMethod backtrace;

@@ -65,6 +65,8 @@ static const struct {
     {"WEFT_CGROUP_CPU", SPAN "globalPid! pathId quota periods throttledPeriods throttledTime"},
     {"WEFT_OOM_KILLS", "start! globalPid! residentBytes limitBytes isInferred"},
     {"WEFT_SAMPLES", "id! stackId! weight"},
+    {"WEFT_HEAP_CHANGES", "start! globalTid! stackId allocatedBytes allocations heldBytes "
+                          "heldBlocks processBytes shortLived faultedBytes ending"},
     {"WEFT_STACKS", "id! firstFrame! depth!"},
     {"WEFT_STACK_FRAMES", "id! frameId!"},
     {"WEFT_FRAMES", "id! symbol! module kernelMode unresolved specialEntry"},

@@ -19,7 +19,8 @@
     T(WEFT_STACK_FRAMES, "The frames of all stacks, innermost first") \
     T(WEFT_FRAMES, "Each distinct code address, or line of a Python function") \
     T(WEFT_MODULES, "Each file that code was mapped from") \
-    T(WEFT_PAGE_FAULTS, "Stretches in which a thread took many page faults, or a major one")
+    T(WEFT_PAGE_FAULTS, "Stretches in which a thread took many page faults, or a major one") \
+    T(WEFT_HEAP_CHANGES, "What one thread allocated at one stack since its last row, and what it holds. Sampled amounts are scaled up")
 
 #define COMPOSITE_EVENTS_COLUMNS(C) \
     C(id, KEY, KEY, "Number of the sample") \
@@ -132,6 +133,20 @@
     C(globalTid, INT, THREAD, "Thread") \
     C(minorFaults, INT, PLAIN, "Faults that read nothing from storage") \
     C(majorFaults, INT, PLAIN, "Faults that waited for storage")
+
+#define WEFT_HEAP_CHANGES_COLUMNS(C) \
+    C(start, INT, TIME, "Time. Where events are dense, a row covers up to a few milliseconds before it") \
+    C(globalTid, INT, THREAD, "Thread that allocated") \
+    C(stackId, INT_OR_NULL, ROW_IN(WEFT_STACKS), "Row of WEFT_STACKS") \
+    C(allocatedBytes, INT, PLAIN, "Bytes that it asked for") \
+    C(allocations, INT, PLAIN, "Blocks that it asked for") \
+    C(heldBytes, INT, PLAIN, "Bytes of all its blocks that have not been released") \
+    C(heldBlocks, INT, PLAIN, "How many blocks those are") \
+    C(processBytes, INT, PLAIN, "Bytes that the whole process holds") \
+    C(shortLived, INT, PLAIN, "Blocks that were released within a millisecond") \
+    C(faultedBytes, INT, PLAIN, "Of the large blocks that were released, the bytes that had been paged in anew") \
+    C(standardError, INT, PLAIN, "Of allocatedBytes, through sampling; their squares add up") \
+    C(ending, INT_OR_NULL, PLAIN, "In a last row: 1 if the process was followed from its start to its exit, so that what it holds is leaked; otherwise 2")
 
 #define WEFT_STACK_FRAMES_COLUMNS(C) \
     C(id, KEY, KEY, "Position") \

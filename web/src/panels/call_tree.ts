@@ -1,7 +1,7 @@
 /** The sampled stacks as a tree. */
 
 import type { CallTreeData, Frame } from "../api";
-import { counted, formatDuration } from "../format";
+import { counted, formatDuration, formatNumber, formatValue } from "../format";
 
 export interface CallNode extends Frame {
     total: number;
@@ -15,13 +15,21 @@ export interface CallNode extends Frame {
     hasSources?: boolean;
 }
 
-/** With its unit. */
-export function formatWeight(weight: number, unit: CallNode["unit"]): string {
-    return unit === "nanosecond" ? formatDuration(weight) : counted(weight, unit);
+/** Samples, cycles and counts are bare numbers. */
+export function formatAmount(weight: number, unit: CallNode["unit"]): string {
+    if (unit === "byte") return formatValue(weight, "B");
+    return unit === "nanosecond" ? formatDuration(weight) : formatNumber(weight);
 }
 
-export function buildCallTree({ total, unit, functions, nodes }: CallTreeData): CallNode {
-    const all = { name: unit === "nanosecond" ? "All time" : `All ${unit}s`, module: "" };
+/** With its unit. */
+export function formatWeight(weight: number, unit: CallNode["unit"]): string {
+    const isCounted = unit === "sample" || unit === "cycle";
+    return isCounted ? counted(weight, unit) : formatAmount(weight, unit);
+}
+
+export function buildCallTree({ total, unit, name, functions, nodes }: CallTreeData): CallNode {
+    const whole = unit === "nanosecond" ? "time" : unit === "count" ? name : `${unit}s`;
+    const all = { name: `All ${whole}`, module: "" };
     const root: CallNode = { ...all, total, self: 0, unit, depth: 0, parent: null, children: [] };
     root.hasSources = functions.some(({ file }) => file);
     const path = [root];

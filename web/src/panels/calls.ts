@@ -13,11 +13,17 @@ import type { Panel } from "./panel";
 import { TreeTable } from "./tree_table";
 
 const MAX_SCOPES = 200;
-/** By the value of `state.stacks`. */
-const WEIGHTS = new Map([
-    ["", "On the CPU"],
-    ["off-cpu", "Off the CPU"],
-    ["wall", "Wall clock"],
+/** By the value of `state.stacks`: its title, and the lane that a report must have for it. */
+const WEIGHTS = new Map<string, [title: string, lane?: string]>([
+    ["", ["On the CPU"]],
+    ["off-cpu", ["Off the CPU"]],
+    ["wall", ["Wall clock"]],
+    ["heap", ["Heap: allocated", "Heap"]],
+    ["heap-peak", ["Heap: held at the peak", "Heap"]],
+    ["heap-end", ["Heap: held at the end", "Heap"]],
+    ["gpu-memory", ["GPU memory: allocated", "Memory in use"]],
+    ["gpu-memory-peak", ["GPU memory: held at the peak", "Memory in use"]],
+    ["gpu-memory-end", ["GPU memory: held at the end", "Memory in use"]],
 ]);
 
 function weightOf({ state }: Store): string {
@@ -25,8 +31,11 @@ function weightOf({ state }: Store): string {
 }
 
 function weightChooser(store: Store): HTMLElement {
-    const options = [...WEIGHTS].map(([value, title]) => new Option(title, value));
-    const chooser = make("select", { id: "stacks", ariaLabel: "Time" }, ...options);
+    const lanes = new Set([...store.model.lanes.values()].map(({ label }) => label));
+    const options = [...WEIGHTS]
+        .filter(([value, [, lane]]) => !lane || lanes.has(lane) || value === weightOf(store))
+        .map(([value, [title]]) => new Option(title, value));
+    const chooser = make("select", { id: "stacks", ariaLabel: "Weight" }, ...options);
     chooser.value = weightOf(store);
     chooser.onchange = () => {
         store.update({ stacks: chooser.value });
@@ -61,7 +70,7 @@ function scopeChooser(store: Store): HTMLElement {
 }
 
 function inputs({ state, model }: Store): unknown[] {
-    return [state.range, state.scope, state.stacks, model.sampled.length];
+    return [state.range, state.scope, state.stacks, model.sampled.length, model.lanes.size];
 }
 
 function hint(store: Store): string {
@@ -84,9 +93,10 @@ async function build(
     const event = isSampled ? (cpuLane?.unit ?? "") : "";
     const omitsSamples = tree.unit === "cycle" && cpuLane && !store.state.scope;
     const omission = omitsSamples ? "without the CPU samples: choose their process" : "";
-    const remark = stacks ? "added up over threads" : event || omission;
+    const isTime = stacks && tree.unit === "nanosecond";
+    const remark = isTime ? "added up over threads" : event || omission;
     const total = formatWeight(tree.total, tree.unit) + (remark ? `, ${remark}` : "");
-    const units = stacks ? "such time" : `${isSampled && !event ? "CPU " : ""}${tree.unit}s`;
+    const units = isTime ? "such time" : `${isSampled && !event ? "CPU " : ""}${tree.unit}s`;
     const weights = tree.unit === "cycle" ? [] : [weightChooser(store)];
     return div(
         "stack",

@@ -1,8 +1,9 @@
 /** A call tree as a table whose rows unfold. Only unfolded rows have elements. */
 
 import { button, div, make, pixels, span } from "../dom";
-import { baseName, formatDuration, formatNumber } from "../format";
+import { baseName } from "../format";
 import type { Store } from "../store";
+import { formatAmount } from "./call_tree";
 import type { CallNode } from "./call_tree";
 import { sourceLink } from "./source";
 import { headerCell, numberCell, shareCell } from "./table";
@@ -43,7 +44,7 @@ export class TreeTable {
         label.style.marginLeft = pixels((node.depth - 1) * INDENT);
         if (node.children.length) label.ariaExpanded = "false";
         const source = make("td", { className: "number" }, sourceLink(this.store, node));
-        const format = node.unit === "nanosecond" ? formatDuration : formatNumber;
+        const format = (weight: number): string => formatAmount(weight, node.unit);
         const row = make(
             "tr",
             {},

@@ -1,6 +1,7 @@
 /* The viewer's call trees, as tables. */
 #include "analysis/stats/common.h"
 #include "analysis/timeline/call_tree.h"
+#include "model/profiles/heap.h"
 
 enum {
     /* These apply to a tree that a person reads. */
@@ -148,15 +149,15 @@ static void list(Table *table, const CallTree *tree, gboolean by_callers)
     }
 }
 
-static Table *build_tree(const StatsQuery *query, TreeWeight weight)
+static Table *build_tree(const StatsQuery *query, ProfileKind kind)
 {
     gboolean by_callers = (query->variants & VARIANT_CALLERS) != 0;
     g_autoptr(CallTree) tree = call_tree_new(query->report, query->window, (Group){GROUP_REPORT},
-                                             by_callers ? TREE_BOTTOM_UP : TREE_TOP_DOWN, weight);
+                                             by_callers ? TREE_BOTTOM_UP : TREE_TOP_DOWN, kind);
     static const TableColumn amounts[] = {
-        [UNIT_SAMPLES] = {"Samples", COLUMN_COUNT},
-        [UNIT_CYCLES] = {"Cycles", COLUMN_COUNT},
-        [UNIT_NANOSECONDS] = {"Total Time", COLUMN_TIME},
+        [UNIT_SAMPLES] = {"Samples", COLUMN_COUNT},       [UNIT_CYCLES] = {"Cycles", COLUMN_COUNT},
+        [UNIT_NANOSECONDS] = {"Total Time", COLUMN_TIME}, [UNIT_BYTES] = {"Size", COLUMN_BYTES},
+        [UNIT_COUNT] = {"Count", COLUMN_COUNT},
     };
     Table *table = table_new((TableColumn[]){
         {"Total", COLUMN_PERCENT}, {"Self", COLUMN_PERCENT}, amounts[tree->profile->unit], {0}});
@@ -166,7 +167,7 @@ static Table *build_tree(const StatsQuery *query, TreeWeight weight)
 
 static Table *build_cpu_tree(const StatsQuery *query)
 {
-    return build_tree(query, TREE_OF_CPU);
+    return build_tree(query, PROFILE_OF_CPU);
 }
 
 const StatsReport cpu_tree_report = {
@@ -182,7 +183,7 @@ const StatsReport cpu_tree_report = {
 
 static Table *build_wait_tree(const StatsQuery *query)
 {
-    return build_tree(query, TREE_OF_OFF_CPU);
+    return build_tree(query, PROFILE_OF_OFF_CPU);
 }
 
 const StatsReport wait_tree_report = {
@@ -193,4 +194,41 @@ const StatsReport wait_tree_report = {
     .role = STATS_SUMMARY,
     .variants = VARIANT_CALLERS,
     .build = build_wait_tree,
+};
+
+static Table *build_tree_of_bytes(const StatsQuery *query, ProfileKind allocated)
+{
+    return build_tree(query, allocated + (query->variants & VARIANT_PEAK  ? HEAP_AT_PEAK
+                                          : query->variants & VARIANT_END ? HEAP_AT_END
+                                                                          : HEAP_ALLOCATED));
+}
+
+static Table *build_heap_tree(const StatsQuery *query)
+{
+    return build_tree_of_bytes(query, PROFILE_OF_HEAP);
+}
+
+const StatsReport heap_tree_report = {
+    .name = "heap_tree",
+    .title = "Heap Memory as a Call Tree",
+    .description = "The bytes allocated, held at the peak or held at the end, as a call tree",
+    .role = STATS_SUMMARY,
+    .variants = VARIANT_CALLERS | VARIANT_PEAK | VARIANT_END,
+    .needs = {"WEFT_HEAP_CHANGES"},
+    .build = build_heap_tree,
+};
+
+static Table *build_gpu_memory_tree(const StatsQuery *query)
+{
+    return build_tree_of_bytes(query, PROFILE_OF_GPU_MEMORY);
+}
+
+const StatsReport gpu_memory_tree_report = {
+    .name = "gpu_memory_tree",
+    .title = "GPU Memory as a Call Tree",
+    .description = "The GPU memory allocated, held at the peak or held at the end, as a call tree",
+    .role = STATS_SUMMARY,
+    .variants = VARIANT_CALLERS | VARIANT_PEAK | VARIANT_END,
+    .needs = {"CUDA_GPU_MEMORY_USAGE_EVENTS"},
+    .build = build_gpu_memory_tree,
 };

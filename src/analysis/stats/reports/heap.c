@@ -1,0 +1,117 @@
+/* Who allocated memory, and who held it. */
+#include "model/profiles/heap.h"
+
+#include "analysis/stats/common.h"
+
+static int compare_places(const void *left, const void *right)
+{
+    const HeapPlace *a = left, *b = right;
+    return COMPARE(b->totals.allocated.bytes, a->totals.allocated.bytes)
+               ?: COMPARE(b->totals.at_peak.bytes, a->totals.at_peak.bytes)
+                      ?: code_place_compare(&a->place, &b->place);
+}
+
+static int compare_peaks(const void *left, const void *right)
+{
+    const HeapPlace *a = left, *b = right;
+    return COMPARE(b->totals.at_peak.bytes, a->totals.at_peak.bytes) ?: compare_places(a, b);
+}
+
+static int compare_ends(const void *left, const void *right)
+{
+    const HeapPlace *a = left, *b = right;
+    return COMPARE(b->totals.at_end.bytes, a->totals.at_end.bytes) ?: compare_places(a, b);
+}
+
+static void add_row(Table *table, const Heap *heap, const HeapPlace *place, gboolean by_line)
+{
+    const HeapTotals *totals = &place->totals;
+    const Frame *frame = place->frame;
+    TABLE_ADD(
+        table, value_int(totals->allocated.bytes), value_int(totals->allocated.blocks),
+        value_int(totals->at_peak.bytes), value_int_if(heap->knows_leaks, totals->leaked),
+        value_text(frame ? code_place(heap->report, frame, BY_FUNCTION).function : NO_STACK_NAME),
+        value_text(frame ? frame_module_name(frame) : NULL));
+    if (by_line)
+        TABLE_ADD(table, value_text(place->place.file ?: NO_SOURCE_NAME),
+                  value_int_if(place->place.line != 0, place->place.line));
+    TABLE_ADD(table, value_int(totals->at_end.bytes));
+}
+
+static void describe(Table *table, const Heap *heap, HeapKind kind, gboolean lacks_stacks)
+{
+    g_autoptr(GString) note = g_string_new(NULL);
+    if (heap->totals.at_peak.bytes)
+        g_string_printf(note, "The peak was %.1f MB, at %.3f s.",
+                        (double)heap->totals.at_peak.bytes / 1e6, (double)heap->peak_time / 1e9);
+    if (heap->totals.variance > 0)
+        g_string_append(note, " Amounts are estimated from samples.");
+    if (kind == HEAP_OF_GPUS && lacks_stacks)
+        g_string_append(note, " To name the callers, record with --cudabacktrace memory:0.");
+    if (kind == HEAP_OF_PROCESSES && heap->has_unfinished && !heap->knows_leaks)
+        g_string_append(note, " What is held at the end is not called leaked, since no process was "
+                              "followed from its start to its exit.");
+    if (note->len)
+        table_set_note(table, "%s", g_strchug(note->str));
+}
+
+static Table *build_heap(const StatsQuery *query, HeapKind kind)
+{
+    gboolean by_line = (query->variants & VARIANT_LINE) != 0;
+    g_autoptr(Heap) heap = heap_new(query->report, kind, (ProfileQuery){query->window});
+    Table *table = table_new((TableColumn[]){
+        {"Allocated", COLUMN_BYTES, HOLDS_AMOUNT, TOTAL_SUM},
+        {"Allocations", COLUMN_COUNT, HOLDS_COUNT, TOTAL_SUM},
+        {"At Peak", COLUMN_BYTES, .total = TOTAL_SUM},
+        {"Leaked", COLUMN_BYTES, .total = TOTAL_SUM, .detail = heap->knows_leaks ? 0 : 2},
+        {"Name", COLUMN_TEXT, HOLDS_NAME},
+        {"Module", COLUMN_TEXT, HOLDS_MODULE, .detail = 1},
+        {0}});
+    if (by_line)
+        table_add_columns(table, (TableColumn[]){{"File"}, {"Line", COLUMN_ID}, {0}});
+    table_add_column(table, (TableColumn){"At End", COLUMN_BYTES, .total = TOTAL_SUM,
+                                          .detail = heap->knows_leaks ? 2 : 0});
+    g_autoptr(GArray) places =
+        heap_places(heap, BY_MODULE | (by_line ? BY_FILE | BY_LINE : BY_FUNCTION), FALSE);
+    sort_array(places, query->variants & VARIANT_PEAK  ? compare_peaks
+                       : query->variants & VARIANT_END ? compare_ends
+                                                       : compare_places);
+    gboolean lacks_stacks = FALSE;
+    foreach(const HeapPlace, place, places)
+    {
+        add_row(table, heap, place, by_line);
+        lacks_stacks |= !place->frame;
+    }
+    describe(table, heap, kind, lacks_stacks);
+    return table;
+}
+
+static Table *build_heap_sum(const StatsQuery *query)
+{
+    return build_heap(query, HEAP_OF_PROCESSES);
+}
+
+static Table *build_gpu_memory_sum(const StatsQuery *query)
+{
+    return build_heap(query, HEAP_OF_GPUS);
+}
+
+const StatsReport heap_sum_report = {
+    .name = "heap_sum",
+    .title = "Heap Memory by Function",
+    .description = "What each of the program's functions allocated, held at the peak, and never "
+                   "freed",
+    .variants = VARIANT_LINE | VARIANT_PEAK | VARIANT_END,
+    .needs = {"WEFT_HEAP_CHANGES"},
+    .build = build_heap_sum,
+};
+
+const StatsReport gpu_memory_sum_report = {
+    .name = "gpu_memory_sum",
+    .title = "GPU Memory by Function",
+    .description = "The GPU memory that each of the program's functions allocated and held",
+    .role = STATS_SUMMARY,
+    .variants = VARIANT_LINE | VARIANT_PEAK | VARIANT_END,
+    .needs = {"CUDA_GPU_MEMORY_USAGE_EVENTS"},
+    .build = build_gpu_memory_sum,
+};
