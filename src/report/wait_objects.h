@@ -1,6 +1,9 @@
 /* The kinds and outcomes in WEFT_WAITS. The recorder holds the probe's to these lists. */
 #pragma once
 
+/* A name in META_DATA_CAPTURE. A report has it if its waits were seen only from outside. */
+#define ATTACHED_KEY "WEFT_ATTACHED"
+
 /* clang-format off */
 #define WAIT_OBJECTS(X) \
     X(NONE) X(MUTEX) X(RWLOCK) X(CONDITION) X(SEMAPHORE) X(BARRIER) X(FUTEX) X(JOIN) X(PIPE_READ) \

@@ -64,17 +64,42 @@ static gboolean may_reach(Module *module, guint64 from, guint64 goal, int jumps_
     return FALSE;
 }
 
+/* 0 unless it is a direct call. A caller's site is the last byte of its call. */
+static guint64 target_of_call(const CodeSite *caller)
+{
+    guint64 call = address_of(caller) + 1 - ARCH_CALL_BYTES;
+    guint8 bytes[ARCH_CALL_BYTES];
+    return read_code(caller->module, call, bytes, sizeof bytes) ? arch_call_target(bytes, call) : 0;
+}
+
+gboolean call_is_direct(CodeSite *caller, CodeSite *callee)
+{
+    return caller->module == callee->module && function_of(callee) &&
+           target_of_call(caller) == function_of(callee);
+}
+
+gboolean site_is_in_a_call(CodeSite *site)
+{
+    guint8 bytes[ARCH_LONGEST_CALL];
+    return !site->module->image || site->rule.is_signal_frame ||
+           !read_code(site->module, address_of(site) + 1 - sizeof bytes, bytes, sizeof bytes) ||
+           arch_ends_with_call(bytes);
+}
+
+size_t read_start_of_function(CodeSite *site, guint8 *bytes, size_t size)
+{
+    guint64 start = function_of(site);
+    size = start ? MIN(size, address_of(site) - start) : 0;
+    return size && read_code(site->module, start, bytes, size) ? size : 0;
+}
+
 gboolean call_is_possible(CodeSite *caller, CodeSite *callee)
 {
     Module *module = caller->module;
     if (caller->possible_callee == callee || !module->image || caller->rule.is_signal_frame ||
         callee->rule.is_signal_frame || (callee->module == module && !function_of(callee)))
         return TRUE;
-    /* A caller's site is the last byte of its call. */
-    guint64 call = address_of(caller) + 1 - ARCH_CALL_BYTES;
-    guint8 bytes[ARCH_CALL_BYTES];
-    guint64 target =
-        read_code(module, call, bytes, sizeof bytes) ? arch_call_target(bytes, call) : 0;
+    guint64 target = target_of_call(caller);
     if (target && code_segments_at_address(module->code, target) &&
         !may_reach(module, target, callee->module == module ? function_of(callee) : 0,
                    MAX_TAIL_CALLS))

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "symbols/elf_in_memory.h"
+
 #define DELETED_MARK " (deleted)"
 
 enum {
@@ -65,6 +67,15 @@ static Module *open_through_descriptor(const char *path, const MappedFile *mappe
     return module;
 }
 
+static Module *open_from_memory(const char *path, const MappedFile *mapped)
+{
+    int fd = elf_copy_from_memory(mapped);
+    g_autoptr(Module) module = fd < 0 ? NULL : module_new_file(path, elf_open_fd(fd), fd);
+    gboolean is_it = module && module->elf &&
+                     (!mapped->build_id || g_strcmp0(mapped->build_id, module->build_id) == 0);
+    return is_it ? g_steal_pointer(&module) : NULL;
+}
+
 static Module *open_module(const char *path, const MappedFile *mapped)
 {
     g_autofree char *in_its_root = g_strdup_printf("/proc/%u/root%s", mapped->pid, path);
@@ -75,7 +86,7 @@ static Module *open_module(const char *path, const MappedFile *mapped)
     Module *module = NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(places) && !module; i++)
         module = open_if_mapped(places[i], path, mapped);
-    return module ? module : open_through_descriptor(path, mapped);
+    return module ?: open_through_descriptor(path, mapped) ?: open_from_memory(path, mapped);
 }
 
 static gboolean is_unused(gpointer identity G_GNUC_UNUSED, gpointer module,

@@ -4,7 +4,7 @@
 #include "wire/ring.h"
 
 enum {
-    PROCESS_FACTS_OFFSET = 256,
+    PROCESS_FACTS_OFFSET = 384,
     MAX_COMMAND_BYTES = 60 << 10,
 };
 

@@ -21,7 +21,8 @@ enum {
     F(text_length) F(text_hash) F(text_state) F(text_width_bit) F(text_ascii) F(text_wide) \
     F(dict_keys) F(dict_values) F(values_items) \
     F(keys_size) F(keys_kind) F(keys_count) F(keys_indices) \
-    F(key_to_gil_holder) F(interpreter_collecting) \
+    F(runtime_key) F(runtime_interpreters) F(interpreter_next) F(interpreter_threads) \
+    F(key_to_gil_holder) F(interpreter_collecting) F(thread_next) F(thread_end_lock) \
     F(thread_interpreter) F(thread_id) F(thread_status) F(thread_frame) F(thread_cframe) \
     F(cframe_frame) F(cframe_previous) \
     F(frame_previous) F(frame_code) F(frame_instruction) F(frame_locals) F(frame_is_entry) \

@@ -25,7 +25,7 @@ static void read_as_interpreter(const uint8_t *data, size_t size)
     PythonCodes *codes = python_codes_new();
     PythonDecoder *decoder = python_decoder_new(codes);
     PythonThread thread = {(uintptr_t)memory, memory[0]};
-    python_decoder_read(decoder, getpid(), &runtime, thread, 8);
+    python_decoder_read(decoder, getpid(), &runtime, thread, 8, TRUE);
     PythonStack stack = python_decoder_take_stack(decoder, 8);
     static Backtrace backtrace;
     backtrace.count = 0;

@@ -6,6 +6,8 @@
 
 enum {
     ARCH_CALL_BYTES = 4,
+    ARCH_LONGEST_CALL = 4,
+    ARCH_PROLOGUE_BYTES = 4,
     ARCH_INSTRUCTION_ALIGNMENT = 4,
     ARCH_JUMP_BYTES = 4,
 };
@@ -39,4 +41,18 @@ static inline uint64_t arch_jump_target(const uint8_t *bytes, uint64_t address)
     if (word >> 24 == 0x54 || (word >> 25 & 0x3f) == 0x1a) /* b.cond, cbz and cbnz */
         return arch_displaced(address, word >> 5, 19);
     return (word & 0xfeff0000) == 0xd61f0000 ? ARCH_ANYWHERE : 0; /* br, and its signed forms */
+}
+
+/* bl, or blr and its signed forms. */
+static inline int arch_ends_with_call(const uint8_t *bytes)
+{
+    uint32_t word = arch_instruction(bytes);
+    return word >> 26 == 0x25 || (word & 0xfeff0000) == 0xd63f0000;
+}
+
+/* The frame record is usually the lowest part of a frame. */
+static inline uint64_t arch_prologue_reserves(const uint8_t *bytes, size_t size)
+{
+    (void)bytes, (void)size;
+    return 0;
 }

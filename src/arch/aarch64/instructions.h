@@ -19,6 +19,9 @@
 
 enum {
     ARCH_LARGEST_PAGE = 65536,
+    /* Where a thread's id lies in what its pthread_t points to. */
+    ARCH_GLIBC_TID_OFFSET = 208,
+    ARCH_MUSL_TID_OFFSET = 32,
     ARCH_TLS_ABOVE_DESCRIPTOR = 1,
     /* Enough for a signal's frame and the sampler. */
     ARCH_SIGNAL_STACK_BYTES = 16384,

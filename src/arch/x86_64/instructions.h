@@ -16,6 +16,9 @@
 
 enum {
     ARCH_LARGEST_PAGE = 4096,
+    /* Where a thread's id lies in what its pthread_t points to. */
+    ARCH_GLIBC_TID_OFFSET = 720,
+    ARCH_MUSL_TID_OFFSET = 48,
     ARCH_TLS_ABOVE_DESCRIPTOR = 0,
     /* Enough for a signal's frame and the sampler. */
     ARCH_SIGNAL_STACK_BYTES = 8192,

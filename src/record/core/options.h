@@ -97,6 +97,11 @@ typedef struct {
     GPtrArray *warnings; /* on flags that had no effect */
 } RecordOptions;
 
+static inline gboolean options_want_python_frames(const RecordOptions *options)
+{
+    return options->python_sampling && options->backtrace != BACKTRACE_NONE;
+}
+
 static inline gboolean options_trace(const RecordOptions *options, const char *name)
 {
     return options->traces &&

@@ -71,7 +71,7 @@ gint64 procfs_boot_id(void)
                : 0;
 }
 
-static char *read_of_thread(SystemId id, const char *name)
+char *procfs_read_thread(SystemId id, const char *name)
 {
     g_autofree char *path = g_strdup_printf("task/%u/%s", id.tid, name);
     return procfs_read(id.pid, path);
@@ -79,7 +79,7 @@ static char *read_of_thread(SystemId id, const char *name)
 
 gboolean procfs_read_faults(SystemId id, gint64 *minor, gint64 *major)
 {
-    g_autofree char *stat = read_of_thread(id, "stat");
+    g_autofree char *stat = procfs_read_thread(id, "stat");
     *minor = procfs_stat_field(stat, STAT_MINOR_FAULTS, 0);
     *major = procfs_stat_field(stat, STAT_MAJOR_FAULTS, 0);
     return stat != NULL;
@@ -88,8 +88,8 @@ gboolean procfs_read_faults(SystemId id, gint64 *minor, gint64 *major)
 /* Without schedstat, as under gVisor, only the time on a CPU is known, and only in ticks. */
 static char *read_times(SystemId id)
 {
-    char *times = read_of_thread(id, "schedstat");
-    g_autofree char *stat = times ? NULL : read_of_thread(id, "stat");
+    char *times = procfs_read_thread(id, "schedstat");
+    g_autofree char *stat = times ? NULL : procfs_read_thread(id, "stat");
     if (!stat)
         return times;
     gint64 ticks =
@@ -110,10 +110,30 @@ static GArray *list_ids(const char *path)
     return ids;
 }
 
-static GArray *list_threads(guint32 pid)
+GArray *procfs_threads(guint32 pid)
 {
     g_autofree char *path = g_strdup_printf("/proc/%u/task", pid);
     return list_ids(path);
+}
+
+char procfs_stat_state(const char *stat)
+{
+    const char *name_end = strrchr(stat ?: "", ')');
+    return name_end && name_end[1] ? name_end[2] : '\0';
+}
+
+char procfs_thread_state(SystemId id)
+{
+    g_autofree char *stat = procfs_read_thread(id, "stat");
+    return procfs_stat_state(stat);
+}
+
+guint32 procfs_living_thread(guint32 pid)
+{
+    if (procfs_thread_state((SystemId){pid, pid}) != 'Z')
+        return pid;
+    g_autoptr(GArray) tids = procfs_threads(pid);
+    return tids->len > 1 ? g_array_index(tids, guint32, 1) : pid;
 }
 
 /* Whether the line is whole. `rights` is as in "r-xp". */
@@ -152,20 +172,21 @@ void procfs_add_mappings(Tasks *tasks, guint32 pid, guint32 system_pid, char *ma
 
 void procfs_refresh_mappings(Tasks *tasks, guint32 pid)
 {
-    g_autofree char *maps = procfs_read(pid, "maps");
-    procfs_add_mappings(tasks, tasks_id(tasks, (SystemId){pid, pid}, G_MAXINT64).pid, pid, maps);
+    guint32 tid = procfs_living_thread(pid);
+    g_autofree char *maps = procfs_read(tid, "maps");
+    procfs_add_mappings(tasks, tasks_id(tasks, (SystemId){pid, pid}, G_MAXINT64).pid, tid, maps);
 }
 
 gint64 procfs_refresh_threads(Tasks *tasks, guint32 pid, const Clock *clock)
 {
-    g_autoptr(GArray) tids = list_threads(pid);
+    g_autoptr(GArray) tids = procfs_threads(pid);
     gint64 now = clock_now(clock); /* only now, so that no thread begins before it did */
     g_autoptr(GHashTable) living = g_hash_table_new(NULL, NULL);
     guint32 process = tasks_id(tasks, (SystemId){pid, pid}, now).pid;
     for (guint i = 0; i < tids->len; i++) {
         SystemId system_id = {pid, g_array_index(tids, guint32, i)};
         TaskId id = tasks_thread_id(tasks, process, system_id.tid, now);
-        g_autofree char *name = read_of_thread(system_id, "comm");
+        g_autofree char *name = procfs_read_thread(system_id, "comm");
         g_autofree char *times = read_times(system_id);
         if (!name || tasks_has_ended(tasks, process, system_id.tid))
             continue;
@@ -180,12 +201,12 @@ gint64 procfs_refresh_threads(Tasks *tasks, guint32 pid, const Clock *clock)
 
 guint32 procfs_outer_tid(guint32 pid, guint32 inner_tid)
 {
-    g_autoptr(GArray) tids = list_threads(pid);
+    g_autoptr(GArray) tids = procfs_threads(pid);
     g_autofree char *ending = g_strdup_printf("\t%u\nNSpgid:", inner_tid);
     /* The thread that is asked for is usually the newest. */
     for (guint i = tids->len; i--;) {
         SystemId id = {pid, g_array_index(tids, guint32, i)};
-        g_autofree char *status = read_of_thread(id, "status");
+        g_autofree char *status = procfs_read_thread(id, "status");
         if (status && strstr(status, ending))
             return id.tid;
     }

@@ -7,12 +7,16 @@
 /* A file of /proc/PID/ without its last newline, or NULL. */
 char *procfs_read(guint32 pid, const char *name);
 
+/* The same for a file of /proc/PID/task/TID/. */
+char *procfs_read_thread(SystemId id, const char *name);
+
 /* Its arguments as they are now, or else its name alone. */
 GStrv procfs_command(guint32 pid);
 
 /* Fields of /proc/PID/stat, by their numbers in proc(5). */
 typedef enum {
     STAT_PARENT = 4,
+    STAT_FLAGS = 9,
     STAT_MINOR_FAULTS = 10,
     STAT_CHILDRENS_MINOR_FAULTS = 11,
     STAT_MAJOR_FAULTS = 12,
@@ -20,6 +24,8 @@ typedef enum {
     STAT_SYSTEM_TIME = 15,
     STAT_THREADS = 20,
     STAT_START_TIME = 22,
+    STAT_VIRTUAL_SIZE = 23,
+    STAT_STACK_START = 28,
     STAT_LAST_CPU = 39,
 } StatField;
 
@@ -45,6 +51,12 @@ gint64 procfs_refresh_threads(Tasks *tasks, guint32 pid, const Clock *clock);
 guint32 procfs_outer_tid(guint32 pid, guint32 inner_tid);
 
 GArray *procfs_processes(void);
+GArray *procfs_threads(guint32 pid);
+/* A letter such as R, S or Z, from a thread's stat or from its text. 0 if it is gone. */
+char procfs_thread_state(SystemId id);
+char procfs_stat_state(const char *stat);
+/* A thread by which /proc shows the process's memory, as a main thread that has ended does not. */
+guint32 procfs_living_thread(guint32 pid);
 /* False too for a process that has ended, and that nobody has waited for. */
 gboolean procfs_is_running(guint32 pid);
 

@@ -11,6 +11,15 @@
 #include "record/stacks/unwinding.h"
 #include "report/enums.h"
 
+/* For a source that adds to what the kernel reports. All zeros is none. */
+typedef struct {
+    void *data;
+    /* In order of time. `state` is what the thread is in from now on. */
+    void (*switched)(void *data, TaskId id, SystemId system_id, gint64 time, ThreadState state);
+    /* It may add to `job`, which is about to be unwound. */
+    void (*sampled)(void *data, TaskId id, SystemId system_id, StackJob *job);
+} KernelObserver;
+
 typedef struct {
     const RecordOptions *options;
     Clock clock;
@@ -27,6 +36,7 @@ typedef struct {
     Sampler sampler;
     gint64 sample_period_ns; /* 0 if a sample stands for occurrences of an event */
     gboolean kernel_reports_tasks;
+    KernelObserver observer;
 
     gboolean is_ending; /* the last passes have begun */
 } Recording;

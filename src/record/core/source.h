@@ -12,8 +12,7 @@
 typedef struct {
     pid_t pid; /* of the first process; for a launch, 0 until it has been forked */
     GStrv command;
-    GArray
-        *running; /* the pids that weft attaches to, each before its children; NULL for a launch */
+    GArray *running;  /* the SystemId of each thread that weft attaches to; NULL for a launch */
     gint64 stop_time; /* when the recording ends at the latest */
 
     /* The rest concern a launch, and sources may fill them in. */

@@ -1,5 +1,7 @@
 #include "record/sources/sources.h"
 
+#include "record/sources/attached/adoption.h"
+#include "record/sources/attached/watcher.h"
 #include "record/sources/kernel/counters.h"
 #include "record/sources/kernel/page_faults.h"
 #include "record/sources/kernel/perf_source.h"
@@ -15,9 +17,7 @@
  * settle the sampler, and tell of the threads and mappings that the later ones refer to.
  */
 const SourceType *const all_sources[] = {
-    &counters_source,     &perf_source,
-    &tracepoints_source,  &probes_source,
-    &page_faults_source,  &thread_scan_source,
-    &process_scan_source, &usage_source,
-    &relay_source,        NULL,
+    &counters_source,     &perf_source,   &tracepoints_source, &adoption_source,
+    &watcher_source,      &probes_source, &page_faults_source, &thread_scan_source,
+    &process_scan_source, &usage_source,  &relay_source,       NULL,
 };

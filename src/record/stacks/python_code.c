@@ -148,6 +148,11 @@ static char *qualified_name(const PythonCode *code)
     return python_scopes_qualify(file->scopes, code->name, code->lines.first_line);
 }
 
+gboolean python_sites_share_code(const CodeSite *left, const CodeSite *right)
+{
+    return ((const PythonSite *)left)->code == ((const PythonSite *)right)->code;
+}
+
 SiteName python_site_name(const CodeSite *site)
 {
     return (SiteName){qualified_name(((const PythonSite *)site)->code), site->offset};

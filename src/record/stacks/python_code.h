@@ -17,5 +17,6 @@ CodeSite *python_code_site(PythonCode *code, gint32 offset);
 /* A frame that is no function, such as "[garbage collection]". */
 CodeSite *python_codes_label(PythonCodes *codes, const char *text);
 
+gboolean python_sites_share_code(const CodeSite *left, const CodeSite *right);
 /* Any thread may ask. It may read the source file. The address is the line, or 0. */
 SiteName python_site_name(const CodeSite *site);

@@ -205,7 +205,7 @@ static void commit(PythonReader *reader, uint32_t size)
 }
 
 void python_decoder_read(PythonDecoder *decoder, guint32 system_tid, const PythonRuntime *runtime,
-                         PythonThread thread, guint64 sp)
+                         PythonThread thread, guint64 sp, gboolean with_name)
 {
     static const PythonReaderCalls calls = {gather, is_known, make_known, reserve, commit};
     static OutsideReader outside;
@@ -213,9 +213,10 @@ void python_decoder_read(PythonDecoder *decoder, guint32 system_tid, const Pytho
     outside.runtime = *runtime; /* which the program can change */
     outside.reader.runtime = &outside.runtime;
     decoder->read.sp = 0;
-    outside.reader.used_pages = 0; /* they may be another process's */
+    if (outside.decoder != decoder)
+        outside.reader.used_pages = 0; /* they are another thread's */
     outside.decoder = decoder;
     outside.tid = (pid_t)system_tid;
-    if (python_write_stack(&outside.reader, thread, sp))
+    if (python_write_stack(&outside.reader, thread, sp) && with_name)
         python_write_thread_name(&outside.reader);
 }

@@ -9,6 +9,28 @@ enum {
 
 #define NO_PLACE G_MAXSIZE
 
+#define EVALUATION_LOOP "_PyEval_EvalFrameDefault"
+
+/* In a program that has the interpreter linked in, only such names tell its code from the rest. */
+static FrameRole role_of(const CodeSite *site, const char *name)
+{
+    if (site->module->kind == MODULE_PYTHON)
+        return FRAME_ROLE_PYTHON;
+    gboolean is_interpreters =
+        site->module->is_interpreter ||
+        (name && (g_str_has_prefix(name, "_PyEval_") || g_str_has_prefix(name, "PyEval_") ||
+                  g_str_has_prefix(name, "PyRun_") || g_str_has_prefix(name, "_PyFunction_")));
+    return is_interpreters ? FRAME_ROLE_INTERPRETER : FRAME_ROLE_NATIVE;
+}
+
+FrameRole python_classify_site(CodeSite *site, const char *name)
+{
+    site->runs_python = name && g_str_has_prefix(name, EVALUATION_LOOP);
+    site->collects_garbage =
+        name && (g_str_has_prefix(name, "gc_collect") || g_str_has_prefix(name, "_PyGC_Collect"));
+    return role_of(site, name);
+}
+
 /* The native frame, from `first` on, whose part of the stack has that address. */
 static size_t frame_holding(const Backtrace *native, size_t first, guint32 address)
 {
@@ -96,10 +118,45 @@ static PythonStack without_doubt(PythonStack python, const Backtrace *native)
     return python;
 }
 
+static gboolean is_interpreters(const Frame *frame)
+{
+    return frame->site->module->is_interpreter || frame->site->runs_python;
+}
+
+/*
+ * The interpreter's own frames are folded away, so alone they leave a true sample of Python, if a
+ * late one. A library's are shown under the Python frames, and belong there only if the thread was
+ * still in the call to that library. Python calls libc all the time, and briefly.
+ */
+gboolean python_frames_are_doubtful(const PythonStack *python, const Backtrace *backtrace)
+{
+    const PythonLag *lag = &python->lag;
+    for (size_t i = 0; lag->changed_at && i < backtrace->count; i++) {
+        const Frame *frame = &backtrace->frames[i];
+        gboolean is_last = i + 1 == backtrace->count;
+        gboolean was_called_by_python =
+            !is_interpreters(frame) &&
+            (is_last ? !backtrace->reached_root : is_interpreters(frame + 1));
+        if (was_called_by_python && frame->sp &&
+            (gint32)((guint32)lag->changed_at - frame->sp) >= 0 &&
+            !(lag->is_steady && frame->site->module->is_libc))
+            return TRUE;
+    }
+    return lag->lacks_inner_frames;
+}
+
 void python_frames_insert(const PythonStack *sent, Backtrace *backtrace)
 {
-    const PythonStack certain = without_doubt(*sent, backtrace), *python = &certain;
-    guint16 places[MAX_PYTHON_FRAMES + 1];
+    PythonStack certain = without_doubt(*sent, backtrace);
+    const PythonStack *python = &certain;
+    PythonFrame marked[MAX_PYTHON_FRAMES + 2];
+    guint16 places[MAX_PYTHON_FRAMES + 2];
+    if (python_frames_are_doubtful(python, backtrace)) {
+        marked[0] = (PythonFrame){python->lag.marker, NOT_AN_ENTRY};
+        memcpy(marked + 1, python->frames, python->count * sizeof *marked);
+        certain.frames = marked;
+        certain.count++;
+    }
     if (backtrace->count + python->count > MAX_FRAMES) {
         backtrace->count = MAX_FRAMES - python->count;
         backtrace->reached_root = FALSE;

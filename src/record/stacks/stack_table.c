@@ -1,6 +1,6 @@
 #include "record/stacks/stack_table.h"
 
-#include "record/stacks/python_code.h"
+#include "record/stacks/python_frames.h"
 
 enum {
     /* A stack that has been pushed out is merely stored again, so memory stays flat. */
@@ -55,20 +55,6 @@ static guint32 module_id(StackTable *table, Module *module)
     return module->journal_id;
 }
 
-#define EVALUATION_LOOP "_PyEval_EvalFrameDefault"
-
-/* In a program that has the interpreter linked in, only such names tell its code from the rest. */
-static FrameRole role_of(const CodeSite *site, const char *name)
-{
-    if (site->module->kind == MODULE_PYTHON)
-        return FRAME_ROLE_PYTHON;
-    gboolean is_interpreters =
-        site->module->is_interpreter ||
-        (name && (g_str_has_prefix(name, "_PyEval_") || g_str_has_prefix(name, "PyEval_") ||
-                  g_str_has_prefix(name, "PyRun_") || g_str_has_prefix(name, "_PyFunction_")));
-    return is_interpreters ? FRAME_ROLE_INTERPRETER : FRAME_ROLE_NATIVE;
-}
-
 static void add_frame(StackTable *table, const Frame *frame)
 {
     static const FrameKind kinds[] = {[MODULE_FILE] = FRAME_IN_FILE,
@@ -78,9 +64,7 @@ static void add_frame(StackTable *table, const Frame *frame)
     CodeSite *site = frame->site;
     gboolean is_python = site->module->kind == MODULE_PYTHON;
     SiteName found = is_python ? python_site_name(site) : code_site_name(site);
-    site->runs_python = found.name && g_str_has_prefix(found.name, EVALUATION_LOOP);
-    site->collects_garbage = found.name && (g_str_has_prefix(found.name, "gc_collect") ||
-                                            g_str_has_prefix(found.name, "_PyGC_Collect"));
+    FrameRole role = python_classify_site(site, found.name);
     g_mutex_lock(&table->lock);
     if (!site->frame_id) {
         guint32 module = module_id(table, site->module);
@@ -88,7 +72,7 @@ static void add_frame(StackTable *table, const Frame *frame)
         JOURNAL_ADD_BYTES(table->journal, Frame, found.name, found.name ? strlen(found.name) : 0,
                           id, module, kinds[site->module->kind], (gint64)frame->ip,
                           (gint64)found.address, (gint64)found.function_start,
-                          frame->by_frame_pointer, site->module->pid, role_of(site, found.name));
+                          frame->by_frame_pointer, site->module->pid, role);
         site->frame_id = id;
         if (table->lines && (is_python ? found.address != 0 : site->module->image != NULL))
             line_finder_add(table->lines, id, site->module, found.address);

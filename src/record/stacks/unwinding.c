@@ -4,6 +4,7 @@
 #include "record/stacks/mapping_rows.h"
 #include "record/stacks/outer_frames.h"
 #include "record/stacks/stack_table.h"
+#include "symbols/frame_scan.h"
 
 enum {
     JOBS_IN_A_BATCH = 64,
@@ -76,6 +77,8 @@ static size_t unwind(Unwinding *unwinding, Unwinder *unwinder, const StackJob *j
     guint64 ip = job->input.registers.values[REGISTER_IP];
     if (leaf && (!job->has_user_part || !address_space_find(job->space, ip)))
         backtrace->reached_root = TRUE;
+    else if (job->has_user_part && job->lacks_registers)
+        frame_scan_run(unwinder, job->space, &job->input, backtrace);
     else if (job->has_user_part)
         unwinder_run(unwinder, job->space, &job->input, backtrace);
     backtrace->reached_root |= job->leaf_only;
@@ -240,7 +243,7 @@ static const void *copy_to(guint8 **next, const void *bytes, size_t size)
 static gboolean unwind_in_place(Unwinding *unwinding, StackJob *job)
 {
     const StackCopy *stack = &job->input.stack;
-    if (!stack->size)
+    if (!stack->size || job->lacks_registers)
         return FALSE;
     if (unwinding->jobs_to_pass_on) {
         unwinding->jobs_to_pass_on--;

@@ -26,10 +26,11 @@ typedef struct {
     size_t kernel_chain_length;
     guint64 callee; /* the traced function, which stands above the caller's frames */
     gboolean has_user_part;
-    gboolean leaf_only;    /* no backtrace was wanted, so none is missing */
-    gboolean is_unsampled; /* time that samples missed, in threads that started in `callee` */
-    guint32 system_tid;    /* whose stack may be read beyond the copy, or 0 */
-    guint64 pass;          /* set by unwinding_add */
+    gboolean lacks_registers; /* all but the stack pointer and the program counter */
+    gboolean leaf_only;       /* no backtrace was wanted, so none is missing */
+    gboolean is_unsampled;    /* time that samples missed, in threads that started in `callee` */
+    guint32 system_tid;       /* whose stack may be read beyond the copy, or 0 */
+    guint64 pass;             /* set by unwinding_add */
     UnwindInput input;
     PythonStack python;
 } StackJob;

@@ -84,7 +84,19 @@ static void describe_threads(PythonLayout *layout)
     layout->thread_interpreter = offsetof(PyThreadState, interp);
     layout->thread_id = offsetof(PyThreadState, thread_id);
     layout->interpreter_collecting = offsetof(PyInterpreterState, gc.collecting);
+    layout->runtime_interpreters = offsetof(_PyRuntimeState, interpreters.head);
+    layout->interpreter_next = offsetof(PyInterpreterState, next);
+    layout->thread_next = offsetof(PyThreadState, next);
+#if PY_MINOR_VERSION < 11
+    layout->interpreter_threads = offsetof(PyInterpreterState, tstate_head);
+#else
+    layout->interpreter_threads = offsetof(PyInterpreterState, threads.head);
+#endif
+#if PY_MINOR_VERSION < 13
+    layout->thread_end_lock = offsetof(PyThreadState, on_delete_data);
+#endif
 #if PY_MINOR_VERSION < 12
+    layout->runtime_key = offsetof(_PyRuntimeState, gilstate.autoTSSkey._key);
     layout->key_to_gil_holder = (int)offsetof(_PyRuntimeState, gilstate.tstate_current) -
                                 (int)offsetof(_PyRuntimeState, gilstate.autoTSSkey._key);
 #else

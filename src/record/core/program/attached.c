@@ -1,34 +1,51 @@
 /* Processes that were running already. weft only watches them, and its signals are its own. */
-#include "base/error.h"
+#include "base/containers/arrays.h"
 #include "record/core/procfs.h"
 #include "record/core/program/target_type.h"
+#include "record/outside/process_tree.h"
+
+#define CHECK_INTERVAL (20 * MILLISECOND)
 
 typedef struct {
     Target *target;
     Recording *recording;
     Signals *signals;
+    gint64 next_check;
+    gboolean found_none;
 } Attached;
 
 static void *create(Target *target, Loop *loop, Signals *signals, GError **error)
 {
-    const GArray *pids = loop->recording.options->pids;
-    for (guint i = 0; i < pids->len; i++) {
-        guint32 pid = g_array_index(pids, guint32, i);
-        if (!procfs_is_running(pid)) {
-            (void)fail_with(error, "there is no process %u", pid);
-            return NULL;
-        }
-    }
-    target->running = g_array_copy((GArray *)pids);
-    target->pid = (pid_t)g_array_index(pids, guint32, 0);
+    g_autoptr(GArray) roots = process_tree_roots(loop->recording.options->pids, error);
+    if (!roots)
+        return NULL;
+    g_autoptr(GArray) pids = process_tree(roots);
+    target->running = process_tree_threads(pids);
+    target->pid = (pid_t)g_array_index(roots, guint32, 0);
     target->command = procfs_command(target->pid);
     return g_memdup2(&(Attached){target, &loop->recording, signals}, sizeof(Attached));
 }
 
 static gboolean remains(void *state)
 {
-    g_autoptr(GArray) pids = tasks_living_pids(((Attached *)state)->recording->tasks);
-    return pids->len > 0;
+    Attached *attached = state;
+    gint64 now = clock_now(&attached->recording->clock);
+    if (now < attached->next_check)
+        return TRUE;
+    attached->next_check = now + CHECK_INTERVAL;
+    /* The news of an end may have been lost. */
+    g_autoptr(GArray) pids = tasks_living_pids(attached->recording->tasks);
+    foreach(const guint32, pid, pids)
+    {
+        if (procfs_is_running(*pid)) {
+            attached->found_none = FALSE;
+            return TRUE;
+        }
+    }
+    /* One may have forked and ended since the last pass, which the next will tell. */
+    gboolean was_idle = attached->found_none;
+    attached->found_none = TRUE;
+    return !was_idle;
 }
 
 /* A shell starts a background job with SIGINT ignored, and a script still ends it by that. */

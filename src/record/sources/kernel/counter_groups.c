@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "base/containers/arrays.h"
 #include "base/error.h"
 #include "record/core/procfs.h"
 #include "record/sources/events/cha.h"
@@ -16,7 +17,8 @@ G_STATIC_ASSERT((int)GROUP_SIZE == (int)CHA_COUNTERS);
 
 typedef struct {
     const CounterList *list;
-    pid_t pid;
+    const Target *target;
+    pid_t pid;        /* the program, or the attached thread whose turn it is */
     int first_socket; /* where the program starts */
     GArray *groups;
     GHashTable *turns; /* from a box, a CPU and a turn to its group's position plus one */
@@ -51,7 +53,8 @@ static CounterGroup *group_for(Opening *opening, guint index, const Pmu *box, in
 static gboolean open_counter(Opening *opening, guint index, const Pmu *box, int cpu, GError **error)
 {
     CounterGroup *group = group_for(opening, index, box, cpu);
-    CounterPlace place = {opening->pid, box, cpu, group->size ? group->counters[0].fd : -1};
+    CounterPlace place = {opening->pid, box, cpu, group->size ? group->counters[0].fd : -1,
+                          opening->target->running != NULL};
     int fd = perf_open_counter(opening->list->events->pdata[index], place, &opening->omits_kernel,
                                error);
     if (fd >= 0)
@@ -59,12 +62,32 @@ static gboolean open_counter(Opening *opening, guint index, const Pmu *box, int 
     return fd >= 0;
 }
 
+/* A running thread has a counter of its own, which only those that it starts from now on share. */
+static gboolean open_for_program(Opening *opening, guint index, GError **error)
+{
+    const GArray *running = opening->target->running;
+    if (!running)
+        return open_counter(opening, index, NULL, -1, error);
+    foreach(const SystemId, id, running)
+    {
+        g_autoptr(GError) refusal = NULL;
+        opening->pid = (pid_t)id->tid;
+        if (open_counter(opening, index, NULL, -1, &refusal))
+            continue;
+        g_array_set_size(opening->groups, opening->groups->len - 1);
+        char state = procfs_thread_state(*id);
+        if (state && state != 'Z' && state != 'X')
+            return fail_with(error, "%s", refusal->message);
+    }
+    return TRUE;
+}
+
 /* The mask has one CPU for each socket. An event on any other would count that socket twice. */
 static gboolean open_event(Opening *opening, guint index, GError **error)
 {
     const EventSpec *event = opening->list->events->pdata[index];
     if (!event->boxes->len)
-        return open_counter(opening, index, NULL, -1, error);
+        return open_for_program(opening, index, error);
     guint opened = 0;
     for (guint i = 0; i < event->boxes->len; i++) {
         const Pmu *box = event->boxes->pdata[i];
@@ -81,14 +104,14 @@ static gboolean open_event(Opening *opening, guint index, GError **error)
                                opening->first_socket);
 }
 
-GArray *counter_groups_open(const CounterList *list, pid_t pid, Recording *recording,
+GArray *counter_groups_open(const CounterList *list, const Target *target, Recording *recording,
                             GError **error)
 {
     g_autoptr(GArray) groups = g_array_new(FALSE, FALSE, sizeof(CounterGroup));
     g_array_set_clear_func(groups, close_group);
     g_autoptr(GHashTable) turns = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    int first_cpu = (int)procfs_stat(pid, STAT_LAST_CPU, sched_getcpu());
-    Opening opening = {list, pid, cpu_socket(first_cpu), groups, turns};
+    int first_cpu = (int)procfs_stat(target->pid, STAT_LAST_CPU, sched_getcpu());
+    Opening opening = {list, target, target->pid, cpu_socket(first_cpu), groups, turns};
     g_autoptr(GString) without_kernel = g_string_new(NULL);
     for (guint i = 0; i < list->events->len; i++) {
         const EventSpec *event = list->events->pdata[i];
@@ -112,11 +135,11 @@ GArray *counter_groups_open(const CounterList *list, pid_t pid, Recording *recor
     return g_steal_pointer(&groups);
 }
 
-void counter_groups_enable(GArray *groups)
+void counter_groups_enable(GArray *groups, gboolean is_running)
 {
     for (guint i = 0; i < groups->len; i++) {
         const CounterGroup *group = &g_array_index(groups, CounterGroup, i);
-        if (group->socket != NO_SOCKET)
+        if (group->socket != NO_SOCKET || is_running)
             ioctl(group->counters[0].fd, PERF_EVENT_IOC_ENABLE, 0);
     }
 }

@@ -72,7 +72,7 @@ static gboolean open_counters(void *source, const Target *target, GError **error
 {
     Counters *counters = source;
     const GArray *groups = counters->groups =
-        counter_groups_open(counters->list, target->pid, counters->recording, error);
+        counter_groups_open(counters->list, target, counters->recording, error);
     if (!groups)
         return FALSE;
     counters->process = global_pid(target->pid);
@@ -100,12 +100,11 @@ static guint count_borders(const Window *window)
     return 2 * stretches->len - (window_at(window, G_MAXINT64) != NULL);
 }
 
-static gboolean start_counters(void *source, Target *target G_GNUC_UNUSED,
-                               GError **error G_GNUC_UNUSED)
+static gboolean start_counters(void *source, Target *target, GError **error G_GNUC_UNUSED)
 {
     Counters *counters = source;
     gint64 now = counters->recording->window.launch;
-    counter_groups_enable(counters->groups);
+    counter_groups_enable(counters->groups, target->running != NULL);
     for (guint i = 0; i < counters->groups->len; i++)
         counter_group_read(group_at(counters, i));
     counters->last_reading = now;

@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "record/core/procfs.h"
+#include "record/outside/rights.h"
 
 /* The highest kernel.perf_event_paranoid that allows each. */
 enum {
@@ -56,6 +58,43 @@ gboolean perf_explain(int cause, int paranoia, GError **error)
         return fail_with(error, "perf events need a descriptor for each CPU; raise 'ulimit -n'");
     errno = cause;
     return fail_errno(error, "perf_event_open failed");
+}
+
+static gboolean may_open_on(guint32 tid)
+{
+    struct perf_event_attr attributes = {.size = sizeof attributes,
+                                         .type = PERF_TYPE_SOFTWARE,
+                                         .config = PERF_COUNT_SW_DUMMY,
+                                         .disabled = 1,
+                                         .exclude_kernel = 1,
+                                         .exclude_hv = 1};
+    int fd = perf_call(&attributes, (pid_t)tid, -1, -1);
+    return fd >= 0 && close(fd) == 0;
+}
+
+gboolean perf_try_thread(guint32 tid, GError **error)
+{
+    if (may_open_on(tid))
+        return TRUE;
+    int cause = errno;
+    return is_denial(cause) && may_open_on(0) ? rights_explain(tid, error)
+                                              : perf_explain(cause, PARANOIA_FOR_USER, error);
+}
+
+gboolean perf_check_rights(const GArray *pids, GError **error)
+{
+    for (guint i = 0; i < pids->len; i++) {
+        guint32 pid = g_array_index(pids, guint32, i);
+        g_autoptr(GError) unreadable = NULL, unsampled = NULL;
+        if (rights_may_read(pid, &unreadable) ||
+            perf_try_thread(procfs_living_thread(pid), &unsampled))
+            continue;
+        if (g_str_equal(unreadable->message, unsampled->message))
+            return fail_with(error, "cannot look into process %u: %s", pid, unreadable->message);
+        return fail_with(error, "cannot look into process %u: %s. Nor can it be sampled: %s", pid,
+                         unreadable->message, unsampled->message);
+    }
+    return TRUE;
 }
 
 static gboolean has_core_pmu(void)
@@ -119,7 +158,8 @@ int perf_open_counter(const EventSpec *event, CounterPlace place, gboolean *omit
         attributes.type = place.box->type;
         place.pid = -1;
     } else {
-        attributes.inherit = attributes.enable_on_exec = 1;
+        attributes.inherit = 1;
+        attributes.enable_on_exec = !place.is_running;
         place.cpu = -1;
     }
     int fd = perf_call(&attributes, place.pid, place.cpu, place.leader), cause = errno;

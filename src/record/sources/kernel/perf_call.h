@@ -16,6 +16,10 @@ gboolean perf_may_omit_kernel(const struct perf_event_attr *attributes, const Ev
 
 /* For a refusal of the right to do what `paranoia` is the highest setting to allow. */
 gboolean perf_explain(int cause, int paranoia, GError **error);
+/* Whether a running thread could be sampled now. */
+gboolean perf_try_thread(guint32 tid, GError **error);
+/* Fails unless each of those running processes can be sampled, or read from outside, or both. */
+gboolean perf_check_rights(const GArray *pids, GError **error);
 /* With a null `event`, of sampling on time. */
 gboolean perf_explain_sampling(const EventSpec *event, int cause, GError **error);
 
@@ -24,7 +28,8 @@ typedef struct {
     pid_t pid;
     const Pmu *box;
     int cpu;
-    int leader; /* of its group, or -1 */
+    int leader;          /* of its group, or -1 */
+    gboolean is_running; /* then `pid` is a thread, whose counter starts disabled */
 } CounterPlace;
 
 /*

@@ -25,11 +25,6 @@ static TaskId id_of(const Drain *drain, SystemId id)
     return tasks_id(drain->recording->tasks, id, drain->time);
 }
 
-static TaskId take_task(const Drain *drain, Cursor *in)
-{
-    return id_of(drain, take_system_id(in));
-}
-
 static void take_callchain(Cursor *in, StackJob *job)
 {
     static gint64 longest;
@@ -59,19 +54,19 @@ static void take_callchain(Cursor *in, StackJob *job)
         job->input.registers.values[REGISTER_IP] = job->input.chain[0];
 }
 
-static void take_user_stack(Cursor *in, StackJob *job)
+gboolean perf_take_user_stack(Cursor *in, UnwindInput *input)
 {
     guint64 abi = cursor_u64(in), sampled[REGISTER_COUNT];
     if (abi != PERF_SAMPLE_REGS_ABI_64 || !cursor_read(in, sampled, sizeof sampled))
-        return;
+        return FALSE;
     guint64 room = cursor_u64(in);
     const guint8 *bytes = cursor_take(in, room);
     guint64 used = room ? cursor_u64(in) : 0;
-    Registers *registers = &job->input.registers;
+    Registers *registers = &input->registers;
     arch_registers_from_perf(sampled, registers->values);
     registers->known = ALL_REGISTERS;
-    job->has_user_part = TRUE;
-    job->input.stack = (StackCopy){registers->values[REGISTER_SP], bytes, MIN(used, room)};
+    input->stack = (StackCopy){registers->values[REGISTER_SP], bytes, MIN(used, room)};
+    return TRUE;
 }
 
 /* Multiples of the golden ratio spread the choice evenly, and in no period of its own. */
@@ -108,12 +103,14 @@ static void on_sample(Drain *drain, Cursor *in)
     if (!job.leaf_only)
         take_callchain(in, &job);
     if (drain->attributes->sample_type & PERF_SAMPLE_STACK_USER)
-        take_user_stack(in, &job);
+        job.has_user_part |= perf_take_user_stack(in, &job.input);
     drain->progress->samples++;
     /* The kernel does not tell of code that mremap has moved. */
     drain->progress->mappings_in_doubt |= !in_kernel && !address_space_find(job.space, ip);
     if (self_sampled_replaces(recording->self_sampled, &job))
         return;
+    if (recording->observer.sampled)
+        recording->observer.sampled(recording->observer.data, id, system_id, &job);
     tasks_count_sample(recording->tasks, id, drain->time, drain->ring->cpu, 1);
     unwinding_add(recording->unwinding, &job);
 }
@@ -146,19 +143,26 @@ static void on_mapping(Drain *drain, Cursor *in)
 }
 
 /* The kernel reports no switch for the exec that starts the events, nor for an exit. */
-static void on_switch(Drain *drain, TaskId id, gboolean is_in, ThreadState state)
+static void on_switch(Drain *drain, SystemId system_id, gboolean is_in, ThreadState state)
 {
-    if (drain->attributes->context_switch)
-        tasks_switch(drain->recording->tasks, id, drain->time, drain->ring->cpu, is_in, state);
+    if (!drain->attributes->context_switch)
+        return;
+    TaskId id = id_of(drain, system_id);
+    tasks_switch(drain->recording->tasks, id, drain->time, drain->ring->cpu, is_in, state);
+    const KernelObserver *observer = &drain->recording->observer;
+    if (observer->switched)
+        observer->switched(observer->data, id, system_id, drain->time,
+                           is_in ? THREAD_STATE_RUNNING : state);
 }
 
 static void on_name(Drain *drain, Cursor *in)
 {
-    TaskId id = take_task(drain, in);
+    SystemId system_id = take_system_id(in);
+    TaskId id = id_of(drain, system_id);
     const char *name = cursor_string(in);
     if (drain->flags & PERF_RECORD_MISC_COMM_EXEC) {
         tasks_exec(drain->recording->tasks, id.pid, name, drain->time);
-        on_switch(drain, id, TRUE, THREAD_STATE_RUNNING);
+        on_switch(drain, system_id, TRUE, THREAD_STATE_RUNNING);
     } else {
         tasks_rename(drain->recording->tasks, id, name);
     }
@@ -168,7 +172,7 @@ static void on_end(Drain *drain, SystemId system_id)
 {
     Tasks *tasks = drain->recording->tasks;
     TaskId id = id_of(drain, system_id);
-    on_switch(drain, id, FALSE, THREAD_STATE_TERMINATED);
+    on_switch(drain, system_id, FALSE, THREAD_STATE_TERMINATED);
     tasks_end(tasks, id, drain->time);
     drain->progress->ended_threads++;
     g_hash_table_remove(drain->spawners, GUINT_TO_POINTER(system_id.tid));
@@ -198,7 +202,7 @@ static void on_record(Drain *drain, guint32 type, Cursor *in)
         on_sample(drain, in);
         break;
     case PERF_RECORD_SWITCH:
-        on_switch(drain, take_task(drain, in), !(drain->flags & PERF_RECORD_MISC_SWITCH_OUT),
+        on_switch(drain, take_system_id(in), !(drain->flags & PERF_RECORD_MISC_SWITCH_OUT),
                   drain->flags & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? THREAD_STATE_RUNNING
                                                                      : THREAD_STATE_WAITING);
         break;

@@ -13,5 +13,7 @@ typedef struct {
 
 /* Takes the records up to `now`, and adds to `progress`. */
 void perf_drain(PerfEvents *events, Recording *recording, gint64 now, PerfProgress *progress);
+/* Reads the registers and the stack that end a sample. FALSE if it has none of a 64-bit program. */
+gboolean perf_take_user_stack(Cursor *in, UnwindInput *input);
 /* Counts the losses that the kernel had no later record to tell of. */
 void perf_count_last_losses(PerfEvents *events, Recording *recording);

@@ -63,8 +63,8 @@ static struct perf_event_attr best_attributes(const PerfRequest *request)
         .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
         .read_format = PERF_FORMAT_LOST,
         .disabled = 1,
-        .enable_on_exec = 1,
-        .inherit = 1,
+        .enable_on_exec = !request->attaches,
+        .inherit = !request->attaches,
         .exclude_kernel = !request->samples,
         .exclude_hv = 1,
         .mmap = follows_tasks,
@@ -77,7 +77,7 @@ static struct perf_event_attr best_attributes(const PerfRequest *request)
         .sample_id_all = 1,
         .use_clockid = 1,
         .clockid = CLOCK_MONOTONIC_RAW,
-        .watermark = 1,
+        .watermark = !request->wakes_at_each_sample,
     };
     if (!request->samples)
         return attributes;
@@ -116,6 +116,11 @@ static void close_ring(gpointer data)
     close(ring->fd);
 }
 
+static void close_follower(gpointer fd)
+{
+    close(*(int *)fd);
+}
+
 static gboolean map_ring(PerfRing *ring)
 {
     guint8 *start =
@@ -133,25 +138,30 @@ typedef enum {
     RINGS_TOO_LARGE,
 } Outcome;
 
-static void size_for_ring(struct perf_event_attr *attributes, size_t ring)
+void perf_size_for_ring(struct perf_event_attr *attributes, size_t ring)
 {
-    attributes->wakeup_watermark = ring_watermark(ring);
+    if (attributes->watermark)
+        attributes->wakeup_watermark = ring_watermark(ring);
+    else
+        attributes->wakeup_events = 1;
     if (attributes->sample_type & PERF_SAMPLE_STACK_USER)
         attributes->sample_stack_user = ring_stack_bytes(ring);
 }
 
-static Outcome open_rings(PerfEvents *events, pid_t pid, const RingPlan *plan)
+static Outcome open_rings(PerfEvents *events, pid_t pid, const RingLimits *limits,
+                          const RingPlan *plan)
 {
     cpu_set_t own_cpus;
     if (sched_getaffinity(0, sizeof own_cpus, &own_cpus) != 0)
         memset(&own_cpus, 0xff, sizeof own_cpus);
     events->ring_bytes = plan->own;
-    size_for_ring(&events->attributes, plan->own);
+    perf_size_for_ring(&events->attributes, plan->own);
     g_array_set_size(events->rings, 0);
     for (long cpu = 0, count = sysconf(_SC_NPROCESSORS_CONF); cpu < count; cpu++) {
-        PerfRing ring = {.cpu = cpu, .size = CPU_ISSET(cpu, &own_cpus) ? plan->own : plan->other};
+        gboolean is_own = !limits->other_cpus || CPU_ISSET(cpu, &own_cpus);
+        PerfRing ring = {.cpu = cpu, .size = is_own ? plan->own : plan->other};
         struct perf_event_attr attributes = events->attributes;
-        size_for_ring(&attributes, ring.size);
+        perf_size_for_ring(&attributes, ring.size);
         ring.fd = perf_call(&attributes, pid, cpu, -1);
         gboolean offline = ring.fd < 0 && errno == ENODEV && !CPU_ISSET(cpu, &own_cpus);
         if (offline)
@@ -174,15 +184,22 @@ PerfEvents *perf_events_open(pid_t pid, const PerfRequest *request, GError **err
         sample_on_time(events, request->frequency);
     events->rings = g_array_new(FALSE, FALSE, sizeof(PerfRing));
     g_array_set_clear_func(events->rings, close_ring);
+    events->followers = g_array_new(FALSE, FALSE, sizeof(int));
+    g_array_set_clear_func(events->followers, close_follower);
     events->spawners = spawners_new();
 
     gboolean fills_fast = events->attributes.sample_type & PERF_SAMPLE_STACK_USER &&
                           request->frequency > HIGH_FREQUENCY;
     RingLimits limits = ring_limits_here(pid, request->program);
+    /* A program that is running already need not be on the CPUs that weft is. */
+    if (request->attaches) {
+        limits.own_cpus += limits.other_cpus;
+        limits.other_cpus = 0;
+    }
     RingPlan plan;
     /* Only a trial tells how much the user's other processes have locked. */
     for (guint64 budget = ring_budget(&limits); ring_plan(&limits, budget, fills_fast, &plan);) {
-        Outcome outcome = open_rings(events, pid, &plan);
+        Outcome outcome = open_rings(events, request->attaches ? 0 : pid, &limits, &plan);
         int cause = errno;
         if (outcome == RINGS_OPEN) {
             events->shrunk = !ring_is_comfortable(plan.own);
@@ -203,6 +220,7 @@ void perf_events_free(PerfEvents *events)
 {
     if (!events)
         return;
+    g_array_unref(events->followers);
     g_array_unref(events->rings);
     g_hash_table_unref(events->spawners);
     g_free(events);

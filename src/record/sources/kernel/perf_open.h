@@ -16,6 +16,8 @@ typedef struct {
     guint64 period;
     const char *program; /* the command that is about to run, or NULL */
     gboolean only_rings; /* for other events to write to */
+    gboolean attaches;   /* the rings are weft's own, and perf_follow starts the events */
+    gboolean wakes_at_each_sample;
 } PerfRequest;
 
 typedef struct {
@@ -34,6 +36,7 @@ typedef struct {
     struct perf_event_attr attributes; /* as the kernel accepted them */
     guint64 frequency;                 /* of the samples of CPU time that are to be kept, or 0 */
     GArray *rings;
+    GArray *followers; /* the descriptors of attached threads' events, which write to the rings */
     GHashTable *spawners;
     size_t ring_bytes;
     gboolean shrunk; /* the limit on locked memory made the rings small enough to matter */
@@ -41,5 +44,7 @@ typedef struct {
 
 /* The events start at the next exec of `pid`. An error says why not, and how to mend that. */
 PerfEvents *perf_events_open(pid_t pid, const PerfRequest *request, GError **error);
+/* Makes `attributes` fit a ring of that size. */
+void perf_size_for_ring(struct perf_event_attr *attributes, size_t ring);
 void perf_events_free(PerfEvents *events);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PerfEvents, perf_events_free)

@@ -103,6 +103,20 @@ void perf_take_records(PerfEvents *events, guint64 until, void (*take)(PerfRecor
     }
 }
 
+void perf_peek_at_new_threads(const PerfEvents *events, GHashTable *tids)
+{
+    for (guint i = 0; i < events->rings->len; i++) {
+        const PerfRing *ring = &g_array_index(events->rings, PerfRing, i);
+        guint64 head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+        for (guint64 at = ring->tail; at < head; at += MAX(header_at(ring, at).size, sizeof at)) {
+            /* The header is followed by two pids, and then by the new thread's id. */
+            if (header_at(ring, at).type == PERF_RECORD_FORK)
+                g_hash_table_add(tids,
+                                 GUINT_TO_POINTER((guint32)word_at(ring, at + 2 * sizeof at)));
+        }
+    }
+}
+
 void perf_add_fds(const PerfEvents *events, GArray *fds)
 {
     for (guint i = 0; i < events->rings->len; i++)

@@ -15,6 +15,9 @@ typedef struct {
 void perf_take_records(PerfEvents *events, guint64 until, void (*take)(PerfRecord *, void *),
                        void *data);
 
+/* Adds to the set `tids` each thread whose start is in a ring, and leaves the records there. */
+void perf_peek_at_new_threads(const PerfEvents *events, GHashTable *tids);
+
 /* Appends a struct pollfd for each ring. */
 void perf_add_fds(const PerfEvents *events, GArray *fds);
 /* The CPU with most to drain, or -1 if none has much. */

@@ -1,8 +1,13 @@
 #include "record/sources/kernel/perf_source.h"
 
+#include <errno.h>
+
 #include "base/error.h"
 #include "record/core/procfs.h"
+#include "record/outside/process_tree.h"
+#include "record/sources/kernel/perf_call.h"
 #include "record/sources/kernel/perf_drain.h"
+#include "record/sources/kernel/perf_follow.h"
 
 enum {
     /* Each thread that ends loses up to a period, which is too much with fewer samples than this.
@@ -74,6 +79,37 @@ static void settle_sampler(Recording *recording, Sampler sampler, guint64 freque
             event ? (gint64)options->sample_period : SECOND / (gint64)frequency;
 }
 
+static gboolean explain_missed(MissedThreads missed, GError **error)
+{
+    if (missed.cause == EMFILE)
+        return fail_with(error, "perf events need a descriptor for each thread on each CPU; raise "
+                                "'ulimit -n'");
+    if (!perf_try_thread(missed.first.tid, error))
+        return FALSE;
+    errno = missed.cause;
+    return fail_errno(error, "perf_event_open failed");
+}
+
+static PerfEvents *attach_events(Recording *recording, GArray *running, PerfRequest request,
+                                 GError **error)
+{
+    g_autoptr(GArray) pids = process_tree_pids(running);
+    request.attaches = TRUE;
+    /* Python's frames are read from outside, and fit a sample the better the sooner that is. */
+    request.wakes_at_each_sample = request.samples &&
+                                   options_want_python_frames(recording->options) &&
+                                   process_tree_has_python(pids);
+    g_autoptr(PerfEvents) events = perf_events_open(0, &request, error);
+    MissedThreads missed = events ? perf_follow(events, running) : (MissedThreads){0};
+    g_autoptr(GError) refusal = NULL;
+    if (missed.count && !explain_missed(missed, &refusal))
+        recording_note(recording, SEVERITY_WARNING,
+                       "%u %s not recorded, such as %u of process %u, because %s", missed.count,
+                       missed.count == 1 ? "thread is" : "threads are", missed.first.tid,
+                       missed.first.pid, refusal->message);
+    return g_steal_pointer(&events);
+}
+
 static gboolean open_events(void *source, const Target *target, GError **error)
 {
     PerfSource *perf = source;
@@ -84,7 +120,8 @@ static gboolean open_events(void *source, const Target *target, GError **error)
                            options->switches, options->sample_event, options->sample_period,
                            target->command[0]};
     g_autoptr(GError) refusal = NULL;
-    perf->events = perf_events_open(target->pid, &request, &refusal);
+    perf->events = target->running ? attach_events(recording, target->running, request, &refusal)
+                                   : perf_events_open(target->pid, &request, &refusal);
     if (perf->events) {
         note_limits(perf);
         recording->kernel_reports_tasks = TRUE;
@@ -97,6 +134,14 @@ static gboolean open_events(void *source, const Target *target, GError **error)
                          refusal->message);
     if (options->sampler == SAMPLER_PERF)
         return fail_with(error, "--sampler perf cannot work here: %s", refusal->message);
+    if (target->running) {
+        recording_note(recording, SEVERITY_WARNING,
+                       "only Python code is sampled, and waits and thread times come from /proc, "
+                       "because %s",
+                       refusal->message);
+        settle_sampler(recording, SAMPLER_NONE, options->frequency);
+        return FALSE;
+    }
     if (samples || options->switches)
         recording_note(recording, SEVERITY_WARNING,
                        "%sthread times come from /proc, without scheduling events, because %s",

@@ -9,6 +9,7 @@
 #include "record/sources/events/tracefs.h"
 #include "record/sources/kernel/late_close.h"
 #include "record/sources/kernel/perf_call.h"
+#include "record/sources/kernel/perf_follow.h"
 #include "record/sources/kernel/perf_rings.h"
 #include "record/sources/kernel/tracepoint_type.h"
 
@@ -38,7 +39,7 @@ typedef struct {
 
 typedef struct {
     Recording *recording;
-    pid_t pid;
+    const Target *target;
     PerfEvents *rings;
     GArray *fds;
     GHashTable *by_id;
@@ -95,6 +96,19 @@ static struct perf_event_attr attributes_for(guint64 id, Reach reach)
     };
 }
 
+static gboolean attach_to_threads(Tracepoints *tracepoints,
+                                  const struct perf_event_attr *attributes, GError **error)
+{
+    const GArray *running = tracepoints->target->running;
+    for (guint i = 0; i < running->len; i++) {
+        guint32 tid = g_array_index(running, SystemId, i).tid;
+        if (!perf_follow_thread(tracepoints->rings, *attributes, tid, tracepoints->fds) &&
+            errno != ESRCH)
+            return perf_explain(errno, PARANOIA_FOR_RAW_DATA, error);
+    }
+    return TRUE;
+}
+
 static gboolean attach(Tracepoints *tracepoints, guint16 id, Reach reach, GError **error)
 {
     struct perf_event_attr attributes = attributes_for(id, reach);
@@ -103,9 +117,12 @@ static gboolean attach(Tracepoints *tracepoints, guint16 id, Reach reach, GError
     /* Each CPU needs one more for this tracepoint, and has two for its rings. */
     if (tracepoints->fds->len + 3 * rings->len + SPARE_DESCRIPTORS > (guint)getdtablesize())
         return perf_explain(EMFILE, PARANOIA_FOR_RAW_DATA, error);
+    if (attributes.inherit && tracepoints->target->running)
+        return attach_to_threads(tracepoints, &attributes, error);
     for (guint i = 0; i < rings->len; i++) {
         const PerfRing *ring = &g_array_index(rings, PerfRing, i);
-        int fd = perf_call(&attributes, attributes.inherit ? tracepoints->pid : -1, ring->cpu, -1);
+        int fd = perf_call(&attributes, attributes.inherit ? tracepoints->target->pid : -1,
+                           ring->cpu, -1);
         if (fd < 0 && errno == ENODEV)
             continue; /* the CPU is offline */
         if (fd >= 0)
@@ -210,9 +227,13 @@ static gboolean open_tracepoints(void *source, const Target *target, GError **er
     g_autoptr(GError) refusal = NULL;
     g_autofree char *root = tracefs_find(&refusal);
     g_autoptr(GPtrArray) names = root ? expand(root, recording->options->tracepoints, error) : NULL;
-    tracepoints->pid = target->pid;
+    tracepoints->target = target;
     tracepoints->rings =
-        names ? perf_events_open(target->pid, &(PerfRequest){.only_rings = TRUE}, &refusal) : NULL;
+        names
+            ? perf_events_open(
+                  target->pid,
+                  &(PerfRequest){.only_rings = TRUE, .attaches = target->running != NULL}, &refusal)
+            : NULL;
     if (refusal)
         recording_note(recording, SEVERITY_WARNING, "--ftrace records nothing, because %s",
                        refusal->message);

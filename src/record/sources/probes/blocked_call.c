@@ -2,7 +2,7 @@
 
 #include <sys/uio.h>
 
-#include "record/sources/probes/python_locks.h"
+#include "record/outside/python_locks.h"
 #include "wire/io_calls.h"
 #include "wire/io_records.h"
 
@@ -144,7 +144,7 @@ void blocked_call_watch(BlockedCall *watch, Decoder *thread, const CallInProgres
     gboolean is_live = read_stack(thread->system_id.tid, &site, MAX_WHOLE_STACK_BYTES, &stack);
     if (is_live && thread->python_thread.state) {
         python_decoder_read(decoder_python(thread), thread->system_id.tid, thread->python_runtime,
-                            thread->python_thread, site.sp);
+                            thread->python_thread, site.sp, TRUE);
         decoder_take_python_name(thread);
     }
     atomic_thread_fence(memory_order_acquire);

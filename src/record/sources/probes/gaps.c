@@ -1,5 +1,6 @@
 #include "record/sources/probes/gaps.h"
 
+#include "record/stacks/python_decoder.h"
 enum {
     /* The kernel cuts a program's name to this length. */
     KERNEL_NAME_LENGTH = 15,
@@ -29,8 +30,7 @@ static const char *const reasons[GAP_COUNT] = {
                          "its threads, so some have no calls, ranges or timer samples",
     [GAP_SIGNAL_STACK] = "gave a thread a signal stack that is too small for weft's timer, so that "
                          "thread was not sampled while it had it",
-    [GAP_PYTHON_UNKNOWN] = "has native frames only, as its Python is not a release of CPython 3.9 "
-                           "to 3.14 with the usual layout",
+    [GAP_PYTHON_UNKNOWN] = HAS_UNKNOWN_PYTHON,
     [GAP_PYTHON_UNREADABLE] = "has native frames only, as Python's are read with process_vm_readv, "
                               "which is refused here",
 };

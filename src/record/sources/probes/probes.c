@@ -255,7 +255,7 @@ static gboolean start(void *source, Target *target, GError **error)
     config->copy_sampled_stacks = options->backtrace != BACKTRACE_NONE;
     config->sample_period_ns =
         recording->sampler == SAMPLER_TIMER ? recording->sample_period_ns : 0;
-    config->python_frames = options->python_sampling && options->backtrace != BACKTRACE_NONE;
+    config->python_frames = options_want_python_frames(options);
     if (config->python_frames && recording->sampler == SAMPLER_PERF && !options->sample_event)
         config->python_period_ns = recording->sample_period_ns;
     config->timers_interrupt_calls = timers_interrupt_calls();

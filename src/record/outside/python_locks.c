@@ -1,4 +1,4 @@
-#include "record/sources/probes/python_locks.h"
+#include "record/outside/python_locks.h"
 
 #include <string.h>
 #include <sys/uio.h>

@@ -1,0 +1,10 @@
+/* What `weft dump` prints. */
+#pragma once
+
+#include "record/dump/dump.h"
+
+void print_dump(const Dump *dump, gboolean shows_interpreter);
+void print_dump_json(const Dump *dump);
+
+/* Such as "a mutex that thread 7 holds", masked. NULL if its call says all that is known. */
+char *describe_awaited(const DumpThread *thread);
