@@ -3,11 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libdeflate.h>
+#include <stdint.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include "base/containers/arrays.h"
 #include "base/error.h"
 #include "base/output_file.h"
 
@@ -263,7 +263,8 @@ static void item_clear(void *data)
 
 static int compare_uses(const void *left, const void *right)
 {
-    return COMPARE(((const CacheItem *)right)->last_used, ((const CacheItem *)left)->last_used);
+    const CacheItem *a = left, *b = right;
+    return (a->last_used < b->last_used) - (a->last_used > b->last_used);
 }
 
 static gboolean remove_entry(const char *folder, const char *name, GError **error)
@@ -308,7 +309,8 @@ GArray *cache_trim(guint64 limit, GError **error)
         return NULL;
     g_autoptr(GArray) items = list_items(folder);
     guint64 used = 0;
-    foreach(const CacheItem, item, items) used += item->size;
+    for (guint i = 0; i < items->len; i++)
+        used += g_array_index(items, CacheItem, i).size;
     /* The cache must not be what fills the disk. */
     struct statvfs disk;
     if (statvfs(folder, &disk) == 0)

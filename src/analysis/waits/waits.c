@@ -4,6 +4,7 @@
 #include "model/processes/processes.h"
 #include "model/profiles/hexagon_paths.h"
 #include "model/stacks/sampling.h"
+#include "report/enums.h"
 
 enum {
     /* Samples may stand for less than a thread's time by this many periods, and this share. */
@@ -149,9 +150,23 @@ gint64 waits_sampled_time(const Waits *waits, double weight, gint64 time)
     return weight == 0 ? 0 : falls_short ? (gint64)covered : time;
 }
 
+/* A trace may tell of a thread only by its ranges. */
+static void gather_lives_from_ranges(Waits *waits)
+{
+    g_autoptr(EventScan) scan = event_scan_new(waits->report, timed_table("NVTX_EVENTS"), ALL_TIME,
+                                               WITH_THREAD, "eventType");
+    for (const TimedEvent *range; (range = event_scan_next(scan));) {
+        if (range->columns[0].integer == NVTX_EVENT_PUSH_POP)
+            widen_life(waits_thread(waits, gather_thread(waits, range->thread)), range->start,
+                       range->end);
+    }
+}
+
 static void gather_lives(Waits *waits)
 {
     Report *report = waits->report;
+    if (!report_thread_histories(report)->len)
+        gather_lives_from_ranges(waits);
     foreach(const ThreadHistory, history, report_thread_histories(report))
     {
         WaitingThread *thread = waits_thread(waits, gather_thread(waits, history->thread));
