@@ -69,6 +69,16 @@ def slowdowns(work: Work) -> tuple[float, float]:
     )
 
 
+def least_for_a_preload() -> Figure:
+    """No profiler that samples, and also wraps calls, can cost a new process less than this."""
+    timed("cc", "-shared", "-nostdlib", "-Wl,-z,noseparate-code,-z,norelro",
+          ROOT / "src/probe/empty.c", "-o", "empty.so")
+    preloading: list[Word] = [*PERF_WITH_SWITCHES, "env", f"LD_PRELOAD={Path.cwd()}/empty.so"]
+    loop = shell_loop("sh")
+    ratio = median(loop(preloading) / loop([]) for _ in range(ROUNDS))
+    return Figure("The loop in sh under perf, with an empty library preloaded", f"{ratio:.2f}x")
+
+
 def figures() -> Iterator[Figure]:
     weft, perf = slowdowns(partial(own_time, ["taskset", "-c", 0, WORKLOADS, "ping_pong", 30000]))
     result = f"{weft / perf:.2f}x perf's time ({weft:.2f}x and {perf:.2f}x the time alone)"
@@ -84,3 +94,4 @@ def figures() -> Iterator[Figure]:
         weft, perf = slowdowns(work)
         result = f"{weft:.2f}x the time alone (perf {perf:.2f}x)"
         yield Figure(name, result, f"at most {target}x", weft <= target)
+    yield least_for_a_preload()

@@ -5,7 +5,8 @@
 
 enum {
     SPARES_FOR_EACH_ARRIVAL = 4,
-    PARTS_OF_DESCRIPTOR_LIMIT = 16,
+    /* The stock takes at most one such part of our descriptors and of our address space. */
+    PARTS_OF_A_LIMIT = 16,
 };
 
 struct Spares {
@@ -21,13 +22,16 @@ struct Spares {
 
 Spares *spares_new(SessionConfig *config, SessionControl *control)
 {
-    struct rlimit limit = {0};
-    getrlimit(RLIMIT_NOFILE, &limit);
+    struct rlimit descriptors = {0}, space = {0};
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+    getrlimit(RLIMIT_AS, &space);
     Spares *spares = g_new0(Spares, 1);
     spares->config = config;
     spares->control = control;
     spares->ring_limit = config->ring_limit;
-    spares->most = MIN(limit.rlim_cur / PARTS_OF_DESCRIPTOR_LIMIT, MAX_SPARE_ARENAS);
+    spares->most =
+        MIN(MIN(descriptors.rlim_cur, space.rlim_cur / ring_offset(1)) / PARTS_OF_A_LIMIT,
+            MAX_SPARE_ARENAS);
     return spares;
 }
 
