@@ -61,7 +61,7 @@ class Case:
     def unpack(self, package):
         """Installing a server would start it, so it is only unpacked. Returns its root."""
         root = self.home / package
-        downloads = Path.home() / ".cache/weft/packages"
+        downloads = Path.home() / ".cache/weft-tests/packages"
         downloads.mkdir(parents=True, exist_ok=True)
         if not any(downloads.glob(f"{package}_*.deb")):
             run("apt-get", "download", package, cwd=downloads)

@@ -1,5 +1,6 @@
 """PyTorch on the CPU, from conda-forge."""
 
+import json
 import re
 from pathlib import Path
 
@@ -77,3 +78,15 @@ def test_a_straggling_rank(python, tmp_path):
     assert any(re.match(r"train \(.*backward.* waited .*log_metrics.*rank 1", line.text)
                for line in answer.waits)
     assert any("rank 1, which is late, in log_metrics" in line.text for line in answer.advice)
+
+
+def test_a_trace_has_the_totals_of_key_averages(python, tmp_path):
+    trace = tmp_path / "trace.json.gz"
+    averages = json.loads(run(python, PROGRAMS / "profiled.py", trace).stdout)
+    found = {row["Range"][1:]: row for row in stats(trace, "nvtx_sum")}
+    # PyTorch folds an operator into a caller of the same name, so only the others compare.
+    for name in "load", "aten::linear", "aten::addmm", "aten::relu", "AddmmBackward0":
+        count, microseconds = averages[name]
+        assert int(found[name]["Instances"]) == count
+        assert int(found[name]["Total Time (ns)"]) == pytest.approx(microseconds * 1000, abs=count)
+    assert "load" in [row["Name"] for row in stats(trace, "cpu_func_sum")]

@@ -84,7 +84,7 @@ gboolean gpu_add(Conversion *conversion, const Event *event, TraceThread *thread
 void gpu_finish(Conversion *conversion, const json_t *facts);
 
 /* python.c */
-void python_add_call(Conversion *conversion, const Event *event, TraceThread *thread);
+void python_add_call(Conversion *conversion, Event *event, TraceThread *thread);
 /* A row of WEFT_STACKS for a CUDA call, or 0. */
 gint64 python_stack_at(Conversion *conversion, TraceThread *thread, gint64 time);
 void python_finish(Conversion *conversion);

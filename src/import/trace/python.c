@@ -131,8 +131,18 @@ static void advance(Conversion *conversion, TraceThread *thread, gint64 time)
     thread->python_time = time;
 }
 
-void python_add_call(Conversion *conversion, const Event *event, TraceThread *thread)
+/* "<built-in method mm of type object at 0x7f70a89b50c0>" would differ in every run. */
+static Name *without_address(Conversion *conversion, Name *name)
 {
+    const char *address = *name->text == '<' ? strstr(name->text, " object at 0x") : NULL;
+    g_autofree char *text =
+        address ? g_strdup_printf("%.*s>", (int)(address - name->text), name->text) : NULL;
+    return text ? names_get(conversion->names, text, strlen(text)) : name;
+}
+
+void python_add_call(Conversion *conversion, Event *event, TraceThread *thread)
+{
+    event->name = without_address(conversion, event->name);
     conversion->python = conversion->python ?: python_calls_new(conversion->writer);
     TraceProcess *process = conversion_process_of(conversion, thread);
     if (!process->has_python)

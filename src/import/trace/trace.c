@@ -148,7 +148,7 @@ static void take_event(Event *event, void *data)
     pack(trace, event, thread - (const TraceThread *)conversion->threads.records->data);
 }
 
-static void convert(Conversion *conversion, const Event *event, TraceThread *thread)
+static void convert(Conversion *conversion, Event *event, TraceThread *thread)
 {
     EventCategory category = event->has_duration ? event->category->category : CATEGORY_OTHER;
     if (category == CATEGORY_PYTHON) {

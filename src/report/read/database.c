@@ -43,7 +43,10 @@ static gboolean refuse_foreign_file(const char *path, const guint8 *header, GErr
                          "nsys export --type sqlite %s",
                          path, quoted);
     }
-    return fail_with(error, "%s is not a report: it is not an SQLite database", path);
+    return fail_with(
+        error,
+        "%s is not a report: it is not an SQLite database, nor in a format that weft imports",
+        path);
 }
 
 static gboolean read_header(Database *database, GError **error)
