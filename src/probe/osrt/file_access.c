@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 #include "probe/osrt/sockets.h"
@@ -117,6 +119,19 @@ uint64_t name_of_socket(const void *socket_name, uint32_t size)
     return name;
 }
 
+/* What /proc would say, which takes it twenty times as long. */
+static uint64_t send_name_if_anonymous_pipe(Writer *writer, int fd, const Descriptor *descriptor)
+{
+    struct statfs system = {0};
+    if (descriptor->kind != DESCRIPTOR_PIPE || descriptor->device >> 32 ||
+        system_call(SYS_fstatfs, fd, &system) != 0 || system.f_type != PIPEFS_MAGIC)
+        return 0;
+    char text[32];
+    char *end =
+        text_append(text_append_number(text_append(text, "pipe:["), descriptor->inode), "]");
+    return send_name(writer, IO_RECORD_TEXT, 0, text, end - text);
+}
+
 uint64_t name_of_descriptor(int fd, Descriptor *descriptor)
 {
     if (descriptor->kind == DESCRIPTOR_SOCKET)
@@ -124,7 +139,8 @@ uint64_t name_of_descriptor(int fd, Descriptor *descriptor)
     Writer *writer = writer_enter();
     if (!writer)
         return 0;
-    descriptor->name = send_link(writer, IO_RECORD_TEXT, fd);
+    descriptor->name = send_name_if_anonymous_pipe(writer, fd, descriptor)
+                           ?: send_link(writer, IO_RECORD_TEXT, fd);
     writer_leave(writer);
     return descriptor->name;
 }

@@ -196,9 +196,11 @@ static void end_on_path(IoCall *call, long result, bool failed, PeerWait *wait)
     const long *arguments = &call->arguments[call->shape.position];
     int folder = call->shape.naming == BY_PATH_AT ? (int)*arguments++ : AT_FDCWD;
     const char *path = (const char *)*arguments;
+    /* These two outcomes show that the kernel could read the path. */
     char first;
     if (weft_config->file_access &&
-        (!failed || (errno != EFAULT && read_argument(&first, (uintptr_t)path, 1)))) {
+        (!failed || errno == ENOENT ||
+         (errno != EFAULT && read_argument(&first, (uintptr_t)path, 1)))) {
         Descriptor *itself = path && *path ? NULL : descriptor_get(folder, call->span.end);
         call->name = itself ? descriptor_name(folder, itself)
                      : path ? name_of_path(folder, path)

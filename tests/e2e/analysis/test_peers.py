@@ -102,6 +102,11 @@ def test_totals_cover_quick_calls_and_survive_a_kill():
     assert "io_uring" in weft("stats", "-r", "io_sum", REPORT).stdout
 
 
+def test_a_pipe_is_named_as_in_proc():
+    name = profile("readlink", "/proc/self/fd/1").stdout.strip()
+    assert name.startswith("pipe:[") and name in {path for _, path in io_sum()}
+
+
 def test_file_access_is_merged_and_exported():
     count_quick_calls()
     Path(REPORT).rename("first.sqlite")

@@ -161,6 +161,8 @@ def test_a_waker_in_a_pid_namespace_is_known_after_it_has_ended():
     (read,) = calls("read")
     waker = value("SELECT max(wakerTid) FROM WEFT_WAITS WHERE start = ?", read["start"])
     assert waker == writer and writer & 0xFFFFFF > 4
+    joined = sql(REPORT, "SELECT object FROM WEFT_WAITS WHERE kind = 7")
+    assert set(joined) <= {(writer & 0xFFFFFF,)}
 
 
 def test_dlopen_still_sees_its_caller():

@@ -71,6 +71,8 @@ static void follow_holder(BlockedCall *watch, const Decoder *thread)
     if (holder == watch->holder || (!holder && watch->holder > 0))
         return;
     watch->holder = holder;
+    if (holder && watch->kind != SYNC_SEMAPHORE)
+        holder = (gint32)apis_outer_tid(thread->process, holder, FALSE) ?: holder;
     /* The holder of a shared lock may be in another process. */
     TaskId id = tasks_find_thread(thread->recording->tasks, holder, G_MAXINT64);
     if (!id.pid)
@@ -138,8 +140,10 @@ void blocked_call_watch(BlockedCall *watch, Decoder *thread, const CallInProgres
     guint32 function = slot->function, nesting = slot->nesting;
     CallSite site = slot->site;
     guint64 object = slot->object;
-    if (sync_kind_of(function) == SYNC_JOIN)
-        object = tasks_thread_id(recording->tasks, thread->id.pid, object, now).tid;
+    if (sync_kind_of(function) == SYNC_JOIN) {
+        guint32 tid = apis_outer_tid(thread->process, object, FALSE) ?: (guint32)object;
+        object = tasks_thread_id(recording->tasks, thread->id.pid, tid, now).tid;
+    }
     Cursor stack;
     gboolean is_live = read_stack(thread->system_id.tid, &site, MAX_WHOLE_STACK_BYTES, &stack);
     if (is_live && thread->python_thread.state) {
