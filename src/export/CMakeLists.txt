@@ -1,7 +1,10 @@
 pkg_check_modules(PROTOBUF_C REQUIRED IMPORTED_TARGET libprotobuf-c)
 find_program(PROTOC_C protoc-c REQUIRED)
 
-weft_library(export weft_analysis weft_symbols PkgConfig::PROTOBUF_C)
+# The importer of pprof uses these too.
+add_library(weft_messages STATIC)
+target_link_libraries(weft_messages PUBLIC PkgConfig::PROTOBUF_C)
+weft_library(export weft_analysis weft_symbols weft_messages)
 
 foreach(name perfetto pprof)
   add_custom_command(
@@ -9,6 +12,6 @@ foreach(name perfetto pprof)
     COMMAND ${PROTOC_C} --c_out=. -I ${CMAKE_CURRENT_SOURCE_DIR}/proto ${name}.proto
     DEPENDS proto/${name}.proto
     VERBATIM)
-  target_sources(weft_export PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${name}.pb-c.c)
+  target_sources(weft_messages PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${name}.pb-c.c)
 endforeach()
-target_include_directories(weft_export SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(weft_messages SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})

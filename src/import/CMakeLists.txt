@@ -1,2 +1,2 @@
 pkg_check_modules(IMPORTING REQUIRED IMPORTED_TARGET libzstd yajl)
-weft_library(import weft_model weft_symbols PkgConfig::IMPORTING)
+weft_library(import weft_model weft_record weft_messages PkgConfig::IMPORTING)

@@ -13,14 +13,12 @@ enum {
     MAX_BLANK_BYTES = 256,
 };
 
-extern const ImportFormat hpcrun_flat_import, trace_import, hexagon_import;
+extern const ImportFormat hpcrun_flat_import, perf_data_import, trace_import, pprof_import,
+    hexagon_import;
 
 /* Those with a magic number come first. */
 static const ImportFormat *const formats[] = {
-    &hpcrun_flat_import,
-    &trace_import,
-    &hexagon_import,
-    NULL,
+    &hpcrun_flat_import, &perf_data_import, &trace_import, &pprof_import, &hexagon_import, NULL,
 };
 
 const ImportFormat *import_format_of(const Source *source)

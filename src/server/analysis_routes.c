@@ -4,6 +4,7 @@
 #include "analysis/rules/rules.h"
 #include "analysis/stats/summary.h"
 #include "analysis/timeline/call_tree.h"
+#include "model/stacks/sample_types.h"
 #include "server/routes.h"
 
 enum {
@@ -12,11 +13,20 @@ enum {
     FEW_EVENTS = 200000,
 };
 
+/* By ProfileKind. */
+static GStrv profile_kind_names(Report *report)
+{
+    g_autoptr(GString) names = g_string_new(PROFILE_KIND_CHOICES);
+    for (guint i = 0; i < report_sample_types(report)->len; i++)
+        g_string_append_printf(names, "|type-%u", i);
+    return g_strsplit(names->str, "|", -1);
+}
+
 json_t *route_call_tree(Request *request)
 {
     TreeDirection direction =
         request_choice(request, "direction", (const char *[]){"top-down", "bottom-up", NULL});
-    g_auto(GStrv) kinds = g_strsplit(PROFILE_KIND_CHOICES, "|", -1);
+    g_auto(GStrv) kinds = profile_kind_names(request->report);
     ProfileKind kind = request_choice(request, "stacks", (const char **)kinds);
     TimeWindow window = request_window(request);
     Group scope;

@@ -4,8 +4,10 @@
 #include "base/containers/sorting.h"
 #include "base/message.h"
 #include "model/lacks/lacks.h"
+#include "model/lacks/unrecorded.h"
 #include "model/mpi/messages.h"
 #include "model/names.h"
+#include "model/stacks/sample_types.h"
 #include "server/routes.h"
 
 json_t *route_status(Request *request)
@@ -179,6 +181,21 @@ static json_t *json_of_lacks(Report *report)
     return list;
 }
 
+/* The one that is shown has no key, and one that only the timeline has cannot be asked for. */
+static json_t *json_of_sample_types(Report *report)
+{
+    json_t *list = json_array();
+    const GArray *types = report_sample_types(report);
+    for (guint i = 0; i < types->len; i++) {
+        const SampleType *type = &g_array_index(types, SampleType, i);
+        gboolean is_shown = type == report_shown_sample_type(report);
+        g_autofree char *key = is_shown ? g_strdup("") : g_strdup_printf("type-%u", i);
+        if (is_shown || sample_type_has_values(report, type))
+            json_array_append_new(list, json_pack("[so]", key, json_of_text(type->name)));
+    }
+    return list;
+}
+
 json_t *route_outline(Request *request)
 {
     Report *report = request->report;
@@ -193,10 +210,12 @@ json_t *route_outline(Request *request)
         json_array_append_new(lanes, json_of_lane(lane, list_group(&list, lane->group)));
     }
     TimeWindow bounds = status.bounds;
-    return json_pack("{so so sb sI sI so so so}", "title",
+    return json_pack("{so so sb sI sI so so so so sb}", "title",
                      json_of_owned_text(g_path_get_basename(report_path(report))), "command",
                      json_of_owned_text(recorded_command(report)), "isFlat",
                      report_has_rows(report, "WEFT_FLAT_PROFILES"), "start",
                      (json_int_t)bounds.start, "end", (json_int_t)bounds.end, "groups", list.groups,
-                     "lanes", lanes, "lacks", json_of_lacks(report));
+                     "lanes", lanes, "lacks", json_of_lacks(report), "sampleTypes",
+                     json_of_sample_types(report), "isTimeless",
+                     (report_unrecorded(report) & UNRECORDED_TIMES) != 0);
 }

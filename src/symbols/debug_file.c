@@ -31,12 +31,24 @@ static int open_matching(const char *path, const char *build_id, GElf_Word check
     return matches ? fd : -1;
 }
 
+char *debug_file_path_by_id(const char *id)
+{
+    return g_strdup_printf(DEBUG_ROOT "/.build-id/%.2s/%s.debug", id, id + 2);
+}
+
+char *perf_cache_path(const char *id, const char *name)
+{
+    const char *folder = g_getenv("PERF_BUILDID_DIR");
+    return g_strdup_printf("%s%s/.build-id/%.2s/%s%s%s", folder ?: g_getenv("HOME") ?: "",
+                           folder ? "" : "/.debug", id, id + 2, name ? "/" : "", name ?: "");
+}
+
 int debug_file_open(Elf *elf, const char *path)
 {
     g_autoptr(GPtrArray) places = g_ptr_array_new_with_free_func(g_free);
     g_autofree char *id = elf_build_id(elf);
     if (id)
-        g_ptr_array_add(places, g_strdup_printf(DEBUG_ROOT "/.build-id/%.2s/%s.debug", id, id + 2));
+        g_ptr_array_add(places, debug_file_path_by_id(id));
 
     GElf_Word checksum = 0;
     const char *link = dwelf_elf_gnu_debuglink(elf, &checksum);
@@ -46,6 +58,8 @@ int debug_file_open(Elf *elf, const char *path)
         g_ptr_array_add(places, g_build_filename(DEBUG_ROOT, folder, link, NULL));
         g_ptr_array_add(places, g_build_filename(folder, link, NULL));
     }
+    if (id)
+        g_ptr_array_add(places, perf_cache_path(id, "debug"));
     int fd = -1;
     for (guint i = 0; i < places->len && fd < 0; i++)
         fd = open_matching(places->pdata[i], id, checksum);

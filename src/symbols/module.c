@@ -89,7 +89,7 @@ void module_swap_file(Module *module, Module *other)
 
 Module *module_new_kernel(void)
 {
-    return module_new(MODULE_KERNEL, "[kernel.kallsyms]", NULL);
+    return module_new(MODULE_KERNEL, KERNEL_MODULE_PATH, NULL);
 }
 
 Module *module_new_generated(guint32 pid)

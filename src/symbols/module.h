@@ -9,6 +9,8 @@
 #include "symbols/elf_image.h"
 #include "symbols/source_lines.h"
 
+#define KERNEL_MODULE_PATH "[kernel.kallsyms]"
+
 typedef enum {
     MODULE_FILE,
     MODULE_KERNEL,

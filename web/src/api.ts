@@ -33,6 +33,10 @@ export interface Outline extends Interval {
     command: string;
     /** It holds an imported flat profile, which has neither times nor stacks. */
     isFlat: boolean;
+    /** It is an import with stacks and no times, such as a pprof profile. */
+    isTimeless: boolean;
+    /** An import's events or sample types. The key is for `stacks`, and empty for the usual one. */
+    sampleTypes: [key: string, name: string][];
     /** What to know before trusting the figures, such as that the run is partial. */
     lacks: string[];
     groups: Group[];

@@ -39,7 +39,8 @@ async function loadOutline(store: Store): Promise<void> {
     store.model = new Model(outline);
 }
 
-function whyNoLanes({ isFlat }: Model): HTMLElement {
+function whyNoLanes({ isFlat, isTimeless }: Model): HTMLElement {
+    if (isTimeless) return emptyState("This profile has no times", "So it has no timeline.");
     return isFlat
         ? emptyState(
               "This is a flat profile",

@@ -22,6 +22,8 @@ export class Model {
     readonly bounds: Interval;
     /** It has a flat profile, and no samples of the usual kind. */
     readonly isFlat: boolean;
+    readonly isTimeless: boolean;
+    readonly sampleTypes: Map<string, string>;
     readonly roots: GroupNode[] = [];
     readonly overview: LaneNode[] = [];
     /** The lanes behind the call trees: of CPU samples, or of calls that are counted in cycles. */
@@ -55,6 +57,8 @@ export class Model {
             this.lanes.set(node.key, node);
             this.lanesById.set(node.id, node);
         }
+        this.isTimeless = outline.isTimeless;
+        this.sampleTypes = new Map(outline.sampleTypes);
         this.isFlat = outline.isFlat && this.sampled.length === 0;
     }
 

@@ -14,7 +14,15 @@ const URL_DELAY_MS = 150;
 
 export class Store {
     state = parseState(location.hash);
-    model = new Model({ start: 0, end: 0, isFlat: false, groups: [], lanes: [] });
+    model = new Model({
+        start: 0,
+        end: 0,
+        isFlat: false,
+        isTimeless: false,
+        sampleTypes: [],
+        groups: [],
+        lanes: [],
+    });
     indexing = true;
     /** The event that `state.selection` names and the arrows from it, once they have arrived. */
     selected: TimelineEvent | null = null;

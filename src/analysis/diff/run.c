@@ -5,8 +5,10 @@
 #include "analysis/stats/common.h"
 #include "analysis/waits/python.h"
 #include "model/lacks/lacks.h"
+#include "model/lacks/unrecorded.h"
 #include "model/profiles/hexagon_paths.h"
-#include "model/stacks/sampling.h"
+#include "model/profiles/profile.h"
+#include "model/stacks/sample_types.h"
 
 typedef struct {
     DiffRun *run;
@@ -65,8 +67,36 @@ static gboolean is_simulation(Report *report)
            !report_setting(report, "COMMAND");
 }
 
+/* Cycles that were sampled at a steady rate share out the time that their samples stand for. */
+static double nanoseconds_of_a_cycle(Report *report)
+{
+    g_autoptr(Profile) profile = profile_of_samples(report, (ProfileQuery){ALL_TIME});
+    double cycles = 0, samples = 0;
+    foreach(const WeightedStack, sum, profile->sums)
+    {
+        cycles += (double)sum->weight;
+        samples += (double)sum->second_weight;
+    }
+    return samples * (double)sample_period_of(report) / MAX(cycles, 1);
+}
+
+static SampleWorth worth_of_value(Report *report, const SampleType *type)
+{
+    if (sample_type_is_cpu_time(type))
+        return (SampleWorth){NULL, 1};
+    if (sample_period_of(report) && !report_has_chosen_sample_type(report))
+        return (SampleWorth){NULL, nanoseconds_of_a_cycle(report)};
+    const char *unit = sample_type_nanoseconds(type) ? "ns of "
+                       : sample_type_bytes(type)     ? "bytes of "
+                                                     : "";
+    return (SampleWorth){report_intern_printf(report, "%s%s", unit, type->name), 1};
+}
+
 static SampleWorth worth_of_cpu_sample(Report *report)
 {
+    const SampleType *type = report_weighed_sample_type(report);
+    if (type)
+        return worth_of_value(report, type);
     SampledEvent event = sampled_event_of(report);
     if (event.name)
         return (SampleWorth){event.name, (double)event.period};
@@ -79,17 +109,34 @@ SampleWorth sample_worth_of(Report *report)
     return report_has_call_paths(report) ? (SampleWorth){"cycles", 1} : worth_of_cpu_sample(report);
 }
 
+/* What one sample weighs. Where a file does not count them, the lightest function has one. */
+static double weight_of_a_sample(const Reader *reader)
+{
+    double all = 0, samples = 0, least = INFINITY;
+    for (size_t row = 0; row < reader->table->row_count; row++) {
+        double amount = number_at(reader, row, HOLDS_AMOUNT);
+        all += amount;
+        samples += number_at(reader, row, HOLDS_COUNT);
+        least = amount > 0 ? MIN(least, amount) : least;
+    }
+    return !report_weighed_sample_type(reader->report) || all == 0 ? 1
+           : samples > 0                                           ? all / samples
+                                                                   : least;
+}
+
 static void read_functions(const Reader *reader)
 {
+    double weight = weight_of_a_sample(reader);
     SampleWorth worth = worth_of_cpu_sample(reader->report);
-    Sheet *sheet = reader->table->row_count ? new_sheet(reader, worth.unit, worth.period) : NULL;
+    Sheet *sheet =
+        reader->table->row_count ? new_sheet(reader, worth.unit, weight * worth.period) : NULL;
     for (size_t row = 0; row < reader->table->row_count; row++) {
-        double samples = number_at(reader, row, HOLDS_AMOUNT);
+        double amount = number_at(reader, row, HOLDS_AMOUNT);
         add(reader, sheet,
             (Reading){text_at(reader, row, HOLDS_NAME), text_at(reader, row, HOLDS_MODULE),
-                      samples * worth.period, samples,
+                      amount * worth.period, number_at(reader, row, HOLDS_COUNT) ?: amount / weight,
                       .in_callees =
-                          (number_at(reader, row, HOLDS_INCLUSIVE) - samples) * worth.period});
+                          (number_at(reader, row, HOLDS_INCLUSIVE) - amount) * worth.period});
     }
 }
 
@@ -118,16 +165,20 @@ static char *without_line(const char *name)
 static void read_waits(DiffRun *run, Report *report, TimeWindow window)
 {
     static const DiffSource source = {"Wait", "waits", "wait_sum", MEASURE_SPANS, LEVEL_WAIT};
+    /* They have other kinds and names than the same waits have in a recording. */
+    static const DiffSource untraced = {"Wait", "waits without OS calls", "wait_sum", MEASURE_SPANS,
+                                        LEVEL_WAIT};
     StatsVariant variants;
     /* A simulator's threads only take turns, which is no waiting. */
     if (!stats_may_have_rows(stats_find(source.report, &variants, NULL), report) ||
-        is_simulation(report))
+        is_simulation(report) || report_unrecorded(report) & UNRECORDED_TIMES)
         return;
     const Waits *waits = report_waits(report);
     g_autoptr(CriticalPath) path = critical_path(waits, window);
     g_autoptr(GArray) groups = wait_groups(waits, path, window);
     run->thread_count = waits->threads->len;
-    Reader reader = {run, report, &source};
+    Reader reader = {run, report,
+                     report_unrecorded(report) & UNRECORDED_OS_CALLS ? &untraced : &source};
     Sheet *sheet = new_sheet(&reader, NULL, 0);
     foreach(const WaitGroup, group, groups)
     {
@@ -232,7 +283,7 @@ static void read_wall_time(DiffRun *run, Report *report, TimeWindow window)
                                          LEVEL_WALL};
     Reader reader = {run, report, is_simulation(report) ? &simulated : &measured};
     gint64 duration = report_duration(report);
-    if (duration > 0)
+    if (duration > 0 && !(report_unrecorded(report) & UNRECORDED_TIMES))
         add(&reader, new_sheet(&reader, NULL, 0),
             (Reading){"Wall time", NULL, (double)window_overlap(window, 0, duration), 1});
 }

@@ -3,6 +3,7 @@
 #include "base/containers/arrays.h"
 #include "base/error.h"
 #include "model/profiles/flat_profiles.h"
+#include "model/stacks/sample_types.h"
 
 enum {
     MAX_LINE_BYTES = 1000,
@@ -20,14 +21,16 @@ Annotation *annotation_new(Report *report, TimeWindow window, const char *event,
     g_autoptr(Annotation) annotation = g_new0(Annotation, 1);
     ProfileQuery query = {window, .with_inlined = TRUE};
     /* Samples and buckets do not add up. In a merge of both, naming an event picks the buckets. */
-    annotation->is_flat =
-        report_flat_profiles(report)->len && (event || !report_samples(report)->len);
+    annotation->is_flat = report_flat_profiles(report)->len &&
+                          !report_has_chosen_sample_type(report) &&
+                          (event || !report_samples(report)->len);
     g_autoptr(Profile) profile = annotation->is_flat ? profile_of_flat_event(report, query, event)
                                                      : profile_of_samples(report, query);
     if (!report_check(report, error))
         return NULL;
-    annotation->event = profile->event.name;
-    if (event && g_strcmp0(event, annotation->event) != 0) {
+    annotation->event = profile->names.weight ?: profile->event.name;
+    if (event && !report_has_chosen_sample_type(report) &&
+        g_strcmp0(event, annotation->event) != 0) {
         (void)fail_usage(error, "%s has no event '%s'%s", report_path(report), event,
                          annotation->is_flat ? "; 'weft stats -r flat_sum:module' lists them" : "");
         return NULL;

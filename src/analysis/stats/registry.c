@@ -4,6 +4,8 @@
 
 #include "analysis/stats/summary.h"
 #include "base/error.h"
+#include "model/lacks/unrecorded.h"
+#include "model/stacks/sample_types.h"
 #include "model/stacks/sampling.h"
 
 /* Each is a StatsReport called NAME_report, in reports/. */
@@ -89,8 +91,12 @@ const StatsReport *stats_find(const char *name, StatsVariant *variants, GError *
 
 const char *stats_title(const StatsReport *kind, Report *report)
 {
-    const char *event =
-        g_str_has_prefix(kind->title, SAMPLED_TIME) ? sampled_event_of(report).name : NULL;
+    if (!g_str_has_prefix(kind->title, SAMPLED_TIME))
+        return kind->title;
+    const SampleType *type = report_weighed_sample_type(report);
+    const char *event = !type                           ? sampled_event_of(report).name
+                        : sample_type_is_cpu_time(type) ? NULL
+                                                        : type->name;
     return event ? report_intern_printf(report, "%s%s", event, kind->title + strlen(SAMPLED_TIME))
                  : kind->title;
 }
@@ -103,7 +109,12 @@ static void prepend_note(Table *table, const char *text)
 
 static void note_sampled_event(Table *table, const StatsReport *kind, Report *report)
 {
-    if (stats_title(kind, report) != kind->title)
+    if (!g_str_has_prefix(kind->title, SAMPLED_TIME))
+        return;
+    const char *others = sample_type_names(report, report_shown_sample_type(report));
+    if (*others && !report_has_chosen_sample_type(report))
+        prepend_note(table, report_intern_printf(report, "--event picks another of: %s.", others));
+    if (!report_weighed_sample_type(report) && sampled_event_of(report).name)
         prepend_note(table,
                      report_intern_printf(report, "The samples are not of time: there is %s.",
                                           sampled_event_phrase(report)));
@@ -133,6 +144,9 @@ gboolean stats_may_have_rows(const StatsReport *kind, Report *report)
 
 gboolean stats_is_in_overview(const StatsReport *kind, Report *report)
 {
+    if (report_unrecorded(report) & UNRECORDED_TIMES &&
+        !g_str_has_prefix(kind->title, SAMPLED_TIME))
+        return FALSE;
     return kind->role == STATS_OVERVIEW && stats_may_have_rows(kind, report) &&
            !(kind->yields_to && report_has_rows(report, kind->yields_to)) &&
            (!kind->is_of_interest || kind->is_of_interest(report));

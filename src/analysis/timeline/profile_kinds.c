@@ -2,6 +2,7 @@
 
 #include "analysis/waits/elapsed_time.h"
 #include "model/profiles/heap.h"
+#include "model/profiles/sample_values.h"
 
 static const struct {
     const char *contents;
@@ -15,6 +16,10 @@ static const struct {
 
 Profile *profile_of_kind(Report *report, ProfileQuery query, ProfileKind kind)
 {
+    if (kind >= PROFILE_OF_SAMPLE_TYPE)
+        return profile_of_sample_type(
+            report, query,
+            &g_array_index(report_sample_types(report), SampleType, kind - PROFILE_OF_SAMPLE_TYPE));
     if (kind >= PROFILE_OF_GPU_MEMORY)
         return profile_of_heap(report, query, HEAP_OF_GPUS, kind - PROFILE_OF_GPU_MEMORY);
     if (kind >= PROFILE_OF_HEAP)

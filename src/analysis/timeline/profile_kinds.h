@@ -14,9 +14,10 @@ typedef enum {
     PROFILE_OF_GPU_MEMORY,
     PROFILE_OF_GPU_MEMORY_AT_PEAK,
     PROFILE_OF_GPU_MEMORY_AT_END,
+    PROFILE_OF_SAMPLE_TYPE, /* plus its position in report_sample_types */
 } ProfileKind;
 
-/* What a user calls them, in that order. */
+/* What a user calls them, in that order, but for the last. */
 #define PROFILE_KIND_CHOICES \
     "cpu|os|off-cpu|wall|heap|heap-peak|heap-end|gpu-memory|gpu-memory-peak|gpu-memory-end"
 

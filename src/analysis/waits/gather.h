@@ -29,6 +29,7 @@ void gather_cuda_calls(Waits *waits);
 void gather_openmp(Waits *waits);
 void gather_mpi(Waits *waits);
 void gather_switches(Waits *waits);
+void gather_sample_gaps(Waits *waits);
 void gather_overhead(Waits *waits);
 /* Puts its waits in order, and leaves none inside another. */
 void keep_outermost_waits(WaitingThread *thread);

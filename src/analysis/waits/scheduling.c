@@ -43,7 +43,7 @@ void gather_switches(Waits *waits)
             gint64 middle = wait->start + (wait->end - wait->start) / 2;
             const SyncEvent *turn =
                 sync_index_last(&turns, (SyncKey){global_id_host(thread->id), cpu}, middle, number);
-            if (turn && turn->end >= middle)
+            if (turn && turn->end >= middle && cpu >= 0)
                 wait->cause = turn->thread;
             if (has_throttling)
                 g_array_append_val(cpus, cpu);

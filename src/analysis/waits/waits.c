@@ -162,6 +162,12 @@ static void gather_lives_from_ranges(Waits *waits)
     }
 }
 
+/* perf's recording of a whole machine has it as one thread, which runs on all idle CPUs at once. */
+static gboolean is_idle_task(gint64 thread)
+{
+    return global_id_host(thread) && !global_id_pid(thread) && !global_id_tid(thread);
+}
+
 static void gather_lives(Waits *waits)
 {
     Report *report = waits->report;
@@ -169,6 +175,8 @@ static void gather_lives(Waits *waits)
         gather_lives_from_ranges(waits);
     foreach(const ThreadHistory, history, report_thread_histories(report))
     {
+        if (is_idle_task(history->thread))
+            continue;
         WaitingThread *thread = waits_thread(waits, gather_thread(waits, history->thread));
         widen_life(thread, history->start, history->end);
         thread->history = history->spans->len ? history : NULL;
@@ -185,6 +193,8 @@ static void gather_lives(Waits *waits)
         return;
     foreach(const Sample, sample, report_samples(report))
     {
+        if (is_idle_task(sample->thread))
+            continue;
         guint32 number = gather_thread(waits, sample->thread);
         widen_life(waits_thread(waits, number), sample->time, sample->time);
         g_array_append_vals(waits_thread(waits, number)->samples, sample, 1);
@@ -285,6 +295,7 @@ static void *load_waits(Report *report)
     gather_openmp(waits);
     gather_os_calls(waits);
     gather_switches(waits);
+    gather_sample_gaps(waits);
     gather_overhead(waits);
     run_in_parallel(g_get_num_processors(), keep_outermost_in_part, waits);
     add_kernel_wakers(waits);

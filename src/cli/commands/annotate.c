@@ -199,7 +199,6 @@ typedef struct {
     double min_percent;
     gboolean whole, counts;
     GStrv folders;
-    char *event;
     Filter filter;
 } Options;
 
@@ -211,8 +210,7 @@ static const Flag flags[] = {
     {"counts", 0, FLAG_SWITCH, OPTION(counts), NULL, "Show samples in place of shares"},
     {"source-dir", 0, FLAG_REPEATED, OPTION(folders), "FOLDER",
      "Where else to look for source files; may repeat"},
-    {"event", 0, FLAG_TEXT, OPTION(event), "NAME",
-     "For an hpcrun-flat profile (default: the first)"},
+    EVENT_FLAG(OPTION(filter.event)),
     FLAG_GROUP_AT(OPTION(filter), filter_flags),
     {0},
 };
@@ -239,7 +237,7 @@ static gboolean run(Invocation *call, GError **error)
     if (!report)
         return FALSE;
     tell_lacks(report_lacks(report), TRUE);
-    g_autoptr(Annotation) annotation = annotation_new(report, window, options->event, error);
+    g_autoptr(Annotation) annotation = annotation_new(report, window, options->filter.event, error);
     printer.annotation = annotation;
     return annotation && print_files(&printer, &options->filter, error);
 }

@@ -44,6 +44,7 @@ static const Flag flags[] = {
     {"flamegraph", 0, FLAG_TEXT, OPTION(flame_path), "FILE.svg",
      "Also write a flame graph that is coloured by the change"},
     FLAG_GROUP_AT(OPTION(filter), filter_flags),
+    EVENT_FLAG(OPTION(filter.event)),
     {0},
 };
 

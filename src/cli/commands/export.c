@@ -62,7 +62,7 @@ static gboolean check_flag(const ExportFormat *format, ExportTakes member, gbool
 
 typedef struct {
     int type, stacks;
-    char *output, *event;
+    char *output;
     GStrv tables;
     Filter filter;
     gboolean shows_inlined, overwrite, quiet, nsys_omits_empty_tables;
@@ -79,8 +79,8 @@ static const Flag flags[] = {
      "CPU, all time, or the bytes allocated, held at the peak or held at the end"},
     {"inline", 0, FLAG_BOOL, OPTION(shows_inlined), NULL,
      "For those three: give inlined functions frames of their own (true)"},
-    {"event", 0, FLAG_TEXT, OPTION(event), "NAME",
-     "For those three: the event of an hpcrun-flat profile (default: the first)"},
+    {"event", 0, FLAG_TEXT, OPTION(filter.event), "NAME",
+     "For those three: the event or sample type, of an imported profile that has several"},
     {"tables", 0, FLAG_LIST, OPTION(tables), "NAME,...", "For json: only these tables"},
     FLAG_GROUP_AT(OPTION(filter), filter_flags),
     {"quiet", 'q', FLAG_SWITCH, OPTION(quiet), NULL, "Do not say what was written"},
@@ -102,13 +102,13 @@ static gboolean run(Invocation *call, GError **error)
     }
     if (options->output && !*options->output)
         return fail_usage(error, "--output needs a file name, or - for standard output");
-    if (options->event && options->stacks > PROFILE_OF_CPU)
+    if (options->filter.event && options->stacks > PROFILE_OF_CPU)
         return fail_usage(error, "--event applies only to --stacks cpu");
     if (options->tables && !*options->tables)
         return fail_usage(error, "--tables needs the name of a table");
     if (!check_flag(format, EXPORT_TAKES_STACKS, options->stacks >= 0, "--stacks", error) ||
         !check_flag(format, EXPORT_TAKES_STACKS, !options->shows_inlined, "--inline", error) ||
-        !check_flag(format, EXPORT_TAKES_STACKS, options->event != NULL, "--event", error) ||
+        !check_flag(format, EXPORT_TAKES_STACKS, options->filter.event != NULL, "--event", error) ||
         !check_flag(format, EXPORT_TAKES_TABLES, options->tables != NULL, "--tables", error))
         return FALSE;
     for (const Flag *flag = filter_flags; flag->name; flag++) {
@@ -122,7 +122,7 @@ static gboolean run(Invocation *call, GError **error)
     g_autoptr(GPtrArray) written = g_ptr_array_new_with_free_func(g_free);
     ExportRequest request = {.stacks = MAX(options->stacks, 0),
                              .tables = (const char *const *)options->tables,
-                             .event = options->event,
+                             .event = options->filter.event,
                              .hides_inlined = !options->shows_inlined,
                              .notes = notes,
                              .written = written};

@@ -91,6 +91,8 @@ static char *command_for(const char *name, const char *const *paths, const Optio
         if (value)
             append_word(g_string_append(g_string_append(command, " --"), flag->name), value);
     }
+    if (options->filter.event)
+        append_word(g_string_append(command, " --event"), options->filter.event);
     if (g_strv_length((char **)paths) > MAX_PATHS_SHOWN)
         return g_string_free(g_string_append(command, " FILE..."), FALSE);
     for (; *paths; paths++)
@@ -373,6 +375,7 @@ static const Flag flags[] = {
      "How to print (default: column, or csv in files)"},
     FLAG_GROUP_AT(OPTION(output), output_flags),
     FLAG_GROUP_AT(OPTION(filter), filter_flags),
+    EVENT_FLAG(OPTION(filter.event)),
     {"help-reports", 0, FLAG_SWITCH, OPTION(lists_reports), NULL, "List the reports"},
     {"force-export", 0, FLAG_BOOL, OPTION(nsys_exports_again)},
     {"sqlite", 0, FLAG_TEXT, OPTION(nsys_export)},

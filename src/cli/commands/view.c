@@ -92,6 +92,7 @@ static const Flag flags[] = {
     {"source-dir", 0, FLAG_REPEATED, OPTION(folders), "FOLDER",
      "Where else to look for source files; may repeat"},
     FRAMES_FLAG(OPTION(filter.frames)),
+    EVENT_FLAG(OPTION(filter.event)),
     {0},
 };
 

@@ -14,6 +14,13 @@ extern const Flag filter_flags[];
             "native shows the interpreter's C frames in place of Python's (python)" \
     }
 
+/* For the commands that show one profile. */
+#define EVENT_FLAG(offset) \
+    { \
+        "event", 0, FLAG_TEXT, offset, "NAME", \
+            "Which event or sample type to show, of an imported profile that has several" \
+    }
+
 static inline char **filter_value(const Filter *filter, const Flag *flag)
 {
     return (char **)((const char *)filter + flag->offset);

@@ -6,6 +6,7 @@
 #include "cli/print/why_gpu.h"
 #include "cli/print/why_memory.h"
 #include "cli/print/why_words.h"
+#include "model/lacks/unrecorded.h"
 
 enum {
     SHARES_SHOWN = 6,
@@ -145,7 +146,7 @@ static const char *way_to_record(const Explanation *why)
         runs_go |= thread->runs_go;
         has_switches |= thread->history != NULL;
     }
-    if (!report_is_from_weft(report))
+    if (!report_is_from_weft(report) || report_unrecorded(report))
         return "This file does not say who ended a wait; a recording by weft profile does.";
     if (!runs_go && !report_has_rows(report, "OSRT_API"))
         return "To record it, add -t +osrt; for a static program, --ftrace sched/sched_waking, "

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "model/names.h"
 #include "model/profiles/hexagon_paths.h"
+#include "model/stacks/sample_types.h"
 
 static void note_flat_choice(const ExportRequest *request, const Profile *profile)
 {
@@ -20,6 +21,8 @@ static void note_flat_choice(const ExportRequest *request, const Profile *profil
 static Profile *choose_cpu_profile(const ExportRequest *request, ProfileQuery query, GError **error)
 {
     Report *report = request->report;
+    if (report_has_chosen_sample_type(report))
+        return profile_of_samples(report, query);
     gboolean has_buckets = report_has_rows(report, "WEFT_FLAT_BUCKETS"),
              has_cycles = report_has_call_paths(report),
              has_samples = report_samples(report)->len > 0;
@@ -98,6 +101,8 @@ const char *profile_root_label(const Profile *profile, const WeightedStack *sum)
                                  ? frame_module_name(stacks_frame(profile->stacks, sum->stack, 0))
                                  : "[unknown]");
     gint64 thread = sum->thread;
+    if (!thread && report_sample_types(report)->len)
+        return report_intern(report, "[all threads]");
     const char *name = report_thread_name(report, thread) ?: report_process_name(report, thread);
     return name ?: report_intern_printf(report, "thread %u", report_tid(report, thread));
 }

@@ -200,7 +200,7 @@ static void write_sample(Pprof *pprof, const WeightedStack *sum, SampleTypes typ
     sample.value = values + !types.count;
     sample.n_value = !!types.count + !!types.amount;
     sample.label = (Pprof__Label *[]){&thread, &pid, &tid};
-    sample.n_label = pprof->profile->is_flat ? 0 : 3;
+    sample.n_label = pprof->profile->is_flat || !sum->thread ? 0 : 3;
     WRITE_ITEM(pprof, sample, &sample);
 }
 

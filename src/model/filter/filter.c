@@ -6,10 +6,13 @@
 #include "base/error.h"
 #include "model/events/events.h"
 #include "model/filter/instances.h"
+#include "model/lacks/unrecorded.h"
 #include "model/mpi/messages.h"
 #include "model/names.h"
 #include "model/processes/lives.h"
 #include "model/processes/processes.h"
+#include "model/stacks/sample_types.h"
+#include "model/stacks/sampling.h"
 #include "model/stacks/stacks.h"
 #include "report/read/time_origin.h"
 
@@ -221,11 +224,27 @@ gboolean filter_check(const Filter *filter, GError **error)
     return !filter->time || window_parse(filter->time, &(TimeWindow){0}, error);
 }
 
+/* The events of flat profiles are looked up by those who read them. */
+static gboolean choose_event(Report *report, const char *name, GError **error)
+{
+    if (report_choose_sample_type(report, name) || report_has_rows(report, "WEFT_FLAT_PROFILES") ||
+        g_strcmp0(sampled_event_of(report).name, name) == 0)
+        return TRUE;
+    const char *others = sample_type_names(report, NULL);
+    return fail_usage(error, "%s has no samples of '%s'%s%s", report_path(report), name,
+                      *others ? "; it has " : "", others);
+}
+
 gboolean filter_apply(const Filter *filter, Report *report, TimeWindow *window, char **remark,
                       GError **error)
 {
     if (g_strcmp0(filter->frames, NATIVE_FRAMES) == 0)
         report_hide_python_frames(report);
+    if (filter->event && !choose_event(report, filter->event, error))
+        return FALSE;
+    if ((filter->time || filter->nvtx_range) && report_unrecorded(report) & UNRECORDED_TIMES)
+        return fail_with(error, "%s has no times to filter by, only totals for the whole run",
+                         report_path(report));
     *window = ALL_TIME;
     if (filter->time && !window_parse(filter->time, window, error))
         return FALSE;

@@ -11,6 +11,7 @@ typedef struct {
     char *nvtx_range;
     char *processes, *threads, *ranks; /* lists, with commas between */
     char *frames;
+    char *event;
     /* It is one file of several, so it may well have none of those processes or threads. */
     gboolean may_match_nobody;
 } Filter;

@@ -7,6 +7,7 @@
 #include "base/containers/arrays.h"
 #include "model/events/events.h"
 #include "model/events/gpu_work.h"
+#include "model/lacks/unrecorded.h"
 #include "report/enums.h"
 #include "report/read/database.h"
 #include "report/read/needed_columns.h"
@@ -34,6 +35,8 @@ static const struct {
     [LACK_DROPPED_EVENTS] = {"dropped events",
                              "losses of events, which 'weft stats -r diagnostics' lists"},
     [LACK_KERNELS] = {"kernels", "recordings lack kernels"},
+    [LACK_UNRECORDED] = {"unrecorded", "imports lack what their formats do not hold"},
+    [LACK_NAMES] = {"names", "imports lack the names of functions"},
     [LACK_COLUMN] = {"column", "tables lack columns"},
     [LACK_UNKNOWN_VERSION] = {"unknown version", "exports are of an unknown version"},
     [LACK_STALE_EXPORT] = {"stale export", "exports are older than their captures"},
@@ -218,6 +221,8 @@ static void read_diagnostics(GArray *lacks, Report *report)
             note(lacks, report_path(report), LACK_KERNELS,
                  "%.*s, so the GPU may have done more work than the figures show",
                  LONGEST_DIAGNOSTIC, text);
+        else if (g_str_has_prefix(text, NAMES_MISSING_PREFIX))
+            note(lacks, report_path(report), LACK_NAMES, "%.*s", 2 * LONGEST_DIAGNOSTIC, text);
         else if (tells_of_a_loss(text))
             note(lacks, report_path(report), LACK_DROPPED_EVENTS,
                  "counts and totals may be too low: %.*s", LONGEST_DIAGNOSTIC, text);
@@ -231,6 +236,13 @@ static void check_ending(GArray *lacks, Report *report)
     if (status)
         note(lacks, report_path(report), LACK_PROGRAM_FAILED,
              "the program %s, so the figures may not cover all of its work", ending);
+}
+
+static void check_unrecorded(GArray *lacks, Report *report)
+{
+    g_autofree char *text = unrecorded_describe(report);
+    if (text)
+        note(lacks, report_path(report), LACK_UNRECORDED, "%s", text);
 }
 
 static gboolean launches_a_kernel(const char *function)
@@ -346,6 +358,7 @@ static void *load_lacks(Report *report)
         read_diagnostics(lacks, report);
         check_ending(lacks, report);
         check_kernels(lacks, report);
+        check_unrecorded(lacks, report);
     }
     check_columns(lacks, report);
     check_version(lacks, report);

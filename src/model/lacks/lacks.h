@@ -6,12 +6,17 @@
 
 #include "report/read/reader.h"
 
+/* How an importer's diagnostic for LACK_NAMES begins. Reports keep it, so it cannot change. */
+#define NAMES_MISSING_PREFIX "names are missing"
+
 /* In the order of telling. */
 typedef enum {
     LACK_PARTIAL, /* the recording stops before the program does */
     LACK_PROGRAM_FAILED,
     LACK_DROPPED_EVENTS,
-    LACK_KERNELS, /* launches were recorded, and no kernel was; or GPU records end early */
+    LACK_KERNELS,    /* launches were recorded, and no kernel was; or GPU records end early */
+    LACK_UNRECORDED, /* see unrecorded.h */
+    LACK_NAMES,      /* an import's binaries were not found */
     LACK_COLUMN,
     LACK_UNKNOWN_VERSION,
     LACK_STALE_EXPORT,

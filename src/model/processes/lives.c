@@ -33,6 +33,16 @@ static void add_events(Groups *lives, Report *report)
     }
 }
 
+/* A pprof profile may name threads, though it has no times. */
+static void add_sampled(Groups *lives, Report *report)
+{
+    g_autoptr(Scan) scan = scan_new(report, "WEFT_SAMPLE_VALUES", "globalTid");
+    for (const ScanValue *row; (row = scan_next(scan));) {
+        if (row[0].integer)
+            extend(lives, (ThreadLife){row[0].integer, .is_from_events = TRUE});
+    }
+}
+
 static int compare_lives(const void *left, const void *right)
 {
     return COMPARE(((const ThreadLife *)left)->thread, ((const ThreadLife *)right)->thread);
@@ -46,6 +56,8 @@ static void *load_lives(Report *report)
         extend(&lives, (ThreadLife){row[0].integer, row[1].integer, row[2].integer});
     if (!lives.records->len)
         add_events(&lives, report);
+    if (!lives.records->len)
+        add_sampled(&lives, report);
     sort_array(lives.records, compare_lives);
     return g_array_ref(lives.records);
 }

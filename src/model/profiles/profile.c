@@ -4,6 +4,7 @@
 #include "model/events/events.h"
 #include "model/profiles/flat_profiles.h"
 #include "model/profiles/hexagon_paths.h"
+#include "model/profiles/sample_values.h"
 
 enum {
     NAMED_FRAME = -1, /* in place of a StacksKind */
@@ -137,6 +138,9 @@ static gint64 saturating_product(guint64 samples, guint64 period)
 
 Profile *profile_of_samples(Report *report, ProfileQuery query)
 {
+    const SampleType *type = report_weighed_sample_type(report);
+    if (type)
+        return profile_of_sample_type(report, query, type);
     Profile *profile = profile_new(report, query, UNIT_SAMPLES,
                                    recorded_stacks(report, &query, STACKS_OF_SAMPLES));
     profile->event = sampled_event_of(report);

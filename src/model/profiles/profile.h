@@ -64,6 +64,7 @@ typedef struct {
     StacksBuilder own_stacks;
 } Profile;
 
+/* Of an import with several events or sample types, the one that is shown. */
 Profile *profile_of_samples(Report *report, ProfileQuery query);
 /* Of a Hexagon log. */
 Profile *profile_of_cycles(Report *report, ProfileQuery query);

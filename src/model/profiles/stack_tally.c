@@ -58,6 +58,7 @@ Tallies tally_stacks(const Profile *profile, PlaceKind kind)
     Tallies result = {g_array_new(FALSE, FALSE, sizeof(PlaceWeight))};
     g_autoptr(GArray) counts = g_array_new(FALSE, FALSE, sizeof(Count));
     g_autofree guint32 *place_of_frame = number_places(report, stacks, kind, counts);
+    guint64 second_without_stack = 0;
     foreach(const WeightedStack, sum, profile->sums)
     {
         const Stack *stack = &stacks->stacks[sum->stack];
@@ -72,6 +73,8 @@ Tallies tally_stacks(const Profile *profile, PlaceKind kind)
             Count *count = &g_array_index(counts, Count, place_of_frame[stack->frames[depth]]);
             count->tally.self += is_innermost ? weight : 0;
             count->tally.total += count->last_sum != sum ? weight : 0;
+            count->tally.second_self += is_innermost ? sum->second_weight : 0;
+            count->tally.second_total += count->last_sum != sum ? sum->second_weight : 0;
             count->last_sum = sum;
             if (weight > count->heaviest_stack) {
                 count->heaviest_stack = weight;
@@ -81,6 +84,7 @@ Tallies tally_stacks(const Profile *profile, PlaceKind kind)
         }
         result.all += weight;
         result.without_stack += is_innermost ? weight : 0;
+        second_without_stack += is_innermost ? sum->second_weight : 0;
         result.cut_short += is_cut ? weight : 0;
     }
 
@@ -89,7 +93,8 @@ Tallies tally_stacks(const Profile *profile, PlaceKind kind)
             g_array_append_val(result.tallies, g_array_index(counts, Count, i).tally);
     }
     const char *none = NO_STACK_NAME;
-    PlaceWeight stackless = {{none, none}, result.without_stack, result.without_stack, none};
+    PlaceWeight stackless = {{none, none}, result.without_stack, result.without_stack,
+                             none,         second_without_stack, second_without_stack};
     g_array_append_vals(result.tallies, &stackless, result.without_stack > 0);
     sort_array(result.tallies, compare_tallies);
     return result;
@@ -102,6 +107,8 @@ void tallies_clear(Tallies *tallies)
 
 const char *no_source_lines_advice(const Report *report)
 {
+    if (report_table_name(report, "WEFT_SAMPLE_TYPES"))
+        return "The profile has no source lines, and no binary here gave any.";
     return report_is_from_weft(report)
                ? "No source lines were stored. Build the program with -g, and record it again."
                : "Nsight Systems exports hold no source lines.";

@@ -29,8 +29,9 @@ int code_place_compare(const CodePlace *a, const CodePlace *b);
 typedef struct {
     CodePlace place;
     guint64 self;
-    guint64 total;        /* recursion counts once */
-    const char *function; /* that was there in the heaviest stack */
+    guint64 total;                     /* recursion counts once */
+    const char *function;              /* that was there in the heaviest stack */
+    guint64 second_self, second_total; /* of the stacks' second weights */
 } PlaceWeight;
 
 typedef struct {

@@ -4,8 +4,7 @@
 
 #include "base/message.h"
 
-/* It goes into titles, which are printed as they are. */
-static const char *printable(Report *report, const char *text)
+const char *printable_event_name(Report *report, const char *text)
 {
     g_autoptr(GString) safe = g_string_new(NULL);
     append_printable(safe, text, -1);
@@ -17,7 +16,8 @@ SampledEvent sampled_event_of(Report *report)
     const char *name = report_setting(report, "WEFT_SAMPLE_EVENT");
     gint64 period =
         g_ascii_strtoll(report_setting(report, "WEFT_SAMPLE_EVENT_PERIOD") ?: "", NULL, 10);
-    return (SampledEvent){.name = name ? printable(report, name) : NULL, .period = MAX(period, 1)};
+    return (SampledEvent){.name = name ? printable_event_name(report, name) : NULL,
+                          .period = MAX(period, 1)};
 }
 
 const char *sampled_event_phrase(Report *report)

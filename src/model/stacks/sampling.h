@@ -11,6 +11,8 @@ typedef struct {
     gint64 period;    /* how many of them a sample stands for */
 } SampledEvent;
 
+/* Interned. It goes into titles, which are printed as they are. */
+const char *printable_event_name(Report *report, const char *text);
 SampledEvent sampled_event_of(Report *report);
 /* Such as "one for every 53 page-faults events", to follow a number of samples; NULL for CPU time.
  */

@@ -1,6 +1,7 @@
 /* The recording as a whole: its time, settings, notes, losses and the program's output. */
 #include "base/mask.h"
 #include "record/build/build.h"
+#include "report/write/start_time.h"
 
 enum {
     STREAM_COUNT = 2,
@@ -112,13 +113,7 @@ static void write_times(const Facts *facts, Build *build)
     REPORT_ADD(build->writer, ANALYSIS_DETAILS, .globalVid = value_int(GLOBAL_ID_THIS_HOST),
                .duration = value_int(build->latest), .startTime = value_int(clock_ns),
                .stopTime = value_int(clock_ns + build->latest));
-
-    g_autoptr(GDateTime) utc = g_date_time_new_from_unix_utc(epoch_ns / 1000000000);
-    g_autoptr(GDateTime) local = g_date_time_to_local(utc);
-    g_autofree char *utc_text = g_date_time_format(utc, "%FT%T");
-    g_autofree char *local_text = g_date_time_format(local, "%FT%T");
-    REPORT_ADD(build->writer, TARGET_INFO_SESSION_START_TIME, value_int(epoch_ns),
-               value_text(utc_text), value_text(local_text), value_int(clock_ns));
+    write_start_time(build->writer, epoch_ns, value_int(clock_ns));
 }
 
 static void finish(void *state, Build *build)

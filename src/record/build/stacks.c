@@ -238,7 +238,8 @@ static void finish(void *state, Build *build)
     stack_writer_finish(&stacks->writer, stacks->sample_count > 0);
     if (stacks->sample_count)
         write_sampling_facts(stacks, build);
-    note_unreadable_modules(stacks, build);
+    if (!build->import)
+        note_unreadable_modules(stacks, build);
 }
 
 const BuildPart stacks_part = {

@@ -50,10 +50,15 @@ def with_mounts(script):
     return ["unshare", "--mount", "sh", "-c", f'{script} && exec "$@"', "sh"]
 
 
+# The machine may have it mounted already, and a second mount in that place fails.
+REMOVE_TRACEFS = "{ umount -a -t tracefs,debugfs -l || true; }"
+MOUNT_TRACEFS = " && mount -t tracefs nodev /sys/kernel/tracing"
+
+
 @functools.cache
 def mounting_works():
-    mount = "mount -t tracefs nodev /sys/kernel/tracing"
-    return run(*with_mounts(mount), "test", "-d", "/sys/kernel/tracing/events/sched",
+    mounts = with_mounts(REMOVE_TRACEFS + MOUNT_TRACEFS)
+    return run(*mounts, "test", "-d", "/sys/kernel/tracing/events/sched",
                status=None).returncode == 0
 
 
@@ -61,5 +66,4 @@ def with_tracefs(mounted=True):
     """The words that start a command in a mount namespace of its own."""
     if not mounting_works():
         pytest.skip("only root can mount tracefs, and only if the kernel has it")
-    remove = "{ umount -a -t tracefs,debugfs -l || true; }"
-    return with_mounts(remove + " && mount -t tracefs nodev /sys/kernel/tracing" * mounted)
+    return with_mounts(REMOVE_TRACEFS + MOUNT_TRACEFS * mounted)

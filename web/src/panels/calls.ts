@@ -26,15 +26,18 @@ const WEIGHTS = new Map<string, [title: string, lane?: string]>([
     ["gpu-memory-end", ["GPU memory: held at the end", "Memory in use"]],
 ]);
 
-function weightOf({ state }: Store): string {
-    return WEIGHTS.has(state.stacks) ? state.stacks : "";
+function weightOf({ state, model }: Store): string {
+    return WEIGHTS.has(state.stacks) || model.sampleTypes.has(state.stacks) ? state.stacks : "";
 }
 
 function weightChooser(store: Store): HTMLElement {
     const lanes = new Set([...store.model.lanes.values()].map(({ label }) => label));
+    const { sampleTypes, isTimeless } = store.model;
     const options = [...WEIGHTS]
         .filter(([value, [, lane]]) => !lane || lanes.has(lane) || value === weightOf(store))
+        .filter(([value]) => !isTimeless && !sampleTypes.has(value))
         .map(([value, [title]]) => new Option(title, value));
+    options.unshift(...[...sampleTypes].map(([value, name]) => new Option(name, value)));
     const chooser = make("select", { id: "stacks", ariaLabel: "Weight" }, ...options);
     chooser.value = weightOf(store);
     chooser.onchange = () => {
@@ -70,11 +73,12 @@ function scopeChooser(store: Store): HTMLElement {
 }
 
 function inputs({ state, model }: Store): unknown[] {
-    return [state.range, state.scope, state.stacks, model.sampled.length, model.lanes.size];
+    const sizes = [model.sampled.length, model.lanes.size, model.sampleTypes.size];
+    return [state.range, state.scope, state.stacks, sizes];
 }
 
 function hint(store: Store): string {
-    if (weightOf(store) || store.model.sampled.length) return "";
+    if (weightOf(store) || store.model.sampled.length || store.model.isTimeless) return "";
     return store.model.isFlat
         ? "A flat profile has no stacks. The Functions panel shows it."
         : "Record with “--sample process-tree”.";

@@ -28,6 +28,7 @@ const PANELS: Panel[] = [
 
 /** The others need times or stacks. */
 const FLAT_PANELS = [functionsPanel, sourcePanel, diagnosticsPanel];
+const TIMELESS_PANELS = [flameGraphPanel, topDownPanel, bottomUpPanel, ...FLAT_PANELS];
 
 export class Drawer {
     private readonly body = byId("panel", HTMLElement);
@@ -74,7 +75,8 @@ export class Drawer {
     }
 
     private get offered(): Panel[] {
-        const { isFlat, roots } = this.store.model;
+        const { isFlat, isTimeless, roots } = this.store.model;
+        if (isTimeless) return TIMELESS_PANELS;
         return isFlat && roots.length === 0 ? FLAT_PANELS : PANELS;
     }
 
@@ -83,7 +85,7 @@ export class Drawer {
         const { state, model, indexing } = this.store;
         const chosen = this.offered.find(({ id }) => id === state.panel);
         if (chosen) return chosen;
-        if (model.sampled.length) return flameGraphPanel;
+        if (model.sampled.length || model.isTimeless) return flameGraphPanel;
         if (indexing) return undefined;
         return model.isFlat ? functionsPanel : reportsPanel;
     }

@@ -2,16 +2,35 @@
 #include "analysis/stats/common.h"
 #include "model/profiles/stack_tally.h"
 
-static Table *profile_table_new(PlaceKind kind)
+/* An import's samples may each have a value, which then ranks the rows. */
+static gboolean counts_samples_apart(const Profile *profile)
 {
-    static const TableColumn columns[] = {
-        {"Self", COLUMN_PERCENT, .total = TOTAL_SHARE},
-        {"Self Samples", COLUMN_COUNT, HOLDS_AMOUNT, TOTAL_SUM, .detail = 1},
-        {"Total", COLUMN_PERCENT, .total = TOTAL_SHARE},
-        {"Total Samples", COLUMN_COUNT, HOLDS_INCLUSIVE, TOTAL_SUM, .detail = 2},
-        {0},
-    };
-    Table *table = table_new(columns);
+    return profile->names.second_weight != NULL;
+}
+
+static void add_amount_columns(Table *table, const Profile *profile, const char *lead,
+                               ColumnRole role)
+{
+    static const TableColumn amounts[] = {[UNIT_SAMPLES] = {"Samples", COLUMN_COUNT},
+                                          [UNIT_NANOSECONDS] = {"Time", COLUMN_TIME},
+                                          [UNIT_BYTES] = {"Size", COLUMN_BYTES},
+                                          [UNIT_COUNT] = {"Count", COLUMN_COUNT}};
+    gboolean is_self = role == HOLDS_AMOUNT;
+    g_autofree char *amount = g_strconcat(lead, " ", amounts[profile->unit].name, NULL);
+    g_autofree char *samples = g_strconcat(lead, " Samples", NULL);
+    table_add_column(table, (TableColumn){lead, COLUMN_PERCENT, .total = TOTAL_SHARE});
+    table_add_column(table, (TableColumn){amount, amounts[profile->unit].kind, role, TOTAL_SUM,
+                                          is_self ? 1 : 2});
+    if (counts_samples_apart(profile))
+        table_add_column(table, (TableColumn){samples, COLUMN_COUNT,
+                                              is_self ? HOLDS_COUNT : HOLDS_OTHER, TOTAL_SUM, 3});
+}
+
+static Table *profile_table_new(const Profile *profile, PlaceKind kind)
+{
+    Table *table = table_new(NULL);
+    add_amount_columns(table, profile, "Self", HOLDS_AMOUNT);
+    add_amount_columns(table, profile, "Total", HOLDS_INCLUSIVE);
     if (kind & BY_FILE)
         table_add_column(table, (TableColumn){"File", COLUMN_TEXT});
     if (kind & BY_LINE)
@@ -22,11 +41,16 @@ static Table *profile_table_new(PlaceKind kind)
     return table;
 }
 
-static void add_row(Table *table, PlaceKind kind, const PlaceWeight *tally, guint64 all)
+static void add_row(Table *table, const Profile *profile, PlaceKind kind, const PlaceWeight *tally,
+                    guint64 all)
 {
     const CodePlace *place = &tally->place;
-    TABLE_ADD(table, value_percent(tally->self, all), value_int(tally->self),
-              value_percent(tally->total, all), value_int(tally->total));
+    TABLE_ADD(table, value_percent(tally->self, all), value_int(tally->self));
+    if (counts_samples_apart(profile))
+        TABLE_ADD(table, value_int(tally->second_self));
+    TABLE_ADD(table, value_percent(tally->total, all), value_int(tally->total));
+    if (counts_samples_apart(profile))
+        TABLE_ADD(table, value_int(tally->second_total));
     if (kind & BY_FILE)
         TABLE_ADD(table, value_text(place->file ?: NO_SOURCE_NAME));
     if (kind & BY_LINE)
@@ -41,18 +65,18 @@ static void add_row(Table *table, PlaceKind kind, const PlaceWeight *tally, guin
 static Table *build_profile(const StatsQuery *query, PlaceKind kind)
 {
     Report *report = query->report;
-    Table *table = profile_table_new(kind);
+    gboolean with_inlined = kind & BY_FILE || query->variants & VARIANT_INLINE;
+    g_autoptr(Profile) profile =
+        profile_of_samples(report, (ProfileQuery){query->window, with_inlined});
+    Table *table = profile_table_new(profile, kind);
     if (kind & BY_FILE && !report_has_rows(report, "WEFT_FRAME_LINES")) {
         table_set_note(table, "%s", no_source_lines_advice(report));
         return table;
     }
-    gboolean with_inlined = kind & BY_FILE || query->variants & VARIANT_INLINE;
-    g_autoptr(Profile) profile =
-        profile_of_samples(report, (ProfileQuery){query->window, with_inlined});
     g_auto(Tallies) counts = tally_stacks(profile, kind);
     foreach(const PlaceWeight, tally, counts.tallies)
     {
-        add_row(table, kind, tally, counts.all);
+        add_row(table, profile, kind, tally, counts.all);
     }
     if (kind != BY_MODULE && counts.cut_short * 100 > counts.all)
         table_set_note(table,
@@ -102,7 +126,7 @@ const StatsReport cpu_file_sum_report = {
     .title = "CPU Time by Source File",
     .description = "Samples in each source file, with inlined code under its own",
     .role = STATS_SUMMARY,
-    .needs = {"WEFT_FRAME_LINES", "COMPOSITE_EVENTS"},
+    .needs = {"WEFT_FRAME_LINES", "COMPOSITE_EVENTS|WEFT_SAMPLE_VALUES"},
     .build = build_files,
 };
 
@@ -111,6 +135,6 @@ const StatsReport cpu_line_sum_report = {
     .title = "CPU Time by Source Line",
     .description = "Samples on each source line, and on it or in anything it called",
     .role = STATS_SUMMARY,
-    .needs = {"WEFT_FRAME_LINES", "COMPOSITE_EVENTS"},
+    .needs = {"WEFT_FRAME_LINES", "COMPOSITE_EVENTS|WEFT_SAMPLE_VALUES"},
     .build = build_lines,
 };

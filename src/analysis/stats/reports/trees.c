@@ -177,7 +177,7 @@ const StatsReport cpu_tree_report = {
     .description = "CPU samples as a call tree, top-down or from each function to its callers",
     .role = STATS_SUMMARY,
     .variants = VARIANT_CALLERS,
-    .needs = {"COMPOSITE_EVENTS|WEFT_HEXAGON_PATHS"},
+    .needs = {"COMPOSITE_EVENTS|WEFT_HEXAGON_PATHS|WEFT_SAMPLE_VALUES"},
     .build = build_cpu_tree,
 };
 

@@ -4,8 +4,19 @@
 #include <glib.h>
 
 #include "base/cursor.h"
+#include "report/schema.h"
 
 #define HIDDEN_NAME "<other>"
+
+/* Their row of GENERIC_EVENT_SOURCES. */
+#define TRACEPOINT_SOURCE_ID (GLOBAL_ID_THIS_HOST | (gint64)1 << 32)
+#define TRACEPOINT_SOURCE_NAME "FTrace"
+
+/* In GENERIC_EVENT_TYPES. */
+static inline gint64 tracepoint_row_id(guint16 id)
+{
+    return TRACEPOINT_SOURCE_ID | (gint64)id << 8;
+}
 
 typedef struct TracepointType TracepointType;
 

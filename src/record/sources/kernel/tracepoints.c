@@ -13,8 +13,6 @@
 #include "record/sources/kernel/perf_rings.h"
 #include "record/sources/kernel/tracepoint_type.h"
 
-#define SOURCE_ID (GLOBAL_ID_THIS_HOST | (gint64)1 << 32)
-#define SOURCE_NAME "FTrace"
 #define FIRST_PID_NAMESPACE 0xeffffffcu
 
 enum {
@@ -65,7 +63,7 @@ static Reach reach_of(const char *name)
 
 static gint64 type_id_of(const Tracepoint *tracepoint)
 {
-    return SOURCE_ID | (gint64)tracepoint_type_id(tracepoint->type) << 8;
+    return tracepoint_row_id(tracepoint_type_id(tracepoint->type));
 }
 
 static void free_tracepoint(gpointer data)
@@ -152,7 +150,7 @@ static gboolean add(Tracepoints *tracepoints, const char *root, const char *name
     Rows *rows = tracepoints->recording->rows;
     if (reach != REACH_NONE)
         ROWS_ADD(rows, GENERIC_EVENT_TYPES, .typeId = row_int(type_id_of(tracepoint)),
-                 .sourceId = row_int(SOURCE_ID), .nameId = rows_string(rows, name),
+                 .sourceId = row_int(TRACEPOINT_SOURCE_ID), .nameId = rows_string(rows, name),
                  .data = row_text(tracepoint_type_description(type)));
     return TRUE;
 }
@@ -241,10 +239,10 @@ static gboolean open_tracepoints(void *source, const Target *target, GError **er
         add_all(tracepoints, root, names);
     if (!g_hash_table_size(tracepoints->by_id))
         return FALSE;
-    ROWS_ADD(recording->rows, GENERIC_EVENT_SOURCES, .sourceId = row_int(SOURCE_ID),
-             .nameId = rows_string(recording->rows, SOURCE_NAME),
-             .data =
-                 row_text("{\"Name\":\"" SOURCE_NAME "\",\"TimeSource\":\"ClockMonotonicRaw\"}"));
+    ROWS_ADD(recording->rows, GENERIC_EVENT_SOURCES, .sourceId = row_int(TRACEPOINT_SOURCE_ID),
+             .nameId = rows_string(recording->rows, TRACEPOINT_SOURCE_NAME),
+             .data = row_text("{\"Name\":\"" TRACEPOINT_SOURCE_NAME
+                              "\",\"TimeSource\":\"ClockMonotonicRaw\"}"));
     return TRUE;
 }
 

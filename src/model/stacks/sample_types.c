@@ -1,0 +1,157 @@
+#include "model/stacks/sample_types.h"
+
+#include "base/containers/arrays.h"
+#include "model/stacks/sampling.h"
+#include "report/read/scan.h"
+
+typedef struct {
+    Groups all;
+    const SampleType *chosen;
+} SampleTypes;
+
+static void clear_type(gpointer type)
+{
+    g_array_unref(((SampleType *)type)->ids);
+}
+
+static void *load_types(Report *report)
+{
+    SampleTypes *types = g_new(SampleTypes, 1);
+    *types = (SampleTypes){groups_init(sizeof(SampleType), clear_type)};
+    g_autoptr(Scan) scan =
+        scan_new(report, "WEFT_SAMPLE_TYPES", "id, name, unit, period, isDefault");
+    for (const ScanValue *row; (row = scan_next(scan));) {
+        const char *name = printable_event_name(report, row[1].text ?: "");
+        const char *unit = printable_event_name(report, row[2].text ?: "");
+        SampleType *type = groups_get(&types->all, KEY_OF((gintptr)name, (gintptr)unit));
+        if (!type->ids)
+            *type =
+                (SampleType){name, unit, g_array_new(FALSE, FALSE, sizeof(gint64)), FALSE, TRUE};
+        g_array_append_val(type->ids, row[0].integer);
+        type->has_one_period &= !scan_is_null(&row[3]);
+        type->is_default |= row[4].integer != 0;
+    }
+    return types;
+}
+
+static void free_types(void *types)
+{
+    groups_clear(&((SampleTypes *)types)->all);
+    g_free(types);
+}
+
+static SampleTypes *types_of(Report *report)
+{
+    static const ReportCache cache = {load_types, free_types};
+    return (SampleTypes *)report_cached(report, &cache);
+}
+
+const GArray *report_sample_types(Report *report)
+{
+    return types_of(report)->all.records;
+}
+
+gboolean report_choose_sample_type(Report *report, const char *name)
+{
+    foreach(const SampleType, type, report_sample_types(report))
+    {
+        if (g_str_equal(type->name, name)) {
+            types_of(report)->chosen = type;
+            return TRUE;
+        }
+    }
+    return FALSE;
+}
+
+gboolean report_has_chosen_sample_type(Report *report)
+{
+    return types_of(report)->chosen != NULL;
+}
+
+const SampleType *report_shown_sample_type(Report *report)
+{
+    if (types_of(report)->chosen)
+        return types_of(report)->chosen;
+    foreach(const SampleType, type, report_sample_types(report))
+    {
+        if (type->is_default)
+            return type;
+    }
+    return NULL;
+}
+
+gboolean sample_type_has_id(const SampleType *type, gint64 id)
+{
+    foreach(const gint64, each, type->ids)
+    {
+        if (*each == id)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+gboolean sample_type_has_values(Report *report, const SampleType *type)
+{
+    g_autoptr(Scan) scan = scan_new(report, "WEFT_SAMPLE_VALUES", "typeId");
+    for (const ScanValue *row; (row = scan_next(scan));) {
+        if (sample_type_has_id(type, row[0].integer))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+const SampleType *report_weighed_sample_type(Report *report)
+{
+    const SampleType *type = report_shown_sample_type(report);
+    if (!type || !type->is_default || !report_has_rows(report, "COMPOSITE_EVENTS"))
+        return type;
+    if (!report_has_rows(report, "WEFT_INPUTS"))
+        return type->has_one_period ? NULL : type;
+    /* In a merge, only the timeline has the samples of every input. */
+    return report_has_chosen_sample_type(report) && sample_type_has_values(report, type) ? type
+                                                                                         : NULL;
+}
+
+const char *sample_type_names(Report *report, const SampleType *left_out)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+    foreach(const SampleType, type, report_sample_types(report))
+    {
+        if (type != left_out)
+            g_string_append_printf(names, "%s%s", names->len ? ", " : "", type->name);
+    }
+    return report_intern(report, names->str);
+}
+
+typedef struct {
+    const char *unit;
+    gint64 size;
+} Scale;
+
+static gint64 scale_of(const SampleType *type, const Scale *scale)
+{
+    while (scale->unit && !g_str_equal(scale->unit, type->unit))
+        scale++;
+    return scale->size;
+}
+
+gint64 sample_type_nanoseconds(const SampleType *type)
+{
+    static const Scale scales[] = {
+        {"nanoseconds", 1},        {"ns", 1},       {"microseconds", 1000},  {"us", 1000},
+        {"milliseconds", 1000000}, {"ms", 1000000}, {"seconds", 1000000000}, {0}};
+    return scale_of(type, scales);
+}
+
+gint64 sample_type_bytes(const SampleType *type)
+{
+    static const Scale scales[] = {
+        {"bytes", 1}, {"kilobytes", 1 << 10}, {"megabytes", 1 << 20}, {0}};
+    return scale_of(type, scales);
+}
+
+gboolean sample_type_is_cpu_time(const SampleType *type)
+{
+    return sample_type_nanoseconds(type) &&
+           g_strv_contains((const char *[]){"cpu", "cpu-clock", "task-clock", NULL}, type->name);
+}
