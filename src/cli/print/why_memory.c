@@ -15,7 +15,7 @@ static void print_growth(const Waits *waits, const Growth *growth)
         add_words(text, " grew from %b to %b in the last %t.", growth->from, growth->to,
                   growth->during.end - growth->during.start);
     else
-        add_words(text, " had %b when it was last read, and was not seen to grow.", growth->to);
+        add_words(text, " had %b when it was last read.", growth->to);
     if (growth->function)
         add_words(text, " Its page faults then were mostly in %s.", growth->function);
     print_paragraph(" ", text->str);

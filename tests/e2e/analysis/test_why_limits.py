@@ -71,7 +71,7 @@ def test_the_process_that_grew_is_named_beside_the_victim():
                    minorFaults=5000)
         report.add("WEFT_OOM_KILLS", start=350 * MS, globalPid=process(), limitBytes=1000 * MB)
     assert ("Out of memory: The OOM killer ended server after 350.0 ms, in a cgroup with a limit "
-            "of 1.00 GB. server had 600 MB when it was last read, and was not seen to grow. "
+            "of 1.00 GB. server had 600 MB when it was last read. "
             "worker grew from 10.0 MB to 400 MB in the last 250.0 ms. Its page faults then were "
             "mostly in hoard.") in said(report.path)
     assert "Out of memory" not in said(report.path, "--filter-time", "/300ms")

@@ -20,6 +20,7 @@
 
 enum {
     READINGS_IN_A_LIFE = 16, /* the pause between two is at most this part of the process's age */
+    READINGS_IF_IDLE = 6,    /* enough for its peak to count as known, and to see it swapped out */
     KIB = 1024,
     /* The OOM killer takes the largest, so a process far smaller than another was not it. */
     VICTIMS_LEAST_PART = 4,
@@ -39,8 +40,8 @@ static const struct {
     const char *io_key;
     gint64 notable; /* less than this in all is held back, so that it makes no lane */
 } kinds[COUNT_KINDS] = {
-    [MINOR_FAULTS] = {NULL, 1},
-    [MAJOR_FAULTS] = {NULL, 1},
+    [MINOR_FAULTS] = {NULL, 1024},
+    [MAJOR_FAULTS] = {NULL, 16},
     [READ_BYTES] = {"rchar:", 64 << 10},
     [WRITTEN_BYTES] = {"wchar:", 64 << 10},
     [STORAGE_READ_BYTES] = {"read_bytes:", 256 << 10},
@@ -212,7 +213,8 @@ static void read_process(Usage *usage, Process *process, gint64 now)
 {
     Recording *recording = usage->recording;
     gint64 age = now - process->program_start;
-    process->next_reading = now + age / READINGS_IN_A_LIFE;
+    process->next_reading =
+        now + age / (process->has_run || process->was_busy ? READINGS_IN_A_LIFE : READINGS_IF_IDLE);
     g_autofree char *status = procfs_read(process->system_pid, "status");
     gint64 peak = procfs_value(status, "VmHWM:", -1);
     /* One that is ending has no memory any more. */
