@@ -107,7 +107,7 @@ static gboolean find_blocking_fills(RuleRun *run)
 static gboolean find_waits(RuleRun *run)
 {
     g_auto(CallFilter) waits =
-        call_filter_new(run->report, "^(cu(da)?(Device|Thread|Ctx|Stream)Synchronize)");
+        call_filter_new(run->report, "^((?:cu|cuda|hip)(Device|Thread|Ctx|Stream)Synchronize)");
     /* A driver call inside a runtime call is the same wait. */
     g_auto(Groups) last_waits = groups_init(sizeof(CudaCall *), NULL);
 

@@ -64,6 +64,8 @@ static const char *text_for_share(const PathShare *share)
     if (share->kind == TIME_IO &&
         (g_str_has_prefix(share->name, "fsync") || g_str_has_prefix(share->name, "fdatasync")))
         return FOR_SYNCING;
+    if (share->is_range)
+        return "Make the range %s faster. Samples would tell what it spends its time on.";
     if (share->kind == TIME_CPU && share->is_of_file)
         return "Give %s less to do, or spread its work over more threads.";
     return for_time[share->kind];

@@ -49,6 +49,9 @@ GArray *shares_condensed(Report *report, const GArray *parts)
         const char *name = name_without_address(report, part->name, part->process);
         part->is_of_file = name != part->name;
         part->name = part->kind == TIME_NO_CPU ? NULL : name;
+        /* The default domain has no name. */
+        if (part->is_range && *name == ':')
+            part->name = report_intern(report, name + 1);
     }
     return shares_merged(renamed);
 }

@@ -31,6 +31,8 @@ void gather_mpi(Waits *waits);
 void gather_switches(Waits *waits);
 void gather_sample_gaps(Waits *waits);
 void gather_overhead(Waits *waits);
+/* After the CUDA calls. */
+void gather_backward_passes(Waits *waits);
 /* Puts its waits in order, and leaves none inside another. */
 void keep_outermost_waits(WaitingThread *thread);
 

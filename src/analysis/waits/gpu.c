@@ -10,7 +10,7 @@ enum {
 };
 
 #define WAITING_CALLS \
-    "^cu(da)?((Device|Thread|Ctx|Stream|Event)Synchronize|Free|MemFree|" \
+    "^(cu|cuda|hip)((Device|Thread|Ctx|Stream|Event)Synchronize|Free|MemFree|" \
     "Memcpy(?!.*Async)|Memset(?!.*Async))"
 
 static void add_position(GArray **list, guint32 position)

@@ -21,6 +21,9 @@ enum {
 #define FOR_START_UP \
     "The first %s probably includes CUDA's start-up, which each process pays once. Do more in " \
     "one run."
+#define FOR_FIRST_USE \
+    "%s stalls, probably to load a library or a kernel on first use. Warm up before you measure, " \
+    "or do more in one run."
 #define FOR_A_PLACED_KERNEL "Make the kernel %s faster. It is mostly launched by %s."
 #define FOR_LOADING \
     "The GPU waits for data. Load the next batch while it works, in other threads or processes."
@@ -102,6 +105,24 @@ static const char *text_for_call(const Waits *waits, const Advice *advice, TimeW
     }
 }
 
+static void advise_on_call(Advice *advice, const Waits *waits, TimeWindow window)
+{
+    PathShare *share = &advice->share;
+    gint64 start_up = MIN(start_up_time(waits, share), share->time);
+    HostActivity activity = activity_of_cuda_call(share->name);
+    /* Libraries start by freeing a null pointer. Other calls on memory take as long as it is large.
+     */
+    gboolean may_load = activity == HOST_LAUNCHING || activity == HOST_IN_CUDA ||
+                        g_str_has_suffix(share->name, "Free");
+    if (!start_up && !(may_load && share->stalled > share->time / 2)) {
+        advice->text = text_for_call(waits, advice, window);
+        return;
+    }
+    advice->text = start_up ? FOR_START_UP : FOR_FIRST_USE;
+    advice->gain = share->time = start_up ?: share->stalled;
+    share->count = start_up ? 1 : share->stalls;
+}
+
 /* Such as "step (train.py:31)", if one line launched most of the kernel's time; or NULL. */
 static const char *main_launch_site(Report *report, const char *kernel, TimeWindow window)
 {
@@ -145,12 +166,7 @@ void adapt_advice_to_gpu(GArray *list, const Waits *waits, const GpuUse *use, Ti
         } else if (share->kind == TIME_GPU_MEMORY && strstr(share->name, "Host")) {
             advice->text = FOR_COPIES_OF_THE_HOST;
         } else if (share->kind == TIME_CUDA_CALL) {
-            gint64 start_up = MIN(start_up_time(waits, share), share->time);
-            advice->text = start_up ? FOR_START_UP : text_for_call(waits, advice, window);
-            if (start_up) {
-                advice->gain = advice->share.time = start_up;
-                advice->share.count = 1;
-            }
+            advise_on_call(advice, waits, window);
         } else if (use && (share->kind == TIME_IO || share->kind == TIME_OS_CALL) &&
                    g_str_has_prefix(share->name, "ioctl") &&
                    (!share->target || g_str_has_prefix(share->target, "/dev/nvidia"))) {

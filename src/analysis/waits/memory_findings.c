@@ -1,6 +1,7 @@
 #include "analysis/waits/memory_findings.h"
 
 #include "model/lacks/lacks.h"
+#include "model/profiles/heap.h"
 
 enum {
     /* Growth is told from when the process last had this part of its final size. */
@@ -76,6 +77,29 @@ static const char *function_faulting_most(const Waits *waits, const Growth *grow
     return largest > all / 2 ? most : NULL;
 }
 
+static void find_holder(Report *report, Growth *growth)
+{
+    g_autoptr(Heap) heap =
+        heap_new(report, HEAP_OF_PROCESSES, (ProfileQuery){{G_MININT64, growth->during.end}});
+    g_autoptr(GArray) places = heap_places(heap, BY_MODULE | BY_FUNCTION, TRUE);
+    foreach(const HeapPlace, place, places)
+    {
+        if (place->frame && global_id_process(place->thread) == growth->process &&
+            place->totals.at_end.bytes > growth->held) {
+            growth->holder = frame_label(report, place->frame);
+            growth->held = place->totals.at_end.bytes;
+        }
+    }
+}
+
+static void find_functions(const Waits *waits, Growth *growth)
+{
+    if (has_grown(growth))
+        growth->function = function_faulting_most(waits, growth);
+    if (growth->process && report_has_rows(waits->report, "WEFT_HEAP_CHANGES"))
+        find_holder(waits->report, growth);
+}
+
 /* Of the processes that are alive on the host of `near` at `time`, other than `except`. */
 static Growth largest_growth(Report *report, gint64 time, gint64 near, gint64 except)
 {
@@ -139,10 +163,8 @@ OutOfMemory find_out_of_memory(const Waits *waits, TimeWindow window)
     Growth other = largest_growth(report, time, process, process);
     if (has_grown(&other) && other.to - other.from > found.victim.to - found.victim.from)
         found.other = other;
-    if (has_grown(&found.victim))
-        found.victim.function = function_faulting_most(waits, &found.victim);
-    if (found.other.process)
-        found.other.function = function_faulting_most(waits, &found.other);
+    find_functions(waits, &found.victim);
+    find_functions(waits, &found.other);
     return found;
 }
 

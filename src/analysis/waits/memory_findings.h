@@ -9,6 +9,9 @@ typedef struct {
     gint64 from, to; /* resident bytes */
     TimeWindow during;
     const char *function; /* the one that took most of its page faults meanwhile, or NULL */
+    /* With -t heap: the function that held the most in the end, and how much. */
+    const char *holder;
+    gint64 held;
 } Growth;
 
 static inline gboolean has_grown(const Growth *growth)

@@ -95,6 +95,14 @@ typedef struct {
     const char *stem;
 } Series;
 
+/* PyTorch's are called from all over, so none is a loop's body. */
+static gboolean is_operator(const char *name)
+{
+    return g_str_has_prefix(name, "aten::") || g_str_has_prefix(name, "autograd::") ||
+           g_str_has_prefix(name, "torch::") || g_str_has_prefix(name, "c10d::") ||
+           g_str_has_suffix(name, "Backward0");
+}
+
 static int compare_starts(const void *left, const void *right)
 {
     return COMPARE((*(NvtxRange *const *)left)->start, (*(NvtxRange *const *)right)->start);
@@ -128,8 +136,8 @@ static const char *find_instances(Search *search, TimeWindow window)
     foreach(const Series, series, all.records)
     {
         /* One that leaves most of the time between its instances is no loop's body. */
-        if (series->count >= LEAST_COUNT && series->time >= best.time &&
-            series->time > (series->until - series->from) / 2 &&
+        if (series->count >= LEAST_COUNT && !is_operator(series->stem) &&
+            series->time >= best.time && series->time > (series->until - series->from) / 2 &&
             waits_find_thread(search->waits, series->thread) != NOBODY)
             best = *series;
     }

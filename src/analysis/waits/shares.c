@@ -11,6 +11,8 @@ enum {
     /* No ordinary page fault takes longer, even in a virtual machine. */
     LONGEST_FAULT_NS = 20000,
     FAULT_REACH_NS = 50000000,
+    /* No CUDA call takes this long, unless it waits, loads code or is about much memory. */
+    STALL_NS = 100000000,
     LEAST_TARGET_PART = 10,
     NEARLY_ALL_PERCENT = 80,
 };
@@ -127,6 +129,10 @@ static void add_step(Tally *tally, const PathStep *step, const PathStep *before)
     }
     if (!wait)
         return;
+    if (step->kind == TIME_CUDA_CALL && time >= STALL_NS) {
+        share->stalled += time;
+        share->stalls++;
+    }
     if (step->kind == TIME_NOT_RECORDED || (step->kind == TIME_GIL && wait->cause == NOBODY) ||
         (step->kind == TIME_IO && wait->cause == NOBODY && may_have_peer(wait)))
         share->unexplained += time;
@@ -223,10 +229,14 @@ static void add_by_ranges(Tally *tally, const PathStep *step)
         time = tally->ranges ? look_length(tally, step, start) : step->end - start;
         const NvtxRange *range =
             tally->ranges ? nvtx_range_at(tally->ranges, thread->id, start + time / 2) : NULL;
-        if (range)
-            share_of(tally, TIME_CPU, range->label->full_name, step->thread, NULL)->time += time;
-        else
+        if (!range) {
             tally->threads[step->thread].time += time;
+            continue;
+        }
+        PathShare *share = share_of(tally, TIME_CPU, range->label->full_name, step->thread, NULL);
+        share->time += time;
+        share->inferred += step->is_inferred ? time : 0;
+        share->is_range = TRUE;
     }
 }
 
@@ -387,6 +397,9 @@ static void add_part(PathShare *total, const PathShare *part)
     total->samples += part->samples;
     total->faults += part->faults;
     total->major_faults += part->major_faults;
+    total->is_range |= part->is_range;
+    total->stalled += part->stalled;
+    total->stalls += part->stalls;
     total->bytes += part->bytes;
     total->pageable += part->pageable;
     total->inferred += part->inferred;

@@ -12,16 +12,18 @@ typedef struct {
     gint64 process;     /* a globalPid, or 0; once merged, the one that has nearly all of it */
     gboolean has_many_targets; /* each with too little time to be named */
     gboolean is_outside;       /* the other end was seen to be no part of the recording */
+    gboolean is_range;         /* it is named by an NVTX range, for want of samples */
     gboolean is_of_file;       /* it stands for all of a file's functions that have no symbol */
 
     /* The evidence for it */
     gint64 count; /* of calls, waits or operations */
     double samples, faults, major_faults, bytes;
     /* Parts of `time` */
-    gint64 thread_time; /* on `thread` */
-    gint64 inferred;    /* on the path only if an inferred cause is the true one */
-    gint64 unexplained; /* may have been a wait for another thread, for all that was recorded */
-    gint64 pageable;    /* in copies from or to host memory that is not pinned */
+    gint64 thread_time;     /* on `thread` */
+    gint64 inferred;        /* on the path only if an inferred cause is the true one */
+    gint64 unexplained;     /* may have been a wait for another thread, for all that was recorded */
+    gint64 stalled, stalls; /* in CUDA calls that each took very long, and their number */
+    gint64 pageable;        /* in copies from or to host memory that is not pinned */
     gint64 own_threads, other_programs; /* without a CPU, which one of those had */
 } PathShare;
 

@@ -291,6 +291,7 @@ static void *load_waits(Report *report)
     waits->end = SANE(report_duration(report));
     gather_lives(waits);
     gather_cuda_calls(waits);
+    gather_backward_passes(waits);
     gather_mpi(waits);
     gather_openmp(waits);
     gather_os_calls(waits);

@@ -16,7 +16,9 @@ static void print_growth(const Waits *waits, const Growth *growth)
                   growth->during.end - growth->during.start);
     else
         add_words(text, " had %b when it was last read.", growth->to);
-    if (growth->function)
+    if (growth->holder)
+        add_words(text, " %s held the most of its heap, %b.", growth->holder, growth->held);
+    else if (growth->function)
         add_words(text, " Its page faults then were mostly in %s.", growth->function);
     print_paragraph(" ", text->str);
 }
@@ -46,4 +48,7 @@ void print_out_of_memory(const Explanation *why)
     print_paragraph(" ", text->str);
     print_growth(why->waits, &found->victim);
     print_growth(why->waits, &found->other);
+    print_paragraph(" ", report_has_rows(why->waits->report, "WEFT_HEAP_CHANGES")
+                             ? "For all that was held: weft stats -r heap_sum"
+                             : "To see which functions hold the memory, add -t +heap.");
 }

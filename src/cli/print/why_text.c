@@ -99,16 +99,19 @@ static void print_gil(const Explanation *why)
 
 static void print_rest(const Explanation *why, guint shown)
 {
-    gint64 computing = 0, functions = 0, other = 0, unexplained = 0;
+    gint64 computing = 0, functions = 0, ranges = 0, other = 0, unexplained = 0;
     for (guint i = shown; i < why->shares->len; i++) {
         const PathShare *share = &g_array_index(why->shares, PathShare, i);
         *(share->kind == TIME_CPU ? &computing : &other) += share->time;
         functions += share->kind == TIME_CPU;
+        ranges += share->is_range;
         unexplained += share->unexplained;
     }
     g_autoptr(GString) text = g_string_new(NULL);
     if (functions > 1 && percent_of_wall(why, computing) >= LEAST_ADVISED_PERCENT) {
-        add_words(text, "computing in %n other functions", functions);
+        add_words(text,
+                  ranges > functions / 2 ? "in %n other ranges" : "computing in %n other functions",
+                  functions);
         print_share(why, computing, text);
     } else {
         other += computing;

@@ -47,6 +47,11 @@ static const struct {
     [TIME_SLEEP] = {"asleep: %s"},
 };
 
+static void add_percent(GString *text, double percent)
+{
+    g_string_append_printf(text, "%.*f%%", percent >= 0.05 && percent < 0.95, percent);
+}
+
 void add_words(GString *text, const char *format, ...)
 {
     va_list arguments;
@@ -59,7 +64,7 @@ void add_words(GString *text, const char *format, ...)
         else if (*at == 't')
             prose_add_time(text, va_arg(arguments, gint64));
         else if (*at == 'p')
-            g_string_append_printf(text, "%.0f%%", va_arg(arguments, double));
+            add_percent(text, va_arg(arguments, double));
         else if (*at == 'b')
             prose_add_bytes(text, va_arg(arguments, gint64));
         else
@@ -106,6 +111,10 @@ void describe_share(GString *text, const Waits *waits, const PathShare *share)
     else if (share->kind == TIME_OVERHEAD)
         format = report_is_from_weft(waits->report) ? "weft's overhead: %s"
                                                     : "the profiler's overhead: %s";
+    else if (share->is_range)
+        format = share->thread != NOBODY && waits_thread(waits, share->thread)->history
+                     ? "computing in the range %s"
+                     : "on the host, in the range %s";
     else if (share->kind == TIME_CPU && g_str_has_prefix(share->name, "[not "))
         format = "computing %s";
     else if (share->kind == TIME_PAGE_FAULT && g_str_equal(share->name, PAGE_FAULT_NAME))

@@ -68,6 +68,9 @@ static gboolean begins_suffix(const char *at, const char *end)
 
 size_t nvtx_folded_length(const char *text, size_t length)
 {
+    static const char step[] = "ProfilerStep#";
+    if (length >= sizeof step && *text == *step && memcmp(text, step, sizeof step - 1) == 0)
+        return sizeof step - 2;
     const char *end = text + length;
     for (const char *at = text; (at = memchr(at, ',', end - at)); at++) {
         if (at > text && begins_suffix(at, end))

@@ -22,7 +22,7 @@ void nvtx_append_full_name(GString *out, Report *report, gint64 global_tid, gint
 
 /*
  * PyTorch ends a range's name with serial numbers and sizes, as in "aten::add, seq = 7, op_id =
- * 31". A folded name lacks those. This is its length.
+ * 31". A folded name lacks those, and the number of "ProfilerStep#3". This is its length.
  */
 size_t nvtx_folded_length(const char *text, size_t length);
 /* Whether folding changes any of the report's first ranges. */

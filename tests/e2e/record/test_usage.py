@@ -4,14 +4,17 @@ import mmap
 from pathlib import Path
 
 import pytest
-from harness import run, sql, stats
+from harness import run, sql, stats, weft
 from recording import (REPORT, both_samplers, has_table, in_namespaces, profile, profile_command,
                        program)
 from viewing import Viewer
-from why_support import said
 
 MIB = 1 << 20
 ROOT = "/sys/fs/cgroup"
+
+
+def said():
+    return " ".join(weft("why", REPORT).stdout.split())
 
 
 @both_samplers
