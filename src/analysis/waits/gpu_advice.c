@@ -7,6 +7,7 @@ enum {
     LEAST_START_UP_NS = 30000000,
     /* Less advice than this part of the time is not shown, so it is not worked out either. */
     LEAST_PART = 50,
+    MOST_FIRST_USES = 16,
 };
 
 #define FOR_PAGEABLE_COPIES "Move less data in %s, use pinned memory, or overlap it with kernels."
@@ -24,6 +25,9 @@ enum {
 #define FOR_FIRST_USE \
     "%s stalls, probably to load a library or a kernel on first use. Warm up before you measure, " \
     "or do more in one run."
+#define FOR_A_FULL_QUEUE \
+    "The GPU is busy during most of %s, which probably waits for room in its queue. Make the " \
+    "GPU's work faster."
 #define FOR_A_PLACED_KERNEL "Make the kernel %s faster. It is mostly launched by %s."
 #define FOR_LOADING \
     "The GPU waits for data. Load the next batch while it works, in other threads or processes."
@@ -105,15 +109,21 @@ static const char *text_for_call(const Waits *waits, const Advice *advice, TimeW
     }
 }
 
-static void advise_on_call(Advice *advice, const Waits *waits, TimeWindow window)
+static void advise_on_call(Advice *advice, const Waits *waits, const GpuUse *use, TimeWindow window)
 {
     PathShare *share = &advice->share;
     gint64 start_up = MIN(start_up_time(waits, share), share->time);
     HostActivity activity = activity_of_cuda_call(share->name);
-    /* Libraries start by freeing a null pointer. Other calls on memory take as long as it is large.
-     */
-    gboolean may_load = activity == HOST_LAUNCHING || activity == HOST_IN_CUDA ||
-                        g_str_has_suffix(share->name, "Free");
+    if (!start_up && activity == HOST_LAUNCHING && use &&
+        use->idle[IDLE_BETWEEN] + use->idle[IDLE_BEFORE] < share->time / 2) {
+        advice->text = FOR_A_FULL_QUEUE;
+        return;
+    }
+    /* Libraries start by freeing a null pointer. Other calls on memory last as it is large. */
+    gboolean may_load = share->stalls && share->stalls <= MOST_FIRST_USES &&
+                        (activity == HOST_LAUNCHING || activity == HOST_IN_CUDA ||
+                         (g_str_has_suffix(share->name, "Free") &&
+                          share->stalled / share->stalls > 4 * LEAST_START_UP_NS));
     if (!start_up && !(may_load && share->stalled > share->time / 2)) {
         advice->text = text_for_call(waits, advice, window);
         return;
@@ -166,7 +176,7 @@ void adapt_advice_to_gpu(GArray *list, const Waits *waits, const GpuUse *use, Ti
         } else if (share->kind == TIME_GPU_MEMORY && strstr(share->name, "Host")) {
             advice->text = FOR_COPIES_OF_THE_HOST;
         } else if (share->kind == TIME_CUDA_CALL) {
-            advise_on_call(advice, waits, window);
+            advise_on_call(advice, waits, use, window);
         } else if (use && (share->kind == TIME_IO || share->kind == TIME_OS_CALL) &&
                    g_str_has_prefix(share->name, "ioctl") &&
                    (!share->target || g_str_has_prefix(share->target, "/dev/nvidia"))) {

@@ -11,8 +11,8 @@ enum {
     /* No ordinary page fault takes longer, even in a virtual machine. */
     LONGEST_FAULT_NS = 20000,
     FAULT_REACH_NS = 50000000,
-    /* No CUDA call takes this long, unless it waits, loads code or is about much memory. */
-    STALL_NS = 100000000,
+    /* A launch takes microseconds, unless it loads code or finds the queue full. */
+    STALL_NS = 2000000,
     LEAST_TARGET_PART = 10,
     NEARLY_ALL_PERCENT = 80,
 };

@@ -178,7 +178,8 @@ void describe_owner(GString *text, const Explanation *explanation, const PathSha
         const char *name = report_thread_name(waits->report, thread->id);
         add_words(owner, owner->len ? ", thread " : "thread ");
         if (name && g_strcmp0(name, report_process_name(waits->report, thread->id)) != 0)
-            add_words(owner, "%s", name);
+            add_words(owner, "%s",
+                      g_str_has_prefix(name, "thread ") ? name + strlen("thread ") : name);
         else
             add_words(owner, "%n", (gint64)report_tid(waits->report, thread->id));
     }

@@ -102,6 +102,27 @@ def test_a_pageable_copy_costs_the_time_of_its_call():
     assert text.split()[-1] == "98,000,000" and " 59,000,000 " in text
 
 
+def test_the_main_thread_is_inferred_to_wait_for_the_backward_pass():
+    with Planted() as report:
+        report.add("ANALYSIS_DETAILS", duration=100 * MS)
+        report.range("ProfilerStep#1", 0, 100 * MS, MAIN)
+        report.cuda_call("hipLaunchKernel", 0, 1 * MS, MAIN)
+        for start in 10, 50:
+            report.range("autograd::engine::evaluate_function: MulBackward0, op_id = 9",
+                         start * MS, (start + 40) * MS, HELPER)
+        report.kernel("mul", 90 * MS, 99 * MS,
+                      report.cuda_call("hipLaunchKernel", 20 * MS, 80 * MS, HELPER))
+        report.cuda_call("hipDeviceSynchronize", 91 * MS, 100 * MS, MAIN)
+        report.kernel("update", 99 * MS, 100 * MS - 1,
+                      report.cuda_call("hipLaunchKernel", 90 * MS + 9, 91 * MS, MAIN))
+    times = path(report.path)
+    assert times["GPU kernel", "mul"] == 9 * MS
+    assert times["CPU", ":ProfilerStep"] == 9 * MS - 1  # the hand-off takes a nanosecond
+    assert times["CUDA call", "hipLaunchKernel"] == 61 * MS
+    assert "hipLaunchKernel stalls, probably to load a library or a kernel" in said(report.path)
+    assert "A thread waited in backward, for a thread in" in said(report.path)
+
+
 def test_a_range_that_threads_share_is_counted_on_all_of_them():
     with Planted() as report:
         report.add("ANALYSIS_DETAILS", duration=100 * MS)
