@@ -8,7 +8,7 @@
 /* clang-format off */
 #define ALL_RULES(R) \
     R(cuda_memcpy_async) R(cuda_memcpy_sync) R(cuda_memset_sync) R(cuda_api_sync) \
-    R(gpu_gaps) R(gpu_time_util) R(cuda_launch_bound) R(frame_stutter) \
+    R(gpu_gaps) R(gpu_time_util) R(cuda_launch_bound) R(gpu_throttling) R(frame_stutter) \
     R(lock_contention) R(cpu_starvation) R(tiny_io)
 /* clang-format on */
 

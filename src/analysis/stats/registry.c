@@ -21,7 +21,7 @@
     R(cuda_api_sum) R(cuda_caller_sum) R(cuda_gpu_kern_sum) R(cuda_gpu_kern_gb_sum) \
     R(cuda_gpu_mem_time_sum) R(cuda_gpu_mem_size_sum) R(cuda_gpu_sum) R(cuda_api_gpu_sum) \
     R(cuda_kern_exec_sum) R(cuda_sync_sum) R(cuda_graph_sum) R(cublas_sum) R(cudnn_sum) \
-    R(nccl_sum) R(nccl_size_sum) R(gpu_overlap_sum) \
+    R(nccl_sum) R(nccl_size_sum) R(gpu_overlap_sum) R(gpu_metric_sum) \
     R(cuda_api_trace) R(cuda_gpu_trace) R(cuda_kern_exec_trace) \
     R(nvtx_gpu_proj_sum) R(nvtx_gpu_proj_trace) R(nvtx_kern_sum) \
     R(um_sum) R(um_total_sum) R(um_cpu_page_faults_sum) \

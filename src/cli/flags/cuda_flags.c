@@ -1,9 +1,11 @@
 #include "cli/flags/cuda_flags.h"
 
 #include "base/error.h"
+#include "base/threads.h"
 
 enum {
     LONGEST_FLUSH_INTERVAL_MS = 24 * 60 * 60 * 1000,
+    MAX_METRIC_FREQUENCY = 100,
 };
 
 const Flag cuda_flags[] = {
@@ -18,6 +20,12 @@ const Flag cuda_flags[] = {
      "Record the CPU's page faults on unified memory"},
     {"cuda-um-gpu-page-faults", 0, FLAG_BOOL, offsetof(CudaRequest, gpu_page_faults), NULL,
      "Record the GPUs' page faults on unified memory"},
+    {"gpu-metrics-devices", 0, FLAG_TEXT, offsetof(CudaRequest, metric_devices),
+     "all|cuda-visible|GPU,...",
+     "Record these GPUs' load, memory, power, clocks and throttling (none)"},
+    {"gpu-metrics-device", 0, FLAG_TEXT, offsetof(CudaRequest, metric_devices)},
+    {"gpu-metrics-frequency", 0, FLAG_COUNT, offsetof(CudaRequest, metric_frequency), "HZ",
+     "Readings of them a second, up to 100 (10)"},
     {"gpuctxsw", 0, FLAG_BOOL, offsetof(CudaRequest, context_switches), NULL,
      "Record the GPUs' switches between CUDA contexts; needs CUDA 13.1"},
     {"cuda-trace-all-apis", 0, FLAG_BOOL, offsetof(CudaRequest, all_calls), NULL,
@@ -82,11 +90,27 @@ static gboolean wants_backtraces(const CudaConfig *config)
     return any;
 }
 
+static void read_metrics(const CudaRequest *request, RecordOptions *options)
+{
+    const char *const off[] = {"", "none", "false", "no", "off", NULL};
+    if (g_strv_contains(off, request->metric_devices ?: ""))
+        return;
+    guint64 frequency = CLAMP(request->metric_frequency, 1, MAX_METRIC_FREQUENCY);
+    options->gpu_metric_devices = request->metric_devices;
+    options->gpu_metric_interval_ns = SECOND / (gint64)frequency;
+    if (frequency != request->metric_frequency)
+        g_ptr_array_add(options->warnings,
+                        g_strdup_printf("--gpu-metrics-frequency is taken as %ju, since weft reads "
+                                        "NVML from 1 to %d times a second",
+                                        (uintmax_t)frequency, MAX_METRIC_FREQUENCY));
+}
+
 gboolean cuda_request_read(const CudaRequest *request, RecordOptions *options, GError **error)
 {
     if (options_trace(options, "cublas") || options_trace(options, "cudnn") ||
         options_trace(options, "nccl") || options->window.capture_by_cuda_profiler)
         g_ptr_array_add(options->traces, g_strdup("cuda"));
+    read_metrics(request, options);
     CudaConfig *config = &options->cuda;
     *config = (CudaConfig){
         .is_traced = options_trace(options, "cuda"),

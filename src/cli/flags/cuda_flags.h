@@ -6,14 +6,14 @@
 
 typedef struct {
     GStrv backtraces;
-    char *graph_trace;
-    guint64 backtrace_threshold_ns, flush_interval_ms;
+    char *graph_trace, *metric_devices;
+    guint64 backtrace_threshold_ns, flush_interval_ms, metric_frequency;
     gboolean all_calls, memory_usage, cpu_page_faults, gpu_page_faults, context_switches;
 } CudaRequest;
 
 #define CUDA_REQUEST_DEFAULTS \
     { \
-        .backtrace_threshold_ns = 1000, .flush_interval_ms = 100 \
+        .backtrace_threshold_ns = 1000, .flush_interval_ms = 100, .metric_frequency = 10 \
     }
 
 extern const Flag cuda_flags[];

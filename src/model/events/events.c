@@ -2,6 +2,7 @@
 
 #include "base/containers/arrays.h"
 #include "model/events/call_filter.h"
+#include "model/events/gpu_metrics.h"
 #include "model/names.h"
 #include "report/enums.h"
 
@@ -283,6 +284,15 @@ static EventLane make_lane(const EventScan *scan, const ScanValue *row, guint32 
         lane.title = report_name(report, value_of(scan, row, NAME_ID)->integer);
         lane.unit = report_name(report, value_of(scan, row, UNIT_ID)->integer);
     }
+    if (table->gpu_metric) {
+        GpuMetric metric =
+            report_gpu_metric(report, lane.device, value_of(scan, row, DOMAIN)->integer);
+        lane.global_id = host_of_metric_type(lane.device);
+        lane.device = gpu_of_metric_type(lane.device);
+        lane.title = metric.name;
+        lane.unit = metric.unit;
+        lane.metric_scale = metric.scale;
+    }
     if (table->owner == OWNER_STREAM || !scan_is_null(stream))
         lane.title = queue_title(report, table, &lane);
     return lane;
@@ -339,6 +349,8 @@ const TimedEvent *event_scan_next(EventScan *scan)
             read_name(scan, row);
         if (flags & WITH_LANE)
             read_lane(scan, row);
+        if (G_UNLIKELY(flags & WITH_LANE && scan->table->gpu_metric))
+            scan->event.value = gpu_metric_value(scan->event.lane->metric_scale, scan->event.value);
         return &scan->event;
     }
     return NULL;
@@ -407,7 +419,7 @@ static char *list_columns(EventScan *scan, const char *columns)
                                              window_is_by_process(scan->window)},
         [DEVICE] = {table->device, has_lane},
         [STREAM] = {table->stream, has_lane},
-        [DOMAIN] = {"domainId", has_lane && is_nvtx},
+        [DOMAIN] = {table->gpu_metric ?: "domainId", has_lane && (is_nvtx || table->gpu_metric)},
         [TEXT] = {table->text, flags & WITH_NAME},
         [TEXT_ID] = {table->text_id, has_name || table->rows || table->repeats_rows},
         [NAME_ID] = {table->name_id, has_name || has_lane},

@@ -56,6 +56,7 @@ typedef struct {
     const char *unit;   /* of a counter, or NULL */
     const char *domain; /* of NVTX, if it has a name */
     RangeStyle style;
+    double metric_scale; /* of a GpuMetric */
 } EventLane;
 
 typedef struct {

@@ -146,6 +146,8 @@ static const TimedTable known_tables[] = {
     {"CUDA_GPU_MEMORY_USAGE_EVENTS", "Memory in use", TIMED_COUNTER, "start",
      ON_GPU("globalPid", "deviceId"), .value = "bytes", .unit = "B",
      .value_falls = "memoryOperationType"},
+    {"GPU_METRICS", "GPU metrics", TIMED_COUNTER, "timestamp", ON_GPU(NULL, "typeId"),
+     .value = "value", .gpu_metric = "metricId"},
     {SPAN("CUDA_UM_GPU_PAGE_FAULT_EVENTS", "Unified memory"), ON_GPU("globalPid", "deviceId"),
      .name_prefix = "GPU page faults"},
     {WORKLOAD("OPENGL_WORKLOAD", "OpenGL", OPENGL, "contextId"), .last_name_id = "endNameId"},

@@ -87,6 +87,9 @@ typedef struct {
     /* If set, `value` is a change: it is added where this column is 0, and else taken away. */
     const char *value_falls;
 
+    /* If set, `device` is a typeId, and with this column it names one of gpu_metrics.h. */
+    const char *gpu_metric;
+
     guint16 number; /* its position in report_timed_tables */
 } TimedTable;
 

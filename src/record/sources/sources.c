@@ -2,6 +2,7 @@
 
 #include "record/sources/attached/adoption.h"
 #include "record/sources/attached/watcher.h"
+#include "record/sources/gpu/gpu_metrics.h"
 #include "record/sources/kernel/counters.h"
 #include "record/sources/kernel/page_faults.h"
 #include "record/sources/kernel/perf_source.h"
@@ -17,7 +18,17 @@
  * settle the sampler, and tell of the threads and mappings that the later ones refer to.
  */
 const SourceType *const all_sources[] = {
-    &counters_source,     &perf_source,   &tracepoints_source, &adoption_source,
-    &watcher_source,      &probes_source, &page_faults_source, &thread_scan_source,
-    &process_scan_source, &usage_source,  &relay_source,       NULL,
+    &counters_source,
+    &perf_source,
+    &tracepoints_source,
+    &adoption_source,
+    &watcher_source,
+    &probes_source,
+    &page_faults_source,
+    &thread_scan_source,
+    &process_scan_source,
+    &usage_source,
+    &gpu_metrics_source,
+    &relay_source,
+    NULL,
 };

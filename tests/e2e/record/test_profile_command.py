@@ -87,11 +87,11 @@ def test_a_program_that_cannot_run_leaves_nothing_and_replaces_nothing():
 
 
 def test_an_nsys_command_line_works_and_says_what_it_lost():
-    flags = "-w true -x true -t cuda,cusparse,osrt --gpu-metrics-devices=all"
+    flags = "-w true -x true -t cuda,cusparse,osrt --gpu-video-devices=all"
     flags += " --cuda-memory-usage false"
     said = profile("true", flags=f"{flags} --export=sqlite --force-export true").stderr
     for text in said, diagnostics():
-        assert "--gpu-metrics-devices all" in text and "--trace cusparse" in text
+        assert "--gpu-video-devices all" in text and "--trace cusparse" in text
         assert "memory-usage" not in text and "show-output" not in text
 
 

@@ -18,7 +18,8 @@ VALUES = [*range(10)] * 3 + [31, 34, 59, 59, 60, 10**9, -1, 2**63 - 1, -(2**63),
 GPU_IDS = ("contextId", "greenContextId", "streamId", "correlationId")
 EAGER_RULES = ("cuda_memcpy_async,cuda_memcpy_sync,cuda_memset_sync,cuda_api_sync,gpu_gaps:gap=0,"
                "gpu_time_util:threshold=100,cuda_launch_bound:kernels=2:kernel=1e9:gap=1e9,"
-               "lock_contention:time=0,cpu_starvation:time=0:threshold=0,tiny_io:calls=1")
+               "lock_contention:time=0,cpu_starvation:time=0:threshold=0,tiny_io:calls=1,"
+               "gpu_throttling:threshold=0")
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("WEFT_ABSURD_REPORTS", 3))))
@@ -42,7 +43,7 @@ def test_everything_gives_a_well_formed_result(seed):
                 [list(map(chance.choice, choices)) for _ in range(60 if "CU" in table else 20)])
 
     tables = json.loads(weft("analyze", "-f", "json", "-r", EAGER_RULES, report.path).stdout)
-    assert len(tables) == 10
+    assert len(tables) == 11
     weft("why", report.path)
     weft("stats", "-r", "wait_sum,critical_path_sum,openmp_imbalance_sum", report.path)
     for suffix in "pftrace", "json", "svg":

@@ -219,8 +219,7 @@ def test_a_call_and_its_gpu_work_are_linked_within_their_process():
 
 
 # These are drawn as states or graphs, or only say more about the rows of other tables.
-WITHOUT_LANES = ["GPU_METRICS",
-                 "SCHED_EVENTS", "WEFT_THREADS", "DIAGNOSTIC_EVENT", "WEFT_WAITS", "WEFT_WAKES",
+WITHOUT_LANES = ["SCHED_EVENTS", "WEFT_THREADS", "DIAGNOSTIC_EVENT", "WEFT_WAITS", "WEFT_WAKES",
                  "MPI_COMMUNICATORS", "WEFT_MPI_STARTS", "WEFT_MPI_UNRECORDED",
                  "WEFT_COUNTER_READINGS", "WEFT_INPUTS", "WEFT_COMMANDS", "WEFT_PAGE_FAULTS"]
 

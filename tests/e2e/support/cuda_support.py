@@ -193,6 +193,19 @@ def stand_in(real):
     return StandIn(real, built_once(real, sources, build))
 
 
+@functools.cache
+def nvml_stand_in():
+    """A folder for LD_LIBRARY_PATH."""
+    fetched = run(ROOT / "scripts/fetch-nvml", status=None, timeout=600)
+    if fetched.returncode:
+        pytest.skip(f"nvml.h could not be fetched: {fetched.stderr[-300:]}")
+    gcc = "gcc", "-D_GNU_SOURCE", "-shared", "-fPIC", f"-I{fetched.stdout.strip()}"
+    source = STAND_IN / "nvml.c"
+    return built_once(
+        "nvml", [source], lambda folder: run(*gcc, source, "-o", folder / "libnvidia-ml.so.1")
+    )
+
+
 def record(kind, **members):
     """A line of a script."""
     return [kind, *(f"{name}={value}" for name, value in members.items())]
