@@ -7,7 +7,7 @@ PYTHON ?= /usr/bin/python3
 WERROR ?= OFF
 CONFIGURE = cmake -S . -G Ninja --log-level=WARNING
 
-.PHONY: all demo docs test test-sanitize test-gpu lint format bench install clean checked-build
+.PHONY: all demo docs test test-sanitize gpu-kit test-gpu lint format bench install clean checked-build
 
 all:
 	@scripts/install-packages build
@@ -34,10 +34,16 @@ test-sanitize:
 	ctest --test-dir $(BUILD)-sanitize --output-on-failure -j2
 	WEFT_BUILD=$(BUILD)-sanitize $(PYTHON) -m pytest -q -n auto --dist loadfile -m 'not heavy'
 
-# Needs an NVIDIA GPU and nvcc. It has not run on one yet: see docs/cuda.md.
-test-gpu: all
+# See docs/gpu-kit.md. Only running the kit needs a GPU.
+gpu-kit: all
+	@scripts/install-packages gpu-kit
+	@scripts/make-gpu-kit $(BUILD) $(BUILD)/gpu-kit.tar.gz
+
+test-gpu: gpu-kit
 	@scripts/install-packages gpu-test
-	WEFT_BUILD=$(BUILD) $(PYTHON) -m pytest -v tests/gpu
+	rm -rf $(BUILD)/weft-gpu-kit
+	tar -C $(BUILD) -xzf $(BUILD)/gpu-kit.tar.gz
+	PYTHON=$(PYTHON) $(BUILD)/weft-gpu-kit/run --results=$(BUILD)
 
 # Fetches PostgreSQL, nginx, LAMMPS and more, so CI leaves it out.
 .PHONY: test-real

@@ -51,8 +51,9 @@ __attribute__((constructor)) static void mini_nvtx_connect(void)
 {
     const char *path = getenv("NVTX_INJECTION64_PATH");
     void *library = path ? dlopen(path, RTLD_LAZY) : NULL;
-    int (*initialize)(const void *(*)(unsigned)) =
-        library ? dlsym(library, "InitializeInjectionNvtx2") : NULL;
+    typedef int Initialize(const void *(*)(unsigned));
+    Initialize *initialize =
+        library ? (Initialize *)dlsym(library, "InitializeInjectionNvtx2") : NULL;
     if (initialize)
         initialize(mini_nvtx_export_table);
 }

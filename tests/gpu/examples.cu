@@ -1,12 +1,18 @@
 /* Programs whose CUDA work is known exactly. The first argument chooses one. */
-#include <cuda_profiler_api.h>
 #include <cuda_runtime.h>
-#include <nvtx3/nvToolsExt.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
+
+#include "../../examples/mini_nvtx.h"
+
+/* A small toolkit lacks their header. */
+extern "C" cudaError_t cudaProfilerStart(void);
+extern "C" cudaError_t cudaProfilerStop(void);
 
 #define CUDA(call) \
     do { \
@@ -76,12 +82,79 @@ static void basics(void)
     printf("%g\n", host[COUNT - 1]);
 }
 
+static int argument;
+
+static void *launch_many(void *unused)
+{
+    for (int i = 0; i < argument; i++)
+        spin(0);
+    return unused;
+}
+
 static void many(void)
 {
-    for (int i = 0; i < 100000; i++)
-        spin(0);
+    pthread_t threads[3];
+    for (pthread_t &thread : threads)
+        pthread_create(&thread, NULL, launch_many, NULL);
+    launch_many(NULL);
+    for (pthread_t thread : threads)
+        pthread_join(thread, NULL);
     CUDA(cudaDeviceSynchronize());
     CUDA(cudaDeviceReset());
+}
+
+/* Prints the nanoseconds of each kernel by CUDA's events. One before it keeps the queue full. */
+static void events(void)
+{
+    cudaEvent_t before, after;
+    CUDA(cudaEventCreate(&before));
+    CUDA(cudaEventCreate(&after));
+    for (unsigned long long length = MILLISECOND / 10; length <= 100 * MILLISECOND; length *= 10) {
+        spin(10 * MILLISECOND);
+        CUDA(cudaEventRecord(before, 0));
+        spin(length);
+        CUDA(cudaEventRecord(after, 0));
+        CUDA(cudaDeviceSynchronize());
+        float milliseconds;
+        CUDA(cudaEventElapsedTime(&milliseconds, before, after));
+        printf("%.0f\n", milliseconds * 1e6);
+    }
+}
+
+/* Short kernels, each alone in a range, for long enough that the clocks could drift. */
+static void clocks(void)
+{
+    for (int i = 0; i < argument; i++) {
+        nvtxRangePushA("round trip");
+        spin(MILLISECOND / 50);
+        CUDA(cudaDeviceSynchronize());
+        nvtxRangePop();
+        usleep(20000);
+    }
+}
+
+/* Prints the nanoseconds of a launch for each batch, which is too small to fill the queue. */
+static void cost(void)
+{
+    const int BATCH = 250;
+    for (int batch = 0; batch < argument; batch++) {
+        timespec start, end;
+        CUDA(cudaDeviceSynchronize());
+        clock_gettime(CLOCK_MONOTONIC, &start);
+        for (int i = 0; i < BATCH; i++)
+            spin(0);
+        clock_gettime(CLOCK_MONOTONIC, &end);
+        printf("%.0f\n", ((end.tv_sec - start.tv_sec) * 1e9 + end.tv_nsec - start.tv_nsec) / BATCH);
+    }
+    CUDA(cudaDeviceSynchronize());
+}
+
+static void busy(void)
+{
+    allocate_numbers();
+    for (int i = 0; i < argument; i++)
+        spin(100 * MILLISECOND);
+    CUDA(cudaDeviceSynchronize());
 }
 
 static void graph(void)
@@ -188,8 +261,8 @@ int main(int argc, char **argv)
         name(); \
         return 0; \
     }
-    MODE(basics)
-    MODE(many)
-    MODE(graph) MODE(managed) MODE(peer) MODE(capture) MODE(abrupt) MODE(endless)
-        MODE(describe) return 2;
+    argument = argc > 2 ? atoi(argv[2]) : 0;
+    MODE(basics) MODE(many) MODE(events) MODE(clocks) MODE(cost) MODE(busy) MODE(graph)
+    MODE(managed) MODE(peer) MODE(capture) MODE(abrupt) MODE(endless) MODE(describe)
+    return 2;
 }

@@ -12,6 +12,10 @@
 
 #define MANAGED_SECTION "__nv_managed_data__"
 
+enum {
+    MAX_SECTIONS = 256,
+};
+
 static _Atomic bool is_on;
 static atomic_flag is_settled = ATOMIC_FLAG_INIT;
 
@@ -23,18 +27,16 @@ static bool read_at(long fd, void *to, size_t size, uint64_t offset)
 static bool has_managed_section(long fd)
 {
     Elf64_Ehdr file;
-    Elf64_Shdr names, section;
-    if (!read_at(fd, &file, sizeof file, 0) ||
-        !read_at(fd, &names, sizeof names, file.e_shoff + file.e_shstrndx * sizeof names))
+    static Elf64_Shdr sections[MAX_SECTIONS];
+    if (!read_at(fd, &file, sizeof file, 0) || file.e_shnum > MAX_SECTIONS ||
+        file.e_shstrndx >= file.e_shnum ||
+        !read_at(fd, sections, file.e_shnum * sizeof *sections, file.e_shoff))
         return false;
+    uint64_t names = sections[file.e_shstrndx].sh_offset;
     char name[sizeof MANAGED_SECTION + 1] = {0};
-    /* It is writable, and such sections come last but for those that are not loaded. */
-    for (size_t i = file.e_shnum; i--;) {
-        if (!read_at(fd, &section, sizeof section, file.e_shoff + i * sizeof section) ||
-            (section.sh_flags & (SHF_ALLOC | SHF_WRITE)) == SHF_ALLOC)
-            return false;
-        if (section.sh_flags & SHF_WRITE &&
-            read_at(fd, name, sizeof MANAGED_SECTION, names.sh_offset + section.sh_name) &&
+    for (const Elf64_Shdr *section = sections; section < sections + file.e_shnum; section++) {
+        if (section->sh_flags & SHF_WRITE && section->sh_type == SHT_PROGBITS &&
+            read_at(fd, name, sizeof MANAGED_SECTION, names + section->sh_name) &&
             text_equal(name, MANAGED_SECTION))
             return true;
     }

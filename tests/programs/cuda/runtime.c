@@ -25,8 +25,8 @@ static Kernel captured[MAX_ITEMS];
 static size_t registered_count, captured_count, last_size;
 static int is_capturing, device;
 static void *managed;
-static uint64_t busy_until;
-static struct {
+static _Atomic uint64_t busy_until;
+static __thread struct {
     dim3 grid, block;
     size_t shared;
     void *stream;
@@ -287,6 +287,16 @@ SIMPLE(cudaGraphInstantiateWithFlags, _v11040,
        driver_tell_of_graph(CUPTI_CBID_RESOURCE_GRAPHEXEC_CREATED,
                             (CUpti_GraphData){(void *)GRAPH,
                                               .graphExec = (void *)EXECUTABLE_GRAPH}))
+
+SIMPLE(cudaEventCreate, _v3020, (cudaEvent_t * event), *event = malloc(sizeof(uint64_t)))
+SIMPLE(cudaEventRecord, _v3020, (cudaEvent_t event, cudaStream_t stream),
+       *(uint64_t *)event = busy_until > driver_now() ? busy_until : driver_now())
+
+cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t start, cudaEvent_t end)
+{
+    *milliseconds = (*(uint64_t *)end - *(uint64_t *)start) / 1e6;
+    return cudaSuccess;
+}
 
 const char *cudaGetErrorString(cudaError_t error)
 {
