@@ -13,7 +13,7 @@ const Flag cuda_flags[] = {
      "Take the stacks of CUDA calls: all, kernel, memory, sync or other, each with :NS (none)"},
     {"cudabacktrace-threshold", 0, FLAG_COUNT, offsetof(CudaRequest, backtrace_threshold_ns)},
     {"cuda-memory-usage", 0, FLAG_BOOL, offsetof(CudaRequest, memory_usage), NULL,
-     "Record allocations of GPU memory"},
+     "Record allocations of GPU memory, with their stacks"},
     {"cuda-graph-trace", 0, FLAG_TEXT, offsetof(CudaRequest, graph_trace), "graph|node",
      "Record each run of a CUDA graph, or each of its nodes (graph)"},
     {"cuda-um-cpu-page-faults", 0, FLAG_BOOL, offsetof(CudaRequest, cpu_page_faults), NULL,

@@ -27,6 +27,7 @@ typedef enum {
 typedef struct {
     const char *name;
     uint8_t origin, effect, group;
+    bool always_has_stack;
 } Function;
 
 typedef struct {
@@ -94,6 +95,13 @@ static CudaCallGroup group_of(const char *name)
     return is_memory ? CUDA_CALL_MEMORY : CUDA_CALL_OTHER;
 }
 
+static bool allocates(const char *name)
+{
+    return text_after(name, "cudaMalloc") || text_after(name, "cudaHostAlloc") ||
+           text_after(name, "cuMemAlloc") || text_after(name, "cuMemHostAlloc") ||
+           text_after(name, "cuMemCreate");
+}
+
 static Effect effect_of(const char *name)
 {
     if (text_contains(name, "Managed") || text_contains(name, "MemPrefetch") ||
@@ -118,14 +126,16 @@ static void plan_interface(uint32_t domain, Function *functions,
         if (cupti.GetCallbackName(domain, id, &name) != CUPTI_SUCCESS || !name)
             continue;
         Function *function = &functions[id];
-        *function = (Function){name, FROM_ACTIVITY, effect_of(name), group_of(name)};
+        *function = (Function){name, FROM_ACTIVITY, effect_of(name), group_of(name),
+                               config->memory_usage && allocates(name)};
         /*
          * The unfinished record of cudaProfilerStop could hold back the buffer that the call waits
          * for.
          */
         bool left_out =
             function->effect == STOPS_CAPTURE || (!config->all_calls && is_trivial(name));
-        bool wants_stack = !left_out && config->backtraces[function->group].wanted;
+        bool wants_stack =
+            !left_out && (config->backtraces[function->group].wanted || function->always_has_stack);
         bool calls_back = (wants_stack || function->effect != NO_EFFECT) &&
                           cupti.EnableCallback(1, cupti.subscriber, domain, id) == CUPTI_SUCCESS;
         function->origin = left_out                    ? LEFT_OUT
@@ -199,10 +209,11 @@ static __attribute__((noinline)) void end_call(const Function *function, bool is
     Writer *writer = call.start ? writer_enter() : NULL;
     if (!writer)
         return;
-    bool is_slow =
+    bool takes_stack =
+        function->always_has_stack ||
         call.end - call.start >= weft_config->cuda.backtraces[function->group].threshold_ns;
     CallSite site = call_site(NULL, ARCH_CALLER);
-    write_call(writer, function, &call, is_slow ? &site : NULL);
+    write_call(writer, function, &call, takes_stack ? &site : NULL);
     writer_leave(writer);
 }
 

@@ -92,8 +92,8 @@ EVERY_RECORD = [
     record("DEVICE", id=2, name="Hidden GPU", uuid=0xCD),
     record("CONTEXT", contextId=2, deviceId=1, nullStreamId=7, parentContextId=1),
     record("STREAM", contextId=2, streamId=13, priority=5, flag=2),
-    record("RUNTIME", cbid="cudaMalloc_v3020", start=2, end=42, correlationId=77, returnValue=2),
-    record("DRIVER", cbid="cuMemAlloc_v2", start=3, end=53, correlationId=78),
+    record("RUNTIME", cbid="cudaFree_v3020", start=2, end=42, correlationId=77, returnValue=2),
+    record("DRIVER", cbid="cuMemFree_v2", start=3, end=53, correlationId=78),
     kernel(MANGLED, 100, 350, **ON_STREAM, **SHAPE, **RESOURCES)
     + ["launchType=1", "cacheConfig=0x21", f"localMemoryTotal_v2={5 << 32}"],
     record("MEMCPY", start=400, end=460, bytes=5 << 32, copyKind=1, srcKind=2, dstKind=3)
@@ -128,8 +128,8 @@ def test_every_kind_of_record_reaches_its_table(version):
     assert int(used) == gpu.real.version
 
     runtime, driver = activity("RUNTIME")
-    holds(runtime, nameId="cudaMalloc_v3020", eventClass=0, correlationId=77, returnValue=2)
-    holds(driver, nameId="cuMemAlloc_v2", eventClass=1, globalTid=runtime["globalTid"])
+    holds(runtime, nameId="cudaFree_v3020", eventClass=0, correlationId=77, returnValue=2)
+    holds(driver, nameId="cuMemFree_v2", eventClass=1, globalTid=runtime["globalTid"])
     pid = runtime["globalTid"] >> 24 & 0xFFFFFF
     assert runtime["globalTid"] == 1 << 48 | pid << 24 | pid
     zero = runtime["start"] - 2
@@ -301,6 +301,12 @@ def test_backtraces_follow_the_groups_and_thresholds(gpu):
     stack = stacks("CUDA_CALLCHAINS")[outer["callchainId"]]
     assert stack.index("driver_leave") < stack.index("make_call") < stack.index("main")
     assert [row["Caller"] for row in stats(REPORT, "cuda_caller_sum")] == ["make_call"] * 2
+
+
+def test_memory_usage_takes_the_stack_of_every_allocation(gpu):
+    calls = ["call cudaMalloc_v3020 0 cuMemAlloc_v2", "call cudaFree_v3020", "call cuMemCreate"]
+    gpu.play(["start", *calls], "--cuda-memory-usage true")
+    assert [row["callchainId"] is not None for row in activity("RUNTIME")] == [True, False, True]
 
 
 def test_the_profiler_api_opens_and_closes_the_window(gpu):
