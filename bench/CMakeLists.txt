@@ -5,6 +5,8 @@ target_link_libraries(workloads PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 # The benchmark builds its own; this one is for the linter.
 add_library(library_calls OBJECT library_calls.c)
 
+add_executable(heap_work heap_work.c)
+
 add_executable(plain_inserts plain_inserts.c)
 target_link_libraries(plain_inserts PRIVATE weft_report)
 

@@ -63,6 +63,8 @@ foreach(name core osrt)
 endforeach()
 weft_probe(pause weft-core)
 weft_probe(nvtx weft-core)
+weft_probe(heap weft-core)
+target_link_options(weft-heap PRIVATE -Wl,-z,separate-code) # see heap/extras.c
 weft_probe(pytorch weft-core weft-nvtx ${CMAKE_DL_LIBS})
 set(ranges_script ${CMAKE_CURRENT_SOURCE_DIR}/pytorch/ranges.py)
 set_source_files_properties(pytorch/pytorch.c PROPERTIES OBJECT_DEPENDS ${ranges_script}

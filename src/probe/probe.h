@@ -210,6 +210,9 @@ PROBE_INLINE RecordHeader record_header(RecordKind kind, uint8_t small, uint32_t
 /* Sends `text` as the name of `slot`. */
 PROBE_EXPORT bool weft_writer_send_name(Writer *writer, uint8_t slot, const char *text);
 
+/* The bytes from `sp` to the top, or 0 on a coroutine's or a handler's stack, whose end is unknown.
+ */
+PROBE_EXPORT size_t weft_stack_above(uintptr_t sp);
 /* How many bytes weft_stack_copy will try for, so that room can be reserved. */
 PROBE_EXPORT uint32_t weft_stack_size(uintptr_t sp);
 /* Never faults. Returns the bytes copied, a multiple of 8. */

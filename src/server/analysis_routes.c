@@ -159,9 +159,10 @@ static json_t *json_of_findings(const Rule *rule, const Findings *findings)
     }
     json_t *table = json_table_finish(json_table_new(), findings->table);
     json_object_set_new(table, "rowCount", json_integer(findings->count));
-    return json_pack("{ss ss ss ss sI so so}", "name", rule->name, "title", rule->title, "problem",
-                     rule->problem, "advice", rule->advice, "cost", (json_int_t)findings->cost,
-                     "table", table, "places", places);
+    return json_pack("{ss ss ss ss sI sb so so}", "name", rule->name, "title", rule->title,
+                     "problem", rule->problem, "advice", rule->advice, "cost",
+                     (json_int_t)findings->cost, "costsBytes", rule->costs_bytes, "table", table,
+                     "places", places);
 }
 
 json_t *route_findings(Request *request)

@@ -126,6 +126,7 @@ typedef struct {
     char capture_range[1024];  /* empty for none */
     char capture_domain[256];  /* empty for the default domain, "*" for any */
     char preload[16384];       /* weft's part of LD_PRELOAD */
+    char first_preload[4096];  /* what comes before the user's part, with its colon; or "" */
     char variables[16384];     /* NAME=value strings for children, then "" */
     char originals[16384];     /* likewise, for those of them that the user had set */
     char core_path[4096];

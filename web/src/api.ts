@@ -185,6 +185,8 @@ export interface RuleResult {
     problem: string;
     advice: string;
     cost: number;
+    /** Otherwise the cost is time. */
+    costsBytes: boolean;
     table: TableData;
     /** For each row of the table: when, and the key of the group. */
     places: (Interval & { group: string })[];

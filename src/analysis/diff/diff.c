@@ -86,6 +86,7 @@ static void add_spans(Pending *pending, const Reading *reading)
         pending->within += distance * distance * pending->count * reading->count / count;
     }
     pending->within += reading->deviation * reading->deviation * MAX(reading->count - 1, 0);
+    pending->within += reading->variance;
     pending->value += reading->value;
     pending->count = count;
 }

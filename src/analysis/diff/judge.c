@@ -70,6 +70,13 @@ static Noise noise_of_counter(const DiffEntry *entry)
     return (Noise){square(ONE_READING_ERROR) * (square(old) + square(new)) + of_events, INFINITY};
 }
 
+/* Sampling adds a known error to that of any one reading. */
+static Noise noise_of_bytes(const DiffEntry *entry)
+{
+    double of_sampling = entry->sides[SIDE_OLD].within + entry->sides[SIDE_NEW].within;
+    return (Noise){noise_of_counter(entry).variance + of_sampling, INFINITY};
+}
+
 static Noise noise_of(const DiffEntry *entry)
 {
     const Family *family = entry->family;
@@ -82,6 +89,8 @@ static Noise noise_of(const DiffEntry *entry)
         return noise_of_spans(entry);
     case MEASURE_COUNTER:
         return noise_of_counter(entry);
+    case MEASURE_BYTES:
+        return noise_of_bytes(entry);
     default:
         return (Noise){0, INFINITY};
     }

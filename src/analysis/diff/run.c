@@ -6,6 +6,7 @@
 #include "analysis/waits/python.h"
 #include "model/lacks/lacks.h"
 #include "model/lacks/unrecorded.h"
+#include "model/profiles/heap.h"
 #include "model/profiles/hexagon_paths.h"
 #include "model/profiles/profile.h"
 #include "model/stacks/sample_types.h"
@@ -196,6 +197,40 @@ static void read_waits(DiffRun *run, Report *report, TimeWindow window)
     }
 }
 
+/* Not from heap_sum, which has no column for the error of sampling. */
+static void read_heap(DiffRun *run, Report *report, TimeWindow window, HeapKind kind)
+{
+    static const DiffSource sources[][2] = {
+        [HEAP_OF_PROCESSES] = {{"Allocated by", "allocations", "heap_sum", MEASURE_BYTES,
+                                LEVEL_WORK, TRUE},
+                               {"Peak held by", "heap peaks", "heap_sum", MEASURE_BYTES, LEVEL_WORK,
+                                TRUE}},
+        [HEAP_OF_GPUS] = {{"GPU allocated by", "GPU allocations", "gpu_memory_sum", MEASURE_BYTES,
+                           LEVEL_WORK, TRUE},
+                          {"GPU peak held by", "GPU memory peaks", "gpu_memory_sum", MEASURE_BYTES,
+                           LEVEL_WORK, TRUE}},
+    };
+    g_autoptr(Heap) heap = heap_new(report, kind, (ProfileQuery){window});
+    if (!heap->sites->len)
+        return;
+    g_autoptr(GArray) places = heap_places(heap, BY_MODULE | BY_FUNCTION, FALSE);
+    for (HeapMeasure measure = HEAP_ALLOCATED; measure <= HEAP_AT_PEAK; measure++) {
+        Reader reader = {run, report, &sources[kind][measure]};
+        Sheet *sheet = new_sheet(&reader, "MB", 0);
+        foreach(const HeapPlace, place, places)
+        {
+            const HeapTotals *totals = &place->totals;
+            double bytes =
+                (double)(measure == HEAP_AT_PEAK ? totals->at_peak : totals->allocated).bytes;
+            double share = MIN(bytes / (double)MAX(totals->allocated.bytes, 1), 1);
+            add(&reader, sheet,
+                (Reading){place->place.function ?: NO_STACK_NAME,
+                          place->frame ? frame_module_name(place->frame) : NULL, bytes / 1e6,
+                          .variance = share * totals->variance / 1e12});
+        }
+    }
+}
+
 static void read_hexagon(const Reader *reader)
 {
     Sheet *sheet = new_sheet(reader, "cycles", 0);
@@ -323,6 +358,8 @@ DiffRun *diff_run_read(Report *report, TimeWindow window, GError **error)
         sources[i].read(&(Reader){run, report, &sources[i].source, table});
     }
     read_waits(run, report, window);
+    read_heap(run, report, window, HEAP_OF_PROCESSES);
+    read_heap(run, report, window, HEAP_OF_GPUS);
     run->has_python_frames = report_shows_python_frames(report);
     return report_check(report, error) ? g_steal_pointer(&run) : NULL;
 }

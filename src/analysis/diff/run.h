@@ -11,6 +11,7 @@ typedef enum {
     MEASURE_SAMPLES, /* a count of samples, times their period */
     MEASURE_SPANS,   /* a sum of durations */
     MEASURE_COUNTER,
+    MEASURE_BYTES, /* of memory, which come with their variance */
     MEASURE_EXACT, /* by a simulator */
 } Measure;
 
@@ -42,6 +43,7 @@ typedef struct {
     gboolean is_idle;  /* a wait for work */
     gboolean is_stall; /* a wait for no other thread: a sleep, I/O or a CPU */
     double in_callees; /* of a function, in the unit of its value */
+    double variance;   /* of the value, where that is known */
 } Reading;
 
 /* The readings of one source in one unit. */

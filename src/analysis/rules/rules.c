@@ -9,7 +9,8 @@
 #define ALL_RULES(R) \
     R(cuda_memcpy_async) R(cuda_memcpy_sync) R(cuda_memset_sync) R(cuda_api_sync) \
     R(gpu_gaps) R(gpu_time_util) R(cuda_launch_bound) R(gpu_throttling) R(frame_stutter) \
-    R(lock_contention) R(cpu_starvation) R(tiny_io)
+    R(lock_contention) R(cpu_starvation) R(tiny_io) \
+    R(heap_churn) R(heap_growth) R(heap_refault)
 /* clang-format on */
 
 #define DECLARE_RULE(name) extern const Rule name##_rule;

@@ -34,6 +34,7 @@ typedef struct {
     RuleOption options[MAX_RULE_OPTIONS];
     const TableColumn *columns;
     gboolean numbers_rows;
+    gboolean costs_bytes; /* its findings' cost is memory, not time */
     /* For scripts it keeps the table of nsys analyze: by duration, and without the last column. */
     gboolean adds_to_nsys;
     /* FALSE if the file has none of what it needs. */

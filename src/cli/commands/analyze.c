@@ -34,7 +34,10 @@ static char *describe_total(const Findings *findings)
 {
     GString *text = g_string_new(NULL);
     g_string_printf(text, "%zu finding%s, ", findings->count, findings->count == 1 ? "" : "s");
-    prose_add_time(text, findings->cost);
+    if (findings->rule->costs_bytes)
+        g_string_append_printf(text, "%.1f MB", (double)findings->cost / 1e6);
+    else
+        prose_add_time(text, findings->cost);
     return g_string_free(g_string_append(text, " in all"), FALSE);
 }
 
@@ -83,7 +86,8 @@ static gboolean print_findings(const Printer *printer, const Findings *findings,
 
 static int compare_costs(const void *left, const void *right)
 {
-    return COMPARE((*(Findings *const *)right)->cost, (*(Findings *const *)left)->cost);
+    const Findings *a = *(Findings *const *)left, *b = *(Findings *const *)right;
+    return COMPARE(a->rule->costs_bytes, b->rule->costs_bytes) ?: COMPARE(b->cost, a->cost);
 }
 
 static void print_names(const char *lead, GStrvBuilder *builder)

@@ -31,6 +31,7 @@ typedef struct {
     OutputOptions output;
     Filter filter;
     char *flame_path;
+    int stacks;
     double fail_over;
 } Options;
 
@@ -43,6 +44,8 @@ static const Flag flags[] = {
      "a run is partial or ended worse"},
     {"flamegraph", 0, FLAG_TEXT, OPTION(flame_path), "FILE.svg",
      "Also write a flame graph that is coloured by the change"},
+    {"stacks", 0, FLAG_CHOICE, OPTION(stacks), PROFILE_KIND_CHOICES,
+     "What that graph weighs, as for export (cpu)"},
     FLAG_GROUP_AT(OPTION(filter), filter_flags),
     EVENT_FLAG(OPTION(filter.event)),
     {0},
@@ -201,7 +204,8 @@ static gboolean write_flame_graph(const Job *job, Diff *diff, GError **error)
         const Input *input = input_at(job, i);
         TimeWindow window;
         g_autoptr(Report) report = filter_open(&job->filter, input->run->path, &window, error);
-        if (!report || !flame_diff_add(flame, input->side, report, window, error))
+        if (!report ||
+            !flame_diff_add(flame, input->side, report, window, job->options->stacks, error))
             return FALSE;
     }
     g_autoptr(Sink) sink = sink_into(job->flame_file, error);

@@ -13,9 +13,10 @@
 #include "record/core/clock.h"
 #include "record/recorder.h"
 #include "record/sources/apis/apis.h"
-#include "wire/session.h"
+#include "wire/heap.h"
 
-#define TRACES "osrt, nvtx, cuda, cublas, cudnn, nccl, openmp, mpi, vulkan, opengl, dx12 or none"
+#define TRACES \
+    "osrt, nvtx, heap, cuda, cublas, cudnn, nccl, openmp, mpi, vulkan, opengl, dx12 or none"
 #define PYTORCH_RANGES "autograd-nvtx, autograd-shapes-nvtx, functions-trace or none"
 
 enum {
@@ -120,6 +121,8 @@ static const Flag flags[] = {
      "Add ranges for PyTorch: " PYTORCH_RANGES " (none)", list_pytorch_ranges},
     {"osrt-file-access", 0, FLAG_BOOL, OPTION(record.file_access), NULL,
      "Store paths, socket addresses and byte counts (true)"},
+    {"heap-interval", 0, FLAG_COUNT, OPTION(record.heap_interval), "BYTES",
+     "For -t +heap: the mean gap between samples; 0 takes every allocation (by what it costs)"},
     {"mpi-impl", 0, FLAG_TEXT, OPTION(record.mpi_implementation), "auto|openmpi|mpich|mpich3",
      "The kind of MPI library, if weft cannot tell (auto)"},
     {"opengl-gpu-workload", 0, FLAG_CHOICE, OPTION(record.opengl_workloads), WORKLOAD_CHOICES,
@@ -199,6 +202,16 @@ static gboolean read_pytorch(const Options *request, RecordOptions *options, GEr
         g_ptr_array_add(options->traces, g_strdup("nvtx"));
     }
     return TRUE;
+}
+
+static gboolean read_heap(RecordOptions *options, GError **error)
+{
+    if (options->heap_interval == HEAP_INTERVAL_AUTO)
+        return TRUE;
+    if (!options_trace(options, "heap"))
+        warn(options, "--heap-interval has no effect without -t +heap");
+    return options->heap_interval <= MAX_HEAP_INTERVAL ||
+           fail_usage(error, "--heap-interval takes 0 to %llu bytes", MAX_HEAP_INTERVAL);
 }
 
 static gboolean read_sampling(const Options *request, RecordOptions *options, GError **error)
@@ -315,7 +328,7 @@ static gboolean read_request(const Options *request, RecordOptions *options, GEr
     if (request->pids && request->kill && g_ascii_strcasecmp(request->kill, "none") != 0)
         warn(options, "--kill has no effect with --pid: weft sends no signal to such a process");
     return read_traces(request, options, error) && read_pytorch(request, options, error) &&
-           read_sampling(request, options, error) &&
+           read_heap(options, error) && read_sampling(request, options, error) &&
            event_flags_read(&request->events, options, error) &&
            read_window(request, options, error) && read_variables(request, options, error) &&
            nvtx_request_read(&request->nvtx, options, error) &&
@@ -361,6 +374,7 @@ const Command profile_command = {
                                .call_threshold_ns = 1000,
                                .backtrace_threshold_ns = 80000,
                                .file_access = TRUE,
+                               .heap_interval = HEAP_INTERVAL_AUTO,
                                .python_sampling = TRUE},
                     .stops_on_range_end = TRUE, .cuda = CUDA_REQUEST_DEFAULTS,
                     .events = EVENT_FLAGS_INIT),

@@ -87,15 +87,17 @@ static void add_stacks(FlameDiff *flame, Side side, const Profile *profile, doub
 }
 
 gboolean flame_diff_add(FlameDiff *flame, Side side, Report *report, TimeWindow window,
-                        GError **error)
+                        ProfileKind kind, GError **error)
 {
     g_autoptr(Profile) profile =
-        choose_profile(&(ExportRequest){report, window, .hides_inlined = TRUE}, error);
+        choose_profile(&(ExportRequest){report, window, kind, .hides_inlined = TRUE}, error);
     if (!profile) {
         g_prefix_error(error, "no flame graph: ");
         return FALSE;
     }
-    SampleWorth worth = sample_worth_of(report);
+    SampleWorth worth = kind == PROFILE_OF_CPU        ? sample_worth_of(report)
+                        : profile->unit == UNIT_BYTES ? (SampleWorth){"MB", 1e-6}
+                                                      : (SampleWorth){NULL, 1};
     const char *unit = intern(flame, profile->is_flat ? profile->event.name : worth.unit);
     if (flame->runs[SIDE_OLD] + flame->runs[SIDE_NEW] && unit != flame->unit)
         return fail_with(error, "no flame graph: %s measures %s, and another report %s",

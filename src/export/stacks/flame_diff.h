@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/diff/function_names.h"
+#include "analysis/timeline/profile_kinds.h"
 #include "base/sink.h"
 
 typedef struct FlameDiff FlameDiff;
@@ -13,6 +14,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FlameDiff, flame_diff_free)
 
 /* Fails if the report has no samples, or has them in another unit than the reports before it. */
 gboolean flame_diff_add(FlameDiff *flame, Side side, Report *report, TimeWindow window,
-                        GError **error);
+                        ProfileKind kind, GError **error);
 /* Once, after each side has been given a report. */
 void flame_diff_write(FlameDiff *flame, const char *old_name, const char *new_name, Sink *sink);

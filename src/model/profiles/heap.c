@@ -2,6 +2,7 @@
 
 #include "base/containers/arrays.h"
 #include "model/events/gpu_work.h"
+#include "model/stacks/python_frames.h"
 #include "report/heap.h"
 
 enum {
@@ -168,6 +169,8 @@ static void add_totals(HeapTotals *sum, const HeapTotals *more)
     sum->leaked = saturating_add(sum->leaked, more->leaked);
     sum->short_lived = saturating_add(sum->short_lived, more->short_lived);
     sum->faulted = saturating_add(sum->faulted, more->faulted);
+    sum->most = saturating_add(sum->most, more->most);
+    sum->grown = saturating_add(sum->grown, more->grown);
     sum->variance += more->variance;
 }
 
@@ -197,6 +200,36 @@ static gint64 find_peak(const History *history, const guint8 *is_wanted, TimeWin
     return peak_time;
 }
 
+/* When a site first held its most, and when it then fell by over a tenth. */
+typedef struct {
+    gint64 top_time, fall_time;
+} Course;
+
+static gboolean is_near_top(const HeapTotals *totals)
+{
+    return totals->at_end.bytes >= totals->most - totals->most / 10;
+}
+
+static void follow_course(Course *course, HeapTotals *totals, gint64 time)
+{
+    if (totals->at_end.bytes > totals->most) {
+        totals->most = totals->at_end.bytes;
+        course->top_time = time;
+    }
+    course->fall_time = is_near_top(totals) ? G_MAXINT64 : MIN(course->fall_time, time);
+}
+
+/* Interpreters and destructors free at the last what has grown for most of a process's life. */
+static gint64 growth_of(const HeapSite *site, const Course *course, TimeWindow life)
+{
+    const HeapTotals *totals = &site->totals;
+    gint64 length = time_between(life.start, life.end);
+    gboolean is_cleaned_up = time_between(course->fall_time, life.end) < length / 10 &&
+                             time_between(site->span.start, course->top_time) > length / 2;
+    gint64 kept = is_near_top(totals) ? totals->at_end.bytes : is_cleaned_up ? totals->most : 0;
+    return MAX(kept - totals->at_start.bytes, 0);
+}
+
 static void apply(Heap *heap, const Change *change, TimeWindow window)
 {
     HeapSite *site = &g_array_index(heap->sites, HeapSite, change->site);
@@ -205,6 +238,7 @@ static void apply(Heap *heap, const Change *change, TimeWindow window)
         totals->at_peak = held_after(change);
     if (change->time < window.start) {
         totals->at_start = totals->at_end = held_after(change);
+        totals->most = totals->at_start.bytes;
         return;
     }
     totals->at_end = change->held;
@@ -218,7 +252,7 @@ static void apply(Heap *heap, const Change *change, TimeWindow window)
     if (change->allocated.bytes || change->allocated.blocks)
         site->span = (TimeWindow){MIN(site->span.start, change->time), change->time};
     add_totals(totals, &(HeapTotals){change->allocated, .short_lived = change->short_lived,
-                                     change->faulted, change->variance});
+                                     change->faulted, .variance = change->variance});
 }
 
 Heap *heap_new(Report *report, HeapKind kind, ProfileQuery query)
@@ -235,14 +269,26 @@ Heap *heap_new(Report *report, HeapKind kind, ProfileQuery query)
         is_wanted[i] = window_has_thread(query.window, sites[i].thread) &&
                        (!query.wants || query.wants(sites[i].thread, query.data));
     heap->peak_time = find_peak(history, is_wanted, query.window);
+    g_autofree Course *courses = g_new0(Course, heap->sites->len);
+    g_auto(Groups) lives = groups_init(sizeof(TimeWindow), NULL); /* by process */
     foreach(const Change, change, history->changes)
     {
-        if (change->time <= query.window.end && is_wanted[change->site])
-            apply(heap, change, query.window);
+        if (change->time > query.window.end || !is_wanted[change->site])
+            continue;
+        HeapSite *site = &sites[change->site];
+        apply(heap, change, query.window);
+        follow_course(&courses[change->site], &site->totals, change->time);
+        guint known = lives.records->len;
+        TimeWindow *life = groups_get(&lives, KEY_OF(global_id_process(site->thread)));
+        life->start =
+            known < lives.records->len ? MAX(change->time, query.window.start) : life->start;
+        life->end = change->time;
     }
     guint kept = 0;
-    foreach(const HeapSite, site, heap->sites)
+    foreach(HeapSite, site, heap->sites)
     {
+        const TimeWindow *life = groups_get(&lives, KEY_OF(global_id_process(site->thread)));
+        site->totals.grown = growth_of(site, &courses[site - sites], *life);
         const HeapTotals *totals = &site->totals;
         add_totals(&heap->totals, totals);
         heap->has_unfinished |= totals->at_end.bytes > totals->leaked;
@@ -262,33 +308,28 @@ void heap_free(Heap *heap)
     g_free(heap);
 }
 
-/* Many sites share a stack, and more share its frames, whose names take long to judge. */
-typedef struct {
-    const Stacks *stacks;
-    const Frame **frames; /* by stack, once it is met */
-} Callers;
-
-static Callers callers_init(const Heap *heap)
-{
-    const Stacks *stacks = report_stacks(heap->report, heap->stacks);
-    return (Callers){stacks, g_new0(const Frame *, stacks->stack_count)};
-}
-
 static gint64 heaviest_amount(const HeapTotals *totals)
 {
     return MAX(totals->allocated.bytes, totals->at_peak.bytes);
+}
+
+/* A module is loaded once, so what it keeps is no growth. */
+static gboolean is_import(const Heap *heap, const Stacks *stacks, guint32 stack)
+{
+    return stacks->stacks[stack].has_python &&
+           python_place_of(heap->report, stacks, stack).activity == PYTHON_IMPORTING;
 }
 
 GArray *heap_places(const Heap *heap, PlaceKind kind, gboolean by_process)
 {
     g_auto(Groups) places = groups_init(sizeof(HeapPlace), NULL);
     g_autoptr(GArray) heaviest = g_array_new(FALSE, FALSE, sizeof(gint64));
-    Callers callers = callers_init(heap);
+    const Stacks *stacks = report_stacks(heap->report, heap->stacks);
+    g_autofree const Frame **frames = g_new0(const Frame *, stacks->stack_count);
     foreach(const HeapSite, site, heap->sites)
     {
-        const Frame **known = &callers.frames[site->stack];
-        const Frame *frame = *known =
-            *known ?: stacks_allocating_frame(callers.stacks, site->stack);
+        const Frame **known = &frames[site->stack];
+        const Frame *frame = *known = *known ?: stacks_allocating_frame(stacks, site->stack);
         CodePlace code = frame ? code_place(heap->report, frame, kind) : (CodePlace){0};
         gint64 process = by_process ? global_id_process(site->thread) : 0;
         guint32 number = key_set_add(&places.keys, KEY_OF(CODE_PLACE_KEY(code), process));
@@ -302,9 +343,11 @@ GArray *heap_places(const Heap *heap, PlaceKind kind, gboolean by_process)
             *most = heaviest_amount(&site->totals);
             *place = (HeapPlace){code, frame, site->thread, place->span, place->totals};
         }
-        add_totals(&place->totals, &site->totals);
+        HeapTotals totals = site->totals;
+        if (totals.grown && is_import(heap, stacks, site->stack))
+            totals.grown = 0;
+        add_totals(&place->totals, &totals);
     }
-    g_free(callers.frames);
     return g_array_ref(places.records);
 }
 

@@ -24,6 +24,8 @@ typedef struct {
     gint64 leaked;                /* the bytes of `at_end` whose process was seen to exit */
     gint64 short_lived;           /* blocks that were released within a millisecond */
     gint64 faulted;               /* bytes that were paged in for large blocks, and released */
+    gint64 most;                  /* that a site held at once; for several, the sum of those */
+    gint64 grown;                 /* what it gained and kept, unless until a last cleanup */
     double variance;              /* of the allocated bytes, through sampling */
 } HeapTotals;
 

@@ -46,13 +46,20 @@ bool environment_lacks_preload(Strings environment)
     return !entry || !text_contains(entry, weft_config->preload);
 }
 
+/* The program may have put an allocator in front of it. The loader skips a second mention. */
+static bool lacks_first_preload(Strings environment)
+{
+    const char *entry = environment_find(environment, PRELOAD) ?: PRELOAD;
+    return !text_after(text_after(entry, PRELOAD), weft_config->first_preload);
+}
+
 bool environment_lacks_probes(Strings environment)
 {
     FOR_EACH_ENTRY (variable, weft_config->variables) {
         if (!has_variable(environment, variable))
             return true;
     }
-    return environment_lacks_preload(environment);
+    return environment_lacks_preload(environment) || lacks_first_preload(environment);
 }
 
 /* The pointers come first in a copy's memory, and new text after them. */
@@ -70,14 +77,17 @@ size_t environment_copy_size(Strings environment)
 {
     return pointer_bytes(environment) + SPARE_BYTES +
            text_length(environment_find(environment, PRELOAD) ?: "", SIZE_MAX) +
-           text_length(session ? weft_config->preload : "", SIZE_MAX);
+           text_length(session ? weft_config->preload : "", SIZE_MAX) +
+           text_length(session ? weft_config->first_preload : "", SIZE_MAX);
 }
 
 Strings environment_with_probes(Strings environment, int filters, void *memory)
 {
     const char **entries = memory, **next = entries;
     char *text = (char *)memory + pointer_bytes(environment);
-    bool extends_preload = environment_lacks_preload(environment);
+    bool lacks_first = lacks_first_preload(environment),
+         lacks_last = environment_lacks_preload(environment);
+    bool extends_preload = lacks_first || lacks_last;
     for (Strings entry = environment; entry && *entry; entry++) {
         if (!(extends_preload && text_after(*entry, PRELOAD)) && !text_equal(*entry, NO_SESSION) &&
             !(filters >= 0 && text_after(*entry, FILTERS)))
@@ -95,8 +105,12 @@ Strings environment_with_probes(Strings environment, int filters, void *memory)
     if (extends_preload) {
         const char *preload = environment_find(environment, PRELOAD);
         *next++ = text;
-        text = preload ? text_append(text_append(text, preload), ":") : text_append(text, PRELOAD);
-        text_append(text, weft_config->preload);
+        text =
+            text_append(text_append(text, PRELOAD), lacks_first ? weft_config->first_preload : "");
+        if (preload)
+            text =
+                text_append(text_append(text, text_after(preload, PRELOAD)), lacks_last ? ":" : "");
+        text_append(text, lacks_last ? weft_config->preload : "");
     }
     *next = NULL;
     return (Strings)entries;
@@ -148,6 +162,8 @@ static bool drop_probes(const char *entry, char *to)
         *end = '\0';
         if (text_after(name, "libweft-"))
             end = item;
+        /* The first of the user's does not keep the colon of a probe before it. */
+        at += end == first && *at == ':';
     }
     *end = '\0';
     return end != first;

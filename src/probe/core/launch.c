@@ -247,7 +247,9 @@ static void put_exports(ShellText *out)
         put(out, "'", false);
     }
     if (environment_lacks_preload(environ)) {
-        put(out, " " PRELOAD "\"${LD_PRELOAD:+$LD_PRELOAD:}\"'", false);
+        put(out, " " PRELOAD "'", false);
+        put(out, weft_config->first_preload, true);
+        put(out, "'\"${LD_PRELOAD:+$LD_PRELOAD:}\"'", false);
         put(out, weft_config->preload, true);
         put(out, "'", false);
     }

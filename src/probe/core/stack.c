@@ -38,9 +38,7 @@ void stack_begin_thread(size_t size, uintptr_t caller, uintptr_t caller_sp)
     weft_thread.stack_high = above_root < descriptor ? above_root : descriptor;
 }
 
-/* The bytes from `sp` to the top, or 0 on a coroutine's or a handler's stack, whose end is unknown.
- */
-static size_t known_stack_above(uintptr_t sp)
+size_t weft_stack_above(uintptr_t sp)
 {
     if (sp >= weft_thread.stack_low && sp < weft_thread.stack_high)
         return weft_thread.stack_high - sp;
@@ -50,7 +48,7 @@ static size_t known_stack_above(uintptr_t sp)
 
 uint32_t weft_stack_size(uintptr_t sp)
 {
-    size_t size = known_stack_above(sp);
+    size_t size = weft_stack_above(sp);
     return size && size < MAX_STACK_BYTES ? size & ~7U : MAX_STACK_BYTES;
 }
 
@@ -76,7 +74,7 @@ static bool is_all_in_use(uintptr_t sp, uintptr_t top)
 
 uint32_t weft_stack_copy(void *to, uintptr_t sp, uint32_t size)
 {
-    size_t known = known_stack_above(sp);
+    size_t known = weft_stack_above(sp);
     if (size && size == (known & ~7UL) && is_all_in_use(sp, sp + known)) {
         arch_copy(to, (const void *)sp, size);
         return size;

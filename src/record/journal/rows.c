@@ -96,6 +96,13 @@ const void *rows_code_alone(Rows *rows, TableId table, const void *row, size_t *
     return rows->single->bytes;
 }
 
+void rows_add_with_stack(Rows *rows, TableId table, const void *row, guint32 stack)
+{
+    size_t size;
+    const void *values = rows_code_alone(rows, table, row, &size);
+    JOURNAL_ADD_BYTES(rows->journal, Rows, values, size, table, stack);
+}
+
 void rows_flush(Rows *rows)
 {
     for (TableId id = 0; id < TABLE_COUNT; id++) {

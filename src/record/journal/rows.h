@@ -120,5 +120,8 @@ G_ALWAYS_INLINE static inline gboolean rows_repeat_with(Rows *rows, guint64 give
 /* The tail of a Rows record for that row alone, which the caller writes. The next call ends it. */
 const void *rows_code_alone(Rows *rows, TableId table, const void *row, size_t *size);
 
+/* For a row with a row_stack() whose id is known already. */
+void rows_add_with_stack(Rows *rows, TableId table, const void *row, guint32 stack);
+
 /* Hands what has gathered to the journal. */
 void rows_flush(Rows *rows);

@@ -5,6 +5,7 @@
 #include "record/stacks/outer_frames.h"
 #include "record/stacks/stack_table.h"
 #include "symbols/frame_scan.h"
+#include "wire/heap.h"
 
 enum {
     JOBS_IN_A_BATCH = 64,
@@ -41,7 +42,9 @@ struct Unwinding {
 
 static size_t job_size(const StackJob *job)
 {
-    return sizeof *job + (job->kernel_chain_length + job->input.chain_length) * sizeof(guint64) +
+    return sizeof *job +
+           (job->kernel_chain_length + job->input.chain_length + job->walked_count) *
+               sizeof(guint64) +
            job->input.stack.size + job->input.far_end.size + job->tail_size +
            job->python.count * sizeof *job->python.frames;
 }
@@ -55,6 +58,21 @@ static void hide_wrappers(Backtrace *backtrace, size_t leaf)
             backtrace->frames[kept++] = backtrace->frames[i];
     }
     backtrace->count = MIN(kept, backtrace->count);
+}
+
+static void add_walked_frames(Unwinder *unwinder, const StackJob *job, Backtrace *backtrace)
+{
+    G_STATIC_ASSERT(MAX_WALKED_FRAMES < (int)MAX_FRAMES);
+    guint32 sp = (guint32)job->input.registers.values[REGISTER_SP];
+    for (size_t i = 0; i < job->walked_count; i++) {
+        guint64 word = job->walked[i], ip = walked_address(word);
+        CodeSite *site = unwinder_site(unwinder, job->space, ip - 1);
+        if (!site)
+            return;
+        backtrace->frames[backtrace->count++] = (Frame){site, ip, .sp = sp};
+        sp += walked_frame_bytes(word);
+    }
+    backtrace->reached_root = TRUE;
 }
 
 /* Returns the position of the first frame that is not the kernel's. */
@@ -79,6 +97,8 @@ static size_t unwind(Unwinding *unwinding, Unwinder *unwinder, const StackJob *j
         backtrace->reached_root = TRUE;
     else if (job->has_user_part && job->lacks_registers)
         frame_scan_run(unwinder, job->space, &job->input, backtrace);
+    else if (job->walked_count)
+        add_walked_frames(unwinder, job, backtrace);
     else if (job->has_user_part)
         unwinder_run(unwinder, job->space, &job->input, backtrace);
     backtrace->reached_root |= job->leaf_only;
@@ -123,8 +143,9 @@ static void write_event(Unwinding *unwinding, StackJob *job, Backtrace *backtrac
     }
     backtrace->reached_root &= !job->python.is_cut;
     StackSource source = job->kind == JOURNAL_Sample ? STACK_SOURCE_SAMPLE
-                         : job->kind == JOURNAL_Rows ? job->source
-                                                     : STACK_SOURCE_OS_CALL;
+                         : job->kind == JOURNAL_Rows || job->kind == JOURNAL_Stack
+                             ? job->source
+                             : STACK_SOURCE_OS_CALL;
     guint32 stack = stack_table_id(unwinding->stacks, backtrace, source);
     if (job->kind == JOURNAL_Sample) {
         job->sample.stack = stack;
@@ -135,6 +156,9 @@ static void write_event(Unwinding *unwinding, StackJob *job, Backtrace *backtrac
     } else if (job->kind == JOURNAL_Rows) {
         JOURNAL_ADD_BYTES(unwinding->journal, Rows, job->tail, job->tail_size, job->rows.layout,
                           stack);
+    } else if (job->kind == JOURNAL_Stack) {
+        job->promise->id = stack;
+        g_atomic_rc_box_release(job->promise);
     } else {
         JOURNAL_ADD(unwinding->journal, CallStack, job->open_call.id, stack);
     }
@@ -243,7 +267,7 @@ static const void *copy_to(guint8 **next, const void *bytes, size_t size)
 static gboolean unwind_in_place(Unwinding *unwinding, StackJob *job)
 {
     const StackCopy *stack = &job->input.stack;
-    if (!stack->size || job->lacks_registers)
+    if ((!stack->size && !job->walked_count) || job->lacks_registers)
         return FALSE;
     if (unwinding->jobs_to_pass_on) {
         unwinding->jobs_to_pass_on--;
@@ -290,6 +314,7 @@ void unwinding_add(Unwinding *unwinding, const StackJob *original)
         copy_to(&next, job.python.frames, job.python.count * sizeof *job.python.frames);
     job.kernel_chain = copy_to(&next, job.kernel_chain, job.kernel_chain_length * sizeof(guint64));
     job.input.chain = copy_to(&next, job.input.chain, job.input.chain_length * sizeof(guint64));
+    job.walked = copy_to(&next, job.walked, job.walked_count * sizeof(guint64));
     job.input.stack.bytes = copy_to(&next, job.input.stack.bytes, job.input.stack.size);
     job.input.far_end.bytes = copy_to(&next, job.input.far_end.bytes, job.input.far_end.size);
     job.tail = copy_to(&next, job.tail, job.tail_size);
@@ -308,4 +333,13 @@ void unwinding_add_row(Unwinding *unwinding, StackJob *job, TableId table, const
     job->rows.layout = table;
     job->tail = rows_code_alone(unwinding->rows, table, row, &job->tail_size);
     unwinding_add(unwinding, job);
+}
+
+StackPromise *unwinding_promise(Unwinding *unwinding, StackJob *job)
+{
+    StackPromise *promise = g_atomic_rc_box_new0(StackPromise);
+    job->kind = JOURNAL_Stack;
+    job->promise = g_atomic_rc_box_acquire(promise);
+    unwinding_add(unwinding, job);
+    return promise;
 }

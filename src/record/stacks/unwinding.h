@@ -9,6 +9,21 @@
 #include "record/stacks/python_frames.h"
 #include "symbols/unwinder.h"
 
+/* The id that a stack will get. It is a g_atomic_rc_box. */
+typedef struct {
+    _Atomic guint32 id; /* 0 until then */
+} StackPromise;
+
+/* Once it is kept: sets `*id` and lets go of it. FALSE until then, and TRUE if there is none. */
+static inline gboolean stack_promise_take(StackPromise **promise, guint32 *id)
+{
+    if (*promise && (*promise)->id) {
+        *id = (*promise)->id;
+        g_clear_pointer(promise, g_atomic_rc_box_release);
+    }
+    return !*promise;
+}
+
 /* An event that goes into the journal once its stack has a number. */
 typedef struct {
     JournalKind kind;
@@ -17,6 +32,7 @@ typedef struct {
         JournalCall call;
         JournalCallStack open_call;
         JournalRows rows;
+        StackPromise *promise; /* for JOURNAL_Stack */
     };
     StackSource source; /* of a row */
     const void *tail;   /* a row's values, or what to call unsampled time that has no function */
@@ -32,6 +48,9 @@ typedef struct {
     guint32 system_tid;       /* whose stack may be read beyond the copy, or 0 */
     guint64 pass;             /* set by unwinding_add */
     UnwindInput input;
+    /* In place of a copy of the stack, the frames that the probe found: see wire/heap.h. */
+    const guint64 *walked;
+    size_t walked_count;
     PythonStack python;
 } StackJob;
 
@@ -49,6 +68,8 @@ PythonCodes *unwinding_python_codes(Unwinding *unwinding);
 void unwinding_add(Unwinding *unwinding, const StackJob *job);
 /* The same for a row that has a row_stack(). */
 void unwinding_add_row(Unwinding *unwinding, StackJob *job, TableId table, const void *row);
+/* The same for a stack alone. The caller gets a reference. */
+StackPromise *unwinding_promise(Unwinding *unwinding, StackJob *job);
 /*
  * Hands the jobs of a pass to the threads. TRUE if stacks are being read from the running program,
  * which are the truer the sooner the next pass comes.

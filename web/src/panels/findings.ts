@@ -3,7 +3,7 @@
 import { get } from "../api";
 import type { RuleResult } from "../api";
 import { div, emptyState, make, span } from "../dom";
-import { formatDuration } from "../format";
+import { formatDuration, formatValue } from "../format";
 import { inScope, rangeQuery, withSidebar } from "./panel";
 import type { Panel } from "./panel";
 import { DataTable } from "./table";
@@ -14,8 +14,11 @@ export const findingsPanel: Panel = {
     inputs: ({ state }) => [state.range, state.rule],
     async build(store, timeline) {
         const rules = (await get("findings", rangeQuery(store)))
-            .sort((a, b) => b.cost - a.cost)
-            .map((rule) => ({ ...rule, title: `${formatDuration(rule.cost, 3)} · ${rule.title}` }));
+            .sort((a, b) => Number(a.costsBytes) - Number(b.costsBytes) || b.cost - a.cost)
+            .map(({ cost, costsBytes, ...rule }) => {
+                const amount = costsBytes ? formatValue(cost, "B") : formatDuration(cost, 3);
+                return { ...rule, title: `${amount} · ${rule.title}` };
+            });
         const chosen = rules.find(({ name }) => name === store.state.rule) ?? rules[0];
         if (!chosen) return emptyState(`No findings ${inScope(store)}`);
 

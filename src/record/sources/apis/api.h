@@ -14,6 +14,7 @@ typedef struct {
     GStrv environment;    /* the program's, before weft's additions */
     GString *preload;
     GPtrArray *variables;
+    GString *first_preload; /* comes before even the user's own; each path has a colon after it */
 } ApiLaunch;
 
 /* The path of libweft-NAME.so, or NULL if this weft was built without it. */

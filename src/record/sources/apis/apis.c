@@ -8,6 +8,7 @@
 #define ALL_APIS(A) \
     A(API_WAKES, wakes) \
     A(API_IO, io) \
+    A(API_HEAP, heap) \
     A(API_MPI, mpi) \
     A(API_DX12, dx12) \
     A(API_OPENGL, opengl) \

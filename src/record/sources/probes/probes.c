@@ -119,8 +119,9 @@ static Gap check_program(const RecordOptions *options, GStrv environment, Sessio
 static void plan_launch(Probes *probes, const char *folder, GStrv environment)
 {
     const RecordOptions *options = probes->options;
-    ApiLaunch launch = {options,     probes->recording,  folder,
-                        environment, g_string_new(NULL), probes->variables};
+    ApiLaunch launch = {options,           probes->recording,  folder,
+                        environment,       g_string_new(NULL), probes->variables,
+                        g_string_new(NULL)};
     g_string_printf(launch.preload, "%s/libweft-%s.so", folder,
                     options_trace(options, "osrt") ? "osrt" : "core");
     if (timers_will_interrupt_calls(options))
@@ -140,6 +141,9 @@ static void plan_launch(Probes *probes, const char *folder, GStrv environment)
     SessionConfig *config = session_config(probes->session);
     choose_by_platform(launch.preload, folder, config);
     probes->preload = g_string_free(launch.preload, FALSE);
+    choose_by_platform(launch.first_preload, folder, config);
+    g_strlcpy(config->first_preload, launch.first_preload->str, sizeof config->first_preload);
+    g_string_free(launch.first_preload, TRUE);
     probes->gap = check_program(options, environment, config);
     g_autofree char *filters = g_strdup_printf("%u", loadable_filter_count());
     if (probes->gap == GAP_STATIC || !g_str_equal(filters, "0"))
@@ -165,7 +169,7 @@ static GStrv with_variables(const Probes *probes, GStrv plain)
 {
     GStrv environment = environment_with(g_strdupv(plain), (char **)probes->variables->pdata);
     g_auto(GStrv) libraries = g_strsplit(g_environ_getenv(plain, "LD_PRELOAD") ?: "", ":", -1);
-    g_autoptr(GString) preload = g_string_new(NULL);
+    g_autoptr(GString) preload = g_string_new(session_config(probes->session)->first_preload);
     for (GStrv library = libraries; *library; library++) {
         if (strchr(*library, ' ') || !strstr(*library, "/libweft-"))
             g_string_append_printf(preload, "%s:", *library);
@@ -266,6 +270,7 @@ static gboolean start(void *source, Target *target, GError **error)
             : clock_ticks_in(&recording->clock, options->backtrace_threshold_ns);
     config->millisecond_ticks = clock_ticks_in(&recording->clock, MILLISECOND);
     config->follows_peers = options_trace(options, "osrt");
+    config->heap_interval = options->heap_interval;
     config->file_access = options->file_access;
     if (config->follows_peers)
         list_host_addresses(config);
