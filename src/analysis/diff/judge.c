@@ -41,7 +41,10 @@ static Noise noise_of_samples(const DiffEntry *entry)
     const double *period = entry->family->period;
     double shared = (entry->sides[SIDE_OLD].count + entry->sides[SIDE_NEW].count) /
                     (1 / period[SIDE_OLD] + 1 / period[SIDE_NEW]);
-    return (Noise){shared * (period[SIDE_OLD] + period[SIDE_NEW]), INFINITY};
+    /* That is too little for a few samples of the longer period, each of which weighs much. */
+    double own = entry->sides[SIDE_OLD].count * square(period[SIDE_OLD]) +
+                 entry->sides[SIDE_NEW].count * square(period[SIDE_NEW]);
+    return (Noise){MAX(shared * (period[SIDE_OLD] + period[SIDE_NEW]), own), INFINITY};
 }
 
 static Noise noise_of_durations(const Amount *spans)

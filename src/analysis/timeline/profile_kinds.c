@@ -14,8 +14,18 @@ static const struct {
     [PROFILE_OF_WALL_CLOCK] = {"threads with times", profile_of_wall_time},
 };
 
+/* A heap profile of pprof's has two of the three measures. */
+static const SampleType *imported_heap(Report *report, ProfileKind kind)
+{
+    return kind == PROFILE_OF_HEAP          ? report_find_sample_type(report, "alloc_space")
+           : kind == PROFILE_OF_HEAP_AT_END ? report_find_sample_type(report, "inuse_space")
+                                            : NULL;
+}
+
 Profile *profile_of_kind(Report *report, ProfileQuery query, ProfileKind kind)
 {
+    if (imported_heap(report, kind))
+        return profile_of_sample_type(report, query, imported_heap(report, kind));
     if (kind >= PROFILE_OF_SAMPLE_TYPE)
         return profile_of_sample_type(
             report, query,

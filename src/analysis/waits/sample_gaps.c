@@ -7,7 +7,8 @@
 
 enum {
     LEAST_GAP_PERIODS = 4,
-    /* From the last that is seen of a child to its waiter's running again, at most. */
+    /* From the last that is seen of a thread to its joiner's running again. A process takes longer.
+     */
     EXIT_NS = 10000000,
     TIMES_THE_DELAY = 4,
     CREATIONS = 1,
@@ -47,9 +48,11 @@ static void explain_gap(Waits *waits, const SyncIndex *children, guint32 number,
     if (end - start < LEAST_GAP_PERIODS * period)
         return;
     const SyncEvent *exit = sync_index_last(children, (SyncKey){number}, end, number);
-    if (!exit || end - exit->time > MIN(EXIT_NS + period, (end - start) / TIMES_THE_DELAY))
+    if (!exit || end - exit->time > (end - start) / TIMES_THE_DELAY)
         return;
     TimeKind kind = thread_is_main(waits_thread(waits, exit->thread)) ? TIME_CHILD : TIME_JOIN;
+    if (kind == TIME_JOIN && end - exit->time > EXIT_NS + period)
+        return;
     Wait *wait = gather_wait(waits, number, kind, start, MIN(exit->time + 1, end),
                              report_intern(waits->report, NO_TRACED_CALL));
     wait->is_inferred = wait_set_cause(wait, exit->thread, exit->time);

@@ -21,7 +21,7 @@ static const Flag flags[] = {
     {"symbols", 0, FLAG_REPEATED, OPTION(symbols), "ELF[@ASID]",
      "The program that ran, for names and lines; may repeat"},
     {"remap", 'R', FLAG_REPEATED, OPTION(remaps), "OLD=NEW",
-     "For hpcrun-flat: binaries and sources under OLD are under NEW here; may repeat"},
+     "A profile's binaries under OLD are under NEW here; may repeat"},
     {"clock-mhz", 0, FLAG_NUMBER, OPTION(clock_mhz), "N",
      "Cycles in a microsecond (default: 1000, so that a cycle is a nanosecond)"},
     {"quiet", 'q', FLAG_SWITCH, OPTION(quiet), NULL, "Do not say what was written"},

@@ -2,7 +2,7 @@
 
 #include "base/containers/key_set.h"
 #include "base/error.h"
-#include "base/source_text.h"
+#include "import/frame_lines.h"
 #include "import/path_remap.h"
 #include "model/profiles/hpcrun_layout.h"
 #include "report/write/stack_writer.h"
@@ -25,8 +25,8 @@ typedef struct {
 struct Resolver {
     Import *import;
     StackWriter stacks;
-    GHashTable *source_files; /* the string ids of those that were met */
-    GPtrArray *given;         /* the Modules of --symbols */
+    FrameLines lines;
+    GPtrArray *given; /* the Modules of --symbols */
     GPtrArray *binaries;
     GHashTable *by_path;
     KeySet frames;
@@ -45,7 +45,7 @@ Resolver *resolver_new(Import *import, GError **error)
     g_autoptr(Resolver) resolver = g_new0(Resolver, 1);
     resolver->import = import;
     resolver->stacks.writer = import->writer;
-    resolver->source_files = g_hash_table_new(NULL, NULL);
+    resolver->lines.import = import;
     resolver->given = g_ptr_array_new_with_free_func((GDestroyNotify)module_unref);
     resolver->binaries = g_ptr_array_new_with_free_func(free_binary);
     resolver->by_path = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -63,7 +63,7 @@ void resolver_free(Resolver *resolver)
 {
     if (!resolver)
         return;
-    g_hash_table_unref(resolver->source_files);
+    frame_lines_clear(&resolver->lines);
     g_ptr_array_unref(resolver->given);
     g_ptr_array_unref(resolver->binaries);
     g_hash_table_unref(resolver->by_path);
@@ -162,32 +162,6 @@ static SiteName name_bucket(Module *module, guint64 address)
     return module_name_at(module, address);
 }
 
-static Value string_id(ReportWriter *writer, const char *text)
-{
-    g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
-    return valid ? value_int(report_writer_string(writer, valid)) : (Value){0};
-}
-
-static void write_lines(Resolver *resolver, gint64 frame_id, SourceLines *lines, guint64 address)
-{
-    ReportWriter *writer = resolver->import->writer;
-    InlineChain chain = lines ? source_lines_find(lines, address) : (InlineChain){0};
-    for (guint depth = 0; depth < chain.count; depth++) {
-        const SourcePlace *place = &chain.places[depth];
-        g_autofree char *path =
-            place->file ? path_remap(resolver->import->request->remaps, place->file) : NULL;
-        Value file = string_id(writer, path);
-        gboolean is_new =
-            path && g_hash_table_add(resolver->source_files, GSIZE_TO_POINTER(file.integer));
-        g_autoptr(SourceText) text = is_new && path[0] == '/' ? source_text_read(path, NULL) : NULL;
-        if (text)
-            REPORT_ADD(writer, WEFT_SOURCE_FILES, file, value_text(text->sha256),
-                       value_int(text->modified > source_lines_build_time(lines)));
-        REPORT_ADD(writer, WEFT_FRAME_LINES, value_int(frame_id), value_int(depth),
-                   string_id(writer, place->inlined), file, value_int(place->line));
-    }
-}
-
 static void write_frame(Resolver *resolver, gint64 id, const Binary *binary, gboolean fits,
                         guint64 address, guint64 address_in_process)
 {
@@ -197,8 +171,10 @@ static void write_frame(Resolver *resolver, gint64 id, const Binary *binary, gbo
                            (FrameToWrite){binary->written, name, fits, address_in_process,
                                           found.address, found.function_start});
     stack_writer_add_stack(&resolver->stacks, id, STACK_SOURCE_SAMPLE, &id, 1);
-    if (fits)
-        write_lines(resolver, id, module_source_lines(binary->module), found.address);
+    SourceLines *lines = fits ? module_source_lines(binary->module) : NULL;
+    if (lines)
+        frame_lines_write(&resolver->lines, id, source_lines_find(lines, found.address),
+                          source_lines_build_time(lines));
 }
 
 static gboolean has_buckets(const FlatModule *entry)

@@ -251,13 +251,14 @@ static gboolean read_profiles(Import *import, GError **error)
     g_autoptr(GArray) types = g_array_new(FALSE, FALSE, sizeof(PprofType));
     g_array_set_clear_func(types, clear_type);
     g_autoptr(GPtrArray) labels = g_ptr_array_new_null_terminated(0, g_free, TRUE);
-    Importer importer = {import, {{import->writer}}, types, .unused_labels = labels};
+    Importer importer = {import, {{import->writer}, {import}}, types, .unused_labels = labels};
     gboolean is_read = TRUE;
     for (size_t i = 0; is_read && i < import->input_count; i++)
         is_read = take_input(&importer, i, error);
     if (is_read)
         finish(&importer);
     key_set_clear(&importer.stacks.stacks);
+    frame_lines_clear(&importer.stacks.lines);
     key_set_clear(&importer.threads);
     return is_read;
 }

@@ -136,22 +136,18 @@ static guint first_kept(const Locations *locations, const GArray *places)
     return 0;
 }
 
-static Value string_id(ReportWriter *writer, const char *text)
+/* The last place is the frame's own function, whose name the frame has. */
+static void write_lines(const Locations *locations, gint64 frame, GArray *places, guint first)
 {
-    g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
-    return valid ? value_int(report_writer_string(writer, valid)) : (Value){0};
-}
-
-static void write_lines(ReportWriter *writer, gint64 frame, const GArray *places, guint first)
-{
-    for (guint i = first; i < places->len; i++) {
-        const SourcePlace *place = &g_array_index(places, SourcePlace, i);
-        gboolean is_inlined = i + 1 < places->len;
-        if (is_inlined || place->file)
-            REPORT_ADD(writer, WEFT_FRAME_LINES, value_int(frame), value_int(i - first),
-                       string_id(writer, is_inlined ? place->inlined : NULL),
-                       string_id(writer, place->file), value_int(place->line));
-    }
+    if (!places->len)
+        return;
+    SourcePlace *own = &g_array_index(places, SourcePlace, places->len - 1);
+    clear_place(own);
+    own->inlined = NULL;
+    InlineChain chain = {&g_array_index(places, SourcePlace, first),
+                         places->len - first - !own->file};
+    gint64 taken_at = (gint64)(locations->tables->numbers[FIELD_TIME] / 1000000000);
+    frame_lines_write(&locations->stacks->lines, frame, chain, taken_at ?: G_MAXINT64);
 }
 
 /* weft's own export calls a function without a symbol "0x159c0 in liblzma.so.5". */
@@ -194,8 +190,7 @@ static Place write_frame(Locations *locations, const Pprof__Location *location)
                                                      : first < places->len ? DROPS_CALLEES
                                                                            : DROPPED};
     stack_writer_add_frame(&locations->stacks->writer, place.frame, frame);
-    write_lines(locations->stacks->writer.writer, place.frame, places,
-                place.pruning == DROPS_CALLEES ? first : 0);
+    write_lines(locations, place.frame, places, place.pruning == DROPS_CALLEES ? first : 0);
     return place;
 }
 

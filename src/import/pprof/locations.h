@@ -3,12 +3,15 @@
 #pragma once
 
 #include "import/binaries.h"
+#include "import/frame_lines.h"
 #include "import/pprof/tables.h"
 #include "report/write/stack_writer.h"
 
-/* What the profiles of one import share. Set `writer.writer`, and the rest to zeros. */
+/* What the profiles of one import share. Set `writer.writer` and `lines.import`, and the rest to
+ * zeros. */
 typedef struct {
     StackWriter writer;
+    FrameLines lines;
     gint64 module_count, frame_count;
     KeySet stacks;
 } PprofStacks;

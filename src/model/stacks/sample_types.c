@@ -51,16 +51,20 @@ const GArray *report_sample_types(Report *report)
     return types_of(report)->all.records;
 }
 
-gboolean report_choose_sample_type(Report *report, const char *name)
+const SampleType *report_find_sample_type(Report *report, const char *name)
 {
     foreach(const SampleType, type, report_sample_types(report))
     {
-        if (g_str_equal(type->name, name)) {
-            types_of(report)->chosen = type;
-            return TRUE;
-        }
+        if (g_str_equal(type->name, name))
+            return type;
     }
-    return FALSE;
+    return NULL;
+}
+
+gboolean report_choose_sample_type(Report *report, const char *name)
+{
+    types_of(report)->chosen = report_find_sample_type(report, name);
+    return report_has_chosen_sample_type(report);
 }
 
 gboolean report_has_chosen_sample_type(Report *report)
@@ -90,14 +94,34 @@ gboolean sample_type_has_id(const SampleType *type, gint64 id)
     return FALSE;
 }
 
+/* For each type, its rows of WEFT_SAMPLE_VALUES; and last, the samples of the timeline. */
+static void *count_samples(Report *report)
+{
+    const GArray *types = report_sample_types(report);
+    guint64 *counts = g_new0(guint64, types->len + 1);
+    g_autoptr(Scan) values = scan_new(report, "WEFT_SAMPLE_VALUES", "typeId");
+    for (const ScanValue *row; (row = scan_next(values));) {
+        for (guint i = 0; i < types->len; i++)
+            counts[i] += sample_type_has_id(&g_array_index(types, SampleType, i), row[0].integer);
+    }
+    g_autoptr(Scan) timeline = scan_new(report, "COMPOSITE_EVENTS", "id");
+    while (scan_next(timeline))
+        counts[types->len]++;
+    return counts;
+}
+
+/* NULL stands for the timeline. */
+static guint64 sample_count(Report *report, const SampleType *type)
+{
+    static const ReportCache cache = {count_samples, g_free};
+    const GArray *types = report_sample_types(report);
+    const guint64 *counts = report_cached(report, &cache);
+    return counts[type ? type - &g_array_index(types, SampleType, 0) : types->len];
+}
+
 gboolean sample_type_has_values(Report *report, const SampleType *type)
 {
-    g_autoptr(Scan) scan = scan_new(report, "WEFT_SAMPLE_VALUES", "typeId");
-    for (const ScanValue *row; (row = scan_next(scan));) {
-        if (sample_type_has_id(type, row[0].integer))
-            return TRUE;
-    }
-    return FALSE;
+    return sample_count(report, type) > 0;
 }
 
 const SampleType *report_weighed_sample_type(Report *report)
@@ -107,9 +131,11 @@ const SampleType *report_weighed_sample_type(Report *report)
         return type;
     if (!report_has_rows(report, "WEFT_INPUTS"))
         return type->has_one_period ? NULL : type;
-    /* In a merge, only the timeline has the samples of every input. */
-    return report_has_chosen_sample_type(report) && sample_type_has_values(report, type) ? type
-                                                                                         : NULL;
+    /* In a merge, the timeline may have the samples of other inputs too. */
+    guint64 count = sample_count(report, type);
+    gboolean is_enough =
+        report_has_chosen_sample_type(report) ? count > 0 : count == sample_count(report, NULL);
+    return is_enough ? type : NULL;
 }
 
 const char *sample_type_names(Report *report, const SampleType *left_out)

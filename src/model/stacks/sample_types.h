@@ -13,6 +13,8 @@ typedef struct {
 
 /* Every SampleType. A recording of weft's has none. */
 const GArray *report_sample_types(Report *report);
+/* NULL if there is none of that name. */
+const SampleType *report_find_sample_type(Report *report, const char *name);
 /* Call it before reading samples. FALSE if there is none of that name. */
 gboolean report_choose_sample_type(Report *report, const char *name);
 /* Whether the user has named the one that is shown. */

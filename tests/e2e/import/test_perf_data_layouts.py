@@ -164,6 +164,15 @@ def test_cycles_are_weighed_by_period_and_stand_for_cpu_time(code):
     assert int(change["Change (ns)"]) == pytest.approx(200 * MS, rel=1e-5)
 
 
+def test_a_merge_keeps_the_periods_only_if_every_sample_has_one(code):
+    weft("import", "-o", "run", cycles_file(code, "a", 5), cycles_file(code, "b", 15))
+    assert table()["spin"]["Self Count"] == "60000000"
+    clock = Event()
+    PerfData(clock).write([*code.begin(clock, 10), clock.sample(START, 10, [code.spin])], "c")
+    weft("import", "-o", "run", "-f", "true", "a", "c")
+    assert table()["spin"]["Self Samples"] == "6" and "Self Count" not in table()["spin"]
+
+
 def test_another_machines_kernel_is_named_from_perfs_cache_wherever_it_was_loaded(code):
     event, kernel_id, module = Event(), "ab" * 20, 0xFFFFFFFFC0100000
     header = PerfData(event, features={2: build_id("[kernel.kallsyms]", kernel_id, IN_KERNEL)})

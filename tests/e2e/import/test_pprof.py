@@ -13,7 +13,7 @@ from flat_files import Binary
 from harness import BUILD, run, sql, stats, weft
 from outside_readers import pprof_top
 from recording import REPORT, SOURCES, diagnostics, profile, program
-from viewing import Viewer
+from viewing import Viewer, in_browser
 
 
 def varint(number):
@@ -109,6 +109,7 @@ def test_gos_profiles_equal_pprofs_top(of_go, kind, known, types):
     assert amounts(REPORT, name="cpu_func_sum") == their_amounts(path, event, unit, "-noinlines")
     lines = {f"{row['Name']} {row['File']}:{row['Line']}" for row in stats(REPORT, "cpu_line_sum")}
     assert lines == set(their_amounts(path, event, unit, "-lines"))
+    assert "lock.Unlock()" in weft("annotate", REPORT).stdout or kind != "mutex"
 
 
 def test_wefts_own_export_reads_back_the_same():
@@ -227,7 +228,7 @@ def test_no_reader_pretends_that_there_are_times():
     assert "no times" in weft("analyze", path).stdout
     assert "no times" in weft("stats", "--filter-time", "1s/2s", path, status=1).stderr
     assert "alloc_space, inuse_space" in weft("stats", "--event", "cpu", path, status=2).stderr
-    assert weft("export", "-t", "folded", "--event", "inuse_space", "-o", "-", path).stdout == (
+    assert weft("export", "-t", "folded", "--stacks", "heap-end", "-o", "-", path).stdout == (
         "[all threads];main;grow 1000000\n[all threads];main;steady 2000000\n")
     compared = weft("diff", path, heap("b", 90000000)).stdout
     assert re.search(r"grow.*bytes of alloc_space", compared) and "Wall" not in compared
@@ -235,5 +236,13 @@ def test_no_reader_pretends_that_there_are_times():
         assert not viewer.outline()["lanes"]
         tree = viewer.get("calltree", direction="top-down")
         assert (tree["total"], tree["unit"]) == (3000000, "byte")
+        assert viewer.outline()["sampleTypes"] == [["type-0", "alloc_space"], ["", "inuse_space"]]
+        assert viewer.get("calltree", stacks="type-0")["total"] == 10000000
     weft("import", "-o", "run", path)
     assert not sql(REPORT, "SELECT 1 FROM WEFT_SAMPLE_VALUES WHERE sampledAt NOT NULL")
+
+
+@pytest.mark.heavy
+def test_sample_types_in_a_browser():
+    with Viewer(heap("a", 9000000)) as viewer:
+        in_browser("timeless.js", viewer.url)
