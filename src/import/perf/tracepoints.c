@@ -4,7 +4,7 @@
 
 /* libtraceevent trusts its input, so it gets only what looks as the kernel writes it. */
 #define FIELD_LINE \
-    "\tfield:(?:__\\w+_loc )?\\w{1,64}(?: \\w{1,64}| ?\\*){0,8}(?:\\[\\])? ?\\b\\w{1,64}" \
+    "\tfield:(?:__\\w+_loc )?\\w{1,64}(?: \\w{1,64}| ?\\*\\w{0,64}){0,8}(?:\\[\\])? ?\\b\\w{1,64}" \
     "(?:\\[[\\w +*()<]{0,64}\\])?;\toffset:\\d{1,4};\tsize:\\d{1,4};\tsigned:[01];\n"
 #define WHOLE_FORMAT \
     "\\Aname: \\w{1,128}\nID: \\d{1,5}\nformat:\n(?>" FIELD_LINE "){1,16}\n(?>" FIELD_LINE \
