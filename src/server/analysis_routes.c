@@ -77,10 +77,10 @@ json_t *route_reports(Request *request)
     json_t *reports = json_array();
     for (const StatsReport *const *kind = stats_reports; *kind; kind++) {
         if ((*kind)->role != STATS_TRACE && may_have_rows(request, *kind))
-            json_array_append_new(reports,
-                                  json_pack("{ss so sb}", "name", (*kind)->name, "title",
-                                            json_of_text(stats_title(*kind, request->report)),
-                                            "hasHistogram", !!(*kind)->summary));
+            json_array_append_new(
+                reports, json_pack("{ss so sb}", "name", stats_usual_name(*kind, request->report),
+                                   "title", json_of_text(stats_title(*kind, request->report)),
+                                   "hasHistogram", !!(*kind)->summary));
     }
     return reports;
 }

@@ -298,7 +298,7 @@ static const struct {
     SPANS("Kernel", "GPU kernels", "cuda_gpu_kern_sum", LEVEL_WORK),
     SPANS("GPU memory", "GPU copies and fills", "cuda_gpu_mem_time_sum", LEVEL_WORK),
     SPANS("GPU work", "graphics workloads", "gpu_workload_sum", LEVEL_WORK),
-    SPANS("Range", "NVTX ranges", "nvtx_sum", LEVEL_RANGE),
+    SPANS("Range", "NVTX ranges", "nvtx_sum:folded", LEVEL_RANGE),
     SPANS("OpenMP", "OpenMP events", "openmp_sum", LEVEL_RANGE),
     CALLS("OS", "osrt_sum"), CALLS("MPI", "mpi_event_sum"), CALLS("CUDA", "cuda_api_sum"),
     CALLS("cuBLAS", "cublas_sum"), CALLS("cuDNN", "cudnn_sum"), CALLS("NCCL", "nccl_sum"),

@@ -18,7 +18,8 @@
     R(heap_sum) R(heap_tree) R(gpu_memory_sum) R(gpu_memory_tree) \
     R(openmp_sum) R(openmp_imbalance_sum) \
     R(rank_sum) R(mpi_event_sum) R(mpi_msg_size_sum) R(mpi_event_trace) \
-    R(cuda_api_sum) R(cuda_caller_sum) R(cuda_gpu_kern_sum) R(cuda_gpu_kern_gb_sum) \
+    R(cuda_api_sum) R(cuda_caller_sum) R(cuda_kern_caller_sum) R(gpu_use_sum) \
+    R(cuda_gpu_kern_sum) R(cuda_gpu_kern_gb_sum) \
     R(cuda_gpu_mem_time_sum) R(cuda_gpu_mem_size_sum) R(cuda_gpu_sum) R(cuda_api_gpu_sum) \
     R(cuda_kern_exec_sum) R(cuda_sync_sum) R(cuda_graph_sum) R(cublas_sum) R(cudnn_sum) \
     R(nccl_sum) R(nccl_size_sum) R(gpu_overlap_sum) R(gpu_metric_sum) \
@@ -50,7 +51,7 @@ static gboolean answers_to(const StatsReport *kind, const char *name)
 
 const char *const stats_variant_names[] = {"base",     "mangled", "nvtx-name", "address", "inline",
                                            "function", "module",  "file",      "line",    "callers",
-                                           "peak",     "end",     NULL};
+                                           "peak",     "end",     "folded",    NULL};
 
 static StatsVariant variant_called(const char *name)
 {
@@ -84,6 +85,13 @@ const StatsReport *stats_find(const char *name, StatsVariant *variants, GError *
         *variants |= variant;
     }
     return *kind;
+}
+
+const char *stats_usual_name(const StatsReport *kind, Report *report)
+{
+    return kind->variants & VARIANT_FOLDED && report_has_foldable_ranges(report)
+               ? report_intern_printf(report, "%s:folded", kind->name)
+               : kind->name;
 }
 
 /* The title of every report on samples begins with this. */
@@ -182,6 +190,8 @@ Table *stats_run(const StatsReport *kind, const StatsQuery *asked, GError **erro
     g_autoptr(Table) table =
         summary ? summary_table_through(summary, query->drain) : kind->build(query);
     note_sampled_event(table, kind, query->report);
+    if (query->variants & VARIANT_FOLDED && report_has_foldable_ranges(query->report))
+        prepend_note(table, "PyTorch's serial numbers and sizes are left out of the names.");
     if (caveat)
         prepend_note(table, caveat);
     return report_check(query->report, error) ? g_steal_pointer(&table) : NULL;

@@ -21,6 +21,7 @@ typedef enum {
     VARIANT_CALLERS = 1 << 9,   /* :callers */
     VARIANT_PEAK = 1 << 10,     /* :peak */
     VARIANT_END = 1 << 11,      /* :end */
+    VARIANT_FOLDED = 1 << 12,   /* :folded */
 } StatsVariant;
 /* By the number of the bit. Ends with NULL. */
 extern const char *const stats_variant_names[];
@@ -76,6 +77,9 @@ extern const StatsReport *const stats_reports[];
 
 /* Looks up "NAME[:VARIANT...]", under today's names and the old ones. */
 const StatsReport *stats_find(const char *name, StatsVariant *variants, GError **error);
+
+/* What to run where nobody named it: NAME:folded if that changes anything, or else its name. */
+const char *stats_usual_name(const StatsReport *kind, Report *report);
 
 /* Its title, which names the sampled event where that is not CPU time. */
 const char *stats_title(const StatsReport *kind, Report *report);

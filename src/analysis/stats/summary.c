@@ -238,7 +238,21 @@ typedef struct {
     KeyBuffer key;
     KeySet keys_seen;
     GPtrArray *series_of_key; /* NULL for rows that are left out */
+    ScanValue *folded;        /* room for a row's keys, if one is to be folded */
 } ScanPart;
+
+/* Otherwise each of PyTorch's ranges would be a new key. */
+static const ScanValue *fold_keys(ScanPart *part, const ScanValue *keys, size_t count)
+{
+    guint position = part->job->source->folded_key;
+    const ScanValue *name = &keys[position];
+    size_t length = name->text ? nvtx_folded_length(name->text, name->length) : name->length;
+    if (length == name->length)
+        return keys;
+    memcpy(part->folded, keys, count * sizeof *keys);
+    part->folded[position].length = length;
+    return part->folded;
+}
 
 /* A key is the types of the values, then their integers or lengths, then any texts. */
 G_ALWAYS_INLINE static inline guint32 number_keys(ScanPart *part, const ScanValue *keys,
@@ -289,8 +303,9 @@ G_ALWAYS_INLINE static inline size_t read_batch(ScanPart *part, EventScan *scan,
     for (const TimedEvent *event; count < BATCH_SIZE && (event = event_scan_next(scan));) {
         if (source->value && scan_is_null(&event->columns[key_count]))
             continue;
-        guint32 number =
-            source->keys ? number_keys(part, event->columns, key_count) : event->name_number;
+        const ScanValue *keys =
+            G_UNLIKELY(part->folded) ? fold_keys(part, event->columns, key_count) : event->columns;
+        guint32 number = source->keys ? number_keys(part, keys, key_count) : event->name_number;
         if (G_UNLIKELY(number == part->series_of_key->len))
             label_new_keys(part, event);
         batch[count++] = (Pending){number, source->value ? event->columns[key_count].integer
@@ -337,6 +352,8 @@ static void scan_part(EventScan *scan, guint index, void *data)
     const ScanJob *job = data;
     ScanPart part = {job, job->parts[index], .series_of_key = g_ptr_array_new()};
     size_t key_count = event_scan_column_count(scan) - (job->source->value != NULL);
+    if (job->source->folded_key && job->query->variants & VARIANT_FOLDED)
+        part.folded = g_new(ScanValue, key_count);
     Pending batch[BATCH_SIZE];
     size_t count, rows = 0;
     do {
@@ -354,6 +371,7 @@ static void scan_part(EventScan *scan, guint index, void *data)
         }
     } while (count == BATCH_SIZE);
     g_free(part.key.words);
+    g_free(part.folded);
     key_set_clear(&part.keys_seen);
     g_ptr_array_unref(part.series_of_key);
 }

@@ -25,6 +25,8 @@ struct SummarySource {
     const char *value;    /* the column to sum; by default, end - start */
     EventFlags flags;     /* such as ONLY_FINISHED */
     gboolean gpu_markers; /* those of the table, and not its other rows */
+    /* With :folded, the key at this position is a range's name, whose suffix does not count. */
+    guint folded_key;
 };
 
 struct SummarySpec {

@@ -114,7 +114,8 @@ static gboolean overview_add(Overview *overview, const char *name, const char *t
                              const Table *table, GError **error)
 {
     g_autofree char *see_all = command_for(name, overview->paths, overview->options);
-    OutputHeading heading = {overview->input_path, name, title, OVERVIEW_ROWS, see_all};
+    g_autofree char *without_variant = g_strndup(name, strcspn(name, ":"));
+    OutputHeading heading = {overview->input_path, without_variant, title, OVERVIEW_ROWS, see_all};
     overview->has_printed |= table->row_count > 0;
     return !table->row_count || output_table(overview->output, &heading, table, error);
 }
@@ -145,9 +146,11 @@ static gboolean print_overview(Output *output, const StatsQuery *query, const Op
         const StatsReport *kind = *each;
         if (!stats_is_in_overview(kind, query->report))
             continue;
-        g_autoptr(Table) table = stats_run(kind, query, error);
-        if (!table ||
-            !overview_add(&overview, kind->name, stats_title(kind, query->report), table, error))
+        StatsQuery usual = *query;
+        usual.variants = kind->variants & VARIANT_FOLDED;
+        g_autoptr(Table) table = stats_run(kind, &usual, error);
+        if (!table || !overview_add(&overview, stats_usual_name(kind, query->report),
+                                    stats_title(kind, query->report), table, error))
             return FALSE;
     }
     fflush(stdout);

@@ -153,6 +153,7 @@ static void prepare_reports(Totals *totals)
     for (guint i = 0; i < totals->names->len; i++) {
         Total *total = &totals->reports[i];
         total->kind = stats_find(totals->names->pdata[i], &total->variants, NULL);
+        total->variants |= totals->is_overview ? total->kind->variants & VARIANT_FOLDED : 0;
         if (combined_summary(total->kind))
             total->partials = g_new(PartialSummary *, totals->share_count);
         if (!total->kind->summary)

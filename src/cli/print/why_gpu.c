@@ -4,6 +4,7 @@
 
 #include "cli/print/prose.h"
 #include "cli/print/why_words.h"
+#include "model/events/gpu_metrics.h"
 
 enum {
     GAPS_SHOWN = 3,
@@ -71,6 +72,24 @@ static void print_imbalance(const Explanation *why, const GpuUse *use)
     print_paragraph(" ", g_string_append_c(text, '.')->str);
 }
 
+static void print_throttling(const Explanation *why)
+{
+    g_autoptr(GArray) all = report_gpu_throttling(why->waits->report, why->window);
+    const GpuThrottling *worst = NULL;
+    for (guint i = 0; all && i < all->len; i++) {
+        const GpuThrottling *each = &g_array_index(all, GpuThrottling, i);
+        worst = each->time > (worst ? worst->time : 0) ? each : worst;
+    }
+    if (!worst || percent_of_wall(why, worst->time) < NOTABLE_PERCENT)
+        return;
+    g_autoptr(GString) text = g_string_new(NULL);
+    add_words(text, "GPU %n had its clock held down for %t", worst->gpu, worst->time);
+    if (worst->cause)
+        add_words(text, " (%s)", worst->cause);
+    add_words(text, "; see weft analyze --rule gpu_throttling.");
+    print_paragraph(" ", text->str);
+}
+
 static void print_gaps(const Explanation *why, const GpuUse *use, GString *text)
 {
     gint64 rest = use->idle[IDLE_BETWEEN];
@@ -126,6 +145,7 @@ void print_gpu_use(const Explanation *why)
     print_end(why, use, IDLE_BEFORE, text);
     print_end(why, use, IDLE_AFTER, text);
     print_imbalance(why, use);
+    print_throttling(why);
     Report *report = why->waits->report;
     if (report_has_rows(report, "OPENGL_WORKLOAD") || report_has_rows(report, "VULKAN_WORKLOAD") ||
         report_has_rows(report, "DX12_WORKLOAD"))

@@ -6,7 +6,14 @@
 #include "base/error.h"
 #include "model/events/nvtx_ranges.h"
 
-/* `name` may be bare, as nvtx_sum prints it, or NAME@DOMAIN. */
+static gboolean is_called(const char *recorded, const char *name)
+{
+    size_t length = name ? strlen(name) : 0;
+    return recorded == name || (length && strncmp(recorded, name, length) == 0 &&
+                                nvtx_folded_length(recorded, strlen(recorded)) == length);
+}
+
+/* `name` may be folded, and may be bare, as nvtx_sum prints it, or NAME@DOMAIN. */
 static GArray *instances_of(Report *report, const char *name, TimeWindow window)
 {
     const char *as_given = report_intern(report, name);
@@ -17,11 +24,16 @@ static GArray *instances_of(Report *report, const char *name, TimeWindow window)
     /* A worker thread is often asked about during a range of its process's main thread. */
     GArray *instances = g_array_new(FALSE, FALSE, sizeof(TimeWindow));
     int nearest = 0;
+    const NvtxLabel *last = NULL;
+    gboolean is_wanted = FALSE;
     foreach(const NvtxRange, range, report_nvtx_ranges(report))
     {
         const NvtxLabel *label = range->label;
-        if (label->text != as_given && label->full_name != as_given &&
-            label->full_name != reordered)
+        if (label != last)
+            is_wanted = is_called(label->text, as_given) || is_called(label->full_name, as_given) ||
+                        is_called(label->full_name, reordered);
+        last = label;
+        if (!is_wanted)
             continue;
         int nearness = window_has_thread(window, label->thread) +
                        window_has_thread(window, global_id_process(label->thread));

@@ -3,8 +3,9 @@
 import re
 
 import pytest
-from harness import weft
+from harness import sql, stats, weft
 from planting import MS, PID, US, Planted, thread
+from viewing import Viewer
 from why_support import path, said
 
 MAIN, HELPER = thread(PID), thread(PID + 1)
@@ -14,7 +15,7 @@ UNITS = {"us": US, "ms": MS, "s": 1000 * MS}
 
 def gpu_paragraph(report):
     """Its heading, and the time of each line under it."""
-    heading, *lines = re.split(r"\n(?= +\d+% )", weft("why", report).stdout.split("\n\n")[1])
+    heading, *lines = re.split(r"\n(?= {1,5}\d+% )", weft("why", report).stdout.split("\n\n")[1])
     rows = [line.split(None, 3) for line in lines]
     return heading, {" ".join(words.split()): float(number) * UNITS[unit]
                      for _, number, unit, words in rows}
@@ -75,6 +76,51 @@ def test_very_many_gaps_are_sampled_without_bias():
         [240 * MS, 480 * MS, 360 * MS, 120 * MS], rel=0.001)
 
 
+GAPS = """
+    WITH work AS ({work}),
+    calls AS MATERIALIZED (
+        SELECT start, end, globalTid, globalTid >> 24 << 24 AS globalPid, correlationId, value
+        FROM CUPTI_ACTIVITY_KIND_RUNTIME JOIN StringIds ON id = nameId WHERE eventClass < 2),
+    ordered AS MATERIALIZED (
+        SELECT *, max(end) OVER (PARTITION BY globalPid, deviceId ORDER BY start
+            ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS before FROM work),
+    gaps AS MATERIALIZED (
+        SELECT before AS start, min(o.start, c.end) AS end, globalTid
+        FROM ordered o JOIN calls c USING (correlationId, globalPid)
+        WHERE before < min(o.start, c.end)),
+    chosen AS MATERIALIZED (SELECT * FROM calls WHERE value GLOB ?)
+    SELECT (SELECT count(DISTINCT globalPid || ' ' || deviceId) FROM work),
+        (SELECT sum(max(end - max(start, ifnull(before, start)), 0)) FROM ordered),
+        (SELECT total(start - before) FROM ordered WHERE start > before),
+        (SELECT total(min(c.end, g.end) - max(c.start, g.start))
+         FROM gaps g JOIN chosen c USING (globalTid) WHERE c.start < g.end AND c.end > g.start)"""
+
+
+def test_real_exports_agree_with_plain_sql(exports):
+    for export in exports.rglob("*.sqlite"):
+        tables = sql(export, """SELECT name FROM sqlite_schema WHERE substr(name, 21) IN
+                                ('KERNEL', 'MEMCPY', 'MEMSET', 'GRAPH_TRACE')""")
+        query = GAPS.format(work=" UNION ALL ".join(
+            f"SELECT start, end, globalPid, deviceId, correlationId FROM {table}"
+            for (table,) in tables))
+        rows = stats(export, "gpu_use_sum")
+
+        def total(gpu, host=None):
+            return sum(int(row["Total Time (ns)"]) for row in rows
+                       if row["GPU"] == gpu and host in (None, row["Host"]))
+
+        for host, calls in (("Launching", "*Launch*"), ("Copying", "*Mem[cs][pe][yt]*"),
+                            ("Synchronizing", "*Synchronize*")):
+            [(gpus, busy, idle, in_calls)] = sql(export, query, calls)
+            assert total("Idle between", host) == pytest.approx(in_calls / gpus, abs=5), export
+        assert total("Idle between") == pytest.approx(idle / gpus, abs=20)
+        assert total("Kernels") + total("Copies and fills") == pytest.approx(busy / gpus, abs=5)
+        number, unit = re.search(r"busy for ([\d.]+) (\w+)", gpu_paragraph(export)[0]).groups()
+        assert float(number) * UNITS[unit] == pytest.approx(busy / gpus, rel=0.03)
+        # Such an export gives no call's result, so none is known to have timed out.
+        assert not [kind for kind, _ in path(export) if kind == "Timeout"]
+
+
 def copying(memory):
     """The call returns when its copy has ended, which waits for a kernel."""
     with Planted() as report:
@@ -123,6 +169,18 @@ def test_the_main_thread_is_inferred_to_wait_for_the_backward_pass():
     assert "A thread waited in backward, for a thread in" in said(report.path)
 
 
+def test_an_uneven_pair_of_gpus_is_told_apart():
+    with Planted() as report:
+        report.add("ANALYSIS_DETAILS", duration=100 * MS)
+        for device, end in (0, 90), (1, 30):
+            call = report.cuda_call("cudaLaunchKernel_v7000", device, device + 1, MAIN)
+            report.kernel("part", 0, end * MS, call, deviceId=device, streamId=device)
+        report.cuda_call("cudaDeviceSynchronize_v3020", 2, 100 * MS, MAIN)
+    text = said(report.path)
+    assert "The 2 GPUs were busy for 60.0 ms, 60% of the time on average" in text
+    assert "The busiest is GPU 0, at 90%, and the least busy is GPU 1, at 30%." in text
+
+
 def test_a_range_that_threads_share_is_counted_on_all_of_them():
     with Planted() as report:
         report.add("ANALYSIS_DETAILS", duration=100 * MS)
@@ -132,3 +190,64 @@ def test_a_range_that_threads_share_is_counted_on_all_of_them():
                 report.range("tile", start, start + length, who)
             report.switch(100 * MS, "ended", who)
     assert "The range tile ran 30 times on 2 threads, with a median of 5.0 ms" in said(report.path)
+
+
+SUFFIXES = [", seq = 7, op_id = 31", ", op_id = 32", ", sizes = [[2, 3], []]", ", stashed seq = 4",
+            ", seq = 8, op_id = 33, sizes = [[4]], input_op_ids = [(31,0)]", ""]
+
+
+def operators(length):
+    with Planted() as report:
+        report.add("ANALYSIS_DETAILS", duration=100 * MS)
+        for i, suffix in enumerate(SUFFIXES):
+            start = 10 * i + 1
+            report.range(f"aten::add{suffix}", (start - 1) * MS, (start + length) * MS, MAIN)
+            launch(report, "add", start, start + 1)
+        report.range("read, seq = first", 90 * MS, 91 * MS, MAIN)
+    return report.path
+
+
+def test_pytorchs_numbers_are_folded_unless_the_report_is_named():
+    report = operators(5)
+    assert len(stats(report, "nvtx_sum")) == 7
+    assert [(row["Range"], row["Instances"]) for row in stats(report, "nvtx_sum:folded")] == [
+        (":aten::add", "6"), (":read, seq = first", "1")]
+    for name in "nvtx_gpu_proj_sum", "nvtx_kern_sum":
+        assert [len(stats(report, name + variant)) for variant in ("", ":folded")] == [6, 1]
+    for overview in weft("stats", report), weft("stats", "--total", "true", report, report):
+        assert "aten::add" in overview.stdout and "op_id =" not in overview.stdout
+    assert len(stats(report, "cuda_gpu_trace", "--filter-nvtx", "aten::add/*")) == 6
+    with Viewer(report) as viewer:
+        [name] = [each["name"] for each in viewer.get("reports") if "nvtx_sum" in each["name"]]
+        assert "op_id" not in str(viewer.get("report", name=name))
+    compared = weft("diff", "-f", "csv", report, report).stdout
+    assert compared.count("aten::add") == 1
+
+
+def test_gpu_time_goes_to_the_caller_outside_stubs_and_libraries():
+    stacks = {
+        "relax": ["void relax()", "__device_stub__Z5relaxv()", "cudaLaunchKernel"],
+        "gemm": ["cublasSgemm", "cudaLaunchKernel"]}
+    with Planted() as report:
+        report.add("ANALYSIS_DETAILS", duration=100 * MS)
+        for i, (caller, kernel, length) in enumerate([
+                ("sweep", "relax", 19), ("sweep", "relax", 17), ("sweep", "gemm", 4),
+                ("project", "gemm", 9), (None, "relax", 2)], 1):
+            for depth, function in enumerate(reversed(["main", caller, *stacks[kernel]])):
+                if caller:
+                    report.add("CUDA_CALLCHAINS", id=i, stackDepth=depth, symbol=function,
+                               module="/lib/libcublas.so.12" if "cublas" in function else "/solver")
+            start = (i - 1) * 20 * MS
+            report.add("CUPTI_ACTIVITY_KIND_RUNTIME", start=start, end=start + MS, globalTid=MAIN,
+                       correlationId=i, nameId="cudaLaunchKernel_v7000",
+                       callchainId=i if caller else None)
+            report.kernel(kernel, start + MS, start + (1 + length) * MS, i)
+            report.cuda_call("cudaDeviceSynchronize_v3020", start + MS, start + 20 * MS + 1, MAIN,
+                             100 + i)
+    assert [(row["Name"], row["Main Kernel"], int(row["Total Time (ns)"]))
+            for row in stats(report.path, "cuda_kern_caller_sum")] == [
+        ("sweep", "relax", 40 * MS), ("project", "gemm", 9 * MS),
+        ("[no backtrace]", "relax", 2 * MS)]
+    text = said(report.path)
+    assert "Make the kernel relax faster. It is mostly launched by sweep." in text
+    assert "--cudabacktrace" not in text

@@ -1,11 +1,12 @@
 """Recording Python's frames among the native ones."""
 
+import shutil
 import sys
 from pathlib import Path
 
 import pytest
 from cuda_support import activity, any_cupti, script, stand_in
-from harness import sql
+from harness import sql, stats
 from pythons import (
     DEBIANS,
     INTERPRETER,
@@ -224,6 +225,28 @@ def test_a_cuda_backtrace_has_python_frames():
     stack = stacks_by_id()[call["callchainId"]]
     assert is_in_order(["make_call", "ffi_call", "allocate", "<module>"], stack)
     assert [frame.line for frame in python_frames(stack)] == [4, 5]
+
+
+def test_gpu_time_goes_to_the_python_line_that_launched_it():
+    gpu = stand_in(any_cupti())
+    shutil.copytree(gpu.folder, "site-packages")
+    Path("train.py").write_text(
+        "import ctypes, os\n"
+        "play = ctypes.CDLL(os.path.abspath('site-packages/player.so')).main\n"
+        "def step(words):\n"
+        "    play(2, words(b'', b'forward'))\n"
+        "    play(2, words(b'', b'update'))\n"
+        "step(ctypes.c_char_p * 3)"
+    )
+    for number, (name, time) in enumerate([("forward", 7000), ("update", 2000)], 1):
+        opening = ["start"] if number == 1 else []
+        script([*opening, "call cudaLaunchKernel_v7000", "mark",
+                f"CONCURRENT_KERNEL name={name} start=0 end={time} correlationId={number}",
+                f"until {time}"], name)
+    profile(python(), "train.py", flags="--cudabacktrace kernel:0", env=gpu.environment())
+    assert [(row["Name"], Path(row["File"]).name, row["Line"], row["Main Kernel"],
+             row["Total Time (ns)"]) for row in stats(REPORT, "cuda_kern_caller_sum")] == [
+        ("step", "train.py", "4", "forward", "7000"), ("step", "train.py", "5", "update", "2000")]
 
 
 def test_no_value_of_a_variable_is_stored():

@@ -15,12 +15,15 @@ static gboolean label_range(const SummarySource *source, const StatsQuery *query
         scan_is_null(&keys[4]) ? keys[3].text : nvtx_text(query->report, &keys[3], &keys[4]);
     GString *name = label_scratch();
     nvtx_append_full_name(name, query->report, keys[1].integer, keys[2].integer, text ?: "");
+    if (query->variants & VARIANT_FOLDED && text)
+        g_string_truncate(name, name->len - strlen(text) + nvtx_folded_length(text, strlen(text)));
     *labels = value_text(name->str);
     return TRUE;
 }
 
 #define RANGES(style) \
-    SOURCES({"NVTX_EVENTS", "eventType, globalTid, domainId, text, textId", label_range, style})
+    SOURCES({"NVTX_EVENTS", "eventType, globalTid, domainId, text, textId", label_range, style, \
+             .folded_key = 3})
 
 static const SummarySpec all_ranges = {"Instances", {{"Style"}, {"Range"}}, RANGES(NULL)};
 static const SummarySpec push_pop = {"Instances", {{"Range"}}, RANGES("PushPop")};
@@ -31,6 +34,7 @@ const StatsReport nvtx_sum_report = {
     .old_names = "nvtxsum",
     .title = "NVTX Range Summary",
     .description = "Time in the program's own ranges, by name",
+    .variants = VARIANT_FOLDED,
     .summary = &all_ranges,
 };
 
@@ -40,6 +44,7 @@ const StatsReport nvtx_pushpop_sum_report = {
     .title = "NVTX Push/Pop Range Summary",
     .description = "nvtx_sum for push/pop ranges alone",
     .role = STATS_SUMMARY,
+    .variants = VARIANT_FOLDED,
     .summary = &push_pop,
 };
 

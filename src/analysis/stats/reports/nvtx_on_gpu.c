@@ -127,7 +127,7 @@ static TimeWindow extent_one_by_one(const LaunchIndex *index, size_t first, size
     return extent;
 }
 
-static void *load_launches(Report *report)
+static void *load_index(Report *report, RangeNames names)
 {
     LaunchIndex *index = g_new(LaunchIndex, 1);
     *index = (LaunchIndex){g_array_new(FALSE, FALSE, sizeof(Launch)),
@@ -141,9 +141,18 @@ static void *load_launches(Report *report)
             extent_one_by_one(index, i * LAUNCHES_PER_LEAF, (i + 1) * LAUNCHES_PER_LEAF);
     for (size_t i = count; i-- > 1;)
         index->extents[i] = covering(index->extents[2 * i], index->extents[2 * i + 1]);
-    index->ranges =
-        nvtx_ranges_read(report, NAMES_AS_RECORDED, holds_launch, &(LaunchCursor){index});
+    index->ranges = nvtx_ranges_read(report, names, holds_launch, &(LaunchCursor){index});
     return index;
+}
+
+static void *load_launches(Report *report)
+{
+    return load_index(report, NAMES_AS_RECORDED);
+}
+
+static void *load_folded_launches(Report *report)
+{
+    return load_index(report, NAMES_FOLDED);
 }
 
 static void launch_index_free(void *data)
@@ -156,10 +165,11 @@ static void launch_index_free(void *data)
     g_free(index);
 }
 
-static const LaunchIndex *launch_index(Report *report)
+static const LaunchIndex *launch_index(const StatsQuery *query)
 {
-    static const ReportCache cache = {load_launches, launch_index_free, .is_bulky = TRUE};
-    return report_cached(report, &cache);
+    static const ReportCache as_recorded = {load_launches, launch_index_free, .is_bulky = TRUE};
+    static const ReportCache folded = {load_folded_launches, launch_index_free, .is_bulky = TRUE};
+    return report_cached(query->report, query->variants & VARIANT_FOLDED ? &folded : &as_recorded);
 }
 
 static TimeWindow extent_of(const LaunchIndex *index, LaunchRun run)
@@ -197,7 +207,7 @@ typedef struct {
 
 static RangeWalk range_walk(const StatsQuery *query)
 {
-    return (RangeWalk){{launch_index(query->report)}, query->window};
+    return (RangeWalk){{launch_index(query)}, query->window};
 }
 
 static gboolean next_range(RangeWalk *walk)
@@ -379,6 +389,7 @@ const StatsReport nvtx_gpu_proj_sum_report = {
     .total_statistics = &projected_times,
     .title = "NVTX GPU Projection Summary",
     .description = "The GPU time from the first to the last operation that each range launched",
+    .variants = VARIANT_FOLDED,
     .needs = {"NVTX_EVENTS", RUNTIME_TABLE, ANY_GPU_WORK},
     .build = build_projection_summary,
 };
@@ -456,7 +467,7 @@ const StatsReport nvtx_kern_sum_report = {
     .old_names = "nvtxkernsum",
     .title = "NVTX Range Kernel Summary",
     .description = "The kernels that were launched inside each range",
-    .variants = VARIANT_BASE | VARIANT_MANGLED,
+    .variants = VARIANT_BASE | VARIANT_MANGLED | VARIANT_FOLDED,
     .needs = {"NVTX_EVENTS", RUNTIME_TABLE, KERNEL_TABLE},
     .build = build_kernel_summary,
 };
