@@ -33,8 +33,9 @@ def execute(*command, status=0, env=None):
     with open("log.txt", "a") as log, tempfile.TemporaryFile() as out:
         print("$", shlex.join(words), file=log, flush=True)
         began, offset = time.monotonic(), log.tell()
+        streams = dict(stdin=subprocess.DEVNULL, stdout=out, stderr=log)
         try:
-            ended = subprocess.call(words, stdin=subprocess.DEVNULL, stdout=out, stderr=log, env=env)
+            ended = subprocess.call(words, env=env, **streams)
         finally:
             out.seek(0)
             said = out.read().decode(errors="replace")

@@ -41,7 +41,9 @@ def summary(machine, checks):
 
 def write_summary(folder, machine, checks):
     failures = [
-        f"\n== {check.name}\n{check.failure[-LONGEST_FAILURE:]}\n" for check in checks if check.failure
+        f"\n== {check.name}\n{check.failure[-LONGEST_FAILURE:]}\n"
+        for check in checks
+        if check.failure
     ]
     (folder / SUMMARY).write_text(summary(machine, checks) + "".join(failures), errors="replace")
 

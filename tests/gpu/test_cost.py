@@ -24,7 +24,8 @@ def nanoseconds(result):
 
 
 def losses(result):
-    return sum(map(int, re.findall(r"weft: (\d+) [^\n]*(?:dropped|lost|fell behind)", result.stderr)))
+    counts = re.findall(r"weft: (\d+) [^\n]*(?:dropped|lost|fell behind)", result.stderr)
+    return sum(map(int, counts))
 
 
 @pytest.mark.limit(60)
@@ -33,7 +34,7 @@ def test_ranges_on_all_cores(rehearsing):
     floor = nanoseconds(alone(*on_all_cores("floor_of_a_range", turns)))
     result = profile(*on_all_cores("ranges", turns))
     cost = nanoseconds(result)
-    note(f"a push and pop takes {cost:.1f} ns on each of {CORES} cores, {cost / floor:.2f}x the floor")
+    note(f"a push and pop takes {cost:.1f} ns on {CORES} cores, {cost / floor:.2f}x the floor")
     count = value("SELECT count(end) FROM NVTX_EVENTS")
     Path(REPORT).unlink()
     assert count == turns * CORES and not losses(result)

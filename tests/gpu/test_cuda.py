@@ -41,6 +41,8 @@ def test_kernels_copies_and_calls(examples, rehearsing):
     (fill,) = activity("MEMSET")
     assert fill["bytes"] == BYTES and fill["value"] & 0xFF == 7
     assert len(calls("cudaMalloc_")) == 1 and not calls("cudaGetLastError")
+    # A driver call inside a runtime call would be counted twice in the summaries.
+    assert len(calls_by_correlation()) == len(activity("RUNTIME"))
 
 
 def test_the_gpu_and_the_cpu_share_one_clock(examples, rehearsing):
@@ -59,7 +61,8 @@ def test_the_gpu_and_the_cpu_share_one_clock(examples, rehearsing):
     for name, times in gaps.items():
         note(f"{name}: least {min(times) / US:.1f} us, median {median(times) / US:.1f} us")
     least = [min(times) for times in gaps.values()]
-    assert min(least[:2]) > -CLOCK_ERROR and min(least[2:]) > -(CLOCK_ERROR if rehearsing else 5 * US)
+    assert min(least[:2]) > -CLOCK_ERROR
+    assert min(least[2:]) > -(CLOCK_ERROR if rehearsing else 5 * US)
     # The first release of 13.0 has no record of such a wait.
     if cupti_version() != 130000:
         recorded_waits = {row["correlationId"]: row for row in activity("SYNCHRONIZATION")}

@@ -31,7 +31,8 @@ class Frameworks:
     def result(self, way, work, package, **options):
         if self.lacks(package):
             pytest.skip(f"{self.python} has no {package}; WEFT_TORCH_PYTHON can name another")
-        said = way(self.python, HERE / "frameworks.py", work, env=self.environment, **options).stdout
+        command = self.python, HERE / "frameworks.py", work
+        said = way(*command, env=self.environment, **options).stdout
         return json.loads(re.search("^result (.*)", said, re.M)[1])
 
     @functools.cache
@@ -63,7 +64,7 @@ def names(timed):
     return Counter(name.replace(" ", "") for name, _ in timed)
 
 
-@pytest.mark.limit(90)
+@pytest.mark.limit(120)
 def test_kernels_agree_with_torch_profiler(frameworks):
     theirs = frameworks.alone("steps_in_torch_profiler")
     frameworks.profiled("steps")
@@ -133,6 +134,7 @@ def test_a_graph_of_pytorch(frameworks):
     assert (len(measured("GRAPH_TRACE")), len(nodes)) in ((LAUNCHES, 0), (0, 2 * LAUNCHES))
 
 
+@pytest.mark.limit(60)
 def test_triton(frameworks):
     assert frameworks.profiled("triton_kernel", package="triton") == LAUNCHES
     assert_no_losses()

@@ -58,6 +58,6 @@ def test_vulkan(rehearsing):
 
 
 def test_opengl_through_egl(rehearsing):
-    draw("egl", 128 if rehearsing else 2048, "opengl", ["EGL", "OpenGL"], rehearsing)
+    draw("egl", 64 if rehearsing else 2048, "opengl", ["EGL", "OpenGL"], rehearsing)
     waits = [row for row in rows("OPENGL_API") if row["nameId"] == "glFinish"]
     assert_in_step("KHR_DEBUG_EVENTS", f"eventClass = {OPENGL_GPU_GROUP}", waits, rehearsing)

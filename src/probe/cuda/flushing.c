@@ -56,8 +56,8 @@ static void flush_for_the_last_time(void)
     size_t kept = flush_by_force();
     buffers_count_dropped();
     send_news(CUDA_FLUSHED, kept, NULL);
-    /* Kept buffers mean that another profiler has taken over, and now relies on the activities. */
-    if (!exiting && !kept)
+    /* Kept buffers mean that a profiler took over unseen, and now relies on the activities. */
+    if (giving_way || (!exiting && !kept))
         stop_tracing();
     finished = true;
 }

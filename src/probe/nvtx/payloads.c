@@ -3,7 +3,7 @@
 #include "probe/nvtx/json.h"
 
 enum {
-    BUCKET_COUNT = 256,
+    TYPE_BUCKETS = 256,
     MAX_ENTRIES = 1024,
     MAX_LENGTH_INDEX = 16, /* an array's length is known only from one of the first entries */
     MAX_NESTING = 4,
@@ -43,7 +43,7 @@ struct Type {
     Type *next;
 };
 
-static Type *_Atomic buckets[BUCKET_COUNT];
+static Type *_Atomic types[TYPE_BUCKETS];
 static _Atomic uint64_t dynamic_ids;
 
 #define SCALAR(kind, size) \
@@ -75,7 +75,7 @@ static const Type *find_type(const KeptString *domain, uint64_t id)
 {
     if (id < sizeof predefined / sizeof *predefined)
         return &predefined[id];
-    for (const Type *type = buckets[id % BUCKET_COUNT]; type; type = type->next) {
+    for (const Type *type = types[id % TYPE_BUCKETS]; type; type = type->next) {
         if (type->id == id && type->domain == domain)
             return type;
     }
@@ -103,7 +103,7 @@ static Type *new_type(Type model)
 
 static uint64_t publish(Type *type)
 {
-    Type *_Atomic *bucket = &buckets[type->id % BUCKET_COUNT];
+    Type *_Atomic *bucket = &types[type->id % TYPE_BUCKETS];
     for (type->next = *bucket; !atomic_compare_exchange_weak(bucket, &type->next, type);)
         ;
     return type->id;

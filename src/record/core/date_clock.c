@@ -64,9 +64,11 @@ static gboolean convert_between(const DatePair *before, gint64 date, gint64 *tim
     const DatePair *after = before + 1;
     gint64 elapsed = after->time - before->time, shown = after->date - before->date;
     if (ABS(shown - elapsed) < elapsed / FASTEST_SLEW) {
+        if (date < before->date || date > after->date)
+            return FALSE;
         double share = (double)(date - before->date) / (double)shown;
         *time = by_offset(before, date) + (gint64)(share * (double)(elapsed - shown));
-        return date >= before->date && date <= after->date;
+        return TRUE;
     }
     *time = by_offset(after, date);
     if (*time < before->time || *time > after->time)

@@ -92,8 +92,8 @@ def test_an_exports_clocks_are_in_hertz_and_show_throttling():
         for metric, name in enumerate(names):
             report.add("TARGET_INFO_GPU_METRICS", typeId=gpu, metricId=metric, metricName=name)
             for step, values in enumerate(phases):
-                value = (*values, 7)[metric]
-                report.add("GPU_METRICS", timestamp=step * MS, typeId=gpu, metricId=metric, value=value)
+                reading = dict(timestamp=step * MS, value=(*values, 7)[metric])
+                report.add("GPU_METRICS", typeId=gpu, metricId=metric, **reading)
     (found,) = findings(report.path)
     holds(found, **{"Lost Time (ns)": str(5 * MS), "Throttled (ns)": str(20 * MS), "GPU": "3"})
     holds(found, **{"Of Busy Time (%)": "25.0", "Peak (MHz)": "2400", "Cause": "not recorded"})

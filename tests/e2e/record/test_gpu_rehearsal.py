@@ -55,17 +55,19 @@ def imitate_python(gpu):
 
     def launches(count, name, kind="CONCURRENT_KERNEL"):
         work = record(kind, name=name, start=0, end=1000, gridX=4096, blockX=256)
-        return ["push measured", *["call cuLaunchKernel", "mark", work] * count, "until 2000", "pop"]
+        launch = ["call cuLaunchKernel", "mark", work]
+        return ["push measured", *launch * count, "until 2000", "pop"]
 
-    own_profiler = ["subscribe", gpu.cupti]
+    with_own_profiler = [*launches(1, "warm"), ["subscribe", gpu.cupti]]
+    seven = launches(7, "add_one"), 7
     works = {
         "steps": (launches(2, "_Z1fIiEvv"), None),
-        "steps_in_torch_profiler": (launches(1, "warm") + [own_profiler], [["void f<int>()", 1000]] * 2),
+        "steps_in_torch_profiler": (with_own_profiler, [["void f<int>()", 1000]] * 2),
         "launch_cost": ([], 5000),
         "launch_costs_without_weft": ([], [4000, 6000, 7000]),
         "graph": (launches(7, "", "GRAPH_TRACE"), 14),
         "compiled": (launches(7, "triton_poi_fused"), 3),
-        **dict.fromkeys(("triton_kernel", "cupy_kernel", "jax_function"), (launches(7, "add_one"), 7)),
+        **dict.fromkeys(("triton_kernel", "cupy_kernel", "jax_function"), seven),
     }
     cases = "".join(
         f"{name}) '{gpu.player}' '{Path(script(['start', *lines], name)).resolve()}' &&\n"
@@ -78,7 +80,8 @@ def imitate_python(gpu):
 
 
 def test_weft_needs_only_glibc_from_the_machine(kit):
-    outside = re.findall(r"(\S+) => (?!%s)" % re.escape(str(kit)), run("ldd", kit / "bin/weft").stdout)
+    libraries = run("ldd", kit / "bin/weft").stdout
+    outside = re.findall(rf"(\S+) => (?!{re.escape(str(kit))})", libraries)
     assert set(outside) == {"libc.so.6", "libm.so.6"}
 
 

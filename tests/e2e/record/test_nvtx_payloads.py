@@ -9,7 +9,7 @@ from recording import REPORT, diagnostics, profile, program
 
 
 def recorded(*arguments, flags=""):
-    built = program("nvtx_payloads.c", f"-I{toolkit_file('include/nvtx3').parent}")
+    built = program("cuda/nvtx_payloads.c", f"-I{toolkit_file('include/nvtx3').parent}")
     return profile(built, *arguments, flags=f"-s none --cpuctxsw none {flags}").stdout
 
 

@@ -22,6 +22,7 @@ static void start(void *state, ApiLaunch *launch)
     CudaRun *run = state;
     run->wants_page_faults =
         launch->options->cuda.cpu_page_faults || launch->options->cuda.gpu_page_faults;
+    run->wants_switches = launch->options->cuda.context_switches;
     g_autofree char *probe = api_probe_path(launch->folder, "cuda");
     const char *other = g_environ_getenv(launch->environment, INJECTION_VARIABLE);
     if (other && *other && !g_str_has_suffix(other, "/libweft-cuda.so"))
@@ -75,8 +76,7 @@ static gboolean stop_expecting_flush(CudaRun *run, guint32 pid)
 
 static void say_what_version_lacks(ApiContext *context, guint64 version)
 {
-    const CudaConfig *config = &context->recording->options->cuda;
-    if (config->context_switches && version < VERSION_OF_CUDA_13_1)
+    if (((CudaRun *)context->run)->wants_switches && version < VERSION_OF_CUDA_13_1)
         say_once(
             context, SEVERITY_WARNING,
             "GPU context switches are not recorded: they need the CUPTI of CUDA 13.1 or later");

@@ -19,7 +19,7 @@ typedef struct {
     KeySet code_keys;             /* places that faulted on unified memory */
     GArray *code_names;
     GArray *unflushed; /* the processes that have begun, and not flushed for the last time */
-    gboolean wants_page_faults, awaits_injection;
+    gboolean wants_page_faults, wants_switches, awaits_injection;
     guint64 dropped, untimed, damaged_buffers, lost_buffers, ended_unflushed, ended_early;
 } CudaRun;
 

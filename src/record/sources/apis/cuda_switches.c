@@ -20,7 +20,7 @@ gboolean cuda_learn_owner(ApiContext *context, const CuptiContext *record)
     CudaProcess *process = context->process;
     guint32 pid = record->processId;
     if (!pid || pid > GLOBAL_ID_FIELD_MASK || pid == api_system_id(context).pid ||
-        !context->recording->options->cuda.context_switches)
+        !((CudaRun *)context->run)->wants_switches)
         return FALSE;
     if (!process->owners)
         process->owners = g_hash_table_new(NULL, NULL);
