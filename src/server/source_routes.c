@@ -47,9 +47,11 @@ json_t *route_source(Request *request)
 {
     Report *report = request->report;
     TimeWindow window = request_window(request);
+    g_auto(GStrv) kinds = g_strsplit(PROFILE_KIND_CHOICES, "|", -1);
+    ProfileKind kind = request_choice(request, "stacks", (const char **)kinds);
     const char *wanted = request_text(request, "file"), *chosen = NULL;
     g_autoptr(Annotation) annotation =
-        request->error ? NULL : annotation_new(report, window, NULL, &request->error);
+        request->error ? NULL : annotation_new(report, window, kind, NULL, &request->error);
     if (!annotation)
         return NULL;
 
@@ -67,9 +69,9 @@ json_t *route_source(Request *request)
                                                    (json_int_t)file->total));
     }
     gboolean has_lines = report_has_rows(report, "WEFT_FRAME_LINES");
-    return json_pack("{sI so so so so}", "total", (json_int_t)annotation->files.all, "event",
-                     json_of_text(annotation->event), "advice",
-                     json_of_text(has_lines ? NULL : no_source_lines_advice(report)), "files",
-                     files, "listing",
-                     chosen ? json_of_listing(report, annotation, chosen) : json_null());
+    return json_pack(
+        "{sI ss so so so so}", "total", (json_int_t)annotation->files.all, "unit",
+        kind >= PROFILE_OF_HEAP ? "byte" : "sample", "event", json_of_text(annotation->event),
+        "advice", json_of_text(has_lines ? NULL : no_source_lines_advice(report)), "files", files,
+        "listing", chosen ? json_of_listing(report, annotation, chosen) : json_null());
 }

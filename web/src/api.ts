@@ -138,6 +138,7 @@ export interface SourceListing {
 }
 
 export interface SourceData {
+    unit: string;
     total: number;
     /** Of a flat profile, which has no stacks. */
     event: string | null;

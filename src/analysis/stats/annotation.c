@@ -16,19 +16,23 @@ static int compare_lines(const void *left, const void *right)
     return COMPARE((gintptr)a->file, (gintptr)b->file) ?: COMPARE(a->line, b->line);
 }
 
-Annotation *annotation_new(Report *report, TimeWindow window, const char *event, GError **error)
+Annotation *annotation_new(Report *report, TimeWindow window, ProfileKind kind, const char *event,
+                           GError **error)
 {
     g_autoptr(Annotation) annotation = g_new0(Annotation, 1);
     ProfileQuery query = {window, .with_inlined = TRUE};
     /* Samples and buckets do not add up. In a merge of both, naming an event picks the buckets. */
-    annotation->is_flat = report_flat_profiles(report)->len &&
+    annotation->is_flat = kind == PROFILE_OF_CPU && report_flat_profiles(report)->len &&
                           !report_has_chosen_sample_type(report) &&
                           (event || !report_samples(report)->len);
     g_autoptr(Profile) profile = annotation->is_flat ? profile_of_flat_event(report, query, event)
-                                                     : profile_of_samples(report, query);
+                                                     : profile_of_kind(report, query, kind);
     if (!report_check(report, error))
         return NULL;
-    annotation->event = profile->names.weight ?: profile->event.name;
+    annotation->event =
+        kind >= PROFILE_OF_HEAP ? report_intern_printf(report, "the bytes %s", profile->names.phrase)
+        : kind != PROFILE_OF_CPU ? "that time"
+                                 : profile->names.weight ?: profile->event.name;
     if (event && !report_has_chosen_sample_type(report) &&
         g_strcmp0(event, annotation->event) != 0) {
         (void)fail_usage(error, "%s has no event '%s'%s", report_path(report), event,

@@ -1,6 +1,7 @@
 /* Source text with the samples of each line beside it, for the terminal and the viewer. */
 #pragma once
 
+#include "analysis/timeline/profile_kinds.h"
 #include "model/profiles/stack_tally.h"
 
 typedef struct {
@@ -11,7 +12,8 @@ typedef struct {
 } Annotation;
 
 /* `event` picks among those of a flat profile; NULL is the first that has samples. */
-Annotation *annotation_new(Report *report, TimeWindow window, const char *event, GError **error);
+Annotation *annotation_new(Report *report, TimeWindow window, ProfileKind kind, const char *event,
+                           GError **error);
 void annotation_free(Annotation *annotation);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Annotation, annotation_free)
 

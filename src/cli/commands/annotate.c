@@ -24,6 +24,7 @@ typedef struct {
     GStrv patterns;
     guint64 context;
     double min_percent;
+    ProfileKind kind;
     gboolean counts;
     gboolean uses_colour;
     GString *missing; /* a line for each file that matters but has no text */
@@ -76,7 +77,7 @@ static void append_share(GString *out, const Printer *printer, guint64 samples)
     if (!samples)
         g_string_append_printf(out, "%8s", "");
     else if (printer->counts)
-        g_string_append_printf(out, "%8ju", (uintmax_t)samples);
+        g_string_append_printf(out, " %7ju", (uintmax_t)samples);
     else
         g_string_append_printf(out, "%7.1f%%", percent_of(printer, samples));
 }
@@ -165,7 +166,10 @@ static gboolean print_files(Printer *printer, const Filter *filter, GError **err
     const char *name = report_path(printer->report);
     const Tallies *files = &printer->annotation->files;
     if (!files->all)
-        return fail_with(error, "%s has no samples to annotate%s", name, filter_phrase(filter));
+        return fail_with(error, "%s has no %s to annotate%s", name,
+                         printer->kind == PROFILE_OF_CPU ? "samples"
+                                                         : profile_kind_contents(printer->kind),
+                         filter_phrase(filter));
     if (!report_has_rows(printer->report, "WEFT_FRAME_LINES"))
         return fail_with(error, "%s: %s", name, no_source_lines_advice(printer->report));
 
@@ -185,9 +189,10 @@ static gboolean print_files(Printer *printer, const Filter *filter, GError **err
                          name);
     if (without_source && !*printer->patterns)
         g_string_append_printf(missing,
-                               "%.1f%% of the samples are in the kernel or in code built without "
+                               "%.1f%% of the %s are in the kernel or in code built without "
                                "-g, and have no line.\n",
-                               percent_of(printer, without_source));
+                               percent_of(printer, without_source),
+                               printer->kind >= PROFILE_OF_HEAP ? "bytes" : "samples");
     printf("%s%s", missing->len && printer->printed ? "\n" : "", missing->str);
     if (!missing->len && !printer->printed)
         message("no line has %g%% of the samples; lower --min-percent", printer->min_percent);
@@ -197,6 +202,7 @@ static gboolean print_files(Printer *printer, const Filter *filter, GError **err
 typedef struct {
     guint64 context;
     double min_percent;
+    int stacks;
     gboolean whole, counts;
     GStrv folders;
     Filter filter;
@@ -210,6 +216,8 @@ static const Flag flags[] = {
     {"counts", 0, FLAG_SWITCH, OPTION(counts), NULL, "Show samples in place of shares"},
     {"source-dir", 0, FLAG_REPEATED, OPTION(folders), "FOLDER",
      "Where else to look for source files; may repeat"},
+    {"stacks", 0, FLAG_CHOICE, OPTION(stacks), PROFILE_KIND_CHOICES,
+     "What the shares are of, as for export (cpu)"},
     EVENT_FLAG(OPTION(filter.event)),
     FLAG_GROUP_AT(OPTION(filter), filter_flags),
     {0},
@@ -226,6 +234,7 @@ static gboolean run(Invocation *call, GError **error)
     Printer printer = {.patterns = operands + 1,
                        .context = options->whole ? G_MAXINT32 : options->context,
                        .min_percent = options->min_percent,
+                       .kind = options->stacks,
                        .counts = options->counts};
     if (printer.min_percent < 0)
         printer.min_percent = *printer.patterns ? 0 : USUAL_MIN_PERCENT;
@@ -237,7 +246,8 @@ static gboolean run(Invocation *call, GError **error)
     if (!report)
         return FALSE;
     tell_lacks(report_lacks(report), TRUE);
-    g_autoptr(Annotation) annotation = annotation_new(report, window, options->filter.event, error);
+    g_autoptr(Annotation) annotation =
+        annotation_new(report, window, printer.kind, options->filter.event, error);
     printer.annotation = annotation;
     return annotation && print_files(&printer, &options->filter, error);
 }

@@ -12,7 +12,7 @@ enum {
     MOST_DOUBLINGS_BY_COUNT = 8,
     /* It also doubles for each such part of a millisecond spent beyond that part of the time. */
     DEBT_STEPS_PER_MILLISECOND = 8,
-    PARTS_OF_THE_TIME = 50,
+    PARTS_OF_THE_TIME = 66,
     MOST_DOUBLINGS_BY_COST = 14,
     /* What the recorder pays for a stack, in parts of a millisecond. */
     NEW_STACKS_PER_MILLISECOND = 500,

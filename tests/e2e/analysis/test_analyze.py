@@ -240,7 +240,7 @@ def test_the_page_has_every_rule_and_option():
     lines = weft("analyze", "--help-rules").stdout.splitlines()
     names = [line.split(":")[0] for line in lines[:-1] if line[:1].isalpha()]
     options = [line.split()[0][1:] for line in lines if line.startswith("    :")]
-    assert len(names) == 12
+    assert len(names) == 15
     assert [word for word in names + options if f"`{word}`" not in page] == []
 
 

@@ -138,6 +138,8 @@ def test_each_rule_names_its_line_and_no_other(patterns):
         assert row.endswith(f",{function},heap_work.cpp:{line}")
     (row,) = [row for row in stats(patterns, "heap_sum:line") if row["Name"] == "refaults"]
     assert row["Line"] == str(line)
+    listing = weft("annotate", "--stacks", "heap", "--counts", patterns, "refaults").stdout
+    assert re.search(rf" 136000000 136000000 +{line} ", listing)
 
 
 def test_every_reader_has_the_same_bytes(patterns):

@@ -30,7 +30,7 @@ function lineRow(data: SourceData, [number, self, total, text, name]: SourceLine
     const share = (samples: number): HTMLElement =>
         samples
             ? Object.assign(shareCell((100 * samples) / data.total), {
-                  title: `${counted(samples, "sample")} in ${name ?? ""}`,
+                  title: `${counted(samples, data.unit)} in ${name ?? ""}`,
               })
             : numberCell("");
     const standIn = number ? `in ${name ?? ""}` : "code that the compiler ascribes to no line";
@@ -89,10 +89,14 @@ function listingView(data: SourceData, listing: SourceListing, wanted: number): 
 export const sourcePanel: Panel = {
     id: "source",
     title: "Source",
-    inputs: ({ state }) => [state.range, state.source],
+    inputs: ({ state }) => [state.range, state.source, state.stacks],
     async build(store) {
         const { file, line } = parsePlace(store.state.source);
-        const data = await get("source", { ...rangeQuery(store), file });
+        // A link from a tree of memory leads to the bytes of each line.
+        const { stacks } = store.state;
+        const ofMemory = /^(heap|gpu-memory)(-peak|-end)?$/.test(stacks);
+        const query = { ...rangeQuery(store), file, stacks: ofMemory ? stacks : "" };
+        const data = await get("source", query);
         const files = data.files.map(({ path, self }) => ({
             path,
             title: `${formatShare(self, data.total)} · ${baseName(path)}`,

@@ -2,6 +2,7 @@
 #include "model/profiles/heap.h"
 
 #include "analysis/stats/common.h"
+#include "model/processes/processes.h"
 
 static int compare_places(const void *left, const void *right)
 {
@@ -38,16 +39,40 @@ static void add_row(Table *table, const Heap *heap, const HeapPlace *place, gboo
     TABLE_ADD(table, value_int(totals->at_end.bytes));
 }
 
+/* An upper bound for the processes that held memory at the peak, or 0 if there is none. */
+static gint64 most_resident(const Heap *heap)
+{
+    g_auto(KeySet) processes = {0};
+    gint64 sum = 0;
+    foreach(const HeapSite, site, heap->sites)
+    {
+        guint32 known = processes.count;
+        if (!site->totals.at_peak.bytes ||
+            key_set_add(&processes, KEY_OF(global_id_process(site->thread))) < known)
+            continue;
+        gint64 resident = report_process_peak_rss(heap->report, site->thread);
+        if (resident <= 0)
+            return 0;
+        sum = saturating_add(sum, resident);
+    }
+    return sum;
+}
+
 static void describe(Table *table, const Heap *heap, HeapKind kind, gboolean lacks_stacks)
 {
     g_autoptr(GString) note = g_string_new(NULL);
     if (heap->totals.at_peak.bytes)
         g_string_printf(note, "The peak was %.1f MB, at %.3f s.",
                         (double)heap->totals.at_peak.bytes / 1e6, (double)heap->peak_time / 1e9);
+    gint64 resident = kind == HEAP_OF_PROCESSES ? most_resident(heap) : 0;
+    if (resident && heap->totals.at_peak.bytes / 5 > resident / 4)
+        g_string_append_printf(
+            note, " No more than %.1f MB was resident, so much of it had not been touched.",
+            (double)resident / 1e6);
     if (heap->totals.variance > 0)
         g_string_append(note, " Amounts are estimated from samples.");
     if (kind == HEAP_OF_GPUS && lacks_stacks)
-        g_string_append(note, " To name the callers, record with --cudabacktrace memory:0.");
+        g_string_append(note, " Some calls were recorded without a stack.");
     if (kind == HEAP_OF_PROCESSES && heap->has_unfinished && !heap->knows_leaks)
         g_string_append(note, " What is held at the end is not called leaked, since no process was "
                               "followed from its start to its exit.");
