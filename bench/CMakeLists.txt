@@ -16,3 +16,6 @@ target_link_libraries(paced_ranges PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 # For the linter too.
 add_library(why_programs OBJECT why_programs/descriptors.c why_programs/in_memory.c
             why_programs/links.c why_programs/signals.c why_programs/tasks.c)
+
+add_executable(attach_work attach_work.c)
+target_link_libraries(attach_work PRIVATE Threads::Threads)

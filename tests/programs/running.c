@@ -358,7 +358,8 @@ static void tell_count(void)
 static void counting(void)
 {
     for (int number = 1; number < SIGRTMAX; number++)
-        sigaction(number, &(struct sigaction){.sa_handler = count_signal}, NULL);
+        sigaction(number, &(struct sigaction){.sa_handler = count_signal, .sa_flags = SA_RESTART},
+                  NULL);
     for (long kind = 0; kind < 4; kind++)
         spawn(is_interruptible, (void *)kind);
     obey_input(tell_count);

@@ -43,3 +43,6 @@ void add_waits_of_runtimes(Waits *waits);
 /* Gives Python's locks, joins and conditions their kinds, and each wait for the GIL its holder. */
 void add_waits_of_python(Waits *waits);
 void infer_causes(Waits *waits);
+
+/* Gives adopted processes their parents, and names the waits that were too short to be seen. */
+void adapt_to_attaching(Waits *waits);

@@ -247,7 +247,10 @@ const char *name_of_waiter(Namer *namer, guint32 number, const Wait *wait)
     name = name ?: function_sampled(namer, thread, wait->start, wait->start, wait->end);
     if (!name && wait->kind == TIME_PAGE_FAULT)
         name = function_around(namer, thread, wait->start);
-    if (!name && (wait->kind == TIME_NO_CPU || (wait->kind == TIME_BLOCKED && !thread->runs_go)))
+    /* Where weft attached, any short wait has no call, and a sample near it may be of anything. */
+    gboolean is_in_work =
+        wait->kind == TIME_BLOCKED && !thread->runs_go && !namer->waits->is_attached;
+    if (!name && (wait->kind == TIME_NO_CPU || is_in_work))
         name = function_near(namer, thread, wait->start);
     return name ?: *wait->name == '[' ? wait->name : phrase(namer, "[%s]", wait->name, NULL);
 }

@@ -301,6 +301,7 @@ static void *load_waits(Report *report)
     run_in_parallel(g_get_num_processors(), keep_outermost_in_part, waits);
     add_kernel_wakers(waits);
     link_siblings(waits);
+    adapt_to_attaching(waits);
     foreach(const WaitingThread, thread, waits->threads)
     {
         if (!report_duration(report))

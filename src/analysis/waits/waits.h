@@ -111,6 +111,8 @@ static inline gboolean wait_is_untraced(const Wait *wait)
 /* The name of such a wait, and that in a Go program. */
 #define NO_TRACED_CALL "[no traced call]"
 #define GO_SCHEDULER "[Go's scheduler]"
+/* Where weft attached, it is one that ended between two looks at the thread. */
+#define UNSEEN_WAIT "[short waits]"
 
 /* The name of a wait for one. */
 #define PAGE_FAULT_NAME "[page fault]"
@@ -156,6 +158,7 @@ typedef struct {
     const Stacks *sample_stacks;
     gint64 sample_period;  /* 0 if unknown */
     gboolean knows_wakers; /* the file has weft's record of who ended waits */
+    gboolean is_attached;  /* to processes that were running already */
 } Waits;
 
 /* FALSE for a Hexagon log: a simulator's threads only take turns, which is no waiting. */

@@ -49,7 +49,9 @@ static void add_descriptor(GString *text, const Awaited *awaited, const char *fi
         awaited->kind == WAIT_OBJECT_PIPE_READ || awaited->kind == WAIT_OBJECT_PIPE_WRITE;
     g_string_append_printf(text, "%s%s", awaited->kind == WAIT_OBJECT_PIPE_WRITE ? "room in " : "",
                            file);
-    if (awaited->processes && awaited->processes->len)
+    if (awaited->has_other_files)
+        g_string_append(text, " and others");
+    else if (awaited->processes && awaited->processes->len)
         add_processes(g_string_append(text, ", whose other end is in "), awaited->processes);
     else if (awaited->processes && is_pipe)
         g_string_append(text, ", whose other end is in no process that weft may see");

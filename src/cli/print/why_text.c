@@ -12,6 +12,8 @@ enum {
     SHARES_SHOWN = 6,
     PROGRAMS_SHOWN = 5,
     WAITS_SHOWN = 4,
+    OTHER_WAITS_SHOWN = 20,
+    LONG_WAIT_NS = 50000000,
     /* So many fewer of those after the paragraph on a GPU, so that it all fits on a screen. */
     ROOM_FOR_A_GPU = 2,
     ADVICE_SHOWN = 3,
@@ -151,6 +153,9 @@ static const char *way_to_record(const Explanation *why)
     }
     if (!report_is_from_weft(report) || report_unrecorded(report))
         return "This file does not say who ended a wait; a recording by weft profile does.";
+    if (why->waits->is_attached)
+        return "To record it, have weft launch the program, or as root add --ftrace "
+               "sched/sched_waking.";
     if (!runs_go && !report_has_rows(report, "OSRT_API"))
         return "To record it, add -t +osrt; for a static program, --ftrace sched/sched_waking, "
                "which needs root.";
@@ -280,14 +285,36 @@ static void print_repeats(const Explanation *why)
     print_paragraph(" ", text->str);
 }
 
+/* Whoever attaches to a process wants to know where its threads are, idle or not. */
+static void print_other_long_waits(const Explanation *why, guint first)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    guint count = 0;
+    for (guint i = first; i < why->groups->len; i++) {
+        const WaitGroup *group = &g_array_index(why->groups, WaitGroup, i);
+        const Wait *longest = group->longest;
+        if (group->kind == TIME_NO_CPU || wait_is_untraced(longest) ||
+            longest->end - longest->start < MIN(LONG_WAIT_NS, why->wall / 2) ||
+            ++count > OTHER_WAITS_SHOWN)
+            continue;
+        if (count == 1)
+            puts("\nOther long waits, which may only be for work:");
+        describe_wait(text, why->waits, group);
+        print_timed("", group->time, text);
+    }
+    if (count > OTHER_WAITS_SHOWN)
+        printf("  Not listed: %u more.\n", count - OTHER_WAITS_SHOWN);
+}
+
 static void print_waits(const Explanation *why)
 {
     g_autoptr(GString) text = g_string_new(NULL);
-    guint shown = 0;
+    guint shown = 0, passed = 0;
     gint64 times[WAIT_IDLE + 1] = {0};
     foreach(const WaitGroup, group, why->groups)
     {
         times[group->role] = saturating_add(times[group->role], group->time);
+        passed += group->role == WAIT_DEADLOCK;
         if (group->role != WAIT_MATTERS || shown == room_for(why, WAITS_SHOWN) ||
             percent_of_wall(why, group->time) < LEAST_PERCENT)
             continue;
@@ -295,6 +322,10 @@ static void print_waits(const Explanation *why)
             puts("\nThe longest waits, added up over threads:");
         describe_wait(text, why->waits, group);
         print_timed("", group->time, text);
+    }
+    if (why->waits->is_attached) {
+        print_other_long_waits(why, passed + shown);
+        return;
     }
     if (percent_of_wall(why, times[WAIT_IDLE]) >= LEAST_PERCENT)
         add_words(text, "Not listed: %t in which idle workers waited for work", times[WAIT_IDLE]);
@@ -346,7 +377,7 @@ static void print_what_is_missing(const Explanation *why)
         has_switches |= thread->history != NULL;
     }
     g_autoptr(GString) text = g_string_new(NULL);
-    if (!has_samples)
+    if (!has_samples && !(why->waits->is_attached && has_switches))
         add_words(text, "Without samples of CPU time, functions are not named. ");
     if (!has_switches)
         add_words(text, "Without scheduling events, time with no free CPU is not seen. ");

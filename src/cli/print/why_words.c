@@ -123,6 +123,8 @@ void describe_share(GString *text, const Waits *waits, const PathShare *share)
         format = "waiting inside Go's scheduler or its system calls";
     else if (share->kind == TIME_NOT_RECORDED && g_str_equal(share->name, NO_TRACED_CALL))
         format = "off the CPU outside any traced call";
+    else if (share->kind == TIME_NOT_RECORDED && g_str_equal(share->name, UNSEEN_WAIT))
+        format = "in waits too short to be seen from outside";
     add_words(text, format, share->name);
     if (share->has_many_targets && share->kind == TIME_IO)
         add_words(text, ", on many files");
@@ -200,6 +202,8 @@ static void describe_without_cause(GString *text, const WaitGroup *group)
         add_words(text, " for a page from storage, in a page fault");
     else if (g_str_equal(wait->name, GO_SCHEDULER))
         add_words(text, " inside Go's scheduler or its system calls");
+    else if (g_str_equal(wait->name, UNSEEN_WAIT))
+        add_words(text, ", too briefly to be seen from outside");
     else
         add_words(text, wait_is_untraced(wait) ? " outside any traced call" : " in %s", wait->name);
     if (group->target)

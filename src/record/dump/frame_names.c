@@ -42,10 +42,11 @@ static const DumpFrame *frame_at(FrameNamer *namer, CodeSite *site)
     gboolean is_python = site->module->kind == MODULE_PYTHON;
     SiteName found = is_python ? python_site_name(site) : code_site_name(site);
     g_autofree char *name = site->module->pid ? generated_name(namer, site) : found.name;
+    const char *function = site->rule.is_signal_frame ? "[signal handler called]" : name;
     const char *module = g_intern_string(site->module->path);
     frame = g_new(DumpFrame, 1);
     *frame = (DumpFrame){kinds[python_classify_site(site, name)],
-                         g_intern_string(name),
+                         g_intern_string(function),
                          module,
                          is_python ? 0 : found.address,
                          is_python && found.address ? module : NULL,

@@ -210,29 +210,23 @@ static void describe_one(Awaited *awaited, Outside *outside, const OutsideThread
         (!descriptor.peer && (descriptor.is_named || descriptor.kind != WAIT_OBJECT_SOCKET));
 }
 
-/* An event loop also watches descriptors by which it is woken, and those tell a reader nothing. */
+/* An event loop also watches descriptors by which it is woken, which have no names and tell little.
+ */
 static void describe_several(Awaited *awaited, Outside *outside, guint32 tid)
 {
-    guint others = 0;
-    g_clear_pointer(&awaited->file, g_free);
+    guint named = 0;
     awaited->is_settled = TRUE;
-    for (guint i = 0; i < awaited->fds->len; i++) {
-        if (i == MOST_DESCRIBED) {
-            others += awaited->fds->len - i;
-            break;
-        }
+    for (guint i = 0; i < MIN(awaited->fds->len, MOST_DESCRIBED); i++) {
         Descriptor descriptor =
             descriptors_describe(outside->descriptors, tid, g_array_index(awaited->fds, int, i));
         g_autofree char *name = descriptor.name;
         awaited->is_settled &= !name || !g_str_has_prefix(name, "socket:[");
-        others += descriptor.is_named && awaited->file;
-        if (descriptor.is_named && !awaited->file)
+        if (descriptor.is_named ? !named++ : !i) {
+            g_free(awaited->file);
             awaited->file = g_steal_pointer(&name);
+        }
     }
-    if (!awaited->file || !others)
-        return;
-    g_autofree char *first = awaited->file;
-    awaited->file = g_strconcat(first, " and others", NULL);
+    awaited->has_other_files = named != 1 || awaited->fds->len > MOST_DESCRIBED;
 }
 
 void awaited_update(Awaited *awaited, Outside *outside, OutsideThread *thread)
@@ -248,6 +242,8 @@ void awaited_update(Awaited *awaited, Outside *outside, OutsideThread *thread)
         find_children(awaited, type, thread);
     else if (awaited->fds->len == 1)
         describe_one(awaited, outside, thread);
+    else if (!awaited->fds->len)
+        awaited->is_settled = TRUE;
     else
         describe_several(awaited, outside, thread->id.tid);
 }

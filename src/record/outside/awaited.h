@@ -17,7 +17,8 @@ typedef struct {
     gboolean timeout_is_from_now; /* from when it was read; otherwise from the call's start */
 
     /* These may be found later than the rest, and may change. */
-    char *file;             /* a path or an address, or the first of several */
+    char *file; /* a path or an address, or the first of several */
+    gboolean has_other_files;
     gboolean leads_outside; /* to a device or another host */
     guint32 holder;         /* the tid that holds the lock, or is joined */
     guint32 missing_holder; /* the id in a mutex whose holder is not in the process */

@@ -46,13 +46,15 @@ static gint64 file_id(WaitWriter *writer, const SeenWait *wait, gint64 start)
     if (!file || !writer->recording->options->file_access ||
         (*file != '/' && g_str_has_suffix(file, "]")))
         return 0;
-    g_autofree char *key = g_strdup_printf("%u %s", wait->id.pid, file);
+    const char *others = wait->look.awaited.has_other_files ? " and others" : "";
+    g_autofree char *key = g_strdup_printf("%u %s%s", wait->id.pid, file, others);
     guint id = GPOINTER_TO_UINT(g_hash_table_lookup(writer->file_ids, key));
     if (id)
         return id;
     id = ++writer->last_file_id;
+    g_autofree char *masked = mask_text(strchr(key, ' ') + 1);
+    g_autofree char *path = g_utf8_make_valid(masked, -1);
     g_hash_table_insert(writer->file_ids, g_steal_pointer(&key), GUINT_TO_POINTER(id));
-    g_autofree char *masked = mask_text(file), *path = g_utf8_make_valid(masked, -1);
     ROWS_ADD(writer->recording->rows, OSRT_FILE_ACCESS_DESCRIPTORS, .fileAccessId = row_int(id),
              .processId = row_int(wait->id.pid), .openedAt = row_time(start),
              .closedAt = row_int(0), .filePath = row_text(path));
@@ -150,7 +152,8 @@ static void look_for_cause(SeenWait *wait, const WaitWriter *writer, OutsideThre
                            gint64 now)
 {
     Awaited *awaited = &wait->look.awaited;
-    if (thread->python.state && !wait->knows_locks && now - wait->start >= PYTHON_LOCKS_AFTER)
+    gboolean is_worth_it = now - wait->start >= PYTHON_LOCKS_AFTER || writer->recording->is_ending;
+    if (thread->python.state && !wait->knows_locks && is_worth_it)
         note_python_locks(wait, thread);
     /* A descriptor or a lock that is read after the wait has ended may be another by then. */
     if (!awaited->is_settled && (!wait->next_update || still_waits(wait, thread)))

@@ -1,0 +1,30 @@
+/* A recording of processes that were running already, whose waits were seen only from outside. */
+#include "analysis/waits/gather.h"
+#include "report/wait_objects.h"
+
+/* Nothing saw them begin, so without this each would count as the program's first process. */
+static void link_to_parents(Waits *waits)
+{
+    g_autoptr(Scan) scan = scan_new(waits->report, "WEFT_PROCESSES", "globalPid, parentPid");
+    for (const ScanValue *row; (row = scan_next(scan));) {
+        guint32 child = waits_find_thread(waits, row[0].integer | global_id_pid(row[0].integer));
+        if (child != NOBODY && !scan_is_null(&row[1]) &&
+            waits_thread(waits, child)->creator == NOBODY)
+            waits_thread(waits, child)->creator =
+                waits_find_thread(waits, row[1].integer | global_id_pid(row[1].integer));
+    }
+}
+
+void adapt_to_attaching(Waits *waits)
+{
+    waits->is_attached = report_setting(waits->report, ATTACHED_KEY) != NULL;
+    if (!waits->is_attached)
+        return;
+    link_to_parents(waits);
+    const char *unseen = report_intern(waits->report, UNSEEN_WAIT);
+    foreach(const WaitingThread, thread, waits->threads)
+    {
+        foreach(Wait, wait, thread->waits) wait->name =
+            wait_is_untraced(wait) ? unseen : wait->name;
+    }
+}
