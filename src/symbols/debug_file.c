@@ -2,6 +2,7 @@
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -43,21 +44,33 @@ char *perf_cache_path(const char *id, const char *name)
                            folder ? "" : "/.debug", id, id + 2, name ? "/" : "", name ?: "");
 }
 
+/* `root` is "" for our own. */
+static void add_places(GPtrArray *places, const char *root, const char *path, const char *id,
+                       const char *link)
+{
+    g_autofree char *by_id = id ? debug_file_path_by_id(id) : NULL;
+    g_autofree char *folder = g_path_get_dirname(path);
+    if (id)
+        g_ptr_array_add(places, g_strconcat(root, by_id, NULL));
+    if (!link)
+        return;
+    g_ptr_array_add(places, g_build_filename(root, folder, ".debug", link, NULL));
+    g_ptr_array_add(places, g_build_filename(root, DEBUG_ROOT, folder, link, NULL));
+    g_ptr_array_add(places, g_build_filename(root, folder, link, NULL));
+}
+
 int debug_file_open(Elf *elf, const char *path)
 {
     g_autoptr(GPtrArray) places = g_ptr_array_new_with_free_func(g_free);
     g_autofree char *id = elf_build_id(elf);
-    if (id)
-        g_ptr_array_add(places, debug_file_path_by_id(id));
-
     GElf_Word checksum = 0;
     const char *link = dwelf_elf_gnu_debuglink(elf, &checksum);
-    if (link) {
-        g_autofree char *folder = g_path_get_dirname(path);
-        g_ptr_array_add(places, g_build_filename(folder, ".debug", link, NULL));
-        g_ptr_array_add(places, g_build_filename(DEBUG_ROOT, folder, link, NULL));
-        g_ptr_array_add(places, g_build_filename(folder, link, NULL));
-    }
+    int root_length = 0;
+    G_GNUC_UNUSED int ignored = sscanf(path, "/proc/%*[0-9]/root%n", &root_length);
+    g_autofree char *root = g_strndup(path, root_length);
+    add_places(places, "", path + root_length, id, link);
+    if (root_length)
+        add_places(places, root, path + root_length, id, link);
     if (id)
         g_ptr_array_add(places, perf_cache_path(id, "debug"));
     int fd = -1;

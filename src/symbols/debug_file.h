@@ -9,5 +9,8 @@ char *debug_file_path_by_id(const char *id);
  */
 char *perf_cache_path(const char *id, const char *name);
 
-/* An open descriptor of a file that is known to match `elf`, or -1. */
+/*
+ * An open descriptor of a file that is known to match `elf`, or -1. If `path` begins with
+ * /proc/PID/root, that root is searched too.
+ */
 int debug_file_open(Elf *elf, const char *path);

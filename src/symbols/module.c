@@ -134,6 +134,7 @@ void module_unref(Module *module)
     g_mutex_clear(&module->lock);
     g_free(module->build_id);
     g_free(module->path);
+    g_free(module->place);
     g_free(module);
 }
 
@@ -146,7 +147,7 @@ static void load(Module *module)
 {
     module->loaded = TRUE;
     if (module->elf && !was_overwritten(module))
-        module->image = elf_image_new(g_steal_pointer(&module->elf), module->path);
+        module->image = elf_image_new(g_steal_pointer(&module->elf), module->place ?: module->path);
 }
 
 CodeSite *module_site(Module *module, guint64 offset)
@@ -205,7 +206,7 @@ SiteName module_name_at(Module *module, guint64 address)
 SourceLines *module_source_lines(Module *module)
 {
     if (!module->lines_tried && module->fd >= 0) {
-        module->lines = source_lines_new(module->fd, module->path);
+        module->lines = source_lines_new(module->fd, module->place ?: module->path);
         if (was_overwritten(module))
             g_clear_pointer(&module->lines, source_lines_free);
     }

@@ -23,6 +23,7 @@ typedef struct {
     ModuleKind kind;
     guint64 serial; /* unlike its address, never used again */
     char *path;
+    char *place; /* `path` under /proc/PID/root, if that is how it was opened; otherwise NULL */
     char *build_id;
     gboolean is_position_independent;
     gboolean is_libc;

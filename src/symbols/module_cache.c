@@ -67,6 +67,11 @@ static Module *open_through_descriptor(const char *path, const MappedFile *mappe
     return module;
 }
 
+static char *path_in_root(const char *path, const MappedFile *mapped)
+{
+    return g_strdup_printf("/proc/%u/root%s", mapped->pid, path);
+}
+
 static Module *open_from_memory(const char *path, const MappedFile *mapped)
 {
     int fd = elf_copy_from_memory(mapped);
@@ -78,14 +83,20 @@ static Module *open_from_memory(const char *path, const MappedFile *mapped)
 
 static Module *open_module(const char *path, const MappedFile *mapped)
 {
-    g_autofree char *in_its_root = g_strdup_printf("/proc/%u/root%s", mapped->pid, path);
+    g_autofree char *in_its_root = path_in_root(path, mapped);
     g_autofree char *program = g_strdup_printf("/proc/%u/exe", mapped->pid);
     g_autofree char *by_address = g_strdup_printf("/proc/%u/map_files/%lx-%lx", mapped->pid,
                                                   mapped->start, mapped->start + mapped->size);
-    const char *places[] = {path, in_its_root, program, by_address};
+    /* An inode's number alone may be that of another file at that path, in another container. */
+    gboolean goes_by_inode = !mapped->build_id;
+    const char *places[] = {goes_by_inode ? in_its_root : path, goes_by_inode ? path : in_its_root,
+                            program, by_address};
     Module *module = NULL;
-    for (size_t i = 0; i < G_N_ELEMENTS(places) && !module; i++)
+    for (size_t i = 0; i < G_N_ELEMENTS(places) && !module; i++) {
         module = open_if_mapped(places[i], path, mapped);
+        if (module && places[i] == in_its_root)
+            module->place = g_strdup(in_its_root);
+    }
     return module ?: open_through_descriptor(path, mapped) ?: open_from_memory(path, mapped);
 }
 
@@ -119,7 +130,9 @@ Module *module_cache_get(ModuleCache *cache, const MappedFile *mapped)
         path[strlen(path) - strlen(DELETED_MARK)] = '\0';
     /* Inode numbers are used again, as when a program is rebuilt and run in a loop. */
     struct stat now = {0};
-    stat(path, &now);
+    g_autofree char *in_its_root = mapped->build_id ? NULL : path_in_root(path, mapped);
+    if (!in_its_root || stat(in_its_root, &now) != 0)
+        stat(path, &now);
     g_autofree char *identity =
         g_strdup_printf("%s %lx %lx.%lx %s", mapped->build_id ? mapped->build_id : "",
                         mapped->inode, now.st_mtim.tv_sec, now.st_mtim.tv_nsec, path);

@@ -15,7 +15,7 @@ enum {
 typedef struct {
     DumpOptions dump;
     int format;
-    gboolean interpreter;
+    int frames;
 } Options;
 
 static const Flag flags[] = {
@@ -23,8 +23,8 @@ static const Flag flags[] = {
     {"format", 'f', FLAG_CHOICE, OPTION(format), "text|json", "How to print it (text)"},
     {"source-lines", 0, FLAG_BOOL, OPTION(dump.source_lines), NULL,
      "Look up the files, lines and inlined calls of native frames in DWARF (true)"},
-    {"interpreter", 0, FLAG_SWITCH, OPTION(interpreter), NULL,
-     "Show Python's own C frames too, as JSON always does"},
+    {"frames", 0, FLAG_CHOICE, OPTION(frames), "python|native|all",
+     "native shows the interpreter's C frames in place of Python's; JSON has all (python)"},
     {0},
 };
 
@@ -58,7 +58,7 @@ static gboolean run(Invocation *call, GError **error)
     if (options->format == FORMAT_JSON)
         print_dump_json(dump);
     else
-        print_dump(dump, options->interpreter);
+        print_dump(dump, options->frames);
     return TRUE;
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "cli/commands/commands.h"
+#include "record/outside/rights.h"
 #include "record/sources/apis/apis.h"
 #include "record/sources/events/cha.h"
 #include "record/sources/events/pfm.h"
@@ -89,6 +90,14 @@ static void print_probes(void)
     print_line("Stacks of stuck calls", may_read, "%s",
                may_read ? "read from the blocked thread"
                         : "only the caller; kernel.yama.ptrace_scope must be 0 or 1");
+    g_autoptr(GError) refusal = NULL;
+    gboolean may_attach =
+        rights_may_read(getpid(), &refusal) && (!scope || (scope < 3 && geteuid() == 0));
+    print_line("Attaching and dump", may_attach, "%s",
+               refusal ? refusal->message
+               : may_attach
+                   ? "to this user's processes, or as root to any"
+                   : "only samples and scheduling; the rest needs kernel.yama.ptrace_scope=0");
     gboolean counter = clock_counter_is_reliable();
     print_line("Fast clock", counter, "%s",
                counter ? "the processor's counter"

@@ -3,7 +3,13 @@
 
 #include "record/dump/dump.h"
 
-void print_dump(const Dump *dump, gboolean shows_interpreter);
+typedef enum {
+    SHOW_PYTHON,
+    SHOW_NATIVE,
+    SHOW_ALL,
+} FramesShown;
+
+void print_dump(const Dump *dump, FramesShown shown);
 void print_dump_json(const Dump *dump);
 
 /* Such as "a mutex that thread 7 holds", masked. NULL if its call says all that is known. */

@@ -190,7 +190,7 @@ static void print_repeats(guint count)
         printf("    [the same frame %u more times]\n", count - REPEATS_SHOWN);
 }
 
-static void print_stack(const DumpThread *thread, gboolean shows_interpreter)
+static void print_stack(const DumpThread *thread, FramesShown shown)
 {
     g_autoptr(GString) gap = g_string_new(NULL);
     if (thread->gap) {
@@ -201,7 +201,8 @@ static void print_stack(const DumpThread *thread, gboolean shows_interpreter)
     guint count = 0;
     foreach(const DumpFrame, frame, thread->frames)
     {
-        if (frame->kind == DUMP_FRAME_INTERPRETER && !shows_interpreter)
+        if (shown != SHOW_ALL &&
+            frame->kind == (shown == SHOW_PYTHON ? DUMP_FRAME_INTERPRETER : DUMP_FRAME_PYTHON))
             continue;
         if (last && !are_same_place(last, frame)) {
             print_repeats(count);
@@ -217,7 +218,7 @@ static void print_stack(const DumpThread *thread, gboolean shows_interpreter)
 }
 
 /* Threads with one stack may still wait for different things, and each of those gets a line. */
-static void print_group(const Dump *dump, const GPtrArray *threads, gboolean shows_interpreter)
+static void print_group(const Dump *dump, const GPtrArray *threads, FramesShown shown)
 {
     g_autoptr(GHashTable) by_state =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
@@ -234,7 +235,7 @@ static void print_group(const Dump *dump, const GPtrArray *threads, gboolean sho
     putchar('\n');
     for (guint i = 0; i < states->len; i++)
         print_members(dump, g_hash_table_lookup(by_state, states->pdata[i]), states->pdata[i]);
-    print_stack(threads->pdata[0], shows_interpreter);
+    print_stack(threads->pdata[0], shown);
 }
 
 /* The innermost of the user's frames, and in a stack that has any of Python's, of those. */
@@ -279,7 +280,7 @@ static void print_deadlock(const Dump *dump, const GPtrArray *cycle)
     }
 }
 
-void print_dump(const Dump *dump, gboolean shows_interpreter)
+void print_dump(const Dump *dump, FramesShown shown)
 {
     foreach(const DumpProcess, process, dump->processes)
     {
@@ -303,5 +304,5 @@ void print_dump(const Dump *dump, gboolean shows_interpreter)
         g_ptr_array_add(groups->pdata[thread->group], thread);
     }
     for (guint i = 0; i < groups->len; i++)
-        print_group(dump, groups->pdata[i], shows_interpreter);
+        print_group(dump, groups->pdata[i], shown);
 }

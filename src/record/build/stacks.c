@@ -2,6 +2,7 @@
 #include "base/cache.h"
 #include "record/build/build.h"
 #include "record/core/procfs.h"
+#include "record/outside/generated_code.h"
 #include "report/write/stack_writer.h"
 #include "symbols/kernel_symbols.h"
 #include "symbols/symbol_table.h"
@@ -168,10 +169,8 @@ static void write_generated_frames(Stacks *stacks, Build *build)
     for (guint i = 0; i < stacks->generated_frames->len; i++) {
         const JournalFrame *frame = &g_array_index(stacks->generated_frames, JournalFrame, i);
         if (i == 0 || frame->pid != frame[-1].pid) {
-            g_autofree char *path = g_strdup_printf("/tmp/perf-%u.map", (guint32)frame->pid);
             symbol_table_free(names);
-            names = symbol_table_new();
-            symbol_table_add_perf_map(names, path);
+            names = generated_code_names((guint32)frame->pid);
         }
         g_autofree char *name = symbol_table_name(names, frame->address, 0);
         write_frame(stacks, frame, name);

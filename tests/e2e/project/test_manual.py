@@ -62,6 +62,8 @@ def plant_what_it_needs(page):
         text = re.sub(r".* weft-mpi .*\n", "", text)
     if "hpcrun-flat" in text:
         weft("export", "-t", "hpcrun-flat", "-o", "app.hpcrun-flat.0", "run.sqlite")
+    if '"$PID"' in text:
+        text = "sleep 60 >&- 2>&- & PID=$!\n" + text.replace("-d 10", "-d 0.1") + 'kill "$PID"\n'
     if "recover NAME" in text:
         shutil.copy(ROOT / "tests/data/version-1.weft-journal", "NAME.weft-journal")
     return text

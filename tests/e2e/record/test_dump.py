@@ -129,7 +129,9 @@ def test_a_deadlock_of_a_mutex_and_the_gil():
 
 def test_a_process_in_other_mount_and_pid_namespaces():
     Path("inside").mkdir()
-    script = f"mount -t tmpfs none inside && cp {running_c()} inside/job && exec inside/job assorted"
+    run("objcopy", "--only-keep-debug", running_c(), "job.debug")
+    run("objcopy", "--strip-all", "--add-gnu-debuglink=job.debug", running_c(), "job")
+    script = "mount -t tmpfs none inside && mv job job.debug inside && exec inside/job assorted"
     with running(*in_namespaces("--mount-proc", "--pid", "--fork"), "sh", "-c", script) as outer:
         wait_until_blocked(outer.pid, 1 + BLOCKED_IN_ASSORTED)
         assert not Path("inside/job").exists()
