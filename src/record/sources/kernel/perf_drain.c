@@ -83,6 +83,8 @@ static void on_sample(Drain *drain, Cursor *in)
     SystemId system_id = take_system_id(in);
     TaskId id = id_of(drain, system_id);
     cursor_u64(in);
+    if (drain->attributes->sample_type & PERF_SAMPLE_ID)
+        cursor_u64(in);
     if (drain->attributes->sample_type & PERF_SAMPLE_PERIOD)
         cursor_u64(in);
     if (!window_at(&recording->window, drain->time) || is_surplus(drain))

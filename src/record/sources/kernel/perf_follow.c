@@ -2,9 +2,11 @@
 
 #include <errno.h>
 #include <sys/ioctl.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/containers/arrays.h"
+#include "base/threads.h"
 #include "record/outside/process_tree.h"
 #include "record/sources/kernel/perf_call.h"
 #include "record/sources/kernel/perf_rings.h"
@@ -53,31 +55,87 @@ gboolean perf_follow_thread(const PerfEvents *events, struct perf_event_attr att
     return TRUE;
 }
 
+typedef struct {
+    PerfEvents *events;
+    GHashTable *covered; /* by tid, the time from which a thread has had events on every CPU */
+    GHashTable *tried;
+    GArray *followed;
+    MissedThreads missed;
+} Following;
+
+static void cover(Following *following, guint32 tid, gint64 time)
+{
+    g_hash_table_insert(following->covered, GUINT_TO_POINTER(tid), GSIZE_TO_POINTER(time));
+}
+
+/* Returns whether any of them was new. */
+static gboolean follow_all(Following *following, const GArray *threads)
+{
+    PerfEvents *events = following->events;
+    gboolean found_one = FALSE;
+    foreach(const SystemId, id, threads)
+    {
+        gpointer tid = GUINT_TO_POINTER(id->tid);
+        if (g_hash_table_contains(following->covered, tid) ||
+            !g_hash_table_add(following->tried, tid))
+            continue;
+        found_one = TRUE;
+        if (perf_follow_thread(events, events->attributes, id->tid, events->followers)) {
+            struct timespec now;
+            clock_gettime(CLOCK_MONOTONIC_RAW, &now);
+            cover(following, id->tid, now.tv_sec * SECOND + now.tv_nsec);
+            g_array_append_val(following->followed, *id);
+        } else if (errno != ESRCH && !following->missed.count++) {
+            following->missed = (MissedThreads){1, *id, errno};
+        }
+    }
+    return found_one;
+}
+
+static void cover_heirs(Following *following)
+{
+    g_autoptr(GArray) births = perf_peek_at_births(following->events);
+    foreach(const ThreadBirth, birth, births)
+    {
+        gint64 since = (gint64)GPOINTER_TO_SIZE(
+            g_hash_table_lookup(following->covered, GUINT_TO_POINTER(birth->creator)));
+        if (since && since < birth->time)
+            cover(following, birth->tid, birth->time);
+    }
+}
+
+static void keep_the_older(const Following *following, GArray *threads)
+{
+    g_autoptr(GArray) births = perf_peek_at_births(following->events);
+    g_autoptr(GHashTable) born = g_hash_table_new(NULL, NULL);
+    foreach(const ThreadBirth, birth, births) g_hash_table_add(born, GUINT_TO_POINTER(birth->tid));
+    g_array_set_size(threads, 0);
+    foreach(const SystemId, id, following->followed)
+        g_array_append_vals(threads, id, !g_hash_table_contains(born, GUINT_TO_POINTER(id->tid)));
+}
+
+/*
+ * A thread that was made while its creator's events were being opened has all of them, some or
+ * none. It gets its own besides, and the rings' reader leaves out what then comes twice. A birth is
+ * reported some time after the events were handed on, so those of the first round prove nothing.
+ */
 MissedThreads perf_follow(PerfEvents *events, GArray *threads)
 {
-    MissedThreads missed = {0};
-    g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) covered = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) tried = g_hash_table_new(NULL, NULL);
+    g_autoptr(GArray) followed = g_array_new(FALSE, FALSE, sizeof(SystemId));
     g_autoptr(GArray) roots = process_tree_pids(threads);
-    g_autoptr(GArray) listed = g_array_copy(threads);
-    g_array_set_size(threads, 0);
-    for (int round = 0; round < MOST_ROUNDS; round++) {
-        guint before = threads->len;
-        foreach(const SystemId, id, listed)
-        {
-            if (!g_hash_table_add(known, GUINT_TO_POINTER(id->tid)))
-                continue;
-            if (perf_follow_thread(events, events->attributes, id->tid, events->followers))
-                g_array_append_val(threads, *id);
-            else if (errno != ESRCH && !missed.count++)
-                missed = (MissedThreads){1, *id, errno};
-        }
-        if (threads->len == before)
-            break;
+    Following following = {events, covered, tried, followed};
+    follow_all(&following, threads);
+    for (int round = 1; round < MOST_ROUNDS; round++) {
         g_autoptr(GArray) pids = process_tree(roots);
-        g_array_unref(listed);
-        listed = process_tree_threads(pids);
-        /* A thread that has inherited the events would be sampled twice with its own besides. */
-        perf_peek_at_new_threads(events, known);
+        g_autoptr(GArray) listed = process_tree_threads(pids);
+        if (round > 1)
+            cover_heirs(&following);
+        if (!follow_all(&following, listed))
+            break;
+        events->chosen_ids = events->chosen_ids ?: g_hash_table_new_full(NULL, NULL, NULL, g_free);
     }
-    return missed;
+    keep_the_older(&following, threads);
+    return following.missed;
 }

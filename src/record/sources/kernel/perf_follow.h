@@ -18,7 +18,7 @@ typedef struct {
 } MissedThreads;
 
 /*
- * Starts `events` for the `threads`, and for those that they make meanwhile without handing the
- * events on. `threads` becomes the list of those, so the rings tell of the start of every other.
+ * Starts `events` for the `threads`, and for those that they make meanwhile. `threads` becomes the
+ * list of all whose start the rings do not tell of.
  */
 MissedThreads perf_follow(PerfEvents *events, GArray *threads);

@@ -79,6 +79,8 @@ static struct perf_event_attr best_attributes(const PerfRequest *request)
         .clockid = CLOCK_MONOTONIC_RAW,
         .watermark = !request->wakes_at_each_sample,
     };
+    if (request->attaches && follows_tasks)
+        attributes.sample_type |= PERF_SAMPLE_ID;
     if (!request->samples)
         return attributes;
     if (request->event)
@@ -161,6 +163,7 @@ static Outcome open_rings(PerfEvents *events, pid_t pid, const RingLimits *limit
         gboolean is_own = !limits->other_cpus || CPU_ISSET(cpu, &own_cpus);
         PerfRing ring = {.cpu = cpu, .size = is_own ? plan->own : plan->other};
         struct perf_event_attr attributes = events->attributes;
+        ring.has_ids = (attributes.sample_type & PERF_SAMPLE_ID) != 0;
         perf_size_for_ring(&attributes, ring.size);
         ring.fd = perf_call(&attributes, pid, cpu, -1);
         gboolean offline = ring.fd < 0 && errno == ENODEV && !CPU_ISSET(cpu, &own_cpus);
@@ -221,6 +224,7 @@ void perf_events_free(PerfEvents *events)
     if (!events)
         return;
     g_array_unref(events->followers);
+    g_clear_pointer(&events->chosen_ids, g_hash_table_unref);
     g_array_unref(events->rings);
     g_hash_table_unref(events->spawners);
     g_free(events);

@@ -30,6 +30,8 @@ typedef struct {
     guint64 head;
     guint64 next_time; /* of the record at `tail`; G_MAXUINT64 if there is none */
     guint64 lost;
+    gboolean has_ids;   /* each record has that of its event, after its time */
+    guint32 last_ended; /* the last thread whose end was in it */
 } PerfRing;
 
 typedef struct {
@@ -37,6 +39,9 @@ typedef struct {
     guint64 frequency;                 /* of the samples of CPU time that are to be kept, or 0 */
     GArray *rings;
     GArray *followers; /* the descriptors of attached threads' events, which write to the rings */
+    /* NULL unless a thread may have two events on a CPU. By tid, the id that counts in each ring.
+     */
+    GHashTable *chosen_ids;
     GHashTable *spawners;
     size_t ring_bytes;
     gboolean shrunk; /* the limit on locked memory made the rings small enough to matter */

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/containers/arrays.h"
 #include "record/core/source.h"
 
 #define NO_RECORD G_MAXUINT64
@@ -48,19 +49,58 @@ static inline __attribute__((always_inline)) void prefetch_record(const PerfRing
         __builtin_prefetch(byte_at(ring, position + at));
 }
 
-/* A sample has its time after its address and thread; any other record has it last. */
-static void find_next_time(PerfRing *ring)
+/* A sample has its thread, time and id after its address; any other record has them last. */
+static guint64 position_of_time(const PerfRing *ring, guint64 position)
 {
-    ring->next_time = NO_RECORD;
-    if (ring->tail >= ring->head)
-        return;
-    struct perf_event_header header = header_at(ring, ring->tail);
-    size_t offset =
-        header.type == PERF_RECORD_SAMPLE ? 3 * sizeof(guint64) : header.size - sizeof(guint64);
-    ring->next_time = word_at(ring, ring->tail + offset);
+    struct perf_event_header header = header_at(ring, position);
+    return position + (header.type == PERF_RECORD_SAMPLE
+                           ? 3 * sizeof(guint64)
+                           : header.size - (1 + ring->has_ids) * sizeof(guint64));
 }
 
-static void take_record(PerfRing *ring, void (*take)(PerfRecord *, void *), void *data)
+static void find_next_time(PerfRing *ring)
+{
+    ring->next_time =
+        ring->tail < ring->head ? word_at(ring, position_of_time(ring, ring->tail)) : NO_RECORD;
+}
+
+/* A record of a start or an end has two pids, and then the ids of its thread and of the creator. */
+static ThreadBirth threads_at(const PerfRing *ring, guint64 position)
+{
+    guint64 tids = word_at(ring, position + 2 * sizeof(guint64));
+    return (ThreadBirth){(gint64)word_at(ring, position_of_time(ring, position)), (guint32)tids,
+                         tids >> 32};
+}
+
+/* Of a thread's events on a CPU, the first to be heard from counts. */
+static gboolean is_repeat(const PerfEvents *events, PerfRing *ring)
+{
+    guint32 type = header_at(ring, ring->tail).type;
+    if (type == PERF_RECORD_LOST)
+        return FALSE;
+    guint64 time_at = position_of_time(ring, ring->tail),
+            id = word_at(ring, time_at + sizeof time_at);
+    guint32 tid = word_at(ring, time_at - sizeof time_at) >> 32;
+    guint64 *ids = g_hash_table_lookup(events->chosen_ids, GUINT_TO_POINTER(tid));
+    if (!ids)
+        g_hash_table_insert(events->chosen_ids, GUINT_TO_POINTER(tid),
+                            ids = g_new0(guint64, events->rings->len));
+    guint64 *chosen = &ids[ring - (const PerfRing *)events->rings->data];
+    *chosen = *chosen ?: id;
+    if (*chosen != id)
+        return TRUE;
+    /* The repeats of an end come straight after it, so a thread is forgotten at the next end. */
+    if (type == PERF_RECORD_EXIT && tid != ring->last_ended) {
+        g_hash_table_remove(events->chosen_ids, GUINT_TO_POINTER(ring->last_ended));
+        ring->last_ended = tid;
+    } else if (type == PERF_RECORD_FORK) {
+        g_hash_table_remove(events->chosen_ids, GUINT_TO_POINTER(threads_at(ring, ring->tail).tid));
+    }
+    return FALSE;
+}
+
+static void take_record(const PerfEvents *events, PerfRing *ring,
+                        void (*take)(PerfRecord *, void *), void *data)
 {
     static guint64 joined[(G_MAXUINT16 + 1) / sizeof(guint64)];
     struct perf_event_header header = header_at(ring, ring->tail);
@@ -73,7 +113,8 @@ static void take_record(PerfRing *ring, void (*take)(PerfRecord *, void *), void
     }
     PerfRecord record = {header, cursor_over(bytes, header.size), ring->next_time, ring};
     cursor_take(&record.body, sizeof header);
-    take(&record, data);
+    if (G_LIKELY(!events->chosen_ids) || !is_repeat(events, ring))
+        take(&record, data);
 
     ring->tail += MAX(header.size, sizeof header);
     __atomic_store_n(&ring->page->data_tail, ring->tail, __ATOMIC_RELEASE);
@@ -99,22 +140,25 @@ void perf_take_records(PerfEvents *events, guint64 until, void (*take)(PerfRecor
         if (first->next_time > until)
             return;
         while (first->next_time <= second)
-            take_record(first, take, data);
+            take_record(events, first, take, data);
     }
 }
 
-void perf_peek_at_new_threads(const PerfEvents *events, GHashTable *tids)
+GArray *perf_peek_at_births(const PerfEvents *events)
 {
-    for (guint i = 0; i < events->rings->len; i++) {
-        const PerfRing *ring = &g_array_index(events->rings, PerfRing, i);
+    GArray *births = g_array_new(FALSE, FALSE, sizeof(ThreadBirth));
+    foreach(const PerfRing, ring, events->rings)
+    {
         guint64 head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
         for (guint64 at = ring->tail; at < head; at += MAX(header_at(ring, at).size, sizeof at)) {
-            /* The header is followed by two pids, and then by the new thread's id. */
-            if (header_at(ring, at).type == PERF_RECORD_FORK)
-                g_hash_table_add(tids,
-                                 GUINT_TO_POINTER((guint32)word_at(ring, at + 2 * sizeof at)));
+            if (header_at(ring, at).type != PERF_RECORD_FORK)
+                continue;
+            ThreadBirth birth = threads_at(ring, at);
+            g_array_append_val(births, birth);
         }
     }
+    sort_by_time(births);
+    return births;
 }
 
 void perf_add_fds(const PerfEvents *events, GArray *fds)

@@ -15,8 +15,13 @@ typedef struct {
 void perf_take_records(PerfEvents *events, guint64 until, void (*take)(PerfRecord *, void *),
                        void *data);
 
-/* Adds to the set `tids` each thread whose start is in a ring, and leaves the records there. */
-void perf_peek_at_new_threads(const PerfEvents *events, GHashTable *tids);
+typedef struct {
+    gint64 time; /* on CLOCK_MONOTONIC_RAW */
+    guint32 tid, creator;
+} ThreadBirth;
+
+/* Those that are in the rings, in order of time. The records stay there. */
+GArray *perf_peek_at_births(const PerfEvents *events);
 
 /* Appends a struct pollfd for each ring. */
 void perf_add_fds(const PerfEvents *events, GArray *fds);
