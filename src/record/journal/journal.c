@@ -1,9 +1,9 @@
 #include "record/journal/journal.h"
 
 #include <errno.h>
+#include <libdeflate.h>
 #include <stdatomic.h>
 #include <unistd.h>
-#include <zlib.h>
 
 enum {
     LARGE_CHUNK_BYTES = 256 << 10,
@@ -135,7 +135,7 @@ void journal_flush(Journal *journal)
     ChunkHeader header = {.size = chunk->len - sizeof header};
     if (!header.size || journal->dropping || (!journal->written && !write_file_header(journal)))
         return;
-    header.checksum = crc32(0, (const Bytef *)chunk->str + sizeof header, header.size);
+    header.checksum = libdeflate_crc32(0, chunk->str + sizeof header, header.size);
     memcpy(chunk->str, &header, sizeof header);
     if (append_to_file(journal, chunk->str, chunk->len))
         g_string_truncate(chunk, sizeof header);

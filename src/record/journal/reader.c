@@ -1,7 +1,7 @@
 #include "record/journal/reader.h"
 
+#include <libdeflate.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "base/error.h"
 
@@ -60,7 +60,7 @@ static gboolean load_chunk(JournalReader *reader, guint64 file_size)
         return FALSE;
     g_byte_array_set_size(reader->chunk, header.size);
     if (!read_at(reader, reader->chunk->data, header.size, start) ||
-        crc32(0, reader->chunk->data, header.size) != header.checksum)
+        libdeflate_crc32(0, reader->chunk->data, header.size) != header.checksum)
         return FALSE;
     reader->offset = start + header.size;
     reader->records = cursor_over(reader->chunk->data, header.size);
