@@ -103,31 +103,31 @@ static void close_module(gpointer module)
 
 /*
  * New frames soon become rare, and DWARF is most of the recorder's memory, of which a node may run
- * a hundred. It is let go after a pause that makes reading it again cheap by comparison.
+ * a hundred. It is let go after a pause that makes reading it again cheap by comparison, and that
+ * grows each time that it had to be.
  */
-static Lookup *next_lookup(LineFinder *finder, GHashTable *open_modules, gint64 *cpu_time_at_open)
+static Lookup *next_lookup(LineFinder *finder, GHashTable *open_modules, gint64 cpu_time_at_start)
 {
     Lookup *lookup = g_async_queue_try_pop(finder->lookups);
     if (lookup)
         return lookup;
     /* Being woken for each frame would cost more than looking it up. */
     g_async_queue_timeout_pop(finder->hurry, GATHERING_US);
-    gint64 pause = thread_pause_after(*cpu_time_at_open, SECOND, 3600 * SECOND);
+    gint64 pause = thread_pause_after(cpu_time_at_start, SECOND, 3600 * SECOND);
     lookup = g_async_queue_timeout_pop(finder->lookups, pause / 1000);
     if (lookup)
         return lookup;
     g_hash_table_remove_all(open_modules);
     malloc_trim(0);
-    *cpu_time_at_open = thread_cpu_time();
     return g_async_queue_pop(finder->lookups);
 }
 
 static void look_up_all(LineFinder *finder)
 {
     g_autoptr(GHashTable) open_modules = g_hash_table_new_full(NULL, NULL, close_module, NULL);
-    gint64 cpu_time_at_open = thread_cpu_time();
+    gint64 cpu_time_at_start = thread_cpu_time();
     for (;; finder->done++) {
-        g_autofree Lookup *lookup = next_lookup(finder, open_modules, &cpu_time_at_open);
+        g_autofree Lookup *lookup = next_lookup(finder, open_modules, cpu_time_at_start);
         if (!lookup->module)
             return;
         look_up(finder, lookup);
