@@ -109,7 +109,7 @@ def weft_on_samples(frequency: int, program: list[Word]) -> tuple[float, int]:
 
 
 def samply_on_samples(folder: Path, frequency: int, program: list[Word]) -> tuple[float, int]:
-    data = Path(f"{frequency}.data")
+    data = Path(f"{hash((frequency, *program)):x}.data".lstrip("-"))
     if not data.exists():
         timed(*PERF_RECORD, "-F", frequency, "--call-graph", "dwarf", "-m", "8M", *program)
         Path("perf.data").rename(data)
@@ -146,6 +146,22 @@ def samples() -> Iterator[Figure]:
             "less",
             ratio < 1,
         )
+
+
+def longer_samples() -> Iterator[Figure]:
+    """samply's start counts for less here, and weft's waking up to drain for more."""
+    work = "The same at 1 kHz, over a run five times as long"
+    if not (folder := peers()):
+        yield absent(work, "samply")
+        return
+    program: list[Word] = ["/usr/bin/python3", "-c", PYTHON_WORK.replace("150", "750")]
+    rounds = [
+        (weft_on_samples(1000, program), samply_on_samples(folder, 1000, program)) for _ in range(3)
+    ]
+    (seconds, taken), (peer_seconds, peer_taken) = (median_low(runs) for runs in zip(*rounds))
+    ratio = seconds / taken / (peer_seconds / peer_taken)
+    costs = f"{seconds:.3f} s for {taken:,}, {peer_seconds:.3f} s for {peer_taken:,}"
+    yield Figure(work, f"{ratio:.2f}x for each sample ({costs})", "less", ratio < 1)
 
 
 def paced(prefix: list[Word], threads: int, seconds: int, steps: int) -> tuple[float, float]:
@@ -212,5 +228,5 @@ def summaries() -> Iterator[Figure]:
 
 
 def figures() -> Iterator[Figure]:
-    for group in ranges, samples, finishing, summaries:
+    for group in ranges, samples, longer_samples, finishing, summaries:
         yield from group()
