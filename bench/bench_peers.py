@@ -128,7 +128,8 @@ def samples() -> Iterator[Figure]:
     tools = partial(weft_on_samples, program=program), partial(
         samply_on_samples, folder, program=program
     )
-    rounds = [[[tool(rate) for rate in (1000, 10000)] for tool in tools] for _ in range(7)]
+    # Python threads are sampled at no more than 5 kHz.
+    rounds = [[[tool(rate) for rate in (1000, 5000)] for tool in tools] for _ in range(7)]
     # Each tool's median run at each rate: both take turns, and get as many tries.
     ours, theirs = ([median_low(runs) for runs in zip(*turns)] for turns in zip(*rounds))
     our_cost, their_cost = (
@@ -137,7 +138,7 @@ def samples() -> Iterator[Figure]:
     costs = f"{our_cost:.1f} µs, {their_cost:.1f} µs"
     result = f"{our_cost / their_cost:.2f}x `samply import` ({costs})"
     yield Figure(work, result, "less", our_cost < their_cost)
-    for rate, (seconds, taken), (peer_seconds, peer_taken) in zip((1, 10), ours, theirs):
+    for rate, (seconds, taken), (peer_seconds, peer_taken) in zip((1, 5), ours, theirs):
         ratio = seconds / taken / (peer_seconds / peer_taken)
         yield Figure(
             f"All of weft's CPU at {rate} kHz, with draining, names and source lines",
