@@ -78,11 +78,12 @@ static gint64 settled_at(const char *path)
                : nanoseconds(file.st_ctim) + (file.st_ctim.tv_nsec ? FINE_TICK : COARSE_TICK);
 }
 
-/* Another build of weft may derive something else. */
+/* Another build of weft may derive something else, and so may one that seeks symbols elsewhere. */
 static char *entry_path(const char *folder, const char *kind, const char *source)
 {
     g_autofree char *program = identity_of("/proc/self/exe"), *file = identity_of(source);
-    g_autofree char *key = g_strjoin("\n", kind, program, file, NULL);
+    g_autofree char *key = g_strjoin("\n", kind, program, file, g_getenv("HOME") ?: "",
+                                     g_getenv("PERF_BUILDID_DIR"), NULL);
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, key, -1);
     return g_strdup_printf("%s/%.*s", folder, NAME_LENGTH, digest);
 }
@@ -164,13 +165,15 @@ static int open_entry(const char *entry)
     return fd;
 }
 
-/* NULL if an input may have changed since `start`. */
+/* NULL if an input is unknown, or may have changed since `start`. */
 static char *new_record(const char *kind, int fd, const GPtrArray *inputs, gint64 start)
 {
     g_autofree char *checksum = checksum_of(fd);
     g_autoptr(GString) record = g_string_new(NULL);
     g_string_printf(record, "%s\n%s\n", kind, checksum);
     for (guint i = 0; i < inputs->len; i++) {
+        if (!inputs->pdata[i])
+            return NULL;
         g_autofree char *folder = g_get_current_dir(), *identity = identity_of(inputs->pdata[i]);
         if (settled_at(inputs->pdata[i]) > start)
             return NULL;
@@ -251,6 +254,16 @@ int cache_open(const char *kind, const char *source, CacheMaker make, void *data
         }
     }
     return fd;
+}
+
+void cache_add_inputs_of(const char *kind, const char *source, GPtrArray *inputs)
+{
+    g_autofree char *folder = cache_folder(), *entry = entry_path(folder, kind, source);
+    g_auto(GStrv) record = read_current_record(entry);
+    if (!record)
+        g_ptr_array_add(inputs, NULL);
+    for (guint i = LINE_SOURCE + 2; record && record[i + 1]; i += 2)
+        g_ptr_array_add(inputs, g_strdup(record[i]));
 }
 
 static void item_clear(void *data)

@@ -22,6 +22,8 @@ typedef CacheOutcome (*CacheMaker)(const char *path, GPtrArray *inputs, void *da
  * it is a scratch file. `kind` tells apart what is derived from one source. Any thread may call it.
  */
 int cache_open(const char *kind, const char *source, CacheMaker make, void *data, GError **error);
+/* For a maker that has used that entry. If it was not kept, what the maker makes is not either. */
+void cache_add_inputs_of(const char *kind, const char *source, GPtrArray *inputs);
 
 char *cache_folder(void);
 /* The kernel's symbols last only until the next boot, so they lie apart. It may be NULL. */

@@ -207,5 +207,5 @@ static CacheOutcome convert(const char *path, GPtrArray *dependencies, void *inp
 
 int import_through_cache(const char *path, GError **error)
 {
-    return cache_open("import", path, convert, (char *)path, error);
+    return cache_open(IMPORT_CACHE_KIND, path, convert, (char *)path, error);
 }

@@ -61,6 +61,7 @@ void import_depends_on(Import *import, const char *path);
 gboolean import_check_distinct(const ImportRequest *request, const char *output, GError **error);
 /* NULL if it is of none. */
 const ImportFormat *import_format_of(const Source *source);
+#define IMPORT_CACHE_KIND "import"
 /* Returns a descriptor of the report of one file, from the cache if it is there; or -1. */
 int import_through_cache(const char *path, GError **error);
 

@@ -100,12 +100,15 @@ GStrv inputs_expand_folders(GStrv paths, GError **error)
 
 static CacheOutcome merge_job(const char *path, GPtrArray *inputs, void *files, GError **error)
 {
-    for (char **file = files; *file; file++)
-        g_ptr_array_add(inputs, g_strdup(*file));
     g_autoptr(GArray) lacks = lacks_new();
-    return merge_into(&(MergeRequest){files, ALIGN_BY_MESSAGES, lacks}, path, error)
-               ? CACHE_MADE
-               : CACHE_CANNOT_WRITE;
+    if (!merge_into(&(MergeRequest){files, ALIGN_BY_MESSAGES, lacks}, path, error))
+        return CACHE_CANNOT_WRITE;
+    for (char **file = files; *file; file++) {
+        g_ptr_array_add(inputs, g_strdup(*file));
+        if (input_format(*file))
+            cache_add_inputs_of(IMPORT_CACHE_KIND, *file, inputs);
+    }
+    return CACHE_MADE;
 }
 
 static int open_job(const char *folder, GError **error)

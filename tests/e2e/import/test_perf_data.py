@@ -160,6 +160,21 @@ def test_a_changed_binary_lends_no_names_but_perfs_cache_does():
     assert not {"spin", "impostor"} & set(functions(imported("--symbols", "subject", "perf.data")))
 
 
+def test_names_that_come_later_are_not_hidden_by_the_cache(monkeypatch):
+    os.mkdir("job")
+    record("-e cpu-clock:u", subject())
+    Path("subject").unlink()
+    for name in "ab":
+        shutil.copy("perf.data", f"job/{name}")
+    os.rename(".debug", "archive")
+    assert "spin" not in functions("job") and "spin" not in functions("perf.data")
+    monkeypatch.setenv("PERF_BUILDID_DIR", str(Path("archive").resolve()))
+    assert "spin" in functions("perf.data")
+    monkeypatch.delenv("PERF_BUILDID_DIR")
+    os.rename("archive", ".debug")
+    assert "spin" in functions("job")
+
+
 def test_without_a_build_id_only_the_untouched_file_lends_names():
     binary = subject()
     record("-B -e cpu-clock:u", binary)
