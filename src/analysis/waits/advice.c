@@ -44,6 +44,8 @@ static const char *const for_time[TIME_KIND_COUNT] = {
 #define FOR_A_BARRIER "%s waits at a barrier for a thread that is in %s. Even out their work."
 #define FOR_IMBALANCE "Imbalance: %s is late, in %s. Even out the ranks' work."
 #define FOR_A_PROGRAM "The command %s computes the longest. Give it less to do, or split it."
+#define FOR_A_LOADER \
+    "%s fetches a batch. Give the DataLoader more workers, or less to do for each sample."
 #define FOR_SYNCING \
     "Make %s wait for the disk less often: write more at a time, or use a faster one."
 #define FOR_MAJOR_FAULTS \
@@ -64,6 +66,8 @@ static const char *text_for_share(const PathShare *share)
     if (share->kind == TIME_IO &&
         (g_str_has_prefix(share->name, "fsync") || g_str_has_prefix(share->name, "fdatasync")))
         return FOR_SYNCING;
+    if (share->is_range && g_str_has_suffix(share->name, "DataLoaderIter.__next__"))
+        return FOR_A_LOADER;
     if (share->is_range)
         return "Make the range %s faster. Samples would tell what it spends its time on.";
     if (share->kind == TIME_CPU && share->is_of_file)

@@ -7,11 +7,21 @@ enum {
     /* A stream starts its next operation sooner than this, unless it waits for another stream. */
     STREAM_GAP_NS = 20000,
     SYNC_OF_A_STREAM = 3,
+    /* A GPU that joins a collective this soon after another has not held it up. */
+    LEAST_LATENESS_NS = 100000,
+    /* A collective ends on all its GPUs within this part of the wait, and within the hosts' skew.
+     */
+    SAME_END_PART = 8,
+    MOST_SKEW_NS = 2000000,
 };
 
 #define WAITING_CALLS \
     "^(cu|cuda|hip)((Device|Thread|Ctx|Stream|Event)Synchronize|Free|MemFree|" \
     "Memcpy(?!.*Async)|Memset(?!.*Async))"
+
+/* A collective has the same kernel and shape on all its GPUs. */
+#define COLLECTIVE_KEY(task) \
+    KEY_OF((gintptr)(task)->kernel.short_name, (task)->kernel.grid[0], (task)->kernel.block[0])
 
 static void add_position(GArray **list, guint32 position)
 {
@@ -38,6 +48,8 @@ static void *load_order(Report *report)
         const GpuTask *task = gpu_operation_at(order, i)->task;
         add_position(groups_get(&order->lists, KEY_OF(task->process)), i);
         add_position(groups_get(&order->lists, KEY_OF(task->process, task->stream)), i);
+        if (gpu_task_is_collective(task))
+            add_position(groups_get(&order->lists, COLLECTIVE_KEY(task)), i);
     }
     for (guint i = 0; i < order->lists.records->len; i++)
         sort_array_with_data(g_array_index(order->lists.records, GArray *, i), compare_ends, order);
@@ -56,23 +68,34 @@ const GpuOrder *report_gpu_order(Report *report)
     return report_cached(report, &cache);
 }
 
-/* In the list with that key, the last but for `other_than` that ended by `time`; or NOBODY. */
-static guint32 last_to_end(const GpuOrder *order, const gint64 *key, size_t key_length, gint64 time,
-                           guint32 other_than)
+static const GArray *list_with(const GpuOrder *order, const gint64 *key, size_t key_length)
 {
     guint32 number = key_set_find(&order->lists.keys, key, key_length);
-    if (number == KEY_ABSENT)
-        return NOBODY;
-    const GArray *list = g_array_index(order->lists.records, GArray *, number);
-    const guint32 *positions = (const guint32 *)list->data;
+    return number == KEY_ABSENT ? NULL : g_array_index(order->lists.records, GArray *, number);
+}
+
+static guint count_ended_by(const GpuOrder *order, const GArray *list, gint64 time)
+{
     guint after = 0;
     for (guint high = list->len; after < high;) {
         guint middle = after + (high - after) / 2;
-        if (gpu_operation_at(order, positions[middle])->end <= time)
+        if (gpu_operation_at(order, g_array_index(list, guint32, middle))->end <= time)
             after = middle + 1;
         else
             high = middle;
     }
+    return after;
+}
+
+/* In the list with that key, the last but for `other_than` that ended by `time`; or NOBODY. */
+static guint32 last_to_end(const GpuOrder *order, const gint64 *key, size_t key_length, gint64 time,
+                           guint32 other_than)
+{
+    const GArray *list = list_with(order, key, key_length);
+    if (!list)
+        return NOBODY;
+    const guint32 *positions = (const guint32 *)list->data;
+    guint after = count_ended_by(order, list, time);
     after -= after && positions[after - 1] == other_than;
     return after ? positions[after - 1] : NOBODY;
 }
@@ -101,6 +124,43 @@ guint32 gpu_predecessor(const GpuOrder *order, guint32 position)
     }
     return before && (before->end > launched || (call && before->call == call)) ? in_stream
                                                                                 : NOBODY;
+}
+
+/* G_MAXINT64 beyond the ends of the list. */
+static gint64 distance_of_end(const GpuOrder *order, const GArray *list, guint index, gint64 time)
+{
+    if (index >= list->len)
+        return G_MAXINT64;
+    gint64 end = gpu_operation_at(order, g_array_index(list, guint32, index))->end;
+    return time_between(MIN(end, time), MAX(end, time));
+}
+
+guint32 gpu_last_to_join(const GpuOrder *order, guint32 position)
+{
+    const GpuOperation *own = gpu_operation_at(order, position);
+    gint64 length = time_between(own->start, own->end), most = LEAST_LATENESS_NS;
+    if (length <= most || !gpu_task_is_collective(own->task))
+        return NOBODY;
+    const GArray *list = list_with(order, COLLECTIVE_KEY(own->task));
+    g_auto(KeySet) seen = {0};
+    key_set_add(&seen, KEY_OF(own->task->process, own->task->device));
+    guint32 last = NOBODY;
+    /* Each GPU's part is its kernel that ends nearest to this one. */
+    for (guint above = count_ended_by(order, list, own->end), below = above - 1;;) {
+        gint64 up = distance_of_end(order, list, above, own->end);
+        gint64 down = distance_of_end(order, list, below, own->end), distance = MIN(up, down);
+        if (distance > MIN(length / SAME_END_PART, MOST_SKEW_NS))
+            return last;
+        guint32 other = g_array_index(list, guint32, up < down ? above++ : below--);
+        const GpuOperation *peer = gpu_operation_at(order, other);
+        gint64 lateness = time_between(own->start, peer->start);
+        guint32 count = seen.count;
+        if (key_set_add(&seen, KEY_OF(peer->task->process, peer->task->device)) == count &&
+            lateness > most && lateness < length && distance <= lateness / SAME_END_PART) {
+            most = lateness;
+            last = other;
+        }
+    }
 }
 
 const char *gpu_operation_label(const GpuOperation *operation)

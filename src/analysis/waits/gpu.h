@@ -7,7 +7,7 @@
 
 typedef struct {
     const GArray *operations;
-    /* For each process and each of its streams, an array of positions in order of their ends. */
+    /* For each process, stream and kind of collective, its positions in order of their ends. */
     Groups lists;
 } GpuOrder;
 
@@ -22,4 +22,7 @@ static inline const GpuOperation *gpu_operation_at(const GpuOrder *order, guint3
 guint32 gpu_last_to_end(const GpuOrder *order, gint64 process, gint64 time);
 /* The operation that kept this one from starting once it was launched, or NOBODY. */
 guint32 gpu_predecessor(const GpuOrder *order, guint32 position);
+/* If it is a collective that another GPU joined late, as far as times tell, that GPU's part of it.
+ */
+guint32 gpu_last_to_join(const GpuOrder *order, guint32 position);
 const char *gpu_operation_label(const GpuOperation *operation);

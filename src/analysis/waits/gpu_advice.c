@@ -29,6 +29,10 @@ enum {
     "The GPU is busy during most of %s, which probably waits for room in its queue. Make the " \
     "GPU's work faster."
 #define FOR_A_PLACED_KERNEL "Make the kernel %s faster. It is mostly launched by %s."
+#define FOR_A_COLLECTIVE "The GPUs exchange data in %s. Send less, or overlap it with computing."
+#define FOR_ONE_SIDE \
+    "In %s, the GPU exchanges data or waits for another rank. To find a late one, give why the " \
+    "files of all ranks."
 #define FOR_LOADING \
     "The GPU waits for data. Load the next batch while it works, in other threads or processes."
 #define OVERLAP "Give it its next work first, or move that computing to another thread."
@@ -181,6 +185,8 @@ void adapt_advice_to_gpu(GArray *list, const Waits *waits, const GpuUse *use, Ti
                    g_str_has_prefix(share->name, "ioctl") &&
                    (!share->target || g_str_has_prefix(share->target, "/dev/nvidia"))) {
             advice->text = FOR_THE_DRIVER;
+        } else if (share->kind == TIME_KERNEL && kernel_is_collective(share->name)) {
+            advice->text = use && use->gpus->len > 1 ? FOR_A_COLLECTIVE : FOR_ONE_SIDE;
         } else if (share->kind == TIME_KERNEL && has_backtraces) {
             advice->names[1] = main_launch_site(waits->report, share->name, window);
             advice->text = advice->names[1] ? FOR_A_PLACED_KERNEL : advice->text;

@@ -158,6 +158,14 @@ static void walk_gpu(Walk *walk, guint32 position)
         earliest = position;
         if (operation->start >= walk->time)
             break;
+        guint32 late = gpu_last_to_join(walk->gpu, position);
+        if (late != NOBODY && gpu_operation_at(walk->gpu, late)->start < walk->time) {
+            step_back(walk, gpu_operation_at(walk->gpu, late)->start, TIME_KERNEL, REMARK_NONE,
+                      NOBODY, position);
+            walk->inferred_from = MIN(walk->inferred_from, operation->start);
+            earliest = position = late;
+            continue;
+        }
         gboolean computes =
             operation->task->kind == GPU_KERNEL || operation->task->kind == GPU_GRAPH;
         step_back(walk, operation->start, computes ? TIME_KERNEL : TIME_GPU_MEMORY, REMARK_NONE,

@@ -64,6 +64,19 @@ static inline gboolean gpu_copy_is_pageable(const GpuTask *task)
                                         task->memory.destination_kind == MEMORY_PAGEABLE);
 }
 
+/* Whether a kernel of that short name exchanges data with other GPUs, and so also waits for them.
+ */
+static inline gboolean kernel_is_collective(const char *name)
+{
+    return g_str_has_prefix(name, "nccl") || g_str_has_prefix(name, "rccl") ||
+           g_str_has_prefix(name, "nvshmem");
+}
+
+static inline gboolean gpu_task_is_collective(const GpuTask *task)
+{
+    return task->kind == GPU_KERNEL && kernel_is_collective(task->kernel.short_name ?: "");
+}
+
 /* An operation belongs to the thread that launched it. */
 static inline gboolean window_has_launcher(TimeWindow window, const GpuOperation *operation)
 {

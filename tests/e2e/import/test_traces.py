@@ -122,6 +122,44 @@ def test_ranks_line_up_by_their_clocks():
         assert [int(row["Start (ns)"]) - rank * 1000 for row in trace] == [40000, 50000]
 
 
+def write_rank(rank, loading, skew):
+    """Ten steps of 100 ms, in which all ranks end their all-reduce together."""
+    events = []
+
+    def launch(kernel, time, start, end, grid):
+        arguments = {"correlation": len(events), "device": rank, "stream": 7, "grid": [grid, 1, 1]}
+        events.append(span("cudaLaunchKernel", time, 10, cat="cuda_runtime", args=arguments))
+        events.append(span(kernel, start, end - start, cat="kernel", pid=rank, args=arguments))
+
+    for begin in range(skew, 1_000_000, 100_000):
+        ready = begin + loading
+        events.append(span("enumerate(DataLoader)#_MultiProcessingDataLoaderIter.__next__", begin,
+                           loading))
+        launch("gemm", ready, ready + 10, ready + 30_000, 100)
+        # The last rank is in a group of its own, and held up nobody.
+        launch("ncclDevKernel_AllReduce", ready + 20, ready + 30_000, begin + 99_900,
+               2 if rank == 3 else 8)
+        events.append(span("cudaDeviceSynchronize", ready + 40, 99_960 - loading,
+                           cat="cuda_runtime", args={"correlation": len(events)}))
+    Path(f"job/{rank}.json").write_text(json.dumps({
+        "distributedInfo": {"rank": rank}, "baseTimeNanoseconds": 1_700_000_000 * 10**9,
+        "traceEvents": events}))
+
+
+def test_why_follows_a_collective_to_the_rank_that_is_late():
+    os.mkdir("job")
+    for rank, (loading, skew) in enumerate([(1000, 300), (60_000, 100), (20_000, 0), (68_000, 0)]):
+        write_rank(rank, loading, skew)
+    path = totals("job", "critical_path_sum", "Name")
+    (loader,) = [name for name in path if "DataLoader" in name]
+    assert path[loader] == pytest.approx(600e6, rel=0.01)
+    assert path["ncclDevKernel_AllReduce"] == pytest.approx(99e6, rel=0.01)
+    said = " ".join(weft("why", "job").stdout.split())
+    assert "__next__ (rank 1" in said and "Give the DataLoader more workers" in said
+    alone = " ".join(weft("why", "job/0.json").stdout.split())
+    assert "waits for another rank" in alone and "Make the kernel nccl" not in alone
+
+
 def test_what_a_chrome_trace_may_hold():
     said = imported([
         event("E", 9, args={"b": [1, {"c": None}]}), event("B", 2, "outer", args={"a": "x"}),

@@ -28,10 +28,7 @@ static WorkKind kind_of(const GpuOperation *operation)
 {
     if (operation->task->kind == GPU_MEMCPY && crosses_the_bus(operation->task->memory.copy_kind))
         return TRANSFER;
-    const char *name =
-        operation->task->kind == GPU_KERNEL ? operation->task->kernel.short_name : "";
-    return g_str_has_prefix(name, "nccl") || g_str_has_prefix(name, "nvshmem") ? COLLECTIVE
-                                                                               : COMPUTE;
+    return gpu_task_is_collective(operation->task) ? COLLECTIVE : COMPUTE;
 }
 
 static void count_up_to(Gpu *gpu, gint64 time)
