@@ -57,10 +57,6 @@ int main(int argc, char **argv)
         if (strcmp(argv[1], commands[i]->name) == 0)
             return command_run(commands[i], argv + 1);
     }
-    if (g_strv_contains((const char *[]){"launch", "start", "stop", "sessions", NULL}, argv[1]))
-        message("weft has no sessions; to record a part of a run, give 'weft profile' --delay, "
-                "--duration or --capture-range");
-    else
-        message("there is no command '%s'; see 'weft --help'", argv[1]);
+    message("there is no command '%s'; see 'weft --help'", argv[1]);
     return EXIT_USAGE;
 }

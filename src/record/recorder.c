@@ -7,12 +7,13 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "base/message.h"
 #include "base/permissions.h"
-#include "record/build/follower.h"
+#include "record/control/controller.h"
 #include "record/core/procfs.h"
 #include "record/core/program/target_type.h"
 #include "record/sources/sources.h"
+
+#define WAIT_WITH_CLIENTS (2 * MILLISECOND)
 
 enum {
     SMALL_STACK_BYTES = 1 << 20,
@@ -22,12 +23,12 @@ enum {
 typedef struct {
     const RecordOptions *options;
     Signals signals;
-    RunFiles *files;
     const TargetType *type;
     void *state; /* of that type */
     Target target;
     Loop loop;
-    Follower *follower;
+    Reporter *reporter;
+    Controller *controller; /* NULL unless it is a session */
 } Recorder;
 
 /* Otherwise a file of ours could take the place of a closed stream, and get our messages. */
@@ -81,13 +82,29 @@ static gboolean prepare_target(Recorder *recorder, GError **error)
                      LEAST_ADDRESS_SPACE >> 20, (uintmax_t)space);
 }
 
+/* After every fork, so that the socket dies with this process. */
+static gboolean open_session(Recorder *recorder, GError **error)
+{
+    const RecordOptions *options = recorder->options;
+    gboolean is_needed = options->session.name || options->window.waits_for_start;
+    if (!is_needed && !options->session.keep_last_ns)
+        return TRUE;
+    g_autoptr(GError) refusal = NULL;
+    recorder->controller = controller_new(&recorder->loop, recorder->reporter, &recorder->target,
+                                          is_needed ? error : &refusal);
+    if (refusal)
+        recording_note(&recorder->loop.recording, SEVERITY_WARNING,
+                       "'weft snapshot' cannot reach this recording: %s", refusal->message);
+    return recorder->controller || !is_needed;
+}
+
 /* A disk that has no room for the first records is found before the program runs. */
 static gboolean begin_journal(Recorder *recorder, GError **error)
 {
     Journal *journal = recorder->loop.recording.journal;
     journal_flush(journal);
     return !journal_failure(journal) ||
-           fail_with(error, "cannot write %s: %s%s", recorder->files->journal_path,
+           fail_with(error, "cannot write %s: %s%s", reporter_journal_name(recorder->reporter),
                      g_strerror(journal_failure(journal)),
                      recorder->target.running ? "" : "; the program was not started");
 }
@@ -101,24 +118,24 @@ static gboolean start(Recorder *recorder, GError **error)
     const TargetType *type = recorder->type;
     if (!signals_init(&recorder->signals, error) ||
         !(recorder->state = type->create(&recorder->target, loop, &recorder->signals, error)) ||
-        !(recorder->files = run_files_create(options->output, options->overwrite, error)))
+        !(recorder->reporter = reporter_new(loop, error)))
         return FALSE;
     if (options->capture_output || options->command_lines == COMMAND_LINES_FULL)
         permissions_keep_to_owner();
-    loop->recording.journal = journal_new(recorder->files->journal_fd);
     loop->recording.rows = rows_new(loop->recording.journal);
-    if (!prepare_target(recorder, error) || !loop_start(loop, &recorder->target, error) ||
-        !begin_journal(recorder, error) ||
+    if (!prepare_target(recorder, error) || !open_session(recorder, error) ||
+        !loop_start(loop, &recorder->target, error) || !begin_journal(recorder, error) ||
         (type->release && !type->release(recorder->state, error))) {
-        run_files_remove_journal(recorder->files);
+        reporter_abandon(recorder->reporter);
         return FALSE;
     }
     close(STDIN_FILENO);
     if (!options->print_stats)
         close(STDOUT_FILENO);
     fill_standard_fds();
-    recorder->follower = follower_new(recorder->files);
-    follower_start(recorder->follower, loop->recording.journal);
+    reporter_begin(recorder->reporter);
+    if (recorder->controller)
+        controller_announce(recorder->controller);
     return TRUE;
 }
 
@@ -126,6 +143,9 @@ static gboolean goes_on(Recorder *recorder)
 {
     Loop *loop = &recorder->loop;
     gint64 now = loop_pass(loop);
+    reporter_tend(recorder->reporter, now);
+    if (recorder->controller)
+        controller_serve(recorder->controller, now);
     gboolean has_processes = recorder->type->remains(recorder->state);
     return now < recorder->target.stop_time && !loop->recording.window.finished &&
            (has_processes || loop_expects_more(loop));
@@ -137,12 +157,16 @@ static void record(Recorder *recorder)
     g_autoptr(GArray) waits = g_array_new(FALSE, FALSE, sizeof(struct pollfd));
     struct pollfd signals = {recorder->signals.fd, POLLIN};
     g_array_append_val(waits, signals);
+    if (recorder->controller)
+        source_add_fd(waits, controller_fd(recorder->controller));
     loop_add_fds(loop, waits);
     struct pollfd *fds = (struct pollfd *)waits->data;
 
     while (goes_on(recorder)) {
         gint64 now = clock_now(&loop->recording.clock);
         gint64 wait = MAX(loop_deadline(loop), now) - now;
+        if (recorder->controller && controller_has_clients(recorder->controller))
+            wait = MIN(wait, WAIT_WITH_CLIENTS);
         ppoll(fds, waits->len, &(struct timespec){wait / SECOND, wait % SECOND}, NULL);
         for (guint i = 0; i < waits->len; i++) {
             if (fds[i].revents & (POLLHUP | POLLNVAL))
@@ -153,29 +177,20 @@ static void record(Recorder *recorder)
     }
 }
 
-static gboolean write_report(Recorder *recorder, GError **error)
-{
-    Journal *journal = recorder->loop.recording.journal;
-    if (journal_failure(journal))
-        message("cannot write %s: %s", recorder->files->journal_path,
-                g_strerror(journal_failure(journal)));
-    return follower_finish(recorder->follower, journal_written(journal), journal_unwritten(journal),
-                           error);
-}
-
 static void run(Recorder *recorder, char **report_path, GError **error)
 {
     const TargetType *type = recorder->type;
     record(recorder);
     if (type->before_end)
         type->before_end(recorder->state);
-    loop_finish(&recorder->loop);
+    gint64 end = loop_finish(&recorder->loop);
     if (type->after_end)
         type->after_end(recorder->state);
-    if (write_report(recorder, error)) {
-        *report_path = g_strdup(recorder->files->report->path);
-        message("wrote %s", *report_path);
-    }
+    g_auto(Outcome) outcome = reporter_finish(recorder->reporter, end);
+    if (recorder->controller)
+        controller_finish(recorder->controller, &outcome);
+    *report_path = g_steal_pointer(&outcome.report_path);
+    *error = g_steal_pointer(&outcome.error);
 }
 
 static void target_deinit(Target *target)
@@ -198,12 +213,11 @@ int record_program(const RecordOptions *options, char **report_path, GError **er
     fill_standard_fds();
     if (start(&recorder, error))
         run(&recorder, report_path, error);
-    int status =
-        recorder.state ? recorder.type->close(recorder.state, *report_path != NULL) : EXIT_FAILURE;
-    follower_free(recorder.follower);
+    controller_free(recorder.controller);
+    int status = recorder.state ? recorder.type->close(recorder.state, !*error) : EXIT_FAILURE;
+    reporter_free(recorder.reporter);
     loop_deinit(&recorder.loop);
     target_deinit(&recorder.target);
-    run_files_free(recorder.files);
     signals_deinit(&recorder.signals);
     return status;
 }

@@ -5,6 +5,7 @@
 
 /*
  * Returns the status that weft should exit with, or -SIGINT if it should die as the program did: a
- * shell ends its loop only for that. Sets `report_path` if there is a report, and `error` if not.
+ * shell ends its loop only for that. Sets `report_path` if there is a report, and `error` if there
+ * should have been one.
  */
 int record_program(const RecordOptions *options, char **report_path, GError **error);

@@ -22,6 +22,9 @@
 #define HAS_FOREIGN_ROWS_KEY "WEFT_HAS_FOREIGN_ROWS"
 /* In META_DATA_CAPTURE: the value of --command-lines. */
 #define COMMAND_LINES_KEY "WEFT_COMMAND_LINES"
+/* There too: the --snapshot-when that caused it. With _RANGE, _THREAD, _START and _END, the
+ * instance. */
+#define TRIGGER_KEY "WEFT_TRIGGER"
 
 #define SCHEMA_TABLES(T) \
     GENERAL_TABLES(T) \

@@ -1,9 +1,11 @@
-/* The input is read as a journal file, and as the records of a chunk whose checksum holds. */
+/* The input is read as a journal file, and as the records of a chunk whose checksum holds.
+ * Those are built, and cut. */
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "record/build/builder.h"
+#include "record/cut/cut.h"
 
 static void build(Cursor records)
 {
@@ -23,6 +25,11 @@ static void build(Cursor records)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     build(cursor_over(data, size));
+    const gint64 times[] = {0, 50000000, CUT_EVERYTHING};
+    int copy_fd = memfd_create("copy", 0);
+    g_autoptr(Journal) copy = journal_new(copy_fd);
+    journal_cut(&(CutRequest){-1, 0, cursor_over(data, size), times[size % 3], size & 4}, copy);
+    close(copy_fd);
 
     int fd = memfd_create("journal", 0);
     if (write(fd, data, size) == (ssize_t)size && journal_check_header(fd, "input", NULL)) {

@@ -24,6 +24,13 @@ static inline void *groups_get(Groups *groups, const gint64 *key, size_t length)
     return array_slot(groups->records, key_set_add(&groups->keys, key, length));
 }
 
+/* The same, but NULL for a key that has not been used. */
+static inline void *groups_find(const Groups *groups, const gint64 *key, size_t length)
+{
+    guint32 number = key_set_find(&groups->keys, key, length);
+    return number == KEY_ABSENT ? NULL : array_slot(groups->records, number);
+}
+
 /* Stable. Each element begins with its time, as a gint64. */
 void sort_by_time(GArray *array);
 

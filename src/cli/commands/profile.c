@@ -1,4 +1,3 @@
-#include <signal.h>
 #include <string.h>
 
 #include "base/error.h"
@@ -10,6 +9,7 @@
 #include "cli/flags/nvtx_flags.h"
 #include "cli/flags/pid_flag.h"
 #include "cli/flags/profile_events.h"
+#include "cli/flags/session_flags.h"
 #include "record/core/clock.h"
 #include "record/recorder.h"
 #include "record/sources/apis/apis.h"
@@ -64,6 +64,7 @@ typedef struct {
     CudaRequest cuda;
     NvtxRequest nvtx;
     EventFlags events;
+    SessionFlags session;
     GPtrArray *unsupported;
 } Options;
 
@@ -140,6 +141,7 @@ static const Flag flags[] = {
      "The NVTX range to record; the domain may be *"},
     {"capture-range-end", 0, FLAG_TEXT, OPTION(capture_end), "stop-shutdown|stop|repeat|none",
      "What the end of that range does (stop-shutdown)"},
+    FLAG_GROUP_AT(OPTION(session), session_flags),
     {"wait", 0, FLAG_CHOICE, OPTION(record.wait_for_all), "primary|all",
      "all also waits for processes that the program leaves running"},
     {"env-var", 'e', FLAG_REPEATED, OPTION(variables), "NAME=VALUE,...",
@@ -229,21 +231,6 @@ static gboolean read_sampling(const Options *request, RecordOptions *options, GE
     return TRUE;
 }
 
-static gboolean read_kill(const char *text, int *number, GError **error)
-{
-    guint64 given = 0;
-    if (!text || g_ascii_strcasecmp(text, "sigterm") == 0)
-        *number = SIGTERM;
-    else if (g_ascii_strcasecmp(text, "sigkill") == 0)
-        *number = SIGKILL;
-    else if (g_ascii_strcasecmp(text, "none") == 0 ||
-             g_ascii_string_to_unsigned(text, 10, 0, NSIG - 1, &given, NULL))
-        *number = (int)given;
-    else
-        return fail_usage(error, "--kill takes sigterm, sigkill, none or a number, not '%s'", text);
-    return TRUE;
-}
-
 static gboolean read_capture_end(const char *text, WindowOptions *window, GError **error)
 {
     /* A last word tells nsys when to write each range's file. weft writes only one. */
@@ -293,7 +280,7 @@ static gboolean read_window(const Options *request, RecordOptions *options, GErr
 {
     options->window.delay_ns = (gint64)(MIN(request->delay, MAX_SECONDS) * SECOND);
     options->window.duration_ns = (gint64)(MIN(request->duration, MAX_SECONDS) * SECOND);
-    return read_kill(request->kill, &options->kill_signal, error) &&
+    return kill_flag_read(request->kill, &options->kill_signal, error) &&
            read_capture_end(request->capture_end
                                 ?: request->stops_on_range_end ? "stop-shutdown"
                                                                : "none",
@@ -331,6 +318,7 @@ static gboolean read_request(const Options *request, RecordOptions *options, GEr
            read_heap(options, error) && read_sampling(request, options, error) &&
            event_flags_read(&request->events, options, error) &&
            read_window(request, options, error) && read_variables(request, options, error) &&
+           session_flags_read(&request->session, options, error) &&
            nvtx_request_read(&request->nvtx, options, error) &&
            cuda_request_read(&request->cuda, options, error) &&
            (!request->pids ||
@@ -341,7 +329,7 @@ static gboolean run(Invocation *call, GError **error)
 {
     const Options *request = call->options;
     if (!*call->operands && !request->pids)
-        return fail_usage(error, "profile needs a program to run, as in: %s",
+        return fail_usage(error, "%s needs a program to run, as in: %s", call->command->name,
                           call->command->example);
     RecordOptions options = request->record;
     options.command = call->operands;
@@ -354,6 +342,7 @@ static gboolean run(Invocation *call, GError **error)
     if (report && options.print_stats)
         ok = stats_print_summaries(report, error);
     g_clear_pointer(&options.pids, g_array_unref);
+    g_clear_pointer(&options.session.triggers, g_array_unref);
     g_strfreev(options.variables);
     g_free(options.pytorch);
     g_free(options.window.capture_range);
@@ -362,6 +351,17 @@ static gboolean run(Invocation *call, GError **error)
     return ok && !call->exit_status;
 }
 
+#define DEFAULT_OPTIONS \
+    COMMAND_OPTIONS(Options, \
+                    .record = {.frequency = 1000, \
+                               .call_threshold_ns = 1000, \
+                               .backtrace_threshold_ns = 80000, \
+                               .file_access = TRUE, \
+                               .heap_interval = HEAP_INTERVAL_AUTO, \
+                               .python_sampling = TRUE}, \
+                    .stops_on_range_end = TRUE, .cuda = CUDA_REQUEST_DEFAULTS, \
+                    .events = EVENT_FLAGS_INIT, .session = SESSION_FLAGS_INIT)
+
 const Command profile_command = {
     .name = "profile",
     .operands = "[--] PROGRAM [ARG...]",
@@ -369,14 +369,41 @@ const Command profile_command = {
     .example = "weft profile --stats true -- python3 train.py",
     .operands_end_flags = TRUE,
     .flags = flags,
-    COMMAND_OPTIONS(Options,
-                    .record = {.frequency = 1000,
-                               .call_threshold_ns = 1000,
-                               .backtrace_threshold_ns = 80000,
-                               .file_access = TRUE,
-                               .heap_interval = HEAP_INTERVAL_AUTO,
-                               .python_sampling = TRUE},
-                    .stops_on_range_end = TRUE, .cuda = CUDA_REQUEST_DEFAULTS,
-                    .events = EVENT_FLAGS_INIT),
+    DEFAULT_OPTIONS,
     .run = run,
+};
+
+static const Flag launch_flags[] = {
+    {"session-new", 0, FLAG_TEXT, OPTION(session.name), "NAME",
+     "The session's name (the program's, and its process id)"},
+    {"session", 0, FLAG_TEXT, OPTION(session.name)},
+    {"profile", 0, FLAG_GROUP, .group = flags, .hides_group = TRUE},
+    {0},
+};
+
+static gboolean launch(Invocation *call, GError **error)
+{
+    Options *request = call->options;
+    if (request->record.output || request->record.overwrite || request->record.print_stats)
+        return fail_usage(error, "each recording has a report of its own, so give --output, "
+                                 "--force-overwrite and --stats to 'weft start'");
+    if (request->delay || request->duration || request->capture_range != RANGE_NONE)
+        return fail_usage(error,
+                          "'weft start' and 'weft stop' say when to record; for --delay, "
+                          "--duration or --capture-range, use 'weft profile --session-new NAME'");
+    if (request->kill)
+        return fail_usage(error, "give --kill to 'weft shutdown'");
+    request->record.window.waits_for_start = TRUE;
+    return run(call, error);
+}
+
+const Command launch_command = {
+    .name = "launch",
+    .operands = "[--] PROGRAM [ARG...]",
+    .summary = "Run a program in a session that records on demand; it takes profile's flags",
+    .example = "weft launch --session-new db redis-server",
+    .operands_end_flags = TRUE,
+    .flags = launch_flags,
+    DEFAULT_OPTIONS,
+    .run = launch,
 };

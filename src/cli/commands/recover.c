@@ -16,8 +16,10 @@ static gboolean recover(const char *name, gboolean overwrite, GError **error)
     if (fstat(files->journal_fd, &journal) != 0)
         return fail_errno(error, "cannot read %s", files->journal_path);
     g_autoptr(Follower) follower = follower_new(files);
-    if (!follower_finish(follower, journal.st_size, (Cursor){0}, error))
+    g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+    if (!follower_finish(follower, journal.st_size, (Cursor){0}, notes, error))
         return FALSE;
+    print_notes(notes);
     message("wrote %s", files->report->path);
     return TRUE;
 }

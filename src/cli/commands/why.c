@@ -1,3 +1,5 @@
+#include <stdio.h>
+
 #include "base/error.h"
 #include "base/parallel.h"
 #include "cli/commands/commands.h"
@@ -5,6 +7,7 @@
 #include "cli/print/heaviest_text.h"
 #include "cli/print/lacks_text.h"
 #include "cli/print/why_text.h"
+#include "model/filter/trigger.h"
 #include "model/lacks/unrecorded.h"
 
 static void read_part(guint index, void *report)
@@ -63,6 +66,12 @@ static gboolean run(Invocation *call, GError **error)
     if (!report)
         return FALSE;
     tell_lacks(report_lacks(report), TRUE);
+    g_autofree char *trigger = NULL;
+    if (!call->operands[1] &&
+        !filter_to_trigger(&options->filter, report, &window, &trigger, error))
+        return FALSE;
+    if (trigger)
+        printf("%s\n\n", trigger);
     return tell(report, window, error);
 }
 

@@ -130,10 +130,11 @@ static void add_choice(const char *word, G_GNUC_UNUSED const char *meaning, void
     g_string_append_printf(choices, "%s%s", choices->len ? "|" : "", word);
 }
 
-static void expand_into(GArray *expanded, const Flag *flags, size_t offset)
+static void expand_into(GArray *expanded, const Flag *flags, size_t offset, gboolean hides)
 {
     for (; flags->name; flags++) {
         Flag flag = *flags;
+        flag.help = hides ? NULL : flag.help;
         flag.offset += offset;
         if (flag.kind == FLAG_CHOICE && !flag.value) {
             g_autoptr(GString) choices = g_string_new(NULL);
@@ -144,7 +145,7 @@ static void expand_into(GArray *expanded, const Flag *flags, size_t offset)
         for (guint i = 0; is_new && i < expanded->len; i++)
             is_new = !g_str_equal(g_array_index(expanded, Flag, i).name, flag.name);
         if (flag.kind == FLAG_GROUP)
-            expand_into(expanded, flag.group, flag.offset);
+            expand_into(expanded, flag.group, flag.offset, hides || flag.hides_group);
         else if (is_new)
             g_array_append_val(expanded, flag);
     }
@@ -153,7 +154,7 @@ static void expand_into(GArray *expanded, const Flag *flags, size_t offset)
 Flag *flags_expand(const Flag *flags)
 {
     GArray *expanded = g_array_sized_new(TRUE, FALSE, sizeof(Flag), 1);
-    expand_into(expanded, flags, 0);
+    expand_into(expanded, flags, 0, FALSE);
     return (Flag *)g_array_free(expanded, FALSE);
 }
 

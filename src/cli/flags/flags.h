@@ -32,6 +32,7 @@ typedef struct Flag {
     void (*list_words)(WordVisitor visit, void *data);
     const char *words_title; /* if set, the man page lists them under this heading */
     const struct Flag *group;
+    gboolean hides_group; /* another command's help lists them */
 } Flag;
 
 /* The offset of a member of the type that the file calls Options. */

@@ -17,7 +17,6 @@ const Flag nsys_profile_flags[] = {
     NSYS("trace-fork-before-exec", 0, ANY),
     NSYS("force-export", 0, ANY),
     NSYS("resolve-symbols", 0, ANY),
-    NSYS("session-new", 0, ANY),
     NSYS("discard-environment", 0, ANY),
     NSYS("flush-on-cudaprofilerstop", 0, ANY),
     NSYS("osrt-backtrace-depth", 0, ANY),

@@ -28,7 +28,8 @@ static inline gint64 build_time(const Build *build, gint64 journal_time)
 
 static inline gint64 build_span_end(const Build *build, gint64 journal_start, gint64 duration)
 {
-    return build_time(build, journal_start) + CLAMP(duration, 0, G_MAXINT64 / 4);
+    const gint64 most = G_MAXINT64 / 4;
+    return build_time(build, MIN(journal_start, most) + CLAMP(duration, 0, most));
 }
 
 static inline gint64 build_global_tid(gint64 journal_thread)

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "base/message.h"
 #include "base/progress.h"
 #include "record/build/builder.h"
 
@@ -131,15 +130,15 @@ static gboolean build_rest(Follower *follower, guint64 size, Cursor unwritten, G
     return ok;
 }
 
-gboolean follower_finish(Follower *follower, guint64 size, Cursor unwritten, GError **error)
+gboolean follower_finish(Follower *follower, guint64 size, Cursor unwritten, GPtrArray *notes,
+                         GError **error)
 {
     stop_following(follower);
     RunFiles *files = follower->files;
     /* The program may have cleaned its folder. The journal is still open, so we can start again. */
     if (output_file_restore(files->report))
         discard_report(follower);
-    g_autoptr(GPtrArray) findings = g_ptr_array_new_with_free_func(g_free);
-    if (!build_rest(follower, size, unwritten, findings, error) ||
+    if (!build_rest(follower, size, unwritten, notes, error) ||
         !output_file_commit(files->report, error)) {
         discard_report(follower);
         g_autofree char *cause = (*error)->message;
@@ -147,13 +146,12 @@ gboolean follower_finish(Follower *follower, guint64 size, Cursor unwritten, GEr
         (*error)->message = g_strconcat(cause, "; ", outcome, NULL);
         return FALSE;
     }
-    for (guint i = 0; i < findings->len; i++)
-        message("%s", (const char *)findings->pdata[i]);
     /* More than a cut chunk is left over only if the file is damaged, and may then be of use. */
     if (journal_reader_is_at_cut(&follower->reader, size))
         run_files_remove_journal(files);
     else
-        message("%s is damaged at byte %" G_GUINT64_FORMAT ", and was kept", files->journal_path,
-                follower->reader.offset);
+        g_ptr_array_add(notes,
+                        g_strdup_printf("%s is damaged at byte %ju, and was kept",
+                                        files->journal_path, (uintmax_t)follower->reader.offset));
     return TRUE;
 }

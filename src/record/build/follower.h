@@ -15,6 +15,8 @@ void follower_start(Follower *follower, Journal *journal);
 
 /*
  * Takes the rest, which is the file's first `size` bytes and then `unwritten`, puts the report in
- * place, removes the journal, and says what is missing. On failure the journal is kept.
+ * place, and removes the journal. `notes` gains what the user should be told, such as what is
+ * missing. On failure the journal is kept.
  */
-gboolean follower_finish(Follower *follower, guint64 size, Cursor unwritten, GError **error);
+gboolean follower_finish(Follower *follower, guint64 size, Cursor unwritten, GPtrArray *notes,
+                         GError **error);

@@ -1,5 +1,6 @@
 /* Modules, frames, stacks and samples. */
 #include "base/cache.h"
+#include "base/containers/arrays.h"
 #include "record/build/build.h"
 #include "record/core/procfs.h"
 #include "record/outside/generated_code.h"
@@ -19,6 +20,7 @@ typedef struct {
     GArray *frame_ids;        /* gint64, of the stack that is being written */
     GArray *generated_frames; /* JournalFrame; a JIT compiler may write its map as it exits */
     GByteArray *is_cut;       /* by stack id - 1 */
+    GArray *journal_ids;      /* gint64, likewise */
     GHashTable *unreadable;
     gint64 frame_count;
     gint64 sample_count;
@@ -37,6 +39,7 @@ static void *create(Build *build)
     stacks->frame_ids = g_array_new(FALSE, FALSE, sizeof(gint64));
     stacks->generated_frames = g_array_new(FALSE, FALSE, sizeof(JournalFrame));
     stacks->is_cut = g_byte_array_new();
+    stacks->journal_ids = g_array_new(FALSE, FALSE, sizeof(gint64));
     stacks->unreadable = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return stacks;
 }
@@ -48,6 +51,7 @@ static void destroy(void *state)
     g_array_unref(stacks->frame_ids);
     g_array_unref(stacks->generated_frames);
     g_byte_array_unref(stacks->is_cut);
+    g_array_unref(stacks->journal_ids);
     g_hash_table_unref(stacks->unreadable);
     kernel_symbols_free(stacks->kernel_symbols);
     g_free(stacks);
@@ -108,10 +112,25 @@ static void add_frame(Stacks *stacks, const JournalFrame *frame, Cursor tail)
         write_frame(stacks, frame, name);
 }
 
+/* The report numbers its stacks without the gaps that a cut leaves. 0 if there is no such stack. */
+static gint64 stack_number(const Stacks *stacks, gint64 journal_id)
+{
+    const GArray *ids = stacks->journal_ids;
+    if (journal_id <= 0 || !ids->len)
+        return 0;
+    if (G_LIKELY(g_array_index(ids, gint64, ids->len - 1) == ids->len))
+        return journal_id <= ids->len ? journal_id : 0;
+    guint place = first_at_time(ids, journal_id);
+    return place < ids->len && g_array_index(ids, gint64, place) == journal_id ? place + 1 : 0;
+}
+
 static void add_stack(Stacks *stacks, const JournalStack *stack, Cursor frame_ids)
 {
-    if (stack->id != stacks->is_cut->len + 1 || (guint64)stack->source >= STACK_SOURCE_COUNT)
+    GArray *known = stacks->journal_ids;
+    if (stack->id <= (known->len ? g_array_index(known, gint64, known->len - 1) : 0) ||
+        (guint64)stack->source >= STACK_SOURCE_COUNT)
         return;
+    g_array_append_val(known, stack->id);
     GArray *ids = g_array_set_size(stacks->frame_ids, 0);
     while (cursor_left(&frame_ids)) {
         guint64 id = take_varint(&frame_ids);
@@ -121,13 +140,13 @@ static void add_stack(Stacks *stacks, const JournalStack *stack, Cursor frame_id
     guint8 is_cut = stack->is_cut || !ids->len;
     g_array_append_vals(ids, &(gint64){BROKEN_FRAME_ID}, is_cut);
     g_byte_array_append(stacks->is_cut, &is_cut, 1);
-    stack_writer_add_stack(&stacks->writer, stack->id, stack->source, (gint64 *)ids->data,
+    stack_writer_add_stack(&stacks->writer, known->len, stack->source, (gint64 *)ids->data,
                            ids->len);
 }
 
-static void add_sample(Stacks *stacks, Build *build, const JournalSample *sample)
+static void add_sample(Stacks *stacks, Build *build, JournalSample *sample)
 {
-    if (sample->stack < 1 || sample->stack > stacks->is_cut->len)
+    if (!(sample->stack = stack_number(stacks, sample->stack)))
         return;
     stacks->sample_count++;
     stacks->cut_sample_count += stacks->is_cut->data[sample->stack - 1];
@@ -145,6 +164,12 @@ static void add(void *state, Build *build, JournalRecord *record)
     Stacks *stacks = state;
     if (record->kind == JOURNAL_Sample)
         add_sample(stacks, build, &record->Sample);
+    else if (record->kind == JOURNAL_Call) /* these three are for the parts that come later */
+        record->Call.stack = stack_number(stacks, record->Call.stack);
+    else if (record->kind == JOURNAL_Rows)
+        record->Rows.stack = stack_number(stacks, record->Rows.stack);
+    else if (record->kind == JOURNAL_CallStack)
+        record->CallStack.stack = stack_number(stacks, record->CallStack.stack);
     else if (record->kind == JOURNAL_Stack)
         add_stack(stacks, &record->Stack, record->tail);
     else if (record->kind == JOURNAL_Frame)
@@ -242,7 +267,8 @@ static void finish(void *state, Build *build)
 }
 
 const BuildPart stacks_part = {
-    KIND(Start) | KIND(Module) | KIND(Frame) | KIND(Stack) | KIND(Sample),
+    KIND(Start) | KIND(Module) | KIND(Frame) | KIND(Stack) | KIND(Sample) | KIND(Call) |
+        KIND(Rows) | KIND(CallStack),
     create,
     add,
     finish,

@@ -1,5 +1,6 @@
 #include "record/core/loop.h"
 
+#include "record/core/early_starts.h"
 #include "record/core/metadata.h"
 
 /* If weft is killed, a blocked call is in the journal after at most the sum of the first three. */
@@ -9,6 +10,7 @@
 #define SHORT_PASS (2 * MILLISECOND)
 #define MEMORY_OF_THE_ENDED SECOND
 #define WAIT_FOR_HELD_EVENTS (3 * SECOND)
+#define WAIT_BEFORE_SNAPSHOT (250 * MILLISECOND)
 
 enum {
     HELD_EVENTS_POLL_US = 2000,
@@ -101,12 +103,12 @@ gint64 loop_deadline(const Loop *loop)
 static void announce_window(Loop *loop)
 {
     Recording *recording = &loop->recording;
-    if (loop->window_announced || !recording->window.stretches->len)
+    const Stretch *first = window_first_stretch(&recording->window);
+    if (loop->window_announced || !first)
         return;
     FOR_SOURCES_WITH (window_opens, loop)
         source->type->window_opens(source->state);
-    JOURNAL_ADD(recording->journal, WindowOpen,
-                g_array_index(recording->window.stretches, Stretch, 0).open);
+    JOURNAL_ADD(recording->journal, WindowOpen, first->open);
     loop->window_announced = TRUE;
 }
 
@@ -122,6 +124,7 @@ static gint64 drain(Loop *loop)
     announce_window(loop);
     FOR_SOURCES_WITH (drain, loop)
         source->type->drain(source->state, now);
+    early_starts_end_pass(recording->early_starts, now);
     return now;
 }
 
@@ -145,6 +148,15 @@ static void avoid_busy_cpu(Loop *loop)
     placement_avoid(&loop->placement, busiest, clock_now(&loop->recording.clock));
 }
 
+static void flush_journal(Loop *loop, gint64 now)
+{
+    Recording *recording = &loop->recording;
+    rows_flush(recording->rows);
+    JOURNAL_ADD(recording->journal, Progress, now);
+    journal_flush(recording->journal);
+    loop->next_flush = now + FLUSH_INTERVAL;
+}
+
 gint64 loop_pass(Loop *loop)
 {
     Recording *recording = &loop->recording;
@@ -158,12 +170,8 @@ gint64 loop_pass(Loop *loop)
         tasks_forget(recording->tasks, now - MEMORY_OF_THE_ENDED, recording->unsampled);
         loop->next_forgetting = now + MEMORY_OF_THE_ENDED / 4;
     }
-    if (now >= loop->next_flush) {
-        rows_flush(recording->rows);
-        JOURNAL_ADD(recording->journal, Progress, now);
-        journal_flush(recording->journal);
-        loop->next_flush = now + FLUSH_INTERVAL;
-    }
+    if (now >= loop->next_flush)
+        flush_journal(loop, now);
     journal_flush_if_large(recording->journal);
     return now;
 }
@@ -197,6 +205,62 @@ static gint64 drain_held_events(Loop *loop)
     return now;
 }
 
+gint64 loop_open_window(Loop *loop)
+{
+    Window *window = &loop->recording.window;
+    window_open_by_hand(window, drain(loop));
+    flush_journal(loop, drain(loop));
+    return window_first_stretch(window)->open;
+}
+
+/* The passes go on meanwhile, so that no ring fills. Returns the time of the last. */
+static gint64 wait_for_journal(Loop *loop, gint64 patience)
+{
+    Recording *recording = &loop->recording;
+    recording->is_reporting = TRUE;
+    gint64 now, deadline = clock_now(&recording->clock) + patience;
+    gboolean is_held;
+    do {
+        is_held = FALSE;
+        FOR_SOURCES_WITH (flush, loop)
+            is_held |= source->type->flush(source->state);
+        now = drain(loop);
+        inspect(loop, now, now);
+        unwinding_end_pass(recording->unwinding);
+        g_usleep(HELD_EVENTS_POLL_US);
+        is_held |= !unwinding_is_idle(recording->unwinding) ||
+                   !line_finder_has_caught_up(recording->lines);
+    } while (is_held && now < deadline);
+    recording->is_reporting = FALSE;
+    flush_journal(loop, now);
+    return now;
+}
+
+static gint64 end_of_window(const Window *window, gint64 now)
+{
+    const Stretch *last = window_overlap(window, 0, G_MAXINT64);
+    return last ? MIN(last->close, now) : now;
+}
+
+gint64 loop_catch_up(Loop *loop)
+{
+    return end_of_window(&loop->recording.window, wait_for_journal(loop, WAIT_BEFORE_SNAPSHOT));
+}
+
+gint64 loop_close_window(Loop *loop)
+{
+    Recording *recording = &loop->recording;
+    window_close_by_hand(&recording->window, drain(loop));
+    gint64 now = wait_for_journal(loop, WAIT_FOR_HELD_EVENTS);
+    gint64 end = end_of_window(&recording->window, now);
+    window_forget_stretches(&recording->window);
+    loop->window_announced = FALSE;
+    recording_begin_segment(recording, now);
+    JOURNAL_ADD(recording->journal, End, end);
+    journal_flush(recording->journal);
+    return end;
+}
+
 static void note_gaps(Loop *loop)
 {
     Recording *recording = &loop->recording;
@@ -204,7 +268,7 @@ static void note_gaps(Loop *loop)
     if (tasks_loaded_cuda(recording->tasks) && !options_trace(recording->options, "cuda"))
         recording_note(recording, SEVERITY_INFO,
                        "the program loaded the CUDA driver; --trace cuda records its use");
-    if (loop->window_announced)
+    if (loop->window_announced || recording->window.is_manual)
         return;
     if (window->capture_by_cuda_profiler)
         recording_note(recording, SEVERITY_WARNING,
@@ -219,15 +283,14 @@ static void note_gaps(Loop *loop)
                        "nothing was recorded: the program ended before --delay had passed");
 }
 
-void loop_finish(Loop *loop)
+gint64 loop_finish(Loop *loop)
 {
     Recording *recording = &loop->recording;
-    const GArray *stretches = recording->window.stretches;
     placement_restore(&loop->placement);
-    recording->is_ending = TRUE;
+    recording->is_reporting = recording->is_ending = TRUE;
     window_finish(&recording->window, drain(loop));
     gint64 now = drain_held_events(loop);
-    gint64 end = stretches->len ? g_array_index(stretches, Stretch, stretches->len - 1).close : now;
+    gint64 end = end_of_window(&recording->window, now);
     inspect(loop, end, now);
     tasks_forget(recording->tasks, G_MAXINT64, recording->unsampled);
     FOR_SOURCES_WITH (finish, loop)
@@ -235,4 +298,5 @@ void loop_finish(Loop *loop)
     note_gaps(loop);
     g_array_set_size(loop->sources, 0);
     recording_finish(recording, end);
+    return end;
 }

@@ -32,5 +32,12 @@ gint64 loop_pass(Loop *loop);
 /* A child is about to be reaped, and /proc to forget it. */
 void loop_process_ended(Loop *loop, pid_t pid);
 gboolean loop_expects_more(const Loop *loop);
-/* Takes the last events, stops the sources and completes the journal. */
-void loop_finish(Loop *loop);
+
+/* Returns when the window opened. */
+gint64 loop_open_window(Loop *loop);
+/* Brings all that has happened into the journal, for a snapshot. Returns the time of its end. */
+gint64 loop_catch_up(Loop *loop);
+/* The same for the window's last report, after which it stays closed until it is opened again. */
+gint64 loop_close_window(Loop *loop);
+/* The same at the end: it also stops the sources and completes the journal. */
+gint64 loop_finish(Loop *loop);

@@ -47,7 +47,22 @@ typedef struct {
     gboolean capture_by_cuda_profiler;
     guint64 capture_count; /* how many times that range is recorded; 0 if its end is ignored */
     gboolean kill_after_capture;
+    gboolean waits_for_start; /* it is a session's, and only `weft start` opens it */
 } WindowOptions;
+
+/* One --snapshot-when. */
+typedef struct {
+    char *text;  /* as it was given */
+    char *range; /* NAME or NAME@DOMAIN; a * at the name's end stands for any rest */
+    gint64 longer_than_ns;
+} TriggerRule;
+
+typedef struct {
+    char *name;          /* NULL if none was given */
+    gint64 keep_last_ns; /* 0 keeps everything */
+    GArray *triggers;    /* TriggerRule, or NULL */
+    guint64 snapshot_limit;
+} SessionOptions;
 
 static inline gboolean window_has_capture_range(const WindowOptions *options)
 {
@@ -92,6 +107,7 @@ typedef struct {
     gint64 counter_interval_ns;
 
     WindowOptions window;
+    SessionOptions session;
     int kill_signal; /* 0 lets the program run on after the window */
     gboolean wait_for_all;
     GPtrArray *warnings; /* on flags that had no effect */

@@ -2,6 +2,7 @@
 
 #include "base/mask.h"
 #include "base/message.h"
+#include "record/core/early_starts.h"
 
 void recording_note(Recording *recording, Severity severity, const char *format, ...)
 {
@@ -38,6 +39,10 @@ gboolean recording_start(Recording *recording, pid_t pid, const char *program, G
     if (recording->sample_period_ns && recording->sampler != SAMPLER_NONE)
         recording->unsampled = unsampled_new(recording->unwinding, recording->sample_period_ns,
                                              recording->sampler == SAMPLER_TIMER);
+    if (options->session.triggers)
+        recording->triggers = triggers_new(&options->session, recording->tasks);
+    recording->early_starts = early_starts_new(recording);
+    recording->kill_signal = options->kill_signal;
     gint64 now = clock_advance(&recording->clock);
     window_init(&recording->window, &options->window, now);
     g_autofree char *name = g_path_get_basename(program);
@@ -45,6 +50,15 @@ gboolean recording_start(Recording *recording, pid_t pid, const char *program, G
     tasks_rename(recording->tasks, (TaskId){pid, pid}, name);
     JOURNAL_ADD_TEXT(journal, ProcessName, name, pid);
     return TRUE;
+}
+
+void recording_begin_segment(Recording *recording, gint64 now)
+{
+    rows_flush(recording->rows);
+    /* First, since a thread that unwinds may define a stack at any moment. */
+    JOURNAL_ADD(recording->journal, Segment, now);
+    unwinding_forget_stacks(recording->unwinding);
+    recording->segment++;
 }
 
 void recording_finish(Recording *recording, gint64 end)
@@ -68,6 +82,8 @@ void recording_deinit(Recording *recording)
     g_clear_pointer(&recording->self_sampled, self_sampled_free);
     unwinding_free(recording->unwinding);
     line_finder_finish(recording->lines);
+    g_clear_pointer(&recording->early_starts, early_starts_free);
+    triggers_free(recording->triggers);
     tasks_free(recording->tasks);
     window_deinit(&recording->window);
     rows_free(recording->rows);

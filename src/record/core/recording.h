@@ -5,6 +5,7 @@
 #include "record/core/options.h"
 #include "record/core/self_sampled.h"
 #include "record/core/tasks.h"
+#include "record/core/triggers.h"
 #include "record/core/window.h"
 #include "record/journal/journal.h"
 #include "record/journal/rows.h"
@@ -31,6 +32,8 @@ typedef struct {
     Unwinding *unwinding;
     Unsampled *unsampled; /* NULL unless CPU time is sampled */
     SelfSampled *self_sampled;
+    struct EarlyStarts *early_starts;
+    Triggers *triggers; /* NULL without --snapshot-when */
 
     /* These three are settled when perf events are opened or refused. */
     Sampler sampler;
@@ -38,11 +41,16 @@ typedef struct {
     gboolean kernel_reports_tasks;
     KernelObserver observer;
 
-    gboolean is_ending; /* the last passes have begun */
+    guint32 segment;       /* counts the journal's Segment records */
+    int kill_signal;       /* for the program, if the window wants it killed */
+    gboolean is_reporting; /* a report is about to be made, so nothing should be held back */
+    gboolean is_ending;    /* and it is the last */
 } Recording;
 
 /* Makes all that follows `rows` ready for the events of `pid`, which runs `program` from now on. */
 gboolean recording_start(Recording *recording, pid_t pid, const char *program, GError **error);
+/* From now on nothing refers to an earlier stack or file, so that a cut can drop those. */
+void recording_begin_segment(Recording *recording, gint64 now);
 /* Completes the journal. No source may be left. */
 void recording_finish(Recording *recording, gint64 end);
 void recording_deinit(Recording *recording);

@@ -53,12 +53,6 @@ static char *stem_of(const char *name, GError **error)
     return g_steal_pointer(&bare);
 }
 
-char *run_files_report_path(const char *name, GError **error)
-{
-    g_autofree char *stem = stem_of(name, error);
-    return stem ? g_strconcat(stem, REPORT_SUFFIX, NULL) : NULL;
-}
-
 /* Where the file system has no locks, a running recording cannot be told from a dead one. */
 static gboolean lock_journal(const RunFiles *files, GError **error)
 {
@@ -127,6 +121,22 @@ static gboolean is_taken(const char *stem)
     g_autofree char *report = g_strconcat(stem, REPORT_SUFFIX, NULL);
     g_autofree char *journal = journal_path_of(stem);
     return access(journal, F_OK) == 0 || access(report, F_OK) == 0;
+}
+
+char *run_files_report_path(const char *name, GError **error)
+{
+    g_autofree char *stem = name ? stem_of(name, error) : NULL;
+    for (guint number = 1; !name && (!stem || is_taken(stem)); number++) {
+        g_free(stem);
+        stem = g_strdup_printf("report%u", number);
+    }
+    return stem ? g_strconcat(stem, REPORT_SUFFIX, NULL) : NULL;
+}
+
+RunFiles *run_files_create_at(const char *path, gboolean overwrite, GError **error)
+{
+    g_autofree char *stem = report_stem(path);
+    return create_named(stem, overwrite, error);
 }
 
 RunFiles *run_files_create(const char *name, gboolean overwrite, GError **error)
@@ -208,6 +218,22 @@ char *run_files_keep_journal(RunFiles *files, guint64 size, Cursor unwritten)
         return g_strdup("the journal was removed and no other can be written, so the run is lost");
     return g_strdup_printf("the end of the run is lost, and 'weft recover %s' gives its start",
                            path);
+}
+
+OutputFile *run_files_next_journal(const RunFiles *files, GError **error)
+{
+    OutputFile *next = output_file_new(files->journal_path, TRUE, error);
+    if (next)
+        next->usual_mode = 0600;
+    return next;
+}
+
+gboolean run_files_replace_journal(RunFiles *files, OutputFile *next, int fd, GError **error)
+{
+    gboolean is_named = output_file_commit(next, error);
+    close(files->journal_fd);
+    files->journal_fd = fd;
+    return is_named;
 }
 
 void run_files_remove_journal(RunFiles *files)

@@ -44,7 +44,7 @@ typedef struct {
      */
     void (*mark)(void *source);
     void (*move_window)(void *source);
-    void (*window_opens)(void *source); /* for the first time, and the journal is about to say so */
+    void (*window_opens)(void *source); /* for a new report, and the journal is about to say so */
     void (*drain)(void *source, gint64 now);
     /* After some passes and after the last: looks at the threads from outside. */
     void (*inspect)(void *source, gint64 blocked_since, gint64 now);
@@ -53,7 +53,7 @@ typedef struct {
     void (*process_ended)(void *source, pid_t pid);
     /* Whether the recording should go on for its sake when no process is left. */
     gboolean (*expects_more)(void *source);
-    /* The window has closed. Asks for events that are held back, and is FALSE once none are. */
+    /* A report is due. Asks for events that are held back, and is FALSE once none are. */
     gboolean (*flush)(void *source);
     /* Tells what was lost or missed. */
     void (*finish)(void *source);

@@ -575,6 +575,12 @@ TaskId tasks_find_thread(Tasks *tasks, guint32 system_tid, gint64 time)
     return found ? found->id : (TaskId){0};
 }
 
+gboolean tasks_process_lives(Tasks *tasks, guint32 pid)
+{
+    const Process *process = find_process(tasks, pid);
+    return process && g_hash_table_find(process->threads, is_alive, NULL);
+}
+
 GArray *tasks_living_pids(Tasks *tasks)
 {
     GArray *pids = g_array_new(FALSE, FALSE, sizeof(guint32));

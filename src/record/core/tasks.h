@@ -90,6 +90,7 @@ AddressSpace *tasks_space(Tasks *tasks, guint32 pid, gint64 time);
 gint64 tasks_end_time(Tasks *tasks, TaskId id, gint64 if_unknown);
 /* The thread that has, or lately had, that number; zeros if it is none of the program's. */
 TaskId tasks_find_thread(Tasks *tasks, guint32 system_tid, gint64 time);
+gboolean tasks_process_lives(Tasks *tasks, guint32 pid);
 /* As the system numbers them. */
 GArray *tasks_living_pids(Tasks *tasks);
 

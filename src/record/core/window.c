@@ -2,7 +2,8 @@
 
 void window_init(Window *window, const WindowOptions *options, gint64 launch)
 {
-    *window = (Window){options, launch, g_array_new(FALSE, FALSE, sizeof(Stretch))};
+    *window = (Window){options, launch, g_array_new(FALSE, FALSE, sizeof(Stretch)),
+                       .is_manual = options->waits_for_start};
 }
 
 void window_deinit(Window *window)
@@ -38,10 +39,28 @@ void window_finish(Window *window, gint64 time)
     window->finished = TRUE;
 }
 
+void window_open_by_hand(Window *window, gint64 time)
+{
+    window->is_manual = TRUE;
+    open_at(window, time);
+}
+
+void window_close_by_hand(Window *window, gint64 time)
+{
+    window->is_manual = TRUE;
+    close_at(window, time);
+}
+
+void window_forget_stretches(Window *window)
+{
+    for (; window->first < window->stretches->len; window->first++)
+        g_array_index(window->stretches, Stretch, window->first) = (Stretch){-1, -2};
+}
+
 void window_range_edge(Window *window, gint64 time, gboolean begins)
 {
     const WindowOptions *options = window->options;
-    if (window->finished || !window_has_capture_range(options) ||
+    if (window->finished || window->is_manual || !window_has_capture_range(options) ||
         time < window->launch + options->delay_ns)
         return;
     if (begins) {
@@ -57,6 +76,8 @@ void window_range_edge(Window *window, gint64 time, gboolean begins)
 gint64 window_deadline(const Window *window)
 {
     const WindowOptions *options = window->options;
+    if (window->is_manual)
+        return G_MAXINT64;
     if (!window->stretches->len)
         return window_has_capture_range(options) ? G_MAXINT64 : window->launch + options->delay_ns;
     gint64 first_open = g_array_index(window->stretches, Stretch, 0).open;

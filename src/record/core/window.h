@@ -1,6 +1,7 @@
 /*
- * The stretches of time that go into the report. Sources run all along and the recorder discards
- * what lies outside, so that the borders are exact and no source has to be switched.
+ * The stretches of time that go into the report. Sources are switched on a little before each and
+ * off a little after it, and the recorder discards what lies outside, so that the borders are
+ * exact.
  */
 #pragma once
 
@@ -15,8 +16,10 @@ typedef struct {
     const WindowOptions *options;
     gint64 launch;
     GArray *stretches;
+    guint first; /* the stretches before it went into earlier reports, and hold no time any more */
     guint open_ranges;
-    gboolean finished; /* it will not open again */
+    gboolean is_manual; /* only a session's commands move it */
+    gboolean finished;  /* it will not open again */
     gboolean wants_kill;
 } Window;
 
@@ -29,6 +32,20 @@ void window_advance(Window *window, gint64 now);
 /* When window_advance will next have something to do, or G_MAXINT64. */
 gint64 window_deadline(const Window *window);
 void window_finish(Window *window, gint64 time);
+
+/* After either of these, --delay, --duration and capture ranges no longer apply. */
+void window_open_by_hand(Window *window, gint64 time);
+void window_close_by_hand(Window *window, gint64 time);
+/* The stretches so far are done with: what still comes in for them is discarded. */
+void window_forget_stretches(Window *window);
+
+/* Where the report's time begins; NULL if the window has not opened for it. */
+static inline const Stretch *window_first_stretch(const Window *window)
+{
+    return window->first < window->stretches->len
+               ? &g_array_index(window->stretches, Stretch, window->first)
+               : NULL;
+}
 
 /* The last stretch that overlaps `start` to `end`, or NULL. */
 static inline const Stretch *window_overlap(const Window *window, gint64 start, gint64 end)

@@ -7,6 +7,7 @@
  *
  * All numbers of a record are LEB128, and fields are zigzag-coded first. Every later release must
  * read this: add kinds and fields at the end only. Readers skip those they do not know.
+ * Stack ids rise, with gaps where a cut (record/cut) has left some out.
  * Times are nanoseconds from when weft started, and a thread is pid << 24 | tid.
  */
 #pragma once
@@ -70,7 +71,8 @@ typedef struct {
     R(Command, pid, time, kind) /* the command line, as it is to be stored */ \
     R(Parent, pid, parent, time, is_fork) \
     R(Rank, pid, rank) /* the variable that held it */ \
-    R(PeakRss, pid, time, kib, is_last)
+    R(PeakRss, pid, time, kib, is_last) \
+    R(Segment, time) /* from here on, a stack or a file is defined again before it is used */
 /* clang-format on */
 
 #define JOURNAL_KIND(name, ...) JOURNAL_##name,

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <libdeflate.h>
 #include <stdatomic.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
 enum {
@@ -14,6 +15,7 @@ struct Journal {
     int fd;
     _Atomic guint64 written;
     int failure;
+    gboolean awaits_move;
     GString *chunk; /* a chunk header, then records that are being written or could not be */
 
     GMutex lock;      /* guards the rest */
@@ -130,6 +132,8 @@ static void take_records(Journal *journal)
 
 void journal_flush(Journal *journal)
 {
+    if (journal->awaits_move)
+        return;
     take_records(journal);
     GString *chunk = journal->chunk;
     ChunkHeader header = {.size = chunk->len - sizeof header};
@@ -186,4 +190,30 @@ gboolean journal_append_to(int fd, guint64 size, Cursor records)
 int journal_failure(const Journal *journal)
 {
     return journal->failure;
+}
+
+GBytes *journal_leave_file(Journal *journal, gboolean *is_whole)
+{
+    *is_whole &= !journal->dropping;
+    Cursor records = journal_unwritten(journal);
+    GBytes *unwritten = g_bytes_new(records.at, cursor_left(&records));
+    g_string_truncate(journal->chunk, sizeof(ChunkHeader));
+    journal->awaits_move = TRUE;
+    journal->failure = 0;
+    return unwritten;
+}
+
+gboolean journal_move(Journal *journal, int fd, guint64 size, guint64 replaced)
+{
+    guint64 end = journal->written;
+    if (lseek(fd, (off_t)size, SEEK_SET) < 0)
+        return FALSE;
+    for (off_t done = (off_t)replaced; (guint64)done < end;) {
+        if (sendfile(fd, journal->fd, &done, end - done) <= 0)
+            return FALSE;
+    }
+    journal->fd = fd;
+    journal->written = size + end - replaced;
+    journal->awaits_move = FALSE;
+    return TRUE;
 }

@@ -43,3 +43,14 @@ Cursor journal_take(Journal *journal);
 gboolean journal_append_to(int fd, guint64 size, Cursor records);
 /* The errno of the last flush, or 0. */
 int journal_failure(const Journal *journal);
+
+/*
+ * Gives up the file, and returns the records that it lacks. Later ones wait in memory for
+ * journal_move. `is_whole` is cleared if any were ever dropped.
+ */
+GBytes *journal_leave_file(Journal *journal, gboolean *is_whole);
+/*
+ * Goes on in the file `fd`, whose first `size` bytes stand for the first `replaced` of the old one.
+ * FALSE sets errno, and changes nothing.
+ */
+gboolean journal_move(Journal *journal, int fd, guint64 size, guint64 replaced);

@@ -13,6 +13,8 @@ enum {
     NVTX_TAG_NAMED = 0x10,
     NVTX_TAG_DETAILED = 0x20,
     NVTX_SLOT_COUNT = 255,
+    /* Each ring is a stream, numbered from 1. This one holds what belongs to none any more. */
+    NVTX_SPARE_STREAM = 0,
     NVTX_MAX_EVENT_BYTES = 11 * MAX_VARINT_BYTES,
 };
 
@@ -23,6 +25,13 @@ typedef struct {
     gboolean detailed; /* whether any detail but the operation is set */
     NvtxDetails details;
 } NvtxEvent;
+
+static inline guint8 *put_nvtx_name(guint8 *out, guint8 slot, const void *text, size_t length)
+{
+    *out++ = NVTX_TAG_DEFINE_NAME;
+    *out++ = slot;
+    return mempcpy(put_varint(out, length), length ? text : "", length);
+}
 
 /* All of an event that has no details. */
 static inline guint8 *put_nvtx_head(guint8 *out, guint8 tag, gint64 elapsed, guint32 level,

@@ -28,6 +28,11 @@ typedef struct {
     RowValue last[ROW_MAX_COLUMNS];
 } RowCoder;
 
+RowCoder *row_coder_new(void);
+void row_coder_free(RowCoder *coder);
+/* Empties it for the next record. */
+void row_coder_restart(RowCoder *coder);
+
 /* May move the bytes. Returns the place after the text. */
 guint8 *row_coder_put_text(RowCoder *coder, const guint8 *out, const char *text);
 

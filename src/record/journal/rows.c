@@ -1,6 +1,6 @@
 #include "record/journal/rows.h"
 
-static RowCoder *coder_new(void)
+RowCoder *row_coder_new(void)
 {
     RowCoder *coder = g_new0(RowCoder, 1);
     coder->room = ROWS_RECORD_BYTES + ROW_MAX_NUMBERS_BYTES;
@@ -8,7 +8,7 @@ static RowCoder *coder_new(void)
     return coder;
 }
 
-static void coder_free(RowCoder *coder)
+void row_coder_free(RowCoder *coder)
 {
     if (coder)
         g_free(coder->bytes);
@@ -25,7 +25,7 @@ guint8 *row_coder_put_text(RowCoder *coder, const guint8 *out, const char *text)
     return mempcpy(put_varint(coder->bytes + used, length), text, length);
 }
 
-static void restart(RowCoder *coder)
+void row_coder_restart(RowCoder *coder)
 {
     coder->size = 0;
     memset(coder->last, 0, sizeof coder->last);
@@ -36,7 +36,7 @@ Rows *rows_new(Journal *journal)
     Rows *rows = g_new0(Rows, 1);
     rows->journal = journal;
     rows->strings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    rows->single = coder_new();
+    rows->single = row_coder_new();
     return rows;
 }
 
@@ -45,8 +45,8 @@ void rows_free(Rows *rows)
     if (!rows)
         return;
     for (TableId id = 0; id < TABLE_COUNT; id++)
-        coder_free(rows->tables[id]);
-    coder_free(rows->single);
+        row_coder_free(rows->tables[id]);
+    row_coder_free(rows->single);
     g_hash_table_unref(rows->strings);
     g_free(rows);
 }
@@ -71,14 +71,14 @@ RowCoder *rows_introduce_table(Rows *rows, TableId id)
     for (size_t i = 0; i < table->column_count; i++)
         g_string_append(g_string_append_c(names, '\0'), table->columns[i].name);
     JOURNAL_ADD_BYTES(rows->journal, RowLayout, names->str, names->len + 1, id);
-    return rows->tables[id] = coder_new();
+    return rows->tables[id] = row_coder_new();
 }
 
 void rows_write_record(Rows *rows, TableId id)
 {
     RowCoder *coder = rows->tables[id];
     JOURNAL_ADD_BYTES(rows->journal, Rows, coder->bytes, coder->size, id);
-    restart(coder);
+    row_coder_restart(coder);
 }
 
 void rows_add(Rows *rows, TableId table, const void *row)
@@ -90,7 +90,7 @@ const void *rows_code_alone(Rows *rows, TableId table, const void *row, size_t *
 {
     if (!rows->tables[table])
         rows_introduce_table(rows, table);
-    restart(rows->single);
+    row_coder_restart(rows->single);
     row_coder_add(rows->single, row, schema_tables[table].column_count);
     *size = rows->single->size;
     return rows->single->bytes;

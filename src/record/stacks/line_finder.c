@@ -214,3 +214,11 @@ void line_finder_add(LineFinder *finder, guint32 frame_id, Module *module, guint
     Lookup lookup = {frame_id, module_ref(module), address};
     g_async_queue_push(finder->lookups, g_memdup2(&lookup, sizeof lookup));
 }
+
+gboolean line_finder_has_caught_up(LineFinder *finder)
+{
+    gboolean is_behind = finder && finder->done < finder->added;
+    if (is_behind && g_async_queue_length(finder->hurry) <= 0)
+        g_async_queue_push(finder->hurry, finder);
+    return !is_behind;
+}

@@ -15,3 +15,5 @@ guint64 line_finder_finish(LineFinder *finder);
 
 /* Any thread may call this. It does not wait. In a Python file, `address` is the line. */
 void line_finder_add(LineFinder *finder, guint32 frame_id, Module *module, guint64 address);
+/* Whether all frames have been looked up. If not, it is asked to hurry. */
+gboolean line_finder_has_caught_up(LineFinder *finder);

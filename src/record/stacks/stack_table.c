@@ -14,8 +14,9 @@ struct StackTable {
     guint32 module_count;
     guint32 frame_count;
     guint32 stack_count;
-    Module *no_stack;   /* that of the labels */
-    GHashTable *labels; /* their sites, by text */
+    guint32 forgotten_count; /* stacks with ids up to this are stored again when they recur */
+    Module *no_stack;        /* that of the labels */
+    GHashTable *labels;      /* their sites, by text */
     CodeSite no_leaf;
     struct {
         guint64 hash;
@@ -110,7 +111,7 @@ static guint32 find_or_add_stack(StackTable *table, const Backtrace *backtrace, 
                                  guint64 hash)
 {
     __typeof__(table->stacks[0]) *known = &table->stacks[hash % REMEMBERED_STACKS];
-    if (known->hash != hash || !known->id) {
+    if (known->hash != hash || known->id <= table->forgotten_count) {
         known->hash = hash;
         known->id = ++table->stack_count;
         add_stack(table, backtrace, source, known->id);
@@ -139,11 +140,18 @@ guint32 stack_table_id(StackTable *table, const Backtrace *backtrace, StackSourc
     /* An instruction is mostly reached as it was the last time, and the table is far in memory. */
     CodeSite *leaf = backtrace->count ? backtrace->frames[0].site : &table->no_leaf;
     g_mutex_lock(&table->lock);
-    if (leaf->last_stack_hash != hash || !leaf->last_stack_id) {
+    if (leaf->last_stack_hash != hash || leaf->last_stack_id <= table->forgotten_count) {
         leaf->last_stack_hash = hash;
         leaf->last_stack_id = find_or_add_stack(table, backtrace, source, hash);
     }
     guint32 id = leaf->last_stack_id;
     g_mutex_unlock(&table->lock);
     return id;
+}
+
+void stack_table_forget(StackTable *table)
+{
+    g_mutex_lock(&table->lock);
+    table->forgotten_count = table->stack_count;
+    g_mutex_unlock(&table->lock);
 }

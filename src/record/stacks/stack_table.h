@@ -15,3 +15,5 @@ void stack_table_free(StackTable *table);
 CodeSite *stack_table_label(StackTable *table, const char *text);
 void stack_table_add_frames(StackTable *table, const Backtrace *backtrace);
 guint32 stack_table_id(StackTable *table, const Backtrace *backtrace, StackSource source);
+/* No later stack gets the id of an earlier one, so that the journal can drop those. */
+void stack_table_forget(StackTable *table);

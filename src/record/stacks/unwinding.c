@@ -232,6 +232,16 @@ gboolean unwinding_end_pass(Unwinding *unwinding)
     return ++unwinding->pass <= unwinding->short_passes_until;
 }
 
+gboolean unwinding_is_idle(const Unwinding *unwinding)
+{
+    return !unwinding->waiting_bytes;
+}
+
+void unwinding_forget_stacks(Unwinding *unwinding)
+{
+    stack_table_forget(unwinding->stacks);
+}
+
 void unwinding_free(Unwinding *unwinding)
 {
     if (!unwinding)

@@ -75,3 +75,7 @@ StackPromise *unwinding_promise(Unwinding *unwinding, StackJob *job);
  * which are the truer the sooner the next pass comes.
  */
 gboolean unwinding_end_pass(Unwinding *unwinding);
+/* Whether the event of every job is in the journal. */
+gboolean unwinding_is_idle(const Unwinding *unwinding);
+/* See stack_table_forget. */
+void unwinding_forget_stacks(Unwinding *unwinding);

@@ -165,9 +165,8 @@ def test_every_command_has_help_with_an_example():
         assert f"Example:\n  weft {command}" in weft(command, "--help").stdout
 
 
-def test_a_flag_without_its_value_and_a_verb_of_nsys_are_named():
+def test_a_flag_without_its_value_is_named():
     assert "--output needs a value" in weft("profile", "-o", status=2).stderr
-    assert "--capture-range" in weft("launch", "true", status=2).stderr
 
 
 def test_the_shells_own_children_are_neither_awaited_nor_killed():

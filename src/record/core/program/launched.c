@@ -127,7 +127,7 @@ static void after_end(void *state)
     const Program *program = &launched->program;
     const Recording *recording = &launched->loop->recording;
     reap_children(launched);
-    int kill_signal = recording->window.wants_kill ? recording->options->kill_signal : 0;
+    int kill_signal = recording->window.wants_kill ? recording->kill_signal : 0;
     if (!kill_signal)
         return;
     launched->was_killed = !program->exited;

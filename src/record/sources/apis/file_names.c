@@ -12,8 +12,9 @@
 typedef struct {
     gint64 id; /* 0 until it is used */
     gint64 first_use, close;
-    char *text; /* NULL before it has come, and once the row is written */
-    gboolean is_written;
+    char *text;        /* NULL before it has come */
+    guint32 segment;   /* of the journal; in a later one, the file gets another row */
+    gboolean is_ready; /* its row is yet to be written */
 } File;
 
 static void clear_file(void *file)
@@ -35,12 +36,14 @@ static File *file_named(FileNames *names, guint64 name)
     return array_slot(names->files.records, number);
 }
 
-gint64 file_names_use(FileNames *names, guint64 name, gint64 time, gint64 *last_id)
+gint64 file_names_use(FileNames *names, guint64 name, gint64 time, guint32 segment, gint64 *last_id)
 {
     guint32 number = number_of(names, name);
     File *file = array_slot(names->files.records, number);
-    if (!file->id) {
+    if (!file->id || (file->segment != segment && !file->is_ready)) {
         file->id = ++*last_id;
+        file->is_ready = TRUE;
+        file->close = 0;
         file->first_use = time;
         g_array_append_val(names->ready, number);
     }
@@ -57,7 +60,7 @@ void file_names_close(FileNames *names, guint64 name, gint64 time)
 void file_names_set_text(FileNames *names, guint64 name, char *text)
 {
     File *file = file_named(names, name);
-    if (file->is_written || file->text)
+    if (file->text)
         g_free(text);
     else
         file->text = text;
@@ -65,14 +68,15 @@ void file_names_set_text(FileNames *names, guint64 name, char *text)
 
 static void write_row(File *file, const ApiContext *context)
 {
-    g_autofree char *text = g_steal_pointer(&file->text);
+    const char *text = file->text;
     g_autofree char *masked = mask_text(text && *text ? text : "[unknown]");
     g_autofree char *path = g_utf8_make_valid(masked, -1);
     ROWS_ADD(context->rows, OSRT_FILE_ACCESS_DESCRIPTORS, .fileAccessId = row_int(file->id),
              .processId = row_int(context->id.pid), .openedAt = row_time(file->first_use),
              .closedAt = file->close ? row_time(file->close) : row_int(0),
              .filePath = row_text(path));
-    file->is_written = TRUE;
+    file->is_ready = FALSE;
+    file->segment = context->recording->segment;
 }
 
 void file_names_write(FileNames *names, const ApiContext *context, gint64 time)
@@ -81,7 +85,8 @@ void file_names_write(FileNames *names, const ApiContext *context, gint64 time)
     for (guint i = 0; names->ready && i < names->ready->len; i++) {
         guint32 number = g_array_index(names->ready, guint32, i);
         File *file = &g_array_index(names->files.records, File, number);
-        if (time == G_MAXINT64 || (file->text && time - file->first_use > LONGEST_DELAY))
+        if (time == G_MAXINT64 || (file->text && (time - file->first_use > LONGEST_DELAY ||
+                                                  context->recording->is_reporting)))
             write_row(file, context);
         else
             g_array_index(names->ready, guint32, kept++) = number;

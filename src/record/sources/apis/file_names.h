@@ -11,7 +11,8 @@ typedef struct {
 } FileNames;
 
 /* Its fileAccessId. `last_id` counts those of the whole run. */
-gint64 file_names_use(FileNames *names, guint64 name, gint64 time, gint64 *last_id);
+gint64 file_names_use(FileNames *names, guint64 name, gint64 time, guint32 segment,
+                      gint64 *last_id);
 void file_names_close(FileNames *names, guint64 name, gint64 time);
 /* Takes `text`. */
 void file_names_set_text(FileNames *names, guint64 name, char *text);

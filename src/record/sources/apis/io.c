@@ -27,6 +27,8 @@ typedef struct {
 
 typedef struct {
     char *folder;
+    GArray
+        *previews; /* FileCallsRecord: the tallies that were counted while the thread held them */
 } IoThread;
 
 #define FUNCTION_NAME(name, ...) #name,
@@ -103,7 +105,34 @@ static void add_to_sum(ApiContext *context, const Calls *calls, gint64 stretch)
 static gint64 use_file(ApiContext *context, guint64 name, gint64 time)
 {
     return file_names_use(&((IoProcess *)context->process)->names, name, time,
-                          &((IoRun *)context->run)->last_file_id);
+                          context->recording->segment, &((IoRun *)context->run)->last_file_id);
+}
+
+/* Takes off what has been counted already. FALSE if that is all of it. */
+static gboolean subtract_preview(ApiContext *context, FileCallsRecord *record)
+{
+    IoThread *thread = context->thread;
+    gboolean is_preview = context->decoder->is_previewing;
+    if (!thread->previews && is_preview)
+        thread->previews = g_array_new(FALSE, FALSE, sizeof *record);
+    FileCallsRecord counted = {0};
+    for (guint i = 0; thread->previews && i < thread->previews->len; i++) {
+        const FileCallsRecord *each = &g_array_index(thread->previews, FileCallsRecord, i);
+        if (each->header.time == record->header.time && each->name == record->name &&
+            each->header.value == record->header.value) {
+            counted = *each;
+            g_array_remove_index_fast(thread->previews, i);
+            break;
+        }
+    }
+    if (is_preview)
+        g_array_append_val(thread->previews, *record);
+    if (record->call_count <= counted.call_count)
+        return FALSE;
+    record->call_count -= counted.call_count;
+    record->bytes -= MIN(counted.bytes, record->bytes);
+    record->time_in_calls -= MIN(counted.time_in_calls, record->time_in_calls);
+    return TRUE;
 }
 
 static gboolean on_calls(ApiContext *context, const RecordHeader *header, gint64 time, Cursor *body)
@@ -111,8 +140,12 @@ static gboolean on_calls(ApiContext *context, const RecordHeader *header, gint64
     FileCallsRecord record;
     Calls calls = {context->global_tid, .start = time, .function = header->value};
     gint64 busy_until = 0;
-    if (!API_READ_BODY(body, &record) || calls.function >= OS_CALL_COUNT || !record.call_count ||
-        !api_convert_end(context, record.end, time, &calls.end) ||
+    if (!API_READ_BODY(body, &record) || calls.function >= OS_CALL_COUNT || !record.call_count)
+        return FALSE;
+    record.header = *header;
+    if (!subtract_preview(context, &record))
+        return TRUE;
+    if (!api_convert_end(context, record.end, time, &calls.end) ||
         !api_convert_end(context, header->time + record.time_in_calls, time, &busy_until))
         return FALSE;
     const Window *window = &context->recording->window;
@@ -233,7 +266,7 @@ static gboolean decode(ApiContext *context, const RecordHeader *header, gint64 t
 static void end_pass(ApiContext *context, gint64 time)
 {
     IoProcess *process = context->process;
-    if (time - process->last_written < 4 * SUM_PERIOD)
+    if (time - process->last_written < 4 * SUM_PERIOD && !context->recording->is_reporting)
         return;
     process->last_written = time;
     write_sums(context);
@@ -242,7 +275,9 @@ static void end_pass(ApiContext *context, gint64 time)
 
 static void end_thread(ApiContext *context, gint64 time G_GNUC_UNUSED)
 {
-    g_free(((IoThread *)context->thread)->folder);
+    IoThread *thread = context->thread;
+    g_free(thread->folder);
+    g_clear_pointer(&thread->previews, g_array_unref);
 }
 
 static void end_process(ApiContext *context, gint64 time G_GNUC_UNUSED)

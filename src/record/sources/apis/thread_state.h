@@ -23,7 +23,8 @@ struct Decoder {
     PythonThread python_thread;
     SlotName *names; /* by slot; NULL until there is one */
     ApiContext *apis[API_COUNT];
-    Cursor *following; /* while a record is decoded; a busy source may take more of its own */
+    Cursor *following;      /* while a record is decoded; a busy source may take more of its own */
+    gboolean is_previewing; /* the record is a tally that the thread still holds */
 };
 
 /* Sets the stack of `input`, which has its registers, from a probe's copy. */

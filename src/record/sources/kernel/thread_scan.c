@@ -37,7 +37,7 @@ static void window_opens(void *source)
 {
     ThreadScan *scan = source;
     const Window *window = &scan->recording->window;
-    if (g_array_index(window->stretches, Stretch, 0).open > window->launch)
+    if (window_first_stretch(window)->open > window->launch)
         scan_threads(scan);
 }
 

@@ -1,5 +1,7 @@
 #include "record/sources/probes/nvtx_stream.h"
 
+#include "record/core/early_starts.h"
+
 enum {
     /* Small, because the builder can be interrupted only between records. */
     RECORD_BYTES = 4096,
@@ -65,14 +67,18 @@ static void code_event(NvtxStream *stream, const NvtxEvent *event, GBytes *name)
     if (name) {
         gsize length;
         const void *text = g_bytes_get_data(name, &length);
-        *out++ = NVTX_TAG_DEFINE_NAME;
-        *out++ = event->slot;
-        out = mempcpy(put_varint(out, length), length ? text : "", length);
+        out = put_nvtx_name(out, event->slot, text, length);
     }
     coded.size = put_nvtx_event(out, event, coded.time) - coded.bytes;
     coded.time = event->time;
     if (coded.size >= RECORD_BYTES)
         write_record(stream);
+}
+
+static void watch(const NvtxStream *stream, const NvtxEvent *event, GBytes *name)
+{
+    if (stream->recording->triggers)
+        triggers_see(stream->recording->triggers, stream->thread, event, name);
 }
 
 static void code_early_ranges(NvtxStream *stream, const Stretch *stretch)
@@ -86,6 +92,7 @@ static void code_early_ranges(NvtxStream *stream, const Stretch *stretch)
         range->event.time = stretch->open;
         range->event.slot = range->name ? SPARE_SLOT : NO_NAME_SLOT;
         code_event(stream, &range->event, range->name);
+        watch(stream, &range->event, range->name);
     }
     if (count)
         g_array_remove_range(ranges, 0, count);
@@ -130,9 +137,10 @@ static gboolean on_event_outside(NvtxStream *stream, const NvtxEvent *event, GBy
         return FALSE;
     case NVTX_POP:
         return !end_early_range(stream, event);
-    case NVTX_MARK:
     case NVTX_START:
-    case NVTX_END:
+        early_starts_add(stream->recording->early_starts, stream->thread, event, name);
+        return FALSE;
+    case NVTX_MARK:
     case NVTX_PAYLOAD:
         return FALSE;
     default:
@@ -144,11 +152,15 @@ void nvtx_stream_event(NvtxStream *stream, const NvtxEvent *event)
 {
     GBytes *name = event->slot < NAME_SLOTS ? stream->names[event->slot] : NULL;
     code_ranges_open_across_window(stream, event->time);
+    if (event->details.operation == NVTX_END &&
+        !early_starts_end(stream->recording->early_starts, stream->thread, event))
+        return;
     if (!window_at(&stream->recording->window, event->time) &&
         !on_event_outside(stream, event, name))
         return;
     code_event(stream, event, stream->unsent[event->slot] ? name : NULL);
     stream->unsent[event->slot] = false;
+    watch(stream, event, name);
 }
 
 void nvtx_stream_name(NvtxStream *stream, guint8 slot, const void *text, size_t length)
@@ -162,7 +174,7 @@ void nvtx_stream_name(NvtxStream *stream, guint8 slot, const void *text, size_t 
 gboolean nvtx_stream_take_plain(NvtxStream *stream, guint64 era, Cursor *records)
 {
     const Stretch *open = window_at(&stream->recording->window, G_MAXINT64);
-    if (!open || stream->early_ranges->len)
+    if (!open || stream->early_ranges->len || stream->recording->triggers)
         return FALSE;
     /* Copies, since for all the compiler knows each byte stored could change the originals. */
     const RecentClock clock = clock_recent(&stream->recording->clock);
@@ -212,6 +224,8 @@ void nvtx_stream_end(NvtxStream *stream, gint64 time)
 {
     nvtx_stream_catch_up(stream, time);
     stream->until = time;
+    if (stream->recording->triggers)
+        triggers_end_thread(stream->recording->triggers, stream->thread);
 }
 
 void nvtx_stream_free(NvtxStream *stream)

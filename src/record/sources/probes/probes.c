@@ -383,6 +383,8 @@ static gboolean flush(void *source)
 {
     Probes *probes = source;
     SessionConfig *config = session_config(probes->session);
+    if (!probes->recording->is_ending)
+        return FALSE;
     if (!atomic_exchange(&config->closing, 1))
         syscall(SYS_futex, &config->closing, FUTEX_WAKE, G_MAXINT);
     return apis_hold_events(&probes->apis);

@@ -89,6 +89,19 @@ void ring_reader_identify(RingReader *reader, RingHeader *ring, guint32 pid, gin
                                   decoder_first_time(decoder, records, now));
 }
 
+/* A thread may hold a tally for ever. The decoder will get it again, with whatever is added. */
+static void preview_tallies(RingReader *reader, const RingHeader *ring)
+{
+    reader->decoder.is_previewing = TRUE;
+    for (int i = 0; i < RING_TALLIES; i++) {
+        Tally tally = ring->tallies[i];
+        atomic_thread_fence(memory_order_acquire);
+        if (tally.words[0] && memcmp(&tally, &ring->tallies[i], sizeof tally) == 0)
+            decoder_run(&reader->decoder, cursor_over(&tally, sizeof tally));
+    }
+    reader->decoder.is_previewing = FALSE;
+}
+
 void ring_reader_drain(RingReader *reader, RingHeader *ring)
 {
     /* The writer's next record will set a head that makes sense again. */
@@ -106,6 +119,9 @@ void ring_reader_drain(RingReader *reader, RingHeader *ring)
         atomic_compare_exchange_strong(&ring->head, &seen, reader->position);
     }
     publish_tail(reader, ring);
+    const Recording *recording = reader->decoder.recording;
+    if (recording->is_reporting && !recording->is_ending)
+        preview_tallies(reader, ring);
 }
 
 void ring_reader_end_thread(RingReader *reader, const RingHeader *ring, gint64 time)
