@@ -25,9 +25,16 @@ typedef struct {
     gint64 python_time;   /* up to which their time has been written */
 } TraceThread;
 
+/* A launch's shared memory, grid and block. */
+enum {
+    FIRST_SHAPE_ARGUMENT = ARGUMENT_SHARED_MEMORY,
+    SHAPE_ARGUMENTS = ARGUMENT_BLOCK + 3 - FIRST_SHAPE_ARGUMENT,
+};
+
 /* What GPU work needs of the call that caused it. */
 typedef struct {
     gint64 process, bytes;
+    guint32 shape[SHAPE_ARGUMENTS];
 } Call;
 
 typedef struct {

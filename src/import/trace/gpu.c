@@ -25,10 +25,15 @@ static void add_call(Conversion *conversion, const Event *event, TraceThread *th
                value_int(conversion_use_thread(conversion, thread)), value_int(correlation),
                conversion_string(conversion, event->name), value_int(0),
                value_int_if(stack, stack));
-    /* On ROCm, only the call of a copy says its size. */
-    if (conversion->has_launchers || event_has(event, ARGUMENT_BYTES))
-        *(Call *)groups_get(&conversion->calls, KEY_OF(correlation)) = (Call){
-            conversion_use_process(conversion, thread), event_argument(event, ARGUMENT_BYTES)};
+    /* On ROCm, only the call says the size of a copy or the shape of a launch. */
+    if (!conversion->has_launchers && !event_has(event, ARGUMENT_BYTES) &&
+        !event_has(event, ARGUMENT_GRID))
+        return;
+    Call *call = groups_get(&conversion->calls, KEY_OF(correlation));
+    *call =
+        (Call){conversion_use_process(conversion, thread), event_argument(event, ARGUMENT_BYTES)};
+    for (int i = 0; i < SHAPE_ARGUMENTS; i++)
+        call->shape[i] = event_argument(event, FIRST_SHAPE_ARGUMENT + i);
 }
 
 /* A GPU's events have its number for a pid, so their process is that of their call. */
@@ -46,6 +51,12 @@ static Call call_of(Conversion *conversion, const Event *event, const TraceThrea
 static Value number(const Event *event, Argument argument)
 {
     return value_int(event_argument(event, argument));
+}
+
+static Value shape(const Event *event, const Call *call, int argument)
+{
+    return value_int(event_has(event, argument) ? event->arguments[argument]
+                                                : call->shape[argument - FIRST_SHAPE_ARGUMENT]);
 }
 
 /* The place of the first of `words` that `text` has, from 1; or 0. */
@@ -86,17 +97,20 @@ static void add_kernel(Conversion *conversion, const Event *event, Call call)
         name->short_string_id = report_writer_string(conversion->writer, brief);
     }
     /* The trace has only the sum of the two kinds of shared memory. */
-    REPORT_ADD(
-        conversion->writer, CUPTI_ACTIVITY_KIND_KERNEL, STREAM_SPAN(event, call),
-        .demangledName = conversion_string(conversion, name),
-        .shortName = value_int(name->short_string_id),
-        .registersPerThread = number(event, ARGUMENT_REGISTERS),
-        .gridX = number(event, ARGUMENT_GRID), .gridY = number(event, ARGUMENT_GRID + 1),
-        .gridZ = number(event, ARGUMENT_GRID + 2), .blockX = number(event, ARGUMENT_BLOCK),
-        .blockY = number(event, ARGUMENT_BLOCK + 1), .blockZ = number(event, ARGUMENT_BLOCK + 2),
-        .staticSharedMemory = number(event, ARGUMENT_SHARED_MEMORY),
-        .dynamicSharedMemory = value_int(0), .localMemoryPerThread = value_int(0),
-        .localMemoryTotal = value_int(0), .gridId = value_int((gint64)++conversion->kernel_count));
+    REPORT_ADD(conversion->writer, CUPTI_ACTIVITY_KIND_KERNEL, STREAM_SPAN(event, call),
+               .demangledName = conversion_string(conversion, name),
+               .shortName = value_int(name->short_string_id),
+               .registersPerThread = number(event, ARGUMENT_REGISTERS),
+               .gridX = shape(event, &call, ARGUMENT_GRID),
+               .gridY = shape(event, &call, ARGUMENT_GRID + 1),
+               .gridZ = shape(event, &call, ARGUMENT_GRID + 2),
+               .blockX = shape(event, &call, ARGUMENT_BLOCK),
+               .blockY = shape(event, &call, ARGUMENT_BLOCK + 1),
+               .blockZ = shape(event, &call, ARGUMENT_BLOCK + 2),
+               .staticSharedMemory = shape(event, &call, ARGUMENT_SHARED_MEMORY),
+               .dynamicSharedMemory = value_int(0), .localMemoryPerThread = value_int(0),
+               .localMemoryTotal = value_int(0),
+               .gridId = value_int((gint64)++conversion->kernel_count));
 }
 
 static void add_work(Conversion *conversion, const Event *event, Call call)

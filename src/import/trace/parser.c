@@ -13,6 +13,7 @@ enum {
     CHUNK_BYTES = 1 << 18,
     MAX_FACT_BYTES = 1 << 24,
     KEY_SLOTS = 256,
+    SHOWN_ID_BYTES = 40,
 };
 
 /* What a key means. Those below ARGUMENT_COUNT are Arguments. */
@@ -28,6 +29,9 @@ typedef enum {
     KEY_ID,
     KEY_ID2,
     KEY_GLOBAL,
+    KEY_BIND_ID,
+    KEY_FLOW_IN,
+    KEY_FLOW_OUT,
     KEY_ARGUMENTS,
     KEY_BOOKKEEPING, /* PyTorch numbers every event in several ways */
     KEY_EVENTS,
@@ -53,6 +57,9 @@ static const Key known_keys[] = {
     {"scope", KEY_ID},
     {"id2", KEY_ID2},
     {"global", KEY_GLOBAL},
+    {"bind_id", KEY_BIND_ID},
+    {"flow_in", KEY_FLOW_IN},
+    {"flow_out", KEY_FLOW_OUT},
     {"args", KEY_ARGUMENTS},
     {"External id", KEY_BOOKKEEPING},
     {"Ev Idx", KEY_BOOKKEEPING},
@@ -95,6 +102,15 @@ typedef enum {
     SEEKING_OPEN,
 } Seeking;
 
+/* What an event has that goes no further than the parser. */
+typedef struct {
+    guint64 first_token;
+    gint64 bind_id;
+    gboolean flows_in, flows_out;
+    int id_length;
+    char id[SHOWN_ID_BYTES];
+} Extras;
+
 typedef struct {
     ParsedTrace result;
     Names *names;
@@ -113,6 +129,7 @@ typedef struct {
     const char *fact;
     Name *no_name;
     Event event;
+    Extras extras;
 
     GString *text; /* the JSON of an event's arguments, or of a fact */
     gboolean copies, skips_member;
@@ -199,6 +216,7 @@ static EventId read_id(Parser *parser, const char *text, size_t length)
 static void set_member(Parser *parser, const char *text, size_t length)
 {
     Event *event = &parser->event;
+    Extras *extras = &parser->extras;
     switch (parser->event_key) {
     case KEY_PHASE:
         event->phase = length == 1 ? *text : '\0';
@@ -224,6 +242,17 @@ static void set_member(Parser *parser, const char *text, size_t length)
     case KEY_ID:
     case KEY_ID2:
         event->id ^= (gint64)text_hash(text, length);
+        extras->id_length = (int)MIN(length, sizeof extras->id);
+        memcpy(extras->id, text, extras->id_length);
+        break;
+    case KEY_BIND_ID:
+        extras->bind_id = (gint64)text_hash(text, length);
+        break;
+    case KEY_FLOW_IN:
+        extras->flows_in = length && *text == 't';
+        break;
+    case KEY_FLOW_OUT:
+        extras->flows_out = length && *text == 't';
         break;
     default:
         break;
@@ -331,6 +360,7 @@ static int open_container(Parser *parser, const char *bracket)
     if (*bracket == '{' && parser->depth == parser->event_depth) {
         parser->is_in_event = TRUE;
         parser->event = (Event){.name = parser->no_name, .category = parser->no_name};
+        parser->extras = (Extras){parser->tokens};
         g_string_truncate(parser->text, 0);
     } else if (*bracket == '[' && !parser->event_depth &&
                (parser->depth == 1 || (parser->depth == 2 && parser->top_key == KEY_EVENTS))) {
@@ -341,6 +371,22 @@ static int open_container(Parser *parser, const char *bracket)
     return parser->depth <= TRACE_MAX_DEPTH;
 }
 
+/* Chrome writes a flow as members of the spans that it joins, whose names differ. */
+static void take_bound_flow(Parser *parser)
+{
+    const Extras *extras = &parser->extras;
+    const Event *span = &parser->event;
+    Event step = {extras->flows_out ? (extras->flows_in ? 't' : 's') : 'f',
+                  span->has_time,
+                  .time = span->time,
+                  .name = names_get(parser->names, "flow", strlen("flow")),
+                  .category = parser->no_name,
+                  .pid = span->pid,
+                  .tid = span->tid,
+                  .id = extras->bind_id};
+    parser->take(&step, parser->data);
+}
+
 static void end_event(Parser *parser)
 {
     const GString *text = parser->text;
@@ -349,7 +395,18 @@ static void end_event(Parser *parser)
         text->len > 2 && *text->str == '{' && !is_long ? text->str : NULL;
     parser->result.long_arguments += is_long;
     parser->is_in_event = parser->copies = FALSE;
-    parser->take(&parser->event, parser->data);
+    const Extras *extras = &parser->extras;
+    /* Counters of one name are told apart by their ids. */
+    if (parser->event.phase == 'C' && extras->id_length) {
+        g_autofree char *name =
+            g_strdup_printf("%s[%.*s]", parser->event.name->text, extras->id_length, extras->id);
+        parser->event.name = names_get(parser->names, name, strlen(name));
+    }
+    if (extras->bind_id && (extras->flows_in || extras->flows_out))
+        take_bound_flow(parser);
+    /* TensorFlow and JAX end the array with an empty object. */
+    if (parser->tokens > extras->first_token + 1)
+        parser->take(&parser->event, parser->data);
 }
 
 static int close_container(Parser *parser, const char *bracket)

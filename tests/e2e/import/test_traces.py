@@ -73,6 +73,10 @@ def test_real_traces_from_gpus(imports, name):
          AND c.globalTid >> 24 = k.globalPid >> 24""")) == sorted(
         tuple(each["args"][key] for key in ("correlation", "device", "stream"))
         for each in of("kernel"))
+    launches = [each["args"] for each in of("kernel", "cuda_runtime") if "grid" in each["args"]]
+    assert set(rows("""SELECT correlationId, gridX, gridY, gridZ, blockX, blockY, blockZ
+                       FROM CUPTI_ACTIVITY_KIND_KERNEL""")) == {
+        (each["correlation"], *each["grid"], *each["block"]) for each in launches}
     assert not rows("SELECT value FROM CUPTI_ACTIVITY_KIND_KERNEL JOIN StringIds ON id = shortName "
                     "WHERE value GLOB '*[ :<(]*'")
 
@@ -186,6 +190,21 @@ def test_what_a_chrome_trace_may_hold():
         assert skipped in said
     weft("export", "-t", "chrome", "-o", "again.json", "t")
     assert [each["ph"] for each in load("again.json")].count("s") == 2
+
+
+def test_counters_with_ids_flows_inside_spans_and_an_empty_event():
+    said = imported([
+        event("C", 0, "queue", id=1, args={"value": 1}),
+        event("C", 1, "queue", id="b", args={"value": 9}),
+        span("post", 0, 1, bind_id="0x7", flow_out=True, flow_in=False),
+        span("pass", 2, 1, tid=2, bind_id="0x7", flow_in=True, flow_out=True),
+        span("run", 4, 1, tid=3, bind_id="0x7", flow_in=True), {},
+    ])
+    assert "left out" not in said and len(rows(RANGES)) == 3
+    assert rows("SELECT s.value, c.value FROM WEFT_COUNTER_METRICS c JOIN StringIds s "
+                "ON id = laneId") == [("queue[1]", 1), ("queue[b]", 9)]
+    assert rows("SELECT fromTime, toTime, toTid & 255 FROM WEFT_FLOWS") == [
+        (0, 2000, 2), (2000, 4000, 3)]
 
 
 def test_times_are_exact_however_they_are_written():
