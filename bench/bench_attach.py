@@ -25,7 +25,7 @@ def step(n):
     return sum(k * k for k in range(n))
 for line in sys.stdin:
     start = time.perf_counter_ns()
-    for _ in range(100_000):
+    for _ in range(60_000):
         step(100)
     print(time.perf_counter_ns() - start, flush=True)
 """
@@ -49,7 +49,7 @@ queue.get()
 def started(*command: Word) -> Iterator["subprocess.Popen[str]"]:
     with subprocess.Popen(
         [str(word) for word in command], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True,
-        start_new_session=True,
+        preexec_fn=os.setpgrp,
     ) as process:
         try:
             yield process
@@ -92,7 +92,9 @@ def slowdown(work: str, *command: Word) -> Figure:
     """Each ratio is to the bare round just before it, since this machine's speed drifts."""
     profilers: dict[str, list[Word]] = {"weft": [*PROFILE, "--pid"]}
     if shutil.which("perf"):
-        profilers["perf"] = [*PERF, "--switch-events", "-p"]
+        profilers["perf"] = [*PERF, "-p"]
+        if "handoffs" in command:
+            profilers["perf with switches"] = [*PERF, "--switch-events", "-p"]
     ratios: dict[str, list[float]] = {name: [] for name in profilers}
     with started(*command) as target:
         one_round(target)
@@ -124,6 +126,7 @@ def dump() -> Figure:
 def figures() -> Iterator[Figure]:
     yield first_sample()
     yield slowdown("computing, beside 99 blocked threads", WORK, 98, "busy")
-    yield slowdown("two threads that wake each other through pipes", WORK, 0, "handoffs")
+    one_cpu = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
+    yield slowdown("two threads that wake each other on one CPU", *one_cpu, WORK, 0, "handoffs")
     yield slowdown("Python", sys.executable, "-c", PYTHON_WORK)
     yield dump()
