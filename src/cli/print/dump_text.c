@@ -39,7 +39,7 @@ static void add_lock(GString *text, const DumpThread *thread, const char *kind)
         g_string_append_printf(text,
                                " that thread %u took, which has ended or was left behind by a fork",
                                awaited->missing_holder);
-    else if (!awaited->is_gil)
+    else if (awaited->kind != WAIT_OBJECT_CONDITION) /* whose futex is one of two inside it */
         g_string_append_printf(text, " at %#jx", (uintmax_t)awaited->object);
 }
 

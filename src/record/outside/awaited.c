@@ -216,7 +216,7 @@ static void describe_several(Awaited *awaited, Outside *outside, guint32 tid)
 {
     guint named = 0;
     awaited->is_settled = TRUE;
-    for (guint i = 0; i < MIN(awaited->fds->len, MOST_DESCRIBED); i++) {
+    for (guint i = 0; i < MIN(awaited->fds->len, MOST_DESCRIBED) && named < 2; i++) {
         Descriptor descriptor =
             descriptors_describe(outside->descriptors, tid, g_array_index(awaited->fds, int, i));
         g_autofree char *name = descriptor.name;

@@ -186,7 +186,8 @@ static guint64 ask_for_unix_peer(guint64 inode)
 /* A client's end has no name, and goes by the server's. */
 static void find_unix_peer(const Table *table, SocketFacts *facts, guint64 inode)
 {
-    facts->peer = facts->peer ?: ask_for_unix_peer(inode);
+    if (!facts->peer && !g_str_has_suffix(facts->name, "(listening)"))
+        facts->peer = ask_for_unix_peer(inode);
     const SocketFacts *peer = g_hash_table_lookup(table->by_inode, GSIZE_TO_POINTER(facts->peer));
     if (!peer || peer == facts || !g_str_equal(facts->name, UNNAMED))
         return;

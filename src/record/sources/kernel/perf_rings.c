@@ -170,7 +170,8 @@ void perf_add_fds(const PerfEvents *events, GArray *fds)
 int perf_busy_cpu(const PerfEvents *events)
 {
     int cpu = -1;
-    /* With attached threads the passes are many, so little ever waits, and each would preempt one. */
+    /* With attached threads the passes are many, so little ever waits, and each would preempt one.
+     */
     guint64 most = events->followers->len ? 0 : events->ring_bytes / 16;
     for (guint i = 0; i < events->rings->len; i++) {
         const PerfRing *ring = &g_array_index(events->rings, PerfRing, i);
