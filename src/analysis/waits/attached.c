@@ -3,8 +3,11 @@
 #include "report/wait_objects.h"
 
 /* Nothing saw them begin, so without this each would count as the program's first process. */
-static void link_to_parents(Waits *waits)
+void link_attached_processes(Waits *waits)
 {
+    waits->is_attached = report_setting(waits->report, ATTACHED_KEY) != NULL;
+    if (!waits->is_attached)
+        return;
     g_autoptr(Scan) scan = scan_new(waits->report, "WEFT_PROCESSES", "globalPid, parentPid");
     for (const ScanValue *row; (row = scan_next(scan));) {
         guint32 child = waits_find_thread(waits, row[0].integer | global_id_pid(row[0].integer));
@@ -15,12 +18,10 @@ static void link_to_parents(Waits *waits)
     }
 }
 
-void adapt_to_attaching(Waits *waits)
+void name_unseen_waits(Waits *waits)
 {
-    waits->is_attached = report_setting(waits->report, ATTACHED_KEY) != NULL;
     if (!waits->is_attached)
         return;
-    link_to_parents(waits);
     const char *unseen = report_intern(waits->report, UNSEEN_WAIT);
     foreach(const WaitingThread, thread, waits->threads)
     {

@@ -44,5 +44,7 @@ void add_waits_of_runtimes(Waits *waits);
 void add_waits_of_python(Waits *waits);
 void infer_causes(Waits *waits);
 
-/* Gives adopted processes their parents, and names the waits that were too short to be seen. */
-void adapt_to_attaching(Waits *waits);
+/* These two do nothing unless weft attached to running processes. The first comes before any wait.
+ */
+void link_attached_processes(Waits *waits);
+void name_unseen_waits(Waits *waits);

@@ -290,6 +290,7 @@ static void *load_waits(Report *report)
         return waits;
     waits->end = SANE(report_duration(report));
     gather_lives(waits);
+    link_attached_processes(waits);
     gather_cuda_calls(waits);
     gather_backward_passes(waits);
     gather_mpi(waits);
@@ -301,7 +302,7 @@ static void *load_waits(Report *report)
     run_in_parallel(g_get_num_processors(), keep_outermost_in_part, waits);
     add_kernel_wakers(waits);
     link_siblings(waits);
-    adapt_to_attaching(waits);
+    name_unseen_waits(waits);
     foreach(const WaitingThread, thread, waits->threads)
     {
         if (!report_duration(report))

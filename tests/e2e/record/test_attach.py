@@ -112,6 +112,18 @@ def test_it_ends_with_its_processes_or_its_duration_and_kills_nothing():
     assert Path(REPORT).exists()
 
 
+def test_a_wait_for_a_child_that_was_there_before_is_for_that_child():
+    with running("sh", "-c", f"{running_c()} idle; exit") as shell:
+        wait_until_blocked(shell.pid, 2)
+        with attached(shell.pid, weft=launcher("perf")) as recorder:
+            wait_until(lambda: journal_has("obey_input", "wait"))
+            shell.stdin.close()
+            recorder.wait(timeout=60)
+    (wait,) = [row for row in stats(REPORT, "wait_sum") if row["Kind"] == "Child process"]
+    assert wait["Cause"] == "obey_input"
+    assert value("SELECT duration FROM ANALYSIS_DETAILS") == value("SELECT max(end) FROM WEFT_THREADS")
+
+
 def test_flags_that_need_a_launch_are_refused():
     pid = ["profile", "--pid", os.getpid()]
     assert "not both" in weft(*pid, "true", status=2).stderr

@@ -43,9 +43,9 @@ static gboolean remains(void *state)
         }
     }
     /* One may have forked and ended since the last pass, which the next will tell. */
-    gboolean was_idle = attached->found_none;
+    gboolean is_sure = attached->found_none || !pids->len;
     attached->found_none = TRUE;
-    return !was_idle;
+    return !is_sure;
 }
 
 /* A shell starts a background job with SIGINT ignored, and a script still ends it by that. */

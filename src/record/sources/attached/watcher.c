@@ -50,6 +50,7 @@ typedef struct {
     gboolean samples_python; /* by itself, for want of perf events */
     gint64 next_look, next_python_reading;
     gint64 pace, pace_chosen_at, time_in_middling_waits;
+    gint64 last_end; /* of a thread */
     gboolean told_of_rights, told_of_python;
 } Watcher;
 
@@ -153,6 +154,7 @@ static void on_switch(void *data, TaskId id, SystemId system_id, gint64 time, Th
     end_wait(watcher, thread, time);
     thread->blocked_since = state == THREAD_STATE_WAITING ? time : NOT_BLOCKED;
     if (state == THREAD_STATE_TERMINATED) {
+        watcher->last_end = time;
         leave_process(watcher, thread);
         g_hash_table_remove(watcher->threads, GUINT_TO_POINTER(system_id.tid));
     }
@@ -298,10 +300,22 @@ static gint64 choose_pace(Watcher *watcher, gint64 now)
     return watcher->has_switches ? watcher->pace : PACE_WITHOUT_SWITCHES;
 }
 
+/* No signal tells of the last process's end, and the time until a pass does is no part of the run.
+ */
+static void end_with_last_thread(const Watcher *watcher)
+{
+    if (!watcher->last_end || g_hash_table_size(watcher->threads))
+        return;
+    g_autoptr(GArray) living = tasks_living_pids(watcher->recording->tasks);
+    if (!living->len)
+        window_finish(&watcher->recording->window, watcher->last_end);
+}
+
 static void drain(void *source, gint64 now)
 {
     Watcher *watcher = source;
     Recording *recording = watcher->recording;
+    end_with_last_thread(watcher);
     if (now >= watcher->next_python_reading)
         watcher->next_python_reading = G_MAXINT64;
     if (now < watcher->next_look && !recording->is_ending)
