@@ -11,6 +11,7 @@ enum {
     MOST_PAGES_OF_SHIFT = 64,
     /* Reading a segment brings all of it into the process's memory. */
     LARGEST_SEGMENT = 64 << 20,
+    LARGEST_FILE = 1 << 30,
 };
 
 static const char section_names[] = "\0.dynsym\0.dynstr";
@@ -57,7 +58,7 @@ static void copy_segments(const Image *image, int fd)
     for (const Elf64_Phdr *part = image->segments; part < image->segments + image->header.e_phnum;
          part++) {
         if (part->p_type != PT_LOAD || part->p_flags & PF_W || part->p_filesz > LARGEST_SEGMENT ||
-            part->p_offset > G_MAXUINT32)
+            part->p_offset > LARGEST_FILE)
             continue;
         g_autofree guint8 *bytes = g_malloc(part->p_filesz);
         if (read_memory(image, image->bias + part->p_vaddr, bytes, part->p_filesz) &&

@@ -124,6 +124,23 @@ def test_a_wait_for_a_child_that_was_there_before_is_for_that_child():
     assert value("SELECT duration FROM ANALYSIS_DETAILS") == value("SELECT max(end) FROM WEFT_THREADS")
 
 
+def test_each_report_of_a_session_has_the_waits_that_outlast_it(monkeypatch):
+    monkeypatch.setenv("WEFT_SESSIONS_DIR", "sessions")
+    with running(running_c(), "assorted") as target:
+        wait_until_blocked(target.pid, 12)
+        with background(WEFT, "launch", "--session-new", "it", "--pid", target.pid) as session:
+            wait_until(lambda: "it" in weft("sessions", "list").stdout.split())
+            for name in ("first", "second"):
+                weft("start", "-o", name)
+                let_it_work(target.pid, 50)
+                weft("stop")
+                rows = stats(f"{name}.sqlite", "wait_sum")
+                assert ("reads_socket", "unix:local.sock") in [(row["Waiter"], row["Target"]) for row in rows]
+            weft("shutdown")
+            assert session.wait(timeout=60) == 0
+        assert tell(target)
+
+
 def test_flags_that_need_a_launch_are_refused():
     pid = ["profile", "--pid", os.getpid()]
     assert "not both" in weft(*pid, "true", status=2).stderr

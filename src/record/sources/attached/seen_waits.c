@@ -46,6 +46,9 @@ static gint64 file_id(WaitWriter *writer, const SeenWait *wait, gint64 start)
     if (!file || !writer->recording->options->file_access ||
         (*file != '/' && g_str_has_suffix(file, "]")))
         return 0;
+    if (writer->segment != writer->recording->segment)
+        g_hash_table_remove_all(writer->file_ids);
+    writer->segment = writer->recording->segment;
     const char *others = wait->look.awaited.has_other_files ? " and others" : "";
     g_autofree char *key = g_strdup_printf("%u %s%s", wait->id.pid, file, others);
     guint id = GPOINTER_TO_UINT(g_hash_table_lookup(writer->file_ids, key));
@@ -152,7 +155,8 @@ static void look_for_cause(SeenWait *wait, const WaitWriter *writer, OutsideThre
                            gint64 now)
 {
     Awaited *awaited = &wait->look.awaited;
-    gboolean is_worth_it = now - wait->start >= PYTHON_LOCKS_AFTER || writer->recording->is_ending;
+    gboolean is_worth_it =
+        now - wait->start >= PYTHON_LOCKS_AFTER || writer->recording->is_reporting;
     if (thread->python.state && !wait->knows_locks && is_worth_it)
         note_python_locks(wait, thread);
     /* A descriptor or a lock that is read after the wait has ended may be another by then. */
@@ -164,7 +168,7 @@ void seen_wait_update(SeenWait *wait, WaitWriter *writer, OutsideThread *thread,
                       gint64 now)
 {
     Recording *recording = writer->recording;
-    if (now < wait->next_update && !(is_long && (!wait->call_id || recording->is_ending)))
+    if (now < wait->next_update && !(is_long && (!wait->call_id || recording->is_reporting)))
         return;
     if (wait->look.space)
         look_for_cause(wait, writer, thread, now);
@@ -177,7 +181,8 @@ void seen_wait_update(SeenWait *wait, WaitWriter *writer, OutsideThread *thread,
     gint64 start = MAX(wait->start, stretch->open);
     if (!wait->call_id)
         open_call(wait, writer, thread, start);
-    gint64 holder = holder_of(writer, wait, thread), file = file_id(writer, wait, start);
+    gint64 holder = holder_of(writer, wait, thread);
+    guint file = g_str_hash(wait->look.awaited.file ?: "");
     if (holder != wait->written_holder || file != wait->written_file)
         write_subject(writer, wait, start, holder, WAIT_OUTCOME_UNKNOWN);
     wait->written_holder = holder;

@@ -9,6 +9,7 @@ typedef struct {
     Recording *recording;
     Outside *outside;
     GHashTable *name_ids, *file_ids;
+    guint32 segment; /* of the journal; in a later one, each file gets another row */
     guint last_file_id;
     gint64 last_call_id;
 } WaitWriter;
@@ -23,7 +24,8 @@ typedef struct {
 
     gint64 next_update; /* the rest is private */
     gint64 call_id;     /* once it is in the journal as unfinished */
-    gint64 written_holder, written_file;
+    gint64 written_holder;
+    guint written_file; /* the hash of its name */
     gboolean knows_locks;
 } SeenWait;
 

@@ -242,7 +242,8 @@ static void poll_thread(Watcher *watcher, Thread *thread, gint64 now)
     ThreadProgress progress;
     if (!thread_read_progress(thread->outside.id, &progress))
         return;
-    gboolean is_first = !thread->polled_at;
+    gboolean is_first =
+        !thread->polled_at || thread->polled_at < window_at(&watcher->recording->window, now)->open;
     if (thread->wait && progress.turns != thread->wait->look.turns)
         end_wait(watcher, thread, thread->polled_at);
     if (!thread->wait)
@@ -318,11 +319,11 @@ static void drain(void *source, gint64 now)
     end_with_last_thread(watcher);
     if (now >= watcher->next_python_reading)
         watcher->next_python_reading = G_MAXINT64;
-    if (now < watcher->next_look && !recording->is_ending)
+    if (now < watcher->next_look && !recording->is_reporting)
         return;
     gint64 cpu_time = thread_cpu_time();
     gboolean is_open = window_at(&recording->window, now) != NULL;
-    if (watcher->has_switches && (is_open || recording->is_ending))
+    if (watcher->has_switches && (is_open || recording->is_reporting))
         look_at_newly_blocked(watcher, now);
     else if (is_open)
         poll_threads(watcher, now);
@@ -335,8 +336,8 @@ static void inspect(void *source, gint64 blocked_since, gint64 now)
     Watcher *watcher = source;
     GHashTableIter all;
     Thread *thread;
-    /* At the end, a second round finds the holders of the locks that the first has noted. */
-    for (int round = 0; round <= watcher->recording->is_ending; round++) {
+    /* For a report, a second round finds the holders of the locks that the first has noted. */
+    for (int round = 0; round <= watcher->recording->is_reporting; round++) {
         for (g_hash_table_iter_init(&all, watcher->threads);
              g_hash_table_iter_next(&all, NULL, (void **)&thread);) {
             if (thread->wait)
