@@ -178,7 +178,8 @@ def jax_function():
     numbers = jax.numpy.zeros(COUNT)
     for _ in range(LAUNCHES):
         numbers = add_one(numbers).block_until_ready()
-    return float(numbers[-1])
+    # Indexing on the device could launch another kernel of the same name.
+    return float(jax.device_get(numbers)[-1])
 
 
 def cupy_kernel():
