@@ -5,6 +5,7 @@
 
 #include "base/cache.h"
 #include "base/error.h"
+#include "base/message.h"
 #include "base/permissions.h"
 #include "merge/merge.h"
 #include "model/lacks/lacks.h"
@@ -52,26 +53,55 @@ static int compare_paths(const void *left, const void *right)
     return strcmp(*(char *const *)left, *(char *const *)right);
 }
 
-/* The files that pass the first of `tests` that any passes. */
-static GStrv list_folder(const char *folder, gboolean (*const *tests)(const char *), GError **error)
+/* The paths of those that are not hidden, in order. */
+static GPtrArray *files_in(const char *folder, GError **error)
 {
     g_autoptr(GDir) files = g_dir_open(folder, 0, NULL);
     if (!files) {
         set_errno_error(error, "cannot read the folder %s", folder);
         return NULL;
     }
-    g_autoptr(GPtrArray) paths = g_ptr_array_new_null_terminated(0, g_free, TRUE);
-    for (; *tests && !paths->len; tests++) {
-        g_dir_rewind(files);
-        for (const char *name; (name = g_dir_read_name(files));) {
-            g_autofree char *path = g_build_filename(folder, name, NULL);
-            if (*name != '.' && (*tests)(path))
-                g_ptr_array_add(paths, g_steal_pointer(&path));
-        }
+    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+    for (const char *name; (name = g_dir_read_name(files));) {
+        g_autofree char *path = g_build_filename(folder, name, NULL);
+        if (*name != '.' && !g_file_test(path, G_FILE_TEST_IS_DIR))
+            g_ptr_array_add(paths, g_steal_pointer(&path));
     }
     g_ptr_array_sort(paths, compare_paths);
-    if (paths->len)
-        return (GStrv)g_ptr_array_free(g_steal_pointer(&paths), FALSE);
+    return paths;
+}
+
+/* A rank that was killed may leave an empty trace, and is the one that the user is looking for. */
+static void warn_of_lookalikes(const GPtrArray *paths, const char *const *chosen)
+{
+    const char *suffix = strrchr(strrchr(*chosen, '/'), '.');
+    for (guint i = 0; i < paths->len; i++) {
+        const char *path = paths->pdata[i];
+        if (*chosen && g_str_equal(path, *chosen))
+            chosen++;
+        else if (suffix && g_str_has_suffix(path, suffix) && !input_format(path))
+            message("warning: %s is left out: it is empty, unreadable or of no known format", path);
+    }
+}
+
+/* The files that pass the first of `tests` that any passes. */
+static GStrv list_folder(const char *folder, gboolean (*const *tests)(const char *), GError **error)
+{
+    g_autoptr(GPtrArray) paths = files_in(folder, error);
+    if (!paths)
+        return NULL;
+    for (; *tests; tests++) {
+        g_autoptr(GPtrArray) chosen = g_ptr_array_new_null_terminated(0, g_free, TRUE);
+        for (guint i = 0; i < paths->len; i++) {
+            if ((*tests)(paths->pdata[i]))
+                g_ptr_array_add(chosen, g_strdup(paths->pdata[i]));
+        }
+        if (!chosen->len)
+            continue;
+        if (*tests == is_importable)
+            warn_of_lookalikes(paths, (const char *const *)chosen->pdata);
+        return (GStrv)g_ptr_array_free(g_steal_pointer(&chosen), FALSE);
+    }
     (void)fail_with(error, "the folder %s holds no reports or traces", folder);
     return NULL;
 }
@@ -103,8 +133,13 @@ static CacheOutcome merge_job(const char *path, GPtrArray *inputs, void *files, 
     g_autoptr(GArray) lacks = lacks_new();
     if (!merge_into(&(MergeRequest){files, ALIGN_BY_MESSAGES, lacks}, path, error))
         return CACHE_CANNOT_WRITE;
+    /* A file that was passed over may be a trace that is only now being written. */
+    g_autofree char *folder = g_path_get_dirname(*(char **)files);
+    GPtrArray *all = files_in(folder, error);
+    if (!all)
+        return CACHE_CANNOT_MAKE;
+    g_ptr_array_extend_and_steal(inputs, all);
     for (char **file = files; *file; file++) {
-        g_ptr_array_add(inputs, g_strdup(*file));
         if (input_format(*file))
             cache_add_inputs_of(IMPORT_CACHE_KIND, *file, inputs);
     }

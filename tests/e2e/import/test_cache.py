@@ -134,6 +134,10 @@ def test_a_folder_is_one_job_but_repeated_runs_to_diff():
     assert total("job") == 3000
     write_trace("job/1.json", 4)
     assert total("job") == 5000
+    Path("job/2.json").touch()
+    for _ in "converted", "cached":
+        said = weft("stats", "job").stderr
+        assert "job/2.json is left out" in said and "notes.txt" not in said
     write_trace("job/2.json", 8)
     assert total("job") == 13000
     weft("import", "-o", "all", "job")
