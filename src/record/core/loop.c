@@ -157,12 +157,19 @@ static void flush_journal(Loop *loop, gint64 now)
     loop->next_flush = now + FLUSH_INTERVAL;
 }
 
+/* A wake-up costs more than most chores, so a pass that happens anyway does those nearly due. */
+static gboolean is_nearly_due(gint64 due, gint64 interval, gint64 now)
+{
+    return now >= due - interval / 4;
+}
+
 gint64 loop_pass(Loop *loop)
 {
     Recording *recording = &loop->recording;
     avoid_busy_cpu(loop);
     gint64 now = drain(loop);
-    if (now >= loop->next_inspection && !recording->window.finished)
+    if (is_nearly_due(loop->next_inspection, INSPECTION_INTERVAL, now) &&
+        !recording->window.finished)
         inspect(loop, now - BLOCKED_AFTER, now);
     loop->next_short_pass =
         unwinding_end_pass(recording->unwinding) ? now + SHORT_PASS : G_MAXINT64;
@@ -170,7 +177,7 @@ gint64 loop_pass(Loop *loop)
         tasks_forget(recording->tasks, now - MEMORY_OF_THE_ENDED, recording->unsampled);
         loop->next_forgetting = now + MEMORY_OF_THE_ENDED / 4;
     }
-    if (now >= loop->next_flush)
+    if (is_nearly_due(loop->next_flush, FLUSH_INTERVAL, now))
         flush_journal(loop, now);
     journal_flush_if_large(recording->journal);
     return now;
