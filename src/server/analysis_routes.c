@@ -3,8 +3,6 @@
 
 #include "analysis/rules/rules.h"
 #include "analysis/stats/summary.h"
-#include "analysis/timeline/call_tree.h"
-#include "model/stacks/sample_types.h"
 #include "server/routes.h"
 
 enum {
@@ -12,50 +10,6 @@ enum {
     /* Up to this many events, every summary can be tried with no wait to speak of. */
     FEW_EVENTS = 200000,
 };
-
-/* By ProfileKind. */
-static GStrv profile_kind_names(Report *report)
-{
-    g_autoptr(GString) names = g_string_new(PROFILE_KIND_CHOICES);
-    for (guint i = 0; i < report_sample_types(report)->len; i++)
-        g_string_append_printf(names, "|type-%u", i);
-    return g_strsplit(names->str, "|", -1);
-}
-
-json_t *route_call_tree(Request *request)
-{
-    TreeDirection direction =
-        request_choice(request, "direction", (const char *[]){"top-down", "bottom-up", NULL});
-    g_auto(GStrv) kinds = profile_kind_names(request->report);
-    ProfileKind kind = request_choice(request, "stacks", (const char **)kinds);
-    TimeWindow window = request_window(request);
-    Group scope;
-    if (!group_key_parse(request_text(request, "scope"), &scope))
-        request_refuse(request, "scope must be the key of a group");
-    if (request->error)
-        return NULL;
-
-    g_autoptr(CallTree) tree = call_tree_new(request->report, window, scope, direction, kind);
-    if (!report_check(request->report, &request->error))
-        return NULL;
-    json_t *functions = json_array(), *nodes = json_array();
-    for (guint i = 0; i < tree->functions->len; i++) {
-        const TreeFunction *function = &g_array_index(tree->functions, TreeFunction, i);
-        Frame frame = *function->frame;
-        frame.function = function->name;
-        frame.is_inlined = function->is_inlined;
-        json_array_append_new(functions, json_of_frame(&frame));
-    }
-    for (guint i = 0; i < tree->nodes->len; i++) {
-        const TreeNode *node = &g_array_index(tree->nodes, TreeNode, i);
-        json_array_append_new(nodes, json_pack("[iiII]", node->depth, node->function,
-                                               (json_int_t)node->total, (json_int_t)node->self));
-    }
-    return json_pack("{sI ss so so so}", "total", (json_int_t)tree->total, "unit",
-                     weight_unit_name(tree->profile->unit), "name",
-                     json_of_text(tree->profile->names.weight ?: ""), "functions", functions,
-                     "nodes", nodes);
-}
 
 /* Running a summary is the only sure way to know. On a large file, what it declares has to do. */
 static gboolean may_have_rows(Request *request, const StatsReport *kind)
@@ -171,6 +125,7 @@ json_t *route_findings(Request *request)
     json_t *results = json_array();
     for (const Rule *const *rule = rules; *rule && !request->error; rule++) {
         RuleRequest usual = rule_request(*rule);
+        usual.limit = JSON_MAX_ROWS;
         g_autoptr(Findings) findings = rule_run(&usual, request->report, window, &request->error);
         if (findings && findings->count)
             json_array_append_new(results, json_of_findings(*rule, findings));

@@ -20,10 +20,17 @@ static const Route routes[] = {
     {"tracks", .bytes = route_tracks},
     {"event", route_event},
     {"search", route_search},
+    {"slowest", route_slowest},
     {"details", route_details},
     {"links", route_links},
     {"arrows", route_arrows},
     {"path", route_path},
+    {"pathstep", route_path_step},
+    {"diff", route_diff},
+    {"output", route_output},
+    {"processes", route_processes, .is_analysis = TRUE},
+    {"why", route_why, .is_analysis = TRUE},
+    {"wait", route_wait, .is_analysis = TRUE},
     {"findpath", route_find_path, .is_analysis = TRUE},
     {"calltree", route_call_tree, .is_analysis = TRUE},
     {"reports", route_reports, .is_analysis = TRUE},
@@ -33,10 +40,11 @@ static const Route routes[] = {
     {"findings", route_findings, .is_analysis = TRUE},
 };
 
-Api *api_new(Report *report)
+Api *api_new(Report *report, Answers answers)
 {
     Api *api = g_new0(Api, 1);
     api->report = report;
+    api->answers = answers;
     api->timeline = timeline_start(report);
     g_mutex_init(&api->analysis_lock);
     return api;
@@ -69,7 +77,7 @@ static Reply run_route(const Route *route, Request *request)
         return (Reply){MHD_HTTP_OK, "application/octet-stream", route->bytes(request)};
     json_auto_t *json = route->json(request);
     GString *body = g_string_new(NULL);
-    json_dump_callback(json, append_json, body, JSON_COMPACT);
+    json_dump_callback(json, append_json, body, JSON_COMPACT | JSON_ENCODE_ANY);
     return (Reply){MHD_HTTP_OK, "application/json", body};
 }
 
@@ -78,8 +86,9 @@ static Reply run_analysis(Api *api, const Route *route, Request *request)
 {
     g_mutex_lock(&api->analysis_lock);
     const char *name = g_hash_table_lookup(request->parameters, "name");
-    char *subject = g_strdup(name ?: route->name);
-    if (g_strcmp0(subject, api->last_subject) != 0)
+    char *subject = g_strdup(name ?: route->json == route_wait ? "why" : route->name);
+    /* Until it is complete, the index may be using them. */
+    if (g_strcmp0(subject, api->last_subject) != 0 && timeline_status(api->timeline).is_complete)
         report_drop_bulky_caches(api->report);
     g_free(api->last_subject);
     api->last_subject = subject;
@@ -97,7 +106,7 @@ Reply api_answer(Api *api, const char *name, GHashTable *parameters)
         return reply_text(MHD_HTTP_NOT_FOUND, "There is no such route.");
 
     g_autoptr(GPtrArray) lanes = timeline_lanes(api->timeline);
-    Request request = {api->report, api->timeline, lanes, parameters};
+    Request request = {api->report, api->timeline, lanes, parameters, &api->answers};
     Reply reply =
         route->is_analysis ? run_analysis(api, route, &request) : run_route(route, &request);
 

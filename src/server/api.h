@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/timeline/timeline.h"
+#include "server/answers.h"
 
 typedef struct {
     guint status;
@@ -13,13 +14,14 @@ Reply reply_text(guint status, const char *text);
 
 typedef struct {
     Report *report;
+    Answers answers;
     Timeline *timeline;
     GMutex analysis_lock;
     char *last_subject; /* the report or the route of the latest analysis */
 } Api;
 
 /* Starts to index the report, which must outlive the result. */
-Api *api_new(Report *report);
+Api *api_new(Report *report, Answers answers);
 void api_free(Api *api);
 
 /* Any thread may call this. `parameters` maps names to texts or to NULL. */

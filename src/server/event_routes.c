@@ -39,6 +39,19 @@ json_t *route_search(Request *request)
                      json_of_event(goes_back ? matches.previous : matches.next));
 }
 
+json_t *route_slowest(Request *request)
+{
+    Place like = *request_text(request, "lane") ? request_place(request) : (Place){0};
+    const char *name = like.lane ? place_label(like)->name : request_text(request, "label");
+    g_autoptr(GPtrArray) lanes = g_ptr_array_new();
+    for (guint i = 0; i < request->lanes->len; i++) {
+        Lane *lane = request->lanes->pdata[i];
+        if (like.lane ? lane->labels == like.lane->labels : lane->kind == LANE_SPANS)
+            g_ptr_array_add(lanes, lane);
+    }
+    return json_of_event(longest_named(lanes, name, request_window(request)));
+}
+
 /* As text, because a JavaScript number would round an id. */
 static json_t *json_of_value(Value cell)
 {

@@ -1,9 +1,5 @@
 #include "server/json.h"
 
-enum {
-    MAX_ROWS = 10000,
-};
-
 json_t *json_of_text(const char *text)
 {
     if (!text)
@@ -58,7 +54,7 @@ void json_table_add_rows(const Table *table, void *json)
 {
     json_t *rows = json_object_get(json, "rows"), *count = json_object_get(json, "rowCount");
     json_integer_set(count, json_integer_value(count) + (json_int_t)table->row_count);
-    for (size_t row = 0; row < table->row_count && json_array_size(rows) < MAX_ROWS; row++) {
+    for (size_t row = 0; row < table->row_count && json_array_size(rows) < JSON_MAX_ROWS; row++) {
         json_t *cells = json_array();
         for (size_t i = 0; i < table->column_count; i++)
             json_array_append_new(cells,

@@ -6,6 +6,10 @@
 #include "analysis/table.h"
 #include "model/stacks/stacks.h"
 
+enum {
+    JSON_MAX_ROWS = 10000, /* of a table */
+};
+
 /* Invalid UTF-8 becomes U+FFFD, and NULL becomes null. */
 json_t *json_of_text(const char *text);
 /* The same, and it frees the text. */

@@ -7,6 +7,7 @@
 #include "model/lacks/unrecorded.h"
 #include "model/mpi/messages.h"
 #include "model/names.h"
+#include "model/processes/processes.h"
 #include "model/stacks/sample_types.h"
 #include "server/routes.h"
 
@@ -67,8 +68,9 @@ static json_t *json_of_group(Report *report, Group group, json_t *parent, gboole
         detail = json_of_owned_text(g_strdup_printf(
             "%s %u", report_process_name(report, id) ?: "Process", report_pid(report, id)));
     } else {
-        name = json_of_text(global_id_pid(id) ? report_process_name(report, id) ?: "Process"
-                                              : "System");
+        name = json_of_text(!global_id_pid(id)                ? "System"
+                            : report_process_name(report, id) ? report_process_label(report, id)
+                                                              : "Process");
         detail = global_id_pid(id) ? json_sprintf("%u", report_pid(report, id)) : json_string("");
     }
     return json_pack("{so so ss so so}", "key", json_of_owned_text(group_key(group)), "parent",
@@ -79,7 +81,8 @@ static json_t *json_of_lane(const Lane *lane, json_t *group)
 {
     static const char *const kinds[] = {
         [LANE_SPANS] = "spans",   [LANE_INSTANTS] = "instants", [LANE_SAMPLES] = "samples",
-        [LANE_STATES] = "states", [LANE_COUNTER] = "counter",   [LANE_USAGE] = "usage"};
+        [LANE_STATES] = "states", [LANE_COUNTER] = "counter",   [LANE_USAGE] = "usage",
+        [LANE_STACKS] = "stacks", [LANE_HOLDERS] = "holders"};
     return json_pack("{si so so ss si sI so sf sf}", "id", lane->id, "group", group, "label",
                      json_of_text(lane->title), "kind", kinds[lane->kind], "tracks",
                      lane->tracks->len, "events", (json_int_t)lane_event_count(lane), "unit",
@@ -210,12 +213,14 @@ json_t *route_outline(Request *request)
         json_array_append_new(lanes, json_of_lane(lane, list_group(&list, lane->group)));
     }
     TimeWindow bounds = status.bounds;
-    return json_pack("{so so sb sI sI so so so so sb}", "title",
+    return json_pack("{so so sb sI sI so so so so sb sb sb}", "title",
                      json_of_owned_text(g_path_get_basename(report_path(report))), "command",
                      json_of_owned_text(recorded_command(report)), "isFlat",
                      report_has_rows(report, "WEFT_FLAT_PROFILES"), "start",
                      (json_int_t)bounds.start, "end", (json_int_t)bounds.end, "groups", list.groups,
                      "lanes", lanes, "lacks", json_of_lacks(report), "sampleTypes",
-                     json_of_sample_types(report), "isTimeless",
+                     json_of_sample_types(report), "hasPython",
+                     status.is_complete && report_shows_python_frames(report), "hasDiff",
+                     request->answers->diff != NULL, "isTimeless",
                      (report_unrecorded(report) & UNRECORDED_TIMES) != 0);
 }

@@ -21,6 +21,13 @@ typedef struct {
 
 #define OWNER_KEY(group, stream) KEY_OF((group).kind, (group).global_id, (group).device, stream)
 
+static void owners_clear(Owners *owners)
+{
+    key_set_clear(&owners->keys);
+    g_array_unref(owners->lanes);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Owners, owners_clear)
+
 static Owners list_owners(const GPtrArray *lanes)
 {
     Owners owners = {.lanes = g_array_new(FALSE, FALSE, sizeof(Lane *))};
@@ -43,6 +50,12 @@ static int lane_of(const Owners *owners, Group group, gint64 stream)
                : (int)g_array_index(owners->lanes, const Lane *, number)->id;
 }
 
+static json_t *json_of_label(const Owners *owners, const PathLabel *label)
+{
+    return json_pack("{si ss so}", "lane", lane_of(owners, label->owner, label->stream), "kind",
+                     time_kind_name(label->kind), "name", json_of_text(label->name ?: ""));
+}
+
 /* The steps that begin in one cell are sent as one, which is labelled as the longest of them. */
 static json_t *json_of_steps(const PathIndex *index, const Grid *grid, const Owners *owners)
 {
@@ -54,10 +67,7 @@ static json_t *json_of_steps(const PathIndex *index, const Grid *grid, const Own
         const PathLabel *label = &g_array_index(index->labels, PathLabel, bucket->largest.label);
         guint32 number = key_set_add(&sent, KEY_OF(bucket->largest.label));
         if (number == json_array_size(labels))
-            json_array_append_new(labels, json_pack("{si ss so}", "lane",
-                                                    lane_of(owners, label->owner, label->stream),
-                                                    "kind", time_kind_name(label->kind), "name",
-                                                    json_of_text(label->name ?: "")));
+            json_array_append_new(labels, json_of_label(owners, label));
         json_array_append_new(
             steps, json_pack("[IIii]", (json_int_t)track_start(index->steps, bucket->first),
                              (json_int_t)track_end(index->steps, bucket->first + bucket->count - 1),
@@ -83,22 +93,63 @@ static json_t *json_of_wakes(ArrowSample sample, const Owners *owners)
                      list);
 }
 
+static const PathIndex *requested_path(Request *request)
+{
+    const PathIndex *index = path_index_find(request->report);
+    if (!index)
+        request_refuse(request, "findpath must be asked first");
+    return request->error ? NULL : index;
+}
+
 json_t *route_path(Request *request)
 {
     Grid grid = request_grid(request);
     g_autoptr(GArray) groups = request_groups(request);
-    const PathIndex *index = path_index_find(request->report);
+    const PathIndex *index = requested_path(request);
     if (!index)
-        request_refuse(request, "findpath must be asked first");
-    if (!index || request->error)
         return NULL;
-    Owners owners = list_owners(request->lanes);
+    g_auto(Owners) owners = list_owners(request->lanes);
     TimeWindow window = {grid.start, grid_edge(&grid, grid.count)};
     json_t *json = json_of_steps(index, &grid, &owners);
     json_object_set_new(
         json, "wakes",
         json_of_wakes(arrow_index_sample(index->wakes, window, groups, MAX_ARROWS), &owners));
-    key_set_clear(&owners.keys);
-    g_array_unref(owners.lanes);
     return json;
+}
+
+static const PathLabel *label_at(const PathIndex *index, guint32 step)
+{
+    return &g_array_index(index->labels, PathLabel, track_label(index->steps, step));
+}
+
+/* The step, or all of a thread's or stream's turn, that follows a time or leads up to it. */
+json_t *route_path_step(Request *request)
+{
+    gint64 time = request_integer(request, "time", -TIME_LIMIT, TIME_LIMIT);
+    int stride =
+        request_choice(request, "direction", (const char *[]){"next", "previous", NULL}) ? -1 : 1;
+    gboolean by_turn = request_choice(request, "by", (const char *[]){"step", "turn", NULL});
+    const PathIndex *index = requested_path(request);
+    if (!index)
+        return NULL;
+    const Track *steps = index->steps;
+    guint32 first = stride > 0 ? track_first_visible(steps, time + 1) : track_seek(steps, time) - 1;
+    if (first >= steps->count)
+        return json_pack("{sn}", "step");
+    const PathLabel *label = label_at(index, first);
+    guint32 last = first, longest = first;
+    for (guint32 next = first + stride;
+         by_turn && next < steps->count && label_at(index, next)->stream == label->stream &&
+         group_compare(&label_at(index, next)->owner, &label->owner) == 0;
+         next += stride) {
+        last = next;
+        longest = track_event(steps, next).size > track_event(steps, longest).size ? next : longest;
+    }
+    g_auto(Owners) owners = list_owners(request->lanes);
+    json_t *step = json_of_label(&owners, label_at(index, longest));
+    json_object_update_new(step, json_pack("{sI sI sI}", "start",
+                                           (json_int_t)track_start(steps, MIN(first, last)), "end",
+                                           (json_int_t)track_end(steps, MAX(first, last)), "others",
+                                           (json_int_t)(MAX(first, last) - MIN(first, last))));
+    return json_pack("{so}", "step", step);
 }

@@ -5,12 +5,14 @@
 #pragma once
 
 #include "analysis/timeline/timeline.h"
+#include "server/answers.h"
 
 typedef struct {
     Report *report;
     Timeline *timeline;
     const GPtrArray *lanes;
     GHashTable *parameters;
+    const Answers *answers;
     GError *error;
 } Request;
 

@@ -61,8 +61,10 @@ static Reply check_access(const Server *server, struct MHD_Connection *connectio
             MHD_HTTP_FORBIDDEN,
             "The viewer answers only to localhost. From another machine, use ssh -L.");
     if (!access_token_matches(server->token, token))
-        return reply_text(MHD_HTTP_FORBIDDEN, "The token is missing or from another run. "
-                                              "Open the whole URL that weft view printed.");
+        return reply_text(MHD_HTTP_FORBIDDEN,
+                          "The token in this address is missing or from another run. Each weft "
+                          "view prints a new address, as its first line: open that one. To keep "
+                          "your place, add the part of this one from # on.");
     if (strcmp(method, "GET") != 0 || has_body(connection))
         return reply_text(MHD_HTTP_METHOD_NOT_ALLOWED, "The viewer takes only GET, with no body.");
     return (Reply){0};
@@ -135,7 +137,7 @@ static int listen_on_loopback(guint16 *port, GError **error)
     return listener;
 }
 
-Server *server_start(Report *report, guint16 port, GError **error)
+Server *server_start(Report *report, Answers answers, guint16 port, GError **error)
 {
     g_autoptr(Server) server = g_new0(Server, 1);
     server->token = access_token_new(error);
@@ -143,7 +145,7 @@ Server *server_start(Report *report, guint16 port, GError **error)
     if (listener < 0)
         return NULL;
     server->url = g_strdup_printf("http://127.0.0.1:%u/?token=%s", port, server->token);
-    server->api = api_new(report);
+    server->api = api_new(report, answers);
 
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, listener},

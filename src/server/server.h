@@ -1,12 +1,12 @@
 /* Serves the viewer for one report, on loopback only, from threads of its own. */
 #pragma once
 
-#include "report/read/reader.h"
+#include "server/answers.h"
 
 typedef struct Server Server;
 
 /* Port 0 picks a free one. The report must outlive the server. */
-Server *server_start(Report *report, guint16 port, GError **error);
+Server *server_start(Report *report, Answers answers, guint16 port, GError **error);
 /* Waits for the requests that are under way. */
 void server_stop(Server *server);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Server, server_stop)

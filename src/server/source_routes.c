@@ -1,4 +1,4 @@
-/* Annotated source. A request can only choose among the files that sampled frames are in. */
+/* Annotated source. A request can only choose among the files that its frames are in. */
 #include "analysis/stats/annotation.h"
 #include "model/stacks/source_files.h"
 #include "server/routes.h"
@@ -27,10 +27,13 @@ static guint count_lines(const char *text)
     return count;
 }
 
-static json_t *json_of_listing(Report *report, const Annotation *annotation, const char *path)
+static json_t *json_of_listing(Report *report, const Annotation *annotation, const char *path,
+                               guint32 line)
 {
     guint count;
-    const PlaceWeight *tallies = annotation_lines(annotation, path, &count);
+    const PlaceWeight weightless = {{.file = path, .line = line}};
+    const PlaceWeight *tallies = annotation_lines(annotation, path, &count) ?: &weightless;
+    count = MAX(count, 1);
     g_auto(SourceFile) source = source_file_find(report, path);
     g_autoptr(GArray) listing = annotation_listing(
         tallies, count, NULL, count_lines(source.text) < MAX_LINES ? MAX_LINES : CONTEXT_LINES,
@@ -42,19 +45,36 @@ static json_t *json_of_listing(Report *report, const Annotation *annotation, con
                      "lines", lines);
 }
 
-/* Lists the files, and shows the one that is asked for if it is among them, or else the first. */
+/* The interned path, if any frame of the report is in that file. */
+static const char *file_of_a_frame(Report *report, const char *path)
+{
+    const Stacks *stacks = report_stacks_with_inlined(report, STACKS_OF_OS_CALLS);
+    for (guint32 i = 0; *path && i < stacks->frame_count; i++) {
+        if (g_strcmp0(stacks->frames[i].file, path) == 0)
+            return stacks->frames[i].file;
+    }
+    return NULL;
+}
+
+/* Lists the files, and shows the one that is asked for if it is the report's, or else the first. */
 json_t *route_source(Request *request)
 {
     Report *report = request->report;
-    TimeWindow window = request_window(request);
-    g_auto(GStrv) kinds = g_strsplit(PROFILE_KIND_CHOICES, "|", -1);
-    ProfileKind kind = request_choice(request, "stacks", (const char **)kinds);
-    const char *wanted = request_text(request, "file"), *chosen = NULL;
+    TreeRequest stacks = request_tree(request);
+    guint32 line =
+        *request_text(request, "line") ? request_integer(request, "line", 0, G_MAXINT32) : 1;
+    if (request->error)
+        return NULL;
+    stacks.hides_inlined = stacks.shows_interpreter = FALSE;
+    gboolean is_flat = stacks.kind == PROFILE_OF_CPU && !report_samples(report)->len;
+    g_autoptr(Profile) profile = is_flat ? NULL : call_tree_profile(report, &stacks);
     g_autoptr(Annotation) annotation =
-        request->error ? NULL : annotation_new(report, window, kind, NULL, &request->error);
-    if (!annotation)
+        profile ? annotation_of_profile(profile)
+                : annotation_new(report, stacks.window, stacks.kind, NULL, &request->error);
+    if (!annotation || !report_check(report, &request->error))
         return NULL;
 
+    const char *wanted = request_text(request, "file"), *chosen = NULL;
     json_t *files = json_array();
     for (guint i = 0; i < annotation->files.tallies->len; i++) {
         const PlaceWeight *file = &g_array_index(annotation->files.tallies, PlaceWeight, i);
@@ -68,10 +88,15 @@ json_t *route_source(Request *request)
                                                    (json_int_t)file->self, "total",
                                                    (json_int_t)file->total));
     }
+    const char *other = g_strcmp0(chosen, wanted) != 0 ? file_of_a_frame(report, wanted) : NULL;
+    if (other)
+        json_array_append_new(files, json_pack("{so si si}", "path", json_of_text(chosen = other),
+                                               "self", 0, "total", 0));
     gboolean has_lines = report_has_rows(report, "WEFT_FRAME_LINES");
-    return json_pack(
-        "{sI ss so so so so}", "total", (json_int_t)annotation->files.all, "unit",
-        kind >= PROFILE_OF_HEAP ? "byte" : "sample", "event", json_of_text(annotation->event),
-        "advice", json_of_text(has_lines ? NULL : no_source_lines_advice(report)), "files", files,
-        "listing", chosen ? json_of_listing(report, annotation, chosen) : json_null());
+    return json_pack("{sI ss so so so so}", "total", (json_int_t)annotation->files.all, "unit",
+                     weight_unit_name(profile ? profile->unit : UNIT_SAMPLES), "event",
+                     json_of_text(profile ? profile->event.name : annotation->event), "advice",
+                     json_of_text(has_lines ? NULL : no_source_lines_advice(report)), "files",
+                     files, "listing",
+                     chosen ? json_of_listing(report, annotation, chosen, line) : json_null());
 }

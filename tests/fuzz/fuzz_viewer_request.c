@@ -9,15 +9,19 @@
 #include "server/access.h"
 #include "server/api.h"
 
-static const char *const routes[] = {"tracks", "event",    "search", "details",
-                                     "links",  "calltree", "report", "histogram",
-                                     "arrows", "findpath", "path"};
+static const char *const routes[] = {"tracks",   "event",  "search",    "details",  "links",
+                                     "calltree", "report", "histogram", "arrows",   "findpath",
+                                     "path",     "wait",   "slowest",   "pathstep", "processes",
+                                     "output",   "source", "diff"};
 
 /* Each starts out valid, so that one changed value reaches the code behind it. */
 static const char *const parameters[][2] = {
-    {"lane", "0"},   {"track", "0"},        {"index", "0"},       {"start", "0"}, {"step", "8"},
-    {"cells", "50"}, {"tracks", "0.0,2.0"}, {"match", "a"},       {"from", ""},   {"to", ""},
-    {"scope", ""},   {"direction", ""},     {"name", "nvtx_sum"}, {"row", "0"},
+    {"lane", "0"},        {"track", "0"},  {"index", "0"},        {"start", "0"},
+    {"step", "8"},        {"cells", "50"}, {"tracks", "0.0,2.0"}, {"match", "a"},
+    {"from", ""},         {"to", ""},      {"scope", ""},         {"direction", ""},
+    {"name", "nvtx_sum"}, {"row", "0"},    {"stack", "0"},        {"time", "9"},
+    {"by", ""},           {"label", "a"},  {"depth", ""},         {"stacks", ""},
+    {"interpreter", ""},  {"file", ""},
 };
 
 static Api *open_api(void)
@@ -36,7 +40,7 @@ static Api *open_api(void)
     Report *report = report_writer_finish(writer, NULL) ? report_open(path, NULL) : NULL;
     if (!report)
         abort();
-    Api *api = api_new(report);
+    Api *api = api_new(report, (Answers){0});
     timeline_wait(api->timeline);
     unlink(path);
     return api;

@@ -19,7 +19,7 @@ export interface Lane {
     /** Null for the lanes of the overview. */
     group: number | null;
     label: string;
-    kind: "spans" | "instants" | "samples" | "states" | "counter" | "usage";
+    kind: "spans" | "stacks" | "holders" | "instants" | "samples" | "states" | "counter" | "usage";
     tracks: number;
     events: number;
     unit: string;
@@ -35,6 +35,9 @@ export interface Outline extends Interval {
     isFlat: boolean;
     /** It is an import with stacks and no times, such as a pprof profile. */
     isTimeless: boolean;
+    hasPython: boolean;
+    /** The viewer was given an older run to compare with. */
+    hasDiff: boolean;
     /** An import's events or sample types. The key is for `stacks`, and empty for the usual one. */
     sampleTypes: [key: string, name: string][];
     /** What to know before trusting the figures, such as that the run is partial. */
@@ -118,8 +121,8 @@ export interface CallTreeData {
     /** What is counted, where the unit does not say. */
     name: string;
     functions: Frame[];
-    /** Depth first, heaviest first. */
-    nodes: [depth: number, functionIndex: number, total: number, self: number][];
+    /** Depth first, heaviest first. With its depth and stack, a node's children can be asked for. */
+    nodes: [depth: number, functionIndex: number, total: number, self: number, stack: number][];
 }
 
 /** Line 0 is code without a line. The text is null where the file cannot be shown. */
@@ -138,8 +141,8 @@ export interface SourceListing {
 }
 
 export interface SourceData {
-    unit: string;
     total: number;
+    unit: CallTreeData["unit"];
     /** Of a flat profile, which has no stacks. */
     event: string | null;
     advice: string | null;
@@ -193,7 +196,66 @@ export interface RuleResult {
     places: (Interval & { group: string })[];
 }
 
+export interface WhyLine {
+    /** Its figures; null for a heading. */
+    lead: string | null;
+    text: string;
+    /** The longest stretch that it speaks of, and the key of that one's thread. */
+    example?: Interval & { group: string };
+}
+
+export interface WaitData {
+    kind?: string;
+    /** A file or an address. */
+    target?: string | null;
+    /** The key of the thread that ended it, that one's program, and what it was doing. */
+    cause?: string;
+    program?: string;
+    meanwhile?: string | null;
+    isInferred?: boolean;
+}
+
+export interface ProcessInfo extends Interval {
+    key: string;
+    parent: string | null;
+    pid: number;
+    label: string;
+    command: string | null;
+    peakRss: number;
+}
+
+export interface OutputStream {
+    pid: number;
+    name: string;
+    start: string;
+    linesLeftOut: number;
+    end: string;
+}
+
+export interface DiffData {
+    sentences: string[];
+    table: TableData;
+    /** Depth first. `heat` runs from -1, for the most time saved, to 1. */
+    flame: [
+        depth: number,
+        name: string,
+        module: string,
+        width: number,
+        heat: number,
+        self: string,
+        total: string,
+    ][];
+    /** Why there is no flame graph. */
+    note: string | null;
+}
+
 interface Routes {
+    why: WhyLine[];
+    wait: WaitData;
+    slowest: TimelineEvent | null;
+    processes: ProcessInfo[];
+    output: OutputStream[];
+    diff: DiffData;
     status: Status;
     outline: Outline;
     event: TimelineEvent;
@@ -202,6 +264,7 @@ interface Routes {
     arrows: ArrowSet[];
     findpath: { steps: number };
     path: PathData;
+    pathstep: { step: (Interval & PathLabel & { others: number }) | null };
     search: SearchResult;
     calltree: CallTreeData;
     source: SourceData;
@@ -222,6 +285,11 @@ async function request(route: string, query: Query): Promise<Response> {
     const response = await fetch(`api/${route}?${parameters.toString()}`).catch(() => {
         throw new Error("The viewer does not answer. Is “weft view” still running?");
     });
+    if (response.status === 403) {
+        throw new Error(
+            "“weft view” was started again, and has a new address. Open the one that it printed; to keep your place, add the part of this one from # on.",
+        );
+    }
     if (!response.ok) throw new Error(await response.text());
     return response;
 }

@@ -1,6 +1,9 @@
 /** Building the page. Text only ever enters it as text nodes, never as markup. */
 
 import { messageOf } from "./api";
+import { clamp } from "./format";
+
+const PAGE_STRIDE = 10;
 
 export type Child = Node | string;
 
@@ -34,6 +37,41 @@ export function byId<T extends HTMLElement>(id: string, type: new () => T): T {
 
 export function emptyState(title: string, hint = ""): HTMLElement {
     return div("empty", make("strong", {}, title), make("p", {}, hint));
+}
+
+/**
+ * Lets the arrow keys move among `body`'s rows, and Enter choose one. Only the current row takes
+ * the focus, so that Tab leads past the table.
+ */
+export function moveByKeys(body: HTMLElement): void {
+    body.addEventListener("focusin", ({ target }) => {
+        const row = target instanceof Element && target.closest("tr");
+        for (const other of body.querySelectorAll<HTMLElement>("tr[tabindex='0']"))
+            other.tabIndex = -1;
+        if (row) row.tabIndex = 0;
+    });
+    body.addEventListener("keydown", (event) => {
+        const row = event.target;
+        if (!(row instanceof HTMLTableRowElement)) return;
+        const places: Record<string, number | undefined> = {
+            ArrowUp: row.sectionRowIndex - 1,
+            ArrowDown: row.sectionRowIndex + 1,
+            PageUp: row.sectionRowIndex - PAGE_STRIDE,
+            PageDown: row.sectionRowIndex + PAGE_STRIDE,
+            Home: 0,
+            End: Infinity,
+        };
+        const place = places[event.key];
+        if (event.key === "Enter") row.click();
+        else if (place === undefined) return;
+        else body.querySelectorAll("tr")[clamp(place, 0, body.children.length - 1)]?.focus();
+        event.preventDefault();
+    });
+}
+
+/** A row for moveByKeys. */
+export function tableRow(isFirst: boolean, ...cells: Child[]): HTMLTableRowElement {
+    return make("tr", { tabIndex: isFirst ? 0 : -1 }, ...cells);
 }
 
 export function showError(error: unknown): void {

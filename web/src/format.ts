@@ -54,6 +54,11 @@ export function formatShare(part: number, whole: number): string {
     return `${formatNumber(whole ? (100 * part) / whole : 0, 1)}%`;
 }
 
+/** For comparing texts in either case, in any alphabet. */
+export function folded(text: string): string {
+    return text.toUpperCase().toLowerCase().normalize();
+}
+
 export function baseName(path: string): string {
     return path.slice(path.lastIndexOf("/") + 1);
 }

@@ -6,6 +6,7 @@ import { counted, formatDuration } from "./format";
 import { listenToKeys } from "./keyboard";
 import { Model } from "./model";
 import { Drawer } from "./panels/drawer";
+import { askWhy, askWhyOfRange } from "./panels/why";
 import { Search } from "./search";
 import { Store } from "./store";
 import { startTheme } from "./theme";
@@ -29,7 +30,10 @@ function showLacks(lacks: string[]): void {
 
 async function loadOutline(store: Store): Promise<void> {
     const outline = await get("outline");
-    const events = outline.lanes.reduce((sum, lane) => sum + lane.events, 0);
+    const events = outline.lanes.reduce(
+        (sum, lane) => sum + (lane.kind === "stacks" ? 0 : lane.events),
+        0,
+    );
     document.title = `${outline.title} – weft`;
     setText("title", outline.title);
     setText("command", outline.command);
@@ -80,7 +84,7 @@ function start(): void {
     const timeline = new Timeline(store);
     const search = new Search(store, timeline);
     new Overview(store);
-    new Drawer(store, timeline);
+    const drawer = new Drawer(store, timeline);
     const switchTheme = startTheme(() => {
         store.notify();
     });
@@ -102,6 +106,11 @@ function start(): void {
     listenToKeys(store, new Pointer(store, timeline), {
         "?": showHelp,
         t: switchTheme,
+        b: drawer.resize,
+        y: () => {
+            if (store.selected) askWhy(store, store.selected);
+            else askWhyOfRange(store);
+        },
         l: timeline.arrows.toggle,
         p: timeline.path.toggle,
         ".": followPath(1, "step"),
@@ -119,12 +128,13 @@ function start(): void {
         },
         f: () => {
             store.fit(
-                timeline.path.chosen ?? store.selected ?? store.state.range ?? store.model.bounds,
+                timeline.spotlight ?? store.selected ?? store.state.range ?? store.model.bounds,
             );
         },
         m: () => {
-            const { start = 0, end = 0 } = timeline.path.chosen ?? store.selected ?? {};
+            const { start = 0, end = 0 } = timeline.spotlight ?? store.selected ?? {};
             timeline.path.release();
+            timeline.light(null);
             if (end > start) store.selectRange({ start, end });
         },
         "0": () => {
@@ -132,7 +142,9 @@ function start(): void {
         },
         Escape: () => {
             if (timeline.path.release()) return;
-            if (store.state.selection) store.select(null);
+            if (timeline.spotlight) timeline.light(null);
+            else if (store.state.search) store.update({ search: "" });
+            else if (store.state.selection) store.select(null);
             else store.selectRange(null);
         },
     });

@@ -23,6 +23,8 @@ export class Model {
     /** It has a flat profile, and no samples of the usual kind. */
     readonly isFlat: boolean;
     readonly isTimeless: boolean;
+    readonly hasPython: boolean;
+    readonly hasDiff: boolean;
     readonly sampleTypes: Map<string, string>;
     readonly roots: GroupNode[] = [];
     readonly overview: LaneNode[] = [];
@@ -57,6 +59,8 @@ export class Model {
             this.lanes.set(node.key, node);
             this.lanesById.set(node.id, node);
         }
+        this.hasPython = outline.hasPython;
+        this.hasDiff = outline.hasDiff;
         this.isTimeless = outline.isTimeless;
         this.sampleTypes = new Map(outline.sampleTypes);
         this.isFlat = outline.isFlat && this.sampled.length === 0;

@@ -29,6 +29,10 @@ export interface ViewState {
     scope: string;
     /** What the call trees weigh: "off-cpu", "wall", or else CPU samples. */
     stacks: string;
+    /** Which frames they have: "plain" for no inlined calls, "interpreter" for Python's own too. */
+    frames: string;
+    /** The key of the thread that the answer is about, if it was asked of an event. */
+    asker: string;
 }
 
 function integers(text: string | null, count: number): number[] | null {
@@ -59,6 +63,8 @@ export function parseState(fragment: string): ViewState {
         source: fields.get("source") ?? "",
         scope: fields.get("scope") ?? "",
         stacks: fields.get("stacks") ?? "",
+        frames: fields.get("frames") ?? "",
+        asker: fields.get("asker") ?? "",
     };
 }
 
@@ -73,9 +79,19 @@ export function formatState(state: ViewState): string {
         ...state.toggled.map((key) => ["toggle", key]),
         ...state.pinned.map((key) => ["pin", key]),
         ["scroll", state.scroll ? join(state.scroll) : ""],
-        ...(["search", "panel", "report", "rule", "source", "scope", "stacks"] as const).map(
-            (name) => [name, state[name]],
-        ),
+        ...(
+            [
+                "search",
+                "panel",
+                "report",
+                "rule",
+                "source",
+                "scope",
+                "stacks",
+                "frames",
+                "asker",
+            ] as const
+        ).map((name) => [name, state[name]]),
     ];
     return new URLSearchParams(fields.filter(([, value]) => value)).toString();
 }

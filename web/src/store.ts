@@ -19,6 +19,8 @@ export class Store {
         end: 0,
         isFlat: false,
         isTimeless: false,
+        hasPython: false,
+        hasDiff: false,
         sampleTypes: [],
         groups: [],
         lanes: [],
@@ -97,7 +99,11 @@ export class Store {
     /** Leaves the details of an event for the panel before them, which follows the range. */
     selectRange(range: Interval | null): void {
         const leavesDetails = range && this.state.panel === "details";
-        this.update({ range, panel: leavesDetails ? this.rangePanel : this.state.panel });
+        this.update({
+            range,
+            asker: "",
+            panel: leavesDetails ? this.rangePanel : this.state.panel,
+        });
     }
 
     private withinBounds(wanted: Interval): Interval {

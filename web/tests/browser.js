@@ -72,7 +72,7 @@ export class ViewerPage {
     }
 
     async openPanel(title) {
-        await this.page.locator("[role=tab]", { hasText: title }).click({ force: true });
+        await this.page.getByRole("tab", { name: title, exact: true }).click({ force: true });
         await settled(this.page);
         return this.page.locator("#panel");
     }
@@ -120,10 +120,10 @@ export async function runScenarios(scenarios) {
         fragment = "",
         run,
         colorScheme = "light",
+        viewport = { width: 1100, height: 900 },
         fails = false,
     } of scenarios) {
         await test(name, async (scenario) => {
-            const viewport = { width: 1100, height: 900 };
             const page = await browser.newPage({ viewport, colorScheme });
             scenario.after(() => page.close());
             const faults = watchForFaults(page, `${new URL(url).origin}/`);

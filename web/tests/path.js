@@ -48,6 +48,16 @@ await runScenarios([
         },
     },
     {
+        name: "the keys walk on past the edge of the window",
+        url,
+        fragment: "toggle=path&window=0_1000000",
+        async run(view, page) {
+            for (const key of ">>>") await page.keyboard.press(key);
+            await view.shows("#tooltip", "finish");
+            assert.ok((await view.interval("window"))[0] > 59);
+        },
+    },
+    {
         name: "the call trees weigh time off the CPU, and the chooser keeps the focus",
         url,
         fragment: "panel=bottom-up",

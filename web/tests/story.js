@@ -80,6 +80,7 @@ scenario("the keys, the wheel, dragging and the overview move the window", async
 });
 
 scenario("every panel follows the selected range", async (view, page) => {
+    await view.openPanel("Flame graph");
     await view.shows("#panel", "50 samples");
     await view.drag(await view.point("t1", 49.5), await view.point("t1", 65));
     assertNear(await view.interval("range"), [49.5, 65]);
@@ -100,7 +101,7 @@ scenario("every panel follows the selected range", async (view, page) => {
         ["multiply", "solve", "main"],
     );
     await view.openPanel("Functions");
-    assert.deepEqual((await view.table())[0].slice(1, 5), ["10", "100.0", "10", "multiply"]);
+    assert.deepEqual((await view.table())[0].slice(0, 4), ["multiply", "100.0", "10", "100.0"]);
 
     await view.openPanel("Summaries");
     await page.getByRole("button", { name: "NVTX Range", exact: true }).click();
@@ -117,7 +118,7 @@ scenario("every panel follows the selected range", async (view, page) => {
 scenario(
     "a table sorts both ways and filters",
     async (view, page) => {
-        const counts = async () => (await view.table()).map((row) => row[2]).join();
+        const counts = async () => (await view.table()).map((row) => row[3]).join();
         await page.getByRole("button", { name: "Instances" }).click();
         assert.match(await counts(), /^3(,1)+$/);
         await page.getByRole("button", { name: "Instances" }).click();
@@ -175,7 +176,7 @@ scenario(
     "a mangled link still opens",
     async (view) => {
         await view.shows("#window-length", "100 ms");
-        await view.shows("#panel", "50 samples");
+        await view.shows("#panel", "The run took 100.0 ms");
     },
     { fragment: "window=9_x&range=5_1&lane=none&event=1_1&pin=none&scroll=NaN&panel=__proto__&%" },
 );
@@ -205,7 +206,7 @@ scenario(
         assert.equal(await running(), "3579bd");
         await page.keyboard.press("?");
         await view.shows("dialog", "Zoom in and out");
-        await page.getByTitle("Close").click();
+        await page.getByTitle("Close", { exact: true }).click();
         await page.locator("dialog").waitFor({ state: "hidden" });
     },
     { colorScheme: "dark" },
@@ -216,7 +217,7 @@ scenario("the page works in a browser that refuses it any storage", async (view,
         Object.defineProperty(window, "localStorage", { get: () => null.denied });
     });
     await page.reload();
-    await view.shows("#panel", "50 samples");
+    await view.shows("#panel", "The run took");
     await page.keyboard.press("t");
     assert.equal(await view.colorAt(await view.point("t1", 35)), "5b9fe0");
 });
@@ -244,6 +245,15 @@ scenario(
         await view.shows("#banner", "does not answer");
         await page.getByRole("tab", { name: "Functions" }).click();
         await view.shows("#panel", "does not answer");
+
+        await page.unroute("**/api/**");
+        await page.route("**/api/report?*", (route) => route.fulfill({ status: 403 }), {
+            times: 1,
+        });
+        await page.getByRole("button", { name: "Try again" }).click();
+        await view.shows("#panel", "has a new address");
+        await page.getByRole("button", { name: "Try again" }).click();
+        await view.shows("#panel td", "parse");
     },
     { fails: true },
 );

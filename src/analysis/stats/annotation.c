@@ -16,6 +16,20 @@ static int compare_lines(const void *left, const void *right)
     return COMPARE((gintptr)a->file, (gintptr)b->file) ?: COMPARE(a->line, b->line);
 }
 
+static void add_tallies(Annotation *annotation, const Profile *profile)
+{
+    annotation->files = tally_stacks(profile, BY_FILE);
+    annotation->lines = tally_stacks(profile, BY_FILE | BY_LINE);
+    sort_array(annotation->lines.tallies, compare_lines);
+}
+
+Annotation *annotation_of_profile(const Profile *profile)
+{
+    Annotation *annotation = g_new0(Annotation, 1);
+    add_tallies(annotation, profile);
+    return annotation;
+}
+
 Annotation *annotation_new(Report *report, TimeWindow window, ProfileKind kind, const char *event,
                            GError **error)
 {
@@ -39,9 +53,7 @@ Annotation *annotation_new(Report *report, TimeWindow window, ProfileKind kind, 
                          annotation->is_flat ? "; 'weft stats -r flat_sum:module' lists them" : "");
         return NULL;
     }
-    annotation->files = tally_stacks(profile, BY_FILE);
-    annotation->lines = tally_stacks(profile, BY_FILE | BY_LINE);
-    sort_array(annotation->lines.tallies, compare_lines);
+    add_tallies(annotation, profile);
     return g_steal_pointer(&annotation);
 }
 

@@ -1,33 +1,31 @@
 /*
- * The stacks are split by their function one depth at a time, and light groups are dropped on the
- * way. So the whole tree, which can have tens of millions of nodes, never exists.
+ * The stacks are split by their function one depth at a time, the heaviest group first. So the
+ * whole tree, which can have tens of millions of nodes, never exists.
  */
 #include "analysis/timeline/call_tree.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 #include "base/containers/arrays.h"
+#include "base/containers/heap.h"
 #include "model/profiles/hexagon_paths.h"
-#include "model/stacks/stacks.h"
-
-enum {
-    LIGHTEST_SHARE = 10000,
-    MAX_NODES = 200000,
-};
 
 #define STACK_ENDS G_MAXUINT32
 
+/* What a frame is at in the tree. */
+typedef struct {
+    guint32 function, line; /* each plus one; 0 until it is looked up */
+} FramePlace;
+
 typedef struct {
     guint32 stack;
-    guint32 function; /* at the depth that is being split */
+    FramePlace place; /* at the depth that is being split */
     guint64 weight;
 } TreeStack;
 
-/* A node, and the run of stacks that pass through it. */
+/* A node, the run of stacks that pass through it, and the run of its children. */
 typedef struct {
     TreeNode node;
     guint first, end;
+    guint first_child, child_count;
 } Branch;
 
 typedef struct {
@@ -35,10 +33,12 @@ typedef struct {
     const Stacks *stacks;
     TreeDirection direction;
     CallTree *tree;
-    GArray *tree_stacks;
-    GArray *pending; /* Branches; the last is next */
-    KeySet function_keys;
-    guint32 *function_of_frame; /* plus one; 0 until it is looked up */
+    TreeStack *tree_stacks;
+    GArray *branches;
+    Heap unsplit;
+    guint64 lightest;
+    KeySet function_keys, line_keys;
+    FramePlace *places; /* by frame */
 } Builder;
 
 static gboolean is_in_scope(gint64 thread, const void *scope)
@@ -46,12 +46,14 @@ static gboolean is_in_scope(gint64 thread, const void *scope)
     return group_contains(*(const Group *)scope, group_of_id(thread));
 }
 
-static Profile *profile_for(Report *report, TimeWindow window, const Group *scope, ProfileKind kind)
+Profile *call_tree_profile(Report *report, const TreeRequest *request)
 {
-    ProfileQuery query = {window, .with_inlined = TRUE,
-                          .wants = scope->kind == GROUP_REPORT ? NULL : is_in_scope, scope};
-    if (kind != PROFILE_OF_CPU)
-        return profile_of_kind(report, query, kind);
+    const Group *scope = &request->scope;
+    ProfileQuery query = {request->window, .with_inlined = !request->hides_inlined,
+                          .wants = scope->kind == GROUP_REPORT ? NULL : is_in_scope, scope,
+                          request->shows_interpreter};
+    if (request->kind != PROFILE_OF_CPU)
+        return profile_of_kind(report, query, request->kind);
     /* Cycles and samples do not add up. In a merge of both, a recorded process shows its samples.
      */
     gboolean shows_cycles = report_has_call_paths(report);
@@ -62,7 +64,7 @@ static Profile *profile_for(Report *report, TimeWindow window, const Group *scop
 }
 
 /* Bottom-up, a function's samples belong together whether it was inlined or not. */
-static guint32 number_function(Builder *builder, const Frame *frame)
+static FramePlace number_frame(Builder *builder, const Frame *frame)
 {
     const char *name = frame_label(builder->report, frame);
     gboolean is_apart = builder->direction == TREE_TOP_DOWN && frame->is_inlined;
@@ -70,102 +72,156 @@ static guint32 number_function(Builder *builder, const Frame *frame)
                                  KEY_OF((gintptr)name, (gintptr)frame->module, is_apart));
     TreeFunction *function = array_slot(builder->tree->functions, number);
     if (!function->name)
-        *function = (TreeFunction){name, frame->module, TRUE, frame};
+        *function = (TreeFunction){name, frame->module, TRUE};
     function->is_inlined &= frame->is_inlined;
-    return number;
+    return (FramePlace){1 + number, 1 + key_set_add(&builder->line_keys,
+                                                    KEY_OF((gintptr)frame->file, frame->line))};
 }
 
-static guint32 function_at(Builder *builder, const TreeStack *each, guint32 depth)
+/* `depth` counts from 0, and is within the stack. */
+static guint32 frame_at(const Builder *builder, guint32 number, guint32 depth)
 {
-    const Stack *stack = &builder->stacks->stacks[each->stack];
-    if (depth >= stack->depth)
-        return STACK_ENDS;
-    guint32 position =
-        stack->frames[builder->direction == TREE_BOTTOM_UP ? depth : stack->depth - 1 - depth];
-    const Frame *frame = &builder->stacks->frames[position];
-    if (!builder->function_of_frame[position])
-        builder->function_of_frame[position] = number_function(builder, frame) + 1;
-    guint32 number = builder->function_of_frame[position] - 1;
-    TreeFunction *function = &g_array_index(builder->tree->functions, TreeFunction, number);
-    if (each->weight > function->heaviest_stack) {
-        function->heaviest_stack = each->weight;
-        function->frame = frame;
-    }
-    return number;
+    const Stack *stack = &builder->stacks->stacks[number];
+    return stack->frames[builder->direction == TREE_BOTTOM_UP ? depth : stack->depth - 1 - depth];
 }
 
-static int compare_functions(const void *left, const void *right)
+static FramePlace place_at(Builder *builder, guint32 stack, guint32 depth)
 {
-    return COMPARE(((const TreeStack *)left)->function, ((const TreeStack *)right)->function);
+    if (depth >= builder->stacks->stacks[stack].depth)
+        return (FramePlace){STACK_ENDS};
+    guint32 position = frame_at(builder, stack, depth);
+    if (!builder->places[position].function)
+        builder->places[position] = number_frame(builder, &builder->stacks->frames[position]);
+    return builder->places[position];
+}
+
+static int compare_places(const void *left, const void *right)
+{
+    const FramePlace *a = &((const TreeStack *)left)->place,
+                     *b = &((const TreeStack *)right)->place;
+    return COMPARE(a->function, b->function) ?: COMPARE(a->line, b->line);
 }
 
 static int compare_branches(const void *left, const void *right)
 {
     const TreeNode *a = &((const Branch *)left)->node, *b = &((const Branch *)right)->node;
-    return COMPARE(a->total, b->total) ?: COMPARE(b->function, a->function);
+    return COMPARE(b->total, a->total) ?: COMPARE(a->function, b->function);
 }
 
-/* Queues the children of `branch`, and finds its self weight. */
-static void split(Builder *builder, Branch *branch)
+/* Takes the stacks from `first` on that are in the same function at `depth`. */
+static Branch take_branch(const Builder *builder, guint first, guint end, guint32 depth)
 {
-    TreeStack *all = &g_array_index(builder->tree_stacks, TreeStack, 0);
-    gboolean forks = FALSE;
-    for (guint i = branch->first; i < branch->end; i++) {
-        all[i].function = function_at(builder, &all[i], branch->node.depth);
-        forks |= all[i].function != all[branch->first].function;
+    const TreeStack *all = builder->tree_stacks;
+    Branch branch = {{depth + 1, all[first].place.function - 1}, first, first};
+    guint64 at_line = 0, most = 0;
+    for (guint i = first; i < end && all[i].place.function == all[first].place.function; i++) {
+        at_line =
+            all[i].weight + (i > first && all[i].place.line == all[i - 1].place.line) * at_line;
+        if (at_line >= most) {
+            most = at_line;
+            branch.node.stack = all[i].stack;
+        }
+        branch.node.total += all[i].weight;
+        branch.node.self +=
+            (builder->stacks->stacks[all[i].stack].depth == depth + 1) * all[i].weight;
+        branch.end++;
     }
-    if (forks)
-        qsort(all + branch->first, branch->end - branch->first, sizeof *all, compare_functions);
-
-    GArray *pending = builder->pending;
-    guint earlier = pending->len;
-    for (guint i = branch->first; i < branch->end;) {
-        Branch child = {{branch->node.depth + 1, all[i].function}, .first = i};
-        for (; i < branch->end && all[i].function == child.node.function; i++)
-            child.node.total += all[i].weight;
-        child.end = i;
-        if (child.node.function == STACK_ENDS)
-            branch->node.self = child.node.total;
-        else if (child.node.total >= builder->tree->total / LIGHTEST_SHARE)
-            g_array_append_val(pending, child);
-    }
-    if (pending->len > earlier + 1)
-        qsort(&g_array_index(pending, Branch, earlier), pending->len - earlier, sizeof(Branch),
-              compare_branches);
+    branch.node.frame = &builder->stacks->frames[frame_at(builder, branch.node.stack, depth)];
+    return branch;
 }
 
-CallTree *call_tree_new(Report *report, TimeWindow window, Group scope, TreeDirection direction,
-                        ProfileKind kind)
+static Branch *branch_at(const Builder *builder, guint position)
+{
+    return &g_array_index(builder->branches, Branch, position);
+}
+
+static void split(Builder *builder, guint position)
+{
+    const Branch parent = *branch_at(builder, position);
+    TreeStack *all = builder->tree_stacks;
+    gboolean differs = FALSE;
+    for (guint i = parent.first; i < parent.end; i++) {
+        all[i].place = place_at(builder, all[i].stack, parent.node.depth);
+        differs |= compare_places(&all[i], &all[parent.first]) != 0;
+    }
+    if (differs)
+        qsort(all + parent.first, parent.end - parent.first, sizeof *all, compare_places);
+
+    guint first_child = builder->branches->len;
+    for (guint i = parent.first; i < parent.end && all[i].place.function != STACK_ENDS;) {
+        Branch child = take_branch(builder, i, parent.end, parent.node.depth);
+        g_array_append_vals(builder->branches, &child, child.node.total >= builder->lightest);
+        i = child.end;
+    }
+    guint count = builder->branches->len - first_child;
+    qsort(branch_at(builder, first_child), count, sizeof(Branch), compare_branches);
+    branch_at(builder, position)->first_child = first_child;
+    branch_at(builder, position)->child_count = count;
+    for (guint i = first_child; i < first_child + count; i++) {
+        const TreeNode *node = &branch_at(builder, i)->node;
+        if (node->self < node->total)
+            heap_push(&builder->unsplit,
+                      (HeapEntry){-(gint64)MIN(node->total, G_MAXINT64), node->depth, i});
+    }
+}
+
+static void list_depth_first(const Builder *builder)
+{
+    g_autoptr(GArray) next = g_array_new(FALSE, FALSE, sizeof(guint));
+    for (guint position = 0;;) {
+        const Branch *branch = branch_at(builder, position);
+        g_array_append_vals(builder->tree->nodes, &branch->node, position > 0);
+        for (guint child = branch->first_child + branch->child_count;
+             child-- > branch->first_child;)
+            g_array_append_val(next, child);
+        if (!next->len)
+            return;
+        position = g_array_index(next, guint, next->len - 1);
+        g_array_set_size(next, next->len - 1);
+    }
+}
+
+static gboolean is_under(Builder *builder, guint32 stack, const TreeRequest *request)
+{
+    for (guint32 depth = 0; depth < request->depth; depth++) {
+        guint32 function = place_at(builder, stack, depth).function;
+        if (function == STACK_ENDS || request->stack >= builder->stacks->stack_count ||
+            function != place_at(builder, request->stack, depth).function)
+            return FALSE;
+    }
+    return TRUE;
+}
+
+CallTree *call_tree_new(Report *report, const TreeRequest *request)
 {
     CallTree *tree = g_new0(CallTree, 1);
     tree->functions = g_array_new(FALSE, FALSE, sizeof(TreeFunction));
     tree->nodes = g_array_new(FALSE, FALSE, sizeof(TreeNode));
-    tree->profile = profile_for(report, window, &scope, kind);
+    tree->profile = call_tree_profile(report, request);
     const Stacks *stacks = tree->profile->stacks;
-    g_autoptr(GArray) tree_stacks = g_array_sized_new(FALSE, FALSE, sizeof(TreeStack), 1);
-    g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(Branch));
-    g_autofree guint32 *function_of_frame = g_new0(guint32, stacks->frame_count);
-    Builder builder = {report,
-                       stacks,
-                       direction,
-                       tree,
-                       tree_stacks,
-                       pending,
-                       .function_of_frame = function_of_frame};
+    g_autofree TreeStack *tree_stacks = g_new(TreeStack, tree->profile->sums->len + 1);
+    g_autoptr(GArray) branches = g_array_new(FALSE, FALSE, sizeof(Branch));
+    g_autofree FramePlace *places = g_new0(FramePlace, stacks->frame_count);
+    Builder builder = {report,      stacks,   request->direction, tree,
+                       tree_stacks, branches, .places = places};
 
+    Branch root = {{request->depth}};
     foreach(const WeightedStack, sum, tree->profile->sums)
     {
+        if (!is_under(&builder, sum->stack, request))
+            continue;
         tree->total += sum->weight;
-        g_array_append_vals(tree_stacks, &(TreeStack){sum->stack, 0, sum->weight}, 1);
+        tree_stacks[root.end++] = (TreeStack){sum->stack, .weight = sum->weight};
     }
-    split(&builder, &(Branch){.end = tree_stacks->len});
-    while (pending->len && tree->nodes->len < MAX_NODES) {
-        Branch branch = g_array_index(pending, Branch, pending->len - 1);
-        g_array_set_size(pending, pending->len - 1);
-        split(&builder, &branch);
-        g_array_append_val(tree->nodes, branch.node);
-    }
+    builder.lightest = request->least_part ? tree->total / request->least_part : 0;
+    g_array_append_val(branches, root);
+    split(&builder, 0);
+    while (builder.unsplit.count && branches->len <= request->most_nodes)
+        split(&builder, heap_pop(&builder.unsplit).item);
+    list_depth_first(&builder);
+    g_free(builder.unsplit.entries);
     key_set_clear(&builder.function_keys);
+    key_set_clear(&builder.line_keys);
     return tree;
 }
 

@@ -48,6 +48,8 @@ static Value column_cell(sqlite3_stmt *statement, int column)
 
 Table *event_row(Report *report, Place place, GError **error)
 {
+    if (place.lane->kind == LANE_STACKS || place.lane->kind == LANE_HOLDERS)
+        return table_new(NULL);
     g_autoptr(sqlite3) connection = report_connect(report, error);
     if (!connection)
         return NULL;
@@ -117,14 +119,16 @@ GPtrArray *event_backtrace(Report *report, Place place, const Table *row)
 {
     const TimedTable *table = place_table(place);
     GPtrArray *frames = g_ptr_array_new();
-    if (table->shape != TIMED_SAMPLE && !table->callchain)
+    if ((table->shape != TIMED_SAMPLE && !table->callchain) || place.lane->kind == LANE_HOLDERS)
         return frames;
     const Stacks *stacks = report_stacks(report, table->stacks);
     guint32 stack =
         table->callchain
             ? stacks_find(stacks, callchain_of(report, place, row))
             : g_array_index(report_samples(report), Sample, place_event(place).row).stack;
-    for (guint32 depth = 0; depth < stacks->stacks[stack].depth; depth++)
+    guint32 count = stacks->stacks[stack].depth;
+    for (guint32 depth = place.lane->kind == LANE_STACKS ? count - 1 - place.track : 0;
+         depth < count; depth++)
         g_ptr_array_add(frames, (Frame *)stacks_frame(stacks, stack, depth));
     return frames;
 }

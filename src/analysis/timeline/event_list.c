@@ -4,6 +4,7 @@
 
 enum {
     RELEASE_EVERY = 1 << 19,
+    BLOCK_DEPTH = 64,
 };
 
 static void event_list_clear(EventList *list)
@@ -64,15 +65,27 @@ void event_list_stack_spans(EventList *list, GPtrArray *tracks)
     event_list_sort(list);
     Track *stack[MAX_DEPTH];
     gint64 busy_until[MAX_DEPTH];
+    /* For each full block of tracks, a time before which none is free, so that it can be skipped.
+     */
+    gint64 full_until[MAX_DEPTH / BLOCK_DEPTH];
     guint used = 0;
     for (const Event *event = list->events; event && event < list->events + list->count; event++) {
         guint depth = 0;
+        while (depth + BLOCK_DEPTH < used && full_until[depth / BLOCK_DEPTH] > event->start)
+            depth += BLOCK_DEPTH;
         while (depth < used && depth < MAX_DEPTH - 1 && busy_until[depth] > event->start)
             depth++;
         if (depth == used)
             stack[used++] = track_new(TRACK_SPANS);
         busy_until[depth] = event_end(event);
         track_add(stack[depth], *event);
+        guint first = depth / BLOCK_DEPTH * BLOCK_DEPTH;
+        if (first + BLOCK_DEPTH > used)
+            continue;
+        gint64 *until = &full_until[depth / BLOCK_DEPTH];
+        *until = G_MAXINT64;
+        for (guint i = first; i < first + BLOCK_DEPTH; i++)
+            *until = MIN(*until, busy_until[i]);
     }
     event_list_clear(list);
     for (guint depth = 0; depth < used; depth++) {

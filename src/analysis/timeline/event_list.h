@@ -4,7 +4,7 @@
 #include "analysis/timeline/track.h"
 
 /* Spans that would lie deeper share the last track, where they may hide each other. */
-#define MAX_DEPTH 256
+#define MAX_DEPTH 4096
 
 /* All zeros is an empty list. */
 typedef struct {

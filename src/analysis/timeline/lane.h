@@ -46,6 +46,8 @@ typedef enum {
     LANE_SPANS, /* a track for each depth */
     LANE_INSTANTS,
     LANE_SAMPLES, /* an event's `row` is its position in report_samples */
+    LANE_STACKS,  /* spans by depth, each with the `row` of its first sample */
+    LANE_HOLDERS, /* spans that stand for no row */
     LANE_STATES,  /* a track for each StateTrack */
     LANE_COUNTER,
     LANE_USAGE, /* no tracks, only `usage` */

@@ -23,5 +23,8 @@ void read_state_lanes(Report *report, const TimedTable *table, ReadProgress *pro
                       GPtrArray *lanes);
 void read_sample_lanes(Report *report, const TimedTable *table, ReadProgress *progress,
                        GPtrArray *lanes);
+void read_stack_lanes(Report *report, const TimedTable *table, GPtrArray *lanes);
+/* It uses the bulky caches. */
+void read_gil_lanes(Report *report, GPtrArray *lanes);
 void read_present_lanes(Report *report, ReadProgress *progress, GPtrArray *lanes,
                         GPtrArray *name_stores);

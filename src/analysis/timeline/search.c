@@ -4,9 +4,18 @@
 
 #include "base/containers/sorting.h"
 
+static char *folded(const char *text)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, -1), *lower = g_utf8_casefold(valid, -1);
+    return g_utf8_normalize(lower, -1, G_NORMALIZE_DEFAULT_COMPOSE);
+}
+
 gboolean name_matches(const char *name, const char *text)
 {
-    return strcasestr(name, text) != NULL;
+    if (g_str_is_ascii(text))
+        return strcasestr(name, text) != NULL;
+    g_autofree char *whole = folded(name), *part = folded(text);
+    return strstr(whole, part) != NULL;
 }
 
 static int compare_places(Place a, Place b)
@@ -45,13 +54,54 @@ static void add_matches(Side *side, const guint8 *label_matches, Place place, gu
 }
 
 /* NULL if none does. */
-static guint8 *match_labels(const GArray *labels, const char *text)
+static guint8 *match_labels(const GArray *labels, const char *text,
+                            gboolean (*test)(const char *name, const char *text))
 {
     g_autofree guint8 *matches = g_new(guint8, labels->len);
     gboolean any = FALSE;
     for (guint i = 0; i < labels->len; i++)
-        any |= matches[i] = name_matches(g_array_index(labels, Label, i).name, text);
+        any |= matches[i] = test(g_array_index(labels, Label, i).name, text);
     return any ? g_steal_pointer(&matches) : NULL;
+}
+
+/* A summary has ":step" for "step", ":mm" for "mm, seq = 1", and "void fill<int>()" for "fill". */
+static gboolean is_called(const char *name, const char *text)
+{
+    const char *bare = strchr(text, ':') ? strchr(text, ':') + 1 : text;
+    const char *inside = *name ? strstr(text, name) : NULL;
+    return g_str_equal(name, text) || g_str_equal(name, bare) ||
+           (g_str_has_prefix(name, bare) && g_str_has_prefix(name + strlen(bare), ", ")) ||
+           (inside && inside == text + strcspn(text, "<(") - strlen(name) &&
+            (inside == text || strchr(": ", inside[-1])) && inside[strlen(name)]);
+}
+
+Place longest_named(const GPtrArray *lanes, const char *name, TimeWindow window)
+{
+    Place longest = {0};
+    gint64 most = 0;
+    const GArray *labels = NULL;
+    g_autofree guint8 *label_matches = NULL;
+    for (guint i = 0; i < lanes->len; i++) {
+        const Lane *lane = lanes->pdata[i];
+        if (!lane->labels || lane->kind == LANE_COUNTER)
+            continue;
+        if (lane->labels != labels) {
+            g_free(label_matches);
+            label_matches = match_labels(labels = lane->labels, name, is_called);
+        }
+        for (guint depth = 0; label_matches && depth < lane->tracks->len; depth++) {
+            const Track *track = lane_track(lane, depth);
+            for (guint32 at = track_first_visible(track, MAX(window.start, -TIME_LIMIT));
+                 at < track->count && track_start(track, at) <= window.end; at++) {
+                gint64 length = label_matches[track_label(track, at)]
+                                    ? track_end(track, at) - track_start(track, at)
+                                    : 0;
+                longest = length > most ? (Place){lane, depth, at} : longest;
+                most = MAX(most, length);
+            }
+        }
+    }
+    return longest;
 }
 
 Matches search_lanes(const GPtrArray *lanes, const char *text, Place from, gint64 time)
@@ -66,7 +116,7 @@ Matches search_lanes(const GPtrArray *lanes, const char *text, Place from, gint6
         if (lane->labels && lane->labels != labels) {
             labels = lane->labels;
             g_free(label_matches);
-            label_matches = match_labels(labels, text);
+            label_matches = match_labels(labels, text, name_matches);
         }
         for (guint depth = 0; label_matches && depth < lane->tracks->len; depth++) {
             const Track *track = lane_track(lane, depth);

@@ -6,6 +6,9 @@
 /* Whether `name` contains `text`, in either case. */
 gboolean name_matches(const char *name, const char *text);
 
+/* Of the spans that touch `window`, the longest that a lane or a summary calls `name`. */
+Place longest_named(const GPtrArray *lanes, const char *name, TimeWindow window);
+
 typedef struct {
     guint64 total;
     /* The matches on either side of the starting point, going round at the ends. */

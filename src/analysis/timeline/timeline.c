@@ -133,6 +133,7 @@ static void *build_index(void *data)
             has_cpu_use = add_usage_lanes(timeline->lanes, &cpu_use);
         } else if (first->shape == TIMED_SAMPLE) {
             read_sample_lanes(report, first, progress, timeline->lanes);
+            read_stack_lanes(report, first, timeline->lanes);
         } else if (first->shape == TIMED_PRESENT) {
             read_present_lanes(report, progress, timeline->lanes, timeline->name_stores);
         } else {
@@ -144,6 +145,8 @@ static void *build_index(void *data)
     if (!has_cpu_use)
         add_usage_lanes(timeline->lanes, &activity);
     add_usage_lanes(timeline->lanes, &gpu_use);
+    if (!progress->cancelled)
+        read_gil_lanes(report, timeline->lanes);
     publish(timeline);
 
     g_mutex_lock(&timeline->lock);

@@ -51,6 +51,14 @@ static PathShare *share_of(Tally *tally, TimeKind kind, const char *name, guint3
     return share;
 }
 
+static void note_stretch(PathShare *share, TimeWindow stretch, guint32 thread)
+{
+    if (stretch.end - stretch.start <= share->longest.end - share->longest.start)
+        return;
+    share->longest = stretch;
+    share->longest_thread = thread;
+}
+
 /* Without knowing what it was on, a read or a write may have waited for another thread. */
 static gboolean may_have_peer(const Wait *wait)
 {
@@ -117,6 +125,7 @@ static void add_step(Tally *tally, const PathStep *step, const PathStep *before)
     PathShare *share = share_of(tally, step->kind, name_of_step(&tally->namer, step), step->thread,
                                 has_target ? wait_target(tally->waits, wait) : NULL);
     share->time += time;
+    note_stretch(share, (TimeWindow){step->start, step->end}, step->thread);
     share->count += !(before->interruption && before->wait == step->wait);
     share->inferred += step->is_inferred ? time : 0;
     if (step->operation)
@@ -237,6 +246,9 @@ static void add_by_ranges(Tally *tally, const PathStep *step)
         share->time += time;
         share->inferred += step->is_inferred ? time : 0;
         share->is_range = TRUE;
+        note_stretch(share,
+                     (TimeWindow){MAX(range->start, step->start), MIN(range->end, step->end)},
+                     step->thread);
     }
 }
 
@@ -246,13 +258,18 @@ static void add_by_samples(Tally *tally, const PathStep *step)
     ThreadTotal *total = &tally->threads[step->thread];
     total->time += step->end - step->start;
     total->inferred += step->is_inferred ? step->end - step->start : 0;
+    TimeWindow run = {step->start, step->start};
+    const char *last_name = NULL;
     for (guint i = thread_first_sample(thread, step->start); i < thread->samples->len; i++) {
         const Sample *sample = &g_array_index(thread->samples, Sample, i);
         if (sample->time >= step->end)
             break;
-        share_of(tally, kind_of_sample(&tally->namer, sample),
-                 name_of_sample(&tally->namer, sample), step->thread, NULL)
-            ->samples += sample->weight;
+        PathShare *share = share_of(tally, kind_of_sample(&tally->namer, sample),
+                                    name_of_sample(&tally->namer, sample), step->thread, NULL);
+        share->samples += sample->weight;
+        run = (TimeWindow){share->name == last_name ? run.start : run.end, sample->time};
+        last_name = share->name;
+        note_stretch(share, run, step->thread);
         total->weight += sample->weight;
     }
     for (guint i = thread->faults ? first_at_time(thread->faults, step->end) : 0; i--;) {
@@ -391,6 +408,7 @@ static void add_part(PathShare *total, const PathShare *part)
         total->thread_time = part->time;
     }
     total->time += part->time;
+    note_stretch(total, part->longest, part->longest_thread);
     total->is_of_file |= part->is_of_file;
     total->is_outside |= part->is_outside;
     total->count += part->count;

@@ -16,6 +16,8 @@ typedef struct {
     gboolean is_of_file;       /* it stands for all of a file's functions that have no symbol */
 
     /* The evidence for it */
+    TimeWindow longest; /* of its stretches */
+    guint32 longest_thread;
     gint64 count; /* of calls, waits or operations */
     double samples, faults, major_faults, bytes;
     /* Parts of `time` */

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/message.h"
 #include "cli/commands/commands.h"
+#include "cli/commands/view_answers.h"
 #include "cli/flags/filter_flags.h"
 #include "cli/flags/flags.h"
 #include "cli/print/lacks_text.h"
@@ -43,7 +44,8 @@ static char *open_browser(const char *url, sigset_t *usual_mask)
     return path;
 }
 
-static gboolean serve(Report *report, guint16 port, gboolean wants_browser, GError **error)
+static gboolean serve(Report *report, Answers answers, guint16 port, gboolean wants_browser,
+                      GError **error)
 {
     /* Before any thread starts, so that all inherit the mask and only sigwait sees these. */
     sigset_t ending, usual_mask;
@@ -53,7 +55,7 @@ static gboolean serve(Report *report, guint16 port, gboolean wants_browser, GErr
     pthread_sigmask(SIG_BLOCK, &ending, &usual_mask);
 
     tell_lacks(report_lacks(report), FALSE);
-    g_autoptr(Server) server = server_start(report, port, error);
+    g_autoptr(Server) server = server_start(report, answers, port, error);
     if (!server)
         return FALSE;
     puts(server_url(server));
@@ -102,21 +104,29 @@ static gboolean run(Invocation *call, GError **error)
     GStrv files = call->operands;
     if (!source_files_search_in((const char *const *)options->folders, error))
         return FALSE;
-    if (g_strv_length(files) != 1)
-        return fail_usage(error, "view takes one report file, as in: %s", call->command->example);
+    if (!*files || g_strv_length(files) > SIDE_COUNT)
+        return fail_usage(error, "view takes one report, or an old and a new one, as in: %s",
+                          call->command->example);
     if (options->port > G_MAXUINT16)
         return fail_usage(error, "--port must be at most %d", G_MAXUINT16);
 
     /* glibc would raise this as large blocks are freed, and then keep their memory for good. */
     mallopt(M_MMAP_THRESHOLD, LARGE_ALLOCATION);
-    g_autoptr(Report) report = filter_open(&options->filter, files[0], &(TimeWindow){0}, error);
-    return report && serve(report, options->port, !options->no_browser, error);
+    g_autoptr(Runs) runs = files[1] ? runs_list(files, &options->filter, error) : NULL;
+    json_auto_t *diff = runs ? answer_diff(runs, error) : NULL;
+    if (files[1] && !diff)
+        return FALSE;
+    const char *shown =
+        runs ? g_array_index(runs->inputs, RunInput, runs->inputs->len - 1).path : files[0];
+    g_autoptr(Report) report = filter_open(&options->filter, shown, &(TimeWindow){0}, error);
+    return report &&
+           serve(report, (Answers){answer_why, diff}, options->port, !options->no_browser, error);
 }
 
 const Command view_command = {
     .name = "view",
-    .operands = "FILE",
-    .summary = "Show a report as a timeline in the browser",
+    .operands = "[OLD] FILE",
+    .summary = "Show a report as a timeline in the browser, and what changed since an older one",
     .example = "weft view --port 8000 --no-browser report1.sqlite",
     .flags = flags,
     COMMAND_OPTIONS(Options, 0),

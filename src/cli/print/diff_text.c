@@ -70,7 +70,7 @@ static Value cell_time(const DiffEntry *entry, double time)
     return entry->family->unit ? (Value){0} : cell_whole(time);
 }
 
-static Table *full_table(const Diff *diff)
+Table *comparison_table(const Diff *diff)
 {
     static const TableColumn columns[] = {
         {"Change", COLUMN_TIME},
@@ -368,7 +368,7 @@ gboolean comparison_print(const Comparison *comparison, const OutputOptions *opt
     g_autoptr(GArray) lacks = diff_lacks(comparison->diff);
     output_tell_lacks(output, lacks);
     gboolean is_for_reading = output_is_for_reading(output);
-    g_autoptr(Table) table = is_for_reading ? NULL : full_table(comparison->diff);
+    g_autoptr(Table) table = is_for_reading ? NULL : comparison_table(comparison->diff);
     OutputHeading heading = {comparison->paths[SIDE_NEW], "diff"};
     if (is_for_reading ? !print_for_reading(comparison, output, options->quiet, error)
                        : !output_table(output, &heading, table, error))
@@ -382,6 +382,27 @@ gboolean comparison_print(const Comparison *comparison, const OutputOptions *opt
     if (!options->quiet && add_moved_work(g_string_truncate(text, 0), comparison, prose_add_name))
         print_note(text->str, is_for_reading, !notes->len);
     return TRUE;
+}
+
+GStrv comparison_sentences(const Comparison *comparison)
+{
+    g_autoptr(GArray) lacks = diff_lacks(comparison->diff);
+    g_auto(GStrv) warnings = lacks_describe(lacks);
+    g_autoptr(GStrvBuilder) sentences = g_strv_builder_new();
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (char **warning = warnings; *warning; warning++) {
+        g_string_printf(text, "Warning: %s.", *warning);
+        g_strv_builder_add(sentences, text->str);
+    }
+    add_sides(g_string_truncate(text, 0), comparison, add_plain_name);
+    add_outcome(g_string_append_c(text, ' '), comparison->diff, prose_add_name);
+    g_strv_builder_add(sentences, text->str);
+    foreach(const DiffNote, note, comparison->diff->notes)
+    {
+        add_note(g_string_truncate(text, 0), note, add_plain_name);
+        g_strv_builder_add(sentences, text->str);
+    }
+    return g_strv_builder_end(sentences);
 }
 
 static void add_markdown_row(GString *out, const DiffEntry *entry)

@@ -12,6 +12,9 @@ typedef struct {
 
 gboolean comparison_print(const Comparison *comparison, const OutputOptions *options,
                           GError **error);
+/* For a page: its sentences, and a table of all entries. */
+GStrv comparison_sentences(const Comparison *comparison);
+Table *comparison_table(const Diff *diff);
 /* The caller frees it. */
 char *comparison_markdown(const Comparison *comparison);
 

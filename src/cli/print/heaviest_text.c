@@ -1,7 +1,5 @@
 #include "cli/print/heaviest_text.h"
 
-#include <stdio.h>
-
 #include "base/containers/arrays.h"
 #include "cli/print/prose.h"
 #include "cli/print/why_words.h"
@@ -78,7 +76,7 @@ gboolean print_heaviest_functions(Report *report, TimeWindow window, const char 
     g_autoptr(GString) text = g_string_new(lead);
     add_words(text, "The functions with the most %s, of %s over all threads:", subject_of(profile),
               all);
-    puts(text->str);
+    print_heading(text->str);
     for (guint i = 0; i < MIN(functions.tallies->len, FUNCTIONS_SHOWN); i++) {
         const PlaceWeight *function = &g_array_index(functions.tallies, PlaceWeight, i);
         double percent = 100 * (double)function->self / (double)functions.all;

@@ -10,8 +10,53 @@ enum {
     LONGEST_PHRASE = 3 * LONGEST_NAME,
 };
 
+static _Thread_local GArray *captured;
+static _Thread_local ProseLine next_line;
+
+static void line_clear(void *line)
+{
+    g_free(((ProseLine *)line)->lead);
+    g_free(((ProseLine *)line)->text);
+}
+
+void prose_start_capture(void)
+{
+    captured = g_array_new(FALSE, FALSE, sizeof(ProseLine));
+    g_array_set_clear_func(captured, line_clear);
+}
+
+GArray *prose_end_capture(void)
+{
+    return g_steal_pointer(&captured);
+}
+
+void prose_point_at(gint64 start, gint64 end, gint64 thread)
+{
+    next_line = (ProseLine){.start = start, .end = end, .thread = thread};
+}
+
+static gboolean capture(const char *lead, const char *text)
+{
+    if (captured)
+        g_array_append_vals(captured,
+                            &(ProseLine){lead ? g_strstrip(g_strdup(lead)) : NULL,
+                                         g_strstrip(g_strdup(text)), next_line.start, next_line.end,
+                                         next_line.thread},
+                            1);
+    next_line = (ProseLine){0};
+    return captured != NULL;
+}
+
+void print_heading(const char *text)
+{
+    if (!capture(NULL, text))
+        puts(text);
+}
+
 void print_paragraph(const char *lead, const char *text)
 {
+    if (capture(lead, text))
+        return;
     int indent = printf("%s", lead), column = indent;
     g_auto(GStrv) words = g_strsplit(text, " ", -1);
     for (char **word = words; *word; word++) {

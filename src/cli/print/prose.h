@@ -3,6 +3,22 @@
 
 #include <glib.h>
 
+typedef struct {
+    char *lead; /* NULL for a heading */
+    char *text;
+    gint64 start, end; /* of the longest stretch that it speaks of; empty if there is none */
+    gint64 thread;     /* the globalTid of that, or 0 */
+} ProseLine;
+
+/* Between these two, what this thread prints here becomes an array of ProseLine instead. */
+void prose_start_capture(void);
+GArray *prose_end_capture(void);
+/* Gives the next paragraph its example. */
+void prose_point_at(gint64 start, gint64 end, gint64 thread);
+
+/* Prints it as it is. It may begin with an empty line. */
+void print_heading(const char *text);
+
 /* Prints `text` after `lead`, wrapped, with later lines indented as far. */
 void print_paragraph(const char *lead, const char *text);
 

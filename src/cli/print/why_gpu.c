@@ -1,7 +1,5 @@
 #include "cli/print/why_gpu.h"
 
-#include <stdio.h>
-
 #include "cli/print/prose.h"
 #include "cli/print/why_words.h"
 #include "model/events/gpu_metrics.h"
@@ -40,7 +38,7 @@ static void add_doing(GString *text, const GpuUse *use, const IdleShare *share)
         add_words(text, ", mostly in the range %s", share->range);
 }
 
-static void print_heading(const Explanation *why, const GpuUse *use)
+static void print_busy_share(const Explanation *why, const GpuUse *use)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     gint64 count = use->gpus->len, in_use = use->busy + use->idle[IDLE_BETWEEN];
@@ -51,7 +49,7 @@ static void print_heading(const Explanation *why, const GpuUse *use)
     if (percent_of_wall(why, in_use) < 100 - LEAST_PERCENT)
         add_words(text, ", and %p from the first operation to the last",
                   100 * (double)use->busy / (double)in_use);
-    printf("\n%s:\n", text->str);
+    print_heading(g_string_append_c(g_string_prepend_c(text, '\n'), ':')->str);
 }
 
 static void print_imbalance(const Explanation *why, const GpuUse *use)
@@ -134,7 +132,7 @@ void print_gpu_use(const Explanation *why)
     const GpuUse *use = why->gpu;
     if (!use)
         return;
-    print_heading(why, use);
+    print_busy_share(why, use);
     g_autoptr(GString) text = g_string_new(NULL);
     if (percent_of_wall(why, use->in_kernels) >= LEAST_PERCENT)
         print_share(why, use->in_kernels, g_string_assign(text, "running kernels"));

@@ -1,7 +1,5 @@
 #include "cli/print/why_memory.h"
 
-#include <stdio.h>
-
 #include "cli/print/prose.h"
 #include "cli/print/why_words.h"
 
@@ -44,7 +42,7 @@ void print_out_of_memory(const Explanation *why)
                   "of its limit of %b.",
                   found->at_limit->used, found->at_limit->limit);
     }
-    puts(kill ? "\nOut of memory:" : "\nOut of memory, probably:");
+    print_heading(kill ? "\nOut of memory:" : "\nOut of memory, probably:");
     print_paragraph(" ", text->str);
     print_growth(why->waits, &found->victim);
     print_growth(why->waits, &found->other);

@@ -1,7 +1,5 @@
 #include "cli/print/why_text.h"
 
-#include <stdio.h>
-
 #include "cli/print/prose.h"
 #include "cli/print/why_gpu.h"
 #include "cli/print/why_memory.h"
@@ -30,6 +28,19 @@ static guint room_for(const Explanation *why, guint lines)
     return why->gpu ? lines - ROOM_FOR_A_GPU : lines;
 }
 
+static void point_at_share(const Explanation *why, const PathShare *share)
+{
+    prose_point_at(
+        share->longest.start, share->longest.end,
+        share->longest_thread == NOBODY ? 0 : waits_thread(why->waits, share->longest_thread)->id);
+}
+
+static void point_at_wait(const Explanation *why, const WaitGroup *group)
+{
+    prose_point_at(group->longest->start, group->longest->end,
+                   waits_thread(why->waits, group->thread)->id);
+}
+
 static void print_deadlocks(const Explanation *why)
 {
     g_autoptr(GString) text = g_string_new(NULL);
@@ -39,7 +50,8 @@ static void print_deadlocks(const Explanation *why)
         if (group->role != WAIT_DEADLOCK || shown == CYCLE_SHOWN)
             break;
         if (!shown++ || group[-1].cycle != group->cycle)
-            puts("\nDeadlock: these threads were waiting for each other when the recording ended.");
+            print_heading(
+                "\nDeadlock: these threads were waiting for each other when the recording ended.");
         gint64 thread = report_tid(why->waits->report, waits_thread(why->waits, group->thread)->id);
         gint64 other =
             report_tid(why->waits->report, waits_thread(why->waits, group->longest->cause)->id);
@@ -48,6 +60,7 @@ static void print_deadlocks(const Explanation *why)
                       ? "Thread %n, in %s, waits for thread %n to end."
                       : "Thread %n, in %s, waits for a lock that thread %n holds.",
                   thread, group->waiter, other);
+        point_at_wait(why, group);
         print_timed("", group->time, text);
     }
 }
@@ -57,7 +70,8 @@ static void print_stuck_threads(const Explanation *why)
     const GArray *stuck = why->python.stuck;
     g_autoptr(GString) text = g_string_new(NULL);
     if (stuck->len)
-        puts("\nDeadlock, unless a signal was to end it: every thread was waiting for another.");
+        print_heading(
+            "\nDeadlock, unless a signal was to end it: every thread was waiting for another.");
     for (guint i = 0; i < MIN(stuck->len, CYCLE_SHOWN); i++) {
         const WaitGroup *group = &g_array_index(stuck, WaitGroup, i);
         describe_thread(text, why->waits, group->thread);
@@ -65,6 +79,7 @@ static void print_stuck_threads(const Explanation *why)
         if (group->longest->cause != NOBODY && time_kind_is_lock(group->kind))
             describe_thread(g_string_append(text, " for a lock held by "), why->waits,
                             group->longest->cause);
+        point_at_wait(why, group);
         print_timed("", group->longest->end - group->longest->start, text);
     }
 }
@@ -76,7 +91,7 @@ static void print_gil(const Explanation *why)
         return;
     g_autoptr(GString) text = g_string_new(NULL);
     add_words(text, "Threads lost %t waiting for Python's GIL:", python->time);
-    printf("\n%s\n", text->str);
+    print_heading(g_string_prepend_c(text, '\n')->str);
     g_string_truncate(text, 0);
     for (guint i = 0; i < MIN(python->holders->len, GIL_SHARES_SHOWN); i++) {
         const GilShare *holder = &g_array_index(python->holders, GilShare, i);
@@ -202,7 +217,7 @@ static void add_faults(GString *text, const Explanation *why, const PathShare *c
 
 static void print_path(const Explanation *why)
 {
-    puts("\nThe end had to wait for this chain of work, the critical path:");
+    print_heading("\nThe end had to wait for this chain of work, the critical path:");
     g_autoptr(GString) text = g_string_new(NULL);
     guint shown = 0;
     gboolean shows_inferred = FALSE;
@@ -215,6 +230,7 @@ static void print_path(const Explanation *why)
             add_faults(text, why, share);
         describe_owner(text, why, share);
         shows_inferred |= share_is_inferred(share) && !share_lacks_cpu(share);
+        point_at_share(why, share);
         print_share(why, share->time, text);
     }
     print_rest(why, shown);
@@ -234,6 +250,7 @@ static void print_phase(const Explanation *why, GString *text, TimeWindow window
         g_string_append_printf(text, "%s %.0f%% ", i ? ";" : ":", percent);
         describe_share(text, why->waits, share);
     }
+    prose_point_at(window.start, window.end, 0);
     print_share(why, time, text);
 }
 
@@ -254,6 +271,7 @@ static void print_outlier(const Explanation *why, const Outlier *outlier)
         add_words(text, ": %t of it ", share->time);
         describe_share(text, why->waits, share);
     }
+    prose_point_at(outlier->window.start, outlier->window.end, 0);
     print_timed("", time, g_string_append_c(text, '.'));
 }
 
@@ -265,7 +283,7 @@ static void print_repeats(const Explanation *why)
     if (repeats->thread_count > 1)
         add_words(text, " on %n threads", repeats->thread_count);
     add_words(text, ", with a median of %t:", repeats->median);
-    printf("\n%s\n", text->str);
+    print_heading(g_string_prepend_c(text, '\n')->str);
     g_string_truncate(text, 0);
     if (percent_of_wall(why, repeats->startup.end - repeats->startup.start) >= LEAST_PERCENT) {
         add_words(text,
@@ -298,12 +316,15 @@ static void print_other_long_waits(const Explanation *why, guint first)
             ++count > OTHER_WAITS_SHOWN)
             continue;
         if (count == 1)
-            puts("\nOther long waits, which may only be for work:");
+            print_heading("\nOther long waits, which may only be for work:");
         describe_wait(text, why->waits, group);
+        point_at_wait(why, group);
         print_timed("", group->time, text);
     }
-    if (count > OTHER_WAITS_SHOWN)
-        printf("  Not listed: %u more.\n", count - OTHER_WAITS_SHOWN);
+    if (count <= OTHER_WAITS_SHOWN)
+        return;
+    add_words(text, "Not listed: %n more.", (gint64)count - OTHER_WAITS_SHOWN);
+    print_paragraph(" ", text->str);
 }
 
 static void print_waits(const Explanation *why)
@@ -319,8 +340,9 @@ static void print_waits(const Explanation *why)
             percent_of_wall(why, group->time) < LEAST_PERCENT)
             continue;
         if (!shown++)
-            puts("\nThe longest waits, added up over threads:");
+            print_heading("\nThe longest waits, added up over threads:");
         describe_wait(text, why->waits, group);
+        point_at_wait(why, group);
         print_timed("", group->time, text);
     }
     if (why->waits->is_attached) {
@@ -352,8 +374,12 @@ static void print_advice(const Explanation *why)
         if (percent_of_wall(why, advice->gain) < LEAST_ADVISED_PERCENT)
             break;
         if (i == 0)
-            puts("\nWhat would shorten it, until another chain becomes the longest:");
+            print_heading("\nWhat would shorten it, until another chain becomes the longest:");
         describe_advice(text, advice);
+        if (advice->group.count)
+            point_at_wait(why, &advice->group);
+        else if (advice->share.longest.end)
+            point_at_share(why, &advice->share);
         print_timed("up to", MIN(advice->gain, why->wall), text);
     }
 }
@@ -389,7 +415,7 @@ static void print_what_is_missing(const Explanation *why)
             "Java names only the methods that it has compiled, and with -Xcomp that is all. ");
     add_way_to_launch_sites(text, why);
     add_words(text, "For all of it: weft stats -r critical_path_sum,wait_sum");
-    putchar('\n');
+    print_heading("");
     print_paragraph("", text->str);
 }
 
@@ -425,7 +451,7 @@ void print_explanation(const Explanation *why)
             text,
             "\nThe events that lead to its end cover %t, from %t on. What follows is about them.",
             why->wall, why->window.start);
-    puts(text->str);
+    print_heading(text->str);
     print_out_of_memory(why);
     print_deadlocks(why);
     print_stuck_threads(why);

@@ -10,6 +10,7 @@
 #define WIDTH_PARTS 1e12
 /* No colour is full unless the change is this much of the whole, or noise would look alarming. */
 #define FULL_COLOUR_SHARE 0.05
+#define LEAST_VISITED_SHARE 1e-4
 
 /* Summed over the runs, until flame_diff_write averages them. */
 typedef struct {
@@ -175,6 +176,24 @@ static void write_colour(Sink *sink, const FlameNode *node, const void *data)
     double strength = change != 0 ? fabs(change) / flame->full_colour : 0;
     sink_printf(sink, "hsl(%d,%.0f%%,%.0f%%)", change > 0 ? 5 : 212, 90 * MIN(3 * strength, 1),
                 90 - 26 * strength);
+}
+
+void flame_diff_visit(FlameDiff *flame, void (*visit)(const FlameChange *change, void *data),
+                      void *data)
+{
+    weigh(flame);
+    flame_lay_out(flame->nodes);
+    for (guint i = 0; i < flame->nodes->len; i++) {
+        const FlameNode *node = &g_array_index(flame->nodes, FlameNode, i);
+        if ((double)node->total < WIDTH_PARTS * LEAST_VISITED_SHARE)
+            continue;
+        const Amounts *amounts = amounts_of(flame, node->number);
+        g_autofree char *self = change_text(flame, amounts->self),
+                        *total = change_text(flame, amounts->total);
+        visit(&(FlameChange){&node->frame, node->depth, node->total,
+                             change_of(amounts->self) / flame->full_colour, self, total},
+              data);
+    }
 }
 
 void flame_diff_write(FlameDiff *flame, const char *old_name, const char *new_name, Sink *sink)

@@ -6,8 +6,10 @@
 #include "base/spool.h"
 #include "import/trace/conversion.h"
 #include "import/trace/parser.h"
+#include "model/lacks/unrecorded.h"
 #include "report/read/scan.h"
 #include "report/read/time_origin.h"
+#include "report/write/start_time.h"
 
 enum {
     RUN_BYTES = 48 << 20,
@@ -48,7 +50,12 @@ static void add_name(Conversion *conversion, const Event *event)
     const char *text = json_string_value(json_object_get(arguments, "name"));
     TraceThread *thread = conversion_find_thread(conversion, event);
     Name **name = is_of_thread ? &thread->name : &conversion_process_of(conversion, thread)->name;
-    *name = text ? names_get(conversion->names, text, strlen(text)) : *name;
+    /* Kineto writes "thread 7 (python3)". */
+    g_autofree char *lead = g_strdup_printf("thread %jd (", (intmax_t)event->tid.number);
+    if (text && g_str_has_prefix(text, lead) && g_str_has_suffix(text, ")"))
+        *name = names_get(conversion->names, text + strlen(lead), strlen(text) - strlen(lead) - 1);
+    else if (text)
+        *name = names_get(conversion->names, text, strlen(text));
     json_decref(arguments);
 }
 
@@ -193,7 +200,7 @@ static void write_clock(const Trace *trace, const json_t *facts)
     if (host)
         REPORT_ADD(writer, META_DATA_CAPTURE, value_text("WEFT_HOST_NAME"), value_text(host));
     if (start >= EARLIEST_EPOCH_TIME)
-        REPORT_ADD(writer, TARGET_INFO_SESSION_START_TIME, value_int(start));
+        write_start_time(writer, start, (Value){0});
 }
 
 static void note_damage(Import *import, const ParsedTrace *parsed)
@@ -226,6 +233,8 @@ static gboolean read_source(Trace *trace, Source *source, GError **error)
     python_finish(conversion);
     gpu_finish(conversion, parsed.facts);
     write_clock(trace, parsed.facts);
+    unrecorded_store(conversion->writer, UNRECORDED_SWITCHES | UNRECORDED_OS_CALLS |
+                                             UNRECORDED_WAKES | UNRECORDED_SAMPLES);
     note_damage(conversion->import, &parsed);
     conversion_write_names(conversion, parsed.facts);
     return sorter_check(trace->sorter, error);

@@ -360,8 +360,10 @@ Profile *profile_of_heap(Report *report, ProfileQuery query, HeapKind kind, Heap
     };
     g_autoptr(Heap) heap = heap_new(report, kind, query);
     /* The sites have been chosen, and what they hold has no one time. */
-    Profile *profile = profile_new(
-        report, (ProfileQuery){ALL_TIME, query.with_inlined, query.by_thread}, UNIT_BYTES, NULL);
+    Profile *profile = profile_new(report,
+                                   (ProfileQuery){ALL_TIME, query.with_inlined, query.by_thread,
+                                                  .with_interpreter = query.with_interpreter},
+                                   UNIT_BYTES, NULL);
     profile->names = names[measure];
     foreach(const HeapSite, site, heap->sites)
     {

@@ -89,6 +89,8 @@ void profile_free(Profile *profile)
 
 static const Stacks *recorded_stacks(Report *report, const ProfileQuery *query, StacksKind kind)
 {
+    if (query->with_interpreter)
+        return stacks_unfolded(report_stacks(report, kind));
     return (query->with_inlined ? report_stacks_with_inlined : report_stacks)(report, kind);
 }
 

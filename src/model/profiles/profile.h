@@ -46,6 +46,7 @@ typedef struct {
     gboolean by_thread;                                 /* each thread gets sums of its own */
     gboolean (*wants)(gint64 thread, const void *data); /* NULL for all threads */
     const void *data;
+    gboolean with_interpreter; /* Python's own C frames stay, and inlined calls get none */
 } ProfileQuery;
 
 typedef struct {

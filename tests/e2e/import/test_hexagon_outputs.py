@@ -128,7 +128,7 @@ def test_the_viewers_lanes_and_call_tree():
             found = viewer.get("calltree", **query)
             assert found["unit"] == "cycle"
             return [(depth, found["functions"][function]["name"], total, own)
-                    for depth, function, total, own in found["nodes"]]
+                    for depth, function, total, own, _ in found["nodes"]]
 
         assert tree() == [(1, "main", 113, 25), (2, "f", 53, 30), (3, "g", 23, 23),
                           (2, "h", 35, 35), (1, "[interrupt 3]", 7, 0), (2, "isr", 7, 7)]

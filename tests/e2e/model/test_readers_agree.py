@@ -135,5 +135,6 @@ def test_a_sample_has_its_row_when_times_count_from_1970():
         report.os_call("read", start, start + 9 * MS)
         report.samples(1, ["main", "work"], start=start + MS)
     with Viewer(report.path) as viewer:
-        columns = viewer.get("details", **viewer.find("work"))["columns"]
+        (lane,) = [lane for lane in viewer.outline()["lanes"].values() if lane["kind"] == "samples"]
+        columns = viewer.get("details", lane=lane["id"], track=0, index=0)["columns"]
     assert [int(each["value"]) for each in columns if each["name"] == "start"] == [start + MS]

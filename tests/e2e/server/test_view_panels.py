@@ -1,8 +1,10 @@
 """What the viewer's panels get for a range of time."""
 
+from pathlib import Path
+
 import pytest
 
-from harness import stats
+from harness import run, stats, weft
 from planting import MS, Planted, thread
 from viewing import WORKER, Viewer, plant_story
 
@@ -17,7 +19,7 @@ def tree(viewer, **query):
     """Rows of (indented name, total, self)."""
     data = viewer.get("calltree", **query)
     return [(" " * (depth - 1) + data["functions"][function]["name"], total, own)
-            for depth, function, total, own in data["nodes"]]
+            for depth, function, total, own, _ in data["nodes"]]
 
 
 def test_call_trees_follow_the_direction_the_range_and_the_thread(story):
@@ -106,3 +108,33 @@ def test_a_long_table_is_cut_and_says_how_long_it_is():
         table = viewer.get("report", name="process_streams")
         assert (len(table["rows"]), table["rowCount"]) == (10000, 25000)
         assert [row[2] for row in table["rows"]] == list(range(1, 10001))
+
+
+def test_links_lead_to_the_hottest_line_and_to_the_file_of_a_wait():
+    Path("nap.c").write_text("#include <unistd.h>\nint n;\nvoid nap(void) {\nusleep(20000); n++; }")
+    Path("main.c").write_text(f"""#include <time.h>
+        volatile long k; volatile double x = 1; void nap(void);
+        static inline __attribute__((always_inline)) void divide(void) {{ x = 3 / (x + 1.5); }}
+        __attribute__((noinline)) void solve(void) {{ for (int i = 0; i < 100000; i++) {{
+            {"k += i; " * 128}
+            divide(); }} }}
+        int main(void) {{ nap(); while (clock() < CLOCKS_PER_SEC / 5) solve(); }}""")
+    run("cc", "-O2", "-g", "main.c", "nap.c")
+    weft("profile", "-o", "run", "./a.out")
+    with Viewer("run.sqlite") as viewer:
+        def frames(name, **query):
+            return [each for each in viewer.get("calltree", **query)["functions"]
+                    if each["name"] == name]
+
+        assert [frame["line"] for frame in frames("solve")] == [5]
+        (nap,) = frames("nap", stacks="off-cpu")
+        for stacks in "off-cpu", "cpu":
+            listing = viewer.get("source", file=nap["file"], stacks=stacks)["listing"]
+            assert listing["path"] == nap["file"]
+            assert [line[0] for line in listing["lines"] if line[2]] == [4] * (stacks != "cpu")
+
+        for plain, report in (0, "cpu_func_sum:inline"), (1, "cpu_func_sum"):
+            leaves = {name: total for name, total, _ in
+                      tree(viewer, direction="bottom-up", plain=plain) if name.isidentifier()}
+            assert leaves == {row["Name"]: int(row["Self Samples"]) for row in stats("run", report)
+                              if int(row["Self Samples"]) and row["Name"].isidentifier()}

@@ -88,7 +88,7 @@ def test_stacks_off_the_cpu_and_by_the_wall_clock():
     with Viewer(report) as viewer:
         tree = viewer.get("calltree", stacks="off-cpu", direction="bottom-up")
         reasons = {tree["functions"][name]["name"]: time
-                   for depth, name, time, _ in tree["nodes"] if depth == 1}
+                   for depth, name, time, *_ in tree["nodes"] if depth == 1}
         assert reasons == {"[Mutex]": 50 * MS, "[No free CPU]": 10 * MS}
         assert viewer.get("calltree", stacks="wall", scope=WORKER)["total"] == 70 * MS
 

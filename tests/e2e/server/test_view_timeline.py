@@ -115,7 +115,7 @@ def test_groups_and_lanes_come_in_order(story):
     assert [(group["key"], group["parent"]) for group in outline["groups"]] == [
         ("h1.p100", None), (GPU, 0), (MAIN, 0), (WORKER, 0)]
     assert [label for group, label in outline["lanes"] if group == MAIN] == [
-        "State", "Samples", "NVTX", "NVTX marks", "CUDA API"]
+        "State", "Samples", "Stacks", "NVTX", "NVTX marks", "CUDA API"]
     assert (outline["start"], outline["end"]) == (0, 100 * MS)
     assert outline["command"] == "./solver --size <b>9</b>"
 

@@ -2,7 +2,7 @@
 
 import { get, placeQuery } from "../api";
 import type { Details, TimelineEvent } from "../api";
-import { button, div, emptyState, make, span } from "../dom";
+import { button, div, emptyState, make, showError, span } from "../dom";
 import type { Child } from "../dom";
 import { baseName, formatDuration, formatNumber, formatTime } from "../format";
 import { groupTitle, pathTo } from "../model";
@@ -10,7 +10,9 @@ import type { Store } from "../store";
 import type { Timeline } from "../timeline/timeline";
 import type { Panel } from "./panel";
 import { sourceLink } from "./source";
+import { askWhy, slowestLink } from "./why";
 
+const WAITING_LANES = /^(OS runtime|MPI|State)$/;
 const GROUP_KINDS = { host: "Host", process: "Process", gpu: "Device", thread: "Thread" };
 
 function section(title: string, content: Child): HTMLElement {
@@ -37,6 +39,33 @@ function summary(store: Store, event: TimelineEvent): HTMLElement {
         ),
         ...field("Lane", "", lane?.label ?? ""),
     );
+}
+
+function questions(store: Store, timeline: Timeline, event: TimelineEvent): HTMLElement {
+    const why = button("link", "Why did this take so long?", () => {
+        askWhy(store, event);
+    });
+    return div("questions", why, slowestLink(store, timeline, placeQuery(event)));
+}
+
+/** It comes later than the rest, since the first one has to read all waits. */
+async function addWait(
+    store: Store,
+    timeline: Timeline,
+    event: TimelineEvent,
+    list: HTMLElement,
+): Promise<void> {
+    list.ariaBusy = "true";
+    const wait = await get("wait", placeQuery(event)).finally(() => (list.ariaBusy = null));
+    if (!wait.kind) return;
+    list.append(...field("Wait", "", wait.kind, wait.target ? `: ${wait.target}` : ""));
+    const cause = store.model.groups.get(wait.cause ?? "");
+    if (!cause) return;
+    const jump = button("link", `${groupTitle(cause)} of ${wait.program ?? ""}`, () => {
+        timeline.pointOut(event, cause.key);
+    });
+    const doing = wait.meanwhile ? `, which was in ${wait.meanwhile}` : "";
+    list.append(...field("Waited for", "", jump, doing, wait.isInferred ? " (inferred)" : ""));
 }
 
 function columns(details: Details): HTMLElement {
@@ -92,7 +121,12 @@ export const detailsPanel: Panel = {
             return store.state.selection ? div("") : emptyState("Nothing is selected", hint);
         }
         const details = await get("details", placeQuery(event));
-        const first = div("", section("Event", summary(store, event)));
+        const facts = summary(store, event);
+        const first = div("", section("Event", facts));
+        const lane = store.model.lanesById.get(event.lane);
+        if (event.end > event.start) facts.before(questions(store, timeline, event));
+        if (lane && WAITING_LANES.test(lane.label))
+            addWait(store, timeline, event, facts).catch(showError);
         if (store.links.length) first.append(section("Links", linked(store, timeline, event)));
         const content = div("details", first);
         if (details.columns.length) content.append(section(details.table, columns(details)));

@@ -7,13 +7,19 @@ import type { Store } from "../store";
 import type { Timeline } from "../timeline/timeline";
 import { bottomUpPanel, flameGraphPanel, topDownPanel } from "./calls";
 import { detailsPanel } from "./details";
+import { diffPanel, flameDiffPanel } from "./diff";
 import { findingsPanel } from "./findings";
 import { diagnosticsPanel, outputPanel } from "./messages";
 import type { Panel } from "./panel";
+import { processesPanel } from "./processes";
 import { functionsPanel, reportsPanel } from "./reports";
 import { sourcePanel } from "./source";
+import { whyPanel } from "./why";
 
 const PANELS: Panel[] = [
+    diffPanel,
+    flameDiffPanel,
+    whyPanel,
     detailsPanel,
     flameGraphPanel,
     topDownPanel,
@@ -22,15 +28,18 @@ const PANELS: Panel[] = [
     sourcePanel,
     reportsPanel,
     findingsPanel,
+    processesPanel,
     diagnosticsPanel,
     outputPanel,
 ];
 
+const DIFF_PANELS = [diffPanel, flameDiffPanel];
 /** The others need times or stacks. */
 const FLAT_PANELS = [functionsPanel, sourcePanel, diagnosticsPanel];
 const TIMELESS_PANELS = [flameGraphPanel, topDownPanel, bottomUpPanel, ...FLAT_PANELS];
 
 export class Drawer {
+    private readonly drawer = byId("drawer", HTMLElement);
     private readonly body = byId("panel", HTMLElement);
     private readonly tabs = new Map<Panel, HTMLElement>();
     private readonly jobs = new Latest(showError);
@@ -42,12 +51,25 @@ export class Drawer {
     ) {
         for (const panel of PANELS) {
             const tab = button("", panel.title, () => {
+                if (this.drawer.dataset.size === "closed") this.resize();
                 store.update({ panel: panel.id });
             });
             tab.role = "tab";
+            tab.hidden = true;
             this.tabs.set(panel, tab);
         }
         byId("tabs", HTMLElement).append(...this.tabs.values());
+        byId("tabs", HTMLElement).onkeydown = (event) => {
+            const stride = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+            const tabs = [...this.tabs.values()].filter(({ hidden }) => !hidden);
+            if (!stride) return;
+            const next = tabs.at(
+                (tabs.findIndex((tab) => tab === event.target) + stride) % tabs.length,
+            );
+            next?.focus();
+            next?.click();
+            event.preventDefault();
+        };
         byId("clear-range", HTMLElement).onclick = () => {
             store.selectRange(null);
         };
@@ -56,28 +78,40 @@ export class Drawer {
             this.showPanel();
         });
 
-        const drawer = byId("drawer", HTMLElement);
+        byId("resize-drawer", HTMLElement).onclick = this.resize;
         const splitter = byId("splitter", HTMLElement);
         splitter.onpointerdown = (press) => {
             followDrag(splitter, press, ({ y }) => {
-                drawer.style.height = pixels(clamp(innerHeight - y, 36, innerHeight - 180));
+                this.drawer.dataset.size = "";
+                this.drawer.style.height = pixels(clamp(innerHeight - y, 36, innerHeight - 180));
             });
         };
     }
+
+    /** Goes from its usual height to most of the window, to its tabs alone, and back. */
+    readonly resize = (): void => {
+        const { dataset } = this.drawer;
+        dataset.size = !dataset.size ? "tall" : dataset.size === "tall" ? "closed" : "";
+    };
 
     private showRange(): void {
         const { range } = this.store.state;
         const length = range ? range.end - range.start : 0;
         byId("range", HTMLElement).textContent = range
             ? `${formatDuration(length)} from ${formatTime(range.start, Math.max(1, length / 1000))}`
-            : "Whole recording. Drag across the lanes to narrow it.";
+            : "Drag across the lanes to choose a range";
         byId("clear-range", HTMLElement).hidden = !range;
     }
 
     private get offered(): Panel[] {
-        const { isFlat, isTimeless, roots } = this.store.model;
-        if (isTimeless) return TIMELESS_PANELS;
-        return isFlat && roots.length === 0 ? FLAT_PANELS : PANELS;
+        const { isFlat, isTimeless, hasDiff, roots } = this.store.model;
+        const others = PANELS.filter((panel) => !DIFF_PANELS.includes(panel));
+        const own = isTimeless
+            ? TIMELESS_PANELS
+            : isFlat && roots.length === 0
+              ? FLAT_PANELS
+              : others;
+        return hasDiff ? [...DIFF_PANELS, ...own] : own;
     }
 
     /** The default depends on what the report holds, and so waits for the index. */
@@ -85,9 +119,21 @@ export class Drawer {
         const { state, model, indexing } = this.store;
         const chosen = this.offered.find(({ id }) => id === state.panel);
         if (chosen) return chosen;
-        if (model.sampled.length || model.isTimeless) return flameGraphPanel;
         if (indexing) return undefined;
-        return model.isFlat ? functionsPanel : reportsPanel;
+        if (model.hasDiff) return diffPanel;
+        // A simulator's log has no waits.
+        if (model.isTimeless || model.sampled[0]?.unit === "cycle") return flameGraphPanel;
+        return model.isFlat ? functionsPanel : whyPanel;
+    }
+
+    private failure(error: unknown): HTMLElement {
+        const notice = emptyState("This could not be read", messageOf(error));
+        const retry = button("link", "Try again", () => {
+            this.builtFor = "";
+            this.showPanel();
+        });
+        notice.append(retry);
+        return notice;
     }
 
     private showPanel(): void {
@@ -102,7 +148,7 @@ export class Drawer {
         this.jobs.run(async (superseded) => {
             const content = await panel
                 .build(this.store, this.timeline)
-                .catch((error: unknown) => emptyState("This could not be read", messageOf(error)));
+                .catch((error: unknown) => this.failure(error));
             if (superseded()) return;
             hideTooltip();
             const focused = this.body.querySelector(":focus")?.id;

@@ -1,7 +1,6 @@
 /** What the rules of `weft analyze` find in the selected range. A row leads to its place. */
 
 import { get } from "../api";
-import type { RuleResult } from "../api";
 import { div, emptyState, make, span } from "../dom";
 import { formatDuration, formatValue } from "../format";
 import { inScope, rangeQuery, withSidebar } from "./panel";
@@ -22,7 +21,7 @@ export const findingsPanel: Panel = {
         const chosen = rules.find(({ name }) => name === store.state.rule) ?? rules[0];
         if (!chosen) return emptyState(`No findings ${inScope(store)}`);
 
-        const table = new DataTable(chosen.table, (row) => {
+        const table = new DataTable(chosen.name, chosen.table, (row) => {
             const place = chosen.places[row];
             if (place) timeline.pointOut(place, place.group);
         });
@@ -34,7 +33,7 @@ export const findingsPanel: Panel = {
             ` ${chosen.advice} `,
             span("muted", notes.join(" ")),
         );
-        const choose = ({ name }: RuleResult): void => {
+        const choose = ({ name }: typeof chosen): void => {
             store.update({ rule: name });
         };
         return withSidebar(rules, chosen, choose, div("stack", advice, table.element));

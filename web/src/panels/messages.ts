@@ -1,9 +1,9 @@
 /** The panels that are plain text: diagnostics and the program's output. */
 
 import { get } from "../api";
-import type { Cell, TableData } from "../api";
+import type { Cell, OutputStream, TableData } from "../api";
 import { div, emptyState, make, span } from "../dom";
-import { baseName, formatNumber, formatTime } from "../format";
+import { baseName, counted, formatNumber, formatTime } from "../format";
 import type { Panel } from "./panel";
 
 const MICROSECOND = 1000;
@@ -51,21 +51,43 @@ export const diagnosticsPanel: Panel = {
     },
 };
 
+/** As a terminal would leave it: without its control sequences, and with the last of a redrawn line. */
+function plainText(output: string): string {
+    /* eslint-disable no-control-regex -- they are what is to go */
+    return output
+        .replace(/\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])/g, "")
+        .split("\n")
+        .map((line) => line.split("\r").filter(Boolean).at(-1) ?? "")
+        .join("\n")
+        .replace(/[\x00-\x08\x0b-\x1f\x7f]/g, "");
+    /* eslint-enable no-control-regex */
+}
+
+function streamView({ pid, name, start, linesLeftOut, end }: OutputStream): HTMLElement {
+    const gap = `${counted(linesLeftOut, "line")} left out; “weft stats -r process_streams” prints all.`;
+    const rest = end
+        ? [make("p", { className: "muted" }, gap), make("pre", {}, plainText(end))]
+        : [];
+    const text = div("scrolling padded", make("pre", {}, plainText(start)), ...rest);
+    text.tabIndex = 0;
+    // An error comes last. Scrolling has to wait until the text is in the page.
+    const placed = new ResizeObserver(() => {
+        placed.disconnect();
+        text.scrollTop = text.scrollHeight;
+    });
+    placed.observe(text);
+    return div("stack", make("h3", {}, `${baseName(name)} of process ${String(pid)}`), text);
+}
+
 export const outputPanel: Panel = {
     id: "output",
     title: "Output",
     // Output has no times, so no range narrows it.
     inputs: () => null,
     async build() {
-        const data = await get("report", { name: "process_streams" });
-        if (!data.rows.length)
-            return emptyState("No output was captured", "Record with “--capture-output true”.");
-        const content: HTMLElement[] = [];
-        for (const { PID, Stream, Line, Text } of records(data)) {
-            const title = `${baseName(String(Stream))} of process ${String(PID)}`;
-            if (Line === 1) content.push(make("h3", {}, title), make("pre"));
-            content.at(-1)?.append(`${String(Text ?? "")}\n`);
-        }
-        return page(data, "process_streams", content);
+        const streams = await get("output");
+        return streams.length
+            ? div("streams", ...streams.map(streamView))
+            : emptyState("No output was captured", "Record with “--capture-output true”.");
     },
 };

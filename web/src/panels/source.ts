@@ -4,10 +4,12 @@ import { get } from "../api";
 import type { Frame, SourceData, SourceLine, SourceListing } from "../api";
 import { button, div, emptyState, make, span } from "../dom";
 import type { Child } from "../dom";
-import { baseName, counted, formatShare } from "../format";
+import { baseName, formatShare } from "../format";
 import type { Store } from "../store";
-import { inScope, rangeQuery, withSidebar } from "./panel";
+import { formatWeight } from "./call_tree";
+import { inScope, withSidebar } from "./panel";
 import type { Panel } from "./panel";
+import { stacksQuery, weightChooser } from "./stack_choices";
 import { headerCell, numberCell, shareCell } from "./table";
 
 /** Leads to the frame's line in this panel. */
@@ -30,7 +32,7 @@ function lineRow(data: SourceData, [number, self, total, text, name]: SourceLine
     const share = (samples: number): HTMLElement =>
         samples
             ? Object.assign(shareCell((100 * samples) / data.total), {
-                  title: `${counted(samples, data.unit)} in ${name ?? ""}`,
+                  title: `${formatWeight(samples, data.unit)} in ${name ?? ""}`,
               })
             : numberCell("");
     const standIn = number ? `in ${name ?? ""}` : "code that the compiler ascribes to no line";
@@ -44,7 +46,12 @@ function lineRow(data: SourceData, [number, self, total, text, name]: SourceLine
     );
 }
 
-function listingView(data: SourceData, listing: SourceListing, wanted: number): HTMLElement {
+function listingView(
+    store: Store,
+    data: SourceData,
+    listing: SourceListing,
+    wanted: number,
+): HTMLElement {
     const rows = new Map(listing.lines.map((line) => [line, lineRow(data, line)]));
     const body = make("tbody");
     let previous = Infinity;
@@ -83,32 +90,38 @@ function listingView(data: SourceData, listing: SourceListing, wanted: number): 
     });
     placed.observe(table);
     const notes = [data.event, listing.note].flatMap((note) => (note ? [span("muted", note)] : []));
-    return div("stack", div("toolbar", next, ...notes), table);
+    return div(
+        "stack",
+        div("toolbar", ...(store.model.isFlat ? [] : [weightChooser(store)]), next, ...notes),
+        table,
+    );
 }
 
 export const sourcePanel: Panel = {
     id: "source",
     title: "Source",
-    inputs: ({ state }) => [state.range, state.source, state.stacks],
+    inputs: ({ state }) => [state.range, state.source, state.stacks, state.scope],
     async build(store) {
         const { file, line } = parsePlace(store.state.source);
-        // A link from a tree of memory leads to the bytes of each line.
-        const { stacks } = store.state;
-        const ofMemory = /^(heap|gpu-memory)(-peak|-end)?$/.test(stacks);
-        const query = { ...rangeQuery(store), file, stacks: ofMemory ? stacks : "" };
-        const data = await get("source", query);
+        const data = await get("source", { ...stacksQuery(store), file, line: line || undefined });
         const files = data.files.map(({ path, self }) => ({
             path,
             title: `${formatShare(self, data.total)} · ${baseName(path)}`,
         }));
         const chosen = files.find(({ path }) => path === data.listing?.path);
         if (!data.listing || !chosen) {
-            return emptyState(`No samples with source lines ${inScope(store)}`, data.advice ?? "");
+            const nothing = emptyState(
+                `No samples with source lines ${inScope(store)}`,
+                data.advice ?? "",
+            );
+            return store.state.stacks
+                ? div("stack", div("toolbar", weightChooser(store)), nothing)
+                : nothing;
         }
         const choose = ({ path }: typeof chosen): void => {
             store.update({ source: path });
         };
-        const view = listingView(data, data.listing, chosen.path === file ? line : 0);
+        const view = listingView(store, data, data.listing, chosen.path === file ? line : 0);
         return withSidebar(files, chosen, choose, view);
     },
 };

@@ -8,10 +8,13 @@ export const ROW_PADDING = 2;
 
 const GROUP_HEIGHT = 24;
 const GRAPH_HEIGHT = 38;
+const COUNTER_HEIGHT = 28;
 /** Beyond these, groups start out folded, so that the first screen is a list of them. */
 const MANY_PROCESSES = 8;
 const MANY_THREADS = 64;
 const MANY_RANKS = 2;
+/** As in src/analysis/timeline/event_list.h. */
+const MAX_TRACKS = 4096;
 
 export interface Row {
     key: string;
@@ -35,18 +38,27 @@ function foldedByDefault(group: GroupNode, model: Model): boolean {
     return siblings.length > (group.kind === "thread" ? MANY_THREADS : MANY_PROCESSES);
 }
 
-function laneRow(lane: LaneNode, level: number, folded: boolean): Row {
-    const stacks = lane.kind === "spans" && lane.tracks > 1;
+/** These are tall, and would push the threads off the screen. */
+export function startsFolded({ kind, label }: LaneNode): boolean {
+    return kind === "stacks" || label === "File access";
+}
+
+function laneRow(lane: LaneNode, level: number, toggled: boolean): Row {
+    const folded = toggled !== startsFolded(lane);
+    const stacks = (lane.kind === "spans" || lane.kind === "stacks") && lane.tracks > 1;
     const depth = stacks && !folded ? lane.tracks : 1;
     const stacked = depth * TRACK_HEIGHT + 2 * ROW_PADDING;
     return {
         key: lane.key,
         title: lane.label,
-        detail: "",
+        detail:
+            lane.tracks === MAX_TRACKS
+                ? `${String(MAX_TRACKS)} deep; the last row holds all that lies deeper`
+                : "",
         kind: "lane",
         level,
         top: 0,
-        height: lane.kind === "counter" ? GRAPH_HEIGHT : stacked,
+        height: lane.kind === "counter" ? COUNTER_HEIGHT : stacked,
         folded: stacks ? folded : null,
         lane,
         depth,

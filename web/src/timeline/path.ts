@@ -16,8 +16,6 @@ import { gridFor } from "./loader";
 
 /** In `toggled` while the path is shown. */
 const SHOWN = "path";
-/** The keys pass over steps of fewer pixels. */
-const NARROWEST_STOP = 3;
 const HALF_HEIGHT = 9;
 
 interface Step extends Interval, PathLabel {
@@ -71,6 +69,8 @@ export class CriticalPath {
     private steps: Step[] = [];
     private wakeUps: ArrowSet | null = null;
     private found: Promise<unknown> | null = null;
+    private moves: Promise<unknown> = Promise.resolve();
+    private movesLeft = 0;
     private wanted = "";
     private arrived = "";
     private readonly jobs = new Latest(showError);
@@ -131,22 +131,42 @@ export class CriticalPath {
         return had;
     }
 
-    /** Chooses the next or the previous step on screen, or all of a thread's or stream's turn. */
+    /** Chooses the next or the previous step, or all of a thread's or stream's turn. */
     move(direction: 1 | -1, by: "step" | "turn"): void {
         if (!this.shown) return;
-        const { window, perPixel } = this.view.scale;
-        const all = by === "turn" ? joined(this.steps, ({ lane }) => lane) : this.steps;
-        const visible = all.filter(({ start, end }) => end > window.start && start < window.end);
-        const wide = visible.filter(({ start, end }) => end - start >= NARROWEST_STOP * perPixel);
-        const stops = wide.length ? wide : visible;
-        if (direction < 0) stops.reverse();
-        const from = this.chosen?.start ?? -direction * Infinity;
-        const next = stops.find(({ start }) => direction * (start - from) > 0);
-        if (!next) return;
-        this.choose(next);
+        const advance = async (): Promise<void> => {
+            await (this.found ??= get("findpath"));
+            const { start, end } = this.view.scale.window;
+            const edge = direction > 0 ? (this.chosen?.end ?? start) : (this.chosen?.start ?? end);
+            const query = {
+                time: Math.round(edge),
+                direction: direction > 0 ? "next" : "previous",
+                by,
+            };
+            const { step } = await get("pathstep", query);
+            if (step) this.show(step);
+        };
+        // Each move starts from where the one before it ended.
+        this.canvas.ariaBusy = String(++this.movesLeft > 0);
+        this.moves = this.moves
+            .then(advance)
+            .catch(showError)
+            .finally(() => (this.canvas.ariaBusy = String(--this.movesLeft > 0)));
+    }
+
+    private show(step: Step): void {
+        const { start, end } = this.view.scale.window;
+        if (step.start >= end || step.end <= start) {
+            const middle = (step.start + step.end) / 2;
+            this.store.setWindow({
+                start: middle - (end - start) / 2,
+                end: middle + (end - start) / 2,
+            });
+        }
+        this.choose(step);
         const { x, bottom } = this.canvas.getBoundingClientRect();
-        const at = { x: x + Math.max(0, this.view.scale.x(next.start)), y: bottom };
-        showTooltip(at, titleOf(next), ...this.factsOf(next));
+        const at = { x: x + Math.max(0, this.view.scale.x(step.start)), y: bottom };
+        showTooltip(at, titleOf(step), ...this.factsOf(step));
     }
 
     /** Nothing is asked of the server until the path is first shown. */

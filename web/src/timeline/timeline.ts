@@ -11,7 +11,15 @@ import type { GroupNode, LaneNode } from "../model";
 import type { Store } from "../store";
 import { colors } from "../theme";
 import { Arrows, lineBetween, paintLines } from "./arrows";
-import { layOut, layOutPinned, ROW_PADDING, RowList, TRACK_HEIGHT, unfolding } from "./layout";
+import {
+    layOut,
+    layOutPinned,
+    ROW_PADDING,
+    RowList,
+    startsFolded,
+    TRACK_HEIGHT,
+    unfolding,
+} from "./layout";
 import type { Row } from "./layout";
 import { TrackLoader } from "./loader";
 import type { TrackRef } from "./loader";
@@ -86,6 +94,8 @@ export class Timeline {
     private pinned = new RowList();
     private laidOutFor: unknown[] = [];
     private namedFor = "";
+    /** The key of the row that the search has led to. */
+    private litRow = "";
 
     constructor(private readonly store: Store) {
         this.arrows = new Arrows(store, this.redraw);
@@ -101,6 +111,7 @@ export class Timeline {
         // At once: until it is drawn again, the canvas is stretched away from the rows' names.
         new ResizeObserver(() => {
             this.draw();
+            this.keepSelectionInView();
         }).observe(this.scroller);
         this.scroller.onscroll = () => {
             const scroll = Math.round(this.scroller.scrollTop);
@@ -126,12 +137,15 @@ export class Timeline {
         const duration = event.end - event.start;
         if (duration > 0 && duration < 2 * REACH * scale.perPixel) {
             store.fit(event, 10);
+        } else if (duration > length) {
+            store.fit(event);
         } else if (event.end < scale.window.start || event.start > scale.window.end) {
             const start = event.start - Math.max(length / 10, (length - duration) / 2);
             store.setWindow({ start, end: start + length });
         }
         store.select(event);
-        store.update({ toggled: store.state.toggled.filter((key) => key !== lane.key) });
+        const others = store.state.toggled.filter((key) => key !== lane.key);
+        store.update({ toggled: startsFolded(lane) ? [...others, lane.key] : others });
         this.revealRow(lane.owner, lane.key, event.track * TRACK_HEIGHT);
     }
 
@@ -142,6 +156,14 @@ export class Timeline {
         const group = store.model.groups.get(groupKey);
         if (group) this.revealRow(group, group.key);
         this.spotlight = interval;
+        this.redraw();
+    }
+
+    showGroup(group: GroupNode): void {
+        this.revealRow(group, group.key);
+        const row = this.rows.byKey.get(group.key);
+        this.store.update({ scroll: clamp(row?.top ?? 0, 0, this.scrollRange) });
+        this.litRow = group.key;
     }
 
     /** The same for a lane, and without moving in time. Null puts the light out. */
@@ -149,6 +171,14 @@ export class Timeline {
         if (lane) this.revealRow(lane.owner, lane.key);
         this.spotlight = interval;
         this.redraw();
+    }
+
+    /** The drawer may have grown over it. */
+    private keepSelectionInView(): void {
+        const { selected } = this.store;
+        const box = selected && this.boxOf(selected, selected);
+        const hidden = box ? box.y + 2 * box.height - this.scroller.clientHeight : 0;
+        if (hidden > 0) this.scrollBy(hidden);
     }
 
     private revealRow(group: GroupNode | null, key: string, offset = 0): void {
@@ -225,13 +255,16 @@ export class Timeline {
     }
 
     private placeNames(pinned: ShownRow[], scrolled: ShownRow[]): void {
-        const inputs = [this.scroll, this.scroller.clientHeight].join();
+        const tops = [...pinned, ...scrolled].map(({ row }) => row.lane?.high);
+        if (!this.store.state.search) this.litRow = "";
+        const inputs = [this.scroll, this.scroller.clientHeight, this.litRow, tops].join();
         if (inputs === this.namedFor) return;
         this.namedFor = inputs;
         const fill = (id: string, shown: ShownRow[]): HTMLElement => {
             const column = byId(id, HTMLElement);
             const focused = column.querySelector<HTMLElement>(".row:focus-within")?.dataset.key;
             const elements = shown.map(({ row, y }) => nameElement(this.store, row, y));
+            elements.find(({ dataset }) => dataset.key === this.litRow)?.classList.add("found");
             column.replaceChildren(...elements);
             const successor = elements.find((element) => element.dataset.key === focused);
             successor?.querySelector("button")?.focus({ preventScroll: true });
@@ -338,13 +371,14 @@ export class Timeline {
             paintGraph(band, data.grid, data.means, lane, color);
             context.globalAlpha = 1;
         } else {
-            const painters = { spans: paintSpans, instants: paintInstants, samples: paintSamples };
-            painters[lane.kind](band, data);
+            const painters = { instants: paintInstants, samples: paintSamples };
+            const isSparse = lane.kind === "instants" || lane.kind === "samples";
+            (isSparse ? painters[lane.kind as keyof typeof painters] : paintSpans)(band, data);
         }
     }
 
     /** Where an event is drawn, or else the folded group that hides it. It may be off screen. */
-    private boxOf(place: Place, { start, end }: Interval): Box | null {
+    private boxOf(place: Place, { start, end }: Interval): (Box & { isPinned: boolean }) | null {
         const lane = this.store.model.lanesById.get(place.lane);
         if (!lane?.owner) return null;
         const key = lane.owner.summary === lane ? lane.owner.key : lane.key;
@@ -360,24 +394,40 @@ export class Timeline {
         const y = pinned ? row.top : row.top - this.scroll + this.pinnedHeight;
         const x = this.scale.clippedX(start);
         const width = Math.max(1, this.scale.clippedX(end) - x);
-        return { x, width, ...bandOf({ row, y }, place.track) };
+        return { x, width, isPinned: Boolean(pinned), ...bandOf({ row, y }, place.track) };
     }
 
     private readonly heightOf = (lane: number): number | null => {
         const box = this.boxOf({ lane, track: 0, index: 0 }, this.scale.window);
-        return box && box.y + box.height / 2;
+        return (
+            box &&
+            Math.max(
+                box.y + box.height / 2,
+                box.isPinned || !this.pinnedHeight
+                    ? -Infinity
+                    : this.pinnedHeight + TRACK_HEIGHT / 2,
+            )
+        );
     };
 
     private paintOutlines(context: Context): void {
-        const outline = (box: Box | null, lineWidth: number): void => {
+        const outline = (place: Place, interval: Interval, lineWidth: number): void => {
+            const box = this.boxOf(place, interval);
             if (!box) return;
+            // A row that has scrolled under the pinned ones is hidden by them.
+            const top = box.isPinned ? 0 : this.pinnedHeight;
+            context.save();
+            context.beginPath();
+            context.rect(0, top, this.scale.width, this.scroller.clientHeight);
+            context.clip();
             Object.assign(context, { lineWidth, strokeStyle: colors().text });
             context.strokeRect(Math.round(box.x), box.y, Math.round(box.width), box.height);
+            context.restore();
         };
         const { hovered } = this;
         const { selected } = this.store;
-        if (hovered) outline(this.boxOf(hovered.place, hovered.interval), 1);
-        if (selected) outline(this.boxOf(selected, selected), 2);
+        if (hovered) outline(hovered.place, hovered.interval, 1);
+        if (selected) outline(selected, selected, 2);
     }
 
     private paintArrow(context: Context, link: Link): void {

@@ -4,6 +4,7 @@
 #include "model/profiles/heap.h"
 
 enum {
+    LIGHTEST_LISTED_SHARE = 10000,
     /* These apply to a tree that a person reads. */
     LIGHTEST_SHARE = 100,
     CHAIN_HEAD = 2, /* how many calls of a long chain are shown at its start, */
@@ -80,9 +81,9 @@ static const TreeFunction *function_of(const CallTree *tree, const TreeNode *nod
     return &g_array_index(tree->functions, TreeFunction, node->function);
 }
 
-static Value module_of(const CallTree *tree, const TreeNode *node)
+static Value module_of(const TreeNode *node)
 {
-    return value_text(frame_module_name(function_of(tree, node)->frame));
+    return value_text(frame_module_name(node->frame));
 }
 
 /* Among callers, only the first level is a function's own. */
@@ -121,8 +122,7 @@ static void draw(Table *table, const CallTree *tree, gboolean by_callers)
         else
             g_string_append(text, function_of(tree, line->node)->name);
         add_weights(table, tree, line->node, by_callers);
-        TABLE_ADD(table, value_text(text->str),
-                  line->folded ? (Value){0} : module_of(tree, line->node));
+        TABLE_ADD(table, value_text(text->str), line->folded ? (Value){0} : module_of(line->node));
     }
     if (lines->len < tree->nodes->len)
         table_set_note(table, "Calls under 1%% and the middles of long chains are left out; "
@@ -143,7 +143,7 @@ static void list(Table *table, const CallTree *tree, gboolean by_callers)
     {
         *(gint64 *)array_slot(ids, node->depth) = ++id;
         add_weights(table, tree, node, by_callers);
-        TABLE_ADD(table, value_text(function_of(tree, node)->name), module_of(tree, node),
+        TABLE_ADD(table, value_text(function_of(tree, node)->name), module_of(node),
                   value_int(node->depth - 1), value_int(id),
                   value_int_if(node->depth > 1, g_array_index(ids, gint64, node->depth - 1)));
     }
@@ -152,8 +152,14 @@ static void list(Table *table, const CallTree *tree, gboolean by_callers)
 static Table *build_tree(const StatsQuery *query, ProfileKind kind)
 {
     gboolean by_callers = (query->variants & VARIANT_CALLERS) != 0;
-    g_autoptr(CallTree) tree = call_tree_new(query->report, query->window, (Group){GROUP_REPORT},
-                                             by_callers ? TREE_BOTTOM_UP : TREE_TOP_DOWN, kind);
+    TreeRequest request = {query->window,
+                           {GROUP_REPORT},
+                           by_callers ? TREE_BOTTOM_UP : TREE_TOP_DOWN,
+                           kind,
+                           .least_part =
+                               query->is_for_reading ? LIGHTEST_SHARE : LIGHTEST_LISTED_SHARE,
+                           .most_nodes = G_MAXUINT};
+    g_autoptr(CallTree) tree = call_tree_new(query->report, &request);
     static const TableColumn amounts[] = {
         [UNIT_SAMPLES] = {"Samples", COLUMN_COUNT},       [UNIT_CYCLES] = {"Cycles", COLUMN_COUNT},
         [UNIT_NANOSECONDS] = {"Total Time", COLUMN_TIME}, [UNIT_BYTES] = {"Size", COLUMN_BYTES},
