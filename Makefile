@@ -25,14 +25,14 @@ checked-build:
 
 test: checked-build
 	ctest --test-dir $(BUILD) --output-on-failure -j2
-	WEFT_BUILD=$(BUILD) $(PYTHON) -m pytest -q -n auto --dist loadfile
+	PYTHON=$(PYTHON) scripts/run-tests $(BUILD)
 
 test-sanitize:
 	@scripts/install-packages build test
 	@$(CONFIGURE) -B $(BUILD)-sanitize -DCMAKE_C_COMPILER=clang -DWEFT_TESTS=ON -DWEFT_SANITIZE=ON >/dev/null
 	@cmake --build $(BUILD)-sanitize
 	ctest --test-dir $(BUILD)-sanitize --output-on-failure -j2
-	WEFT_BUILD=$(BUILD)-sanitize $(PYTHON) -m pytest -q -n auto --dist loadfile -m 'not heavy'
+	PYTHON=$(PYTHON) scripts/run-tests $(BUILD)-sanitize -m 'not heavy'
 
 # See docs/gpu-kit.md. Only running the kit needs a GPU.
 gpu-kit: all
