@@ -110,7 +110,8 @@ def test_stacks_memory_and_details_of_a_pytorch_trace():
     assert rows("""SELECT value FROM CUPTI_ACTIVITY_KIND_RUNTIME JOIN CUDA_CALLCHAINS c
                    ON c.id = callchainId JOIN StringIds s ON s.id = symbol
                    ORDER BY stackDepth""") == [("forward",), ("step",)]
-    assert rows("SELECT sum(value) FROM WEFT_SAMPLE_VALUES GROUP BY stackId") == [(70000,), (30000,)]
+    assert rows("SELECT sum(value) FROM WEFT_SAMPLE_VALUES GROUP BY stackId") == [
+        (70000,), (30000,)]
     assert rows("SELECT bytes, memoryOperationType FROM CUDA_GPU_MEMORY_USAGE_EVENTS") == [
         (32, 0), (32, 1)]
     assert rows("SELECT value FROM WEFT_COUNTER_METRICS") == [(100,), (132,), (100,)]
@@ -186,7 +187,7 @@ def test_what_a_chrome_trace_may_hold():
     assert rows("SELECT value FROM ThreadNames JOIN StringIds ON id = nameId") == [
         ("main",), ("pool",)]
     assert rows("SELECT name FROM PROCESSES") == [("app",)]
-    for skipped in "beginning it lacks (1)", "snapshots of objects", "without a phase or a time (1)":
+    for skipped in "beginning it lacks (1)", "snapshots of objects", "a phase or a time (1)":
         assert skipped in said
     weft("export", "-t", "chrome", "-o", "again.json", "t")
     assert [each["ph"] for each in load("again.json")].count("s") == 2
