@@ -26,7 +26,9 @@ def pids_that_ran(command):
 @contextmanager
 def shell_with_spares():
     """A shell that runs each line that it is given, and answers when that has ended."""
-    with profiling("bash", "-c", '/bin/true; while read -r it; do eval "$it"; echo; done') as weft:
+    script = '/bin/true; while read -r it; do eval "$it"; echo; done'
+    # Without perf events, the recorder must look at each process while it waits.
+    with profiling("bash", "-c", script, sampler="perf") as weft:
         def ask(line):
             print(line, file=weft.stdin, flush=True)
             assert weft.stdout.readline() == "\n"
@@ -66,9 +68,9 @@ def test_a_burst_of_processes_that_outruns_the_spares_is_recorded_whole():
 
 def test_a_program_sees_the_same_preload_whoever_starts_it():
     script = 'printenv LD_PRELOAD; grep -az ^LD_PRELOAD= /proc/self/environ | cut -zd= -f2'
-    first = profile("printenv", "LD_PRELOAD").stdout.strip()
+    first = profile("printenv", "LD_PRELOAD", sampler="perf").stdout.strip()
     assert "${PLATFORM}" in first and ":" not in first
-    assert profile("sh", "-c", script).stdout == f"{first}\n{first}\0"
+    assert profile("sh", "-c", script, sampler="perf").stdout == f"{first}\n{first}\0"
 
 
 def test_a_weft_inside_another_may_trace_something_else():
