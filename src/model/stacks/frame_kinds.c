@@ -141,7 +141,7 @@ static gboolean wraps_malloc(const Frame *frame)
         "OPENSSL_|ruby_x|sqlite3_?|je_|tc_|mi_|llvm::safe_)"
         "(?:(?i:[mcz]alloc|realloc)[0z]?(?:_n|_usable|64|array)?|strn?dup|memdup2?)"
         "(?:[.(]|$)|operator new|llvm::allocate_buffer|llvm::SmallVectorBase<|_obstack_|"
-        "c10::alloc_cpu|ngx_(?:c?alloc|memalign)$)";
+        "os::malloc|c10::alloc_cpu|ngx_(?:c?alloc|memalign)$)";
     static GRegex *regex;
     if (g_once_init_enter(&regex))
         g_once_init_leave(&regex, g_regex_new(pattern, G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL));
@@ -157,8 +157,9 @@ static const Frame *allocating_call(const Frame *frame)
         if (is_own_inlined_call(&frame->inlined[i]) && !wraps_malloc(&frame->inlined[i]))
             return &frame->inlined[i];
     }
-    gboolean is_own =
-        frame->is_inlined ? is_own_inlined_call(frame) : !is_copied_from_library(frame->function);
+    gboolean is_own = frame->is_inlined || (frame->file && !frame->is_python)
+                          ? is_own_inlined_call(frame)
+                          : !is_copied_from_library(frame->function);
     return is_own && !wraps_malloc(frame) ? frame : NULL;
 }
 
@@ -173,12 +174,26 @@ guint32 stacks_allocator_depth(const Stacks *stacks, guint32 stack)
     return 0;
 }
 
+static gboolean is_in_installed_library(const Frame *frame)
+{
+    static const char *const folders[] = {"/usr/lib", "/lib/", "/lib64/", NULL};
+    return *frame->module != '/' || has_any_prefix(frame->module, folders);
+}
+
 const Frame *stacks_allocating_frame(const Stacks *stacks, guint32 stack)
 {
     if (!stacks->stacks[stack].depth)
         return NULL;
     if (stacks->stacks[stack].has_python)
         return python_users_frame(stacks, stack);
-    const Frame *frame = stacks_frame(stacks, stack, stacks_allocator_depth(stacks, stack));
+    guint32 first = stacks_allocator_depth(stacks, stack);
+    /* The outermost frame only starts the program. If that is all there is, it is a library. */
+    for (guint32 depth = first; depth + 1 < stacks->stacks[stack].depth; depth++) {
+        const Frame *caller = stacks_frame(stacks, stack, depth);
+        const Frame *call = is_in_installed_library(caller) ? NULL : allocating_call(caller);
+        if (call)
+            return call;
+    }
+    const Frame *frame = stacks_frame(stacks, stack, first);
     return allocating_call(frame) ?: frame;
 }

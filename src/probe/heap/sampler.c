@@ -14,6 +14,8 @@ enum {
     DEBT_STEPS_PER_MILLISECOND = 8,
     PARTS_OF_THE_TIME = 66,
     MOST_DOUBLINGS_BY_COST = 14,
+    /* A short run needs its samples soon, so the first cheap ones are charged only this part. */
+    EARLY_COST_PARTS = 4,
     /* What the recorder pays for a stack, in parts of a millisecond. */
     NEW_STACKS_PER_MILLISECOND = 500,
     /* So that an interval which a burst has raised comes down again soon. */
@@ -91,11 +93,17 @@ bool sampler_takes(size_t size, uint64_t *interval)
     return size >= thread->left + thread->beyond;
 }
 
+static bool is_early(void)
+{
+    return sample_count < SAMPLES_PER_DOUBLING * MOST_DOUBLINGS_BY_COUNT;
+}
+
 static void charge(HeapThread *thread, uint64_t start, uint64_t now, bool is_new)
 {
     /* A sample that seems to have cost more than a step was probably preempted. */
     uint64_t cost = smaller(now - start, debt_step()) +
                     (is_new ? weft_config->millisecond_ticks / NEW_STACKS_PER_MILLISECOND : 0);
+    cost /= !is_new && is_early() ? EARLY_COST_PARTS : 1;
     uint64_t earned = (now - thread->debt_time) / PARTS_OF_THE_TIME;
     uint64_t debt = thread->debt - smaller(thread->debt, earned) + cost;
     thread->debt = smaller(debt, (MOST_DOUBLINGS_BY_COST + 1) * debt_step());
@@ -115,7 +123,7 @@ void sampler_plan_next(uint64_t start, bool was_taken, bool is_new)
     }
     if (weft_config->heap_interval == HEAP_INTERVAL_AUTO) {
         charge(thread, start, was_taken ? probe_ticks() : start, is_new);
-        if (was_taken && sample_count < SAMPLES_PER_DOUBLING * MOST_DOUBLINGS_BY_COUNT)
+        if (was_taken && is_early())
             sample_count++;
     }
     draw(thread);

@@ -199,6 +199,18 @@ kept = outer(); other()
     assert under(folded("heap"), "outer") >= 30e6
 
 
+def test_an_installed_library_allocates_for_its_caller():
+    Path("zip.c").write_text("""int compress(char *, long *, const char *, long);
+char packed[100];
+__attribute__((noipa)) int pack(long size) { return compress(packed, &size, "text", 4); }
+int main(void) { return pack(100) > 0; }
+""")
+    run("gcc", "-O2", "zip.c", "-l:libz.so.1", "-o", "zip")
+    profile("./zip", flags=EXACT)
+    assert list(summary())[0] == "pack"
+    assert under(folded("heap"), "deflateInit2_") > 200_000
+
+
 def test_a_malloc_that_is_linked_in_is_told():
     binary = program("hard_processes.c", Path(__file__).parents[2] / "programs/allocator.c",
                      "-fno-builtin")
