@@ -291,7 +291,6 @@ Heap *heap_new(Report *report, HeapKind kind, ProfileQuery query)
         site->totals.grown = growth_of(site, &courses[site - sites], *life);
         const HeapTotals *totals = &site->totals;
         add_totals(&heap->totals, totals);
-        heap->has_unfinished |= totals->at_end.bytes > totals->leaked;
         if (totals->allocated.bytes || totals->allocated.blocks || totals->at_start.bytes ||
             totals->at_peak.bytes || totals->at_end.bytes)
             sites[kept++] = *site;

@@ -42,8 +42,7 @@ typedef struct {
     GArray *sites; /* HeapSite */
     HeapTotals totals;
     gint64 peak_time;
-    gboolean knows_leaks;    /* of some process: it was followed from its start to its exit */
-    gboolean has_unfinished; /* some other process still held memory at the end */
+    gboolean knows_leaks; /* of some process: it was followed from its start to its exit */
 } Heap;
 
 /* The window's threads choose the sites, and so whose peak it is. */

@@ -9,7 +9,7 @@ static void find_and_free(void *block);
 
 /* A thread's first allocation takes the slow way, which fills these in. */
 static struct {
-    void *(*malloc)(size_t);
+    _Alignas(64) void *(*malloc)(size_t); /* no line that is written to may hold these */
     void (*free)(void *);
     void *(*calloc)(size_t, size_t);
     void *(*realloc)(void *, size_t);
@@ -107,7 +107,7 @@ static __attribute__((noinline)) void free_slowly(void *block)
 
 INTERPOSE(void, free, (void *block))
 {
-    if (may_be_marked(block))
+    if (unlikely(may_be_marked(block)))
         free_slowly(block);
     else
         next.free(block);

@@ -63,7 +63,7 @@ PROBE_INLINE bool may_be_marked(const void *block)
     uintptr_t address = (uintptr_t)block, number = address >> MARK_REGION_BITS;
     MarkRegion *region =
         atomic_load_explicit(&mark_regions[number % MARK_CHAINS], memory_order_acquire);
-    if (!region)
+    if (unlikely(!region))
         return false;
     uint64_t word = atomic_load_explicit(mark_word(region, address), memory_order_relaxed);
     return unlikely(word >> (address >> MARK_GRAIN_BITS) % 64 & 1) ||

@@ -26,9 +26,12 @@ enum {
 
 _Thread_local HeapThread heap_thread;
 
-static _Atomic uint32_t sample_count;
-/* A new thread starts from another's, or a crowd of brief threads would each pay a beginner's. */
-static _Atomic uint64_t last_debt;
+/* Every thread writes these, so they have a cache line to themselves. */
+static struct {
+    _Alignas(64) _Atomic uint32_t sample_count;
+    /* A new thread starts from this, or a crowd of brief ones would each pay a beginner's debt. */
+    _Atomic uint64_t last_debt;
+} shared;
 
 /* splitmix64 */
 static uint64_t next_random(HeapThread *thread)
@@ -68,7 +71,8 @@ static void draw(HeapThread *thread)
 {
     thread->interval = weft_config->heap_interval;
     if (thread->interval == HEAP_INTERVAL_AUTO) {
-        uint64_t by_count = smaller(sample_count / SAMPLES_PER_DOUBLING, MOST_DOUBLINGS_BY_COUNT);
+        uint64_t by_count =
+            smaller(shared.sample_count / SAMPLES_PER_DOUBLING, MOST_DOUBLINGS_BY_COUNT);
         uint64_t by_cost = smaller(thread->debt / debt_step(), MOST_DOUBLINGS_BY_COST);
         thread->interval = (uint64_t)LEAST_INTERVAL << (by_count > by_cost ? by_count : by_cost);
     }
@@ -84,7 +88,7 @@ bool sampler_takes(size_t size, uint64_t *interval)
     if (!weft_config->heap_interval)
         return true;
     if (!thread->interval) {
-        thread->debt = atomic_load_explicit(&last_debt, memory_order_relaxed);
+        thread->debt = atomic_load_explicit(&shared.last_debt, memory_order_relaxed);
         thread->debt_time = probe_ticks();
         thread->random = thread->debt_time ^ (uintptr_t)thread << 16;
         draw(thread);
@@ -95,7 +99,7 @@ bool sampler_takes(size_t size, uint64_t *interval)
 
 static bool is_early(void)
 {
-    return sample_count < SAMPLES_PER_DOUBLING * MOST_DOUBLINGS_BY_COUNT;
+    return shared.sample_count < SAMPLES_PER_DOUBLING * MOST_DOUBLINGS_BY_COUNT;
 }
 
 static void charge(HeapThread *thread, uint64_t start, uint64_t now, bool is_new)
@@ -108,7 +112,7 @@ static void charge(HeapThread *thread, uint64_t start, uint64_t now, bool is_new
     uint64_t debt = thread->debt - smaller(thread->debt, earned) + cost;
     thread->debt = smaller(debt, (MOST_DOUBLINGS_BY_COST + 1) * debt_step());
     thread->debt_time = now;
-    atomic_store_explicit(&last_debt, thread->debt, memory_order_relaxed);
+    atomic_store_explicit(&shared.last_debt, thread->debt, memory_order_relaxed);
 }
 
 void sampler_plan_next(uint64_t start, bool was_taken, bool is_new)
@@ -124,7 +128,7 @@ void sampler_plan_next(uint64_t start, bool was_taken, bool is_new)
     if (weft_config->heap_interval == HEAP_INTERVAL_AUTO) {
         charge(thread, start, was_taken ? probe_ticks() : start, is_new);
         if (was_taken && is_early())
-            sample_count++;
+            shared.sample_count++;
     }
     draw(thread);
 }

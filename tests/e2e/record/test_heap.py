@@ -171,9 +171,10 @@ def test_diff_finds_the_function_that_allocates_more(patterns):
 
 
 def test_a_killed_process_keeps_its_last_block_and_has_no_leaks():
-    profile(work(), "killed", flags=EXACT, status=None)
+    profile("sh", "-c", f"{work()} killed; {work()} throw", flags=EXACT)
     row = summary()["grows"]
     assert (row["At End (MB)"], row["At Peak (MB)"], row["Leaked (MB)"]) == ("20.000", "20.000", "")
+    assert summary()["by_new_array"]["Leaked (MB)"] == "0.001"
 
 
 def test_a_window_has_what_was_held_before_it_and_no_leaks():

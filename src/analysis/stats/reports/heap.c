@@ -24,13 +24,21 @@ static int compare_ends(const void *left, const void *right)
     return COMPARE(b->totals.at_end.bytes, a->totals.at_end.bytes) ?: compare_places(a, b);
 }
 
+/* Whether much of what was held at the end cannot be judged. An exec always leaves a little. */
+static gboolean is_unfinished(const Heap *heap)
+{
+    const HeapTotals *totals = &heap->totals;
+    return !heap->knows_leaks || totals->at_end.bytes - totals->leaked > totals->at_peak.bytes / 20;
+}
+
 static void add_row(Table *table, const Heap *heap, const HeapPlace *place, gboolean by_line)
 {
     const HeapTotals *totals = &place->totals;
     const Frame *frame = place->frame;
+    gboolean knows_leaks = heap->knows_leaks && (totals->leaked || !totals->at_end.bytes);
     TABLE_ADD(
         table, value_int(totals->allocated.bytes), value_int(totals->allocated.blocks),
-        value_int(totals->at_peak.bytes), value_int_if(heap->knows_leaks, totals->leaked),
+        value_int(totals->at_peak.bytes), value_int_if(knows_leaks, totals->leaked),
         value_text(frame ? code_place(heap->report, frame, BY_FUNCTION).function : NO_STACK_NAME),
         value_text(frame ? frame_module_name(frame) : NULL));
     if (by_line)
@@ -73,8 +81,8 @@ static void describe(Table *table, const Heap *heap, HeapKind kind, gboolean lac
         g_string_append(note, " Amounts are estimated from samples.");
     if (kind == HEAP_OF_GPUS && lacks_stacks)
         g_string_append(note, " Some calls were recorded without a stack.");
-    if (kind == HEAP_OF_PROCESSES && heap->has_unfinished && !heap->knows_leaks)
-        g_string_append(note, " What is held at the end is not called leaked, since no process was "
+    if (kind == HEAP_OF_PROCESSES && heap->totals.at_end.bytes && is_unfinished(heap))
+        g_string_append(note, " What a process held at the end is called leaked only if it was "
                               "followed from its start to its exit.");
     if (note->len)
         table_set_note(table, "%s", g_strchug(note->str));
@@ -95,7 +103,7 @@ static Table *build_heap(const StatsQuery *query, HeapKind kind)
     if (by_line)
         table_add_columns(table, (TableColumn[]){{"File"}, {"Line", COLUMN_ID}, {0}});
     table_add_column(table, (TableColumn){"At End", COLUMN_BYTES, .total = TOTAL_SUM,
-                                          .detail = heap->knows_leaks ? 2 : 0});
+                                          .detail = is_unfinished(heap) ? 0 : 2});
     g_autoptr(GArray) places =
         heap_places(heap, BY_MODULE | (by_line ? BY_FILE | BY_LINE : BY_FUNCTION), FALSE);
     sort_array(places, query->variants & VARIANT_PEAK  ? compare_peaks
