@@ -35,7 +35,8 @@ def costs(work: str, target: float, command: list[Word], peers: dict[str, list[W
     """The slow profilers in `peers` do that share of the work."""
     best = in_turns({"alone": command, "without": [*PROFILE, "--", *command],
                      "weft": [*SAMPLED, *command]}, REPEATS)
-    slow = {name: time / share / best["alone"] for name, time in in_turns(peers, PEER_REPEATS).items()}
+    theirs = in_turns(peers, PEER_REPEATS)
+    slow = {name: time / share / best["alone"] for name, time in theirs.items()}
     exact, ratio = slow.pop("exact"), best["weft"] / best["alone"]
     others = ", ".join(f"{name} {times:.2f}x" for name, times in slow.items())
     yield Figure(
@@ -82,7 +83,8 @@ def accuracy() -> Figure:
         timed(*SAMPLED, WORK, "sites")
         text = timed(WEFT, "stats", "--format", "csv", "-r", "heap_sum", REPORT).stdout
         rows = {row["Name"]: row for row in csv.DictReader(io.StringIO(text))}
-        errors += [abs(float(rows[f"site_{n}"]["Allocated (MB)"]) / (16 * n) - 1) for n in range(3, 11)]
+        for n in range(3, 11):
+            errors.append(abs(float(rows[f"site_{n}"]["Allocated (MB)"]) / (16 * n) - 1))
     return Figure("The bytes of sites with over 5% of all, in 5 runs",
                   f"{max(errors):.1%} off at worst, {sum(errors) / len(errors):.1%} on average",
                   "10%", max(errors) <= 0.1)
@@ -91,7 +93,8 @@ def accuracy() -> Figure:
 def memory() -> Figure:
     few, many = (timed(*EXACT, WORK, "loop", count).peak_mb for count in (2_000_000, 20_000_000))
     return Figure("The recorder's memory for 10 times the allocations, all recorded",
-                  f"{many / few:.2f}x; {few:.0f} MB and {many:.0f} MB", "no growth", many < 1.3 * few)
+                  f"{many / few:.2f}x; {few:.0f} MB and {many:.0f} MB",
+                  "no growth", many < 1.3 * few)
 
 
 def figures() -> Iterator[Figure]:

@@ -234,6 +234,11 @@ int main(int, char **argv)
     } else if (mode == "killed") {
         grows(5000);
         raise(SIGKILL);
+    } else if (mode == "exec") {
+        grows(10000);
+        execl(argv[0], argv[0], "after_exec", nullptr);
+    } else if (mode == "after_exec") {
+        grows(5000);
     } else if (mode == "window") {
         grows(1000);
         churns(500);

@@ -19,6 +19,7 @@ ALLOCATORS = {"glibc": None, "jemalloc": "libjemalloc.so.2", "mimalloc": "libmim
 FAMILY = """malloc calloc realloc reallocarray aligned_alloc memalign valloc posix_memalign strdup
             new_array nothrow_new aligned_new sized_delete""".split()
 PAGE = 4096
+VARIANCE = "SELECT total(standardError * standardError) FROM WEFT_HEAP_CHANGES"
 
 
 def work():
@@ -117,16 +118,14 @@ def test_estimates_are_within_their_error(patterns):
     for name, truth in {"churns": 100e6, "grows": 40e6, "reuses": 60e6}.items():
         assert abs(under(allocated, name) - truth) < 6 * math.sqrt(truth * 8192)
     assert under(allocated, "refaults") == 136e6
-    (variance,), = sql(patterns, "SELECT total(standardError * standardError) FROM WEFT_HEAP_CHANGES")
-    assert 0.5 < variance / (140e6 * 8192) < 1.5
+    assert 0.5 < value(VARIANCE, report=patterns) / (140e6 * 8192) < 1.5
     assert int(summary(patterns)["churns"]["Allocations"]) == pytest.approx(1e6, rel=0.06)
 
 
 def test_the_usual_interval_is_unbiased_too():
     profile(work(), "patterns", 1_000_000, flags=SAMPLED)
-    total, variance = sql(REPORT, """SELECT total(allocatedBytes),
-                                     total(standardError * standardError) FROM WEFT_HEAP_CHANGES""")[0]
-    assert abs(total - 336.08e6) < 8 * math.sqrt(variance) < 336e6
+    total = value("SELECT total(allocatedBytes) FROM WEFT_HEAP_CHANGES")
+    assert abs(total - 336.08e6) < 8 * math.sqrt(value(VARIANCE)) < 336e6
 
 
 def test_each_rule_names_its_line_and_no_other(patterns):
@@ -177,6 +176,13 @@ def test_a_killed_process_keeps_its_last_block_and_has_no_leaks():
     assert summary()["by_new_array"]["Leaked (MB)"] == "0.001"
 
 
+def test_an_exec_ends_the_heap_before_the_next_begins():
+    profile(work(), "exec", flags=EXACT)
+    assert 40e6 <= sum(folded("heap-peak").values()) < 41e6
+    row = summary()["grows"]
+    assert (row["Allocated (MB)"], row["Leaked (MB)"]) == ("60.000", "20.000")
+
+
 def test_a_window_has_what_was_held_before_it_and_no_leaks():
     profile(work(), "window", flags=EXACT + " -c nvtx -p step --capture-range-end stop")
     rows = summary()
@@ -220,7 +226,8 @@ def test_a_malloc_that_is_linked_in_is_told():
 
 
 def test_a_plugin_keeps_its_own_operator_new():
-    script = f"import ctypes; ctypes.CDLL('{program('own_new.cpp', '-shared', '-fPIC', '-O0')}').run()"
+    plugin = program("own_new.cpp", "-shared", "-fPIC", "-O0")
+    script = f"import ctypes; ctypes.CDLL('{plugin}').run()"
     assert unharmed("/usr/bin/python3", "-S", "-c", script, flags=SAMPLED).stdout == "1\n"
 
 

@@ -14,7 +14,8 @@ export const findingsPanel: Panel = {
     async build(store, timeline) {
         const rules = (await get("findings", rangeQuery(store)))
             .sort((a, b) => Number(a.costsBytes) - Number(b.costsBytes) || b.cost - a.cost)
-            .map(({ cost, costsBytes, ...rule }) => {
+            .map((rule) => {
+                const { cost, costsBytes } = rule;
                 const amount = costsBytes ? formatValue(cost, "B") : formatDuration(cost, 3);
                 return { ...rule, title: `${amount} · ${rule.title}` };
             });

@@ -17,7 +17,9 @@ enum {
 
 typedef struct {
     Ledger *ledger;
+    guint32 pid;
     gint64 time;
+    gint64 last_pass;
 } EndedProcess;
 
 typedef struct {
@@ -92,6 +94,18 @@ static void tell_own_malloc(ApiContext *context)
     run->has_told_own_malloc = TRUE;
 }
 
+/* An exec is noticed late, and the old program's heap was gone before the new one's began. */
+static void begin_ledger(ApiContext *context, gint64 time)
+{
+    const Run *run = context->run;
+    *(Process *)context->process = (Process){ledger_new(context->recording), G_MININT64};
+    for (guint i = 0; run->ended && i < run->ended->len; i++) {
+        EndedProcess *ended = &g_array_index(run->ended, EndedProcess, i);
+        if (ended->pid == context->id.pid)
+            ended->time = MIN(ended->time, time - 1);
+    }
+}
+
 static gboolean decode(ApiContext *context, const RecordHeader *header, gint64 time, Cursor *body)
 {
     HeapEvent event = {time, context->global_tid, .what = header->small};
@@ -114,7 +128,7 @@ static gboolean decode(ApiContext *context, const RecordHeader *header, gint64 t
     }
     Process *process = context->process;
     if (!process->ledger)
-        *process = (Process){ledger_new(context->recording), G_MININT64};
+        begin_ledger(context, time);
     ledger_add(process->ledger, &event);
     return TRUE;
 }
@@ -127,11 +141,12 @@ static void await_stacks(Recording *recording, Ledger *ledger, gint64 time)
     }
 }
 
-static void close_ledgers(Run *run)
+/* Those of the processes that ended before that pass. */
+static void close_ledgers(Run *run, gint64 pass)
 {
     for (guint i = run->ended ? run->ended->len : 0; i--;) {
         const EndedProcess *ended = &g_array_index(run->ended, EndedProcess, i);
-        if (!ledger_settle(ended->ledger, G_MAXINT64))
+        if (ended->last_pass >= pass || !ledger_settle(ended->ledger, G_MAXINT64))
             continue;
         ledger_end(ended->ledger, ended->time);
         ledger_free(ended->ledger);
@@ -146,7 +161,7 @@ static void close_ledgers(Run *run)
 static void end_pass(ApiContext *context, gint64 time)
 {
     Process *process = context->process;
-    close_ledgers(context->run);
+    close_ledgers(context->run, time);
     if (!process->ledger)
         return;
     if (!ledger_settle(process->ledger, process->last_pass) &&
@@ -170,8 +185,10 @@ static void end_process(ApiContext *context, gint64 time)
     if (!process->ledger)
         return;
     run->ended = run->ended ?: g_array_new(FALSE, FALSE, sizeof(EndedProcess));
-    g_array_append_vals(run->ended, &(EndedProcess){process->ledger, time}, 1);
-    close_ledgers(run);
+    EndedProcess ended = {process->ledger, context->id.pid,
+                          MIN(time, tasks_end_time(context->recording->tasks, context->id, time)),
+                          process->last_pass};
+    g_array_append_val(run->ended, ended);
 }
 
 static void finish(void *data, Recording *recording)
@@ -181,7 +198,7 @@ static void finish(void *data, Recording *recording)
         return;
     foreach(const EndedProcess, ended, run->ended)
         await_stacks(recording, ended->ledger, G_MAXINT64);
-    close_ledgers(run);
+    close_ledgers(run, G_MAXINT64);
     g_array_unref(run->ended);
 }
 
