@@ -217,6 +217,23 @@ static void throw_from_new()
     }
 }
 
+// Each letter is a command, and is echoed when that is done.
+static void serve()
+{
+    for (char letter; read(0, &letter, 1) == 1;) {
+        if (letter == 'g')
+            grows(1000);
+        else if (letter == 'a')
+            allocates_for_another_thread();
+        else if (letter == 'm')
+            by_malloc();
+        for (void *block : handed)
+            free(letter == 'f' ? block : nullptr);
+        if (write(1, &letter, 1) != 1)
+            abort();
+    }
+}
+
 int main(int, char **argv)
 {
     std::string mode = argv[1];
@@ -234,6 +251,8 @@ int main(int, char **argv)
     } else if (mode == "killed") {
         grows(5000);
         raise(SIGKILL);
+    } else if (mode == "serve") {
+        serve();
     } else if (mode == "exec") {
         grows(10000);
         execl(argv[0], argv[0], "after_exec", nullptr);

@@ -4,6 +4,7 @@
 #include "record/build/build.h"
 #include "record/core/procfs.h"
 #include "record/outside/generated_code.h"
+#include "report/heap.h"
 #include "report/write/stack_writer.h"
 #include "symbols/kernel_symbols.h"
 #include "symbols/symbol_table.h"
@@ -127,8 +128,9 @@ static gint64 stack_number(const Stacks *stacks, gint64 journal_id)
 static void add_stack(Stacks *stacks, const JournalStack *stack, Cursor frame_ids)
 {
     GArray *known = stacks->journal_ids;
+    gint64 source = stack->source == STACK_SOURCE_HEAP ? STACK_SOURCE_OTHER : stack->source;
     if (stack->id <= (known->len ? g_array_index(known, gint64, known->len - 1) : 0) ||
-        (guint64)stack->source >= STACK_SOURCE_COUNT)
+        (guint64)source >= STACK_SOURCE_COUNT)
         return;
     g_array_append_val(known, stack->id);
     GArray *ids = g_array_set_size(stacks->frame_ids, 0);
@@ -140,8 +142,7 @@ static void add_stack(Stacks *stacks, const JournalStack *stack, Cursor frame_id
     guint8 is_cut = stack->is_cut || !ids->len;
     g_array_append_vals(ids, &(gint64){BROKEN_FRAME_ID}, is_cut);
     g_byte_array_append(stacks->is_cut, &is_cut, 1);
-    stack_writer_add_stack(&stacks->writer, known->len, stack->source, (gint64 *)ids->data,
-                           ids->len);
+    stack_writer_add_stack(&stacks->writer, known->len, source, (gint64 *)ids->data, ids->len);
 }
 
 static void add_sample(Stacks *stacks, Build *build, JournalSample *sample)

@@ -1,5 +1,6 @@
 /* A cut reads the journal three times: to learn who lives, to mark what is needed, and to write. */
 #include "record/cut/state.h"
+#include "report/heap.h"
 #include "report/schema.h"
 
 /* Records about a thread may come this long after its end, and mean nothing without its start. */
@@ -243,6 +244,7 @@ static gboolean keeps(Cutter *cutter, JournalRecord *record)
         return is_new_text(cutter, record->tail);
     case JOURNAL_Stack:
         return cut_may_be_used_later(cut) ||
+               (cut->goes_on && record->Stack.source == STACK_SOURCE_HEAP) ||
                key_set_find(&cut->used_stacks, &subject, 1) != KEY_ABSENT;
     case JOURNAL_Segment:
         return cut->position >= cut->segment;

@@ -14,6 +14,7 @@ typedef enum {
     KEEP_IF_RECENT,
     KEEP_WITH_CALL,
     KEEP_IF_USED,
+    KEEP_WHILE_HELD,
 } Rule;
 
 static const struct {
@@ -31,6 +32,7 @@ static const struct {
     {"VULKAN_PIPELINE_STAGE_EVENTS", KEEP_IF_RECENT},
     {"WEFT_WAITS", KEEP_WITH_CALL},
     {"OSRT_FILE_ACCESS_DESCRIPTORS", KEEP_IF_USED},
+    {"WEFT_HEAP_CHANGES", KEEP_WHILE_HELD},
 };
 
 typedef struct {
@@ -50,12 +52,13 @@ struct CutRows {
     GArray *layouts;
     GStringChunk *texts; /* of the record that is being read */
     RowCoder *coder;
+    CutHeap *heap;
 };
 
 CutRows *cut_rows_new(void)
 {
     CutRows rows = {g_array_new(FALSE, TRUE, sizeof(Layout)), g_string_chunk_new(4096),
-                    row_coder_new()};
+                    row_coder_new(), cut_heap_new()};
     return g_memdup2(&rows, sizeof rows);
 }
 
@@ -64,6 +67,7 @@ void cut_rows_free(CutRows *rows)
     g_array_unref(rows->layouts);
     g_string_chunk_free(rows->texts);
     row_coder_free(rows->coder);
+    cut_heap_free(rows->heap);
     g_free(rows);
 }
 
@@ -222,6 +226,23 @@ static void add_rows(CutRows *rows, Cut *cut, const Layout *layout, const Journa
     g_string_chunk_clear(rows->texts);
 }
 
+/* Only the recorder that wrote a journal cuts it, so the columns are today's, one row a record. */
+static void add_heap_row(CutRows *rows, Cut *cut, const JournalRecord *record)
+{
+    Row taken = {0};
+    RowOf_WEFT_HEAP_CHANGES row;
+    Cursor in = record->tail;
+    take_row(rows, &in, &taken);
+    memcpy(&row, taken.values, sizeof row);
+    if (!cut_heap_keeps(rows->heap, cut, record->Rows.stack, &row))
+        return;
+    cut_use_stack(cut, record->Rows.stack);
+    if (cut->out) {
+        row_coder_add(rows->coder, (const RowValue *)&row, sizeof row / sizeof(RowValue));
+        write_coded(rows, cut, record);
+    }
+}
+
 void cut_rows_add(CutRows *rows, Cut *cut, const JournalRecord *record)
 {
     guint64 id = record->Rows.layout;
@@ -231,6 +252,8 @@ void cut_rows_add(CutRows *rows, Cut *cut, const JournalRecord *record)
     if (record->kind == JOURNAL_RowLayout) {
         *layout = read_layout(record->tail);
         cut_write(cut, record);
+    } else if (layout->rule == KEEP_WHILE_HELD) {
+        add_heap_row(rows, cut, record);
     } else if (layout->count) {
         add_rows(rows, cut, layout, record);
     }

@@ -4,6 +4,7 @@
 #include "base/containers/arrays.h"
 #include "record/cut/cut.h"
 #include "record/journal/reader.h"
+#include "record/journal/rows.h"
 
 typedef struct {
     gint64 from;
@@ -49,6 +50,12 @@ typedef struct CutRows CutRows;
 CutRows *cut_rows_new(void);
 void cut_rows_add(CutRows *rows, Cut *cut, const JournalRecord *record);
 void cut_rows_free(CutRows *rows);
+
+/* heap.c takes the rows of WEFT_HEAP_CHANGES, in both passes, and may change them. */
+typedef struct CutHeap CutHeap;
+CutHeap *cut_heap_new(void);
+gboolean cut_heap_keeps(CutHeap *heap, const Cut *cut, gint64 stack, RowOf_WEFT_HEAP_CHANGES *row);
+void cut_heap_free(CutHeap *heap);
 
 /* nvtx.c takes Nvtx and NvtxEnd records, in the pass that writes. */
 typedef struct CutNvtx CutNvtx;

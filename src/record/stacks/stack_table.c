@@ -1,6 +1,7 @@
 #include "record/stacks/stack_table.h"
 
 #include "record/stacks/python_frames.h"
+#include "report/heap.h"
 
 enum {
     /* A stack that has been pushed out is merely stored again, so memory stays flat. */
@@ -107,11 +108,16 @@ static void add_stack(StackTable *table, const Backtrace *backtrace, StackSource
                       !backtrace->reached_root);
 }
 
+static gboolean is_remembered(const StackTable *table, guint32 id, StackSource source)
+{
+    return id > (source == STACK_SOURCE_HEAP ? 0 : table->forgotten_count);
+}
+
 static guint32 find_or_add_stack(StackTable *table, const Backtrace *backtrace, StackSource source,
                                  guint64 hash)
 {
     __typeof__(table->stacks[0]) *known = &table->stacks[hash % REMEMBERED_STACKS];
-    if (known->hash != hash || known->id <= table->forgotten_count) {
+    if (known->hash != hash || !is_remembered(table, known->id, source)) {
         known->hash = hash;
         known->id = ++table->stack_count;
         add_stack(table, backtrace, source, known->id);
@@ -140,7 +146,7 @@ guint32 stack_table_id(StackTable *table, const Backtrace *backtrace, StackSourc
     /* An instruction is mostly reached as it was the last time, and the table is far in memory. */
     CodeSite *leaf = backtrace->count ? backtrace->frames[0].site : &table->no_leaf;
     g_mutex_lock(&table->lock);
-    if (leaf->last_stack_hash != hash || leaf->last_stack_id <= table->forgotten_count) {
+    if (leaf->last_stack_hash != hash || !is_remembered(table, leaf->last_stack_id, source)) {
         leaf->last_stack_hash = hash;
         leaf->last_stack_id = find_or_add_stack(table, backtrace, source, hash);
     }

@@ -7,9 +7,18 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import run, sql, stats, weft
+from harness import run, sql, stats, wait_until, weft
 from outside_readers import pprof
-from recording import REPORT, both_samplers, diagnostics, profile, program, unharmed, value
+from recording import (
+    REPORT,
+    both_samplers,
+    diagnostics,
+    profile,
+    profiling,
+    program,
+    unharmed,
+    value,
+)
 from viewing import Viewer
 
 SAMPLED = "-t +heap --source-lines false"
@@ -189,6 +198,53 @@ def test_a_window_has_what_was_held_before_it_and_no_leaks():
     assert not {"churns", "by_calloc"} & set(rows)
     assert [rows["grows"][key] for key in ("Allocations", "At End (MB)")] == ["0", "4.000"]
     assert [rows["by_malloc"][key] for key in ("Allocations", "Leaked (MB)")] == ["100", ""]
+
+
+def order(process, letters):
+    print(letters, end="", file=process.stdin, flush=True)
+    assert process.stdout.read(len(letters)) == letters
+
+
+def held_and_allocated(report):
+    rows = summary(report)
+    return {name: (rows[name]["At End (MB)"], rows[name]["Allocations"], rows[name]["Leaked (MB)"])
+            for name in ("grows", "allocates_for_another_thread", "by_malloc") if name in rows}
+
+
+def test_each_report_of_a_session_has_all_that_is_held(tmp_path, monkeypatch):
+    monkeypatch.setenv("WEFT_SESSIONS_DIR", str(tmp_path / "sessions"))
+    with profiling(work(), "serve", flags=EXACT + " --session-new db") as process:
+        order(process, "gam")
+        weft("stop")
+        order(process, "f")
+        weft("start", "-o", "two")
+        order(process, "m")
+        weft("stop")
+        weft("start", "-o", "three")
+        order(process, "g")
+        process.communicate("")
+    assert held_and_allocated(REPORT) == {
+        "grows": ("4.000", "1000", ""), "by_malloc": ("0.001", "100", ""),
+        "allocates_for_another_thread": ("5.000", "1000", "")}
+    assert held_and_allocated("two.sqlite") == {
+        "grows": ("4.000", "0", ""), "by_malloc": ("0.003", "100", "")}
+    assert held_and_allocated("three.sqlite") == {
+        "grows": ("8.000", "1000", ""), "by_malloc": ("0.003", "0", "")}
+
+
+def test_a_flight_recorder_remembers_old_blocks_and_their_stacks(tmp_path, monkeypatch):
+    monkeypatch.setenv("WEFT_SESSIONS_DIR", str(tmp_path / "sessions"))
+    with profiling(work(), "serve", flags=EXACT + " --session-new db --keep-last 0.1") as process:
+        order(process, "gaf")
+
+        def has_forgotten():
+            weft("snapshot", "-o", "last", "-f", "true")
+            return held_and_allocated("last.sqlite") == {"grows": ("4.000", "0", "")}
+
+        wait_until(has_forgotten)
+        order(process, "g")
+        process.communicate("")
+    assert held_and_allocated(REPORT)["grows"][::2] == ("8.000", "")
 
 
 def test_python_functions_are_named():

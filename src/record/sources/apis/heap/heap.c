@@ -5,6 +5,7 @@
 #include "base/containers/arrays.h"
 #include "record/sources/apis/heap/ledger.h"
 #include "record/sources/apis/thread_state.h"
+#include "report/heap.h"
 
 enum {
     /* With more waiting for their stacks, the program waits too. */
@@ -24,6 +25,8 @@ typedef struct {
 
 typedef struct {
     GArray *ended;
+    guint living;                   /* processes with a ledger */
+    gboolean has_passed_for_report; /* one of the two passes that settle all events so far */
     gboolean has_told_own_malloc;
 } Run;
 
@@ -60,7 +63,7 @@ static StackPromise *unwind(ApiContext *context, guint32 form, gint64 time, Curs
         job.walked = (const guint64 *)rest.at;
         job.walked_count = MIN(cursor_left(&rest) / sizeof *job.walked, MAX_WALKED_FRAMES);
     }
-    job.source = STACK_SOURCE_OTHER;
+    job.source = STACK_SOURCE_HEAP;
     return unwinding_promise(context->recording->unwinding, &job);
 }
 
@@ -97,7 +100,8 @@ static void tell_own_malloc(ApiContext *context)
 /* An exec is noticed late, and the old program's heap was gone before the new one's began. */
 static void begin_ledger(ApiContext *context, gint64 time)
 {
-    const Run *run = context->run;
+    Run *run = context->run;
+    run->living++;
     *(Process *)context->process = (Process){ledger_new(context->recording), G_MININT64};
     for (guint i = 0; run->ended && i < run->ended->len; i++) {
         EndedProcess *ended = &g_array_index(run->ended, EndedProcess, i);
@@ -161,13 +165,25 @@ static void close_ledgers(Run *run, gint64 pass)
 static void end_pass(ApiContext *context, gint64 time)
 {
     Process *process = context->process;
-    close_ledgers(context->run, time);
+    Run *run = context->run;
+    gboolean is_reporting = context->recording->is_reporting && !context->recording->is_ending;
+    run->has_passed_for_report = context->recording->is_reporting;
+    for (guint i = 0; is_reporting && run->ended && i < run->ended->len; i++)
+        await_stacks(context->recording, g_array_index(run->ended, EndedProcess, i).ledger,
+                     G_MAXINT64);
+    close_ledgers(run, time);
     if (!process->ledger)
         return;
     if (!ledger_settle(process->ledger, process->last_pass) &&
-        ledger_unsettled_count(process->ledger) > MOST_UNSETTLED)
+        (is_reporting || ledger_unsettled_count(process->ledger) > MOST_UNSETTLED))
         await_stacks(context->recording, process->ledger, process->last_pass);
     process->last_pass = time;
+}
+
+static gboolean holds_events(const void *data)
+{
+    const Run *run = data;
+    return run->living && !run->has_passed_for_report;
 }
 
 static void end_thread(ApiContext *context, gint64 time G_GNUC_UNUSED)
@@ -184,6 +200,7 @@ static void end_process(ApiContext *context, gint64 time)
     const Process *process = context->process;
     if (!process->ledger)
         return;
+    run->living--;
     run->ended = run->ended ?: g_array_new(FALSE, FALSE, sizeof(EndedProcess));
     EndedProcess ended = {process->ledger, context->id.pid,
                           MIN(time, tasks_end_time(context->recording->tasks, context->id, time)),
@@ -209,6 +226,7 @@ const TracedApi heap_api = {
     .thread_size = sizeof(Thread),
     .start = start,
     .decode = decode,
+    .holds_events = holds_events,
     .end_pass = end_pass,
     .end_thread = end_thread,
     .end_process = end_process,

@@ -223,9 +223,9 @@ void heap_sites_end(HeapSites *sites, gint64 time, HeapEnding ending)
 {
     heap_sites_write(sites, time);
     const Stretch *last = window_overlap(&sites->recording->window, G_MININT64, sites->time);
-    if (!last || sites->row_time == G_MININT64)
+    if (sites->row_time == G_MININT64)
         return;
-    sites->row_time = MAX(MIN(sites->time, last->close), sites->row_time + 1);
+    sites->row_time = MAX(MIN(sites->time, last ? last->close : G_MAXINT64), sites->row_time + 1);
     /* A process that has freed everything says so too. */
     gboolean has_any = FALSE;
     foreach(Site, site, sites->all.records)
