@@ -17,7 +17,7 @@ def check(files, status):
     ("record/a.c", '"report/writer.h"', 0),
     ("report/deep/a.c", '"record/rows.h"', 1),
     ("import/a.c", '"record/stacks/unwinding.h"', 0),
-    ("import/a.c", '"record/journal/journal.h"', 1),
+    ("import/a.c", '"analysis/table.h"', 1),
     ("probe/a.c", '"base/error.h"', 1),
     ("probe/a.c", '"../base/error.h"', 1),
     ("probe/a.c", '"probe/../base/error.h"', 1),

@@ -64,6 +64,12 @@ def plant_what_it_needs(page):
         weft("export", "-t", "hpcrun-flat", "-o", "app.hpcrun-flat.0", "run.sqlite")
     if '"$PID"' in text:
         text = "sleep 60 >&- 2>&- & PID=$!\n" + text.replace("-d 10", "-d 0.1") + 'kill "$PID"\n'
+    if "trace.json.gz" in text:
+        weft("profile", "-o", "recorded", "./pipeline")
+        weft("export", "-t", "chrome", "-o", "trace.json.gz", "recorded")
+        Path("ranks").mkdir()
+        shutil.copy("trace.json.gz", "ranks")
+        run("perf", "record", "-e", "cpu-clock", "./pipeline")
     if "recover NAME" in text:
         shutil.copy(ROOT / "tests/data/version-1.weft-journal", "NAME.weft-journal")
     return text
@@ -96,7 +102,7 @@ def test_every_flag_that_the_manual_names_exists():
     declared = set(re.findall(r"--[a-z][\w-]+", (ROOT / "docs/commands.md").read_text()))
     # Flags of other programs, and those of nsys that weft accepts without listing them.
     others = {"--cache_d", "--pflow", "--toolchain", "--version", "--sqlite", "--force-export",
-              "--report-dir", "--stop-on-range-end", "--cudabacktrace-threshold"}
+              "--report-dir", "--stop-on-range-end", "--cudabacktrace-threshold", "--cap-add"}
     for page in MANUAL:
         named = set(re.findall(r"`(?:weft \w+ )?(--[a-z][\w-]+)", page.read_text()))
         # The page on privacy shows the flags of programs that take secrets.
