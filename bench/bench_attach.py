@@ -81,7 +81,8 @@ def first_sample() -> Figure:
             with recording(*PROFILE, "--pid", target.pid):
                 one_round(target)
             origin = count("SELECT utcEpochNs FROM TARGET_INFO_SESSION_START_TIME")
-            delays.append((origin + count("SELECT min(start) FROM COMPOSITE_EVENTS") - before) / 1e6)
+            first = origin + count("SELECT min(start) FROM COMPOSITE_EVENTS")
+            delays.append((first - before) / 1e6)
     threads, delay = count("SELECT count(*) FROM WEFT_THREADS"), median(delays)
     return Figure(
         f"The first sample after attaching to {threads} threads",

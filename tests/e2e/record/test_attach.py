@@ -19,8 +19,8 @@ from recording import (
 UNCERTAIN = "[uncertain Python frames]"
 
 
-def waits():
-    return {(row["Waiter"], row["Target"]): row for row in stats(REPORT, "wait_sum")}
+def waits(report=REPORT):
+    return {(row["Waiter"], row["Target"]): row for row in stats(report, "wait_sum")}
 
 
 def record_assorted(*flags, weft):
@@ -93,15 +93,15 @@ def test_threads_that_begin_while_it_attaches_are_recorded_once():
     assert value("SELECT count(*) FROM WEFT_THREADS") > 20
     # A birth that is reported just after weft has listed the thread gives one a second id.
     assert value("SELECT count(tid) FROM WEFT_THREADS") <= 1
-    switches = sql(REPORT, "SELECT globalTid, isSchedIn FROM SCHED_EVENTS ORDER BY globalTid, start")
+    switches = sql(REPORT, "SELECT globalTid, isSchedIn FROM SCHED_EVENTS ORDER BY 1, start")
     assert sum(first == second for first, second in zip(switches, switches[1:])) <= 4
 
 
 def test_it_ends_with_its_processes_or_its_duration_and_kills_nothing():
     with running(running_c(), "idle") as first, running(running_c(), "idle") as second:
         pids = f"{first.pid},{second.pid}"
-        said = weft("profile", "--pid", pids, "-d", "0.05", "--kill", "sigkill", "-o", "timed").stderr
-        assert "--kill has no effect" in said and tell(first) and tell(second)
+        timed = weft("profile", "--pid", pids, "-d", "0.05", "--kill", "sigkill", "-o", "timed")
+        assert "--kill has no effect" in timed.stderr and tell(first) and tell(second)
         assert sorted(sql("timed.sqlite", "SELECT pid FROM PROCESSES")) == sorted(
             [(first.pid,), (second.pid,)])
         with attached(pids) as recorder:
@@ -121,7 +121,8 @@ def test_a_wait_for_a_child_that_was_there_before_is_for_that_child():
             recorder.wait(timeout=60)
     (wait,) = [row for row in stats(REPORT, "wait_sum") if row["Kind"] == "Child process"]
     assert wait["Cause"] == "obey_input"
-    assert value("SELECT duration FROM ANALYSIS_DETAILS") == value("SELECT max(end) FROM WEFT_THREADS")
+    last_end = value("SELECT max(end) FROM WEFT_THREADS")
+    assert value("SELECT duration FROM ANALYSIS_DETAILS") == last_end
 
 
 def test_each_report_of_a_session_has_the_waits_that_outlast_it(monkeypatch):
@@ -134,8 +135,7 @@ def test_each_report_of_a_session_has_the_waits_that_outlast_it(monkeypatch):
                 weft("start", "-o", name)
                 let_it_work(target.pid, 50)
                 weft("stop")
-                rows = stats(f"{name}.sqlite", "wait_sum")
-                assert ("reads_socket", "unix:local.sock") in [(row["Waiter"], row["Target"]) for row in rows]
+                assert ("reads_socket", "unix:local.sock") in waits(f"{name}.sqlite")
             weft("shutdown")
             assert session.wait(timeout=60) == 0
         assert tell(target)

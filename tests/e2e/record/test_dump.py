@@ -29,7 +29,8 @@ def check_assorted(dumped):
     threads = by_name(dumped)
     address = f"tcp:127.0.0.1:{Path('port').read_text()}"
     waits = {name: thread["wait"] for name, thread in threads.items() if thread["wait"]}
-    assert {name: waits[name]["file"] for name in waits if name[:4] in ("read", "serv", "lock")} == {
+    with_files = [name for name in waits if name.startswith(("reads", "serves", "locks"))]
+    assert {name: waits[name]["file"] for name in with_files} == {
         "reads_tcp": address, "reads_unix": "unix:local.sock", "serves": f"{address} (listening)",
         "reads_fifo": str(Path("fifo").resolve()), "locks_file": str(Path("locked").resolve()),
     }
@@ -44,12 +45,12 @@ def check_assorted(dumped):
 
 
 def test_it_tells_each_threads_stack_and_what_it_waits_for():
-    sampling = launcher("perf")
+    launcher("perf")
     with running(running_c(), "assorted", "--password", "hunter2") as target:
         wait_until_blocked(target.pid, BLOCKED_IN_ASSORTED)
         dumped, text = dump(target.pid), weft("dump", target.pid).stdout
         unsampled = by_name(dump(target.pid, weft=launcher("timer")))
-        wait_until(lambda: "spinner" in functions(by_name(dump(target.pid, weft=sampling))["spinner"]))
+        wait_until(lambda: "spinner" in functions(by_name(dump(target.pid))["spinner"]))
         os.kill(target.pid, signal.SIGSTOP)
         wait_until(lambda: {each["state"] for each in dump(target.pid)["threads"]} == {"stopped"})
     check_assorted(dumped)
@@ -124,7 +125,8 @@ def test_a_hung_python_job(version):
 def test_a_deadlock_of_a_mutex_and_the_gil():
     with running(python(), RUNNING_PY, "gil_and_mutex") as target:
         wait_until(lambda: dump(target.pid)["deadlocks"])
-        wait_until(lambda: f"GIL, which thread {target.pid} holds" in weft("dump", target.pid).stdout)
+        told = f"GIL, which thread {target.pid} holds"
+        wait_until(lambda: told in weft("dump", target.pid).stdout)
 
 
 def test_a_process_in_other_mount_and_pid_namespaces():
@@ -176,7 +178,8 @@ def test_a_refusal_names_its_cause_and_the_fix(command):
     launcher("perf")
     with public_copy(running_c()) as folder:
         def refusal(target, *wrapper):
-            return run(*wrapper, folder / "bin/weft", *command, target.pid, cwd=folder, status=1).stderr
+            words = [*wrapper, folder / "bin/weft", *command, target.pid]
+            return run(*words, cwd=folder, status=1).stderr
 
         with running(running_c(), "idle") as roots:
             assert "another user, root; run weft as that user" in refusal(roots, *AS_NOBODY)
