@@ -147,23 +147,20 @@ static void name_frames(DumpState *state, Thread *thread, const PythonStack *pyt
     frame_namer_name(state->namer, backtrace, thread->shown.frames);
 }
 
-static PythonStack read_python(DumpState *state, Thread *thread)
-{
-    return thread->is_readable
-               ? outside_read_python(&state->outside, &thread->outside, thread->space)
-               : (PythonStack){0};
-}
-
 static void take_sample(DumpState *state, Thread *thread, const UnwindInput *input)
 {
-    PythonStack python = read_python(state, thread);
+    StackCopy later = {0};
+    PythonStack python = {0};
+    if (thread->is_readable)
+        python = outside_read_python_late(&state->outside, &thread->outside, thread->space,
+                                          &input->stack, &later);
     if (python.count) {
-        outside_compare_stacks(&state->outside, thread->shown.id.tid, thread->space, &input->stack,
-                               &python);
+        python.lag = outside_compare_stacks(&state->outside, thread->space, &input->stack, &later);
         /* It may have blocked since, and its Python frames be those of that wait. */
         python.lag.lacks_inner_frames =
             thread_read_call(thread->shown.id, &(SystemCall){0}) != THREAD_IS_RUNNING;
     }
+    g_free((void *)later.bytes);
     unwind(state, thread, input);
     thread->is_done = !(python_frames_are_doubtful(&python, &state->backtrace) || python.is_cut) ||
                       ++thread->samples_taken == SAMPLES_FOR_A_SURE_PAIR;
@@ -178,7 +175,9 @@ static void give_up_on_sample(DumpState *state, Thread *thread, const char *why)
     one_sample_close(&thread->sample);
     if (thread->samples_taken)
         return;
-    PythonStack python = read_python(state, thread);
+    PythonStack python = {0};
+    if (thread->is_readable)
+        python = outside_read_python(&state->outside, &thread->outside, thread->space);
     state->backtrace.count = 0;
     state->backtrace.reached_root = TRUE;
     name_frames(state, thread, &python);

@@ -155,16 +155,35 @@ const char *outside_take_python_name(OutsideThread *thread)
     return thread->id.tid == thread->id.pid ? NULL : name;
 }
 
-void outside_compare_stacks(Outside *outside, guint32 tid, const AddressSpace *space,
-                            const StackCopy *sampled, PythonStack *python)
+/* A loop comes back to the same calls, so one copy could agree with the sample by chance. */
+PythonStack outside_read_python_late(Outside *outside, OutsideThread *thread,
+                                     const AddressSpace *space, const StackCopy *sampled,
+                                     StackCopy *later)
 {
-    python->lag = (PythonLag){python_codes_label(outside->python_codes, UNCERTAIN_NAME)};
-    g_autofree guint64 *now = g_malloc(sampled->size);
-    size_t count = thread_read_memory(tid, sampled->start, now, sampled->size) / sizeof *now;
-    for (size_t i = sampled->size / sizeof *now; i-- && !python->lag.changed_at;) {
-        guint64 then;
-        memcpy(&then, sampled->bytes + i * sizeof then, sizeof then);
-        if ((i >= count || now[i] != then) && address_space_find(space, arch_strip_signature(then)))
-            python->lag.changed_at = sampled->start + i * sizeof then;
+    *later = (StackCopy){0};
+    if (!finds_python(outside, thread, space))
+        return (PythonStack){0};
+    guint64 *before = g_malloc0(sampled->size);
+    g_autofree guint64 *after = g_malloc0(sampled->size);
+    thread_read_memory(thread->id.tid, sampled->start, before, sampled->size);
+    PythonStack stack = outside_read_python(outside, thread, space);
+    thread_read_memory(thread->id.tid, sampled->start, after, stack.count ? sampled->size : 0);
+    for (size_t i = 0; i < sampled->size / sizeof *before; i++)
+        before[i] = before[i] == after[i] ? before[i] : 0;
+    *later = (StackCopy){sampled->start, (const guint8 *)before, sampled->size};
+    return stack;
+}
+
+PythonLag outside_compare_stacks(Outside *outside, const AddressSpace *space,
+                                 const StackCopy *sampled, const StackCopy *later)
+{
+    PythonLag lag = {python_codes_label(outside->python_codes, UNCERTAIN_NAME)};
+    for (size_t i = sampled->size / sizeof(guint64); i-- && !lag.changed_at;) {
+        guint64 address = sampled->start + i * sizeof address, then = 0, now = 0;
+        stack_copy_read(sampled, address, &then);
+        stack_copy_read(later, address, &now);
+        if (now != then && address_space_find(space, arch_strip_signature(then)))
+            lag.changed_at = address;
     }
+    return lag;
 }

@@ -57,6 +57,14 @@ void outside_thread_deinit(OutsideThread *thread);
 PythonStack outside_read_python(Outside *outside, OutsideThread *thread, const AddressSpace *space);
 /* Its Python name, if the last reading found a new one. */
 const char *outside_take_python_name(OutsideThread *thread);
-/* For frames that were read after the native stack `sampled`: notes how far that has changed. */
-void outside_compare_stacks(Outside *outside, guint32 tid, const AddressSpace *space,
-                            const StackCopy *sampled, PythonStack *python);
+
+/*
+ * outside_read_python, after the native stack `sampled` was taken. `later` becomes that part of the
+ * stack as it was meanwhile, with zeros where it changed. The caller frees its bytes.
+ */
+PythonStack outside_read_python_late(Outside *outside, OutsideThread *thread,
+                                     const AddressSpace *space, const StackCopy *sampled,
+                                     StackCopy *later);
+/* How far a sample's stack had changed by the time of `later`. */
+PythonLag outside_compare_stacks(Outside *outside, const AddressSpace *space,
+                                 const StackCopy *sampled, const StackCopy *later);

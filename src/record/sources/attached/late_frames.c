@@ -11,13 +11,15 @@ void late_frames_deinit(LateFrames *frames)
 {
     g_clear_pointer(&frames->latest, g_array_unref);
     g_clear_pointer(&frames->earlier, g_array_unref);
+    g_free((void *)frames->stack.bytes);
     *frames = (LateFrames){0};
 }
 
 gboolean late_frames_read(LateFrames *frames, Outside *outside, OutsideThread *thread,
-                          const AddressSpace *space, gint64 now)
+                          const AddressSpace *space, const StackCopy *sampled, gint64 now)
 {
-    PythonStack stack = outside_read_python(outside, thread, space);
+    g_free((void *)frames->stack.bytes);
+    PythonStack stack = outside_read_python_late(outside, thread, space, sampled, &frames->stack);
     if (stack.count <= (size_t)stack.doubts_collection) {
         late_frames_deinit(frames);
         frames->read_at = now;
@@ -56,12 +58,12 @@ static guint count_common(const GArray *left, const GArray *right)
     return count;
 }
 
-PythonStack late_frames_for_sample(const LateFrames *frames, Outside *outside, guint32 tid,
+PythonStack late_frames_for_sample(const LateFrames *frames, Outside *outside,
                                    const AddressSpace *space, const StackCopy *stack, gint64 time)
 {
     const GArray *latest = frames->latest, *earlier = frames->earlier;
     PythonStack python = {outermost(latest, latest->len), latest->len, frames->is_cut};
-    outside_compare_stacks(outside, tid, space, stack, &python);
+    python.lag = outside_compare_stacks(outside, space, stack, &frames->stack);
     guint common = count_common(latest, earlier);
     python.lag.is_steady = earlier && common == MAX(latest->len, earlier->len);
     gboolean is_in_same_call = stack->size && !python.lag.changed_at;

@@ -9,6 +9,7 @@
 /* One thread's last two readings. All zeros is none. */
 typedef struct {
     GArray *latest, *earlier; /* PythonFrame */
+    StackCopy stack;          /* the native one, at the latest */
     gint64 read_at;
     gboolean is_cut;
     gboolean latest_ran, earlier_ran; /* the thread was not blocked when it was read */
@@ -16,11 +17,11 @@ typedef struct {
 
 void late_frames_deinit(LateFrames *frames);
 
-/* Reads them anew. FALSE if the thread has none. */
+/* Reads them anew, after a sample that had the stack `sampled`. FALSE if the thread has none. */
 gboolean late_frames_read(LateFrames *frames, Outside *outside, OutsideThread *thread,
-                          const AddressSpace *space, gint64 now);
+                          const AddressSpace *space, const StackCopy *sampled, gint64 now);
 
 /* Those for the sample taken at `time`, which lies before the last reading, with that native stack.
  */
-PythonStack late_frames_for_sample(const LateFrames *frames, Outside *outside, guint32 tid,
+PythonStack late_frames_for_sample(const LateFrames *frames, Outside *outside,
                                    const AddressSpace *space, const StackCopy *stack, gint64 time);

@@ -172,10 +172,11 @@ static void take_python_news(Watcher *watcher, Thread *thread)
                    thread->outside.id.pid);
 }
 
-static gboolean read_python(Watcher *watcher, Thread *thread, const AddressSpace *space)
+static gboolean read_python(Watcher *watcher, Thread *thread, const AddressSpace *space,
+                            const StackCopy *sampled)
 {
     gboolean has_frames = late_frames_read(&thread->frames, &watcher->outside, &thread->outside,
-                                           space, clock_now(&watcher->recording->clock));
+                                           space, sampled, clock_now(&watcher->recording->clock));
     take_python_news(watcher, thread);
     return has_frames;
 }
@@ -188,11 +189,11 @@ static void on_sample(void *data, TaskId id, SystemId system_id, StackJob *job)
     Thread *thread = thread_for(watcher, id, system_id);
     join_process(watcher, thread);
     if (thread->is_readable && thread->frames.read_at <= job->sample.time)
-        read_python(watcher, thread, job->space);
+        read_python(watcher, thread, job->space, &job->input.stack);
     if (!thread->frames.latest)
         return;
-    job->python = late_frames_for_sample(&thread->frames, &watcher->outside, system_id.tid,
-                                         job->space, &job->input.stack, job->sample.time);
+    job->python = late_frames_for_sample(&thread->frames, &watcher->outside, job->space,
+                                         &job->input.stack, job->sample.time);
     /* If Python has started since weft attached, its samples do not wake the recorder. */
     watcher->next_python_reading = thread->frames.read_at + QUICK_PACE;
 }
@@ -224,8 +225,8 @@ static void sample_python(Watcher *watcher, Thread *thread, gint64 cpu_ns, gint6
     Recording *recording = watcher->recording;
     gint64 weight = (cpu_ns - thread->sampled_cpu_ns) / recording->sample_period_ns;
     AddressSpace *space = tasks_space(recording->tasks, thread->id.pid, now);
-    if (weight <= 0 || !thread->is_readable || !read_python(watcher, thread, space) ||
-        !thread->frames.latest_ran)
+    if (weight <= 0 || !thread->is_readable ||
+        !read_python(watcher, thread, space, &(StackCopy){0}) || !thread->frames.latest_ran)
         return;
     thread->sampled_cpu_ns += weight * recording->sample_period_ns;
     const GArray *frames = thread->frames.latest;
