@@ -7,6 +7,7 @@
 enum {
     /* Computing is named by so many looks in the whole window. */
     LOOKS = 20000,
+    MOST_GPUS_SHARING_LOOKS = 50,
     /* Of more operations than this, the short gaps are sampled in proportion to their lengths. */
     MOST_GAPS = 100000,
     /* A wait is followed to the thread that ended it so many times. */
@@ -387,11 +388,12 @@ GpuUse *gpu_use_in(const Waits *waits, TimeWindow window)
     if (!operations->len || window.start >= window.end || report_lacks_gpu_work(report))
         return NULL;
     gint64 length = window_overlap(window, window.start, window.end);
+    gint64 look = (window.end - window.start) / LOOKS + 1;
     Tally tally = {waits,
                    window,
                    namer_init(waits),
                    repeats_ranges(report),
-                   (window.end - window.start) / LOOKS + 1,
+                   look,
                    .names = groups_init(sizeof(double), NULL),
                    groups_init(sizeof(gint64), NULL),
                    TRUE,
@@ -404,6 +406,7 @@ GpuUse *gpu_use_in(const Waits *waits, TimeWindow window)
             !time_in_range(operation->start) || !time_in_range(operation->end))
             continue;
         Use *use = use_of(&uses, operation->task);
+        tally.look = look * MIN(uses.all.records->len, MOST_GPUS_SHARING_LOOKS);
         add_gap(&tally, use, operation, least);
         add_operation(&tally, use, operation);
     }

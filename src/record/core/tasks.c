@@ -617,10 +617,10 @@ void tasks_mark_exited(Tasks *tasks, guint32 pid)
         process->has_exited = TRUE;
 }
 
-gboolean tasks_may_be_killed(Tasks *tasks, guint32 pid)
+gboolean tasks_has_exited(Tasks *tasks, guint32 pid)
 {
     const Process *process = find_process(tasks, pid);
-    return process && !process->has_exited;
+    return process && process->has_exited;
 }
 
 void tasks_mark_joined(Tasks *tasks, guint32 pid, gint64 time)

@@ -100,8 +100,7 @@ gint64 tasks_program_start(Tasks *tasks, guint32 pid, gboolean *has_probes);
 gboolean tasks_take_has_run(Tasks *tasks, guint32 pid);
 /* Its probes saw it exit, so no signal ended it. */
 void tasks_mark_exited(Tasks *tasks, guint32 pid);
-/* FALSE if it was seen to exit, or has been forgotten. */
-gboolean tasks_may_be_killed(Tasks *tasks, guint32 pid);
+gboolean tasks_has_exited(Tasks *tasks, guint32 pid);
 /* The program that `pid` ran at `time` has loaded the probes. */
 void tasks_mark_joined(Tasks *tasks, guint32 pid, gint64 time);
 /* Forgets what ended before `time`; events that are still in a ring may refer to the rest.

@@ -169,14 +169,21 @@ def test_the_main_thread_is_inferred_to_wait_for_the_backward_pass():
     assert "A thread waited in backward, for a thread in" in said(report.path)
 
 
-def test_an_uneven_pair_of_gpus_is_told_apart():
+def test_an_uneven_pair_of_gpus_and_a_low_clock_are_told():
     with Planted() as report:
         report.add("ANALYSIS_DETAILS", duration=100 * MS)
         for device, end in (0, 90), (1, 30):
             call = report.cuda_call("cudaLaunchKernel_v7000", device, device + 1, MAIN)
             report.kernel("part", 0, end * MS, call, deviceId=device, streamId=device)
         report.cuda_call("cudaDeviceSynchronize_v3020", 2, 100 * MS, MAIN)
+        gpu = 1 << 48 | 1 << 32
+        for metric, name in enumerate(["GPC Clock Frequency [MHz]", "GR Active [Throughput %]"]):
+            report.add("TARGET_INFO_GPU_METRICS", typeId=gpu, metricId=metric, metricName=name)
+            for step in range(91):
+                report.add("GPU_METRICS", timestamp=step * MS, typeId=gpu, metricId=metric,
+                           value=100 if metric else 2_000_000_000 if step < 50 else 1_000_000_000)
     text = said(report.path)
+    assert "GPU 0 had its clock held down for 40.0 ms" in text
     assert "The 2 GPUs were busy for 60.0 ms, 60% of the time on average" in text
     assert "The busiest is GPU 0, at 90%, and the least busy is GPU 1, at 30%." in text
 

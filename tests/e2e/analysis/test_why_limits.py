@@ -35,6 +35,18 @@ def test_a_quota_is_told_from_other_programs():
     assert "Raise the CPU quota" in text and "0.35 CPUs ran out in 5 of 5 periods" in text
 
 
+def test_without_scheduling_events_a_quota_explains_what_samples_do_not():
+    with Planted() as report:
+        report.add("ANALYSIS_DETAILS", duration=500 * MS)
+        report.add("META_DATA_CAPTURE", name="WEFT_SAMPLE_PERIOD_NS", value=str(MS))
+        report.add("WEFT_THREADS", globalTid=MAIN, start=0, end=500 * MS)
+        for start in range(0, 500 * MS, 100 * MS):
+            report.samples(40, ["main", "solve"], start, MAIN)
+            report.add("WEFT_CGROUP_CPU", start=start, end=start + 100 * MS, quota=0.4,
+                       globalPid=process(), periods=1, throttledPeriods=1, throttledTime=60 * MS)
+    assert path(report.path) == {("CPU quota", "solve"): 300 * MS, ("CPU", "solve"): 200 * MS}
+
+
 @pytest.mark.parametrize("swapped, hits, advice", [
     (0, 0, "Run it again with a warm cache"),
     (300, 0, "walk waits for memory to come back from swap. Use less, or give it more. (Seen: "

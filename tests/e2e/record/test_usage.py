@@ -28,9 +28,9 @@ def test_each_process_has_its_own_memory_faults_and_io(sampler):
     # The kernel adds the child's 40 MiB to its parent's count.
     assert [round(size / MIB) for size in (parent[2], parent[3], child[2])] == [5, 3, 40]
     assert child[3] is None
-    *_, freed, _, end = [size for (size,) in sql(
+    sizes = [size for (size,) in sql(
         REPORT, "SELECT residentBytes FROM WEFT_PROCESS_USAGE WHERE globalPid = ?", parent[4])]
-    assert freed < 16 * MIB and end == 0
+    assert sizes[-1] == 0 and [size for size in sizes if size][-1] < 16 * MIB
     assert float(stats(REPORT, "process_sum")[0]["Peak RSS (MB)"]) * 1e6 > 48 * MIB
     assert not has_table("WEFT_OOM_KILLS")
 
@@ -56,7 +56,7 @@ TREES = {
 either_version = pytest.mark.parametrize("version", TREES)
 
 
-def in_made_up_cgroup(version, mode, *arguments, status=0):
+def in_made_up_cgroup(version, mode, *arguments, status=0, flags=""):
     membership, cpu_stat, kills, files = TREES[version]
     counters = {cpu_stat: "nr_periods 7\nnr_throttled 6\nthrottled_usec 1000\n"
                           "throttled_time 1000000", kills: "oom_kill 3"}
@@ -70,7 +70,7 @@ def in_made_up_cgroup(version, mode, *arguments, status=0):
     if mode == "child-killed":
         command = ["sh", "-c", '"$@"; true', "sh", *command]
     return run(*in_namespaces("--mount"), "sh", "-c", f'mount --bind tree {ROOT} && exec "$@"',
-               "sh", *profile_command([*command, *arguments]), status=status)
+               "sh", *profile_command([*command, *arguments], flags), status=status)
 
 
 @either_version
@@ -94,8 +94,9 @@ def test_a_kill_that_the_cgroup_counted_is_the_oom_killers(version):
     assert "with a limit of 94.4 MB. usage" in said() and " grew from " in said()
 
 
-def test_of_a_descendant_that_is_inferred():
-    in_made_up_cgroup("v2", "child-killed", 4, 9)
+def test_of_a_descendant_that_is_inferred_and_a_heap_names_the_holder():
+    in_made_up_cgroup("v2", "child-killed", 4, 9, flags="-t +heap")
+    assert "grow held the most of its heap, 41.9 MB." in said()
     assert sql(REPORT, "SELECT isInferred FROM WEFT_OOM_KILLS") == [(1,)]
     assert "The OOM killer ended usage" in said() and "(inferred)" in said()
 

@@ -70,6 +70,9 @@ typedef struct {
     gint64 childrens_faults;
     gboolean io_is_of_thread;
 
+    gint64 end; /* 0 while it lives */
+    gboolean has_exited;
+
     Cgroup *cgroup;
     gint64 cgroup_read_at;
 } Process;
@@ -249,6 +252,7 @@ static void read_process(Usage *usage, Process *process, gint64 now)
 static void watch(Usage *usage, Process *process, gint64 now)
 {
     process->scan = usage->scan;
+    process->end = 0;
     process->has_run |= tasks_take_has_run(usage->recording->tasks, process->pid);
     /* What it does after a long sleep must not be spread over that sleep. */
     if (process->read_at && !process->has_run && !process->was_busy)
@@ -304,8 +308,7 @@ static void check_for_oom_kill(Usage *usage, const Process *process, gint64 end,
     gboolean is_known = ending.si_pid > 0;
     if (is_known
             ? ending.si_code != CLD_KILLED || ending.si_status != SIGKILL
-            : !process->resident || !tasks_may_be_killed(usage->recording->tasks, process->pid) ||
-                  !is_among_the_largest(usage, process))
+            : !process->resident || process->has_exited || !is_among_the_largest(usage, process))
         return;
     gboolean may_have_moved = is_known && process->cgroup_read_at <= process->program_start;
     OomKill kill = cgroups_claim_oom_kill(usage->cgroups, process->cgroup, may_have_moved,
@@ -314,11 +317,20 @@ static void check_for_oom_kill(Usage *usage, const Process *process, gint64 end,
         tell_oom_kill(usage->recording, process, end, !is_known || kill != OOM_KILL_IN_CGROUP);
 }
 
+static void note_end(const Usage *usage, Process *process, gint64 now)
+{
+    Tasks *tasks = usage->recording->tasks;
+    process->end = process->end
+                       ?: MAX(tasks_end_time(tasks, (TaskId){process->pid, process->pid}, now),
+                              process->read_at);
+    process->has_exited |= tasks_has_exited(tasks, process->pid);
+}
+
 static void end_process(Usage *usage, Process *process, gint64 now)
 {
     Recording *recording = usage->recording;
-    gint64 end = MAX(tasks_end_time(recording->tasks, (TaskId){process->pid, process->pid}, now),
-                     process->read_at);
+    note_end(usage, process, now);
+    gint64 end = process->end;
     check_for_oom_kill(usage, process, end, now);
     const Stretch *stretch = window_overlap(&recording->window, process->since, end);
     if (process->written_at && stretch && (end <= stretch->close || recording->is_ending)) {
@@ -350,7 +362,12 @@ static void end_missing_processes(Usage *usage, gint64 now)
     gpointer process;
     for (g_hash_table_iter_init(&all, usage->processes);
          g_hash_table_iter_next(&all, NULL, &process);) {
-        if (((Process *)process)->scan != usage->scan && ending_of_child(process).si_pid != 0)
+        guint32 scans_missed = usage->scan - ((Process *)process)->scan;
+        if (!scans_missed || !ending_of_child(process).si_pid)
+            continue;
+        /* The probes' word of its exit may come a pass later. */
+        note_end(usage, process, now);
+        if (scans_missed > 1 || usage->recording->is_ending)
             g_ptr_array_add(ended, process);
     }
     g_ptr_array_sort(ended, compare_sizes);
