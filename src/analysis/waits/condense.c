@@ -36,7 +36,7 @@ static const char *mostly_throttled(const GArray *parts)
         name = *time > most ? part->name : name;
         most = MAX(most, *time);
     }
-    return most > all / 2 && !g_str_equal(name, THROTTLED_NAME) ? name : NULL;
+    return most > all / 2 && g_strcmp0(name, THROTTLED_NAME) != 0 ? name : NULL;
 }
 
 GArray *shares_condensed(Report *report, const GArray *parts)
@@ -50,7 +50,7 @@ GArray *shares_condensed(Report *report, const GArray *parts)
         part->is_of_file = name != part->name;
         part->name = part->kind == TIME_NO_CPU ? NULL : name;
         /* The default domain has no name. */
-        if (part->is_range && *name == ':')
+        if (part->is_range && name && *name == ':')
             part->name = report_intern(report, name + 1);
     }
     return shares_merged(renamed);
