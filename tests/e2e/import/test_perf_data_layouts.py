@@ -67,7 +67,8 @@ def random_recording(chance, code):
             truth.append((number * MS + time, event.name, tid, period, name))
             sample = event.sample(START + number * MS + time, 10, [getattr(code, name)], tid=tid,
                                   period=period, raw=chance.randbytes(chance.randrange(30)))
-            (late if time > MS // 2 and number < 5 and chance.random() < 0.3 else batch).append(sample)
+            is_late = time > MS // 2 and number < 5 and chance.random() < 0.3
+            (late if is_late else batch).append(sample)
         chance.shuffle(batch)
         records += batch + [ROUND] * (chance.random() < 0.8)
     return header, records, truth
@@ -182,7 +183,7 @@ def test_another_machines_kernel_is_named_from_perfs_cache_wherever_it_was_loade
             event.mapping(-1, base, 1 << 24, base, "[kernel.kallsyms]_text"),
             event.mapping(-1, module, 1 << 14, 0, "/lib/modules/9/kvm-amd.ko.xz"),
             event.mapping(-1, module + (1 << 20), 1 << 14, 0, "/lib/modules/9/moved.ko"),
-            event.other(17, struct.pack("<QIHH", module - 4096, 64, 1, 0) + b"bpf_prog_1\0" + bytes(5)),
+            event.other(17, struct.pack("<QIHH16s", module - 4096, 64, 1, 0, b"bpf_prog_1")),
             *(event.sample(START, 10, kernel=[address]) for address in
               (base + 0x2010, module + 0x20, module + (1 << 20) + 0x20, module - 4090)),
             event.sample(START, 10, kernel=[base + 0x2010], mode=IN_GUEST)]))
@@ -212,7 +213,8 @@ def test_a_build_id_that_follows_its_mapping_in_a_pipe_decides(code):
 def test_the_processors_record_of_calls_is_a_stack(code):
     event = Event(fields=USUAL | BRANCHES, branches=1 << 11)
     calls = words(2, code.descend, code.spin, 0, code.main, code.descend, 0)
-    load(PerfData(event).file([*code.begin(event, 10), event.sample(START, 10, [code.spin], tail=calls)]))
+    sample = event.sample(START, 10, [code.spin], tail=calls)
+    load(PerfData(event).file([*code.begin(event, 10), sample]))
     assert stacks("SAMPLING_CALLCHAINS")[1][:3] == ["spin", "descend", "main"]
 
 
@@ -220,14 +222,16 @@ def test_another_processors_copies_of_stacks_are_not_unwound(code):
     event = Event(fields=USUAL & ~CHAIN | REGS | STACK, registers=2**33 - 1)
     tail = words(2, *[code.main] * 33, 16, code.main, code.main, 16)
     header = PerfData(event, features={6: string("riscv64")})
-    said = load(header.file([*code.begin(event, 10), event.sample(START, 10, [code.spin], tail=tail)]))
+    sample = event.sample(START, 10, [code.spin], tail=tail)
+    said = load(header.file([*code.begin(event, 10), sample]))
     assert "callers in 1 copies of stacks were left out" in said.stderr
     assert stacks("SAMPLING_CALLCHAINS")[1] == ["spin", "[Broken backtraces]"]
 
 
 def sched_format(name, number, *fields):
+    common = [("short common_type", 0, 2), ("int common_pid", 4, 4)]
     lines = [f"\tfield:{declaration};\toffset:{offset};\tsize:{size};\tsigned:1;\n"
-             for declaration, offset, size in [("short common_type", 0, 2), ("int common_pid", 4, 4), *fields]]
+             for declaration, offset, size in [*common, *fields]]
     return (f"name: {name}\nID: {number}\nformat:\n{''.join(lines[:2])}\n{''.join(lines[2:])}\n"
             'print fmt: "x"\n')
 
@@ -238,7 +242,8 @@ def test_a_whole_machines_switches_and_wakes_say_who_waited_for_whom(code, by_tr
     switch, waking = (Event(f"sched:{name}", TRACEPOINT, number, USUAL | CPU | RAW, period=1)
                       for name, number in [("sched_switch", 1), ("sched_waking", 2)])
     header = PerfData(clock, switch, waking, features={1: tracing_data(
-        "sched", sched_format("sched_switch", 1, ("long prev_state", 8, 8), ("pid_t next_pid", 16, 4)),
+        "sched",
+        sched_format("sched_switch", 1, ("long prev_state", 8, 8), ("pid_t next_pid", 16, 4)),
         sched_format("sched_waking", 2, ("pid_t pid", 8, 4)))})
 
     def hand_over(milliseconds, old, new):
@@ -299,7 +304,8 @@ def test_secrets_in_perfs_command_line_are_masked(code):
     command = ["perf", "record", "-o", "subject", "./subject", "--password=hunter2"]
     header = PerfData(event, features={
         11: struct.pack("<I", len(command)) + b"".join(map(string, command))})
-    load(header.file([event.name_thread(10, "perf-exec"), event.name_thread(10, "subject", START, is_exec=True),
+    load(header.file([event.name_thread(10, "perf-exec"),
+                      event.name_thread(10, "subject", START, is_exec=True),
                       event.sample(START + MS, 10, [code.spin])]))
     assert b"hunter2" not in Path(REPORT).read_bytes()
     assert sql(REPORT, "SELECT value FROM META_DATA_CAPTURE WHERE name = 'COMMAND'") == [
