@@ -3,11 +3,15 @@
 #include "record/sources/kernel/tracepoint_type.h"
 
 /* libtraceevent trusts its input, so it gets only what looks as the kernel writes it. */
+#define WORD "(?>[A-Za-z0-9_]{1,128})"
+#define NAME "(?![0-9])" WORD
+#define NUMBER "[0-9]{1,5}"
 #define FIELD_LINE \
-    "\tfield:(?:__\\w+_loc )?\\w{1,64}(?: \\w{1,64}| ?\\*\\w{0,64}){0,8}(?:\\[\\])? ?\\b\\w{1,64}" \
-    "(?:\\[[\\w +*()<]{0,64}\\])?;\toffset:\\d{1,4};\tsize:\\d{1,4};\tsigned:[01];\n"
+    "\tfield:" NAME "(?:(?: | ?\\*(?: ?\\*)? ?|\\[\\] )" NAME "){1,8}" \
+    "(?:\\[(?:" WORD "(?! +" WORD ")|[ +*()<]){0,32}\\])?;\toffset:" NUMBER ";\tsize:" NUMBER \
+    ";\tsigned:[01];\n"
 #define WHOLE_FORMAT \
-    "\\Aname: \\w{1,128}\nID: \\d{1,5}\nformat:\n(?>" FIELD_LINE "){1,16}\n(?>" FIELD_LINE \
+    "\\Aname: " WORD "\nID: " NUMBER "\nformat:\n(?:" FIELD_LINE ")++\n(?:" FIELD_LINE \
     ")*+\nprint fmt: "
 
 struct TracepointWriter {
