@@ -156,7 +156,7 @@ static gboolean was_replaced_meanwhile(const Binaries *binaries, const RecordedF
 {
     g_autoptr(Module) module = *path == '/' ? module_open(path, NULL) : NULL;
     return module && module->when_opened.st_dev == file->device &&
-           modified_at(module) > binaries->created && modified_at(module) <= binaries->modified &&
+           modified_at(module) > binaries->created && modified_at(module) < binaries->modified &&
            has_other_inode(module, file);
 }
 

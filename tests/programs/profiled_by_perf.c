@@ -47,6 +47,8 @@ NOINLINE void touch_pages(int count)
 NOINLINE void *work(void *unused)
 {
     pthread_setname_np(pthread_self(), "worker");
+    for (int i = 0; i < 3; i++)
+        usleep(2000);
     SPIN(15);
     return unused;
 }

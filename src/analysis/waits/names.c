@@ -343,8 +343,9 @@ const char *name_of_meanwhile(Namer *namer, const Wait *wait)
 static const char *name_without_cause(Namer *namer, const Wait *wait)
 {
     if (wait->kind == TIME_NO_CPU)
-        return wait_is_throttled(wait) ? wait->name
-                                       : phrase(namer, "[another program]", NULL, NULL);
+        return wait_is_throttled(wait) || wait_is_for_unknown_cpu(wait)
+                   ? wait->name
+                   : phrase(namer, "[another program]", NULL, NULL);
     if (wait->is_unfinished)
         return phrase(namer, "[never woken]", NULL, NULL);
     if (wait_timed_out(wait))

@@ -24,6 +24,7 @@ void gather_switches(Waits *waits)
     g_auto(SyncIndex) turns = list_turns_on_cpus(waits);
     const char *no_call = report_intern(waits->report, NO_TRACED_CALL);
     const char *preempted = report_intern(waits->report, "[preempted]");
+    const char *unknown_cpu = report_intern(waits->report, UNKNOWN_CPU_NAME);
     gboolean has_throttling = report_has_throttling(waits->report);
     g_autoptr(GArray) cpus = g_array_new(FALSE, FALSE, sizeof(gint64));
     for (guint32 number = 0; number < waits->threads->len; number++) {
@@ -43,7 +44,9 @@ void gather_switches(Waits *waits)
             gint64 middle = wait->start + (wait->end - wait->start) / 2;
             const SyncEvent *turn =
                 sync_index_last(&turns, (SyncKey){global_id_host(thread->id), cpu}, middle, number);
-            if (turn && turn->end >= middle && cpu >= 0)
+            if (cpu < 0)
+                wait->name = unknown_cpu;
+            else if (turn && turn->end >= middle)
                 wait->cause = turn->thread;
             if (has_throttling)
                 g_array_append_val(cpus, cpu);

@@ -145,7 +145,7 @@ static void add_step(Tally *tally, const PathStep *step, const PathStep *before)
     if (step->kind == TIME_NOT_RECORDED || (step->kind == TIME_GIL && wait->cause == NOBODY) ||
         (step->kind == TIME_IO && wait->cause == NOBODY && may_have_peer(wait)))
         share->unexplained += time;
-    if (wait->kind == TIME_NO_CPU)
+    if (wait->kind == TIME_NO_CPU && !wait_is_for_unknown_cpu(wait))
         *(wait->cause == NOBODY ? &share->other_programs : &share->own_threads) += time;
     share->faults += step->kind == TIME_PAGE_FAULT;
     share->major_faults += step->kind == TIME_PAGE_FAULT;

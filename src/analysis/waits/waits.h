@@ -125,6 +125,14 @@ static inline gboolean wait_is_throttled(const Wait *wait)
     return wait->kind == TIME_NO_CPU && g_str_equal(wait->name, THROTTLED_NAME);
 }
 
+/* That of one whose switches do not say which CPU it was, as perf's need not. */
+#define UNKNOWN_CPU_NAME "[CPU not recorded]"
+
+static inline gboolean wait_is_for_unknown_cpu(const Wait *wait)
+{
+    return wait->kind == TIME_NO_CPU && g_str_equal(wait->name, UNKNOWN_CPU_NAME);
+}
+
 /* The page faults that a thread took in a stretch of time. */
 typedef struct {
     gint64 start, end;

@@ -294,6 +294,8 @@ void describe_wait(GString *text, const Waits *waits, const WaitGroup *group)
         add_words(text, " for Python's global interpreter lock");
     else if (wait_is_throttled(longest))
         add_words(text, " for the next period of their CPU quota");
+    else if (wait_is_for_unknown_cpu(longest))
+        add_words(text, " for a CPU; perf record --sample-cpu shows who had it");
     else if (group->kind == TIME_NO_CPU)
         add_words(text, longest->cause == NOBODY ? " for a CPU that another program had"
                                                  : " for a CPU that another of them had");

@@ -7,8 +7,9 @@
 #define NAME "(?![0-9])" WORD
 #define NUMBER "[0-9]{1,5}"
 #define FIELD_LINE \
-    "\tfield:" NAME "(?:(?: | ?\\*(?: ?\\*)? ?|\\[\\] )" NAME "){1,8}" \
-    "(?:\\[(?:" WORD "(?! +" WORD ")|[ +*()<]){0,32}\\])?;\toffset:" NUMBER ";\tsize:" NUMBER \
+    "\tfield:(?:(?=__(?:data|rel)_loc )|(?![^;]*\\[\\] ))" NAME \
+    "(?:(?: | ?\\*(?: ?\\*)? ?|\\[\\] )" NAME "){1,8}" \
+    "(?:\\[(?:" WORD "|[ +*()<]){0,32}\\])?;\toffset:" NUMBER ";\tsize:" NUMBER \
     ";\tsigned:[01];\n"
 #define WHOLE_FORMAT \
     "\\Aname: " WORD "\nID: " NUMBER "\nformat:\n(?:" FIELD_LINE ")++\n(?:" FIELD_LINE \

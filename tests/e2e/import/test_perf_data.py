@@ -175,6 +175,15 @@ def test_names_that_come_later_are_not_hidden_by_the_cache(monkeypatch):
     assert "spin" in functions("job")
 
 
+def test_a_binary_that_is_replaced_during_the_recording_lends_no_names_to_the_old_one():
+    subject()
+    shutil.copy(program("profiled_by_perf.c", *FLAGS, "-DSPIN=impostor"), "next")
+    record("-N -e cpu-clock:u", "sh", "-c", "./subject && cp next new && mv new subject; sleep 0.1")
+    if run("stat", "-c", "%W", "perf.data").stdout.strip() == "0":
+        pytest.skip("this file system does not say when a file was made")
+    assert "impostor" not in functions(imported("perf.data")) and "subject" in diagnostics()
+
+
 def test_without_a_build_id_only_the_untouched_file_lends_names():
     binary = subject()
     record("-B -e cpu-clock:u", binary)

@@ -10,8 +10,8 @@ from agreement import rows_of
 from harness import run, sql, stats, weft
 from perf_files import (ADDR, BRANCHES, CHAIN, CPU, EXIT, FORK, HARDWARE, ID, IDENTIFIER, IN_GUEST,
                         IN_KERNEL, IP, KERNEL, LOST, PERIOD, RAW, REGS, ROUND, STACK, STREAM,
-                        SWITCH_CPU_WIDE, TID, TIME, TRACEPOINT, USUAL, Event, PerfData, build_id,
-                        compressed, record, string, tracing_data, words)
+                        SWITCH, SWITCH_CPU_WIDE, TID, TIME, TRACEPOINT, USUAL, Event, PerfData,
+                        build_id, compressed, record, string, tracing_data, words)
 from recording import MS, REPORT, diagnostics, program, stacks
 
 START, BASE = 5000 * MS, 0x7F0000000000
@@ -213,8 +213,8 @@ def test_a_build_id_that_follows_its_mapping_in_a_pipe_decides(code):
 def test_the_processors_record_of_calls_is_a_stack(code):
     event = Event(fields=USUAL | BRANCHES, branches=1 << 11)
     calls = words(2, code.descend, code.spin, 0, code.main, code.descend, 0)
-    sample = event.sample(START, 10, [code.spin], tail=calls)
-    load(PerfData(event).file([*code.begin(event, 10), sample]))
+    load(PerfData(event).file([*code.begin(event, 10),
+                               event.sample(START, 10, [code.spin], tail=calls)]))
     assert stacks("SAMPLING_CALLCHAINS")[1][:3] == ["spin", "descend", "main"]
 
 
@@ -277,6 +277,24 @@ def test_without_switches_a_wait_for_a_child_is_inferred_and_no_other(code):
     said = weft("why", REPORT).stdout
     assert re.search(r"(59|60)% .* computing in in_child.*inferred", said), said
     assert [row["Kind"] for row in stats(REPORT, "wait_sum")] == ["Child process"]
+
+
+def test_a_switch_without_its_cpu_blames_nobody_for_the_preemption(code):
+    event = Event(switches=True)
+    load(PerfData(event).file([*code.begin(event, 10), *(
+        event.other(SWITCH, b"", START + milliseconds * MS, 10, misc=misc)
+        for milliseconds, misc in [(0, 0), (10, 3 << 13), (90, 0), (100, 1 << 13)])]))
+    said = " ".join(weft("why", REPORT).stdout.split())
+    assert "80.0 ms A thread waited for a CPU;" in said and not re.search("ther program", said)
+
+
+def test_a_format_that_no_kernel_writes_costs_only_the_fields(code):
+    event = Event("a:b", TRACEPOINT, 1, USUAL | RAW, period=1)
+    header = PerfData(event, features={
+        1: tracing_data("a", sched_format("b", 1, ("char name[\u00e9]", 8, 4)))})
+    said = load(header.file([*code.begin(event, 10),
+                             event.sample(START, 10, [code.spin], raw=bytes(12))])).stderr
+    assert "fields of 1 samples" in said and table()["spin"]["Self Samples"] == "1"
 
 
 def test_samples_without_times_are_only_totals(code):

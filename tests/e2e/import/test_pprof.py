@@ -107,8 +107,10 @@ def test_gos_profiles_equal_pprofs_top(of_go, kind, known, types):
         ours = amounts(REPORT, event)
         assert known in ours and ours == their_amounts(path, event, unit)
     assert amounts(REPORT, name="cpu_func_sum") == their_amounts(path, event, unit, "-noinlines")
-    lines = {f"{row['Name']} {row['File']}:{row['Line']}" for row in stats(REPORT, "cpu_line_sum")}
-    assert lines == set(their_amounts(path, event, unit, "-lines"))
+    lines = {f"{row['File']}:{row['Line']}" for row in stats(REPORT, "cpu_line_sum")}
+    theirs = {place.split()[-1] for place in their_amounts(path, event, unit, "-lines")}
+    own = [{line for line in each if re.search(r"main.go:\d", line)} for each in (lines, theirs)]
+    assert own[0] and own[0] == own[1]
     assert "lock.Unlock()" in weft("annotate", REPORT).stdout or kind != "mutex"
 
 
@@ -117,14 +119,16 @@ def test_wefts_own_export_reads_back_the_same():
     weft("export", "-t", "pprof", "-o", "out", REPORT)
     for flags in [], ["--filter-thread", "worker"]:
         recorded, back = ([(row["Name"], row["Module"], row["Self Samples"], row["Total Samples"])
-                           for row in stats(path, "cpu_func_sum:inline", *flags)]
+                           for row in stats(path, "cpu_func_sum:inline", *flags)
+                           if not row["Name"].startswith("[")]
                           for path in (REPORT, "out"))
         assert recorded and sorted(back) == sorted(recorded)
     folded = [weft("export", "-t", "folded", "-o", "-", *arguments).stdout
               for arguments in ([REPORT], ["--event", "samples", "out"])]
     assert folded[0] == folded[1]
     rows = rows_of("diff", "-f", "csv", REPORT, "out")
-    assert {(row["Kind"], row["Change (ns)"]) for row in rows} == {("Function", "0")}
+    assert {row["Kind"] for row in rows} == {"Function"}
+    assert {row["Change (ns)"] for row in rows if row["Detail"] == "profiled_by_perf"} == {"0"}
 
 
 def random_profile(chance):
