@@ -1,10 +1,10 @@
 #include "record/outside/python_locks.h"
 
 #include <string.h>
-#include <sys/uio.h>
 
 #include "base/containers/arrays.h"
 #include "base/cursor.h"
+#include "record/outside/blocked_thread.h"
 #include "wire/python_reader.h"
 
 /* These fields lie at the same distance from one of PythonLayout's in every version. */
@@ -42,19 +42,10 @@ typedef struct {
     PythonLayout layout;
 } Search;
 
-static size_t read_bytes(SystemId id, guint64 address, void *to, size_t size)
-{
-    struct iovec local = {to, size}, remote = {(void *)address, size};
-    ssize_t copied = process_vm_readv((pid_t)id.tid, &local, 1, &remote, 1, 0);
-    return MAX(copied, 0);
-}
-
 /* These give 0 for what is not there. */
 static guint64 word_at(SystemId id, guint64 address)
 {
-    guint64 word = 0;
-    read_bytes(id, address, &word, sizeof word);
-    return word;
+    return thread_read_word(id.tid, address);
 }
 
 static guint32 int_at(SystemId id, guint64 address)
@@ -68,7 +59,8 @@ static gboolean has_type(const Search *search, guint64 object, const char *name)
     guint64 text = word_at(search->id, type + search->layout.type_size - NAME_BEFORE_TYPE_SIZE);
     char found[32];
     size_t size = strlen(name) + 1;
-    return read_bytes(search->id, text, found, size) == size && memcmp(found, name, size) == 0;
+    return thread_read_memory(search->id.tid, text, found, size) == size &&
+           memcmp(found, name, size) == 0;
 }
 
 /* Until 3.13 the value is the lock's bound __exit__, and then the lock itself. */
@@ -101,8 +93,9 @@ static guint32 depth_of_handler(const Search *search, guint64 code, guint64 inst
     guint64 object = word_at(search->id, code + layout->bytes_size + HANDLERS_AFTER_CODE_SIZE);
     guint64 size = word_at(search->id, object + layout->bytes_size);
     guint8 bytes[MOST_HANDLER_BYTES];
-    Cursor table = cursor_over(
-        bytes, read_bytes(search->id, object + layout->bytes_data, bytes, MIN(size, sizeof bytes)));
+    Cursor table =
+        cursor_over(bytes, thread_read_memory(search->id.tid, object + layout->bytes_data, bytes,
+                                              MIN(size, sizeof bytes)));
     while (cursor_left(&table) && !table.failed) {
         guint32 start = take_number(&table), length = take_number(&table);
         take_number(&table);
