@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 
+import import_perf
 from measure import WEFT, Figure, Run, fastest, timed
 
 MEGABYTES = int(os.environ.get("WEFT_TRACE_MB", 1000))
@@ -76,4 +77,5 @@ def trace_figures() -> Iterator[Figure]:
 
 
 def figures() -> Iterator[Figure]:
+    yield from import_perf.figures()
     yield from trace_figures()
