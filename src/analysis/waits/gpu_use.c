@@ -270,7 +270,7 @@ static guint32 launcher_of(const Tally *tally, const GpuOperation *operation)
 typedef struct {
     GpuBusy gpu;
     const GpuOperation *last;
-    gint64 busy_until, kernels_until, in_kernels;
+    gint64 busy_until, kernels_until, in_kernels, computing_until, computing;
     gint64 idle[IDLE_PHASE_COUNT];
     gint64 unsampled; /* idle time since the last short gap that was looked into */
 } Use;
@@ -304,7 +304,7 @@ static void add_operation(const Tally *tally, Use *use, const GpuOperation *oper
 {
     if (!use->last) {
         use->gpu = (GpuBusy){operation->task->process, operation->task->device};
-        use->busy_until = use->kernels_until = operation->start;
+        use->busy_until = use->kernels_until = use->computing_until = operation->start;
     }
     use->gpu.busy +=
         window_overlap(tally->window, MAX(operation->start, use->busy_until), operation->end);
@@ -312,6 +312,11 @@ static void add_operation(const Tally *tally, Use *use, const GpuOperation *oper
         use->in_kernels += window_overlap(tally->window, MAX(operation->start, use->kernels_until),
                                           operation->end);
         use->kernels_until = MAX(use->kernels_until, operation->end);
+        if (!gpu_task_is_collective(operation->task)) {
+            use->computing += window_overlap(
+                tally->window, MAX(operation->start, use->computing_until), operation->end);
+            use->computing_until = MAX(use->computing_until, operation->end);
+        }
     }
     use->last = !use->last || operation->end >= use->busy_until ? operation : use->last;
     use->busy_until = MAX(use->busy_until, operation->end);
@@ -352,7 +357,8 @@ static GpuUse *result_of(const Tally *tally, const GArray *uses)
     {
         g_array_append_val(result->gpus, use->gpu);
         result->busy += use->gpu.busy / uses->len;
-        result->in_kernels += use->in_kernels / uses->len;
+        result->in_kernels += use->computing / uses->len;
+        result->in_collectives += use->in_kernels / uses->len - use->computing / uses->len;
         for (IdlePhase phase = 0; phase < IDLE_PHASE_COUNT; phase++)
             result->idle[phase] += use->idle[phase] / uses->len;
     }

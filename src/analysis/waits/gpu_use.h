@@ -48,11 +48,18 @@ typedef struct {
 typedef struct {
     GArray *gpus; /* GpuBusy, the least busy first */
     gint64 busy;
-    gint64 in_kernels; /* of `busy`; the rest had only copies and fills */
+    /* Parts of `busy`. In the second, no other kernels ran. */
+    gint64 in_kernels, in_collectives;
     gint64 idle[IDLE_PHASE_COUNT];
     IdleShare shares[IDLE_PHASE_COUNT][HOST_ACTIVITY_COUNT]; /* the largest first */
     gboolean sees_cpu; /* whether the host's time outside calls is known to be computing */
 } GpuUse;
+
+/* The time in which only copies and fills ran. */
+static inline gint64 gpu_use_copying(const GpuUse *use)
+{
+    return use->busy - use->in_kernels - use->in_collectives;
+}
 
 /* NULL if no GPU did any work in `window`, or if some of their work was not recorded. */
 GpuUse *gpu_use_in(const Waits *waits, TimeWindow window);

@@ -3,6 +3,7 @@
 #include "cli/print/prose.h"
 #include "cli/print/why_words.h"
 #include "model/events/gpu_metrics.h"
+#include "model/lacks/unrecorded.h"
 
 enum {
     GAPS_SHOWN = 3,
@@ -136,8 +137,13 @@ void print_gpu_use(const Explanation *why)
     g_autoptr(GString) text = g_string_new(NULL);
     if (percent_of_wall(why, use->in_kernels) >= LEAST_PERCENT)
         print_share(why, use->in_kernels, g_string_assign(text, "running kernels"));
-    if (percent_of_wall(why, use->busy - use->in_kernels) >= LEAST_PERCENT)
-        print_share(why, use->busy - use->in_kernels,
+    if (percent_of_wall(why, use->in_collectives) >= LEAST_PERCENT)
+        print_share(
+            why, use->in_collectives,
+            g_string_assign(text, "only exchanging data with other GPUs, or waiting for them"));
+    gint64 copying = gpu_use_copying(use);
+    if (percent_of_wall(why, copying) >= LEAST_PERCENT)
+        print_share(why, copying,
                     g_string_assign(text, "copying or filling memory, with no kernel running"));
     print_gaps(why, use, text);
     print_end(why, use, IDLE_BEFORE, text);
@@ -155,8 +161,10 @@ void add_way_to_launch_sites(GString *text, const Explanation *why)
 {
     if (!why->gpu || percent_of_wall(why, why->gpu->in_kernels) < NOTABLE_PERCENT)
         return;
-    add_words(text, why->has_launch_sites
-                        ? "For GPU time by the line that launched it: weft stats -r "
-                          "cuda_kern_caller_sum. "
-                        : "For the lines that launch kernels, add --cudabacktrace kernel. ");
+    add_words(text,
+              why->has_launch_sites ? "For GPU time by the line that launched it: weft stats -r "
+                                      "cuda_kern_caller_sum. "
+              : report_unrecorded(why->waits->report)
+                  ? "For the code that launches kernels, give torch.profiler with_stack=True. "
+                  : "For the lines that launch kernels, add --cudabacktrace kernel. ");
 }

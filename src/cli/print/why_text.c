@@ -189,7 +189,10 @@ static void print_doubts(const Explanation *why, gboolean shows_inferred)
             "Where the cause is not recorded, the chain breaks: other work may belong to it. ");
     if (shows_inferred)
         add_words(text, "What is inferred rests on timing alone, and is likely but not certain. ");
-    if (text->len)
+    /* Nothing records which GPU a collective waited for. */
+    if (text->len && !breaks && why->gpu && why->gpu->in_collectives)
+        g_string_truncate(text, text->len - 1);
+    else if (text->len)
         g_string_append(text, way_to_record(why));
     else if (why->off_path.function)
         add_words(

@@ -120,7 +120,8 @@ static void note_launcher(Conversion *conversion, const TraceThread *thread)
 /* PyTorch marks the ends of its trace, on threads that it makes up. */
 static gboolean is_border(const Event *event)
 {
-    return event->pid.name && (event->category->category == CATEGORY_WHOLE_TRACE ||
+    return event->pid.name && ((event->category->category == CATEGORY_WHOLE_TRACE &&
+                                g_str_has_prefix(event->name->text, "PyTorch")) ||
                                g_str_equal(event->name->text, "Record Window End") ||
                                g_str_has_prefix(event->name->text, "Iteration Start: PyTorch"));
 }

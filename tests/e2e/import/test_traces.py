@@ -162,6 +162,8 @@ def test_why_follows_a_collective_to_the_rank_that_is_late():
     said = " ".join(weft("why", "job").stdout.split())
     assert "__next__ (rank 1" in said and "Give the DataLoader more workers" in said
     alone = " ".join(weft("why", "job/0.json").stdout.split())
+    assert "689.0 ms only exchanging data" in alone and "299.9 ms running kernels" in alone
+    assert "with_stack=True" in alone and "--cudabacktrace" not in alone
     assert "waits for another rank" in alone and "Make the kernel nccl" not in alone
 
 

@@ -23,11 +23,12 @@ static Table *build(const StatsQuery *query)
     if (!use)
         return table;
     double wall = (double)window_overlap(query->window, 0, waits->end);
-    for (int i = 0; i < 2; i++) {
-        gint64 time = i ? use->busy - use->in_kernels : use->in_kernels;
-        if (time)
-            TABLE_ADD(table, value_percent((double)time, wall), value_int(time),
-                      value_text(i ? "Copies and fills" : "Kernels"), (Value){0}, (Value){0});
+    static const char *const kinds[] = {"Kernels", "Collectives", "Copies and fills"};
+    const gint64 times[] = {use->in_kernels, use->in_collectives, gpu_use_copying(use)};
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        if (times[i])
+            TABLE_ADD(table, value_percent((double)times[i], wall), value_int(times[i]),
+                      value_text(kinds[i]), (Value){0}, (Value){0});
     }
     for (IdlePhase phase = 0; phase < IDLE_PHASE_COUNT; phase++) {
         for (guint i = 0; i < HOST_ACTIVITY_COUNT && use->shares[phase][i].time; i++) {
