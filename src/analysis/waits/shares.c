@@ -242,6 +242,9 @@ static void add_by_ranges(Tally *tally, const PathStep *step)
             tally->threads[step->thread].time += time;
             continue;
         }
+        /* Of the calls that PyTorch's Python tracer lists, a built-in one cannot be changed. */
+        if (g_str_has_prefix(range->label->text, "<built-in "))
+            range = nvtx_parent(range) ?: range;
         PathShare *share = share_of(tally, TIME_CPU, range->label->full_name, step->thread, NULL);
         share->time += time;
         share->inferred += step->is_inferred ? time : 0;

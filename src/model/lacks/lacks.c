@@ -340,11 +340,20 @@ static void check_tables(GArray *lacks, Report *report)
 static gboolean read_lacks_of_inputs(GArray *lacks, Report *report)
 {
     g_autoptr(Scan) scan = scan_new(report, "WEFT_INPUT_LACKS", "kind, path, text");
+    /* What all the inputs lack by their format is said once. */
+    g_autofree char *of_all = unrecorded_describe(report);
+    gboolean is_said = FALSE;
     for (const ScanValue *row; (row = scan_next(scan));) {
         /* A kind of a later weft is still told. */
         LackKind kind = LACK_DROPPED_EVENTS;
         for (LackKind each = 0; each < LACK_KIND_COUNT; each++)
             kind = g_strcmp0(row[0].text, kinds[each].name) == 0 ? each : kind;
+        if (of_all && g_strcmp0(row[2].text, of_all) == 0) {
+            if (!is_said)
+                check_unrecorded(lacks, report);
+            is_said = TRUE;
+            continue;
+        }
         lacks_add(lacks, &(Lack){kind, (char *)report_path(report), (char *)row[1].text,
                                  (char *)(row[2].text ?: "")});
     }

@@ -117,6 +117,12 @@ def test_stacks_memory_and_details_of_a_pytorch_trace():
     assert rows("SELECT value FROM WEFT_COUNTER_METRICS") == [(100,), (132,), (100,)]
 
 
+def test_why_names_the_caller_of_a_built_in_function():
+    imported([span("data.py(7): load", 0, 100, cat="python_function"),
+              span("<built-in function sleep>", 1, 98, cat="python_function")])
+    assert totals("t", "critical_path_sum", "Name") == {"Python:data.py(7): load": 100_000}
+
+
 def test_ranks_line_up_by_their_clocks():
     os.mkdir("job")
     for rank in 0, 1:
@@ -161,6 +167,7 @@ def test_why_follows_a_collective_to_the_rank_that_is_late():
     assert path["ncclDevKernel_AllReduce"] == pytest.approx(99e6, rel=0.01)
     said = " ".join(weft("why", "job").stdout.split())
     assert "__next__ (rank 1" in said and "Give the DataLoader more workers" in said
+    assert said.count("Warning: job") == 1
     alone = " ".join(weft("why", "job/0.json").stdout.split())
     assert "689.0 ms only exchanging data" in alone and "299.9 ms running kernels" in alone
     assert "with_stack=True" in alone and "--cudabacktrace" not in alone
