@@ -19,6 +19,9 @@
 
 #define SITE extern "C" __attribute__((noipa)) void
 
+// clang declares it only on request.
+void operator delete(void *, size_t) noexcept;
+
 constexpr size_t MB = 1000000, PAGE = 4096;
 
 template <typename T> static T *used(T *block)
@@ -211,7 +214,7 @@ static void throw_from_new()
 {
     volatile size_t too_much = SIZE_MAX / 4;
     try {
-        used(new char[too_much]);
+        handed[0] = used(new char[too_much]);
     } catch (const std::bad_alloc &) {
         by_new_array();
     }

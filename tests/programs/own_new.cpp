@@ -18,5 +18,5 @@ extern "C" void run()
     int *volatile number = new int;
     printf("%d\n", (void *)number == pool);
     fflush(stdout);
-    delete number;
+    delete number; // NOLINT: it comes from the pool
 }

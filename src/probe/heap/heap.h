@@ -16,6 +16,7 @@ typedef struct {
     uint64_t debt, debt_time; /* ticks spent on samples, beyond their share of the time */
     uint32_t epoch;           /* in which `random` was seeded */
     uint32_t record_count;
+    bool takes_all_large;    /* then `left` is so small that none passes */
     uintptr_t last_recorded; /* inverted, so that a leak checker takes it for no pointer */
 } HeapThread;
 

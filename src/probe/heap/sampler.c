@@ -8,7 +8,7 @@
 enum {
     LEAST_INTERVAL = 1 << 10,
     /* Accuracy needs a number of samples and not a rate, so the interval grows with their count. */
-    SAMPLES_PER_DOUBLING = 8192,
+    SAMPLES_PER_DOUBLING = 16384,
     MOST_DOUBLINGS_BY_COUNT = 8,
     /* It also doubles for each such part of a millisecond spent beyond that part of the time. */
     DEBT_STEPS_PER_MILLISECOND = 8,
@@ -20,6 +20,10 @@ enum {
     NEW_STACKS_PER_MILLISECOND = 500,
     /* So that an interval which a burst has raised comes down again soon. */
     LONGEST_GAP = 2 << 20,
+    /* Many programs have their bytes in a few large blocks, so the first of those are all taken. */
+    CERTAIN_BYTES = 64 << 10,
+    CERTAIN_BLOCKS = 1024,
+    LOOKS_PER_CERTAIN_BLOCK = 64, /* that cost about as much */
     FRACTION_BITS = 20,
     LN_2 = 726817, /* with that many */
 };
@@ -31,6 +35,7 @@ static struct {
     _Alignas(64) _Atomic uint32_t sample_count;
     /* A new thread starts from this, or a crowd of brief ones would each pay a beginner's debt. */
     _Atomic uint64_t last_debt;
+    _Atomic uint32_t looks; /* spent on large blocks, and on looking for them */
 } shared;
 
 /* splitmix64 */
@@ -64,7 +69,8 @@ static uint64_t smaller(uint64_t a, uint64_t b)
 
 static uint64_t debt_step(void)
 {
-    return weft_config->millisecond_ticks / DEBT_STEPS_PER_MILLISECOND + 1;
+    uint64_t step = weft_config->millisecond_ticks / DEBT_STEPS_PER_MILLISECOND;
+    return step ? step : 1;
 }
 
 static void draw(HeapThread *thread)
@@ -77,7 +83,9 @@ static void draw(HeapThread *thread)
         thread->interval = (uint64_t)LEAST_INTERVAL << (by_count > by_cost ? by_count : by_cost);
     }
     uint64_t gap = exponential(next_random(thread)) * thread->interval >> FRACTION_BITS;
-    thread->left = smaller(gap, LONGEST_GAP);
+    thread->takes_all_large = weft_config->heap_interval == HEAP_INTERVAL_AUTO &&
+                              shared.looks < CERTAIN_BLOCKS * LOOKS_PER_CERTAIN_BLOCK;
+    thread->left = smaller(gap, thread->takes_all_large ? CERTAIN_BYTES : LONGEST_GAP);
     thread->beyond = gap - thread->left;
 }
 
@@ -93,8 +101,15 @@ bool sampler_takes(size_t size, uint64_t *interval)
         thread->random = thread->debt_time ^ (uintptr_t)thread << 16;
         draw(thread);
     }
+    if (thread->takes_all_large && size >= CERTAIN_BYTES) {
+        shared.looks += LOOKS_PER_CERTAIN_BLOCK;
+        return true;
+    }
+    bool is_sampled = size >= thread->left + thread->beyond;
+    if (thread->takes_all_large && !is_sampled)
+        shared.looks++;
     *interval = thread->interval;
-    return size >= thread->left + thread->beyond;
+    return is_sampled;
 }
 
 static bool is_early(void)
@@ -104,8 +119,8 @@ static bool is_early(void)
 
 static void charge(HeapThread *thread, uint64_t start, uint64_t now, bool is_new)
 {
-    /* A sample that seems to have cost more than a step was probably preempted. */
-    uint64_t cost = smaller(now - start, debt_step()) +
+    /* A sample that seems to have cost more than this was probably preempted. */
+    uint64_t cost = smaller(now - start, debt_step() / 2) +
                     (is_new ? weft_config->millisecond_ticks / NEW_STACKS_PER_MILLISECOND : 0);
     cost /= !is_new && is_early() ? EARLY_COST_PARTS : 1;
     uint64_t earned = (now - thread->debt_time) / PARTS_OF_THE_TIME;

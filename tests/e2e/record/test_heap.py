@@ -32,7 +32,7 @@ VARIANCE = "SELECT total(standardError * standardError) FROM WEFT_HEAP_CHANGES"
 
 
 def work():
-    return program("heap_work.cpp", "-g1", "-fpermissive", "-w", "-ldl")
+    return program("heap_work.cpp", "-g1", "-ldl")
 
 
 def library(allocator):
@@ -85,8 +85,9 @@ def test_every_way_to_allocate_is_counted_once(allocator):
     assert rows["leaks_in_a_child"]["Leaked (MB)"] == "0.007"
 
 
+@pytest.mark.heavy
 def test_an_allocator_that_the_user_preloads_or_links_is_watched():
-    linked = program("heap_work.cpp", "-fpermissive", "-w", "-O1", "-ldl", library("tcmalloc"))
+    linked = program("heap_work.cpp", "-O1", "-ldl", library("tcmalloc"))
     for command, flags in ((work(), f" -e LD_PRELOAD={library('jemalloc')}"), (linked, "")):
         profile(command, "throw", flags=EXACT + flags)
         assert summary()["by_new_array"]["Allocations"] == "100"
@@ -99,6 +100,7 @@ def test_blocks_that_pass_between_threads_are_all_released():
     assert under(folded("heap-peak"), "trades") <= (16 + 4) * 200
 
 
+@pytest.mark.heavy
 @pytest.mark.skipif(not shutil.which("heaptrack"), reason="needs heaptrack")
 def test_exact_counts_are_those_of_heaptrack():
     command = [work(), "patterns", 20000]
@@ -135,6 +137,7 @@ def test_the_usual_interval_is_unbiased_too():
     profile(work(), "patterns", 1_000_000, flags=SAMPLED)
     total = value("SELECT total(allocatedBytes) FROM WEFT_HEAP_CHANGES")
     assert abs(total - 336.08e6) < 8 * math.sqrt(value(VARIANCE)) < 336e6
+    assert summary()["reuses"]["Allocated (MB)"] == "60.000"
 
 
 def test_each_rule_names_its_line_and_no_other(patterns):
