@@ -10,6 +10,9 @@ add_executable(heap_work heap_work.c)
 add_executable(plain_inserts plain_inserts.c)
 target_link_libraries(plain_inserts PRIVATE weft_report)
 
+add_executable(steady_work steady_work.c)
+target_link_libraries(steady_work PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+
 add_executable(paced_ranges paced_ranges.c)
 target_link_libraries(paced_ranges PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 

@@ -13,6 +13,7 @@ from statistics import median
 
 from measure import BUILD, WEFT, Figure, Word, fastest
 from profilers import PERF, PROFILE, count
+from sessions import session_figures
 
 WORK = BUILD / "bench" / "attach_work"
 ROUNDS = int(os.environ.get("WEFT_ROUNDS", 9))
@@ -131,3 +132,4 @@ def figures() -> Iterator[Figure]:
     yield slowdown("two threads that wake each other on one CPU", *one_cpu, WORK, 0, "handoffs")
     yield slowdown("Python", sys.executable, "-c", PYTHON_WORK)
     yield dump()
+    yield from session_figures()

@@ -53,6 +53,7 @@ typedef struct {
     uint32_t era; /* as last sent in RECORD_ERA */
     uint32_t tid;
     RingHeader *ring;
+    uint64_t held_switch; /* the value of *weft_off_since under which it holds ranges, or 0 */
 } Writer;
 
 enum {
@@ -103,6 +104,8 @@ PROBE_EXPORT extern _Thread_local ProbeThread weft_thread;
 PROBE_EXPORT extern _Atomic uint32_t *weft_epoch;
 /* Valid once a writer has been entered. */
 PROBE_EXPORT extern const SessionConfig *weft_config;
+/* Always valid. See SessionConfig.off_since. */
+PROBE_EXPORT extern const _Atomic uint64_t *weft_off_since;
 /* Valid while the epoch is not 0. */
 PROBE_EXPORT extern WaiterSlot *weft_waiters;
 PROBE_EXPORT extern PeerTables *weft_peers;                     /* NULL where memory is short */
@@ -161,6 +164,17 @@ PROBE_INLINE uint64_t probe_ticks(void)
 PROBE_INLINE uint32_t probe_epoch(void)
 {
     return atomic_load_explicit(weft_epoch, memory_order_acquire);
+}
+
+PROBE_INLINE uint64_t probe_off_since(void)
+{
+    return atomic_load_explicit(weft_off_since, memory_order_relaxed);
+}
+
+/* While this is false, the recorder would discard any event that begins and ends. */
+PROBE_INLINE bool probe_is_on(void)
+{
+    return likely(probe_off_since() == SWITCHED_ON);
 }
 
 PROBE_EXPORT Writer *weft_writer_enter_slowly(void);
@@ -227,5 +241,7 @@ PROBE_INLINE void write_python_stack(Writer *writer, uintptr_t sp)
         weft_write_python_stack(writer, sp);
 }
 
+/* Waits until every source is on. The edge that begins the capture range must follow. */
+PROBE_EXPORT void weft_capture_prepare(void);
 /* Tells the recorder that the capture range began or ended. */
 PROBE_EXPORT void weft_capture_edge(uint64_t ticks, bool begins);

@@ -57,6 +57,7 @@ typedef enum {
     CUDA_NO_MIGRATIONS, /* CUPTI's message */
     CUDA_NO_FLUSH_THREAD,
     CUDA_HANDED_OVER, /* to the program's own profiler, from the record's time on */
+    CUDA_COLLECTED,   /* the value of SessionConfig.flush_requests that it has flushed for */
     CUDA_NEWS_COUNT,
 } CudaNews;
 

@@ -16,10 +16,12 @@ enum {
     LARGE_RING_COUNT = 16,
     LARGE_RING_BYTES = 2 << 20,
     SMALL_RING_BYTES = 256 << 10,
-    RING_DATA_OFFSET = ARCH_LARGEST_PAGE > 16384 ? ARCH_LARGEST_PAGE : 16384,
+    RING_DATA_OFFSET = ARCH_LARGEST_PAGE > 20480 ? ARCH_LARGEST_PAGE : 20480,
     PREFETCH_BYTES = 1024, /* how far ahead of itself each side asks for the ring's memory */
     NAME_SLOTS = 128,
     RING_TALLIES = 32,
+    MAX_HELD_RANGES = 32,
+    HELD_NAME_WORDS = 11,
     HEAP_STACK_SLOTS = 512,
     MAX_NAME_BYTES = 32768,
     /*
@@ -101,6 +103,30 @@ typedef struct {
     _Atomic bool covers_kernel;
 } SelfSampling;
 
+typedef struct {
+    uint8_t operation;
+    uint8_t payload_type; /* as NVTX numbers them */
+    uint8_t has_color;
+    uint8_t registered_name;
+    uint32_t domain; /* a hash of its name, so the same after fork and exec; 0 is the default */
+    uint32_t category;
+    uint32_t color;
+    uint64_t payload;
+    uint64_t id; /* of a start/end range, or of the thread being named */
+} NvtxDetails;
+
+/*
+ * A range that was pushed while the sources were off. Most are popped again with no record and no
+ * look at the clock. The thread writes the rest before its next NVTX record, and the recorder reads
+ * them from here in case that never comes.
+ */
+typedef struct {
+    uint32_t level;
+    uint32_t has_details; /* otherwise it has only a name, in the default domain */
+    uint64_t name[HELD_NAME_WORDS];
+    NvtxDetails details;
+} HeldRange;
+
 /* `head` and `tail` are offsets into the data, which follows at RING_DATA_OFFSET. */
 typedef struct {
     _Atomic uint32_t owner; /* thread id, or 0 if free */
@@ -108,6 +134,8 @@ typedef struct {
     _Atomic uint32_t writer_waiting;
     PythonThread python;
     SelfSampling self_sampling;
+    _Atomic uint32_t held_count;
+    _Atomic uint64_t held_since; /* ticks: the time that all of `held` get */
     _Alignas(64) _Atomic uint32_t head;
     _Alignas(64) CallInProgress call;
     _Alignas(64) Announcement announced;
@@ -115,6 +143,7 @@ typedef struct {
     Tally wake; /* the one that is under way: those whom it wakes may end the process first */
     _Alignas(64) CachedName names[NAME_SLOTS];
     uint64_t heap_stacks[HEAP_STACK_SLOTS]; /* likewise: a hash of the last stack sent for each */
+    _Alignas(64) HeldRange held[MAX_HELD_RANGES]; /* the outermost first */
 } RingHeader;
 
 _Static_assert(sizeof(RingHeader) <= RING_DATA_OFFSET, "");
@@ -185,18 +214,6 @@ enum {
 
 /* The level of a pop on a thread that has no range open. */
 #define NVTX_UNMATCHED_LEVEL UINT32_MAX
-
-typedef struct {
-    uint8_t operation;
-    uint8_t payload_type; /* as NVTX numbers them */
-    uint8_t has_color;
-    uint8_t registered_name;
-    uint32_t domain; /* a hash of its name, so the same after fork and exec; 0 is the default */
-    uint32_t category;
-    uint32_t color;
-    uint64_t payload;
-    uint64_t id; /* of a start/end range, or of the thread being named */
-} NvtxDetails;
 
 typedef struct {
     RecordHeader header;

@@ -95,6 +95,7 @@ typedef struct {
 
     /* Each is ticks << 1, plus 1 if the capture range begins. The recorder zeroes what it took. */
     _Atomic uint32_t edge_count;
+    _Atomic int32_t captures_beginning; /* each needs the sources on, and has yet to add its edge */
     _Atomic uint32_t edges_lost;
     _Atomic uint32_t edges_stuck_at; /* the heartbeat, plus 1, at which waiting was given up */
     _Atomic uint64_t edges[CAPTURE_EDGE_SLOTS];
@@ -102,6 +103,9 @@ typedef struct {
     WaiterSlot waiters[1 << WAITER_SLOT_BITS];
     GapNames gaps[GAP_COUNT];
 } SessionControl;
+
+/* In place of a time: the sources are on. */
+#define SWITCHED_ON UINT64_MAX
 
 /* Programs map this read-only. */
 typedef struct {
@@ -114,6 +118,10 @@ typedef struct {
     bool python_frames;
     bool timers_interrupt_calls;
     _Atomic uint32_t closing; /* a futex; 1 asks probes to write the events that they hold back */
+    _Atomic uint32_t
+        flush_requests; /* counts the reports before the last; `closing` is woken for each */
+    _Atomic uint64_t
+        off_since; /* ticks, while no window is open or about to be; else SWITCHED_ON */
     uint32_t ring_limit;
     uint64_t key;
     int32_t spare_fds[MAX_SPARE_ARENAS]; /* the recorder's. Each is set once, before its bit is */

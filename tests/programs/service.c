@@ -100,6 +100,16 @@ static void churn(long count)
     }
 }
 
+static void flood(long count)
+{
+    while (count--) {
+        nvtxRangePushA("quick");
+        if (count % 16 == 0)
+            access("nothing", F_OK);
+        nvtxRangePop();
+    }
+}
+
 static void obey(const char *verb, const char *rest)
 {
     static uint64_t range;
@@ -125,6 +135,8 @@ static void obey(const char *verb, const char *rest)
         handle_request(value);
     else if (IS("churn"))
         churn(value);
+    else if (IS("flood"))
+        flood(value);
     else if (IS("touch"))
         close(creat(rest, 0600));
     else if (IS("crash") && setrlimit(RLIMIT_CORE, &(struct rlimit){0}) == 0)

@@ -148,6 +148,7 @@ typedef struct SampledThread {
     /* For a Python thread that samples itself in place of perf. */
     SelfSampling *told; /* NULL in any other */
     void *_Atomic event;
+    bool is_dormant; /* the sources are off, and only its timer runs, to notice when they are not */
     uint64_t user_ns, kernel_ns; /* as of the last tick */
     uint64_t unsampled_ns[2];    /* of each kind, since the last sample */
 } SampledThread;
@@ -157,6 +158,8 @@ void sampler_start_thread(void);
 void sampler_start_python_thread(void);
 /* A new thread calls this, even if it is not sampled. */
 void sampler_restore_handler(void);
+/* Brings the calling thread's sampling in line with probe_is_on. */
+void sampler_follow_switch(void);
 void sampler_stop_thread(void);
 void sampler_stop_process(void);
 /* Stands for syscall(SYS_rt_sigaction, SAMPLE_SIGNAL, ...). */

@@ -15,6 +15,7 @@
 enum {
     EDGE_WAITS = 10000,
     EDGE_WAIT_NS = 100000,
+    SWITCH_WAITS = 30000,
 };
 
 /* On a page that the kernel wipes in a child, which catches forks that run no handlers. */
@@ -32,6 +33,8 @@ SessionControl *session;
 WaiterSlot *weft_waiters;
 PeerTables *weft_peers;
 const _Atomic uint32_t *weft_capture_edges;
+static const _Atomic uint64_t always_on = SWITCHED_ON;
+const _Atomic uint64_t *weft_off_since = &always_on;
 struct ProbeProcess weft_process;
 ArenaHeader *arena;
 
@@ -177,6 +180,24 @@ void ring_doorbell(void)
         system_call(SYS_futex, &session->doorbell, FUTEX_WAKE, 1);
 }
 
+void weft_capture_prepare(void)
+{
+    /* A recorder that is stopped delays the program once, and not at each range. */
+    static _Atomic uint64_t gave_up_at_heartbeat = UINT64_MAX;
+    if (!probe_epoch())
+        return;
+    session->captures_beginning++;
+    for (int waits = 0; *weft_off_since != SWITCHED_ON && recorder_is_there() &&
+                        session->heartbeat != gave_up_at_heartbeat;
+         waits++) {
+        if (waits == SWITCH_WAITS)
+            gave_up_at_heartbeat = session->heartbeat;
+        ring_doorbell();
+        system_call(SYS_nanosleep, &(struct timespec){.tv_nsec = EDGE_WAIT_NS});
+    }
+    sampler_follow_switch();
+}
+
 void weft_capture_edge(uint64_t ticks, bool begins)
 {
     _Atomic uint64_t *slot = &session->edges[session->edge_count++ % CAPTURE_EDGE_SLOTS];
@@ -191,6 +212,7 @@ void weft_capture_edge(uint64_t ticks, bool begins)
         session->edges_lost++;
         session->edges_stuck_at = heartbeat + 1;
     }
+    session->captures_beginning -= begins;
     ring_doorbell();
 }
 

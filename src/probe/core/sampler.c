@@ -149,6 +149,24 @@ static uint32_t weight_of(SampledThread *thread, const siginfo_t *info)
     return (uint32_t)weight;
 }
 
+static void take_over_from_perf(SampledThread *thread);
+
+/* FALSE if a signal that comes now stands for no time in which the thread was to be sampled. */
+static bool follow_switch(SampledThread *thread)
+{
+    bool is_on = probe_is_on();
+    if (!thread || !thread->told || thread->timer == NO_TIMER || thread->is_dormant != is_on)
+        return is_on;
+    if (is_on) {
+        take_over_from_perf(thread);
+    } else {
+        close_event(thread);
+        tell_of_end(thread);
+        thread->is_dormant = true;
+    }
+    return false;
+}
+
 static void on_signal(int number, siginfo_t *info, void *context)
 {
     if (info->si_code != SI_TIMER && info->si_code != POLL_IN && info->si_code != POLL_HUP) {
@@ -158,12 +176,12 @@ static void on_signal(int number, siginfo_t *info, void *context)
     }
     _Atomic uint32_t *under_way = system_calls_begin();
     SampledThread *thread = weft_thread.sampled;
-    uint32_t weight = weight_of(thread, info);
+    uint32_t weight = follow_switch(thread) ? weight_of(thread, info) : 0;
     Writer *writer = weight ? writer_enter() : NULL;
     if (writer) {
         write_sample(writer, weight, thread && thread->told && info->si_code == SI_TIMER, context);
         writer_leave(writer);
-    } else if (!probe_epoch() && thread) {
+    } else if (thread && (!probe_epoch() || !recorder_is_there())) {
         stop_signals(thread);
     }
     if (info->si_code == POLL_HUP && thread && thread->event) {
@@ -250,6 +268,7 @@ static uint64_t timer_period_ns(void)
 static void take_over_from_perf(SampledThread *thread)
 {
     SelfSampling *told = thread->told;
+    thread->is_dormant = false;
     take_tick(thread);
     open_event(thread, true);
     if (!thread->event && thread->timer == NO_TIMER)
@@ -271,6 +290,17 @@ void weft_sampler_resume(void)
     struct itimerspec setting = {timespec_of(timer_period_ns()), timespec_of(thread->left_ns)};
     if (thread->timer != NO_TIMER)
         system_call(SYS_timer_settime, thread->timer, 0, &setting);
+}
+
+void sampler_follow_switch(void)
+{
+    SampledThread *thread = weft_thread.sampled;
+    uint64_t own_signal = 1ULL << (SAMPLE_SIGNAL - 1), before;
+    if (!is_own(thread) || !thread->is_dormant || is_stopped ||
+        system_call(SYS_rt_sigprocmask, SIG_BLOCK, &own_signal, &before, sizeof before) != 0)
+        return;
+    follow_switch(thread);
+    system_call(SYS_rt_sigprocmask, SIG_SETMASK, &before, 0, sizeof before);
 }
 
 static bool create_timer(SampledThread *thread, int clock)

@@ -54,6 +54,7 @@ static bool map_session(const Recorder *recorder, long fd)
             map_part(fd, SESSION_CONTROL_OFFSET, size, PROT_READ | PROT_WRITE);
         if (control) {
             weft_config = config;
+            weft_off_since = &weft_config->off_since;
             weft_waiters = control->waiters;
             weft_capture_edges = &control->edge_count;
             weft_peers = with_peers ? (PeerTables *)((char *)control + WIRE_PAGE) : NULL;

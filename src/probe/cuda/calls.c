@@ -188,6 +188,7 @@ static void take_effect(Effect effect, bool is_runtime)
     } else if (effect == RESETS_DEVICE) {
         flushing_collect(0);
     } else if (effect == STARTS_CAPTURE && !atomic_exchange(&capturing, true)) {
+        weft_capture_prepare();
         weft_capture_edge(probe_ticks(), true);
     } else if (effect == STOPS_CAPTURE && atomic_exchange(&capturing, false)) {
         /* Work that was queued inside the range belongs to it. */

@@ -13,6 +13,7 @@
 
 #define POLL_NS MILLISECOND_NS
 #define LAST_FLUSH_TIMEOUT_NS (500 * MILLISECOND_NS)
+#define REPORT_FLUSH_TIMEOUT_NS (200 * MILLISECOND_NS)
 #define DELIVERY_TIMEOUT_NS (200 * MILLISECOND_NS)
 #define EXIT_TIMEOUT_NS (5000 * MILLISECOND_NS)
 #define IDLE_WAKE_MS 1000
@@ -101,6 +102,12 @@ void flushing_reclaim(void)
         flush_by_force();
 }
 
+static void flush_for_report(uint32_t request)
+{
+    flushing_collect(REPORT_FLUSH_TIMEOUT_NS);
+    send_news(CUDA_COLLECTED, request, NULL);
+}
+
 static void *flush_now_and_then(void *unused)
 {
     system_call(SYS_prctl, PR_SET_NAME, "weft-cuda-flush");
@@ -109,10 +116,12 @@ static void *flush_now_and_then(void *unused)
         cupti.version == VERSION_OF_CUDA_13_0 ? 0 : weft_config->cuda.flush_interval_ms;
     uint64_t pause = interval ?: IDLE_WAKE_MS;
     const struct timespec timeout = {pause / 1000, pause % 1000 * MILLISECOND_NS};
-    while (!finished) {
+    for (uint32_t answered = 0; !finished;) {
         system_call(SYS_futex, &weft_config->closing, FUTEX_WAIT, 0, &timeout);
         if (!finished && (exiting || giving_way || weft_config->closing || !probe_epoch()))
             flush_for_the_last_time();
+        else if (!finished && answered != weft_config->flush_requests)
+            flush_for_report(answered = weft_config->flush_requests);
         else if (!finished && interval)
             cupti.ActivityFlushAll(0);
     }

@@ -1,4 +1,5 @@
 /* NVTX v2 and v3. The program's own NVTX code loads this library and asks for its functions. */
+#include "probe/nvtx/held.h"
 #include "probe/nvtx/interface.h"
 #include "probe/nvtx/payloads.h"
 #include "probe/source.h"
@@ -18,7 +19,8 @@ static _Atomic uint64_t last_range_id;
 static _Atomic uint64_t capturing_range_id;
 static bool watching_for_capture;
 static bool default_is_left_out;
-static uint32_t quick_levels; /* how many levels write_quickly may take */
+static HeldName capture_name = {.first_word = 1}; /* as it is, no name matches */
+static uint32_t quick_levels;                     /* how many levels write_quickly may take */
 
 static bool filter_leaves_out(const char *domain)
 {
@@ -75,6 +77,17 @@ static __attribute__((noinline)) uint64_t write_with_payloads(Writer *writer, Ev
     return write_record(writer, &event, begins_capture && !time, time) ?: time;
 }
 
+/* While the sources are off: TRUE if the event needs no record, or none yet. */
+static bool is_held(Writer *writer, const Event *event)
+{
+    NvtxDetails details = event->details;
+    details.domain = event->domain ? event->domain->hash : 0;
+    if (details.operation == NVTX_PUSH)
+        return !event->payloads && held_push(writer, event->level, event->name, &details);
+    return details.operation == NVTX_MARK ||
+           (details.operation == NVTX_POP && held_pop(writer, event->level, details.domain));
+}
+
 /* A range of a domain that is left out can still open the window. */
 static uint64_t pass_over(bool begins_capture)
 {
@@ -86,12 +99,19 @@ static uint64_t pass_over(bool begins_capture)
 
 static uint64_t write_event(const Event *event, bool begins_capture)
 {
+    if (unlikely(begins_capture))
+        weft_capture_prepare();
     if (unlikely(!DomainIsEnabled(event->domain)) && event->details.operation != NVTX_NAME_THREAD)
         return pass_over(begins_capture);
     Writer *writer = writer_enter();
     if (!writer)
         return 0;
     announce(writer, event->domain);
+    if (!probe_is_on() && !begins_capture && is_held(writer, event)) {
+        writer_leave(writer);
+        return 0;
+    }
+    held_release(writer);
     uint64_t time = unlikely(event->payloads) ? write_with_payloads(writer, *event, begins_capture)
                                               : write_record(writer, event, begins_capture, 0);
     writer_leave(writer);
@@ -224,6 +244,7 @@ static void write_short(RecordKind kind, const char *name, uint32_t level)
     Writer *writer = writer_enter();
     if (!writer)
         return;
+    held_release(writer);
     uint8_t slot = name_slot(writer, name, false);
     uint64_t *first = writer_reserve(writer, 2 * sizeof *first), *next = first;
     if (first) {
@@ -241,7 +262,7 @@ static void write_short(RecordKind kind, const char *name, uint32_t level)
 static __attribute__((noinline)) int push_slowly(const char *name)
 {
     uint32_t level = weft_thread.nvtx.default_depth;
-    if (watching_for_capture || default_is_left_out || level > UINT16_MAX)
+    if (watching_for_capture || default_is_left_out || level > UINT16_MAX || !probe_is_on())
         return push(&(Event){.name = name});
     weft_thread.nvtx.default_depth = level + 1;
     write_short(RECORD_NVTX_PUSH, name, level);
@@ -251,7 +272,7 @@ static __attribute__((noinline)) int push_slowly(const char *name)
 static __attribute__((noinline)) int pop_slowly(void)
 {
     uint32_t level = weft_thread.nvtx.default_depth - 1;
-    if (watching_for_capture || default_is_left_out || level > UINT16_MAX)
+    if (watching_for_capture || default_is_left_out || level > UINT16_MAX || !probe_is_on())
         return DomainRangePop(NULL);
     write_short(RECORD_NVTX_POP, NULL, level);
     weft_thread.nvtx.default_depth = level;
@@ -297,8 +318,45 @@ PROBE_INLINE bool write_quickly(RecordKind kind, const char *name, uint32_t *dep
     return true;
 }
 
+/* The same for a range that is held. */
+static __attribute__((noinline)) int push_while_off(const char *name)
+{
+    Writer *writer = &weft_thread.writers[0];
+    uint32_t level = weft_thread.nvtx.default_depth;
+    if (unlikely(!name || default_is_left_out || writer->gate != probe_epoch()))
+        return push_slowly(name);
+    writer->gate = GATE_BUSY;
+    atomic_signal_fence(memory_order_seq_cst);
+    HeldRange *range = held_next(writer, level, name);
+    bool holds = likely(range) && likely(!held_name_may_be(range, capture_name));
+    if (holds) {
+        weft_thread.nvtx.default_depth = level + 1;
+        held_commit(writer);
+    }
+    writer_leave(writer);
+    return holds ? (int)level : push_slowly(name);
+}
+
+static __attribute__((noinline)) int pop_while_off(void)
+{
+    Writer *writer = &weft_thread.writers[0];
+    uint32_t level = weft_thread.nvtx.default_depth - 1;
+    if (unlikely(writer->gate != probe_epoch()))
+        return pop_slowly();
+    writer->gate = GATE_BUSY;
+    atomic_signal_fence(memory_order_seq_cst);
+    bool was_held = held_pop(writer, level, 0);
+    writer_leave(writer);
+    if (unlikely(!was_held))
+        return pop_slowly();
+    weft_thread.nvtx.default_depth = level;
+    return (int)level;
+}
+
 static int RangePushA(const char *name)
 {
+    if (!probe_is_on())
+        return push_while_off(name);
     uint32_t *depth = &weft_thread.nvtx.default_depth, level = *depth;
     bool written = likely(name) && write_quickly(RECORD_NVTX_PUSH, name, depth, level);
     return likely(written) ? (int)level : push_slowly(name);
@@ -307,6 +365,8 @@ static int RangePushA(const char *name)
 /* With no range open the level wraps around, and so takes the slow way. */
 static int RangePop(void)
 {
+    if (!probe_is_on())
+        return pop_while_off();
     uint32_t *depth = &weft_thread.nvtx.default_depth, level = *depth - 1;
     return likely(write_quickly(RECORD_NVTX_POP, NULL, depth, level)) ? (int)level : pop_slowly();
 }
@@ -471,6 +531,8 @@ PROBE_EXPORT int InitializeInjectionNvtx2(InjectionGetTable get_table)
     if (!callbacks || !weft_config)
         return 0;
     watching_for_capture = weft_config->capture_range[0] != '\0';
+    if (watching_for_capture)
+        capture_name = held_name_of(weft_config->capture_range);
     default_is_left_out = filter_leaves_out("default");
     bool is_plain = !watching_for_capture && !default_is_left_out;
     quick_levels = is_plain && weft_config->ticks_from_counter ? UINT16_MAX + 1 : 0;

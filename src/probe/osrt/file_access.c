@@ -183,7 +183,7 @@ PROBE_INLINE bool is_for(const FileCallsRecord *tally, OsCall function, uint64_t
 
 PROBE_INLINE void count(OsCall function, uint64_t name, Span call, uint64_t count, uint64_t bytes)
 {
-    Writer *writer = writer_enter();
+    Writer *writer = likely(call.start < probe_off_since()) ? writer_enter() : NULL;
     if (unlikely(!writer))
         return;
     uint32_t place = ((name >> 32) + function * 0x9e3779b9ULL) * 0x85ebca6b >> 20;

@@ -70,6 +70,8 @@ static void write_wait(Call *call, OsCall function, Span span, long result, uint
 static __attribute__((noinline)) void weft_write_call(Call *call, OsCall function, uint64_t end,
                                                       long result, CallSite site)
 {
+    if (call->start >= probe_off_since())
+        return;
     bool with_stack = end - call->start >= weft_config->backtrace_threshold_ticks;
     write_wait(call, function, (Span){call->start, end}, result, with_stack ? 0 : site.ip);
     Writer *writer = writer_enter();
@@ -270,6 +272,58 @@ static __attribute__((noinline)) long weft_time_io(SIX_ARGUMENTS, OsCall functio
     return result;
 }
 
+/*
+ * While the sources are off, a call that changes no descriptor only says that it is in progress,
+ * in case a window opens before it returns.
+ */
+static __attribute__((noinline)) long weft_pass_io_on(SIX_ARGUMENTS, OsCall function,
+                                                      AnyFunction callee, const Caller *frame,
+                                                      uint64_t subject)
+{
+    Call call;
+    call.kind = call.peer.kind = SYNC_NONE;
+    call.address = subject;
+    if (!begin_call(&call, function, callee, frame))
+        return callee(a, b, c, d, e, f);
+    long result = callee(a, b, c, d, e, f);
+    if (unlikely(!is_still_ours(&call)))
+        return result;
+    uint64_t end = call.start;
+    if (unlikely(call.start < probe_off_since())) {
+        end = probe_ticks();
+        IoCall io = {function, {a, b, c, d, e, f}, frame->return_address, {call.start, end}};
+        io_prepare(&io);
+        io_begin(&io);
+        io_end(&io, result, &call.peer);
+    }
+    finish_call(&call, function, callee, frame, result, end);
+    return result;
+}
+
+PROBE_INLINE long pass_io_on(SIX_ARGUMENTS, OsCall function, AnyFunction callee,
+                             const Caller *frame)
+{
+    IoShape shape = io_shapes[function];
+    if (shape.action != IO_READ && shape.action != IO_WRITE)
+        return weft_pass_io_on(a, b, c, d, e, f, function, callee, frame, 0);
+    const Descriptor *known = descriptor_entry((int)a, false);
+    if (!known || !known->kind || known->epoch != probe_epoch() ||
+        (!known->name && weft_config->file_access))
+        return weft_time_io(a, b, c, d, e, f, function, callee, frame);
+    SyncKind kind = known->kind == DESCRIPTOR_FILE
+                        ? SYNC_NONE
+                        : sync_kind_of_descriptor(known, shape.action == IO_WRITE);
+    return weft_pass_io_on(a, b, c, d, e, f, function, callee, frame, known->name | kind);
+}
+
+PROBE_INLINE bool can_be_passed_on(IoShape shape)
+{
+    if (shape.action == IO_READ || shape.action == IO_WRITE)
+        return shape.naming == BY_DESCRIPTOR && shape.position == 0;
+    return (shape.action >= IO_POLL && shape.action <= IO_EPOLL) ||
+           (shape.action == IO_METADATA && shape.naming >= BY_PATH);
+}
+
 PROBE_INLINE uint64_t bytes_copied(OsCall function, long a, long b, long c, long result)
 {
     IoShape shape = io_shapes[function];
@@ -402,10 +456,15 @@ PROBE_INLINE long time_any(SIX_ARGUMENTS, OsCall function, AnyFunction callee, c
         return weft_time_through_core(a, b, c, d, e, f, function, callee, frame);
     if (!shape.action)
         return weft_time_call(a, b, c, d, e, f, function, callee, frame);
+    if (can_be_passed_on(shape) && !probe_is_on())
+        return pass_io_on(a, b, c, d, e, f, function, callee, frame);
     const long arguments[] = {a, b, c, d, e, f};
     const FILE *stream =
         is_on_stream(shape) ? stream_named(shape, arguments[shape.position]) : NULL;
     Descriptor *known = stream ? descriptor_of_stream(stream) : NULL;
+    if (known && !probe_is_on() && !is_printing(shape) &&
+        stays_in_buffer(function, stream, arguments))
+        return callee(a, b, c, d, e);
     if (known && is_printing(shape) && room_to_write(stream) >= ROOM_FOR_PRINTING)
         return weft_time_printing(a, b, c, d, stream, known, function, callee, frame);
     if (known && !is_printing(shape) && stays_in_buffer(function, stream, arguments))

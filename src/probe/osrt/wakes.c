@@ -41,6 +41,8 @@ static bool signal_has_waiter(WaiterSlot *slot, uintptr_t object, bool wakes_all
 
 Wake wake_begin(SyncKind kind, uintptr_t object, bool wakes_all)
 {
+    if (!probe_is_on())
+        return (Wake){0};
     WaiterSlot *slot = waiters_for(object);
     bool is_signal = kind == SYNC_CONDITION || kind == SYNC_SEMAPHORE;
     if (is_signal ? !signal_has_waiter(slot, object, wakes_all)

@@ -7,6 +7,9 @@
 #define INSPECTION_INTERVAL (20 * MILLISECOND)
 #define BLOCKED_AFTER (50 * MILLISECOND)
 #define FLUSH_INTERVAL (40 * MILLISECOND)
+/* A capture range that repeats sooner than this does not wait for the sources each time. */
+#define SWITCH_OFF_AFTER (30 * MILLISECOND)
+#define INTERVAL_WHILE_OFF (100 * MILLISECOND)
 #define SHORT_PASS (2 * MILLISECOND)
 #define MEMORY_OF_THE_ENDED SECOND
 #define WAIT_FOR_HELD_EVENTS (3 * SECOND)
@@ -39,6 +42,7 @@ gboolean loop_create_sources(Loop *loop, const SourceType *const *types, Target 
 {
     loop->sources = g_array_sized_new(FALSE, FALSE, sizeof(Source), 1);
     g_array_set_clear_func(loop->sources, free_source);
+    loop->recording.is_switched_on = !window_starts_switched_off(&loop->recording.options->window);
     for (; *types && !*error; types++) {
         Source source = {*types, (*types)->create(&loop->recording, target, error)};
         if (source.state)
@@ -93,6 +97,9 @@ void loop_add_fds(const Loop *loop, GArray *fds)
 gint64 loop_deadline(const Loop *loop)
 {
     gint64 first = MIN(MIN(loop->next_inspection, loop->next_short_pass), loop->next_flush);
+    if (!loop->recording.is_switched_on)
+        first = MIN(MAX(first, loop->next_inspection + INTERVAL_WHILE_OFF),
+                    window_needs_sources_from(&loop->recording.window));
     FOR_SOURCES_WITH (deadline, loop) {
         gint64 deadline = source->type->deadline(source->state);
         first = MIN(first, deadline);
@@ -126,6 +133,48 @@ static gint64 drain(Loop *loop)
         source->type->drain(source->state, now);
     early_starts_end_pass(recording->early_starts, now);
     return now;
+}
+
+/* The probes come after the kernel's sources, so all is on when they let the program go on. */
+static void switch_on(Loop *loop)
+{
+    Recording *recording = &loop->recording;
+    if (!recording->is_switched_on) {
+        FOR_SOURCES_WITH (switch_on, loop)
+            source->type->switch_on(source->state, TRUE);
+        recording->is_switched_on = TRUE;
+        recording->window.sources_ready = clock_now(&recording->clock);
+        loop->next_inspection = 0;
+    }
+    loop->sources_last_needed = clock_now(&recording->clock);
+}
+
+static void switch_off(Loop *loop)
+{
+    for (guint i = loop->sources->len; i--;) {
+        const Source *source = &g_array_index(loop->sources, Source, i);
+        if (source->type->switch_on)
+            source->type->switch_on(source->state, FALSE);
+        /* A capture range may have found them on a moment ago. */
+        if (source->type->needs_switch_on && source->type->needs_switch_on(source->state)) {
+            loop->recording.is_switched_on = FALSE;
+            switch_on(loop);
+            return;
+        }
+    }
+    loop->recording.is_switched_on = FALSE;
+}
+
+static void follow_window(Loop *loop, gint64 now)
+{
+    const Window *window = &loop->recording.window;
+    gboolean are_needed = window_needs_sources_from(window) <= now;
+    FOR_SOURCES_WITH (needs_switch_on, loop)
+        are_needed |= source->type->needs_switch_on(source->state);
+    if (are_needed)
+        switch_on(loop);
+    else if (loop->recording.is_switched_on && now - loop->sources_last_needed > SWITCH_OFF_AFTER)
+        switch_off(loop);
 }
 
 static void inspect(Loop *loop, gint64 blocked_since, gint64 now)
@@ -168,6 +217,7 @@ gint64 loop_pass(Loop *loop)
     Recording *recording = &loop->recording;
     avoid_busy_cpu(loop);
     gint64 now = drain(loop);
+    follow_window(loop, now);
     if (is_nearly_due(loop->next_inspection, INSPECTION_INTERVAL, now) &&
         !recording->window.finished)
         inspect(loop, now - BLOCKED_AFTER, now);
@@ -215,6 +265,8 @@ static gint64 drain_held_events(Loop *loop)
 gint64 loop_open_window(Loop *loop)
 {
     Window *window = &loop->recording.window;
+    drain(loop);
+    switch_on(loop);
     window_open_by_hand(window, drain(loop));
     flush_journal(loop, drain(loop));
     return window_first_stretch(window)->open;
@@ -225,6 +277,7 @@ static gint64 wait_for_journal(Loop *loop, gint64 patience)
 {
     Recording *recording = &loop->recording;
     recording->is_reporting = TRUE;
+    recording->report_count++;
     gint64 now, deadline = clock_now(&recording->clock) + patience;
     gboolean is_held;
     do {
@@ -261,7 +314,9 @@ gint64 loop_close_window(Loop *loop)
     gint64 now = wait_for_journal(loop, WAIT_FOR_HELD_EVENTS);
     gint64 end = end_of_window(&recording->window, now);
     window_forget_stretches(&recording->window);
+    tasks_clear_accounts(recording->tasks);
     loop->window_announced = FALSE;
+    switch_off(loop);
     recording_begin_segment(recording, now);
     JOURNAL_ADD(recording->journal, End, end);
     journal_flush(recording->journal);

@@ -9,6 +9,7 @@ typedef struct {
     GArray *sources;
     Placement placement;
     gboolean window_announced;
+    gint64 sources_last_needed;
     gint64 next_inspection;
     gint64 next_short_pass;
     gint64 next_flush;

@@ -69,6 +69,15 @@ static inline gboolean window_has_capture_range(const WindowOptions *options)
     return options->capture_range || options->capture_by_cuda_profiler;
 }
 
+/* Sources are switched on this long before --delay has passed. */
+#define SWITCH_LEAD_NS 50000000
+
+static inline gboolean window_starts_switched_off(const WindowOptions *options)
+{
+    return options->waits_for_start || window_has_capture_range(options) ||
+           options->delay_ns > SWITCH_LEAD_NS;
+}
+
 typedef struct {
     GStrv command;   /* NULL if there are `pids` */
     GArray *pids;    /* guint32: the processes to attach to, or NULL */

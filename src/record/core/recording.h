@@ -41,10 +41,12 @@ typedef struct {
     gboolean kernel_reports_tasks;
     KernelObserver observer;
 
-    guint32 segment;       /* counts the journal's Segment records */
-    int kill_signal;       /* for the program, if the window wants it killed */
-    gboolean is_reporting; /* a report is about to be made, so nothing should be held back */
-    gboolean is_ending;    /* and it is the last */
+    gboolean is_switched_on; /* a window is open, is about to be, or has just been */
+    guint32 report_count;    /* of those that were made before the last */
+    guint32 segment;         /* counts the journal's Segment records */
+    int kill_signal;         /* for the program, if the window wants it killed */
+    gboolean is_reporting;   /* a report is about to be made, so nothing should be held back */
+    gboolean is_ending;      /* and it is the last */
 } Recording;
 
 /* Makes all that follows `rows` ready for the events of `pid`, which runs `program` from now on. */

@@ -38,6 +38,12 @@ typedef struct {
     /* Where the program makes events fastest, so that the recorder keeps away, or -1. */
     int (*busy_cpu)(void *source);
 
+    /* Between passes. It starts as `is_switched_on` says, and while off costs the program little.
+     */
+    void (*switch_on)(void *source, gboolean on);
+    /* Whether the program is waiting to open the window. */
+    gboolean (*needs_switch_on)(void *source);
+
     /*
      * A pass is these steps, each for all sources in turn, so that every event meets a known window
      * and known mappings. `mark` fixes how far `drain` will go, before the clock is read.

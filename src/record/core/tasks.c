@@ -575,6 +575,32 @@ TaskId tasks_find_thread(Tasks *tasks, guint32 system_tid, gint64 time)
     return found ? found->id : (TaskId){0};
 }
 
+void tasks_set_state(Tasks *tasks, TaskId id, guint32 cpu, gboolean on_cpu, ThreadState state)
+{
+    Thread *thread = find_thread(tasks, id);
+    if (!thread)
+        return;
+    thread->cpu = cpu;
+    thread->on_cpu = on_cpu;
+    thread->state = state;
+}
+
+void tasks_clear_accounts(Tasks *tasks)
+{
+    GHashTableIter processes, threads;
+    gpointer process, value;
+    for (g_hash_table_iter_init(&processes, tasks->processes);
+         g_hash_table_iter_next(&processes, NULL, &process);) {
+        for (g_hash_table_iter_init(&threads, ((Process *)process)->threads);
+             g_hash_table_iter_next(&threads, NULL, &value);) {
+            Thread *thread = value;
+            thread->longest_turn = 0;
+            thread->account = (CpuAccount){.function = thread->account.function,
+                                           .ended_children = thread->account.ended_children};
+        }
+    }
+}
+
 gboolean tasks_process_lives(Tasks *tasks, guint32 pid)
 {
     const Process *process = find_process(tasks, pid);

@@ -90,6 +90,11 @@ AddressSpace *tasks_space(Tasks *tasks, guint32 pid, gint64 time);
 gint64 tasks_end_time(Tasks *tasks, TaskId id, gint64 if_unknown);
 /* The thread that has, or lately had, that number; zeros if it is none of the program's. */
 TaskId tasks_find_thread(Tasks *tasks, guint32 system_tid, gint64 time);
+/* Its state when scheduling events begin again, outside the window. It ignores an unknown thread.
+ */
+void tasks_set_state(Tasks *tasks, TaskId id, guint32 cpu, gboolean on_cpu, ThreadState state);
+/* Forgets the CPU time and samples of all threads so far, which belong to an earlier report. */
+void tasks_clear_accounts(Tasks *tasks);
 gboolean tasks_process_lives(Tasks *tasks, guint32 pid);
 /* As the system numbers them. */
 GArray *tasks_living_pids(Tasks *tasks);

@@ -2,8 +2,9 @@
 
 void window_init(Window *window, const WindowOptions *options, gint64 launch)
 {
-    *window = (Window){options, launch, g_array_new(FALSE, FALSE, sizeof(Stretch)),
-                       .is_manual = options->waits_for_start};
+    *window =
+        (Window){options, launch, window_starts_switched_off(options) ? G_MAXINT64 : 0,
+                 g_array_new(FALSE, FALSE, sizeof(Stretch)), .is_manual = options->waits_for_start};
 }
 
 void window_deinit(Window *window)
@@ -79,9 +80,21 @@ gint64 window_deadline(const Window *window)
     if (window->is_manual)
         return G_MAXINT64;
     if (!window->stretches->len)
-        return window_has_capture_range(options) ? G_MAXINT64 : window->launch + options->delay_ns;
+        return window_has_capture_range(options)
+                   ? G_MAXINT64
+                   : MAX(window->launch + options->delay_ns, window->sources_ready);
     gint64 first_open = g_array_index(window->stretches, Stretch, 0).open;
     return options->duration_ns ? first_open + options->duration_ns : G_MAXINT64;
+}
+
+gint64 window_needs_sources_from(const Window *window)
+{
+    const WindowOptions *options = window->options;
+    if (window_at(window, G_MAXINT64))
+        return 0;
+    if (window->is_manual || window->stretches->len || window_has_capture_range(options))
+        return G_MAXINT64;
+    return window->launch + options->delay_ns - SWITCH_LEAD_NS;
 }
 
 void window_advance(Window *window, gint64 now)

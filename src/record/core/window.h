@@ -15,6 +15,7 @@ typedef struct {
 typedef struct {
     const WindowOptions *options;
     gint64 launch;
+    gint64 sources_ready; /* --delay opens it no sooner; G_MAXINT64 while they are off */
     GArray *stretches;
     guint first; /* the stretches before it went into earlier reports, and hold no time any more */
     guint open_ranges;
@@ -31,6 +32,8 @@ void window_range_edge(Window *window, gint64 time, gboolean begins);
 void window_advance(Window *window, gint64 now);
 /* When window_advance will next have something to do, or G_MAXINT64. */
 gint64 window_deadline(const Window *window);
+/* From when on the sources must be switched on, as far as is known, or G_MAXINT64. */
+gint64 window_needs_sources_from(const Window *window);
 void window_finish(Window *window, gint64 time);
 
 /* After either of these, --delay, --duration and capture ranges no longer apply. */

@@ -142,6 +142,19 @@ def test_each_start_and_stop_gives_a_report_of_that_time_alone(sampler):
     assert not [*Path().glob("discarded*"), *Path().rglob("*journal"), *FOLDER.iterdir()]
 
 
+def test_outside_a_window_the_program_sends_nothing():
+    """With the recorder stopped, a ring that filled would drop events, and the report would say so."""
+    with service("launch") as db:
+        db.process.send_signal(signal.SIGSTOP)
+        db.do("push outer", "flood 300000", "push inner")
+        db.process.send_signal(signal.SIGCONT)
+        weft("start", "-o", "run")
+        db.do("flood 1000", "pop")
+        said = db.finish()[0]
+    assert "dropped" not in said and "lost" not in said
+    assert range_counts() == {"idle all along": 0, "outer": 0, "inner": 1, "quick": 1000}
+
+
 def test_every_wrong_order_is_explained():
     assert "you have no session; 'weft launch" in refusal("start")
     assert "no session called 'db'" in refusal("stop --session db")
@@ -216,10 +229,10 @@ def test_the_folder_must_be_the_users_own():
     assert "belongs to another user" in refusal("launch true")
 
 
-def forget(db, journal, text):
-    """Waits until the journal has been trimmed of it."""
-    wait_until(lambda: text in journal.read_bytes())
-    wait_until(lambda: db.do("nothing") or text not in journal.read_bytes())
+def forget(db, journal):
+    """Waits until the journal has been trimmed of all that has happened."""
+    db.do("name long-ago", "name dispatcher")
+    wait_until(lambda: b"dispatcher" in (kept := journal.read_bytes()) and b"long-ago" not in kept)
 
 
 @both_samplers
@@ -227,9 +240,8 @@ def test_the_flight_recorder_forgets_events_and_their_dictionary_but_not_its_sta
     journal = Path("run.weft-journal")
     for keep in longer_and_longer(0.5):
         with service(f"profile -o run -f true --keep-last {keep}", sampler) as db:
-            db.do("name dispatcher", "push outer", "begin started", "second 30", "churn 200",
-                  "touch long-ago")
-            forget(db, journal, b"long-ago")
+            db.do("push outer", "begin started", "second 30", "churn 200")
+            forget(db, journal)
             assert journal.stat().st_mode & 0o777 == 0o600
             db.do("push recent", "first 60", "touch lately", "pop")
             weft("snapshot", "-o", "now", "-f", "true")
@@ -252,8 +264,8 @@ def test_the_flight_recorder_forgets_events_and_their_dictionary_but_not_its_sta
 def test_a_killed_flight_recorder_is_recovered_with_its_stacks():
     journal = Path("run.weft-journal")
     with service("profile -o run --keep-last 0.2") as db:
-        db.do("churn 20", "push outer", "touch long-ago")
-        forget(db, journal, b"long-ago")
+        db.do("churn 20", "push outer")
+        forget(db, journal)
         assert "still running" in refusal("recover run")
         db.process.kill()
         db.process.wait()

@@ -50,8 +50,8 @@ typedef struct {
      * in order, but threads are drained one after another, so another's earlier ones may follow.
      */
     gboolean (*decode)(ApiContext *context, const RecordHeader *header, gint64 time, Cursor *body);
-    /* Whether a process has events that it will write when it sees that the session is closing. */
-    gboolean (*holds_events)(const void *run);
+    /* Whether a process has events that it will write when it sees that a report is due. */
+    gboolean (*holds_events)(const void *run, const Recording *recording);
     /* After each pass over a process's rings, all marked before `time`. `thread` is NULL. */
     void (*end_pass)(ApiContext *context, gint64 time);
     /* These three may still add rows and notes. The first two also come when the recording ends. */

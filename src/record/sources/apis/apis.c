@@ -58,11 +58,11 @@ void apis_start(ApiRun *run, ApiLaunch *launch)
     }
 }
 
-gboolean apis_hold_events(const ApiRun *run)
+gboolean apis_hold_events(const ApiRun *run, const Recording *recording)
 {
     for (ApiId id = 0; id < API_COUNT; id++) {
         const TracedApi *api = traced_apis[id];
-        if (run->runs[id] && api->holds_events && api->holds_events(run->runs[id]))
+        if (run->runs[id] && api->holds_events && api->holds_events(run->runs[id], recording))
             return TRUE;
     }
     return FALSE;

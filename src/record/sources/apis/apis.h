@@ -23,7 +23,7 @@ typedef struct {
 } ApiProcess;
 
 void apis_start(ApiRun *run, ApiLaunch *launch);
-gboolean apis_hold_events(const ApiRun *run);
+gboolean apis_hold_events(const ApiRun *run, const Recording *recording);
 void apis_finish(ApiRun *run, Recording *recording);
 
 /* For each thread that takes a ring, while /proc may still know it. Returns our id for it. */

@@ -131,6 +131,10 @@ static gboolean take_news(ApiContext *context, CudaNews news, gint64 time, guint
     case CUDA_BEGAN:
         take_beginning(context, number, text);
         break;
+    case CUDA_COLLECTED:
+        run->collected_count = number == run->collected_report ? run->collected_count + 1 : 1;
+        run->collected_report = number;
+        break;
     case CUDA_FLUSHED:
         take_ending(context);
         run->lost_buffers += number;
@@ -232,11 +236,14 @@ static gboolean decode(ApiContext *context, const RecordHeader *header, gint64 t
     }
 }
 
-static gboolean holds_events(const void *state)
+static gboolean holds_events(const void *state, const Recording *recording)
 {
     const CudaRun *run = state;
+    guint64 done = !recording->is_ending && run->collected_report == recording->report_count
+                       ? run->collected_count
+                       : 0;
     for (guint i = 0; run->unflushed && i < run->unflushed->len; i++) {
-        if (kill((pid_t)g_array_index(run->unflushed, guint32, i), 0) == 0)
+        if (kill((pid_t)g_array_index(run->unflushed, guint32, i), 0) == 0 && !done--)
             return TRUE;
     }
     return FALSE;

@@ -20,6 +20,7 @@ typedef struct {
     GArray *code_names;
     GArray *unflushed; /* the processes that have begun, and not flushed for the last time */
     gboolean wants_page_faults, wants_switches, awaits_injection;
+    guint64 collected_report, collected_count; /* how many of them have flushed for which report */
     guint64 dropped, untimed, damaged_buffers, lost_buffers, ended_unflushed, ended_early;
 } CudaRun;
 

@@ -9,8 +9,14 @@
 /* A row waits for its file's close no longer than this, so that a crash loses few paths. */
 #define LONGEST_DELAY SECOND
 
+enum {
+    /* Many times the number that a probe takes the recorder to know. */
+    RECENT_NAMES = 4096,
+};
+
 typedef struct {
-    gint64 id; /* 0 until it is used */
+    guint64 last_met; /* as FileNames.meetings counts */
+    gint64 id;        /* 0 until it is used */
     gint64 first_use, close;
     char *text;        /* NULL before it has come */
     guint32 segment;   /* of the journal; in a later one, the file gets another row */
@@ -27,7 +33,11 @@ static guint32 number_of(FileNames *names, guint64 name)
     if (!names->ready)
         *names = (FileNames){groups_init(sizeof(File), clear_file),
                              g_array_new(FALSE, FALSE, sizeof(guint32))};
-    return key_set_add(&names->files.keys, KEY_OF((gint64)name));
+    guint32 number = key_set_add(&names->files.keys, KEY_OF((gint64)name));
+    File *file = array_slot(names->files.records, number);
+    names->meetings += !file->last_met;
+    file->last_met = names->meetings;
+    return number;
 }
 
 static File *file_named(FileNames *names, guint64 name)
@@ -79,6 +89,43 @@ static void write_row(File *file, const ApiContext *context)
     file->segment = context->recording->segment;
 }
 
+/* Their texts as /proc has them. */
+static GHashTable *open_files(guint32 system_pid)
+{
+    GHashTable *texts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autofree char *path = g_strdup_printf("/proc/%u/fd", system_pid);
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    for (const char *fd; folder && (fd = g_dir_read_name(folder));) {
+        g_autofree char *link = g_build_filename(path, fd, NULL);
+        char *text = g_file_read_link(link, NULL);
+        if (text)
+            g_hash_table_add(texts, text);
+    }
+    return texts;
+}
+
+/* A program that runs for ever may meet new files for ever. A probe names one again, unless it is
+ * open. */
+static void forget_old_names(FileNames *names, const ApiContext *context)
+{
+    g_autoptr(GHashTable) open = open_files(context->id.pid);
+    g_auto(Groups) old = names->files;
+    names->files = groups_init(sizeof(File), clear_file);
+    g_array_set_size(names->ready, 0);
+    for (guint32 i = 0; i < old.records->len; i++) {
+        File *file = &g_array_index(old.records, File, i);
+        const char *text = file->text ?: "/";
+        gboolean is_socket = *text != '/' && !g_str_has_prefix(text, "pipe:");
+        if (!file->is_ready && names->meetings - file->last_met > RECENT_NAMES && !is_socket &&
+            !g_hash_table_contains(open, text))
+            continue;
+        g_array_append_vals(names->ready, &names->files.keys.count, file->is_ready);
+        *(File *)groups_get(&names->files, key_set_key(&old.keys, i), 1) = *file;
+        file->text = NULL;
+    }
+    names->kept_count = names->files.records->len;
+}
+
 void file_names_write(FileNames *names, const ApiContext *context, gint64 time)
 {
     guint kept = 0;
@@ -91,8 +138,13 @@ void file_names_write(FileNames *names, const ApiContext *context, gint64 time)
         else
             g_array_index(names->ready, guint32, kept++) = number;
     }
-    if (names->ready)
-        g_array_set_size(names->ready, kept);
+    if (!names->ready)
+        return;
+    g_array_set_size(names->ready, kept);
+    const Recording *recording = context->recording;
+    if ((recording->options->session.keep_last_ns || recording->window.is_manual) &&
+        names->files.records->len > 2 * MAX(names->kept_count, RECENT_NAMES))
+        forget_old_names(names, context);
 }
 
 void file_names_finish(FileNames *names, const ApiContext *context)

@@ -6,8 +6,10 @@
 
 /* All zeros is none. A thread's records may use a name before another's have given its text. */
 typedef struct {
-    Groups files;  /* by name */
-    GArray *ready; /* the numbers of those that are used and have no row yet */
+    Groups files;     /* by name */
+    GArray *ready;    /* the numbers of those that are used and have no row yet */
+    guint64 meetings; /* how many new names there have been */
+    guint kept_count; /* when old ones were last forgotten */
 } FileNames;
 
 /* Its fileAccessId. `last_id` counts those of the whole run. */

@@ -23,7 +23,10 @@ struct Decoder {
     PythonThread python_thread;
     SlotName *names; /* by slot; NULL until there is one */
     ApiContext *apis[API_COUNT];
-    Cursor *following;      /* while a record is decoded; a busy source may take more of its own */
+    Cursor *following; /* while a record is decoded; a busy source may take more of its own */
+    guint64
+        held_since; /* these two say which of the thread's held ranges have been read in place */
+    guint32 held_taken;
     gboolean is_previewing; /* the record is a tally that the thread still holds */
 };
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
@@ -150,19 +151,41 @@ void perf_size_for_ring(struct perf_event_attr *attributes, size_t ring)
         attributes->sample_stack_user = ring_stack_bytes(ring);
 }
 
-static Outcome open_rings(PerfEvents *events, pid_t pid, const RingLimits *limits,
-                          const RingPlan *plan)
+/* Leaves to `attributes` what can be switched off, and returns an event for the rest. */
+static struct perf_event_attr split_off_task_events(struct perf_event_attr *attributes)
+{
+    struct perf_event_attr tasks = best_attributes(&(PerfRequest){0});
+    tasks.read_format = 0;
+    tasks.build_id = attributes->build_id;
+    attributes->enable_on_exec = attributes->mmap = attributes->mmap2 = attributes->build_id = 0;
+    attributes->comm = attributes->comm_exec = attributes->task = 0;
+    return tasks;
+}
+
+static gboolean add_to_ring(PerfEvents *events, const struct perf_event_attr *attributes, pid_t pid,
+                            const PerfRing *ring)
+{
+    int fd = perf_call(attributes, pid, (int)ring->cpu, -1);
+    g_array_append_vals(events->followers, &fd, fd >= 0);
+    return fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) == 0;
+}
+
+static Outcome open_rings(PerfEvents *events, pid_t pid, gboolean starts_off,
+                          const RingLimits *limits, const RingPlan *plan)
 {
     cpu_set_t own_cpus;
     if (sched_getaffinity(0, sizeof own_cpus, &own_cpus) != 0)
         memset(&own_cpus, 0xff, sizeof own_cpus);
     events->ring_bytes = plan->own;
     perf_size_for_ring(&events->attributes, plan->own);
+    g_array_set_size(events->followers, 0);
     g_array_set_size(events->rings, 0);
     for (long cpu = 0, count = sysconf(_SC_NPROCESSORS_CONF); cpu < count; cpu++) {
         gboolean is_own = !limits->other_cpus || CPU_ISSET(cpu, &own_cpus);
         PerfRing ring = {.cpu = cpu, .size = is_own ? plan->own : plan->other};
-        struct perf_event_attr attributes = events->attributes;
+        struct perf_event_attr attributes = events->attributes, tasks = {0};
+        if (starts_off)
+            tasks = split_off_task_events(&attributes);
         ring.has_ids = (attributes.sample_type & PERF_SAMPLE_ID) != 0;
         perf_size_for_ring(&attributes, ring.size);
         ring.fd = perf_call(&attributes, pid, cpu, -1);
@@ -175,6 +198,8 @@ static Outcome open_rings(PerfEvents *events, pid_t pid, const RingLimits *limit
         g_array_append_val(events->rings, ring);
         if (!mapped)
             return RINGS_TOO_LARGE;
+        if (starts_off && !add_to_ring(events, &tasks, pid, &ring))
+            return RINGS_REFUSED;
     }
     return RINGS_OPEN;
 }
@@ -202,7 +227,8 @@ PerfEvents *perf_events_open(pid_t pid, const PerfRequest *request, GError **err
     RingPlan plan;
     /* Only a trial tells how much the user's other processes have locked. */
     for (guint64 budget = ring_budget(&limits); ring_plan(&limits, budget, fills_fast, &plan);) {
-        Outcome outcome = open_rings(events, request->attaches ? 0 : pid, &limits, &plan);
+        Outcome outcome =
+            open_rings(events, request->attaches ? 0 : pid, request->starts_off, &limits, &plan);
         int cause = errno;
         if (outcome == RINGS_OPEN) {
             events->shrunk = !ring_is_comfortable(plan.own);
@@ -217,6 +243,13 @@ PerfEvents *perf_events_open(pid_t pid, const PerfRequest *request, GError **err
     }
     (void)fail_with(error, "no locked memory is left for perf events; raise 'ulimit -l'");
     return NULL;
+}
+
+void perf_events_switch(const PerfEvents *events, gboolean on)
+{
+    for (guint i = 0; i < events->rings->len; i++)
+        ioctl(g_array_index(events->rings, PerfRing, i).fd,
+              on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
 void perf_events_free(PerfEvents *events)

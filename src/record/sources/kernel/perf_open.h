@@ -18,6 +18,8 @@ typedef struct {
     gboolean only_rings; /* for other events to write to */
     gboolean attaches;   /* the rings are weft's own, and perf_follow starts the events */
     gboolean wakes_at_each_sample;
+    gboolean
+        starts_off; /* until perf_events_switch; other events then tell of tasks and mappings */
 } PerfRequest;
 
 typedef struct {
@@ -38,7 +40,7 @@ typedef struct {
     struct perf_event_attr attributes; /* as the kernel accepted them */
     guint64 frequency;                 /* of the samples of CPU time that are to be kept, or 0 */
     GArray *rings;
-    GArray *followers; /* the descriptors of attached threads' events, which write to the rings */
+    GArray *followers; /* the descriptors of other events that write to the rings */
     /* NULL unless a thread may have two events on a CPU. By tid, the id that counts in each ring.
      */
     GHashTable *chosen_ids;
@@ -51,5 +53,7 @@ typedef struct {
 PerfEvents *perf_events_open(pid_t pid, const PerfRequest *request, GError **error);
 /* Makes `attributes` fit a ring of that size. */
 void perf_size_for_ring(struct perf_event_attr *attributes, size_t ring);
+/* For those that started off. */
+void perf_events_switch(const PerfEvents *events, gboolean on);
 void perf_events_free(PerfEvents *events);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PerfEvents, perf_events_free)

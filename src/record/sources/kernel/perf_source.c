@@ -1,7 +1,9 @@
 #include "record/sources/kernel/perf_source.h"
 
 #include <errno.h>
+#include <sched.h>
 
+#include "base/containers/arrays.h"
 #include "base/error.h"
 #include "record/core/procfs.h"
 #include "record/outside/process_tree.h"
@@ -20,6 +22,8 @@ typedef struct {
     Recording *recording;
     PerfEvents *events;
     PerfProgress progress;
+    gboolean can_switch;
+    gboolean enables_again; /* a thread that was being created may have missed it */
 } PerfSource;
 
 static void *create(Recording *recording, Target *target G_GNUC_UNUSED,
@@ -119,6 +123,7 @@ static gboolean open_events(void *source, const Target *target, GError **error)
     PerfRequest request = {samples,           options->frequency,    options->backtrace,
                            options->switches, options->sample_event, options->sample_period,
                            target->command[0]};
+    perf->can_switch = request.starts_off = !recording->is_switched_on && !target->running;
     g_autoptr(GError) refusal = NULL;
     perf->events = target->running ? attach_events(recording, target->running, request, &refusal)
                                    : perf_events_open(target->pid, &request, &refusal);
@@ -166,7 +171,38 @@ static int busy_cpu(void *source)
 static void drain(void *source, gint64 now)
 {
     PerfSource *perf = source;
+    if (perf->enables_again)
+        perf_events_switch(perf->events, TRUE);
+    perf->enables_again = FALSE;
     perf_drain(perf->events, perf->recording, now, &perf->progress);
+}
+
+/* A thread that is ready to run on the recorder's own CPU is surely not running. */
+static void read_thread_state(Tasks *tasks, SystemId id)
+{
+    g_autofree char *stat = procfs_read_thread(id, "stat");
+    gboolean is_ready = procfs_stat_state(stat) == 'R';
+    gint64 cpu = procfs_stat_field(stat, STAT_LAST_CPU, 0);
+    tasks_set_state(tasks, tasks_id(tasks, id, G_MAXINT64), (guint32)cpu,
+                    is_ready && cpu != sched_getcpu(),
+                    is_ready ? THREAD_STATE_RUNNING : THREAD_STATE_WAITING);
+}
+
+static void switch_on(void *source, gboolean on)
+{
+    PerfSource *perf = source;
+    Recording *recording = perf->recording;
+    if (!perf->can_switch)
+        return;
+    perf_events_switch(perf->events, on);
+    perf->enables_again = on;
+    if (!on || !recording->options->switches)
+        return;
+    /* Whatever changes after a thread has been read is in a ring, and nothing older is. */
+    perf_drain(perf->events, recording, clock_advance(&recording->clock), &perf->progress);
+    g_autoptr(GArray) pids = tasks_living_pids(recording->tasks);
+    g_autoptr(GArray) threads = process_tree_threads(pids);
+    foreach(const SystemId, id, threads) read_thread_state(recording->tasks, *id);
 }
 
 static void refresh_mappings(void *source, gint64 blocked_since G_GNUC_UNUSED,
@@ -208,6 +244,7 @@ const SourceType perf_source = {
     .open = open_events,
     .add_fds = add_fds,
     .busy_cpu = busy_cpu,
+    .switch_on = switch_on,
     .drain = drain,
     .inspect = refresh_mappings,
     .finish = finish,

@@ -110,6 +110,10 @@ static gboolean attach_to_threads(Tracepoints *tracepoints,
 static gboolean attach(Tracepoints *tracepoints, guint16 id, Reach reach, GError **error)
 {
     struct perf_event_attr attributes = attributes_for(id, reach);
+    if (!tracepoints->recording->is_switched_on) {
+        attributes.disabled = 1;
+        attributes.enable_on_exec = 0;
+    }
     attributes.read_format = tracepoints->rings->attributes.read_format;
     const GArray *rings = tracepoints->rings->rings;
     /* Each CPU needs one more for this tracepoint, and has two for its rings. */
@@ -356,11 +360,19 @@ static void finish(void *source)
                        lost);
 }
 
+static void switch_on(void *source, gboolean on)
+{
+    const GArray *fds = ((Tracepoints *)source)->fds;
+    for (guint i = 0; i < fds->len; i++)
+        ioctl(g_array_index(fds, int, i), on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
 const SourceType tracepoints_source = {
     .create = create,
     .open = open_tracepoints,
     .add_fds = add_fds,
     .busy_cpu = busy_cpu,
+    .switch_on = switch_on,
     .drain = drain,
     .finish = finish,
     .free = free_tracepoints,

@@ -101,8 +101,38 @@ static gboolean on_nvtx(Decoder *decoder, const RecordHeader *header, gint64 tim
             tasks_thread_id(decoder->recording->tasks, decoder->id.pid, details->id, time).tid;
     if (body->failed || event.details.operation >= NVTX_OPERATION_COUNT || !is_slot(event.slot))
         return FALSE;
-    nvtx_stream_event(nvtx_of(decoder), &event);
+    if (G_UNLIKELY(decoder->held_taken) && header->time == decoder->held_since &&
+        details->operation == NVTX_PUSH)
+        decoder->held_taken--;
+    else
+        nvtx_stream_event(nvtx_of(decoder), &event);
     return TRUE;
+}
+
+void decoder_take_held_ranges(Decoder *decoder, const RingHeader *ring, guint32 position)
+{
+    guint32 count = ring->held_count;
+    guint64 since = ring->held_since;
+    guint32 taken = since == decoder->held_since ? decoder->held_taken : 0;
+    if (count <= taken || count > MAX_HELD_RANGES)
+        return;
+    HeldRange held[MAX_HELD_RANGES];
+    memcpy(held, ring->held, count * sizeof *held);
+    atomic_thread_fence(memory_order_acquire);
+    gint64 time = 0;
+    if (ring->held_count != count || ring->held_since != since || ring->head != position ||
+        !clock_convert(&decoder->recording->clock, since, &time))
+        return;
+    for (const HeldRange *range = held + taken; range < held + count; range++) {
+        NvtxEvent push = {time, range->level, .detailed = range->has_details != 0};
+        if (push.detailed)
+            push.details = range->details;
+        push.details.operation = NVTX_PUSH;
+        const char *name = (const char *)range->name;
+        nvtx_stream_add_early(nvtx_of(decoder), &push, name, strnlen(name, sizeof range->name));
+    }
+    decoder->held_since = since;
+    decoder->held_taken = count;
 }
 
 static gboolean on_short_record(Decoder *decoder, Cursor *records)

@@ -13,6 +13,8 @@ typedef enum {
 /* When the first of these records was written, or `otherwise`. */
 gint64 decoder_first_time(const Decoder *decoder, Cursor records, gint64 otherwise);
 DecodeResult decoder_run(Decoder *decoder, Cursor records);
+/* Reads the ranges that the thread holds, if the ring has been decoded up to `position`. */
+void decoder_take_held_ranges(Decoder *decoder, const RingHeader *ring, guint32 position);
 /* The thread's, which is made when it is first needed. */
 PythonDecoder *decoder_python(Decoder *decoder);
 /* Passes on any new name that the thread's Python records have given it. */

@@ -163,6 +163,13 @@ void nvtx_stream_event(NvtxStream *stream, const NvtxEvent *event)
     watch(stream, event, name);
 }
 
+void nvtx_stream_add_early(NvtxStream *stream, const NvtxEvent *push, const char *name,
+                           size_t length)
+{
+    g_autoptr(GBytes) text = g_bytes_new(name, length);
+    on_event_outside(stream, push, text);
+}
+
 void nvtx_stream_name(NvtxStream *stream, guint8 slot, const void *text, size_t length)
 {
     g_bytes_unref(stream->names[slot]);

@@ -13,6 +13,9 @@ void nvtx_stream_free(NvtxStream *stream);
 void nvtx_stream_name(NvtxStream *stream, guint8 slot, const void *text, size_t length);
 /* Its slot is less than NAME_SLOTS, or NO_NAME_SLOT. */
 void nvtx_stream_event(NvtxStream *stream, const NvtxEvent *event);
+/* A push from before the window, which has no slot. */
+void nvtx_stream_add_early(NvtxStream *stream, const NvtxEvent *push, const char *name,
+                           size_t length);
 /* Takes short records for as long as nothing else is needed for them. FALSE if it took none. */
 gboolean nvtx_stream_take_plain(NvtxStream *stream, guint64 era, Cursor *records);
 /* Must follow each run of calls, before another stream is used. */

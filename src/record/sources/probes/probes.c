@@ -248,6 +248,24 @@ static void list_host_addresses(SessionConfig *config)
     freeifaddrs(all);
 }
 
+static void switch_on(void *source, gboolean on)
+{
+    Probes *probes = source;
+    Clock *clock = &probes->recording->clock;
+    clock_advance(clock);
+    session_config(probes->session)->off_since =
+        on ? SWITCHED_ON : clock->start_ticks + clock->latest_ticks;
+}
+
+/* In this order, since a probe adds its edge before it lowers the count. */
+static gboolean needs_switch_on(void *source)
+{
+    Probes *probes = source;
+    const SessionControl *control = session_control(probes->session);
+    return window_has_capture_range(&probes->options->window) &&
+           (control->captures_beginning > 0 || control->edge_count != probes->edges_taken);
+}
+
 static gboolean start(void *source, Target *target, GError **error)
 {
     Probes *probes = source;
@@ -284,6 +302,7 @@ static gboolean start(void *source, Target *target, GError **error)
                   sizeof config->capture_domain);
     }
     session_control(probes->session)->busy_cpu = -1;
+    switch_on(probes, recording->is_switched_on);
     decoder_write_call_names(recording->journal);
     loadable_note_gap(session_control(probes->session), probes->gap, options->command[0]);
     target->gets_probes = !gap_forbids_variables(probes->gap);
@@ -383,11 +402,12 @@ static gboolean flush(void *source)
 {
     Probes *probes = source;
     SessionConfig *config = session_config(probes->session);
-    if (!probes->recording->is_ending)
-        return FALSE;
-    if (!atomic_exchange(&config->closing, 1))
+    const Recording *recording = probes->recording;
+    if (!recording->is_ending)
+        config->flush_requests = recording->report_count;
+    if (!atomic_exchange(&config->closing, recording->is_ending))
         syscall(SYS_futex, &config->closing, FUTEX_WAKE, G_MAXINT);
-    return apis_hold_events(&probes->apis);
+    return apis_hold_events(&probes->apis, recording);
 }
 
 static void note_gaps(void *source)
@@ -414,6 +434,8 @@ const SourceType probes_source = {
     .start = start,
     .add_fds = add_fds,
     .busy_cpu = busy_cpu,
+    .switch_on = switch_on,
+    .needs_switch_on = needs_switch_on,
     .mark = mark,
     .move_window = move_window,
     .drain = drain,

@@ -120,6 +120,8 @@ void ring_reader_drain(RingReader *reader, RingHeader *ring)
     }
     publish_tail(reader, ring);
     const Recording *recording = reader->decoder.recording;
+    if (recording->is_switched_on)
+        decoder_take_held_ranges(&reader->decoder, ring, reader->position);
     if (recording->is_reporting && !recording->is_ending)
         preview_tallies(reader, ring);
 }
@@ -145,6 +147,7 @@ void ring_reader_release(RingReader *reader, RingHeader *ring)
     *reader = (RingReader){.index = reader->index};
     ring->head = ring->tail = 0;
     ring->call.start = 0;
+    ring->held_count = 0;
     ring->announced.words[0] = 0;
     memset(ring->tallies, 0, sizeof ring->tallies);
     ring->wake.words[0] = 0;

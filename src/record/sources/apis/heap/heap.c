@@ -180,7 +180,7 @@ static void end_pass(ApiContext *context, gint64 time)
     process->last_pass = time;
 }
 
-static gboolean holds_events(const void *data)
+static gboolean holds_events(const void *data, const Recording *recording G_GNUC_UNUSED)
 {
     const Run *run = data;
     return run->living && !run->has_passed_for_report;
