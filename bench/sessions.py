@@ -47,7 +47,7 @@ def range_outside_window() -> Iterator[Figure]:
 
 
 def redis_seconds(socket: str) -> float:
-    return timed("redis-benchmark", "-s", socket, "-n", 20_000, "-t", "set,get", "-q").seconds
+    return timed("redis-benchmark", "-s", socket, "-n", 10_000, "-t", "set", "-q").seconds
 
 
 def idle_redis() -> Figure:

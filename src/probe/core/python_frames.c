@@ -74,6 +74,9 @@ static void commit(PythonReader *reader, uint32_t size)
 void weft_write_python_stack(Writer *writer, uintptr_t sp)
 {
     static const PythonReaderCalls calls = {gather, is_known, make_known, reserve, commit};
+    /* A thread that mostly waits would not meet its timer for long. */
+    if (unlikely(weft_thread.sampled && weft_thread.sampled->is_dormant))
+        sampler_follow_switch();
     PythonWriter **place = &weft_thread.python_writers[writer - weft_thread.writers];
     PythonWriter *python = *place = *place ?: weft_map_memory(sizeof *python);
     if (!python)

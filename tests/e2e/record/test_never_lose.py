@@ -324,7 +324,11 @@ def test_a_journal_of_version_1_still_recovers():
     weft("recover", "run")
     assert range_counts().items() >= {"work": 3, "step 2": 1, "idle all along": 0}.items()
     assert len(calls("nanosleep")) == 6 and calls("pause")[0]["stack"][1] == "idle_in_range"
-    assert has_table("SCHED_EVENTS") and has_table("COMPOSITE_EVENTS")
+    # As many rows as the release that wrote it recovers.
+    rows = {"SAMPLING_CALLCHAINS": 234, "OSRT_CALLCHAINS": 62, "COMPOSITE_EVENTS": 39,
+            "SCHED_EVENTS": 84, "OSRT_API": 30, "NVTX_EVENTS": 11, "WEFT_THREADS": 5,
+            "PROCESSES": 4, "PROFILER_OVERHEAD": 4, "ProcessStreams": 1}
+    assert {table: value(f"SELECT count(*) FROM {table}") for table in rows} == rows
 
 
 def test_a_report_of_version_1_still_opens():

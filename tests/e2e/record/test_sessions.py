@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from recording import (
     program,
     range_counts,
     sampled_stacks,
+    share,
     value,
 )
 
@@ -49,8 +51,8 @@ class Service:
 
 
 @contextmanager
-def service(command, sampler=None):
-    words = [*launcher(sampler), *command.split(), program("service.c")]
+def service(command, sampler=None, instead=None):
+    words = [*launcher(sampler), *command.split(), *(instead or [program("service.c")])]
     pipes = {name: subprocess.PIPE for name in ("stdin", "stdout", "stderr")}
     with subprocess.Popen(words, text=True, start_new_session=True, **pipes) as process:
         try:
@@ -153,6 +155,30 @@ def test_outside_a_window_the_program_sends_nothing():
         said = db.finish()[0]
     assert "dropped" not in said and "lost" not in said
     assert range_counts() == {"idle all along": 0, "outer": 0, "inner": 1, "quick": 1000}
+
+
+PYTHON_SERVICE = """
+import sys, time
+def compute():
+    end = time.thread_time() + 0.1
+    while time.thread_time() < end:
+        sum(range(1000))
+for line in sys.stdin:
+    compute()
+    print("ok", flush=True)
+"""
+
+
+@both_samplers
+def test_python_frames_come_back_with_each_start(sampler):
+    with service("launch", sampler, [sys.executable, "-c", PYTHON_SERVICE]) as python:
+        for name in "one", "two":
+            python.do("unrecorded")
+            weft("start", "-o", name)
+            python.do("recorded")
+            weft("stop")
+            stacks = sampled_stacks(f"{name}.sqlite")
+            assert len(stacks) < 150 and share(stacks, lambda stack: "compute" in stack) > 0.7
 
 
 def test_every_wrong_order_is_explained():
