@@ -110,6 +110,16 @@ static void flood(long count)
     }
 }
 
+static void *never_rest(void *unused)
+{
+    for (;;) {
+        nvtxRangePushA("restless");
+        burn(0.1);
+        nvtxRangePop();
+    }
+    return unused;
+}
+
 static void obey(const char *verb, const char *rest)
 {
     static uint64_t range;
@@ -137,6 +147,8 @@ static void obey(const char *verb, const char *rest)
         churn(value);
     else if (IS("flood"))
         flood(value);
+    else if (IS("restless"))
+        spawn(never_rest, NULL);
     else if (IS("touch"))
         close(creat(rest, 0600));
     else if (IS("crash") && setrlimit(RLIMIT_CORE, &(struct rlimit){0}) == 0)

@@ -265,7 +265,8 @@ static gint64 drain_held_events(Loop *loop)
 gint64 loop_open_window(Loop *loop)
 {
     Window *window = &loop->recording.window;
-    drain(loop);
+    gint64 now = drain(loop);
+    inspect(loop, now - BLOCKED_AFTER, now);
     switch_on(loop);
     window_open_by_hand(window, drain(loop));
     flush_journal(loop, drain(loop));

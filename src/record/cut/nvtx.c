@@ -246,7 +246,7 @@ void cut_nvtx_add(CutNvtx *nvtx, Cut *cut, const JournalRecord *record)
 {
     Stream *stream = g_hash_table_lookup(nvtx->streams, &record->Nvtx.stream);
     if (record->kind == JOURNAL_NvtxEnd) {
-        if (stream && !stream->has_arrived && record->NvtxEnd.until >= cut->from &&
+        if (stream && !stream->has_arrived && (record->NvtxEnd.until ?: G_MAXINT64) >= cut->from &&
             lives_in_window(cut, stream->thread))
             arrive(nvtx, cut, stream);
         if (stream && stream->has_arrived)

@@ -157,6 +157,22 @@ def test_outside_a_window_the_program_sends_nothing():
     assert range_counts() == {"idle all along": 0, "outer": 0, "inner": 1, "quick": 1000}
 
 
+def test_ranges_that_cross_the_borders_of_a_recording_end_with_it():
+    with service("launch") as db:
+        db.do("restless")
+        for name in "abcd":
+            weft("start", "-o", name)
+            db.do("first 5")
+            weft("stop")
+    for report in (f"{name}.sqlite" for name in "abcd"):
+        spans = sql(report, """SELECT start, end FROM NVTX_EVENTS WHERE text = 'restless'
+                               ORDER BY start""")
+        times = [time for span in spans for time in span]
+        times[-1:] = [time or duration(report) for time in times[-1:]]
+        assert times == sorted(times) and 0 not in times[1:] and max(times, default=0) <= duration(report)
+        assert "unmatched" not in diagnostics(report)
+
+
 PYTHON_SERVICE = """
 import sys, time
 def compute():

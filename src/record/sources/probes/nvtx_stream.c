@@ -22,6 +22,8 @@ struct NvtxStream {
     gint64 thread;
     gint64 until;
     GArray *early_ranges;
+    GArray
+        *late_ends; /* NvtxEvent: they came after `weft stop`, and wait until its report is done */
     GBytes *names[NAME_SLOTS];
     bool unsent[NO_NAME_SLOT + 1];
 };
@@ -48,6 +50,7 @@ NvtxStream *nvtx_stream_new(Recording *recording, gint64 thread)
     stream->until = G_MAXINT64;
     stream->early_ranges = g_array_new(FALSE, FALSE, sizeof(EarlyRange));
     g_array_set_clear_func(stream->early_ranges, clear_early_range);
+    stream->late_ends = g_array_new(FALSE, FALSE, sizeof(NvtxEvent));
     return stream;
 }
 
@@ -122,6 +125,29 @@ static gboolean end_early_range(NvtxStream *stream, const NvtxEvent *pop)
     return FALSE;
 }
 
+static gboolean must_wait(NvtxStream *stream, const NvtxEvent *end)
+{
+    const Recording *recording = stream->recording;
+    gboolean waits =
+        recording->is_reporting && !window_overlap(&recording->window, end->time, G_MAXINT64);
+    g_array_append_vals(stream->late_ends, end, waits);
+    return waits;
+}
+
+static void code_late_ends(NvtxStream *stream)
+{
+    GArray *ends = stream->late_ends;
+    if (!ends->len || stream->recording->is_reporting)
+        return;
+    for (guint i = 0; i < ends->len; i++) {
+        NvtxEvent *end = &g_array_index(ends, NvtxEvent, i);
+        end->slot = NO_NAME_SLOT;
+        code_event(stream, end, NULL);
+        watch(stream, end, NULL);
+    }
+    g_array_set_size(ends, 0);
+}
+
 /* Returns whether the event belongs in the journal all the same. */
 static gboolean on_event_outside(NvtxStream *stream, const NvtxEvent *event, GBytes *name)
 {
@@ -136,7 +162,9 @@ static gboolean on_event_outside(NvtxStream *stream, const NvtxEvent *event, GBy
         }
         return FALSE;
     case NVTX_POP:
-        return !end_early_range(stream, event);
+        return !end_early_range(stream, event) && !must_wait(stream, event);
+    case NVTX_END:
+        return !must_wait(stream, event);
     case NVTX_START:
         early_starts_add(stream->recording->early_starts, stream->thread, event, name);
         return FALSE;
@@ -151,6 +179,7 @@ static gboolean on_event_outside(NvtxStream *stream, const NvtxEvent *event, GBy
 void nvtx_stream_event(NvtxStream *stream, const NvtxEvent *event)
 {
     GBytes *name = event->slot < NAME_SLOTS ? stream->names[event->slot] : NULL;
+    code_late_ends(stream);
     code_ranges_open_across_window(stream, event->time);
     if (event->details.operation == NVTX_END &&
         !early_starts_end(stream->recording->early_starts, stream->thread, event))
@@ -181,7 +210,7 @@ void nvtx_stream_name(NvtxStream *stream, guint8 slot, const void *text, size_t 
 gboolean nvtx_stream_take_plain(NvtxStream *stream, guint64 era, Cursor *records)
 {
     const Stretch *open = window_at(&stream->recording->window, G_MAXINT64);
-    if (!open || stream->early_ranges->len || stream->recording->triggers)
+    if (!open || stream->early_ranges->len || stream->late_ends->len || stream->recording->triggers)
         return FALSE;
     /* Copies, since for all the compiler knows each byte stored could change the originals. */
     const RecentClock clock = clock_recent(&stream->recording->clock);
@@ -218,11 +247,13 @@ gboolean nvtx_stream_take_plain(NvtxStream *stream, guint64 era, Cursor *records
 
 void nvtx_stream_flush(NvtxStream *stream)
 {
+    code_late_ends(stream);
     write_record(stream);
 }
 
 void nvtx_stream_catch_up(NvtxStream *stream, gint64 time)
 {
+    code_late_ends(stream);
     code_ranges_open_across_window(stream, time);
     write_record(stream);
 }
@@ -243,5 +274,6 @@ void nvtx_stream_free(NvtxStream *stream)
     for (size_t i = 0; i < NAME_SLOTS; i++)
         g_bytes_unref(stream->names[i]);
     g_array_unref(stream->early_ranges);
+    g_array_unref(stream->late_ends);
     g_free(stream);
 }
