@@ -1,4 +1,6 @@
 /* The commands that drive a session. `launch`, which begins one, is with `profile`. */
+#include <sys/stat.h>
+
 #include "base/error.h"
 #include "base/message.h"
 #include "cli/commands/commands.h"
@@ -77,7 +79,7 @@ static char *find_session(const char *wanted, GError **error)
     return NULL;
 }
 
-/* The session may have another working folder. */
+/* The session may have another working folder, and a looser umask. */
 static gboolean name_report(const Options *options, Request *request, GError **error)
 {
     g_autofree char *path = run_files_report_path(options->output, error);
@@ -85,6 +87,7 @@ static gboolean name_report(const Options *options, Request *request, GError **e
         return FALSE;
     g_autofree char *here = g_get_current_dir();
     g_autofree char *absolute = g_build_filename(g_path_is_absolute(path) ? "" : here, path, NULL);
+    umask(request->umask = umask(0));
     request->overwrite = options->overwrite;
     request->prints_stats = options->prints_stats;
     return g_strlcpy(request->report_path, absolute, sizeof request->report_path) <
@@ -109,6 +112,10 @@ static gboolean ask(const Invocation *call, Request *request, GError **error)
         message("%s", *note);
     if (request->kind == REQUEST_START)
         message("recording; 'weft stop --session %s' writes %s", name, request->report_path);
+    else if (request->kind == REQUEST_CANCEL)
+        message("discarded the recording; the program runs on");
+    else if (request->kind == REQUEST_SHUTDOWN && !*reply.report_path)
+        message("session '%s' has ended; it was not recording", name);
     if (!*reply.report_path)
         return TRUE;
     message("wrote %s", reply.report_path);

@@ -41,6 +41,7 @@ gboolean pid_flag_read(char *const *words, gboolean asked_for_traces, RecordOpti
     const char *flag = window_has_capture_range(&options->window) ? "--capture-range"
                        : options->sampler == SAMPLER_TIMER        ? "--sampler timer"
                        : options->capture_output                  ? "--capture-output"
+                       : options->session.triggers                ? "--snapshot-when"
                        : options->pytorch                         ? "--pytorch"
                        : *options->variables                      ? "--env-var"
                                                                   : NULL;

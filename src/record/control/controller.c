@@ -156,12 +156,12 @@ static void obey(Controller *controller, Client *client)
     Reporter *reporter = controller->reporter;
     g_auto(Outcome) outcome = {0};
     Audience audience = {answer, client};
+    Destination to = {request->report_path, request->overwrite, request->umask};
     if (!check_order(controller, request->kind, &outcome.error)) {
         answer(client, &outcome);
     } else if (request->kind == REQUEST_START) {
         controller->prints_stats = request->prints_stats;
-        controller->has_recorded |=
-            reporter_start(reporter, request->report_path, request->overwrite, &outcome.error);
+        controller->has_recorded |= reporter_start(reporter, to, &outcome.error);
         answer(client, &outcome);
     } else if (request->kind == REQUEST_STOP) {
         client->prints_stats = controller->prints_stats;
@@ -169,7 +169,7 @@ static void obey(Controller *controller, Client *client)
     } else if (request->kind == REQUEST_CANCEL) {
         reporter_cancel(reporter, audience);
     } else {
-        reporter_snapshot(reporter, request->report_path, request->overwrite, audience);
+        reporter_snapshot(reporter, to, audience);
     }
 }
 

@@ -57,6 +57,7 @@ struct Reporter {
     Job *job;
 
     gboolean may_overwrite;
+    mode_t umask;      /* of the command that began the recording */
     gboolean is_whole; /* the journal has everything that a later report may refer to */
     gboolean has_told_of_failure;
     gint64 kept_from, next_trim, next_segment;
@@ -386,9 +387,25 @@ static gboolean check_journal(const Reporter *reporter, GError **error)
                                  g_strerror(failure));
 }
 
+static RunFiles *claim_files(const Reporter *reporter, Destination to, GError **error)
+{
+    const char *own = reporter_path(reporter);
+    g_autofree char *absolute = own ? g_canonicalize_filename(own, NULL) : NULL;
+    g_autofree char *wanted = g_canonicalize_filename(to.path, NULL);
+    if (g_strcmp0(absolute, wanted) == 0) {
+        (void)fail_with(error, "%s is for the recording itself; give the snapshot another name",
+                        to.path);
+        return NULL;
+    }
+    RunFiles *files = run_files_create_at(to.path, to.overwrite, error);
+    if (files)
+        files->report->usual_mode &= ~to.umask;
+    return files;
+}
+
 /* `end` is 0 if the journal has yet to catch up. It takes `cause`. */
-static void begin_snapshot(Reporter *reporter, const char *path, gboolean overwrite,
-                           SlowRange *cause, gint64 end, Audience audience)
+static void begin_snapshot(Reporter *reporter, Destination to, SlowRange *cause, gint64 end,
+                           Audience audience)
 {
     Job *job = job_new(reporter, make_snapshot, 0);
     job->cause = cause;
@@ -396,8 +413,10 @@ static void begin_snapshot(Reporter *reporter, const char *path, gboolean overwr
     job->end = end ?: loop_catch_up(reporter->loop);
     job->cut.size = journal_written(reporter->recording->journal);
     job->cut.from = first_kept_time(reporter, job->end, cause ? cause->start : G_MAXINT64);
+    if (!cause && reporter->recording->triggers)
+        triggers_note_unmatched(reporter->recording->triggers, job->outcome.notes);
     if (check_journal(reporter, &job->outcome.error) &&
-        (job->files = run_files_create_at(path, overwrite, &job->outcome.error))) {
+        (job->files = claim_files(reporter, to, &job->outcome.error))) {
         begin_job(reporter, job);
         return;
     }
@@ -408,9 +427,9 @@ static void begin_snapshot(Reporter *reporter, const char *path, gboolean overwr
     job_free(job);
 }
 
-void reporter_snapshot(Reporter *reporter, const char *path, gboolean overwrite, Audience audience)
+void reporter_snapshot(Reporter *reporter, Destination to, Audience audience)
 {
-    begin_snapshot(reporter, path, overwrite, NULL, 0, audience);
+    begin_snapshot(reporter, to, NULL, 0, audience);
 }
 
 static char *next_snapshot_path(Reporter *reporter)
@@ -435,7 +454,8 @@ static void snapshot_if_triggered(Reporter *reporter, gint64 now, gint64 end)
                                      : "'%s' took %.0f ms; taking a snapshot",
             range->name, (double)length / MILLISECOND);
     g_autofree char *path = next_snapshot_path(reporter);
-    begin_snapshot(reporter, path, reporter->may_overwrite, range, end, (Audience){0});
+    Destination to = {path, reporter->may_overwrite, reporter->umask};
+    begin_snapshot(reporter, to, range, end, (Audience){0});
 }
 
 void reporter_tend(Reporter *reporter, gint64 now)
@@ -452,14 +472,14 @@ void reporter_tend(Reporter *reporter, gint64 now)
         trim_if_due(reporter, now);
 }
 
-gboolean reporter_start(Reporter *reporter, const char *path, gboolean overwrite, GError **error)
+gboolean reporter_start(Reporter *reporter, Destination to, GError **error)
 {
     Recording *recording = reporter->recording;
     if (!reporter->is_whole || journal_failure(recording->journal))
         return fail_with(
             error,
             "this session cannot record again, because a part of its journal could not be written");
-    g_autoptr(RunFiles) files = run_files_create_at(path, overwrite, error);
+    g_autoptr(RunFiles) files = claim_files(reporter, to, error);
     if (!files)
         return FALSE;
     if (recording->triggers)
@@ -477,7 +497,8 @@ gboolean reporter_start(Reporter *reporter, const char *path, gboolean overwrite
     close(reporter->idle_fd);
     reporter->idle_fd = -1;
     reporter->files = g_steal_pointer(&files);
-    reporter->may_overwrite = overwrite;
+    reporter->may_overwrite = to.overwrite;
+    reporter->umask = to.umask;
     reporter->kept_from = open;
     reporter->snapshot_number = 0;
     reporter_begin(reporter);
@@ -495,6 +516,8 @@ static Job *last_job(Reporter *reporter, void (*work)(Job *job), gint64 end)
     g_autoptr(GError) failure = NULL;
     if (!check_journal(reporter, &failure))
         message("%s", failure->message);
+    if (recording->triggers)
+        triggers_note_unmatched(recording->triggers, job->outcome.notes);
     guint64 passed_over = recording->triggers ? triggers_reset(recording->triggers) : 0;
     if (passed_over)
         g_ptr_array_add(job->outcome.notes,

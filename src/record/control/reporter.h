@@ -23,6 +23,13 @@ typedef struct {
     void *data;
 } Audience;
 
+/* Where a command wants a report, and who may not read it. */
+typedef struct {
+    const char *path;
+    gboolean overwrite;
+    mode_t umask;
+} Destination;
+
 typedef struct Reporter Reporter;
 
 /* Claims the files that the options name, and gives the loop's recording its journal. */
@@ -43,8 +50,8 @@ const char *reporter_path(const Reporter *reporter);
 /* Slow work is done on a thread, one piece at a time. None of the rest may be called meanwhile. */
 gboolean reporter_is_busy(const Reporter *reporter);
 /* While nothing is being recorded. */
-gboolean reporter_start(Reporter *reporter, const char *path, gboolean overwrite, GError **error);
+gboolean reporter_start(Reporter *reporter, Destination to, GError **error);
 /* These three while something is. */
 void reporter_stop(Reporter *reporter, Audience audience);
 void reporter_cancel(Reporter *reporter, Audience audience);
-void reporter_snapshot(Reporter *reporter, const char *path, gboolean overwrite, Audience audience);
+void reporter_snapshot(Reporter *reporter, Destination to, Audience audience);

@@ -26,6 +26,7 @@ typedef struct {
     guint32 kind;
     gboolean overwrite, prints_stats;
     gint32 kill_signal;
+    guint32 umask;
     char report_path[PATH_MAX]; /* absolute */
 } Request;
 

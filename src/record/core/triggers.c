@@ -24,6 +24,7 @@ struct Triggers {
     GHashTable *open;         /* Edge: the ranges that a rule names */
     GHashTable *ends[2];      /* Edge: of this pass and the last; a start may lie in a later ring */
     GHashTable *domain_names; /* GBytes, by hash */
+    gboolean *has_matched;    /* for each rule */
     SlowRange *due;
     gint64 next_time;
     guint64 taken, passed_over;
@@ -64,7 +65,8 @@ Triggers *triggers_new(const SessionOptions *options, Tasks *tasks)
                          tasks,
                          edges_new(),
                          {edges_new(), edges_new()},
-                         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref)};
+                         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref),
+                         g_new0(gboolean, options->triggers->len)};
     return g_memdup2(&triggers, sizeof triggers);
 }
 
@@ -76,6 +78,7 @@ void triggers_free(Triggers *triggers)
     g_hash_table_unref(triggers->ends[0]);
     g_hash_table_unref(triggers->ends[1]);
     g_hash_table_unref(triggers->domain_names);
+    g_free(triggers->has_matched);
     slow_range_free(triggers->due);
     g_free(triggers);
 }
@@ -100,14 +103,16 @@ static gboolean names(const Triggers *triggers, const char *range, GBytes *name,
 }
 
 /* Of several, the strictest. */
-static const TriggerRule *rule_for(const Triggers *triggers, GBytes *name, guint32 domain)
+static const TriggerRule *rule_for(Triggers *triggers, GBytes *name, guint32 domain)
 {
     const GArray *rules = triggers->options->triggers;
     const TriggerRule *found = NULL;
     for (guint i = 0; i < rules->len; i++) {
         const TriggerRule *rule = &g_array_index(rules, TriggerRule, i);
-        if (names(triggers, rule->range, name, domain) &&
-            (!found || rule->longer_than_ns < found->longer_than_ns))
+        if (!names(triggers, rule->range, name, domain))
+            continue;
+        triggers->has_matched[i] = TRUE;
+        if (!found || rule->longer_than_ns < found->longer_than_ns)
             found = rule;
     }
     return found;
@@ -229,6 +234,17 @@ gint64 triggers_earliest_start(const Triggers *triggers)
          !is_spent(triggers) && g_hash_table_iter_next(&edges, &start, NULL);)
         earliest = MIN(earliest, ((const Edge *)start)->time);
     return earliest;
+}
+
+void triggers_note_unmatched(const Triggers *triggers, GPtrArray *notes)
+{
+    const GArray *rules = triggers->options->triggers;
+    for (guint i = 0; i < rules->len; i++) {
+        if (!triggers->has_matched[i])
+            g_ptr_array_add(notes, g_strdup_printf("--snapshot-when has met no NVTX range called "
+                                                   "'%s'; 'weft stats -r nvtx_sum' lists the names",
+                                                   g_array_index(rules, TriggerRule, i).range));
+    }
 }
 
 guint64 triggers_reset(Triggers *triggers)

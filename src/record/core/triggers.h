@@ -34,6 +34,8 @@ void triggers_end_pass(Triggers *triggers, gint64 now);
 SlowRange *triggers_take(Triggers *triggers, gint64 now);
 /* The start of the earliest range that may yet get a snapshot, or G_MAXINT64. */
 gint64 triggers_earliest_start(const Triggers *triggers);
+/* Adds a note for each rule that has never named a range, as when it is misspelt. */
+void triggers_note_unmatched(const Triggers *triggers, GPtrArray *notes);
 /* Begins again for another report. Returns how many slow ranges the caps left without a snapshot.
  */
 guint64 triggers_reset(Triggers *triggers);

@@ -88,6 +88,9 @@ void frame_namer_name(FrameNamer *namer, const Backtrace *backtrace, GArray *fra
     g_array_set_size(frames, 0);
     for (size_t i = 0; i < backtrace->count; i++) {
         CodeSite *site = backtrace->frames[i].site;
+        /* A program that weft launched makes its calls through the probes. */
+        if (site->module->is_probe && i > 0)
+            continue;
         DumpFrame frame = *frame_at(namer, site);
         if (frame.kind == DUMP_FRAME_INTERPRETER && !has_python)
             frame.kind = DUMP_FRAME_NATIVE;
