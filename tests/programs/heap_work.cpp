@@ -214,7 +214,7 @@ static void throw_from_new()
 {
     volatile size_t too_much = SIZE_MAX / 4;
     try {
-        handed[0] = used(new char[too_much]);
+        handed[0] = used(new char[too_much]); // NOLINT: it throws
     } catch (const std::bad_alloc &) {
         by_new_array();
     }
