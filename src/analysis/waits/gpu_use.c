@@ -49,6 +49,7 @@ typedef struct {
     const char *name;
     double most_in_range;
     const char *range;
+    TimeWindow longest;
 } Total;
 
 typedef struct {
@@ -62,6 +63,7 @@ typedef struct {
     Groups known; /* gint64: what was found of a call, a range or a stack, plus one */
     gboolean sees_cpu;
     Groups stems;
+    TimeWindow longest_kernel, longest_copy;
 
     /* The gap at hand */
     IdlePhase phase;
@@ -75,11 +77,19 @@ typedef enum {
     KNOWN_OF_STACK,
 } Known;
 
+static void keep_longer(const Tally *tally, TimeWindow *longest, gint64 start, gint64 end)
+{
+    TimeWindow inside = {MAX(start, tally->window.start), MIN(end, tally->window.end)};
+    if (time_between(inside.start, inside.end) > longest->end - longest->start)
+        *longest = inside;
+}
+
 static void add(Tally *tally, HostActivity activity, const char *name, gint64 start, gint64 end)
 {
     double time = tally->weight * (double)window_overlap(tally->window, start, end);
     Total *total = &tally->totals[tally->phase][activity];
     total->time += time;
+    keep_longer(tally, &total->longest, start, end);
     if (!name || time <= 0)
         return;
     double *named = groups_get(&tally->names, KEY_OF(tally->phase, activity, (gintptr)name));
@@ -300,7 +310,7 @@ static void add_gap(Tally *tally, Use *use, const GpuOperation *next, gint64 lea
                launched, 0);
 }
 
-static void add_operation(const Tally *tally, Use *use, const GpuOperation *operation)
+static void add_operation(Tally *tally, Use *use, const GpuOperation *operation)
 {
     if (!use->last) {
         use->gpu = (GpuBusy){operation->task->process, operation->task->device};
@@ -308,7 +318,10 @@ static void add_operation(const Tally *tally, Use *use, const GpuOperation *oper
     }
     use->gpu.busy +=
         window_overlap(tally->window, MAX(operation->start, use->busy_until), operation->end);
-    if (operation->task->kind == GPU_KERNEL || operation->task->kind == GPU_GRAPH) {
+    gboolean is_kernel = operation->task->kind == GPU_KERNEL || operation->task->kind == GPU_GRAPH;
+    if (!is_kernel || !gpu_task_is_collective(operation->task))
+        keep_longer(tally, is_kernel ? &tally->longest_kernel : &tally->longest_copy, operation->start, operation->end);
+    if (is_kernel) {
         use->in_kernels += window_overlap(tally->window, MAX(operation->start, use->kernels_until),
                                           operation->end);
         use->kernels_until = MAX(use->kernels_until, operation->end);
@@ -343,7 +356,7 @@ static void fill_shares(GpuUse *result, const Tally *tally, IdlePhase phase)
         result->shares[phase][activity] = (IdleShare){
             all > 0 ? (gint64)((double)result->idle[phase] * total->time / all + 0.5) : 0, activity,
             total->most > total->named / 2 ? total->name : NULL,
-            total->most_in_range > total->time / 2 ? total->range : NULL};
+            total->most_in_range > total->time / 2 ? total->range : NULL, total->longest};
     }
     qsort(result->shares[phase], HOST_ACTIVITY_COUNT, sizeof(IdleShare), compare_shares);
 }
@@ -353,6 +366,8 @@ static GpuUse *result_of(const Tally *tally, const GArray *uses)
     GpuUse *result = g_new0(GpuUse, 1);
     result->gpus = g_array_new(FALSE, FALSE, sizeof(GpuBusy));
     result->sees_cpu = tally->sees_cpu;
+    result->longest_kernel = tally->longest_kernel;
+    result->longest_copy = tally->longest_copy;
     foreach(const Use, use, uses)
     {
         g_array_append_val(result->gpus, use->gpu);

@@ -29,6 +29,7 @@ typedef struct {
     HostActivity activity;
     const char *name;  /* the call or function that has most of it, or NULL */
     const char *range; /* likewise */
+    TimeWindow longest;
 } IdleShare;
 
 typedef enum {
@@ -50,6 +51,7 @@ typedef struct {
     gint64 busy;
     /* Parts of `busy`. In the second, no other kernels ran. */
     gint64 in_kernels, in_collectives;
+    TimeWindow longest_kernel, longest_copy;
     gint64 idle[IDLE_PHASE_COUNT];
     IdleShare shares[IDLE_PHASE_COUNT][HOST_ACTIVITY_COUNT]; /* the largest first */
     gboolean sees_cpu; /* whether the host's time outside calls is known to be computing */

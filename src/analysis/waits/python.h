@@ -31,6 +31,7 @@ typedef struct {
     guint32 thread; /* the one that has the most of it */
     guint32 thread_count;
     gint64 largest;
+    const Wait *longest; /* of that thread's part */
 } GilShare;
 
 typedef struct {

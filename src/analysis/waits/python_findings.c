@@ -35,6 +35,7 @@ static GArray *gil_shares(const Waits *waits, const GArray *parts, gboolean of_h
             share->largest = *pair;
             share->function = function;
             share->thread = thread;
+            share->longest = part->longest;
         }
     }
     GArray *list = g_array_ref(shares.records);

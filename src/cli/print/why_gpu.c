@@ -89,6 +89,12 @@ static void print_throttling(const Explanation *why)
     print_paragraph(" ", text->str);
 }
 
+static void print_part(const Explanation *why, gint64 time, TimeWindow longest, GString *text)
+{
+    prose_point_at(longest.start, longest.end, 0);
+    print_share(why, time, text);
+}
+
 static void print_gaps(const Explanation *why, const GpuUse *use, GString *text)
 {
     gint64 rest = use->idle[IDLE_BETWEEN];
@@ -100,7 +106,7 @@ static void print_gaps(const Explanation *why, const GpuUse *use, GString *text)
             share->time < use->idle[IDLE_BEFORE] / 20)
             break;
         add_doing(g_string_assign(text, "idle while the host was "), use, share);
-        print_share(why, share->time, text);
+        print_part(why, share->time, share->longest, text);
         rest -= share->time;
         has_shown = TRUE;
     }
@@ -125,7 +131,7 @@ static void print_end(const Explanation *why, const GpuUse *use, IdlePhase phase
         add_words(text, i ? "; %p " : ": %p ", percent);
         add_doing(text, use, share);
     }
-    print_share(why, time, text);
+    print_part(why, time, use->shares[phase][0].longest, text);
 }
 
 void print_gpu_use(const Explanation *why)
@@ -136,14 +142,14 @@ void print_gpu_use(const Explanation *why)
     print_busy_share(why, use);
     g_autoptr(GString) text = g_string_new(NULL);
     if (percent_of_wall(why, use->in_kernels) >= LEAST_PERCENT)
-        print_share(why, use->in_kernels, g_string_assign(text, "running kernels"));
+        print_part(why, use->in_kernels, use->longest_kernel, g_string_assign(text, "running kernels"));
     if (percent_of_wall(why, use->in_collectives) >= LEAST_PERCENT)
         print_share(
             why, use->in_collectives,
             g_string_assign(text, "only exchanging data with other GPUs, or waiting for them"));
     gint64 copying = gpu_use_copying(use);
     if (percent_of_wall(why, copying) >= LEAST_PERCENT)
-        print_share(why, copying,
+        print_part(why, copying, use->longest_copy,
                     g_string_assign(text, "copying or filling memory, with no kernel running"));
     print_gaps(why, use, text);
     print_end(why, use, IDLE_BEFORE, text);

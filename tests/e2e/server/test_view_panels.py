@@ -138,3 +138,13 @@ def test_links_lead_to_the_hottest_line_and_to_the_file_of_a_wait():
                       tree(viewer, direction="bottom-up", plain=plain) if name.isidentifier()}
             assert leaves == {row["Name"]: int(row["Self Samples"]) for row in stats("run", report)
                               if int(row["Self Samples"]) and row["Name"].isidentifier()}
+
+
+def test_the_answer_is_that_of_weft_why_and_its_lines_have_their_stretches(story):
+    lines = story.get("why")
+    words = " ".join(f"{line['lead'] or ''} {line['text']}" for line in lines).split()
+    assert words == weft("why", "story.sqlite").stdout.split()[-len(words):]
+    stretches = {line["text"]: (line["example"]["start"] // MS, line["example"]["end"] // MS)
+                 for line in lines if "example" in line}
+    assert stretches["running kernels"] == (85, 95)
+    assert [stretch for text, stretch in stretches.items() if "ready to run" in text] == [(40, 50)]
