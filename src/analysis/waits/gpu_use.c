@@ -320,7 +320,8 @@ static void add_operation(Tally *tally, Use *use, const GpuOperation *operation)
         window_overlap(tally->window, MAX(operation->start, use->busy_until), operation->end);
     gboolean is_kernel = operation->task->kind == GPU_KERNEL || operation->task->kind == GPU_GRAPH;
     if (!is_kernel || !gpu_task_is_collective(operation->task))
-        keep_longer(tally, is_kernel ? &tally->longest_kernel : &tally->longest_copy, operation->start, operation->end);
+        keep_longer(tally, is_kernel ? &tally->longest_kernel : &tally->longest_copy,
+                    operation->start, operation->end);
     if (is_kernel) {
         use->in_kernels += window_overlap(tally->window, MAX(operation->start, use->kernels_until),
                                           operation->end);

@@ -142,7 +142,8 @@ void print_gpu_use(const Explanation *why)
     print_busy_share(why, use);
     g_autoptr(GString) text = g_string_new(NULL);
     if (percent_of_wall(why, use->in_kernels) >= LEAST_PERCENT)
-        print_part(why, use->in_kernels, use->longest_kernel, g_string_assign(text, "running kernels"));
+        print_part(why, use->in_kernels, use->longest_kernel,
+                   g_string_assign(text, "running kernels"));
     if (percent_of_wall(why, use->in_collectives) >= LEAST_PERCENT)
         print_share(
             why, use->in_collectives,
@@ -150,7 +151,7 @@ void print_gpu_use(const Explanation *why)
     gint64 copying = gpu_use_copying(use);
     if (percent_of_wall(why, copying) >= LEAST_PERCENT)
         print_part(why, copying, use->longest_copy,
-                    g_string_assign(text, "copying or filling memory, with no kernel running"));
+                   g_string_assign(text, "copying or filling memory, with no kernel running"));
     print_gaps(why, use, text);
     print_end(why, use, IDLE_BEFORE, text);
     print_end(why, use, IDLE_AFTER, text);

@@ -102,7 +102,8 @@ static void print_gil(const Explanation *why)
         if (holder->thread_count > 1)
             add_words(text, holder->thread_count > 2 ? " and %n others" : " and another",
                       (gint64)holder->thread_count - 1);
-        prose_point_at(holder->longest->start, holder->longest->end, waits_thread(why->waits, holder->thread)->id);
+        prose_point_at(holder->longest->start, holder->longest->end,
+                       waits_thread(why->waits, holder->thread)->id);
         print_timed("", holder->time, text);
     }
     for (guint i = 0; i < MIN(python->waiters->len, GIL_SHARES_SHOWN); i++) {
@@ -111,7 +112,8 @@ static void print_gil(const Explanation *why)
             break;
         describe_thread(g_string_assign(text, "lost by "), why->waits, waiter->thread);
         add_words(text, ", mostly in %s", waiter->function);
-        prose_point_at(waiter->longest->start, waiter->longest->end, waits_thread(why->waits, waiter->thread)->id);
+        prose_point_at(waiter->longest->start, waiter->longest->end,
+                       waits_thread(why->waits, waiter->thread)->id);
         print_timed("", waiter->time, text);
     }
 }

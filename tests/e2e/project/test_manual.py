@@ -65,7 +65,9 @@ def plant_what_it_needs(page):
     if '"$PID"' in text:
         text = "sleep 60 >&- 2>&- & PID=$!\n" + text.replace("-d 10", "-d 0.1") + 'kill "$PID"\n'
     if "trace.json.gz" in text:
-        weft("profile", "-o", "recorded", "./pipeline")
+        weft("profile", "-t", "+heap", "--heap-interval", "0", "-o", "recorded", "./pipeline")
+        for name, stacks in ("cpu", "cpu"), ("before", "cpu"), ("after", "cpu"), ("heap", "heap"):
+            weft("export", "-t", "pprof", "--stacks", stacks, "-o", f"{name}.pb.gz", "recorded")
         weft("export", "-t", "chrome", "-o", "trace.json.gz", "recorded")
         Path("ranks").mkdir()
         shutil.copy("trace.json.gz", "ranks")
