@@ -199,7 +199,7 @@ CallTree *call_tree_new(Report *report, const TreeRequest *request)
     tree->nodes = g_array_new(FALSE, FALSE, sizeof(TreeNode));
     tree->profile = call_tree_profile(report, request);
     const Stacks *stacks = tree->profile->stacks;
-    g_autofree TreeStack *tree_stacks = g_new(TreeStack, tree->profile->sums->len + 1);
+    g_autofree TreeStack *tree_stacks = g_new0(TreeStack, tree->profile->sums->len + 1);
     g_autoptr(GArray) branches = g_array_new(FALSE, FALSE, sizeof(Branch));
     g_autofree FramePlace *places = g_new0(FramePlace, stacks->frame_count);
     Builder builder = {report,      stacks,   request->direction, tree,

@@ -71,7 +71,7 @@ def plant_what_it_needs(page):
         weft("export", "-t", "chrome", "-o", "trace.json.gz", "recorded")
         Path("ranks").mkdir()
         shutil.copy("trace.json.gz", "ranks")
-        run("perf", "record", "-e", "cpu-clock", "./pipeline")
+        run("perf", "record", "-e", "cpu-clock", "-o", "perf.data", "./pipeline")
     if "recover NAME" in text:
         shutil.copy(ROOT / "tests/data/version-1.weft-journal", "NAME.weft-journal")
     return text
