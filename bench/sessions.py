@@ -7,7 +7,7 @@ import sqlite3
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from statistics import median
 
@@ -46,27 +46,29 @@ def range_outside_window() -> Iterator[Figure]:
             cost <= floor / 2)
 
 
-def redis_seconds(socket: str) -> float:
-    return timed("redis-benchmark", "-s", socket, "-n", 10_000, "-t", "set", "-q").seconds
-
-
 def idle_redis() -> Figure:
-    """Over Unix sockets, where a request costs least. Short turns cancel this machine's drift."""
-    def server(socket: str) -> list[Word]:
-        return ["redis-server", "--port", 0, "--unixsocket", socket, "--save", ""]
+    """Over Unix sockets, where a request costs least, with the client on a CPU of its own.
 
-    ratios = []
-    for _ in range(ROUNDS):
-        # Two starts of one program differ by a few percent, so each round has new ones.
-        with running(*server("bare")), running(WEFT, "launch", *server("idle")):
-            while not (Path("bare").exists() and Path("idle").exists()):
-                time.sleep(0.05)
-            for _ in range(3):
-                turns = [redis_seconds(socket) for socket in ("bare", "idle", "idle", "bare")]
-                ratios.append((turns[1] + turns[2]) / (turns[0] + turns[3]))
-        for socket in "bare", "idle":
-            Path(socket).unlink()
-    percent = 100 * (median(ratios) - 1)
+    Short turns cancel this machine's drift. Two starts of one program differ by a few percent, so
+    there are several servers of each kind.
+    """
+    cpus = sorted(os.sched_getaffinity(0))
+    sockets = [f"{kind}{number}" for number in range(3) for kind in ("bare", "idle")]
+
+    def seconds(socket: str) -> float:
+        return timed("taskset", "-c", cpus[-1], "redis-benchmark", "-s", socket, "-n", 6000,
+                     "-t", "set", "-q").seconds
+
+    with ExitStack() as servers:
+        for socket in sockets:
+            launcher: list[Word] = [WEFT, "launch"] if socket.startswith("idle") else []
+            servers.enter_context(running(
+                *launcher, "taskset", "-c", cpus[0], "redis-server", "--port", 0, "--unixsocket",
+                socket, "--save", ""))
+        while not all(Path(socket).exists() for socket in sockets):
+            time.sleep(0.05)
+        turns = [[seconds(socket) for socket in sockets] for _ in range(4 * ROUNDS)]
+    percent = 100 * (median(sum(turn[1::2]) / sum(turn[::2]) for turn in turns) - 1)
     return Figure(
         "redis under load, in a session that is not recording", f"{percent:+.1f}%", "2%",
         percent <= 2)

@@ -192,6 +192,14 @@ Descriptor *descriptor_check(int fd, uint64_t now)
     return descriptor;
 }
 
+/* A duplicate's mode changes with that of its original, where no wrapper would connect the two. */
+void descriptor_learn_mode(int fd, Descriptor *known)
+{
+    bool can_tell = known->kind == DESCRIPTOR_SOCKET && !known->original;
+    long mode = can_tell ? system_call(SYS_fcntl, fd, F_GETFL) : -1;
+    known->flags |= MODE_IS_KNOWN | (mode >= 0 && mode & O_NONBLOCK ? NEVER_BLOCKS : 0);
+}
+
 Descriptor *descriptor_check_if_due(int fd, Descriptor *known, uint64_t now)
 {
     static _Thread_local uint64_t last_check;

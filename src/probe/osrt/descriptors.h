@@ -27,6 +27,8 @@ enum {
     IS_REMOTE = 1 << 3,    /* its peer is on another host */
     IS_REACHABLE = 1 << 4, /* a program outside the recording may hold its other end */
     USES_CHARACTERS = 1 << 5,
+    MODE_IS_KNOWN = 1 << 6,
+    NEVER_BLOCKS = 1 << 7,
 };
 
 /* Where a send goes. One to a local address may also reach a socket that is bound to all of them.
@@ -81,6 +83,23 @@ PROBE_INLINE Descriptor *descriptor_get(int fd, uint64_t now)
                    (int64_t)(TRUSTED_MS * weft_config->millisecond_ticks)))
         return known;
     return descriptor_check_if_due(fd, known, now);
+}
+
+void descriptor_learn_mode(int fd, Descriptor *known);
+
+/* The kernel is asked once, until fcntl or ioctl changes the mode. */
+PROBE_INLINE bool descriptor_never_blocks(int fd, Descriptor *known)
+{
+    if (unlikely(!(known->flags & MODE_IS_KNOWN)))
+        descriptor_learn_mode(fd, known);
+    return known->flags & NEVER_BLOCKS;
+}
+
+PROBE_INLINE void descriptor_forget_mode(int fd)
+{
+    Descriptor *known = descriptor_entry(fd, false);
+    if (known)
+        known->flags &= ~(MODE_IS_KNOWN | NEVER_BLOCKS);
 }
 
 /* glibc's DIR begins with it. */

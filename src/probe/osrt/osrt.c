@@ -1,5 +1,7 @@
 /* Times the functions of wire/os_calls.h. Arguments pass through untyped, as six registers. */
+#include <asm/ioctls.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/futex.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -306,10 +308,12 @@ PROBE_INLINE long pass_io_on(SIX_ARGUMENTS, OsCall function, AnyFunction callee,
     IoShape shape = io_shapes[function];
     if (shape.action != IO_READ && shape.action != IO_WRITE)
         return weft_pass_io_on(a, b, c, d, e, f, function, callee, frame, 0);
-    const Descriptor *known = descriptor_entry((int)a, false);
+    Descriptor *known = descriptor_entry((int)a, false);
     if (!known || !known->kind || known->epoch != probe_epoch() ||
         (!known->name && weft_config->file_access))
         return weft_time_io(a, b, c, d, e, f, function, callee, frame);
+    if (descriptor_never_blocks((int)a, known))
+        return callee(a, b, c, d, e, f);
     SyncKind kind = known->kind == DESCRIPTOR_FILE
                         ? SYNC_NONE
                         : sync_kind_of_descriptor(known, shape.action == IO_WRITE);
@@ -450,6 +454,10 @@ static __attribute__((noinline)) long weft_time_wait(SIX_ARGUMENTS, OsCall funct
 PROBE_INLINE long time_any(SIX_ARGUMENTS, OsCall function, AnyFunction callee, const Caller *frame)
 {
     IoShape shape = io_shapes[function];
+    if (function == OS_CALL_ioctl
+            ? (int)b == FIONBIO
+            : (function == OS_CALL_fcntl || function == OS_CALL_fcntl64) && (int)b == F_SETFL)
+        descriptor_forget_mode((int)a);
     if (sync_kind_of(function))
         return weft_time_wait(a, b, c, d, e, f, function, callee, frame);
     if (wrapper_in_core(function))

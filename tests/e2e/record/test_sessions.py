@@ -197,6 +197,25 @@ def test_python_frames_come_back_with_each_start(sampler):
             assert len(stacks) < 150 and share(stacks, lambda stack: "compute" in stack) > 0.7
 
 
+def test_a_socket_that_blocks_again_is_seen_in_a_hang_that_began_before_start():
+    script = """if True:
+        import socket, threading
+        near, far = socket.socketpair()
+        near.setblocking(False)
+        for _ in range(3):
+            near.send(b"x")
+        near.setblocking(True)
+        waiter = threading.Thread(target=near.recv, args=(1,), daemon=True)
+        waiter.start()
+        while f" {near.fileno():#x} " not in open(f"/proc/self/task/{waiter.native_id}/syscall").read()[:8]:
+            pass
+        input(), print("ok", flush=True), input()"""
+    with service("launch", instead=[sys.executable, "-c", script]):
+        weft("start", "-o", "run")
+        weft("stop")
+    assert [(call["start"], call["end"]) for call in calls("recv")] == [(0, duration("run.sqlite"))]
+
+
 def test_every_wrong_order_is_explained():
     assert "you have no session; 'weft launch" in refusal("start")
     assert "no session called 'db'" in refusal("stop --session db")
