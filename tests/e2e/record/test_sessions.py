@@ -222,6 +222,8 @@ def test_every_wrong_order_is_explained():
     assert "to 'weft start'" in refusal("launch -o run true", 2)
     assert "needs --keep-last" in refusal("profile --snapshot-when a>1ms true", 2)
     assert "with its unit" in refusal("profile --keep-last 1 --snapshot-when a>200 true", 2)
+    attach = f"profile --pid {os.getpid()}"
+    assert "with --pid" in refusal(f"{attach} --keep-last 1 --snapshot-when a>1s", 2)
     assert "no space or slash" in refusal("launch --session-new ../db true", 2)
     with service("launch --session-new db") as db:
         assert "running already" in refusal("launch --session-new db touch ran")
@@ -232,6 +234,7 @@ def test_every_wrong_order_is_explained():
         assert "No such file" in refusal("start -o nowhere/run")
         weft("start", "-o", "run")
         assert "run.sqlite already" in refusal("start -o other")
+        assert "give the snapshot another name" in refusal("snapshot -o run -f true")
         with service("profile --session-new late --delay 1000 -o late"):
             assert sessions() == {"db": "recording", "late": "waiting"}
             assert "which of your sessions is meant: db, late" in refusal("stop", 2)
@@ -270,6 +273,34 @@ def test_a_killed_session_leaves_a_journal_and_frees_its_name():
         weft("launch", "--session-new", "db", "true")
     weft("recover", "run")
     assert ranges("run.sqlite").items() >= {"outer": (1, 1), "inner": (0, 0)}.items()
+
+
+def test_a_report_is_as_private_as_the_command_that_asks_for_it():
+    triggers = "--snapshot-when request>1ms --snapshot-when typo>1ms"
+    with service(f"launch --keep-last 20 {triggers}") as db:
+        weft("start", "-o", "run", umask=0o077)
+        db.do("request 5")
+        wait_until(Path("run.1.sqlite").exists)
+        said = weft("snapshot", "-o", "now", umask=0o077).stderr
+        weft("stop", umask=0)
+    assert {path.name: path.stat().st_mode & 0o777 for path in Path().glob("*.sqlite")} == {
+        "run.sqlite": 0o600, "run.1.sqlite": 0o600, "now.sqlite": 0o600}
+    assert "no NVTX range called 'typo'" in said and "called 'request'" not in said
+
+
+def test_a_dump_of_a_launched_program_leaves_out_the_probes():
+    with service("launch"):
+        pid = json.loads(weft("sessions", "list", "--format", "json").stdout)[0]["PID"]
+
+        def sleepers_stack():
+            threads = json.loads(weft("dump", "--format", "json", pid).stdout)["threads"]
+            return next((each["frames"] for each in threads if each["name"] == "sleeper"
+                         and each["wait"] and each["wait"]["call"] == "read"), None)
+
+        wait_until(sleepers_stack)
+        frames = sleepers_stack()
+    assert "wait_for_ever" in [frame["function"] for frame in frames]
+    assert not [frame for frame in frames if "libweft" in frame["module"]]
 
 
 def test_the_folder_must_be_private():
