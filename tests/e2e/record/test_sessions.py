@@ -145,7 +145,7 @@ def test_each_start_and_stop_gives_a_report_of_that_time_alone(sampler):
 
 
 def test_outside_a_window_the_program_sends_nothing():
-    """With the recorder stopped, a ring that filled would drop events, and the report would say so."""
+    """With the recorder stopped, a full ring would drop events, and the report would say so."""
     with service("launch") as db:
         db.process.send_signal(signal.SIGSTOP)
         db.do("push outer", "flood 300000", "push inner")
@@ -169,7 +169,8 @@ def test_ranges_that_cross_the_borders_of_a_recording_end_with_it():
                                ORDER BY start""")
         times = [time for span in spans for time in span]
         times[-1:] = [time or duration(report) for time in times[-1:]]
-        assert times == sorted(times) and 0 not in times[1:] and max(times, default=0) <= duration(report)
+        assert times == sorted(times) and 0 not in times[1:]
+        assert max(times, default=0) <= duration(report)
         assert "unmatched" not in diagnostics(report)
 
 
@@ -207,7 +208,8 @@ def test_a_socket_that_blocks_again_is_seen_in_a_hang_that_began_before_start():
         near.setblocking(True)
         waiter = threading.Thread(target=near.recv, args=(1,), daemon=True)
         waiter.start()
-        while f" {near.fileno():#x} " not in open(f"/proc/self/task/{waiter.native_id}/syscall").read()[:8]:
+        call = f"/proc/self/task/{waiter.native_id}/syscall"
+        while f" {near.fileno():#x} " not in open(call).read()[:8]:
             pass
         input(), print("ok", flush=True), input()"""
     with service("launch", instead=[sys.executable, "-c", script]):
@@ -391,5 +393,6 @@ def test_a_range_that_hangs_triggers_while_it_is_open_and_only_once():
         db.do("pop")
         assert "'job' is still open" in db.finish()[0]
     assert ranges("run.1.sqlite")["job"] == (0, 1) and not Path("run.2.sqlite").exists()
-    assert value("SELECT start FROM NVTX_EVENTS WHERE text = 'job'", report="run.1.sqlite") == 100 * MS
+    start = value("SELECT start FROM NVTX_EVENTS WHERE text = 'job'", report="run.1.sqlite")
+    assert start == 100 * MS
     assert "had not ended" in weft("why", "run.1.sqlite").stdout
