@@ -23,10 +23,37 @@ static void add_tallies(Annotation *annotation, const Profile *profile)
     sort_array(annotation->lines.tallies, compare_lines);
 }
 
+static int compare_files(const void *left, const void *right)
+{
+    const PlaceWeight *a = left, *b = right;
+    return COMPARE(b->self, a->self) ?: COMPARE(b->total, a->total)
+                                     ?: code_place_compare(&a->place, &b->place);
+}
+
+/* Otherwise a program that spends its time in libraries, or in waits, would come last. */
+static void credit_innermost_files(GArray *files, const Profile *profile)
+{
+    g_auto(Groups) weights = groups_init(sizeof(guint64), NULL);
+    foreach(const WeightedStack, sum, profile->sums)
+    {
+        const Stack *stack = &profile->stacks->stacks[sum->stack];
+        const char *path = NULL;
+        for (guint32 i = 0; !path && i < stack->depth; i++)
+            path = profile->stacks->frames[stack->frames[i]].file;
+        *(guint64 *)groups_get(&weights, KEY_OF((gintptr)path)) += sum->weight;
+    }
+    foreach(PlaceWeight, file, files)
+    {
+        file->self = *(guint64 *)groups_get(&weights, KEY_OF((gintptr)file->place.file));
+    }
+    sort_array(files, compare_files);
+}
+
 Annotation *annotation_of_profile(const Profile *profile)
 {
     Annotation *annotation = g_new0(Annotation, 1);
     add_tallies(annotation, profile);
+    credit_innermost_files(annotation->files.tallies, profile);
     return annotation;
 }
 

@@ -14,6 +14,7 @@ typedef struct {
 /* `event` picks among those of a flat profile; NULL is the first that has samples. */
 Annotation *annotation_new(Report *report, TimeWindow window, ProfileKind kind, const char *event,
                            GError **error);
+/* Here a file's `self` includes what it calls that has no source. */
 Annotation *annotation_of_profile(const Profile *profile);
 void annotation_free(Annotation *annotation);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Annotation, annotation_free)

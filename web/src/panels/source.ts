@@ -104,10 +104,12 @@ export const sourcePanel: Panel = {
     async build(store) {
         const { file, line } = parsePlace(store.state.source);
         const data = await get("source", { ...stacksQuery(store), file, line: line || undefined });
-        const files = data.files.map(({ path, self }) => ({
-            path,
-            title: `${formatShare(self, data.total)} · ${baseName(path)}`,
-        }));
+        const names = data.files.map(({ path }) => baseName(path));
+        const files = data.files.map(({ path, self }) => {
+            const isShared = names.indexOf(baseName(path)) !== names.lastIndexOf(baseName(path));
+            const name = isShared ? path.split("/").slice(-2).join("/") : baseName(path);
+            return { path, title: `${formatShare(self, data.total)} · ${name}` };
+        });
         const chosen = files.find(({ path }) => path === data.listing?.path);
         if (!data.listing || !chosen) {
             const nothing = emptyState(
