@@ -24,7 +24,32 @@ typedef struct {
     GArray *labels;
     KeySet names;
     guint32 *label_of_frame; /* plus one */
+    guint32 *depth_of_stack; /* as it is drawn; 0 until that is looked up */
 } Charts;
+
+/* Without its debug symbols, libc's own such functions have no names. */
+static gboolean starts_every_thread(const Frame *frame)
+{
+    static const char *const names[] = {"_start",   "__libc_start_main", "__libc_start_call_main",
+                                        "clone",    "__clone",           "clone3",
+                                        "__clone3", "start_thread",      NULL};
+    return frame->is_unresolved ? g_str_has_suffix(frame->module ?: "", "/libc.so.6")
+                                : g_strv_contains(names, frame->function);
+}
+
+/* A chart starts at main or the thread's function, since its first row is all that shows folded. */
+static Stack drawn_stack(Charts *charts, guint32 number)
+{
+    Stack stack = charts->stacks->stacks[number];
+    guint32 *depth = &charts->depth_of_stack[number];
+    if (!*depth) {
+        *depth = stack.depth;
+        while (*depth > 1 && starts_every_thread(&charts->stacks->frames[stack.frames[*depth - 1]]))
+            --*depth;
+    }
+    stack.depth = *depth;
+    return stack;
+}
 
 static guint32 label_at(Charts *charts, const Stack *stack, guint32 depth)
 {
@@ -55,7 +80,7 @@ static void close_from(Chart *chart, guint depth, gint64 time)
 static void add_sample(Charts *charts, Chart *chart, const Sample *sample, guint32 position,
                        gint64 period)
 {
-    const Stack *stack = &charts->stacks->stacks[sample->stack];
+    const Stack drawn = drawn_stack(charts, sample->stack), *stack = &drawn;
     gint64 length = (gint64)MIN((double)period * sample->weight, TIME_LIMIT);
     gboolean continues = chart->open->len && sample->time - chart->last <= PAUSE_PERIODS * length;
     guint depth = 0, most = MIN(stack->depth, MAX_DEPTH);
@@ -79,7 +104,9 @@ void read_stack_lanes(Report *report, const TimedTable *table, GPtrArray *lanes)
         return;
     g_autoptr(GArray) labels = g_array_new(FALSE, FALSE, sizeof(Label));
     g_autofree guint32 *label_of_frame = g_new0(guint32, stacks->frame_count);
-    Charts charts = {report, table, stacks, labels, .label_of_frame = label_of_frame};
+    g_autofree guint32 *depth_of_stack = g_new0(guint32, stacks->stack_count);
+    Charts charts = {report,        table, stacks, labels, .label_of_frame = label_of_frame,
+                     depth_of_stack};
     g_auto(Groups) threads = groups_init(sizeof(Chart), NULL);
     gint64 period = sample_period_of(report) ?: USUAL_PERIOD_NS;
     for (guint i = 0; i < samples->len; i++) {

@@ -115,10 +115,10 @@ def test_links_lead_to_the_hottest_line_and_to_the_file_of_a_wait():
     Path("main.c").write_text(f"""#include <time.h>
         volatile long k; volatile double x = 1; void nap(void);
         static inline __attribute__((always_inline)) void divide(void) {{ x = 3 / (x + 1.5); }}
-        __attribute__((noinline)) void solve(void) {{ for (int i = 0; i < 100000; i++) {{
+        __attribute__((noinline)) void grind(void) {{ for (int i = 0; i < 100000; i++) {{
             {"k += i; " * 128}
             divide(); }} }}
-        int main(void) {{ nap(); while (clock() < CLOCKS_PER_SEC / 5) solve(); }}""")
+        int main(void) {{ nap(); while (clock() < CLOCKS_PER_SEC / 5) grind(); }}""")
     run("cc", "-O2", "-g", "main.c", "nap.c")
     weft("profile", "-o", "run", "./a.out")
     with Viewer("run.sqlite") as viewer:
@@ -126,8 +126,14 @@ def test_links_lead_to_the_hottest_line_and_to_the_file_of_a_wait():
             return [each for each in viewer.get("calltree", **query)["functions"]
                     if each["name"] == name]
 
-        assert [frame["line"] for frame in frames("solve")] == [5]
+        assert [frame["line"] for frame in frames("grind")] == [5]
+        assert viewer.find("grind")["track"] == 1, "the chart starts at main"
         (nap,) = frames("nap", stacks="off-cpu")
+        # A sleep has no source, so it counts for the innermost file that led to it.
+        asleep = viewer.get("source", stacks="off-cpu")
+        slept = sum(total for name, total, _ in
+                    tree(viewer, direction="bottom-up", stacks="off-cpu") if name == "[Sleep]")
+        assert sum(file["self"] for file in asleep["files"]) >= slept > 0
         for stacks in "off-cpu", "cpu":
             listing = viewer.get("source", file=nap["file"], stacks=stacks)["listing"]
             assert listing["path"] == nap["file"]
