@@ -78,6 +78,7 @@ scenario(
         await view.shows("#search-count", "1 found");
         await page.keyboard.press("Enter");
         await view.shows("#panel", "NameÉTAPE 299");
+        await page.locator("#names .found").waitFor({ state: "detached" });
         assert.ok((await view.interval("window"))[1] > 2701);
         await press(page, "Escape");
         assert.equal((await view.state()).get("search"), null);
@@ -114,6 +115,12 @@ scenario(
         await page.getByRole("cell", { name: /^ready to run/ }).click();
         assert.deepEqual(await view.interval("range"), [40, 50]);
         await view.shows("#panel", "The run took 100.0 ms");
+        await view.openPanel("Functions");
+        await view.openPanel("Why");
+        assert.deepEqual(await page.locator("#panel .chosen .number").allTextContents(), [
+            "10%",
+            "10.0 ms",
+        ]);
         await press(page, "y");
         await view.shows("#panel", "That stretch took 10.0 ms");
     },

@@ -31,8 +31,8 @@ export const findingsPanel: Panel = {
             "p",
             { className: "advice" },
             make("strong", {}, headline),
-            ` ${chosen.advice} `,
-            span("muted", notes.join(" ")),
+            span("muted", ` ${notes.join(" ")} `),
+            chosen.advice,
         );
         const choose = ({ name }: typeof chosen): void => {
             store.update({ rule: name });

@@ -59,7 +59,11 @@ async function reportView(
         const title = data.rows[row]?.filter((cell) => typeof cell === "string").join(" ") ?? "";
         histogram.ariaBusy = "true";
         jobs.run(async (superseded) => {
-            const bins = await get("histogram", { ...query, row });
+            const bins = await get("histogram", { ...query, row }).catch((error: unknown) => {
+                histogram.replaceChildren();
+                histogram.ariaBusy = "false";
+                throw error;
+            });
             const label = data.rows[row]?.filter((cell) => typeof cell === "string").at(-1) ?? "";
             const slowest = slowestLink(store, timeline, { ...rangeQuery(store), label });
             histogram.replaceChildren(

@@ -9,7 +9,7 @@ import type { Timeline } from "../timeline/timeline";
 import type { Panel } from "./panel";
 
 /** Choosing a line makes its stretch the range. The answer stays, so that the next can be chosen. */
-let held: { chosen: Interval; range: Interval | null } | null = null;
+let held: { chosen: Interval; text: string; range: Interval | null } | null = null;
 
 function askedRange({ state }: Store): Interval | null {
     return held?.chosen === state.range ? held.range : state.range;
@@ -45,15 +45,21 @@ export function slowestLink(store: Store, timeline: Timeline, query: Query): HTM
 function lineRow(store: Store, timeline: Timeline, { lead, text, example }: WhyLine): HTMLElement {
     if (!lead) {
         const className = lead === null ? "heading" : "muted";
-        return tableRow(false, make("td", { colSpan: 2, className }, text));
+        return tableRow(false, make("td", { colSpan: 3, className }, text));
     }
-    const row = tableRow(false, make("td", { className: "number" }, lead), make("td", {}, text));
+    // The terminal lines up a share and a time with spaces.
+    const [, share = "", time = lead] = /^(.*?) *([\d.]+ \S+)$/.exec(lead) ?? [];
+    const numbers = [share, time].map((part) => make("td", { className: "number" }, part));
+    const row = tableRow(false, ...numbers, make("td", {}, text));
     if (!example) return row;
     Object.assign(row, { className: "leads", title: "Select the longest stretch of this" });
+    const { range } = store.state;
+    row.classList.toggle("chosen", range === held?.chosen && held.text === text);
     row.onclick = () => {
         row.closest("table")?.querySelector(".chosen")?.classList.remove("chosen");
         row.classList.add("chosen");
-        held = { chosen: { start: example.start, end: example.end }, range: askedRange(store) };
+        const chosen = { start: example.start, end: example.end };
+        held = { chosen, text, range: askedRange(store) };
         store.update({ range: held.chosen });
         timeline.pointOut(example, example.group);
         timeline.light(null);

@@ -143,6 +143,7 @@ export class Timeline {
             const start = event.start - Math.max(length / 10, (length - duration) / 2);
             store.setWindow({ start, end: start + length });
         }
+        this.litRow = "";
         store.select(event);
         const others = store.state.toggled.filter((key) => key !== lane.key);
         store.update({ toggled: startsFolded(lane) ? [...others, lane.key] : others });
