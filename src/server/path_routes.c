@@ -122,25 +122,36 @@ static const PathLabel *label_at(const PathIndex *index, guint32 step)
     return &g_array_index(index->labels, PathLabel, track_label(index->steps, step));
 }
 
+/* FALSE if either is off the path's ends. */
+static gboolean are_one_turn(const PathIndex *index, guint32 step, guint32 other)
+{
+    return MAX(step, other) < index->steps->count &&
+           label_at(index, step)->stream == label_at(index, other)->stream &&
+           group_compare(&label_at(index, step)->owner, &label_at(index, other)->owner) == 0;
+}
+
 /* The step, or all of a thread's or stream's turn, that follows a time or leads up to it. */
 json_t *route_path_step(Request *request)
 {
     gint64 time = request_integer(request, "time", -TIME_LIMIT, TIME_LIMIT);
     int stride =
         request_choice(request, "direction", (const char *[]){"next", "previous", NULL}) ? -1 : 1;
-    gboolean by_turn = request_choice(request, "by", (const char *[]){"step", "turn", NULL});
+    enum {
+        BY_STEP,
+        BY_TURN,
+        BY_OTHER_TURN, /* past the one that the time is in */
+    } by = request_choice(request, "by", (const char *[]){"step", "turn", "other-turn", NULL});
     const PathIndex *index = requested_path(request);
     if (!index)
         return NULL;
     const Track *steps = index->steps;
     guint32 first = stride > 0 ? track_first_visible(steps, time + 1) : track_seek(steps, time) - 1;
+    while (by == BY_OTHER_TURN && are_one_turn(index, first - stride, first))
+        first += stride;
     if (first >= steps->count)
         return json_pack("{sn}", "step");
-    const PathLabel *label = label_at(index, first);
     guint32 last = first, longest = first;
-    for (guint32 next = first + stride;
-         by_turn && next < steps->count && label_at(index, next)->stream == label->stream &&
-         group_compare(&label_at(index, next)->owner, &label->owner) == 0;
+    for (guint32 next = first + stride; by != BY_STEP && are_one_turn(index, last, next);
          next += stride) {
         last = next;
         longest = track_event(steps, next).size > track_event(steps, longest).size ? next : longest;

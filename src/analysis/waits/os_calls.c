@@ -92,7 +92,8 @@ static const Function *function_called(Calls *calls, const TimedEvent *call)
     }
     /* Nsight Systems writes 0 for the result of every OS call. */
     Report *report = calls->waits->report;
-    gboolean has_results = report_is_from_weft(report) || !report_schema_version(report);
+    gboolean has_results = report_is_from_weft(report) || !(report_schema_version(report) ||
+                                                            report_has_rows(report, "WEFT_INPUTS"));
     for (size_t i = 0; has_results && i < G_N_ELEMENTS(timeouts) && !function->may_time_out; i++) {
         function->may_time_out = g_regex_match_simple(timeouts[i].pattern, name, G_REGEX_RAW, 0);
         function->result_of_timeout = timeouts[i].result;

@@ -141,7 +141,7 @@ export class CriticalPath {
             const query = {
                 time: Math.round(edge),
                 direction: direction > 0 ? "next" : "previous",
-                by,
+                by: by === "turn" && this.chosen ? "other-turn" : by,
             };
             const { step } = await get("pathstep", query);
             if (step) this.show(step);
