@@ -135,7 +135,7 @@ scenario(
         await page.getByRole("button", { name: "Go to the slowest" }).click();
         await view.shows("#panel", "Duration8.000 000 ms");
         await page.getByRole("button", { name: "Why did this take so long?" }).click();
-        await view.shows("#panel", /8\.0 ms.*This is what main 1 had to wait for/);
+        await view.shows("#panel", /^That stretch took 8\.0 ms\. This is what main 1 had to wait/);
     },
 );
 

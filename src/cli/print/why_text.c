@@ -447,12 +447,14 @@ static void add_size(GString *text, const Waits *waits)
 void print_explanation(const Explanation *why)
 {
     g_autoptr(GString) text = g_string_new(NULL);
-    const char *opening = window_has_gaps(why->window)        ? "Those instances took %t together"
-                          : window_is_by_process(why->window) ? "What the filters leave took %t"
-                          : why->whole < why->waits->end      ? "That stretch took %t"
-                                                              : "The run took %t";
-    add_words(text, opening, why->whole);
-    add_size(text, why->waits);
+    gboolean of_processes = window_is_by_process(why->window) && !why->window.selection->by_thread;
+    const char *part = window_has_gaps(why->window)   ? "Those instances took %t together."
+                       : of_processes                 ? "What the filters leave took %t."
+                       : why->whole < why->waits->end ? "That stretch took %t."
+                                                      : NULL;
+    add_words(text, part ?: "The run took %t", why->whole);
+    if (!part)
+        add_size(text, why->waits);
     if (why->wall < why->whole)
         add_words(
             text,
