@@ -49,7 +49,7 @@ TEST(spans_beyond_the_deepest_track_share_it)
 {
     EventList list = {0};
     for (guint32 i = 0; i < MAX_DEPTH + 10; i++)
-        event_list_add(&list, (Event){i, 1000});
+        event_list_add(&list, (Event){i, 2 * MAX_DEPTH});
     g_autoptr(GPtrArray) tracks = stack(&list);
     assert_int_equal(tracks->len, MAX_DEPTH);
     assert_int_equal(((Track *)tracks->pdata[MAX_DEPTH - 1])->count, 11);
