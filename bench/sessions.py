@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import median
 
 from measure import BUILD, WEFT, Figure, Word, fastest, timed
-from profilers import WORKLOADS
+from profilers import PROFILE, WORKLOADS
 
 WORK = BUILD / "bench" / "steady_work"
 ROUNDS = int(os.environ.get("WEFT_ROUNDS", 9))
@@ -37,7 +37,7 @@ def range_outside_window() -> Iterator[Figure]:
     floor = float(fastest(3, WORKLOADS, "floor_of_a_range", TURNS).stdout)
     ways: dict[str, list[Word]] = {
         "in a session that is not recording": ["launch"],
-        "before a capture range": ["profile", "-o", "run", "-f", "true", "-c", "nvtx", "-p", "late"],
+        "before a capture range": [*PROFILE[1:], "-c", "nvtx", "-p", "late"],
     }
     for way, flags in ways.items():
         cost = float(fastest(3, WEFT, *flags, WORKLOADS, "ranges", TURNS).stdout)

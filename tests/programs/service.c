@@ -80,7 +80,7 @@ static void *be_unlike_any_other(void *value)
     char name[64];
     snprintf(name, sizeof name, "only once %ld", (long)value);
     nvtxRangePushA(name);
-    access(name, F_OK);
+    CHECK(access(name, F_OK) != 0);
     go_left((long)value, 24);
     nvtxRangePop();
     return NULL;
@@ -105,7 +105,7 @@ static void flood(long count)
     while (count--) {
         nvtxRangePushA("quick");
         if (count % 16 == 0)
-            access("nothing", F_OK);
+            CHECK(access("nothing", F_OK) != 0);
         nvtxRangePop();
     }
 }

@@ -451,7 +451,7 @@ static void snapshot_if_triggered(Reporter *reporter, gint64 now, gint64 end)
         return;
     gint64 length = MIN(range->end, clock_now(&reporter->recording->clock)) - range->start;
     message(range->end == G_MAXINT64 ? "'%s' is still open after %.0f ms; taking a snapshot"
-                                     : "'%s' took %.0f ms; taking a snapshot",
+                                     : "'%s' took %.1f ms; taking a snapshot",
             range->name, (double)length / MILLISECOND);
     g_autofree char *path = next_snapshot_path(reporter);
     Destination to = {path, reporter->may_overwrite, reporter->umask};
