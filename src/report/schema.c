@@ -49,8 +49,8 @@ char *schema_create_table_sql(TableId id)
     for (size_t i = 0; i < table->column_count; i++) {
         const SchemaColumn *column = &table->columns[i];
         g_string_append_printf(sql, "    %s %s%s -- %s\n", column->name,
-                               schema_type_sql(column->type), i + 1 < table->column_count ? "," : "",
-                               column->meaning);
+                               schema_type_sql(column->type),
+                               i + 1 < table->column_count ? "," : "", column->meaning);
     }
     g_string_append_c(sql, ')');
     return g_string_free(sql, FALSE);

@@ -104,7 +104,8 @@ def test_every_flag_that_the_manual_names_exists():
     declared = set(re.findall(r"--[a-z][\w-]+", (ROOT / "docs/commands.md").read_text()))
     # Flags of other programs, and those of nsys that weft accepts without listing them.
     others = {"--cache_d", "--pflow", "--toolchain", "--version", "--sqlite", "--force-export",
-              "--report-dir", "--stop-on-range-end", "--cudabacktrace-threshold", "--cap-add", "--results"}
+              "--report-dir", "--stop-on-range-end", "--cudabacktrace-threshold", "--cap-add",
+              "--results", "--buildid-mmap", "--threads", "--call-graph", "--switch-events"}
     for page in MANUAL:
         named = set(re.findall(r"`(?:weft \w+ )?(--[a-z][\w-]+)", page.read_text()))
         # The page on privacy shows the flags of programs that take secrets.

@@ -75,6 +75,8 @@ export class FlameGraph<N extends FlameNode<N>> {
 
     private moveBy(event: KeyboardEvent): void {
         const from = this.current ?? this.focus;
+        // A key may come before the first frame is drawn.
+        this.layOut();
         const shown = this.boxes.filter(({ isRest }) => !isRest);
         const level = shown.filter(({ node }) => node.depth === from.depth);
         const place = level.findIndex(({ node }) => node === from);
