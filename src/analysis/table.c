@@ -26,7 +26,7 @@ int value_compare(Value a, Value b)
 Table *table_new(const TableColumn *columns)
 {
     Table *table = g_new0(Table, 1);
-    table->cells = g_array_new(FALSE, FALSE, sizeof(Value));
+    table->cells = array_new(sizeof(Value));
     table->texts = g_string_chunk_new(TEXT_CHUNK_SIZE);
     table_add_columns(table, columns);
     return table;
@@ -40,7 +40,7 @@ void table_free(Table *table)
         g_free((char *)table->columns[i].name);
     g_free(table->columns);
     g_free(table->note);
-    g_array_unref(table->cells);
+    array_unref(table->cells);
     g_string_chunk_free(table->texts);
     g_free(table);
 }
@@ -72,9 +72,9 @@ static const char *copy_text(Table *table, const char *text, size_t length)
 void table_add_cells(Table *table, const Value *cells, size_t count)
 {
     guint first = table->cells->len;
-    g_array_append_vals(table->cells, cells, count);
+    array_append(table->cells, cells, count);
     for (guint i = first; i < table->cells->len; i++) {
-        Value *cell = &g_array_index(table->cells, Value, i);
+        Value *cell = &array_index(table->cells, Value, i);
         if (cell->type == VALUE_TEXT)
             cell->text = copy_text(table, cell->text, cell->length);
     }
@@ -123,7 +123,7 @@ void table_sort_descending(Table *table, size_t column)
 void table_truncate(Table *table, size_t row_count)
 {
     table->row_count = MIN(table->row_count, row_count);
-    g_array_set_size(table->cells, table->row_count * table->column_count);
+    array_set_size(table->cells, table->row_count * table->column_count);
 }
 
 void table_set_note(Table *table, const char *format, ...)

@@ -8,6 +8,7 @@
 
 #include <stdint.h>
 
+#include "base/containers/array.h"
 #include "base/value.h"
 
 typedef enum {
@@ -87,7 +88,7 @@ struct Table {
     TableDrain drain;
     size_t expected_rows; /* about how many there will be, for a progress line; or 0 */
 
-    GArray *cells;
+    Array *cells;
     GStringChunk *texts;
     const char *recent_texts[1024];
 };
@@ -109,7 +110,7 @@ void table_add_cells(Table *table, const Value *cells, size_t count);
 
 static inline const Value *table_row(const Table *table, size_t row)
 {
-    return &g_array_index(table->cells, Value, row * table->column_count);
+    return &array_index(table->cells, Value, row * table->column_count);
 }
 
 /* The first cell with that role that is not empty, or else an empty one. */

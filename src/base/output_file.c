@@ -281,15 +281,3 @@ void output_file_free(OutputFile *file)
     g_free(file->path);
     g_free(file);
 }
-
-int scratch_file_open(GError **error)
-{
-    int fd = open(g_get_tmp_dir(), O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
-    if (fd >= 0)
-        return fd;
-    g_autofree char *path = NULL;
-    fd = g_file_open_tmp("weft-XXXXXX", &path, error);
-    if (fd >= 0)
-        unlink(path);
-    return fd;
-}

@@ -37,6 +37,3 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(OutputFile, output_file_free)
 gboolean output_file_restore(OutputFile *file);
 /* Removes the temporary files that killed processes left in its folder. */
 void output_file_remove_leftovers(const OutputFile *file);
-
-/* A descriptor of a private file without a name in TMPDIR, or -1. */
-int scratch_file_open(GError **error);

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/message.h"
-#include "base/output_file.h"
+#include "base/scratch.h"
 
 enum {
     BUFFER_BYTES = 1 << 18,

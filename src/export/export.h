@@ -46,7 +46,7 @@ typedef struct {
     gboolean is_gzipped;
     gboolean (*write)(const ExportRequest *request, Sink *sink, GError **error);
     gboolean (*write_file)(const ExportRequest *request, const char *path, GError **error);
-    gboolean (*make_parts)(const ExportRequest *request, GArray *parts, GError **error);
+    gboolean (*make_parts)(const ExportRequest *request, Array *parts, GError **error);
 } ExportFormat;
 
 /* Ends with NULL. */

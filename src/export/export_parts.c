@@ -34,14 +34,14 @@ static char *path_in_folder(const char *folder, const ExportPart *part, GHashTab
     return path;
 }
 
-static GPtrArray *name_parts(const GArray *parts, const char *path)
+static GPtrArray *name_parts(const Array *parts, const char *path)
 {
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) taken = g_hash_table_new(g_str_hash, g_str_equal);
     gboolean is_folder = g_str_has_suffix(path, "/") || g_file_test(path, G_FILE_TEST_IS_DIR);
     int stem = (int)strlen(path) - (g_str_has_suffix(path, ".gz") ? 3 : 0);
     for (guint i = 0; i < parts->len; i++) {
-        const ExportPart *part = &g_array_index(parts, ExportPart, i);
+        const ExportPart *part = &array_index(parts, ExportPart, i);
         g_ptr_array_add(paths, is_folder         ? path_in_folder(path, part, taken)
                                : parts->len == 1 ? g_strdup(path)
                                                  : g_strdup_printf("%.*s.%s%s", stem, path,
@@ -63,8 +63,8 @@ static gboolean may_write_all(const GPtrArray *paths, gboolean overwrite, GError
 gboolean export_parts(const ExportFormat *format, const ExportRequest *request, const char *path,
                       gboolean overwrite, GError **error)
 {
-    g_autoptr(GArray) parts = g_array_new(FALSE, FALSE, sizeof(ExportPart));
-    g_array_set_clear_func(parts, clear_part);
+    g_autoptr(Array) parts = array_new(sizeof(ExportPart));
+    array_set_clear_func(parts, clear_part);
     if (!format->make_parts(request, parts, error) || !report_check(request->report, error))
         return FALSE;
     if (parts->len > 1 && strcmp(path, "-") == 0)
@@ -81,7 +81,7 @@ gboolean export_parts(const ExportFormat *format, const ExportRequest *request, 
     const ExportFormat plain = {format->name, .is_binary = format->is_binary, .write = write_bytes};
     ExportRequest one = *request;
     for (guint i = 0; i < parts->len; i++) {
-        one.part = &g_array_index(parts, ExportPart, i);
+        one.part = &array_index(parts, ExportPart, i);
         if (!export_report(&plain, &one, paths->pdata[i], overwrite, error))
             return FALSE;
     }

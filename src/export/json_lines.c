@@ -65,8 +65,8 @@ static void write_member(Sink *sink, Report *report, const Member *member, const
 static gboolean write_table(Report *report, const char *table, Sink *sink, GError **error)
 {
     const char *const *columns = report_columns(report, table);
-    g_autoptr(GArray) members = g_array_new(FALSE, FALSE, sizeof(Member));
-    g_array_set_clear_func(members, member_clear);
+    g_autoptr(Array) members = array_new(sizeof(Member));
+    array_set_clear_func(members, member_clear);
     gboolean holds_settings = table_holds_settings(report, table);
     int setting_name = -1;
     for (const char *const *column = columns; *column; column++) {
@@ -80,7 +80,7 @@ static gboolean write_table(Report *report, const char *table, Sink *sink, GErro
         Member member = {key_of(*column, ""), .is_binary = strcmp(*column, "binaryData") == 0};
         if (holds_string_ids(report, table, *column))
             member.text_key = key_of(*column, "_text");
-        g_array_append_val(members, member);
+        array_add(members, member);
     }
 
     g_autofree char *quoted = json_quote(table);
@@ -93,7 +93,7 @@ static gboolean write_table(Report *report, const char *table, Sink *sink, GErro
         sink_text(sink, opening);
         for (guint i = 0; i < members->len; i++) {
             if (!scan_is_null(&row[i]))
-                write_member(sink, report, &g_array_index(members, Member, i), &row[i]);
+                write_member(sink, report, &array_index(members, Member, i), &row[i]);
         }
         sink_text(sink, "}\n");
     }

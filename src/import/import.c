@@ -2,7 +2,7 @@
 
 #include <sys/stat.h>
 
-#include "base/cache.h"
+#include "base/cache/cache.h"
 #include "base/error.h"
 #include "base/output_file.h"
 #include "import/path_remap.h"

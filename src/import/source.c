@@ -7,6 +7,7 @@
 #include <zlib.h>
 #include <zstd.h>
 
+#include "base/containers/array.h"
 #include "base/error.h"
 #include "base/permissions.h"
 

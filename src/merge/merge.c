@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/output_file.h"
 #include "base/progress.h"
+#include "base/scratch.h"
 #include "merge/copy/copy.h"
 #include "model/lacks/lacks.h"
 
@@ -19,7 +20,7 @@ static void merge_clear(Merge *merge)
     g_hash_table_unref(merge->setting_by_name);
     g_ptr_array_unref(merge->settings);
     g_free(merge->sample_meaning);
-    g_array_unref(merge->line_origins);
+    array_unref(merge->line_origins);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Merge, merge_clear)
 
@@ -49,7 +50,7 @@ static gboolean copy_input(Merge *merge, guint index, GError **error)
 }
 
 /* Those of a merged input are rows already, and were copied. Times and tables tell their own. */
-static void add_lacks(Merge *merge, const GArray *lacks)
+static void add_lacks(Merge *merge, const Array *lacks)
 {
     foreach(const Lack, lack, lacks)
     {
@@ -62,7 +63,7 @@ static void add_lacks(Merge *merge, const GArray *lacks)
     }
 }
 
-static gboolean write_merged(Plan *plan, const GArray *lacks, const char *path, GError **error)
+static gboolean write_merged(Plan *plan, const Array *lacks, const char *path, GError **error)
 {
     g_autoptr(ReportWriter) writer = report_writer_new(path, error);
     if (!writer)
@@ -76,7 +77,7 @@ static gboolean write_merged(Plan *plan, const GArray *lacks, const char *path, 
         .host_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .setting_by_name = g_hash_table_new(g_str_hash, g_str_equal),
         .settings = g_ptr_array_new_with_free_func(setting_free),
-        .line_origins = g_array_new(FALSE, FALSE, sizeof(LineOrigin)),
+        .line_origins = array_new(sizeof(LineOrigin)),
     };
     g_autoptr(Progress) progress = progress_new("Merging");
     for (guint i = 0; i < plan->count && !report_writer_failed(writer); i++) {
@@ -110,7 +111,7 @@ static gboolean check_not_an_input(const Plan *plan, const char *path, GError **
 static void take_notes(const Plan *plan, GPtrArray *notes)
 {
     for (guint i = 0; i < plan->notes->len; i++)
-        g_ptr_array_add(notes, g_strdup(g_array_index(plan->notes, PlanNote, i).text));
+        g_ptr_array_add(notes, g_strdup(array_index(plan->notes, PlanNote, i).text));
 }
 
 gboolean merge_reports(const MergeRequest *request, const char *path, gboolean overwrite,

@@ -33,13 +33,13 @@ typedef union {
 
 typedef struct {
     KeySet keys;
-    GArray *facts;
+    Array *facts;
 } Facts;
 
 static Facts *facts_new(void)
 {
     Facts *facts = g_new0(Facts, 1);
-    facts->facts = g_array_new(FALSE, FALSE, sizeof(Fact));
+    facts->facts = array_new(sizeof(Fact));
     return facts;
 }
 
@@ -47,7 +47,7 @@ static void facts_free(void *data)
 {
     Facts *facts = data;
     key_set_clear(&facts->keys);
-    g_array_unref(facts->facts);
+    array_unref(facts->facts);
     g_free(facts);
 }
 
@@ -59,7 +59,7 @@ static Fact *facts_add(Facts *facts, Subject subject, gint64 owner, gint64 id)
 static const Fact *facts_find(const Facts *facts, Subject subject, gint64 owner, gint64 id)
 {
     guint32 number = key_set_find(&facts->keys, KEY_OF(subject, owner, id));
-    return number == KEY_ABSENT ? NULL : &g_array_index(facts->facts, Fact, number);
+    return number == KEY_ABSENT ? NULL : &array_index(facts->facts, Fact, number);
 }
 
 static const char *facts_text(const Facts *facts, Subject subject, gint64 owner, gint64 id)
@@ -157,9 +157,9 @@ static void *load_nvtx_names(Report *report)
     Facts *facts = facts_new();
     g_autoptr(Scan) scan =
         scan_new(report, "NVTX_EVENTS", "eventType, globalTid, domainId, text, textId");
-    g_autoptr(GArray) names = scan_pick(scan, sizeof(NvtxName), pick_nvtx_name);
+    g_autoptr(Array) names = scan_pick(scan, sizeof(NvtxName), pick_nvtx_name);
     for (guint i = 0; i < names->len; i++) {
-        const NvtxName *name = &g_array_index(names, NvtxName, i);
+        const NvtxName *name = &array_index(names, NvtxName, i);
         facts_add(facts, name->subject, name->owner, name->id)->text = name->text;
     }
     return facts;

@@ -47,11 +47,11 @@ gboolean window_parse(const char *text, TimeWindow *window, GError **error)
 
 gint64 selection_overlap(const Selection *selection, gint64 start, gint64 end)
 {
-    const GArray *stretches = selection->stretches;
+    const Array *stretches = selection->stretches;
     guint next = first_at_time(stretches, start);
     gint64 length = -1;
     for (guint i = next ? next - 1 : 0; i < stretches->len; i++) {
-        TimeWindow stretch = g_array_index(stretches, TimeWindow, i);
+        TimeWindow stretch = array_index(stretches, TimeWindow, i);
         if (stretch.start > end)
             break;
         if (stretch.end >= start)

@@ -13,7 +13,7 @@ typedef struct {
 
 /* Made by model/filter/filter.h. */
 struct Selection {
-    GArray *stretches; /* TimeWindows, in order and apart; NULL if the time has no gaps */
+    Array *stretches; /* TimeWindows, in order and apart; NULL if the time has no gaps */
     gboolean by_process, by_thread; /* the second only with the first */
     KeySet ids;                     /* the globalPids and, if by thread, the globalTids */
     KeySet launches; /* if by thread, their calls: process, CorrelationFamily, correlation id */
@@ -50,7 +50,7 @@ static inline guint window_stretch_count(TimeWindow window)
 /* One part of its time, in order. It has no selection. */
 static inline TimeWindow window_stretch(TimeWindow window, guint index)
 {
-    return window_has_gaps(window) ? g_array_index(window.selection->stretches, TimeWindow, index)
+    return window_has_gaps(window) ? array_index(window.selection->stretches, TimeWindow, index)
                                    : (TimeWindow){window.start, window.end};
 }
 

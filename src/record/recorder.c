@@ -154,9 +154,9 @@ static gboolean goes_on(Recorder *recorder)
 static void record(Recorder *recorder)
 {
     Loop *loop = &recorder->loop;
-    g_autoptr(GArray) waits = g_array_new(FALSE, FALSE, sizeof(struct pollfd));
+    g_autoptr(Array) waits = array_new(sizeof(struct pollfd));
     struct pollfd signals = {recorder->signals.fd, POLLIN};
-    g_array_append_val(waits, signals);
+    array_add(waits, signals);
     if (recorder->controller)
         source_add_fd(waits, controller_fd(recorder->controller));
     loop_add_fds(loop, waits);
@@ -196,7 +196,7 @@ static void run(Recorder *recorder, char **report_path, GError **error)
 static void target_deinit(Target *target)
 {
     g_strfreev(target->command);
-    g_clear_pointer(&target->running, g_array_unref);
+    g_clear_pointer(&target->running, array_unref);
     g_strfreev(target->environment);
     g_strfreev(target->environment_with_probes);
     g_free(target->marker);

@@ -60,12 +60,12 @@ json_t *route_report(Request *request)
 }
 
 /* Bins grow by a constant factor, since durations of one name often span several powers of ten. */
-static json_t *json_of_histogram(const GArray *values, const char *kind)
+static json_t *json_of_histogram(const Array *values, const char *kind)
 {
     gint64 least = G_MAXINT64, most = 1;
     for (guint i = 0; i < values->len; i++) {
-        least = MIN(least, g_array_index(values, gint64, i));
-        most = MAX(most, g_array_index(values, gint64, i));
+        least = MIN(least, array_index(values, gint64, i));
+        most = MAX(most, array_index(values, gint64, i));
     }
     least = CLAMP(least, 1, most);
     guint bins = least < most ? HISTOGRAM_BINS : 1;
@@ -76,7 +76,7 @@ static json_t *json_of_histogram(const GArray *values, const char *kind)
     for (guint i = 0; i < values->len; i++) {
         guint bin = 0;
         for (guint stride = bins / 2; stride; stride /= 2)
-            bin += (double)g_array_index(values, gint64, i) >= edges[bin + stride] ? stride : 0;
+            bin += (double)array_index(values, gint64, i) >= edges[bin + stride] ? stride : 0;
         counts[bin]++;
     }
 
@@ -93,7 +93,7 @@ json_t *route_histogram(Request *request)
     size_t row = request_integer(request, "row", 0, G_MAXINT32);
     StatsQuery query;
     const StatsReport *kind = requested_report(request, &query);
-    g_autoptr(GArray) values = kind ? stats_row_values(kind, &query, row, &request->error) : NULL;
+    g_autoptr(Array) values = kind ? stats_row_values(kind, &query, row, &request->error) : NULL;
     if (!values)
         return NULL;
     gboolean holds_bytes = kind->summary && kind->summary->bytes_name;

@@ -100,9 +100,9 @@ static json_t *json_of_link(const Link *link)
 
 static void append_arrows(json_t *list, Request *request, const ArrowKind *kind, Place place)
 {
-    g_autoptr(GArray) links = arrow_links(request->report, request->lanes, kind, place, MAX_LINKS);
+    g_autoptr(Array) links = arrow_links(request->report, request->lanes, kind, place, MAX_LINKS);
     for (guint i = 0; i < links->len; i++) {
-        const ArrowLink *link = &g_array_index(links, ArrowLink, i);
+        const ArrowLink *link = &array_index(links, ArrowLink, i);
         json_t *json = json_of_link(&link->events);
         json_object_update_new(json, json_pack("{s[II] ss ss}", "times",
                                                (json_int_t)link->arrow.from.time,
@@ -123,8 +123,8 @@ json_t *route_links(Request *request)
     g_autoptr(Table) row = event_row(request->report, place, &request->error);
     if (!row)
         return list;
-    g_autoptr(GArray) links = event_links(request->report, request->lanes, place, row, MAX_LINKS);
+    g_autoptr(Array) links = event_links(request->report, request->lanes, place, row, MAX_LINKS);
     for (guint i = 0; i < links->len; i++)
-        json_array_append_new(list, json_of_link(&g_array_index(links, Link, i)));
+        json_array_append_new(list, json_of_link(&array_index(links, Link, i)));
     return list;
 }

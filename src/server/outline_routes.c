@@ -188,9 +188,9 @@ static json_t *json_of_lacks(Report *report)
 static json_t *json_of_sample_types(Report *report)
 {
     json_t *list = json_array();
-    const GArray *types = report_sample_types(report);
+    const Array *types = report_sample_types(report);
     for (guint i = 0; i < types->len; i++) {
-        const SampleType *type = &g_array_index(types, SampleType, i);
+        const SampleType *type = &array_index(types, SampleType, i);
         gboolean is_shown = type == report_shown_sample_type(report);
         g_autofree char *key = is_shown ? g_strdup("") : g_strdup_printf("type-%u", i);
         if (is_shown || sample_type_has_values(report, type))

@@ -16,7 +16,7 @@ json_t *route_find_path(Request *request)
 /* The lane that stands for each thread, which is that of its states if it has one, or stream. */
 typedef struct {
     KeySet keys;
-    GArray *lanes; /* const Lane * */
+    Array *lanes; /* const Lane * */
 } Owners;
 
 #define OWNER_KEY(group, stream) KEY_OF((group).kind, (group).global_id, (group).device, stream)
@@ -24,13 +24,13 @@ typedef struct {
 static void owners_clear(Owners *owners)
 {
     key_set_clear(&owners->keys);
-    g_array_unref(owners->lanes);
+    array_unref(owners->lanes);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Owners, owners_clear)
 
 static Owners list_owners(const GPtrArray *lanes)
 {
-    Owners owners = {.lanes = g_array_new(FALSE, FALSE, sizeof(Lane *))};
+    Owners owners = {.lanes = array_new(sizeof(Lane *))};
     for (guint i = 0; i < lanes->len; i++) {
         const Lane *lane = lanes->pdata[i];
         const Lane **best = array_slot(
@@ -47,7 +47,7 @@ static int lane_of(const Owners *owners, Group group, gint64 stream)
     guint32 number = key_set_find(&owners->keys, OWNER_KEY(group, stream));
     return number == KEY_ABSENT || group.kind == GROUP_REPORT
                ? -1
-               : (int)g_array_index(owners->lanes, const Lane *, number)->id;
+               : (int)array_index(owners->lanes, const Lane *, number)->id;
 }
 
 static json_t *json_of_label(const Owners *owners, const PathLabel *label)
@@ -64,7 +64,7 @@ static json_t *json_of_steps(const PathIndex *index, const Grid *grid, const Own
     json_t *labels = json_array(), *steps = json_array();
     for (guint32 i = 0, count = track_buckets(index->steps, grid, buckets); i < count; i++) {
         const Bucket *bucket = &buckets[i];
-        const PathLabel *label = &g_array_index(index->labels, PathLabel, bucket->largest.label);
+        const PathLabel *label = &array_index(index->labels, PathLabel, bucket->largest.label);
         guint32 number = key_set_add(&sent, KEY_OF(bucket->largest.label));
         if (number == json_array_size(labels))
             json_array_append_new(labels, json_of_label(owners, label));
@@ -78,10 +78,10 @@ static json_t *json_of_steps(const PathIndex *index, const Grid *grid, const Own
 
 static json_t *json_of_wakes(ArrowSample sample, const Owners *owners)
 {
-    g_autoptr(GArray) arrows = sample.arrows;
+    g_autoptr(Array) arrows = sample.arrows;
     json_t *list = json_array();
     for (guint i = 0; i < arrows->len; i++) {
-        const Arrow *arrow = &g_array_index(arrows, Arrow, i);
+        const Arrow *arrow = &array_index(arrows, Arrow, i);
         int from = lane_of(owners, group_of_id(arrow->from.thread), -1),
             to = lane_of(owners, group_of_id(arrow->to.thread), -1);
         if (from >= 0 && to >= 0 && time_in_range(arrow->from.time) &&
@@ -104,7 +104,7 @@ static const PathIndex *requested_path(Request *request)
 json_t *route_path(Request *request)
 {
     Grid grid = request_grid(request);
-    g_autoptr(GArray) groups = request_groups(request);
+    g_autoptr(Array) groups = request_groups(request);
     const PathIndex *index = requested_path(request);
     if (!index)
         return NULL;
@@ -119,7 +119,7 @@ json_t *route_path(Request *request)
 
 static const PathLabel *label_at(const PathIndex *index, guint32 step)
 {
-    return &g_array_index(index->labels, PathLabel, track_label(index->steps, step));
+    return &array_index(index->labels, PathLabel, track_label(index->steps, step));
 }
 
 /* FALSE if either is off the path's ends. */

@@ -65,14 +65,14 @@ Grid request_grid(Request *request)
     return grid;
 }
 
-GArray *request_groups(Request *request)
+Array *request_groups(Request *request)
 {
-    GArray *groups = g_array_new(FALSE, FALSE, sizeof(Group));
+    Array *groups = array_new(sizeof(Group));
     g_auto(GStrv) keys = g_strsplit(request_text(request, "groups"), ",", -1);
     for (char **key = keys; *key; key++) {
         Group group;
         if (group_key_parse(*key, &group))
-            g_array_append_val(groups, group);
+            array_add(groups, group);
         else
             request_refuse(request, "groups must be a list of groups' keys");
     }

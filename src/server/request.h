@@ -29,6 +29,6 @@ TimeWindow request_window(Request *request);
 /* From "start", "step" and "cells". */
 Grid request_grid(Request *request);
 /* Groups, from the list of keys in "groups". */
-GArray *request_groups(Request *request);
+Array *request_groups(Request *request);
 /* From "lane", "track" and "index". */
 Place request_place(Request *request);

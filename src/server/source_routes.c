@@ -35,12 +35,12 @@ static json_t *json_of_listing(Report *report, const Annotation *annotation, con
     const PlaceWeight *tallies = annotation_lines(annotation, path, &count) ?: &weightless;
     count = MAX(count, 1);
     g_auto(SourceFile) source = source_file_find(report, path);
-    g_autoptr(GArray) listing = annotation_listing(
+    g_autoptr(Array) listing = annotation_listing(
         tallies, count, NULL, count_lines(source.text) < MAX_LINES ? MAX_LINES : CONTEXT_LINES,
         source.text);
     json_t *lines = json_array();
     for (guint i = 0; i < listing->len; i++)
-        json_array_append_new(lines, json_of_line(&g_array_index(listing, ListedLine, i)));
+        json_array_append_new(lines, json_of_line(&array_index(listing, ListedLine, i)));
     return json_pack("{so so so}", "path", json_of_text(path), "note", json_of_text(source.note),
                      "lines", lines);
 }
@@ -77,7 +77,7 @@ json_t *route_source(Request *request)
     const char *wanted = request_text(request, "file"), *chosen = NULL;
     json_t *files = json_array();
     for (guint i = 0; i < annotation->files.tallies->len; i++) {
-        const PlaceWeight *file = &g_array_index(annotation->files.tallies, PlaceWeight, i);
+        const PlaceWeight *file = &array_index(annotation->files.tallies, PlaceWeight, i);
         const char *path = file->place.file;
         if (!path)
             continue;

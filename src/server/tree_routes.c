@@ -45,8 +45,7 @@ json_t *route_call_tree(Request *request)
     json_t *functions = json_array(), *nodes = json_array();
     foreach(const TreeNode, node, tree->nodes)
     {
-        const TreeFunction *function =
-            &g_array_index(tree->functions, TreeFunction, node->function);
+        const TreeFunction *function = &array_index(tree->functions, TreeFunction, node->function);
         Frame frame = *node->frame;
         frame.function = function->name;
         frame.is_inlined = function->is_inlined;

@@ -11,7 +11,7 @@ static void insert(AddressSpace *space, guint position, Mapping mapping)
 {
     if (mapping.module)
         module_ref(mapping.module);
-    g_array_insert_val(space->mappings, position, mapping);
+    array_insert(space->mappings, position, &mapping, 1);
 }
 
 static AddressSpace *copy_of(const AddressSpace *original, Module *generated)
@@ -20,10 +20,10 @@ static AddressSpace *copy_of(const AddressSpace *original, Module *generated)
     space->references = 1;
     space->version = ++last_version;
     space->generated = generated;
-    space->mappings = g_array_new(FALSE, FALSE, sizeof(Mapping));
-    g_array_set_clear_func(space->mappings, clear_mapping);
+    space->mappings = array_new(sizeof(Mapping));
+    array_set_clear_func(space->mappings, clear_mapping);
     for (guint i = 0; original && i < original->mappings->len; i++)
-        insert(space, i, g_array_index(original->mappings, Mapping, i));
+        insert(space, i, array_index(original->mappings, Mapping, i));
     return space;
 }
 
@@ -42,7 +42,7 @@ void address_space_unref(AddressSpace *space)
 {
     if (!space || !g_atomic_int_dec_and_test(&space->references))
         return;
-    g_array_unref(space->mappings);
+    array_unref(space->mappings);
     module_unref(space->generated);
     g_free(space);
 }
@@ -52,7 +52,7 @@ static guint first_ending_after(const AddressSpace *space, guint64 address)
     guint low = 0;
     for (guint high = space->mappings->len; low < high;) {
         guint middle = low + (high - low) / 2;
-        if (g_array_index(space->mappings, Mapping, middle).end <= address)
+        if (array_index(space->mappings, Mapping, middle).end <= address)
             low = middle + 1;
         else
             high = middle;
@@ -65,21 +65,21 @@ const Mapping *address_space_find(const AddressSpace *space, guint64 address)
     guint position = first_ending_after(space, address);
     if (position == space->mappings->len)
         return NULL;
-    const Mapping *mapping = &g_array_index(space->mappings, Mapping, position);
+    const Mapping *mapping = &array_index(space->mappings, Mapping, position);
     return mapping->start <= address ? mapping : NULL;
 }
 
-GArray *address_space_overlaps(const AddressSpace *space, guint64 start, guint64 end)
+Array *address_space_overlaps(const AddressSpace *space, guint64 start, guint64 end)
 {
-    GArray *found = g_array_new(FALSE, FALSE, sizeof(Mapping));
-    g_array_set_clear_func(found, clear_mapping);
+    Array *found = array_new(sizeof(Mapping));
+    array_set_clear_func(found, clear_mapping);
     for (guint i = first_ending_after(space, start); i < space->mappings->len; i++) {
-        Mapping mapping = g_array_index(space->mappings, Mapping, i);
+        Mapping mapping = array_index(space->mappings, Mapping, i);
         if (mapping.start >= end)
             break;
         if (mapping.module)
             module_ref(mapping.module);
-        g_array_append_val(found, mapping);
+        array_add(found, mapping);
     }
     return found;
 }
@@ -120,5 +120,5 @@ void address_space_map(AddressSpace **space, const Mapping *mapping)
     guint after = split_at(*space, mapping->end);
     insert(*space, after, *mapping);
     if (after > first)
-        g_array_remove_range((*space)->mappings, first, after - first);
+        array_remove((*space)->mappings, first, after - first);
 }

@@ -18,7 +18,7 @@ typedef struct {
     gint references;
     guint64 version;      /* of these mappings; no other space, and no later state, has the same */
     Module *generated;    /* stands for all of its anonymous memory */
-    GArray *mappings;     /* in order, and apart */
+    Array *mappings;      /* in order, and apart */
     gboolean is_recorded; /* for the recorder's use; any change clears it */
 } AddressSpace;
 
@@ -31,5 +31,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(AddressSpace, address_space_unref)
 /* Replaces whatever was there. `*space` becomes a copy first if it is shared. */
 void address_space_map(AddressSpace **space, const Mapping *mapping);
 /* Copies of the mappings that have a part between `start` and `end`, in order. */
-GArray *address_space_overlaps(const AddressSpace *space, guint64 start, guint64 end);
+Array *address_space_overlaps(const AddressSpace *space, guint64 start, guint64 end);
 const Mapping *address_space_find(const AddressSpace *space, guint64 address);

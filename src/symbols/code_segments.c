@@ -6,9 +6,9 @@ enum {
     SMALLEST_PAGE = 4096,
 };
 
-GArray *code_segments_new(Elf *elf)
+Array *code_segments_new(Elf *elf)
 {
-    GArray *segments = g_array_new(FALSE, FALSE, sizeof(CodeSegment));
+    Array *segments = array_new(sizeof(CodeSegment));
     GElf_Phdr header;
     for (int i = 0; gelf_getphdr(elf, i, &header); i++) {
         /* A file that is aligned for smaller pages than ours comes from another machine. */
@@ -17,27 +17,27 @@ GArray *code_segments_new(Elf *elf)
         CodeSegment segment = {header.p_offset - before, header.p_vaddr - before,
                                (before + header.p_memsz + page - 1) / page * page};
         if (header.p_type == PT_LOAD && header.p_flags & PF_X)
-            g_array_append_val(segments, segment);
+            array_add(segments, segment);
     }
     return segments;
 }
 
-static const CodeSegment *find(const GArray *segments, guint64 place, gboolean is_address)
+static const CodeSegment *find(const Array *segments, guint64 place, gboolean is_address)
 {
     for (guint i = 0; i < segments->len; i++) {
-        const CodeSegment *segment = &g_array_index(segments, CodeSegment, i);
+        const CodeSegment *segment = &array_index(segments, CodeSegment, i);
         if (place - (is_address ? segment->address : segment->offset) < segment->size)
             return segment;
     }
     return NULL;
 }
 
-const CodeSegment *code_segments_at_offset(const GArray *segments, guint64 offset)
+const CodeSegment *code_segments_at_offset(const Array *segments, guint64 offset)
 {
     return find(segments, offset, FALSE);
 }
 
-const CodeSegment *code_segments_at_address(const GArray *segments, guint64 address)
+const CodeSegment *code_segments_at_address(const Array *segments, guint64 address)
 {
     return find(segments, address, TRUE);
 }

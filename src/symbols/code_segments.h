@@ -1,8 +1,8 @@
 /* The executable segments of an ELF file, in whole pages, as the kernel maps them. */
 #pragma once
 
+#include "base/containers/array.h"
 #include <gelf.h>
-#include <glib.h>
 
 typedef struct {
     guint64 offset;
@@ -11,7 +11,7 @@ typedef struct {
 } CodeSegment;
 
 /* CodeSegments, in the file's order. `elf` may be NULL. */
-GArray *code_segments_new(Elf *elf);
+Array *code_segments_new(Elf *elf);
 /* NULL if none holds it. */
-const CodeSegment *code_segments_at_offset(const GArray *segments, guint64 offset);
-const CodeSegment *code_segments_at_address(const GArray *segments, guint64 address);
+const CodeSegment *code_segments_at_offset(const Array *segments, guint64 offset);
+const CodeSegment *code_segments_at_address(const Array *segments, guint64 address);

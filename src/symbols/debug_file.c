@@ -6,6 +6,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "base/containers/array.h"
 #include "symbols/elf_image.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"

@@ -6,6 +6,7 @@
 #include <unistd.h>
 #include <zstd.h>
 
+#include "base/containers/array.h"
 #include "symbols/debug_file.h"
 #include "symbols/elf_image.h"
 
@@ -24,7 +25,7 @@ struct DwarfFile {
     struct stat when_opened;
     Elf *elf;
     Dwarf *dwarf;
-    GArray *code;        /* CodeSection */
+    Array *code;         /* CodeSection */
     GPtrArray *unpacked; /* the bytes of compressed sections */
 };
 
@@ -74,7 +75,7 @@ static void prepare_sections(DwarfFile *file)
         if (!gelf_getshdr(section, &header))
             continue;
         if (header.sh_flags & SHF_EXECINSTR)
-            g_array_append_vals(file->code, &(CodeSection){header.sh_addr, header.sh_size}, 1);
+            array_append(file->code, &(CodeSection){header.sh_addr, header.sh_size}, 1);
         const char *name = elf_strptr(file->elf, names, header.sh_name);
         if (!name || !g_str_has_prefix(name, ".debug_"))
             continue;
@@ -114,7 +115,7 @@ static int open_holder(int fd, const char *path)
 DwarfFile *dwarf_file_open(int fd, const char *path)
 {
     g_autoptr(DwarfFile) file = g_new0(DwarfFile, 1);
-    file->code = g_array_new(FALSE, FALSE, sizeof(CodeSection));
+    file->code = array_new(sizeof(CodeSection));
     file->unpacked = g_ptr_array_new_with_free_func(g_free);
     file->fd = open_holder(fd, path);
     if (file->fd < 0 || fstat(file->fd, &file->when_opened) != 0 ||
@@ -134,7 +135,7 @@ void dwarf_file_free(DwarfFile *file)
     if (file->fd >= 0)
         close(file->fd);
     g_ptr_array_unref(file->unpacked);
-    g_array_unref(file->code);
+    array_unref(file->code);
     g_free(file);
 }
 
@@ -146,7 +147,7 @@ Dwarf *dwarf_file_dwarf(const DwarfFile *file)
 gboolean dwarf_file_has_code_at(const DwarfFile *file, guint64 address)
 {
     for (guint i = 0; i < file->code->len; i++) {
-        const CodeSection *section = &g_array_index(file->code, CodeSection, i);
+        const CodeSection *section = &array_index(file->code, CodeSection, i);
         if (address - section->start < section->size)
             return TRUE;
     }

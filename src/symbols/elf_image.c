@@ -5,6 +5,7 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include "base/containers/array.h"
 #include "base/cursor.h"
 #include "symbols/debug_file.h"
 #include "symbols/mini_debug_info.h"
@@ -27,7 +28,7 @@ struct ElfImage {
     int debug_fd;
     MiniDebugInfo mini_debug_info;
     guint64 entry;
-    GArray *segments; /* GElf_Phdr */
+    Array *segments; /* GElf_Phdr */
     SymbolTable *symbols;
     Dwarf_CFI *eh_frame;
     guint64 last_in_eh_frame; /* a name is mostly asked for right after a rule, and libdw is slow */
@@ -119,11 +120,11 @@ ElfImage *elf_image_new(Elf *elf, const char *path)
     GElf_Ehdr header;
     image->entry = gelf_getehdr(elf, &header) ? header.e_entry : 0;
 
-    image->segments = g_array_new(FALSE, FALSE, sizeof(GElf_Phdr));
+    image->segments = array_new(sizeof(GElf_Phdr));
     GElf_Phdr segment;
     for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
         if (segment.p_type == PT_LOAD)
-            g_array_append_val(image->segments, segment);
+            array_add(image->segments, segment);
         else if (segment.p_type == PT_GNU_EH_FRAME)
             read_function_table(image, &segment);
     }
@@ -140,7 +141,7 @@ void elf_image_free(ElfImage *image)
     if (!image)
         return;
     symbol_table_free(image->symbols);
-    g_array_unref(image->segments);
+    array_unref(image->segments);
     dwarf_end(image->debug_frame);
     dwarf_cfi_end(image->eh_frame);
     mini_debug_info_close(&image->mini_debug_info);
@@ -154,7 +155,7 @@ void elf_image_free(ElfImage *image)
 guint64 elf_image_address_of_offset(const ElfImage *image, guint64 file_offset)
 {
     for (guint i = 0; i < image->segments->len; i++) {
-        const GElf_Phdr *segment = &g_array_index(image->segments, GElf_Phdr, i);
+        const GElf_Phdr *segment = &array_index(image->segments, GElf_Phdr, i);
         if (file_offset - segment->p_offset < segment->p_filesz)
             return file_offset - segment->p_offset + segment->p_vaddr;
     }

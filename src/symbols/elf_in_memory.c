@@ -68,7 +68,7 @@ static void copy_segments(const Image *image, int fd)
 }
 
 /* The tables of symbols lie in the first segment, where addresses are offsets in a library. */
-static void add_symbol_sections(const Image *image, const Elf64_Phdr *dynamic, GArray *sections)
+static void add_symbol_sections(const Image *image, const Elf64_Phdr *dynamic, Array *sections)
 {
     Elf64_Dyn entries[MOST_DYNAMIC_ENTRIES] = {0};
     read_memory(image, image->bias + dynamic->p_vaddr, entries,
@@ -91,16 +91,16 @@ static void add_symbol_sections(const Image *image, const Elf64_Phdr *dynamic, G
             entry->d_un.d_ptr > symbols.sh_offset && (!symbols.sh_size || size < symbols.sh_size))
             symbols.sh_size = size / sizeof(Elf64_Sym) * sizeof(Elf64_Sym);
     }
-    g_array_append_val(sections, symbols);
-    g_array_append_val(sections, names);
+    array_add(sections, symbols);
+    array_add(sections, names);
 }
 
 /* The headers of sections are never mapped. Those that libelf's readers need are made anew. */
 static gboolean write_sections(Image *image, int fd)
 {
     off_t end = (lseek(fd, 0, SEEK_END) + 7) / 8 * 8;
-    g_autoptr(GArray) sections = g_array_new(FALSE, TRUE, sizeof(Elf64_Shdr));
-    g_array_set_size(sections, 2);
+    g_autoptr(Array) sections = array_new(sizeof(Elf64_Shdr));
+    array_set_size(sections, 2);
     for (const Elf64_Phdr *part = image->segments; part < image->segments + image->header.e_phnum;
          part++) {
         Elf64_Shdr note = {0,
@@ -110,12 +110,12 @@ static gboolean write_sections(Image *image, int fd)
                            part->p_offset,
                            part->p_filesz,
                            .sh_addralign = part->p_align};
-        g_array_append_vals(sections, &note, part->p_type == PT_NOTE);
+        array_append(sections, &note, part->p_type == PT_NOTE);
         if (part->p_type == PT_DYNAMIC)
             add_symbol_sections(image, part, sections);
     }
     ssize_t size = (ssize_t)(sections->len * sizeof(Elf64_Shdr));
-    g_array_index(sections, Elf64_Shdr, 1) =
+    array_index(sections, Elf64_Shdr, 1) =
         (Elf64_Shdr){0, SHT_STRTAB, .sh_offset = end + size, sizeof section_names};
     image->header.e_shoff = end;
     image->header.e_shentsize = sizeof(Elf64_Shdr);

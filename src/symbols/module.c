@@ -126,7 +126,7 @@ void module_unref(Module *module)
         return;
     g_hash_table_unref(module->sites);
     source_lines_free(module->lines);
-    g_array_unref(module->code);
+    array_unref(module->code);
     elf_image_free(module->image);
     elf_end(module->elf);
     if (module->fd >= 0)

@@ -29,7 +29,7 @@ typedef struct {
     gboolean is_libc;
     gboolean is_probe;
     gboolean is_interpreter; /* CPython's program or library, by its name */
-    GArray *code;            /* CodeSegment */
+    Array *code;             /* CodeSegment */
     guint32 pid;             /* of generated code */
     guint32 journal_id;      /* for the recorder's use */
 

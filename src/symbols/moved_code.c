@@ -52,9 +52,9 @@ static gboolean code_is_still_there(const Mapping *old, const Mapping *new, guin
 
 void moved_code_map_around(AddressSpace **space, Mapping mapping, guint32 system_pid)
 {
-    g_autoptr(GArray) replaced = address_space_overlaps(*space, mapping.start, mapping.end);
+    g_autoptr(Array) replaced = address_space_overlaps(*space, mapping.start, mapping.end);
     for (guint i = 0; i < replaced->len; i++) {
-        const Mapping *old = &g_array_index(replaced, Mapping, i);
+        const Mapping *old = &array_index(replaced, Mapping, i);
         if (!code_is_still_there(old, &mapping, system_pid))
             continue;
         address_space_map(space,

@@ -3,6 +3,7 @@
 #include <dwarf.h>
 #include <sys/stat.h>
 
+#include "base/containers/sorting.h"
 #include "symbols/dwarf_file.h"
 #include "symbols/dwarf_names.h"
 #include "symbols/mapped_files.h"
@@ -24,8 +25,8 @@ typedef struct Scope Scope;
 /* What lies directly within a scope is listed when an address first falls into it. */
 struct Scope {
     Dwarf_Die entry;
-    GArray *inner;  /* Scope */
-    GArray *ranges; /* of the inner scopes, by start */
+    Array *inner;  /* Scope */
+    Array *ranges; /* of the inner scopes, by start */
     gboolean is_described;
     const char *name; /* this and the rest: of an inlined call */
     const char *call_file;
@@ -39,27 +40,27 @@ struct SourceLines {
     Scope whole; /* holds the units */
     GStringChunk *strings;
     GHashTable *known; /* paths by libdw's string, and names by their function's entry */
-    GArray *chain;     /* SourcePlace */
+    Array *chain;      /* SourcePlace */
 };
 
 static void clear_scope(gpointer data)
 {
     Scope *scope = data;
-    g_clear_pointer(&scope->inner, g_array_unref);
-    g_clear_pointer(&scope->ranges, g_array_unref);
+    g_clear_pointer(&scope->inner, array_unref);
+    g_clear_pointer(&scope->ranges, array_unref);
 }
 
 static void begin_listing(Scope *scope)
 {
-    scope->inner = g_array_new(FALSE, FALSE, sizeof(Scope));
-    g_array_set_clear_func(scope->inner, clear_scope);
-    scope->ranges = g_array_new(FALSE, FALSE, sizeof(Range));
+    scope->inner = array_new(sizeof(Scope));
+    array_set_clear_func(scope->inner, clear_scope);
+    scope->ranges = array_new(sizeof(Range));
 }
 
 static void add_range(const SourceLines *lines, Scope *outer, Range range)
 {
     if (range.start < range.end && dwarf_file_has_code_at(lines->file, range.start))
-        g_array_append_val(outer->ranges, range);
+        array_add(outer->ranges, range);
 }
 
 static void add_ranges(const SourceLines *lines, Scope *outer, Dwarf_Die *entry, guint32 owner)
@@ -74,7 +75,7 @@ static void add_if_code(const SourceLines *lines, Scope *outer, Dwarf_Die *entry
     guint before = outer->ranges->len;
     add_ranges(lines, outer, entry, outer->inner->len);
     if (outer->ranges->len > before)
-        g_array_append_vals(outer->inner, &(Scope){.entry = *entry}, 1);
+        array_append(outer->inner, &(Scope){.entry = *entry}, 1);
 }
 
 static int compare_ranges(const void *left, const void *right)
@@ -85,10 +86,10 @@ static int compare_ranges(const void *left, const void *right)
 
 static void end_listing(Scope *scope)
 {
-    g_array_sort(scope->ranges, compare_ranges);
+    sort_array(scope->ranges, compare_ranges);
     guint64 reach = 0;
     for (guint i = 0; i < scope->ranges->len; i++) {
-        Range *range = &g_array_index(scope->ranges, Range, i);
+        Range *range = &array_index(scope->ranges, Range, i);
         range->reach = reach = MAX(reach, range->end);
     }
 }
@@ -107,7 +108,7 @@ static Scope *find_inner(const Scope *scope, guint64 address)
     }
     for (; after > 0 && ranges[after - 1].reach > address; after--) {
         if (ranges[after - 1].end > address)
-            return &g_array_index(scope->inner, Scope, ranges[after - 1].owner);
+            return &array_index(scope->inner, Scope, ranges[after - 1].owner);
     }
     return NULL;
 }
@@ -194,11 +195,11 @@ static void list_units(SourceLines *lines)
             continue;
         g_hash_table_insert(units, GSIZE_TO_POINTER(dwarf_dieoffset(&entry)),
                             GUINT_TO_POINTER(whole->inner->len));
-        g_array_append_vals(whole->inner, &(Scope){.entry = entry}, 1);
+        array_append(whole->inner, &(Scope){.entry = entry}, 1);
     }
     add_indexed_ranges(lines, units);
     for (guint i = 0; i < whole->inner->len; i++) {
-        Dwarf_Die *unit = &g_array_index(whole->inner, Scope, i).entry;
+        Dwarf_Die *unit = &array_index(whole->inner, Scope, i).entry;
         if (g_hash_table_contains(units, GSIZE_TO_POINTER(dwarf_dieoffset(unit))))
             add_ranges(lines, whole, unit, i);
     }
@@ -307,12 +308,12 @@ static void fill_chain(SourceLines *lines, guint64 address)
            (scope = find_inlined_call(lines, scope, address))) {
         if (!scope->is_described)
             describe_call(lines, unit, scope);
-        g_array_prepend_vals(lines->chain,
-                             &(SourcePlace){inlined, scope->call_file, scope->call_line}, 1);
+        array_insert(lines->chain, 0, &(SourcePlace){inlined, scope->call_file, scope->call_line},
+                     1);
         inlined = scope->name;
     }
     const char *file = path_of(lines, unit, dwarf_linesrc(row, NULL, NULL));
-    g_array_prepend_vals(lines->chain, &(SourcePlace){inlined, file, MAX(line, 0)}, 1);
+    array_insert(lines->chain, 0, &(SourcePlace){inlined, file, MAX(line, 0)}, 1);
 }
 
 SourceLines *source_lines_new(int fd, const char *path)
@@ -320,7 +321,7 @@ SourceLines *source_lines_new(int fd, const char *path)
     g_autoptr(SourceLines) lines = g_new0(SourceLines, 1);
     lines->strings = g_string_chunk_new(1 << 14);
     lines->known = g_hash_table_new(NULL, NULL);
-    lines->chain = g_array_new(FALSE, FALSE, sizeof(SourcePlace));
+    lines->chain = array_new(sizeof(SourcePlace));
     struct stat status;
     lines->build_time = fstat(fd, &status) == 0 ? status.st_mtime : 0;
 
@@ -339,13 +340,13 @@ void source_lines_free(SourceLines *lines)
     dwarf_file_free(lines->file);
     g_string_chunk_free(lines->strings);
     g_hash_table_unref(lines->known);
-    g_array_unref(lines->chain);
+    array_unref(lines->chain);
     g_free(lines);
 }
 
 InlineChain source_lines_find(SourceLines *lines, guint64 address)
 {
-    g_array_set_size(lines->chain, 0);
+    array_set_size(lines->chain, 0);
     if (lines->is_damaged || dwarf_file_was_overwritten(lines->file))
         return (InlineChain){0};
     mapped_files_begin();

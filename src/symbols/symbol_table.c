@@ -25,7 +25,7 @@ typedef struct {
 } Symbol;
 
 struct SymbolTable {
-    GArray *symbols;
+    Array *symbols;
     GStringChunk *names;
     gboolean sorted;
 };
@@ -33,7 +33,7 @@ struct SymbolTable {
 SymbolTable *symbol_table_new(void)
 {
     SymbolTable *table = g_new0(SymbolTable, 1);
-    table->symbols = g_array_new(FALSE, FALSE, sizeof(Symbol));
+    table->symbols = array_new(sizeof(Symbol));
     table->names = g_string_chunk_new(1 << 16);
     return table;
 }
@@ -42,7 +42,7 @@ void symbol_table_free(SymbolTable *table)
 {
     if (!table)
         return;
-    g_array_unref(table->symbols);
+    array_unref(table->symbols);
     g_string_chunk_free(table->names);
     g_free(table);
 }
@@ -50,7 +50,7 @@ void symbol_table_free(SymbolTable *table)
 static void add(SymbolTable *table, guint64 start, guint64 size, guint32 rank, const char *name)
 {
     Symbol symbol = {start, MIN(size, G_MAXUINT32), rank, name};
-    g_array_append_val(table->symbols, symbol);
+    array_add(table->symbols, symbol);
     table->sorted = FALSE;
 }
 
@@ -156,7 +156,7 @@ void symbol_table_add_kallsyms(SymbolTable *table, const char *path)
 gboolean symbol_table_print_kallsyms(const SymbolTable *table, const char *last, GString *text)
 {
     for (guint i = 0; i < table->symbols->len; i++) {
-        const Symbol *symbol = &g_array_index(table->symbols, Symbol, i);
+        const Symbol *symbol = &array_index(table->symbols, Symbol, i);
         g_string_append_printf(text, "%jx t %s\n", (uintmax_t)symbol->start, symbol->name);
         if (g_str_equal(symbol->name, last))
             return TRUE;

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/containers/array.h"
 #include "record/build/builder.h"
 #include "record/cut/cut.h"
 

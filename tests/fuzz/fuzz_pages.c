@@ -50,7 +50,7 @@ static void write_damaged(Cursor input)
 static void read_rows(const PageField *fields, size_t field_count, gboolean is_sound)
 {
     PageFault fault = {0};
-    g_autoptr(GArray) leaves = pages_list_leaves(&file, ROOT_PAGE, &fault);
+    g_autoptr(Array) leaves = pages_list_leaves(&file, ROOT_PAGE, &fault);
     g_autoptr(PageReader) reader =
         page_reader_new(&file, (const guint32 *)leaves->data, leaves->len, fields, field_count);
     size_t total = 0, count;

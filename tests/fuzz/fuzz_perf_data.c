@@ -4,6 +4,7 @@
  */
 #include <zlib.h>
 
+#include "base/containers/array.h"
 #include "import/perf/format.h"
 #include "imported.h"
 

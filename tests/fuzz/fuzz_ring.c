@@ -10,7 +10,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     recording->clock.start_ns = 0;
     recording->clock.latest_ticks = G_MAXUINT64 >> 8;
     /* The first byte opens the window late or not. */
-    g_array_index(recording->window.stretches, Stretch, 0).open = size && data[0] & 1 ? 1000 : 0;
+    array_index(recording->window.stretches, Stretch, 0).open = size && data[0] & 1 ? 1000 : 0;
 
     /* Every interface is on, with the zeroed state that it has before `start`. */
     ApiRun run = {.any_on = TRUE};

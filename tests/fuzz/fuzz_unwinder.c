@@ -1,5 +1,6 @@
 /* The input is registers, a frame-pointer chain and a stack, unwound by this process's own rules.
  */
+#include "base/containers/array.h"
 #include "own_process.h"
 
 #define STACK_START 0x7000000000
@@ -7,8 +8,8 @@
 /* Random words are never addresses, so the low bits choose between code, stack and anything. */
 static guint64 plausible(guint64 word)
 {
-    const GArray *mappings = own_space()->mappings;
-    const Mapping *code = &g_array_index(mappings, Mapping, (word >> 2 & 63) % mappings->len);
+    const Array *mappings = own_space()->mappings;
+    const Mapping *code = &array_index(mappings, Mapping, (word >> 2 & 63) % mappings->len);
     if (word % 4 == 0)
         return code->start + (word >> 8) % (code->end - code->start);
     return word % 4 == 1 ? STACK_START + (word >> 2) % 512 * 8 : word;

@@ -22,7 +22,7 @@ typedef struct {
 typedef struct {
     Diff *diff;
     KeySet family_keys, entry_keys;
-    GArray *trackers; /* by entry */
+    Array *trackers; /* by entry */
 } Gathering;
 
 /* Equal texts give the same pointer. */
@@ -37,7 +37,7 @@ static void G_GNUC_PRINTF(3, 4) add_note(Diff *diff, const char *name, const cha
     va_start(arguments, format);
     DiffNote note = {g_strdup_vprintf(format, arguments), g_strdup(name)};
     va_end(arguments);
-    g_array_append_val(diff->notes, note);
+    array_add(diff->notes, note);
 }
 
 static void note_clear(void *data)
@@ -179,23 +179,23 @@ static void settle_family(Diff *diff, Family *family)
 /* An entry is 0 in the runs that lack it. */
 static void settle_entries(Gathering *gathering)
 {
-    GArray *entries = gathering->diff->entries;
+    Array *entries = gathering->diff->entries;
     guint kept = 0;
     for (guint i = 0; i < entries->len; i++) {
-        DiffEntry entry = g_array_index(entries, DiffEntry, i);
+        DiffEntry entry = array_index(entries, DiffEntry, i);
         if (!is_compared(entry.family))
             continue;
         for (Side side = 0; side < SIDE_COUNT; side++) {
-            Pending *pending = &g_array_index(gathering->trackers, Tracker, i).sides[side];
+            Pending *pending = &array_index(gathering->trackers, Tracker, i).sides[side];
             Amount *amount = &entry.sides[side];
             close_run(amount, pending);
             amount->in_callees /= MAX(pending->runs, 1);
             add_runs(amount, pending, 0, entry.family->runs[side] - pending->runs);
             amount->count /= entry.family->runs[side];
         }
-        g_array_index(entries, DiffEntry, kept++) = entry;
+        array_index(entries, DiffEntry, kept++) = entry;
     }
-    g_array_set_size(entries, kept);
+    array_set_size(entries, kept);
 }
 
 static gboolean is_one_simulation(const GPtrArray *runs)
@@ -237,16 +237,16 @@ Diff *diff_new(GPtrArray *old_runs, GPtrArray *new_runs)
 {
     Diff *diff = g_new(Diff, 1);
     *diff = (Diff){{g_ptr_array_ref(old_runs), g_ptr_array_ref(new_runs)},
-                   g_array_new(FALSE, FALSE, sizeof(DiffEntry)),
-                   .notes = g_array_new(FALSE, FALSE, sizeof(DiffNote)),
+                   array_new(sizeof(DiffEntry)),
+                   .notes = array_new(sizeof(DiffNote)),
                    .families = g_ptr_array_new_with_free_func(g_free),
                    .texts = g_string_chunk_new(4096)};
-    g_array_set_clear_func(diff->notes, note_clear);
+    array_set_clear_func(diff->notes, note_clear);
     diff->function_names = function_names_new(diff->runs);
     diff->is_exact = is_one_simulation(old_runs) && is_one_simulation(new_runs);
     note_method(diff);
 
-    Gathering gathering = {diff, .trackers = g_array_new(FALSE, FALSE, sizeof(Tracker))};
+    Gathering gathering = {diff, .trackers = array_new(sizeof(Tracker))};
     for (Side side = 0; side < SIDE_COUNT; side++) {
         for (guint i = 0; i < diff->runs[side]->len; i++)
             add_run(&gathering, side, diff->runs[side]->pdata[i]);
@@ -256,7 +256,7 @@ Diff *diff_new(GPtrArray *old_runs, GPtrArray *new_runs)
     settle_entries(&gathering);
     key_set_clear(&gathering.family_keys);
     key_set_clear(&gathering.entry_keys);
-    g_array_unref(gathering.trackers);
+    array_unref(gathering.trackers);
     if (function_names_lost_any(diff->function_names))
         add_note(diff, NULL,
                  "Code without symbols cannot be matched between builds. It is added up under its "
@@ -274,8 +274,8 @@ void diff_free(Diff *diff)
         return;
     for (Side side = 0; side < SIDE_COUNT; side++)
         g_ptr_array_unref(diff->runs[side]);
-    g_array_unref(diff->entries);
-    g_array_unref(diff->notes);
+    array_unref(diff->entries);
+    array_unref(diff->notes);
     g_ptr_array_unref(diff->families);
     function_names_free(diff->function_names);
     g_string_chunk_free(diff->texts);

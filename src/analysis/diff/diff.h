@@ -44,9 +44,9 @@ typedef struct {
 
 typedef struct {
     GPtrArray *runs[SIDE_COUNT]; /* DiffRun */
-    GArray *entries;             /* DiffEntry, ranked: times first, and `wall` last */
+    Array *entries;              /* DiffEntry, ranked: times first, and `wall` last */
     const DiffEntry *wall;       /* NULL if a side has none */
-    GArray *notes;               /* DiffNote */
+    Array *notes;                /* DiffNote */
     gboolean is_exact;           /* a single pair of simulations, which have no noise */
 
     GPtrArray *families;
@@ -87,7 +87,7 @@ gboolean diff_fails(const Diff *diff, const DiffEntry *entry, double percent);
 /* Whether the program failed there, and that or worse is commoner than among the old runs. */
 gboolean diff_ended_worse(const Diff *diff, const DiffRun *new_run);
 /* The Lacks of all runs. The caller frees them. */
-GArray *diff_lacks(const Diff *diff);
+Array *diff_lacks(const Diff *diff);
 
 /* The steps of diff_new, after the entries are gathered. */
 void diff_judge(Diff *diff);

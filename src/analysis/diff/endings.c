@@ -24,9 +24,9 @@ gboolean diff_ended_worse(const Diff *diff, const DiffRun *new_run)
     return status && share_as_bad(diff, SIDE_NEW, status) > share_as_bad(diff, SIDE_OLD, status);
 }
 
-GArray *diff_lacks(const Diff *diff)
+Array *diff_lacks(const Diff *diff)
 {
-    GArray *lacks = lacks_new();
+    Array *lacks = lacks_new();
     for (Side side = 0; side < SIDE_COUNT; side++) {
         for (guint i = 0; i < diff->runs[side]->len; i++)
             lacks_add_all(lacks, run_at(diff, side, i)->lacks);

@@ -85,7 +85,7 @@ FunctionNames *function_names_new(GPtrArray *const runs[SIDE_COUNT])
             foreach(const Sheet, sheet, run->sheets)
             {
                 for (guint j = 0; sheet->source->is_code && j < sheet->readings->len; j++)
-                    note_reading(names, run, side, &g_array_index(sheet->readings, Reading, j));
+                    note_reading(names, run, side, &array_index(sheet->readings, Reading, j));
             }
         }
     }

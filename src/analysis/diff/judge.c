@@ -129,8 +129,7 @@ void diff_judge(Diff *diff)
     {
         diff->wall = entry->level == LEVEL_WALL ? entry : diff->wall;
     }
-    g_autoptr(GArray) tests =
-        g_array_sized_new(FALSE, FALSE, sizeof(Hypothesis), diff->entries->len);
+    g_autoptr(Array) tests = array_sized_new(sizeof(Hypothesis), diff->entries->len);
     double shares = 0;
     foreach(DiffEntry, entry, diff->entries)
     {
@@ -140,7 +139,7 @@ void diff_judge(Diff *diff)
         double p = error > 0 ? student_tails(change / error, noise.freedom) : change == 0;
         Hypothesis test = {isnan(p) ? 1 : p, pooled_share(diff, entry), entry};
         shares += test.weight;
-        g_array_append_val(tests, test);
+        array_add(tests, test);
     }
     /* Half goes by size, so that a crowd of tiny entries cannot hide a large one. */
     foreach(Hypothesis, test, tests)

@@ -119,5 +119,5 @@ void diff_rank(Diff *diff)
     }
     sort_array(diff->entries, compare_entries);
     if (diff->wall)
-        diff->wall = &g_array_index(diff->entries, DiffEntry, diff->entries->len - 1);
+        diff->wall = &array_index(diff->entries, DiffEntry, diff->entries->len - 1);
 }

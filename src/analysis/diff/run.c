@@ -26,14 +26,14 @@ static const char *keep(DiffRun *run, const char *text)
 static Sheet *new_sheet(const Reader *reader, const char *unit, double period)
 {
     Sheet *sheet = array_slot(reader->run->sheets, reader->run->sheets->len);
-    *sheet = (Sheet){reader->source, keep(reader->run, unit), NULL, period,
-                     g_array_new(FALSE, FALSE, sizeof(Reading))};
+    *sheet =
+        (Sheet){reader->source, keep(reader->run, unit), NULL, period, array_new(sizeof(Reading))};
     return sheet;
 }
 
 static void sheet_clear(void *sheet)
 {
-    g_array_unref(((Sheet *)sheet)->readings);
+    array_unref(((Sheet *)sheet)->readings);
 }
 
 static void add(const Reader *reader, Sheet *sheet, Reading reading)
@@ -42,7 +42,7 @@ static void add(const Reader *reader, Sheet *sheet, Reading reading)
         return;
     reading.name = keep(reader->run, reading.name ?: "");
     reading.detail = keep(reader->run, reading.detail);
-    g_array_append_val(sheet->readings, reading);
+    array_add(sheet->readings, reading);
 }
 
 static double number_at(const Reader *reader, size_t row, ColumnRole role)
@@ -176,7 +176,7 @@ static void read_waits(DiffRun *run, Report *report, TimeWindow window)
         return;
     const Waits *waits = report_waits(report);
     g_autoptr(CriticalPath) path = critical_path(waits, window);
-    g_autoptr(GArray) groups = wait_groups(waits, path, window);
+    g_autoptr(Array) groups = wait_groups(waits, path, window);
     run->thread_count = waits->threads->len;
     Reader reader = {run, report,
                      report_unrecorded(report) & UNRECORDED_OS_CALLS ? &untraced : &source};
@@ -213,7 +213,7 @@ static void read_heap(DiffRun *run, Report *report, TimeWindow window, HeapKind 
     g_autoptr(Heap) heap = heap_new(report, kind, (ProfileQuery){window});
     if (!heap->sites->len)
         return;
-    g_autoptr(GArray) places = heap_places(heap, BY_MODULE | BY_FUNCTION, FALSE);
+    g_autoptr(Array) places = heap_places(heap, BY_MODULE | BY_FUNCTION, FALSE);
     for (HeapMeasure measure = HEAP_ALLOCATED; measure <= HEAP_AT_PEAK; measure++) {
         Reader reader = {run, report, &sources[kind][measure]};
         Sheet *sheet = new_sheet(&reader, "MB", 0);
@@ -273,7 +273,7 @@ static void read_counters(const Reader *reader)
             *number = reader->run->sheets->len;
         }
         Reading *sum =
-            (Reading *)g_array_index(reader->run->sheets, Sheet, *number - 1).readings->data;
+            (Reading *)array_index(reader->run->sheets, Sheet, *number - 1).readings->data;
         /* Over the processes of a merged report, counts add up and metrics are averaged. */
         double value = number_at(reader, row, HOLDS_READING);
         sum->count++;
@@ -338,12 +338,12 @@ DiffRun *diff_run_read(Report *report, TimeWindow window, GError **error)
 {
     g_autoptr(DiffRun) run = g_new(DiffRun, 1);
     *run = (DiffRun){g_strdup(report_path(report)),
-                     g_array_new(FALSE, FALSE, sizeof(Sheet)),
+                     array_new(sizeof(Sheet)),
                      g_hash_table_new(g_str_hash, g_str_equal),
                      .exit_status = report_exit_status(report),
                      .lacks = lacks_new(),
                      .texts = g_string_chunk_new(4096)};
-    g_array_set_clear_func(run->sheets, sheet_clear);
+    array_set_clear_func(run->sheets, sheet_clear);
     lacks_add_all(run->lacks, report_lacks(report));
     read_wall_time(run, report, window);
     read_build_ids(run, report);
@@ -369,8 +369,8 @@ void diff_run_free(DiffRun *run)
     if (!run)
         return;
     g_free(run->path);
-    g_array_unref(run->sheets);
-    g_array_unref(run->lacks);
+    array_unref(run->sheets);
+    array_unref(run->lacks);
     g_hash_table_unref(run->build_ids);
     g_string_chunk_free(run->texts);
     g_free(run);

@@ -52,17 +52,17 @@ typedef struct {
     const char *unit;    /* NULL for nanoseconds */
     const char *subject; /* the one counter that it holds, else NULL */
     double period;       /* what one sample stands for, or 0 */
-    GArray *readings;    /* Reading; a name may repeat */
+    Array *readings;     /* Reading; a name may repeat */
 } Sheet;
 
 typedef struct {
     char *path;
-    GArray *sheets;
+    Array *sheets;
     GHashTable *build_ids; /* by the module's file name; "" if unknown or ambiguous */
     guint thread_count;
     gboolean has_python_frames;
     int exit_status;
-    GArray *lacks;
+    Array *lacks;
     GStringChunk *texts;
 } DiffRun;
 

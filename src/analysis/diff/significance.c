@@ -79,7 +79,7 @@ static int compare_hypotheses(const void *left, const void *right)
     return COMPARE(a->p / a->weight, b->p / b->weight);
 }
 
-void holm_adjust(GArray *hypotheses)
+void holm_adjust(Array *hypotheses)
 {
     sort_array(hypotheses, compare_hypotheses);
     Hypothesis *all = (Hypothesis *)hypotheses->data;

@@ -1,7 +1,7 @@
 /* Whether a difference is more than noise: Student's t, and Holm's correction for many tests. */
 #pragma once
 
-#include <glib.h>
+#include "base/containers/array.h"
 
 typedef struct {
     double variance;
@@ -26,4 +26,4 @@ typedef struct {
  * Reorders the Hypotheses and raises each p by the weighted method of Holm. Those left at or below
  * a level can all be rejected, with no more than that chance that any of them is true.
  */
-void holm_adjust(GArray *hypotheses);
+void holm_adjust(Array *hypotheses);

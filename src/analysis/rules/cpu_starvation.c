@@ -28,7 +28,7 @@ static Starvation measure(const ThreadHistory *history, TimeWindow window)
         return result;
     }
     for (guint i = 0; i < history->spans->len; i++) {
-        const ActivitySpan *span = &g_array_index(history->spans, ActivitySpan, i);
+        const ActivitySpan *span = &array_index(history->spans, ActivitySpan, i);
         gint64 time = window_overlap(window, span->start, span->end);
         if (span->activity == ACTIVITY_RUNNING)
             result.running = saturating_add(result.running, time);
@@ -47,7 +47,7 @@ static Starvation measure(const ThreadHistory *history, TimeWindow window)
 static gboolean tells_why_threads_stop(const ThreadHistory *history)
 {
     for (guint i = 0; i < history->spans->len; i++) {
-        Activity activity = g_array_index(history->spans, ActivitySpan, i).activity;
+        Activity activity = array_index(history->spans, ActivitySpan, i).activity;
         if (activity == ACTIVITY_PREEMPTED || activity == ACTIVITY_BLOCKED)
             return TRUE;
     }
@@ -57,9 +57,9 @@ static gboolean tells_why_threads_stop(const ThreadHistory *history)
 static gboolean find_starvation(RuleRun *run)
 {
     gboolean has_data = FALSE;
-    const GArray *histories = report_thread_histories(run->report);
+    const Array *histories = report_thread_histories(run->report);
     for (guint i = 0; i < histories->len; i++) {
-        const ThreadHistory *history = &g_array_index(histories, ThreadHistory, i);
+        const ThreadHistory *history = &array_index(histories, ThreadHistory, i);
         has_data = has_data || tells_why_threads_stop(history);
         Starvation own = measure(history, run->window);
         Value share = value_percent((double)own.waiting, (double)own.waiting + (double)own.running);

@@ -53,7 +53,7 @@ static gboolean check_memory_operations(RuleRun *run, MemoryCheck check)
     if (!report_has_rows(run->report, table))
         return FALSE;
     g_auto(CallFilter) calls = call_filter_new(run->report, check.call_pattern);
-    const GArray *operations = report_gpu_operations(run->report);
+    const Array *operations = report_gpu_operations(run->report);
     const CudaCall *last_call = NULL;
     foreach(const GpuOperation, operation, operations)
     {
@@ -111,7 +111,7 @@ static gboolean find_waits(RuleRun *run)
     /* A driver call inside a runtime call is the same wait. */
     g_auto(Groups) last_waits = groups_init(sizeof(CudaCall *), NULL);
 
-    const GArray *calls = report_cuda_calls(run->report);
+    const Array *calls = report_cuda_calls(run->report);
     foreach(const CudaCall, call, calls)
     {
         if (!window_has_event(run->window, call->thread, call->start, call->end) ||

@@ -24,8 +24,8 @@ static void report_stutter(RuleRun *run, const Stutter *slow)
 
 static gboolean find_stutters(RuleRun *run)
 {
-    const GArray *all = report_surfaces(run->report);
-    g_autoptr(GArray) stutters = g_array_new(FALSE, FALSE, sizeof(Stutter));
+    const Array *all = report_surfaces(run->report);
+    g_autoptr(Array) stutters = array_new(sizeof(Stutter));
     foreach(const Surface, surface, all)
     {
         for (Stutter slow = {surface, 1}; slow.index < surface->presents->len; slow.index++) {
@@ -33,7 +33,7 @@ static gboolean find_stutters(RuleRun *run)
             if (present_stutters(present, run->options[FACTOR], run->options[EXCESS_MS]) &&
                 window_has_event(run->window, present->thread, present->span.start,
                                  present->span.end))
-                g_array_append_val(stutters, slow);
+                array_add(stutters, slow);
         }
     }
     find_causes(run->report, stutters);

@@ -7,14 +7,14 @@
 typedef struct {
     const GpuOperation *const *operations;
     size_t count;
-    const GArray *overhead; /* TimeWindows in which the profiler held the process, by start */
+    const Array *overhead; /* TimeWindows in which the profiler held the process, by start */
 } GpuUse;
 
 static void *list_of(GPtrArray *lists, KeySet *keys, gint64 process, gint64 device, size_t size)
 {
     guint32 number = key_set_add(keys, KEY_OF(global_id_process(process), device));
     if (number == lists->len)
-        g_ptr_array_add(lists, g_array_new(FALSE, FALSE, size));
+        g_ptr_array_add(lists, array_new(size));
     return lists->pdata[number];
 }
 
@@ -24,31 +24,31 @@ static gboolean for_each_use(RuleRun *run, void (*judge)(RuleRun *run, const Gpu
     if (report_lacks_gpu_work(run->report))
         return FALSE;
     g_auto(KeySet) gpus = {0};
-    g_autoptr(GPtrArray) uses = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
-    const GArray *operations = report_gpu_operations(run->report);
+    g_autoptr(GPtrArray) uses = g_ptr_array_new_with_free_func((GDestroyNotify)array_unref);
+    const Array *operations = report_gpu_operations(run->report);
     for (guint i = 0; i < operations->len; i++) {
-        const GpuOperation *operation = &g_array_index(operations, GpuOperation, i);
-        g_array_append_val(list_of(uses, &gpus, operation->task->process, operation->task->device,
-                                   sizeof operation),
-                           operation);
+        const GpuOperation *operation = &array_index(operations, GpuOperation, i);
+        array_add(list_of(uses, &gpus, operation->task->process, operation->task->device,
+                          sizeof operation),
+                  operation);
     }
 
     g_auto(KeySet) processes = {0};
-    g_autoptr(GPtrArray) overheads = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    g_autoptr(GPtrArray) overheads = g_ptr_array_new_with_free_func((GDestroyNotify)array_unref);
     g_autoptr(EventScan) scan =
         event_scan_new(run->report, timed_table("PROFILER_OVERHEAD"), ALL_TIME, WITH_THREAD, NULL);
     for (const TimedEvent *event; uses->len && (event = event_scan_next(scan));)
-        g_array_append_vals(list_of(overheads, &processes, event->thread, 0, sizeof(TimeWindow)),
-                            &(TimeWindow){event->start, event->end}, 1);
+        array_append(list_of(overheads, &processes, event->thread, 0, sizeof(TimeWindow)),
+                     &(TimeWindow){event->start, event->end}, 1);
 
     for (guint i = 0; i < uses->len; i++) {
-        const GArray *list = uses->pdata[i];
-        GArray *overhead =
-            list_of(overheads, &processes, g_array_index(list, GpuOperation *, 0)->task->process, 0,
+        const Array *list = uses->pdata[i];
+        Array *overhead =
+            list_of(overheads, &processes, array_index(list, GpuOperation *, 0)->task->process, 0,
                     sizeof(TimeWindow));
         sort_by_time(overhead);
         /* A GPU is idle only while no thread of the process gives it work. */
-        if (window_has_thread(run->window, g_array_index(list, GpuOperation *, 0)->task->process))
+        if (window_has_thread(run->window, array_index(list, GpuOperation *, 0)->task->process))
             judge(run, &(GpuUse){(const GpuOperation *const *)list->data, list->len, overhead});
     }
     return uses->len > 0;
@@ -73,8 +73,8 @@ static gboolean next_idle_stretch(IdleWalk *walk, TimeWindow *idle)
         const GpuOperation *operation = use->operations[walk->next_operation];
         TimeWindow busy = {operation->start, operation->end};
         if (walk->next_overhead < use->overhead->len &&
-            g_array_index(use->overhead, TimeWindow, walk->next_overhead).start < busy.start)
-            busy = g_array_index(use->overhead, TimeWindow, walk->next_overhead++);
+            array_index(use->overhead, TimeWindow, walk->next_overhead).start < busy.start)
+            busy = array_index(use->overhead, TimeWindow, walk->next_overhead++);
         else
             walk->next_operation++;
 

@@ -13,7 +13,7 @@ static Value cell_megahertz(double hertz)
 
 static gboolean find_throttling(RuleRun *run)
 {
-    g_autoptr(GArray) found = report_gpu_throttling(run->report, run->window);
+    g_autoptr(Array) found = report_gpu_throttling(run->report, run->window);
     if (!found)
         return FALSE;
     foreach(const GpuThrottling, each, found)

@@ -41,7 +41,7 @@ static const char *source_of(Report *report, const Frame *frame)
                                 frame->line);
 }
 
-static GArray *places_of(const RuleRun *run)
+static Array *places_of(const RuleRun *run)
 {
     g_autoptr(Heap) heap = heap_new(run->report, HEAP_OF_PROCESSES, (ProfileQuery){run->window});
     return heap_places(heap, LINE_KIND, TRUE);
@@ -98,7 +98,7 @@ static gboolean churns(const RuleRun *run, const HeapPlace *place)
 
 static gboolean find_churn(RuleRun *run)
 {
-    g_autoptr(GArray) places = places_of(run);
+    g_autoptr(Array) places = places_of(run);
     g_auto(Groups) functions = groups_init(sizeof(FunctionChurn), NULL);
     gboolean has_any = FALSE;
     foreach(const HeapPlace, place, places)
@@ -145,7 +145,7 @@ const Rule heap_churn_rule = {
 
 static gboolean find_growth(RuleRun *run)
 {
-    g_autoptr(GArray) places = places_of(run);
+    g_autoptr(Array) places = places_of(run);
     foreach(const HeapPlace, place, places)
     {
         const HeapTotals *totals = &place->totals;
@@ -179,7 +179,7 @@ const Rule heap_growth_rule = {
 
 static gboolean find_refaults(RuleRun *run)
 {
-    g_autoptr(GArray) places = places_of(run);
+    g_autoptr(Array) places = places_of(run);
     foreach(const HeapPlace, place, places)
     {
         const HeapTotals *totals = &place->totals;

@@ -25,7 +25,7 @@ typedef struct {
     TimeWindow window;
     KeySet keys;
     KeySet threads; /* each pair of a site and a thread that waited there */
-    GArray *sites;
+    Array *sites;
 } Sites;
 
 static void add_wait(Sites *sites, Wait wait)
@@ -78,7 +78,7 @@ static void report_site(RuleRun *run, const Site *site)
 
 static gboolean find_contention(RuleRun *run)
 {
-    g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(Site));
+    g_autoptr(Array) all = array_new(sizeof(Site));
     Sites sites = {run->window, .sites = all};
     gboolean has_data = add_locks(&sites, run->report, "OSRT_API", LOCK_FUNCTIONS);
     has_data |= add_locks(&sites, run->report, "OPENMP_EVENT_KIND_MUTEX_WAIT", "(.*)");
@@ -86,8 +86,8 @@ static gboolean find_contention(RuleRun *run)
     key_set_clear(&sites.threads);
 
     for (guint i = 0; i < all->len; i++) {
-        if ((double)g_array_index(all, Site, i).time >= run->options[0] * 1e6)
-            report_site(run, &g_array_index(all, Site, i));
+        if ((double)array_index(all, Site, i).time >= run->options[0] * 1e6)
+            report_site(run, &array_index(all, Site, i));
     }
     return has_data;
 }

@@ -15,7 +15,7 @@ typedef struct {
 
 /* Keeps the costliest findings without holding them all. */
 typedef struct Ranking {
-    GArray *entries;
+    Array *entries;
     size_t limit;
     gint64 least_kept; /* a cheaper finding has no chance */
     gboolean is_by_duration;
@@ -34,8 +34,8 @@ static void keep_costliest(Ranking *ranking)
     sort_array(ranking->entries, compare_entries);
     if (ranking->entries->len <= ranking->limit)
         return;
-    ranking->least_kept = g_array_index(ranking->entries, Entry, ranking->limit).rank;
-    g_array_set_size(ranking->entries, ranking->limit);
+    ranking->least_kept = array_index(ranking->entries, Entry, ranking->limit).rank;
+    array_set_size(ranking->entries, ranking->limit);
 }
 
 void rule_found(RuleRun *run, Finding finding, const Value *cells, size_t count)
@@ -50,7 +50,7 @@ void rule_found(RuleRun *run, Finding finding, const Value *cells, size_t count)
 
     Entry entry = {rank, finding};
     memcpy(entry.cells, cells, count * sizeof *cells);
-    g_array_append_val(ranking->entries, entry);
+    array_add(ranking->entries, entry);
     if (ranking->entries->len >= 2 * ranking->limit + SPARE_ENTRIES)
         keep_costliest(ranking);
 }
@@ -58,7 +58,7 @@ void rule_found(RuleRun *run, Finding finding, const Value *cells, size_t count)
 Findings *rule_run(const RuleRequest *request, Report *report, TimeWindow window, GError **error)
 {
     const Rule *rule = request->rule;
-    g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(Entry));
+    g_autoptr(Array) entries = array_new(sizeof(Entry));
     gboolean is_as_nsys = request->is_for_scripts && rule->adds_to_nsys;
     Ranking ranking = {entries, request->limit, G_MININT64, is_as_nsys};
     gboolean had_data = rule->find(&(RuleRun){report, window, request->options, &ranking});
@@ -77,7 +77,7 @@ Findings *rule_run(const RuleRequest *request, Report *report, TimeWindow window
     *findings = (Findings){
         table, g_new(Finding, entries->len), ranking.count, ranking.cost, had_data, rule};
     for (guint i = 0; i < entries->len; i++) {
-        const Entry *entry = &g_array_index(entries, Entry, i);
+        const Entry *entry = &array_index(entries, Entry, i);
         findings->findings[i] = entry->finding;
         if (rule->numbers_rows)
             TABLE_ADD(table, value_int(i + 1));

@@ -46,19 +46,19 @@ typedef struct {
 
 typedef struct {
     Report *report;
-    GArray *watched; /* by series, which are by process, and then by time */
+    Array *watched; /* by series, which are by process, and then by time */
     Groups first_of_process;
     Groups tallies; /* by watched frame, kind and name */
 } Search;
 
 static Watched *watched_at(const Search *search, guint position)
 {
-    return &g_array_index(search->watched, Watched, position);
+    return &array_index(search->watched, Watched, position);
 }
 
 static void watch_around(Search *search, Stutter *slow, Stutter *next)
 {
-    GArray *watched = search->watched;
+    Array *watched = search->watched;
     const Present *presents = (Present *)slow->surface->presents->data;
     guint first = slow->index > REFERENCES ? slow->index - REFERENCES : 1;
     const Watched *last = watched->len ? watched_at(search, watched->len - 1) : NULL;
@@ -66,11 +66,11 @@ static void watch_around(Search *search, Stutter *slow, Stutter *next)
         first = MAX(first, last->present - presents + 1);
     guint end = next && next->surface == slow->surface ? next->index : slow->surface->presents->len;
     for (guint i = first; i < MIN(end, slow->index + REFERENCES + 1); i++)
-        g_array_append_vals(
-            watched, &(Watched){&presents[i], i == slow->index ? slow : NULL, slow->surface}, 1);
+        array_append(watched,
+                     &(Watched){&presents[i], i == slow->index ? slow : NULL, slow->surface}, 1);
 }
 
-static void watch_frames(Search *search, GArray *stutters)
+static void watch_frames(Search *search, Array *stutters)
 {
     Stutter *slow = (Stutter *)stutters->data;
     for (guint i = 0; i < stutters->len; i++)
@@ -128,7 +128,7 @@ static void add_candidate(Search *search, Candidate candidate)
         key_set_find(&search->first_of_process.keys, KEY_OF(global_id_process(candidate.thread)));
     if (process == KEY_ABSENT)
         return;
-    guint first = g_array_index(search->first_of_process.records, guint, process);
+    guint first = array_index(search->first_of_process.records, guint, process);
     for (guint end = watched_at(search, first)->process_end; first < end;
          first = watched_at(search, first)->surface_end)
         add_to_surface(search, first, watched_at(search, first)->surface_end, &candidate);
@@ -207,7 +207,7 @@ static gint64 usual_time_of(const Search *search, const WatchedCause *tally)
         times[around.count++] =
             number == KEY_ABSENT
                 ? 0
-                : g_array_index(search->tallies.records, WatchedCause, number).cause.time;
+                : array_index(search->tallies.records, WatchedCause, number).cause.time;
     }
     return around.count ? series_select(&around, around.count / 2, NULL) : 0;
 }
@@ -230,11 +230,11 @@ static gboolean is_better(const Cause *new, const Cause *old, const Present *pre
            new->time - new->usual_time > old->time - old->usual_time;
 }
 
-void find_causes(Report *report, GArray *stutters)
+void find_causes(Report *report, Array *stutters)
 {
     if (!stutters->len)
         return;
-    g_autoptr(GArray) watched = g_array_new(FALSE, FALSE, sizeof(Watched));
+    g_autoptr(Array) watched = array_new(sizeof(Watched));
     Search search = {report, watched, groups_init(sizeof(guint), NULL),
                      groups_init(sizeof(WatchedCause), NULL)};
     watch_frames(&search, stutters);

@@ -37,8 +37,8 @@ typedef struct {
 
 static inline const Present *stutter_present(const Stutter *slow)
 {
-    return &g_array_index(slow->surface->presents, Present, slow->index);
+    return &array_index(slow->surface->presents, Present, slow->index);
 }
 
 /* Fills in each Stutter's cause. They are in the order of their series, and then of time. */
-void find_causes(Report *report, GArray *stutters);
+void find_causes(Report *report, Array *stutters);

@@ -118,9 +118,9 @@ static void add_samples(Search *search)
 {
     const Stacks *stacks = report_stacks(search->run->report, STACKS_OF_SAMPLES);
     g_autofree Exit *exits = g_new0(Exit, stacks->stack_count);
-    const GArray *samples = report_samples(search->run->report);
+    const Array *samples = report_samples(search->run->report);
     for (guint i = 0; i < samples->len; i++) {
-        const Sample *sample = &g_array_index(samples, Sample, i);
+        const Sample *sample = &array_index(samples, Sample, i);
         Exit *exit = &exits[sample->stack];
         if (!exit->is_known)
             *exit = find_exit(search, stacks, sample->stack);
@@ -128,7 +128,7 @@ static void add_samples(Search *search)
             key_set_find(&search->traffic.keys, KEY_OF(sample->thread, (gintptr)exit->function));
         if (number == KEY_ABSENT || !exit->caller)
             continue;
-        Traffic *traffic = &g_array_index(search->traffic.records, Traffic, number);
+        Traffic *traffic = &array_index(search->traffic.records, Traffic, number);
         if (window_touches(traffic->span, sample->time, sample->time)) {
             traffic->sampled_periods += sample->weight;
             vote_for_caller(search, traffic, exit->caller);

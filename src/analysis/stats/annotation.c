@@ -31,7 +31,7 @@ static int compare_files(const void *left, const void *right)
 }
 
 /* Otherwise a program that spends its time in libraries, or in waits, would come last. */
-static void credit_innermost_files(GArray *files, const Profile *profile)
+static void credit_innermost_files(Array *files, const Profile *profile)
 {
     g_auto(Groups) weights = groups_init(sizeof(guint64), NULL);
     foreach(const WeightedStack, sum, profile->sums)
@@ -95,13 +95,13 @@ void annotation_free(Annotation *annotation)
 
 const PlaceWeight *annotation_lines(const Annotation *annotation, const char *path, guint *count)
 {
-    const GArray *lines = annotation->lines.tallies;
+    const Array *lines = annotation->lines.tallies;
     guint first = sorted_lower_bound(lines, &(PlaceWeight){{.file = path}}, compare_lines),
           end = first;
-    while (end < lines->len && g_array_index(lines, PlaceWeight, end).place.file == path)
+    while (end < lines->len && array_index(lines, PlaceWeight, end).place.file == path)
         end++;
     *count = end - first;
-    return *count ? &g_array_index(lines, PlaceWeight, first) : NULL;
+    return *count ? &array_index(lines, PlaceWeight, first) : NULL;
 }
 
 /* Reads a text line by line. As for compilers, a line ends with LF, CRLF or CR. */
@@ -128,11 +128,11 @@ static gboolean read_line(LineReader *reader, ListedLine *line)
     return FALSE;
 }
 
-GArray *annotation_listing(const PlaceWeight *lines, guint count, const gboolean *picks,
-                           guint32 context, const char *text)
+Array *annotation_listing(const PlaceWeight *lines, guint count, const gboolean *picks,
+                          guint32 context, const char *text)
 {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
-    GArray *listing = g_array_new(FALSE, FALSE, sizeof(ListedLine));
+    Array *listing = array_new(sizeof(ListedLine));
     LineReader reader = {text, 1};
     if (text && g_str_has_prefix(text, byte_order_mark))
         reader.rest += strlen(byte_order_mark);
@@ -151,7 +151,7 @@ GArray *annotation_listing(const PlaceWeight *lines, guint count, const gboolean
             if (tally < count && lines[tally].place.line == next)
                 line.tally = &lines[tally];
             if (read_line(&reader, &line) || next == picked) {
-                g_array_append_val(listing, line);
+                array_add(listing, line);
                 next++;
             } else if (next < picked) {
                 next = picked;

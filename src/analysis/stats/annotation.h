@@ -33,5 +33,5 @@ typedef struct {
  * ListedLines for the lines that `picks` has a TRUE for (all, if it is NULL) and for `context`
  * lines around each. They point into `text`, which may be NULL. Very long lines are cut.
  */
-GArray *annotation_listing(const PlaceWeight *lines, guint count, const gboolean *picks,
-                           guint32 context, const char *text);
+Array *annotation_listing(const PlaceWeight *lines, guint count, const gboolean *picks,
+                          guint32 context, const char *text);

@@ -197,11 +197,11 @@ Table *stats_run(const StatsReport *kind, const StatsQuery *asked, GError **erro
     return report_check(query->report, error) ? g_steal_pointer(&table) : NULL;
 }
 
-GArray *stats_row_values(const StatsReport *kind, const StatsQuery *query, size_t row,
-                         GError **error)
+Array *stats_row_values(const StatsReport *kind, const StatsQuery *query, size_t row,
+                        GError **error)
 {
     if (!kind->summary)
-        return g_array_new(FALSE, FALSE, sizeof(gint64));
+        return array_new(sizeof(gint64));
     g_autoptr(Summary) summary = summary_collect(kind->summary, query);
     return report_check(query->report, error) ? summary_row_values(summary, row) : NULL;
 }

@@ -100,5 +100,5 @@ Table *stats_run(const StatsReport *kind, const StatsQuery *query, GError **erro
  * The durations or sizes (gint64, in no order) behind one row of what stats_run gives for the same
  * query. Empty unless `kind` has a `summary` and that row.
  */
-GArray *stats_row_values(const StatsReport *kind, const StatsQuery *query, size_t row,
-                         GError **error);
+Array *stats_row_values(const StatsReport *kind, const StatsQuery *query, size_t row,
+                        GError **error);

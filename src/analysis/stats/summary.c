@@ -200,7 +200,7 @@ static void reserve(Series *series, size_t capacity)
 {
     if (capacity > series->capacity) {
         series->capacity = capacity;
-        series->values = g_renew(gint64, series->values, capacity);
+        series->values = bulk_renew(gint64, series->values, capacity);
     }
 }
 
@@ -524,14 +524,14 @@ Table *summary_table_of(Summary *summary, const Statistics *by_group)
     return tabulate(summary, by_group, (TableDrain){0});
 }
 
-GArray *summary_row_values(Summary *summary, size_t row)
+Array *summary_row_values(Summary *summary, size_t row)
 {
     g_autofree Statistics *by_group = measure_groups(summary);
     g_auto(Ordering) ranks = rank_groups(summary, by_group);
-    GArray *values = g_array_new(FALSE, FALSE, sizeof(gint64));
+    Array *values = array_new(sizeof(gint64));
     if (row < ranks.count) {
         const Series *series = summary_group_series(summary, ranks.entries[row].position);
-        g_array_append_vals(values, series->values, series->count);
+        array_append(values, series->values, series->count);
     }
     return values;
 }

@@ -78,7 +78,7 @@ Table *summary_table_through(Summary *summary, TableDrain drain);
 /* The same from each group's statistics, for values that were kept elsewhere. */
 Table *summary_table_of(Summary *summary, const Statistics *by_group);
 /* The values (gint64) behind a row of that table. */
-GArray *summary_row_values(Summary *summary, size_t row);
+Array *summary_row_values(Summary *summary, size_t row);
 
 /* For `label`: an empty string to build one text in. Each thread has its own. */
 GString *label_scratch(void);

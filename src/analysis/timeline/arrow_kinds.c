@@ -1,25 +1,25 @@
 #include "analysis/timeline/arrows.h"
 #include "model/mpi/messages.h"
 
-static void read_messages(Report *report, GArray *arrows)
+static void read_messages(Report *report, Array *arrows)
 {
     g_autoptr(Communication) communication = communication_read(report);
     for (guint i = 0; i < communication->messages->len; i++) {
-        const Message *message = &g_array_index(communication->messages, Message, i);
+        const Message *message = &array_index(communication->messages, Message, i);
         const RankCall *sent = &message->send->posted, *got = &message->receive->completed;
         Arrow arrow = {
             {sent->global_tid, sent->start}, {got->global_tid, got->end}, message->send->bytes};
         if (got->end != NEVER_ENDED)
-            g_array_append_val(arrows, arrow);
+            array_add(arrows, arrow);
     }
 }
 
-static void read_flows(Report *report, GArray *arrows)
+static void read_flows(Report *report, Array *arrows)
 {
     g_autoptr(Scan) scan = scan_new(report, "WEFT_FLOWS", "fromTid, fromTime, toTid, toTime");
     for (const ScanValue *row; (row = scan_next(scan));) {
         Arrow arrow = {{row[0].integer, row[1].integer}, {row[2].integer, row[3].integer}};
-        g_array_append_val(arrows, arrow);
+        array_add(arrows, arrow);
     }
 }
 

@@ -27,13 +27,13 @@ enum {
 
 struct ArrowIndex {
     PackedRows arrows;
-    GArray *block_ends; /* gint64: the latest time in each BLOCK of them */
+    Array *block_ends; /* gint64: the latest time in each BLOCK of them */
 };
 
 ArrowIndex *arrow_index_new(void)
 {
     ArrowIndex *index = g_new(ArrowIndex, 1);
-    *index = (ArrowIndex){{COLUMN_TOTAL}, g_array_new(FALSE, FALSE, sizeof(gint64))};
+    *index = (ArrowIndex){{COLUMN_TOTAL}, array_new(sizeof(gint64))};
     return index;
 }
 
@@ -55,7 +55,7 @@ void arrow_index_finish(ArrowIndex *index)
 void arrow_index_free(ArrowIndex *index)
 {
     packed_rows_clear(&index->arrows);
-    g_array_unref(index->block_ends);
+    array_unref(index->block_ends);
     g_free(index);
 }
 
@@ -87,12 +87,12 @@ static void *load_indexes(Report *report)
 {
     GPtrArray *indexes = g_ptr_array_new_with_free_func((GDestroyNotify)arrow_index_free);
     for (const ArrowKind *kind = arrow_kinds; kind->name; kind++) {
-        g_autoptr(GArray) arrows = g_array_new(FALSE, FALSE, sizeof(Arrow));
+        g_autoptr(Array) arrows = array_new(sizeof(Arrow));
         kind->read(report, arrows);
         sort_array(arrows, compare_arrows);
         ArrowIndex *index = arrow_index_new();
         for (guint i = 0; i < arrows->len; i++)
-            arrow_index_add(index, &g_array_index(arrows, Arrow, i));
+            arrow_index_add(index, &array_index(arrows, Arrow, i));
         arrow_index_finish(index);
         g_ptr_array_add(indexes, index);
     }
@@ -123,7 +123,7 @@ static guint count_beginning_by(const ArrowIndex *index, gint64 time)
 static guint next_lasting(const ArrowIndex *index, guint at, guint stop, gint64 time)
 {
     while (at < stop) {
-        if (g_array_index(index->block_ends, gint64, at / BLOCK) < time)
+        if (array_index(index->block_ends, gint64, at / BLOCK) < time)
             at = (at / BLOCK + 1) * BLOCK;
         else if (extent_at(index, at).end < time)
             at++;
@@ -155,43 +155,43 @@ static guint chosen_in_run(guint run, guint stride)
     return run;
 }
 
-ArrowSample arrows_in(Report *report, const ArrowKind *kind, TimeWindow window,
-                      const GArray *groups, guint limit)
+ArrowSample arrows_in(Report *report, const ArrowKind *kind, TimeWindow window, const Array *groups,
+                      guint limit)
 {
     return arrow_index_sample(report_arrows(report, kind), window, groups, limit);
 }
 
-ArrowSample arrow_index_sample(const ArrowIndex *index, TimeWindow window, const GArray *groups,
+ArrowSample arrow_index_sample(const ArrowIndex *index, TimeWindow window, const Array *groups,
                                guint limit)
 {
     g_auto(KeySet) ids = {0};
     for (guint i = 0; i < groups->len; i++)
-        key_set_add(&ids, KEY_OF(g_array_index(groups, Group, i).global_id));
+        key_set_add(&ids, KEY_OF(array_index(groups, Group, i).global_id));
 
     guint stop = count_beginning_by(index, window.end), stride = 1;
     while ((stop - MIN(stop, count_beginning_by(index, window.start))) / stride > MOST_LOOKED_AT)
         stride *= 2;
-    g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(guint));
+    g_autoptr(Array) found = array_new(sizeof(guint));
     for (guint at = 0; (at = next_lasting(index, at, stop, window.start)) < stop;
          at = (at / stride + 1) * stride) {
         guint chosen = chosen_in_run(at / stride, stride);
         if (chosen < stop && extent_at(index, chosen).end >= window.start &&
             is_wanted(&ids, index, chosen))
-            g_array_append_val(found, chosen);
+            array_add(found, chosen);
     }
 
-    ArrowSample sample = {g_array_new(FALSE, FALSE, sizeof(Arrow)), (guint64)found->len * stride};
+    ArrowSample sample = {array_new(sizeof(Arrow)), (guint64)found->len * stride};
     while (found->len > limit && stride < 1U << 31) {
         stride *= 2;
         guint kept = 0, *positions = (guint *)found->data;
         for (guint i = 0; i < found->len; i++)
             if (chosen_in_run(positions[i] / stride, stride) == positions[i])
                 positions[kept++] = positions[i];
-        g_array_set_size(found, kept);
+        array_set_size(found, kept);
     }
     for (guint i = 0; i < found->len; i++) {
-        Arrow arrow = arrow_index_get(index, g_array_index(found, guint, i));
-        g_array_append_val(sample.arrows, arrow);
+        Arrow arrow = arrow_index_get(index, array_index(found, guint, i));
+        array_add(sample.arrows, arrow);
     }
     return sample;
 }
@@ -227,10 +227,10 @@ static gboolean is_same_place(Place a, Place b)
     return a.lane == b.lane && a.track == b.track && a.index == b.index;
 }
 
-GArray *arrow_links(Report *report, const GPtrArray *lanes, const ArrowKind *kind, Place place,
-                    guint limit)
+Array *arrow_links(Report *report, const GPtrArray *lanes, const ArrowKind *kind, Place place,
+                   guint limit)
 {
-    GArray *links = g_array_new(FALSE, FALSE, sizeof(ArrowLink));
+    Array *links = array_new(sizeof(ArrowLink));
     if (!g_str_equal(place.lane->title, kind->lane))
         return links;
     const ArrowIndex *index = report_arrows(report, kind);
@@ -246,7 +246,7 @@ GArray *arrow_links(Report *report, const GPtrArray *lanes, const ArrowKind *kin
         Link link = {event_at(by_thread, arrow.from), event_at(by_thread, arrow.to)};
         if (link.cause.lane && link.effect.lane &&
             (is_same_place(link.cause, place) || is_same_place(link.effect, place)))
-            g_array_append_val(links, ((ArrowLink){link, arrow}));
+            array_add(links, ((ArrowLink){link, arrow}));
     }
     return links;
 }

@@ -23,7 +23,7 @@ typedef struct {
     const char *leads;   /* what happened at its start, as in "Sent" */
     const char *follows; /* and at its end */
     const char *value;   /* what an Arrow's value counts, or NULL if it has none */
-    void (*read)(Report *report, GArray *arrows); /* in any order */
+    void (*read)(Report *report, Array *arrows); /* in any order */
 } ArrowKind;
 
 /* Ends with an empty entry. */
@@ -44,7 +44,7 @@ Arrow arrow_index_get(const ArrowIndex *index, guint position);
 const ArrowIndex *report_arrows(Report *report, const ArrowKind *kind);
 
 typedef struct {
-    GArray *arrows;
+    Array *arrows;
     guint64 total; /* of which `arrows` is an even sample; an estimate if it is very large */
 } ArrowSample;
 
@@ -52,11 +52,11 @@ typedef struct {
  * At most `limit` of those that cross `window` and have an end in one of `groups` (Group), or in
  * any if that is empty. Moving the window sideways keeps the same ones.
  */
-ArrowSample arrows_in(Report *report, const ArrowKind *kind, TimeWindow window,
-                      const GArray *groups, guint limit);
+ArrowSample arrows_in(Report *report, const ArrowKind *kind, TimeWindow window, const Array *groups,
+                      guint limit);
 
 /* The same, for arrows that are of no listed kind. */
-ArrowSample arrow_index_sample(const ArrowIndex *index, TimeWindow window, const GArray *groups,
+ArrowSample arrow_index_sample(const ArrowIndex *index, TimeWindow window, const Array *groups,
                                guint limit);
 
 /* The lanes of one kind, by thread. */
@@ -72,5 +72,5 @@ typedef struct {
 } ArrowLink;
 
 /* At most `limit` ArrowLinks, for the arrows that begin or end in the event at `place`. */
-GArray *arrow_links(Report *report, const GPtrArray *lanes, const ArrowKind *kind, Place place,
-                    guint limit);
+Array *arrow_links(Report *report, const GPtrArray *lanes, const ArrowKind *kind, Place place,
+                   guint limit);

@@ -34,7 +34,7 @@ typedef struct {
     TreeDirection direction;
     CallTree *tree;
     TreeStack *tree_stacks;
-    GArray *branches;
+    Array *branches;
     Heap unsplit;
     guint64 lightest;
     KeySet function_keys, line_keys;
@@ -57,9 +57,9 @@ Profile *call_tree_profile(Report *report, const TreeRequest *request)
     /* Cycles and samples do not add up. In a merge of both, a recorded process shows its samples.
      */
     gboolean shows_cycles = report_has_call_paths(report);
-    const GArray *samples = report_samples(report);
+    const Array *samples = report_samples(report);
     for (guint i = 0; shows_cycles && query.wants && i < samples->len; i++)
-        shows_cycles = !is_in_scope(g_array_index(samples, Sample, i).thread, scope);
+        shows_cycles = !is_in_scope(array_index(samples, Sample, i).thread, scope);
     return (shows_cycles ? profile_of_cycles : profile_of_samples)(report, query);
 }
 
@@ -132,7 +132,7 @@ static Branch take_branch(const Builder *builder, guint first, guint end, guint3
 
 static Branch *branch_at(const Builder *builder, guint position)
 {
-    return &g_array_index(builder->branches, Branch, position);
+    return &array_index(builder->branches, Branch, position);
 }
 
 static void split(Builder *builder, guint position)
@@ -150,7 +150,7 @@ static void split(Builder *builder, guint position)
     guint first_child = builder->branches->len;
     for (guint i = parent.first; i < parent.end && all[i].place.function != STACK_ENDS;) {
         Branch child = take_branch(builder, i, parent.end, parent.node.depth);
-        g_array_append_vals(builder->branches, &child, child.node.total >= builder->lightest);
+        array_append(builder->branches, &child, child.node.total >= builder->lightest);
         i = child.end;
     }
     guint count = builder->branches->len - first_child;
@@ -167,17 +167,17 @@ static void split(Builder *builder, guint position)
 
 static void list_depth_first(const Builder *builder)
 {
-    g_autoptr(GArray) next = g_array_new(FALSE, FALSE, sizeof(guint));
+    g_autoptr(Array) next = array_new(sizeof(guint));
     for (guint position = 0;;) {
         const Branch *branch = branch_at(builder, position);
-        g_array_append_vals(builder->tree->nodes, &branch->node, position > 0);
+        array_append(builder->tree->nodes, &branch->node, position > 0);
         for (guint child = branch->first_child + branch->child_count;
              child-- > branch->first_child;)
-            g_array_append_val(next, child);
+            array_add(next, child);
         if (!next->len)
             return;
-        position = g_array_index(next, guint, next->len - 1);
-        g_array_set_size(next, next->len - 1);
+        position = array_index(next, guint, next->len - 1);
+        array_set_size(next, next->len - 1);
     }
 }
 
@@ -195,12 +195,12 @@ static gboolean is_under(Builder *builder, guint32 stack, const TreeRequest *req
 CallTree *call_tree_new(Report *report, const TreeRequest *request)
 {
     CallTree *tree = g_new0(CallTree, 1);
-    tree->functions = g_array_new(FALSE, FALSE, sizeof(TreeFunction));
-    tree->nodes = g_array_new(FALSE, FALSE, sizeof(TreeNode));
+    tree->functions = array_new(sizeof(TreeFunction));
+    tree->nodes = array_new(sizeof(TreeNode));
     tree->profile = call_tree_profile(report, request);
     const Stacks *stacks = tree->profile->stacks;
     g_autofree TreeStack *tree_stacks = g_new0(TreeStack, tree->profile->sums->len + 1);
-    g_autoptr(GArray) branches = g_array_new(FALSE, FALSE, sizeof(Branch));
+    g_autoptr(Array) branches = array_new(sizeof(Branch));
     g_autofree FramePlace *places = g_new0(FramePlace, stacks->frame_count);
     Builder builder = {report,      stacks,   request->direction, tree,
                        tree_stacks, branches, .places = places};
@@ -214,7 +214,7 @@ CallTree *call_tree_new(Report *report, const TreeRequest *request)
         tree_stacks[root.end++] = (TreeStack){sum->stack, .weight = sum->weight};
     }
     builder.lightest = request->least_part ? tree->total / request->least_part : 0;
-    g_array_append_val(branches, root);
+    array_add(branches, root);
     split(&builder, 0);
     while (builder.unsplit.count && branches->len <= request->most_nodes)
         split(&builder, heap_pop(&builder.unsplit).item);
@@ -229,8 +229,8 @@ void call_tree_free(CallTree *tree)
 {
     if (!tree)
         return;
-    g_array_unref(tree->functions);
-    g_array_unref(tree->nodes);
+    array_unref(tree->functions);
+    array_unref(tree->nodes);
     profile_free(tree->profile);
     g_free(tree);
 }

@@ -38,10 +38,10 @@ typedef struct {
 
 typedef struct {
     guint64 total;
-    GArray *functions;
+    Array *functions;
     /* Depth first, heaviest first. A node has all its children or none, and the heaviest have them.
      */
-    GArray *nodes;
+    Array *nodes;
     Profile *profile; /* has the unit, and holds the frames */
 } CallTree;
 

@@ -27,17 +27,17 @@ void read_state_lanes(Report *report, const TimedTable *table, ReadProgress *pro
                                                         [ACTIVITY_PREEMPTED] = STATE_PREEMPTED,
                                                         [ACTIVITY_BLOCKED] = STATE_OFF_CPU,
                                                         [ACTIVITY_UNKNOWN] = STATE_OFF_CPU};
-    const GArray *histories = report_thread_histories(report);
-    g_autoptr(GArray) labels = g_array_new(FALSE, FALSE, sizeof(Label));
+    const Array *histories = report_thread_histories(report);
+    g_autoptr(Array) labels = array_new(sizeof(Label));
     g_auto(KeySet) label_keys = {0};
     for (guint i = 0; i < histories->len; i++) {
-        const ThreadHistory *history = &g_array_index(histories, ThreadHistory, i);
+        const ThreadHistory *history = &array_index(histories, ThreadHistory, i);
         Group thread = group_of_id(history->thread);
         if (!history->spans->len || thread.kind != GROUP_THREAD)
             continue;
         EventList lists[STATE_TRACK_COUNT] = {0};
         for (guint j = 0; j < history->spans->len; j++) {
-            const ActivitySpan *span = &g_array_index(history->spans, ActivitySpan, j);
+            const ActivitySpan *span = &array_index(history->spans, ActivitySpan, j);
             if (!time_in_range(span->start) || !time_in_range(span->end)) {
                 progress->events_out_of_range++;
                 continue;
@@ -67,9 +67,9 @@ static int compare_threads(const void *left, const void *right)
 }
 
 /* A sample is named after its innermost function, so a label stands for each frame. */
-static GArray *frame_labels(const Stacks *stacks, const TimedTable *table)
+static Array *frame_labels(const Stacks *stacks, const TimedTable *table)
 {
-    GArray *labels = g_array_new(FALSE, FALSE, sizeof(Label));
+    Array *labels = array_new(sizeof(Label));
     for (guint32 i = 0; i < stacks->frame_count; i++)
         labels_add(labels, table, stacks->frames[i].function, NO_COLOR);
     labels_add(labels, table, table->name_prefix, NO_COLOR);
@@ -79,13 +79,13 @@ static GArray *frame_labels(const Stacks *stacks, const TimedTable *table)
 void read_sample_lanes(Report *report, const TimedTable *table, ReadProgress *progress,
                        GPtrArray *lanes)
 {
-    const GArray *samples = report_samples(report);
+    const Array *samples = report_samples(report);
     const Stacks *stacks = report_stacks(report, STACKS_OF_SAMPLES);
-    g_autoptr(GArray) labels = frame_labels(stacks, table);
-    g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(ThreadSamples));
+    g_autoptr(Array) labels = frame_labels(stacks, table);
+    g_autoptr(Array) threads = array_new(sizeof(ThreadSamples));
     g_auto(KeySet) thread_ids = {0};
     for (guint i = 0; i < samples->len; i++) {
-        const Sample *sample = &g_array_index(samples, Sample, i);
+        const Sample *sample = &array_index(samples, Sample, i);
         if (!time_in_range(sample->time)) {
             progress->events_out_of_range++;
             continue;
@@ -103,7 +103,7 @@ void read_sample_lanes(Report *report, const TimedTable *table, ReadProgress *pr
         event ? report_intern_printf(report, "%s: %s", table->label, event) : table->label;
     sort_array(threads, compare_threads);
     for (guint i = 0; i < threads->len; i++) {
-        ThreadSamples *thread = &g_array_index(threads, ThreadSamples, i);
+        ThreadSamples *thread = &array_index(threads, ThreadSamples, i);
         Lane *lane = lane_new(group_of_id(thread->thread), LANE_SAMPLES, title, labels);
         lane->unit = phrase ?: "";
         g_ptr_array_add(lane->tracks, event_list_to_track(&thread->events, TRACK_SPANS));

@@ -122,10 +122,9 @@ GPtrArray *event_backtrace(Report *report, Place place, const Table *row)
     if ((table->shape != TIMED_SAMPLE && !table->callchain) || place.lane->kind == LANE_HOLDERS)
         return frames;
     const Stacks *stacks = report_stacks(report, table->stacks);
-    guint32 stack =
-        table->callchain
-            ? stacks_find(stacks, callchain_of(report, place, row))
-            : g_array_index(report_samples(report), Sample, place_event(place).row).stack;
+    guint32 stack = table->callchain
+                        ? stacks_find(stacks, callchain_of(report, place, row))
+                        : array_index(report_samples(report), Sample, place_event(place).row).stack;
     guint32 count = stacks->stacks[stack].depth;
     for (guint32 depth = place.lane->kind == LANE_STACKS ? count - 1 - place.track : 0;
          depth < count; depth++)
@@ -140,7 +139,7 @@ typedef struct {
     Group process;
     gint64 correlation;
     guint limit;
-    GArray **found; /* Places, for each part of the scan */
+    Array **found; /* Places, for each part of the scan */
 } PartnerSearch;
 
 static Place locate(const PartnerSearch *search, gint64 start, gint64 rowid)
@@ -164,21 +163,21 @@ static Place locate(const PartnerSearch *search, gint64 start, gint64 rowid)
 static void find_partners(EventScan *scan, guint index, void *data)
 {
     const PartnerSearch *search = data;
-    GArray *found = search->found[index] = g_array_new(FALSE, FALSE, sizeof(Place));
+    Array *found = search->found[index] = array_new(sizeof(Place));
     for (const TimedEvent *event; found->len < search->limit && (event = event_scan_next(scan));) {
         if (event->correlation != search->correlation ||
             !group_contains(search->process, group_of_id(event->thread)))
             continue;
         Place place = locate(search, event->start, event->rowid);
         if (place.lane)
-            g_array_append_val(found, place);
+            array_add(found, place);
     }
 }
 
-GArray *event_links(Report *report, const GPtrArray *lanes, Place place, const Table *row,
-                    guint limit)
+Array *event_links(Report *report, const GPtrArray *lanes, Place place, const Table *row,
+                   guint limit)
 {
-    GArray *links = g_array_new(FALSE, FALSE, sizeof(Link));
+    Array *links = array_new(sizeof(Link));
     const TimedTable *own = place_table(place);
     gboolean is_call = own->owner == OWNER_THREAD;
     Value correlation = table_cell(row, 0, own->correlation);
@@ -195,16 +194,16 @@ GArray *event_links(Report *report, const GPtrArray *lanes, Place place, const T
             continue;
         g_autoptr(EventScan) scan = event_scan_new(
             report, table, ALL_TIME, WITH_THREAD | WITH_CORRELATION | WITH_ROWID, NULL);
-        g_autofree GArray **found = g_new(GArray *, event_scan_part_count(scan));
+        g_autofree Array **found = g_new(Array *, event_scan_part_count(scan));
         search.table = table;
         search.found = found;
         event_scan_in_parallel(scan, find_partners, &search);
         for (guint part = 0; part < event_scan_part_count(scan); part++) {
-            g_autoptr(GArray) partners = found[part];
+            g_autoptr(Array) partners = found[part];
             for (guint i = 0; i < partners->len && links->len < limit; i++) {
-                Place partner = g_array_index(partners, Place, i);
+                Place partner = array_index(partners, Place, i);
                 Link link = is_call ? (Link){place, partner} : (Link){partner, place};
-                g_array_append_val(links, link);
+                array_add(links, link);
             }
         }
     }

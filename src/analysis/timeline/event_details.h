@@ -21,5 +21,5 @@ typedef struct {
 } Link;
 
 /* At most `limit` Links: from a call to its GPU work, or to GPU work from its call. */
-GArray *event_links(Report *report, const GPtrArray *lanes, Place place, const Table *row,
-                    guint limit);
+Array *event_links(Report *report, const GPtrArray *lanes, Place place, const Table *row,
+                   guint limit);

@@ -35,7 +35,7 @@ void read_gil_lanes(Report *report, GPtrArray *lanes)
     if (!calls || !report_shows_python_frames(report))
         return;
     const Waits *waits = report_waits(report);
-    g_autoptr(GArray) labels = g_array_new(FALSE, FALSE, sizeof(Label));
+    g_autoptr(Array) labels = array_new(sizeof(Label));
     g_auto(Groups) processes = groups_init(sizeof(EventList), NULL);
     foreach(const WaitingThread, thread, waits->threads)
     {
@@ -56,7 +56,7 @@ void read_gil_lanes(Report *report, GPtrArray *lanes)
     for (guint32 i = 0; i < processes.keys.count; i++) {
         Lane *lane = lane_new(group_of_id(*key_set_key(&processes.keys, i)), LANE_HOLDERS,
                               "GIL, while others wait", labels);
-        g_ptr_array_add(lane->tracks, join_holds(&g_array_index(processes.records, EventList, i)));
+        g_ptr_array_add(lane->tracks, join_holds(&array_index(processes.records, EventList, i)));
         g_ptr_array_add(lanes, lane);
     }
 }

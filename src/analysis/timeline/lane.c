@@ -81,7 +81,7 @@ gboolean group_contains(Group outer, Group inner)
     return group_compare(&outer, &inner) == 0;
 }
 
-Lane *lane_new(Group group, LaneKind kind, const char *title, GArray *labels)
+Lane *lane_new(Group group, LaneKind kind, const char *title, Array *labels)
 {
     Lane *lane = g_new(Lane, 1);
     *lane = (Lane){.group = group,
@@ -89,7 +89,7 @@ Lane *lane_new(Group group, LaneKind kind, const char *title, GArray *labels)
                    .title = title,
                    .stream = -1,
                    .tracks = g_ptr_array_new_with_free_func((GDestroyNotify)track_free),
-                   .labels = labels ? g_array_ref(labels) : NULL,
+                   .labels = labels ? array_ref(labels) : NULL,
                    .unit = ""};
     return lane;
 }
@@ -97,7 +97,7 @@ Lane *lane_new(Group group, LaneKind kind, const char *title, GArray *labels)
 void lane_free(Lane *lane)
 {
     g_ptr_array_unref(lane->tracks);
-    g_clear_pointer(&lane->labels, g_array_unref);
+    g_clear_pointer(&lane->labels, array_unref);
     usage_free(lane->usage);
     g_free(lane);
 }
@@ -119,9 +119,9 @@ static guint16 hash_name(const char *name)
     return hash >> 16;
 }
 
-guint32 labels_add(GArray *labels, const TimedTable *table, const char *name, gint32 color)
+guint32 labels_add(Array *labels, const TimedTable *table, const char *name, gint32 color)
 {
     Label label = {name, table->number, hash_name(name), color};
-    g_array_append_val(labels, label);
+    array_add(labels, label);
     return labels->len - 1;
 }

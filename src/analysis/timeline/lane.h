@@ -68,19 +68,19 @@ typedef struct {
     const char *title;
     gint64 stream; /* which orders a GPU's lanes; -1 if it is of no stream */
     GPtrArray *tracks;
-    GArray *labels; /* shared with other lanes */
+    Array *labels; /* shared with other lanes */
     Usage *usage;
 
     const char *unit; /* for samples of an event, what each stands for */
     double low, high; /* the extremes of a counter or of usage, with 0 between them */
 } Lane;
 
-Lane *lane_new(Group group, LaneKind kind, const char *title, GArray *labels);
+Lane *lane_new(Group group, LaneKind kind, const char *title, Array *labels);
 void lane_free(Lane *lane);
 guint64 lane_event_count(const Lane *lane);
 
 /* Appends a Label and returns its number. */
-guint32 labels_add(GArray *labels, const TimedTable *table, const char *name, gint32 color);
+guint32 labels_add(Array *labels, const TimedTable *table, const char *name, gint32 color);
 
 /* One event of the index. */
 typedef struct {
@@ -96,7 +96,7 @@ static inline const Track *lane_track(const Lane *lane, guint track)
 
 static inline const Label *lane_label(const Lane *lane, const Event *event)
 {
-    return &g_array_index(lane->labels, Label, event->label);
+    return &array_index(lane->labels, Label, event->label);
 }
 
 static inline Event place_event(Place place)
@@ -106,8 +106,8 @@ static inline Event place_event(Place place)
 
 static inline const Label *place_label(Place place)
 {
-    return &g_array_index(place.lane->labels, Label,
-                          track_label(lane_track(place.lane, place.track), place.index));
+    return &array_index(place.lane->labels, Label,
+                        track_label(lane_track(place.lane, place.track), place.index));
 }
 
 static inline const TimedTable *place_table(Place place)

@@ -72,13 +72,13 @@ typedef struct {
 /* Messages and launches have arrows of their own. */
 static ArrowIndex *index_wakes(const Waits *waits)
 {
-    g_autoptr(GArray) wakes = g_array_new(FALSE, FALSE, sizeof(Wake));
+    g_autoptr(Array) wakes = array_new(sizeof(Wake));
     for (guint32 number = 0; number < waits->threads->len; number++) {
-        const GArray *own = waits_thread(waits, number)->waits;
+        const Array *own = waits_thread(waits, number)->waits;
         for (guint32 i = 0; i < own->len; i++) {
-            const Wait *wait = &g_array_index(own, Wait, i);
+            const Wait *wait = &array_index(own, Wait, i);
             if (wait_was_woken(wait) && wait->kind != TIME_GPU && wait->kind != TIME_MPI)
-                g_array_append_vals(wakes, &(Wake){wait->wake, number, i}, 1);
+                array_append(wakes, &(Wake){wait->wake, number, i}, 1);
         }
     }
     sort_by_time(wakes);
@@ -87,7 +87,7 @@ static ArrowIndex *index_wakes(const Waits *waits)
     foreach(const Wake, wake, wakes)
     {
         const WaitingThread *thread = waits_thread(waits, wake->thread);
-        const Wait *wait = &g_array_index(thread->waits, Wait, wake->position);
+        const Wait *wait = &array_index(thread->waits, Wait, wake->position);
         arrow_index_add(index, &(Arrow){{waits_thread(waits, wait->cause)->id, wait->wake},
                                         {thread->id, wait->end}});
     }
@@ -109,7 +109,7 @@ static PathIndex *index_path(const Waits *waits)
     track_finish(builder.steps);
     PathIndex *index = g_new0(PathIndex, 1);
     index->steps = builder.steps;
-    index->labels = g_array_ref(builder.labels.records);
+    index->labels = array_ref(builder.labels.records);
     namer_clear(&builder.namer);
     groups_clear(&builder.labels);
     return index;
@@ -125,7 +125,7 @@ static void free_holder(void *holder)
     PathIndex *index = *(PathIndex **)holder;
     if (index) {
         track_free(index->steps);
-        g_array_unref(index->labels);
+        array_unref(index->labels);
         arrow_index_free(index->wakes);
     }
     g_free(index);

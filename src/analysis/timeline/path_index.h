@@ -12,8 +12,8 @@ typedef struct {
 } PathLabel;
 
 typedef struct {
-    Track *steps;   /* each event's label is a position in `labels` */
-    GArray *labels; /* PathLabel */
+    Track *steps;  /* each event's label is a position in `labels` */
+    Array *labels; /* PathLabel */
     ArrowIndex *wakes;
 } PathIndex;
 

@@ -17,7 +17,7 @@ static const TimedTable *table_of_presents(Report *report, const Surface *surfac
     return table;
 }
 
-static guint32 label_present(GArray *labels, GStringChunk *names, const TimedTable *table,
+static guint32 label_present(Array *labels, GStringChunk *names, const TimedTable *table,
                              const Present *present, guint number)
 {
     gboolean stutters = present_stutters(present, STUTTER_FACTOR, STUTTER_EXCESS_MS);
@@ -35,7 +35,7 @@ static void add_lanes(Report *report, const Surface *surface, GStringChunk *name
 {
     const TimedTable *table = table_of_presents(report, surface);
     Group process = group_of_id(surface->process);
-    g_autoptr(GArray) labels = g_array_new(FALSE, FALSE, sizeof(Label));
+    g_autoptr(Array) labels = array_new(sizeof(Label));
     guint32 graph_label = labels_add(labels, table, "Time between presents", NO_COLOR);
     EventList spans = {0}, times = {0};
     double longest = 0;
@@ -58,7 +58,7 @@ static void add_lanes(Report *report, const Surface *surface, GStringChunk *name
         return;
     /* A counter's last value would hold for ever. */
     Event last = times.events[times.count - 1];
-    gint64 end = g_array_index(surface->presents, Present, surface->presents->len - 1).span.end;
+    gint64 end = array_index(surface->presents, Present, surface->presents->len - 1).span.end;
     event_list_add(&times, (Event){end, 0, last.label, last.row});
     lane = lane_new(process, LANE_COUNTER, surface_title(report, surface, "frame time"), labels);
     lane->unit = "ms";

@@ -29,7 +29,7 @@ Profile *profile_of_kind(Report *report, ProfileQuery query, ProfileKind kind)
     if (kind >= PROFILE_OF_SAMPLE_TYPE)
         return profile_of_sample_type(
             report, query,
-            &g_array_index(report_sample_types(report), SampleType, kind - PROFILE_OF_SAMPLE_TYPE));
+            &array_index(report_sample_types(report), SampleType, kind - PROFILE_OF_SAMPLE_TYPE));
     if (kind >= PROFILE_OF_GPU_MEMORY)
         return profile_of_heap(report, query, HEAP_OF_GPUS, kind - PROFILE_OF_GPU_MEMORY);
     if (kind >= PROFILE_OF_HEAP)

@@ -54,13 +54,13 @@ static void add_matches(Side *side, const guint8 *label_matches, Place place, gu
 }
 
 /* NULL if none does. */
-static guint8 *match_labels(const GArray *labels, const char *text,
+static guint8 *match_labels(const Array *labels, const char *text,
                             gboolean (*test)(const char *name, const char *text))
 {
     g_autofree guint8 *matches = g_new(guint8, labels->len);
     gboolean any = FALSE;
     for (guint i = 0; i < labels->len; i++)
-        any |= matches[i] = test(g_array_index(labels, Label, i).name, text);
+        any |= matches[i] = test(array_index(labels, Label, i).name, text);
     return any ? g_steal_pointer(&matches) : NULL;
 }
 
@@ -79,7 +79,7 @@ Place longest_named(const GPtrArray *lanes, const char *name, TimeWindow window)
 {
     Place longest = {0};
     gint64 most = 0;
-    const GArray *labels = NULL;
+    const Array *labels = NULL;
     g_autofree guint8 *label_matches = NULL;
     for (guint i = 0; i < lanes->len; i++) {
         const Lane *lane = lanes->pdata[i];
@@ -107,7 +107,7 @@ Place longest_named(const GPtrArray *lanes, const char *name, TimeWindow window)
 Matches search_lanes(const GPtrArray *lanes, const char *text, Place from, gint64 time)
 {
     Side before = {0}, here = {0}, after = {0};
-    const GArray *labels = NULL;
+    const Array *labels = NULL;
     g_autofree guint8 *label_matches = NULL;
     if (from.lane)
         time = place_event(from).start;

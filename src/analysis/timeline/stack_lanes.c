@@ -13,15 +13,15 @@ enum {
 
 typedef struct {
     Lane *lane;
-    GArray *open; /* an Event for each depth, whose size is not yet known */
-    gint64 last;  /* the time of its last sample */
+    Array *open; /* an Event for each depth, whose size is not yet known */
+    gint64 last; /* the time of its last sample */
 } Chart;
 
 typedef struct {
     Report *report;
     const TimedTable *table;
     const Stacks *stacks;
-    GArray *labels;
+    Array *labels;
     KeySet names;
     guint32 *label_of_frame; /* plus one */
     guint32 *depth_of_stack; /* as it is drawn; 0 until that is looked up */
@@ -69,11 +69,11 @@ static void close_from(Chart *chart, guint depth, gint64 time)
     while (tracks->len < chart->open->len)
         g_ptr_array_add(tracks, track_new(TRACK_SPANS));
     for (guint i = depth; i < chart->open->len; i++) {
-        Event span = g_array_index(chart->open, Event, i);
+        Event span = array_index(chart->open, Event, i);
         span.size = (double)(time - span.start);
         track_add(tracks->pdata[i], span);
     }
-    g_array_set_size(chart->open, depth);
+    array_set_size(chart->open, depth);
 }
 
 /* A sample stands for the time that led up to it. */
@@ -85,24 +85,23 @@ static void add_sample(Charts *charts, Chart *chart, const Sample *sample, guint
     gboolean continues = chart->open->len && sample->time - chart->last <= PAUSE_PERIODS * length;
     guint depth = 0, most = MIN(stack->depth, MAX_DEPTH);
     while (continues && depth < MIN(most, chart->open->len) &&
-           g_array_index(chart->open, Event, depth).label == label_at(charts, stack, depth))
+           array_index(chart->open, Event, depth).label == label_at(charts, stack, depth))
         depth++;
     close_from(chart, depth, chart->last);
     gint64 start = continues ? chart->last : MAX(sample->time - length, chart->last);
     for (; depth < most; depth++)
-        g_array_append_vals(chart->open,
-                            &(Event){start, 0, label_at(charts, stack, depth), position}, 1);
+        array_append(chart->open, &(Event){start, 0, label_at(charts, stack, depth), position}, 1);
     chart->last = sample->time;
 }
 
 void read_stack_lanes(Report *report, const TimedTable *table, GPtrArray *lanes)
 {
     const Stacks *stacks = report_stacks(report, STACKS_OF_SAMPLES);
-    const GArray *samples = report_samples(report);
+    const Array *samples = report_samples(report);
     /* Samples of page faults or cache misses stand for no stretch of time. */
     if (sampled_event_of(report).name)
         return;
-    g_autoptr(GArray) labels = g_array_new(FALSE, FALSE, sizeof(Label));
+    g_autoptr(Array) labels = array_new(sizeof(Label));
     g_autofree guint32 *label_of_frame = g_new0(guint32, stacks->frame_count);
     g_autofree guint32 *depth_of_stack = g_new0(guint32, stacks->stack_count);
     Charts charts = {report,        table, stacks, labels, .label_of_frame = label_of_frame,
@@ -110,19 +109,19 @@ void read_stack_lanes(Report *report, const TimedTable *table, GPtrArray *lanes)
     g_auto(Groups) threads = groups_init(sizeof(Chart), NULL);
     gint64 period = sample_period_of(report) ?: USUAL_PERIOD_NS;
     for (guint i = 0; i < samples->len; i++) {
-        const Sample *sample = &g_array_index(samples, Sample, i);
+        const Sample *sample = &array_index(samples, Sample, i);
         if (!time_in_range(sample->time) || !stacks->stacks[sample->stack].depth)
             continue;
         Chart *chart = groups_get(&threads, KEY_OF(sample->thread));
         if (!chart->lane)
             *chart = (Chart){lane_new(group_of_id(sample->thread), LANE_STACKS, "Stacks", labels),
-                             g_array_new(FALSE, FALSE, sizeof(Event)), MIN(sample->time, 0)};
+                             array_new(sizeof(Event)), MIN(sample->time, 0)};
         add_sample(&charts, chart, sample, i, period);
     }
     foreach(Chart, chart, threads.records)
     {
         close_from(chart, 0, chart->last);
-        g_array_unref(chart->open);
+        array_unref(chart->open);
         for (guint i = 0; i < chart->lane->tracks->len; i++)
             track_finish(chart->lane->tracks->pdata[i]);
         g_ptr_array_add(lanes, chart->lane);

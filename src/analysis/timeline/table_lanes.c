@@ -23,19 +23,19 @@ typedef struct {
 
 /* What one thread has read. It shares nothing, so an event takes no lock. */
 typedef struct {
-    GArray *drafts; /* by the number of an EventLane */
-    GArray *labels;
+    Array *drafts; /* by the number of an EventLane */
+    Array *labels;
     GStringChunk *names;
 
     KeySet name_keys; /* of the last `name_keys.count` labels */
-    GArray *name_key;
+    Array *name_key;
 } Part;
 
 typedef struct {
     Report *report;
     const TimedTable *table;
     ReadProgress *progress;
-    GArray *labels;
+    Array *labels;
     Part *parts;
 } Reading;
 
@@ -48,8 +48,8 @@ static guint32 label_of(const Reading *reading, Part *part, const TimedEvent *ev
     size_t text_length = event->name_number == UNNUMBERED ? strlen(event->name) : 0;
     size_t length = 1 + (text_length + 7) / 8;
     if (G_UNLIKELY(part->name_key->len < length))
-        g_array_set_size(part->name_key, length);
-    gint64 *key = &g_array_index(part->name_key, gint64, 0);
+        array_set_size(part->name_key, length);
+    gint64 *key = &array_index(part->name_key, gint64, 0);
     key[length - 1] = 0;
     key[0] = (gint64)event->name_number << 26 | (color + 1) << 1 | never_returned;
     if (text_length)
@@ -92,10 +92,10 @@ static void read_part(EventScan *scan, guint index, void *data)
 {
     const Reading *reading = data;
     ReadProgress *progress = reading->progress;
-    Part part = {.drafts = g_array_new(FALSE, FALSE, sizeof(Draft)),
-                 .labels = g_array_new(FALSE, FALSE, sizeof(Label)),
+    Part part = {.drafts = array_new(sizeof(Draft)),
+                 .labels = array_new(sizeof(Label)),
                  .names = g_string_chunk_new(1 << 16),
-                 .name_key = g_array_new(FALSE, FALSE, sizeof(gint64))};
+                 .name_key = array_new(sizeof(gint64))};
     guint unreported = 0;
     for (const TimedEvent *event; (event = event_scan_next(scan));) {
         if (G_UNLIKELY(event->lane->number == part.drafts->len))
@@ -108,7 +108,7 @@ static void read_part(EventScan *scan, guint index, void *data)
         double size = event->lane->shape == TIMED_COUNTER
                           ? event->value
                           : (double)(MIN(event->end, TIME_LIMIT) - event->start);
-        event_list_add(&g_array_index(part.drafts, Draft, event->lane->number).events,
+        event_list_add(&array_index(part.drafts, Draft, event->lane->number).events,
                        (Event){event->start, size, label_of(reading, &part, event),
                                MIN((guint64)event->rowid, EVENT_NO_ROW)});
         if (++unreported == ROWS_PER_REPORT) {
@@ -121,19 +121,19 @@ static void read_part(EventScan *scan, guint index, void *data)
     progress->events_read += unreported;
 
     key_set_clear(&part.name_keys);
-    g_array_unref(part.name_key);
+    array_unref(part.name_key);
     reading->parts[index] = (Part){part.drafts, part.labels, part.names};
 }
 
 /* Takes its drafts and labels. Parts come in the table's order, which keeps the events nearly
  * sorted. */
-static void merge_part(GArray *drafts, KeySet *lane_keys, GArray *labels, const Part *part)
+static void merge_part(Array *drafts, KeySet *lane_keys, Array *labels, const Part *part)
 {
     guint32 first_label = labels->len;
-    g_array_append_vals(labels, part->labels->data, part->labels->len);
-    g_array_unref(part->labels);
+    array_append(labels, part->labels->data, part->labels->len);
+    array_unref(part->labels);
     for (guint i = 0; i < part->drafts->len; i++) {
-        Draft *from = &g_array_index(part->drafts, Draft, i);
+        Draft *from = &array_index(part->drafts, Draft, i);
         for (gsize event = 0; first_label && event < from->events.count; event++)
             from->events.events[event].label += first_label;
         Lane *lane = from->lane;
@@ -148,7 +148,7 @@ static void merge_part(GArray *drafts, KeySet *lane_keys, GArray *labels, const 
         }
         g_clear_pointer(&lane, lane_free);
     }
-    g_array_unref(part->drafts);
+    array_unref(part->drafts);
 }
 
 static void finish_counter(Draft *draft)
@@ -168,7 +168,7 @@ static void finish_counter(Draft *draft)
 }
 
 typedef struct {
-    GArray *drafts;
+    Array *drafts;
     int next;
 } Finishing;
 
@@ -176,7 +176,7 @@ static void finish_drafts(guint worker G_GNUC_UNUSED, void *data)
 {
     Finishing *job = data;
     for (guint i; (i = g_atomic_int_add(&job->next, 1)) < job->drafts->len;) {
-        Draft *draft = &g_array_index(job->drafts, Draft, i);
+        Draft *draft = &array_index(job->drafts, Draft, i);
         if (draft->lane->kind == LANE_COUNTER)
             finish_counter(draft);
         else
@@ -193,8 +193,8 @@ static int compare_drafts(const void *left, const void *right)
 void read_table_lanes(Report *report, const TimedTable *tables, size_t table_count,
                       ReadProgress *progress, GPtrArray *lanes, GPtrArray *name_stores)
 {
-    g_autoptr(GArray) labels = g_array_new(FALSE, FALSE, sizeof(Label));
-    g_autoptr(GArray) drafts = g_array_new(FALSE, FALSE, sizeof(Draft));
+    g_autoptr(Array) labels = array_new(sizeof(Label));
+    g_autoptr(Array) drafts = array_new(sizeof(Draft));
     g_auto(KeySet) lane_keys = {0};
     guint64 read_before = progress->events_read;
     for (const TimedTable *table = tables; table < tables + table_count; table++) {
@@ -215,5 +215,5 @@ void read_table_lanes(Report *report, const TimedTable *tables, size_t table_cou
     guint64 threads = (progress->events_read - read_before) / EVENTS_PER_SORTING_THREAD;
     run_in_parallel(CLAMP(threads, 1, g_get_num_processors()), finish_drafts, &(Finishing){drafts});
     for (guint i = 0; i < drafts->len; i++)
-        g_ptr_array_add(lanes, g_array_index(drafts, Draft, i).lane);
+        g_ptr_array_add(lanes, array_index(drafts, Draft, i).lane);
 }

@@ -82,7 +82,7 @@ typedef struct {
     GPtrArray *tracks;
 } Members;
 
-static void add_member(GArray *groups, KeySet *keys, Group group, const Lane *lane)
+static void add_member(Array *groups, KeySet *keys, Group group, const Lane *lane)
 {
     Members *members =
         array_slot(groups, key_set_add(keys, KEY_OF(group.kind, group.global_id, group.device)));
@@ -94,7 +94,7 @@ static void add_member(GArray *groups, KeySet *keys, Group group, const Lane *la
 /* FALSE if no lane counts. */
 static gboolean add_usage_lanes(GPtrArray *lanes, const UsageKind *kind)
 {
-    g_autoptr(GArray) groups = g_array_new(FALSE, FALSE, sizeof(Members));
+    g_autoptr(Array) groups = array_new(sizeof(Members));
     g_auto(KeySet) keys = {0};
     for (guint i = 0; i < lanes->len; i++) {
         const Lane *lane = lanes->pdata[i];
@@ -106,7 +106,7 @@ static gboolean add_usage_lanes(GPtrArray *lanes, const UsageKind *kind)
         add_member(groups, &keys, group, lane);
     }
     for (guint i = 0; i < groups->len; i++) {
-        const Members *members = &g_array_index(groups, Members, i);
+        const Members *members = &array_index(groups, Members, i);
         Lane *lane = lane_new(members->group, LANE_USAGE, kind->title, NULL);
         lane->usage = usage_new(members->tracks);
         lane->unit = kind->unit;
@@ -121,7 +121,7 @@ static void *build_index(void *data)
     Timeline *timeline = data;
     Report *report = timeline->report;
     ReadProgress *progress = &timeline->progress;
-    const GArray *all = report_timed_tables(report);
+    const Array *all = report_timed_tables(report);
     const TimedTable *tables = (const TimedTable *)all->data, *end = tables + all->len;
     gboolean has_cpu_use = FALSE;
     for (const TimedTable *first = tables, *next; first < end && !progress->cancelled;

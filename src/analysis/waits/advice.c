@@ -86,7 +86,7 @@ static const char *text_for_no_cpu(const Waits *waits, const PathShare *share)
     return has_ranks ? FOR_CROWDED_RANKS : for_time[TIME_NO_CPU];
 }
 
-static void add_for_shares(GArray *list, const Waits *waits, const GArray *shares,
+static void add_for_shares(Array *list, const Waits *waits, const Array *shares,
                            gboolean names_program, TimeWindow window)
 {
     PathShare together[TIME_KIND_COUNT] = {0};
@@ -102,17 +102,17 @@ static void add_for_shares(GArray *list, const Waits *waits, const GArray *share
             own.other_programs = others.own_threads = 0;
             own.time = known ? share->own_threads : share->time;
             others.time = share->other_programs;
-            g_array_append_vals(list,
-                                (Advice[]){{own.time, text_for_no_cpu(waits, &own), .share = own},
-                                           {others.time, FOR_OTHER_PROGRAMS, .share = others}},
-                                2);
+            array_append(list,
+                         (Advice[]){{own.time, text_for_no_cpu(waits, &own), .share = own},
+                                    {others.time, FOR_OTHER_PROGRAMS, .share = others}},
+                         2);
         } else if (share->kind == TIME_THROTTLED) {
-            g_array_append_vals(list,
-                                &(Advice){share->time, text, .share = *share,
-                                          .quota = quota_use(waits, share->thread, window)},
-                                1);
+            array_append(list,
+                         &(Advice){share->time, text, .share = *share,
+                                   .quota = quota_use(waits, share->thread, window)},
+                         1);
         } else if (text && strstr(text, "%s")) {
-            g_array_append_vals(list, &(Advice){share->time, text, {share->name}, *share}, 1);
+            array_append(list, &(Advice){share->time, text, {share->name}, *share}, 1);
         } else if (text) {
             together[share->kind].time += share->time;
             together[share->kind].count += share->count;
@@ -122,16 +122,16 @@ static void add_for_shares(GArray *list, const Waits *waits, const GArray *share
     for (TimeKind kind = 0; kind < TIME_KIND_COUNT; kind++) {
         together[kind].kind = kind;
         if (together[kind].time)
-            g_array_append_vals(
+            array_append(
                 list, &(Advice){together[kind].time, for_time[kind], .share = together[kind]}, 1);
     }
 }
 
 /* A compiler has no hot function, and its user could not change one. Returns whether it is so. */
-static gboolean add_for_program(GArray *list, const Waits *waits, const GArray *shares,
-                                const GArray *programs)
+static gboolean add_for_program(Array *list, const Waits *waits, const Array *shares,
+                                const Array *programs)
 {
-    const PathShare *program = programs->len > 1 ? &g_array_index(programs, PathShare, 0) : NULL;
+    const PathShare *program = programs->len > 1 ? &array_index(programs, PathShare, 0) : NULL;
     if (!program || !program->process || report_rank(waits->report, program->process) >= 0)
         return FALSE;
     gint64 all = 0, hottest = 0;
@@ -144,11 +144,11 @@ static gboolean add_for_program(GArray *list, const Waits *waits, const GArray *
     gint64 computing = (gint64)MIN(program->samples * (double)waits->sample_period, (double)all);
     if (computing <= all / 4 || hottest >= computing / 4)
         return FALSE;
-    g_array_append_vals(list, &(Advice){computing, FOR_A_PROGRAM, {program->name}, *program}, 1);
+    array_append(list, &(Advice){computing, FOR_A_PROGRAM, {program->name}, *program}, 1);
     return TRUE;
 }
 
-static gint64 time_on_path_in(const GArray *shares, const char *function)
+static gint64 time_on_path_in(const Array *shares, const char *function)
 {
     gint64 time = 0;
     foreach(const PathShare, share, shares) time += share->name == function ? share->time : 0;
@@ -156,7 +156,7 @@ static gint64 time_on_path_in(const GArray *shares, const char *function)
 }
 
 /* With even work, each of the team would have a part of what the others waited for. */
-static gint64 gain_from_balance(const GArray *shares, const GArray *parts, const WaitGroup *group)
+static gint64 gain_from_balance(const Array *shares, const Array *parts, const WaitGroup *group)
 {
     g_auto(KeySet) team = {0};
     foreach(const WaitGroup, part, parts)
@@ -170,7 +170,7 @@ static gint64 gain_from_balance(const GArray *shares, const GArray *parts, const
                MAX(group->time_on_path, time_on_path_in(shares, group->cause)));
 }
 
-static Advice advice_for_wait(const Waits *waits, const GArray *shares, const GArray *parts,
+static Advice advice_for_wait(const Waits *waits, const Array *shares, const Array *parts,
                               const WaitGroup *group)
 {
     Advice advice = {group->time_on_path, NULL, {group->waiter, group->cause}, .group = *group};
@@ -200,20 +200,19 @@ static int compare_advice(const void *left, const void *right)
     return COMPARE(((const Advice *)right)->gain, ((const Advice *)left)->gain);
 }
 
-GArray *advice_for(const Waits *waits, const GpuUse *gpu, const GArray *shares,
-                   const GArray *programs, const GArray *groups, const GArray *parts,
-                   TimeWindow window)
+Array *advice_for(const Waits *waits, const GpuUse *gpu, const Array *shares, const Array *programs,
+                  const Array *groups, const Array *parts, TimeWindow window)
 {
     enum {
         GROUPS_CONSIDERED = 64,
     };
-    GArray *list = g_array_new(FALSE, FALSE, sizeof(Advice));
+    Array *list = array_new(sizeof(Advice));
     gboolean names_program = add_for_program(list, waits, shares, programs);
     add_for_shares(list, waits, shares, names_program, window);
     for (guint i = 0; i < MIN(groups->len, GROUPS_CONSIDERED); i++) {
-        Advice advice = advice_for_wait(waits, shares, parts, &g_array_index(groups, WaitGroup, i));
+        Advice advice = advice_for_wait(waits, shares, parts, &array_index(groups, WaitGroup, i));
         if (advice.gain && advice.text)
-            g_array_append_val(list, advice);
+            array_add(list, advice);
     }
     adapt_advice_to_gpu(list, waits, gpu, window);
     adapt_advice_to_memory(list, waits, window);
@@ -222,7 +221,7 @@ GArray *advice_for(const Waits *waits, const GpuUse *gpu, const GArray *shares,
     return list;
 }
 
-BusiestFunction busiest_function(const Waits *waits, const GArray *parts, TimeWindow window)
+BusiestFunction busiest_function(const Waits *waits, const Array *parts, TimeWindow window)
 {
     g_auto(Namer) namer = namer_init(waits);
     g_auto(Groups) times = groups_init(sizeof(gint64), NULL);

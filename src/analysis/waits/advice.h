@@ -22,9 +22,8 @@ typedef struct {
  * Advice, largest gain first. Gains may overlap. `shares`, `programs` and `groups` are condensed,
  * and `parts` are the waits before that.
  */
-GArray *advice_for(const Waits *waits, const GpuUse *gpu, const GArray *shares,
-                   const GArray *programs, const GArray *groups, const GArray *parts,
-                   TimeWindow window);
+Array *advice_for(const Waits *waits, const GpuUse *gpu, const Array *shares, const Array *programs,
+                  const Array *groups, const Array *parts, TimeWindow window);
 
 typedef struct {
     const char *function; /* NULL without samples of CPU time */
@@ -32,4 +31,4 @@ typedef struct {
     gint64 time_on_path;
 } BusiestFunction;
 
-BusiestFunction busiest_function(const Waits *waits, const GArray *parts, TimeWindow window);
+BusiestFunction busiest_function(const Waits *waits, const Array *parts, TimeWindow window);

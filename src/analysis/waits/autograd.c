@@ -30,7 +30,7 @@ static SyncIndex list_events(const Waits *waits, gboolean *has_backward)
         const WaitingThread *thread = waits_thread(waits, number);
         for (guint i = 0; thread_is_main(thread) && i < thread->waits->len; i++)
             sync_index_add(&index, (SyncKey){number},
-                           (SyncEvent){g_array_index(thread->waits, Wait, i).end});
+                           (SyncEvent){array_index(thread->waits, Wait, i).end});
     }
     return index;
 }

@@ -21,7 +21,7 @@ static const char *name_without_address(Report *report, const char *name, gint64
 }
 
 /* A quota is one cause, wherever it strikes. This is the function that it mostly struck, if any. */
-static const char *mostly_throttled(const GArray *parts)
+static const char *mostly_throttled(const Array *parts)
 {
     g_auto(Groups) times = groups_init(sizeof(gint64), NULL);
     gint64 all = 0, most = 0;
@@ -39,9 +39,9 @@ static const char *mostly_throttled(const GArray *parts)
     return most > all / 2 && g_strcmp0(name, THROTTLED_NAME) != 0 ? name : NULL;
 }
 
-GArray *shares_condensed(Report *report, const GArray *parts)
+Array *shares_condensed(Report *report, const Array *parts)
 {
-    g_autoptr(GArray) renamed = g_array_copy((GArray *)parts);
+    g_autoptr(Array) renamed = array_copy((Array *)parts);
     const char *throttled = mostly_throttled(parts);
     foreach(PathShare, part, renamed)
     {
@@ -56,9 +56,9 @@ GArray *shares_condensed(Report *report, const GArray *parts)
     return shares_merged(renamed);
 }
 
-GArray *shares_by_program(const Waits *waits, const GArray *parts)
+Array *shares_by_program(const Waits *waits, const Array *parts)
 {
-    g_autoptr(GArray) programs = g_array_new(FALSE, FALSE, sizeof(PathShare));
+    g_autoptr(Array) programs = array_new(sizeof(PathShare));
     foreach(const PathShare, part, parts)
     {
         PathShare program = *part;
@@ -66,7 +66,7 @@ GArray *shares_by_program(const Waits *waits, const GArray *parts)
         program.name = part->process ? waits_program_name(waits, part->process) : NULL;
         program.target = NULL;
         if (program.name)
-            g_array_append_val(programs, program);
+            array_add(programs, program);
     }
     return shares_merged(programs);
 }
@@ -91,9 +91,9 @@ static void condense_group(const Waits *waits, WaitGroup *group)
         group->cause = NULL;
 }
 
-GArray *groups_condensed(const Waits *waits, const GArray *parts)
+Array *groups_condensed(const Waits *waits, const Array *parts)
 {
-    g_autoptr(GArray) renamed = g_array_copy((GArray *)parts);
+    g_autoptr(Array) renamed = array_copy((Array *)parts);
     foreach(WaitGroup, part, renamed) condense_group(waits, part);
     return wait_groups_merged(renamed);
 }

@@ -10,8 +10,8 @@
 /* The cause of waits for a CPU that the program's own threads had. */
 #define OWN_THREADS "[its own threads]"
 
-GArray *shares_condensed(Report *report, const GArray *parts);
+Array *shares_condensed(Report *report, const Array *parts);
 /* Waits for a CPU or Python's GIL have no waiter, and the cause of a child's is its program. */
-GArray *groups_condensed(const Waits *waits, const GArray *parts);
+Array *groups_condensed(const Waits *waits, const Array *parts);
 /* PathShare, by the name of the process whose threads or GPU work the path runs through. */
-GArray *shares_by_program(const Waits *waits, const GArray *parts);
+Array *shares_by_program(const Waits *waits, const Array *parts);

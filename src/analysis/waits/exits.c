@@ -22,13 +22,13 @@ static gint64 process_of(const Waits *waits, guint32 thread)
 
 Exits exits_list(const Waits *waits)
 {
-    Exits exits = {waits, g_array_new(FALSE, FALSE, sizeof(SyncEvent)), sync_index_init()};
+    Exits exits = {waits, array_new(sizeof(SyncEvent)), sync_index_init()};
     for (guint32 number = 0; number < waits->threads->len; number++) {
         const WaitingThread *thread = waits_thread(waits, number);
         if (!thread_is_main(thread))
             continue;
         SyncEvent exit = {thread->end, .thread = number};
-        g_array_append_val(exits.all, exit);
+        array_add(exits.all, exit);
         if (thread->creator != NOBODY)
             sync_index_add(&exits.by_parent, (SyncKey){process_of(waits, thread->creator)}, exit);
     }
@@ -39,7 +39,7 @@ Exits exits_list(const Waits *waits)
 
 void exits_clear(Exits *exits)
 {
-    g_array_unref(exits->all);
+    array_unref(exits->all);
     sync_index_clear(&exits->by_parent);
 }
 
@@ -86,7 +86,7 @@ void blame_exit(const Exits *exits, Wait *wait, guint32 thread, gint64 until, gu
     const SyncEvent *best = NULL;
     guint after = first_at_time(exits->all, until + LATE_NOTICE_NS);
     for (guint back = 1; back <= MIN(after, MOST_CONSIDERED); back++) {
-        const SyncEvent *exit = &g_array_index(exits->all, SyncEvent, after - back);
+        const SyncEvent *exit = &array_index(exits->all, SyncEvent, after - back);
         if (exit->time <= earliest || until - exit->time > TEARDOWN_NS)
             break;
         gint64 process = process_of(waits, exit->thread);
@@ -115,7 +115,7 @@ void blame_exit(const Exits *exits, Wait *wait, guint32 thread, gint64 until, gu
 
 static Wait *wait_of(const Waits *waits, const Pause *pause)
 {
-    return &g_array_index(waits_thread(waits, pause->thread)->waits, Wait, pause->position);
+    return &array_index(waits_thread(waits, pause->thread)->waits, Wait, pause->position);
 }
 
 static int compare_pauses(const void *left, const void *right)
@@ -189,7 +189,7 @@ static void explain_run(Waits *waits, const Exits *exits, const Pause *first, co
     }
 }
 
-void find_polled_children(Waits *waits, const Exits *exits, GArray *pauses,
+void find_polled_children(Waits *waits, const Exits *exits, Array *pauses,
                           const SyncIndex *creations)
 {
     sort_array(pauses, compare_pauses);

@@ -5,7 +5,7 @@
 
 typedef struct {
     const Waits *waits;
-    GArray *all;         /* SyncEvent: each process's end and main thread, in order */
+    Array *all;          /* SyncEvent: each process's end and main thread, in order */
     SyncIndex by_parent; /* the same, in the group of the parent's globalPid */
 } Exits;
 
@@ -36,5 +36,5 @@ typedef struct {
  * the calls that start processes, by the caller's number, and with the object REAPINGS those that
  * reap one, each with that child as its thread.
  */
-void find_polled_children(Waits *waits, const Exits *exits, GArray *pauses,
+void find_polled_children(Waits *waits, const Exits *exits, Array *pauses,
                           const SyncIndex *creations);

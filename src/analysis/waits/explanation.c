@@ -19,7 +19,7 @@ static gint64 time_in_doubt(const Explanation *explanation)
     return time;
 }
 
-static BusiestFunction busiest_off_path(const Explanation *explanation, const GArray *parts)
+static BusiestFunction busiest_off_path(const Explanation *explanation, const Array *parts)
 {
     gint64 wall = explanation->wall;
     if (explanation->waits->threads->len < 2 || time_in_doubt(explanation) > wall / SMALL_PART / 2)
@@ -58,8 +58,8 @@ Explanation *explain(const Waits *waits, TimeWindow window)
     explanation->window = window;
     explanation->wall = critical_path_length(path);
 
-    g_autoptr(GArray) shares = critical_path_parts(path, NULL);
-    g_autoptr(GArray) parts = wait_parts(waits, path, window);
+    g_autoptr(Array) shares = critical_path_parts(path, NULL);
+    g_autoptr(Array) parts = wait_parts(waits, path, window);
     explanation->shares = shares_condensed(waits->report, shares);
     explanation->programs = shares_by_program(waits, shares);
     explanation->groups = groups_condensed(waits, parts);
@@ -82,10 +82,10 @@ Explanation *explain(const Waits *waits, TimeWindow window)
 
 void explanation_free(Explanation *explanation)
 {
-    g_array_unref(explanation->shares);
-    g_array_unref(explanation->programs);
-    g_array_unref(explanation->groups);
-    g_array_unref(explanation->advice);
+    array_unref(explanation->shares);
+    array_unref(explanation->programs);
+    array_unref(explanation->groups);
+    array_unref(explanation->advice);
     python_findings_clear(&explanation->python);
     gpu_use_free(explanation->gpu);
     repeats_free(explanation->repeats);

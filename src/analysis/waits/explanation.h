@@ -10,9 +10,9 @@ typedef struct {
     gint64 whole;      /* the time that was asked about */
     TimeWindow window; /* that, or the part of it that has events if that is less than half */
     gint64 wall;       /* its length */
-    GArray *shares, *programs; /* PathShare, condensed */
-    GArray *groups;            /* WaitGroup, condensed */
-    GArray *advice;
+    Array *shares, *programs; /* PathShare, condensed */
+    Array *groups;            /* WaitGroup, condensed */
+    Array *advice;
     PythonFindings python;
     OutOfMemory out_of_memory;
     GpuUse *gpu;               /* or NULL */

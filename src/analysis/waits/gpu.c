@@ -23,15 +23,15 @@ enum {
 #define COLLECTIVE_KEY(task) \
     KEY_OF((gintptr)(task)->kernel.short_name, (task)->kernel.grid[0], (task)->kernel.block[0])
 
-static void add_position(GArray **list, guint32 position)
+static void add_position(Array **list, guint32 position)
 {
-    *list = *list ?: g_array_new(FALSE, FALSE, sizeof(guint32));
-    g_array_append_val(*list, position);
+    *list = *list ?: array_new(sizeof(guint32));
+    array_add(*list, position);
 }
 
 static void clear_list(void *list)
 {
-    g_array_unref(*(GArray **)list);
+    array_unref(*(Array **)list);
 }
 
 static int compare_ends(const void *left, const void *right, void *order)
@@ -43,7 +43,7 @@ static int compare_ends(const void *left, const void *right, void *order)
 static void *load_order(Report *report)
 {
     GpuOrder *order = g_new(GpuOrder, 1);
-    *order = (GpuOrder){report_gpu_operations(report), groups_init(sizeof(GArray *), clear_list)};
+    *order = (GpuOrder){report_gpu_operations(report), groups_init(sizeof(Array *), clear_list)};
     for (guint32 i = 0; i < order->operations->len; i++) {
         const GpuTask *task = gpu_operation_at(order, i)->task;
         add_position(groups_get(&order->lists, KEY_OF(task->process)), i);
@@ -52,7 +52,7 @@ static void *load_order(Report *report)
             add_position(groups_get(&order->lists, COLLECTIVE_KEY(task)), i);
     }
     for (guint i = 0; i < order->lists.records->len; i++)
-        sort_array_with_data(g_array_index(order->lists.records, GArray *, i), compare_ends, order);
+        sort_array_with_data(array_index(order->lists.records, Array *, i), compare_ends, order);
     return order;
 }
 
@@ -68,18 +68,18 @@ const GpuOrder *report_gpu_order(Report *report)
     return report_cached(report, &cache);
 }
 
-static const GArray *list_with(const GpuOrder *order, const gint64 *key, size_t key_length)
+static const Array *list_with(const GpuOrder *order, const gint64 *key, size_t key_length)
 {
     guint32 number = key_set_find(&order->lists.keys, key, key_length);
-    return number == KEY_ABSENT ? NULL : g_array_index(order->lists.records, GArray *, number);
+    return number == KEY_ABSENT ? NULL : array_index(order->lists.records, Array *, number);
 }
 
-static guint count_ended_by(const GpuOrder *order, const GArray *list, gint64 time)
+static guint count_ended_by(const GpuOrder *order, const Array *list, gint64 time)
 {
     guint after = 0;
     for (guint high = list->len; after < high;) {
         guint middle = after + (high - after) / 2;
-        if (gpu_operation_at(order, g_array_index(list, guint32, middle))->end <= time)
+        if (gpu_operation_at(order, array_index(list, guint32, middle))->end <= time)
             after = middle + 1;
         else
             high = middle;
@@ -91,7 +91,7 @@ static guint count_ended_by(const GpuOrder *order, const GArray *list, gint64 ti
 static guint32 last_to_end(const GpuOrder *order, const gint64 *key, size_t key_length, gint64 time,
                            guint32 other_than)
 {
-    const GArray *list = list_with(order, key, key_length);
+    const Array *list = list_with(order, key, key_length);
     if (!list)
         return NOBODY;
     const guint32 *positions = (const guint32 *)list->data;
@@ -127,11 +127,11 @@ guint32 gpu_predecessor(const GpuOrder *order, guint32 position)
 }
 
 /* G_MAXINT64 beyond the ends of the list. */
-static gint64 distance_of_end(const GpuOrder *order, const GArray *list, guint index, gint64 time)
+static gint64 distance_of_end(const GpuOrder *order, const Array *list, guint index, gint64 time)
 {
     if (index >= list->len)
         return G_MAXINT64;
-    gint64 end = gpu_operation_at(order, g_array_index(list, guint32, index))->end;
+    gint64 end = gpu_operation_at(order, array_index(list, guint32, index))->end;
     return time_between(MIN(end, time), MAX(end, time));
 }
 
@@ -141,7 +141,7 @@ guint32 gpu_last_to_join(const GpuOrder *order, guint32 position)
     gint64 length = time_between(own->start, own->end), most = LEAST_LATENESS_NS;
     if (length <= most || !gpu_task_is_collective(own->task))
         return NOBODY;
-    const GArray *list = list_with(order, COLLECTIVE_KEY(own->task));
+    const Array *list = list_with(order, COLLECTIVE_KEY(own->task));
     g_auto(KeySet) seen = {0};
     key_set_add(&seen, KEY_OF(own->task->process, own->task->device));
     guint32 last = NOBODY;
@@ -151,7 +151,7 @@ guint32 gpu_last_to_join(const GpuOrder *order, guint32 position)
         gint64 down = distance_of_end(order, list, below, own->end), distance = MIN(up, down);
         if (distance > MIN(length / SAME_END_PART, MOST_SKEW_NS))
             return last;
-        guint32 other = g_array_index(list, guint32, up < down ? above++ : below--);
+        guint32 other = array_index(list, guint32, up < down ? above++ : below--);
         const GpuOperation *peer = gpu_operation_at(order, other);
         gint64 lateness = time_between(own->start, peer->start);
         guint32 count = seen.count;
@@ -203,7 +203,7 @@ static void blame_operation(const GpuOrder *order, const Groups *streams, const 
     guint32 position =
         known == KEY_ABSENT
             ? gpu_last_to_end(order, process, wait->end)
-            : last_to_end(order, KEY_OF(process, g_array_index(streams->records, gint64, known)),
+            : last_to_end(order, KEY_OF(process, array_index(streams->records, gint64, known)),
                           wait->end, NOBODY);
     const GpuOperation *last = position == NOBODY ? NULL : gpu_operation_at(order, position);
     /* An asynchronous copy waits too, if its memory is pageable: then it ends after its own work.

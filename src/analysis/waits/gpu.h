@@ -6,7 +6,7 @@
 #include "model/events/gpu_work.h"
 
 typedef struct {
-    const GArray *operations;
+    const Array *operations;
     /* For each process, stream and kind of collective, its positions in order of their ends. */
     Groups lists;
 } GpuOrder;
@@ -15,7 +15,7 @@ const GpuOrder *report_gpu_order(Report *report);
 
 static inline const GpuOperation *gpu_operation_at(const GpuOrder *order, guint32 position)
 {
-    return &g_array_index(order->operations, GpuOperation, position);
+    return &array_index(order->operations, GpuOperation, position);
 }
 
 /* Of the operations of a process that ended by `time`; or NOBODY. */

@@ -166,7 +166,7 @@ static const char *main_launch_site(Report *report, const char *kernel, TimeWind
                 : frame_label(report, best);
 }
 
-void adapt_advice_to_gpu(GArray *list, const Waits *waits, const GpuUse *use, TimeWindow window)
+void adapt_advice_to_gpu(Array *list, const Waits *waits, const GpuUse *use, TimeWindow window)
 {
     gint64 least = window_overlap(window, 0, waits->end) / LEAST_PART;
     gboolean has_backtraces = report_has_rows(waits->report, "CUDA_CALLCHAINS");
@@ -202,6 +202,6 @@ void adapt_advice_to_gpu(GArray *list, const Waits *waits, const GpuUse *use, Ti
             advice.text = name ? FOR_WORK_IN : FOR_HOST_WORK;
             advice.names[0] = name;
         }
-        g_array_append_vals(list, &advice, advice.text && advice.gain);
+        array_append(list, &advice, advice.text && advice.gain);
     }
 }

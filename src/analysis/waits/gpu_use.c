@@ -56,7 +56,7 @@ typedef struct {
     const Waits *waits;
     TimeWindow window;
     Namer namer;
-    const GArray *ranges; /* or NULL */
+    const Array *ranges; /* or NULL */
     gint64 look;
     Total totals[IDLE_PHASE_COUNT][HOST_ACTIVITY_COUNT];
     Groups names; /* double, by phase, activity and name */
@@ -257,7 +257,7 @@ static void add_thread(Tally *tally, guint32 number, gint64 start, gint64 end, i
         end = MIN(end, thread->end);
     }
     for (guint i = first_at_time(thread->waits, end); i-- && start < end;) {
-        const Wait *wait = &g_array_index(thread->waits, Wait, i);
+        const Wait *wait = &array_index(thread->waits, Wait, i);
         if (wait->end <= start)
             break;
         add_computing(tally, thread, wait->end, end);
@@ -362,16 +362,16 @@ static void fill_shares(GpuUse *result, const Tally *tally, IdlePhase phase)
     qsort(result->shares[phase], HOST_ACTIVITY_COUNT, sizeof(IdleShare), compare_shares);
 }
 
-static GpuUse *result_of(const Tally *tally, const GArray *uses)
+static GpuUse *result_of(const Tally *tally, const Array *uses)
 {
     GpuUse *result = g_new0(GpuUse, 1);
-    result->gpus = g_array_new(FALSE, FALSE, sizeof(GpuBusy));
+    result->gpus = array_new(sizeof(GpuBusy));
     result->sees_cpu = tally->sees_cpu;
     result->longest_kernel = tally->longest_kernel;
     result->longest_copy = tally->longest_copy;
     foreach(const Use, use, uses)
     {
-        g_array_append_val(result->gpus, use->gpu);
+        array_add(result->gpus, use->gpu);
         result->busy += use->gpu.busy / uses->len;
         result->in_kernels += use->computing / uses->len;
         result->in_collectives += use->in_kernels / uses->len - use->computing / uses->len;
@@ -398,13 +398,13 @@ static Use *use_of(Uses *uses, const GpuTask *task)
         uses->last = use - (Use *)uses->all.records->data;
         uses->last_task = task;
     }
-    return &g_array_index(uses->all.records, Use, uses->last);
+    return &array_index(uses->all.records, Use, uses->last);
 }
 
 GpuUse *gpu_use_in(const Waits *waits, TimeWindow window)
 {
     Report *report = waits->report;
-    const GArray *operations = report_gpu_operations(report);
+    const Array *operations = report_gpu_operations(report);
     window.start = MAX(window.start, 0);
     window.end = MIN(window.end, waits->end);
     if (!operations->len || window.start >= window.end || report_lacks_gpu_work(report))
@@ -447,6 +447,6 @@ GpuUse *gpu_use_in(const Waits *waits, TimeWindow window)
 void gpu_use_free(GpuUse *use)
 {
     if (use)
-        g_array_unref(use->gpus);
+        array_unref(use->gpus);
     g_free(use);
 }

@@ -47,7 +47,7 @@ typedef struct {
 
 /* Times are the mean over `gpus`, and those of `busy` and `idle` add up to the window's. */
 typedef struct {
-    GArray *gpus; /* GpuBusy, the least busy first */
+    Array *gpus; /* GpuBusy, the least busy first */
     gint64 busy;
     /* Parts of `busy`. In the second, no other kernels ran. */
     gint64 in_kernels, in_collectives;

@@ -195,8 +195,8 @@ static void add_time_on_path(Grouping *grouping, const CriticalPath *path)
     }
 }
 
-static GArray *parts_of(const Waits *waits, const CriticalPath *path, TimeWindow window,
-                        gboolean has_path_of_others)
+static Array *parts_of(const Waits *waits, const CriticalPath *path, TimeWindow window,
+                       gboolean has_path_of_others)
 {
     Grouping grouping = {waits, window, namer_init(waits),
                          .groups = groups_init(sizeof(WaitGroup), NULL),
@@ -216,7 +216,7 @@ static GArray *parts_of(const Waits *waits, const CriticalPath *path, TimeWindow
     for (guint32 number = 0; number < waits->threads->len; number++)
         add_waits_of_thread(&grouping, number);
     add_time_on_path(&grouping, path);
-    GArray *parts = g_array_ref(grouping.groups.records);
+    Array *parts = array_ref(grouping.groups.records);
     foreach(WaitGroup, part, parts)
     {
         part->meanwhile =
@@ -253,7 +253,7 @@ static void add_part(WaitGroup *total, const WaitGroup *part)
     total->count += part->count;
 }
 
-GArray *wait_groups_merged(const GArray *parts)
+Array *wait_groups_merged(const Array *parts)
 {
     g_auto(Groups) times = groups_init(sizeof(gint64), NULL);
     foreach(const WaitGroup, part, parts)
@@ -288,19 +288,19 @@ GArray *wait_groups_merged(const GArray *parts)
             total->cause_process = part->cause_process;
         }
     }
-    GArray *groups = g_array_ref(merged.records);
+    Array *groups = array_ref(merged.records);
     sort_array(groups, compare_groups);
     return groups;
 }
 
-GArray *wait_parts(const Waits *waits, const CriticalPath *path, TimeWindow window)
+Array *wait_parts(const Waits *waits, const CriticalPath *path, TimeWindow window)
 {
     return parts_of(waits, path, window, TRUE);
 }
 
-GArray *wait_groups(const Waits *waits, const CriticalPath *path, TimeWindow window)
+Array *wait_groups(const Waits *waits, const CriticalPath *path, TimeWindow window)
 {
-    g_autoptr(GArray) parts = parts_of(waits, path, window, FALSE);
+    g_autoptr(Array) parts = parts_of(waits, path, window, FALSE);
     return wait_groups_merged(parts);
 }
 

@@ -36,14 +36,14 @@ typedef struct {
 
 /* WaitGroup, for each thread, target and causing process apart. Only time inside `window` counts.
  */
-GArray *wait_parts(const Waits *waits, const CriticalPath *path, TimeWindow window);
+Array *wait_parts(const Waits *waits, const CriticalPath *path, TimeWindow window);
 /* Those added up: by role, then largest first. Targets are kept as by shares_merged. */
-GArray *wait_groups_merged(const GArray *parts);
+Array *wait_groups_merged(const Array *parts);
 /* Both steps in one. */
-GArray *wait_groups(const Waits *waits, const CriticalPath *path, TimeWindow window);
+Array *wait_groups(const Waits *waits, const CriticalPath *path, TimeWindow window);
 const char *wait_group_kind(const WaitGroup *group);
 
 /* Whether a thread may wait in this way for something to do. */
 gboolean wait_may_be_for_work(const Wait *wait);
 /* Gives each part its role. */
-void settle_roles(Namer *namer, GArray *parts);
+void settle_roles(Namer *namer, Array *parts);

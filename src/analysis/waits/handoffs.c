@@ -31,8 +31,8 @@ typedef struct {
 
 typedef struct {
     Waits *waits;
-    Groups stops;      /* an array of Stop for each process that has a wait to explain */
-    GArray *all_stops; /* of all processes; NULL unless a long wait outside any call needs them */
+    Groups stops;     /* an array of Stop for each process that has a wait to explain */
+    Array *all_stops; /* of all processes; NULL unless a long wait outside any call needs them */
 } Handoffs;
 
 static gboolean is_unexplained(const Wait *wait)
@@ -71,11 +71,11 @@ static gboolean ends_work(const Wait *wait)
 /* The woken thread often takes the waker's CPU, which then gets to block only much later. */
 static gint64 end_of_work(const WaitingThread *thread, gint64 start, gint64 end)
 {
-    const GArray *spans = thread->history ? thread->history->spans : NULL;
+    const Array *spans = thread->history ? thread->history->spans : NULL;
     guint after = spans ? first_at_time(spans, end) : 0;
     gint64 left = WINDING_DOWN_NS;
     for (guint i = after; i-- && after - i < SPANS_SEARCHED;) {
-        const ActivitySpan *span = &g_array_index(spans, ActivitySpan, i);
+        const ActivitySpan *span = &array_index(spans, ActivitySpan, i);
         if (span->activity != ACTIVITY_RUNNING)
             continue;
         gint64 ran = window_overlap((TimeWindow){start, end}, span->start, span->end);
@@ -86,21 +86,21 @@ static gint64 end_of_work(const WaitingThread *thread, gint64 start, gint64 end)
     return spans ? start : end;
 }
 
-static void add_stop(const Handoffs *handoffs, GArray *stops, Stop stop)
+static void add_stop(const Handoffs *handoffs, Array *stops, Stop stop)
 {
     if (stop.time - stop.start < LEAST_NS)
         return;
     stop.time = end_of_work(waits_thread(handoffs->waits, stop.thread), stop.start, stop.time);
     if (stops && stop.time - stop.start >= LEAST_NS)
-        g_array_append_val(stops, stop);
+        array_add(stops, stop);
     if (handoffs->all_stops && stop.time - stop.start >= LEAST_NS)
-        g_array_append_val(handoffs->all_stops, stop);
+        array_add(handoffs->all_stops, stop);
 }
 
-static GArray *stops_of(const Handoffs *handoffs, gint64 global_id)
+static Array *stops_of(const Handoffs *handoffs, gint64 global_id)
 {
     guint32 number = key_set_find(&handoffs->stops.keys, KEY_OF(global_id_process(global_id)));
-    return number == KEY_ABSENT ? NULL : g_array_index(handoffs->stops.records, GArray *, number);
+    return number == KEY_ABSENT ? NULL : array_index(handoffs->stops.records, Array *, number);
 }
 
 static void list_stops(const Handoffs *handoffs)
@@ -108,12 +108,12 @@ static void list_stops(const Handoffs *handoffs)
     const Waits *waits = handoffs->waits;
     for (guint32 number = 0; number < waits->threads->len; number++) {
         const WaitingThread *thread = waits_thread(waits, number);
-        GArray *parents = thread_is_main(thread) && thread->creator != NOBODY
-                              ? stops_of(handoffs, waits_thread(waits, thread->creator)->id)
-                              : NULL;
+        Array *parents = thread_is_main(thread) && thread->creator != NOBODY
+                             ? stops_of(handoffs, waits_thread(waits, thread->creator)->id)
+                             : NULL;
         if (parents && thread->end < waits->end)
-            g_array_append_vals(parents, &(Stop){thread->end, thread->start, number, TRUE}, 1);
-        GArray *stops = stops_of(handoffs, thread->id);
+            array_append(parents, &(Stop){thread->end, thread->start, number, TRUE}, 1);
+        Array *stops = stops_of(handoffs, thread->id);
         if (!stops && !handoffs->all_stops)
             continue;
         Stop stop = {.start = thread->start, number};
@@ -133,7 +133,7 @@ static void list_stops(const Handoffs *handoffs)
         add_stop(handoffs, stops, stop);
     }
     for (guint i = 0; i < handoffs->stops.records->len; i++)
-        sort_by_time(g_array_index(handoffs->stops.records, GArray *, i));
+        sort_by_time(array_index(handoffs->stops.records, Array *, i));
     if (handoffs->all_stops)
         sort_by_time(handoffs->all_stops);
 }
@@ -148,22 +148,22 @@ static void blame_stop(Wait *wait, const Stop *stop)
 }
 
 /* Whether another thread was at work all the way from the stop at `position` to `time`. */
-static gboolean work_goes_on(const GArray *stops, guint position, gint64 time)
+static gboolean work_goes_on(const Array *stops, guint position, gint64 time)
 {
     for (guint i = position + 1; i < MIN(stops->len, position + STOPS_SEARCHED); i++) {
-        if (g_array_index(stops, Stop, i).start < time - LEAST_NS)
+        if (array_index(stops, Stop, i).start < time - LEAST_NS)
             return TRUE;
     }
     return FALSE;
 }
 
-static const Stop *stop_that_ended(const GArray *stops, const WaitingThread *thread, guint32 number,
+static const Stop *stop_that_ended(const Array *stops, const WaitingThread *thread, guint32 number,
                                    const Wait *wait)
 {
     const Stop *found = NULL;
     guint after = first_at_time(stops, wait->end + WINDING_DOWN_NS);
     for (guint i = after; i-- && after - i < STOPS_SEARCHED;) {
-        const Stop *stop = &g_array_index(stops, Stop, i);
+        const Stop *stop = &array_index(stops, Stop, i);
         gint64 delay = MAX(wait->end - stop->time, 0);
         if (stop->time <= wait->start)
             break;
@@ -191,7 +191,7 @@ static gboolean may_be_for_other_process(const WaitingThread *thread, const Wait
 
 /* A futex may be shared, so a child's exit counts only if the child's own stop is the one suspect.
  */
-static const Stop *likely_cause(const Handoffs *handoffs, const GArray *stops, guint32 number,
+static const Stop *likely_cause(const Handoffs *handoffs, const Array *stops, guint32 number,
                                 const Wait *wait)
 {
     const WaitingThread *thread = waits_thread(handoffs->waits, number);
@@ -202,7 +202,7 @@ static const Stop *likely_cause(const Handoffs *handoffs, const GArray *stops, g
     if (any)
         return near && near->is_exit && near->thread == any->thread ? near : any;
     guint after = first_at_time(handoffs->all_stops, wait->end);
-    const Stop *last = after ? &g_array_index(handoffs->all_stops, Stop, after - 1) : NULL;
+    const Stop *last = after ? &array_index(handoffs->all_stops, Stop, after - 1) : NULL;
     return near && near->is_exit && (!last || last->time <= near->time) ? near : NULL;
 }
 
@@ -224,11 +224,11 @@ static const Wait *first_poll(const WaitingThread *thread, const Wait *last, gui
 }
 
 /* A loop of sleeps that ends just when long work does was waiting for that work. */
-static void blame_polled(const GArray *stops, const WaitingThread *thread, guint32 number,
+static void blame_polled(const Array *stops, const WaitingThread *thread, guint32 number,
                          Wait *last)
 {
     guint after = first_at_time(stops, last->end), count;
-    const Stop *stop = after ? &g_array_index(stops, Stop, after - 1) : NULL;
+    const Stop *stop = after ? &array_index(stops, Stop, after - 1) : NULL;
     if (!stop || stop->time <= last->start || stop->thread == number)
         return;
     const Wait *first = first_poll(thread, last, &count);
@@ -252,7 +252,7 @@ static void blame_joiner(const Waits *waits, guint32 number, const Wait *join)
 static void blame_in_thread(const Handoffs *handoffs, guint32 number)
 {
     const WaitingThread *thread = waits_thread(handoffs->waits, number);
-    const GArray *stops = stops_of(handoffs, thread->id);
+    const Array *stops = stops_of(handoffs, thread->id);
     if (!stops)
         return;
     Wait *before = NULL;
@@ -298,7 +298,7 @@ static void blame_ranks(const Waits *waits)
         guint32 found = key_set_find(&launchers.keys, KEY_OF(global_id_process(thread->id)));
         if (found == KEY_ABSENT)
             continue;
-        const Stop *last = &g_array_index(launchers.records, Stop, found);
+        const Stop *last = &array_index(launchers.records, Stop, found);
         thread->launches_ranks = TRUE;
         foreach(Wait, wait, thread->waits)
         {
@@ -311,7 +311,7 @@ static void blame_ranks(const Waits *waits)
 
 static void clear_stops(void *list)
 {
-    g_array_unref(*(GArray **)list);
+    array_unref(*(Array **)list);
 }
 
 static gboolean has_wait_to_explain(Handoffs *handoffs, const WaitingThread *thread)
@@ -323,7 +323,7 @@ static gboolean has_wait_to_explain(Handoffs *handoffs, const WaitingThread *thr
             continue;
         has_one = TRUE;
         if (!handoffs->all_stops && may_be_for_other_process(thread, wait))
-            handoffs->all_stops = g_array_new(FALSE, FALSE, sizeof(Stop));
+            handoffs->all_stops = array_new(sizeof(Stop));
     }
     return has_one;
 }
@@ -331,16 +331,16 @@ static gboolean has_wait_to_explain(Handoffs *handoffs, const WaitingThread *thr
 void infer_causes(Waits *waits)
 {
     blame_ranks(waits);
-    Handoffs handoffs = {waits, groups_init(sizeof(GArray *), clear_stops)};
+    Handoffs handoffs = {waits, groups_init(sizeof(Array *), clear_stops)};
     foreach(const WaitingThread, thread, waits->threads)
     {
         if (has_wait_to_explain(&handoffs, thread) && !stops_of(&handoffs, thread->id))
-            *(GArray **)groups_get(&handoffs.stops, KEY_OF(global_id_process(thread->id))) =
-                g_array_new(FALSE, FALSE, sizeof(Stop));
+            *(Array **)groups_get(&handoffs.stops, KEY_OF(global_id_process(thread->id))) =
+                array_new(sizeof(Stop));
     }
     list_stops(&handoffs);
     for (guint32 number = 0; number < waits->threads->len; number++)
         blame_in_thread(&handoffs, number);
     groups_clear(&handoffs.stops);
-    g_clear_pointer(&handoffs.all_stops, g_array_unref);
+    g_clear_pointer(&handoffs.all_stops, array_unref);
 }

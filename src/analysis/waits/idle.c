@@ -82,10 +82,10 @@ static void find_loops(Roles *roles)
 {
     for (guint32 i = 0; i < roles->visits.keys.count; i++) {
         const gint64 *key = key_set_key(&roles->visits.keys, i);
-        guint32 depth = g_array_index(roles->places.records, Place, key[0]).depth;
+        guint32 depth = array_index(roles->places.records, Place, key[0]).depth;
         guint32 *loop = &roles->loop_depths[key[1]];
         /* A short wait has only its caller for a stack. */
-        if (g_array_index(roles->visits.records, gint64, i) > 1 && depth > 1)
+        if (array_index(roles->visits.records, gint64, i) > 1 && depth > 1)
             *loop = *loop ? MIN(*loop, depth) : depth;
     }
 }
@@ -151,7 +151,7 @@ static WaitRole role_of(Roles *roles, const WaitGroup *part)
                                                                       : WAIT_MATTERS;
 }
 
-void settle_roles(Namer *namer, GArray *parts)
+void settle_roles(Namer *namer, Array *parts)
 {
     g_autofree guint32 *loop_depths = g_new0(guint32, namer->waits->threads->len);
     Roles roles = {namer, groups_init(sizeof(Place), NULL), groups_init(sizeof(gint64), NULL),

@@ -12,11 +12,11 @@ enum {
 };
 
 /* The last one by `time` at which the process had memory, or NULL. */
-static const MemoryReading *reading_at(const GArray *readings, gint64 time)
+static const MemoryReading *reading_at(const Array *readings, gint64 time)
 {
     for (guint i = first_at_time(readings, time + 1); i--;) {
-        if (g_array_index(readings, MemoryReading, i).resident)
-            return &g_array_index(readings, MemoryReading, i);
+        if (array_index(readings, MemoryReading, i).resident)
+            return &array_index(readings, MemoryReading, i);
     }
     return NULL;
 }
@@ -26,15 +26,15 @@ static gint64 size_of(const MemoryReading *reading)
     return reading->resident + reading->swapped;
 }
 
-static gboolean lives_at(const GArray *readings, const MemoryReading *reading, gint64 time)
+static gboolean lives_at(const Array *readings, const MemoryReading *reading, gint64 time)
 {
-    const MemoryReading *last = &g_array_index(readings, MemoryReading, readings->len - 1);
+    const MemoryReading *last = &array_index(readings, MemoryReading, readings->len - 1);
     return reading && (last->resident || last->time >= time);
 }
 
 static Growth growth_until(Report *report, gint64 process, gint64 time)
 {
-    const GArray *readings = report_memory_readings(report, process);
+    const Array *readings = report_memory_readings(report, process);
     const MemoryReading *last = reading_at(readings, time), *first = last;
     if (!last)
         return (Growth){0};
@@ -64,8 +64,7 @@ static const char *function_faulting_most(const Waits *waits, const Growth *grow
             guint first = thread_first_sample(thread, faults->start),
                   end = thread_first_sample(thread, faults->end);
             for (guint i = first; i < end; i++) {
-                const char *name =
-                    name_of_sample(&namer, &g_array_index(thread->samples, Sample, i));
+                const char *name = name_of_sample(&namer, &array_index(thread->samples, Sample, i));
                 double *count = groups_get(&counts, KEY_OF((gintptr)name));
                 *count += (double)faults->minor / (end - first);
                 most = *count > largest ? name : most;
@@ -81,7 +80,7 @@ static void find_holder(Report *report, Growth *growth)
 {
     g_autoptr(Heap) heap =
         heap_new(report, HEAP_OF_PROCESSES, (ProfileQuery){{G_MININT64, growth->during.end}});
-    g_autoptr(GArray) places = heap_places(heap, BY_MODULE | BY_FUNCTION, TRUE);
+    g_autoptr(Array) places = heap_places(heap, BY_MODULE | BY_FUNCTION, TRUE);
     foreach(const HeapPlace, place, places)
     {
         if (place->frame && global_id_process(place->thread) == growth->process &&
@@ -106,7 +105,7 @@ static Growth largest_growth(Report *report, gint64 time, gint64 near, gint64 ex
     Growth largest = {0};
     foreach(const gint64, process, report_processes_with_readings(report))
     {
-        const GArray *readings = report_memory_readings(report, *process);
+        const Array *readings = report_memory_readings(report, *process);
         if (*process == except || global_id_host(*process) != global_id_host(near) ||
             !lives_at(readings, reading_at(readings, time), time))
             continue;
@@ -123,7 +122,7 @@ static const CgroupMemory *ends_at_limit(Report *report, gint64 end, gint64 *lar
     gint64 most = 0, together = 0;
     foreach(const gint64, process, report_processes_with_readings(report))
     {
-        const GArray *readings = report_memory_readings(report, *process);
+        const Array *readings = report_memory_readings(report, *process);
         const MemoryReading *last = reading_at(readings, end);
         if (!lives_at(readings, last, end))
             continue;
@@ -131,9 +130,9 @@ static const CgroupMemory *ends_at_limit(Report *report, gint64 end, gint64 *lar
         *largest = last->resident > most ? *process : *largest;
         most = MAX(most, last->resident);
     }
-    const GArray *cgroup = most ? report_cgroup_memory(report, *largest) : NULL;
+    const Array *cgroup = most ? report_cgroup_memory(report, *largest) : NULL;
     const CgroupMemory *last =
-        cgroup && cgroup->len ? &g_array_index(cgroup, CgroupMemory, cgroup->len - 1) : NULL;
+        cgroup && cgroup->len ? &array_index(cgroup, CgroupMemory, cgroup->len - 1) : NULL;
     return last && last->limit && last->used >= last->limit / 100 * NEAR_LIMIT_PERCENT &&
                    together >= last->limit / 2
                ? last
@@ -194,7 +193,7 @@ static gint64 limit_that_was_met(Report *report, gint64 global_id, TimeWindow wi
     return 0;
 }
 
-void adapt_advice_to_memory(GArray *list, const Waits *waits, TimeWindow window)
+void adapt_advice_to_memory(Array *list, const Waits *waits, TimeWindow window)
 {
     foreach(Advice, advice, list)
     {

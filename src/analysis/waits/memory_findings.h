@@ -31,4 +31,4 @@ typedef struct {
 OutOfMemory find_out_of_memory(const Waits *waits, TimeWindow window);
 
 /* Rewords the advice on major page faults where swap or a memory limit is behind them. */
-void adapt_advice_to_memory(GArray *list, const Waits *waits, TimeWindow window);
+void adapt_advice_to_memory(Array *list, const Waits *waits, TimeWindow window);

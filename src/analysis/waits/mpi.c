@@ -5,7 +5,7 @@
 typedef struct {
     Waits *waits;
     Groups calls; /* guint32: the position of each among its thread's waits, by thread and start */
-    GArray *finalizations; /* Operation */
+    Array *finalizations; /* Operation */
 } Ranks;
 
 static void read_calls(Ranks *ranks, const char *table)
@@ -27,7 +27,7 @@ static void read_calls(Ranks *ranks, const char *table)
         if (g_str_equal(call.name, "MPI_Finalize")) {
             Operation finalization = {.posted = {.global_tid = call.thread, .start = call.start}};
             finalization.completed = finalization.posted;
-            g_array_append_val(ranks->finalizations, finalization);
+            array_add(ranks->finalizations, finalization);
         }
         *position = waits_thread(waits, thread)->waits->len;
     }
@@ -42,8 +42,8 @@ static void blame(Ranks *ranks, const Operation *waiting, const Operation *late)
     guint32 cause = waits_find_thread(waits, late->posted.global_tid);
     if (call == KEY_ABSENT || cause == thread)
         return;
-    guint32 position = g_array_index(ranks->calls.records, guint32, call) - 1;
-    Wait *wait = &g_array_index(waits_thread(waits, thread)->waits, Wait, position);
+    guint32 position = array_index(ranks->calls.records, guint32, call) - 1;
+    Wait *wait = &array_index(waits_thread(waits, thread)->waits, Wait, position);
     if (!wait->is_unfinished && late->posted.start < wait->end &&
         wait_set_cause(wait, cause, late->posted.start))
         wait->kind = TIME_MPI;
@@ -70,7 +70,7 @@ void gather_mpi(Waits *waits)
     static const char *const tables[] = {"MPI_P2P_EVENTS", "MPI_COLLECTIVES_EVENTS",
                                          "MPI_START_WAIT_EVENTS", "MPI_OTHER_EVENTS",
                                          "WEFT_MPI_POLLS"};
-    g_autoptr(GArray) finalizations = g_array_new(FALSE, FALSE, sizeof(Operation));
+    g_autoptr(Array) finalizations = array_new(sizeof(Operation));
     Ranks ranks = {waits, groups_init(sizeof(guint32), NULL), finalizations};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         read_calls(&ranks, tables[i]);

@@ -57,12 +57,12 @@ static void blame_last_arrivals(Waits *waits, const SyncEvent *all, guint count)
             release = MIN(release, all[next].end);
         for (guint i = first; i < next - 1; i++) {
             Wait *wait =
-                &g_array_index(waits_thread(waits, all[i].thread)->waits, Wait, all[i].stack);
+                &array_index(waits_thread(waits, all[i].thread)->waits, Wait, all[i].stack);
             wait_set_cause(wait, all[next - 1].thread, all[next - 1].time);
         }
         /* The last waited for nobody. */
         const SyncEvent *last = &all[next - 1];
-        g_array_index(waits_thread(waits, last->thread)->waits, Wait, last->stack).kind =
+        array_index(waits_thread(waits, last->thread)->waits, Wait, last->stack).kind =
             TIME_WAKE_UP;
     }
 }
@@ -92,7 +92,7 @@ static void gather_barriers(const Tasks *tasks)
                 ? sync_index_last(tasks->completions, (SyncKey){process, region}, wait->end, thread)
                 : sync_index_last(
                       tasks->creations,
-                      (SyncKey){process, g_array_index(tasks->switches.records, gint64, turn)},
+                      (SyncKey){process, array_index(tasks->switches.records, gint64, turn)},
                       wait->end, thread);
         if (event)
             wait_set_cause(wait, event->thread, event->time);
@@ -131,13 +131,13 @@ static int compare_turns(const void *left, const void *right)
     return COMPARE(a->thread, b->thread) ?: COMPARE(a->time, b->time) ?: COMPARE(a->region.object, b->region.object);
 }
 
-static GArray *read_turns(Waits *waits)
+static Array *read_turns(Waits *waits)
 {
-    GArray *turns = g_array_new(FALSE, FALSE, sizeof(Turn));
+    Array *turns = array_new(sizeof(Turn));
     g_autoptr(EventScan) scan = gather_scan(waits, TABLE("TASK"), 0, "parallelId");
     for (const TimedEvent *task; (task = event_scan_next(scan));) {
         Turn turn = {object_of(task), task->start, task->end, gather_thread(waits, task->thread)};
-        g_array_append_val(turns, turn);
+        array_add(turns, turn);
     }
     sort_array(turns, compare_turns);
     return turns;
@@ -148,11 +148,11 @@ static void gather_idle_workers(Waits *waits)
 {
     const char *name = report_intern(waits->report, "[between OpenMP regions]");
     g_auto(SyncIndex) regions = read_sync_events(waits, TABLE("PARALLEL"), "parallelId", 0);
-    g_autoptr(GArray) turns = read_turns(waits);
+    g_autoptr(Array) turns = read_turns(waits);
     guint32 worker = NOBODY, master = NOBODY;
     gint64 busy_until = 0;
     for (guint i = 0; i < turns->len; i++) {
-        const Turn *turn = &g_array_index(turns, Turn, i);
+        const Turn *turn = &array_index(turns, Turn, i);
         if (turn->thread != worker) {
             master = NOBODY;
             busy_until = turn->time;

@@ -63,16 +63,16 @@ typedef struct {
 
 typedef struct {
     Waits *waits;
-    GArray *functions; /* by the number of their names */
+    Array *functions; /* by the number of their names */
     Subjects subjects;
     SyncIndex wakes;
     SyncIndex pipe_calls;
     SyncIndex creations;
     Exits exits;
-    GArray *pending;
-    GArray *pauses;
+    Array *pending;
+    Array *pauses;
     KeySet users_of_libc; /* the processes that are seen to do their I/O through it */
-    GArray
+    Array
         *unseen_lives; /* SyncEvent: the others' starts in order, each with the latest end so far */
 } Calls;
 
@@ -164,7 +164,7 @@ static void list_unseen_lives(Calls *calls)
         if (thread_is_main(thread) &&
             key_set_find(&calls->users_of_libc, KEY_OF(global_id_process(thread->id))) ==
                 KEY_ABSENT)
-            g_array_append_val(calls->unseen_lives, life);
+            array_add(calls->unseen_lives, life);
     }
     sort_by_time(calls->unseen_lives);
     gint64 latest = G_MININT64;
@@ -174,7 +174,7 @@ static void list_unseen_lives(Calls *calls)
 static gboolean sees_every_process(const Calls *calls, const Wait *wait)
 {
     guint begun = first_at_time(calls->unseen_lives, wait->end);
-    return !begun || g_array_index(calls->unseen_lives, SyncEvent, begun - 1).end < wait->start;
+    return !begun || array_index(calls->unseen_lives, SyncEvent, begun - 1).end < wait->start;
 }
 
 static gboolean blame_sync_event(Wait *wait, const SyncEvent *event)
@@ -281,7 +281,7 @@ static gboolean may_be_ended_by_exit(const Subject *subject, const Wait *wait)
 static void find_cause(const Calls *calls, const Pending *call)
 {
     const WaitingThread *thread = waits_thread(calls->waits, call->thread);
-    Wait *wait = &g_array_index(thread->waits, Wait, call->position);
+    Wait *wait = &array_index(thread->waits, Wait, call->position);
     const Subject *subject = call->subject;
     gint64 joined = subject && subject->kind == WAIT_OBJECT_JOIN
                         ? global_id_process(thread->id) | (subject->object & GLOBAL_ID_FIELD_MASK)
@@ -395,7 +395,7 @@ static void add_call(Calls *calls, const TimedEvent *call)
         (wait->kind == TIME_SLEEP || wait->ending == ENDING_TIMEOUT)) {
         Pause pause = {wait->start, thread, position,
                        subject && subject->kind == WAIT_OBJECT_CHILD_POLL};
-        g_array_append_val(calls->pauses, pause);
+        array_add(calls->pauses, pause);
     }
     if (wait->ending != ENDING_UNKNOWN)
         return;
@@ -405,15 +405,15 @@ static void add_call(Calls *calls, const TimedEvent *call)
                     (subject->outcome == WAIT_OUTCOME_WOKEN && wait->kind != TIME_SIGNAL)))
         find_cause(calls, &pending);
     else if (subject || may_be_ended_by_child(&pending, wait))
-        g_array_append_val(calls->pending, pending);
+        array_add(calls->pending, pending);
 }
 
 void gather_os_calls(Waits *waits)
 {
-    g_autoptr(GArray) functions = g_array_new(FALSE, FALSE, sizeof(Function));
-    g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(Pending));
-    g_autoptr(GArray) pauses = g_array_new(FALSE, FALSE, sizeof(Pause));
-    g_autoptr(GArray) unseen_lives = g_array_new(FALSE, FALSE, sizeof(SyncEvent));
+    g_autoptr(Array) functions = array_new(sizeof(Function));
+    g_autoptr(Array) pending = array_new(sizeof(Pending));
+    g_autoptr(Array) pauses = array_new(sizeof(Pause));
+    g_autoptr(Array) unseen_lives = array_new(sizeof(SyncEvent));
     Calls calls = {.waits = waits,
                    .functions = functions,
                    .subjects = subjects_read(waits),

@@ -41,12 +41,12 @@ void add_page_faults(Waits *waits)
             faults.end <= faults.start)
             continue;
         WaitingThread *thread = waits_thread(waits, number);
-        thread->faults = thread->faults ?: g_array_new(FALSE, FALSE, sizeof(PageFaults));
-        const GArray *list = thread->faults;
-        if (list->len && faults.start < g_array_index(list, PageFaults, list->len - 1).end)
+        thread->faults = thread->faults ?: array_new(sizeof(PageFaults));
+        const Array *list = thread->faults;
+        if (list->len && faults.start < array_index(list, PageFaults, list->len - 1).end)
             continue;
         if (faults.major > 0)
             explain_waits(thread, &faults, name);
-        g_array_append_val(thread->faults, faults);
+        array_add(thread->faults, faults);
     }
 }

@@ -448,7 +448,7 @@ PathStep critical_path_step(const CriticalPath *path, guint32 index)
     guint32 position = packed_rows_get(steps, row, STEP_POSITION) - 1;
     if (position != NOBODY && step.thread != NOBODY) {
         const WaitingThread *thread = waits_thread(path->waits, step.thread);
-        step.wait = &g_array_index(thread->waits, Wait, position);
+        step.wait = &array_index(thread->waits, Wait, position);
         if (remark / 2 == REMARK_INTERRUPTED)
             step.interruption = thread_interruption_before(thread, step.end);
         step.name = step.interruption ? step.interruption->name : step.name ?: step.wait->name;

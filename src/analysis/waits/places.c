@@ -64,12 +64,12 @@ void find_places(Namer *namer)
         }
     }
     g_auto(Groups) tree = groups_init(sizeof(Node), NULL);
-    g_autoptr(GArray) chains = g_array_new(FALSE, FALSE, sizeof(Chain));
+    g_autoptr(Array) chains = array_new(sizeof(Chain));
     for (guint32 stack = 1; stack < waits->stacks->stack_count; stack++) {
         if (!times[stack] || waits->stacks->stacks[stack].has_python)
             continue;
         Chain chain = add_chain(namer, &tree, stack, times[stack]);
-        g_array_append_val(chains, chain);
+        array_add(chains, chain);
     }
     Node *nodes = (Node *)tree.records->data;
     foreach(const Node, node, tree.records)

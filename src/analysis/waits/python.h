@@ -36,18 +36,18 @@ typedef struct {
 
 typedef struct {
     gint64 time;
-    GArray *holders; /* GilShare for each function, largest first */
-    GArray *waiters; /* likewise for each thread, with the function in which it lost the most */
+    Array *holders; /* GilShare for each function, largest first */
+    Array *waiters; /* likewise for each thread, with the function in which it lost the most */
     /*
      * WaitGroup for each thread, if they all ended in waits that only another of them could end.
      * It is empty if a cycle was found.
      */
-    GArray *stuck;
+    Array *stuck;
 } PythonFindings;
 
-PythonFindings python_findings(const Waits *waits, const GArray *parts);
+PythonFindings python_findings(const Waits *waits, const Array *parts);
 void python_findings_clear(PythonFindings *findings);
 
 /* Rewords the advice that does not fit Python, and adds up that on imports and on collections. */
-void adapt_advice_to_python(GArray *list, const Waits *waits, const GArray *shares,
-                            const GArray *parts);
+void adapt_advice_to_python(Array *list, const Waits *waits, const Array *shares,
+                            const Array *parts);

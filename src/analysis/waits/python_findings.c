@@ -14,7 +14,7 @@ static int compare_gil_shares(const void *left, const void *right)
 
 /* By function if they are holders, and otherwise by thread. Libraries' threads count if the end
  * needed them. */
-static GArray *gil_shares(const Waits *waits, const GArray *parts, gboolean of_holders)
+static Array *gil_shares(const Waits *waits, const Array *parts, gboolean of_holders)
 {
     g_auto(Groups) pairs = groups_init(sizeof(gint64), NULL);
     g_auto(Groups) shares = groups_init(sizeof(GilShare), NULL);
@@ -38,7 +38,7 @@ static GArray *gil_shares(const Waits *waits, const GArray *parts, gboolean of_h
             share->longest = part->longest;
         }
     }
-    GArray *list = g_array_ref(shares.records);
+    Array *list = array_ref(shares.records);
     sort_array(list, compare_gil_shares);
     return list;
 }
@@ -65,22 +65,22 @@ static gboolean all_are_stuck(const Waits *waits)
     return TRUE;
 }
 
-static GArray *stuck_threads(const Waits *waits, const GArray *parts)
+static Array *stuck_threads(const Waits *waits, const Array *parts)
 {
-    GArray *stuck = g_array_new(FALSE, FALSE, sizeof(WaitGroup));
+    Array *stuck = array_new(sizeof(WaitGroup));
     if (!report_shows_python_frames(waits->report) || !all_are_stuck(waits))
         return stuck;
     foreach(const WaitGroup, part, parts)
     {
         if (part->role == WAIT_DEADLOCK)
-            return g_array_set_size(stuck, 0);
+            return array_set_size(stuck, 0);
         if (part->longest->is_unfinished && python_name_place(part->waiter))
-            g_array_append_vals(stuck, part, 1);
+            array_append(stuck, part, 1);
     }
-    return g_array_set_size(stuck, stuck->len > 1 ? stuck->len : 0);
+    return array_set_size(stuck, stuck->len > 1 ? stuck->len : 0);
 }
 
-PythonFindings python_findings(const Waits *waits, const GArray *parts)
+PythonFindings python_findings(const Waits *waits, const Array *parts)
 {
     PythonFindings findings = {0, gil_shares(waits, parts, TRUE), gil_shares(waits, parts, FALSE),
                                stuck_threads(waits, parts)};
@@ -93,9 +93,9 @@ PythonFindings python_findings(const Waits *waits, const GArray *parts)
 
 void python_findings_clear(PythonFindings *findings)
 {
-    g_array_unref(findings->holders);
-    g_array_unref(findings->waiters);
-    g_array_unref(findings->stuck);
+    array_unref(findings->holders);
+    array_unref(findings->waiters);
+    array_unref(findings->stuck);
 }
 
 #define FOR_OWN_CODE \
@@ -123,7 +123,7 @@ static gboolean name_has(const char *name, const char *words)
 }
 
 /* Imports and collections happen on many lines, and as computing, calls and page faults. */
-static void add_up(GArray *list, const GArray *shares, const char *words, const char *text)
+static void add_up(Array *list, const Array *shares, const char *words, const char *text)
 {
     Advice advice = {.text = text};
     foreach(const PathShare, share, shares)
@@ -135,11 +135,11 @@ static void add_up(GArray *list, const GArray *shares, const char *words, const 
         if (!advice.names[0] && share->kind == TIME_CPU)
             advice.names[0] = share->name;
     }
-    g_array_append_vals(list, &advice, advice.names[0] != NULL);
+    array_append(list, &advice, advice.names[0] != NULL);
 }
 
 /* The wait, of another process, that was mostly for `function`. */
-static const WaitGroup *waiting_for(const Waits *waits, const GArray *parts, const char *function)
+static const WaitGroup *waiting_for(const Waits *waits, const Array *parts, const char *function)
 {
     const WaitGroup *longest = NULL;
     foreach(const WaitGroup, part, parts)
@@ -152,7 +152,7 @@ static const WaitGroup *waiting_for(const Waits *waits, const GArray *parts, con
     return longest;
 }
 
-static void reword_computing(Advice *advice, const Waits *waits, const GArray *parts)
+static void reword_computing(Advice *advice, const Waits *waits, const Array *parts)
 {
     const char *name = advice->share.name;
     const WaitGroup *wait = waiting_for(waits, parts, name);
@@ -167,18 +167,18 @@ static void reword_computing(Advice *advice, const Waits *waits, const GArray *p
     }
 }
 
-void adapt_advice_to_python(GArray *list, const Waits *waits, const GArray *shares,
-                            const GArray *parts)
+void adapt_advice_to_python(Array *list, const Waits *waits, const Array *shares,
+                            const Array *parts)
 {
     if (!report_shows_python_frames(waits->report))
         return;
-    g_autoptr(GArray) holders = gil_shares(waits, parts, TRUE);
+    g_autoptr(Array) holders = gil_shares(waits, parts, TRUE);
     foreach(Advice, advice, list)
     {
         const char *name = share_lacks_cpu(&advice->share) ? NULL : advice->share.name;
         if (advice->group.count && advice->group.kind == TIME_GIL && holders->len) {
             advice->text = FOR_THE_GIL;
-            advice->names[0] = g_array_index(holders, GilShare, 0).function;
+            advice->names[0] = array_index(holders, GilShare, 0).function;
         } else if (name_has(name, IMPORTING) || name_has(name, COLLECTING)) {
             advice->gain = 0;
         } else if (name_has(name, BLOCKING_LOOP) && advice->share.kind != TIME_GIL) {

@@ -145,9 +145,8 @@ const char *name_of_python_stack(Namer *namer, gboolean is_sample, guint32 stack
 
     guint32 found = key_set_find(&names->functions.keys,
                                  KEY_OF((gintptr)frame->function, (gintptr)frame->module));
-    Function function = found != KEY_ABSENT
-                            ? g_array_index(names->functions.records, Function, found)
-                            : (Function){0};
+    Function function = found != KEY_ABSENT ? array_index(names->functions.records, Function, found)
+                                            : (Function){0};
     guint32 line = place.activity != PYTHON_IN_OWN_CODE ? 0
                    : is_sample                          ? function.computing.number
                    : names->is_for_gil[stack]           ? function.waiting_for_gil.number

@@ -104,39 +104,39 @@ static gboolean asks_for_gil(const Wait *wait)
 
 static void clear_releases(void *list)
 {
-    g_clear_pointer((GArray **)list, g_array_unref);
+    g_clear_pointer((Array **)list, array_unref);
 }
 
-static GArray *releases_in(Groups *releases, const WaitingThread *thread)
+static Array *releases_in(Groups *releases, const WaitingThread *thread)
 {
-    GArray **list = groups_get(releases, KEY_OF(global_id_process(thread->id)));
-    return *list = *list ?: g_array_new(FALSE, FALSE, sizeof(Release));
+    Array **list = groups_get(releases, KEY_OF(global_id_process(thread->id)));
+    return *list = *list ?: array_new(sizeof(Release));
 }
 
 /* A wait for the GIL times out every 5 ms. Whoever next lets go of it was holding it then. */
 static void find_gil_holders(Waits *waits)
 {
-    g_auto(Groups) releases = groups_init(sizeof(GArray *), clear_releases);
+    g_auto(Groups) releases = groups_init(sizeof(Array *), clear_releases);
     foreach(const WaitingThread, thread, waits->threads)
     {
-        GArray *list = releases_in(&releases, thread);
+        Array *list = releases_in(&releases, thread);
         foreach(const Wait, wait, thread->waits)
         {
             if (asks_for_gil(wait) && wait_was_woken(wait))
-                g_array_append_vals(list, &(Release){wait->wake, wait->cause}, 1);
+                array_append(list, &(Release){wait->wake, wait->cause}, 1);
         }
     }
     for (guint i = 0; i < releases.records->len; i++)
-        sort_by_time(g_array_index(releases.records, GArray *, i));
+        sort_by_time(array_index(releases.records, Array *, i));
     for (guint32 number = 0; number < waits->threads->len; number++) {
         const WaitingThread *thread = waits_thread(waits, number);
-        const GArray *list = releases_in(&releases, thread);
+        const Array *list = releases_in(&releases, thread);
         foreach(Wait, wait, thread->waits)
         {
             if (!asks_for_gil(wait) || wait->cause != NOBODY || wait->is_unfinished)
                 continue;
             guint next = first_at_time(list, wait->start + (wait->end - wait->start) / 2);
-            guint32 holder = next < list->len ? g_array_index(list, Release, next).holder : number;
+            guint32 holder = next < list->len ? array_index(list, Release, next).holder : number;
             if (holder != number && waits_thread(waits, holder)->start < wait->end)
                 wait_set_cause(wait, holder, wait->end);
         }

@@ -27,7 +27,7 @@ typedef struct {
 
 typedef struct {
     const Waits *waits;
-    const GArray *ranges;
+    const Array *ranges;
     GPtrArray *instances; /* NvtxRange, in order */
     gint64 thread_count;
     Repeats *repeats;
@@ -65,7 +65,7 @@ static void free_ranges(void *wanted)
 
 static const ReportCache ranges_cache = {load_ranges, free_ranges, .is_bulky = TRUE};
 
-const GArray *repeats_ranges(Report *report)
+const Array *repeats_ranges(Report *report)
 {
     const Wanted *wanted = report_cached(report, &ranges_cache);
     return wanted->list->ranges->len ? wanted->list->ranges : NULL;
@@ -119,7 +119,7 @@ static const char *find_instances(Search *search, TimeWindow window)
     g_autofree guint32 *series_of = g_new(guint32, search->ranges->len);
     Series best = {.time = (window.end - window.start) / LEAST_PART};
     for (guint i = 0; i < search->ranges->len; i++) {
-        const NvtxRange *range = &g_array_index(search->ranges, NvtxRange, i);
+        const NvtxRange *range = &array_index(search->ranges, NvtxRange, i);
         const char *stem = range_stem(search->waits->report, &stems, range);
         Series *series = groups_get(&all, KEY_OF(range->label->thread, (gintptr)stem));
         series_of[i] = NOBODY;
@@ -143,7 +143,7 @@ static const char *find_instances(Search *search, TimeWindow window)
     }
     g_autofree guint8 *is_chosen = g_new0(guint8, all.records->len);
     for (guint i = 0; best.stem && i < all.records->len; i++) {
-        const Series *series = &g_array_index(all.records, Series, i);
+        const Series *series = &array_index(all.records, Series, i);
         is_chosen[i] = series->stem == best.stem &&
                        global_id_process(series->thread) == global_id_process(best.thread) &&
                        waits_find_thread(search->waits, series->thread) != NOBODY;
@@ -151,17 +151,17 @@ static const char *find_instances(Search *search, TimeWindow window)
     }
     for (guint i = 0; best.stem && i < search->ranges->len; i++) {
         if (series_of[i] != NOBODY && is_chosen[series_of[i]])
-            g_ptr_array_add(search->instances, &g_array_index(search->ranges, NvtxRange, i));
+            g_ptr_array_add(search->instances, &array_index(search->ranges, NvtxRange, i));
     }
     g_ptr_array_sort(search->instances, compare_starts);
     return best.stem;
 }
 
-static GArray *shares_in(const Search *search, TimeWindow window, const NvtxRange *on_thread_of)
+static Array *shares_in(const Search *search, TimeWindow window, const NvtxRange *on_thread_of)
 {
     g_autoptr(CriticalPath) path =
         critical_path_of_thread(search->waits, window, thread_of(search, on_thread_of));
-    g_autoptr(GArray) parts = critical_path_parts(path, search->ranges);
+    g_autoptr(Array) parts = critical_path_parts(path, search->ranges);
     return shares_condensed(search->waits->report, parts);
 }
 
@@ -187,11 +187,11 @@ static KeySet usual_functions(const Search *search, Namer *namer)
         for (guint at = thread_first_sample(thread, range->start),
                    end = thread_first_sample(thread, range->end);
              at < end; at++)
-            key_set_add(&stacks, KEY_OF(TRUE, g_array_index(thread->samples, Sample, at).stack));
+            key_set_add(&stacks, KEY_OF(TRUE, array_index(thread->samples, Sample, at).stack));
         for (guint at = first_at_time(thread->waits, range->start),
                    end = first_at_time(thread->waits, range->end);
              at < end; at++) {
-            const Wait *wait = &g_array_index(thread->waits, Wait, at);
+            const Wait *wait = &array_index(thread->waits, Wait, at);
             key_set_add(&stacks, KEY_OF(FALSE, wait->has_cuda_stack ? 0 : wait->stack));
         }
     }
@@ -236,7 +236,7 @@ static const char *range_inside(const Search *search, const NvtxRange *outer, gi
 static void explain_outlier(const Search *search, Namer *namer, const KeySet *usual,
                             const NvtxRange *range, Outlier *outlier)
 {
-    g_autoptr(GArray) shares = shares_in(search, outlier->window, range);
+    g_autoptr(Array) shares = shares_in(search, outlier->window, range);
     /* Long work is preempted more than short work is, but the work is the cause. */
     foreach(const PathShare, share, shares)
     {
@@ -338,7 +338,7 @@ void repeats_free(Repeats *repeats)
 {
     if (!repeats)
         return;
-    g_array_unref(repeats->startup_shares);
-    g_clear_pointer(&repeats->steady_shares, g_array_unref);
+    array_unref(repeats->startup_shares);
+    g_clear_pointer(&repeats->steady_shares, array_unref);
     g_free(repeats);
 }

@@ -22,16 +22,16 @@ typedef struct {
     gint64 thread_count; /* all in one process */
     gint64 slow_count;   /* of the first ones, which belong to the start-up */
     TimeWindow startup, steady;
-    GArray *startup_shares, *steady_shares; /* condensed; the latter may be NULL */
-    Outlier outliers[MOST_OUTLIERS];        /* the longest first */
-    gint64 outlier_count;                   /* there may be more than are kept */
+    Array *startup_shares, *steady_shares; /* condensed; the latter may be NULL */
+    Outlier outliers[MOST_OUTLIERS];       /* the longest first */
+    gint64 outlier_count;                  /* there may be more than are kept */
 } Repeats;
 
 /*
  * NvtxRange, with folded names, as the next needs them: of very many, only the first and the long
  * ones. NULL if there are none. They may be read while the waits are.
  */
-const GArray *repeats_ranges(Report *report);
+const Array *repeats_ranges(Report *report);
 /* "step" for "step 12" and "step_13". `known` has a `const char *` for each that was asked for. */
 const char *range_stem(Report *report, Groups *known, const NvtxRange *range);
 /* Of the range that takes up most of the path's time. NULL if none is repeated often enough. */

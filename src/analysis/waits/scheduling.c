@@ -9,7 +9,7 @@ static SyncIndex list_turns_on_cpus(const Waits *waits)
     for (guint32 number = 0; number < waits->threads->len; number++) {
         const WaitingThread *thread = waits_thread(waits, number);
         for (guint i = 0; thread->history && i < thread->history->spans->len; i++) {
-            const ActivitySpan *span = &g_array_index(thread->history->spans, ActivitySpan, i);
+            const ActivitySpan *span = &array_index(thread->history->spans, ActivitySpan, i);
             if (span->activity == ACTIVITY_RUNNING)
                 sync_index_add(&turns, (SyncKey){global_id_host(thread->id), span->cpu},
                                (SyncEvent){span->start, span->end, number});
@@ -26,12 +26,12 @@ void gather_switches(Waits *waits)
     const char *preempted = report_intern(waits->report, "[preempted]");
     const char *unknown_cpu = report_intern(waits->report, UNKNOWN_CPU_NAME);
     gboolean has_throttling = report_has_throttling(waits->report);
-    g_autoptr(GArray) cpus = g_array_new(FALSE, FALSE, sizeof(gint64));
+    g_autoptr(Array) cpus = array_new(sizeof(gint64));
     for (guint32 number = 0; number < waits->threads->len; number++) {
         const WaitingThread *thread = waits_thread(waits, number);
         guint first = thread->waits->len;
         for (guint i = 0; thread->history && i < thread->history->spans->len; i++) {
-            const ActivitySpan *span = &g_array_index(thread->history->spans, ActivitySpan, i);
+            const ActivitySpan *span = &array_index(thread->history->spans, ActivitySpan, i);
             if (span->activity >= ACTIVITY_BLOCKED)
                 gather_wait(waits, number, TIME_BLOCKED, span->start, span->end, no_call)
                     ->is_unfinished = span->end >= thread->end;
@@ -49,11 +49,11 @@ void gather_switches(Waits *waits)
             else if (turn && turn->end >= middle)
                 wait->cause = turn->thread;
             if (has_throttling)
-                g_array_append_val(cpus, cpu);
+                array_add(cpus, cpu);
         }
         if (cpus->len)
             split_off_throttling(waits, number, first, cpus, &turns);
-        g_array_set_size(cpus, 0);
+        array_set_size(cpus, 0);
     }
 }
 

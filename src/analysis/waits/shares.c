@@ -31,8 +31,8 @@ typedef struct {
     ThreadTotal *threads;
     Groups faulting; /* gint64: CPU time on the path, by thread and position in its `faults` */
     gint64 range_step;
-    SyncIndex crowding;   /* by thread: when a rank was ready to run on the CPU that it had */
-    const GArray *ranges; /* at least those that are open at a look; NULL if the file has none */
+    SyncIndex crowding;  /* by thread: when a rank was ready to run on the CPU that it had */
+    const Array *ranges; /* at least those that are open at a look; NULL if the file has none */
 } Tally;
 
 static PathShare *share_of(Tally *tally, TimeKind kind, const char *name, guint32 thread,
@@ -80,7 +80,7 @@ static SyncIndex list_crowding(const Waits *waits)
         if (!thread->interruptions->len || report_rank(waits->report, thread->id) < 0)
             continue;
         for (int list = 0; list < 2; list++) {
-            const GArray *those = list ? thread->waits : thread->interruptions;
+            const Array *those = list ? thread->waits : thread->interruptions;
             foreach(const Wait, wait, those)
             {
                 if (wait->kind == TIME_NO_CPU && wait->cause != NOBODY &&
@@ -264,7 +264,7 @@ static void add_by_samples(Tally *tally, const PathStep *step)
     TimeWindow run = {step->start, step->start};
     const char *last_name = NULL;
     for (guint i = thread_first_sample(thread, step->start); i < thread->samples->len; i++) {
-        const Sample *sample = &g_array_index(thread->samples, Sample, i);
+        const Sample *sample = &array_index(thread->samples, Sample, i);
         if (sample->time >= step->end)
             break;
         PathShare *share = share_of(tally, kind_of_sample(&tally->namer, sample),
@@ -276,7 +276,7 @@ static void add_by_samples(Tally *tally, const PathStep *step)
         total->weight += sample->weight;
     }
     for (guint i = thread->faults ? first_at_time(thread->faults, step->end) : 0; i--;) {
-        const PageFaults *faults = &g_array_index(thread->faults, PageFaults, i);
+        const PageFaults *faults = &array_index(thread->faults, PageFaults, i);
         if (faults->end <= step->start)
             break;
         *(gint64 *)groups_get(&tally->faulting, KEY_OF(step->thread, i)) +=
@@ -308,7 +308,7 @@ static gint64 time_computing(const WaitingThread *thread, TimeWindow window)
 {
     gint64 time = window.end - window.start;
     for (guint i = first_at_time(thread->waits, window.end); i--;) {
-        const Wait *wait = &g_array_index(thread->waits, Wait, i);
+        const Wait *wait = &array_index(thread->waits, Wait, i);
         if (wait->end <= window.start)
             break;
         time -= window_overlap(window, wait->start, wait->end);
@@ -355,7 +355,7 @@ static void add_faults(Tally *tally, guint32 number, const PageFaults *faults, g
     }
 }
 
-GArray *critical_path_parts(const CriticalPath *path, const GArray *ranges)
+Array *critical_path_parts(const CriticalPath *path, const Array *ranges)
 {
     const Waits *waits = path->waits;
     g_autofree ThreadTotal *threads = g_new0(ThreadTotal, waits->threads->len);
@@ -383,13 +383,13 @@ GArray *critical_path_parts(const CriticalPath *path, const GArray *ranges)
     for (guint32 i = 0; i < tally.faulting.keys.count; i++) {
         const gint64 *key = key_set_key(&tally.faulting.keys, i);
         add_faults(&tally, key[0],
-                   &g_array_index(waits_thread(waits, key[0])->faults, PageFaults, key[1]),
-                   g_array_index(tally.faulting.records, gint64, i));
+                   &array_index(waits_thread(waits, key[0])->faults, PageFaults, key[1]),
+                   array_index(tally.faulting.records, gint64, i));
     }
     for (guint32 number = 0; number < waits->threads->len; number++)
         add_unsampled(&tally, number, threads[number].time - threads[number].time_given,
                       (TimeWindow){path->start, path->end});
-    GArray *parts = g_array_ref(tally.shares.records);
+    Array *parts = array_ref(tally.shares.records);
     groups_clear(&tally.shares);
     groups_clear(&tally.faulting);
     sync_index_clear(&tally.crowding);
@@ -429,7 +429,7 @@ static void add_part(PathShare *total, const PathShare *part)
     total->other_programs += part->other_programs;
 }
 
-GArray *shares_merged(const GArray *parts)
+Array *shares_merged(const Array *parts)
 {
     g_auto(Groups) times = groups_init(sizeof(gint64), NULL);
     foreach(const PathShare, part, parts)
@@ -458,11 +458,11 @@ GArray *shares_merged(const GArray *parts)
     }
     for (guint32 i = 0; i < by_process.keys.count; i++) {
         const gint64 *key = key_set_key(&by_process.keys, i);
-        PathShare *total = &g_array_index(merged.records, PathShare, key[0]);
-        if (g_array_index(by_process.records, gint64, i) >= total->time / 100 * NEARLY_ALL_PERCENT)
+        PathShare *total = &array_index(merged.records, PathShare, key[0]);
+        if (array_index(by_process.records, gint64, i) >= total->time / 100 * NEARLY_ALL_PERCENT)
             total->process = key[1];
     }
-    GArray *shares = g_array_ref(merged.records);
+    Array *shares = array_ref(merged.records);
     sort_array(shares, compare_shares);
     return shares;
 }

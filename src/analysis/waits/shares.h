@@ -49,7 +49,7 @@ static inline gboolean share_has_major_faults(const PathShare *share)
  * PathShare, for each thread and target apart. `ranges` name the time of threads without samples;
  * if it is NULL, they are read as needed.
  */
-GArray *critical_path_parts(const CriticalPath *path, const GArray *ranges);
+Array *critical_path_parts(const CriticalPath *path, const Array *ranges);
 /* Those added up, largest first. A target is kept only if it has a good part of its name's time.
  * Page faults whose own time is not known have a share with no time. */
-GArray *shares_merged(const GArray *parts);
+Array *shares_merged(const Array *parts);

@@ -10,8 +10,8 @@ enum {
 static void add(Subjects *subjects, guint32 thread, Subject subject)
 {
     while (subjects->by_thread->len <= thread)
-        g_ptr_array_add(subjects->by_thread, g_array_new(FALSE, FALSE, sizeof(Subject)));
-    g_array_append_val(subjects->by_thread->pdata[thread], subject);
+        g_ptr_array_add(subjects->by_thread, array_new(sizeof(Subject)));
+    array_add(subjects->by_thread->pdata[thread], subject);
 }
 
 /* A name such as "pipe:[123]" tells a reader no more than the wait's kind does. */
@@ -73,7 +73,7 @@ static void merge_into(Subject *kept, const Subject *later)
     *kept = merged;
 }
 
-static void merge_rows_of_calls(GArray *rows)
+static void merge_rows_of_calls(Array *rows)
 {
     sort_by_time(rows);
     Subject *kept = (Subject *)rows->data;
@@ -85,12 +85,12 @@ static void merge_rows_of_calls(GArray *rows)
         else
             kept[count++] = *row;
     }
-    g_array_set_size(rows, count);
+    array_set_size(rows, count);
 }
 
 Subjects subjects_read(Waits *waits)
 {
-    Subjects subjects = {g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref)};
+    Subjects subjects = {g_ptr_array_new_with_free_func((GDestroyNotify)array_unref)};
     read_waits(waits, &subjects);
     read_file_calls(waits, &subjects);
     for (guint thread = 0; thread < subjects.by_thread->len; thread++)
@@ -105,10 +105,10 @@ void subjects_clear(Subjects *subjects)
 
 const Subject *subjects_find(const Subjects *subjects, guint32 thread, gint64 start)
 {
-    const GArray *rows =
+    const Array *rows =
         thread < subjects->by_thread->len ? subjects->by_thread->pdata[thread] : NULL;
     guint position = rows ? first_at_time(rows, start) : 0;
     const Subject *subject =
-        rows && position < rows->len ? &g_array_index(rows, Subject, position) : NULL;
+        rows && position < rows->len ? &array_index(rows, Subject, position) : NULL;
     return subject && subject->start == start ? subject : NULL;
 }

@@ -8,24 +8,23 @@ enum {
 
 SyncIndex sync_index_init(void)
 {
-    return (SyncIndex){groups_init(sizeof(guint32), NULL),
-                       g_array_new(FALSE, FALSE, sizeof(SyncEvent)),
-                       g_array_new(FALSE, FALSE, sizeof(guint32))};
+    return (SyncIndex){groups_init(sizeof(guint32), NULL), array_new(sizeof(SyncEvent)),
+                       array_new(sizeof(guint32))};
 }
 
 void sync_index_clear(SyncIndex *index)
 {
     groups_clear(&index->ends);
-    g_array_unref(index->events);
-    g_clear_pointer(&index->numbers, g_array_unref);
+    array_unref(index->events);
+    g_clear_pointer(&index->numbers, array_unref);
 }
 
 void sync_index_add(SyncIndex *index, SyncKey key, SyncEvent event)
 {
     guint32 number = key_set_add(&index->ends.keys, KEY_OF(key.group, key.object));
     ++*(guint32 *)array_slot(index->ends.records, number);
-    g_array_append_val(index->numbers, number);
-    g_array_append_val(index->events, event);
+    array_add(index->numbers, number);
+    array_add(index->events, event);
 }
 
 const SyncEvent *sync_index_events(const SyncIndex *index, guint32 number, guint *count)
@@ -33,7 +32,7 @@ const SyncEvent *sync_index_events(const SyncIndex *index, guint32 number, guint
     const guint32 *ends = (const guint32 *)index->ends.records->data;
     guint32 first = number ? ends[number - 1] : 0;
     *count = ends[number] - first;
-    return &g_array_index(index->events, SyncEvent, first);
+    return &array_index(index->events, SyncEvent, first);
 }
 
 static int compare_times(const void *left, const void *right, void *unused G_GNUC_UNUSED)
@@ -52,9 +51,9 @@ void sync_index_sort(SyncIndex *index)
         next += count;
     }
     foreach(guint32, number, index->numbers) *number =
-        g_array_index(index->ends.records, guint32, *number)++;
+        array_index(index->ends.records, guint32, *number)++;
     move_to_places(index->events, (guint32 *)index->numbers->data);
-    g_clear_pointer(&index->numbers, g_array_unref);
+    g_clear_pointer(&index->numbers, array_unref);
     for (guint32 number = 0, count; number < index->ends.keys.count; number++) {
         SyncEvent *first = (SyncEvent *)sync_index_events(index, number, &count);
         merge_sort(first, count, sizeof *first, compare_times, NULL);

@@ -14,9 +14,9 @@ typedef struct {
 } SyncEvent;
 
 typedef struct {
-    Groups ends;     /* guint32, by key: how many it has, and once sorted, where they end */
-    GArray *events;  /* once sorted, those of each key are together and in order of time */
-    GArray *numbers; /* guint32: the key of each, until they are sorted */
+    Groups ends;    /* guint32, by key: how many it has, and once sorted, where they end */
+    Array *events;  /* once sorted, those of each key are together and in order of time */
+    Array *numbers; /* guint32: the key of each, until they are sorted */
 } SyncIndex;
 
 SyncIndex sync_index_init(void);

@@ -112,9 +112,9 @@ static TimeWindow spin_from(const Teams *teams, const WaitingThread *thread, gui
 static void add_spins(const Teams *teams, guint32 number)
 {
     WaitingThread *thread = waits_thread(teams->waits, number);
-    g_autoptr(GArray) spins = g_array_new(FALSE, FALSE, sizeof(TimeWindow));
+    g_autoptr(Array) spins = array_new(sizeof(TimeWindow));
     for (guint next = 0; next < thread->samples->len;) {
-        const Sample *sample = &g_array_index(thread->samples, Sample, next);
+        const Sample *sample = &array_index(thread->samples, Sample, next);
         const Wait *around = thread_wait_at(thread, sample->time);
         if (!(teams->signs_of_stack[sample->stack] & SEEN_SPINNING) ||
             (around && !is_part_of_spin(around))) {
@@ -122,7 +122,7 @@ static void add_spins(const Teams *teams, guint32 number)
             continue;
         }
         TimeWindow spin = spin_from(teams, thread, &next);
-        g_array_append_val(spins, spin);
+        array_add(spins, spin);
     }
     const char *name = report_intern(teams->waits->report, "[OpenMP's runtime]");
     foreach(const TimeWindow, spin, spins)
@@ -135,7 +135,7 @@ static void add_spins(const Teams *teams, guint32 number)
 
 static void clear_work(void *list)
 {
-    g_array_unref(*(GArray **)list);
+    array_unref(*(Array **)list);
 }
 
 static void list_work(Teams *teams)
@@ -144,16 +144,16 @@ static void list_work(Teams *teams)
         const WaitingThread *thread = waits_thread(teams->waits, number);
         if (!teams->is_member[number])
             continue;
-        GArray **work = groups_get(&teams->work, KEY_OF(global_id_process(thread->id)));
-        *work = *work ?: g_array_new(FALSE, FALSE, sizeof(Work));
+        Array **work = groups_get(&teams->work, KEY_OF(global_id_process(thread->id)));
+        *work = *work ?: array_new(sizeof(Work));
         foreach(const Sample, sample, thread->samples)
         {
             if (!(teams->signs_of_stack[sample->stack] & SEEN_SPINNING))
-                g_array_append_vals(*work, &(Work){sample->time, number, sample->stack}, 1);
+                array_append(*work, &(Work){sample->time, number, sample->stack}, 1);
         }
     }
     for (guint i = 0; i < teams->work.records->len; i++)
-        sort_by_time(g_array_index(teams->work.records, GArray *, i));
+        sort_by_time(array_index(teams->work.records, Array *, i));
 }
 
 /* The stretch around `time`, and within `limits`, in which it did not wait for its team. */
@@ -178,13 +178,12 @@ static TimeWindow work_around(const WaitingThread *thread, gint64 time, TimeWind
 static void blame_late_member(Teams *teams, guint32 number, Wait *wait)
 {
     const WaitingThread *thread = waits_thread(teams->waits, number);
-    const GArray *list =
-        *(GArray **)groups_get(&teams->work, KEY_OF(global_id_process(thread->id)));
+    const Array *list = *(Array **)groups_get(&teams->work, KEY_OF(global_id_process(thread->id)));
     TimeWindow limits = {wait->start, wait->end}, longest = {G_MAXINT64};
     const Work *late = NULL;
     guint after = first_at_time(list, wait->end);
     for (guint i = after; i-- && after - i < SAMPLES_SEARCHED;) {
-        const Work *work = &g_array_index(list, Work, i);
+        const Work *work = &array_index(list, Work, i);
         if (work->time <= wait->start)
             break;
         if (work->thread == number || (late && work->thread == late->thread))
@@ -267,7 +266,7 @@ void add_waits_of_runtimes(Waits *waits)
     g_autofree guint8 *signs_of_thread = g_new0(guint8, waits->threads->len);
     g_autofree gboolean *is_member = g_new0(gboolean, waits->threads->len);
     Teams teams = {waits, signs_of_stack, signs_of_thread, is_member,
-                   groups_init(sizeof(GArray *), clear_work)};
+                   groups_init(sizeof(Array *), clear_work)};
     gboolean has_teams = find_locks(&teams);
     if (read_signs(&teams) & SEEN_IN_GO)
         name_waits_of_go(&teams);

@@ -30,7 +30,7 @@ static Vacancy longest_vacancy(const SyncIndex *turns, SyncKey cpu, const Wait *
 }
 
 /* A thread is throttled once in a period at most, so other programs explain the shorter ones. */
-static void share_out(GArray *vacancies, const CpuQuota *quota)
+static void share_out(Array *vacancies, const CpuQuota *quota)
 {
     guint first = first_at_time(vacancies, quota->start - SLACK_NS),
           end = first_at_time(vacancies, quota->end + SLACK_NS);
@@ -38,7 +38,7 @@ static void share_out(GArray *vacancies, const CpuQuota *quota)
     for (gint64 period = 0; left > 0 && period < MAX(quota->throttled_periods, 1); period++) {
         Vacancy *longest = NULL;
         for (guint i = first; i < end; i++) {
-            Vacancy *each = &g_array_index(vacancies, Vacancy, i);
+            Vacancy *each = &array_index(vacancies, Vacancy, i);
             if (!each->throttled && each->start < quota->end &&
                 (!longest || each->end - each->start > longest->end - longest->start))
                 longest = each;
@@ -50,38 +50,38 @@ static void share_out(GArray *vacancies, const CpuQuota *quota)
     }
 }
 
-void split_off_throttling(Waits *waits, guint32 number, guint first, const GArray *cpus,
+void split_off_throttling(Waits *waits, guint32 number, guint first, const Array *cpus,
                           const SyncIndex *turns)
 {
     const WaitingThread *thread = waits_thread(waits, number);
-    const GArray *quotas = report_cpu_quota(waits->report, thread->id);
-    g_autoptr(GArray) vacancies = g_array_new(FALSE, FALSE, sizeof(Vacancy));
+    const Array *quotas = report_cpu_quota(waits->report, thread->id);
+    g_autoptr(Array) vacancies = array_new(sizeof(Vacancy));
     for (guint i = first, found = 0; quotas->len && i < thread->waits->len; i++) {
-        const Wait *wait = &g_array_index(thread->waits, Wait, i);
+        const Wait *wait = &array_index(thread->waits, Wait, i);
         if (wait->kind != TIME_NO_CPU)
             continue;
-        SyncKey cpu = {global_id_host(thread->id), g_array_index(cpus, gint64, found++)};
+        SyncKey cpu = {global_id_host(thread->id), array_index(cpus, gint64, found++)};
         if (wait->end - wait->start < SHORTEST_NS)
             continue;
         Vacancy vacancy = longest_vacancy(turns, cpu, wait);
         vacancy.wait = i;
-        g_array_append_vals(vacancies, &vacancy, vacancy.end - vacancy.start >= SHORTEST_NS);
+        array_append(vacancies, &vacancy, vacancy.end - vacancy.start >= SHORTEST_NS);
     }
     for (guint i = MAX(first_at_time(quotas, thread->start), 1) - 1,
                end = first_at_time(quotas, thread->end);
          vacancies->len && i < end; i++)
-        share_out(vacancies, &g_array_index(quotas, CpuQuota, i));
+        share_out(vacancies, &array_index(quotas, CpuQuota, i));
 
     const char *name = report_intern(waits->report, THROTTLED_NAME);
     foreach(const Vacancy, vacancy, vacancies)
     {
         if (!vacancy->throttled)
             continue;
-        Wait *before = &g_array_index(thread->waits, Wait, vacancy->wait), after = *before;
+        Wait *before = &array_index(thread->waits, Wait, vacancy->wait), after = *before;
         before->end = vacancy->start;
         after.start = vacancy->start + vacancy->throttled;
         gather_wait(waits, number, TIME_NO_CPU, vacancy->start, after.start, name);
-        g_array_append_val(thread->waits, after);
+        array_add(thread->waits, after);
     }
 }
 
@@ -89,10 +89,10 @@ gboolean quota_explains_delay(const Waits *waits, guint32 thread, gint64 start, 
 {
     if (end - start < SHORTEST_NS || !report_has_throttling(waits->report))
         return FALSE;
-    const GArray *quotas = report_cpu_quota(waits->report, waits_thread(waits, thread)->id);
+    const Array *quotas = report_cpu_quota(waits->report, waits_thread(waits, thread)->id);
     for (guint i = first_at_time(quotas, end);
-         i-- && g_array_index(quotas, CpuQuota, i).end > MAX(start, end - SLACK_NS);) {
-        gint64 throttled = g_array_index(quotas, CpuQuota, i).throttled_time;
+         i-- && array_index(quotas, CpuQuota, i).end > MAX(start, end - SLACK_NS);) {
+        gint64 throttled = array_index(quotas, CpuQuota, i).throttled_time;
         if (throttled >= (end - start) / 2)
             return TRUE;
     }
@@ -105,11 +105,11 @@ gint64 throttled_at_most(const Waits *waits, guint32 number, TimeWindow window)
         return 0;
     const WaitingThread *thread = waits_thread(waits, number);
     window = (TimeWindow){MAX(window.start, thread->start), MIN(window.end, thread->end)};
-    const GArray *quotas = report_cpu_quota(waits->report, thread->id);
+    const Array *quotas = report_cpu_quota(waits->report, thread->id);
     double time = 0;
     for (guint i = first_at_time(quotas, window.end);
-         i-- && g_array_index(quotas, CpuQuota, i).end > window.start;) {
-        const CpuQuota *quota = &g_array_index(quotas, CpuQuota, i);
+         i-- && array_index(quotas, CpuQuota, i).end > window.start;) {
+        const CpuQuota *quota = &array_index(quotas, CpuQuota, i);
         time += (double)window_overlap(window, quota->start, quota->end) *
                 MIN((double)quota->throttled_time / (double)(quota->end - quota->start), 1);
     }

@@ -10,7 +10,7 @@
  * waits of their own. `turns` has the program's time on each CPU, and `cpus` (gint64) the CPU that
  * each of those waits is for.
  */
-void split_off_throttling(Waits *waits, guint32 thread, guint first, const GArray *cpus,
+void split_off_throttling(Waits *waits, guint32 thread, guint first, const Array *cpus,
                           const SyncIndex *turns);
 
 /* Whether the quota explains that a thread, which was woken at `start`, ran only at `end`. */

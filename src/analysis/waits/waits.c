@@ -39,10 +39,10 @@ guint32 gather_thread(Waits *waits, gint64 global_tid)
                                 G_MAXINT64 / 4,
                                 -(G_MAXINT64 / 4),
                                 .creator = NOBODY,
-                                g_array_new(FALSE, FALSE, sizeof(Wait)),
-                                g_array_new(FALSE, FALSE, sizeof(Wait)),
-                                .samples = g_array_new(FALSE, FALSE, sizeof(Sample))};
-        g_array_append_val(waits->threads, thread);
+                                array_new(sizeof(Wait)),
+                                array_new(sizeof(Wait)),
+                                .samples = array_new(sizeof(Sample))};
+        array_add(waits->threads, thread);
     }
     return number;
 }
@@ -59,8 +59,8 @@ Wait *gather_wait(Waits *waits, guint32 number, TimeKind kind, gint64 start, gin
     WaitingThread *thread = waits_thread(waits, number);
     Wait wait = {SANE(start), MAX(SANE(start), SANE(end)), 0, name, NOBODY, .kind = kind};
     widen_life(thread, wait.start, wait.end);
-    g_array_append_val(thread->waits, wait);
-    return &g_array_index(thread->waits, Wait, thread->waits->len - 1);
+    array_add(thread->waits, wait);
+    return &array_index(thread->waits, Wait, thread->waits->len - 1);
 }
 
 Wait *gather_call(Waits *waits, guint32 thread, TimeKind kind, const TimedEvent *call)
@@ -95,7 +95,7 @@ void wait_set_target(Waits *waits, Wait *wait, const char *text)
 const Wait *thread_wait_before(const WaitingThread *thread, gint64 time)
 {
     guint after = first_at_time(thread->waits, time);
-    return after ? &g_array_index(thread->waits, Wait, after - 1) : NULL;
+    return after ? &array_index(thread->waits, Wait, after - 1) : NULL;
 }
 
 const Wait *thread_wait_at(const WaitingThread *thread, gint64 time)
@@ -107,14 +107,14 @@ const Wait *thread_wait_at(const WaitingThread *thread, gint64 time)
 const Wait *thread_interruption_before(const WaitingThread *thread, gint64 time)
 {
     guint after = thread->interruptions->len ? first_at_time(thread->interruptions, time) : 0;
-    return after ? &g_array_index(thread->interruptions, Wait, after - 1) : NULL;
+    return after ? &array_index(thread->interruptions, Wait, after - 1) : NULL;
 }
 
 const ActivitySpan *thread_last_blocked(const WaitingThread *thread, gint64 start, gint64 end)
 {
-    const GArray *spans = thread->history ? thread->history->spans : NULL;
+    const Array *spans = thread->history ? thread->history->spans : NULL;
     for (guint i = spans ? first_at_time(spans, end) : 0; i--;) {
-        const ActivitySpan *span = &g_array_index(spans, ActivitySpan, i);
+        const ActivitySpan *span = &array_index(spans, ActivitySpan, i);
         if (span->end <= start)
             break;
         if (span->activity >= ACTIVITY_BLOCKED)
@@ -197,7 +197,7 @@ static void gather_lives(Waits *waits)
             continue;
         guint32 number = gather_thread(waits, sample->thread);
         widen_life(waits_thread(waits, number), sample->time, sample->time);
-        g_array_append_vals(waits_thread(waits, number)->samples, sample, 1);
+        array_append(waits_thread(waits, number)->samples, sample, 1);
     }
 }
 
@@ -210,17 +210,17 @@ static int compare_waits(const void *left, const void *right)
 
 static void add_interruption(WaitingThread *thread, const Wait *outer, Wait wait)
 {
-    GArray *list = thread->interruptions;
+    Array *list = thread->interruptions;
     wait.start =
-        MAX(wait.start, list->len ? g_array_index(list, Wait, list->len - 1).end : outer->start);
+        MAX(wait.start, list->len ? array_index(list, Wait, list->len - 1).end : outer->start);
     if (wait.start < wait.end && outer->kind != TIME_OVERHEAD && outer->kind != TIME_NO_CPU)
-        g_array_append_val(list, wait);
+        array_add(list, wait);
 }
 
 void keep_outermost_waits(WaitingThread *thread)
 {
-    g_array_append_vals(thread->waits, thread->interruptions->data, thread->interruptions->len);
-    g_array_set_size(thread->interruptions, 0);
+    array_append(thread->waits, thread->interruptions->data, thread->interruptions->len);
+    array_set_size(thread->interruptions, 0);
     sort_array(thread->waits, compare_waits);
     Wait *kept = (Wait *)thread->waits->data;
     guint count = 0;
@@ -239,7 +239,7 @@ void keep_outermost_waits(WaitingThread *thread)
         if (wait->start < wait->end)
             kept[count++] = *wait;
     }
-    g_array_set_size(thread->waits, count);
+    array_set_size(thread->waits, count);
     thread->last_active =
         count && kept[count - 1].is_unfinished ? kept[count - 1].start : thread->end;
 }
@@ -266,10 +266,10 @@ static void link_siblings(Waits *waits)
 static void clear_thread(void *data)
 {
     WaitingThread *thread = data;
-    g_array_unref(thread->waits);
-    g_array_unref(thread->interruptions);
-    g_clear_pointer(&thread->faults, g_array_unref);
-    g_array_unref(thread->samples);
+    array_unref(thread->waits);
+    array_unref(thread->interruptions);
+    g_clear_pointer(&thread->faults, array_unref);
+    array_unref(thread->samples);
 }
 
 gboolean report_may_have_waits(Report *report)
@@ -281,8 +281,8 @@ static void *load_waits(Report *report)
 {
     Waits *waits = g_new0(Waits, 1);
     waits->report = report;
-    waits->threads = g_array_new(FALSE, FALSE, sizeof(WaitingThread));
-    g_array_set_clear_func(waits->threads, clear_thread);
+    waits->threads = array_new(sizeof(WaitingThread));
+    array_set_clear_func(waits->threads, clear_thread);
     waits->stacks = report_stacks(report, STACKS_OF_OS_CALLS);
     waits->sample_stacks = report_stacks(report, STACKS_OF_SAMPLES);
     waits->sample_period = sample_period_of(report);
@@ -318,7 +318,7 @@ static void *load_waits(Report *report)
 static void free_waits(void *data)
 {
     Waits *waits = data;
-    g_array_unref(waits->threads);
+    array_unref(waits->threads);
     key_set_clear(&waits->numbers);
     key_set_clear(&waits->targets);
     g_free(waits);

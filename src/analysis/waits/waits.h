@@ -145,10 +145,10 @@ typedef struct {
     gint64 start, end;            /* its life, as far as the file tells */
     gint64 last_active;           /* its end, or the start of a wait that it never left */
     guint32 creator;              /* or NOBODY */
-    GArray *waits;                /* Wait, in order and not overlapping */
-    GArray *interruptions;        /* likewise, those inside `waits` for a CPU or for the profiler */
-    GArray *faults;               /* PageFaults, in order; NULL if there are none */
-    GArray *samples;              /* Sample of CPU time, in order */
+    Array *waits;                 /* Wait, in order and not overlapping */
+    Array *interruptions;         /* likewise, those inside `waits` for a CPU or for the profiler */
+    Array *faults;                /* PageFaults, in order; NULL if there are none */
+    Array *samples;               /* Sample of CPU time, in order */
     const ThreadHistory *history; /* NULL if its scheduling is unknown */
     guint32 sibling;              /* the next of its process's threads, which form a ring */
     gboolean runs_go, launches_ranks;
@@ -158,10 +158,10 @@ typedef struct {
 
 typedef struct {
     Report *report;
-    GArray *threads; /* WaitingThread, by number */
-    KeySet numbers;  /* of the threads, by globalTid */
-    gint64 end;      /* of the recording */
-    KeySet targets;  /* the addresses of their texts */
+    Array *threads; /* WaitingThread, by number */
+    KeySet numbers; /* of the threads, by globalTid */
+    gint64 end;     /* of the recording */
+    KeySet targets; /* the addresses of their texts */
     const Stacks *stacks;
     const Stacks *sample_stacks;
     gint64 sample_period;  /* 0 if unknown */
@@ -176,7 +176,7 @@ const Waits *report_waits(Report *report);
 
 static inline WaitingThread *waits_thread(const Waits *waits, guint32 number)
 {
-    return &g_array_index(waits->threads, WaitingThread, number);
+    return &array_index(waits->threads, WaitingThread, number);
 }
 
 static inline guint32 waits_find_thread(const Waits *waits, gint64 global_tid)

@@ -6,25 +6,25 @@
 
 Groups groups_init(size_t record_size, GDestroyNotify clear_record)
 {
-    Groups groups = {.records = g_array_new(FALSE, FALSE, record_size)};
-    g_array_set_clear_func(groups.records, clear_record);
+    Groups groups = {.records = array_new(record_size)};
+    array_set_clear_func(groups.records, clear_record);
     return groups;
 }
 
 void groups_clear(Groups *groups)
 {
     key_set_clear(&groups->keys);
-    g_array_unref(groups->records);
+    array_unref(groups->records);
 }
 
-static gint64 time_at(const GArray *array, size_t size, guint position)
+static gint64 time_at(const Array *array, size_t size, guint position)
 {
     return *(const gint64 *)(array->data + position * size);
 }
 
-void sort_by_time(GArray *array)
+void sort_by_time(Array *array)
 {
-    size_t size = g_array_get_element_size(array);
+    size_t size = array->element_size;
     guint next = 1;
     while (next < array->len && time_at(array, size, next - 1) <= time_at(array, size, next))
         next++;
@@ -35,9 +35,9 @@ void sort_by_time(GArray *array)
     ordering_apply(&order, array);
 }
 
-guint first_at_time(const GArray *array, gint64 time)
+guint first_at_time(const Array *array, gint64 time)
 {
-    size_t size = g_array_get_element_size((GArray *)array);
+    size_t size = array->element_size;
     guint low = 0;
     for (guint high = array->len; low < high;) {
         guint middle = low + (high - low) / 2;
@@ -50,9 +50,9 @@ guint first_at_time(const GArray *array, gint64 time)
 }
 
 /* Sweeps read in order, where following each cycle would stall on every cache miss. */
-void move_to_places(GArray *array, guint32 *places)
+void move_to_places(Array *array, guint32 *places)
 {
-    size_t size = g_array_get_element_size(array);
+    size_t size = array->element_size;
     g_autofree char *held = g_malloc(size);
     for (gboolean moved = TRUE; moved;) {
         moved = FALSE;

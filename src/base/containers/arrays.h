@@ -4,14 +4,10 @@
 #include "base/containers/key_set.h"
 #include "base/containers/sorting.h"
 
-#define foreach(Type, item, array) \
-    for (Type *item = (Type *)(array)->data, *item##_end = item ? item + (array)->len : NULL; \
-         item != item##_end; item++)
-
 /* Records of one type, each found by its key and made, as zeros, on first use. */
 typedef struct {
     KeySet keys;
-    GArray *records; /* in order of first use */
+    Array *records; /* in order of first use */
 } Groups;
 
 Groups groups_init(size_t record_size, GDestroyNotify clear_record);
@@ -32,11 +28,11 @@ static inline void *groups_find(const Groups *groups, const gint64 *key, size_t 
 }
 
 /* Stable. Each element begins with its time, as a gint64. */
-void sort_by_time(GArray *array);
+void sort_by_time(Array *array);
 
 /* In an array that is so sorted, the position of the first element at or after `time`. */
-guint first_at_time(const GArray *array, gint64 time);
+guint first_at_time(const Array *array, gint64 time);
 
 /* Moves each element to the position that `places` has for it, without a copy. It alters `places`.
  */
-void move_to_places(GArray *array, guint32 *places);
+void move_to_places(Array *array, guint32 *places);

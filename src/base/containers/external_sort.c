@@ -5,10 +5,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/containers/array.h"
 #include "base/containers/heap.h"
 #include "base/containers/merge_sort.h"
 #include "base/error.h"
-#include "base/output_file.h"
+#include "base/scratch.h"
 #include "base/sink.h"
 
 enum {
@@ -35,7 +36,7 @@ struct Sorter {
     int fd;
     Sink *file;
     off_t file_size;
-    GArray *runs;
+    Array *runs;
 
     gboolean reading;
     size_t next_key;
@@ -50,7 +51,7 @@ Sorter *sorter_new(size_t run_bytes)
     sorter->records = g_malloc(sorter->run_bytes);
     sorter->keys = g_new(HeapEntry, sorter->run_bytes / sizeof(SorterKey));
     sorter->fd = -1;
-    sorter->runs = g_array_new(FALSE, FALSE, sizeof(Run));
+    sorter->runs = array_new(sizeof(Run));
     return sorter;
 }
 
@@ -59,8 +60,8 @@ void sorter_free(Sorter *sorter)
     if (!sorter)
         return;
     for (guint i = 0; i < sorter->runs->len; i++)
-        g_free(g_array_index(sorter->runs, Run, i).buffer);
-    g_array_unref(sorter->runs);
+        g_free(array_index(sorter->runs, Run, i).buffer);
+    array_unref(sorter->runs);
     sink_free(sorter->file);
     if (sorter->fd >= 0)
         close(sorter->fd);
@@ -96,7 +97,7 @@ static gboolean open_file(Sorter *sorter)
     sorter->fd = scratch_file_open(&sorter->failure);
     if (sorter->fd < 0)
         return FALSE;
-    g_autofree char *name = g_strdup_printf("a temporary file in %s (TMPDIR)", g_get_tmp_dir());
+    g_autofree char *name = g_strdup_printf("a temporary file in %s (TMPDIR)", scratch_folder());
     sorter->file = sink_new(fcntl(sorter->fd, F_DUPFD_CLOEXEC, 0), name, FALSE);
     return TRUE;
 }
@@ -108,7 +109,7 @@ static void write_run(Sorter *sorter)
         for (size_t i = 0; i < sorter->key_count; i++)
             sink_bytes(sorter->file, record_of(sorter, i), record_of(sorter, i)->size);
         Run run = {.unread = sorter->file_size, .end = sorter->file_size + sorter->used};
-        g_array_append_val(sorter->runs, run);
+        array_add(sorter->runs, run);
         sorter->file_size = run.end;
     }
     sorter->used = sorter->key_count = 0;
@@ -155,7 +156,7 @@ static void start_merge(Sorter *sorter)
     if (!sink_finish(sorter->file, &sorter->failure))
         return;
     for (guint i = 0; i < sorter->runs->len; i++) {
-        Run *run = &g_array_index(sorter->runs, Run, i);
+        Run *run = &array_index(sorter->runs, Run, i);
         run->buffer = g_malloc(READ_BYTES);
         const SorterKey *head = head_of(sorter, run);
         if (head)
@@ -165,7 +166,7 @@ static void start_merge(Sorter *sorter)
 
 static Run *leading_run(const Sorter *sorter)
 {
-    return &g_array_index(sorter->runs, Run, sorter->heads.entries[0].item);
+    return &array_index(sorter->runs, Run, sorter->heads.entries[0].item);
 }
 
 static void step_merge(Sorter *sorter)

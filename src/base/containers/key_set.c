@@ -16,9 +16,9 @@ __attribute__((constructor)) static void choose_seed(void)
 
 void key_set_clear(KeySet *set)
 {
-    g_free(set->slots);
-    g_free(set->bounds);
-    g_free(set->words);
+    bulk_free(set->slots);
+    bulk_free(set->bounds);
+    bulk_free(set->words);
     *set = (KeySet){0};
 }
 
@@ -38,12 +38,12 @@ static size_t key_capacity(size_t slot_count)
 
 static void grow(KeySet *set)
 {
-    g_autofree KeySlot *old_slots = set->slots;
+    bulk_autofree KeySlot *old_slots = set->slots;
     size_t old_size = old_slots ? set->slot_mask + 1 : 0;
     size_t size = MAX(old_size * 2, 256);
-    set->slots = g_new0(KeySlot, size);
+    set->slots = bulk_new0(KeySlot, size);
     set->slot_mask = size - 1;
-    set->bounds = g_renew(size_t, set->bounds, key_capacity(size) + 1);
+    set->bounds = bulk_renew(size_t, set->bounds, key_capacity(size) + 1);
     set->bounds[0] = 0;
     for (size_t i = 0; i < old_size; i++) {
         if (old_slots[i].number)
@@ -58,7 +58,7 @@ guint32 key_set_insert(KeySet *set, const gint64 *key, size_t length)
     size_t used = set->bounds[set->count];
     if (used + length >= set->word_capacity) {
         set->word_capacity = 2 * (used + length) + 64;
-        set->words = g_renew(gint64, set->words, set->word_capacity);
+        set->words = bulk_renew(gint64, set->words, set->word_capacity);
     }
     if (length)
         memcpy(set->words + used, key, length * sizeof *key);

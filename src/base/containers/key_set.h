@@ -6,6 +6,8 @@
 
 #include <glib.h>
 
+#include "base/containers/array.h"
+
 #define KEY_ABSENT G_MAXUINT32
 
 typedef struct {
@@ -79,16 +81,3 @@ G_ALWAYS_INLINE static inline guint32 key_set_add(KeySet *set, const gint64 *key
 
 /* The last two arguments of the above: key_set_add(&set, KEY_OF(process, correlation)). */
 #define KEY_OF(...) (const gint64[]){__VA_ARGS__}, G_N_ELEMENTS(((const gint64[]){__VA_ARGS__}))
-
-/* The element of `array` for a key's number, zeroed if the key is new. Valid until the next call.
- */
-static inline void *array_slot(GArray *array, guint32 number)
-{
-    size_t size = g_array_get_element_size(array);
-    if (number >= array->len) {
-        guint old_length = array->len;
-        g_array_set_size(array, number + 1);
-        memset(array->data + old_length * size, 0, (array->len - old_length) * size);
-    }
-    return array->data + number * size;
-}

@@ -7,8 +7,9 @@
  */
 #pragma once
 
-#include <glib.h>
 #include <string.h>
+
+#include "base/bulk.h"
 
 enum {
     INSERTION_SORT_LENGTH = 8,
@@ -90,7 +91,7 @@ SORT_STEP void merge_runs(char *middle, size_t left_count, size_t right_count, s
 SORT_STEP void merge_sort(void *elements, size_t count, size_t size, GCompareDataFunc compare,
                           void *data)
 {
-    g_autofree char *spare = g_malloc_n(count / 2, size);
+    bulk_autofree char *spare = bulk_resize(NULL, count / 2 * size);
     char *base = elements;
     /* Runs are merged as soon as two have the same length, while they are still in the cache. */
     for (size_t start = 0; start < count; start += INSERTION_SORT_LENGTH) {

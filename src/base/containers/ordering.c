@@ -9,7 +9,7 @@ enum {
 
 Ordering ordering_init(guint count)
 {
-    Ordering ordering = {g_new(Ordered, count), count};
+    Ordering ordering = {bulk_new(Ordered, count), count};
     for (guint i = 0; i < count; i++)
         ordering.entries[i] = (Ordered){0, i};
     return ordering;
@@ -17,7 +17,7 @@ Ordering ordering_init(guint count)
 
 void ordering_clear(Ordering *ordering)
 {
-    g_clear_pointer(&ordering->entries, g_free);
+    g_clear_pointer(&ordering->entries, bulk_free);
 }
 
 static guint digit_of(const Ordered *entry, int shift)
@@ -28,7 +28,7 @@ static guint digit_of(const Ordered *entry, int shift)
 static void sort_by_digit(Ordering *ordering, Ordered **spare, int shift)
 {
     guint places[DIGITS + 1] = {0};
-    Ordered *from = ordering->entries, *to = *spare ?: g_new0(Ordered, ordering->count);
+    Ordered *from = ordering->entries, *to = *spare ?: bulk_new0(Ordered, ordering->count);
     for (guint i = 0; i < ordering->count; i++)
         places[digit_of(&from[i], shift) + 1]++;
     for (guint i = 0; i < DIGITS; i++)
@@ -48,7 +48,7 @@ void ordering_sort(Ordering *ordering)
         varying_bits |= entries[i].key ^ entries[0].key;
         is_sorted &= entries[i - 1].key <= entries[i].key;
     }
-    g_autofree Ordered *spare = NULL;
+    bulk_autofree Ordered *spare = NULL;
     while (varying_bits && !is_sorted) {
         int shift = __builtin_ctzll(varying_bits);
         sort_by_digit(ordering, &spare, shift);
@@ -56,9 +56,9 @@ void ordering_sort(Ordering *ordering)
     }
 }
 
-void ordering_apply(Ordering *ordering, GArray *elements)
+void ordering_apply(Ordering *ordering, Array *elements)
 {
-    size_t size = g_array_get_element_size(elements);
+    size_t size = elements->element_size;
     g_autofree char *held = g_malloc(size);
     Ordered *entries = ordering->entries;
     for (guint32 first = 0; first < ordering->count; first++) {

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include <glib.h>
+#include "base/containers/array.h"
 
 typedef struct {
     gint64 key;
@@ -34,4 +34,4 @@ void ordering_sort(Ordering *ordering);
     } while (0)
 
 /* Puts the elements in that order. The ordering cannot be used again. */
-void ordering_apply(Ordering *ordering, GArray *elements);
+void ordering_apply(Ordering *ordering, Array *elements);

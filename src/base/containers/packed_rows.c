@@ -7,8 +7,8 @@ enum {
 
 void packed_rows_clear(PackedRows *rows)
 {
-    g_free(rows->runs);
-    g_free(rows->words);
+    bulk_free(rows->runs);
+    bulk_free(rows->words);
     g_free(rows->pending);
     *rows = (PackedRows){rows->column_count};
 }
@@ -29,7 +29,7 @@ static PackedRun pack_run(PackedRows *rows, const gint64 *values, guint count)
     rows->word_count += length;
     if (rows->word_count + SPARE_WORDS > rows->word_capacity) {
         rows->word_capacity = 2 * rows->word_count + SPARE_WORDS;
-        rows->words = g_renew(guint64, rows->words, rows->word_capacity);
+        rows->words = bulk_renew(guint64, rows->words, rows->word_capacity);
     }
     guint64 *words = rows->words + run.first_word;
     memset(words, 0, (length + SPARE_WORDS) * sizeof *words);
@@ -47,7 +47,7 @@ static void pack_last_block(PackedRows *rows)
     gsize block = (rows->count - 1) / PACKED_BLOCK_ROWS, first = block * rows->column_count;
     if (first == rows->run_capacity) {
         rows->run_capacity = 2 * first + rows->column_count;
-        rows->runs = g_renew(PackedRun, rows->runs, rows->run_capacity);
+        rows->runs = bulk_renew(PackedRun, rows->runs, rows->run_capacity);
     }
     for (gsize column = 0; column < rows->column_count; column++)
         rows->runs[first + column] = pack_run(rows, rows->pending + column * PACKED_BLOCK_ROWS,
@@ -71,5 +71,5 @@ void packed_rows_finish(PackedRows *rows)
         pack_last_block(rows);
     g_clear_pointer(&rows->pending, g_free);
     if (rows->count)
-        rows->words = g_renew(guint64, rows->words, rows->word_count + SPARE_WORDS);
+        rows->words = bulk_renew(guint64, rows->words, rows->word_count + SPARE_WORDS);
 }

@@ -5,8 +5,9 @@
  */
 #pragma once
 
-#include <glib.h>
 #include <string.h>
+
+#include "base/bulk.h"
 
 G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
 

@@ -6,14 +6,14 @@
 
 void series_clear(Series *series)
 {
-    g_free(series->values);
+    bulk_free(series->values);
     *series = (Series){0};
 }
 
 void series_grow(Series *series)
 {
     series->capacity += series->capacity / 2 + 2;
-    series->values = g_renew(gint64, series->values, series->capacity);
+    series->values = bulk_renew(gint64, series->values, series->capacity);
 }
 
 /* Moves the values below `bound` to the front and counts them. It has no branch to mispredict. */

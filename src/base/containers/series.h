@@ -1,7 +1,7 @@
 /* Lists of whole numbers, and their exact statistics. */
 #pragma once
 
-#include <glib.h>
+#include "base/bulk.h"
 
 /* A growing list of values. All zeros is an empty one. */
 typedef struct {

@@ -26,8 +26,7 @@ static inline int compare_without_data(const void *left, const void *right, void
     return (*(GCompareFunc *)compare)(left, right);
 }
 
-void sort_unsorted_array(GArray *array, GCompareFunc compare)
+void sort_unsorted_array(Array *array, GCompareFunc compare)
 {
-    sort_by_size(array->data, array->len, g_array_get_element_size(array), compare_without_data,
-                 &compare);
+    sort_by_size(array->data, array->len, array->element_size, compare_without_data, &compare);
 }

@@ -129,12 +129,12 @@ static gboolean print_overview(const Printer *printer, GPtrArray *results, GErro
     return TRUE;
 }
 
-static gboolean run_rules(const Printer *printer, const GArray *requests, Report *report,
+static gboolean run_rules(const Printer *printer, const Array *requests, Report *report,
                           TimeWindow window, GError **error)
 {
     g_autoptr(GPtrArray) results = g_ptr_array_new_with_free_func((GDestroyNotify)findings_free);
     for (guint i = 0; i < requests->len; i++) {
-        RuleRequest request = g_array_index(requests, RuleRequest, i);
+        RuleRequest request = array_index(requests, RuleRequest, i);
         request.is_for_scripts = !output_is_for_reading(printer->output);
         Findings *findings = rule_run(&request, report, window, error);
         if (!findings)
@@ -158,18 +158,18 @@ static gboolean run_rules(const Printer *printer, const GArray *requests, Report
     return TRUE;
 }
 
-static GArray *parse_requests(GStrv texts, GError **error)
+static Array *parse_requests(GStrv texts, GError **error)
 {
-    g_autoptr(GArray) requests = g_array_new(FALSE, FALSE, sizeof(RuleRequest));
+    g_autoptr(Array) requests = array_new(sizeof(RuleRequest));
     for (const Rule *const *rule = rules; !texts && *rule; rule++) {
         RuleRequest request = rule_request(*rule);
-        g_array_append_val(requests, request);
+        array_add(requests, request);
     }
     for (char **text = texts; text && (*text || text == texts); text++) {
         RuleRequest request;
         if (!rule_request_parse(*text ?: "", &request, error))
             return NULL;
-        g_array_append_val(requests, request);
+        array_add(requests, request);
     }
     return g_steal_pointer(&requests);
 }
@@ -202,6 +202,7 @@ static const Flag flags[] = {
     FLAG_GROUP_AT(OPTION(filter), filter_flags),
     {"help-rules", 0, FLAG_SWITCH, OPTION(lists_rules), NULL, "List the rules and their options"},
     {"force-export", 0, FLAG_BOOL, OPTION(nsys_exports_again)},
+    MEMORY_FLAG,
     {0},
 };
 
@@ -217,7 +218,7 @@ static gboolean run(Invocation *call, GError **error)
         return fail_usage(error, "analyze takes one report file, as in: %s",
                           call->command->example);
 
-    g_autoptr(GArray) requests = parse_requests(options->names, error);
+    g_autoptr(Array) requests = parse_requests(options->names, error);
     TimeWindow window;
     g_autoptr(Report) report =
         requests ? filter_open(&options->filter, files[0], &window, error) : NULL;

@@ -150,10 +150,10 @@ static void print_file(Printer *printer, const PlaceWeight *file)
     g_autoptr(GString) out = g_string_new(printer->printed++ ? "\n" : "");
     append_heading(out, printer, file, source.note);
     g_string_append_printf(out, "\n%8s%8s%7s\n", "Self", "Total", "Line");
-    g_autoptr(GArray) listing =
+    g_autoptr(Array) listing =
         annotation_listing(lines, count, picks, MIN(printer->context, G_MAXINT32), source.text);
     for (guint i = 0; i < listing->len; i++) {
-        const ListedLine *line = &g_array_index(listing, ListedLine, i);
+        const ListedLine *line = &array_index(listing, ListedLine, i);
         if (i && source.text && line->number > line[-1].number + 1)
             g_string_append_printf(out, "%23s\n", "...");
         append_line(out, printer, line);
@@ -176,7 +176,7 @@ static gboolean print_files(Printer *printer, const Filter *filter, GError **err
     g_autoptr(GString) missing = printer->missing = g_string_new(NULL);
     guint64 without_source = 0;
     for (guint i = 0; i < files->tallies->len; i++) {
-        const PlaceWeight *file = &g_array_index(files->tallies, PlaceWeight, i);
+        const PlaceWeight *file = &array_index(files->tallies, PlaceWeight, i);
         if (file->place.file)
             print_file(printer, file);
         else
@@ -220,6 +220,7 @@ static const Flag flags[] = {
      "What the shares are of, as for export (cpu)"},
     EVENT_FLAG(OPTION(filter.event)),
     FLAG_GROUP_AT(OPTION(filter), filter_flags),
+    MEMORY_FLAG,
     {0},
 };
 

@@ -1,4 +1,4 @@
-#include "base/cache.h"
+#include "base/cache/cache.h"
 
 #include <stdint.h>
 #include <stdio.h>
@@ -25,7 +25,7 @@ static gboolean run(Invocation *call, GError **error)
     gboolean clears = g_strcmp0(words[0], "clear") == 0;
     if (words[clears])
         return fail_usage(error, "cache takes nothing, or the word clear");
-    g_autoptr(GArray) items = cache_trim(clears ? 0 : cache_limit(), error);
+    g_autoptr(Array) items = cache_trim(clears ? 0 : cache_limit(), error);
     if (!items)
         return FALSE;
     g_autofree char *folder = cache_folder(), *symbols = cache_of_kernel_symbols();

@@ -39,6 +39,7 @@ static const Flag flags[] = {
      "What that graph weighs, as for export (cpu)"},
     FLAG_GROUP_AT(OPTION(filter), filter_flags),
     EVENT_FLAG(OPTION(filter.event)),
+    MEMORY_FLAG,
     {0},
 };
 
@@ -138,7 +139,7 @@ static gboolean run(Invocation *call, GError **error)
     if (!diff)
         return FALSE;
     /* Markdown holds them too, but goes where nobody may look until later. */
-    g_autoptr(GArray) lacks = diff_lacks(diff);
+    g_autoptr(Array) lacks = diff_lacks(diff);
     if (job.options->output.format == FORMAT_MARKDOWN)
         tell_lacks(lacks, FALSE);
     Comparison comparison = {

@@ -50,7 +50,7 @@ static gboolean run(Invocation *call, GError **error)
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
-    g_autoptr(GArray) pids = pids_parse(call->operands, error);
+    g_autoptr(Array) pids = pids_parse(call->operands, error);
     g_autoptr(Dump) dump = pids ? dump_take(pids, options->dump, error) : NULL;
     if (!dump)
         return FALSE;

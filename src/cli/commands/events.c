@@ -57,7 +57,7 @@ static Table *schedule_table(GStrv lists, GError **error)
     for (guint turn = 0; turn < list->schedule.turn_count; turn++) {
         for (guint i = 0; i < list->events->len; i++) {
             const EventSpec *event = list->events->pdata[i];
-            if (g_array_index(list->schedule.turns, guint, i) == turn)
+            if (array_index(list->schedule.turns, guint, i) == turn)
                 TABLE_ADD(table, value_int_if(event->is_cha, turn + 1),
                           value_int_if(event->is_cha || event->boxes->len, event->boxes->len),
                           value_int(event->attributes.config), value_int(event->attributes.config1),

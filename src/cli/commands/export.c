@@ -85,6 +85,7 @@ static const Flag flags[] = {
     FLAG_GROUP_AT(OPTION(filter), filter_flags),
     {"quiet", 'q', FLAG_SWITCH, OPTION(quiet), NULL, "Do not say what was written"},
     {"lazy", 'l', FLAG_BOOL, OPTION(nsys_omits_empty_tables)},
+    MEMORY_FLAG,
     {0},
 };
 

@@ -25,6 +25,7 @@ static const Flag flags[] = {
     {"clock-mhz", 0, FLAG_NUMBER, OPTION(clock_mhz), "N",
      "Cycles in a microsecond (default: 1000, so that a cycle is a nanosecond)"},
     {"quiet", 'q', FLAG_SWITCH, OPTION(quiet), NULL, "Do not say what was written"},
+    MEMORY_FLAG,
     {0},
 };
 
@@ -39,7 +40,7 @@ static gboolean is_job(const ImportRequest *request)
 static gboolean import_job(const ImportRequest *request, const char *path, gboolean overwrite,
                            GPtrArray *notes, GError **error)
 {
-    g_autoptr(GArray) lacks = lacks_new();
+    g_autoptr(Array) lacks = lacks_new();
     gboolean is_merged = import_check_distinct(request, path, error) &&
                          merge_reports(&(MergeRequest){request->inputs, ALIGN_BY_CLOCKS, lacks},
                                        path, overwrite, notes, error);

@@ -19,6 +19,7 @@ static const Flag flags[] = {
      "Go by the hosts' clocks as MPI messages correct them (default), by those clocks alone, "
      "or begin every recording at 0"},
     {"quiet", 'q', FLAG_SWITCH, OPTION(quiet), NULL, "Do not say what was written"},
+    MEMORY_FLAG,
     {0},
 };
 
@@ -31,7 +32,7 @@ static gboolean run(Invocation *call, GError **error)
                           call->command->example);
     g_autofree char *path = run_files_report_path(options->name, error);
     g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GArray) lacks = lacks_new();
+    g_autoptr(Array) lacks = lacks_new();
     const MergeRequest request = {(const char *const *)inputs, options->alignment, lacks};
     gboolean is_merged = path && merge_reports(&request, path, options->overwrite, notes, error);
     tell_lacks(lacks, FALSE);

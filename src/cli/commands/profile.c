@@ -341,8 +341,8 @@ static gboolean run(Invocation *call, GError **error)
         call->exit_status = record_program(&options, &report, error);
     if (report && options.print_stats)
         ok = stats_print_summaries(report, error);
-    g_clear_pointer(&options.pids, g_array_unref);
-    g_clear_pointer(&options.session.triggers, g_array_unref);
+    g_clear_pointer(&options.pids, array_unref);
+    g_clear_pointer(&options.session.triggers, array_unref);
     g_strfreev(options.variables);
     g_free(options.pytorch);
     g_free(options.window.capture_range);

@@ -53,6 +53,7 @@ typedef struct {
 static const Flag flags[] = {
     {"timeunit", 0, FLAG_TEXT, OPTION(output.time_unit)},
     FLAG_GROUP_AT(OPTION(output), output_flags),
+    MEMORY_FLAG,
     {0},
 };
 

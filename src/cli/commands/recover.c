@@ -1,6 +1,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "base/containers/array.h"
 #include "base/error.h"
 #include "base/message.h"
 #include "cli/commands/commands.h"

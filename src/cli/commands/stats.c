@@ -383,6 +383,7 @@ static const Flag flags[] = {
     {"force-export", 0, FLAG_BOOL, OPTION(nsys_exports_again)},
     {"sqlite", 0, FLAG_TEXT, OPTION(nsys_export)},
     {"report-dir", 0, FLAG_TEXT, OPTION(nsys_scripts)},
+    MEMORY_FLAG,
     {0},
 };
 
@@ -406,7 +407,7 @@ gboolean stats_as_leader(Invocation *call, const Workers *workers, GError **erro
     /* To nsys, --sqlite is where the export of its one input is kept. */
     gboolean has_export =
         options->nsys_export && !files[1] && g_file_test(options->nsys_export, G_FILE_TEST_EXISTS);
-    g_autoptr(GArray) lacks = lacks_new();
+    g_autoptr(Array) lacks = lacks_new();
     if (has_export)
         lacks_check_age(lacks, options->nsys_export, files[0]);
     tell_lacks(lacks, FALSE);

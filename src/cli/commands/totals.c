@@ -110,7 +110,7 @@ static gboolean read_file(Totals *totals, guint share, const char *path, GError 
     g_autofree Summary **summaries = g_new0(Summary *, count);
     for (guint i = 0; i < count; i++)
         run_report(totals, i, share, (StatsQuery){report, window}, &summaries[i]);
-    const GArray *lacks = report_lacks(report);
+    const Array *lacks = report_lacks(report);
     guint warnings = totals->is_overview ? count_warnings(report) : 0;
 
     gboolean is_sound = report_check(report, error);
@@ -175,7 +175,7 @@ static TotalsStatus status_new(void)
 static void status_clear(TotalsStatus *status)
 {
     g_ptr_array_unref(status->failures);
-    g_array_unref(status->lacks);
+    array_unref(status->lacks);
 }
 
 static void pack_status(GString *packet, const TotalsStatus *status)

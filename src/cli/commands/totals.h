@@ -26,7 +26,7 @@ void totals_dismiss(const Workers *workers);
 
 typedef struct {
     GPtrArray *failures; /* why each file that is left out is, in the order of the files */
-    GArray *lacks;       /* of the files that were read, in that order too */
+    Array *lacks;        /* of the files that were read, in that order too */
     guint64 files_read, warnings;
 } TotalsStatus;
 const TotalsStatus *totals_status(const Totals *totals);

@@ -95,6 +95,7 @@ static const Flag flags[] = {
      "Where else to look for source files; may repeat"},
     FRAMES_FLAG(OPTION(filter.frames)),
     EVENT_FLAG(OPTION(filter.event)),
+    MEMORY_FLAG,
     {0},
 };
 
@@ -117,7 +118,7 @@ static gboolean run(Invocation *call, GError **error)
     if (files[1] && !diff)
         return FALSE;
     const char *shown =
-        runs ? g_array_index(runs->inputs, RunInput, runs->inputs->len - 1).path : files[0];
+        runs ? array_index(runs->inputs, RunInput, runs->inputs->len - 1).path : files[0];
     g_autoptr(Report) report = filter_open(&options->filter, shown, &(TimeWindow){0}, error);
     return report &&
            serve(report, (Answers){answer_why, diff}, options->port, !options->no_browser, error);

@@ -30,7 +30,7 @@ json_t *answer_why(Report *report, TimeWindow window, Group scope, GError **erro
     prose_start_capture();
     if (!print_why(report, window, &refusal))
         print_heading(refusal->message);
-    g_autoptr(GArray) lines = prose_end_capture();
+    g_autoptr(Array) lines = prose_end_capture();
     key_set_clear(&selection.ids);
     if (!report_check(report, error))
         return NULL;

@@ -13,6 +13,7 @@ typedef struct {
 
 static const Flag flags[] = {
     FLAG_GROUP_AT(OPTION(filter), filter_flags),
+    MEMORY_FLAG,
     {0},
 };
 

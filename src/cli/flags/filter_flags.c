@@ -35,7 +35,7 @@ static Report *open_as_one(const char *const *paths, GError **error)
 {
     if (!paths[1])
         return report_open(*paths, error);
-    g_autoptr(GArray) lacks = lacks_new();
+    g_autoptr(Array) lacks = lacks_new();
     g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
     g_autofree char *name =
         g_strdup_printf("%s and %u more", *paths, g_strv_length((char **)paths) - 1);

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/bulk.h"
 #include "base/error.h"
 
 enum {
@@ -47,6 +48,23 @@ static GStrv split_at_commas(GStrv values)
     return g_strv_builder_end(items);
 }
 
+static gboolean set_memory_limit(const Flag *flag, const char *text, GError **error)
+{
+    static const char units[] = "MGT";
+    char *unit;
+    double megabytes = g_ascii_strtod(text, &unit);
+    gboolean has_unit =
+        g_regex_match_simple("^ ?[MGT]i?B?$", unit, G_REGEX_CASELESS | G_REGEX_RAW, 0);
+    unit += *unit == ' ';
+    if (has_unit)
+        megabytes *= pow(1000, (double)(strchr(units, g_ascii_toupper(*unit)) - units));
+    if (!has_unit || !(megabytes >= 1 && megabytes <= 1e9))
+        return fail_usage(error, "--%s takes a size from 1M up, such as 500M or 8G, not '%s'",
+                          flag->name, text);
+    memory_set_limit((size_t)(megabytes * 1e6));
+    return TRUE;
+}
+
 /* Where a flag with a single value repeats, the last one counts. */
 static gboolean store(const Flag *flag, GStrv values, void *target, GError **error)
 {
@@ -84,6 +102,8 @@ static gboolean store(const Flag *flag, GStrv values, void *target, GError **err
     case FLAG_UNSUPPORTED:
         warn_unless_harmless(flag, last, target);
         break;
+    case FLAG_MEMORY:
+        return set_memory_limit(flag, last, error);
     case FLAG_GROUP:
         g_assert_not_reached();
     }

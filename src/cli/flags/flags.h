@@ -15,7 +15,8 @@ typedef enum {
     FLAG_CHOICE,   /* int: the position among the words of `value`, which '|' separates */
     /* GPtrArray *, NULL until needed: gains a warning unless `value` lists what was given */
     FLAG_UNSUPPORTED,
-    FLAG_GROUP, /* the struct of the flags in `group`, which several commands can share */
+    FLAG_MEMORY, /* nothing: it sets the limit of base/bulk.h */
+    FLAG_GROUP,  /* the struct of the flags in `group`, which several commands can share */
 } FlagKind;
 
 typedef void (*WordVisitor)(const char *word, const char *meaning, void *data);
@@ -40,6 +41,13 @@ typedef struct Flag {
 #define FLAG_GROUP_AT(offset, flags) \
     { \
 #flags, 0, FLAG_GROUP, offset, .group = (flags) \
+    }
+
+/* For each command that reads reports. */
+#define MEMORY_FLAG \
+    { \
+        "memory-limit", 0, FLAG_MEMORY, 0, "SIZE", \
+            "Memory to use, such as 500M or 8G; what does not fit goes to disk (1G)" \
     }
 
 /* A copy in which each group is replaced by its flags, which the functions below need. Free it. */

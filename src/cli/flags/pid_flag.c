@@ -2,23 +2,23 @@
 
 #include "base/error.h"
 
-static gboolean add_pid(GArray *pids, const char *word, GError **error)
+static gboolean add_pid(Array *pids, const char *word, GError **error)
 {
     guint64 number;
     if (!g_ascii_string_to_unsigned(word, 10, 1, G_MAXINT32, &number, NULL))
         return fail_usage(error, "'%s' is not a process id; 'pgrep -d, NAME' lists those of a name",
                           word);
     for (guint i = 0; i < pids->len; i++) {
-        if (g_array_index(pids, guint32, i) == number)
+        if (array_index(pids, guint32, i) == number)
             return TRUE;
     }
-    g_array_append_vals(pids, &(guint32){number}, 1);
+    array_append(pids, &(guint32){number}, 1);
     return TRUE;
 }
 
-GArray *pids_parse(char *const *words, GError **error)
+Array *pids_parse(char *const *words, GError **error)
 {
-    g_autoptr(GArray) pids = g_array_new(FALSE, FALSE, sizeof(guint32));
+    g_autoptr(Array) pids = array_new(sizeof(guint32));
     for (; *words; words++) {
         /* As pgrep and pidof print them. */
         g_auto(GStrv) parts = g_strsplit_set(*words, ", \n", -1);

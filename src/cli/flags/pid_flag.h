@@ -4,7 +4,7 @@
 #include "record/core/options.h"
 
 /* An array of guint32 without repeats, or NULL with a usage error. Words may hold several. */
-GArray *pids_parse(char *const *words, GError **error);
+Array *pids_parse(char *const *words, GError **error);
 
 /*
  * Completes `options`, whose other flags have been read, for attaching to the processes in `words`.

@@ -27,7 +27,7 @@ static void clear_rule(void *rule)
     g_free(((TriggerRule *)rule)->range);
 }
 
-static gboolean add_rule(GArray *rules, char *text, GError **error)
+static gboolean add_rule(Array *rules, char *text, GError **error)
 {
     const char *sign = strrchr(text, '>');
     g_autofree char *range = g_strstrip(g_strndup(text, sign ? (size_t)(sign - text) : 0));
@@ -42,7 +42,7 @@ static gboolean add_rule(GArray *rules, char *text, GError **error)
                           "in 'request>200ms', not '%s'",
                           text);
     TriggerRule rule = {text, g_steal_pointer(&range), from.start};
-    g_array_append_val(rules, rule);
+    array_add(rules, rule);
     return TRUE;
 }
 
@@ -57,8 +57,8 @@ gboolean session_flags_read(const SessionFlags *given, RecordOptions *options, G
     session->keep_last_ns = (gint64)(CLAMP(given->keep_last, 0, MOST_KEPT_SECONDS) * SECOND);
     if (!given->triggers)
         return TRUE;
-    session->triggers = g_array_new(FALSE, FALSE, sizeof(TriggerRule));
-    g_array_set_clear_func(session->triggers, clear_rule);
+    session->triggers = array_new(sizeof(TriggerRule));
+    array_set_clear_func(session->triggers, clear_rule);
     for (GStrv text = given->triggers; *text; text++) {
         if (!add_rule(session->triggers, *text, error))
             return FALSE;

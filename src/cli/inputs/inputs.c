@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "base/cache.h"
+#include "base/cache/cache.h"
 #include "base/error.h"
 #include "base/message.h"
 #include "base/permissions.h"
@@ -130,7 +130,7 @@ GStrv inputs_expand_folders(GStrv paths, GError **error)
 
 static CacheOutcome merge_job(const char *path, GPtrArray *inputs, void *files, GError **error)
 {
-    g_autoptr(GArray) lacks = lacks_new();
+    g_autoptr(Array) lacks = lacks_new();
     if (!merge_into(&(MergeRequest){files, ALIGN_BY_MESSAGES, lacks}, path, error))
         return CACHE_CANNOT_WRITE;
     /* A file that was passed over may be a trace that is only now being written. */

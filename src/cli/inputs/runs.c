@@ -20,35 +20,35 @@ static void input_clear(void *data)
 
 void runs_free(Runs *runs)
 {
-    g_array_unref(runs->inputs);
+    array_unref(runs->inputs);
     g_free(runs);
 }
 
 static RunInput *input_at(const Runs *runs, guint position)
 {
-    return &g_array_index(runs->inputs, RunInput, position);
+    return &array_index(runs->inputs, RunInput, position);
 }
 
 static gboolean list_inputs(Runs *runs, Side side, GError **error)
 {
     char *path = runs->operands[side];
     if (!g_file_test(path, G_FILE_TEST_IS_DIR)) {
-        g_array_append_vals(runs->inputs, &(RunInput){g_strdup(path), side}, 1);
+        array_append(runs->inputs, &(RunInput){g_strdup(path), side}, 1);
         return TRUE;
     }
     for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
         path[--length] = '\0';
     g_auto(GStrv) files = inputs_in_folder(path, error);
     for (char **file = files; file && *file; file++)
-        g_array_append_vals(runs->inputs, &(RunInput){g_strdup(*file), side}, 1);
+        array_append(runs->inputs, &(RunInput){g_strdup(*file), side}, 1);
     return files != NULL;
 }
 
 Runs *runs_list(GStrv operands, const Filter *filter, GError **error)
 {
     g_autoptr(Runs) runs = g_new(Runs, 1);
-    *runs = (Runs){operands, g_array_new(FALSE, FALSE, sizeof(RunInput)), .filter = *filter};
-    g_array_set_clear_func(runs->inputs, input_clear);
+    *runs = (Runs){operands, array_new(sizeof(RunInput)), .filter = *filter};
+    array_set_clear_func(runs->inputs, input_clear);
     gboolean is_listed = filter_check(filter, error) && list_inputs(runs, SIDE_OLD, error) &&
                          list_inputs(runs, SIDE_NEW, error);
     return is_listed ? g_steal_pointer(&runs) : NULL;
@@ -111,7 +111,7 @@ Diff *runs_compare(Runs *runs, GError **error)
     g_autoptr(Diff) diff = diff_new(old, new);
     if (is_native)
         diff_note_native_stacks(diff);
-    g_autoptr(GArray) lacks = diff_lacks(diff);
+    g_autoptr(Array) lacks = diff_lacks(diff);
     if (!diff->entries->len)
         tell_lacks(lacks, FALSE);
     if (diff->entries->len || fail_with(error, "%s and %s have no kind of event in common",

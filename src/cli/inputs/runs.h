@@ -15,7 +15,7 @@ typedef struct {
 
 typedef struct {
     GStrv operands; /* by Side */
-    GArray *inputs; /* RunInput, the old first */
+    Array *inputs;  /* RunInput, the old first */
     int next_input;
     Filter filter; /* that which was given, but for what the runs can be compared by */
 } Runs;

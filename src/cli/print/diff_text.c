@@ -365,7 +365,7 @@ gboolean comparison_print(const Comparison *comparison, const OutputOptions *opt
     g_autoptr(Output) output = output_new(options, FALSE, error);
     if (!output)
         return FALSE;
-    g_autoptr(GArray) lacks = diff_lacks(comparison->diff);
+    g_autoptr(Array) lacks = diff_lacks(comparison->diff);
     output_tell_lacks(output, lacks);
     gboolean is_for_reading = output_is_for_reading(output);
     g_autoptr(Table) table = is_for_reading ? NULL : comparison_table(comparison->diff);
@@ -373,10 +373,10 @@ gboolean comparison_print(const Comparison *comparison, const OutputOptions *opt
     if (is_for_reading ? !print_for_reading(comparison, output, options->quiet, error)
                        : !output_table(output, &heading, table, error))
         return FALSE;
-    const GArray *notes = comparison->diff->notes;
+    const Array *notes = comparison->diff->notes;
     g_autoptr(GString) text = g_string_new(NULL);
     for (guint i = 0; i < notes->len && !options->quiet; i++) {
-        add_note(g_string_truncate(text, 0), &g_array_index(notes, DiffNote, i), add_plain_name);
+        add_note(g_string_truncate(text, 0), &array_index(notes, DiffNote, i), add_plain_name);
         print_note(text->str, is_for_reading, i == 0);
     }
     if (!options->quiet && add_moved_work(g_string_truncate(text, 0), comparison, prose_add_name))
@@ -386,7 +386,7 @@ gboolean comparison_print(const Comparison *comparison, const OutputOptions *opt
 
 GStrv comparison_sentences(const Comparison *comparison)
 {
-    g_autoptr(GArray) lacks = diff_lacks(comparison->diff);
+    g_autoptr(Array) lacks = diff_lacks(comparison->diff);
     g_auto(GStrv) warnings = lacks_describe(lacks);
     g_autoptr(GStrvBuilder) sentences = g_strv_builder_new();
     g_autoptr(GString) text = g_string_new(NULL);
@@ -439,7 +439,7 @@ static void add_markdown_table(GString *out, const Diff *diff, gboolean of_times
 
 static void add_markdown_lacks(GString *out, const Diff *diff)
 {
-    g_autoptr(GArray) lacks = diff_lacks(diff);
+    g_autoptr(Array) lacks = diff_lacks(diff);
     g_auto(GStrv) lines = lacks_describe(lacks);
     for (char **line = lines; *line; line++) {
         add_code_span(g_string_append(out, "**Warning:** "), *line, G_MAXLONG);

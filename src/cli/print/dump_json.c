@@ -50,15 +50,15 @@ static void add_wait(GString *out, const DumpThread *thread)
     g_string_append(out, ", \"processes\": [");
     for (guint i = 0; awaited->processes && i < awaited->processes->len; i++)
         g_string_append_printf(out, "%s%u", i ? ", " : "",
-                               g_array_index(awaited->processes, guint32, i));
+                               array_index(awaited->processes, guint32, i));
     g_string_append(out, "]}");
 }
 
-static void add_frames(GString *out, const GArray *frames)
+static void add_frames(GString *out, const Array *frames)
 {
     static const char *const kinds[] = {"native", "inlined", "python", "interpreter"};
     for (guint i = 0; i < frames->len; i++) {
-        const DumpFrame *frame = &g_array_index(frames, DumpFrame, i);
+        const DumpFrame *frame = &array_index(frames, DumpFrame, i);
         g_string_append_printf(out, "%s\n   {\"kind\": \"%s\"", i ? "," : "", kinds[frame->kind]);
         add_text(out, "function", frame->function);
         add_text(out, "module", frame->module);
@@ -95,7 +95,7 @@ void print_dump_json(const Dump *dump)
 {
     g_autoptr(GString) out = g_string_new("{\"processes\": [");
     for (guint i = 0; i < dump->processes->len; i++) {
-        const DumpProcess *process = &g_array_index(dump->processes, DumpProcess, i);
+        const DumpProcess *process = &array_index(dump->processes, DumpProcess, i);
         g_autofree char *python =
             process->python_minor ? g_strdup_printf("3.%d", process->python_minor) : NULL;
         g_string_append_printf(out, "%s\n  {\"pid\": %u", i ? "," : "", process->pid);

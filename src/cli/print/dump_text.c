@@ -13,7 +13,7 @@ enum {
     REPEATS_SHOWN = 3,
 };
 
-static void add_processes(GString *text, const GArray *pids)
+static void add_processes(GString *text, const Array *pids)
 {
     g_string_append(text, pids->len == 1 ? "process" : "processes");
     for (guint i = 0; i < MIN(pids->len, PROCESSES_LISTED); i++)
@@ -21,7 +21,7 @@ static void add_processes(GString *text, const GArray *pids)
                                !i                   ? ""
                                : i + 1 == pids->len ? " and"
                                                     : ",",
-                               g_array_index(pids, guint32, i));
+                               array_index(pids, guint32, i));
     if (pids->len > PROCESSES_LISTED)
         g_string_append_printf(text, " and %u more", pids->len - PROCESSES_LISTED);
 }
@@ -80,7 +80,7 @@ char *describe_awaited(const DumpThread *thread)
         g_string_printf(text, "a lock on %s", file ?: "a file");
         if (awaited->processes)
             g_string_append_printf(text, " that process %u holds",
-                                   g_array_index(awaited->processes, guint32, 0));
+                                   array_index(awaited->processes, guint32, 0));
     } else if (awaited->kind == WAIT_OBJECT_CHILD && awaited->processes) {
         add_processes(g_string_assign(text, awaited->processes->len > 1 ? "one of " : ""),
                       awaited->processes);

@@ -24,7 +24,7 @@ typedef struct {
     char *whole; /* the pattern, less any umasks */
     char *glob;
     const Pfm *pfm;
-    GArray *entries;
+    Array *entries;
     gboolean has_exact;
 } Search;
 
@@ -60,12 +60,13 @@ static void add_entry(Search *search, Entry entry)
     entry.name = g_intern_string(entry.name);
     entry.description = g_intern_string(entry.description);
     search->has_exact |= entry.is_exact;
-    g_array_append_val(search->entries, entry);
+    array_add(search->entries, entry);
 }
 
 static void find_generic_events(Search *search)
 {
-    for (const GenericEvent *event = (const void *)generic_events()->data; event->name; event++) {
+    foreach(const GenericEvent, event, generic_events())
+    {
         g_autofree char *description =
             g_strconcat(event->description, event->other_name ? "; also called " : NULL,
                         event->other_name, NULL);
@@ -149,17 +150,19 @@ static gboolean is_hardware(const pfm_pmu_info_t *pmu)
 /* The boxes of a family have the same events, so they are listed once unless one is named. */
 static void find_libpfm_events(Search *search)
 {
-    g_autoptr(GArray) pmus = pfm_list_pmus(search->pfm);
+    g_autoptr(Array) pmus = pfm_list_pmus(search->pfm);
     g_autoptr(GHashTable) families = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     const char *pattern = search->query->pattern ?: "";
     g_autofree char *named = g_strndup(pattern, strcspn(pattern, ":"));
-    for (const pfm_pmu_info_t *pmu = (const void *)pmus->data; pmu->name; pmu++) {
+    foreach(const pfm_pmu_info_t, pmu, pmus)
+    {
         if (is_hardware(pmu) && g_ascii_strcasecmp(pmu->name, named) == 0) {
             find_pmu_events(search, pmu, pmu->name);
             return;
         }
     }
-    for (const pfm_pmu_info_t *pmu = (const void *)pmus->data; pmu->name; pmu++) {
+    foreach(const pfm_pmu_info_t, pmu, pmus)
+    {
         char *family = pfm_family_name(pmu);
         if (g_hash_table_add(families, family) && is_hardware(pmu))
             find_pmu_events(search, pmu, family);
@@ -177,9 +180,10 @@ static void add_detail(Table *table, const Search *search, const Entry *entry, c
 static void add_attributes(Table *table, const Search *search, const Entry *entry)
 {
     gboolean is_cha = cha_is_named(entry->name);
-    g_autoptr(GArray) attributes = pfm_list_attributes(search->pfm, entry->pfm_index,
-                                                       is_cha ? PFM_OS_NONE : PFM_OS_PERF_EVENT);
-    for (const pfm_event_attr_info_t *one = (const void *)attributes->data; one->name; one++) {
+    g_autoptr(Array) attributes = pfm_list_attributes(search->pfm, entry->pfm_index,
+                                                      is_cha ? PFM_OS_NONE : PFM_OS_PERF_EVENT);
+    foreach(const pfm_event_attr_info_t, one, attributes)
+    {
         gboolean is_umask = one->type == PFM_ATTR_UMASK;
         g_autofree char *word =
             g_strconcat(":", one->name, one->type == PFM_ATTR_MOD_INTEGER ? "=N" : "", NULL);
@@ -233,7 +237,7 @@ static void explain_entry(Table *table, const Entry *entry)
 
 Table *catalog_of_events(const CatalogQuery *query)
 {
-    g_autoptr(GArray) entries = g_array_new(FALSE, FALSE, sizeof(Entry));
+    g_autoptr(Array) entries = array_new(sizeof(Entry));
     g_autofree char *whole = pfm_name_of(query->pattern ?: "");
     g_autofree char *glob = query->pattern ? g_strconcat("*", query->pattern, "*", NULL) : NULL;
     g_autoptr(GError) no_library = NULL;
@@ -249,7 +253,7 @@ Table *catalog_of_events(const CatalogQuery *query)
     const Entry *last = NULL;
     guint shown = 0;
     for (guint i = 0; i < entries->len; i++) {
-        const Entry *entry = &g_array_index(entries, Entry, i);
+        const Entry *entry = &array_index(entries, Entry, i);
         if (search.has_exact && !entry->is_exact)
             continue;
         add_row(table, &search, entry, query->with_details || entry->is_exact || entries->len == 1);
@@ -293,9 +297,9 @@ Table *catalog_of_pmus(const char *pattern)
         (TableColumn[]){{"PMU"}, {"Here"}, {"Events", COLUMN_COUNT}, {"Description"}, {0}});
     add_kernel_pmus(table, pattern);
     const Pfm *pfm = pfm_load(NULL);
-    g_autoptr(GArray) pmus = pfm ? pfm_list_pmus(pfm) : NULL;
+    g_autoptr(Array) pmus = pfm ? pfm_list_pmus(pfm) : NULL;
     for (guint i = 0; pmus && i < pmus->len; i++) {
-        const pfm_pmu_info_t *pmu = &g_array_index(pmus, pfm_pmu_info_t, i);
+        const pfm_pmu_info_t *pmu = &array_index(pmus, pfm_pmu_info_t, i);
         g_autofree char *name = g_strconcat(pmu->name, "::", NULL);
         g_autofree char *ticks = g_strconcat(name, "UNC_C_CLOCKTICKS", NULL);
         g_autoptr(EventSpec) on_box = cha_is_named(name) ? event_parse(ticks, NULL) : NULL;

@@ -78,7 +78,7 @@ gboolean print_heaviest_functions(Report *report, TimeWindow window, const char 
               all);
     print_heading(text->str);
     for (guint i = 0; i < MIN(functions.tallies->len, FUNCTIONS_SHOWN); i++) {
-        const PlaceWeight *function = &g_array_index(functions.tallies, PlaceWeight, i);
+        const PlaceWeight *function = &array_index(functions.tallies, PlaceWeight, i);
         double percent = 100 * (double)function->self / (double)functions.all;
         if (i && percent < LEAST_PERCENT)
             break;

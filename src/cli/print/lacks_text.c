@@ -16,7 +16,7 @@ static gboolean is_news(const char *line, gboolean is_on_stdout)
     return is_new;
 }
 
-void tell_lacks(const GArray *lacks, gboolean is_above_text)
+void tell_lacks(const Array *lacks, gboolean is_above_text)
 {
     g_auto(GStrv) lines = lacks_describe(lacks);
     g_autoptr(GString) text = g_string_new(NULL);

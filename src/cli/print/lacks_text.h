@@ -7,4 +7,4 @@
  * Above text for a person, it goes to stdout, so that it stays with that text in a file or a pager.
  * Otherwise it goes to stderr. Nothing is said twice on one stream.
  */
-void tell_lacks(const GArray *lacks, gboolean is_above_text);
+void tell_lacks(const Array *lacks, gboolean is_above_text);

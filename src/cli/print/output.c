@@ -111,7 +111,7 @@ gboolean output_is_for_reading(const Output *output)
     return !output->to_files && format_is_aligned(output->style.format);
 }
 
-void output_tell_lacks(const Output *output, const GArray *lacks)
+void output_tell_lacks(const Output *output, const Array *lacks)
 {
     tell_lacks(lacks, output_is_for_reading(output) && !output->options->quiet);
 }

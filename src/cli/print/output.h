@@ -1,6 +1,7 @@
 /* Where and how a command prints its tables: the flags that stats, analyze and query share. */
 #pragma once
 
+#include "base/containers/array.h"
 #include "cli/flags/flags.h"
 #include "cli/print/table_text.h"
 
@@ -50,7 +51,7 @@ void output_name_inputs(Output *output);
 /* Whether tables go to stdout in an aligned format, for a person to read. */
 gboolean output_is_for_reading(const Output *output);
 /* Says what the inputs lack: above such tables, and otherwise or with --quiet on stderr. */
-void output_tell_lacks(const Output *output, const GArray *lacks);
+void output_tell_lacks(const Output *output, const Array *lacks);
 
 gboolean output_table(Output *output, const OutputHeading *heading, const Table *table,
                       GError **error);

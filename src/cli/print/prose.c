@@ -10,7 +10,7 @@ enum {
     LONGEST_PHRASE = 3 * LONGEST_NAME,
 };
 
-static _Thread_local GArray *captured;
+static _Thread_local Array *captured;
 static _Thread_local ProseLine next_line;
 
 static void line_clear(void *line)
@@ -21,11 +21,11 @@ static void line_clear(void *line)
 
 void prose_start_capture(void)
 {
-    captured = g_array_new(FALSE, FALSE, sizeof(ProseLine));
-    g_array_set_clear_func(captured, line_clear);
+    captured = array_new(sizeof(ProseLine));
+    array_set_clear_func(captured, line_clear);
 }
 
-GArray *prose_end_capture(void)
+Array *prose_end_capture(void)
 {
     return g_steal_pointer(&captured);
 }
@@ -38,11 +38,11 @@ void prose_point_at(gint64 start, gint64 end, gint64 thread)
 static gboolean capture(const char *lead, const char *text)
 {
     if (captured)
-        g_array_append_vals(captured,
-                            &(ProseLine){lead ? g_strstrip(g_strdup(lead)) : NULL,
-                                         g_strstrip(g_strdup(text)), next_line.start, next_line.end,
-                                         next_line.thread},
-                            1);
+        array_append(captured,
+                     &(ProseLine){lead ? g_strstrip(g_strdup(lead)) : NULL,
+                                  g_strstrip(g_strdup(text)), next_line.start, next_line.end,
+                                  next_line.thread},
+                     1);
     next_line = (ProseLine){0};
     return captured != NULL;
 }

@@ -1,7 +1,7 @@
 /* Sentences for a person to read. */
 #pragma once
 
-#include <glib.h>
+#include "base/containers/array.h"
 
 typedef struct {
     char *lead; /* NULL for a heading */
@@ -12,7 +12,7 @@ typedef struct {
 
 /* Between these two, what this thread prints here becomes an array of ProseLine instead. */
 void prose_start_capture(void);
-GArray *prose_end_capture(void);
+Array *prose_end_capture(void);
 /* Gives the next paragraph its example. */
 void prose_point_at(gint64 start, gint64 end, gint64 thread);
 

@@ -55,8 +55,8 @@ static void print_busy_share(const Explanation *why, const GpuUse *use)
 
 static void print_imbalance(const Explanation *why, const GpuUse *use)
 {
-    const GpuBusy *least = &g_array_index(use->gpus, GpuBusy, 0),
-                  *most = &g_array_index(use->gpus, GpuBusy, use->gpus->len - 1);
+    const GpuBusy *least = &array_index(use->gpus, GpuBusy, 0),
+                  *most = &array_index(use->gpus, GpuBusy, use->gpus->len - 1);
     if (percent_of_wall(why, most->busy - least->busy) < NOTABLE_PERCENT)
         return;
     g_autoptr(GString) text = g_string_new(NULL);
@@ -73,10 +73,10 @@ static void print_imbalance(const Explanation *why, const GpuUse *use)
 
 static void print_throttling(const Explanation *why)
 {
-    g_autoptr(GArray) all = report_gpu_throttling(why->waits->report, why->window);
+    g_autoptr(Array) all = report_gpu_throttling(why->waits->report, why->window);
     const GpuThrottling *worst = NULL;
     for (guint i = 0; all && i < all->len; i++) {
-        const GpuThrottling *each = &g_array_index(all, GpuThrottling, i);
+        const GpuThrottling *each = &array_index(all, GpuThrottling, i);
         worst = each->time > (worst ? worst->time : 0) ? each : worst;
     }
     if (!worst || percent_of_wall(why, worst->time) < NOTABLE_PERCENT)

@@ -67,13 +67,13 @@ static void print_deadlocks(const Explanation *why)
 
 static void print_stuck_threads(const Explanation *why)
 {
-    const GArray *stuck = why->python.stuck;
+    const Array *stuck = why->python.stuck;
     g_autoptr(GString) text = g_string_new(NULL);
     if (stuck->len)
         print_heading(
             "\nDeadlock, unless a signal was to end it: every thread was waiting for another.");
     for (guint i = 0; i < MIN(stuck->len, CYCLE_SHOWN); i++) {
-        const WaitGroup *group = &g_array_index(stuck, WaitGroup, i);
+        const WaitGroup *group = &array_index(stuck, WaitGroup, i);
         describe_thread(text, why->waits, group->thread);
         add_words(text, " waits in %s", group->waiter);
         if (group->longest->cause != NOBODY && time_kind_is_lock(group->kind))
@@ -94,7 +94,7 @@ static void print_gil(const Explanation *why)
     print_heading(g_string_prepend_c(text, '\n')->str);
     g_string_truncate(text, 0);
     for (guint i = 0; i < MIN(python->holders->len, GIL_SHARES_SHOWN); i++) {
-        const GilShare *holder = &g_array_index(python->holders, GilShare, i);
+        const GilShare *holder = &array_index(python->holders, GilShare, i);
         if (holder->time < python->time / GIL_LEAST_PART)
             break;
         add_words(text, "while it was held in %s, by ", holder->function);
@@ -107,7 +107,7 @@ static void print_gil(const Explanation *why)
         print_timed("", holder->time, text);
     }
     for (guint i = 0; i < MIN(python->waiters->len, GIL_SHARES_SHOWN); i++) {
-        const GilShare *waiter = &g_array_index(python->waiters, GilShare, i);
+        const GilShare *waiter = &array_index(python->waiters, GilShare, i);
         if (waiter->time < python->time / GIL_LEAST_PART)
             break;
         describe_thread(g_string_assign(text, "lost by "), why->waits, waiter->thread);
@@ -122,7 +122,7 @@ static void print_rest(const Explanation *why, guint shown)
 {
     gint64 computing = 0, functions = 0, ranges = 0, other = 0, unexplained = 0;
     for (guint i = shown; i < why->shares->len; i++) {
-        const PathShare *share = &g_array_index(why->shares, PathShare, i);
+        const PathShare *share = &array_index(why->shares, PathShare, i);
         *(share->kind == TIME_CPU ? &computing : &other) += share->time;
         functions += share->kind == TIME_CPU;
         ranges += share->is_range;
@@ -150,7 +150,7 @@ static void print_programs(const Explanation *why)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     for (guint i = 0; why->programs->len > 1 && i < MIN(why->programs->len, PROGRAMS_SHOWN); i++) {
-        const PathShare *share = &g_array_index(why->programs, PathShare, i);
+        const PathShare *share = &array_index(why->programs, PathShare, i);
         if (percent_of_wall(why, share->time) < LEAST_PERCENT)
             break;
         add_words(text, i ? ", %s" : "By program: %s", share->name);
@@ -229,7 +229,7 @@ static void print_path(const Explanation *why)
     guint shown = 0;
     gboolean shows_inferred = FALSE;
     for (; shown < MIN(why->shares->len, room_for(why, SHARES_SHOWN)); shown++) {
-        const PathShare *share = &g_array_index(why->shares, PathShare, shown);
+        const PathShare *share = &array_index(why->shares, PathShare, shown);
         if (percent_of_wall(why, share->time) < LEAST_PERCENT)
             break;
         describe_share(text, why->waits, share);
@@ -246,11 +246,11 @@ static void print_path(const Explanation *why)
 }
 
 static void print_phase(const Explanation *why, GString *text, TimeWindow window,
-                        const GArray *shares)
+                        const Array *shares)
 {
     gint64 time = window.end - window.start;
     for (guint i = 0; shares && i < MIN(shares->len, PHASE_SHARES_SHOWN); i++) {
-        const PathShare *share = &g_array_index(shares, PathShare, i);
+        const PathShare *share = &array_index(shares, PathShare, i);
         double percent = 100 * (double)share->time / (double)time;
         if (i && percent < 2 * LEAST_ADVISED_PERCENT)
             break;
@@ -316,7 +316,7 @@ static void print_other_long_waits(const Explanation *why, guint first)
     g_autoptr(GString) text = g_string_new(NULL);
     guint count = 0;
     for (guint i = first; i < why->groups->len; i++) {
-        const WaitGroup *group = &g_array_index(why->groups, WaitGroup, i);
+        const WaitGroup *group = &array_index(why->groups, WaitGroup, i);
         const Wait *longest = group->longest;
         if (group->kind == TIME_NO_CPU || wait_is_untraced(longest) ||
             longest->end - longest->start < MIN(LONG_WAIT_NS, why->wall / 2) ||
@@ -372,7 +372,7 @@ static void print_advice(const Explanation *why)
     g_autoptr(GString) text = g_string_new(NULL);
     gboolean lacks_root = TRUE;
     for (guint i = 0; i < why->advice->len && (i < ADVICE_SHOWN || lacks_root); i++) {
-        const Advice *advice = &g_array_index(why->advice, Advice, i);
+        const Advice *advice = &array_index(why->advice, Advice, i);
         /* Waits pass time on from one to the next. What it was spent on is never left out. */
         gboolean is_root = !advice->group.count && !share_lacks_cpu(&advice->share);
         if (i >= ADVICE_SHOWN && !is_root)
@@ -394,7 +394,7 @@ static void print_advice(const Explanation *why)
 static gboolean names_interpreted_java(const Explanation *why)
 {
     for (guint i = 0; i < MIN(why->groups->len, WAITS_SHOWN); i++) {
-        const WaitGroup *group = &g_array_index(why->groups, WaitGroup, i);
+        const WaitGroup *group = &array_index(why->groups, WaitGroup, i);
         if (group->role == WAIT_MATTERS && g_strcmp0(group->waiter, INTERPRETED_JAVA) == 0)
             return TRUE;
     }

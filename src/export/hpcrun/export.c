@@ -4,7 +4,7 @@
 #include "model/profiles/hpcrun_layout.h"
 #include "model/stacks/stacks.h"
 
-static gboolean add_imported(const ExportRequest *request, GArray *parts, GError **error)
+static gboolean add_imported(const ExportRequest *request, Array *parts, GError **error)
 {
     if (!export_check_timeless(request, error))
         return FALSE;
@@ -13,19 +13,19 @@ static gboolean add_imported(const ExportRequest *request, GArray *parts, GError
         const FlatProfile *profile = profiles->pdata[i];
         ExportPart part = {g_strdup_printf("%u", i + 1), g_strdup(profile->name),
                            flat_encode(profile)};
-        g_array_append_val(parts, part);
+        array_add(parts, part);
     }
     if (report_samples(request->report)->len)
         export_note(request, "only the imported profiles are written, not the recorded samples");
     return TRUE;
 }
 
-static gboolean add_sampled(const ExportRequest *request, GArray *parts, GError **error)
+static gboolean add_sampled(const ExportRequest *request, Array *parts, GError **error)
 {
-    g_autoptr(GArray) all = histograms_of_samples(request, error);
+    g_autoptr(Array) all = histograms_of_samples(request, error);
     if (!all)
         return FALSE;
-    const ProcessHistograms *first = &g_array_index(all, ProcessHistograms, 0),
+    const ProcessHistograms *first = &array_index(all, ProcessHistograms, 0),
                             *end = first + all->len;
     gboolean has_one_host = global_id_host(first->process) == global_id_host(end[-1].process);
     for (const ProcessHistograms *each = first; each < end; each++) {
@@ -36,12 +36,12 @@ static gboolean add_sampled(const ExportRequest *request, GArray *parts, GError 
                                         : g_strdup_printf("host%u.%u", host, pid),
                            g_strdup_printf("%.100s.hpcrun-flat.host%u.%u.0x0", name, host, pid),
                            flat_encode(each->profile)};
-        g_array_append_val(parts, part);
+        array_add(parts, part);
     }
     return TRUE;
 }
 
-static gboolean make_parts(const ExportRequest *request, GArray *parts, GError **error)
+static gboolean make_parts(const ExportRequest *request, Array *parts, GError **error)
 {
     return (report_flat_profiles(request->report)->len ? add_imported : add_sampled)(request, parts,
                                                                                      error);

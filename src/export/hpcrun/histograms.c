@@ -26,8 +26,8 @@ typedef struct {
 
 typedef struct {
     Report *report;
-    GArray *segments;
-    GArray *hits;
+    Array *segments;
+    Array *hits;
     guint64 all_samples, kept_samples;
 } Builder;
 
@@ -48,7 +48,7 @@ static void count_hits(Builder *builder, TimeWindow window)
     const Stacks *stacks = stacks_unfolded(profile->stacks);
     g_auto(KeySet) keys = {0};
     for (guint i = 0; i < profile->sums->len; i++) {
-        const WeightedStack *sample = &g_array_index(profile->sums, WeightedStack, i);
+        const WeightedStack *sample = &array_index(profile->sums, WeightedStack, i);
         builder->all_samples += sample->weight;
         const Frame *frame = innermost_native(stacks, sample->stack);
         if (!frame || frame->module[0] != '/')
@@ -66,7 +66,7 @@ static void read_segments(Builder *builder)
     for (const ScanValue *row; (row = scan_next(scan));) {
         Segment segment = {row[0].integer, report_name(builder->report, row[1].integer),
                            row[2].integer, row[3].integer, row[4].integer};
-        g_array_append_val(builder->segments, segment);
+        array_add(builder->segments, segment);
     }
 }
 
@@ -91,7 +91,7 @@ static void infer_segments(Builder *builder)
     g_autoptr(GHashTable) modules = open_unchanged_modules(builder->report);
     g_auto(KeySet) known = {0};
     for (guint i = 0; i < builder->hits->len; i++) {
-        const Hit *hit = &g_array_index(builder->hits, Hit, i);
+        const Hit *hit = &array_index(builder->hits, Hit, i);
         const Module *module = g_hash_table_lookup(modules, hit->path);
         const CodeSegment *code =
             module ? code_segments_at_address(module->code, hit->frame->file_address) : NULL;
@@ -102,7 +102,7 @@ static void infer_segments(Builder *builder)
         guint64 bias = (hit->frame->address - hit->frame->file_address) & ~(guint64)1;
         Segment segment = {hit->process, hit->path, bias + code->address, code->address,
                            code->size};
-        g_array_append_val(builder->segments, segment);
+        array_add(builder->segments, segment);
     }
 }
 
@@ -134,10 +134,10 @@ static int compare_hits(const void *left, const void *right)
 /* A file that was loaded twice, as around an exec, has all its samples at its first address. */
 static gboolean place_hit(const Builder *builder, Hit *hit)
 {
-    const GArray *segments = builder->segments;
+    const Array *segments = builder->segments;
     Segment wanted = segment_of(hit);
     for (guint i = sorted_lower_bound(segments, &wanted, compare_files); i < segments->len; i++) {
-        const Segment *segment = &g_array_index(segments, Segment, i);
+        const Segment *segment = &array_index(segments, Segment, i);
         if (compare_files(segment, &wanted) != 0)
             break;
         guint64 offset = hit->frame->file_address - segment->address;
@@ -155,18 +155,18 @@ static void place_hits(Builder *builder)
     sort_array(builder->segments, compare_files);
     guint kept = 0;
     for (guint i = 0; i < builder->hits->len; i++) {
-        Hit *hit = &g_array_index(builder->hits, Hit, i);
+        Hit *hit = &array_index(builder->hits, Hit, i);
         if (place_hit(builder, hit)) {
             builder->kept_samples += hit->samples;
-            g_array_index(builder->hits, Hit, kept++) = *hit;
+            array_index(builder->hits, Hit, kept++) = *hit;
         }
     }
-    sort_array(g_array_set_size(builder->hits, kept), compare_hits);
+    sort_array(array_set_size(builder->hits, kept), compare_hits);
     sort_array(builder->segments, compare_places);
 }
 
 /* What one bucket cannot count goes into another at the same offset. */
-static void add_to_bucket(GArray *buckets, const Hit *hit)
+static void add_to_bucket(Array *buckets, const Hit *hit)
 {
     for (guint64 left = hit->samples; left;) {
         FlatBucket *last = buckets->len ? array_slot(buckets, buckets->len - 1) : NULL;
@@ -200,15 +200,15 @@ static void clear_histograms(gpointer histograms)
 }
 
 /* Segments and hits are in the same order, so one pass over both pairs them. */
-static GArray *fill_profiles(const Builder *builder)
+static Array *fill_profiles(const Builder *builder)
 {
-    GArray *all = g_array_new(FALSE, FALSE, sizeof(ProcessHistograms));
-    g_array_set_clear_func(all, clear_histograms);
+    Array *all = array_new(sizeof(ProcessHistograms));
+    array_set_clear_func(all, clear_histograms);
     FlatEvent event = describe_event(builder->report);
-    const Hit *hit = &g_array_index(builder->hits, Hit, 0), *end = hit + builder->hits->len;
+    const Hit *hit = &array_index(builder->hits, Hit, 0), *end = hit + builder->hits->len;
     ProcessHistograms *current = NULL;
     for (guint i = 0; i < builder->segments->len; i++) {
-        const Segment *segment = &g_array_index(builder->segments, Segment, i);
+        const Segment *segment = &array_index(builder->segments, Segment, i);
         if (!current || current->process != segment->process) {
             if (hit == end || hit->process != segment->process)
                 continue;
@@ -219,7 +219,7 @@ static GArray *fill_profiles(const Builder *builder)
         }
         FlatModule *module = flat_profile_add_module(
             current->profile, escaped(builder->report, segment->path), segment->load_address);
-        GArray *buckets =
+        Array *buckets =
             flat_module_add_event(module, event.name, event.description, event.period)->buckets;
         for (Segment place;
              hit < end && (place = segment_of(hit), !compare_places(&place, segment));)
@@ -228,11 +228,11 @@ static GArray *fill_profiles(const Builder *builder)
     return all;
 }
 
-GArray *histograms_of_samples(const ExportRequest *request, GError **error)
+Array *histograms_of_samples(const ExportRequest *request, GError **error)
 {
     Report *report = request->report;
-    g_autoptr(GArray) segments = g_array_new(FALSE, FALSE, sizeof(Segment));
-    g_autoptr(GArray) hits = g_array_new(FALSE, FALSE, sizeof(Hit));
+    g_autoptr(Array) segments = array_new(sizeof(Segment));
+    g_autoptr(Array) hits = array_new(sizeof(Hit));
     Builder builder = {report, segments, hits};
     count_hits(&builder, request->window);
     read_segments(&builder);

@@ -10,4 +10,4 @@ typedef struct {
 } ProcessHistograms;
 
 /* In order of globalPid, and never empty. Says what it leaves out in the request's notes. */
-GArray *histograms_of_samples(const ExportRequest *request, GError **error);
+Array *histograms_of_samples(const ExportRequest *request, GError **error);

@@ -68,20 +68,20 @@ Profile *choose_profile(const ExportRequest *request, GError **error)
 FrameLister frame_lister_init(const Profile *profile)
 {
     return (FrameLister){profile, g_new0(const char *, profile->stacks->frame_count),
-                         g_array_new(FALSE, FALSE, sizeof(Frame))};
+                         array_new(sizeof(Frame))};
 }
 
 void frame_lister_clear(FrameLister *lister)
 {
     g_free(lister->labels);
-    g_array_unref(lister->frames);
+    array_unref(lister->frames);
 }
 
-const GArray *list_frames(FrameLister *lister, const WeightedStack *sum)
+const Array *list_frames(FrameLister *lister, const WeightedStack *sum)
 {
     const Profile *profile = lister->profile;
     const Stack *stack = &profile->stacks->stacks[sum->stack];
-    Frame *frame = (Frame *)g_array_set_size(lister->frames, MAX(stack->depth, 1))->data;
+    Frame *frame = (Frame *)array_set_size(lister->frames, MAX(stack->depth, 1))->data;
     if (stack->depth == 0)
         *frame = (Frame){report_intern(profile->report, NO_STACK_NAME), "", .is_marker = TRUE};
     for (guint32 depth = stack->depth; depth--; frame++) {

@@ -11,7 +11,7 @@ Profile *choose_profile(const ExportRequest *request, GError **error);
 typedef struct {
     const Profile *profile;
     const char **labels; /* for each frame, once it is met */
-    GArray *frames;
+    Array *frames;
 } FrameLister;
 
 FrameLister frame_lister_init(const Profile *profile);
@@ -19,7 +19,7 @@ void frame_lister_clear(FrameLister *lister);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FrameLister, frame_lister_clear)
 
 /* The Frames by frame_label, outermost first, at least one; valid until the next call. */
-const GArray *list_frames(FrameLister *lister, const WeightedStack *sum);
+const Array *list_frames(FrameLister *lister, const WeightedStack *sum);
 
 /* The thread's name, else the process's, else its id; in a flat profile, the module's. Interned. */
 const char *profile_root_label(const Profile *profile, const WeightedStack *sum);

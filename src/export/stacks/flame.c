@@ -2,34 +2,34 @@
 
 #include "base/containers/sorting.h"
 
-#define NODE(nodes, position) (&g_array_index(nodes, FlameNode, position))
+#define NODE(nodes, position) (&array_index(nodes, FlameNode, position))
 
-guint32 flame_enter(GArray *nodes, KeySet *children, guint32 parent, const Frame *frame,
+guint32 flame_enter(Array *nodes, KeySet *children, guint32 parent, const Frame *frame,
                     gint64 weight)
 {
     guint32 child = 1 + key_set_add(children, KEY_OF(parent, (gintptr)frame->function));
     if (child == nodes->len)
-        g_array_append_vals(nodes, &(FlameNode){*frame, parent, NODE(nodes, parent)->depth + 1}, 1);
+        array_append(nodes, &(FlameNode){*frame, parent, NODE(nodes, parent)->depth + 1}, 1);
     NODE(nodes, child)->number = child;
     NODE(nodes, child)->frame.is_inlined &= frame->is_inlined;
     NODE(nodes, child)->total += weight;
     return child;
 }
 
-GArray *flame_new_root(void)
+Array *flame_new_root(void)
 {
-    GArray *nodes = g_array_new(FALSE, FALSE, sizeof(FlameNode));
-    return g_array_append_vals(nodes, &(FlameNode){{"all", "", .is_marker = TRUE}}, 1);
+    Array *nodes = array_new(sizeof(FlameNode));
+    return array_append(nodes, &(FlameNode){{"all", "", .is_marker = TRUE}}, 1);
 }
 
 /* Parents come before their children. */
-static GArray *merge_stacks(const Profile *profile)
+static Array *merge_stacks(const Profile *profile)
 {
-    GArray *nodes = flame_new_root();
+    Array *nodes = flame_new_root();
     g_auto(KeySet) children = {0};
     g_auto(FrameLister) lister = frame_lister_init(profile);
     for (guint i = 0; i < profile->sums->len; i++) {
-        const WeightedStack *sum = &g_array_index(profile->sums, WeightedStack, i);
+        const WeightedStack *sum = &array_index(profile->sums, WeightedStack, i);
         gint64 weight = MIN(sum->weight, G_MAXINT64 - NODE(nodes, 0)->total);
         if (weight == 0)
             continue;
@@ -37,10 +37,9 @@ static GArray *merge_stacks(const Profile *profile)
 
         Frame thread = {profile_root_label(profile, sum), "", .is_marker = TRUE};
         guint32 node = flame_enter(nodes, &children, 0, &thread, weight);
-        const GArray *frames = list_frames(&lister, sum);
+        const Array *frames = list_frames(&lister, sum);
         for (guint depth = 0; depth < frames->len; depth++)
-            node =
-                flame_enter(nodes, &children, node, &g_array_index(frames, Frame, depth), weight);
+            node = flame_enter(nodes, &children, node, &array_index(frames, Frame, depth), weight);
         NODE(nodes, node)->self += weight;
     }
     return nodes;
@@ -52,7 +51,7 @@ static int compare_siblings(const void *left, const void *right)
     return COMPARE(a->parent, b->parent) ?: strcmp(a->frame.function, b->frame.function);
 }
 
-static void place(GArray *nodes)
+static void place(Array *nodes)
 {
     g_autoptr(GPtrArray) order = g_ptr_array_sized_new(nodes->len);
     for (guint i = 1; i < nodes->len; i++)
@@ -75,15 +74,15 @@ static int compare_places(const void *left, const void *right)
     return COMPARE(a->offset, b->offset) ?: COMPARE(a->depth, b->depth);
 }
 
-void flame_lay_out(GArray *nodes)
+void flame_lay_out(Array *nodes)
 {
     place(nodes);
     sort_array(nodes, compare_places);
 }
 
-GArray *flame_new(const Profile *profile)
+Array *flame_new(const Profile *profile)
 {
-    GArray *nodes = merge_stacks(profile);
+    Array *nodes = merge_stacks(profile);
     flame_lay_out(nodes);
     return nodes;
 }

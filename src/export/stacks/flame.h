@@ -15,10 +15,10 @@ typedef struct {
 } FlameNode;
 
 /* FlameNodes, each before its children, and those by name. The first is the root. */
-GArray *flame_new(const Profile *profile);
+Array *flame_new(const Profile *profile);
 
 /* The same in steps: a root, a child for each interned name, and then their places. */
-GArray *flame_new_root(void);
-guint32 flame_enter(GArray *nodes, KeySet *children, guint32 parent, const Frame *frame,
+Array *flame_new_root(void);
+guint32 flame_enter(Array *nodes, KeySet *children, guint32 parent, const Frame *frame,
                     gint64 weight);
-void flame_lay_out(GArray *nodes);
+void flame_lay_out(Array *nodes);

@@ -19,9 +19,9 @@ typedef struct {
 
 struct FlameDiff {
     FunctionNames *names;
-    GArray *nodes;
+    Array *nodes;
     KeySet children;
-    GArray *amounts; /* by FlameNode.number */
+    Array *amounts; /* by FlameNode.number */
     GStringChunk *texts;
     guint runs[SIDE_COUNT];
     const char *unit;
@@ -31,9 +31,8 @@ struct FlameDiff {
 FlameDiff *flame_diff_new(FunctionNames *names)
 {
     FlameDiff *flame = g_new(FlameDiff, 1);
-    *flame =
-        (FlameDiff){names, flame_new_root(), .amounts = g_array_new(FALSE, FALSE, sizeof(Amounts)),
-                    .texts = g_string_chunk_new(4096)};
+    *flame = (FlameDiff){names, flame_new_root(), .amounts = array_new(sizeof(Amounts)),
+                         .texts = g_string_chunk_new(4096)};
     return flame;
 }
 
@@ -41,9 +40,9 @@ void flame_diff_free(FlameDiff *flame)
 {
     if (!flame)
         return;
-    g_array_unref(flame->nodes);
+    array_unref(flame->nodes);
     key_set_clear(&flame->children);
-    g_array_unref(flame->amounts);
+    array_unref(flame->amounts);
     g_string_chunk_free(flame->texts);
     g_free(flame);
 }
@@ -71,7 +70,7 @@ static void add_stacks(FlameDiff *flame, Side side, const Profile *profile, doub
     g_autofree Frame *matched = g_new0(Frame, stacks->frame_count);
     const Frame stackless = {intern(flame, NO_STACK_NAME), ""};
     for (guint i = 0; i < profile->sums->len; i++) {
-        const WeightedStack *sum = &g_array_index(profile->sums, WeightedStack, i);
+        const WeightedStack *sum = &array_index(profile->sums, WeightedStack, i);
         const Stack *stack = &stacks->stacks[sum->stack];
         guint32 node =
             stack->depth ? 0 : flame_enter(flame->nodes, &flame->children, 0, &stackless, 0);
@@ -111,7 +110,7 @@ gboolean flame_diff_add(FlameDiff *flame, Side side, Report *report, TimeWindow 
 
 static Amounts *amounts_of(const FlameDiff *flame, guint32 number)
 {
-    return &g_array_index(flame->amounts, Amounts, number);
+    return &array_index(flame->amounts, Amounts, number);
 }
 
 static double change_of(const double *sides)
@@ -133,7 +132,7 @@ static void weigh(FlameDiff *flame)
     }
     flame->full_colour = MAX(flame->full_colour, FULL_COLOUR_SHARE * whole);
     for (guint32 i = flame->nodes->len; i--;) {
-        FlameNode *node = &g_array_index(flame->nodes, FlameNode, i);
+        FlameNode *node = &array_index(flame->nodes, FlameNode, i);
         Amounts *amounts = amounts_of(flame, i);
         double width = MAX(amounts->self[SIDE_OLD], amounts->self[SIDE_NEW]);
         node->self = width > 0 ? (gint64)ceil(width / whole * WIDTH_PARTS) : 0;
@@ -142,7 +141,7 @@ static void weigh(FlameDiff *flame)
             amounts->total[side] += amounts->self[side];
             amounts_of(flame, node->parent)->total[side] += i ? amounts->total[side] : 0;
         }
-        g_array_index(flame->nodes, FlameNode, node->parent).total += i ? node->total : 0;
+        array_index(flame->nodes, FlameNode, node->parent).total += i ? node->total : 0;
     }
 }
 
@@ -184,7 +183,7 @@ void flame_diff_visit(FlameDiff *flame, void (*visit)(const FlameChange *change,
     weigh(flame);
     flame_lay_out(flame->nodes);
     for (guint i = 0; i < flame->nodes->len; i++) {
-        const FlameNode *node = &g_array_index(flame->nodes, FlameNode, i);
+        const FlameNode *node = &array_index(flame->nodes, FlameNode, i);
         if ((double)node->total < WIDTH_PARTS * LEAST_VISITED_SHARE)
             continue;
         const Amounts *amounts = amounts_of(flame, node->number);

@@ -113,9 +113,9 @@ static gboolean is_shown(const FlameNode *node, const FlameNode *root)
     return percent_of(node->total, root) >= NARROWEST_FRAME_PERCENT;
 }
 
-void flame_svg_write(Sink *sink, const GArray *nodes, const FlameLook *look)
+void flame_svg_write(Sink *sink, const Array *nodes, const FlameLook *look)
 {
-    const FlameNode *root = &g_array_index(nodes, FlameNode, 0), *end = root + nodes->len;
+    const FlameNode *root = &array_index(nodes, FlameNode, 0), *end = root + nodes->len;
     guint32 deepest = 0;
     for (const FlameNode *node = root; node < end; node++) {
         if (is_shown(node, root))

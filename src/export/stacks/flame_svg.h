@@ -13,6 +13,6 @@ typedef struct {
 } FlameLook;
 
 /* `nodes` are laid out already. */
-void flame_svg_write(Sink *sink, const GArray *nodes, const FlameLook *look);
+void flame_svg_write(Sink *sink, const Array *nodes, const FlameLook *look);
 
 void write_xml_text(Sink *sink, const char *text);

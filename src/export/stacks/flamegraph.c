@@ -43,9 +43,9 @@ static gboolean write_flamegraph(const ExportRequest *request, Sink *sink, GErro
     g_autoptr(Profile) profile = choose_profile(request, error);
     if (!profile)
         return FALSE;
-    g_autoptr(GArray) nodes = flame_new(profile);
+    g_autoptr(Array) nodes = flame_new(profile);
     g_autofree char *heading =
-        heading_of(profile, request->stacks, g_array_index(nodes, FlameNode, 0).total);
+        heading_of(profile, request->stacks, array_index(nodes, FlameNode, 0).total);
     const char *legend =
         "Red is the program, yellow its libraries, blue the kernel; pale frames are inlined.";
     flame_svg_write(sink, nodes,

@@ -7,12 +7,12 @@ static gboolean write_folded(const ExportRequest *request, Sink *sink, GError **
     g_autoptr(Profile) profile = choose_profile(request, error);
     if (!profile)
         return FALSE;
-    g_autoptr(GArray) nodes = flame_new(profile);
+    g_autoptr(Array) nodes = flame_new(profile);
     g_autoptr(GString) stack = g_string_new(NULL);
-    g_autoptr(GArray) length_at_depth = g_array_new(FALSE, FALSE, sizeof(size_t));
+    g_autoptr(Array) length_at_depth = array_new(sizeof(size_t));
 
     for (guint i = 1; i < nodes->len; i++) {
-        const FlameNode *node = &g_array_index(nodes, FlameNode, i);
+        const FlameNode *node = &array_index(nodes, FlameNode, i);
         g_string_truncate(stack, *(size_t *)array_slot(length_at_depth, node->depth - 1));
         if (node->depth > 1)
             g_string_append_c(stack, ';');

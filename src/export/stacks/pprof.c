@@ -12,7 +12,7 @@ typedef struct {
     FrameLister lister;
     KeySet strings, mappings, functions; /* by the addresses of their names */
     KeySet locations;
-    GArray *stack; /* guint64: the locations of the sample being written */
+    Array *stack; /* guint64: the locations of the sample being written */
 } Pprof;
 
 static void write_part(Pprof *pprof, const Pprof__Profile *part)
@@ -177,13 +177,13 @@ static void write_program_mapping(Pprof *pprof)
 static void write_sample(Pprof *pprof, const WeightedStack *sum, SampleTypes types)
 {
     Report *report = pprof->profile->report;
-    const GArray *frames = list_frames(&pprof->lister, sum);
-    g_array_set_size(pprof->stack, 0);
+    const Array *frames = list_frames(&pprof->lister, sum);
+    array_set_size(pprof->stack, 0);
     for (guint end = frames->len, start; end > 0; end = start) {
-        for (start = end - 1; g_array_index(frames, Frame, start).is_inlined;)
+        for (start = end - 1; array_index(frames, Frame, start).is_inlined;)
             start--;
-        guint64 id = location_id(pprof, &g_array_index(frames, Frame, start), end - start);
-        g_array_append_val(pprof->stack, id);
+        guint64 id = location_id(pprof, &array_index(frames, Frame, start), end - start);
+        array_add(pprof->stack, id);
     }
 
     Pprof__Label thread = label(pprof, "thread", profile_root_label(pprof->profile, sum));
@@ -193,7 +193,7 @@ static void write_sample(Pprof *pprof, const WeightedStack *sum, SampleTypes typ
         label(pprof, "tid", report_intern_printf(report, "%u", report_tid(report, sum->thread)));
 
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
-    sample.location_id = &g_array_index(pprof->stack, guint64, 0);
+    sample.location_id = &array_index(pprof->stack, guint64, 0);
     sample.n_location_id = pprof->stack->len;
     gint64 values[] = {types.weight_is_amount ? sum->second_weight : sum->weight,
                        types.weight_is_amount ? sum->weight : sum->second_weight};
@@ -209,13 +209,13 @@ static gboolean write_pprof(const ExportRequest *request, Sink *sink, GError **e
     g_autoptr(Profile) profile = choose_profile(request, error);
     if (!profile)
         return FALSE;
-    g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(guint64));
+    g_autoptr(Array) stack = array_new(sizeof(guint64));
     Pprof pprof = {sink, profile, frame_lister_init(profile), .stack = stack};
     SampleTypes types = sample_types_of(profile, request->stacks);
     write_header(&pprof, request, types);
     write_program_mapping(&pprof);
     for (guint i = 0; i < profile->sums->len; i++)
-        write_sample(&pprof, &g_array_index(profile->sums, WeightedStack, i), types);
+        write_sample(&pprof, &array_index(profile->sums, WeightedStack, i), types);
 
     frame_lister_clear(&pprof.lister);
     key_set_clear(&pprof.strings);

@@ -15,8 +15,8 @@ typedef struct {
     GPtrArray *quoted; /* by TraceText */
     GPtrArray *places; /* "pid":1,"tid":2 by track */
     KeySet stack_keys, node_keys;
-    GArray *node_of_stack; /* guint32, by number in `stack_keys` */
-    GArray *nodes;
+    Array *node_of_stack; /* guint32, by number in `stack_keys` */
+    Array *nodes;
 } Chrome;
 
 static void write_text(Chrome *chrome, TraceText text)
@@ -78,7 +78,7 @@ static guint32 innermost_node(Chrome *chrome, const TraceEvent *event)
             1 + key_set_add(&chrome->node_keys, KEY_OF(inner.parent, (gintptr)inner.frame->function,
                                                        (gintptr)inner.frame->module));
         if (*node > chrome->nodes->len)
-            g_array_append_val(chrome->nodes, inner);
+            array_add(chrome->nodes, inner);
     }
     return *node;
 }
@@ -162,7 +162,7 @@ static void write_stack_frames(Chrome *chrome)
     Sink *sink = chrome->sink;
     sink_text(sink, "\"stackFrames\":{");
     for (guint i = 0; i < chrome->nodes->len; i++) {
-        const StackNode *node = &g_array_index(chrome->nodes, StackNode, i);
+        const StackNode *node = &array_index(chrome->nodes, StackNode, i);
         const char *module = frame_module_name(node->frame);
         sink_printf(sink, "%s\n\"%u\":{\"name\":", i ? "," : "", i + 1);
         sink_json_text(sink, node->frame->function, strlen(node->frame->function));
@@ -182,8 +182,8 @@ static gboolean write_chrome(const ExportRequest *request, Sink *sink, GError **
         return FALSE;
     g_autoptr(GPtrArray) quoted = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) places = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GArray) node_of_stack = g_array_new(FALSE, FALSE, sizeof(guint32));
-    g_autoptr(GArray) nodes = g_array_new(FALSE, FALSE, sizeof(StackNode));
+    g_autoptr(Array) node_of_stack = array_new(sizeof(guint32));
+    g_autoptr(Array) nodes = array_new(sizeof(StackNode));
     Chrome chrome = {sink,          request->report, trace,
                      quoted,        places,          .node_of_stack = node_of_stack,
                      .nodes = nodes};

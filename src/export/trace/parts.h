@@ -24,7 +24,7 @@ struct Trace {
     guint32 next_made_up_id;
 
     KeySet cause_pages;
-    GArray *causes; /* Cause, by TraceEvent.cause less one */
+    Array *causes; /* Cause, by TraceEvent.cause less one */
 };
 
 typedef struct {

@@ -30,9 +30,9 @@ typedef struct {
     Sink *sink;
     Report *report;
     Trace *trace;
-    GArray *ids[DICTIONARY_COUNT]; /* guint32, by the thing's own number; 0 until it is written */
+    Array *ids[DICTIONARY_COUNT]; /* guint32, by the thing's own number; 0 until it is written */
     guint32 last_ids[DICTIONARY_COUNT];
-    GArray *numbers; /* guint64: the flows or frames of the packet being written */
+    Array *numbers; /* guint64: the flows or frames of the packet being written */
 } Perfetto;
 
 #define SET(message, field, value) ((message).has_##field = TRUE, (message).field = (value))
@@ -157,9 +157,9 @@ static guint64 stack_id(Perfetto *perfetto, const TraceEvent *event)
         return id;
     const Stacks *stacks = report_stacks(perfetto->report, event->stacks);
     const Stack *own = &stacks->stacks[event->stack];
-    GArray *frames = g_array_set_size(perfetto->numbers, own->depth);
+    Array *frames = array_set_size(perfetto->numbers, own->depth);
     for (guint32 i = 0; i < own->depth; i++)
-        g_array_index(frames, guint64, own->depth - 1 - i) =
+        array_index(frames, guint64, own->depth - 1 - i) =
             frame_id(perfetto, event->stacks, stacks, own->frames[i]);
 
     Perfetto__Callstack stack = PERFETTO__CALLSTACK__INIT, *item = &stack;
@@ -266,7 +266,7 @@ static void write_event(void *format, const TraceTrack *track, const TraceEvent 
     if (ended)
         LIST_ONE(event, terminating_flow_ids, &ended);
     if (flows.started_count) {
-        event.flow_ids = (guint64 *)g_array_set_size(perfetto->numbers, flows.started_count)->data;
+        event.flow_ids = (guint64 *)array_set_size(perfetto->numbers, flows.started_count)->data;
         while (event.n_flow_ids < flows.started_count)
             event.flow_ids[event.n_flow_ids++] = flows.first_started++;
     }
@@ -294,10 +294,10 @@ static gboolean write_perfetto(const ExportRequest *request, Sink *sink, GError 
     g_autoptr(Trace) trace = trace_load(request, error);
     if (!trace)
         return FALSE;
-    g_autoptr(GArray) numbers = g_array_new(FALSE, FALSE, sizeof(guint64));
+    g_autoptr(Array) numbers = array_new(sizeof(guint64));
     Perfetto perfetto = {sink, request->report, trace, .numbers = numbers};
     for (size_t i = 0; i < DICTIONARY_COUNT; i++)
-        perfetto.ids[i] = g_array_new(FALSE, FALSE, sizeof(guint32));
+        perfetto.ids[i] = array_new(sizeof(guint32));
 
     Perfetto__TracePacket first = PERFETTO__TRACE_PACKET__INIT;
     SET(first, sequence_flags, SEQUENCE_STARTS);
@@ -306,7 +306,7 @@ static gboolean write_perfetto(const ExportRequest *request, Sink *sink, GError 
     gboolean is_whole = trace_play(trace, &callbacks, &perfetto, sink, error);
 
     for (size_t i = 0; i < DICTIONARY_COUNT; i++)
-        g_array_unref(perfetto.ids[i]);
+        array_unref(perfetto.ids[i]);
     return is_whole;
 }
 

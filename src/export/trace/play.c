@@ -4,9 +4,9 @@
 #include "export/trace/parts.h"
 
 typedef struct {
-    GArray *open_ends;  /* gint64, the innermost span last */
-    GArray *idle_lanes; /* guint32: overflow tracks of this one that hold no span now */
-    guint32 crowded;    /* for an overflow track, the one that it relieves; else its own number */
+    Array *open_ends;  /* gint64, the innermost span last */
+    Array *idle_lanes; /* guint32: overflow tracks of this one that hold no span now */
+    guint32 crowded;   /* for an overflow track, the one that it relieves; else its own number */
     double value;
     gboolean has_early_value; /* from before the window */
 } TrackState;
@@ -15,28 +15,27 @@ typedef struct {
     Trace *trace;
     const TraceFormat *callbacks;
     void *format;
-    GArray *states;
+    Array *states;
     Heap open_spans; /* by end; `item` is the track */
     guint32 next_flow;
     gboolean is_in_window;
 } Player;
 
-#define STATE(player, track) (&g_array_index((player)->states, TrackState, track))
+#define STATE(player, track) (&array_index((player)->states, TrackState, track))
 #define TRACK(player, track) ((const TraceTrack *)(player)->trace->tracks->pdata[track])
 
 static void state_clear(void *data)
 {
     TrackState *state = data;
-    g_array_unref(state->open_ends);
-    g_array_unref(state->idle_lanes);
+    array_unref(state->open_ends);
+    array_unref(state->idle_lanes);
 }
 
 static void announce_new_tracks(Player *player)
 {
     for (guint32 track = player->states->len; track < player->trace->tracks->len; track++) {
-        TrackState state = {g_array_new(FALSE, FALSE, sizeof(gint64)),
-                            g_array_new(FALSE, FALSE, sizeof(guint32)), track};
-        g_array_append_val(player->states, state);
+        TrackState state = {array_new(sizeof(gint64)), array_new(sizeof(guint32)), track};
+        array_add(player->states, state);
         player->callbacks->track(player->format, TRACK(player, track));
     }
 }
@@ -46,9 +45,9 @@ static void end_spans_until(Player *player, gint64 time)
     while (player->open_spans.count && player->open_spans.entries[0].time <= time) {
         HeapEntry span = heap_pop(&player->open_spans);
         TrackState *state = STATE(player, span.item);
-        g_array_set_size(state->open_ends, state->open_ends->len - 1);
+        array_set_size(state->open_ends, state->open_ends->len - 1);
         if (state->crowded != span.item)
-            g_array_append_val(STATE(player, state->crowded)->idle_lanes, span.item);
+            array_add(STATE(player, state->crowded)->idle_lanes, span.item);
         if (player->callbacks->span_end)
             player->callbacks->span_end(player->format, TRACK(player, span.item), span.time);
     }
@@ -56,10 +55,10 @@ static void end_spans_until(Player *player, gint64 time)
 
 static guint32 take_overflow_track(Player *player, guint32 crowded)
 {
-    GArray *idle = STATE(player, crowded)->idle_lanes;
+    Array *idle = STATE(player, crowded)->idle_lanes;
     if (idle->len) {
-        guint32 track = g_array_index(idle, guint32, idle->len - 1);
-        g_array_set_size(idle, idle->len - 1);
+        guint32 track = array_index(idle, guint32, idle->len - 1);
+        array_set_size(idle, idle->len - 1);
         return track;
     }
     guint32 track = trace_overflow_track(player->trace, TRACK(player, crowded));
@@ -71,10 +70,10 @@ static guint32 take_overflow_track(Player *player, guint32 crowded)
 static guint32 open_span(Player *player, const SorterKey *span)
 {
     guint32 track = span->tag;
-    const GArray *ends = STATE(player, track)->open_ends;
-    if (ends->len && span->end > g_array_index(ends, gint64, ends->len - 1))
+    const Array *ends = STATE(player, track)->open_ends;
+    if (ends->len && span->end > array_index(ends, gint64, ends->len - 1))
         track = take_overflow_track(player, track);
-    g_array_append_val(STATE(player, track)->open_ends, span->end);
+    array_add(STATE(player, track)->open_ends, span->end);
     heap_push(&player->open_spans, (HeapEntry){.time = span->end, .item = track});
     return track;
 }
@@ -84,7 +83,7 @@ static TraceFlows take_flows(Player *player, const TraceEvent *event)
 {
     if (!event->cause)
         return (TraceFlows){0};
-    Cause *cause = &g_array_index(player->trace->causes, Cause, event->cause - 1);
+    Cause *cause = &array_index(player->trace->causes, Cause, event->cause - 1);
     if (event->is_effect) {
         cause->waiting_work--;
         return (TraceFlows){.ended = cause->next_flow ? cause->next_flow++ : 0};
@@ -135,8 +134,8 @@ static void play_event(Player *player, const TraceEvent *event)
 gboolean trace_play(Trace *trace, const TraceFormat *callbacks, void *format, const Sink *sink,
                     GError **error)
 {
-    g_autoptr(GArray) states = g_array_new(FALSE, FALSE, sizeof(TrackState));
-    g_array_set_clear_func(states, state_clear);
+    g_autoptr(Array) states = array_new(sizeof(TrackState));
+    array_set_clear_func(states, state_clear);
     Player player = {trace, callbacks, format, states, .next_flow = 1};
     announce_new_tracks(&player);
 

@@ -34,7 +34,7 @@ void trace_read_arrows(Trace *trace)
                 !window_has_event(trace->window, arrow.to.thread, arrow.to.time, arrow.to.time) ||
                 arrow.to.time <= arrow.from.time)
                 continue;
-            g_array_append_val(trace->causes, ((Cause){.waiting_work = 1}));
+            array_add(trace->causes, ((Cause){.waiting_work = 1}));
             start.cause = end.cause = trace->causes->len;
             value.integer = arrow.value;
             add_end(trace, start, kind->value ? &value : NULL, arrow.from.thread, arrow.from.time);

@@ -13,12 +13,12 @@ void trace_read_thread_states(Trace *trace, const TimedTable *table)
                                              [ACTIVITY_UNKNOWN] = trace_intern(trace, "Off CPU")};
     TraceText category = trace_intern(trace, table->label), cpu = trace_intern(trace, "cpu");
 
-    const GArray *histories = report_thread_histories(trace->report);
+    const Array *histories = report_thread_histories(trace->report);
     for (guint h = 0; h < histories->len; h++) {
-        const ThreadHistory *history = &g_array_index(histories, ThreadHistory, h);
+        const ThreadHistory *history = &array_index(histories, ThreadHistory, h);
         guint32 lane = KEY_ABSENT, counter = KEY_ABSENT;
         for (guint i = 0; i < history->spans->len; i++) {
-            const ActivitySpan *span = &g_array_index(history->spans, ActivitySpan, i);
+            const ActivitySpan *span = &array_index(history->spans, ActivitySpan, i);
             if (!window_has_event(trace->window, history->thread, span->start, span->end))
                 continue;
             if (lane == KEY_ABSENT) {
@@ -51,9 +51,9 @@ void trace_read_samples(Trace *trace, const TimedTable *table)
     const char *label = sampled
                             ? report_intern_printf(trace->report, "%s: %s", table->label, sampled)
                             : table->label;
-    const GArray *samples = report_samples(trace->report);
+    const Array *samples = report_samples(trace->report);
     for (guint i = 0; i < samples->len; i++) {
-        const Sample *sample = &g_array_index(samples, Sample, i);
+        const Sample *sample = &array_index(samples, Sample, i);
         if (!window_has_event(trace->window, sample->thread, sample->time, sample->time))
             continue;
         guint32 lane = trace_track(trace, (TraceOwner){OWNER_THREAD, sample->thread}, label);

@@ -9,7 +9,7 @@ void trace_read_presents(Trace *trace, const TimedTable *table)
     {
         const char *title = surface_title(trace->report, surface, "frames");
         for (guint i = 1; i < surface->presents->len; i++) {
-            const Present *present = &g_array_index(surface->presents, Present, i);
+            const Present *present = &array_index(surface->presents, Present, i);
             if (!window_has_event(trace->window, present->thread, present->span.start,
                                   present->span.end))
                 continue;

@@ -38,15 +38,15 @@ typedef struct {
     size_t detail_count;
     const DetailColumn *details[DETAIL_COLUMN_COUNT];
     TraceText detail_names[DETAIL_COLUMN_COUNT];
-    GArray *tracks; /* guint32, by the number of a lane */
-    GArray *names;  /* TraceText, by the number of a name */
-    Groups labels;  /* TraceText plus one, by a detail's table and value */
+    Array *tracks; /* guint32, by the number of a lane */
+    Array *names;  /* TraceText, by the number of a name */
+    Groups labels; /* TraceText plus one, by a detail's table and value */
 } TableReader;
 
 static guint32 track_of(TableReader *reader, const EventLane *lane)
 {
     if (lane->number < reader->tracks->len)
-        return g_array_index(reader->tracks, guint32, lane->number);
+        return array_index(reader->tracks, guint32, lane->number);
     TraceOwner owner = {reader->table->owner, lane->global_id, lane->device, MAX(lane->stream, 0)};
     /* Calls and ranges of all kinds share their thread's track, where they show as one stack. */
     const char *label = lane->style == RANGE_START_END ? "NVTX start/end"
@@ -55,16 +55,16 @@ static guint32 track_of(TableReader *reader, const EventLane *lane)
     guint32 track = lane->shape == TIMED_COUNTER
                         ? trace_counter_track(reader->trace, owner, lane->title, lane->unit)
                         : trace_track(reader->trace, owner, label);
-    g_array_append_val(reader->tracks, track);
+    array_add(reader->tracks, track);
     return track;
 }
 
 static TraceText name_of(TableReader *reader, const TimedEvent *event)
 {
     if (event->name_number < reader->names->len)
-        return g_array_index(reader->names, TraceText, event->name_number);
+        return array_index(reader->names, TraceText, event->name_number);
     TraceText name = trace_intern(reader->trace, event->name);
-    g_array_append_vals(reader->names, &name, event->name_number != UNNUMBERED);
+    array_append(reader->names, &name, event->name_number != UNNUMBERED);
     return name;
 }
 
@@ -107,10 +107,10 @@ static void add_cause(TableReader *reader, TraceEvent *event, const TimedEvent *
                                KEY_OF(global_id_process(source->thread), reader->table->family,
                                       correlation / CAUSES_PER_PAGE));
     if (page * CAUSES_PER_PAGE == trace->causes->len)
-        g_array_set_size(trace->causes, trace->causes->len + CAUSES_PER_PAGE);
+        array_set_size(trace->causes, trace->causes->len + CAUSES_PER_PAGE);
     event->cause = 1 + page * CAUSES_PER_PAGE + correlation % CAUSES_PER_PAGE;
     event->is_effect = reader->table->owner != OWNER_THREAD;
-    g_array_index(trace->causes, Cause, event->cause - 1).waiting_work += event->is_effect;
+    array_index(trace->causes, Cause, event->cause - 1).waiting_work += event->is_effect;
 }
 
 static void add_event(TableReader *reader, const TimedEvent *source, const Stacks *stacks)
@@ -154,8 +154,8 @@ static char *choose_details(TableReader *reader)
 
 void trace_read_table(Trace *trace, const TimedTable *table)
 {
-    g_autoptr(GArray) tracks = g_array_new(FALSE, FALSE, sizeof(guint32));
-    g_autoptr(GArray) names = g_array_new(FALSE, FALSE, sizeof(TraceText));
+    g_autoptr(Array) tracks = array_new(sizeof(guint32));
+    g_autoptr(Array) names = array_new(sizeof(TraceText));
     TableReader reader = {trace,
                           table,
                           trace_intern(trace, table->label),

@@ -35,7 +35,7 @@ Trace *trace_load(const ExportRequest *request, GError **error)
                      .texts = g_ptr_array_new_with_free_func(g_free),
                      .tracks = g_ptr_array_new_with_free_func(trace_track_free),
                      .next_made_up_id = FIRST_MADE_UP_ID,
-                     .causes = g_array_new(FALSE, TRUE, sizeof(Cause))};
+                     .causes = array_new(sizeof(Cause))};
     read_events(trace);
     if (!report_check(trace->report, error) || !sorter_check(trace->events, error))
         return NULL;
@@ -57,7 +57,7 @@ void trace_free(Trace *trace)
     key_set_clear(&trace->track_keys);
     key_set_clear(&trace->taken_ids);
     key_set_clear(&trace->cause_pages);
-    g_array_unref(trace->causes);
+    array_unref(trace->causes);
     g_free(trace);
 }
 

@@ -53,8 +53,8 @@ void call_stack_init_handler(CallStack *stack, Rebuild *rebuild, gint64 thread, 
 
 static Loop *innermost_loop(const CallStack *stack)
 {
-    GArray *loops = stack->loops;
-    Loop *loop = loops && loops->len ? &g_array_index(loops, Loop, loops->len - 1) : NULL;
+    Array *loops = stack->loops;
+    Loop *loop = loops && loops->len ? &array_index(loops, Loop, loops->len - 1) : NULL;
     return loop && loop->depth == stack->depth ? loop : NULL;
 }
 
@@ -97,7 +97,7 @@ void call_stack_deinit(CallStack *stack)
 {
     call_stack_unwind(stack, 0);
     g_clear_pointer(&stack->frames, g_free);
-    g_clear_pointer(&stack->loops, g_array_unref);
+    g_clear_pointer(&stack->loops, array_unref);
 }
 
 void call_stack_pause(CallStack *stack, gint64 cycle)
@@ -146,9 +146,9 @@ void call_stack_restart(CallStack *stack)
  */
 static void end_loops_passed(CallStack *stack, gint64 after, guint32 until)
 {
-    const GArray *loops = stack->loops;
+    const Array *loops = stack->loops;
     for (guint i = loops ? loops->len : 0; i-- > 0;) {
-        const Loop *loop = &g_array_index(loops, Loop, i);
+        const Loop *loop = &array_index(loops, Loop, i);
         if (loop->depth != stack->depth)
             return;
         gboolean passes_last = after <= loop->last && loop->last < until;
@@ -188,15 +188,15 @@ void call_stack_loop_back(CallStack *stack, guint level, Address first, guint32 
     }
     if (!loop || loop->level != level) {
         if (!stack->loops)
-            stack->loops = g_array_new(FALSE, FALSE, sizeof(Loop));
+            stack->loops = array_new(sizeof(Loop));
         Loop fresh = {stack->depth,
                       level,
                       first,
                       last,
                       .start = stack->now,
                       .cycles_at_start = stack->cycles};
-        g_array_append_val(stack->loops, fresh);
-        loop = &g_array_index(stack->loops, Loop, stack->loops->len - 1);
+        array_add(stack->loops, fresh);
+        loop = &array_index(stack->loops, Loop, stack->loops->len - 1);
     }
     loop->jumps++;
     loop->end = stack->now;

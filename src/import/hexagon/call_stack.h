@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/containers/array.h"
 #include "import/hexagon/rebuild.h"
 
 typedef enum {
@@ -34,7 +35,7 @@ typedef struct {
     CallFrame *frames;
     guint32 depth, capacity;
     guint32 position; /* where the last change of flow went */
-    GArray *loops;
+    Array *loops;
 } CallStack;
 
 /* They begin paused. */

@@ -34,7 +34,7 @@ typedef struct {
     Elf *elf;
     SymbolTable *functions, *variables;
     SourceLines *lines;
-    GArray *sections;
+    Array *sections;
     gboolean was_used;
 } Program;
 
@@ -62,7 +62,7 @@ static void program_free(Program *program)
     source_lines_free(program->lines);
     symbol_table_free(program->functions);
     symbol_table_free(program->variables);
-    g_array_unref(program->sections);
+    array_unref(program->sections);
     elf_end(program->elf);
     if (program->fd >= 0)
         close(program->fd);
@@ -96,17 +96,15 @@ static void read_code_sections(Program *program)
         gboolean is_code = gelf_getshdr(section, &header) && header.sh_flags & SHF_EXECINSTR;
         Elf_Data *data = is_code ? elf_rawdata(section, NULL) : NULL;
         if (data && data->d_buf)
-            g_array_append_vals(
-                program->sections,
-                &(CodeSection){header.sh_addr, cursor_over(data->d_buf, data->d_size)}, 1);
+            array_append(program->sections,
+                         &(CodeSection){header.sh_addr, cursor_over(data->d_buf, data->d_size)}, 1);
     }
 }
 
 static Program *program_open(Import *import, const char *argument, GError **error)
 {
     g_autoptr(Program) program = g_new(Program, 1);
-    *program = (Program){g_strdup(argument), .fd = -1,
-                         .sections = g_array_new(FALSE, FALSE, sizeof(CodeSection))};
+    *program = (Program){g_strdup(argument), .fd = -1, .sections = array_new(sizeof(CodeSection))};
     if (!split_asid(program, error))
         return NULL;
     program->fd = open(program->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -346,7 +344,7 @@ PacketKind code_packet(const Code *code, Address at)
 {
     const Program *program = find_symbol(code, at, FALSE).program;
     for (guint i = 0; program && i < program->sections->len; i++) {
-        CodeSection section = g_array_index(program->sections, CodeSection, i);
+        CodeSection section = array_index(program->sections, CodeSection, i);
         if (at.address - section.address < cursor_left(&section.bytes)) {
             cursor_take(&section.bytes, at.address - section.address);
             return packet_kind(section.bytes);

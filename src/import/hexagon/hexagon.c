@@ -1,6 +1,7 @@
 /* The event dump of Qualcomm's Hexagon Graphical Profiler, as an ImportFormat. */
 #include <math.h>
 
+#include "base/containers/array.h"
 #include "base/error.h"
 #include "import/hexagon/execution.h"
 #include "import/hexagon/generic_view.h"

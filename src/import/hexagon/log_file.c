@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/containers/array.h"
 #include "base/error.h"
 
 #define UTF8_MARK "\xef\xbb\xbf"

@@ -1,5 +1,6 @@
 #include "import/hexagon/parser.h"
 
+#include "base/containers/array.h"
 #include "base/json.h"
 #include "base/string_append.h"
 #include "report/hexagon.h"

@@ -28,7 +28,7 @@ struct Requests {
     const Rebuild *rebuild;
     gint64 names[SUBJECT_COUNT];
     KeySet keys;
-    GArray *all;
+    Array *all;
     guint32 last_missed[SUBJECT_COUNT][HEXAGON_HARDWARE_THREADS];
 };
 
@@ -40,14 +40,14 @@ Requests *requests_new(const Rebuild *rebuild)
     requests->rebuild = rebuild;
     for (Subject subject = 0; subject < SUBJECT_COUNT; subject++)
         requests->names[subject] = report_writer_string(rebuild->writer, names[subject]);
-    requests->all = g_array_new(FALSE, FALSE, sizeof(Request));
+    requests->all = array_new(sizeof(Request));
     return requests;
 }
 
 void requests_free(Requests *requests)
 {
     key_set_clear(&requests->keys);
-    g_array_unref(requests->all);
+    array_unref(requests->all);
     g_free(requests);
 }
 
@@ -69,11 +69,11 @@ static gint64 write_row(const Requests *requests, const Request *asked, const Re
 void requests_finish(Requests *requests)
 {
     for (guint i = 0; i < requests->all->len; i++) {
-        const Request *request = &g_array_index(requests->all, Request, i);
+        const Request *request = &array_index(requests->all, Request, i);
         if (request->is_waiting)
             write_row(requests, request, NULL);
     }
-    g_array_set_size(requests->all, 0);
+    array_set_size(requests->all, 0);
     key_set_clear(&requests->keys);
     requests->keys = (KeySet){0};
 }
@@ -96,7 +96,7 @@ static void ask(Requests *requests, const Request *request)
 static Request *find_waiting(const Requests *requests, const Request *like, guint32 number)
 {
     guint32 at = key_set_find(&requests->keys, KEY_OF(like->subject, like->asid, number));
-    Request *request = at == KEY_ABSENT ? NULL : &g_array_index(requests->all, Request, at);
+    Request *request = at == KEY_ABSENT ? NULL : &array_index(requests->all, Request, at);
     return request && request->is_waiting ? request : NULL;
 }
 

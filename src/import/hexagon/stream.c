@@ -85,12 +85,11 @@ static void sort_together(Block *first, Block *second)
     if (first->is_sorted && second->is_sorted &&
         (!second->count || first->events[first->count - 1].cycle <= second->events[0].cycle))
         return;
-    g_autoptr(GArray) both =
-        g_array_sized_new(FALSE, FALSE, sizeof(HexagonEvent), first->count + second->count);
-    g_array_append_vals(both, first->events, first->count);
-    g_array_append_vals(both, second->events, second->count);
-    g_array_sort(both, compare_cycles);
-    const HexagonEvent *sorted = &g_array_index(both, HexagonEvent, 0);
+    g_autoptr(Array) both = array_sized_new(sizeof(HexagonEvent), first->count + second->count);
+    array_append(both, first->events, first->count);
+    array_append(both, second->events, second->count);
+    sort_array(both, compare_cycles);
+    const HexagonEvent *sorted = &array_index(both, HexagonEvent, 0);
     memcpy(first->events, sorted, first->count * sizeof *sorted);
     memcpy(second->events, sorted + first->count, second->count * sizeof *sorted);
     second->is_sorted = TRUE;

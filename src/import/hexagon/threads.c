@@ -29,8 +29,8 @@ struct Threads {
     HardwareThread hardware[HEXAGON_HARDWARE_THREADS];
     KeySet software_keys, number_keys, space_keys, name_keys;
     GPtrArray *software;
-    GArray *numbers;
-    GArray *handler_names; /* gint64 */
+    Array *numbers;
+    Array *handler_names; /* gint64 */
 };
 
 Threads *threads_new(Rebuild *rebuild)
@@ -38,8 +38,8 @@ Threads *threads_new(Rebuild *rebuild)
     Threads *threads = g_new0(Threads, 1);
     threads->rebuild = rebuild;
     threads->software = g_ptr_array_new_with_free_func(g_free);
-    threads->numbers = g_array_new(FALSE, FALSE, sizeof(Number));
-    threads->handler_names = g_array_new(FALSE, FALSE, sizeof(gint64));
+    threads->numbers = array_new(sizeof(Number));
+    threads->handler_names = array_new(sizeof(gint64));
     for (guint i = 0; i < HEXAGON_HARDWARE_THREADS; i++)
         threads->hardware[i].number = i;
     return threads;
@@ -52,8 +52,8 @@ void threads_free(Threads *threads)
     key_set_clear(&threads->space_keys);
     key_set_clear(&threads->name_keys);
     g_ptr_array_unref(threads->software);
-    g_array_unref(threads->numbers);
-    g_array_unref(threads->handler_names);
+    array_unref(threads->numbers);
+    array_unref(threads->handler_names);
     g_free(threads);
 }
 

@@ -24,7 +24,7 @@ static void write_event(Importer *importer, const FlatEvent *event)
                value_text(event->name), value_text(event->description),
                value_int((gint64)event->period));
     for (guint i = 0; i < event->buckets->len; i++) {
-        const FlatBucket *bucket = &g_array_index(event->buckets, FlatBucket, i);
+        const FlatBucket *bucket = &array_index(event->buckets, FlatBucket, i);
         REPORT_ADD(writer, WEFT_FLAT_BUCKETS, id, value_int((gint64)bucket->offset),
                    value_int(bucket->samples), value_int(bucket->stack));
     }
@@ -38,11 +38,11 @@ static void write_profile(Importer *importer, gint64 id, const char *path,
     REPORT_ADD(writer, WEFT_FLAT_PROFILES, value_int(id), value_text(name),
                value_text(profile->magic), value_text(profile->trailer));
     for (guint i = 0; i < profile->modules->len; i++) {
-        const FlatModule *module = &g_array_index(profile->modules, FlatModule, i);
+        const FlatModule *module = &array_index(profile->modules, FlatModule, i);
         REPORT_ADD(writer, WEFT_FLAT_MODULES, value_int(++importer->module_count), value_int(id),
                    value_text(module->path), value_int((gint64)module->load_address));
         for (guint event = 0; event < module->events->len; event++)
-            write_event(importer, &g_array_index(module->events, FlatEvent, event));
+            write_event(importer, &array_index(module->events, FlatEvent, event));
     }
 }
 

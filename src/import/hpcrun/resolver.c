@@ -123,9 +123,9 @@ static Fit fit_of(const FlatModule *entry, Placement placement)
 {
     Fit fit = {0};
     for (guint i = 0; i < entry->events->len; i++) {
-        const GArray *buckets = g_array_index(entry->events, FlatEvent, i).buckets;
+        const Array *buckets = array_index(entry->events, FlatEvent, i).buckets;
         for (guint b = 0; b < buckets->len; b++) {
-            const FlatBucket *bucket = &g_array_index(buckets, FlatBucket, b);
+            const FlatBucket *bucket = &array_index(buckets, FlatBucket, b);
             *(is_placed(placement, bucket) ? &fit.placed : &fit.stray) += bucket->samples;
         }
     }
@@ -139,7 +139,7 @@ static Fit fit_of(const FlatModule *entry, Placement placement)
 static Placement place_entry(const Module *binary, const FlatModule *entry, guint repeats)
 {
     for (guint i = 0; binary && i < binary->code->len; i++) {
-        const CodeSegment *segment = &g_array_index(binary->code, CodeSegment, i);
+        const CodeSegment *segment = &array_index(binary->code, CodeSegment, i);
         gboolean moves = binary->is_position_independent;
         if (moves && i != repeats % binary->code->len)
             continue;
@@ -180,7 +180,7 @@ static void write_frame(Resolver *resolver, gint64 id, const Binary *binary, gbo
 static gboolean has_buckets(const FlatModule *entry)
 {
     for (guint i = 0; i < entry->events->len; i++) {
-        if (g_array_index(entry->events, FlatEvent, i).buckets->len)
+        if (array_index(entry->events, FlatEvent, i).buckets->len)
             return TRUE;
     }
     return FALSE;
@@ -194,9 +194,9 @@ static void resolve_entry(Resolver *resolver, FlatModule *entry, guint repeats, 
     Binary *binary = find_binary(resolver, entry->path);
     Placement placement = place_entry(binary->module, entry, repeats);
     for (guint i = 0; i < entry->events->len; i++) {
-        GArray *buckets = g_array_index(entry->events, FlatEvent, i).buckets;
+        Array *buckets = array_index(entry->events, FlatEvent, i).buckets;
         for (guint b = 0; b < buckets->len; b++) {
-            FlatBucket *bucket = &g_array_index(buckets, FlatBucket, b);
+            FlatBucket *bucket = &array_index(buckets, FlatBucket, b);
             gboolean fits = is_placed(placement, bucket);
             guint64 address = fits ? placement.base + bucket->offset : 0;
             guint32 known = resolver->frames.count;
@@ -217,7 +217,7 @@ void resolver_run(Resolver *resolver, FlatProfile *profile, gint64 written)
 {
     g_autoptr(GHashTable) repeats = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < profile->modules->len; i++) {
-        FlatModule *entry = &g_array_index(profile->modules, FlatModule, i);
+        FlatModule *entry = &array_index(profile->modules, FlatModule, i);
         guint count = GPOINTER_TO_UINT(g_hash_table_lookup(repeats, entry->path));
         g_hash_table_insert(repeats, (char *)entry->path, GUINT_TO_POINTER(count + 1));
         resolve_entry(resolver, entry, count, written);

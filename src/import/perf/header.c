@@ -52,7 +52,7 @@ PerfCounter *perf_header_counter(const PerfHeader *header, guint64 id)
 {
     guint32 number = key_set_find(&header->counters.keys, KEY_OF((gint64)id));
     return number == KEY_ABSENT ? NULL
-                                : &g_array_index(header->counters.records, PerfCounter, number);
+                                : &array_index(header->counters.records, PerfCounter, number);
 }
 
 const char *perf_header_build_id(const PerfHeader *header, const char *path)

@@ -3,7 +3,7 @@
 #include <elf.h>
 #include <stdio.h>
 
-#include "base/cache.h"
+#include "base/cache/cache.h"
 #include "model/lacks/lacks.h"
 #include "record/core/procfs.h"
 #include "symbols/debug_file.h"
@@ -26,7 +26,7 @@ struct RecordedKernel {
     Binaries *binaries;
     Module *core;
     AddressSpace *modules;
-    GArray *late_symbols;
+    Array *late_symbols;
     GStringChunk *texts;
     const char *build_id, *reference;
     guint64 reference_address;
@@ -55,7 +55,7 @@ RecordedKernel *recorded_kernel_new(Import *import, const PerfHeader *header, Bi
                              binaries,
                              module_new_kernel(),
                              address_space_new(0, NULL),
-                             g_array_new(FALSE, FALSE, sizeof(LateSymbol)),
+                             array_new(sizeof(LateSymbol)),
                              g_string_chunk_new(1 << 12)};
     return g_memdup2(&kernel, sizeof kernel);
 }
@@ -64,7 +64,7 @@ void recorded_kernel_free(RecordedKernel *kernel)
 {
     module_unref(kernel->core);
     address_space_unref(kernel->modules);
-    g_array_unref(kernel->late_symbols);
+    array_unref(kernel->late_symbols);
     g_string_chunk_free(kernel->texts);
     kernel_symbols_free(kernel->symbols);
     module_unref(kernel->vmlinux);
@@ -99,7 +99,7 @@ void recorded_kernel_map(RecordedKernel *kernel, Mapping place, const RecordedFi
 void recorded_kernel_add_symbol(RecordedKernel *kernel, Mapping place, const char *name)
 {
     LateSymbol symbol = {place.start, place.end, g_string_chunk_insert_const(kernel->texts, name)};
-    g_array_append_val(kernel->late_symbols, symbol);
+    array_add(kernel->late_symbols, symbol);
 }
 
 CodeSite *recorded_kernel_site(RecordedKernel *kernel, Unwinder *unwinder, guint64 address)
@@ -188,7 +188,7 @@ static gboolean find_names(RecordedKernel *kernel)
         return FALSE;
     }
     kernel->shift =
-        g_array_index(kernel->vmlinux->code, CodeSegment, 0).address - kernel->reference_address;
+        array_index(kernel->vmlinux->code, CodeSegment, 0).address - kernel->reference_address;
     return TRUE;
 }
 
@@ -220,7 +220,7 @@ static gboolean list_has_module(RecordedKernel *kernel, const Mapping *mapping)
 char *recorded_kernel_name(RecordedKernel *kernel, guint64 address)
 {
     for (guint i = kernel->late_symbols->len; i--;) {
-        const LateSymbol *symbol = &g_array_index(kernel->late_symbols, LateSymbol, i);
+        const LateSymbol *symbol = &array_index(kernel->late_symbols, LateSymbol, i);
         if (address >= symbol->start && address < symbol->end)
             return g_strdup(symbol->name);
     }

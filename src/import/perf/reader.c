@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "base/output_file.h"
+#include "base/scratch.h"
 #include "import/perf/stream.h"
 
 enum {
@@ -30,11 +30,11 @@ typedef struct {
 struct PerfReader {
     PerfHeader header;
     BlockPool blocks;
-    GArray *inputs;
+    Array *inputs;
     gboolean is_unfinished;
     char *damage;
 
-    GArray *waiting;
+    Array *waiting;
     guint taken, ready; /* the records between these are in their final order */
     gint64 latest, latest_of_last_round;
     Block *lent; /* holds `current` */
@@ -55,7 +55,7 @@ gboolean perf_data_recognises(Cursor head)
 
 static void add_input(PerfReader *reader, PerfStream *stream)
 {
-    g_array_append_vals(reader->inputs, &(Input){stream}, 1);
+    array_append(reader->inputs, &(Input){stream}, 1);
 }
 
 static void clear_input(gpointer input)
@@ -126,9 +126,9 @@ PerfReader *perf_reader_new(Source *source, GError **error)
 {
     g_autoptr(PerfReader) reader = g_new0(PerfReader, 1);
     perf_header_init(&reader->header);
-    reader->inputs = g_array_new(FALSE, FALSE, sizeof(Input));
-    g_array_set_clear_func(reader->inputs, clear_input);
-    reader->waiting = g_array_new(FALSE, FALSE, sizeof(Waiting));
+    reader->inputs = array_new(sizeof(Input));
+    array_set_clear_func(reader->inputs, clear_input);
+    reader->waiting = array_new(sizeof(Waiting));
     if (open_source(reader, source, error))
         return g_steal_pointer(&reader);
     g_prefix_error(error, "%s: ", source->name);
@@ -140,10 +140,10 @@ void perf_reader_free(PerfReader *reader)
     if (!reader)
         return;
     for (guint i = reader->taken; i < reader->waiting->len; i++)
-        block_unref(g_array_index(reader->waiting, Waiting, i).stored.block);
+        block_unref(array_index(reader->waiting, Waiting, i).stored.block);
     block_unref(reader->lent);
-    g_array_unref(reader->waiting);
-    g_array_unref(reader->inputs);
+    array_unref(reader->waiting);
+    array_unref(reader->inputs);
     block_pool_clear(&reader->blocks);
     perf_header_clear(&reader->header);
     g_free(reader->damage);
@@ -163,7 +163,7 @@ const char *perf_reader_damage(const PerfReader *reader)
 static void end_input(PerfReader *reader, Input *input)
 {
     const char *damage = perf_stream_damage(input->stream);
-    ptrdiff_t number = input - &g_array_index(reader->inputs, Input, 0);
+    ptrdiff_t number = input - &array_index(reader->inputs, Input, 0);
     input->has_ended = TRUE;
     if (damage && !reader->damage)
         reader->damage =
@@ -240,7 +240,7 @@ static void add_waiting(PerfReader *reader, Input *input, const StoredRecord *re
 {
     Waiting waiting = {(gint64)MIN(time, LATEST_TIME), *record};
     block_ref(record->block);
-    g_array_append_val(reader->waiting, waiting);
+    array_add(reader->waiting, waiting);
     if (waiting.time < LATEST_TIME) {
         input->latest = MAX(input->latest, waiting.time);
         reader->latest = MAX(reader->latest, waiting.time);
@@ -257,7 +257,7 @@ const PerfDataRecord *perf_reader_next(PerfReader *reader)
     g_clear_pointer(&reader->lent, block_unref);
     while (reader->taken == reader->ready) {
         if (reader->taken)
-            g_array_remove_range(reader->waiting, 0, reader->taken);
+            array_remove(reader->waiting, 0, reader->taken);
         reader->taken = reader->ready = 0;
         Input *input = next_input(reader);
         StoredRecord record;
@@ -275,7 +275,7 @@ const PerfDataRecord *perf_reader_next(PerfReader *reader)
             add_waiting(reader, input, &record, time);
         }
     }
-    const StoredRecord *next = &g_array_index(reader->waiting, Waiting, reader->taken++).stored;
+    const StoredRecord *next = &array_index(reader->waiting, Waiting, reader->taken++).stored;
     reader->lent = next->block;
     return present(reader, next);
 }

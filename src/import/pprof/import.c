@@ -20,7 +20,7 @@ typedef struct {
 typedef struct {
     Import *import;
     PprofStacks stacks;
-    GArray *types;
+    Array *types;
     guint default_type;
     gint64 start;
     KeySet threads;
@@ -45,7 +45,7 @@ static gboolean is_named(const PprofTables *tables, const Pprof__ValueType *type
 static int position_of_counts(const PprofTables *tables)
 {
     for (guint i = 0; i < tables->sample_types->len; i++) {
-        if (is_named(tables, &g_array_index(tables->sample_types, Pprof__ValueType, i), "samples",
+        if (is_named(tables, &array_index(tables->sample_types, Pprof__ValueType, i), "samples",
                      "count"))
             return (int)i;
     }
@@ -61,7 +61,7 @@ static gboolean take_types(Importer *importer, const PprofTables *tables)
     const char *preferred = pprof_string(tables, (gint64)tables->numbers[FIELD_DEFAULT_TYPE]);
     importer->default_type = tables->sample_types->len - 1;
     for (guint i = 0; i < tables->sample_types->len; i++) {
-        const Pprof__ValueType *stored = &g_array_index(tables->sample_types, Pprof__ValueType, i);
+        const Pprof__ValueType *stored = &array_index(tables->sample_types, Pprof__ValueType, i);
         const char *name = pprof_string(tables, stored->type),
                    *unit = pprof_string(tables, stored->unit);
         gint64 period =
@@ -69,9 +69,8 @@ static gboolean take_types(Importer *importer, const PprofTables *tables)
                 ? MAX((gint64)tables->numbers[FIELD_PERIOD], 0)
                 : 0;
         if (is_first)
-            g_array_append_vals(importer->types,
-                                &(PprofType){g_strdup(name), g_strdup(unit), period}, 1);
-        PprofType *type = &g_array_index(importer->types, PprofType, i);
+            array_append(importer->types, &(PprofType){g_strdup(name), g_strdup(unit), period}, 1);
+        PprofType *type = &array_index(importer->types, PprofType, i);
         if (!is_named(tables, stored, type->name, type->unit))
             return FALSE;
         type->period = type->period == period ? period : 0;
@@ -225,7 +224,7 @@ static void finish(Importer *importer)
 {
     Import *import = importer->import;
     for (guint i = 0; i < importer->types->len; i++) {
-        const PprofType *type = &g_array_index(importer->types, PprofType, i);
+        const PprofType *type = &array_index(importer->types, PprofType, i);
         REPORT_ADD(import->writer, WEFT_SAMPLE_TYPES, value_int(i + 1), value_text(type->name),
                    value_text(type->unit), value_int_if(type->period != 0, type->period),
                    value_int(i == importer->default_type));
@@ -248,8 +247,8 @@ static void finish(Importer *importer)
 
 static gboolean read_profiles(Import *import, GError **error)
 {
-    g_autoptr(GArray) types = g_array_new(FALSE, FALSE, sizeof(PprofType));
-    g_array_set_clear_func(types, clear_type);
+    g_autoptr(Array) types = array_new(sizeof(PprofType));
+    array_set_clear_func(types, clear_type);
     g_autoptr(GPtrArray) labels = g_ptr_array_new_null_terminated(0, g_free, TRUE);
     Importer importer = {import, {{import->writer}, {import}}, types, .unused_labels = labels};
     gboolean is_read = TRUE;

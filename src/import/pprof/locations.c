@@ -20,7 +20,7 @@ struct Locations {
     Binaries *binaries;
     Groups places, modules; /* Place and WrittenModule, by the profile's ids */
     GRegex *drop, *keep;
-    GArray *frame_ids;
+    Array *frame_ids;
 };
 
 /* The pattern is for a whole name, without the parameters of C++. */
@@ -40,7 +40,7 @@ Locations *locations_new(PprofStacks *stacks, const PprofTables *tables, Binarie
                            groups_init(sizeof(WrittenModule), NULL),
                            pattern_of(tables, FIELD_DROP_FRAMES),
                            pattern_of(tables, FIELD_KEEP_FRAMES),
-                           g_array_new(FALSE, FALSE, sizeof(gint64))};
+                           array_new(sizeof(gint64))};
     return g_memdup2(&locations, sizeof locations);
 }
 
@@ -50,7 +50,7 @@ void locations_free(Locations *locations)
     groups_clear(&locations->modules);
     g_clear_pointer(&locations->drop, g_regex_unref);
     g_clear_pointer(&locations->keep, g_regex_unref);
-    g_array_unref(locations->frame_ids);
+    array_unref(locations->frame_ids);
     g_free(locations);
 }
 
@@ -78,7 +78,7 @@ static void clear_place(gpointer place)
 }
 
 static void add_named_places(const Locations *locations, const Pprof__Location *location,
-                             GArray *places)
+                             Array *places)
 {
     const PprofTables *tables = locations->tables;
     for (size_t i = 0; i < location->n_line; i++) {
@@ -93,7 +93,7 @@ static void add_named_places(const Locations *locations, const Pprof__Location *
         SourcePlace place = {g_str_has_prefix(name, "_Z") ? symbol_readable_name(name)
                                                           : g_strdup(name),
                              *file ? file : NULL, CLAMP(line->line, 0, G_MAXINT32)};
-        g_array_append_val(places, place);
+        array_add(places, place);
     }
 }
 
@@ -104,7 +104,7 @@ static gboolean is_hexadecimal(const char *text)
 
 /* Profilers for C++ leave the names to whoever reads the profile. */
 static void look_up_places(const Locations *locations, const Pprof__Mapping *mapping,
-                           FrameToWrite *frame, GArray *places)
+                           FrameToWrite *frame, Array *places)
 {
     const char *id = pprof_string(locations->tables, mapping->build_id);
     RecordedFile file = {path_of(locations, mapping), is_hexadecimal(id) ? id : NULL};
@@ -119,16 +119,16 @@ static void look_up_places(const Locations *locations, const Pprof__Mapping *map
     for (guint i = 0; found.name && i < MAX(chain.count, 1); i++) {
         SourcePlace place = chain.count ? chain.places[i] : (SourcePlace){0};
         place.inlined = g_strdup(place.inlined ?: found.name);
-        g_array_append_val(places, place);
+        array_add(places, place);
     }
     g_free(found.name);
 }
 
 /* Returns the position of the first place that is kept, which is past the last if none is. */
-static guint first_kept(const Locations *locations, const GArray *places)
+static guint first_kept(const Locations *locations, const Array *places)
 {
     for (guint i = places->len; locations->drop && i; i--) {
-        const char *name = g_array_index(places, SourcePlace, i - 1).inlined;
+        const char *name = array_index(places, SourcePlace, i - 1).inlined;
         if (g_regex_match(locations->drop, name, 0, NULL) &&
             !(locations->keep && g_regex_match(locations->keep, name, 0, NULL)))
             return i;
@@ -137,14 +137,14 @@ static guint first_kept(const Locations *locations, const GArray *places)
 }
 
 /* The last place is the frame's own function, whose name the frame has. */
-static void write_lines(const Locations *locations, gint64 frame, GArray *places, guint first)
+static void write_lines(const Locations *locations, gint64 frame, Array *places, guint first)
 {
     if (!places->len)
         return;
-    SourcePlace *own = &g_array_index(places, SourcePlace, places->len - 1);
+    SourcePlace *own = &array_index(places, SourcePlace, places->len - 1);
     clear_place(own);
     own->inlined = NULL;
-    InlineChain chain = {&g_array_index(places, SourcePlace, first),
+    InlineChain chain = {&array_index(places, SourcePlace, first),
                          places->len - first - !own->file};
     gint64 taken_at = (gint64)(locations->tables->numbers[FIELD_TIME] / 1000000000);
     frame_lines_write(&locations->stacks->lines, frame, chain, taken_at ?: G_MAXINT64);
@@ -177,13 +177,13 @@ static Place write_frame(Locations *locations, const Pprof__Location *location)
                           offset,
                           offset,
                           is_kernel ? UNWOUND_BY_KERNEL : NOT_UNWOUND};
-    g_autoptr(GArray) places = g_array_new(FALSE, FALSE, sizeof(SourcePlace));
-    g_array_set_clear_func(places, clear_place);
+    g_autoptr(Array) places = array_new(sizeof(SourcePlace));
+    array_set_clear_func(places, clear_place);
     add_named_places(locations, location, places);
     if (!places->len && mapping && location->address)
         look_up_places(locations, mapping, &frame, places);
     if (places->len)
-        take_name(&frame, g_array_index(places, SourcePlace, places->len - 1).inlined);
+        take_name(&frame, array_index(places, SourcePlace, places->len - 1).inlined);
 
     guint first = first_kept(locations, places);
     Place place = {++locations->stacks->frame_count, !first                ? KEPT
@@ -208,7 +208,7 @@ static Place place_of(Locations *locations, guint64 id)
 gint64 locations_stack_of(Locations *locations, const Pprof__Sample *sample)
 {
     size_t count = sample->n_location_id, first = 0;
-    gint64 *frames = (gint64 *)g_array_set_size(locations->frame_ids, count + 1)->data;
+    gint64 *frames = (gint64 *)array_set_size(locations->frame_ids, count + 1)->data;
     gboolean has_kept = FALSE;
     for (size_t depth = count; depth--;) {
         Place place = place_of(locations, sample->location_id[depth]);

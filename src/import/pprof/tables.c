@@ -16,7 +16,7 @@ void *pprof_find(const Groups *table, const ProtobufCMessageDescriptor *kind, gu
 {
     guint32 number = key_set_find(&table->keys, KEY_OF((gint64)id));
     return number == KEY_ABSENT ? NULL
-                                : pprof_unpack(kind, g_array_index(table->records, Cursor, number));
+                                : pprof_unpack(kind, array_index(table->records, Cursor, number));
 }
 
 const char *pprof_string(const PprofTables *tables, gint64 index)
@@ -68,8 +68,7 @@ static gboolean take_field(PprofTables *tables, const Field *field)
     Pprof__ValueType type;
     switch (field->number) {
     case FIELD_SAMPLE_TYPE:
-        return take_value_type(field->bytes, &type) &&
-               g_array_append_val(tables->sample_types, type);
+        return take_value_type(field->bytes, &type) && array_add(tables->sample_types, type);
     case FIELD_PERIOD_TYPE:
         return take_value_type(field->bytes, &tables->period_type);
     case FIELD_MAPPING:
@@ -95,7 +94,7 @@ void pprof_tables_init(PprofTables *tables, Cursor bytes)
         bytes,
         .strings = g_ptr_array_new(),
         .texts = g_string_chunk_new(1 << 16),
-        .sample_types = g_array_new(FALSE, FALSE, sizeof(Pprof__ValueType)),
+        .sample_types = array_new(sizeof(Pprof__ValueType)),
         .mappings = groups_init(sizeof(Cursor), NULL),
         .locations = groups_init(sizeof(Cursor), NULL),
         .functions = groups_init(sizeof(Cursor), NULL),
@@ -111,7 +110,7 @@ void pprof_tables_clear(PprofTables *tables)
 {
     g_ptr_array_unref(tables->strings);
     g_string_chunk_free(tables->texts);
-    g_array_unref(tables->sample_types);
+    array_unref(tables->sample_types);
     groups_clear(&tables->mappings);
     groups_clear(&tables->locations);
     groups_clear(&tables->functions);

@@ -12,7 +12,7 @@ typedef struct {
     guint64 unknown_fields;
     GPtrArray *strings;
     GStringChunk *texts;
-    GArray *sample_types; /* Pprof__ValueType, with only `type` and `unit` */
+    Array *sample_types; /* Pprof__ValueType, with only `type` and `unit` */
     Pprof__ValueType period_type;
     Groups mappings, locations, functions; /* the Cursor of each one's message, by its id */
 } PprofTables;

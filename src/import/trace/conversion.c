@@ -44,7 +44,7 @@ TraceThread *conversion_find_thread(Conversion *conversion, const Event *event)
 
 TraceProcess *conversion_process_of(const Conversion *conversion, const TraceThread *thread)
 {
-    return &g_array_index(conversion->processes.records, TraceProcess, thread->process);
+    return &array_index(conversion->processes.records, TraceProcess, thread->process);
 }
 
 /* A GlobalId has no room for a text, a zero, or a number that Linux would not give. */

@@ -21,8 +21,8 @@ typedef struct {
     guint32 process;   /* its position */
     gint64 global_tid; /* 0 until it has an event */
     Name *name;
-    GArray *python_calls; /* those under way; NULL if it has had none */
-    gint64 python_time;   /* up to which their time has been written */
+    Array *python_calls; /* those under way; NULL if it has had none */
+    gint64 python_time;  /* up to which their time has been written */
 } TraceThread;
 
 /* A launch's shared memory, grid and block. */

@@ -42,9 +42,9 @@ static Call call_of(Conversion *conversion, const Event *event, const TraceThrea
     guint32 known =
         key_set_find(&conversion->calls.keys, KEY_OF(event_argument(event, ARGUMENT_CORRELATION)));
     if (known != KEY_ABSENT)
-        return g_array_index(conversion->calls.records, Call, known);
+        return array_index(conversion->calls.records, Call, known);
     if (conversion->launcher)
-        thread = &g_array_index(conversion->threads.records, TraceThread, conversion->launcher - 1);
+        thread = &array_index(conversion->threads.records, TraceThread, conversion->launcher - 1);
     return (Call){conversion_use_process(conversion, thread)};
 }
 

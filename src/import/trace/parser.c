@@ -3,6 +3,7 @@
 #include <math.h>
 #include <yajl/yajl_parse.h>
 
+#include "base/containers/array.h"
 #include "base/json.h"
 #include "base/progress.h"
 

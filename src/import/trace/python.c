@@ -88,12 +88,12 @@ static guint32 frame_of(Conversion *conversion, Name *name)
 
 static Node *node_at(const PythonCalls *python, guint32 number)
 {
-    return &g_array_index(python->nodes.records, Node, number - 1);
+    return &array_index(python->nodes.records, Node, number - 1);
 }
 
-static gint64 current_stack(PythonCalls *python, const GArray *calls, gboolean is_for_cuda)
+static gint64 current_stack(PythonCalls *python, const Array *calls, gboolean is_for_cuda)
 {
-    guint32 innermost = g_array_index(calls, OpenCall, calls->len - 1).node;
+    guint32 innermost = array_index(calls, OpenCall, calls->len - 1).node;
     gint64 *id = &node_at(python, innermost)->stack_ids[is_for_cuda];
     if (*id)
         return *id;
@@ -114,8 +114,8 @@ static gint64 current_stack(PythonCalls *python, const GArray *calls, gboolean i
 /* Gives the time up to `time` to the stacks that were current, and ends the calls that are over. */
 static void advance(Conversion *conversion, TraceThread *thread, gint64 time)
 {
-    for (GArray *calls = thread->python_calls; calls && calls->len; calls->len--) {
-        gint64 end = g_array_index(calls, OpenCall, calls->len - 1).end;
+    for (Array *calls = thread->python_calls; calls && calls->len; calls->len--) {
+        gint64 end = array_index(calls, OpenCall, calls->len - 1).end;
         gint64 reached = MIN(end, time);
         if (reached > thread->python_time) {
             REPORT_ADD(conversion->writer, WEFT_SAMPLE_VALUES, value_int(WALL_TIME_TYPE),
@@ -154,22 +154,21 @@ void python_add_call(Conversion *conversion, Event *event, TraceThread *thread)
     spans_add_range(conversion, event, thread, PYTHON_DOMAIN);
 
     advance(conversion, thread, event->time);
-    GArray *calls = thread->python_calls =
-        thread->python_calls ?: g_array_new(FALSE, FALSE, sizeof(OpenCall));
-    Node node = {calls->len ? g_array_index(calls, OpenCall, calls->len - 1).node : 0,
+    Array *calls = thread->python_calls = thread->python_calls ?: array_new(sizeof(OpenCall));
+    Node node = {calls->len ? array_index(calls, OpenCall, calls->len - 1).node : 0,
                  frame_of(conversion, event->name)};
     Groups *nodes = &conversion->python->nodes;
     OpenCall call = {event->time + event->duration,
                      1 + key_set_add(&nodes->keys, KEY_OF(node.parent, node.frame))};
     if (call.node > nodes->records->len)
-        g_array_append_val(nodes->records, node);
-    g_array_append_val(calls, call);
+        array_add(nodes->records, node);
+    array_add(calls, call);
 }
 
 gint64 python_stack_at(Conversion *conversion, TraceThread *thread, gint64 time)
 {
     advance(conversion, thread, time);
-    const GArray *calls = thread->python_calls;
+    const Array *calls = thread->python_calls;
     return calls && calls->len ? current_stack(conversion->python, calls, TRUE) : 0;
 }
 
@@ -181,7 +180,7 @@ void python_finish(Conversion *conversion)
     foreach(TraceThread, thread, conversion->threads.records)
     {
         advance(conversion, thread, G_MAXINT64);
-        g_clear_pointer(&thread->python_calls, g_array_unref);
+        g_clear_pointer(&thread->python_calls, array_unref);
     }
     stack_writer_finish(&python->stacks, FALSE);
     groups_clear(&python->nodes);

@@ -28,7 +28,7 @@ static void open_span_clear(void *span)
 void spans_init(Conversion *conversion)
 {
     conversion->open_spans = g_hash_table_new_full(
-        g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, (GDestroyNotify)g_array_unref);
+        g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, (GDestroyNotify)array_unref);
     conversion->flows =
         g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, g_free);
     conversion->counters = groups_init(sizeof(Level), NULL);
@@ -89,13 +89,13 @@ static void begin_span(Conversion *conversion, const Event *event, TraceThread *
     span.row.jsonText = value_text(span.arguments);
     span.row.rangeId = value_int_if(is_async, span.order);
     g_autoptr(GBytes) key = span_key(event, thread->global_tid, is_async);
-    GArray *open = g_hash_table_lookup(conversion->open_spans, key);
+    Array *open = g_hash_table_lookup(conversion->open_spans, key);
     if (!open) {
-        open = g_array_new(FALSE, FALSE, sizeof span);
-        g_array_set_clear_func(open, open_span_clear);
+        open = array_new(sizeof span);
+        array_set_clear_func(open, open_span_clear);
         g_hash_table_insert(conversion->open_spans, g_steal_pointer(&key), open);
     }
-    g_array_append_val(open, span);
+    array_add(open, span);
 }
 
 static void end_span(Conversion *conversion, const Event *event, TraceThread *thread,
@@ -103,12 +103,12 @@ static void end_span(Conversion *conversion, const Event *event, TraceThread *th
 {
     gint64 id = conversion_use_thread(conversion, thread);
     g_autoptr(GBytes) key = span_key(event, id, is_async);
-    GArray *open = g_hash_table_lookup(conversion->open_spans, key);
+    Array *open = g_hash_table_lookup(conversion->open_spans, key);
     if (!open) {
         conversion_skip(conversion, "ends of spans whose beginning it lacks");
         return;
     }
-    OpenSpan *span = &g_array_index(open, OpenSpan, open->len - 1);
+    OpenSpan *span = &array_index(open, OpenSpan, open->len - 1);
     /* Both ends may have arguments. */
     g_autofree char *both = span->arguments && event->arguments_text
                                 ? g_strdup_printf("%.*s,%s", (int)strlen(span->arguments) - 1,
@@ -118,7 +118,7 @@ static void end_span(Conversion *conversion, const Event *event, TraceThread *th
     span->row.end = value_int(event->time);
     span->row.endGlobalTid = value_int_if(id != span->row.globalTid.integer, id);
     report_writer_add(conversion->writer, TABLE_NVTX_EVENTS, &span->row);
-    if (!g_array_set_size(open, open->len - 1)->len)
+    if (!array_set_size(open, open->len - 1)->len)
         g_hash_table_remove(conversion->open_spans, key);
 }
 
@@ -224,7 +224,7 @@ void spans_finish(Conversion *conversion)
     g_autoptr(GPtrArray) unended = g_ptr_array_new();
     GHashTableIter all;
     g_hash_table_iter_init(&all, conversion->open_spans);
-    for (GArray *open; g_hash_table_iter_next(&all, NULL, (void **)&open);)
+    for (Array *open; g_hash_table_iter_next(&all, NULL, (void **)&open);)
         foreach(OpenSpan, span, open) g_ptr_array_add(unended, span);
     g_ptr_array_sort(unended, compare_open_spans);
     for (guint i = 0; i < unended->len; i++)

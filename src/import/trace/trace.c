@@ -163,7 +163,7 @@ static void convert(Conversion *conversion, Event *event, TraceThread *thread)
         python_add_call(conversion, event, thread);
     } else if (category == CATEGORY_OVERHEAD && conversion->launcher) {
         /* It has a pid of -1. */
-        thread = &g_array_index(conversion->threads.records, TraceThread, conversion->launcher - 1);
+        thread = &array_index(conversion->threads.records, TraceThread, conversion->launcher - 1);
         REPORT_ADD(conversion->writer, PROFILER_OVERHEAD, value_int(event->time),
                    value_int(event->time + event->duration),
                    value_int(conversion_use_process(conversion, thread)),
@@ -182,7 +182,7 @@ static void write_events(Trace *trace)
     for (const SorterKey *key; (key = sorter_next(trace->sorter));) {
         unpack(trace, (const PackedEvent *)key, &event);
         convert(conversion, &event,
-                &g_array_index(conversion->threads.records, TraceThread, key->tag));
+                &array_index(conversion->threads.records, TraceThread, key->tag));
         if (++done % EVENTS_BETWEEN_CHECKS)
             continue;
         progress_update(progress, done, count);

@@ -13,7 +13,7 @@ gboolean table_holds_stacks(const char *table)
 }
 
 /* `words` is the stack's source, and then its frames. Returns its id. */
-static gint64 add_stack(Merge *merge, const GArray *words)
+static gint64 add_stack(Merge *merge, const Array *words)
 {
     const gint64 *source = (const gint64 *)words->data;
     MergedTable *stacks = merge_table(merge, "WEFT_STACKS"); /* which only gives out the ids */
@@ -39,17 +39,17 @@ static int compare_places(const void *left, const void *right)
 static void copy_dense_stacks(Copy *copy, IdMap *ids)
 {
     const IdMap *frames = copy_table(copy, "WEFT_FRAMES");
-    g_autoptr(GArray) places = g_array_new(FALSE, FALSE, sizeof(Place));
+    g_autoptr(Array) places = array_new(sizeof(Place));
     g_autoptr(Scan) positions = scan_new(copy->report, "WEFT_STACK_FRAMES", "id, frameId");
     for (const ScanValue *row; (row = scan_next(positions));) {
         Place place = {0, row[0].integer, id_map_find(frames, row[1].integer)};
         if (place.frame)
-            g_array_append_val(places, place);
+            array_add(places, place);
     }
     sort_array(places, compare_places);
 
     guint unused = places->len;
-    g_autoptr(GArray) words = g_array_new(FALSE, FALSE, sizeof(gint64));
+    g_autoptr(Array) words = array_new(sizeof(gint64));
     g_autoptr(Scan) stacks = scan_new(copy->report, "WEFT_STACKS", "id, source, firstFrame, depth");
     for (const ScanValue *row; (row = scan_next(stacks));) {
         Place start = {0, row[2].integer}, stop = {0, saturating_add(start.depth, row[3].integer)};
@@ -60,17 +60,17 @@ static void copy_dense_stacks(Copy *copy, IdMap *ids)
             return;
         }
         unused -= end - first;
-        g_array_append_val(g_array_set_size(words, 0), row[1].integer);
+        array_add(array_set_size(words, 0), row[1].integer);
         for (guint i = first; i < end; i++)
-            g_array_append_val(words, g_array_index(places, Place, i).frame);
+            array_add(words, array_index(places, Place, i).frame);
         *id_map_slot(ids, row[0].integer) = add_stack(copy->merge, words);
     }
 }
 
-static GArray *read_places(Copy *copy, const char *table)
+static Array *read_places(Copy *copy, const char *table)
 {
     MergedTable *frames = merge_table(copy->merge, "WEFT_FRAMES");
-    GArray *places = g_array_new(FALSE, FALSE, sizeof(Place));
+    Array *places = array_new(sizeof(Place));
     g_autoptr(Scan) scan = scan_new(copy->report, table,
                                     "id, stackDepth, symbol, module, kernelMode, unresolved, "
                                     "specialEntry, originalIP, unwindMethod");
@@ -87,7 +87,7 @@ static GArray *read_places(Copy *copy, const char *table)
         Place place = {
             row[0].integer, row[1].integer,
             merged_table_add_once(frames, (Value *)&frame, sizeof frame / sizeof(Value), 0, -1)};
-        g_array_append_val(places, place);
+        array_add(places, place);
     }
     sort_array(places, compare_places);
     return places;
@@ -95,14 +95,14 @@ static GArray *read_places(Copy *copy, const char *table)
 
 static void copy_callchain_table(Copy *copy, StackSource source, IdMap *ids)
 {
-    g_autoptr(GArray) places = read_places(copy, callchain_tables[source]);
-    g_autoptr(GArray) words = g_array_new(FALSE, FALSE, sizeof(gint64));
+    g_autoptr(Array) places = read_places(copy, callchain_tables[source]);
+    g_autoptr(Array) words = array_new(sizeof(gint64));
     const Place *all = (const Place *)places->data;
     for (guint i = 0; i < places->len;) {
         gint64 chain = all[i].chain;
-        g_array_append_vals(g_array_set_size(words, 0), &(gint64){source}, 1);
+        array_append(array_set_size(words, 0), &(gint64){source}, 1);
         for (; i < places->len && all[i].chain == chain; i++)
-            g_array_append_val(words, all[i].frame);
+            array_add(words, all[i].frame);
         /* For an OS call, 0 means none. */
         if (chain != 0 || source != STACK_SOURCE_OS_CALL)
             *id_map_slot(ids, chain) = add_stack(copy->merge, words);
@@ -131,7 +131,7 @@ void copy_stacks(Copy *copy, const char *table, IdMap *ids)
         const IdMap *dense = copy_table(copy, "WEFT_STACKS");
         for (guint32 i = 0; i < dense->keys.count; i++)
             *id_map_slot(ids, *key_set_key(&dense->keys, i)) =
-                g_array_index(dense->values, gint64, i);
+                array_index(dense->values, gint64, i);
     }
 }
 
@@ -145,7 +145,7 @@ void copy_sample_callchains(Copy *copy)
         gint64 stack = id_map_find(stacks, *key_set_key(&samples->keys, i));
         if (stack)
             MERGE_ADD(copy->merge, WEFT_SAMPLES,
-                      .id = value_int(g_array_index(samples->values, gint64, i)),
+                      .id = value_int(array_index(samples->values, gint64, i)),
                       .stackId = value_int(stack), .weight = value_int(1));
     }
 }

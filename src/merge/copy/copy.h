@@ -8,7 +8,7 @@
 /* From an input's numbers to the output's. */
 typedef struct {
     KeySet keys;
-    GArray *values; /* gint64 */
+    Array *values; /* gint64 */
 } IdMap;
 
 typedef struct {
@@ -31,7 +31,7 @@ typedef struct {
     GPtrArray *settings;
     char *sample_meaning; /* what a sample stands for in the first input that has any */
     gboolean samples_differ;
-    GArray *line_origins; /* by the id of the output's frame */
+    Array *line_origins; /* by the id of the output's frame */
     StackWriter stacks;
     gboolean has_foreign_rows;
 } Merge;
@@ -57,7 +57,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(IdMap, id_map_free)
 static inline gint64 *id_map_slot(IdMap *map, gint64 key)
 {
     guint32 number = key_set_add(&map->keys, &key, 1);
-    return G_LIKELY(number < map->values->len) ? &g_array_index(map->values, gint64, number)
+    return G_LIKELY(number < map->values->len) ? &array_index(map->values, gint64, number)
                                                : array_slot(map->values, number);
 }
 /* 0 if it is absent. */

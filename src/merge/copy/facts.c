@@ -145,7 +145,7 @@ static void read_switches(Copy *copy)
         MERGE_ADD(copy->merge, WEFT_THREADS,
                   .globalTid = value_int(copy_global_id(copy, *key_set_key(&firsts->keys, i))),
                   .start =
-                      value_int(merged_time(copy->clock, g_array_index(firsts->values, gint64, i))),
+                      value_int(merged_time(copy->clock, array_index(firsts->values, gint64, i))),
                   .end = value_int(merged_time(copy->clock, end)));
 }
 
@@ -254,7 +254,7 @@ void copy_gpu_names(Copy *copy)
             const char *name = report_gpu_name(report, *key_set_key(&processes->keys, i), device);
             if (name)
                 MERGE_ADD(copy->merge, WEFT_PROCESS_GPUS,
-                          value_int(g_array_index(processes->values, gint64, i)), value_int(device),
+                          value_int(array_index(processes->values, gint64, i)), value_int(device),
                           value_text(name));
         }
     }
@@ -307,7 +307,7 @@ void merge_add_facts(Merge *merge)
         REPORT_ADD(merge->writer, META_DATA_EXPORT, value_text(HAS_FOREIGN_ROWS_KEY),
                    value_text("1"));
     for (guint i = 0; i < merge->plan->notes->len; i++) {
-        const PlanNote *note = &g_array_index(merge->plan->notes, PlanNote, i);
+        const PlanNote *note = &array_index(merge->plan->notes, PlanNote, i);
         MERGE_ADD(merge, DIAGNOSTIC_EVENT, .timestamp = value_int(0), .timestampType = value_int(1),
                   .source = value_int(3), .severity = value_int(note->severity),
                   .text = value_text(note->text));

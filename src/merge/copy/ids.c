@@ -10,7 +10,7 @@ enum {
 IdMap *id_map_new(void)
 {
     IdMap *map = g_new0(IdMap, 1);
-    map->values = g_array_new(FALSE, FALSE, sizeof(gint64));
+    map->values = array_new(sizeof(gint64));
     return map;
 }
 
@@ -19,14 +19,14 @@ void id_map_free(IdMap *map)
     if (!map)
         return;
     key_set_clear(&map->keys);
-    g_array_unref(map->values);
+    array_unref(map->values);
     g_free(map);
 }
 
 gint64 id_map_find(const IdMap *map, gint64 key)
 {
     guint32 number = key_set_find(&map->keys, &key, 1);
-    return number == KEY_ABSENT ? 0 : g_array_index(map->values, gint64, number);
+    return number == KEY_ABSENT ? 0 : array_index(map->values, gint64, number);
 }
 
 gint64 copy_string(Copy *copy, gint64 id)

@@ -34,9 +34,9 @@ MergedTable *merged_table_new(ReportWriter *writer, const char *name)
     MergedTable *merged = g_new0(MergedTable, 1);
     merged->writer = writer;
     merged->name = g_strdup(name);
-    merged->columns = g_array_new(FALSE, FALSE, sizeof(MergedColumn));
-    merged->id_of_content = g_array_new(FALSE, FALSE, sizeof(gint64));
-    merged->content = g_array_new(FALSE, TRUE, sizeof(gint64));
+    merged->columns = array_new(sizeof(MergedColumn));
+    merged->id_of_content = array_new(sizeof(gint64));
+    merged->content = array_new(sizeof(gint64));
     add_declared_columns(merged);
     return merged;
 }
@@ -44,16 +44,16 @@ MergedTable *merged_table_new(ReportWriter *writer, const char *name)
 void merged_table_free(MergedTable *merged)
 {
     key_set_clear(&merged->contents);
-    g_array_unref(merged->id_of_content);
-    g_array_unref(merged->content);
-    g_array_unref(merged->columns);
+    array_unref(merged->id_of_content);
+    array_unref(merged->content);
+    array_unref(merged->columns);
     g_free(merged->name);
     g_free(merged);
 }
 
 static const MergedColumn *column_at(const MergedTable *merged, guint position)
 {
-    return &g_array_index(merged->columns, MergedColumn, position);
+    return &array_index(merged->columns, MergedColumn, position);
 }
 
 /* A scan gives a blob as text. */
@@ -101,7 +101,7 @@ int merged_table_add_column(MergedTable *merged, MergedColumn column)
     if (merged->rows)
         declare_column(merged, &column);
     column.name = g_intern_string(column.name);
-    g_array_append_val(merged->columns, column);
+    array_add(merged->columns, column);
     return (int)merged->columns->len - 1;
 }
 
@@ -120,16 +120,16 @@ gint64 *merged_table_id_of_content(MergedTable *merged, const gint64 *words, siz
     KeySet *known = &merged->contents;
     if (known->count && known->bounds[known->count] > MAX_CONTENT_WORDS) {
         key_set_clear(known);
-        g_array_set_size(merged->id_of_content, 0);
+        array_set_size(merged->id_of_content, 0);
     }
     return array_slot(merged->id_of_content, key_set_add(known, words, count));
 }
 
-static void append_content(GArray *words, guint position, const Value *value)
+static void append_content(Array *words, guint position, const Value *value)
 {
     gboolean is_text = value->type == VALUE_TEXT;
     gint64 head[] = {position << 2 | value->type, is_text ? value->length : value->integer};
-    g_array_append_vals(words, head, G_N_ELEMENTS(head));
+    array_append(words, head, G_N_ELEMENTS(head));
     if (!is_text)
         return;
     g_autofree char *digest =
@@ -138,13 +138,13 @@ static void append_content(GArray *words, guint position, const Value *value)
                                           value->length)
             : NULL;
     size_t start = words->len, length = digest ? strlen(digest) : value->length;
-    g_array_set_size(words, start + length / sizeof(gint64) + 1);
-    memcpy(&g_array_index(words, gint64, start), digest ?: value->text, length);
+    array_set_size(words, start + length / sizeof(gint64) + 1);
+    memcpy(&array_index(words, gint64, start), digest ?: value->text, length);
 }
 
 gint64 merged_table_add_once(MergedTable *merged, Value *row, guint count, int key, int ignored)
 {
-    GArray *words = g_array_set_size(merged->content, 0);
+    Array *words = array_set_size(merged->content, 0);
     for (int i = 0; i < (int)count; i++) {
         if (i != key && i != ignored && row[i].type != VALUE_NULL)
             append_content(words, i, &row[i]);

@@ -18,13 +18,13 @@ typedef struct {
 typedef struct {
     ReportWriter *writer;
     char *name;
-    GArray *columns; /* MergedColumn: the declared ones first, so that a Row_ struct is a row */
-    gint64 last_id;  /* of those given out for its key */
+    Array *columns; /* MergedColumn: the declared ones first, so that a Row_ struct is a row */
+    gint64 last_id; /* of those given out for its key */
 
     /* For merged_table_add_once. */
     KeySet contents;
-    GArray *id_of_content;
-    GArray *content;
+    Array *id_of_content;
+    Array *content;
 
     TableWriter *rows; /* NULL before the first */
 } MergedTable;

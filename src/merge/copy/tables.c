@@ -38,7 +38,7 @@ typedef struct {
 typedef struct {
     Copy *copy;
     MergedTable *merged;
-    GArray *columns;
+    Array *columns;
     GString *scanned; /* their columns, for scan_new */
     int key;          /* the position of the column with ROLE_KEY, or -1 */
     IdMap *ids;
@@ -89,7 +89,7 @@ static int add_undeclared_column(TableCopy *table, const char *name, gboolean is
 static gboolean has_key(const MergedTable *merged)
 {
     for (guint i = 0; i < merged->columns->len; i++) {
-        if (g_array_index(merged->columns, MergedColumn, i).role.kind == ROLE_KEY)
+        if (array_index(merged->columns, MergedColumn, i).role.kind == ROLE_KEY)
             return TRUE;
     }
     return FALSE;
@@ -107,7 +107,7 @@ static void add_column(TableCopy *table, const char *name, gboolean is_rowid)
                   name, table->merged->name, copy->input->path);
         return;
     }
-    SchemaRole role = g_array_index(table->merged->columns, MergedColumn, position).role;
+    SchemaRole role = array_index(table->merged->columns, MergedColumn, position).role;
     ColumnCopy column = {position, role.kind};
     if (role.kind == ROLE_KEY) {
         table->key = position;
@@ -120,7 +120,7 @@ static void add_column(TableCopy *table, const char *name, gboolean is_rowid)
         if (!has_key(column.target) && report_has_rows(copy->report, role.target))
             column.role = ROLE_PLAIN;
     }
-    g_array_append_val(table->columns, column);
+    array_add(table->columns, column);
     g_string_append_printf(table->scanned, "%s%s", table->scanned->len ? "," : "", name);
 }
 
@@ -129,7 +129,7 @@ static gint64 host_of_row(const TableCopy *table, const ScanValue *row)
 {
     gint64 hardware = 0, vm = 0;
     for (guint i = 0; i < table->columns->len; i++) {
-        SchemaRoleKind role = g_array_index(table->columns, ColumnCopy, i).role;
+        SchemaRoleKind role = array_index(table->columns, ColumnCopy, i).role;
         gint64 value = row[i].integer;
         gboolean is_global = role == ROLE_THREAD || role == ROLE_PROCESS || role == ROLE_GLOBAL_ID;
         if ((is_global || role == ROLE_VM_ID) && global_id_host(value))
@@ -225,8 +225,7 @@ static void add_shared_row(const TableCopy *table, Value *row)
 /* A primary key that is no integer would fail the whole report. */
 static void drop_odd_key(const MergedTable *merged, Value *row)
 {
-    if (row->type != VALUE_INT &&
-        strstr(g_array_index(merged->columns, MergedColumn, 0).type, "KEY"))
+    if (row->type != VALUE_INT && strstr(array_index(merged->columns, MergedColumn, 0).type, "KEY"))
         *row = (Value){0};
 }
 
@@ -271,7 +270,7 @@ static void copy_by_roles(Copy *copy, const char *name, IdMap *ids)
     const TableShape *shape = report_table_shape(copy->report, name);
     if (!shape || !report_has_rows(copy->report, name))
         return;
-    g_autoptr(GArray) columns = g_array_new(FALSE, FALSE, sizeof(ColumnCopy));
+    g_autoptr(Array) columns = array_new(sizeof(ColumnCopy));
     g_autoptr(GString) scanned = g_string_new(NULL);
     TableCopy table = {copy, merge_table(copy->merge, name), columns, scanned, -1, ids};
     for (int i = 0; shape->columns[i]; i++)
@@ -279,7 +278,7 @@ static void copy_by_roles(Copy *copy, const char *name, IdMap *ids)
     g_clear_pointer(&table.comments, g_hash_table_unref);
     /* SQLite's choice for a key that the input lacks could be one that is given out later. */
     if (table.key < 0 && table.merged->columns->len &&
-        g_array_index(table.merged->columns, MergedColumn, 0).role.kind == ROLE_KEY)
+        array_index(table.merged->columns, MergedColumn, 0).role.kind == ROLE_KEY)
         table.key = 0;
     if (columns->len)
         copy_rows(&table);

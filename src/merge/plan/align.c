@@ -25,7 +25,7 @@ static gboolean lies_below(const Transit *first, const Transit *middle, const Tr
 }
 
 /* The lower convex hull of arrival over sending. */
-void transits_keep_quickest(GArray *transits)
+void transits_keep_quickest(Array *transits)
 {
     sort_array(transits, compare_sent);
     Transit *all = (Transit *)transits->data;
@@ -37,7 +37,7 @@ void transits_keep_quickest(GArray *transits)
             kept--;
         all[kept++] = all[i];
     }
-    g_array_set_size(transits, kept);
+    array_set_size(transits, kept);
 }
 
 /* A transit between two nodes, in the merged report's time as it stands. */
@@ -50,9 +50,9 @@ typedef struct {
 typedef struct {
     InputClock *clocks;
     guint count;
-    const GArray *transits;
+    const Array *transits;
     gboolean by_source;
-    GArray *edges;
+    Array *edges;
 } Graph;
 
 static guint node_of(const Graph *graph, guint clock)
@@ -79,9 +79,9 @@ static int compare_pairs(const void *left, const void *right)
 static gint64 measure_edges(Graph *graph)
 {
     gint64 least = 0;
-    g_array_set_size(graph->edges, 0);
+    array_set_size(graph->edges, 0);
     for (guint i = 0; i < graph->transits->len; i++) {
-        const Transit *transit = &g_array_index(graph->transits, Transit, i);
+        const Transit *transit = &array_index(graph->transits, Transit, i);
         Edge edge = {node_of(graph, transit->from), node_of(graph, transit->to),
                      merged_time(&graph->clocks[transit->from], transit->sent)};
         if (edge.from == edge.to)
@@ -92,7 +92,7 @@ static gint64 measure_edges(Graph *graph)
         gboolean rounds = receiver->stretch != 0 || graph->clocks[transit->from].stretch != 0;
         edge.delay = CLAMP(delay, -MAX_DELAY, MAX_DELAY) - 2 * rounds;
         least = MIN(least, edge.delay);
-        g_array_append_val(graph->edges, edge);
+        array_add(graph->edges, edge);
     }
     sort_array(graph->edges, compare_pairs);
     return least;
@@ -169,7 +169,7 @@ static gboolean raise_nodes(const Graph *graph, gint64 *margin, __int128 *shifts
         changed = FALSE;
         for (guint step = 0; step < edge_count; step++) {
             guint i = backwards ? edge_count - 1 - step : step;
-            const Edge *edge = &g_array_index(graph->edges, Edge, i);
+            const Edge *edge = &array_index(graph->edges, Edge, i);
             __int128 needed = shifts[edge->from] + *margin - edge->delay;
             if (shifts[edge->to] < needed) {
                 shifts[edge->to] = needed;
@@ -197,7 +197,7 @@ static gint64 shift_clocks(Graph *graph)
         ;
     g_autofree Member *members = members_new(graph->count);
     for (guint i = 0; i < graph->edges->len; i++) {
-        const Edge *edge = &g_array_index(graph->edges, Edge, i);
+        const Edge *edge = &array_index(graph->edges, Edge, i);
         join(members, edge->from, edge->to, 0);
     }
     for (guint i = 0; i < graph->count; i++) {
@@ -268,18 +268,18 @@ static int compare_trust(const void *left, const void *right)
 static void stretch_clocks(Graph *graph)
 {
     const Edge *edges = (const Edge *)graph->edges->data;
-    g_autoptr(GArray) pairs = g_array_new(FALSE, FALSE, sizeof(Pair));
+    g_autoptr(Array) pairs = array_new(sizeof(Pair));
     for (guint first = 0, next = 0; first < graph->edges->len; first = next) {
         while (next < graph->edges->len && compare_pairs(&edges[first], &edges[next]) == 0)
             next++;
         Pair pair = {&edges[first], next - first};
         if (fit_slope(&pair))
-            g_array_append_val(pairs, pair);
+            array_add(pairs, pair);
     }
     sort_array(pairs, compare_trust);
     g_autofree Member *members = members_new(graph->count);
     for (guint i = 0; i < pairs->len; i++) {
-        const Pair *pair = &g_array_index(pairs, Pair, i);
+        const Pair *pair = &array_index(pairs, Pair, i);
         join(members, low_node(pair->edges), high_node(pair->edges), log1p(pair->slope));
     }
     /* A node is stretched about the start of its first clock, whose index is the node's. */
@@ -310,9 +310,9 @@ static void align_nodes(Graph *graph)
         memcpy(graph->clocks, shifted, size);
 }
 
-gint64 clocks_align(InputClock *clocks, guint count, const GArray *transits)
+gint64 clocks_align(InputClock *clocks, guint count, const Array *transits)
 {
-    g_autoptr(GArray) edges = g_array_new(FALSE, FALSE, sizeof(Edge));
+    g_autoptr(Array) edges = array_new(sizeof(Edge));
     Graph graph = {clocks, count, transits, .by_source = TRUE, .edges = edges};
     align_nodes(&graph);
     graph.by_source = FALSE;

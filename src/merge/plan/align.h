@@ -32,11 +32,11 @@ typedef struct {
  * Of transits that all have one `from` and `to`, keeps the few that can be the quickest under some
  * offsets and stretches. If those arrive after they were sent, all do. Reorders them.
  */
-void transits_keep_quickest(GArray *transits);
+void transits_keep_quickest(Array *transits);
 
 /*
  * Leaves clocks alone that already agree with every transit, and stretches them only if offsets
  * are not enough. Where nothing is, it makes the worst error as small as it can. Returns that
  * error: how long before it was sent something still arrives, or 0.
  */
-gint64 clocks_align(InputClock *clocks, guint count, const GArray *transits);
+gint64 clocks_align(InputClock *clocks, guint count, const Array *transits);

@@ -17,7 +17,7 @@ void plan_note(Plan *plan, Severity severity, const char *format, ...)
     va_start(arguments, format);
     PlanNote note = {severity, g_strdup_vprintf(format, arguments)};
     va_end(arguments);
-    g_array_append_val(plan->notes, note);
+    array_add(plan->notes, note);
 }
 
 static char *read_setting(Report *report, const char *table, const char *name)
@@ -111,7 +111,7 @@ static void note_corrections(Plan *plan, const InputClock *before, TrafficCount 
 
 static void correct_by_messages(Plan *plan, Traffic *traffic)
 {
-    g_autoptr(GArray) quickest = g_array_new(FALSE, FALSE, sizeof(Transit));
+    g_autoptr(Array) quickest = array_new(sizeof(Transit));
     TrafficCount count = traffic_pair(traffic, plan->clocks, quickest);
     if (!count.early)
         return;
@@ -190,8 +190,8 @@ Plan *plan_new(const MergeRequest *request, GError **error)
     plan->count = g_strv_length((char **)request->inputs);
     plan->inputs = g_new0(Input, plan->count);
     plan->clocks = g_new0(InputClock, plan->count);
-    plan->notes = g_array_new(FALSE, FALSE, sizeof(PlanNote));
-    g_array_set_clear_func(plan->notes, clear_note);
+    plan->notes = array_new(sizeof(PlanNote));
+    array_set_clear_func(plan->notes, clear_note);
 
     g_autoptr(Traffic) traffic = traffic_new();
     g_autoptr(Progress) progress = progress_new("Reading clocks");
@@ -226,6 +226,6 @@ void plan_free(Plan *plan)
     }
     g_free(plan->inputs);
     g_free(plan->clocks);
-    g_array_unref(plan->notes);
+    array_unref(plan->notes);
     g_free(plan);
 }

@@ -14,7 +14,7 @@ typedef enum {
 typedef struct {
     const char *const *inputs;
     Alignment alignment;
-    GArray *lacks; /* gains the Lacks of the inputs */
+    Array *lacks; /* gains the Lacks of the inputs */
 } MergeRequest;
 
 typedef struct {
@@ -39,7 +39,7 @@ typedef struct {
     InputClock *clocks;
     gint64 duration;
     gint64 wall_start, monotonic_start; /* of time 0, on the first input's host; or -1 */
-    GArray *notes;                      /* PlanNote */
+    Array *notes;                       /* PlanNote */
 } Plan;
 
 Plan *plan_new(const MergeRequest *request, GError **error);

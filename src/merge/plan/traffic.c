@@ -33,14 +33,14 @@ typedef struct {
 
 struct Traffic {
     Spool *ends;
-    GArray *runs;
+    Array *runs;
     gboolean is_sorted;
 };
 
 Traffic *traffic_new(void)
 {
     Traffic *traffic = g_new(Traffic, 1);
-    *traffic = (Traffic){spool_new(), g_array_new(FALSE, FALSE, sizeof(Run))};
+    *traffic = (Traffic){spool_new(), array_new(sizeof(Run))};
     return traffic;
 }
 
@@ -49,7 +49,7 @@ void traffic_free(Traffic *traffic)
     if (!traffic)
         return;
     spool_free(traffic->ends);
-    g_array_unref(traffic->runs);
+    array_unref(traffic->runs);
     g_free(traffic);
 }
 
@@ -79,11 +79,11 @@ void traffic_read(Traffic *traffic, Report *report, guint input, gint64 began)
     g_autoptr(Operations) read = operations_read(report);
     g_auto(KeySet) routes = {0};
     g_autoptr(GPtrArray) ends_by_route =
-        g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+        g_ptr_array_new_with_free_func((GDestroyNotify)array_unref);
     guint first_run = traffic->runs->len;
     for (guint i = 0; i < read->operations->len; i++) {
-        const Operation *operation = &g_array_index(read->operations, Operation, i);
-        const Channel *channel = &g_array_index(read->channels, Channel, operation->channel);
+        const Operation *operation = &array_index(read->operations, Operation, i);
+        const Channel *channel = &array_index(read->channels, Channel, operation->channel);
         guint32 route = key_set_add(&routes, KEY_OF(channel->communicator, channel->from,
                                                     channel->to, channel->job, operation->kind));
         if (route == ends_by_route->len) {
@@ -91,10 +91,10 @@ void traffic_read(Traffic *traffic, Report *report, guint input, gint64 began)
                        operation->kind,       .began = began, .input = input};
             if (operation->kind == OPERATION_COLLECTIVE)
                 run.rank = report_rank(report, operation->posted.global_tid);
-            g_array_append_val(traffic->runs, run);
-            g_ptr_array_add(ends_by_route, g_array_new(FALSE, TRUE, sizeof(End)));
+            array_add(traffic->runs, run);
+            g_ptr_array_add(ends_by_route, array_new(sizeof(End)));
         }
-        GArray *ends = ends_by_route->pdata[route];
+        Array *ends = ends_by_route->pdata[route];
         *(End *)array_slot(ends, ends->len) = (End){
             .sequence = operation->sequence,
             .began = operation->posted.start,
@@ -106,8 +106,8 @@ void traffic_read(Traffic *traffic, Report *report, guint input, gint64 began)
         };
     }
     for (guint route = 0; route < ends_by_route->len; route++) {
-        GArray *ends = ends_by_route->pdata[route];
-        Run *run = &g_array_index(traffic->runs, Run, first_run + route);
+        Array *ends = ends_by_route->pdata[route];
+        Run *run = &array_index(traffic->runs, Run, first_run + route);
         sort_array(ends, compare_ends);
         run->offset = spool_size(traffic->ends);
         run->count = ends->len;
@@ -141,7 +141,7 @@ static int compare_routes_of_jobs(const void *left, const void *right)
 }
 
 /* Afterwards the runs that belong together are neighbours, in order of kind and rank. */
-static void sort_runs(GArray *runs)
+static void sort_runs(Array *runs)
 {
     sort_array(runs, compare_sides_in_time);
     Run *all = (Run *)runs->data;
@@ -153,7 +153,7 @@ static void sort_runs(GArray *runs)
 typedef struct {
     const Traffic *traffic;
     const InputClock *clocks;
-    GArray *quickest;
+    Array *quickest;
     TrafficCount count;
 } Pairing;
 
@@ -170,7 +170,7 @@ static void pair_one_way(Pairing *pairing, const Run *from, const Run *to)
         return;
     g_autofree End *sources = load_ends(pairing->traffic, from);
     g_autofree End *targets = load_ends(pairing->traffic, to);
-    g_autoptr(GArray) transits = g_array_sized_new(FALSE, FALSE, sizeof(Transit), from->count);
+    g_autoptr(Array) transits = array_sized_new(sizeof(Transit), from->count);
     for (guint s = 0, t = 0; s < from->count && t < to->count;) {
         const End *source = &sources[s], *target = &targets[t];
         int order = compare_ends(source, target);
@@ -181,14 +181,14 @@ static void pair_one_way(Pairing *pairing, const Run *from, const Run *to)
         if (order != 0 || !holds || !target->waits)
             continue;
         Transit transit = {from->input, to->input, source->began, target->finished};
-        g_array_append_val(transits, transit);
+        array_add(transits, transit);
         pairing->count.early += merged_time(&pairing->clocks[to->input], transit.arrived) <
                                 merged_time(&pairing->clocks[from->input], transit.sent);
     }
     pairing->count.transits += transits->len;
     if (pairing->quickest) {
         transits_keep_quickest(transits);
-        g_array_append_vals(pairing->quickest, transits->data, transits->len);
+        array_append(pairing->quickest, transits->data, transits->len);
     }
 }
 
@@ -199,7 +199,7 @@ static void pair_runs(Pairing *pairing, const Run *a, const Run *b)
 }
 
 /* To stay linear, a member of a collective is paired with the first and with the one before it. */
-TrafficCount traffic_pair(Traffic *traffic, const InputClock *clocks, GArray *quickest)
+TrafficCount traffic_pair(Traffic *traffic, const InputClock *clocks, Array *quickest)
 {
     if (!traffic->is_sorted)
         sort_runs(traffic->runs);

@@ -21,4 +21,4 @@ typedef struct {
 } TrafficCount;
 
 /* Pairs all the ends. `quickest`, unless NULL, gains the Transits that decide the alignment. */
-TrafficCount traffic_pair(Traffic *traffic, const InputClock *clocks, GArray *quickest);
+TrafficCount traffic_pair(Traffic *traffic, const InputClock *clocks, Array *quickest);

@@ -217,10 +217,10 @@ static void look_up_name(EventScan *scan, const ScanValue *row)
     guint64 last = value_of(scan, row, LAST_NAME_ID)->integer;
     event->name_number = key_set_add(
         &scan->names.keys, KEY_OF(id->integer, last << 3 | id->type << 1 | (role == TEXT_ID)));
-    GArray *names = scan->names.records;
+    Array *names = scan->names.records;
     if (G_UNLIKELY(event->name_number == names->len))
-        g_array_append_vals(names, &(const char *){make_name(scan, row, role)}, 1);
-    event->name = g_array_index(names, const char *, event->name_number);
+        array_append(names, &(const char *){make_name(scan, row, role)}, 1);
+    event->name = array_index(names, const char *, event->name_number);
 }
 
 static inline void read_name(EventScan *scan, const ScanValue *row)
@@ -316,10 +316,10 @@ static void read_lane(EventScan *scan, const ScanValue *row)
         return;
     memcpy(scan->last_lane, key, sizeof key);
     guint32 number = key_set_add(&scan->lanes.keys, key, G_N_ELEMENTS(key));
-    GArray *lanes = scan->lanes.records;
+    Array *lanes = scan->lanes.records;
     if (number == lanes->len)
         *(EventLane *)array_slot(lanes, number) = make_lane(scan, row, number);
-    event->lane = &g_array_index(lanes, EventLane, number);
+    event->lane = &array_index(lanes, EventLane, number);
 }
 
 static void read_ids(EventScan *scan, const ScanValue *row)
@@ -376,26 +376,26 @@ static int compare_backtraces(const void *left, const void *right)
 static void *load_backtraces(Report *report)
 {
     if (report_is_from_weft(report) || !report_has_rows(report, "CUDA_CALLCHAINS"))
-        return g_array_new(FALSE, FALSE, sizeof(Backtrace));
+        return array_new(sizeof(Backtrace));
     g_autoptr(Scan) scan = scan_new(report, "CUPTI_ACTIVITY_KIND_RUNTIME",
                                     "eventClass, globalTid, correlationId, callchainId");
-    GArray *backtraces = scan_pick(scan, sizeof(Backtrace), pick_backtrace);
+    Array *backtraces = scan_pick(scan, sizeof(Backtrace), pick_backtrace);
     sort_array(backtraces, compare_backtraces);
     return backtraces;
 }
 
-static const GArray *backtraces_of(Report *report)
+static const Array *backtraces_of(Report *report)
 {
-    static const ReportCache cache = {load_backtraces, (GDestroyNotify)g_array_unref};
+    static const ReportCache cache = {load_backtraces, (GDestroyNotify)array_unref};
     return report_cached(report, &cache);
 }
 
 gint64 report_cuda_backtrace(Report *report, gint64 global_id, gint64 correlation)
 {
-    const GArray *all = backtraces_of(report);
+    const Array *all = backtraces_of(report);
     Backtrace wanted = {global_id_process(global_id), correlation};
     guint at = sorted_lower_bound(all, &wanted, compare_backtraces);
-    const Backtrace *found = at < all->len ? &g_array_index(all, Backtrace, at) : NULL;
+    const Backtrace *found = at < all->len ? &array_index(all, Backtrace, at) : NULL;
     return found && compare_backtraces(found, &wanted) == 0 ? found->callchain : NO_ID;
 }
 
@@ -534,7 +534,7 @@ void event_scan_in_parallel(EventScan *scan, void (*work)(EventScan *part, guint
 
 typedef struct {
     const char *pattern;
-    GArray **parts;
+    Array **parts;
 } Search;
 
 static void search_part(EventScan *scan, guint index, void *data)
@@ -543,23 +543,23 @@ static void search_part(EventScan *scan, guint index, void *data)
     g_auto(CallFilter) filter = call_filter_new(scan->report, search->pattern ?: "()");
     for (const TimedEvent *event; (event = event_scan_next(scan));) {
         if (call_filter_match(&filter, event->name))
-            g_array_append_vals(search->parts[index], event, 1);
+            array_append(search->parts[index], event, 1);
     }
 }
 
-GArray *events_matching(Report *report, const char *table, TimeWindow window, EventFlags flags,
-                        const char *pattern)
+Array *events_matching(Report *report, const char *table, TimeWindow window, EventFlags flags,
+                       const char *pattern)
 {
     g_autoptr(EventScan) scan = event_scan_new(report, timed_table(table), window,
                                                flags | WITH_THREAD | WITH_FUNCTION, NULL);
     guint count = event_scan_part_count(scan);
-    g_autofree GArray **parts = g_new0(GArray *, count);
+    g_autofree Array **parts = g_new0(Array *, count);
     for (guint i = 0; i < count; i++)
-        parts[i] = g_array_new(FALSE, FALSE, sizeof(TimedEvent));
+        parts[i] = array_new(sizeof(TimedEvent));
     event_scan_in_parallel(scan, search_part, &(Search){pattern, parts});
     for (guint i = 1; i < count; i++) {
-        g_array_append_vals(parts[0], parts[i]->data, parts[i]->len);
-        g_array_unref(parts[i]);
+        array_append(parts[0], parts[i]->data, parts[i]->len);
+        array_unref(parts[i]);
     }
     return parts[0];
 }

@@ -29,7 +29,7 @@ const char *report_file_path(Report *report, gint64 file_access_id)
     static const ReportCache cache = {load_paths, free_paths};
     const Groups *paths = report_cached(report, &cache);
     guint32 number = key_set_find(&paths->keys, &file_access_id, 1);
-    return number == KEY_ABSENT ? NULL : g_array_index(paths->records, const char *, number);
+    return number == KEY_ABSENT ? NULL : array_index(paths->records, const char *, number);
 }
 
 EventScan *file_calls_scan(Report *report, TimeWindow window, EventFlags flags)

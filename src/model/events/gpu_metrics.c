@@ -60,7 +60,7 @@ GpuMetric report_gpu_metric(Report *report, gint64 type, gint64 metric)
     const Groups *metrics = report_cached(report, &cache);
     guint32 number = key_set_find(&metrics->keys, KEY_OF(type, metric));
     if (number != KEY_ABSENT)
-        return g_array_index(metrics->records, GpuMetric, number);
+        return array_index(metrics->records, GpuMetric, number);
     return describe(report, report_intern_printf(report, "Metric %jd", (intmax_t)metric));
 }
 
@@ -118,9 +118,9 @@ static int compare_points(const void *left, const void *right)
     return COMPARE(a->type, b->type) ?: COMPARE(a->time, b->time);
 }
 
-static GArray *read_points(Report *report)
+static Array *read_points(Report *report)
 {
-    GArray *points = g_array_new(FALSE, FALSE, sizeof(Point));
+    Array *points = array_new(sizeof(Point));
     g_auto(Groups) metrics = groups_init(sizeof(KnownMetric), NULL);
     g_autoptr(Scan) scan = scan_new(report, "GPU_METRICS", "typeId, metricId, timestamp, value");
     for (const ScanValue *row; (row = scan_next(scan));) {
@@ -132,7 +132,7 @@ static GArray *read_points(Report *report)
         double value = gpu_metric_value(known->metric.scale, scan_number(&row[3]));
         Point point = {row[0].integer, row[2].integer, (float)CLAMP(value, 0, 1e12), known->role};
         if (known->role != NO_ROLE && time_in_range(point.time))
-            g_array_append_val(points, point);
+            array_add(points, point);
     }
     sort_array(points, compare_points);
     return points;
@@ -146,17 +146,17 @@ static int compare_falling(const void *left, const void *right)
 /* One reading in a thousand may be a glitch. */
 static double peak_clock(const Point *first, const Point *end)
 {
-    g_autoptr(GArray) clocks = g_array_new(FALSE, FALSE, sizeof(float));
+    g_autoptr(Array) clocks = array_new(sizeof(float));
     for (const Point *point = first; point < end; point++) {
         if (point->role == CLOCK)
-            g_array_append_val(clocks, point->value);
+            array_add(clocks, point->value);
     }
     sort_array(clocks, compare_falling);
-    return clocks->len ? g_array_index(clocks, float, clocks->len / 1000) : 0;
+    return clocks->len ? array_index(clocks, float, clocks->len / 1000) : 0;
 }
 
 /* FALSE unless the GPU has causes, or a clock and a measure of its activity. */
-static gboolean add_throttling(GArray *found, const Point *first, const Point *end,
+static gboolean add_throttling(Array *found, const Point *first, const Point *end,
                                TimeWindow window)
 {
     static const char *const causes[CAUSE_COUNT + 1] = {"power cap", "temperature", "power brake",
@@ -190,20 +190,20 @@ static gboolean add_throttling(GArray *found, const Point *first, const Point *e
     for (int cause = 0; cause <= CAUSE_COUNT; cause++) {
         const GpuThrottling *sum = &sums[cause];
         if (sum->time)
-            g_array_append_vals(found,
-                                &(GpuThrottling){host_of_metric_type(first->type),
-                                                 gpu_of_metric_type(first->type), causes[cause],
-                                                 sum->time, busy_time, sum->first, sum->last,
-                                                 sum->throttled_hz / (double)sum->time, peak},
-                                1);
+            array_append(found,
+                         &(GpuThrottling){host_of_metric_type(first->type),
+                                          gpu_of_metric_type(first->type), causes[cause], sum->time,
+                                          busy_time, sum->first, sum->last,
+                                          sum->throttled_hz / (double)sum->time, peak},
+                         1);
     }
     return can_tell;
 }
 
-GArray *report_gpu_throttling(Report *report, TimeWindow window)
+Array *report_gpu_throttling(Report *report, TimeWindow window)
 {
-    g_autoptr(GArray) points = read_points(report);
-    g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(GpuThrottling));
+    g_autoptr(Array) points = read_points(report);
+    g_autoptr(Array) found = array_new(sizeof(GpuThrottling));
     gboolean can_tell = FALSE;
     const Point *all = (const Point *)points->data;
     for (guint first = 0, end = 0; first < points->len; first = end) {

@@ -25,4 +25,4 @@ typedef struct {
 } GpuThrottling;
 
 /* An array of GpuThrottling that the caller frees, or NULL if the report cannot tell. */
-GArray *report_gpu_throttling(Report *report, TimeWindow window);
+Array *report_gpu_throttling(Report *report, TimeWindow window);

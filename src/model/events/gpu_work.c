@@ -23,9 +23,9 @@ const char *gpu_operation_table(GpuOperationKind kind)
 }
 
 typedef struct {
-    GArray *calls;
+    Array *calls;
     /* Pointers to those with an id. Ids rise with time, so sorting and searching stay in cache. */
-    GArray *by_id;
+    Array *by_id;
 } CallIndex;
 
 static inline int compare_ids(const void *left, const void *right)
@@ -42,11 +42,11 @@ static CudaCall *find_call(const CallIndex *index, gint64 global_id, gint64 corr
     guint position = sorted_lower_bound(index->by_id, &wanted, compare_ids);
     if (position == index->by_id->len)
         return NULL;
-    CudaCall *found = g_array_index(index->by_id, CudaCall *, position);
+    CudaCall *found = array_index(index->by_id, CudaCall *, position);
     return compare_ids(&found, &wanted) == 0 ? found : NULL;
 }
 
-static void read_calls(Report *report, GArray *calls)
+static void read_calls(Report *report, Array *calls)
 {
     g_autoptr(EventScan) scan =
         event_scan_new(report, timed_table("CUPTI_ACTIVITY_KIND_RUNTIME"), ALL_TIME,
@@ -59,7 +59,7 @@ static void read_calls(Report *report, GArray *calls)
                          report_name(report, event->columns[0].integer),
                          (gint32)event->columns[1].integer,
                          (gint32)event->callchain};
-        g_array_append_val(calls, call);
+        array_add(calls, call);
     }
     sort_by_time(calls);
 }
@@ -67,14 +67,14 @@ static void read_calls(Report *report, GArray *calls)
 static void *load_calls(Report *report)
 {
     CallIndex *index = g_new0(CallIndex, 1);
-    index->calls = g_array_new(FALSE, FALSE, sizeof(CudaCall));
-    index->by_id = g_array_new(FALSE, FALSE, sizeof(CudaCall *));
+    index->calls = array_new(sizeof(CudaCall));
+    index->by_id = array_new(sizeof(CudaCall *));
     read_calls(report, index->calls);
 
     for (guint i = 0; i < index->calls->len; i++) {
-        CudaCall *call = &g_array_index(index->calls, CudaCall, i);
+        CudaCall *call = &array_index(index->calls, CudaCall, i);
         if (call->correlation != GPU_UNKNOWN)
-            g_array_append_val(index->by_id, call);
+            array_add(index->by_id, call);
     }
     sort_array(index->by_id, compare_ids);
     return index;
@@ -83,8 +83,8 @@ static void *load_calls(Report *report)
 static void call_index_free(void *data)
 {
     CallIndex *index = data;
-    g_array_unref(index->calls);
-    g_array_unref(index->by_id);
+    array_unref(index->calls);
+    array_unref(index->by_id);
     g_free(index);
 }
 
@@ -94,7 +94,7 @@ static const CallIndex *call_index(Report *report)
     return report_cached(report, &cache);
 }
 
-const GArray *report_cuda_calls(Report *report)
+const Array *report_cuda_calls(Report *report)
 {
     return call_index(report)->calls;
 }
@@ -120,7 +120,7 @@ enum {
 #define MEMORY_COLUMNS OPERATION_COLUMNS "copyKind, srcKind, dstKind|memKind"
 
 typedef struct {
-    GArray *operations;
+    Array *operations;
     GPtrArray *tasks;
 } GpuWork;
 
@@ -194,15 +194,14 @@ static void read_operations(Report *report, GpuOperationKind kind, GpuWork *work
         GpuOperation operation = {event->start, event->end, work->tasks->pdata[number],
                                   .correlation = event->correlation,
                                   integer_or_unknown(&row[BYTES])};
-        g_array_append_val(work->operations, operation);
+        array_add(work->operations, operation);
     }
 }
 
 static void *load_operations(Report *report)
 {
     GpuWork *work = g_new(GpuWork, 1);
-    *work = (GpuWork){g_array_new(FALSE, FALSE, sizeof(GpuOperation)),
-                      g_ptr_array_new_with_free_func(g_free)};
+    *work = (GpuWork){array_new(sizeof(GpuOperation)), g_ptr_array_new_with_free_func(g_free)};
     for (GpuOperationKind kind = 0; kind < G_N_ELEMENTS(task_readers); kind++)
         read_operations(report, kind, work);
     sort_by_time(work->operations);
@@ -215,12 +214,12 @@ static void *load_operations(Report *report)
 static void gpu_work_free(void *data)
 {
     GpuWork *work = data;
-    g_array_unref(work->operations);
+    array_unref(work->operations);
     g_ptr_array_unref(work->tasks);
     g_free(work);
 }
 
-const GArray *report_gpu_operations(Report *report)
+const Array *report_gpu_operations(Report *report)
 {
     static const ReportCache cache = {load_operations, gpu_work_free, .is_bulky = TRUE};
     return ((const GpuWork *)report_cached(report, &cache))->operations;

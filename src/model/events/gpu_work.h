@@ -92,11 +92,11 @@ static inline gboolean window_has_operation(TimeWindow window, const GpuOperatio
 }
 
 /* Every CudaCall, in order of start. */
-const GArray *report_cuda_calls(Report *report);
+const Array *report_cuda_calls(Report *report);
 /* The call with that correlation id in the process of `global_id`, or NULL. */
 const CudaCall *report_cuda_call(Report *report, gint64 global_id, gint64 correlation);
 /* Every GpuOperation, in order of start. */
-const GArray *report_gpu_operations(Report *report);
+const Array *report_gpu_operations(Report *report);
 
 const char *gpu_operation_table(GpuOperationKind kind);
 const char *gpu_copy_name(Report *report, gint64 copy_kind);

@@ -133,7 +133,7 @@ static int compare_owner_pointers(const void *left, const void *right)
 }
 
 /* A thread's ranges are written as they end, so once they are together they are nearly in order. */
-static void sort_ranges(GArray *ranges, GArray *owners)
+static void sort_ranges(Array *ranges, Array *owners)
 {
     g_autoptr(GPtrArray) in_order = g_ptr_array_new();
     foreach(Owner, owner, owners) g_ptr_array_add(in_order, owner);
@@ -146,12 +146,12 @@ static void sort_ranges(GArray *ranges, GArray *owners)
     g_autofree guint32 *places = g_new(guint32, ranges->len);
     for (guint32 i = 0; i < ranges->len; i++)
         places[i] =
-            g_array_index(owners, Owner, g_array_index(ranges, NvtxRange, i).level).next_place++;
+            array_index(owners, Owner, array_index(ranges, NvtxRange, i).level).next_place++;
     move_to_places(ranges, places);
     merge_sort(ranges->data, ranges->len, sizeof(NvtxRange), compare_ranges_with, NULL);
 }
 
-static void link_parents(GArray *ranges)
+static void link_parents(Array *ranges)
 {
     const NvtxRange *previous = NULL;
     foreach(NvtxRange, range, ranges)
@@ -198,8 +198,7 @@ static const NvtxLabel *label_of(Report *report, RangeNames names, KeySet *keys,
 NvtxRanges *nvtx_ranges_read(Report *report, RangeNames names, RangeFilter wanted, void *data)
 {
     NvtxRanges *list = g_new(NvtxRanges, 1);
-    *list = (NvtxRanges){g_array_new(FALSE, FALSE, sizeof(NvtxRange)),
-                         g_ptr_array_new_with_free_func(g_free)};
+    *list = (NvtxRanges){array_new(sizeof(NvtxRange)), g_ptr_array_new_with_free_func(g_free)};
     g_auto(KeySet) label_keys = {0};
     g_auto(Groups) owners = groups_init(sizeof(Owner), NULL);
     g_autoptr(EventScan) scan =
@@ -214,7 +213,7 @@ NvtxRanges *nvtx_ranges_read(Report *report, RangeNames names, RangeFilter wante
         Owner *owner = groups_get(&owners, KEY_OF(range.label->style, range.label->thread));
         *owner = (Owner){range.label, owner->count + 1};
         range.level = owner - (Owner *)owners.records->data;
-        g_array_append_val(list->ranges, range);
+        array_add(list->ranges, range);
     }
     sort_ranges(list->ranges, owners.records);
     link_parents(list->ranges);
@@ -223,7 +222,7 @@ NvtxRanges *nvtx_ranges_read(Report *report, RangeNames names, RangeFilter wante
 
 void nvtx_ranges_free(NvtxRanges *ranges)
 {
-    g_array_unref(ranges->ranges);
+    array_unref(ranges->ranges);
     g_ptr_array_unref(ranges->labels);
     g_free(ranges);
 }
@@ -233,18 +232,18 @@ static void *load_ranges(Report *report)
     return nvtx_ranges_read(report, NAMES_AS_RECORDED, NULL, NULL);
 }
 
-const GArray *report_nvtx_ranges(Report *report)
+const Array *report_nvtx_ranges(Report *report)
 {
     static const ReportCache cache = {load_ranges, (GDestroyNotify)nvtx_ranges_free,
                                       .is_bulky = TRUE};
     return ((const NvtxRanges *)report_cached(report, &cache))->ranges;
 }
 
-const NvtxRange *nvtx_range_at(const GArray *ranges, gint64 thread, gint64 time)
+const NvtxRange *nvtx_range_at(const Array *ranges, gint64 thread, gint64 time)
 {
     NvtxRange last_possible = {time, G_MININT64, .label = &(NvtxLabel){thread}};
     guint after = sorted_lower_bound(ranges, &last_possible, compare_ranges);
-    const NvtxRange *range = after ? &g_array_index(ranges, NvtxRange, after - 1) : NULL;
+    const NvtxRange *range = after ? &array_index(ranges, NvtxRange, after - 1) : NULL;
     if (!range || range->label->thread != thread)
         return NULL;
     while (range && range->end <= time)

@@ -52,14 +52,14 @@ static inline const NvtxRange *nvtx_parent(const NvtxRange *range)
 }
 
 /* Every NvtxRange, by style, then thread, then start. A parent comes before its children. */
-const GArray *report_nvtx_ranges(Report *report);
+const Array *report_nvtx_ranges(Report *report);
 
 /* If it wants a range, it must want those around it too. */
 typedef gboolean (*RangeFilter)(gint64 thread, gint64 start, gint64 end, void *data);
 
 /* A list like the above of the ranges that are `wanted`. */
 typedef struct {
-    GArray *ranges;
+    Array *ranges;
     GPtrArray *labels;
 } NvtxRanges;
 
@@ -72,4 +72,4 @@ NvtxRanges *nvtx_ranges_read(Report *report, RangeNames names, RangeFilter wante
 void nvtx_ranges_free(NvtxRanges *ranges);
 
 /* The innermost push/pop range of `thread` that is open at `time`, or NULL. */
-const NvtxRange *nvtx_range_at(const GArray *ranges, gint64 thread, gint64 time);
+const NvtxRange *nvtx_range_at(const Array *ranges, gint64 thread, gint64 time);

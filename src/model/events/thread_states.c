@@ -9,7 +9,7 @@
 
 typedef struct {
     KeySet threads;
-    GArray *histories;
+    Array *histories;
 } Loader;
 
 static Activity activity_after_leaving(gint64 thread_state)
@@ -44,7 +44,7 @@ static ThreadHistory *history_of(Loader *loader, gint64 thread)
         *history = (ThreadHistory){.thread = thread,
                                    .start = G_MAXINT64,
                                    .end = G_MININT64,
-                                   .spans = g_array_new(FALSE, FALSE, sizeof(ActivitySpan)),
+                                   .spans = array_new(sizeof(ActivitySpan)),
                                    .running_time = -1,
                                    .runnable_time = -1};
     return history;
@@ -52,7 +52,7 @@ static ThreadHistory *history_of(Loader *loader, gint64 thread)
 
 static void history_clear(void *data)
 {
-    g_array_unref(((ThreadHistory *)data)->spans);
+    array_unref(((ThreadHistory *)data)->spans);
 }
 
 /*
@@ -61,25 +61,25 @@ static void history_clear(void *data)
  */
 static void add_opening_span(ThreadHistory *history)
 {
-    ActivitySpan first = g_array_index(history->spans, ActivitySpan, 0);
+    ActivitySpan first = array_index(history->spans, ActivitySpan, 0);
     gboolean ran_already = first.activity != ACTIVITY_RUNNING;
     ActivitySpan opening = {.start = history->start,
                             .cpu = ran_already ? first.cpu : -1,
                             .activity = ran_already ? ACTIVITY_RUNNING : ACTIVITY_PREEMPTED};
     if (opening.start < first.start && (ran_already || opening.start > 0))
-        g_array_prepend_val(history->spans, opening);
+        array_insert(history->spans, 0, &opening, 1);
 }
 
 static void close_spans(ThreadHistory *history, gint64 recording_end)
 {
-    GArray *spans = history->spans;
+    Array *spans = history->spans;
     if (spans->len == 0)
         return;
     sort_by_time(spans);
     gboolean life_is_known = history->start <= history->end;
     if (life_is_known)
         add_opening_span(history);
-    ActivitySpan *all = &g_array_index(spans, ActivitySpan, 0);
+    ActivitySpan *all = &array_index(spans, ActivitySpan, 0);
     const ActivitySpan *last = &all[spans->len - 1];
     history->start = all[0].start;
     history->end = last->activity == ACTIVITY_ENDED
@@ -92,7 +92,7 @@ static void close_spans(ThreadHistory *history, gint64 recording_end)
         if (all[i].activity != ACTIVITY_ENDED && all[i].end > all[i].start)
             all[kept++] = all[i];
     }
-    g_array_set_size(spans, kept);
+    array_set_size(spans, kept);
 }
 
 static void read_lives(Loader *loader, Report *report)
@@ -120,8 +120,8 @@ static int compare_histories(const void *left, const void *right)
 
 static void *load_histories(Report *report)
 {
-    Loader loader = {.histories = g_array_new(FALSE, FALSE, sizeof(ThreadHistory))};
-    g_array_set_clear_func(loader.histories, history_clear);
+    Loader loader = {.histories = array_new(sizeof(ThreadHistory))};
+    array_set_clear_func(loader.histories, history_clear);
     read_lives(&loader, report);
 
     gint64 recording_end = report_duration(report);
@@ -132,18 +132,18 @@ static void *load_histories(Report *report)
                              .cpu = scan_is_null(&row[2]) ? -1 : (gint32)row[2].integer,
                              .activity = row[3].integer ? ACTIVITY_RUNNING
                                                         : activity_after_leaving(row[4].integer)};
-        g_array_append_val(history_of(&loader, row[0].integer)->spans, span);
+        array_add(history_of(&loader, row[0].integer)->spans, span);
         recording_end = MAX(recording_end, span.start);
     }
     for (guint i = 0; i < loader.histories->len; i++)
-        close_spans(&g_array_index(loader.histories, ThreadHistory, i), recording_end);
+        close_spans(&array_index(loader.histories, ThreadHistory, i), recording_end);
     key_set_clear(&loader.threads);
     sort_array(loader.histories, compare_histories);
     return loader.histories;
 }
 
-const GArray *report_thread_histories(Report *report)
+const Array *report_thread_histories(Report *report)
 {
-    static const ReportCache cache = {load_histories, (GDestroyNotify)g_array_unref};
+    static const ReportCache cache = {load_histories, (GDestroyNotify)array_unref};
     return report_cached(report, &cache);
 }

@@ -21,11 +21,11 @@ typedef struct {
     gint64 thread;
     gint64 start, end; /* its life, as far as it was recorded */
     gint64 creator;    /* the globalTid of the thread that made it, or 0 */
-    GArray *spans;     /* ActivitySpan, in order and not overlapping */
+    Array *spans;      /* ActivitySpan, in order and not overlapping */
     /* Totals from /proc, in a recording without SCHED_EVENTS; otherwise -1. */
     gint64 running_time, runnable_time;
     gint64 unmeasured_time; /* the last stretch of life, after those totals were last read */
 } ThreadHistory;
 
 /* Every ThreadHistory, in order of globalTid. */
-const GArray *report_thread_histories(Report *report);
+const Array *report_thread_histories(Report *report);

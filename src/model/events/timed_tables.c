@@ -216,20 +216,20 @@ static TimedTable guess_table(sqlite3 *connection, const char *name)
 }
 
 typedef struct {
-    GArray *tables;
+    Array *tables;
     GPtrArray *unknown;
 } TableList;
 
 static void add_table(TableList *list, TimedTable table)
 {
     table.number = list->tables->len;
-    g_array_append_val(list->tables, table);
+    array_add(list->tables, table);
 }
 
 static void *load_tables(Report *report)
 {
     TableList *list = g_new(TableList, 1);
-    *list = (TableList){g_array_new(FALSE, FALSE, sizeof(TimedTable)), g_ptr_array_new()};
+    *list = (TableList){array_new(sizeof(TimedTable)), g_ptr_array_new()};
     g_autoptr(GHashTable) known = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; i < TABLE_COUNT; i++)
         g_hash_table_add(known, (char *)report_table_name(report, schema_tables[i].name) ?: "");
@@ -257,14 +257,14 @@ static void *load_tables(Report *report)
 static void free_tables(void *data)
 {
     TableList *list = data;
-    g_array_unref(list->tables);
+    array_unref(list->tables);
     g_ptr_array_unref(list->unknown);
     g_free(list);
 }
 
 static const ReportCache table_lists = {load_tables, free_tables};
 
-const GArray *report_timed_tables(Report *report)
+const Array *report_timed_tables(Report *report)
 {
     return ((const TableList *)report_cached(report, &table_lists))->tables;
 }

@@ -102,7 +102,7 @@ const TimedTable *timed_gpu_markers(const char *name);
  * Every TimedTable that has a lane, in the order in which an owner's lanes are shown. The last are
  * the report's tables that weft does not know, but whose rows have times.
  */
-const GArray *report_timed_tables(Report *report);
+const Array *report_timed_tables(Report *report);
 /* The names of those last. It ends with NULL. */
 const char *const *report_unknown_timed_tables(Report *report);
 

@@ -80,11 +80,11 @@ typedef struct {
 } Criterion;
 
 static guint mark_matches(Report *report, Criterion criterion, const char *item,
-                          const GArray *threads, gboolean *marks)
+                          const Array *threads, gboolean *marks)
 {
     guint count = 0;
     for (guint i = 0; i < threads->len; i++) {
-        gboolean matches = criterion.matches(report, g_array_index(threads, gint64, i), item);
+        gboolean matches = criterion.matches(report, array_index(threads, gint64, i), item);
         marks[i] |= matches;
         count += matches;
     }
@@ -92,7 +92,7 @@ static guint mark_matches(Report *report, Criterion criterion, const char *item,
 }
 
 /* Leaves the threads that match. A name may itself hold a comma. */
-static gboolean narrow(Report *report, Criterion criterion, GArray *threads, gboolean must_match,
+static gboolean narrow(Report *report, Criterion criterion, Array *threads, gboolean must_match,
                        GError **error)
 {
     g_autofree gboolean *marks = g_new0(gboolean, threads->len);
@@ -110,9 +110,9 @@ static gboolean narrow(Report *report, Criterion criterion, GArray *threads, gbo
     guint kept = 0;
     for (guint i = 0; i < threads->len; i++) {
         if (marks[i])
-            g_array_index(threads, gint64, kept++) = g_array_index(threads, gint64, i);
+            array_index(threads, gint64, kept++) = array_index(threads, gint64, i);
     }
-    g_array_set_size(threads, kept);
+    array_set_size(threads, kept);
     return TRUE;
 }
 
@@ -136,10 +136,10 @@ static void find_launches(Report *report, Selection *selection)
 static gboolean choose_threads(const Filter *filter, Report *report, Selection *selection,
                                GError **error)
 {
-    g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(gint64));
+    g_autoptr(Array) threads = array_new(sizeof(gint64));
     foreach(const ThreadLife, life, report_thread_lives(report))
     {
-        g_array_append_val(threads, life->thread);
+        array_add(threads, life->thread);
     }
     const Criterion criteria[] = {
         {filter->ranks, rank_matches, "rank", "process_sum"},
@@ -166,7 +166,7 @@ static gboolean choose_threads(const Filter *filter, Report *report, Selection *
 static gboolean choose_instances(const Filter *filter, Report *report, Selection *selection,
                                  TimeWindow *window, char **remark, GError **error)
 {
-    g_autoptr(GArray) instances =
+    g_autoptr(Array) instances =
         instances_choose(report, filter->nvtx_range, *window, remark, error);
     if (!instances)
         return FALSE;
@@ -187,7 +187,7 @@ static gboolean choose_instances(const Filter *filter, Report *report, Selection
                          report_path(report), filter->nvtx_range);
     *window = (TimeWindow){joined[0].start, joined[count - 1].end, window->selection};
     if (count > 1) {
-        selection->stretches = g_array_ref(g_array_set_size(instances, count));
+        selection->stretches = array_ref(array_set_size(instances, count));
         window->selection = selection;
     }
     return TRUE;
@@ -201,7 +201,7 @@ static void *new_selection(Report *report G_GNUC_UNUSED)
 static void free_selection(void *data)
 {
     Selection *selection = data;
-    g_clear_pointer(&selection->stretches, g_array_unref);
+    g_clear_pointer(&selection->stretches, array_unref);
     key_set_clear(&selection->ids);
     key_set_clear(&selection->launches);
     g_free(selection);

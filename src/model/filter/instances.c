@@ -14,7 +14,7 @@ static gboolean is_called(const char *recorded, const char *name)
 }
 
 /* `name` may be folded, and may be bare, as nvtx_sum prints it, or NAME@DOMAIN. */
-static GArray *instances_of(Report *report, const char *name, TimeWindow window)
+static Array *instances_of(Report *report, const char *name, TimeWindow window)
 {
     const char *as_given = report_intern(report, name);
     const char *at = strrchr(name, '@');
@@ -22,7 +22,7 @@ static GArray *instances_of(Report *report, const char *name, TimeWindow window)
         at ? report_intern_printf(report, "%s:%.*s", at + 1, (int)(at - name), name) : NULL;
 
     /* A worker thread is often asked about during a range of its process's main thread. */
-    GArray *instances = g_array_new(FALSE, FALSE, sizeof(TimeWindow));
+    Array *instances = array_new(sizeof(TimeWindow));
     int nearest = 0;
     const NvtxLabel *last = NULL;
     gboolean is_wanted = FALSE;
@@ -38,10 +38,10 @@ static GArray *instances_of(Report *report, const char *name, TimeWindow window)
         int nearness = window_has_thread(window, label->thread) +
                        window_has_thread(window, global_id_process(label->thread));
         if (nearness > nearest)
-            g_array_set_size(instances, 0);
+            array_set_size(instances, 0);
         nearest = MAX(nearest, nearness);
         if (nearness == nearest)
-            g_array_append_vals(instances, &(TimeWindow){range->start, range->end}, 1);
+            array_append(instances, &(TimeWindow){range->start, range->end}, 1);
     }
     sort_by_time(instances);
     return instances;
@@ -68,12 +68,12 @@ static gboolean parse_choice(const char *text, Choice *choice)
     return !*last || g_ascii_string_to_unsigned(last, 10, 0, G_MAXINT64, &choice->last, NULL);
 }
 
-static guint slowest_of(const GArray *instances, TimeWindow window)
+static guint slowest_of(const Array *instances, TimeWindow window)
 {
     guint slowest = 0;
     gint64 longest = -1;
     for (guint i = 0; i < instances->len; i++) {
-        TimeWindow each = g_array_index(instances, TimeWindow, i);
+        TimeWindow each = array_index(instances, TimeWindow, i);
         if (window_touches(window, each.start, each.end) &&
             time_between(each.start, each.end) > longest) {
             longest = time_between(each.start, each.end);
@@ -83,9 +83,9 @@ static guint slowest_of(const GArray *instances, TimeWindow window)
     return slowest;
 }
 
-static char *describe(const char *name, const GArray *instances, Choice choice)
+static char *describe(const char *name, const Array *instances, Choice choice)
 {
-    TimeWindow taken = g_array_index(instances, TimeWindow, choice.first);
+    TimeWindow taken = array_index(instances, TimeWindow, choice.first);
     return g_strdup_printf(
         "took the %s of %u instances of '%s', number %ju, from %.3f s for %.3f ms%s",
         choice.kind == TAKE_FIRST ? "first" : "slowest", instances->len, name,
@@ -94,17 +94,17 @@ static char *describe(const char *name, const GArray *instances, Choice choice)
         choice.kind == TAKE_FIRST ? "; for others add /N, /N-M, /slowest or /*" : "");
 }
 
-GArray *instances_choose(Report *report, const char *text, TimeWindow window, char **remark,
-                         GError **error)
+Array *instances_choose(Report *report, const char *text, TimeWindow window, char **remark,
+                        GError **error)
 {
     g_autofree char *name = g_strdup(text);
-    g_autoptr(GArray) instances = instances_of(report, name, window);
+    g_autoptr(Array) instances = instances_of(report, name, window);
     char *slash = strrchr(name, '/');
     Choice choice = {TAKE_FIRST}, given;
     if (instances->len == 0 && slash && parse_choice(slash + 1, &given)) {
         choice = given;
         *slash = '\0';
-        g_array_unref(instances);
+        array_unref(instances);
         instances = instances_of(report, name, window);
     }
     if (!report_check(report, error))
@@ -125,7 +125,7 @@ GArray *instances_choose(Report *report, const char *text, TimeWindow window, ch
 
     if (choice.kind != TAKE_NUMBERS && instances->len > 1)
         *remark = describe(name, instances, choice);
-    g_array_set_size(instances, MIN(choice.last, instances->len - 1) + 1);
-    g_array_remove_range(instances, 0, choice.first);
+    array_set_size(instances, MIN(choice.last, instances->len - 1) + 1);
+    array_remove(instances, 0, choice.first);
     return g_steal_pointer(&instances);
 }

@@ -8,5 +8,5 @@
  * Instances count from 0 in order of start, among those on the threads of `window` if these have
  * any. The result has a TimeWindow for each, in that order.
  */
-GArray *instances_choose(Report *report, const char *text, TimeWindow window, char **remark,
-                         GError **error);
+Array *instances_choose(Report *report, const char *text, TimeWindow window, char **remark,
+                        GError **error);

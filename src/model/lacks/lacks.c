@@ -57,25 +57,25 @@ static void lack_clear(void *data)
     g_free(lack->text);
 }
 
-GArray *lacks_new(void)
+Array *lacks_new(void)
 {
-    GArray *lacks = g_array_new(FALSE, FALSE, sizeof(Lack));
-    g_array_set_clear_func(lacks, lack_clear);
+    Array *lacks = array_new(sizeof(Lack));
+    array_set_clear_func(lacks, lack_clear);
     return lacks;
 }
 
-void lacks_add(GArray *lacks, const Lack *lack)
+void lacks_add(Array *lacks, const Lack *lack)
 {
     Lack copy = {lack->kind, g_strdup(lack->path), g_strdup(lack->input), g_strdup(lack->text)};
-    g_array_append_val(lacks, copy);
+    array_add(lacks, copy);
 }
 
-void lacks_add_all(GArray *lacks, const GArray *more)
+void lacks_add_all(Array *lacks, const Array *more)
 {
     foreach(const Lack, lack, more) lacks_add(lacks, lack);
 }
 
-gboolean lacks_have(const GArray *lacks, LackKind kind)
+gboolean lacks_have(const Array *lacks, LackKind kind)
 {
     foreach(const Lack, lack, lacks)
     {
@@ -85,7 +85,7 @@ gboolean lacks_have(const GArray *lacks, LackKind kind)
     return FALSE;
 }
 
-GStrv lacks_describe(const GArray *lacks)
+GStrv lacks_describe(const Array *lacks)
 {
     g_autoptr(GStrvBuilder) lines = g_strv_builder_new();
     g_autoptr(GString) line = g_string_new(NULL);
@@ -163,13 +163,13 @@ char *ending_describe(int exit_status)
 }
 
 static void G_GNUC_PRINTF(4, 5)
-    note(GArray *lacks, const char *path, LackKind kind, const char *format, ...)
+    note(Array *lacks, const char *path, LackKind kind, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     Lack lack = {kind, g_strdup(path), NULL, g_strdup_vprintf(format, arguments)};
     va_end(arguments);
-    g_array_append_val(lacks, lack);
+    array_add(lacks, lack);
 }
 
 /* A diagnostic is only text, in Nsight's exports as in weft's reports. */
@@ -201,7 +201,7 @@ static gboolean tells_of_a_loss(const char *diagnostic)
     return FALSE;
 }
 
-static void read_diagnostics(GArray *lacks, Report *report)
+static void read_diagnostics(Array *lacks, Report *report)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(Scan) scan = scan_new(report, "DIAGNOSTIC_EVENT", "severity, text");
@@ -229,7 +229,7 @@ static void read_diagnostics(GArray *lacks, Report *report)
     }
 }
 
-static void check_ending(GArray *lacks, Report *report)
+static void check_ending(Array *lacks, Report *report)
 {
     int status = report_exit_status(report);
     g_autofree char *ending = ending_describe(status);
@@ -238,7 +238,7 @@ static void check_ending(GArray *lacks, Report *report)
              "the program %s, so the figures may not cover all of its work", ending);
 }
 
-static void check_unrecorded(GArray *lacks, Report *report)
+static void check_unrecorded(Array *lacks, Report *report)
 {
     g_autofree char *text = unrecorded_describe(report);
     if (text)
@@ -251,7 +251,7 @@ static gboolean launches_a_kernel(const char *function)
                         g_str_has_prefix(function, "cudaLaunch_v"));
 }
 
-static void check_kernels(GArray *lacks, Report *report)
+static void check_kernels(Array *lacks, Report *report)
 {
     /* A launch into a graph that is traced as a whole has no kernel of its own. */
     if (!report_table_name(report, "CUPTI_ACTIVITY_KIND_RUNTIME") ||
@@ -271,9 +271,9 @@ static void check_kernels(GArray *lacks, Report *report)
 }
 
 /* A line for each table. */
-static void check_columns(GArray *lacks, Report *report)
+static void check_columns(Array *lacks, Report *report)
 {
-    const GArray *missing = report_missing_columns(report);
+    const Array *missing = report_missing_columns(report);
     const MissingColumn *columns = (const MissingColumn *)missing->data;
     for (guint first = 0, end; first < missing->len; first = end) {
         g_autoptr(GString) names = g_string_new(NULL);
@@ -291,7 +291,7 @@ static void check_columns(GArray *lacks, Report *report)
     }
 }
 
-static void check_version(GArray *lacks, Report *report)
+static void check_version(Array *lacks, Report *report)
 {
     int major = report_schema_version(report) / SCHEMA_VERSION(1, 0);
     if (major > NEWEST_KNOWN_MAJOR)
@@ -301,7 +301,7 @@ static void check_version(GArray *lacks, Report *report)
              major, NEWEST_KNOWN_MAJOR);
 }
 
-void lacks_check_age(GArray *lacks, const char *export, const char *capture)
+void lacks_check_age(Array *lacks, const char *export, const char *capture)
 {
     struct stat of_capture, of_export;
     if (!capture || stat(capture, &of_capture) != 0 || stat(export, &of_export) != 0 ||
@@ -315,7 +315,7 @@ void lacks_check_age(GArray *lacks, const char *export, const char *capture)
          capture, quoted);
 }
 
-static void check_time_origin(GArray *lacks, Report *report)
+static void check_time_origin(Array *lacks, Report *report)
 {
     gint64 origin = report_time_origin(report);
     if (origin)
@@ -325,7 +325,7 @@ static void check_time_origin(GArray *lacks, Report *report)
              (intmax_t)origin);
 }
 
-static void check_tables(GArray *lacks, Report *report)
+static void check_tables(Array *lacks, Report *report)
 {
     const char *const *tables = report_unknown_timed_tables(report);
     g_autofree char *names = g_strjoinv(", ", (char **)tables);
@@ -337,7 +337,7 @@ static void check_tables(GArray *lacks, Report *report)
 }
 
 /* FALSE unless it is a merged report that kept what its inputs lacked. */
-static gboolean read_lacks_of_inputs(GArray *lacks, Report *report)
+static gboolean read_lacks_of_inputs(Array *lacks, Report *report)
 {
     g_autoptr(Scan) scan = scan_new(report, "WEFT_INPUT_LACKS", "kind, path, text");
     /* What all the inputs lack by their format is said once. */
@@ -362,7 +362,7 @@ static gboolean read_lacks_of_inputs(GArray *lacks, Report *report)
 
 static void *load_lacks(Report *report)
 {
-    GArray *lacks = lacks_new();
+    Array *lacks = lacks_new();
     if (!read_lacks_of_inputs(lacks, report)) {
         read_diagnostics(lacks, report);
         check_ending(lacks, report);
@@ -377,9 +377,9 @@ static void *load_lacks(Report *report)
     return lacks;
 }
 
-const GArray *report_lacks(Report *report)
+const Array *report_lacks(Report *report)
 {
-    static const ReportCache cache = {load_lacks, (GDestroyNotify)g_array_unref};
+    static const ReportCache cache = {load_lacks, (GDestroyNotify)array_unref};
     return report_cached(report, &cache);
 }
 

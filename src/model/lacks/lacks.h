@@ -33,21 +33,21 @@ typedef struct {
 } Lack;
 
 /* An array of Lack, which owns its texts. */
-GArray *lacks_new(void);
+Array *lacks_new(void);
 /* Copies `lack` to the end. */
-void lacks_add(GArray *lacks, const Lack *lack);
-void lacks_add_all(GArray *lacks, const GArray *more);
+void lacks_add(Array *lacks, const Lack *lack);
+void lacks_add_all(Array *lacks, const Array *more);
 
-const GArray *report_lacks(Report *report);
-gboolean lacks_have(const GArray *lacks, LackKind kind);
+const Array *report_lacks(Report *report);
+gboolean lacks_have(const Array *lacks, LackKind kind);
 /* Whether kernels, copies or fills ran that cannot be read, so that a gap is no idle time. */
 gboolean report_lacks_gpu_work(Report *report);
 
 /* Adds a lack if the file `export` is older than `capture`, which may be NULL. */
-void lacks_check_age(GArray *lacks, const char *export, const char *capture);
+void lacks_check_age(Array *lacks, const char *export, const char *capture);
 
 /* A few lines that each name their file, however many files the lacks come from. */
-GStrv lacks_describe(const GArray *lacks);
+GStrv lacks_describe(const Array *lacks);
 
 /* As WEFT_INPUT_LACKS stores it. */
 const char *lack_kind_name(LackKind kind);

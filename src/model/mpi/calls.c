@@ -5,14 +5,13 @@ MpiScan mpi_scan_init(Report *report, const char *table, TimeWindow window)
     return (MpiScan){event_scan_new(report, timed_table(table), window,
                                     WITH_THREAD | WITH_FUNCTION | WITH_REPEATS,
                                     "tag, remoteRank, rootRank, size, recvSize, calls"),
-                     g_str_equal(table, "WEFT_MPI_STARTS"),
-                     g_array_new(FALSE, FALSE, sizeof(P2pRole))};
+                     g_str_equal(table, "WEFT_MPI_STARTS"), array_new(sizeof(P2pRole))};
 }
 
 void mpi_scan_clear(MpiScan *scan)
 {
     event_scan_free(scan->events);
-    g_array_unref(scan->roles);
+    array_unref(scan->roles);
 }
 
 const MpiRow *mpi_scan_next(MpiScan *scan)
@@ -21,8 +20,8 @@ const MpiRow *mpi_scan_next(MpiScan *scan)
     if (!call)
         return NULL;
     if (call->name_number == scan->roles->len)
-        g_array_append_vals(scan->roles, &(P2pRole){p2p_role(call->name)}, 1);
-    P2pRole role = g_array_index(scan->roles, P2pRole, call->name_number);
+        array_append(scan->roles, &(P2pRole){p2p_role(call->name)}, 1);
+    P2pRole role = array_index(scan->roles, P2pRole, call->name_number);
     scan->row = (MpiRow){call};
     if (!scan_is_null(&call->columns[MPI_SIZE]) && call->columns[MPI_PEER].integer >= 0) {
         scan->row.sends = role == (scan->are_starts ? P2P_SEND_INIT : P2P_SEND) ||

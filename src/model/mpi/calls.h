@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
     EventScan *events;
     gboolean are_starts;
-    GArray *roles; /* P2pRole, by the number of a function's name */
+    Array *roles; /* P2pRole, by the number of a function's name */
     MpiRow row;
 } MpiScan;
 

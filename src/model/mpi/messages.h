@@ -48,8 +48,8 @@ typedef struct {
 } Operation;
 
 typedef struct {
-    GArray *channels;   /* Channel */
-    GArray *operations; /* Operation, in order of channel, sequence and kind */
+    Array *channels;   /* Channel */
+    Array *operations; /* Operation, in order of channel, sequence and kind */
 } Operations;
 
 /* Those with a peer and a known communicator. For pairing across files, one file at a time. */
@@ -71,9 +71,9 @@ typedef struct {
 
 typedef struct {
     Operations *operations;
-    GArray *messages;    /* Message, in order of sending */
-    GArray *collectives; /* Collective */
-    guint64 unpaired;    /* sends and receives whose other end is not in the report */
+    Array *messages;    /* Message, in order of sending */
+    Array *collectives; /* Collective */
+    guint64 unpaired;   /* sends and receives whose other end is not in the report */
 } Communication;
 
 Communication *communication_read(Report *report);

@@ -64,10 +64,10 @@ typedef struct {
 typedef struct {
     Report *report;
     Operations *result;
-    GArray *functions; /* by the numbers of their names in the current scan */
+    Array *functions; /* by the numbers of their names in the current scan */
     KeySet channel_keys;
     KeySet request_pages;
-    GArray *pending;
+    Array *pending;
 
     /* Of the last row, as the next is most often in the same place. */
     gint64 place[3];
@@ -90,7 +90,7 @@ enum {
 
 static EventScan *scan_calls(Reading *reading, const char *table, const char *columns)
 {
-    g_array_set_size(reading->functions, 0);
+    array_set_size(reading->functions, 0);
     return event_scan_new(reading->report, timed_table(table), ALL_TIME,
                           WITH_THREAD | WITH_FUNCTION | WITH_REPEATS, columns);
 }
@@ -143,7 +143,7 @@ static guint32 channel_of(Reading *reading, OperationKind kind, const TimedEvent
         key_set_add(&reading->channel_keys, KEY_OF(channel.communicator, channel.job, channel.from,
                                                    channel.to, channel.tag));
     if (number == reading->result->channels->len)
-        g_array_append_val(reading->result->channels, channel);
+        array_add(reading->result->channels, channel);
     return number;
 }
 
@@ -167,7 +167,7 @@ static guint32 request_of(Reading *reading, const TimedEvent *call, gboolean may
 static Operation *add(Reading *reading, OperationKind kind, const Function *function,
                       const TimedEvent *call)
 {
-    GArray *operations = reading->result->operations;
+    Array *operations = reading->result->operations;
     Operation operation = {
         .posted = call_of(call),
         .completed = call_of(call),
@@ -181,10 +181,10 @@ static Operation *add(Reading *reading, OperationKind kind, const Function *func
         operation.completed.start = operation.completed.end = NEVER_ENDED;
         Pending pending = {request_of(reading, call, TRUE), operations->len, call->start};
         if (!scan_is_null(&call->columns[REQUEST]))
-            g_array_append_val(reading->pending, pending);
+            array_add(reading->pending, pending);
     }
-    g_array_append_val(operations, operation);
-    return &g_array_index(operations, Operation, operations->len - 1);
+    array_add(operations, operation);
+    return &array_index(operations, Operation, operations->len - 1);
 }
 
 static void add_transfer(Reading *reading, OperationKind kind, const TimedEvent *call)
@@ -261,7 +261,7 @@ static void read_unrecorded(Reading *reading)
     }
 }
 
-static void sort_pending(GArray *array)
+static void sort_pending(Array *array)
 {
     const Pending *pending = (const Pending *)array->data;
     g_auto(Ordering) ordering = ordering_init(array->len);
@@ -300,7 +300,7 @@ static void read_completions(Reading *reading)
         /* MPI_Isendrecv posts two operations at once. */
         for (guint32 i = low; i > bounds[request] && low - i < 2; i--) {
             Operation *operation =
-                &g_array_index(reading->result->operations, Operation, pending[i - 1].operation);
+                &array_index(reading->result->operations, Operation, pending[i - 1].operation);
             if (pending[i - 1].start == pending[low - 1].start &&
                 (operation->completed.start == NEVER_ENDED ||
                  operation->completed.start < call->start))
@@ -309,7 +309,7 @@ static void read_completions(Reading *reading)
     }
 }
 
-static void number(GArray *operations)
+static void number(Array *operations)
 {
     Operation *all = (Operation *)operations->data;
     g_auto(Ordering) ordering = ordering_init(operations->len);
@@ -333,16 +333,16 @@ static void number(GArray *operations)
     ORDER_BY(&ordering, at, all[at].sequence);
     ORDER_BY(&ordering, at, all[at].name ? all[at].channel : KEY_ABSENT);
     ordering_apply(&ordering, operations);
-    g_array_set_size(operations, recorded);
+    array_set_size(operations, recorded);
 }
 
 Operations *operations_read(Report *report)
 {
     Operations *result = g_new0(Operations, 1);
-    result->channels = g_array_new(FALSE, FALSE, sizeof(Channel));
-    result->operations = g_array_new(FALSE, FALSE, sizeof(Operation));
-    g_autoptr(GArray) functions = g_array_new(FALSE, FALSE, sizeof(Function));
-    g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(Pending));
+    result->channels = array_new(sizeof(Channel));
+    result->operations = array_new(sizeof(Operation));
+    g_autoptr(Array) functions = array_new(sizeof(Function));
+    g_autoptr(Array) pending = array_new(sizeof(Pending));
     Reading reading = {report, result, .functions = functions, .pending = pending};
 
     read_transfers(&reading, "MPI_P2P_EVENTS", FALSE);
@@ -360,7 +360,7 @@ void operations_free(Operations *operations)
 {
     if (!operations)
         return;
-    g_array_unref(operations->channels);
-    g_array_unref(operations->operations);
+    array_unref(operations->channels);
+    array_unref(operations->operations);
     g_free(operations);
 }

@@ -16,9 +16,9 @@ enum {
 
 typedef struct {
     KeySet process_keys;
-    GArray *processes; /* RankProcess */
+    Array *processes; /* RankProcess */
     KeySet member_keys;
-    GArray *members; /* Membership */
+    Array *members; /* Membership */
 } Ranks;
 
 static void read_processes(Report *report, Ranks *ranks)
@@ -46,29 +46,29 @@ static gboolean has_repeated_rank(const Ranks *ranks)
 {
     g_auto(KeySet) seen = {0};
     for (guint i = 0; i < ranks->processes->len; i++)
-        key_set_add(&seen, KEY_OF(g_array_index(ranks->processes, RankProcess, i).rank));
+        key_set_add(&seen, KEY_OF(array_index(ranks->processes, RankProcess, i).rank));
     return seen.count < ranks->processes->len;
 }
 
 /* Not every launcher gives its jobs an id. The nth process to be rank 3 is then of the nth job. */
 static void number_jobs(Report *report, Ranks *ranks)
 {
-    g_autoptr(GArray) arrivals = g_array_new(FALSE, FALSE, sizeof(Arrival));
+    g_autoptr(Array) arrivals = array_new(sizeof(Arrival));
     for (guint32 i = 0; i < ranks->processes->len; i++)
-        g_array_append_val(arrivals, ((Arrival){G_MAXINT64, i}));
+        array_add(arrivals, ((Arrival){G_MAXINT64, i}));
     g_autoptr(Scan) scan = scan_new(report, "MPI_OTHER_EVENTS", "globalTid, start");
     for (const ScanValue *row; (row = scan_next(scan));) {
         guint32 i = key_set_find(&ranks->process_keys, KEY_OF(global_id_process(row[0].integer)));
-        if (i != KEY_ABSENT && row[1].integer < g_array_index(arrivals, Arrival, i).start)
-            g_array_index(arrivals, Arrival, i).start = row[1].integer;
+        if (i != KEY_ABSENT && row[1].integer < array_index(arrivals, Arrival, i).start)
+            array_index(arrivals, Arrival, i).start = row[1].integer;
     }
     sort_array(arrivals, compare_arrivals);
 
     g_auto(KeySet) seen = {0};
-    g_autoptr(GArray) counts = g_array_new(FALSE, FALSE, sizeof(gint32));
+    g_autoptr(Array) counts = array_new(sizeof(gint32));
     for (guint i = 0; i < arrivals->len; i++) {
-        RankProcess *process = &g_array_index(ranks->processes, RankProcess,
-                                              g_array_index(arrivals, Arrival, i).process);
+        RankProcess *process =
+            &array_index(ranks->processes, RankProcess, array_index(arrivals, Arrival, i).process);
         gint32 *count = array_slot(counts, key_set_add(&seen, KEY_OF(process->rank)));
         process->job = (*count)++;
     }
@@ -115,8 +115,8 @@ static gboolean read_members(Report *report, Ranks *ranks)
 static void *load_ranks(Report *report)
 {
     Ranks *ranks = g_new0(Ranks, 1);
-    ranks->processes = g_array_new(FALSE, FALSE, sizeof(RankProcess));
-    ranks->members = g_array_new(FALSE, FALSE, sizeof(Membership));
+    ranks->processes = array_new(sizeof(RankProcess));
+    ranks->members = array_new(sizeof(Membership));
     read_processes(report, ranks);
     gboolean ids_repeat = read_members(report, ranks);
     if ((ids_repeat || !ranks->members->len) && has_repeated_rank(ranks))
@@ -129,8 +129,8 @@ static void free_ranks(void *data)
     Ranks *ranks = data;
     key_set_clear(&ranks->process_keys);
     key_set_clear(&ranks->member_keys);
-    g_array_unref(ranks->processes);
-    g_array_unref(ranks->members);
+    array_unref(ranks->processes);
+    array_unref(ranks->members);
     g_free(ranks);
 }
 
@@ -140,7 +140,7 @@ const RankProcess *rank_process(Report *report, gint64 global_id)
 {
     const Ranks *ranks = report_cached(report, &ranks_cache);
     guint32 number = key_set_find(&ranks->process_keys, KEY_OF(global_id_process(global_id)));
-    return number == KEY_ABSENT ? NULL : &g_array_index(ranks->processes, RankProcess, number);
+    return number == KEY_ABSENT ? NULL : &array_index(ranks->processes, RankProcess, number);
 }
 
 typedef struct {
@@ -234,6 +234,6 @@ gboolean rank_membership(Report *report, const RankProcess *process, const ScanV
         key_set_find(&ranks->member_keys, KEY_OF(process->rank, has_uid ? BY_UID : BY_HANDLE,
                                                  has_uid ? uid->integer : handle->integer));
     if (number != KEY_ABSENT)
-        *ret = g_array_index(ranks->members, Membership, number);
+        *ret = array_index(ranks->members, Membership, number);
     return number != KEY_ABSENT;
 }

@@ -9,15 +9,15 @@ typedef struct {
 
 void interval_set_clear(IntervalSet *set)
 {
-    g_clear_pointer(&set->pieces, g_array_unref);
+    g_clear_pointer(&set->pieces, array_unref);
 }
 
 void interval_set_add(IntervalSet *set, gint64 start, gint64 end)
 {
     if (start >= end)
         return;
-    set->pieces = set->pieces ?: g_array_new(FALSE, FALSE, sizeof(Piece));
-    g_array_append_vals(set->pieces, &(Piece){start, end}, 1);
+    set->pieces = set->pieces ?: array_new(sizeof(Piece));
+    array_append(set->pieces, &(Piece){start, end}, 1);
 }
 
 static int compare_starts(const void *left, const void *right)
@@ -49,14 +49,13 @@ void interval_set_seal(IntervalSet *set, const IntervalSet *other)
                           time_through(set, last, last->end, TRUE)};
         last++;
     }
-    g_array_set_size(set->pieces, last - pieces + 1);
+    array_set_size(set->pieces, last - pieces + 1);
 }
 
 static gint64 time_until(const IntervalSet *set, gint64 time, gboolean alone)
 {
     guint begun = set->pieces ? sorted_lower_bound(set->pieces, &(Piece){time}, compare_starts) : 0;
-    return begun ? time_through(set, &g_array_index(set->pieces, Piece, begun - 1), time, alone)
-                 : 0;
+    return begun ? time_through(set, &array_index(set->pieces, Piece, begun - 1), time, alone) : 0;
 }
 
 gint64 interval_set_time(const IntervalSet *set, TimeWindow window)

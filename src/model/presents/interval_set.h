@@ -5,7 +5,7 @@
 
 /* All zeros is an empty one. Add all stretches, in any order, and seal it before asking. */
 typedef struct IntervalSet {
-    GArray *pieces;
+    Array *pieces;
     const struct IntervalSet *other;
 } IntervalSet;
 

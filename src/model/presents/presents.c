@@ -57,10 +57,9 @@ static void add_present(Loading *loading, const GraphicsApi *api, const char *ta
     gint64 process = global_id_process(call->thread);
     Surface *surface = groups_get(&loading->surfaces, KEY_OF(process, (gintptr)api, surface_id));
     if (!surface->presents)
-        *surface =
-            (Surface){api, table, process, .presents = g_array_new(FALSE, FALSE, sizeof(Present))};
+        *surface = (Surface){api, table, process, .presents = array_new(sizeof(Present))};
     Present present = {{call->start, call->end}, call->thread, call->rowid};
-    g_array_append_val(surface->presents, present);
+    array_add(surface->presents, present);
     groups_get(&loading->gpu_work, KEY_OF(process));
     groups_get(&loading->waits, KEY_OF(call->thread));
 }
@@ -78,7 +77,7 @@ static void read_listed_presents(Loading *loading)
     }
 }
 
-static void add_waits(Loading *loading, const GArray *calls, gboolean are_in_api)
+static void add_waits(Loading *loading, const Array *calls, gboolean are_in_api)
 {
     foreach(const TimedEvent, call, calls)
     {
@@ -94,11 +93,11 @@ static void read_calls(Loading *loading, gboolean finds_presents)
 {
     Report *report = loading->report;
     g_auto(CallFilter) presents = call_filter_new(report, PRESENT_CALLS);
-    g_autoptr(GArray) waits = g_array_new(FALSE, FALSE, sizeof(TimedEvent));
+    g_autoptr(Array) waits = array_new(sizeof(TimedEvent));
     for (const GraphicsApi *api = graphics_apis; api->name; api++) {
-        g_autoptr(GArray) calls =
+        g_autoptr(Array) calls =
             events_matching(report, api->calls, ALL_TIME, WITH_ROWID, WAITING_CALLS);
-        g_array_append_vals(waits, calls->data, calls->len);
+        array_append(waits, calls->data, calls->len);
         foreach(const TimedEvent, call, calls)
         {
             if (finds_presents && call_filter_match(&presents, call->name))
@@ -107,7 +106,7 @@ static void read_calls(Loading *loading, gboolean finds_presents)
     }
     add_waits(loading, waits, TRUE);
     if (loading->surfaces.records->len) {
-        g_autoptr(GArray) sleeps = events_matching(report, "OSRT_API", ALL_TIME, 0, SLEEPING_CALLS);
+        g_autoptr(Array) sleeps = events_matching(report, "OSRT_API", ALL_TIME, 0, SLEEPING_CALLS);
         add_waits(loading, sleeps, FALSE);
     }
 }
@@ -147,14 +146,14 @@ static Pace pace_of(const Present *present, const ThreadWaits *waits)
     return present->gpu_time < 0 ? PACE_UNKNOWN : PACE_PRESENT;
 }
 
-static gint64 usual_time(const GArray *presents, guint index)
+static gint64 usual_time(const Array *presents, guint index)
 {
     gint64 times[2 * NEIGHBOURS];
     Series around = {times};
     guint end = MIN(presents->len, index + NEIGHBOURS + 1);
     for (guint i = index > NEIGHBOURS ? index - NEIGHBOURS : 1; i < end; i++) {
         if (i != index)
-            times[around.count++] = present_interval(&g_array_index(presents, Present, i));
+            times[around.count++] = present_interval(&array_index(presents, Present, i));
     }
     return around.count < LEAST_NEIGHBOURS ? 0 : series_select(&around, around.count / 2, NULL);
 }
@@ -193,7 +192,7 @@ static int compare_surfaces(const void *left, const void *right)
     return compare_owners(a, b) ?: compare_ends(a->presents->data, b->presents->data);
 }
 
-static void number_surfaces(GArray *all)
+static void number_surfaces(Array *all)
 {
     sort_array(all, compare_surfaces);
     foreach(Surface, surface, all)
@@ -208,7 +207,7 @@ static void number_surfaces(GArray *all)
 
 static void clear_surface(void *surface)
 {
-    g_array_unref(((Surface *)surface)->presents);
+    array_unref(((Surface *)surface)->presents);
 }
 
 static void clear_waits(void *data)
@@ -224,7 +223,7 @@ static void *load_surfaces(Report *report)
                        groups_init(sizeof(IntervalSet), (GDestroyNotify)interval_set_clear),
                        groups_init(sizeof(ThreadWaits), clear_waits)};
     read_listed_presents(&loading);
-    GArray *all = g_array_ref(loading.surfaces.records);
+    Array *all = array_ref(loading.surfaces.records);
     if (all->len || !report_is_from_weft(report))
         read_calls(&loading, !all->len);
     if (all->len)
@@ -237,9 +236,9 @@ static void *load_surfaces(Report *report)
     return all;
 }
 
-const GArray *report_surfaces(Report *report)
+const Array *report_surfaces(Report *report)
 {
-    static const ReportCache cache = {load_surfaces, (GDestroyNotify)g_array_unref};
+    static const ReportCache cache = {load_surfaces, (GDestroyNotify)array_unref};
     return report_cached(report, &cache);
 }
 

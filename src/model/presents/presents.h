@@ -37,11 +37,11 @@ typedef struct {
     guint number; /* from 1, among those of its process and API */
     gboolean is_only_one;
     /* Present. The first has no known start, and spans only its present. */
-    GArray *presents;
+    Array *presents;
 } Surface;
 
 /* Every Surface, in order of process, API and first present. */
-const GArray *report_surfaces(Report *report);
+const Array *report_surfaces(Report *report);
 
 static inline gint64 present_interval(const Present *present)
 {

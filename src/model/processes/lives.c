@@ -59,12 +59,12 @@ static void *load_lives(Report *report)
     if (!lives.records->len)
         add_sampled(&lives, report);
     sort_array(lives.records, compare_lives);
-    return g_array_ref(lives.records);
+    return array_ref(lives.records);
 }
 
-const GArray *report_thread_lives(Report *report)
+const Array *report_thread_lives(Report *report)
 {
-    static const ReportCache cache = {load_lives, (GDestroyNotify)g_array_unref};
+    static const ReportCache cache = {load_lives, (GDestroyNotify)array_unref};
     return report_cached(report, &cache);
 }
 
@@ -102,5 +102,5 @@ gint64 report_parent_process(Report *report, gint64 global_id)
     static const ReportCache cache = {load_parents, free_parents};
     const Groups *parents = report_cached(report, &cache);
     guint32 number = key_set_find(&parents->keys, KEY_OF(global_id_process(global_id)));
-    return number == KEY_ABSENT ? 0 : g_array_index(parents->records, gint64, number);
+    return number == KEY_ABSENT ? 0 : array_index(parents->records, gint64, number);
 }

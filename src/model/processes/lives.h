@@ -10,7 +10,7 @@ typedef struct {
 } ThreadLife;
 
 /* Every ThreadLife, in order of id. An export names all of the host's, but these have events. */
-const GArray *report_thread_lives(Report *report);
+const Array *report_thread_lives(Report *report);
 
 /* The globalPid of the process that started that of `global_id`, or 0. It never leads in a ring. */
 gint64 report_parent_process(Report *report, gint64 global_id);

@@ -24,7 +24,7 @@ typedef struct {
 
 typedef struct {
     KeySet keys;
-    GArray *processes;
+    Array *processes;
     int rank_precedence; /* the greatest of any */
 } Processes;
 
@@ -50,9 +50,9 @@ typedef struct {
 } Launch;
 
 /* Nsight has a row for each word, and weft one for them all. */
-static GArray *read_launches(Report *report, const char *table)
+static Array *read_launches(Report *report, const char *table)
 {
-    GArray *launches = g_array_new(FALSE, FALSE, sizeof(Launch));
+    Array *launches = array_new(sizeof(Launch));
     g_autoptr(Scan) scan = scan_new(report, table, "name, value, inputId");
     for (const ScanValue *row; (row = scan_next(scan));) {
         const char *name = row[0].text ?: "", *value = row[1].text ?: "";
@@ -61,9 +61,9 @@ static GArray *read_launches(Report *report, const char *table)
             Launch launch = {row[2].integer, 0, g_ptr_array_new_null_terminated(1, g_free, TRUE),
                              g_ptr_array_new_null_terminated(1, g_free, TRUE)};
             g_ptr_array_add(launch.words, g_strdup(value));
-            g_array_append_val(launches, launch);
+            array_add(launches, launch);
         }
-        Launch *launch = launches->len ? &g_array_index(launches, Launch, launches->len - 1) : NULL;
+        Launch *launch = launches->len ? &array_index(launches, Launch, launches->len - 1) : NULL;
         if (launch && g_str_has_prefix(key, ":ARGUMENT_"))
             g_ptr_array_add(launch->words, g_strdup(value));
         else if (launch && g_str_equal(key, ":ENVIRONMENT_VARIABLE"))
@@ -112,10 +112,10 @@ static gint64 launched_process(Report *report, const Launch *launch, const char 
 static void add_launches(Report *report, Processes *all)
 {
     gboolean is_merged = report_has_rows(report, "WEFT_INPUT_SETTINGS");
-    g_autoptr(GArray) launches =
+    g_autoptr(Array) launches =
         read_launches(report, is_merged ? "WEFT_INPUT_SETTINGS" : "META_DATA_CAPTURE");
     for (guint i = 0; i < launches->len; i++) {
-        const Launch *launch = &g_array_index(launches, Launch, i);
+        const Launch *launch = &array_index(launches, Launch, i);
         g_autofree char *command = command_line_join((const char *const *)launch->words->pdata);
         gint64 id = *command ? launched_process(report, launch, command, is_merged) : 0;
         if (id && !add_process(all, id)->command)
@@ -130,7 +130,7 @@ static void add_launches(Report *report, Processes *all)
 static void *load_processes(Report *report)
 {
     Processes *all = g_new0(Processes, 1);
-    all->processes = g_array_new(FALSE, FALSE, sizeof(Process));
+    all->processes = array_new(sizeof(Process));
     g_autoptr(Scan) commands = scan_new(report, "WEFT_COMMANDS", "globalPid, command");
     for (const ScanValue *row; (row = scan_next(commands));) {
         const char *command = row[1].text;
@@ -152,7 +152,7 @@ static void free_processes(void *data)
 {
     Processes *all = data;
     key_set_clear(&all->keys);
-    g_array_unref(all->processes);
+    array_unref(all->processes);
     g_free(all);
 }
 
@@ -162,7 +162,7 @@ static Process *find_process(Report *report, gint64 global_id)
 {
     const Processes *all = report_cached(report, &cache);
     guint32 number = key_set_find(&all->keys, KEY_OF(global_id_process(global_id)));
-    return number == KEY_ABSENT ? NULL : &g_array_index(all->processes, Process, number);
+    return number == KEY_ABSENT ? NULL : &array_index(all->processes, Process, number);
 }
 
 const char *report_process_command(Report *report, gint64 global_id)

@@ -6,45 +6,43 @@
 
 /* Rows of one table, by the process that they lie under. */
 typedef struct {
-    Groups lists; /* GArray */
-    GArray *empty;
+    Groups lists; /* Array */
+    Array *empty;
 } Lists;
 
 static void clear_list(void *list)
 {
-    g_array_unref(*(GArray **)list);
+    array_unref(*(Array **)list);
 }
 
 static Lists lists_init(size_t element_size)
 {
-    return (Lists){groups_init(sizeof(GArray *), clear_list),
-                   g_array_new(FALSE, FALSE, element_size)};
+    return (Lists){groups_init(sizeof(Array *), clear_list), array_new(element_size)};
 }
 
 static void lists_add(Lists *lists, gint64 process, const void *element)
 {
-    GArray **list = groups_get(&lists->lists, KEY_OF(process));
-    *list = *list ?: g_array_new(FALSE, FALSE, g_array_get_element_size(lists->empty));
-    g_array_append_vals(*list, element, 1);
+    Array **list = groups_get(&lists->lists, KEY_OF(process));
+    *list = *list ?: array_new(lists->empty->element_size);
+    array_append(*list, element, 1);
 }
 
 static void lists_sort(Lists *lists)
 {
     for (guint i = 0; i < lists->lists.records->len; i++)
-        sort_by_time(g_array_index(lists->lists.records, GArray *, i));
+        sort_by_time(array_index(lists->lists.records, Array *, i));
 }
 
-static const GArray *lists_find(const Lists *lists, gint64 process)
+static const Array *lists_find(const Lists *lists, gint64 process)
 {
     guint32 number = key_set_find(&lists->lists.keys, KEY_OF(process));
-    return number == KEY_ABSENT ? lists->empty
-                                : g_array_index(lists->lists.records, GArray *, number);
+    return number == KEY_ABSENT ? lists->empty : array_index(lists->lists.records, Array *, number);
 }
 
 static void lists_clear(Lists *lists)
 {
     groups_clear(&lists->lists);
-    g_array_unref(lists->empty);
+    array_unref(lists->empty);
 }
 
 /* A file may hold anything. Millions of these can be added up. */
@@ -55,14 +53,14 @@ static gint64 amount(const ScanValue *value)
 
 typedef struct {
     Lists readings;
-    GArray *processes;
+    Array *processes;
     Groups cgroups; /* gint64, by process: the cgroupPid of its last reading */
 } Readings;
 
 static void *load_readings(Report *report)
 {
     Readings *all = g_new(Readings, 1);
-    *all = (Readings){lists_init(sizeof(MemoryReading)), g_array_new(FALSE, FALSE, sizeof(gint64)),
+    *all = (Readings){lists_init(sizeof(MemoryReading)), array_new(sizeof(gint64)),
                       groups_init(sizeof(gint64), NULL)};
     g_autoptr(Scan) scan = scan_new(report, "WEFT_PROCESS_USAGE",
                                     "start, globalPid, residentBytes, swappedBytes, cgroupPid");
@@ -74,7 +72,7 @@ static void *load_readings(Report *report)
                   &(MemoryReading){row[0].integer, amount(&row[2]), amount(&row[3])});
         *(gint64 *)groups_get(&all->cgroups, KEY_OF(process)) = row[4].integer;
         if (all->processes->len < all->cgroups.keys.count)
-            g_array_append_val(all->processes, process);
+            array_add(all->processes, process);
     }
     lists_sort(&all->readings);
     return all;
@@ -84,7 +82,7 @@ static void free_readings(void *data)
 {
     Readings *all = data;
     lists_clear(&all->readings);
-    g_array_unref(all->processes);
+    array_unref(all->processes);
     groups_clear(&all->cgroups);
     g_free(all);
 }
@@ -95,12 +93,12 @@ static const Readings *readings_of(Report *report)
     return report_cached(report, &cache);
 }
 
-const GArray *report_memory_readings(Report *report, gint64 global_id)
+const Array *report_memory_readings(Report *report, gint64 global_id)
 {
     return lists_find(&readings_of(report)->readings, global_id_process(global_id));
 }
 
-const GArray *report_processes_with_readings(Report *report)
+const Array *report_processes_with_readings(Report *report)
 {
     return readings_of(report)->processes;
 }
@@ -114,7 +112,7 @@ static gint64 cgroup_of(Report *report, gint64 global_id)
         process = next;
         guint32 number = key_set_find(&cgroups->keys, KEY_OF(process));
         if (number != KEY_ABSENT)
-            return g_array_index(cgroups->records, gint64, number);
+            return array_index(cgroups->records, gint64, number);
     }
     return process;
 }
@@ -122,14 +120,14 @@ static gint64 cgroup_of(Report *report, gint64 global_id)
 typedef struct {
     Lists memory, quotas;
     gboolean has_throttling;
-    GArray *kills;
+    Array *kills;
 } Limits;
 
 static void *load_limits(Report *report)
 {
     Limits *all = g_new(Limits, 1);
     *all = (Limits){lists_init(sizeof(CgroupMemory)), lists_init(sizeof(CpuQuota)), FALSE,
-                    g_array_new(FALSE, FALSE, sizeof(OomKill))};
+                    array_new(sizeof(OomKill))};
     g_autoptr(Scan) memory = scan_new(report, "WEFT_CGROUP_MEMORY",
                                       "start, globalPid, usedBytes, limitBytes, limitHits");
     for (const ScanValue *row; (row = scan_next(memory));) {
@@ -153,7 +151,7 @@ static void *load_limits(Report *report)
         scan_new(report, "WEFT_OOM_KILLS", "start, globalPid, limitBytes, isInferred");
     for (const ScanValue *row; (row = scan_next(kills));) {
         OomKill kill = {row[0].integer, row[1].integer, amount(&row[2]), row[3].integer != 0};
-        g_array_append_vals(all->kills, &kill, time_in_range(kill.time));
+        array_append(all->kills, &kill, time_in_range(kill.time));
     }
     lists_sort(&all->memory);
     lists_sort(&all->quotas);
@@ -166,7 +164,7 @@ static void free_limits(void *data)
     Limits *all = data;
     lists_clear(&all->memory);
     lists_clear(&all->quotas);
-    g_array_unref(all->kills);
+    array_unref(all->kills);
     g_free(all);
 }
 
@@ -176,17 +174,17 @@ static const Limits *limits_of(Report *report)
     return report_cached(report, &cache);
 }
 
-static const GArray *rows_of_cgroup(Report *report, const Lists *lists, gint64 global_id)
+static const Array *rows_of_cgroup(Report *report, const Lists *lists, gint64 global_id)
 {
     return lists->lists.keys.count ? lists_find(lists, cgroup_of(report, global_id)) : lists->empty;
 }
 
-const GArray *report_cgroup_memory(Report *report, gint64 global_id)
+const Array *report_cgroup_memory(Report *report, gint64 global_id)
 {
     return rows_of_cgroup(report, &limits_of(report)->memory, global_id);
 }
 
-const GArray *report_cpu_quota(Report *report, gint64 global_id)
+const Array *report_cpu_quota(Report *report, gint64 global_id)
 {
     return rows_of_cgroup(report, &limits_of(report)->quotas, global_id);
 }
@@ -196,7 +194,7 @@ gboolean report_has_throttling(Report *report)
     return limits_of(report)->has_throttling;
 }
 
-const GArray *report_oom_kills(Report *report)
+const Array *report_oom_kills(Report *report)
 {
     return limits_of(report)->kills;
 }

@@ -11,9 +11,9 @@ typedef struct {
     gint64 resident, swapped;
 } MemoryReading;
 
-const GArray *report_memory_readings(Report *report, gint64 global_id);
+const Array *report_memory_readings(Report *report, gint64 global_id);
 /* The globalPids that have any. */
-const GArray *report_processes_with_readings(Report *report);
+const Array *report_processes_with_readings(Report *report);
 
 typedef struct {
     gint64 time;
@@ -21,7 +21,7 @@ typedef struct {
     gint64 hits; /* of the limit, since the reading before */
 } CgroupMemory;
 
-const GArray *report_cgroup_memory(Report *report, gint64 global_id);
+const Array *report_cgroup_memory(Report *report, gint64 global_id);
 
 typedef struct {
     gint64 start, end;
@@ -30,7 +30,7 @@ typedef struct {
     double cpus;
 } CpuQuota;
 
-const GArray *report_cpu_quota(Report *report, gint64 global_id);
+const Array *report_cpu_quota(Report *report, gint64 global_id);
 /* Whether any quota throttled anything. */
 gboolean report_has_throttling(Report *report);
 
@@ -41,4 +41,4 @@ typedef struct {
     gboolean is_inferred;
 } OomKill;
 
-const GArray *report_oom_kills(Report *report);
+const Array *report_oom_kills(Report *report);

@@ -5,19 +5,19 @@
 
 static void clear_event(gpointer event)
 {
-    g_array_unref(((FlatEvent *)event)->buckets);
+    array_unref(((FlatEvent *)event)->buckets);
 }
 
 static void clear_module(gpointer module)
 {
-    g_array_unref(((FlatModule *)module)->events);
+    array_unref(((FlatModule *)module)->events);
 }
 
 FlatProfile *flat_profile_new(const char *name, const char *magic)
 {
     FlatProfile *profile = g_new(FlatProfile, 1);
-    *profile = (FlatProfile){name, magic, NULL, g_array_new(FALSE, FALSE, sizeof(FlatModule))};
-    g_array_set_clear_func(profile->modules, clear_module);
+    *profile = (FlatProfile){name, magic, NULL, array_new(sizeof(FlatModule))};
+    array_set_clear_func(profile->modules, clear_module);
     return profile;
 }
 
@@ -25,15 +25,15 @@ void flat_profile_free(FlatProfile *profile)
 {
     if (!profile)
         return;
-    g_array_unref(profile->modules);
+    array_unref(profile->modules);
     g_free(profile);
 }
 
 FlatModule *flat_profile_add_module(FlatProfile *profile, const char *path, guint64 load_address)
 {
     FlatModule *module = array_slot(profile->modules, profile->modules->len);
-    *module = (FlatModule){path, load_address, g_array_new(FALSE, FALSE, sizeof(FlatEvent))};
-    g_array_set_clear_func(module->events, clear_event);
+    *module = (FlatModule){path, load_address, array_new(sizeof(FlatEvent))};
+    array_set_clear_func(module->events, clear_event);
     return module;
 }
 
@@ -41,27 +41,27 @@ FlatEvent *flat_module_add_event(FlatModule *module, const char *name, const cha
                                  guint64 period)
 {
     FlatEvent *event = array_slot(module->events, module->events->len);
-    *event = (FlatEvent){name, description, period, g_array_new(FALSE, FALSE, sizeof(FlatBucket))};
+    *event = (FlatEvent){name, description, period, array_new(sizeof(FlatBucket))};
     return event;
 }
 
 /* For each row of one table, the array that its rows in the next table go to. */
 typedef struct {
     KeySet ids;
-    GArray *children; /* GArray * */
+    Array *children; /* Array * */
 } Parents;
 
-static void parents_add(Parents *parents, const ScanValue *id, GArray *children)
+static void parents_add(Parents *parents, const ScanValue *id, Array *children)
 {
-    *(GArray **)array_slot(parents->children, key_set_add(&parents->ids, &id->integer, 1)) =
+    *(Array **)array_slot(parents->children, key_set_add(&parents->ids, &id->integer, 1)) =
         children;
 }
 
 /* NULL for a row whose parent was deleted, which is then left out. */
-static GArray *parents_find(const Parents *parents, const ScanValue *id)
+static Array *parents_find(const Parents *parents, const ScanValue *id)
 {
     guint32 number = key_set_find(&parents->ids, &id->integer, 1);
-    return number == KEY_ABSENT ? NULL : g_array_index(parents->children, GArray *, number);
+    return number == KEY_ABSENT ? NULL : array_index(parents->children, Array *, number);
 }
 
 static const char *text_of(Report *report, const ScanValue *value)
@@ -114,12 +114,12 @@ static void read_buckets(Report *report, const Parents *events)
     g_autoptr(Scan) scan =
         scan_new(report, "WEFT_FLAT_BUCKETS", "flatEventId, byteOffset, samples, stackId");
     for (const ScanValue *row; (row = scan_next(scan));) {
-        GArray *buckets = parents_find(events, &row[0]);
+        Array *buckets = parents_find(events, &row[0]);
         if (!buckets)
             continue;
         FlatBucket bucket = {row[1].integer, CLAMP(row[2].integer, 0, G_MAXUINT32),
                              stacks_find(stacks, row[3].integer)};
-        g_array_append_val(buckets, bucket);
+        array_add(buckets, bucket);
     }
 }
 
@@ -128,7 +128,7 @@ static void *load(Report *report)
     GPtrArray *all = g_ptr_array_new_with_free_func((GDestroyNotify)flat_profile_free);
     Parents levels[3] = {0};
     for (size_t i = 0; i < G_N_ELEMENTS(levels); i++)
-        levels[i].children = g_array_new(FALSE, FALSE, sizeof(GArray *));
+        levels[i].children = array_new(sizeof(Array *));
     read_profiles(report, all, &levels[0]);
     read_modules(report, &levels[0], &levels[1]);
     read_events(report, &levels[1], &levels[2]);
@@ -136,7 +136,7 @@ static void *load(Report *report)
         read_buckets(report, &levels[2]);
     for (size_t i = 0; i < G_N_ELEMENTS(levels); i++) {
         key_set_clear(&levels[i].ids);
-        g_array_unref(levels[i].children);
+        array_unref(levels[i].children);
     }
     return all;
 }

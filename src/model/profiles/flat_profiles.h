@@ -13,20 +13,20 @@ typedef struct {
     const char *name;
     const char *description;
     guint64 period;
-    GArray *buckets;
+    Array *buckets;
 } FlatEvent;
 
 typedef struct {
     const char *path;
     guint64 load_address;
-    GArray *events;
+    Array *events;
 } FlatModule;
 
 typedef struct {
     const char *name;
     const char *magic;
     const char *trailer; /* or NULL */
-    GArray *modules;
+    Array *modules;
 } FlatProfile;
 
 FlatProfile *flat_profile_new(const char *name, const char *magic);

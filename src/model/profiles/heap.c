@@ -22,22 +22,21 @@ typedef struct {
 } Change;
 
 typedef struct {
-    GArray *changes; /* in order of time */
-    Groups sites;    /* HeapSite, without totals */
+    Array *changes; /* in order of time */
+    Groups sites;   /* HeapSite, without totals */
 } History;
 
 static History *history_new(void)
 {
     History *history = g_new(History, 1);
-    *history =
-        (History){g_array_new(FALSE, FALSE, sizeof(Change)), groups_init(sizeof(HeapSite), NULL)};
+    *history = (History){array_new(sizeof(Change)), groups_init(sizeof(HeapSite), NULL)};
     return history;
 }
 
 static void history_free(void *data)
 {
     History *history = data;
-    g_array_unref(history->changes);
+    array_unref(history->changes);
     groups_clear(&history->sites);
     g_free(history);
 }
@@ -76,7 +75,7 @@ static void *load_processes(Report *report)
                          amount_of(&row[8]),
                          amount_of(&row[9]),
                          error * error};
-        g_array_append_val(history->changes, change);
+        array_add(history->changes, change);
     }
     sort_by_time(history->changes);
     return history;
@@ -87,9 +86,9 @@ typedef struct {
     gboolean is_release;
 } GpuEvent;
 
-static GArray *read_gpu_events(Report *report)
+static Array *read_gpu_events(Report *report)
 {
-    GArray *events = g_array_new(FALSE, FALSE, sizeof(GpuEvent));
+    Array *events = array_new(sizeof(GpuEvent));
     g_autoptr(Scan) scan = scan_new(
         report, "CUDA_GPU_MEMORY_USAGE_EVENTS",
         "start, globalPid, deviceId, address, bytes, correlationId, memoryOperationType, memKind");
@@ -100,7 +99,7 @@ static GArray *read_gpu_events(Report *report)
                           row[2].integer,     row[3].integer,
                           amount_of(&row[4]), scan_is_null(&row[5]) ? NO_ID : row[5].integer,
                           row[6].integer != 0};
-        g_array_append_vals(events, &event, !is_hosts);
+        array_append(events, &event, !is_hosts);
     }
     sort_by_time(events);
     return events;
@@ -114,12 +113,12 @@ static guint32 site_of_gpu_event(History *history, Report *report, const GpuEven
     return number_site(history, call ? call->thread : event->process, stack, stack);
 }
 
-static void add_gpu_change(History *history, GArray *held, Change change, HeapAmount more)
+static void add_gpu_change(History *history, Array *held, Change change, HeapAmount more)
 {
     HeapAmount *now = array_slot(held, change.site);
     change.held = *now =
         (HeapAmount){saturating_add(now->bytes, more.bytes), now->blocks + more.blocks};
-    g_array_append_val(history->changes, change);
+    array_add(history->changes, change);
 }
 
 static void *load_gpus(Report *report)
@@ -130,8 +129,8 @@ static void *load_gpus(Report *report)
         gint64 time, bytes;
     } Block;
     History *history = history_new();
-    g_autoptr(GArray) events = read_gpu_events(report);
-    g_autoptr(GArray) held = g_array_new(FALSE, FALSE, sizeof(HeapAmount));
+    g_autoptr(Array) events = read_gpu_events(report);
+    g_autoptr(Array) held = array_new(sizeof(HeapAmount));
     g_auto(Groups) blocks = groups_init(sizeof(Block), NULL);
     foreach(const GpuEvent, event, events)
     {
@@ -232,7 +231,7 @@ static gint64 growth_of(const HeapSite *site, const Course *course, TimeWindow l
 
 static void apply(Heap *heap, const Change *change, TimeWindow window)
 {
-    HeapSite *site = &g_array_index(heap->sites, HeapSite, change->site);
+    HeapSite *site = &array_index(heap->sites, HeapSite, change->site);
     HeapTotals *totals = &site->totals;
     if (change->time <= heap->peak_time)
         totals->at_peak = held_after(change);
@@ -262,7 +261,7 @@ Heap *heap_new(Report *report, HeapKind kind, ProfileQuery query)
     const History *history = report_cached(report, &caches[kind]);
     Heap *heap = g_new(Heap, 1);
     *heap = (Heap){report, kind == HEAP_OF_GPUS ? STACKS_OF_CUDA_CALLS : STACKS_OF_SAMPLES,
-                   g_array_copy(history->sites.records)};
+                   array_copy(history->sites.records)};
     HeapSite *sites = (HeapSite *)heap->sites->data;
     g_autofree guint8 *is_wanted = g_new0(guint8, heap->sites->len);
     for (guint i = 0; i < heap->sites->len; i++)
@@ -295,7 +294,7 @@ Heap *heap_new(Report *report, HeapKind kind, ProfileQuery query)
             totals->at_peak.bytes || totals->at_end.bytes)
             sites[kept++] = *site;
     }
-    g_array_set_size(heap->sites, kept);
+    array_set_size(heap->sites, kept);
     return heap;
 }
 
@@ -303,7 +302,7 @@ void heap_free(Heap *heap)
 {
     if (!heap)
         return;
-    g_array_unref(heap->sites);
+    array_unref(heap->sites);
     g_free(heap);
 }
 
@@ -319,10 +318,10 @@ static gboolean is_import(const Heap *heap, const Stacks *stacks, guint32 stack)
            python_place_of(heap->report, stacks, stack).activity == PYTHON_IMPORTING;
 }
 
-GArray *heap_places(const Heap *heap, PlaceKind kind, gboolean by_process)
+Array *heap_places(const Heap *heap, PlaceKind kind, gboolean by_process)
 {
     g_auto(Groups) places = groups_init(sizeof(HeapPlace), NULL);
-    g_autoptr(GArray) heaviest = g_array_new(FALSE, FALSE, sizeof(gint64));
+    g_autoptr(Array) heaviest = array_new(sizeof(gint64));
     const Stacks *stacks = report_stacks(heap->report, heap->stacks);
     g_autofree const Frame **frames = g_new0(const Frame *, stacks->stack_count);
     foreach(const HeapSite, site, heap->sites)
@@ -347,7 +346,7 @@ GArray *heap_places(const Heap *heap, PlaceKind kind, gboolean by_process)
             totals.grown = 0;
         add_totals(&place->totals, &totals);
     }
-    return g_array_ref(places.records);
+    return array_ref(places.records);
 }
 
 Profile *profile_of_heap(Report *report, ProfileQuery query, HeapKind kind, HeapMeasure measure)

@@ -39,7 +39,7 @@ typedef struct {
 typedef struct {
     Report *report;
     StacksKind stacks;
-    GArray *sites; /* HeapSite */
+    Array *sites; /* HeapSite */
     HeapTotals totals;
     gint64 peak_time;
     gboolean knows_leaks; /* of some process: it was followed from its start to its exit */
@@ -60,7 +60,7 @@ typedef struct {
 } HeapPlace;
 
 /* An array of HeapPlace, in no order. With `by_process`, each process has its own. */
-GArray *heap_places(const Heap *heap, PlaceKind kind, gboolean by_process);
+Array *heap_places(const Heap *heap, PlaceKind kind, gboolean by_process);
 
 typedef enum {
     HEAP_ALLOCATED,

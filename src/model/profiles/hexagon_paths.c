@@ -7,8 +7,8 @@ enum {
 };
 
 typedef struct {
-    GArray *paths;
-    GArray *totals; /* PathWeight */
+    Array *paths;
+    Array *totals; /* PathWeight */
     KeySet ids;
     guint32 *positions; /* by number in `ids`; NO_PATH for one that leads to no root */
 } Tree;
@@ -21,9 +21,9 @@ typedef struct {
     guint32 first_child, next_sibling;
 } PathRow;
 
-static GArray *read_rows(Report *report, KeySet *ids)
+static Array *read_rows(Report *report, KeySet *ids)
 {
-    GArray *rows = g_array_new(FALSE, FALSE, sizeof(PathRow));
+    Array *rows = array_new(sizeof(PathRow));
     g_autoptr(Scan) scan = scan_new(
         report, PATHS_TABLE, "id, parentId, functionId, callerId, globalTid, calls, selfCycles");
     for (const ScanValue *row; (row = scan_next(scan));) {
@@ -40,14 +40,14 @@ static GArray *read_rows(Report *report, KeySet *ids)
 }
 
 /* Returns the first root. */
-static guint32 link_rows(GArray *rows, const KeySet *ids)
+static guint32 link_rows(Array *rows, const KeySet *ids)
 {
     guint32 first_root = NO_PATH;
     for (guint32 i = rows->len; i--;) {
-        PathRow *row = &g_array_index(rows, PathRow, i);
+        PathRow *row = &array_index(rows, PathRow, i);
         guint32 parent = row->is_root ? KEY_ABSENT : key_set_find(ids, &row->parent_id, 1);
         guint32 *first =
-            parent == KEY_ABSENT ? &first_root : &g_array_index(rows, PathRow, parent).first_child;
+            parent == KEY_ABSENT ? &first_root : &array_index(rows, PathRow, parent).first_child;
         row->path.parent = parent == KEY_ABSENT ? NO_PATH : parent;
         row->next_sibling = *first;
         *first = i;
@@ -60,21 +60,21 @@ static void add_path(Tree *tree, const PathRow *row, guint32 number)
     CallPath path = row->path;
     if (path.parent != NO_PATH) {
         path.parent = tree->positions[path.parent];
-        const CallPath *parent = &g_array_index(tree->paths, CallPath, path.parent);
+        const CallPath *parent = &array_index(tree->paths, CallPath, path.parent);
         path.depth = parent->depth + 1;
         path.caller = path.caller == NO_CALLER ? parent->function : path.caller;
     }
     tree->positions[number] = tree->paths->len;
-    g_array_append_val(tree->paths, path);
-    g_array_append_val(tree->totals, row->total);
+    array_add(tree->paths, path);
+    array_add(tree->totals, row->total);
 }
 
 static void *load_tree(Report *report)
 {
     Tree *tree = g_new0(Tree, 1);
-    tree->paths = g_array_new(FALSE, FALSE, sizeof(CallPath));
-    tree->totals = g_array_new(FALSE, FALSE, sizeof(PathWeight));
-    g_autoptr(GArray) rows = read_rows(report, &tree->ids);
+    tree->paths = array_new(sizeof(CallPath));
+    tree->totals = array_new(sizeof(PathWeight));
+    g_autoptr(Array) rows = read_rows(report, &tree->ids);
     tree->positions = g_new(guint32, rows->len);
     for (guint i = 0; i < rows->len; i++)
         tree->positions[i] = NO_PATH;
@@ -93,8 +93,8 @@ static void *load_tree(Report *report)
 static void tree_free(void *data)
 {
     Tree *tree = data;
-    g_array_unref(tree->paths);
-    g_array_unref(tree->totals);
+    array_unref(tree->paths);
+    array_unref(tree->totals);
     key_set_clear(&tree->ids);
     g_free(tree->positions);
     g_free(tree);
@@ -111,7 +111,7 @@ gboolean report_has_call_paths(Report *report)
     return report_has_rows(report, PATHS_TABLE);
 }
 
-const GArray *report_call_paths(Report *report)
+const Array *report_call_paths(Report *report)
 {
     return tree_of(report)->paths;
 }
@@ -146,7 +146,7 @@ static void weigh_part(Scan *scan, guint index G_GNUC_UNUSED, void *data)
     g_mutex_lock(&weighing->lock);
     for (guint i = 0; i < tree->paths->len; i++) {
         PathWeight *weights = weighing->weights;
-        guint32 loser = weighing->are_pauses ? i : g_array_index(tree->paths, CallPath, i).parent;
+        guint32 loser = weighing->are_pauses ? i : array_index(tree->paths, CallPath, i).parent;
         if (loser != NO_PATH)
             weights[loser].self_cycles =
                 saturating_add(weights[loser].self_cycles, -sums[i].self_cycles);
@@ -188,15 +188,15 @@ typedef struct {
 
 static void add_frames(PathStacks *store, Report *report)
 {
-    const GArray *functions = hexagon_functions(report);
+    const Array *functions = hexagon_functions(report);
     for (guint i = 0; i < functions->len; i++) {
-        const HexagonFunction *function = &g_array_index(functions, HexagonFunction, i);
+        const HexagonFunction *function = &array_index(functions, HexagonFunction, i);
         Frame frame = {function->name, function->module, .is_marker = function->is_marker};
-        g_array_append_val(store->built.frames, frame);
+        array_add(store->built.frames, frame);
     }
     Frame cut = {report_intern(report, "[Max depth]"), report_intern(report, ""),
                  .is_marker = TRUE};
-    g_array_append_val(store->built.frames, cut);
+    array_add(store->built.frames, cut);
 }
 
 static guint32 add_stack(PathStacks *store, const CallPath *paths, guint32 position)
@@ -214,7 +214,7 @@ static guint32 add_stack(PathStacks *store, const CallPath *paths, guint32 posit
 
 static void *load_stacks(Report *report)
 {
-    const GArray *paths = report_call_paths(report);
+    const Array *paths = report_call_paths(report);
     PathStacks *store = g_new0(PathStacks, 1);
     store->built = stacks_builder_init();
     store->stack_of_path = g_new(guint32, paths->len);

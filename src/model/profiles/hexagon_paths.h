@@ -22,7 +22,7 @@ typedef struct {
 gboolean report_has_call_paths(Report *report);
 
 /* Every CallPath. Each is followed by all that extend it. */
-const GArray *report_call_paths(Report *report);
+const Array *report_call_paths(Report *report);
 /* One for each path. The caller frees it. */
 PathWeight *call_paths_weigh(Report *report, TimeWindow window);
 

@@ -11,10 +11,10 @@ enum {
 
 typedef struct {
     gint64 khz;
-    GArray *functions;
+    Array *functions;
     KeySet function_ids, site_ids;
-    GArray *positions; /* guint32, by number in `function_ids` */
-    GArray *sites;
+    Array *positions; /* guint32, by number in `function_ids` */
+    Array *sites;
 } Program;
 
 static gint64 read_clock(Report *report)
@@ -24,18 +24,18 @@ static gint64 read_clock(Report *report)
     return CLAMP(khz, 1, HIGHEST_KHZ);
 }
 
-static void tell_namesakes_apart(Report *report, GArray *functions)
+static void tell_namesakes_apart(Report *report, Array *functions)
 {
     g_auto(KeySet) names = {0};
-    g_autoptr(GArray) uses = g_array_new(FALSE, FALSE, sizeof(guint));
+    g_autoptr(Array) uses = array_new(sizeof(guint));
     for (guint i = 0; i < functions->len; i++) {
-        const char *name = g_array_index(functions, HexagonFunction, i).name;
+        const char *name = array_index(functions, HexagonFunction, i).name;
         ++*(guint *)array_slot(uses, key_set_add(&names, KEY_OF((gintptr)name)));
     }
     for (guint i = 0; i < functions->len; i++) {
-        HexagonFunction *function = &g_array_index(functions, HexagonFunction, i);
+        HexagonFunction *function = &array_index(functions, HexagonFunction, i);
         guint32 number = key_set_find(&names, KEY_OF((gintptr)function->name));
-        if (g_array_index(uses, guint, number) > 1 && *function->module)
+        if (array_index(uses, guint, number) > 1 && *function->module)
             function->name =
                 report_intern_printf(report, "%s in %s", function->name,
                                      frame_module_name(&(Frame){.module = function->module}));
@@ -73,7 +73,7 @@ static void read_functions(Program *program, Report *report)
 static guint32 position_of(const Program *program, gint64 id)
 {
     guint32 number = key_set_find(&program->function_ids, &id, 1);
-    return number == KEY_ABSENT ? 0 : g_array_index(program->positions, guint32, number);
+    return number == KEY_ABSENT ? 0 : array_index(program->positions, guint32, number);
 }
 
 static void read_sites(Program *program, Report *report)
@@ -97,9 +97,9 @@ static void *load_program(Report *report)
 {
     Program *program = g_new0(Program, 1);
     program->khz = read_clock(report);
-    program->functions = g_array_new(FALSE, FALSE, sizeof(HexagonFunction));
-    program->positions = g_array_new(FALSE, FALSE, sizeof(guint32));
-    program->sites = g_array_new(FALSE, FALSE, sizeof(HexagonSite));
+    program->functions = array_new(sizeof(HexagonFunction));
+    program->positions = array_new(sizeof(guint32));
+    program->sites = array_new(sizeof(HexagonSite));
     read_functions(program, report);
     read_sites(program, report);
     return program;
@@ -108,9 +108,9 @@ static void *load_program(Report *report)
 static void program_free(void *data)
 {
     Program *program = data;
-    g_array_unref(program->functions);
-    g_array_unref(program->positions);
-    g_array_unref(program->sites);
+    array_unref(program->functions);
+    array_unref(program->positions);
+    array_unref(program->sites);
     key_set_clear(&program->function_ids);
     key_set_clear(&program->site_ids);
     g_free(program);
@@ -122,7 +122,7 @@ static const Program *program_of(Report *report)
     return report_cached(report, &cache);
 }
 
-const GArray *hexagon_functions(Report *report)
+const Array *hexagon_functions(Report *report)
 {
     return program_of(report)->functions;
 }
@@ -134,7 +134,7 @@ guint32 hexagon_function_of(Report *report, gint64 function_id)
 
 const HexagonFunction *hexagon_function(Report *report, guint32 position)
 {
-    return &g_array_index(hexagon_functions(report), HexagonFunction, position);
+    return &array_index(hexagon_functions(report), HexagonFunction, position);
 }
 
 HexagonSite hexagon_site(Report *report, gint64 site_id)
@@ -142,7 +142,7 @@ HexagonSite hexagon_site(Report *report, gint64 site_id)
     const Program *program = program_of(report);
     guint32 number = key_set_find(&program->site_ids, &site_id, 1);
     return number == KEY_ABSENT ? (HexagonSite){0}
-                                : g_array_index(program->sites, HexagonSite, number);
+                                : array_index(program->sites, HexagonSite, number);
 }
 
 static gint64 clamped(__int128 value)

@@ -19,7 +19,7 @@ typedef struct {
 } HexagonSite;
 
 /* Every HexagonFunction. The first is [unknown], which also stands for an id that dangles. */
-const GArray *hexagon_functions(Report *report);
+const Array *hexagon_functions(Report *report);
 /* The position in that list. */
 guint32 hexagon_function_of(Report *report, gint64 function_id);
 const HexagonFunction *hexagon_function(Report *report, guint32 position);

@@ -198,11 +198,11 @@ static void take_event(Decoder *decoder, FlatModule *module)
     const char *name = take_text(decoder, "the length of an event's name");
     const char *description = take_text(decoder, "the length of an event's description");
     guint64 period = take_number(decoder, 8, "a period");
-    GArray *buckets = flat_module_add_event(module, name, description, period)->buckets;
-    g_array_set_size(buckets, take_count(decoder, 8, BUCKET_BYTES, "a bucket count"));
+    Array *buckets = flat_module_add_event(module, name, description, period)->buckets;
+    array_set_size(buckets, take_count(decoder, 8, BUCKET_BYTES, "a bucket count"));
     for (guint i = 0; i < buckets->len; i++) {
         guint32 samples = take_number(decoder, 4, "a bucket");
-        g_array_index(buckets, FlatBucket, i) =
+        array_index(buckets, FlatBucket, i) =
             (FlatBucket){take_number(decoder, 8, "a bucket"), samples};
     }
 }
@@ -254,7 +254,7 @@ static void put_event(GString *out, const FlatEvent *event)
     put_number(out, 8, event->period);
     put_number(out, 8, event->buckets->len);
     for (guint i = 0; i < event->buckets->len; i++) {
-        const FlatBucket *bucket = &g_array_index(event->buckets, FlatBucket, i);
+        const FlatBucket *bucket = &array_index(event->buckets, FlatBucket, i);
         put_number(out, 4, bucket->samples);
         put_number(out, 8, bucket->offset);
     }
@@ -266,12 +266,12 @@ GBytes *flat_encode(const FlatProfile *profile)
     g_string_append_c(g_string_append(out, VERSION), LITTLE_ENDIAN_MARK);
     put_number(out, 4, profile->modules->len);
     for (guint i = 0; i < profile->modules->len; i++) {
-        const FlatModule *module = &g_array_index(profile->modules, FlatModule, i);
+        const FlatModule *module = &array_index(profile->modules, FlatModule, i);
         put_text(out, module->path, TRUE);
         put_number(out, 8, module->load_address);
         put_number(out, 4, module->events->len);
         for (guint event = 0; event < module->events->len; event++)
-            put_event(out, &g_array_index(module->events, FlatEvent, event));
+            put_event(out, &array_index(module->events, FlatEvent, event));
     }
     put_text(out, profile->trailer ?: "", FALSE);
     return g_string_free_to_bytes(out);

@@ -39,7 +39,7 @@ Profile *profile_new(Report *report, ProfileQuery query, WeightUnit unit, const 
                          query,
                          unit,
                          .stacks = stacks,
-                         g_array_new(FALSE, TRUE, sizeof(WeightedStack)),
+                         array_new(sizeof(WeightedStack)),
                          .own_stacks = stacks_builder_init()};
     return profile;
 }
@@ -55,8 +55,8 @@ G_ALWAYS_INLINE inline void profile_add(Profile *profile, WeightedStack more)
                          ? key_set_add(&profile->sum_keys, KEY_OF(more.thread, more.stack))
                          : more.stack;
     if (G_UNLIKELY(number >= profile->sums->len))
-        g_array_set_size(profile->sums, number + 1);
-    WeightedStack *sum = &g_array_index(profile->sums, WeightedStack, number);
+        array_set_size(profile->sums, number + 1);
+    WeightedStack *sum = &array_index(profile->sums, WeightedStack, number);
     *sum = (WeightedStack){query->by_thread ? more.thread : 0, more.time, more.stack,
                            saturating_add(sum->weight, more.weight),
                            saturating_add(sum->second_weight, more.second_weight)};
@@ -68,9 +68,9 @@ Profile *profile_finish(Profile *profile)
     foreach(const WeightedStack, sum, profile->sums)
     {
         if (sum->weight)
-            g_array_index(profile->sums, WeightedStack, kept++) = *sum;
+            array_index(profile->sums, WeightedStack, kept++) = *sum;
     }
-    g_array_set_size(profile->sums, kept);
+    array_set_size(profile->sums, kept);
     profile->stacks = profile->stacks ?: stacks_builder_finish(&profile->own_stacks);
     key_set_clear(&profile->sum_keys);
     key_set_clear(&profile->frame_keys);
@@ -82,7 +82,7 @@ void profile_free(Profile *profile)
 {
     if (!profile)
         return;
-    g_array_unref(profile->sums);
+    array_unref(profile->sums);
     stacks_builder_clear(&profile->own_stacks);
     g_free(profile);
 }
@@ -98,7 +98,7 @@ static void push_frame(Profile *profile, gint64 source, gint64 identity, const F
 {
     StacksBuilder *own = &profile->own_stacks;
     guint32 position = key_set_add(&profile->frame_keys, KEY_OF(source, identity));
-    g_array_append_vals(own->frames, frame, position == own->frames->len);
+    array_append(own->frames, frame, position == own->frames->len);
     stacks_builder_push(own, position);
 }
 
@@ -148,9 +148,9 @@ Profile *profile_of_samples(Report *report, ProfileQuery query)
     profile->event = sampled_event_of(report);
     profile->period = sample_period_of(report);
     gint64 period = profile->event.name ? profile->event.period : profile->period;
-    const GArray *samples = report_samples(report);
+    const Array *samples = report_samples(report);
     for (guint i = first_at_time(samples, query.window.start); i < samples->len; i++) {
-        const Sample *sample = &g_array_index(samples, Sample, i);
+        const Sample *sample = &array_index(samples, Sample, i);
         if (sample->time > query.window.end)
             break;
         profile_add(profile,
@@ -163,11 +163,11 @@ Profile *profile_of_samples(Report *report, ProfileQuery query)
 Profile *profile_of_cycles(Report *report, ProfileQuery query)
 {
     Profile *profile = profile_new(report, query, UNIT_CYCLES, call_paths_stacks(report));
-    const GArray *paths = report_call_paths(report);
+    const Array *paths = report_call_paths(report);
     g_autofree PathWeight *weights = call_paths_weigh(report, query.window);
     for (guint i = 0; i < paths->len; i++)
         profile_add(profile,
-                    (WeightedStack){g_array_index(paths, CallPath, i).thread, query.window.start,
+                    (WeightedStack){array_index(paths, CallPath, i).thread, query.window.start,
                                     call_path_stack(profile->stacks, i), weights[i].self_cycles});
     return profile_finish(profile);
 }
@@ -213,7 +213,7 @@ Profile *profile_of_os_calls(Report *report, ProfileQuery query)
 {
     Profile *profile = profile_new(report, query, UNIT_NANOSECONDS, NULL);
     const Stacks *stacks = report_stacks(report, STACKS_OF_OS_CALLS);
-    g_autoptr(GArray) stack_of_name = g_array_new(FALSE, TRUE, sizeof(guint32));
+    g_autoptr(Array) stack_of_name = array_new(sizeof(guint32));
     g_autoptr(EventScan) scan =
         event_scan_new(report, timed_table("OSRT_API"), query.window,
                        WITH_THREAD | WITH_FUNCTION | WITH_CALLCHAIN, "nestingLevel");
@@ -225,9 +225,9 @@ Profile *profile_of_os_calls(Report *report, ProfileQuery query)
         /* Most calls are too short to have a stack, and then their name says all. */
         guint32 recorded = call->callchain > 0 ? stacks_find(stacks, call->callchain) : 0;
         if (call->name_number >= stack_of_name->len)
-            g_array_set_size(stack_of_name, call->name_number + 1);
+            array_set_size(stack_of_name, call->name_number + 1);
         guint32 *stack =
-            recorded ? &(guint32){0} : &g_array_index(stack_of_name, guint32, call->name_number);
+            recorded ? &(guint32){0} : &array_index(stack_of_name, guint32, call->name_number);
         *stack =
             *stack
                 ?: profile_stack_of(profile, (StackSite){STACKS_OF_OS_CALLS, recorded, call->name});

@@ -59,7 +59,7 @@ typedef struct {
     gboolean is_flat;   /* imported from hpcrun-flat: no threads, no times, one frame in a stack */
     gboolean has_other_events, has_several_periods; /* of a flat one */
     const Stacks *stacks;
-    GArray *sums; /* a WeightedStack for each stack that has any weight, at its last time */
+    Array *sums; /* a WeightedStack for each stack that has any weight, at its last time */
 
     KeySet sum_keys, frame_keys, site_keys;
     StacksBuilder own_stacks;

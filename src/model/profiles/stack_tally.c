@@ -39,7 +39,7 @@ static int compare_tallies(const void *left, const void *right)
 }
 
 static guint32 *number_places(const Report *report, const Stacks *stacks, PlaceKind kind,
-                              GArray *counts)
+                              Array *counts)
 {
     g_auto(KeySet) places = {0};
     guint32 *place_of_frame = g_new(guint32, stacks->frame_count);
@@ -55,8 +55,8 @@ Tallies tally_stacks(const Profile *profile, PlaceKind kind)
 {
     const Report *report = profile->report;
     const Stacks *stacks = profile->stacks;
-    Tallies result = {g_array_new(FALSE, FALSE, sizeof(PlaceWeight))};
-    g_autoptr(GArray) counts = g_array_new(FALSE, FALSE, sizeof(Count));
+    Tallies result = {array_new(sizeof(PlaceWeight))};
+    g_autoptr(Array) counts = array_new(sizeof(Count));
     g_autofree guint32 *place_of_frame = number_places(report, stacks, kind, counts);
     guint64 second_without_stack = 0;
     foreach(const WeightedStack, sum, profile->sums)
@@ -70,7 +70,7 @@ Tallies tally_stacks(const Profile *profile, PlaceKind kind)
                 is_cut = TRUE;
                 continue;
             }
-            Count *count = &g_array_index(counts, Count, place_of_frame[stack->frames[depth]]);
+            Count *count = &array_index(counts, Count, place_of_frame[stack->frames[depth]]);
             count->tally.self += is_innermost ? weight : 0;
             count->tally.total += count->last_sum != sum ? weight : 0;
             count->tally.second_self += is_innermost ? sum->second_weight : 0;
@@ -89,20 +89,20 @@ Tallies tally_stacks(const Profile *profile, PlaceKind kind)
     }
 
     for (guint i = 0; i < counts->len; i++) {
-        if (g_array_index(counts, Count, i).tally.total)
-            g_array_append_val(result.tallies, g_array_index(counts, Count, i).tally);
+        if (array_index(counts, Count, i).tally.total)
+            array_add(result.tallies, array_index(counts, Count, i).tally);
     }
     const char *none = NO_STACK_NAME;
     PlaceWeight stackless = {{none, none}, result.without_stack, result.without_stack,
                              none,         second_without_stack, second_without_stack};
-    g_array_append_vals(result.tallies, &stackless, result.without_stack > 0);
+    array_append(result.tallies, &stackless, result.without_stack > 0);
     sort_array(result.tallies, compare_tallies);
     return result;
 }
 
 void tallies_clear(Tallies *tallies)
 {
-    g_clear_pointer(&tallies->tallies, g_array_unref);
+    g_clear_pointer(&tallies->tallies, array_unref);
 }
 
 const char *no_source_lines_advice(const Report *report)

@@ -35,7 +35,7 @@ typedef struct {
 } PlaceWeight;
 
 typedef struct {
-    GArray *tallies; /* those with any samples, by self and then total, heaviest first */
+    Array *tallies; /* those with any samples, by self and then total, heaviest first */
     guint64 all, without_stack, cut_short;
 } Tallies;
 

@@ -11,7 +11,7 @@ typedef struct {
 
 static void clear_type(gpointer type)
 {
-    g_array_unref(((SampleType *)type)->ids);
+    array_unref(((SampleType *)type)->ids);
 }
 
 static void *load_types(Report *report)
@@ -25,9 +25,8 @@ static void *load_types(Report *report)
         const char *unit = printable_event_name(report, row[2].text ?: "");
         SampleType *type = groups_get(&types->all, KEY_OF((gintptr)name, (gintptr)unit));
         if (!type->ids)
-            *type =
-                (SampleType){name, unit, g_array_new(FALSE, FALSE, sizeof(gint64)), FALSE, TRUE};
-        g_array_append_val(type->ids, row[0].integer);
+            *type = (SampleType){name, unit, array_new(sizeof(gint64)), FALSE, TRUE};
+        array_add(type->ids, row[0].integer);
         type->has_one_period &= !scan_is_null(&row[3]);
         type->is_default |= row[4].integer != 0;
     }
@@ -46,7 +45,7 @@ static SampleTypes *types_of(Report *report)
     return (SampleTypes *)report_cached(report, &cache);
 }
 
-const GArray *report_sample_types(Report *report)
+const Array *report_sample_types(Report *report)
 {
     return types_of(report)->all.records;
 }
@@ -97,12 +96,12 @@ gboolean sample_type_has_id(const SampleType *type, gint64 id)
 /* For each type, its rows of WEFT_SAMPLE_VALUES; and last, the samples of the timeline. */
 static void *count_samples(Report *report)
 {
-    const GArray *types = report_sample_types(report);
+    const Array *types = report_sample_types(report);
     guint64 *counts = g_new0(guint64, types->len + 1);
     g_autoptr(Scan) values = scan_new(report, "WEFT_SAMPLE_VALUES", "typeId");
     for (const ScanValue *row; (row = scan_next(values));) {
         for (guint i = 0; i < types->len; i++)
-            counts[i] += sample_type_has_id(&g_array_index(types, SampleType, i), row[0].integer);
+            counts[i] += sample_type_has_id(&array_index(types, SampleType, i), row[0].integer);
     }
     g_autoptr(Scan) timeline = scan_new(report, "COMPOSITE_EVENTS", "id");
     while (scan_next(timeline))
@@ -114,9 +113,9 @@ static void *count_samples(Report *report)
 static guint64 sample_count(Report *report, const SampleType *type)
 {
     static const ReportCache cache = {count_samples, g_free};
-    const GArray *types = report_sample_types(report);
+    const Array *types = report_sample_types(report);
     const guint64 *counts = report_cached(report, &cache);
-    return counts[type ? type - &g_array_index(types, SampleType, 0) : types->len];
+    return counts[type ? type - &array_index(types, SampleType, 0) : types->len];
 }
 
 gboolean sample_type_has_values(Report *report, const SampleType *type)

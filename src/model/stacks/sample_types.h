@@ -6,13 +6,13 @@
 /* Texts are interned, and safe to print. */
 typedef struct {
     const char *name, *unit;
-    GArray *ids; /* gint64, in WEFT_SAMPLE_TYPES: a merged report may have several */
+    Array *ids; /* gint64, in WEFT_SAMPLE_TYPES: a merged report may have several */
     gboolean is_default;
     gboolean has_one_period;
 } SampleType;
 
 /* Every SampleType. A recording of weft's has none. */
-const GArray *report_sample_types(Report *report);
+const Array *report_sample_types(Report *report);
 /* NULL if there is none of that name. */
 const SampleType *report_find_sample_type(Report *report, const char *name);
 /* Call it before reading samples. FALSE if there is none of that name. */

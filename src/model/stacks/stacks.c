@@ -9,23 +9,23 @@
 
 StacksBuilder stacks_builder_init(void)
 {
-    return (StacksBuilder){.frames = g_array_new(FALSE, FALSE, sizeof(Frame)),
-                           g_array_set_size(g_array_new(FALSE, TRUE, sizeof(Stack)), 1),
-                           g_array_sized_new(FALSE, FALSE, sizeof(guint32), 1)};
+    return (StacksBuilder){.frames = array_new(sizeof(Frame)),
+                           array_set_size(array_new(sizeof(Stack)), 1),
+                           array_sized_new(sizeof(guint32), 1)};
 }
 
 void stacks_builder_clear(StacksBuilder *builder)
 {
-    g_array_unref(builder->frames);
-    g_array_unref(builder->stacks);
-    g_array_unref(builder->positions);
+    array_unref(builder->frames);
+    array_unref(builder->stacks);
+    array_unref(builder->positions);
 }
 
 guint32 stacks_builder_end_stack(StacksBuilder *builder)
 {
     Stack stack = {.depth = builder->positions->len - builder->ended};
     builder->ended = builder->positions->len;
-    return g_array_append_val(builder->stacks, stack)->len - 1;
+    return array_add(builder->stacks, stack)->len - 1;
 }
 
 Stacks *stacks_builder_finish(StacksBuilder *builder)
@@ -48,7 +48,7 @@ struct StackStore {
     const StackStore *plain; /* if set, this adds the inlined calls to it and has only stacks */
     guint32 inlined_count;   /* the last of the frames */
     KeySet ids;              /* callchain ids, or ids of WEFT_STACKS */
-    GArray *stack_of_id;     /* guint32, by number in `ids` */
+    Array *stack_of_id;      /* guint32, by number in `ids` */
     gboolean has_chain_zero; /* CUDA's count from 0, which for an OS call means none */
     StacksBuilder unfolded;  /* has only stacks, and only if `has_python` */
     gboolean has_python;
@@ -57,8 +57,7 @@ struct StackStore {
 static StackStore *store_new(void)
 {
     StackStore *store = g_new(StackStore, 1);
-    *store = (StackStore){stacks_builder_init(),
-                          .stack_of_id = g_array_new(FALSE, FALSE, sizeof(guint32)),
+    *store = (StackStore){stacks_builder_init(), .stack_of_id = array_new(sizeof(guint32)),
                           .unfolded = stacks_builder_init()};
     return store;
 }
@@ -69,7 +68,7 @@ static void store_free(void *data)
     stacks_builder_clear(&store->built);
     stacks_builder_clear(&store->unfolded);
     key_set_clear(&store->ids);
-    g_array_unref(store->stack_of_id);
+    array_unref(store->stack_of_id);
     g_free(store);
 }
 
@@ -110,8 +109,8 @@ static Frame *store_add_frame(StackStore *store, Report *report, const ScanValue
                       strcmp(frame.function, "[Max depth]") == 0;
     frame.is_unresolved =
         !frame.is_marker && (row[UNRESOLVED].integer || g_str_has_prefix(frame.function, "0x"));
-    g_array_append_val(store->built.frames, frame);
-    return &g_array_index(store->built.frames, Frame, store->built.frames->len - 1);
+    array_add(store->built.frames, frame);
+    return &array_index(store->built.frames, Frame, store->built.frames->len - 1);
 }
 
 /* A row of a callchain table. */
@@ -127,9 +126,9 @@ static int compare_links(const void *left, const void *right)
     return COMPARE(a->id, b->id) ?: COMPARE(a->depth, b->depth);
 }
 
-static GArray *read_links(StackStore *store, Report *report, const char *table)
+static Array *read_links(StackStore *store, Report *report, const char *table)
 {
-    GArray *links = g_array_new(FALSE, FALSE, sizeof(Link));
+    Array *links = array_new(sizeof(Link));
     g_auto(KeySet) frames = {0};
     g_autoptr(Scan) scan = scan_new(report, table, FRAME_COLUMNS ", stackDepth");
     for (const ScanValue *row; (row = scan_next(scan));) {
@@ -138,7 +137,7 @@ static GArray *read_links(StackStore *store, Report *report, const char *table)
                                                  row[ADDRESS].integer))};
         if (link.frame == store->built.frames->len)
             store_add_frame(store, report, row);
-        g_array_append_val(links, link);
+        array_add(links, link);
     }
     sort_array(links, compare_links);
     return links;
@@ -147,12 +146,12 @@ static GArray *read_links(StackStore *store, Report *report, const char *table)
 static void *load_callchains(Report *report, const char *table)
 {
     StackStore *store = store_new();
-    g_autoptr(GArray) links = read_links(store, report, table);
+    g_autoptr(Array) links = read_links(store, report, table);
     g_auto(KeySet) distinct = {0};
-    g_autoptr(GArray) chain = g_array_new(FALSE, FALSE, sizeof(gint64));
+    g_autoptr(Array) chain = array_new(sizeof(gint64));
     for (guint i = 0; i < links->len; i++) {
-        const Link *link = &g_array_index(links, Link, i);
-        g_array_append_vals(chain, &(gint64){link->frame}, 1);
+        const Link *link = &array_index(links, Link, i);
+        array_append(chain, &(gint64){link->frame}, 1);
         if (i + 1 < links->len && link[1].id == link->id)
             continue;
 
@@ -163,7 +162,7 @@ static void *load_callchains(Report *report, const char *table)
             stacks_builder_end_stack(&store->built);
         }
         store_name_stack(store, link->id, stack);
-        g_array_set_size(chain, 0);
+        array_set_size(chain, 0);
     }
     return store_finish(store);
 }
@@ -177,13 +176,12 @@ static int compare_dense_stacks(const void *left, const void *right)
     return COMPARE(((const DenseStack *)left)->first, ((const DenseStack *)right)->first);
 }
 
-static GArray *read_dense_stacks(Report *report)
+static Array *read_dense_stacks(Report *report)
 {
-    GArray *stacks = g_array_new(FALSE, FALSE, sizeof(DenseStack));
+    Array *stacks = array_new(sizeof(DenseStack));
     g_autoptr(Scan) scan = scan_new(report, "WEFT_STACKS", "id, firstFrame, depth");
     for (const ScanValue *row; (row = scan_next(scan));)
-        g_array_append_vals(stacks, &(DenseStack){row[0].integer, row[1].integer, row[2].integer},
-                            1);
+        array_append(stacks, &(DenseStack){row[0].integer, row[1].integer, row[2].integer}, 1);
     sort_array(stacks, compare_dense_stacks);
     return stacks;
 }
@@ -209,7 +207,7 @@ static const char *name_or_null(Report *report, const ScanValue *id)
 /* Gives the frames their lines, and puts the inlined ones after all others. */
 static void store_add_lines(StackStore *store, Report *report, const KeySet *frame_ids)
 {
-    g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(LineRow));
+    g_autoptr(Array) rows = array_new(sizeof(LineRow));
     g_autoptr(Scan) scan =
         scan_new(report, "WEFT_FRAME_LINES", "frameId, inlineDepth, symbol, file, line");
     for (const ScanValue *row; (row = scan_next(scan));) {
@@ -220,15 +218,15 @@ static void store_add_lines(StackStore *store, Report *report, const KeySet *fra
                          .line = CLAMP(row[4].integer, 0, G_MAXINT32),
                          .is_inlined = TRUE}};
         if (line.frame != KEY_ABSENT)
-            g_array_append_val(rows, line);
+            array_add(rows, line);
     }
     sort_array(rows, compare_line_rows);
 
     /* All room is made at once, as frames point to each other. */
     guint32 plain_count = store->built.frames->len;
-    Frame *frames = (Frame *)g_array_set_size(store->built.frames, plain_count + rows->len)->data;
+    Frame *frames = (Frame *)array_set_size(store->built.frames, plain_count + rows->len)->data;
     for (guint i = 0; i < rows->len; i++) {
-        const LineRow *row = &g_array_index(rows, LineRow, i);
+        const LineRow *row = &array_index(rows, LineRow, i);
         Frame *frame = &frames[row->frame];
         if (!row->place.function) {
             frame->file = row->place.file;
@@ -241,7 +239,7 @@ static void store_add_lines(StackStore *store, Report *report, const KeySet *fra
             frame->inlined = inlined - frame->inlined_count++;
         }
     }
-    g_array_set_size(store->built.frames, plain_count + store->inlined_count);
+    array_set_size(store->built.frames, plain_count + store->inlined_count);
 }
 
 static void *new_choice(Report *report G_GNUC_UNUSED)
@@ -271,7 +269,7 @@ static void fold_stack(StacksBuilder *built, const Stacks *all, guint32 stack, g
             stacks_builder_push(built, frame - all->frames);
     }
     stacks_builder_end_stack(built);
-    g_array_index(built->stacks, Stack, stack).has_python = has_python;
+    array_index(built->stacks, Stack, stack).has_python = has_python;
 }
 
 /* The stacks so far become the unfolded ones. */
@@ -282,8 +280,8 @@ static void store_fold(StackStore *store, gboolean hides)
     store->built = empty;
     Stacks *all = stacks_builder_finish(&store->unfolded);
     all->frame_count -= store->inlined_count;
-    g_array_unref(store->built.frames);
-    store->built.frames = g_array_ref(store->unfolded.frames);
+    array_unref(store->built.frames);
+    store->built.frames = array_ref(store->unfolded.frames);
     for (guint32 stack = 1; stack < all->stack_count; stack++)
         fold_stack(&store->built, all, stack, hides);
     store->has_python = !hides;
@@ -319,11 +317,11 @@ static void *load_dense(Report *report)
     }
     store_add_lines(store, report, &frame_ids);
 
-    g_autoptr(GArray) stacks = read_dense_stacks(report);
+    g_autoptr(Array) stacks = read_dense_stacks(report);
     g_autoptr(Scan) positions = scan_new(report, "WEFT_STACK_FRAMES", "id, frameId");
     const ScanValue *row = scan_next(positions);
     for (guint i = 0; i < stacks->len; i++) {
-        const DenseStack *dense = &g_array_index(stacks, DenseStack, i);
+        const DenseStack *dense = &array_index(stacks, DenseStack, i);
         for (; row && row[0].integer < saturating_add(dense->first, dense->depth);
              row = scan_next(positions)) {
             guint32 frame = key_set_find(&frame_ids, &row[1].integer, 1);
@@ -389,8 +387,7 @@ static void *load_with_inlined(Report *report)
             stacks_builder_push(&store->built, frame - plain->frames);
         }
         stacks_builder_end_stack(&store->built);
-        g_array_index(store->built.stacks, Stack, stack).has_python =
-            plain->stacks[stack].has_python;
+        array_index(store->built.stacks, Stack, stack).has_python = plain->stacks[stack].has_python;
     }
     Stacks *stacks = stacks_builder_finish(&store->built);
     stacks->frames = plain->frames;
@@ -409,7 +406,7 @@ static guint32 find_stack(const Stacks *stacks, gint64 id)
 {
     const StackStore *store = ((const StackStore *)stacks)->plain ?: (const StackStore *)stacks;
     guint32 number = key_set_find(&store->ids, &id, 1);
-    return number == KEY_ABSENT ? 0 : g_array_index(store->stack_of_id, guint32, number);
+    return number == KEY_ABSENT ? 0 : array_index(store->stack_of_id, guint32, number);
 }
 
 guint32 stacks_find(const Stacks *stacks, gint64 callchain_id)
@@ -427,7 +424,7 @@ static void *load_samples(Report *report)
 {
     const Stacks *stacks = report_stacks(report, STACKS_OF_SAMPLES);
     gboolean is_dense = has_dense_stacks(report);
-    GArray *samples = g_array_new(FALSE, FALSE, sizeof(Sample));
+    Array *samples = array_new(sizeof(Sample));
 
     /* Both tables are in order of id. */
     g_autoptr(Scan) details = scan_new(report, "WEFT_SAMPLES", "id, stackId, weight");
@@ -447,14 +444,14 @@ static void *load_samples(Report *report)
             sample.stack = find_stack(stacks, detail[1].integer);
             sample.weight = CLAMP(detail[2].integer, 1, G_MAXINT32);
         }
-        g_array_append_val(samples, sample);
+        array_add(samples, sample);
     }
     sort_array(samples, compare_samples);
     return samples;
 }
 
-const GArray *report_samples(Report *report)
+const Array *report_samples(Report *report)
 {
-    static const ReportCache cache = {load_samples, (GDestroyNotify)g_array_unref};
+    static const ReportCache cache = {load_samples, (GDestroyNotify)array_unref};
     return report_cached(report, &cache);
 }

@@ -56,8 +56,8 @@ typedef struct {
 /* Makes Stacks. Append to `frames`, and give each stack its positions there, innermost first. */
 typedef struct {
     Stacks result;
-    GArray *frames; /* Frame */
-    GArray *stacks, *positions;
+    Array *frames; /* Frame */
+    Array *stacks, *positions;
     guint ended; /* how many positions belong to stacks that have been ended */
 } StacksBuilder;
 
@@ -66,7 +66,7 @@ void stacks_builder_clear(StacksBuilder *builder);
 
 static inline void stacks_builder_push(StacksBuilder *builder, guint32 frame)
 {
-    g_array_append_val(builder->positions, frame);
+    array_add(builder->positions, frame);
 }
 
 /* Returns the position of the stack that the last frames make. */
@@ -136,4 +136,4 @@ typedef struct {
 } Sample;
 
 /* Every Sample, in order of time. */
-const GArray *report_samples(Report *report);
+const Array *report_samples(Report *report);

@@ -1,5 +1,6 @@
 #include "record/build/builder.h"
 
+#include "base/containers/array.h"
 #include "record/build/build.h"
 
 enum {

@@ -1,4 +1,5 @@
 /* OS calls, finished or not, and the profiler's own overhead. */
+#include "base/containers/array.h"
 #include "record/build/build.h"
 
 enum {
@@ -17,7 +18,7 @@ typedef struct {
 } OpenCall;
 
 typedef struct {
-    GArray *names;
+    Array *names;
     GTree *open_calls;
 } Calls;
 
@@ -35,8 +36,8 @@ static int compare_ids(gconstpointer left, gconstpointer right, gpointer data G_
 static void *create(Build *build G_GNUC_UNUSED)
 {
     Calls *calls = g_new0(Calls, 1);
-    calls->names = g_array_new(FALSE, TRUE, sizeof(Name));
-    g_array_set_clear_func(calls->names, clear_name);
+    calls->names = array_new(sizeof(Name));
+    array_set_clear_func(calls->names, clear_name);
     calls->open_calls = g_tree_new_full(compare_ids, NULL, g_free, NULL);
     return calls;
 }
@@ -44,7 +45,7 @@ static void *create(Build *build G_GNUC_UNUSED)
 static void destroy(void *state)
 {
     Calls *calls = state;
-    g_array_unref(calls->names);
+    array_unref(calls->names);
     g_tree_unref(calls->open_calls);
     g_free(calls);
 }
@@ -53,8 +54,8 @@ static void add_name(Calls *calls, guint64 id, Cursor text)
 {
     if (id >= MAX_NAMES)
         return;
-    g_array_set_size(calls->names, MAX(calls->names->len, id + 1));
-    Name *name = &g_array_index(calls->names, Name, id);
+    array_set_size(calls->names, MAX(calls->names->len, id + 1));
+    Name *name = &array_index(calls->names, Name, id);
     g_free(name->text);
     *name = (Name){build_text(text)};
 }
@@ -62,7 +63,7 @@ static void add_name(Calls *calls, guint64 id, Cursor text)
 static void write_call(Calls *calls, Build *build, const JournalCall *call, gint64 end)
 {
     Name *name = (guint64)call->name < calls->names->len
-                     ? &g_array_index(calls->names, Name, call->name)
+                     ? &array_index(calls->names, Name, call->name)
                      : NULL;
     if (!name || !name->text)
         return;

@@ -1,4 +1,5 @@
 /* NVTX_EVENTS: pairs each range's two events into a row. */
+#include "base/containers/array.h"
 #include "record/build/build.h"
 #include "record/journal/nvtx_code.h"
 
@@ -70,7 +71,7 @@ typedef struct {
 typedef struct {
     TableWriter *table;
     Row_NVTX_EVENTS row; /* kept, since clearing one would take longer than filling it */
-    GArray *open_ranges;
+    Array *open_ranges;
     guint64 unmatched_pops;
     GHashTable *streams;
     GHashTable *halves;
@@ -126,8 +127,8 @@ static void *create(Build *build)
 {
     Nvtx *nvtx = g_new0(Nvtx, 1);
     nvtx->table = report_writer_table(build->writer, TABLE_NVTX_EVENTS);
-    nvtx->open_ranges = g_array_new(FALSE, FALSE, sizeof(OpenRange));
-    g_array_set_clear_func(nvtx->open_ranges, clear_open_range);
+    nvtx->open_ranges = array_new(sizeof(OpenRange));
+    array_set_clear_func(nvtx->open_ranges, clear_open_range);
     nvtx->streams = g_hash_table_new_full(g_int64_hash, g_int64_equal, free_stream, NULL);
     nvtx->halves = g_hash_table_new_full(g_int64_hash, g_int64_equal, free_half, NULL);
     nvtx->domain_ids = g_hash_table_new(NULL, NULL);
@@ -137,7 +138,7 @@ static void *create(Build *build)
 static void destroy(void *state)
 {
     Nvtx *nvtx = state;
-    g_array_unref(nvtx->open_ranges);
+    array_unref(nvtx->open_ranges);
     g_hash_table_unref(nvtx->streams);
     g_hash_table_unref(nvtx->halves);
     g_hash_table_unref(nvtx->domain_ids);
@@ -469,7 +470,7 @@ static void end_stream(Nvtx *nvtx, Stream *stream, gint64 until)
          g_hash_table_iter_next(&stacks, NULL, &value);) {
         for (RangeStack *stack = value; stack->depth; stack->depth--) {
             OpenRange range = {stack->ranges[stack->depth - 1], until};
-            g_array_append_val(nvtx->open_ranges, range);
+            array_add(nvtx->open_ranges, range);
         }
     }
 }
@@ -499,7 +500,7 @@ static void write_open_ranges(Nvtx *nvtx, Build *build)
     guint unmatched = 0;
     const Name *example = NULL;
     for (guint i = 0; i < nvtx->open_ranges->len; i++) {
-        const OpenRange *range = &g_array_index(nvtx->open_ranges, OpenRange, i);
+        const OpenRange *range = &array_index(nvtx->open_ranges, OpenRange, i);
         gint64 thread = range->push.thread, thread_end = build_thread_end(build, thread);
         gint64 end =
             range->until ? MIN(build_time(build, range->until), thread_end) : build->latest;

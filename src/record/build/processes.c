@@ -1,5 +1,6 @@
 /* Each process's command lines, parent, rank and peak memory. */
 #include "base/command_line.h"
+#include "base/containers/array.h"
 #include "record/build/build.h"
 
 enum {
@@ -21,7 +22,7 @@ typedef struct {
 typedef struct Process {
     guint32 pid;
     const struct Process *parent; /* one that is listed earlier, or NULL */
-    GArray *steps;                /* in order of time */
+    Array *steps;                 /* in order of time */
     const char *launched_as;
     const char *rank_variable;
     gint64 rank;
@@ -39,7 +40,7 @@ typedef struct {
 
 static void free_process(void *process)
 {
-    g_array_unref(((Process *)process)->steps);
+    array_unref(((Process *)process)->steps);
     g_free(process);
 }
 
@@ -66,8 +67,7 @@ static Process *process_of(Processes *all, gint64 pid)
     Process *process = g_hash_table_lookup(all->by_pid, GUINT_TO_POINTER(pid));
     if (!process) {
         process = g_new(Process, 1);
-        *process = (Process){pid, .steps = g_array_new(FALSE, FALSE, sizeof(Step)),
-                             .position = all->in_order->len};
+        *process = (Process){pid, .steps = array_new(sizeof(Step)), .position = all->in_order->len};
         g_hash_table_insert(all->by_pid, GUINT_TO_POINTER(pid), process);
         g_ptr_array_add(all->in_order, process);
     }
@@ -84,7 +84,7 @@ static void set_parent(const Processes *all, Process *process, guint32 pid)
 static guint steps_until(const Process *process, gint64 time)
 {
     guint count = process->steps->len;
-    while (count && g_array_index(process->steps, Step, count - 1).time > time)
+    while (count && array_index(process->steps, Step, count - 1).time > time)
         count--;
     return count;
 }
@@ -92,12 +92,12 @@ static guint steps_until(const Process *process, gint64 time)
 static Step *step_at(const Process *process, gint64 time)
 {
     guint count = steps_until(process, time);
-    return count ? &g_array_index(process->steps, Step, count - 1) : NULL;
+    return count ? &array_index(process->steps, Step, count - 1) : NULL;
 }
 
 static void add_step(Process *process, Step step)
 {
-    g_array_insert_val(process->steps, steps_until(process, step.time), step);
+    array_insert(process->steps, steps_until(process, step.time), &step, 1);
 }
 
 static const char *intern(Processes *all, Cursor bytes)
@@ -193,7 +193,7 @@ static void settle(Process *process)
                 : !kept || before != step.command || steps[kept - 1].kind != step.kind)
             steps[kept++] = step;
     }
-    g_array_set_size(process->steps, kept);
+    array_set_size(process->steps, kept);
     if (!process->rank_variable && process->parent) {
         process->rank = process->parent->rank;
         process->rank_variable = process->parent->rank_variable;
@@ -205,7 +205,7 @@ static gboolean knows_peak(const Build *build, const Process *process)
     const JournalPeakRss *peak = &process->peak;
     gint64 start = 0;
     for (guint i = 0; i < process->steps->len; i++) {
-        const Step *step = &g_array_index(process->steps, Step, i);
+        const Step *step = &array_index(process->steps, Step, i);
         start = step->kind == STEP_TITLE ? start : step->time;
     }
     gint64 end = process->living_threads > 0 ? build->latest : build_time(build, process->end);
@@ -220,7 +220,7 @@ static void write_process(Build *build, const Process *process)
 {
     Value id = value_int(global_pid(process->pid));
     for (guint i = 0; i < process->steps->len; i++) {
-        const Step *step = &g_array_index(process->steps, Step, i);
+        const Step *step = &array_index(process->steps, Step, i);
         REPORT_ADD(build->writer, WEFT_COMMANDS, .globalPid = id,
                    .start = value_int(MIN(build_time(build, step->time), build->latest)),
                    .command = value_text(step->command));

@@ -18,8 +18,8 @@ typedef struct {
 } Layout;
 
 typedef struct {
-    GArray *layouts;
-    GArray *string_ids;          /* by the String's id - 1 */
+    Array *layouts;
+    Array *string_ids;           /* by the String's id - 1 */
     TakenKeys keys[TABLE_COUNT]; /* one failed insert would cost the whole report */
 } RowsState;
 
@@ -33,16 +33,16 @@ typedef struct {
 static void *create(Build *build G_GNUC_UNUSED)
 {
     RowsState *state = g_new0(RowsState, 1);
-    state->layouts = g_array_new(FALSE, TRUE, sizeof(Layout));
-    state->string_ids = g_array_new(FALSE, FALSE, sizeof(gint64));
+    state->layouts = array_new(sizeof(Layout));
+    state->string_ids = array_new(sizeof(gint64));
     return state;
 }
 
 static void destroy(void *data)
 {
     RowsState *state = data;
-    g_array_unref(state->layouts);
-    g_array_unref(state->string_ids);
+    array_unref(state->layouts);
+    array_unref(state->string_ids);
     for (TableId id = 0; id < TABLE_COUNT; id++)
         taken_keys_clear(&state->keys[id]);
     g_free(state);
@@ -91,7 +91,7 @@ static Value value_of(const RowsState *state, Build *build, RowType type, guint6
         return value_int(build_time(build, (gint64)number));
     case ROW_STRING:
         return number - 1 < state->string_ids->len
-                   ? value_int(g_array_index(state->string_ids, gint64, number - 1))
+                   ? value_int(array_index(state->string_ids, gint64, number - 1))
                    : (Value){0};
     case ROW_STACK:
         return value_int_if(stack != 0, stack);
@@ -144,7 +144,7 @@ static void add_rows(RowsState *state, Build *build, JournalRecord *record)
 {
     guint64 id = record->Rows.layout;
     const Layout *layout =
-        id < state->layouts->len ? &g_array_index(state->layouts, Layout, id) : NULL;
+        id < state->layouts->len ? &array_index(state->layouts, Layout, id) : NULL;
     if (!layout || !layout->is_known)
         return;
     const SchemaTable *table = &schema_tables[layout->table];
@@ -170,7 +170,7 @@ static void add(void *data, Build *build, JournalRecord *record)
     else if (record->kind == JOURNAL_RowLayout)
         add_layout(state, record->RowLayout.id, record->tail);
     else if (record->String.id == state->string_ids->len + 1)
-        g_array_append_vals(state->string_ids, &(gint64){build_string_id(build, record->tail)}, 1);
+        array_append(state->string_ids, &(gint64){build_string_id(build, record->tail)}, 1);
 }
 
 static void finish(void *state G_GNUC_UNUSED, Build *build G_GNUC_UNUSED)

@@ -9,8 +9,8 @@
 
 #include "base/error.h"
 #include "base/message.h"
-#include "base/output_file.h"
 #include "base/progress.h"
+#include "base/scratch.h"
 #include "record/build/builder.h"
 
 enum {

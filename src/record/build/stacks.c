@@ -1,5 +1,5 @@
 /* Modules, frames, stacks and samples. */
-#include "base/cache.h"
+#include "base/cache/cache.h"
 #include "base/containers/arrays.h"
 #include "record/build/build.h"
 #include "record/core/procfs.h"
@@ -17,11 +17,11 @@ enum {
 typedef struct {
     StackWriter writer;
     const BuildImport *import;
-    GArray *modules;          /* WrittenModule, by id - 1 */
-    GArray *frame_ids;        /* gint64, of the stack that is being written */
-    GArray *generated_frames; /* JournalFrame; a JIT compiler may write its map as it exits */
-    GByteArray *is_cut;       /* by stack id - 1 */
-    GArray *journal_ids;      /* gint64, likewise */
+    Array *modules;          /* WrittenModule, by id - 1 */
+    Array *frame_ids;        /* gint64, of the stack that is being written */
+    Array *generated_frames; /* JournalFrame; a JIT compiler may write its map as it exits */
+    GByteArray *is_cut;      /* by stack id - 1 */
+    Array *journal_ids;      /* gint64, likewise */
     GHashTable *unreadable;
     gint64 frame_count;
     gint64 sample_count;
@@ -36,11 +36,11 @@ static void *create(Build *build)
     Stacks *stacks = g_new0(Stacks, 1);
     stacks->writer.writer = build->writer;
     stacks->import = build->import;
-    stacks->modules = g_array_new(FALSE, FALSE, sizeof(WrittenModule));
-    stacks->frame_ids = g_array_new(FALSE, FALSE, sizeof(gint64));
-    stacks->generated_frames = g_array_new(FALSE, FALSE, sizeof(JournalFrame));
+    stacks->modules = array_new(sizeof(WrittenModule));
+    stacks->frame_ids = array_new(sizeof(gint64));
+    stacks->generated_frames = array_new(sizeof(JournalFrame));
     stacks->is_cut = g_byte_array_new();
-    stacks->journal_ids = g_array_new(FALSE, FALSE, sizeof(gint64));
+    stacks->journal_ids = array_new(sizeof(gint64));
     stacks->unreadable = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return stacks;
 }
@@ -48,11 +48,11 @@ static void *create(Build *build)
 static void destroy(void *state)
 {
     Stacks *stacks = state;
-    g_array_unref(stacks->modules);
-    g_array_unref(stacks->frame_ids);
-    g_array_unref(stacks->generated_frames);
+    array_unref(stacks->modules);
+    array_unref(stacks->frame_ids);
+    array_unref(stacks->generated_frames);
     g_byte_array_unref(stacks->is_cut);
-    g_array_unref(stacks->journal_ids);
+    array_unref(stacks->journal_ids);
     g_hash_table_unref(stacks->unreadable);
     kernel_symbols_free(stacks->kernel_symbols);
     g_free(stacks);
@@ -65,7 +65,7 @@ static void add_module(Stacks *stacks, const JournalModule *module, Cursor tail)
     const char *path = cursor_string(&tail);
     g_autofree char *build_id = build_text(tail);
     WrittenModule written = stack_writer_add_module(&stacks->writer, module->id, path, build_id);
-    g_array_append_val(stacks->modules, written);
+    array_add(stacks->modules, written);
     if (!module->readable)
         g_hash_table_add(stacks->unreadable, g_utf8_make_valid(path, -1));
 }
@@ -82,7 +82,7 @@ static void write_frame(Stacks *stacks, const JournalFrame *frame, const char *n
                                                            : UNWOUND_BY_DWARF;
     stack_writer_add_frame(
         &stacks->writer, frame->id,
-        (FrameToWrite){g_array_index(stacks->modules, WrittenModule, frame->module - 1), name,
+        (FrameToWrite){array_index(stacks->modules, WrittenModule, frame->module - 1), name,
                        role != FRAME_ROLE_PYTHON, frame->ip, frame->address, frame->function_start,
                        method, role});
 }
@@ -108,7 +108,7 @@ static void add_frame(Stacks *stacks, const JournalFrame *frame, Cursor tail)
     g_autofree char *name =
         frame->kind == FRAME_IN_KERNEL ? kernel_name(stacks, frame->address) : build_text(tail);
     if (frame->kind == FRAME_IN_GENERATED_CODE)
-        g_array_append_val(stacks->generated_frames, *frame);
+        array_add(stacks->generated_frames, *frame);
     else
         write_frame(stacks, frame, name);
 }
@@ -116,31 +116,31 @@ static void add_frame(Stacks *stacks, const JournalFrame *frame, Cursor tail)
 /* The report numbers its stacks without the gaps that a cut leaves. 0 if there is no such stack. */
 static gint64 stack_number(const Stacks *stacks, gint64 journal_id)
 {
-    const GArray *ids = stacks->journal_ids;
+    const Array *ids = stacks->journal_ids;
     if (journal_id <= 0 || !ids->len)
         return 0;
-    if (G_LIKELY(g_array_index(ids, gint64, ids->len - 1) == ids->len))
+    if (G_LIKELY(array_index(ids, gint64, ids->len - 1) == ids->len))
         return journal_id <= ids->len ? journal_id : 0;
     guint place = first_at_time(ids, journal_id);
-    return place < ids->len && g_array_index(ids, gint64, place) == journal_id ? place + 1 : 0;
+    return place < ids->len && array_index(ids, gint64, place) == journal_id ? place + 1 : 0;
 }
 
 static void add_stack(Stacks *stacks, const JournalStack *stack, Cursor frame_ids)
 {
-    GArray *known = stacks->journal_ids;
+    Array *known = stacks->journal_ids;
     gint64 source = stack->source == STACK_SOURCE_HEAP ? STACK_SOURCE_OTHER : stack->source;
-    if (stack->id <= (known->len ? g_array_index(known, gint64, known->len - 1) : 0) ||
+    if (stack->id <= (known->len ? array_index(known, gint64, known->len - 1) : 0) ||
         (guint64)source >= STACK_SOURCE_COUNT)
         return;
-    g_array_append_val(known, stack->id);
-    GArray *ids = g_array_set_size(stacks->frame_ids, 0);
+    array_add(known, stack->id);
+    Array *ids = array_set_size(stacks->frame_ids, 0);
     while (cursor_left(&frame_ids)) {
         guint64 id = take_varint(&frame_ids);
         id = id <= (guint64)stacks->frame_count ? id : BROKEN_FRAME_ID;
-        g_array_append_val(ids, id);
+        array_add(ids, id);
     }
     guint8 is_cut = stack->is_cut || !ids->len;
-    g_array_append_vals(ids, &(gint64){BROKEN_FRAME_ID}, is_cut);
+    array_append(ids, &(gint64){BROKEN_FRAME_ID}, is_cut);
     g_byte_array_append(stacks->is_cut, &is_cut, 1);
     stack_writer_add_stack(&stacks->writer, known->len, source, (gint64 *)ids->data, ids->len);
 }
@@ -189,11 +189,11 @@ static int compare_pids(const void *left, const void *right)
 
 static void write_generated_frames(Stacks *stacks, Build *build)
 {
-    g_array_sort(stacks->generated_frames, compare_pids);
+    sort_array(stacks->generated_frames, compare_pids);
     g_autoptr(SymbolTable) names = NULL;
     guint unnamed = 0;
     for (guint i = 0; i < stacks->generated_frames->len; i++) {
-        const JournalFrame *frame = &g_array_index(stacks->generated_frames, JournalFrame, i);
+        const JournalFrame *frame = &array_index(stacks->generated_frames, JournalFrame, i);
         if (i == 0 || frame->pid != frame[-1].pid) {
             symbol_table_free(names);
             names = generated_code_names((guint32)frame->pid);

@@ -1,4 +1,5 @@
 /* Processes, threads and scheduling. */
+#include "base/containers/array.h"
 #include "record/build/build.h"
 
 /* An exit ends the other threads a moment before the main one, and a large process some time after.

@@ -11,21 +11,21 @@ enum {
 
 void date_clock_clear(DateClock *dates)
 {
-    g_clear_pointer(&dates->pairs, g_array_unref);
+    g_clear_pointer(&dates->pairs, array_unref);
 }
 
 static const DatePair *last_pair(const DateClock *dates)
 {
-    return dates->pairs ? &g_array_index(dates->pairs, DatePair, dates->pairs->len - 1) : NULL;
+    return dates->pairs ? &array_index(dates->pairs, DatePair, dates->pairs->len - 1) : NULL;
 }
 
 void date_clock_add(DateClock *dates, DatePair pair)
 {
     if (!dates->pairs)
-        dates->pairs = g_array_new(FALSE, FALSE, sizeof(DatePair));
+        dates->pairs = array_new(sizeof(DatePair));
     if (dates->pairs->len == MAX_PAIRS)
-        g_array_remove_range(dates->pairs, 0, MAX_PAIRS / 2);
-    g_array_append_val(dates->pairs, pair);
+        array_remove(dates->pairs, 0, MAX_PAIRS / 2);
+    array_add(dates->pairs, pair);
 }
 
 void date_clock_refresh(DateClock *dates, const Clock *clock, gint64 age)
@@ -78,7 +78,7 @@ static gboolean convert_between(const DatePair *before, gint64 date, gint64 *tim
 
 gint64 date_clock_convert(const DateClock *dates, gint64 date)
 {
-    const DatePair *first = &g_array_index(dates->pairs, DatePair, 0), *last = last_pair(dates);
+    const DatePair *first = &array_index(dates->pairs, DatePair, 0), *last = last_pair(dates);
     if (date > last->date && date - last->date < SECOND)
         return by_offset(last, date);
     gint64 time = 0;

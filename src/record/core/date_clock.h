@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/containers/array.h"
 #include "record/core/clock.h"
 
 typedef struct {
@@ -12,7 +13,7 @@ typedef struct {
 } DatePair;
 
 typedef struct {
-    GArray *pairs; /* by time; NULL until the first */
+    Array *pairs; /* by time; NULL until the first */
 } DateClock;
 
 void date_clock_clear(DateClock *dates);

@@ -1,5 +1,6 @@
 #include "record/core/ids.h"
 
+#include "base/containers/array.h"
 #include "record/core/clock.h"
 
 enum {
@@ -22,7 +23,7 @@ IdTable *id_table_new(void)
 {
     IdTable *table = g_new(IdTable, 1);
     table->claimed = g_hash_table_new(NULL, NULL);
-    table->owners = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+    table->owners = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)array_unref);
     return table;
 }
 
@@ -40,16 +41,16 @@ guint32 id_table_claim(IdTable *table, guint32 system_id, gint64 time, guint32 *
     gpointer key = GUINT_TO_POINTER(system_id);
     if (g_hash_table_add(table->claimed, key))
         return system_id;
-    GArray *owners = g_hash_table_lookup(table->owners, key);
+    Array *owners = g_hash_table_lookup(table->owners, key);
     if (!owners) {
-        owners = g_array_new(FALSE, FALSE, sizeof(Owner));
-        g_array_append_vals(owners, &(Owner){G_MININT64, system_id}, 1);
+        owners = array_new(sizeof(Owner));
+        array_append(owners, &(Owner){G_MININT64, system_id}, 1);
         g_hash_table_insert(table->owners, key, owners);
     }
-    while (owners->len > 1 && g_array_index(owners, Owner, 1).since < time - SECOND)
-        g_array_remove_index(owners, 0);
+    while (owners->len > 1 && array_index(owners, Owner, 1).since < time - SECOND)
+        array_remove(owners, 0, 1);
     Owner owner = {time, FIRST_SPARE + (*spares)++ % SPARE_COUNT};
-    g_array_append_val(owners, owner);
+    array_add(owners, owner);
     return owner.id;
 }
 
@@ -60,11 +61,11 @@ gboolean id_table_is_claimed(const IdTable *table, guint32 system_id)
 
 guint32 id_table_find(const IdTable *table, guint32 system_id, gint64 time)
 {
-    const GArray *owners = g_hash_table_lookup(table->owners, GUINT_TO_POINTER(system_id));
+    const Array *owners = g_hash_table_lookup(table->owners, GUINT_TO_POINTER(system_id));
     if (!owners)
         return system_id;
     guint index = owners->len - 1;
-    while (index && g_array_index(owners, Owner, index).since > time)
+    while (index && array_index(owners, Owner, index).since > time)
         index--;
-    return g_array_index(owners, Owner, index).id;
+    return array_index(owners, Owner, index).id;
 }

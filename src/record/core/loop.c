@@ -40,13 +40,13 @@ static void free_source(gpointer data)
 gboolean loop_create_sources(Loop *loop, const SourceType *const *types, Target *target,
                              GError **error)
 {
-    loop->sources = g_array_sized_new(FALSE, FALSE, sizeof(Source), 1);
-    g_array_set_clear_func(loop->sources, free_source);
+    loop->sources = array_sized_new(sizeof(Source), 1);
+    array_set_clear_func(loop->sources, free_source);
     loop->recording.is_switched_on = !window_starts_switched_off(&loop->recording.options->window);
     for (; *types && !*error; types++) {
         Source source = {*types, (*types)->create(&loop->recording, target, error)};
         if (source.state)
-            g_array_append_val(loop->sources, source);
+            array_add(loop->sources, source);
     }
     return !*error;
 }
@@ -54,11 +54,11 @@ gboolean loop_create_sources(Loop *loop, const SourceType *const *types, Target 
 static gboolean open_sources(Loop *loop, const Target *target, GError **error)
 {
     for (guint i = 0; i < loop->sources->len && !*error;) {
-        const Source *source = &g_array_index(loop->sources, Source, i);
+        const Source *source = &array_index(loop->sources, Source, i);
         if (!source->type->open || source->type->open(source->state, target, error))
             i++;
         else
-            g_array_remove_index(loop->sources, i);
+            array_remove(loop->sources, i, 1);
     }
     return !*error;
 }
@@ -84,11 +84,11 @@ gboolean loop_start(Loop *loop, Target *target, GError **error)
 
 void loop_deinit(Loop *loop)
 {
-    g_clear_pointer(&loop->sources, g_array_unref);
+    g_clear_pointer(&loop->sources, array_unref);
     recording_deinit(&loop->recording);
 }
 
-void loop_add_fds(const Loop *loop, GArray *fds)
+void loop_add_fds(const Loop *loop, Array *fds)
 {
     FOR_SOURCES_WITH (add_fds, loop)
         source->type->add_fds(source->state, fds);
@@ -152,7 +152,7 @@ static void switch_on(Loop *loop)
 static void switch_off(Loop *loop)
 {
     for (guint i = loop->sources->len; i--;) {
-        const Source *source = &g_array_index(loop->sources, Source, i);
+        const Source *source = &array_index(loop->sources, Source, i);
         if (source->type->switch_on)
             source->type->switch_on(source->state, FALSE);
         /* A capture range may have found them on a moment ago. */
@@ -359,7 +359,7 @@ gint64 loop_finish(Loop *loop)
     FOR_SOURCES_WITH (finish, loop)
         source->type->finish(source->state);
     note_gaps(loop);
-    g_array_set_size(loop->sources, 0);
+    array_set_size(loop->sources, 0);
     recording_finish(recording, end);
     return end;
 }

@@ -6,7 +6,7 @@
 
 typedef struct {
     Recording recording;
-    GArray *sources;
+    Array *sources;
     Placement placement;
     gboolean window_announced;
     gint64 sources_last_needed;
@@ -25,7 +25,7 @@ gboolean loop_start(Loop *loop, Target *target, GError **error);
 void loop_deinit(Loop *loop);
 
 /* Appends a struct pollfd for each descriptor that asks for a pass when it is readable. */
-void loop_add_fds(const Loop *loop, GArray *fds);
+void loop_add_fds(const Loop *loop, Array *fds);
 /* When the next pass is due even if none is. */
 gint64 loop_deadline(const Loop *loop);
 /* Returns the time up to which all has been taken. */

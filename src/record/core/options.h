@@ -3,6 +3,7 @@
 
 #include <glib.h>
 
+#include "base/containers/array.h"
 #include "wire/cuda_config.h"
 #include "wire/nvtx_filter.h"
 
@@ -60,7 +61,7 @@ typedef struct {
 typedef struct {
     char *name;          /* NULL if none was given */
     gint64 keep_last_ns; /* 0 keeps everything */
-    GArray *triggers;    /* TriggerRule, or NULL */
+    Array *triggers;     /* TriggerRule, or NULL */
     guint64 snapshot_limit;
 } SessionOptions;
 
@@ -80,7 +81,7 @@ static inline gboolean window_starts_switched_off(const WindowOptions *options)
 
 typedef struct {
     GStrv command;   /* NULL if there are `pids` */
-    GArray *pids;    /* guint32: the processes to attach to, or NULL */
+    Array *pids;     /* guint32: the processes to attach to, or NULL */
     GStrv variables; /* NAME=value, for the program */
     char *output;    /* may be NULL */
     gboolean overwrite;

@@ -98,19 +98,19 @@ static char *read_times(SystemId id)
 }
 
 /* The entries of a folder that are numbers. */
-static GArray *list_ids(const char *path)
+static Array *list_ids(const char *path)
 {
-    GArray *ids = g_array_new(FALSE, FALSE, sizeof(guint32));
+    Array *ids = array_new(sizeof(guint32));
     g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
     for (const char *name; folder && (name = g_dir_read_name(folder));) {
         guint32 id = g_ascii_strtoull(name, NULL, 10);
         if (id)
-            g_array_append_val(ids, id);
+            array_add(ids, id);
     }
     return ids;
 }
 
-GArray *procfs_threads(guint32 pid)
+Array *procfs_threads(guint32 pid)
 {
     g_autofree char *path = g_strdup_printf("/proc/%u/task", pid);
     return list_ids(path);
@@ -132,8 +132,8 @@ guint32 procfs_living_thread(guint32 pid)
 {
     if (procfs_thread_state((SystemId){pid, pid}) != 'Z')
         return pid;
-    g_autoptr(GArray) tids = procfs_threads(pid);
-    return tids->len > 1 ? g_array_index(tids, guint32, 1) : pid;
+    g_autoptr(Array) tids = procfs_threads(pid);
+    return tids->len > 1 ? array_index(tids, guint32, 1) : pid;
 }
 
 /* Whether the line is whole. `rights` is as in "r-xp". */
@@ -179,12 +179,12 @@ void procfs_refresh_mappings(Tasks *tasks, guint32 pid)
 
 gint64 procfs_refresh_threads(Tasks *tasks, guint32 pid, const Clock *clock)
 {
-    g_autoptr(GArray) tids = procfs_threads(pid);
+    g_autoptr(Array) tids = procfs_threads(pid);
     gint64 now = clock_now(clock); /* only now, so that no thread begins before it did */
     g_autoptr(GHashTable) living = g_hash_table_new(NULL, NULL);
     guint32 process = tasks_id(tasks, (SystemId){pid, pid}, now).pid;
     for (guint i = 0; i < tids->len; i++) {
-        SystemId system_id = {pid, g_array_index(tids, guint32, i)};
+        SystemId system_id = {pid, array_index(tids, guint32, i)};
         TaskId id = tasks_thread_id(tasks, process, system_id.tid, now);
         g_autofree char *name = procfs_read_thread(system_id, "comm");
         g_autofree char *times = read_times(system_id);
@@ -201,11 +201,11 @@ gint64 procfs_refresh_threads(Tasks *tasks, guint32 pid, const Clock *clock)
 
 guint32 procfs_outer_tid(guint32 pid, guint32 inner_tid)
 {
-    g_autoptr(GArray) tids = procfs_threads(pid);
+    g_autoptr(Array) tids = procfs_threads(pid);
     g_autofree char *ending = g_strdup_printf("\t%u\nNSpgid:", inner_tid);
     /* The thread that is asked for is usually the newest. */
     for (guint i = tids->len; i--;) {
-        SystemId id = {pid, g_array_index(tids, guint32, i)};
+        SystemId id = {pid, array_index(tids, guint32, i)};
         g_autofree char *status = procfs_read_thread(id, "status");
         if (status && strstr(status, ending))
             return id.tid;
@@ -213,16 +213,16 @@ guint32 procfs_outer_tid(guint32 pid, guint32 inner_tid)
     return 0;
 }
 
-GArray *procfs_processes(void)
+Array *procfs_processes(void)
 {
     return list_ids("/proc");
 }
 
 void procfs_close_inherited_fds(void)
 {
-    g_autoptr(GArray) fds = list_ids("/proc/self/fd");
+    g_autoptr(Array) fds = list_ids("/proc/self/fd");
     for (guint i = 0; i < fds->len; i++) {
-        int fd = (int)g_array_index(fds, guint32, i);
+        int fd = (int)array_index(fds, guint32, i);
         /* All of our own are closed on exec. */
         if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0)
             close(fd);
@@ -231,9 +231,9 @@ void procfs_close_inherited_fds(void)
 
 void procfs_close_other_fds(const int *kept, size_t count)
 {
-    g_autoptr(GArray) fds = list_ids("/proc/self/fd");
+    g_autoptr(Array) fds = list_ids("/proc/self/fd");
     for (guint i = 0; i < fds->len; i++) {
-        int fd = (int)g_array_index(fds, guint32, i);
+        int fd = (int)array_index(fds, guint32, i);
         gboolean is_kept = fd <= STDERR_FILENO;
         for (size_t k = 0; k < count; k++)
             is_kept |= fd == kept[k];

@@ -50,8 +50,8 @@ gint64 procfs_refresh_threads(Tasks *tasks, guint32 pid, const Clock *clock);
 /* Our id for the thread that calls itself `inner_tid` in a pid namespace, or 0. */
 guint32 procfs_outer_tid(guint32 pid, guint32 inner_tid);
 
-GArray *procfs_processes(void);
-GArray *procfs_threads(guint32 pid);
+Array *procfs_processes(void);
+Array *procfs_threads(guint32 pid);
 /* A letter such as R, S or Z, from a thread's stat or from its text. 0 if it is gone. */
 char procfs_thread_state(SystemId id);
 char procfs_stat_state(const char *stat);

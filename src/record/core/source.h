@@ -12,7 +12,7 @@
 typedef struct {
     pid_t pid; /* of the first process; for a launch, 0 until it has been forked */
     GStrv command;
-    GArray *running;  /* the SystemId of each thread that weft attaches to; NULL for a launch */
+    Array *running;   /* the SystemId of each thread that weft attaches to; NULL for a launch */
     gint64 stop_time; /* when the recording ends at the latest */
 
     /* The rest concern a launch, and sources may fill them in. */
@@ -32,7 +32,7 @@ typedef struct {
     gboolean (*start)(void *source, Target *target, GError **error);
 
     /* Appends a struct pollfd for each descriptor that asks for a pass when it is readable. */
-    void (*add_fds)(void *source, GArray *fds);
+    void (*add_fds)(void *source, Array *fds);
     /* When it needs a pass even if none is. */
     gint64 (*deadline)(void *source);
     /* Where the program makes events fastest, so that the recorder keeps away, or -1. */
@@ -66,8 +66,8 @@ typedef struct {
     void (*free)(void *source);
 } SourceType;
 
-static inline void source_add_fd(GArray *fds, int fd)
+static inline void source_add_fd(Array *fds, int fd)
 {
     struct pollfd entry = {fd, POLLIN};
-    g_array_append_val(fds, entry);
+    array_add(fds, entry);
 }

@@ -44,7 +44,7 @@ typedef struct Process {
     char name[NAME_BYTES];
     IdTable *tids; /* NULL until it has a second thread */
     GHashTable *threads;
-    GArray *images; /* oldest first, never empty */
+    Array *images; /* oldest first, never empty */
     gboolean has_run, has_exited;
 } Process;
 
@@ -80,7 +80,7 @@ static void free_process(gpointer data)
     Process *process = data;
     g_hash_table_unref(process->threads);
     id_table_free(process->tids);
-    g_array_unref(process->images);
+    array_unref(process->images);
     g_free(process);
 }
 
@@ -122,16 +122,16 @@ static Thread *find_thread(Tasks *tasks, TaskId id)
 static Image *image_at(const Process *process, gint64 time)
 {
     guint index = process->images->len - 1;
-    while (index && g_array_index(process->images, Image, index).start > time)
+    while (index && array_index(process->images, Image, index).start > time)
         index--;
-    return &g_array_index(process->images, Image, index);
+    return &array_index(process->images, Image, index);
 }
 
 static void add_image(Process *process, const Process *parent, gint64 time)
 {
     const AddressSpace *inherited = parent ? image_at(parent, time)->space : NULL;
     Image image = {time, address_space_new(process->system_pid, inherited)};
-    g_array_append_val(process->images, image);
+    array_add(process->images, image);
 }
 
 static Process *add_process(Tasks *tasks, guint32 pid, guint32 system_pid, const Process *parent,
@@ -142,8 +142,8 @@ static Process *add_process(Tasks *tasks, guint32 pid, guint32 system_pid, const
     process->pid = pid;
     process->system_pid = system_pid;
     process->threads = g_hash_table_new_full(NULL, NULL, NULL, free_thread);
-    process->images = g_array_new(FALSE, FALSE, sizeof(Image));
-    g_array_set_clear_func(process->images, clear_image);
+    process->images = array_new(sizeof(Image));
+    array_set_clear_func(process->images, clear_image);
     add_image(process, parent, time);
     g_hash_table_insert(tasks->processes, GUINT_TO_POINTER(pid), process);
     return process;
@@ -406,10 +406,10 @@ static void write_border(Tasks *tasks, gint64 time, gboolean opens)
 
 void tasks_advance(Tasks *tasks, gint64 time)
 {
-    const GArray *stretches = tasks->window->stretches;
+    const Array *stretches = tasks->window->stretches;
     for (; tasks->borders_passed < 2 * stretches->len; tasks->borders_passed++) {
         guint index = tasks->borders_passed / 2;
-        const Stretch *stretch = &g_array_index(stretches, Stretch, index);
+        const Stretch *stretch = &array_index(stretches, Stretch, index);
         gboolean opens = tasks->borders_passed % 2 == 0;
         if (opens ? time < stretch->open : time <= stretch->close)
             return;
@@ -607,16 +607,16 @@ gboolean tasks_process_lives(Tasks *tasks, guint32 pid)
     return process && g_hash_table_find(process->threads, is_alive, NULL);
 }
 
-GArray *tasks_living_pids(Tasks *tasks)
+Array *tasks_living_pids(Tasks *tasks)
 {
-    GArray *pids = g_array_new(FALSE, FALSE, sizeof(guint32));
+    Array *pids = array_new(sizeof(guint32));
     GHashTableIter processes;
     gpointer value;
     for (g_hash_table_iter_init(&processes, tasks->processes);
          g_hash_table_iter_next(&processes, NULL, &value);) {
         const Process *process = value;
         if (g_hash_table_find(process->threads, is_alive, NULL))
-            g_array_append_val(pids, process->system_pid);
+            array_add(pids, process->system_pid);
     }
     return pids;
 }
@@ -679,12 +679,12 @@ static void forget_threads(const Tasks *tasks, Process *process, gint64 time, Un
 
 static void forget_oldest_image(Tasks *tasks, Process *process)
 {
-    char **name = &g_array_index(process->images, Image, 0).unjoined_name;
+    char **name = &array_index(process->images, Image, 0).unjoined_name;
     GPtrArray *names = tasks->unjoined_names;
     if (*name && names->len < MAX_UNJOINED_NAMES &&
         !g_ptr_array_find_with_equal_func(names, *name, g_str_equal, NULL))
         g_ptr_array_add(names, g_steal_pointer(name));
-    g_array_remove_index(process->images, 0);
+    array_remove(process->images, 0, 1);
 }
 
 void tasks_forget(Tasks *tasks, gint64 time, Unsampled *unsampled)
@@ -695,8 +695,8 @@ void tasks_forget(Tasks *tasks, gint64 time, Unsampled *unsampled)
          g_hash_table_iter_next(&processes, NULL, &value);) {
         Process *process = value;
         forget_threads(tasks, process, time, unsampled);
-        GArray *images = process->images;
-        while (images->len > 1 && g_array_index(images, Image, 1).start <= time)
+        Array *images = process->images;
+        while (images->len > 1 && array_index(images, Image, 1).start <= time)
             forget_oldest_image(tasks, process);
         if (images->len == 1 && !g_hash_table_size(process->threads)) {
             forget_oldest_image(tasks, process);

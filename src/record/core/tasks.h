@@ -97,7 +97,7 @@ void tasks_set_state(Tasks *tasks, TaskId id, guint32 cpu, gboolean on_cpu, Thre
 void tasks_clear_accounts(Tasks *tasks);
 gboolean tasks_process_lives(Tasks *tasks, guint32 pid);
 /* As the system numbers them. */
-GArray *tasks_living_pids(Tasks *tasks);
+Array *tasks_living_pids(Tasks *tasks);
 
 /* The time of its fork or its last exec. A fork is taken to have the probes. */
 gint64 tasks_program_start(Tasks *tasks, guint32 pid, gboolean *has_probes);

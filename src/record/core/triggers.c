@@ -105,10 +105,10 @@ static gboolean names(const Triggers *triggers, const char *range, GBytes *name,
 /* Of several, the strictest. */
 static const TriggerRule *rule_for(Triggers *triggers, GBytes *name, guint32 domain)
 {
-    const GArray *rules = triggers->options->triggers;
+    const Array *rules = triggers->options->triggers;
     const TriggerRule *found = NULL;
     for (guint i = 0; i < rules->len; i++) {
-        const TriggerRule *rule = &g_array_index(rules, TriggerRule, i);
+        const TriggerRule *rule = &array_index(rules, TriggerRule, i);
         if (!names(triggers, rule->range, name, domain))
             continue;
         triggers->has_matched[i] = TRUE;
@@ -238,12 +238,12 @@ gint64 triggers_earliest_start(const Triggers *triggers)
 
 void triggers_note_unmatched(const Triggers *triggers, GPtrArray *notes)
 {
-    const GArray *rules = triggers->options->triggers;
+    const Array *rules = triggers->options->triggers;
     for (guint i = 0; i < rules->len; i++) {
         if (!triggers->has_matched[i])
             g_ptr_array_add(notes, g_strdup_printf("--snapshot-when has met no NVTX range called "
                                                    "'%s'; 'weft stats -r nvtx_sum' lists the names",
-                                                   g_array_index(rules, TriggerRule, i).range));
+                                                   array_index(rules, TriggerRule, i).range));
     }
 }
 

@@ -2,20 +2,19 @@
 
 void window_init(Window *window, const WindowOptions *options, gint64 launch)
 {
-    *window =
-        (Window){options, launch, window_starts_switched_off(options) ? G_MAXINT64 : 0,
-                 g_array_new(FALSE, FALSE, sizeof(Stretch)), .is_manual = options->waits_for_start};
+    *window = (Window){options, launch, window_starts_switched_off(options) ? G_MAXINT64 : 0,
+                       array_new(sizeof(Stretch)), .is_manual = options->waits_for_start};
 }
 
 void window_deinit(Window *window)
 {
-    g_clear_pointer(&window->stretches, g_array_unref);
+    g_clear_pointer(&window->stretches, array_unref);
 }
 
 static Stretch *last_stretch(const Window *window)
 {
     guint count = window->stretches->len;
-    return count ? &g_array_index(window->stretches, Stretch, count - 1) : NULL;
+    return count ? &array_index(window->stretches, Stretch, count - 1) : NULL;
 }
 
 static void open_at(Window *window, gint64 time)
@@ -24,7 +23,7 @@ static void open_at(Window *window, gint64 time)
     if (last && last->close == G_MAXINT64)
         return;
     Stretch stretch = {last ? MAX(time, last->close + 1) : time, G_MAXINT64};
-    g_array_append_val(window->stretches, stretch);
+    array_add(window->stretches, stretch);
 }
 
 static void close_at(Window *window, gint64 time)
@@ -55,7 +54,7 @@ void window_close_by_hand(Window *window, gint64 time)
 void window_forget_stretches(Window *window)
 {
     for (; window->first < window->stretches->len; window->first++)
-        g_array_index(window->stretches, Stretch, window->first) = (Stretch){-1, -2};
+        array_index(window->stretches, Stretch, window->first) = (Stretch){-1, -2};
 }
 
 void window_range_edge(Window *window, gint64 time, gboolean begins)
@@ -83,7 +82,7 @@ gint64 window_deadline(const Window *window)
         return window_has_capture_range(options)
                    ? G_MAXINT64
                    : MAX(window->launch + options->delay_ns, window->sources_ready);
-    gint64 first_open = g_array_index(window->stretches, Stretch, 0).open;
+    gint64 first_open = array_index(window->stretches, Stretch, 0).open;
     return options->duration_ns ? first_open + options->duration_ns : G_MAXINT64;
 }
 

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/containers/array.h"
 #include "record/core/options.h"
 
 typedef struct {
@@ -16,7 +17,7 @@ typedef struct {
     const WindowOptions *options;
     gint64 launch;
     gint64 sources_ready; /* --delay opens it no sooner; G_MAXINT64 while they are off */
-    GArray *stretches;
+    Array *stretches;
     guint first; /* the stretches before it went into earlier reports, and hold no time any more */
     guint open_ranges;
     gboolean is_manual; /* only a session's commands move it */
@@ -46,7 +47,7 @@ void window_forget_stretches(Window *window);
 static inline const Stretch *window_first_stretch(const Window *window)
 {
     return window->first < window->stretches->len
-               ? &g_array_index(window->stretches, Stretch, window->first)
+               ? &array_index(window->stretches, Stretch, window->first)
                : NULL;
 }
 

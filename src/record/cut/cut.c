@@ -157,7 +157,7 @@ static void settle_survey(Cutter *cutter)
         cut->border = cut->position;
     gint64 horizon = MAX(MIN(cut->from, cutter->latest_time), 0) - LATE_RECORDS_NS;
     for (guint i = 0; i < cut->threads.records->len; i++) {
-        CutThread *thread = &g_array_index(cut->threads.records, CutThread, i);
+        CutThread *thread = &array_index(cut->threads.records, CutThread, i);
         if (thread->end < horizon)
             continue;
         thread->is_kept = TRUE;

@@ -18,8 +18,8 @@ typedef struct {
     gint64 thread;
     gboolean has_arrived; /* at the window; from then on its records are copied as they are */
     GBytes *names[NVTX_SLOT_COUNT];
-    Event payload;  /* the last NVTX_PAYLOAD, if nothing has followed it */
-    GArray *pushes; /* Event: those that are open, of all domains */
+    Event payload; /* the last NVTX_PAYLOAD, if nothing has followed it */
+    Array *pushes; /* Event: those that are open, of all domains */
 } Stream;
 
 struct CutNvtx {
@@ -46,14 +46,14 @@ static void forget_state(Stream *stream)
 {
     for (size_t i = 0; i < NVTX_SLOT_COUNT; i++)
         g_clear_pointer(&stream->names[i], g_bytes_unref);
-    g_array_set_size(stream->pushes, 0);
+    array_set_size(stream->pushes, 0);
     clear_event(&stream->payload);
 }
 
 static void free_stream(void *stream)
 {
     forget_state(stream);
-    g_array_unref(((Stream *)stream)->pushes);
+    array_unref(((Stream *)stream)->pushes);
     g_free(stream);
 }
 
@@ -128,12 +128,12 @@ static Event held(Event event)
 static void end_pushes(Stream *stream, const NvtxEvent *event)
 {
     for (guint i = stream->pushes->len; i--;) {
-        const NvtxEvent *push = &g_array_index(stream->pushes, Event, i).event;
+        const NvtxEvent *push = &array_index(stream->pushes, Event, i).event;
         if (push->details.domain != event->details.domain)
             continue;
         if (push->level < event->level)
             return;
-        g_array_remove_index(stream->pushes, i);
+        array_remove(stream->pushes, i, 1);
     }
 }
 
@@ -184,7 +184,7 @@ static void add_early_event(CutNvtx *nvtx, Cut *cut, Stream *stream, Event event
     case NVTX_PUSH:
         end_pushes(stream, &event.event);
         event = held(event);
-        g_array_append_val(stream->pushes, event);
+        array_add(stream->pushes, event);
         break;
     case NVTX_POP:
         end_pushes(stream, &event.event);
@@ -257,8 +257,8 @@ void cut_nvtx_add(CutNvtx *nvtx, Cut *cut, const JournalRecord *record)
     if (!stream) {
         stream = g_new0(Stream, 1);
         stream->id = record->Nvtx.stream;
-        stream->pushes = g_array_new(FALSE, FALSE, sizeof(Event));
-        g_array_set_clear_func(stream->pushes, clear_event);
+        stream->pushes = array_new(sizeof(Event));
+        array_set_clear_func(stream->pushes, clear_event);
         g_hash_table_add(nvtx->streams, stream);
     }
     stream->thread = record->Nvtx.thread;

@@ -49,7 +49,7 @@ typedef struct {
 } Row;
 
 struct CutRows {
-    GArray *layouts;
+    Array *layouts;
     GStringChunk *texts; /* of the record that is being read */
     RowCoder *coder;
     CutHeap *heap;
@@ -57,14 +57,14 @@ struct CutRows {
 
 CutRows *cut_rows_new(void)
 {
-    CutRows rows = {g_array_new(FALSE, TRUE, sizeof(Layout)), g_string_chunk_new(4096),
-                    row_coder_new(), cut_heap_new()};
+    CutRows rows = {array_new(sizeof(Layout)), g_string_chunk_new(4096), row_coder_new(),
+                    cut_heap_new()};
     return g_memdup2(&rows, sizeof rows);
 }
 
 void cut_rows_free(CutRows *rows)
 {
-    g_array_unref(rows->layouts);
+    array_unref(rows->layouts);
     g_string_chunk_free(rows->texts);
     row_coder_free(rows->coder);
     cut_heap_free(rows->heap);

@@ -60,7 +60,7 @@ static void free_thread(gpointer data)
     one_sample_close(&thread->sample);
     look_deinit(&thread->look);
     outside_thread_deinit(&thread->outside);
-    g_array_unref(thread->shown.frames);
+    array_unref(thread->shown.frames);
     g_free(thread->shown.name);
     g_free(thread->shown.kernel_function);
     g_free(thread);
@@ -71,7 +71,7 @@ void dump_free(Dump *dump)
     DumpState *state = dump->state;
     g_clear_pointer(&dump->deadlocks, g_ptr_array_unref);
     g_ptr_array_unref(dump->threads);
-    g_array_unref(dump->processes);
+    array_unref(dump->processes);
     frame_namer_free(state->namer);
     outer_frames_free(state->outer_frames);
     outside_deinit(&state->outside);
@@ -82,7 +82,7 @@ void dump_free(Dump *dump)
 }
 
 /* Any process may have a pipe's other end, and one that is not in the dump may yet use it. */
-static GArray *list_all_processes(void *data G_GNUC_UNUSED)
+static Array *list_all_processes(void *data G_GNUC_UNUSED)
 {
     return procfs_processes();
 }
@@ -94,9 +94,9 @@ static Dump *dump_new(DumpOptions options)
     outside_init(&state->outside, python_codes_new(), descriptors_new(list_all_processes, NULL));
     state->outer_frames = outer_frames_new();
     state->namer = frame_namer_new(options.source_lines);
-    Dump dump = {g_array_new(FALSE, FALSE, sizeof(DumpProcess)),
-                 g_ptr_array_new_with_free_func(free_thread), .state = state};
-    g_array_set_clear_func(dump.processes, clear_process);
+    Dump dump = {array_new(sizeof(DumpProcess)), g_ptr_array_new_with_free_func(free_thread),
+                 .state = state};
+    array_set_clear_func(dump.processes, clear_process);
     return g_memdup2(&dump, sizeof dump);
 }
 
@@ -109,16 +109,15 @@ static void add_process(Dump *dump, guint32 pid)
                            command_line_join((const char *const *)masked),
                            .refusal =
                                rights_may_read(pid, &refusal) ? NULL : g_strdup(refusal->message)};
-    g_array_append_val(dump->processes, process);
+    array_add(dump->processes, process);
 
     procfs_refresh_mappings(dump->state->tasks, pid);
     g_autoptr(OutsideProcess) outside = outside_process_new(pid);
-    g_autoptr(GArray) tids = procfs_threads(pid);
+    g_autoptr(Array) tids = procfs_threads(pid);
     foreach(const guint32, tid, tids)
     {
         Thread *thread = g_new0(Thread, 1);
-        thread->shown =
-            (DumpThread){{pid, *tid}, .frames = g_array_new(FALSE, FALSE, sizeof(DumpFrame))};
+        thread->shown = (DumpThread){{pid, *tid}, .frames = array_new(sizeof(DumpFrame))};
         thread->outside = outside_thread_init(outside, *tid);
         thread->space = tasks_space(dump->state->tasks, pid, G_MAXINT64);
         thread->is_readable = !refusal;
@@ -226,17 +225,17 @@ static void try_thread(DumpState *state, Thread *thread, int round)
 /* Each thread is taken as whichever comes first: found blocked, or sampled. */
 static void take_threads(Dump *dump)
 {
-    g_autoptr(GArray) fds = g_array_new(FALSE, FALSE, sizeof(struct pollfd));
+    g_autoptr(Array) fds = array_new(sizeof(struct pollfd));
     for (int round = 0; round <= MOST_ROUNDS; round++) {
         gboolean are_all_done = TRUE;
-        g_array_set_size(fds, 0);
+        array_set_size(fds, 0);
         for (guint i = 0; i < dump->threads->len; i++) {
             Thread *thread = dump->threads->pdata[i];
             if (!thread->is_done)
                 try_thread(dump->state, thread, round);
             are_all_done &= thread->is_done;
-            g_array_append_vals(fds, &(struct pollfd){thread->sample.fd, POLLIN},
-                                thread->sample.ring != NULL);
+            array_append(fds, &(struct pollfd){thread->sample.fd, POLLIN},
+                         thread->sample.ring != NULL);
         }
         if (are_all_done)
             return;
@@ -353,13 +352,13 @@ static void leave_out_the_ended(Dump *dump)
     }
 }
 
-Dump *dump_take(const GArray *pids, DumpOptions options, GError **error)
+Dump *dump_take(const Array *pids, DumpOptions options, GError **error)
 {
-    g_autoptr(GArray) roots = process_tree_roots(pids, error);
+    g_autoptr(Array) roots = process_tree_roots(pids, error);
     if (!roots || !perf_check_rights(roots, error))
         return NULL;
     Dump *dump = dump_new(options);
-    g_autoptr(GArray) all = options.children ? process_tree(roots) : g_array_ref(roots);
+    g_autoptr(Array) all = options.children ? process_tree(roots) : array_ref(roots);
     foreach(const guint32, pid, all) add_process(dump, *pid);
     take_threads(dump);
     leave_out_the_ended(dump);

@@ -35,14 +35,14 @@ typedef struct {
     char *kernel_function;  /* in which it is blocked, or NULL */
     const Awaited *awaited; /* NULL if it runs, or cannot be read */
     gboolean holds_gil;     /* and another thread waits for it */
-    GArray *frames;         /* DumpFrame, innermost first */
+    Array *frames;          /* DumpFrame, innermost first */
     gboolean is_cut;
     const char *gap; /* why a running thread has no native frames, or NULL */
     guint group;     /* the same for threads with the same stack, counted from 0 */
 } DumpThread;
 
 typedef struct {
-    GArray *processes;    /* DumpProcess, each after its parent */
+    Array *processes;     /* DumpProcess, each after its parent */
     GPtrArray *threads;   /* DumpThread, in the order of their processes */
     GPtrArray *deadlocks; /* each an array of the threads in one, which it borrows */
     guint group_count;
@@ -54,6 +54,6 @@ typedef struct {
     gboolean source_lines;
 } DumpOptions;
 
-Dump *dump_take(const GArray *pids, DumpOptions options, GError **error);
+Dump *dump_take(const Array *pids, DumpOptions options, GError **error);
 void dump_free(Dump *dump);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Dump, dump_free)

@@ -62,7 +62,7 @@ void frame_namer_classify(FrameNamer *namer, const Backtrace *backtrace)
 }
 
 /* Unpacking libc's debug file takes longer than all the rest, and its lines tell a user nothing. */
-static void add_with_lines(const FrameNamer *namer, Module *module, DumpFrame frame, GArray *frames)
+static void add_with_lines(const FrameNamer *namer, Module *module, DumpFrame frame, Array *frames)
 {
     gboolean wants_lines =
         namer->source_lines && frame.kind == DUMP_FRAME_NATIVE && !module->is_libc;
@@ -75,17 +75,17 @@ static void add_with_lines(const FrameNamer *namer, Module *module, DumpFrame fr
         DumpFrame inlined = frame;
         inlined.kind = DUMP_FRAME_INLINED;
         inlined.function = g_intern_string(place->inlined);
-        g_array_append_vals(frames, &inlined, place->inlined != NULL);
+        array_append(frames, &inlined, place->inlined != NULL);
     }
-    g_array_append_val(frames, frame);
+    array_add(frames, frame);
 }
 
-void frame_namer_name(FrameNamer *namer, const Backtrace *backtrace, GArray *frames)
+void frame_namer_name(FrameNamer *namer, const Backtrace *backtrace, Array *frames)
 {
     gboolean has_python = FALSE;
     for (size_t i = 0; i < backtrace->count; i++)
         has_python |= backtrace->frames[i].site->module->kind == MODULE_PYTHON;
-    g_array_set_size(frames, 0);
+    array_set_size(frames, 0);
     for (size_t i = 0; i < backtrace->count; i++) {
         CodeSite *site = backtrace->frames[i].site;
         /* A program that weft launched makes its calls through the probes. */

@@ -11,4 +11,4 @@ void frame_namer_free(FrameNamer *namer);
 /* python_frames_insert and python_frames_are_doubtful need this first. */
 void frame_namer_classify(FrameNamer *namer, const Backtrace *backtrace);
 /* Replaces `frames`, which are DumpFrames. */
-void frame_namer_name(FrameNamer *namer, const Backtrace *backtrace, GArray *frames);
+void frame_namer_name(FrameNamer *namer, const Backtrace *backtrace, Array *frames);

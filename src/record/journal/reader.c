@@ -3,6 +3,7 @@
 #include <libdeflate.h>
 #include <unistd.h>
 
+#include "base/containers/array.h"
 #include "base/error.h"
 
 gboolean journal_record_take(Cursor *records, JournalRecord *record)

@@ -51,23 +51,23 @@ static void read_timeout(Awaited *awaited, const SystemCallType *type, guint32 t
     awaited->timeout_is_from_now = TRUE;
 }
 
-static void add_polled(GArray *fds, guint32 tid, const guint64 *arguments)
+static void add_polled(Array *fds, guint32 tid, const guint64 *arguments)
 {
     size_t size = MIN((guint32)arguments[1], MOST_POLLED) * sizeof(struct pollfd);
     g_autofree struct pollfd *entries = g_malloc(size);
     size_t count = thread_read_memory(tid, arguments[0], entries, size) / sizeof *entries;
     for (size_t i = 0; i < count; i++)
-        g_array_append_vals(fds, &entries[i].fd, entries[i].fd >= 0);
+        array_append(fds, &entries[i].fd, entries[i].fd >= 0);
 }
 
-static void add_selected(GArray *fds, guint32 tid, const guint64 *arguments)
+static void add_selected(Array *fds, guint32 tid, const guint64 *arguments)
 {
     guint8 sets[2][MOST_POLLED / 8] = {0};
     int count = CLAMP((int)arguments[0], 0, MOST_POLLED);
     for (int set = 0; set < 2; set++)
         thread_read_memory(tid, arguments[1 + set], sets[set], (count + 7) / 8);
     for (int fd = 0; fd < count; fd++)
-        g_array_append_vals(fds, &fd, (sets[0][fd / 8] | sets[1][fd / 8]) >> fd % 8 & 1);
+        array_append(fds, &fd, (sets[0][fd / 8] | sets[1][fd / 8]) >> fd % 8 & 1);
 }
 
 static int compare_fds(const void *left, const void *right)
@@ -75,13 +75,13 @@ static int compare_fds(const void *left, const void *right)
     return COMPARE(*(const int *)left, *(const int *)right);
 }
 
-static void add_watched(GArray *fds, guint32 tid, int epoll)
+static void add_watched(Array *fds, guint32 tid, int epoll)
 {
     g_autofree char *name = g_strdup_printf("fdinfo/%d", epoll), *text = procfs_read(tid, name);
     for (const char *at = text; at && (at = strstr(at, "\ntfd:")); at++)
-        g_array_append_vals(fds, &(int){(int)g_ascii_strtoll(at + strlen("\ntfd:"), NULL, 10)}, 1);
+        array_append(fds, &(int){(int)g_ascii_strtoll(at + strlen("\ntfd:"), NULL, 10)}, 1);
     /* A server opens what it listens at before its connections. */
-    g_array_sort(fds, compare_fds);
+    sort_array(fds, compare_fds);
 }
 
 static char *read_path(guint32 tid, const guint64 *arguments, int position)
@@ -113,7 +113,7 @@ static void read_subject(Awaited *awaited, const SystemCallType *type, guint32 t
         awaited->kind = WAIT_OBJECT_SIGNAL;
     else if (type->shape == CALL_ON_DESCRIPTOR || type->shape == CALL_FLOCK ||
              type->shape == CALL_FCNTL)
-        g_array_append_vals(awaited->fds, &(int){(int)arguments[0]}, 1);
+        array_append(awaited->fds, &(int){(int)arguments[0]}, 1);
     if (type->shape == CALL_FLOCK ||
         (type->shape == CALL_FCNTL && (command == F_SETLKW || command == F_OFD_SETLKW)))
         awaited->kind = WAIT_OBJECT_FILE_LOCK;
@@ -136,7 +136,7 @@ void awaited_init(Awaited *awaited, OutsideThread *thread, const SystemCall *cal
                              ?: type ? type->name
                                      : name_without_type(thread, call),
                          .timeout_ns = NO_TIMEOUT, .system_call = *call,
-                         .fds = g_array_new(FALSE, FALSE, sizeof(int)), .is_settled = !type};
+                         .fds = array_new(sizeof(int)), .is_settled = !type};
     if (!type)
         return;
     read_timeout(awaited, type, thread->id.tid);
@@ -148,14 +148,14 @@ void awaited_init(Awaited *awaited, OutsideThread *thread, const SystemCall *cal
 void awaited_deinit(Awaited *awaited)
 {
     g_clear_pointer(&awaited->file, g_free);
-    g_clear_pointer(&awaited->processes, g_array_unref);
-    g_clear_pointer(&awaited->fds, g_array_unref);
+    g_clear_pointer(&awaited->processes, array_unref);
+    g_clear_pointer(&awaited->fds, array_unref);
 }
 
-static GArray *no_processes_yet(Awaited *awaited)
+static Array *no_processes_yet(Awaited *awaited)
 {
-    g_clear_pointer(&awaited->processes, g_array_unref);
-    return awaited->processes = g_array_new(FALSE, FALSE, sizeof(guint32));
+    g_clear_pointer(&awaited->processes, array_unref);
+    return awaited->processes = array_new(sizeof(guint32));
 }
 
 static void find_children(Awaited *awaited, const SystemCallType *type, const OutsideThread *thread)
@@ -164,19 +164,19 @@ static void find_children(Awaited *awaited, const SystemCallType *type, const Ou
     int wanted = type->number == SYS_waitid && (int)arguments[0] != P_PID
                      ? 0
                      : (int)arguments[type->subject];
-    GArray *children = no_processes_yet(awaited);
-    g_autoptr(GArray) tids = procfs_threads(thread->id.pid);
+    Array *children = no_processes_yet(awaited);
+    g_autoptr(Array) tids = procfs_threads(thread->id.pid);
     foreach(const guint32, tid, tids)
     {
         g_autofree char *list = procfs_read_thread((SystemId){thread->id.pid, *tid}, "children");
         char *rest = list;
         for (guint32 pid; rest && (pid = (guint32)g_ascii_strtoull(rest, &rest, 10));) {
             if (wanted <= 0 || outside_inner_tid((SystemId){pid, pid}) == (guint32)wanted)
-                g_array_append_val(children, pid);
+                array_add(children, pid);
         }
     }
     if (!children->len)
-        g_clear_pointer(&awaited->processes, g_array_unref);
+        g_clear_pointer(&awaited->processes, array_unref);
 }
 
 static void find_lock_holder(Awaited *awaited, guint32 pid)
@@ -186,13 +186,13 @@ static void find_lock_holder(Awaited *awaited, guint32 pid)
                          ? file_lock_holder(locks, pid, awaited->object)
                          : 0;
     if (holder)
-        g_array_append_val(no_processes_yet(awaited), holder);
+        array_add(no_processes_yet(awaited), holder);
 }
 
 static void describe_one(Awaited *awaited, Outside *outside, const OutsideThread *thread)
 {
     Descriptor descriptor = descriptors_describe(outside->descriptors, thread->id.tid,
-                                                 g_array_index(awaited->fds, int, 0));
+                                                 array_index(awaited->fds, int, 0));
     g_free(awaited->file);
     awaited->file = descriptor.name;
     awaited->object = descriptor.inode;
@@ -204,7 +204,7 @@ static void describe_one(Awaited *awaited, Outside *outside, const OutsideThread
     awaited->leads_outside = descriptor.leads_outside;
     if (!descriptors_find_peers(outside->descriptors, thread->id.pid, &descriptor,
                                 no_processes_yet(awaited)))
-        g_clear_pointer(&awaited->processes, g_array_unref);
+        g_clear_pointer(&awaited->processes, array_unref);
     awaited->is_settled =
         awaited->processes ||
         (!descriptor.peer && (descriptor.is_named || descriptor.kind != WAIT_OBJECT_SOCKET));
@@ -218,7 +218,7 @@ static void describe_several(Awaited *awaited, Outside *outside, guint32 tid)
     awaited->is_settled = TRUE;
     for (guint i = 0; i < MIN(awaited->fds->len, MOST_DESCRIBED) && named < 2; i++) {
         Descriptor descriptor =
-            descriptors_describe(outside->descriptors, tid, g_array_index(awaited->fds, int, i));
+            descriptors_describe(outside->descriptors, tid, array_index(awaited->fds, int, i));
         g_autofree char *name = descriptor.name;
         awaited->is_settled &= !name || !g_str_has_prefix(name, "socket:[");
         if (descriptor.is_named ? !named++ : !i) {

@@ -22,10 +22,10 @@ typedef struct {
     gboolean leads_outside; /* to a device or another host */
     guint32 holder;         /* the tid that holds the lock, or is joined */
     guint32 missing_holder; /* the id in a mutex whose holder is not in the process */
-    GArray *processes;      /* the pids of all that could end it; NULL if they are not known */
+    Array *processes;       /* the pids of all that could end it; NULL if they are not known */
 
     SystemCall system_call; /* the rest is private */
-    GArray *fds;
+    Array *fds;
     gboolean is_settled;
 } Awaited;
 

@@ -22,24 +22,23 @@ typedef struct {
 } End;
 
 struct Descriptors {
-    GArray *(*list_processes)(void *data);
+    Array *(*list_processes)(void *data);
     void *data;
     Sockets *sockets;
-    GArray *ends;
+    Array *ends;
     gint64 listed_at, next_listing;
 };
 
-Descriptors *descriptors_new(GArray *(*list_processes)(void *data), void *data)
+Descriptors *descriptors_new(Array *(*list_processes)(void *data), void *data)
 {
-    Descriptors descriptors = {list_processes, data, sockets_new(),
-                               g_array_new(FALSE, FALSE, sizeof(End))};
+    Descriptors descriptors = {list_processes, data, sockets_new(), array_new(sizeof(End))};
     return g_memdup2(&descriptors, sizeof descriptors);
 }
 
 void descriptors_free(Descriptors *descriptors)
 {
     sockets_free(descriptors->sockets);
-    g_array_unref(descriptors->ends);
+    array_unref(descriptors->ends);
     g_free(descriptors);
 }
 
@@ -91,7 +90,7 @@ Descriptor descriptors_describe(Descriptors *descriptors, guint32 tid, int fd)
     return descriptor;
 }
 
-static void add_ends(GArray *ends, guint32 pid)
+static void add_ends(Array *ends, guint32 pid)
 {
     g_autofree char *folder = g_strdup_printf("/proc/%u/fd", pid);
     g_autoptr(GDir) links = g_dir_open(folder, 0, NULL);
@@ -104,15 +103,15 @@ static void add_ends(GArray *ends, guint32 pid)
         mode_t access = is_pipe ? access_of(link) : S_IRUSR | S_IWUSR;
         End end = {g_ascii_strtoll(strchr(target, '[') + 1, NULL, 10), pid, (access & S_IRUSR) != 0,
                    (access & S_IWUSR) != 0};
-        g_array_append_val(ends, end);
+        array_add(ends, end);
     }
 }
 
 static void list_ends(Descriptors *descriptors, gint64 now)
 {
     gint64 start = thread_cpu_time();
-    g_array_set_size(descriptors->ends, 0);
-    g_autoptr(GArray) pids = descriptors->list_processes(descriptors->data);
+    array_set_size(descriptors->ends, 0);
+    g_autoptr(Array) pids = descriptors->list_processes(descriptors->data);
     foreach(const guint32, pid, pids) add_ends(descriptors->ends, *pid);
     sort_by_time(descriptors->ends);
     descriptors->listed_at = now;
@@ -120,13 +119,13 @@ static void list_ends(Descriptors *descriptors, gint64 now)
 }
 
 /* The next end of that inode from `*position` on, or NULL. */
-static const End *next_end(const GArray *ends, guint64 inode, guint *position)
+static const End *next_end(const Array *ends, guint64 inode, guint *position)
 {
-    const End *end = *position < ends->len ? &g_array_index(ends, End, (*position)++) : NULL;
+    const End *end = *position < ends->len ? &array_index(ends, End, (*position)++) : NULL;
     return end && (guint64)end->inode == inode ? end : NULL;
 }
 
-static gboolean is_listed(const GArray *ends, guint32 pid, guint64 inode)
+static gboolean is_listed(const Array *ends, guint32 pid, guint64 inode)
 {
     guint position = first_at_time(ends, (gint64)inode);
     for (const End *end; (end = next_end(ends, inode, &position));) {
@@ -137,9 +136,9 @@ static gboolean is_listed(const GArray *ends, guint32 pid, guint64 inode)
 }
 
 gboolean descriptors_find_peers(Descriptors *descriptors, guint32 pid, const Descriptor *descriptor,
-                                GArray *pids)
+                                Array *pids)
 {
-    const GArray *ends = descriptors->ends;
+    const Array *ends = descriptors->ends;
     if (!descriptor->peer)
         return FALSE;
     gint64 now = g_get_monotonic_time() * 1000;
@@ -150,9 +149,9 @@ gboolean descriptors_find_peers(Descriptors *descriptors, guint32 pid, const Des
         return FALSE;
     guint position = first_at_time(ends, (gint64)descriptor->peer);
     for (const End *end; (end = next_end(ends, descriptor->peer, &position));) {
-        gboolean is_new = !pids->len || g_array_index(pids, guint32, pids->len - 1) != end->pid;
+        gboolean is_new = !pids->len || array_index(pids, guint32, pids->len - 1) != end->pid;
         if (is_new && (descriptor->kind == WAIT_OBJECT_PIPE_WRITE ? end->reads : end->writes))
-            g_array_append_val(pids, end->pid);
+            array_add(pids, end->pid);
     }
     return TRUE;
 }

@@ -3,6 +3,7 @@
 
 #include <glib.h>
 
+#include "base/containers/array.h"
 #include "report/wait_objects.h"
 
 typedef struct {
@@ -17,13 +18,13 @@ typedef struct {
 typedef struct Descriptors Descriptors;
 
 /* `list_processes` gives the pids among which other ends are looked for. */
-Descriptors *descriptors_new(GArray *(*list_processes)(void *data), void *data);
+Descriptors *descriptors_new(Array *(*list_processes)(void *data), void *data);
 void descriptors_free(Descriptors *descriptors);
 
 /* The caller frees its name. This never waits for a file server. */
 Descriptor descriptors_describe(Descriptors *descriptors, guint32 tid, int fd);
 /* Appends the pids that have its other end. FALSE if that is not known. */
 gboolean descriptors_find_peers(Descriptors *descriptors, guint32 pid, const Descriptor *descriptor,
-                                GArray *pids);
+                                Array *pids);
 /* The process whose lock on that file `pid` waits for, or 0, by the text of /proc/locks. */
 guint32 file_lock_holder(const char *locks, guint32 pid, guint64 inode);

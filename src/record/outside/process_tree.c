@@ -29,9 +29,9 @@ static gboolean find_root(guint32 given, guint32 *pid, GError **error)
     return *pid != (guint32)getpid() || fail_with(error, "process %u is weft itself", *pid);
 }
 
-GArray *process_tree_roots(const GArray *given, GError **error)
+Array *process_tree_roots(const Array *given, GError **error)
 {
-    g_autoptr(GArray) roots = g_array_new(FALSE, FALSE, sizeof(guint32));
+    g_autoptr(Array) roots = array_new(sizeof(guint32));
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     foreach(const guint32, number, given)
     {
@@ -39,7 +39,7 @@ GArray *process_tree_roots(const GArray *given, GError **error)
         if (!find_root(*number, &pid, error))
             return NULL;
         if (g_hash_table_add(seen, GUINT_TO_POINTER(pid)))
-            g_array_append_val(roots, pid);
+            array_add(roots, pid);
     }
     return g_steal_pointer(&roots);
 }
@@ -48,7 +48,7 @@ typedef struct {
     GHashTable *parents;
     GHashTable *belongs; /* for each pid that has been judged, TRUE or FALSE */
     GHashTable *roots;
-    GArray *found;
+    Array *found;
 } Search;
 
 /* Ids that were used again during the search could make a circle, so a pid is judged only once. */
@@ -64,49 +64,49 @@ static gboolean belongs(Search *search, guint32 pid)
         return FALSE;
     g_hash_table_insert(search->belongs, key, GINT_TO_POINTER(TRUE));
     if (procfs_is_running(pid))
-        g_array_append_val(search->found, pid);
+        array_add(search->found, pid);
     return TRUE;
 }
 
-GArray *process_tree(const GArray *roots)
+Array *process_tree(const Array *roots)
 {
     g_autoptr(GHashTable) parents = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) judged = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) root_set = g_hash_table_new(NULL, NULL);
-    g_autoptr(GArray) all = procfs_processes();
+    g_autoptr(Array) all = procfs_processes();
     foreach(const guint32, pid, all) g_hash_table_insert(
         parents, GUINT_TO_POINTER(*pid), GUINT_TO_POINTER(procfs_stat(*pid, STAT_PARENT, 0)));
     foreach(const guint32, pid, roots) g_hash_table_add(root_set, GUINT_TO_POINTER(*pid));
-    Search search = {parents, judged, root_set, g_array_new(FALSE, FALSE, sizeof(guint32))};
+    Search search = {parents, judged, root_set, array_new(sizeof(guint32))};
     foreach(const guint32, pid, roots) belongs(&search, *pid);
     foreach(const guint32, pid, all) belongs(&search, *pid);
     return search.found;
 }
 
-GArray *process_tree_threads(const GArray *pids)
+Array *process_tree_threads(const Array *pids)
 {
-    GArray *threads = g_array_new(FALSE, FALSE, sizeof(SystemId));
+    Array *threads = array_new(sizeof(SystemId));
     foreach(const guint32, pid, pids)
     {
-        g_autoptr(GArray) tids = procfs_threads(*pid);
-        foreach(const guint32, tid, tids) g_array_append_vals(threads, &(SystemId){*pid, *tid}, 1);
+        g_autoptr(Array) tids = procfs_threads(*pid);
+        foreach(const guint32, tid, tids) array_append(threads, &(SystemId){*pid, *tid}, 1);
     }
     return threads;
 }
 
-GArray *process_tree_pids(const GArray *threads)
+Array *process_tree_pids(const Array *threads)
 {
-    GArray *pids = g_array_new(FALSE, FALSE, sizeof(guint32));
+    Array *pids = array_new(sizeof(guint32));
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     foreach(const SystemId, id, threads)
     {
         if (g_hash_table_add(seen, GUINT_TO_POINTER(id->pid)))
-            g_array_append_val(pids, id->pid);
+            array_add(pids, id->pid);
     }
     return pids;
 }
 
-gboolean process_tree_has_python(const GArray *pids)
+gboolean process_tree_has_python(const Array *pids)
 {
     foreach(const guint32, pid, pids)
     {

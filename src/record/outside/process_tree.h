@@ -4,13 +4,13 @@
 #include "record/core/tasks.h"
 
 /* Checks each pid, and takes a thread's id for that of its process. NULL if one will not do. */
-GArray *process_tree_roots(const GArray *given, GError **error);
+Array *process_tree_roots(const Array *given, GError **error);
 /* Those of `roots` that live, and their descendants, each after its parent. Never weft itself. */
-GArray *process_tree(const GArray *roots);
+Array *process_tree(const Array *roots);
 /* The SystemId of each thread of those processes, in their order, and main threads first. */
-GArray *process_tree_threads(const GArray *pids);
+Array *process_tree_threads(const Array *pids);
 /* The pids of such a list of threads. */
-GArray *process_tree_pids(const GArray *threads);
+Array *process_tree_pids(const Array *threads);
 
 /* Whether any of those processes has mapped a file that goes by the name of Python. */
-gboolean process_tree_has_python(const GArray *pids);
+gboolean process_tree_has_python(const Array *pids);

@@ -35,7 +35,7 @@ typedef struct {
     guint64 field, value;
 } HeldLock;
 
-static GArray *held_locks;
+static Array *held_locks;
 
 typedef struct {
     SystemId id;
@@ -72,7 +72,7 @@ static void note_if_lock(const Search *search, guint64 object)
     if (has_type(search, object, "_thread.lock") || has_type(search, object, "_thread.RLock")) {
         HeldLock lock = {search->id, object + header_bytes};
         lock.value = word_at(search->id, lock.field);
-        g_array_append_val(held_locks, lock);
+        array_add(held_locks, lock);
     }
 }
 
@@ -135,7 +135,7 @@ void python_locks_note(SystemId id, const PythonRuntime *runtime, PythonThread t
 {
     Search search = {id, runtime->layout};
     const PythonLayout *layout = &search.layout;
-    held_locks = held_locks ?: g_array_new(FALSE, FALSE, sizeof(HeldLock));
+    held_locks = held_locks ?: array_new(sizeof(HeldLock));
     guint64 frame =
         layout->thread_frame
             ? word_at(id, thread.state + layout->thread_frame)
@@ -155,8 +155,8 @@ void python_locks_note(SystemId id, const PythonRuntime *runtime, PythonThread t
 void python_locks_forget(SystemId id)
 {
     for (guint i = held_locks ? held_locks->len : 0; i--;) {
-        if (g_array_index(held_locks, HeldLock, i).id.tid == id.tid)
-            g_array_remove_index_fast(held_locks, i);
+        if (array_index(held_locks, HeldLock, i).id.tid == id.tid)
+            array_remove_unordered(held_locks, i);
     }
 }
 

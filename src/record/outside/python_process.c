@@ -45,7 +45,7 @@ struct PythonProcess {
     PythonRuntime runtime;
     guint64 address;    /* of _PyRuntime */
     guint32 tid_offset; /* in what a pthread_t points to */
-    GArray *threads;
+    Array *threads;
     gint64 next_listing;
 };
 
@@ -144,14 +144,14 @@ PythonProcess *python_process_find(GHashTable *files, const AddressSpace *space,
         thread_read_word(tid, code_type + layout->object_type) != at[SYMBOL_PyType_Type])
         return NULL;
     python.runtime.key_address = python.address + layout->runtime_key;
-    python.threads = g_array_new(FALSE, FALSE, sizeof(ThreadEntry));
+    python.threads = array_new(sizeof(ThreadEntry));
     return g_memdup2(&python, sizeof python);
 }
 
 void python_process_free(PythonProcess *python)
 {
     if (python)
-        g_array_unref(python->threads);
+        array_unref(python->threads);
     g_free(python);
 }
 
@@ -171,7 +171,7 @@ static void add_thread(PythonProcess *python, guint32 tid, guint64 state)
     for (int step = 0; next && step < 2; step++)
         next = thread_read_word(tid, next + AFTER_OBJECT_HEADER);
     entry.end_semaphore = next;
-    g_array_append_val(python->threads, entry);
+    array_add(python->threads, entry);
 }
 
 void python_process_list(PythonProcess *python, guint32 tid, gboolean is_urgent)
@@ -181,7 +181,7 @@ void python_process_list(PythonProcess *python, guint32 tid, gboolean is_urgent)
     if (!is_urgent && now < python->next_listing)
         return;
     gint64 start = thread_cpu_time();
-    g_array_set_size(python->threads, 0);
+    array_set_size(python->threads, 0);
     /* The lists change as they are read, and may then lead anywhere. */
     int steps = 0;
     for (guint64 interpreter =
@@ -201,7 +201,7 @@ void python_process_list(PythonProcess *python, guint32 tid, gboolean is_urgent)
 PythonThread python_process_thread(const PythonProcess *python, guint32 inner_tid)
 {
     for (guint i = python->threads->len; i--;) {
-        const ThreadEntry *entry = &g_array_index(python->threads, ThreadEntry, i);
+        const ThreadEntry *entry = &array_index(python->threads, ThreadEntry, i);
         if (entry->inner_tid == inner_tid)
             return entry->thread;
     }

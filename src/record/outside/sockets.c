@@ -90,10 +90,10 @@ static void clear_connection(gpointer connection)
     g_free(((Connection *)connection)->remote);
 }
 
-static GArray *parse_connections(const char *text)
+static Array *parse_connections(const char *text)
 {
-    GArray *connections = g_array_new(FALSE, FALSE, sizeof(Connection));
-    g_array_set_clear_func(connections, clear_connection);
+    Array *connections = array_new(sizeof(Connection));
+    array_set_clear_func(connections, clear_connection);
     g_autofree char *copy = g_strdup(text);
     for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
         Connection row = {0};
@@ -103,14 +103,14 @@ static GArray *parse_connections(const char *text)
             continue;
         row.local = address_text(local, row.local_port);
         row.remote = address_text(remote, row.remote_port);
-        g_array_append_val(connections, row);
+        array_add(connections, row);
     }
     return connections;
 }
 
 GHashTable *sockets_parse_internet(const char *protocol, const char *text)
 {
-    g_autoptr(GArray) connections = parse_connections(text);
+    g_autoptr(Array) connections = parse_connections(text);
     g_autoptr(GHashTable) listening = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) by_ends = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     foreach(Connection, row, connections)

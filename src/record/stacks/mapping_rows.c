@@ -15,7 +15,7 @@ static void add_row(Rows *rows, guint32 pid, const Mapping *mapping)
 void mapping_rows_add(Rows *rows, guint32 pid, AddressSpace *space)
 {
     for (guint i = 0; !space->is_recorded && i < space->mappings->len; i++) {
-        Mapping *mapping = &g_array_index(space->mappings, Mapping, i);
+        Mapping *mapping = &array_index(space->mappings, Mapping, i);
         if (mapping->recorded_pid != pid && mapping->module && mapping->module->path[0] == '/')
             add_row(rows, pid, mapping);
         mapping->recorded_pid = pid;

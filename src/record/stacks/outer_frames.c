@@ -18,7 +18,7 @@ typedef struct {
     AddressSpace *space; /* keeps the sites alive; NULL while the place is unused */
     guint64 address;
     CodeSite *callee;
-    GArray *frames;
+    Array *frames;
     guint common;                /* how many of the outermost were in the readings before, too */
     guint64 read_in, changed_in; /* passes */
     guint steady;                /* readings since the last change, at most one for each pass */
@@ -39,7 +39,7 @@ OuterFrames *outer_frames_new(void)
 
 static void clear_place(Place *place)
 {
-    g_clear_pointer(&place->frames, g_array_unref);
+    g_clear_pointer(&place->frames, array_unref);
     address_space_unref(place->space);
     *place = (Place){0};
 }
@@ -63,7 +63,7 @@ static StackCopy read_stack(const CutStack *stack, guint64 address, guint8 *byte
 }
 
 /* NULL unless they reach the root, and may be the callers of the last frame before the cut. */
-static GArray *read_frames(Unwinder *unwinder, const CutStack *stack, const Backtrace *backtrace)
+static Array *read_frames(Unwinder *unwinder, const CutStack *stack, const Backtrace *backtrace)
 {
     g_autofree Backtrace *rest = g_new(Backtrace, 1);
     guint8 bytes[READ_BYTES];
@@ -84,21 +84,21 @@ static GArray *read_frames(Unwinder *unwinder, const CutStack *stack, const Back
         if (!call_is_possible(rest->frames[i].site, rest->frames[i - 1].site))
             return NULL;
     }
-    GArray *frames = g_array_new(FALSE, FALSE, sizeof(Frame));
-    return g_array_append_vals(frames, rest->frames + 1, rest->count - 1);
+    Array *frames = array_new(sizeof(Frame));
+    return array_append(frames, rest->frames + 1, rest->count - 1);
 }
 
-static guint count_common(const GArray *left, const GArray *right)
+static guint count_common(const Array *left, const Array *right)
 {
     guint count = 0;
     while (count < MIN(left->len, right->len) &&
-           sites_share_a_function(g_array_index(left, Frame, left->len - 1 - count).site,
-                                  g_array_index(right, Frame, right->len - 1 - count).site))
+           sites_share_a_function(array_index(left, Frame, left->len - 1 - count).site,
+                                  array_index(right, Frame, right->len - 1 - count).site))
         count++;
     return count;
 }
 
-static void note_reading(Place *place, const GArray *frames, guint64 now)
+static void note_reading(Place *place, const Array *frames, guint64 now)
 {
     guint common = count_common(place->frames, frames);
     if (common < MAX(frames->len, place->frames->len)) {
@@ -113,10 +113,10 @@ static void note_reading(Place *place, const GArray *frames, guint64 now)
     }
 }
 
-static gboolean are_still_mapped(const GArray *frames, const AddressSpace *space)
+static gboolean are_still_mapped(const Array *frames, const AddressSpace *space)
 {
     for (guint i = 0; i < frames->len; i++) {
-        const Frame *frame = &g_array_index(frames, Frame, i);
+        const Frame *frame = &array_index(frames, Frame, i);
         const Mapping *mapping = address_space_find(space, frame->ip - 1);
         if (!mapping || (mapping->module ?: space->generated) != frame->site->module)
             return FALSE;
@@ -135,7 +135,7 @@ static OuterFramesFound append_frames(const Place *place, guint64 taken_in, Back
     if (has_gap)
         backtrace->frames[backtrace->count++] = (Frame){0};
     for (guint i = place->frames->len - count; i < place->frames->len; i++)
-        backtrace->frames[backtrace->count++] = g_array_index(place->frames, Frame, i);
+        backtrace->frames[backtrace->count++] = array_index(place->frames, Frame, i);
     backtrace->reached_root = TRUE;
     return has_gap ? OUTER_FRAMES_AFTER_GAP : OUTER_FRAMES_ALL;
 }
@@ -143,7 +143,7 @@ static OuterFramesFound append_frames(const Place *place, guint64 taken_in, Back
 OuterFramesFound outer_frames_add(OuterFrames *outer, Unwinder *unwinder, const CutStack *stack,
                                   Backtrace *backtrace)
 {
-    GArray *frames = read_frames(unwinder, stack, backtrace);
+    Array *frames = read_frames(unwinder, stack, backtrace);
     guint64 address = backtrace->cut.address;
     CodeSite *callee = backtrace->frames[backtrace->cut.count - 1].site;
     const Module *process = stack->space->generated;

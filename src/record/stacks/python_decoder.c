@@ -8,7 +8,7 @@ typedef struct {
 } KnownCode;
 
 typedef struct {
-    GArray *frames;
+    Array *frames;
     guint64 sp; /* 0 once they have been taken */
     gboolean is_cut, doubts_collection;
 } PendingStack;
@@ -27,16 +27,16 @@ PythonDecoder *python_decoder_new(PythonCodes *codes)
     PythonDecoder *decoder = g_new0(PythonDecoder, 1);
     decoder->codes = codes;
     decoder->known = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
-    decoder->sent.frames = g_array_new(FALSE, FALSE, sizeof(PythonFrame));
-    decoder->read.frames = g_array_new(FALSE, FALSE, sizeof(PythonFrame));
+    decoder->sent.frames = array_new(sizeof(PythonFrame));
+    decoder->read.frames = array_new(sizeof(PythonFrame));
     return decoder;
 }
 
 void python_decoder_free(PythonDecoder *decoder)
 {
     g_hash_table_unref(decoder->known);
-    g_array_unref(decoder->sent.frames);
-    g_array_unref(decoder->read.frames);
+    array_unref(decoder->sent.frames);
+    array_unref(decoder->read.frames);
     g_free(decoder->name);
     g_free(decoder);
 }
@@ -84,7 +84,7 @@ static gboolean add_code(PythonDecoder *decoder, const RecordHeader *header, Cur
 
 static void append(PendingStack *stack, CodeSite *site, guint32 entry)
 {
-    g_array_append_vals(stack->frames, &(PythonFrame){site, entry}, 1);
+    array_append(stack->frames, &(PythonFrame){site, entry}, 1);
 }
 
 static gboolean add_stack(PythonDecoder *decoder, const RecordHeader *header, Cursor *body,
@@ -93,7 +93,7 @@ static gboolean add_stack(PythonDecoder *decoder, const RecordHeader *header, Cu
     guint64 sp = cursor_u64(body);
     decoder->read.sp = 0;
     *stack =
-        (PendingStack){g_array_set_size(stack->frames, 0), 0, header->small & PYTHON_STACK_IS_CUT};
+        (PendingStack){array_set_size(stack->frames, 0), 0, header->small & PYTHON_STACK_IS_CUT};
     if (header->value > MAX_PYTHON_FRAMES)
         return FALSE;
     gboolean is_collecting = header->small & PYTHON_STACK_IS_COLLECTING;

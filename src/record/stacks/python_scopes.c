@@ -1,5 +1,7 @@
 #include "record/stacks/python_scopes.h"
 
+#include "base/containers/array.h"
+
 /* A `def` or a `class`. */
 typedef struct {
     char *name;
@@ -13,7 +15,7 @@ typedef struct {
 } Scope;
 
 struct PythonScopes {
-    GArray *all; /* in the order of the source */
+    Array *all; /* in the order of the source */
 };
 
 typedef struct {
@@ -61,7 +63,7 @@ static gboolean take_word(const char **at, const char *word)
 
 static Scope *scope_at(const PythonScopes *scopes, gint index)
 {
-    return &g_array_index(scopes->all, Scope, index);
+    return &array_index(scopes->all, Scope, index);
 }
 
 static void clear_scope(gpointer scope)
@@ -72,8 +74,8 @@ static void clear_scope(gpointer scope)
 PythonScopes *python_scopes_new(const char *source)
 {
     PythonScopes *scopes = g_new(PythonScopes, 1);
-    scopes->all = g_array_new(FALSE, FALSE, sizeof(Scope));
-    g_array_set_clear_func(scopes->all, clear_scope);
+    scopes->all = array_new(sizeof(Scope));
+    array_set_clear_func(scopes->all, clear_scope);
     gint open = -1;
     gint32 decorated_from = 0;
     for (Reader in = {source, 1}; *in.at; in.line++, in.at += *in.at == '\n') {
@@ -100,14 +102,14 @@ PythonScopes *python_scopes_new(const char *source)
                        G_MAXINT32,
                        indent,
                        open};
-        open = (gint)g_array_append_val(scopes->all, scope)->len - 1;
+        open = (gint)array_add(scopes->all, scope)->len - 1;
     }
     return scopes;
 }
 
 void python_scopes_free(PythonScopes *scopes)
 {
-    g_array_unref(scopes->all);
+    array_unref(scopes->all);
     g_free(scopes);
 }
 

@@ -82,6 +82,7 @@ static gboolean read_header(Database *database, GError **error)
         return fail_with(error, "%s is truncated: it has %jd of its %jd bytes", path,
                          (intmax_t)status.st_size, (intmax_t)stated_size);
 
+    database->status = status;
     database->size += status.st_size;
     database->pages.page_size = page_size;
     database->pages.usable_size = page_size - header[HEADER_RESERVED_BYTES];
@@ -169,6 +170,18 @@ void database_close(Database *database)
         close(database->log_fd);
     g_free(database->path);
     g_free(database);
+}
+
+char *database_current_path(const Database *database)
+{
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", database->pages.fd);
+    g_autofree char *path = g_file_read_link(link, NULL);
+    const struct stat *then = &database->status;
+    struct stat now;
+    gboolean is_same = path && stat(path, &now) == 0 && now.st_dev == then->st_dev &&
+                       now.st_ino == then->st_ino && now.st_size == then->st_size &&
+                       memcmp(&now.st_ctim, &then->st_ctim, sizeof now.st_ctim) == 0;
+    return is_same ? g_steal_pointer(&path) : NULL;
 }
 
 sqlite3 *database_connect(const Database *database, GError **error)

@@ -1,6 +1,8 @@
 /* The SQLite file under a report: telling what it is, connecting safely, and its tables' shapes. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "report/descriptor_vfs.h"
 #include "report/read/pages.h"
 
@@ -10,6 +12,7 @@ typedef struct Database {
     guint64 size;          /* with its write-ahead log */
     int log_fd;            /* of PATH-wal, if some pages are newer there; else -1 */
     gboolean is_decodable; /* the pages in the file are the whole truth, and text is UTF-8 */
+    struct stat status;    /* when it was opened */
 } Database;
 
 /* The error says what the file is instead, if it is no whole SQLite database. */
@@ -17,6 +20,10 @@ Database *database_open(const char *path, GError **error);
 /* Takes `fd`, a file without a name or logs, and calls it `path`. */
 Database *database_open_descriptor(const char *path, int fd, GError **error);
 void database_close(Database *database);
+
+/* Where the file is, in the cache too. NULL if it has no name, or has changed since it was opened.
+ */
+char *database_current_path(const Database *database);
 
 sqlite3 *database_connect(const Database *database, GError **error);
 

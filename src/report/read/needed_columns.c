@@ -144,10 +144,10 @@ static gboolean is_expected(const char *mark, int schema_version, gboolean is_fr
     return schema_version >= SCHEMA_VERSION(major, strtol(point + 1, NULL, 10));
 }
 
-GArray *find_missing_columns(Report *report, sqlite3 *connection, int schema_version,
-                             gboolean is_from_weft)
+Array *find_missing_columns(Report *report, sqlite3 *connection, int schema_version,
+                            gboolean is_from_weft)
 {
-    GArray *missing = g_array_new(FALSE, FALSE, sizeof(MissingColumn));
+    Array *missing = array_new(sizeof(MissingColumn));
     for (size_t i = 0; i < G_N_ELEMENTS(needed); i++) {
         const char *table = report_table_name(report, needed[i].table);
         /* Every file pays for this, and a TableShape costs far more than SQLite's own look-up. */
@@ -166,7 +166,7 @@ GArray *find_missing_columns(Report *report, sqlite3 *connection, int schema_ver
                 !report_has_rows(report, table))
                 continue;
             MissingColumn column = {table, report_intern(report, name), *mark == '!'};
-            g_array_append_val(missing, column);
+            array_add(missing, column);
         }
     }
     return missing;

@@ -16,5 +16,5 @@ typedef struct {
  * The MissingColumns of tables that have rows, table by table. A column that the file's version
  * never had is not missing.
  */
-GArray *find_missing_columns(Report *report, sqlite3 *connection, int schema_version,
-                             gboolean is_from_weft);
+Array *find_missing_columns(Report *report, sqlite3 *connection, int schema_version,
+                            gboolean is_from_weft);

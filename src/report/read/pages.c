@@ -62,7 +62,7 @@ struct PageReader {
     guint shape_bits;
     guint64 header_masks[MAX_SHAPE_BYTES + 1][2]; /* by the length of the header */
 
-    GArray *rows;
+    Array *rows;
     GString *texts;        /* of those rows, one after another, each with a NUL */
     GByteArray *spilled;   /* a record that goes on in overflow pages, put together */
     guint32 overflow_left; /* a page belongs to one chain, so no more can be read than exist */
@@ -141,7 +141,7 @@ static gboolean set_fault(PageFault *fault, guint32 page, const char *what)
     return FALSE;
 }
 
-static gboolean add_children(const PageFile *file, Page *page, guint8 *seen, GArray *children)
+static gboolean add_children(const PageFile *file, Page *page, guint8 *seen, Array *children)
 {
     for (guint i = 0; i <= page->cell_count; i++) {
         guint32 child = page->last_child;
@@ -153,26 +153,26 @@ static gboolean add_children(const PageFile *file, Page *page, guint8 *seen, GAr
             seen[child / 8] & 1 << child % 8)
             return FALSE;
         seen[child / 8] |= 1 << child % 8;
-        g_array_append_val(children, child);
+        array_add(children, child);
     }
     return TRUE;
 }
 
 /* All leaves are equally deep, so this goes a level at a time and reads only one of them. */
-GArray *pages_list_leaves(const PageFile *file, guint32 root, PageFault *fault)
+Array *pages_list_leaves(const PageFile *file, guint32 root, PageFault *fault)
 {
     g_autofree guint8 *bytes = g_malloc(file->page_size);
     g_autofree guint8 *seen = g_malloc0(file->page_count / 8 + 1);
-    g_autoptr(GArray) level = g_array_new(FALSE, FALSE, sizeof(guint32));
-    g_array_append_val(level, root);
+    g_autoptr(Array) level = array_new(sizeof(guint32));
+    array_add(level, root);
     if (root <= file->page_count)
         seen[root / 8] |= 1 << root % 8;
 
     for (int depth = 0; !fault->what; depth++) {
-        g_autoptr(GArray) parents = level;
-        level = g_array_new(FALSE, FALSE, sizeof(guint32));
+        g_autoptr(Array) parents = level;
+        level = array_new(sizeof(guint32));
         for (guint i = 0; i < parents->len && !fault->what; i++) {
-            guint32 number = g_array_index(parents, guint32, i);
+            guint32 number = array_index(parents, guint32, i);
             Page page = read_pages(file, number, 1, bytes) ? page_parse(file, bytes) : (Page){0};
             if (page.type == PAGE_LEAF && i == 0)
                 return g_steal_pointer(&parents);
@@ -182,7 +182,7 @@ GArray *pages_list_leaves(const PageFile *file, guint32 root, PageFault *fault)
                 set_fault(fault, number, "points to a wrong page");
         }
     }
-    return g_array_new(FALSE, FALSE, sizeof(guint32));
+    return array_new(sizeof(guint32));
 }
 
 static void prepare_shapes(PageReader *reader)
@@ -218,7 +218,7 @@ PageReader *page_reader_new(const PageFile *file, const guint32 *leaves, size_t 
     prepare_shapes(reader);
     size_t most_read = leaf_count * (1 + MAX_SKIPPED_PAGES) * file->page_size;
     reader->buffer = g_malloc0(MIN(most_read, BUFFER_BYTES) + SLACK);
-    reader->rows = g_array_sized_new(FALSE, FALSE, sizeof(ScanValue), 1);
+    reader->rows = array_sized_new(sizeof(ScanValue), 1);
     reader->texts = g_string_new(NULL);
     reader->spilled = g_byte_array_new();
     reader->overflow_left = file->page_count;
@@ -233,7 +233,7 @@ void page_reader_free(PageReader *reader)
     g_free(reader->places);
     g_free(reader->layouts);
     g_free(reader->buffer);
-    g_array_unref(reader->rows);
+    array_unref(reader->rows);
     g_string_free(reader->texts, TRUE);
     g_byte_array_unref(reader->spilled);
     g_free(reader);
@@ -517,9 +517,9 @@ const ScanValue *page_reader_next(PageReader *reader, size_t *row_count, PageFau
         return NULL;
     }
 
-    g_array_set_size(reader->rows, page.cell_count * reader->field_count);
+    array_reserve(reader->rows, page.cell_count * reader->field_count);
     g_string_truncate(reader->texts, 0);
-    ScanValue *rows = &g_array_index(reader->rows, ScanValue, 0);
+    ScanValue *rows = &array_index(reader->rows, ScanValue, 0);
     if (!decode_cells(reader, page, rows)) {
         set_fault(fault, number, "has a malformed row");
         return NULL;

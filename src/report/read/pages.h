@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "base/containers/array.h"
 #include "report/read/value.h"
 
 enum {
@@ -34,7 +35,7 @@ typedef struct {
 } PageFault;
 
 /* The numbers of the table's leaf pages (guint32), in rowid order. Empty on a fault. */
-GArray *pages_list_leaves(const PageFile *file, guint32 root, PageFault *fault);
+Array *pages_list_leaves(const PageFile *file, guint32 root, PageFault *fault);
 
 typedef struct PageReader PageReader;
 

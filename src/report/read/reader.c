@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/message.h"
 #include "report/enums.h"
+#include "report/read/archives.h"
 #include "report/read/database.h"
 #include "report/read/lookup.h"
 #include "report/read/needed_columns.h"
@@ -17,6 +18,7 @@ typedef struct {
     GMutex loading;
     void *value;
     GDestroyNotify free;
+    Archive *archive; /* that `value` points into, or NULL */
 } CacheEntry;
 
 struct Report {
@@ -30,7 +32,7 @@ struct Report {
     gboolean is_from_weft;
     gboolean has_foreign_rows;
     int schema_version;
-    GArray *missing_columns;
+    Array *missing_columns;
     gint64 duration, time_origin;
     char *capture_path;
 
@@ -185,6 +187,7 @@ static void cache_entry_free(void *data)
 {
     CacheEntry *entry = data;
     entry->free(entry->value);
+    archive_close(entry->archive);
     g_mutex_clear(&entry->loading);
     g_free(entry);
 }
@@ -270,7 +273,7 @@ void report_close(Report *report)
     key_set_clear(&report->string_ids);
     g_hash_table_unref(report->table_by_name);
     g_strfreev(report->tables);
-    g_clear_pointer(&report->missing_columns, g_array_unref);
+    g_clear_pointer(&report->missing_columns, array_unref);
     g_free(report->capture_path);
     secrets_free(report->secrets);
     database_close(report->database);
@@ -302,7 +305,7 @@ int report_schema_version(const Report *report)
     return report->schema_version;
 }
 
-const GArray *report_missing_columns(const Report *report)
+const Array *report_missing_columns(const Report *report)
 {
     return report->missing_columns;
 }
@@ -310,7 +313,7 @@ const GArray *report_missing_columns(const Report *report)
 gboolean report_leaves_out(const Report *report, const char *table)
 {
     for (guint i = 0; report->missing_columns && i < report->missing_columns->len; i++) {
-        const MissingColumn *missing = &g_array_index(report->missing_columns, MissingColumn, i);
+        const MissingColumn *missing = &array_index(report->missing_columns, MissingColumn, i);
         if (missing->is_essential && missing->table == report_table_name(report, table))
             return TRUE;
     }
@@ -475,6 +478,34 @@ const char *report_enum_label(Report *report, const char *table, gint64 id)
                                 : enums->labels->pdata[number];
 }
 
+typedef struct {
+    Report *report;
+    const ReportCache *cache;
+    void *value;
+} Loaded;
+
+static void write_loaded(Archive *archive, void *data)
+{
+    const Loaded *loaded = data;
+    loaded->cache->transfer(archive, loaded->report, loaded->value);
+}
+
+/* What was just written is read back too, which frees its memory for the next. */
+static void load_entry(Report *report, const ReportCache *cache, CacheEntry *entry)
+{
+    entry->archive = cache->kind ? report_archive_open(report, cache->kind) : NULL;
+    if (!entry->archive) {
+        entry->value = cache->load(report);
+        Loaded loaded = {report, cache, entry->value};
+        if (!cache->kind ||
+            !(entry->archive = report_archive_create(report, cache->kind, write_loaded, &loaded)))
+            return;
+        cache->free(entry->value);
+    }
+    entry->value = g_malloc0(cache->size);
+    cache->transfer(entry->archive, report, entry->value);
+}
+
 const void *report_cached(Report *report, const ReportCache *cache)
 {
     g_rec_mutex_lock(&report->lock);
@@ -489,7 +520,7 @@ const void *report_cached(Report *report, const ReportCache *cache)
 
     g_mutex_lock(&entry->loading);
     if (!entry->value)
-        entry->value = cache->load(report);
+        load_entry(report, cache, entry);
     g_mutex_unlock(&entry->loading);
     return entry->value;
 }

@@ -9,6 +9,7 @@
 
 #include <sqlite3.h>
 
+#include "base/cache/archive.h"
 #include "report/schema.h"
 
 typedef struct Report Report;
@@ -39,7 +40,7 @@ gint64 report_duration(const Report *report);
 /* Of an Nsight export, as SCHEMA_VERSION makes it; 0 if the file does not say. */
 int report_schema_version(const Report *report);
 /* Every MissingColumn. */
-const GArray *report_missing_columns(const Report *report);
+const Array *report_missing_columns(const Report *report);
 /* What scans take off the stored times, so that they count from the start of the recording. */
 gint64 report_time_origin(const Report *report);
 
@@ -78,6 +79,10 @@ typedef struct {
     void *(*load)(Report *report);
     GDestroyNotify free;
     gboolean is_bulky; /* a copy of whole tables, which only summaries and rules use */
+    /* With these, that of a large report is archived. `transfer` reads into `size` zeros. */
+    const char *kind;
+    size_t size;
+    void (*transfer)(Archive *archive, Report *report, void *value);
 } ReportCache;
 /* `cache` must be static: its address is the key. `load` may use other caches. */
 const void *report_cached(Report *report, const ReportCache *cache);

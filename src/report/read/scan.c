@@ -28,7 +28,7 @@ struct Scan {
     gboolean *is_shifted; /* for each column; NULL unless the report has a time origin */
 
     /* The page decoder's path. */
-    GArray *leaves;
+    Array *leaves;
     PageReader *reader;
     size_t leaf_count, leaves_done;
     Progress *progress;
@@ -84,11 +84,11 @@ static gboolean end_with_fault(Scan *scan, PageFault fault)
     return FALSE;
 }
 
-static void start_decoding(Scan *scan, const GArray *leaves, size_t first, size_t end)
+static void start_decoding(Scan *scan, const Array *leaves, size_t first, size_t end)
 {
     scan->leaf_count = end - first;
     scan->reader = page_reader_new(&report_database(scan->report)->pages,
-                                   end ? &g_array_index(leaves, guint32, first) : NULL,
+                                   end ? &array_index(leaves, guint32, first) : NULL,
                                    scan->leaf_count, scan->fields, scan->column_count);
 }
 
@@ -265,7 +265,7 @@ void scan_free(Scan *scan)
     if (!scan)
         return;
     page_reader_free(scan->reader);
-    g_clear_pointer(&scan->leaves, g_array_unref);
+    g_clear_pointer(&scan->leaves, array_unref);
     progress_free(scan->progress);
     sqlite3_finalize(scan->statement);
     sqlite3_close(scan->connection);
@@ -333,29 +333,29 @@ void scan_in_parallel(Scan *scan, ScanWork work, void *data)
 
 typedef struct {
     ScanPick pick;
-    GArray *picked[MAX_PARTS];
+    Array *picked[MAX_PARTS];
 } PickJob;
 
 static void pick_from_part(Scan *part, guint index, void *data)
 {
     const PickJob *job = data;
-    g_autofree void *element = g_malloc(g_array_get_element_size(job->picked[index]));
+    g_autofree void *element = g_malloc(job->picked[index]->element_size);
     for (const ScanValue *row; (row = scan_next(part));) {
         if (job->pick(part->report, row, element))
-            g_array_append_vals(job->picked[index], element, 1);
+            array_append(job->picked[index], element, 1);
     }
 }
 
-GArray *scan_pick(Scan *scan, size_t element_size, ScanPick pick)
+Array *scan_pick(Scan *scan, size_t element_size, ScanPick pick)
 {
     PickJob job = {pick};
     guint count = scan_part_count(scan);
     for (guint i = 0; i < count; i++)
-        job.picked[i] = g_array_new(FALSE, FALSE, element_size);
+        job.picked[i] = array_new(element_size);
     scan_in_parallel(scan, pick_from_part, &job);
     for (guint i = 1; i < count; i++) {
-        g_array_append_vals(job.picked[0], job.picked[i]->data, job.picked[i]->len);
-        g_array_unref(job.picked[i]);
+        array_append(job.picked[0], job.picked[i]->data, job.picked[i]->len);
+        array_unref(job.picked[i]);
     }
     return job.picked[0];
 }

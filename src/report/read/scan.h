@@ -53,7 +53,7 @@ void scan_in_parallel(Scan *scan, ScanWork work, void *data);
  * then fills `element`. The result has the elements in the order of their rows.
  */
 typedef gboolean (*ScanPick)(Report *report, const ScanValue *row, void *element);
-GArray *scan_pick(Scan *scan, size_t element_size, ScanPick pick);
+Array *scan_pick(Scan *scan, size_t element_size, ScanPick pick);
 
 /* Whether long scans show a progress line on a terminal. Off at first. */
 void scan_show_progress(gboolean show);

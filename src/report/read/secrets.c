@@ -26,7 +26,7 @@ typedef struct {
 
 typedef struct {
     const char *table; /* NULL if it needs none */
-    GArray *edits;
+    Array *edits;
 } TableEdits;
 
 struct Secrets {
@@ -47,33 +47,33 @@ gboolean table_holds_settings(Report *report, const char *table)
     return FALSE;
 }
 
-static GArray *edits_new(void)
+static Array *edits_new(void)
 {
-    return g_array_new(FALSE, FALSE, sizeof(Edit));
+    return array_new(sizeof(Edit));
 }
 
-static void edits_clear(GArray *edits)
+static void edits_clear(Array *edits)
 {
     for (guint i = 0; i < edits->len; i++)
-        g_free(g_array_index(edits, Edit, i).text);
-    g_array_set_size(edits, 0);
+        g_free(array_index(edits, Edit, i).text);
+    array_set_size(edits, 0);
 }
 
-static void add_edit(GArray *edits, gint64 position, const char *text)
+static void add_edit(Array *edits, gint64 position, const char *text)
 {
-    g_array_append_vals(edits, &(Edit){position, g_strdup(text)}, 1);
+    array_append(edits, &(Edit){position, g_strdup(text)}, 1);
 }
 
 /* Nsight has a row for each word, and it may be the word before that makes one a secret. */
-static void finish_command(GArray *words, GArray *edits)
+static void finish_command(Array *words, Array *edits)
 {
     g_autofree const char **argv = g_new0(const char *, words->len + 1);
     for (guint i = 0; i < words->len; i++)
-        argv[i] = g_array_index(words, Edit, i).text;
+        argv[i] = array_index(words, Edit, i).text;
     g_auto(GStrv) masked = mask_arguments(argv);
     for (guint i = 0; i < words->len; i++) {
         if (!g_str_equal(masked[i], argv[i]))
-            add_edit(edits, g_array_index(words, Edit, i).position, masked[i]);
+            add_edit(edits, array_index(words, Edit, i).position, masked[i]);
     }
     edits_clear(words);
 }
@@ -98,9 +98,9 @@ static gboolean has_full_commands(Report *report)
     return FALSE;
 }
 
-static void find_edits(Report *report, size_t place, GArray *edits)
+static void find_edits(Report *report, size_t place, Array *edits)
 {
-    g_autoptr(GArray) words = edits_new();
+    g_autoptr(Array) words = edits_new();
     g_autofree char *columns = g_strconcat(places[place].column, ", name", NULL);
     g_autoptr(Scan) scan = scan_new_raw(report, places[place].table, columns);
     gint64 position = 1;
@@ -142,7 +142,7 @@ void secrets_free(Secrets *secrets)
 {
     for (size_t i = 0; secrets && i < G_N_ELEMENTS(places); i++) {
         edits_clear(secrets->tables[i].edits);
-        g_array_unref(secrets->tables[i].edits);
+        array_unref(secrets->tables[i].edits);
     }
     g_free(secrets);
 }
@@ -168,7 +168,7 @@ static int mask_table(const Secrets *secrets, size_t place, sqlite3 *connection)
                                 "CREATE TEMP TABLE \"%w\" AS SELECT * FROM main.\"%w\" NOT INDEXED",
                                 table->table, table->table);
     for (guint i = 0; status == SQLITE_OK && i < table->edits->len; i++) {
-        const Edit *edit = &g_array_index(table->edits, Edit, i);
+        const Edit *edit = &array_index(table->edits, Edit, i);
         status = execute_printf(connection, "UPDATE temp.\"%w\" SET %s = %Q WHERE _rowid_ = %lld",
                                 table->table, places[place].column, edit->text, edit->position);
     }

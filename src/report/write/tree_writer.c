@@ -1,5 +1,7 @@
 #include "report/write/tree_writer.h"
 
+#include "base/containers/array.h"
+
 enum {
     PAGE_NUMBER_BYTES = 4,
     /* Each with its place in the page's index. */
@@ -21,7 +23,7 @@ void tree_writer_init(TreeWriter *tree, PageWriter *pages, guint32 page_size)
     *tree = (TreeWriter){
         .pages = pages,
         .page_size = page_size,
-        .levels = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
+        .levels = g_ptr_array_new_with_free_func((GDestroyNotify)array_unref),
         .cells = cells,
         .end = cells,
         .offsets = g_new(guint16, page_size / LEAST_LEAF_CELL_BYTES),
@@ -44,10 +46,10 @@ static void put_page_header(guint8 *page, guint8 type, size_t cell_count, size_t
     page[7] = 0; /* no fragments */
 }
 
-static GArray *level_at(TreeWriter *tree, guint height)
+static Array *level_at(TreeWriter *tree, guint height)
 {
     if (height == tree->levels->len)
-        g_ptr_array_add(tree->levels, g_array_new(FALSE, FALSE, sizeof(Child)));
+        g_ptr_array_add(tree->levels, array_new(sizeof(Child)));
     return tree->levels->pdata[height];
 }
 
@@ -57,9 +59,9 @@ static size_t interior_cell_size(const Child *child)
 }
 
 /* Takes as many pages from the start of the level as fit, and returns their new parent. */
-static Child write_parent(TreeWriter *tree, GArray *level)
+static Child write_parent(TreeWriter *tree, Array *level)
 {
-    const Child *children = &g_array_index(level, Child, 0);
+    const Child *children = &array_index(level, Child, 0);
     /* The last child is in the header, and needs no cell. */
     guint cell_count = 0;
     for (size_t used = INTERIOR_HEADER_BYTES; cell_count + 1 < level->len; cell_count++) {
@@ -79,7 +81,7 @@ static Child write_parent(TreeWriter *tree, GArray *level)
     }
     put_page_header(page, INTERIOR_PAGE, cell_count, start);
     put_be32(page + LEAF_HEADER_BYTES, children[cell_count].page);
-    g_array_remove_range(level, 0, cell_count + 1);
+    array_remove(level, 0, cell_count + 1);
     return parent;
 }
 
@@ -87,7 +89,7 @@ static Child write_parent(TreeWriter *tree, GArray *level)
 static void add_child(TreeWriter *tree, guint height, Child child)
 {
     for (;; height++) {
-        GArray *level = g_array_append_val(level_at(tree, height), child);
+        Array *level = array_add(level_at(tree, height), child);
         if (level->len <= tree->page_size / LEAST_INTERIOR_CELL_BYTES + LEAST_CHILDREN)
             return;
         child = write_parent(tree, level);
@@ -155,9 +157,9 @@ guint32 tree_writer_finish(TreeWriter *tree)
 {
     write_leaf(tree);
     for (guint height = 0;; height++) {
-        GArray *level = level_at(tree, height);
+        Array *level = level_at(tree, height);
         if (level->len == 1 && height + 1 == tree->levels->len)
-            return g_array_index(level, Child, 0).page;
+            return array_index(level, Child, 0).page;
         while (level->len)
             add_child(tree, height + 1, write_parent(tree, level));
     }

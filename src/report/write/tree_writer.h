@@ -18,7 +18,7 @@ typedef struct {
     PageWriter *pages;
     guint32 page_size;
     gint64 last_rowid;
-    GPtrArray *levels; /* from the leaves up, a GArray of the pages that have no parent yet */
+    GPtrArray *levels; /* from the leaves up, a Array of the pages that have no parent yet */
 
     /* The leaf being filled. Its cells lie in rowid order, which readers' prefetchers like. */
     guint8 *cells, *end;

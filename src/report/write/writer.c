@@ -2,6 +2,7 @@
 
 #include <stdint.h>
 
+#include "base/containers/array.h"
 #include "base/error.h"
 #include "report/descriptor_vfs.h"
 #include "report/enums.h"

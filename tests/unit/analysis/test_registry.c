@@ -41,10 +41,10 @@ TEST(a_row_gives_its_own_values_within_the_window)
     assert_int_equal(table->row_count, 2);
     assert_string_equal(table_row(table, 1)[table->column_count - 1].text, "write");
 
-    g_autoptr(GArray) writes = stats_row_values(kind, &query, 1, NULL);
+    g_autoptr(Array) writes = stats_row_values(kind, &query, 1, NULL);
     assert_int_equal(writes->len, 2);
-    assert_int_equal(g_array_index(writes, gint64, 0) * g_array_index(writes, gint64, 1), 3 * 6);
-    g_autoptr(GArray) beyond = stats_row_values(kind, &query, 2, NULL);
+    assert_int_equal(array_index(writes, gint64, 0) * array_index(writes, gint64, 1), 3 * 6);
+    g_autoptr(Array) beyond = stats_row_values(kind, &query, 2, NULL);
     assert_int_equal(beyond->len, 0);
 }
 

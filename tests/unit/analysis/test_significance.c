@@ -43,13 +43,12 @@ TEST(welch_gives_the_known_result)
 
 static void assert_adjusted(const Hypothesis *given, const double *expected, guint count)
 {
-    g_autoptr(GArray) tests = g_array_new(FALSE, FALSE, sizeof(Hypothesis));
+    g_autoptr(Array) tests = array_new(sizeof(Hypothesis));
     for (guint i = 0; i < count; i++)
-        g_array_append_vals(tests, &(Hypothesis){given[i].p, given[i].weight, (void *)&expected[i]},
-                            1);
+        array_append(tests, &(Hypothesis){given[i].p, given[i].weight, (void *)&expected[i]}, 1);
     holm_adjust(tests);
     for (guint i = 0; i < count; i++) {
-        const Hypothesis *test = &g_array_index(tests, Hypothesis, i);
+        const Hypothesis *test = &array_index(tests, Hypothesis, i);
         assert_near(test->p, *(const double *)test->owner, 1e-12);
     }
 }
@@ -69,7 +68,7 @@ static double normal(GRand *random)
 
 static void sheet_clear(void *sheet)
 {
-    g_array_unref(((Sheet *)sheet)->readings);
+    array_unref(((Sheet *)sheet)->readings);
 }
 
 /* Forty kernels of many sizes, with 5% of skewed noise. The small ones are often absent. */
@@ -77,17 +76,16 @@ static DiffRun *imagine_run(GRand *random, double slowdown)
 {
     static const DiffSource kernels = {"Kernel", "kernels", NULL, MEASURE_SPANS};
     DiffRun *run = g_new(DiffRun, 1);
-    *run = (DiffRun){NULL, g_array_new(FALSE, FALSE, sizeof(Sheet)), g_hash_table_new(NULL, NULL),
+    *run = (DiffRun){NULL, array_new(sizeof(Sheet)), g_hash_table_new(NULL, NULL),
                      .texts = g_string_chunk_new(256)};
-    Sheet sheet = {&kernels, .readings = g_array_new(FALSE, FALSE, sizeof(Reading))};
+    Sheet sheet = {&kernels, .readings = array_new(sizeof(Reading))};
     for (int i = 1; i <= 40; i++) {
         Reading reading = {g_string_chunk_insert(run->texts, (char[]){(char)('0' + i), 0}), NULL,
                            1e9 / i * exp(0.05 * normal(random)) * (i == 3 ? slowdown : 1), 1};
-        g_array_append_vals(sheet.readings, &reading,
-                            i < 20 || g_rand_int_range(random, 0, 4) == 0);
+        array_append(sheet.readings, &reading, i < 20 || g_rand_int_range(random, 0, 4) == 0);
     }
-    g_array_set_clear_func(run->sheets, sheet_clear);
-    g_array_append_val(run->sheets, sheet);
+    array_set_clear_func(run->sheets, sheet_clear);
+    array_add(run->sheets, sheet);
     return run;
 }
 
@@ -110,10 +108,10 @@ TEST(false_alarms_stay_near_the_promise_and_slowdowns_are_found)
         g_autoptr(Diff) same = imagine_diff(random, 1);
         gboolean any = FALSE;
         for (guint i = 0; i < same->entries->len; i++)
-            any |= diff_is_beyond_noise(&g_array_index(same->entries, DiffEntry, i));
+            any |= diff_is_beyond_noise(&array_index(same->entries, DiffEntry, i));
         alarms += any;
         g_autoptr(Diff) slower = imagine_diff(random, 1.3);
-        const DiffEntry *first = &g_array_index(slower->entries, DiffEntry, 0);
+        const DiffEntry *first = &array_index(slower->entries, DiffEntry, 0);
         found += *first->name == '3' && diff_is_beyond_noise(first);
     }
     assert_in_range(alarms, 10, 65);

@@ -16,33 +16,33 @@ static int compare_items(const void *left, const void *right, void *unused G_GNU
     return COMPARE(((const Item *)left)->time, ((const Item *)right)->time);
 }
 
-static void check_sort(void (*sort)(GArray *items))
+static void check_sort(void (*sort)(Array *items))
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     for (gint32 disorder = 1; disorder < 4 * COUNT; disorder *= 3) {
-        g_autoptr(GArray) items = g_array_new(FALSE, FALSE, sizeof(Item));
+        g_autoptr(Array) items = array_new(sizeof(Item));
         for (gint64 i = 0; i < COUNT; i++)
-            g_array_append_vals(items, &(Item){i / 2 - g_rand_int_range(random, 0, disorder), i},
-                                1);
-        g_autoptr(GArray) expected = g_array_copy(items);
-        g_array_sort_with_data(expected, compare_items, NULL);
+            array_append(items, &(Item){i / 2 - g_rand_int_range(random, 0, disorder), i}, 1);
+        g_autoptr(Array) expected = array_copy(items);
+        g_qsort_with_data(expected->data, (int)expected->len, expected->element_size, compare_items,
+                          NULL);
         sort(items);
         assert_memory_equal(items->data, expected->data, COUNT * sizeof(Item));
     }
 }
 
-static void sort_by_comparing(GArray *items)
+static void sort_by_comparing(Array *items)
 {
     sort_array_with_data(items, compare_items, NULL);
 }
 
-static void sort_by_moving(GArray *items)
+static void sort_by_moving(Array *items)
 {
-    g_autoptr(GArray) sorted = g_array_copy(items);
-    g_array_sort_with_data(sorted, compare_items, NULL);
+    g_autoptr(Array) sorted = array_copy(items);
+    g_qsort_with_data(sorted->data, (int)sorted->len, sorted->element_size, compare_items, NULL);
     guint32 places[COUNT];
     for (guint32 i = 0; i < COUNT; i++)
-        places[g_array_index(sorted, Item, i).serial] = i;
+        places[array_index(sorted, Item, i).serial] = i;
     move_to_places(items, places);
 }
 

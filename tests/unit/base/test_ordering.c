@@ -22,22 +22,23 @@ TEST(it_agrees_with_a_stable_comparison_sort)
     static const guint64 masks[] = {0, 3, 0xfff000, 0x8000000000000101, G_MAXUINT64};
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     for (guint round = 0; round < 100; round++) {
-        g_autoptr(GArray) elements = g_array_new(FALSE, FALSE, sizeof(Element));
+        g_autoptr(Array) elements = array_new(sizeof(Element));
         for (guint i = 0; i < round * round / 4; i++) {
             Element element = {random_key(random, masks[round % 5]),
                                random_key(random, masks[round / 5 % 5]), i};
-            g_array_append_val(elements, element);
+            array_add(elements, element);
         }
-        g_autoptr(GArray) expected = g_array_copy(elements);
-        sort_array(expected, compare_elements);
+        g_autoptr(Array) expected = array_copy(elements);
+        g_qsort_with_data(expected->data, (int)expected->len, expected->element_size,
+                          (GCompareDataFunc)(void (*)(void))compare_elements, NULL);
 
         g_auto(Ordering) ordering = ordering_init(elements->len);
-        ORDER_BY(&ordering, at, g_array_index(elements, Element, at).minor);
-        ORDER_BY(&ordering, at, g_array_index(elements, Element, at).major);
+        ORDER_BY(&ordering, at, array_index(elements, Element, at).minor);
+        ORDER_BY(&ordering, at, array_index(elements, Element, at).major);
         ordering_apply(&ordering, elements);
         for (guint i = 0; i < elements->len; i++)
-            assert_int_equal(g_array_index(elements, Element, i).serial,
-                             g_array_index(expected, Element, i).serial);
+            assert_int_equal(array_index(elements, Element, i).serial,
+                             array_index(expected, Element, i).serial);
     }
 }
 

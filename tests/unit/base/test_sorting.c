@@ -14,10 +14,11 @@ static int compare_keys(const void *left, const void *right)
 }
 
 /* GLib's sort is stable too. Returns how many comparisons ours made. */
-static guint assert_sorts_as_glib(GArray *elements)
+static guint assert_sorts_as_glib(Array *elements)
 {
-    g_autoptr(GArray) expected = g_array_copy(elements);
-    g_array_sort(expected, compare_keys);
+    g_autoptr(Array) expected = array_copy(elements);
+    g_qsort_with_data(expected->data, (int)expected->len, expected->element_size,
+                      (GCompareDataFunc)(void (*)(void))compare_keys, NULL);
     comparisons = 0;
     sort_array(elements, compare_keys);
     assert_memory_equal(elements->data, expected->data, elements->len * sizeof(Element));
@@ -28,9 +29,9 @@ TEST(random_keys_are_sorted_and_equal_ones_keep_their_order)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     for (int count = 1; count < 300; count++) {
-        g_autoptr(GArray) elements = g_array_new(FALSE, FALSE, sizeof(Element));
+        g_autoptr(Array) elements = array_new(sizeof(Element));
         for (int i = 0; i < count; i++)
-            g_array_append_vals(elements, &(Element){g_rand_int_range(random, 0, 40), i}, 1);
+            array_append(elements, &(Element){g_rand_int_range(random, 0, 40), i}, 1);
         assert_sorts_as_glib(elements);
     }
 }
@@ -38,9 +39,9 @@ TEST(random_keys_are_sorted_and_equal_ones_keep_their_order)
 TEST(a_few_sorted_runs_take_a_few_comparisons_an_element)
 {
     const int run_length = 30001;
-    g_autoptr(GArray) elements = g_array_new(FALSE, FALSE, sizeof(Element));
+    g_autoptr(Array) elements = array_new(sizeof(Element));
     for (int i = 0; i < 3 * run_length; i++)
-        g_array_append_vals(elements, &(Element){i % run_length, i}, 1);
+        array_append(elements, &(Element){i % run_length, i}, 1);
     assert_in_range(assert_sorts_as_glib(elements), elements->len, 5 * elements->len);
 }
 

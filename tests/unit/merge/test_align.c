@@ -10,7 +10,7 @@ enum {
 typedef struct {
     guint count;
     double skew[MAX_HOSTS], drift[MAX_HOSTS];
-    GArray *all, *quickest;
+    Array *all, *quickest;
 } Cluster;
 
 static gint64 reading(const Cluster *cluster, guint host, double time)
@@ -20,17 +20,17 @@ static gint64 reading(const Cluster *cluster, guint host, double time)
 
 static void send_messages(Cluster *cluster, GRand *random, guint from, guint to)
 {
-    g_autoptr(GArray) transits = g_array_new(FALSE, FALSE, sizeof(Transit));
+    g_autoptr(Array) transits = array_new(sizeof(Transit));
     for (int i = 0; i < 300; i++) {
         double sent = g_rand_double_range(random, 0, RUN_LENGTH);
         double delay = LATENCY + g_rand_double(random) * (i % 2 ? 100 : 1e6);
         Transit transit = {from, to, reading(cluster, from, sent),
                            reading(cluster, to, sent + delay)};
-        g_array_append_val(transits, transit);
+        array_add(transits, transit);
     }
-    g_array_append_vals(cluster->all, transits->data, transits->len);
+    array_append(cluster->all, transits->data, transits->len);
     transits_keep_quickest(transits);
-    g_array_append_vals(cluster->quickest, transits->data, transits->len);
+    array_append(cluster->quickest, transits->data, transits->len);
 }
 
 typedef enum {
@@ -41,8 +41,8 @@ typedef enum {
 
 static void check_cluster(GRand *random, Topology topology, double max_drift)
 {
-    g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(Transit));
-    g_autoptr(GArray) quickest = g_array_new(FALSE, FALSE, sizeof(Transit));
+    g_autoptr(Array) all = array_new(sizeof(Transit));
+    g_autoptr(Array) quickest = array_new(sizeof(Transit));
     Cluster cluster = {g_rand_int_range(random, 2, MAX_HOSTS), .all = all, .quickest = quickest};
     InputClock clocks[MAX_HOSTS];
     for (guint i = 0; i < cluster.count; i++) {
@@ -64,7 +64,7 @@ static void check_cluster(GRand *random, Topology topology, double max_drift)
 
     assert_int_equal(clocks_align(clocks, cluster.count, quickest), 0);
     for (guint i = 0; i < all->len; i++) {
-        const Transit *transit = &g_array_index(all, Transit, i);
+        const Transit *transit = &array_index(all, Transit, i);
         assert_true(merged_time(&clocks[transit->to], transit->arrived) >=
                     merged_time(&clocks[transit->from], transit->sent));
     }
@@ -93,8 +93,8 @@ TEST(so_are_drifts)
 
 static gint64 align_transits(InputClock *clocks, guint count, const Transit *transits, guint length)
 {
-    g_autoptr(GArray) array = g_array_new(FALSE, FALSE, sizeof(Transit));
-    return clocks_align(clocks, count, g_array_append_vals(array, transits, length));
+    g_autoptr(Array) array = array_new(sizeof(Transit));
+    return clocks_align(clocks, count, array_append(array, transits, length));
 }
 
 TEST(clocks_that_agree_with_every_message_stay)

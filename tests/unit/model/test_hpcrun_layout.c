@@ -6,8 +6,8 @@ static GBytes *small_file(void)
     g_autoptr(FlatProfile) profile = flat_profile_new("", FLAT_MAGIC);
     for (int i = 0; i < 2; i++) {
         FlatModule *module = flat_profile_add_module(profile, "/app", 0x1000);
-        GArray *buckets = flat_module_add_event(module, "CYC", "Cycles", 1000)->buckets;
-        g_array_append_vals(buckets, (FlatBucket[]){{4, 1}, {8, 2}}, 2);
+        Array *buckets = flat_module_add_event(module, "CYC", "Cycles", 1000)->buckets;
+        array_append(buckets, (FlatBucket[]){{4, 1}, {8, 2}}, 2);
     }
     return flat_encode(profile);
 }

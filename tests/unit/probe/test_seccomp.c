@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/containers/array.h"
 #include "probe/core/seccomp.c" /* NOLINT(bugprone-suspicious-include): probes are no library */
 #include "unit/unit.h"
 
@@ -54,7 +55,7 @@ static struct sock_filter random_step(GRand *random, int steps_left)
 }
 
 /* It answers getppid with an error number that it computes, and allows all else. */
-static GArray *random_filter(GRand *random)
+static Array *random_filter(GRand *random)
 {
     const struct sock_filter head[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
                                        BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_getppid, 1, 0),
@@ -62,13 +63,13 @@ static GArray *random_filter(GRand *random)
     const struct sock_filter tail[] = {BPF_STMT(BPF_ALU | BPF_AND, 0xfff),
                                        BPF_STMT(BPF_ALU | BPF_OR, SECCOMP_RET_ERRNO),
                                        BPF_STMT(BPF_RET | BPF_A, 0)};
-    GArray *code = g_array_new(FALSE, FALSE, sizeof *head);
-    g_array_append_vals(code, head, G_N_ELEMENTS(head));
+    Array *code = array_new(sizeof *head);
+    array_append(code, head, G_N_ELEMENTS(head));
     for (int left = RANDOM_STEPS; left--;) {
         struct sock_filter step = random_step(random, left);
-        g_array_append_val(code, step);
+        array_add(code, step);
     }
-    return g_array_append_vals(code, tail, G_N_ELEMENTS(tail));
+    return array_append(code, tail, G_N_ELEMENTS(tail));
 }
 
 static int compare_with_kernel(const struct sock_fprog *program, const Filter *filter,
@@ -93,7 +94,7 @@ TEST(computes_what_the_kernel_does)
         skip_because("this kernel has no seccomp");
     for (guint32 seed = 0; seed < 200; seed++) {
         g_autoptr(GRand) random = g_rand_new_with_seed(seed);
-        g_autoptr(GArray) code = random_filter(random);
+        g_autoptr(Array) code = random_filter(random);
         struct sock_fprog program = {code->len, (struct sock_filter *)code->data};
         g_autofree Filter *filter = filter_copy(&program);
         int status = 0;

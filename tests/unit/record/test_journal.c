@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/containers/array.h"
 #include "record/build/builder.h"
 #include "record/journal/journal.h"
 #include "record/journal/nvtx_code.h"

@@ -1,6 +1,7 @@
 #include <sqlite3.h>
 #include <unistd.h>
 
+#include "base/containers/array.h"
 #include "record/build/builder.h"
 #include "record/build/taken_keys.h"
 #include "record/journal/rows.h"

@@ -200,7 +200,7 @@ TEST(a_report_that_is_replaced_while_open_still_reads_the_same)
 static void list_part(Scan *part, guint index, void *data)
 {
     for (const ScanValue *row; (row = scan_next(part));)
-        g_array_append_val(((GPtrArray *)data)->pdata[index], row->integer);
+        array_add(((GPtrArray *)data)->pdata[index], row->integer);
 }
 
 TEST(parallel_parts_are_consecutive_and_complete)
@@ -212,16 +212,16 @@ TEST(parallel_parts_are_consecutive_and_complete)
     g_autoptr(Report) report = finish(db, path);
     g_autoptr(Scan) scan = scan_new(report, "t", "a");
     assert_int_equal(scan_part_count(scan), MIN(g_get_num_processors(), 4));
-    g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func((GDestroyNotify)array_unref);
     while (parts->len < scan_part_count(scan))
-        g_ptr_array_add(parts, g_array_new(FALSE, FALSE, sizeof(gint64)));
+        g_ptr_array_add(parts, array_new(sizeof(gint64)));
     scan_in_parallel(scan, list_part, parts);
 
     gint64 expected = 0;
     for (guint i = 0; i < parts->len; i++) {
-        const GArray *part = parts->pdata[i];
+        const Array *part = parts->pdata[i];
         for (guint row = 0; row < part->len; row++)
-            assert_int_equal(g_array_index(part, gint64, row), expected++);
+            assert_int_equal(array_index(part, gint64, row), expected++);
     }
     assert_int_equal(expected, 40000);
     unlink(path);

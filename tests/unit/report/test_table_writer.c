@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/containers/array.h"
 #include "report/descriptor_vfs.h"
 #include "report/write/writer.h"
 #include "unit/unit.h"

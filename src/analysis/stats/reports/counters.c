@@ -149,9 +149,9 @@ static void add_to_sum(Summing *summing, const Line *part, Level level)
 /* Each counter is scaled by its own share of the time, and only then added to others. */
 static void scale_and_sum(Summing *summing)
 {
-    GArray *lines = summing->lines.records;
+    Array *lines = summing->lines.records;
     for (guint i = 0, count = lines->len; i < count; i++) {
-        Line *line = &g_array_index(lines, Line, i);
+        Line *line = &array_index(lines, Line, i);
         if (line->is_metric)
             continue;
         line->never_ran = line->enabled > 0 && line->running <= 0;

@@ -43,7 +43,7 @@ static void collect(Summary *summary, const StatsQuery *query,
 {
     if (!report_has_rows(query->report, "CUDA_CALLCHAINS"))
         return;
-    const GArray *operations = report_gpu_operations(query->report);
+    const Array *operations = report_gpu_operations(query->report);
     g_auto(LaunchSites) sites = launch_sites_init(query->report);
     g_auto(Groups) lines = groups_init(sizeof(Line), NULL);
     g_auto(Groups) kernel_times = groups_init(sizeof(double), NULL);

@@ -137,17 +137,17 @@ static Table *build_trace(const StatsQuery *query)
         {0},
     };
     Report *report = query->report;
-    g_autoptr(GArray) launched = g_array_new(FALSE, FALSE, sizeof(const GpuOperation *));
+    g_autoptr(Array) launched = array_new(sizeof(const GpuOperation *));
     foreach(const GpuOperation, operation, report_gpu_operations(report))
     {
         if (operation->call)
-            g_array_append_val(launched, operation);
+            array_add(launched, operation);
     }
     sort_array(launched, compare_launch_times);
 
     Table *table = trace_new(query, columns, launched->len);
     for (guint i = 0; i < launched->len; i++) {
-        const GpuOperation *kernel = g_array_index(launched, const GpuOperation *, i);
+        const GpuOperation *kernel = array_index(launched, const GpuOperation *, i);
         const CudaCall *call = kernel->call;
         gint64 times[PHASE_COUNT];
         if (!measure_phases(query, kernel, times))

@@ -100,7 +100,7 @@ static Value cell_amount(Amount amount)
 
 static void add_row(Table *table, const Adder *adder, Sum *sum, gboolean has_spread)
 {
-    const Event *event = &g_array_index(adder->events.records, Event, sum->event);
+    const Event *event = &array_index(adder->events.records, Event, sum->event);
     const CodePlace *place = &sum->place;
     const char *module = frame_module_name(&(Frame){.module = place->module});
     g_autofree char *line = place->line ? g_strdup_printf("%s:%u", place->file, place->line) : NULL;

@@ -27,9 +27,9 @@ static int compare_switches(const void *left, const void *right)
     return order ?: COMPARE(a->tag, b->tag);
 }
 
-static GArray *read_switches(Report *report)
+static Array *read_switches(Report *report)
 {
-    GArray *switches = g_array_new(FALSE, FALSE, sizeof(Switch));
+    Array *switches = array_new(sizeof(Switch));
     g_autoptr(Scan) scan =
         scan_new(report, "FECS_EVENTS", "vmId, gpuId, timestamp, seqNo, tag, contextId, globalPid");
     for (const ScanValue *row; (row = scan_next(scan));) {
@@ -40,7 +40,7 @@ static GArray *read_switches(Report *report)
                         row[4].integer,
                         row[5].integer,
                         scan_is_null(&row[6]) ? (Value){0} : cell_pid(report, row[6].integer)};
-        g_array_append_val(switches, event);
+        array_add(switches, event);
     }
     sort_array(switches, compare_switches);
     return switches;
@@ -55,7 +55,7 @@ static ContextUse *use_of(Groups *uses, const Switch *event)
 }
 
 /* A slice with a gap in it is left out: other contexts may have run meanwhile. */
-static void follow_switches(const GArray *switches, TimeWindow window, Groups *uses)
+static void follow_switches(const Array *switches, TimeWindow window, Groups *uses)
 {
     const Switch *previous = NULL, *start = NULL;
     foreach(const Switch, event, switches)
@@ -80,7 +80,7 @@ static void follow_switches(const GArray *switches, TimeWindow window, Groups *u
 
 static Table *build_contexts(const StatsQuery *query)
 {
-    g_autoptr(GArray) switches = read_switches(query->report);
+    g_autoptr(Array) switches = read_switches(query->report);
     g_auto(Groups) uses = groups_init(sizeof(ContextUse), (GDestroyNotify)series_clear);
     follow_switches(switches, query->window, &uses);
     double whole = 0;

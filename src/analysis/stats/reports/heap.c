@@ -104,7 +104,7 @@ static Table *build_heap(const StatsQuery *query, HeapKind kind)
         table_add_columns(table, (TableColumn[]){{"File"}, {"Line", COLUMN_ID}, {0}});
     table_add_column(table, (TableColumn){"At End", COLUMN_BYTES, .total = TOTAL_SUM,
                                           .detail = is_unfinished(heap) ? 0 : 2});
-    g_autoptr(GArray) places =
+    g_autoptr(Array) places =
         heap_places(heap, BY_MODULE | (by_line ? BY_FILE | BY_LINE : BY_FUNCTION), FALSE);
     sort_array(places, query->variants & VARIANT_PEAK  ? compare_peaks
                        : query->variants & VARIANT_END ? compare_ends

@@ -44,7 +44,7 @@ static Table *build_cache_table(const StatsQuery *query, const Grouping *groupin
         {0},
     };
     g_auto(Groups) rows = groups_init(sizeof(CacheRow), NULL);
-    g_autoptr(GArray) counts = hexagon_count_events(query->report, query->window, grouping->by);
+    g_autoptr(Array) counts = hexagon_count_events(query->report, query->window, grouping->by);
     foreach(const EventCount, count, counts)
     {
         CacheAccess access = cache_access_of(count->tag);
@@ -119,7 +119,7 @@ static void label_variable(Report *report, const EventCount *count, Value *label
     if (number == KEY_ABSENT)
         labels[2] = value_text(report_intern(report, "[no symbol]"));
     else
-        memcpy(labels, &g_array_index(variables->records, Value, number * MAX_CACHE_LABELS),
+        memcpy(labels, &array_index(variables->records, Value, number * MAX_CACHE_LABELS),
                sizeof(Value[MAX_CACHE_LABELS]));
 }
 

@@ -12,11 +12,11 @@ typedef struct {
     gint64 group_total;
 } CallTotals;
 
-static gint64 *total_cycles_of(const GArray *paths, const PathWeight *weights)
+static gint64 *total_cycles_of(const Array *paths, const PathWeight *weights)
 {
     gint64 *totals = g_new0(gint64, paths->len);
     for (guint i = paths->len; i--;) {
-        guint32 parent = g_array_index(paths, CallPath, i).parent;
+        guint32 parent = array_index(paths, CallPath, i).parent;
         totals[i] = saturating_add(totals[i], weights[i].self_cycles);
         if (parent != NO_PATH)
             totals[parent] = saturating_add(totals[parent], totals[i]);
@@ -37,14 +37,14 @@ static CallTotals *tally_of(Report *report, Groups *tallies, guint32 function, g
 static Groups tally_paths(const StatsQuery *query, gboolean by_caller)
 {
     Groups tallies = groups_init(sizeof(CallTotals), NULL);
-    const GArray *paths = report_call_paths(query->report);
+    const Array *paths = report_call_paths(query->report);
     g_autofree PathWeight *weights = call_paths_weigh(query->report, query->window);
     g_autofree gint64 *totals = total_cycles_of(paths, weights);
     g_autofree guint *enclosing = g_new(guint, paths->len);
     for (guint i = 0, depth = 0; i < paths->len; i++) {
-        const CallPath *path = &g_array_index(paths, CallPath, i);
+        const CallPath *path = &array_index(paths, CallPath, i);
         while (depth > path->depth)
-            g_array_index(tallies.records, CallTotals, enclosing[--depth]).open--;
+            array_index(tallies.records, CallTotals, enclosing[--depth]).open--;
         CallTotals *tally =
             tally_of(query->report, &tallies, path->function, by_caller ? path->caller : NO_CALLER);
         tally->calls = saturating_add(tally->calls, weights[i].calls);
@@ -76,7 +76,7 @@ static Table *build_functions(const StatsQuery *query)
     };
     Report *report = query->report;
     g_auto(Groups) tallies = tally_paths(query, FALSE);
-    g_autoptr(GArray) counts = hexagon_count_events(report, query->window, COUNT_BY_SITE);
+    g_autoptr(Array) counts = hexagon_count_events(report, query->window, COUNT_BY_SITE);
     foreach(const EventCount, count, counts)
     {
         CacheAccess access = cache_access_of(count->tag);

@@ -8,7 +8,7 @@ typedef struct {
     gboolean only_accesses;
     GMutex lock;
     KeySet keys; /* type, whether there is a value, value */
-    GArray *counts;
+    Array *counts;
 } Counting;
 
 enum {
@@ -23,7 +23,7 @@ static void count_part(Scan *scan, guint index G_GNUC_UNUSED, void *data)
 {
     Counting *counting = data;
     g_auto(KeySet) keys = {0};
-    g_autoptr(GArray) counts = g_array_new(FALSE, TRUE, sizeof(gint64));
+    g_autoptr(Array) counts = array_new(sizeof(gint64));
     for (const ScanValue *row; (row = scan_next(scan));) {
         if (!window_touches(counting->cycles, row[CYCLE].integer, row[CYCLE].integer) ||
             (counting->only_accesses && scan_is_null(&row[SITE])))
@@ -31,20 +31,20 @@ static void count_part(Scan *scan, guint index G_GNUC_UNUSED, void *data)
         gint64 type = (gint64)((guint64)row[TYPE].integer << 1 | !scan_is_null(&row[VALUE]));
         guint32 number = key_set_add(&keys, KEY_OF(type, row[VALUE].integer));
         if (G_UNLIKELY(number == counts->len))
-            g_array_set_size(counts, number + 1);
-        g_array_index(counts, gint64, number)++;
+            array_set_size(counts, number + 1);
+        array_index(counts, gint64, number)++;
     }
 
     g_mutex_lock(&counting->lock);
     for (guint32 i = 0; i < keys.count; i++) {
         guint32 number = key_set_add(&counting->keys, key_set_key(&keys, i), KEY_LENGTH);
         ((EventCount *)array_slot(counting->counts, number))->count +=
-            g_array_index(counts, gint64, i);
+            array_index(counts, gint64, i);
     }
     g_mutex_unlock(&counting->lock);
 }
 
-static GArray *count_events(Report *report, TimeWindow window, CountBy by)
+static Array *count_events(Report *report, TimeWindow window, CountBy by)
 {
     static const char *const columns[] = {
         [COUNT_BY_SITE] = "cycle, typeId, siteId, siteId",
@@ -53,13 +53,13 @@ static GArray *count_events(Report *report, TimeWindow window, CountBy by)
         [COUNT_BY_HARDWARE_THREAD] = "cycle, typeId, hardwareThread",
     };
     Counting counting = {hexagon_cycles_of(report, window), by != COUNT_BY_HARDWARE_THREAD,
-                         .counts = g_array_new(FALSE, FALSE, sizeof(EventCount))};
+                         .counts = array_new(sizeof(EventCount))};
     g_mutex_init(&counting.lock);
     g_autoptr(Scan) scan = scan_new(report, HEXAGON_EVENTS_TABLE, columns[by]);
     scan_in_parallel(scan, count_part, &counting);
     for (guint32 i = 0; i < counting.keys.count; i++) {
         const gint64 *key = key_set_key(&counting.keys, i);
-        EventCount *count = &g_array_index(counting.counts, EventCount, i);
+        EventCount *count = &array_index(counting.counts, EventCount, i);
         *count = (EventCount){report_generic_type_name(report, key[0] >> 1) ?: "", key[0] & 1,
                               key[1], count->count};
     }
@@ -73,12 +73,12 @@ static void *count_all_by_site(Report *report)
     return count_events(report, ALL_TIME, COUNT_BY_SITE);
 }
 
-GArray *hexagon_count_events(Report *report, TimeWindow window, CountBy by)
+Array *hexagon_count_events(Report *report, TimeWindow window, CountBy by)
 {
     /* Three reports need this one. */
-    static const ReportCache cache = {count_all_by_site, (GDestroyNotify)g_array_unref};
+    static const ReportCache cache = {count_all_by_site, (GDestroyNotify)array_unref};
     if (by == COUNT_BY_SITE && window.start == G_MININT64 && window.end == G_MAXINT64)
-        return g_array_ref((GArray *)report_cached(report, &cache));
+        return array_ref((Array *)report_cached(report, &cache));
     return count_events(report, window, by);
 }
 

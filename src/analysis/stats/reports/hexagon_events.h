@@ -18,7 +18,7 @@ typedef struct {
 } EventCount;
 
 /* EventCounts, in no order. But for the last choice, only cache accesses are counted. */
-GArray *hexagon_count_events(Report *report, TimeWindow window, CountBy by);
+Array *hexagon_count_events(Report *report, TimeWindow window, CountBy by);
 
 typedef enum {
     ACCESS_READ,

@@ -139,7 +139,7 @@ static Table *build_events(const StatsQuery *query)
 {
     g_auto(Groups) totals = groups_init(sizeof(TagTotal), NULL);
     Matrix matrix = {groups_init(sizeof(gint64), NULL)};
-    g_autoptr(GArray) counts =
+    g_autoptr(Array) counts =
         hexagon_count_events(query->report, query->window, COUNT_BY_HARDWARE_THREAD);
     foreach(const EventCount, count, counts)
     {

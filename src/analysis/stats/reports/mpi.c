@@ -20,7 +20,7 @@ const StatsReport mpi_event_sum_report = {
 static void collect_sizes(Summary *summary, const StatsQuery *query, const SummarySource *source)
 {
     gboolean are_collective = g_str_equal(source->tag, "collectives");
-    g_autoptr(GArray) series = g_array_new(FALSE, FALSE, sizeof(Series *));
+    g_autoptr(Array) series = array_new(sizeof(Series *));
     g_auto(MpiScan) scan = mpi_scan_init(query->report, source->table, query->window);
     for (const MpiRow *row; (row = mpi_scan_next(&scan));) {
         const ScanValue *size = &row->call->columns[MPI_SIZE],
@@ -72,7 +72,7 @@ static Value cell_if(gboolean applies, gint64 value)
     return value_int_if(applies && value != ABSENT, value);
 }
 
-static void read_events(const StatsQuery *query, const char *table, GArray *events)
+static void read_events(const StatsQuery *query, const char *table, Array *events)
 {
     gboolean is_collective = g_str_equal(table, "MPI_COLLECTIVES_EVENTS");
     g_auto(MpiScan) scan = mpi_scan_init(query->report, table, query->window);
@@ -90,7 +90,7 @@ static void read_events(const StatsQuery *query, const char *table, GArray *even
                        is_collective};
         if (!row->call->repeats || event.tag != last.tag || event.rank != last.rank ||
             event.size != last.size)
-            g_array_append_val(events, event);
+            array_add(events, event);
         last = event;
     }
 }
@@ -113,7 +113,7 @@ static Table *build_trace(const StatsQuery *query)
         {"CollRecvSize", COLUMN_COUNT},
         {0},
     };
-    g_autoptr(GArray) events = g_array_new(FALSE, FALSE, sizeof(Event));
+    g_autoptr(Array) events = array_new(sizeof(Event));
     for (const SummarySource *source = times.sources; source->table; source++)
         read_events(query, source->table, events);
     sort_by_time(events);

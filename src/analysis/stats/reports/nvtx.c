@@ -76,7 +76,7 @@ static Table *build_trace(const StatsQuery *query)
         {"NameTree"},
         {0},
     };
-    const GArray *ranges = report_nvtx_ranges(query->report);
+    const Array *ranges = report_nvtx_ranges(query->report);
     const NvtxRange *first = (const NvtxRange *)ranges->data;
     g_autofree Children *children = g_new0(Children, ranges->len);
     foreach(const NvtxRange, range, ranges)

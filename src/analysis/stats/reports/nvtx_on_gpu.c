@@ -20,7 +20,7 @@ typedef struct {
 
 /* Each thread's launches lie together in order of time, so those within a range are one run. */
 typedef struct {
-    GArray *launches;
+    Array *launches;
     Groups threads; /* LaunchRun */
     /* A segment tree of the time that runs of launches cover on the GPU. Leaves come last. */
     TimeWindow *extents;
@@ -36,7 +36,7 @@ typedef struct {
 
 static const Launch *launch_at(const LaunchIndex *index, size_t position)
 {
-    return &g_array_index(index->launches, Launch, position);
+    return &array_index(index->launches, Launch, position);
 }
 
 /* The first of `run` at or after `time`, else its end. */
@@ -68,7 +68,7 @@ static LaunchRun launches_between(LaunchCursor *cursor, gint64 thread, gint64 st
     guint32 number = key_set_find(&threads->keys, &thread, 1);
     if (number == KEY_ABSENT)
         return (LaunchRun){0};
-    LaunchRun run = g_array_index(threads->records, LaunchRun, number);
+    LaunchRun run = array_index(threads->records, LaunchRun, number);
     run.first = seek_launch(cursor, run, start);
     run.end = seek_launch(cursor, run, end);
     return run;
@@ -85,7 +85,7 @@ static int compare_launches(const void *left, const void *right, void *unused G_
     return COMPARE(((const Launch *)left)->time, ((const Launch *)right)->time);
 }
 
-static void list_launches(LaunchIndex *index, const GArray *operations)
+static void list_launches(LaunchIndex *index, const Array *operations)
 {
     foreach(const GpuOperation, operation, operations)
     {
@@ -99,7 +99,7 @@ static void list_launches(LaunchIndex *index, const GArray *operations)
         *run = (LaunchRun){count, count};
         count += own;
     }
-    g_array_set_size(index->launches, count);
+    array_set_size(index->launches, count);
     Launch *launches = (Launch *)index->launches->data;
     foreach(const GpuOperation, operation, operations)
     {
@@ -130,8 +130,7 @@ static TimeWindow extent_one_by_one(const LaunchIndex *index, size_t first, size
 static void *load_index(Report *report, RangeNames names)
 {
     LaunchIndex *index = g_new(LaunchIndex, 1);
-    *index = (LaunchIndex){g_array_new(FALSE, FALSE, sizeof(Launch)),
-                           groups_init(sizeof(LaunchRun), NULL)};
+    *index = (LaunchIndex){array_new(sizeof(Launch)), groups_init(sizeof(LaunchRun), NULL)};
     list_launches(index, report_gpu_operations(report));
 
     size_t count = index->leaf_count = index->launches->len / LAUNCHES_PER_LEAF;
@@ -158,7 +157,7 @@ static void *load_folded_launches(Report *report)
 static void launch_index_free(void *data)
 {
     LaunchIndex *index = data;
-    g_array_unref(index->launches);
+    array_unref(index->launches);
     groups_clear(&index->threads);
     g_free(index->extents);
     nvtx_ranges_free(index->ranges);
@@ -212,9 +211,9 @@ static RangeWalk range_walk(const StatsQuery *query)
 
 static gboolean next_range(RangeWalk *walk)
 {
-    const GArray *ranges = walk->cursor.index->ranges->ranges;
+    const Array *ranges = walk->cursor.index->ranges->ranges;
     while (walk->next < ranges->len) {
-        const NvtxRange *range = walk->range = &g_array_index(ranges, NvtxRange, walk->next++);
+        const NvtxRange *range = walk->range = &array_index(ranges, NvtxRange, walk->next++);
         if (!is_projected(range, walk->window))
             continue;
         walk->run = launches_between(&walk->cursor, range->label->thread, range->start, range->end);
@@ -243,20 +242,20 @@ typedef struct {
     guint child_count; /* of those that have a projection */
 } Projection;
 
-static GArray *project_ranges(const StatsQuery *query)
+static Array *project_ranges(const StatsQuery *query)
 {
-    GArray *projections = g_array_new(FALSE, FALSE, sizeof(Projection));
+    Array *projections = array_new(sizeof(Projection));
     /* A parent is projected before its children, so the last one at each level is on the path. */
-    g_autoptr(GArray) last_at_level = g_array_new(FALSE, FALSE, sizeof(guint));
+    g_autoptr(Array) last_at_level = array_new(sizeof(guint));
     for (RangeWalk walk = range_walk(query); next_range(&walk);) {
         const NvtxRange *range = walk.range;
         *(guint *)array_slot(last_at_level, range->level) = projections->len;
         Projection projection = {range, extent_of(walk.cursor.index, walk.run),
                                  walk.run.end - walk.run.first};
-        g_array_append_val(projections, projection);
+        array_add(projections, projection);
         if (projected_parent(&walk)) {
-            guint position = g_array_index(last_at_level, guint, range->level - 1);
-            g_array_index(projections, Projection, position).child_count++;
+            guint position = array_index(last_at_level, guint, range->level - 1);
+            array_index(projections, Projection, position).child_count++;
         }
     }
     return projections;
@@ -283,7 +282,7 @@ static Table *build_projection_trace(const StatsQuery *query)
         NESTING_COLUMNS,
         {0},
     };
-    g_autoptr(GArray) projections = project_ranges(query);
+    g_autoptr(Array) projections = project_ranges(query);
     sort_array(projections, compare_projections);
     Table *table = trace_new(query, columns, projections->len);
     foreach(const Projection, projection, projections)

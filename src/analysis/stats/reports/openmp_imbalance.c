@@ -94,7 +94,7 @@ static void read_regions(Imbalances *tally)
         *site = *site ?: construct_at(tally, process, NULL) + 1;
         *(guint32 *)groups_get(&tally->construct_of_region,
                                KEY_OF(process, region->columns[0].integer)) = *site - 1;
-        Construct *construct = &g_array_index(tally->constructs.records, Construct, *site - 1);
+        Construct *construct = &array_index(tally->constructs.records, Construct, *site - 1);
         construct->instances++;
         add_span(&construct->time, region);
     }
@@ -115,7 +115,7 @@ static Share *share_of(Imbalances *tally, gint64 thread, gint64 region)
     guint32 number = key_set_find(&regions->keys, KEY_OF(global_id_process(thread), region));
     if (number == KEY_ABSENT)
         return NULL;
-    guint32 construct = g_array_index(regions->records, guint32, number);
+    guint32 construct = array_index(regions->records, guint32, number);
     Share *share = groups_get(&tally->shares, KEY_OF(construct, thread));
     share->construct = construct;
     share->thread = thread;
@@ -134,7 +134,7 @@ static void read_tasks(Imbalances *tally)
             key_set_find(&tally->lock_waits.keys, KEY_OF(event->thread, event->columns[1].integer));
         if (waiter == KEY_ABSENT)
             continue;
-        gint64 *wait = &g_array_index(tally->lock_waits.records, gint64, waiter);
+        gint64 *wait = &array_index(tally->lock_waits.records, gint64, waiter);
         share->other_wait = saturating_add(share->other_wait, *wait);
         *wait = 0;
     }
@@ -165,7 +165,7 @@ static int compare_shares(gconstpointer left, gconstpointer right, gpointer data
                ?: COMPARE(a->construct, b->construct) ?: COMPARE(a->thread, b->thread);
 }
 
-static Table *tabulate(Report *report, GArray *shares, Construct *constructs)
+static Table *tabulate(Report *report, Array *shares, Construct *constructs)
 {
     static const TableColumn columns[] = {
         {"Imbalance", COLUMN_PERCENT},

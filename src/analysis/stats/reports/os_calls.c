@@ -47,7 +47,7 @@ static Table *build_unfinished(const StatsQuery *query)
         {0},
     };
     Report *report = query->report;
-    g_autoptr(GArray) calls =
+    g_autoptr(Array) calls =
         events_matching(report, "OSRT_API", query->window, ONLY_UNFINISHED | WITH_CALLCHAIN, NULL);
 
     Table *table = table_new(columns);

@@ -19,14 +19,14 @@ typedef struct {
     gint64 process;
     gint64 rank;
     TimeWindow life; /* from the end of MPI_Init to the start of MPI_Finalize */
-    GArray *spans;
+    Array *spans;
     gint64 calls, sent, received;
     gboolean moves_data, has_sizes; /* some MPIs give only the times of their calls */
 } Rank;
 
 static void clear_rank(void *rank)
 {
-    g_array_unref(((Rank *)rank)->spans);
+    array_unref(((Rank *)rank)->spans);
 }
 
 static Rank *rank_of(Groups *ranks, Report *report, gint64 thread)
@@ -34,7 +34,7 @@ static Rank *rank_of(Groups *ranks, Report *report, gint64 thread)
     Rank *rank = groups_get(ranks, KEY_OF(global_id_process(thread)));
     if (!rank->spans)
         *rank = (Rank){global_id_process(thread), report_rank(report, thread), ALL_TIME,
-                       g_array_new(FALSE, FALSE, sizeof(Span))};
+                       array_new(sizeof(Span))};
     return rank;
 }
 
@@ -58,7 +58,7 @@ static void add_row(Rank *rank, const MpiRow *row, Place place)
     if (row->call->repeats || place == PLACE_COUNT)
         return;
     rank->calls = saturating_add(rank->calls, MAX(row->call->columns[MPI_CALL_TOTAL].integer, 1));
-    g_array_append_val(rank->spans, ((Span){row->call->start, row->call->end, place}));
+    array_add(rank->spans, ((Span){row->call->start, row->call->end, place}));
 }
 
 static void read_table(Groups *ranks, const StatsQuery *query, const char *table, Place place)
@@ -153,7 +153,7 @@ static void rank_sum_compare(Table *table)
     }
     double mean = total / (double)table->row_count;
     for (size_t i = 0; i < table->row_count; i++) {
-        Value *row = &g_array_index(table->cells, Value, i * table->column_count);
+        Value *row = &array_index(table->cells, Value, i * table->column_count);
         row[IMBALANCE_COLUMN] = value_percent(value_number(row[COMPUTE_COLUMN]) - mean, mean);
     }
     table_set_note(table,

@@ -120,7 +120,7 @@ static void read_processes(const StatsQuery *query, Groups *processes)
         guint32 number = key_set_find(&processes->keys, KEY_OF(global_id_process(history->thread)));
         if (number == KEY_ABSENT || !window_has_thread(query->window, history->thread))
             continue;
-        ProcessTimes *process = &g_array_index(processes->records, ProcessTimes, number);
+        ProcessTimes *process = &array_index(processes->records, ProcessTimes, number);
         gint64 running = times_of(history, query->window).time[ACTIVITY_RUNNING];
         process->running = saturating_add(process->running, running);
         process->knows_running |= running || history->spans->len;

@@ -26,7 +26,7 @@ static gboolean is_heavy(const CallTree *tree, guint64 weight)
 }
 
 /* How many lines from `first` on each call only the next, and do next to nothing themselves. */
-static guint chain_length(const CallTree *tree, const GArray *lines, guint first)
+static guint chain_length(const CallTree *tree, const Array *lines, guint first)
 {
     const Line *all = (const Line *)lines->data;
     guint last = first;
@@ -36,41 +36,41 @@ static guint chain_length(const CallTree *tree, const GArray *lines, guint first
     return last - first + 1;
 }
 
-static GArray *heavy_lines(const CallTree *tree)
+static Array *heavy_lines(const CallTree *tree)
 {
-    GArray *lines = g_array_new(FALSE, FALSE, sizeof(Line));
-    g_autoptr(GArray) path = g_array_new(FALSE, FALSE, sizeof(guint)); /* a line for each level */
+    Array *lines = array_new(sizeof(Line));
+    g_autoptr(Array) path = array_new(sizeof(guint)); /* a line for each level */
     foreach(const TreeNode, node, tree->nodes)
     {
         if (!is_heavy(tree, node->total))
             continue;
         guint level = node->depth - 1;
         if (level < path->len)
-            g_array_index(lines, Line, g_array_index(path, guint, level)).has_next_sibling = TRUE;
-        g_array_append_val(g_array_set_size(path, level), lines->len);
-        g_array_append_val(lines, ((Line){node, level}));
+            array_index(lines, Line, array_index(path, guint, level)).has_next_sibling = TRUE;
+        array_add(array_set_size(path, level), lines->len);
+        array_add(lines, ((Line){node, level}));
     }
     return lines;
 }
 
 /* Real programs reach their work through dozens of wrappers, which would fill the screen. */
-static GArray *fold_chains(const CallTree *tree, const GArray *lines)
+static Array *fold_chains(const CallTree *tree, const Array *lines)
 {
-    GArray *shown = g_array_new(FALSE, FALSE, sizeof(Line));
-    g_autoptr(GArray) child_levels = g_array_new(FALSE, TRUE, sizeof(guint)); /* by depth */
+    Array *shown = array_new(sizeof(Line));
+    g_autoptr(Array) child_levels = array_new(sizeof(guint)); /* by depth */
     for (guint first = 0, length; first < lines->len; first += length) {
         length = chain_length(tree, lines, first);
         guint folded = length > CHAIN_HEAD + CHAIN_TAIL + 2 ? length - CHAIN_HEAD - CHAIN_TAIL : 0;
         for (guint i = 0; i < length; i++) {
-            Line line = g_array_index(lines, Line, first + i);
+            Line line = array_index(lines, Line, first + i);
             line.level = *(guint *)array_slot(child_levels, line.level);
             if (folded && i == CHAIN_HEAD) {
                 line.folded = folded;
                 i += folded - 1;
             }
-            guint depth = g_array_index(lines, Line, first + i).node->depth;
+            guint depth = array_index(lines, Line, first + i).node->depth;
             *(guint *)array_slot(child_levels, depth) = line.level + 1;
-            g_array_append_val(shown, line);
+            array_add(shown, line);
         }
     }
     return shown;
@@ -78,7 +78,7 @@ static GArray *fold_chains(const CallTree *tree, const GArray *lines)
 
 static const TreeFunction *function_of(const CallTree *tree, const TreeNode *node)
 {
-    return &g_array_index(tree->functions, TreeFunction, node->function);
+    return &array_index(tree->functions, TreeFunction, node->function);
 }
 
 static Value module_of(const TreeNode *node)
@@ -98,8 +98,8 @@ static void add_weights(Table *table, const CallTree *tree, const TreeNode *node
 static void draw(Table *table, const CallTree *tree, gboolean by_callers)
 {
     table_add_columns(table, (TableColumn[]){{"Name", .role = HOLDS_NAME}, {"Module"}, {0}});
-    g_autoptr(GArray) heavy = heavy_lines(tree);
-    g_autoptr(GArray) lines = fold_chains(tree, heavy);
+    g_autoptr(Array) heavy = heavy_lines(tree);
+    g_autoptr(Array) lines = fold_chains(tree, heavy);
     guint deepest = 0;
     foreach(const Line, line, lines) deepest = MAX(deepest, line->level);
     gsize step = deepest > WIDE_INDENT_LEVELS ? 1 : 2;
@@ -137,7 +137,7 @@ static void list(Table *table, const CallTree *tree, gboolean by_callers)
                                              {"Id", COLUMN_ID},
                                              {"Parent Id", COLUMN_ID},
                                              {0}});
-    g_autoptr(GArray) ids = g_array_new(FALSE, TRUE, sizeof(gint64)); /* by depth */
+    g_autoptr(Array) ids = array_new(sizeof(gint64)); /* by depth */
     gint64 id = 0;
     foreach(const TreeNode, node, tree->nodes)
     {
@@ -145,7 +145,7 @@ static void list(Table *table, const CallTree *tree, gboolean by_callers)
         add_weights(table, tree, node, by_callers);
         TABLE_ADD(table, value_text(function_of(tree, node)->name), module_of(node),
                   value_int(node->depth - 1), value_int(id),
-                  value_int_if(node->depth > 1, g_array_index(ids, gint64, node->depth - 1)));
+                  value_int_if(node->depth > 1, array_index(ids, gint64, node->depth - 1)));
     }
 }
 

@@ -64,7 +64,7 @@ static Groups read_activity(const StatsQuery *query, gboolean *is_recorded)
             add_activity(&pages, row, faults, scan_is_null(&row[1]) ? 1 : row[1].integer);
         }
     }
-    g_array_sort(pages.records, compare_addresses);
+    sort_array(pages.records, compare_addresses);
     return pages;
 }
 

@@ -72,7 +72,7 @@ static Table *build_trace(const StatsQuery *query)
         THREAD_COLUMNS,
         {0},
     };
-    g_autoptr(GArray) calls = g_array_new(FALSE, FALSE, sizeof(VulkanCall));
+    g_autoptr(Array) calls = array_new(sizeof(VulkanCall));
     g_autoptr(EventScan) scan =
         event_scan_new(query->report, timed_table("VULKAN_API"), query->window,
                        WITH_THREAD | WITH_FUNCTION, "eventClass, contextId, correlationId");
@@ -85,7 +85,7 @@ static Table *build_trace(const StatsQuery *query)
                            cell_of_integer(&row[0]),
                            cell_of_integer(&row[1]),
                            cell_of_integer(&row[2])};
-        g_array_append_val(calls, call);
+        array_add(calls, call);
     }
     sort_by_time(calls);
 

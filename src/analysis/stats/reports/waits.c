@@ -10,7 +10,7 @@ static Table *build_waits(const StatsQuery *query)
 {
     const Waits *waits = report_waits(query->report);
     g_autoptr(CriticalPath) path = critical_path(waits, query->window);
-    g_autoptr(GArray) groups = wait_groups(waits, path, query->window);
+    g_autoptr(Array) groups = wait_groups(waits, path, query->window);
     Table *table = table_new((TableColumn[]){{"Total Time", COLUMN_TIME},
                                              {"Count", COLUMN_COUNT},
                                              {"Kind"},
@@ -41,8 +41,8 @@ static Table *build_path(const StatsQuery *query)
 {
     const Waits *waits = report_waits(query->report);
     g_autoptr(CriticalPath) path = critical_path(waits, query->window);
-    g_autoptr(GArray) parts = critical_path_parts(path, NULL);
-    g_autoptr(GArray) shares = shares_merged(parts);
+    g_autoptr(Array) parts = critical_path_parts(path, NULL);
+    g_autoptr(Array) shares = shares_merged(parts);
     Table *table = table_new((TableColumn[]){
         {"Time", COLUMN_PERCENT}, {"Total Time", COLUMN_TIME}, {"Kind"}, {"Name"}, {0}});
     foreach(const PathShare, share, shares)

@@ -14,7 +14,7 @@ struct Combiner {
 
 static Value *cells_of_row(Table *table, size_t row)
 {
-    return &g_array_index(table->cells, Value, row * table->column_count);
+    return &array_index(table->cells, Value, row * table->column_count);
 }
 
 /* -1 if it has none. */

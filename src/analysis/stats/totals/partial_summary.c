@@ -21,15 +21,14 @@ typedef struct {
 struct PartialSummary {
     const SummarySpec *spec;
     Summary *groups; /* only numbers the labels */
-    GArray *moments;
+    Array *moments;
     Spool *values; /* blocks of runs: a group's number, a count, and that many values */
 };
 
 PartialSummary *partial_summary_new(const SummarySpec *spec)
 {
     PartialSummary *partial = g_new(PartialSummary, 1);
-    *partial = (PartialSummary){spec, summary_new(spec), g_array_new(FALSE, TRUE, sizeof(Moments)),
-                                spool_new()};
+    *partial = (PartialSummary){spec, summary_new(spec), array_new(sizeof(Moments)), spool_new()};
     return partial;
 }
 
@@ -38,7 +37,7 @@ void partial_summary_free(PartialSummary *partial)
     if (!partial)
         return;
     summary_free(partial->groups);
-    g_array_unref(partial->moments);
+    array_unref(partial->moments);
     spool_free(partial->values);
     g_free(partial);
 }
@@ -48,8 +47,8 @@ static guint add_moments(PartialSummary *partial, const Value *labels, Moments m
 {
     guint group = summary_group(partial->groups, labels);
     if (group == partial->moments->len)
-        g_array_set_size(partial->moments, group + 1);
-    Moments *sum = &g_array_index(partial->moments, Moments, group);
+        array_set_size(partial->moments, group + 1);
+    Moments *sum = &array_index(partial->moments, Moments, group);
     if (more.count)
         *sum = (Moments){sum->count + more.count, sum->count ? MIN(sum->min, more.min) : more.min,
                          sum->count ? MAX(sum->max, more.max) : more.max, sum->total + more.total};
@@ -95,7 +94,7 @@ static void pack_groups(GString *packet, const PartialSummary *partial)
     for (guint i = 0; i < partial->moments->len; i++) {
         pack_cells(packet, summary_group_labels(partial->groups, i),
                    summary_label_count(partial->groups));
-        g_string_append_len(packet, (const char *)&g_array_index(partial->moments, Moments, i),
+        g_string_append_len(packet, (const char *)&array_index(partial->moments, Moments, i),
                             sizeof(Moments));
     }
 }

@@ -16,12 +16,12 @@ typedef struct {
 
 static void *create(Target *target, Loop *loop, Signals *signals, GError **error)
 {
-    g_autoptr(GArray) roots = process_tree_roots(loop->recording.options->pids, error);
+    g_autoptr(Array) roots = process_tree_roots(loop->recording.options->pids, error);
     if (!roots)
         return NULL;
-    g_autoptr(GArray) pids = process_tree(roots);
+    g_autoptr(Array) pids = process_tree(roots);
     target->running = process_tree_threads(pids);
-    target->pid = (pid_t)g_array_index(roots, guint32, 0);
+    target->pid = (pid_t)array_index(roots, guint32, 0);
     target->command = procfs_command(target->pid);
     return g_memdup2(&(Attached){target, &loop->recording, signals}, sizeof(Attached));
 }
@@ -34,7 +34,7 @@ static gboolean remains(void *state)
         return TRUE;
     attached->next_check = now + CHECK_INTERVAL;
     /* The news of an end may have been lost. */
-    g_autoptr(GArray) pids = tasks_living_pids(attached->recording->tasks);
+    g_autoptr(Array) pids = tasks_living_pids(attached->recording->tasks);
     foreach(const guint32, pid, pids)
     {
         if (procfs_is_running(*pid)) {

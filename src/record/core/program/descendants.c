@@ -7,12 +7,12 @@
 void descendants_init(Descendants *descendants, guint32 program_pid, const char *marker)
 {
     *descendants = (Descendants){procfs_stat(program_pid, STAT_START_TIME, 0), marker,
-                                 g_array_new(FALSE, FALSE, sizeof(guint32))};
+                                 array_new(sizeof(guint32))};
 }
 
 void descendants_deinit(Descendants *descendants)
 {
-    g_clear_pointer(&descendants->found, g_array_unref);
+    g_clear_pointer(&descendants->found, array_unref);
 }
 
 static gboolean has_marker(const Descendants *descendants, guint32 pid)
@@ -23,15 +23,15 @@ static gboolean has_marker(const Descendants *descendants, guint32 pid)
            memmem(text, size, descendants->marker, strlen(descendants->marker) + 1);
 }
 
-static void search(Descendants *descendants, const GArray *known)
+static void search(Descendants *descendants, const Array *known)
 {
     g_autoptr(GHashTable) members = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) parents = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < known->len; i++)
-        g_hash_table_add(members, GUINT_TO_POINTER(g_array_index(known, guint32, i)));
-    g_autoptr(GArray) pids = procfs_processes();
+        g_hash_table_add(members, GUINT_TO_POINTER(array_index(known, guint32, i)));
+    g_autoptr(Array) pids = procfs_processes();
     for (guint i = 0; i < pids->len; i++) {
-        guint32 pid = g_array_index(pids, guint32, i);
+        guint32 pid = array_index(pids, guint32, i);
         if (procfs_stat(pid, STAT_START_TIME, -1) < descendants->since)
             continue;
         g_hash_table_insert(parents, GUINT_TO_POINTER(pid),
@@ -40,9 +40,9 @@ static void search(Descendants *descendants, const GArray *known)
             g_hash_table_add(members, GUINT_TO_POINTER(pid));
     }
 
-    g_array_set_size(descendants->found, 0);
+    array_set_size(descendants->found, 0);
     for (guint i = 0; i < pids->len; i++) {
-        guint32 pid = g_array_index(pids, guint32, i);
+        guint32 pid = array_index(pids, guint32, i);
         gpointer at = GUINT_TO_POINTER(pid);
         /* Ids that were reused during the search could make a circle. */
         for (guint steps = 0; at && steps < pids->len && !g_hash_table_contains(members, at);
@@ -50,14 +50,14 @@ static void search(Descendants *descendants, const GArray *known)
             at = g_hash_table_lookup(parents, at);
         if (g_hash_table_contains(members, at) && g_hash_table_contains(parents, at) &&
             procfs_is_running(pid))
-            g_array_append_val(descendants->found, pid);
+            array_add(descendants->found, pid);
     }
 }
 
-gboolean descendants_remain(Descendants *descendants, const GArray *known)
+gboolean descendants_remain(Descendants *descendants, const Array *known)
 {
     for (guint i = 0; i < descendants->found->len; i++) {
-        if (procfs_is_running(g_array_index(descendants->found, guint32, i)))
+        if (procfs_is_running(array_index(descendants->found, guint32, i)))
             return TRUE;
     }
     search(descendants, known);
@@ -67,9 +67,9 @@ gboolean descendants_remain(Descendants *descendants, const GArray *known)
     return descendants->found->len > 0;
 }
 
-void descendants_signal(Descendants *descendants, const GArray *known, int number)
+void descendants_signal(Descendants *descendants, const Array *known, int number)
 {
     search(descendants, known);
     for (guint i = 0; i < descendants->found->len; i++)
-        kill((pid_t)g_array_index(descendants->found, guint32, i), number);
+        kill((pid_t)array_index(descendants->found, guint32, i), number);
 }

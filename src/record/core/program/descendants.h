@@ -4,17 +4,17 @@
  */
 #pragma once
 
-#include <glib.h>
+#include "base/containers/array.h"
 
 typedef struct {
     gint64 since;       /* when the program started, in the ticks of /proc/PID/stat */
     const char *marker; /* an entry that the program's processes have in their environment */
-    GArray *found;      /* pids, at the last search */
+    Array *found;       /* pids, at the last search */
 } Descendants;
 
 void descendants_init(Descendants *descendants, guint32 program_pid, const char *marker);
 void descendants_deinit(Descendants *descendants);
 
 /* `known` has the pids that the recording takes to be alive. Their children count too. */
-gboolean descendants_remain(Descendants *descendants, const GArray *known);
-void descendants_signal(Descendants *descendants, const GArray *known, int number);
+gboolean descendants_remain(Descendants *descendants, const Array *known);
+void descendants_signal(Descendants *descendants, const Array *known, int number);

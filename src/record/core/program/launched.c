@@ -75,7 +75,7 @@ static gboolean remains(void *state)
     const Recording *recording = &launched->loop->recording;
     if (!launched->program.exited || !launched->has_processes)
         return launched->has_processes;
-    g_autoptr(GArray) known = tasks_living_pids(recording->tasks);
+    g_autoptr(Array) known = tasks_living_pids(recording->tasks);
     /* Perf events tell of every fork. Without them, a child may not have been heard from yet. */
     launched->has_processes = (known->len || !recording->kernel_reports_tasks) &&
                               descendants_remain(&launched->descendants, known);
@@ -131,9 +131,9 @@ static void after_end(void *state)
     if (!kill_signal)
         return;
     launched->was_killed = !program->exited;
-    g_autoptr(GArray) known = tasks_living_pids(recording->tasks);
+    g_autoptr(Array) known = tasks_living_pids(recording->tasks);
     if (!program->exited)
-        g_array_append_val(known, program->pid);
+        array_add(known, program->pid);
     descendants_signal(&launched->descendants, known, kill_signal);
 }
 

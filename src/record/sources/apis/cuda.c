@@ -56,7 +56,7 @@ static G_GNUC_PRINTF(3, 4) void say_once(ApiContext *context, Severity severity,
 gboolean cuda_is_traced(const CudaRun *run, guint32 pid)
 {
     for (guint i = 0; run->unflushed && i < run->unflushed->len; i++) {
-        if (g_array_index(run->unflushed, guint32, i) == pid)
+        if (array_index(run->unflushed, guint32, i) == pid)
             return TRUE;
     }
     return FALSE;
@@ -66,8 +66,8 @@ gboolean cuda_is_traced(const CudaRun *run, guint32 pid)
 static gboolean stop_expecting_flush(CudaRun *run, guint32 pid)
 {
     for (guint i = 0; run->unflushed && i < run->unflushed->len; i++) {
-        if (g_array_index(run->unflushed, guint32, i) == pid) {
-            g_array_remove_index_fast(run->unflushed, i);
+        if (array_index(run->unflushed, guint32, i) == pid) {
+            array_remove_unordered(run->unflushed, i);
             return TRUE;
         }
     }
@@ -103,14 +103,14 @@ static void take_beginning(ApiContext *context, guint64 version, const char *pat
 {
     CudaRun *run = context->run;
     if (!run->unflushed) {
-        run->unflushed = g_array_new(FALSE, FALSE, sizeof(guint32));
+        run->unflushed = array_new(sizeof(guint32));
         g_autofree char *number = g_strdup_printf("%" G_GUINT64_FORMAT, version);
         journal_setting(context->recording->journal, "WEFT_CUPTI_VERSION", number);
         journal_setting(context->recording->journal, "WEFT_CUPTI_PATH", path);
     }
     CudaProcess *process = context->process;
     if (!process->has_begun && !process->has_finished)
-        g_array_append_val(run->unflushed, context->id.pid);
+        array_add(run->unflushed, context->id.pid);
     process->has_begun = TRUE;
     say_what_version_lacks(context, version);
 }
@@ -243,7 +243,7 @@ static gboolean holds_events(const void *state, const Recording *recording)
                        ? run->collected_count
                        : 0;
     for (guint i = 0; run->unflushed && i < run->unflushed->len; i++) {
-        if (kill((pid_t)g_array_index(run->unflushed, guint32, i), 0) == 0 && !done--)
+        if (kill((pid_t)array_index(run->unflushed, guint32, i), 0) == 0 && !done--)
             return TRUE;
     }
     return FALSE;
@@ -264,7 +264,7 @@ static void end_process(ApiContext *context, gint64 time G_GNUC_UNUSED)
         run->ended_unflushed += stop_expecting_flush(run, context->id.pid);
     cuda_add_early_waits(context);
     cuda_add_switches(context, TRUE);
-    g_clear_pointer(&process->switches, g_array_unref);
+    g_clear_pointer(&process->switches, array_unref);
     g_clear_pointer(&process->owners, g_hash_table_unref);
     g_clear_pointer(&process->devices, g_hash_table_unref);
 }
@@ -298,9 +298,9 @@ static void finish(void *state, Recording *recording)
     date_clock_clear(&run->dates);
     g_clear_pointer(&run->switch_reporters, g_hash_table_unref);
     g_clear_pointer(&run->said, g_hash_table_unref);
-    g_clear_pointer(&run->gpu_ids, g_array_unref);
-    g_clear_pointer(&run->code_names, g_array_unref);
-    g_clear_pointer(&run->unflushed, g_array_unref);
+    g_clear_pointer(&run->gpu_ids, array_unref);
+    g_clear_pointer(&run->code_names, array_unref);
+    g_clear_pointer(&run->unflushed, array_unref);
     key_set_clear(&run->gpu_uuids);
     key_set_clear(&run->taken_gpu_ids);
     key_set_clear(&run->code_keys);

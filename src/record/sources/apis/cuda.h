@@ -10,15 +10,15 @@
 typedef struct {
     GHashTable *kernel_names; /* by mangled name */
     KeySet gpu_uuids;
-    GArray *gpu_ids; /* in the order of gpu_uuids */
+    Array *gpu_ids; /* in the order of gpu_uuids */
     KeySet taken_gpu_ids;
 
     DateClock dates;
     GHashTable *switch_reporters; /* by GPU: the process that tells of other programs' contexts */
     GHashTable *said;             /* each process of a job would repeat a note */
     KeySet code_keys;             /* places that faulted on unified memory */
-    GArray *code_names;
-    GArray *unflushed; /* the processes that have begun, and not flushed for the last time */
+    Array *code_names;
+    Array *unflushed; /* the processes that have begun, and not flushed for the last time */
     gboolean wants_page_faults, wants_switches, awaits_injection;
     guint64 collected_report, collected_count; /* how many of them have flushed for which report */
     guint64 dropped, untimed, damaged_buffers, lost_buffers, ended_unflushed, ended_early;
@@ -27,9 +27,9 @@ typedef struct {
 typedef struct {
     gboolean has_begun, has_finished;
     GHashTable *devices; /* by context */
-    GArray *early_waits; /* those that came before their context's record */
+    Array *early_waits;  /* those that came before their context's record */
     GHashTable *owners;  /* the pids of contexts that may be of other processes */
-    GArray *switches;    /* held until their contexts are known */
+    Array *switches;     /* held until their contexts are known */
     gboolean has_ended_early;
     gint64 latest_time; /* of its records */
 } CudaProcess;

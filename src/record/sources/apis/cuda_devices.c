@@ -66,15 +66,15 @@ void cuda_add_device(ApiContext *context, const CuptiDevice *device, const char 
     gint64 key[2];
     memcpy(key, uuid, sizeof key);
     if (!run->gpu_ids)
-        run->gpu_ids = g_array_new(FALSE, FALSE, sizeof(gint64));
+        run->gpu_ids = array_new(sizeof(gint64));
     guint32 number = key_set_add(&run->gpu_uuids, key, G_N_ELEMENTS(key));
     if (number == run->gpu_ids->len) {
         gint64 id = take_gpu_id(run, device->id);
-        g_array_append_val(run->gpu_ids, id);
+        array_add(run->gpu_ids, id);
         add_gpu(context->rows, id, device, name, uuid);
     }
     ROWS_ADD(context->rows, TARGET_INFO_CUDA_DEVICE,
-             row_int(g_array_index(run->gpu_ids, gint64, number)), row_int(device->id),
+             row_int(array_index(run->gpu_ids, gint64, number)), row_int(device->id),
              row_int(context->id.pid));
 }
 

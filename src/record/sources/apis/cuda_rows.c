@@ -219,9 +219,9 @@ static void add_wait(ApiContext *context, const Wait *wait)
 void cuda_add_early_waits(ApiContext *context)
 {
     CudaProcess *process = context->process;
-    g_autoptr(GArray) waits = g_steal_pointer(&process->early_waits);
+    g_autoptr(Array) waits = g_steal_pointer(&process->early_waits);
     for (guint i = 0; waits && i < waits->len; i++)
-        add_wait(context, &g_array_index(waits, Wait, i));
+        add_wait(context, &array_index(waits, Wait, i));
 }
 
 /* It names only its context, whose record may be in another thread's buffer still. */
@@ -237,8 +237,8 @@ static void take_wait(ApiContext *context, const CuptiSynchronization *record)
         return;
     }
     if (!process->early_waits)
-        process->early_waits = g_array_new(FALSE, FALSE, sizeof(Wait));
-    if (g_array_append_val(process->early_waits, wait)->len >= MAX_EARLY_WAITS)
+        process->early_waits = array_new(sizeof(Wait));
+    if (array_add(process->early_waits, wait)->len >= MAX_EARLY_WAITS)
         cuda_add_early_waits(context);
 }
 
@@ -283,7 +283,7 @@ static const CodeName *name_code(ApiContext *context, guint64 address, gint64 ti
     Module *module = mapping ? mapping->module : NULL;
     guint64 offset = module ? address - mapping->start + mapping->offset : address;
     if (!run->code_names)
-        run->code_names = g_array_new(FALSE, FALSE, sizeof(CodeName));
+        run->code_names = array_new(sizeof(CodeName));
     CodeName *code = array_slot(
         run->code_names,
         key_set_add(&run->code_keys, KEY_OF(module ? (gint64)module->serial : -1, (gint64)offset)));

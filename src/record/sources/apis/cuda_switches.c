@@ -67,19 +67,19 @@ static void add_switch(ApiContext *context, const Switch *event, gboolean is_kno
 
 void cuda_add_switches(ApiContext *context, gboolean even_unknown)
 {
-    GArray *switches = ((CudaProcess *)context->process)->switches;
+    Array *switches = ((CudaProcess *)context->process)->switches;
     guint kept = 0;
     for (guint i = 0; switches && i < switches->len; i++) {
-        const Switch *event = &g_array_index(switches, Switch, i);
+        const Switch *event = &array_index(switches, Switch, i);
         guint32 device = 0;
         gboolean is_known = cuda_device_of_context(context->process, event->context_id, &device);
         if (is_known || even_unknown)
             add_switch(context, event, is_known, device);
         else
-            g_array_index(switches, Switch, kept++) = *event;
+            array_index(switches, Switch, kept++) = *event;
     }
     if (switches)
-        g_array_set_size(switches, kept);
+        array_set_size(switches, kept);
 }
 
 void cuda_take_switch(ApiContext *context, const CuptiComputeEngineCtxSwitch *record)
@@ -91,7 +91,7 @@ void cuda_take_switch(ApiContext *context, const CuptiComputeEngineCtxSwitch *re
         !cuda_place_instant(context, record->timestamp, &event.time))
         return;
     if (!process->switches)
-        process->switches = g_array_new(FALSE, FALSE, sizeof(Switch));
-    if (g_array_append_val(process->switches, event)->len >= MAX_HELD_SWITCHES)
+        process->switches = array_new(sizeof(Switch));
+    if (array_add(process->switches, event)->len >= MAX_HELD_SWITCHES)
         cuda_add_switches(context, TRUE);
 }

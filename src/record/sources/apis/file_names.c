@@ -31,8 +31,7 @@ static void clear_file(void *file)
 static guint32 number_of(FileNames *names, guint64 name)
 {
     if (!names->ready)
-        *names = (FileNames){groups_init(sizeof(File), clear_file),
-                             g_array_new(FALSE, FALSE, sizeof(guint32))};
+        *names = (FileNames){groups_init(sizeof(File), clear_file), array_new(sizeof(guint32))};
     guint32 number = key_set_add(&names->files.keys, KEY_OF((gint64)name));
     File *file = array_slot(names->files.records, number);
     names->meetings += !file->last_met;
@@ -55,7 +54,7 @@ gint64 file_names_use(FileNames *names, guint64 name, gint64 time, guint32 segme
         file->is_ready = TRUE;
         file->close = 0;
         file->first_use = time;
-        g_array_append_val(names->ready, number);
+        array_add(names->ready, number);
     }
     file->first_use = MIN(file->first_use, time);
     return file->id;
@@ -111,15 +110,15 @@ static void forget_old_names(FileNames *names, const ApiContext *context)
     g_autoptr(GHashTable) open = open_files(context->id.pid);
     g_auto(Groups) old = names->files;
     names->files = groups_init(sizeof(File), clear_file);
-    g_array_set_size(names->ready, 0);
+    array_set_size(names->ready, 0);
     for (guint32 i = 0; i < old.records->len; i++) {
-        File *file = &g_array_index(old.records, File, i);
+        File *file = &array_index(old.records, File, i);
         const char *text = file->text ?: "/";
         gboolean is_socket = *text != '/' && !g_str_has_prefix(text, "pipe:");
         if (!file->is_ready && names->meetings - file->last_met > RECENT_NAMES && !is_socket &&
             !g_hash_table_contains(open, text))
             continue;
-        g_array_append_vals(names->ready, &names->files.keys.count, file->is_ready);
+        array_append(names->ready, &names->files.keys.count, file->is_ready);
         *(File *)groups_get(&names->files, key_set_key(&old.keys, i), 1) = *file;
         file->text = NULL;
     }
@@ -130,17 +129,17 @@ void file_names_write(FileNames *names, const ApiContext *context, gint64 time)
 {
     guint kept = 0;
     for (guint i = 0; names->ready && i < names->ready->len; i++) {
-        guint32 number = g_array_index(names->ready, guint32, i);
-        File *file = &g_array_index(names->files.records, File, number);
+        guint32 number = array_index(names->ready, guint32, i);
+        File *file = &array_index(names->files.records, File, number);
         if (time == G_MAXINT64 || (file->text && (time - file->first_use > LONGEST_DELAY ||
                                                   context->recording->is_reporting)))
             write_row(file, context);
         else
-            g_array_index(names->ready, guint32, kept++) = number;
+            array_index(names->ready, guint32, kept++) = number;
     }
     if (!names->ready)
         return;
-    g_array_set_size(names->ready, kept);
+    array_set_size(names->ready, kept);
     const Recording *recording = context->recording;
     if ((recording->options->session.keep_last_ns || recording->window.is_manual) &&
         names->files.records->len > 2 * MAX(names->kept_count, RECENT_NAMES))
@@ -153,7 +152,7 @@ void file_names_finish(FileNames *names, const ApiContext *context)
         return;
     file_names_write(names, context, G_MAXINT64);
     groups_clear(&names->files);
-    g_clear_pointer(&names->ready, g_array_unref);
+    g_clear_pointer(&names->ready, array_unref);
 }
 
 char *socket_text(Cursor bytes)

@@ -7,7 +7,7 @@
 /* All zeros is none. A thread's records may use a name before another's have given its text. */
 typedef struct {
     Groups files;     /* by name */
-    GArray *ready;    /* the numbers of those that are used and have no row yet */
+    Array *ready;     /* the numbers of those that are used and have no row yet */
     guint64 meetings; /* how many new names there have been */
     guint kept_count; /* when old ones were last forgotten */
 } FileNames;

@@ -27,8 +27,7 @@ typedef struct {
 
 typedef struct {
     char *folder;
-    GArray
-        *previews; /* FileCallsRecord: the tallies that were counted while the thread held them */
+    Array *previews; /* FileCallsRecord: the tallies that were counted while the thread held them */
 } IoThread;
 
 #define FUNCTION_NAME(name, ...) #name,
@@ -114,19 +113,19 @@ static gboolean subtract_preview(ApiContext *context, FileCallsRecord *record)
     IoThread *thread = context->thread;
     gboolean is_preview = context->decoder->is_previewing;
     if (!thread->previews && is_preview)
-        thread->previews = g_array_new(FALSE, FALSE, sizeof *record);
+        thread->previews = array_new(sizeof *record);
     FileCallsRecord counted = {0};
     for (guint i = 0; thread->previews && i < thread->previews->len; i++) {
-        const FileCallsRecord *each = &g_array_index(thread->previews, FileCallsRecord, i);
+        const FileCallsRecord *each = &array_index(thread->previews, FileCallsRecord, i);
         if (each->header.time == record->header.time && each->name == record->name &&
             each->header.value == record->header.value) {
             counted = *each;
-            g_array_remove_index_fast(thread->previews, i);
+            array_remove_unordered(thread->previews, i);
             break;
         }
     }
     if (is_preview)
-        g_array_append_val(thread->previews, *record);
+        array_add(thread->previews, *record);
     if (record->call_count <= counted.call_count)
         return FALSE;
     record->call_count -= counted.call_count;
@@ -277,7 +276,7 @@ static void end_thread(ApiContext *context, gint64 time G_GNUC_UNUSED)
 {
     IoThread *thread = context->thread;
     g_free(thread->folder);
-    g_clear_pointer(&thread->previews, g_array_unref);
+    g_clear_pointer(&thread->previews, array_unref);
 }
 
 static void end_process(ApiContext *context, gint64 time G_GNUC_UNUSED)

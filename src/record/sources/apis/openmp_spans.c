@@ -45,7 +45,7 @@ typedef struct {
     gint64 end; /* G_MAXINT64 until it is known */
     guint64 team_size;
     guint64 leavers;
-    GArray *kept;
+    Array *kept;
 } Region;
 
 static G_GNUC_NO_INLINE RowValue make_name(Rows *rows, guint index, guint kind)
@@ -139,15 +139,15 @@ void openmp_write_within(ApiContext *context, gint64 id, const OpenmpSpan *span,
         return;
     }
     if (!region->kept)
-        region->kept = g_array_new(FALSE, FALSE, sizeof(KeptSpan));
-    g_array_append_vals(region->kept, &(KeptSpan){*span, context->global_tid, end}, 1);
+        region->kept = array_new(sizeof(KeptSpan));
+    array_append(region->kept, &(KeptSpan){*span, context->global_tid, end}, 1);
 }
 
 static void write_kept(ApiContext *context, Region *region)
 {
-    g_autoptr(GArray) spans = g_steal_pointer(&region->kept);
+    g_autoptr(Array) spans = g_steal_pointer(&region->kept);
     for (guint i = 0; spans && i < spans->len; i++) {
-        const KeptSpan *kept = &g_array_index(spans, KeptSpan, i);
+        const KeptSpan *kept = &array_index(spans, KeptSpan, i);
         write_for(context, kept->global_tid, &kept->span, MIN(kept->end, region->end));
     }
 }

@@ -206,21 +206,21 @@ static void note_acquired(ApiContext *context, gint64 lock, gint64 time, gboolea
         return;
     openmp_write(context, wait, time);
     if (!thread->held)
-        thread->held = g_array_new(FALSE, FALSE, sizeof(OpenmpSpan));
+        thread->held = array_new(sizeof(OpenmpSpan));
     OpenmpSpan hold = {OPENMP_TABLE(CRITICAL_SECTION), wait->kind, time, 0, {wait->kind, lock}};
     if (is_first_time && thread->held->len < MAX_HELD)
-        g_array_append_val(thread->held, hold);
+        array_add(thread->held, hold);
     wait->kind = 0;
 }
 
 static void note_released(ApiContext *context, gint64 lock, gint64 time)
 {
-    GArray *held = ((OpenmpThread *)context->thread)->held;
+    Array *held = ((OpenmpThread *)context->thread)->held;
     for (guint i = held ? held->len : 0; i--;) {
-        const OpenmpSpan *hold = &g_array_index(held, OpenmpSpan, i);
+        const OpenmpSpan *hold = &array_index(held, OpenmpSpan, i);
         if (hold->details[1] == lock) {
             openmp_write(context, hold, time);
-            g_array_remove_index_fast(held, i);
+            array_remove_unordered(held, i);
             return;
         }
     }
@@ -427,8 +427,8 @@ void openmp_end_thread(ApiContext *context, gint64 time)
     if (kind && kind != TEST_LOCK && kind != TEST_NEST_LOCK)
         openmp_write(context, &thread->acquiring, time);
     for (guint i = 0; thread->held && i < thread->held->len; i++)
-        openmp_write(context, &g_array_index(thread->held, OpenmpSpan, i), time);
+        openmp_write(context, &array_index(thread->held, OpenmpSpan, i), time);
     close_to(context, 0, time, TRUE);
-    g_clear_pointer(&thread->held, g_array_unref);
+    g_clear_pointer(&thread->held, array_unref);
     g_free(thread->scopes);
 }

@@ -12,7 +12,7 @@ typedef struct {
     guint task_depth; /* `depth` just after the running task's scope; 0 if there is none */
     gint64 id;
     OpenmpSpan acquiring;
-    GArray *held; /* OpenmpSpan; locks are released in any order */
+    Array *held; /* OpenmpSpan; locks are released in any order */
 } OpenmpThread;
 
 /* Takes this record, and those like it that follow. FALSE for an event that is not a thread's. */

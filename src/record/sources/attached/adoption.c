@@ -21,7 +21,7 @@ typedef struct {
 
 static void *create(Recording *recording, Target *target, GError **error)
 {
-    g_autoptr(GArray) roots =
+    g_autoptr(Array) roots =
         target->running ? process_tree_roots(recording->options->pids, error) : NULL;
     if (!roots || !perf_check_rights(roots, error))
         return NULL;
@@ -92,7 +92,7 @@ static gboolean start(void *source, Target *target, GError **error G_GNUC_UNUSED
     Adoption *adoption = source;
     Recording *recording = adoption->recording;
     journal_setting(recording->journal, ATTACHED_KEY, "true");
-    g_autoptr(GArray) pids = process_tree_pids(target->running);
+    g_autoptr(Array) pids = process_tree_pids(target->running);
     foreach(const guint32, pid, pids) adopt_process(adoption, *pid, 0);
     foreach(const SystemId, id, target->running) adopt_thread(recording, *id);
     foreach(const guint32, pid, pids)
@@ -131,8 +131,8 @@ static void drain(void *source, gint64 now)
         return;
     gint64 cpu_time = thread_cpu_time();
     g_autoptr(GHashTable) living = g_hash_table_new(NULL, NULL);
-    g_autoptr(GArray) known = tasks_living_pids(tasks);
-    g_autoptr(GArray) pids = process_tree(known);
+    g_autoptr(Array) known = tasks_living_pids(tasks);
+    g_autoptr(Array) pids = process_tree(known);
     foreach(const guint32, pid, pids)
     {
         g_hash_table_add(living, GUINT_TO_POINTER(*pid));

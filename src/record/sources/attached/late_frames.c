@@ -9,8 +9,8 @@
 
 void late_frames_deinit(LateFrames *frames)
 {
-    g_clear_pointer(&frames->latest, g_array_unref);
-    g_clear_pointer(&frames->earlier, g_array_unref);
+    g_clear_pointer(&frames->latest, array_unref);
+    g_clear_pointer(&frames->earlier, array_unref);
     g_free((void *)frames->stack.bytes);
     *frames = (LateFrames){0};
 }
@@ -27,28 +27,28 @@ gboolean late_frames_read(LateFrames *frames, Outside *outside, OutsideThread *t
     }
     /* A reading of the thread at work says more of its samples than any number of it at rest. */
     if (frames->latest_ran || !frames->earlier_ran) {
-        GArray *oldest = frames->earlier;
+        Array *oldest = frames->earlier;
         frames->earlier = frames->latest;
         frames->earlier_ran = frames->latest_ran;
         frames->latest = oldest;
     }
-    frames->latest = frames->latest ?: g_array_new(FALSE, FALSE, sizeof(PythonFrame));
+    frames->latest = frames->latest ?: array_new(sizeof(PythonFrame));
     /* Without a GIL, the collector may be at work in another thread. */
-    g_array_append_vals(g_array_set_size(frames->latest, 0), stack.frames + stack.doubts_collection,
-                        stack.count - stack.doubts_collection);
+    array_append(array_set_size(frames->latest, 0), stack.frames + stack.doubts_collection,
+                 stack.count - stack.doubts_collection);
     frames->is_cut = stack.is_cut;
     frames->latest_ran = thread_read_call(thread->id, &(SystemCall){0}) == THREAD_IS_RUNNING;
     frames->read_at = now;
     return TRUE;
 }
 
-static const PythonFrame *outermost(const GArray *frames, guint count)
+static const PythonFrame *outermost(const Array *frames, guint count)
 {
-    return &g_array_index(frames, PythonFrame, frames->len - count);
+    return &array_index(frames, PythonFrame, frames->len - count);
 }
 
 /* How many of their outermost frames are in the same functions. */
-static guint count_common(const GArray *left, const GArray *right)
+static guint count_common(const Array *left, const Array *right)
 {
     guint count = 0;
     while (right && count < MIN(left->len, right->len) &&
@@ -61,7 +61,7 @@ static guint count_common(const GArray *left, const GArray *right)
 PythonStack late_frames_for_sample(const LateFrames *frames, Outside *outside,
                                    const AddressSpace *space, const StackCopy *stack, gint64 time)
 {
-    const GArray *latest = frames->latest, *earlier = frames->earlier;
+    const Array *latest = frames->latest, *earlier = frames->earlier;
     PythonStack python = {outermost(latest, latest->len), latest->len, frames->is_cut};
     python.lag = outside_compare_stacks(outside, space, stack, &frames->stack);
     guint common = count_common(latest, earlier);

@@ -8,8 +8,8 @@
 
 /* One thread's last two readings. All zeros is none. */
 typedef struct {
-    GArray *latest, *earlier; /* PythonFrame */
-    StackCopy stack;          /* the native one, at the latest */
+    Array *latest, *earlier; /* PythonFrame */
+    StackCopy stack;         /* the native one, at the latest */
     gint64 read_at;
     gboolean is_cut;
     gboolean latest_ran, earlier_ran; /* the thread was not blocked when it was read */

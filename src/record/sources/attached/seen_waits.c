@@ -70,7 +70,7 @@ static gint64 holder_of(const WaitWriter *writer, const SeenWait *wait, const Ou
     const Awaited *awaited = &wait->look.awaited;
     guint32 tid = awaited->holder;
     if (awaited->processes && awaited->processes->len == 1) {
-        guint32 pid = g_array_index(awaited->processes, guint32, 0);
+        guint32 pid = array_index(awaited->processes, guint32, 0);
         gboolean is_whole =
             awaited->kind == WAIT_OBJECT_CHILD || awaited->kind == WAIT_OBJECT_FILE_LOCK;
         tid =

@@ -229,7 +229,7 @@ static void sample_python(Watcher *watcher, Thread *thread, gint64 cpu_ns, gint6
         !read_python(watcher, thread, space, &(StackCopy){0}) || !thread->frames.latest_ran)
         return;
     thread->sampled_cpu_ns += weight * recording->sample_period_ns;
-    const GArray *frames = thread->frames.latest;
+    const Array *frames = thread->frames.latest;
     StackJob job = {
         JOURNAL_Sample, .sample = {journal_thread(thread->id.pid, thread->id.tid), now, -1, weight},
         .space = space, .leaf_only = TRUE,
@@ -259,8 +259,8 @@ static void poll_thread(Watcher *watcher, Thread *thread, gint64 now)
 static void poll_threads(Watcher *watcher, gint64 now)
 {
     Tasks *tasks = watcher->recording->tasks;
-    g_autoptr(GArray) pids = tasks_living_pids(tasks);
-    g_autoptr(GArray) threads = process_tree_threads(pids);
+    g_autoptr(Array) pids = tasks_living_pids(tasks);
+    g_autoptr(Array) threads = process_tree_threads(pids);
     foreach(const SystemId, system_id, threads)
     {
         TaskId id = tasks_id(tasks, *system_id, now);
@@ -308,7 +308,7 @@ static void end_with_last_thread(const Watcher *watcher)
 {
     if (!watcher->last_end || g_hash_table_size(watcher->threads))
         return;
-    g_autoptr(GArray) living = tasks_living_pids(watcher->recording->tasks);
+    g_autoptr(Array) living = tasks_living_pids(watcher->recording->tasks);
     if (!living->len)
         window_finish(&watcher->recording->window, watcher->last_end);
 }
@@ -366,7 +366,7 @@ static void *create(Recording *recording, Target *target, GError **error G_GNUC_
     return watcher;
 }
 
-static GArray *list_processes(void *recording)
+static Array *list_processes(void *recording)
 {
     return tasks_living_pids(((Recording *)recording)->tasks);
 }

@@ -115,7 +115,7 @@ static gboolean refuse_word(const Request *request, const char *word, GError **e
                       request->event.name, word, request->event.name);
 }
 
-static gboolean take_umask(Request *request, const GArray *known, const char *word, GError **error)
+static gboolean take_umask(Request *request, const Array *known, const char *word, GError **error)
 {
     const pfm_event_attr_info_t *umask = strchr(word, '=') ? NULL : pfm_attribute_of(known, word);
     guint64 code = umask ? umask->code : 0;
@@ -224,7 +224,7 @@ static gboolean encode(const Pfm *pfm, Request *request, EventSpec *event, GErro
 }
 
 /* libpfm goes through all of an event's attributes to give one, and lists repeat their events. */
-static const GArray *attributes_of(const Pfm *pfm, int event)
+static const Array *attributes_of(const Pfm *pfm, int event)
 {
     static GHashTable *known;
     known = known ?: g_hash_table_new(NULL, NULL);
@@ -248,7 +248,7 @@ static gboolean parse_event(const Pfm *pfm, EventSpec *event, const char *text, 
         return fail_usage(error, "the events are spelled UNC_C_*, not UNC_CHA_*");
     if (index < 0 || pfm->get_event_info(index, PFM_OS_NONE, &request.event) != PFM_SUCCESS)
         return pfm_event_explain(on_first_box, PFM_ERR_NOTFOUND, error);
-    const GArray *known = attributes_of(pfm, index);
+    const Array *known = attributes_of(pfm, index);
     for (char **word = words; *word; word++) {
         if (modifier_of(*word) < MODIFIER_COUNT ? !take_modifier(&request, *word, error)
                                                 : !take_umask(&request, known, *word, error))

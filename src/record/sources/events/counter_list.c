@@ -25,14 +25,14 @@ static gboolean add_event(CounterList *list, const char *text, guint *position, 
     if (list->events->len == MAX_COUNTER_EVENTS)
         return fail_usage(error, "at most %d events can be counted", MAX_COUNTER_EVENTS);
     g_ptr_array_add(list->events, g_steal_pointer(&event));
-    g_array_set_size(list->is_named, list->events->len);
+    array_set_size(list->is_named, list->events->len);
     return TRUE;
 }
 
 static gboolean add_set(CounterList *list, const EventSet *set, GError **error)
 {
     for (guint i = 0; i < list->sets->len; i++) {
-        if (g_array_index(list->sets, ChosenSet, i).set == set)
+        if (array_index(list->sets, ChosenSet, i).set == set)
             return TRUE;
     }
     ChosenSet chosen = {set};
@@ -40,7 +40,7 @@ static gboolean add_set(CounterList *list, const EventSet *set, GError **error)
         if (!add_event(list, *text, &chosen.events[chosen.event_count++], error))
             return FALSE;
     }
-    g_array_append_val(list->sets, chosen);
+    array_add(list->sets, chosen);
     return TRUE;
 }
 
@@ -48,8 +48,8 @@ CounterList *counter_list_parse(const char *const *lists, GError **error)
 {
     g_autoptr(CounterList) list = g_new0(CounterList, 1);
     list->events = g_ptr_array_new_with_free_func((GDestroyNotify)event_free);
-    list->is_named = g_array_new(FALSE, TRUE, sizeof(gboolean));
-    list->sets = g_array_new(FALSE, FALSE, sizeof(ChosenSet));
+    list->is_named = array_new(sizeof(gboolean));
+    list->sets = array_new(sizeof(ChosenSet));
     for (; *lists; lists++) {
         g_auto(GStrv) items = event_split_list(*lists);
         for (char **item = items; *item; item++) {
@@ -58,7 +58,7 @@ CounterList *counter_list_parse(const char *const *lists, GError **error)
             if (set ? !add_set(list, set, error) : !add_event(list, *item, &position, error))
                 return NULL;
             if (!set)
-                g_array_index(list->is_named, gboolean, position) = TRUE;
+                array_index(list->is_named, gboolean, position) = TRUE;
         }
     }
     list->schedule = schedule_events(list->events);
@@ -70,8 +70,8 @@ void counter_list_free(CounterList *list)
     if (!list)
         return;
     g_ptr_array_unref(list->events);
-    g_array_unref(list->is_named);
-    g_array_unref(list->sets);
+    array_unref(list->is_named);
+    array_unref(list->sets);
     schedule_clear(&list->schedule);
     g_free(list);
 }

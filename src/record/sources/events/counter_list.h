@@ -16,8 +16,8 @@ typedef struct {
 
 typedef struct CounterList {
     GPtrArray *events; /* EventSpec */
-    GArray *is_named;  /* gboolean for each event: FALSE if only a set needs it */
-    GArray *sets;      /* ChosenSet */
+    Array *is_named;   /* gboolean for each event: FALSE if only a set needs it */
+    Array *sets;       /* ChosenSet */
     Schedule schedule;
 } CounterList;
 

@@ -62,7 +62,7 @@ static const struct {
     const char *one, *many;
 } operations[] = {{"load", "loads"}, {"store", "stores"}, {"prefetch", "prefetches"}};
 
-static void add_cache_event(GArray *events, guint cache, guint operation, gboolean misses)
+static void add_cache_event(Array *events, guint cache, guint operation, gboolean misses)
 {
     const char *one = operations[operation].one, *many = operations[operation].many;
     g_autofree char *name =
@@ -73,16 +73,16 @@ static void add_cache_event(GArray *events, guint cache, guint operation, gboole
     GenericEvent event = {g_intern_string(name),        NULL,
                           PERF_TYPE_HW_CACHE,           cache | operation << 8 | misses << 16,
                           g_intern_string(description), misses ? MISS_PERIOD : ACCESS_PERIOD};
-    g_array_append_val(events, event);
+    array_add(events, event);
 }
 
-const GArray *generic_events(void)
+const Array *generic_events(void)
 {
-    static GArray *events;
+    static Array *events;
     if (events)
         return events;
-    events = g_array_new(TRUE, FALSE, sizeof(GenericEvent));
-    g_array_append_vals(events, plain_events, G_N_ELEMENTS(plain_events));
+    events = array_new(sizeof(GenericEvent));
+    array_append(events, plain_events, G_N_ELEMENTS(plain_events));
     for (guint cache = 0; cache < G_N_ELEMENTS(caches); cache++) {
         for (guint operation = 0; operation < caches[cache].operation_count; operation++) {
             add_cache_event(events, cache, operation, FALSE);
@@ -90,11 +90,6 @@ const GArray *generic_events(void)
         }
     }
     return events;
-}
-
-static const GenericEvent *first_event(void)
-{
-    return (const GenericEvent *)generic_events()->data;
 }
 
 const char *generic_event_find(EventSpec *event, const char *text)
@@ -109,7 +104,8 @@ const char *generic_event_find(EventSpec *event, const char *text)
         event->attributes.config = code;
         return modifiers;
     }
-    for (const GenericEvent *known = first_event(); known->name; known++) {
+    foreach(const GenericEvent, known, generic_events())
+    {
         if (g_ascii_strcasecmp(name, known->name) == 0 ||
             (known->other_name && g_ascii_strcasecmp(name, known->other_name) == 0)) {
             event->attributes.type = known->type;
@@ -128,7 +124,8 @@ void generic_event_characterize(EventSpec *event)
         event->usual_period = EVERY_ONE;
     if (event_is_clock(event) && !event->unit)
         event->unit = g_strdup("ns");
-    for (const GenericEvent *known = first_event(); known->name; known++) {
+    foreach(const GenericEvent, known, generic_events())
+    {
         if (known->type == event->attributes.type && known->config == event->attributes.config) {
             event->usual_period = known->usual_period;
             event->only_in_kernel = known->only_in_kernel;

@@ -14,7 +14,7 @@ typedef struct {
 } GenericEvent;
 
 /* An array of GenericEvent that lasts. */
-const GArray *generic_events(void);
+const Array *generic_events(void);
 
 /* If `text` is such a name, or a raw code such as r1b7, encodes it and returns its modifiers. */
 const char *generic_event_find(EventSpec *event, const char *text);

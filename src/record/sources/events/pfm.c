@@ -40,35 +40,35 @@ const Pfm *pfm_load(GError **error)
     return is_loaded ? &pfm : NULL;
 }
 
-GArray *pfm_list_pmus(const Pfm *pfm)
+Array *pfm_list_pmus(const Pfm *pfm)
 {
-    GArray *pmus = g_array_new(TRUE, FALSE, sizeof(pfm_pmu_info_t));
+    Array *pmus = array_new(sizeof(pfm_pmu_info_t));
     for (int id = 0; id < PMU_LIMIT; id++) {
         pfm_pmu_info_t pmu = {.size = sizeof pmu};
         if (pfm->get_pmu_info(id, &pmu) == PFM_SUCCESS)
-            g_array_append_val(pmus, pmu);
+            array_add(pmus, pmu);
     }
     return pmus;
 }
 
-GArray *pfm_list_attributes(const Pfm *pfm, int event, pfm_os_t os)
+Array *pfm_list_attributes(const Pfm *pfm, int event, pfm_os_t os)
 {
-    GArray *attributes = g_array_new(TRUE, FALSE, sizeof(pfm_event_attr_info_t));
+    Array *attributes = array_new(sizeof(pfm_event_attr_info_t));
     pfm_event_info_t info = {.size = sizeof info};
     pfm->get_event_info(event, os, &info);
     for (int i = 0; i < info.nattrs; i++) {
         pfm_event_attr_info_t attribute = {.size = sizeof attribute};
         if (pfm->get_event_attr_info(event, i, os, &attribute) == PFM_SUCCESS)
-            g_array_append_val(attributes, attribute);
+            array_add(attributes, attribute);
     }
     return attributes;
 }
 
-const pfm_event_attr_info_t *pfm_attribute_of(const GArray *attributes, const char *word)
+const pfm_event_attr_info_t *pfm_attribute_of(const Array *attributes, const char *word)
 {
     size_t length = strcspn(word, "=");
     for (guint i = 0; i < attributes->len; i++) {
-        const pfm_event_attr_info_t *known = &g_array_index(attributes, pfm_event_attr_info_t, i);
+        const pfm_event_attr_info_t *known = &array_index(attributes, pfm_event_attr_info_t, i);
         if (g_ascii_strncasecmp(known->name, word, length) == 0 && !known->name[length])
             return known;
     }

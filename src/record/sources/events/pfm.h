@@ -8,6 +8,8 @@
 #define __PERFMON_PERF_EVENT_H__
 #include <perfmon/pfmlib_perf_event.h>
 
+#include "base/containers/array.h"
+
 #define PFM_FUNCTIONS(F) \
     F(initialize) \
     F(strerror) \
@@ -23,12 +25,12 @@ typedef struct {
 /* It also encodes for PMUs that this machine lacks. Call it first before any thread starts. */
 const Pfm *pfm_load(GError **error);
 
-/* Every PMU that it knows, as pfm_pmu_info_t, in an array that ends with an empty entry. */
-GArray *pfm_list_pmus(const Pfm *pfm);
-/* An event's umasks and modifiers, as pfm_event_attr_info_t, in such an array. */
-GArray *pfm_list_attributes(const Pfm *pfm, int event, pfm_os_t os);
+/* Every PMU that it knows, as pfm_pmu_info_t. */
+Array *pfm_list_pmus(const Pfm *pfm);
+/* An event's umasks and modifiers, as pfm_event_attr_info_t. */
+Array *pfm_list_attributes(const Pfm *pfm, int event, pfm_os_t os);
 /* The attribute of that array that a word such as "IA_MISS" or "t=1" names, or NULL. */
-const pfm_event_attr_info_t *pfm_attribute_of(const GArray *attributes, const char *word);
+const pfm_event_attr_info_t *pfm_attribute_of(const Array *attributes, const char *word);
 /* The two parts of [PMU::]EVENT:WORD.WORD. */
 char *pfm_name_of(const char *text);
 GStrv pfm_words_of(const char *text);

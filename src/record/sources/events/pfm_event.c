@@ -22,8 +22,9 @@ static gboolean explain_unknown(const Pfm *pfm, const char *name, GError **error
 {
     const char *colons = strstr(name, "::"), *bare = colons ? colons + 2 : name;
     g_autofree char *given_pmu = colons ? g_strndup(name, colons - name) : NULL;
-    g_autoptr(GArray) pmus = pfm_list_pmus(pfm);
-    for (const pfm_pmu_info_t *pmu = (const void *)pmus->data; pmu->name; pmu++) {
+    g_autoptr(Array) pmus = pfm_list_pmus(pfm);
+    foreach(const pfm_pmu_info_t, pmu, pmus)
+    {
         g_autofree char *there = g_strconcat(pmu->name, "::", bare, NULL);
         if (given_pmu && g_ascii_strcasecmp(given_pmu, pmu->name) == 0)
             return fail_usage(error, "%s has no event %s; see 'weft events %s'", pmu->name, bare,
@@ -64,7 +65,7 @@ gboolean pfm_event_explain(const char *text, int status, GError **error)
     int index = pfm->find_event(name);
     if (index < 0)
         return explain_unknown(pfm, name, error);
-    g_autoptr(GArray) attributes = pfm_list_attributes(pfm, index, PFM_OS_PERF_EVENT);
+    g_autoptr(Array) attributes = pfm_list_attributes(pfm, index, PFM_OS_PERF_EVENT);
     for (char **word = words; *word; word++) {
         if (!pfm_attribute_of(attributes, *word) && !g_ascii_isdigit(**word))
             return fail_usage(error, "it has no umask or modifier '%s'; see 'weft events %s'",
@@ -131,8 +132,9 @@ static gboolean add_family(EventSpec *event, const Pfm *pfm, const char *pattern
                            GError **error)
 {
     const char *absent = NULL;
-    g_autoptr(GArray) pmus = pfm_list_pmus(pfm);
-    for (const pfm_pmu_info_t *pmu = (const void *)pmus->data; pmu->name; pmu++) {
+    g_autoptr(Array) pmus = pfm_list_pmus(pfm);
+    foreach(const pfm_pmu_info_t, pmu, pmus)
+    {
         g_autofree char *family = pfm_family_name(pmu);
         g_autofree char *text = g_strconcat(pmu->name, rest, NULL);
         if (g_ascii_strcasecmp(family, pattern) != 0)

@@ -44,9 +44,9 @@ gboolean parse_event_number(const char *text, guint64 *value)
     return g_ascii_isdigit(*text) && !*end && errno != ERANGE;
 }
 
-GArray *parse_ranges(const char *text, int highest)
+Array *parse_ranges(const char *text, int highest)
 {
-    g_autoptr(GArray) numbers = g_array_new(FALSE, FALSE, sizeof(int));
+    g_autoptr(Array) numbers = array_new(sizeof(int));
     g_auto(GStrv) ranges = g_strsplit(text, ",", -1);
     for (char **range = ranges; *range; range++) {
         g_auto(GStrv) ends = g_strsplit(*range, "-", 2);
@@ -56,7 +56,7 @@ GArray *parse_ranges(const char *text, int highest)
             numbers->len + (last - first) > (guint)highest)
             return NULL;
         for (int number = first; number <= (int)last; number++)
-            g_array_append_val(numbers, number);
+            array_add(numbers, number);
     }
     return g_steal_pointer(&numbers);
 }
@@ -80,7 +80,7 @@ void pmu_free(Pmu *pmu)
     if (!pmu)
         return;
     g_free(pmu->name);
-    g_array_unref(pmu->cpus);
+    array_unref(pmu->cpus);
     g_free(pmu);
 }
 
@@ -99,7 +99,7 @@ static Pmu *pmu_new(const char *name)
     pmu->name = g_strdup(name);
     pmu->number = number_in(name);
     g_autofree char *mask = pmu_read(pmu, "", "cpumask");
-    pmu->cpus = parse_ranges(mask ?: "", HIGHEST_CPU) ?: g_array_new(FALSE, FALSE, sizeof(int));
+    pmu->cpus = parse_ranges(mask ?: "", HIGHEST_CPU) ?: array_new(sizeof(int));
 
     g_autofree char *type = pmu_read(pmu, "", "type");
     guint64 value = 0;

@@ -1,13 +1,13 @@
 /* The kernel's PMUs, as sysfs describes them. WEFT_SYSFS names a tree to read in place of /sys. */
 #pragma once
 
-#include <glib.h>
+#include "base/containers/array.h"
 
 typedef struct {
     char *name;
     guint32 type;
-    int number;   /* 3 for uncore_cha_3, and -1 if its name has none */
-    GArray *cpus; /* int: where to open an event that counts for a socket; else empty */
+    int number;  /* 3 for uncore_cha_3, and -1 if its name has none */
+    Array *cpus; /* int: where to open an event that counts for a socket; else empty */
 } Pmu;
 
 void pmu_free(Pmu *pmu);
@@ -31,4 +31,4 @@ GPtrArray *folder_entries(const char *path);
 /* A number in C's notation with no sign, and nothing after it. */
 gboolean parse_event_number(const char *text, guint64 *value);
 /* Text such as "0-3,8", as an array of int. NULL if it is malformed or goes beyond `highest`. */
-GArray *parse_ranges(const char *text, int highest);
+Array *parse_ranges(const char *text, int highest);

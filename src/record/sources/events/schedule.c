@@ -78,10 +78,10 @@ static int rank_of(const EventSpec *event)
 
 Schedule schedule_events(const GPtrArray *events)
 {
-    Schedule schedule = {g_array_sized_new(FALSE, FALSE, sizeof(guint), events->len), 1};
+    Schedule schedule = {array_sized_new(sizeof(guint), events->len), 1};
     for (guint i = 0; i < events->len; i++) {
         guint turn = ((const EventSpec *)events->pdata[i])->is_cha ? UNPLACED : 0;
-        g_array_append_val(schedule.turns, turn);
+        array_add(schedule.turns, turn);
     }
     guint *turns = (guint *)schedule.turns->data;
     for (int rank = 0; rank < RANK_COUNT; rank++) {
@@ -106,7 +106,7 @@ Schedule schedule_events(const GPtrArray *events)
 
 void schedule_clear(Schedule *schedule)
 {
-    g_clear_pointer(&schedule->turns, g_array_unref);
+    g_clear_pointer(&schedule->turns, array_unref);
 }
 
 char *schedule_explain(const Schedule *schedule)

@@ -15,7 +15,7 @@ typedef enum {
 } Clashes;
 
 typedef struct {
-    GArray *turns; /* guint for each event, from 0; it is 0 for events of other PMUs */
+    Array *turns; /* guint for each event, from 0; it is 0 for events of other PMUs */
     guint turn_count;
     Clashes clashes; /* why there is more than one */
 } Schedule;

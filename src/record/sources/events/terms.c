@@ -18,14 +18,14 @@ gboolean terms_deposit(struct perf_event_attr *attributes, const char *format, g
 {
     g_auto(GStrv) parts = g_strsplit(format, ":", 2);
     __u64 *target = parts[0] && parts[1] ? register_called(attributes, parts[0]) : NULL;
-    g_autoptr(GArray) bits = target ? parse_ranges(parts[1], 63) : NULL;
+    g_autoptr(Array) bits = target ? parse_ranges(parts[1], 63) : NULL;
     if (!bits)
         return fail_with(error, "weft does not know the format '%s'", format);
     if (bits->len < 64 && value >> bits->len)
         return fail_usage(error, "%#" G_GINT64_MODIFIER "x does not fit its %u bits", value,
                           bits->len);
     for (guint i = 0; i < bits->len; i++) {
-        int bit = g_array_index(bits, int, i);
+        int bit = array_index(bits, int, i);
         *target = (*target & ~((guint64)1 << bit)) | (value >> i & 1) << bit;
     }
     return TRUE;

@@ -63,7 +63,7 @@ static void *create(Recording *recording, Target *target G_GNUC_UNUSED,
 }
 
 /* A word is a GPU's number, or the start of its UUID. */
-static const NvmlGpu *find_gpu(const GArray *gpus, const char *word)
+static const NvmlGpu *find_gpu(const Array *gpus, const char *word)
 {
     guint64 number = 0;
     gboolean is_number = g_ascii_string_to_unsigned(word, 10, 0, G_MAXUINT, &number, NULL);
@@ -87,7 +87,7 @@ static void add_poller(GpuMetrics *metrics, const NvmlGpu *gpu)
     g_ptr_array_add(metrics->pollers, poller);
 }
 
-static gboolean fail_with_choices(const GArray *gpus, const char *word, GError **error)
+static gboolean fail_with_choices(const Array *gpus, const char *word, GError **error)
 {
     g_autoptr(GString) choices = g_string_new("all, cuda-visible, none");
     foreach(const NvmlGpu, gpu, gpus)
@@ -95,7 +95,7 @@ static gboolean fail_with_choices(const GArray *gpus, const char *word, GError *
     return fail_usage(error, "--gpu-metrics-devices takes %s; not '%s'", choices->str, word);
 }
 
-static gboolean choose_gpus(GpuMetrics *metrics, const GArray *gpus, const Target *target,
+static gboolean choose_gpus(GpuMetrics *metrics, const Array *gpus, const Target *target,
                             GError **error)
 {
     const char *list = metrics->recording->options->gpu_metric_devices;
@@ -122,7 +122,7 @@ static gboolean open_gpus(void *source, const Target *target, GError **error)
 {
     GpuMetrics *metrics = source;
     g_autoptr(GError) problem = NULL;
-    g_autoptr(GArray) gpus = nvml_open(&problem);
+    g_autoptr(Array) gpus = nvml_open(&problem);
     if (gpus && !choose_gpus(metrics, gpus, target, error))
         return FALSE;
     if (!metrics->pollers->len)

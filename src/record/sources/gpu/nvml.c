@@ -90,11 +90,11 @@ static gboolean start_library(GError **error)
     return result == NVML_SUCCESS || fail_with(error, "NVML did not start: %s", describe(result));
 }
 
-GArray *nvml_open(GError **error)
+Array *nvml_open(GError **error)
 {
     if (!start_library(error))
         return NULL;
-    GArray *gpus = g_array_new(FALSE, FALSE, sizeof(NvmlGpu));
+    Array *gpus = array_new(sizeof(NvmlGpu));
     guint count = 0;
     nvml.DeviceGetCount_v2(&count);
     for (guint number = 0; number < count && number <= GPU_METRIC_MAX_GPU; number++) {
@@ -104,7 +104,7 @@ GArray *nvml_open(GError **error)
             continue;
         nvml.DeviceGetName(gpu.handle, gpu.name, sizeof gpu.name - 1);
         nvml.DeviceGetUUID(gpu.handle, gpu.uuid, sizeof gpu.uuid - 1);
-        g_array_append_val(gpus, gpu);
+        array_add(gpus, gpu);
     }
     return gpus;
 }

@@ -1,6 +1,7 @@
 /* Reads GPUs through NVML, the library behind nvidia-smi, which comes with the driver. */
 #pragma once
 
+#include "base/containers/array.h"
 #include "report/gpu_metrics.h"
 
 typedef struct {
@@ -18,6 +19,6 @@ typedef struct {
 } GpuReading;
 
 /* Every NvmlGpu of this machine, or NULL. The library stays loaded. */
-GArray *nvml_open(GError **error);
+Array *nvml_open(GError **error);
 /* It may block. One thread for each GPU may call it. `now` is in nanoseconds. */
 GpuReading nvml_read(NvmlGpu *gpu, gint64 now);

@@ -54,7 +54,7 @@ struct Cgroup {
     char *membership; /* the text of /proc/PID/cgroup */
     guint members;
     gint64 owner;
-    GArray *folders; /* innermost first */
+    Array *folders; /* innermost first */
     const Folder *memory_folder, *kills_folder;
     gboolean has_quota;
     gint64 memory_limit, limit_hits;
@@ -184,7 +184,7 @@ static void add_folders(Cgroup *cgroup, const char *mount, const char *inner, co
     g_autofree char *path = g_strconcat(mount, g_str_equal(inner, "/") ? "" : inner, NULL);
     for (; strlen(path) >= strlen(mount); *strrchr(path, '/') = '\0') {
         if (g_file_test(path, G_FILE_TEST_IS_DIR))
-            g_array_append_vals(cgroup->folders, &(Folder){g_strdup(path), files}, 1);
+            array_append(cgroup->folders, &(Folder){g_strdup(path), files}, 1);
     }
 }
 
@@ -209,12 +209,12 @@ static void find_folders(Cgroup *cgroup)
 static Cgroup *cgroup_new(const char *membership, guint32 pid, gint64 now)
 {
     Cgroup *cgroup = g_new(Cgroup, 1);
-    *cgroup = (Cgroup){g_strdup(membership), .owner = global_pid(pid),
-                       g_array_new(FALSE, FALSE, sizeof(Folder)), .kills = {-1}};
-    g_array_set_clear_func(cgroup->folders, clear_folder);
+    *cgroup = (Cgroup){g_strdup(membership), .owner = global_pid(pid), array_new(sizeof(Folder)),
+                       .kills = {-1}};
+    array_set_clear_func(cgroup->folders, clear_folder);
     find_folders(cgroup);
     for (guint i = 0; i < cgroup->folders->len && cgroup->kills.count < 0; i++) {
-        cgroup->kills_folder = &g_array_index(cgroup->folders, Folder, i);
+        cgroup->kills_folder = &array_index(cgroup->folders, Folder, i);
         count_cgroup_kills(cgroup, now);
     }
     cgroup->kills_folder = cgroup->kills.count < 0 ? NULL : cgroup->kills_folder;
@@ -226,7 +226,7 @@ static void cgroup_free(void *data)
 {
     Cgroup *cgroup = data;
     g_free(cgroup->membership);
-    g_array_unref(cgroup->folders);
+    array_unref(cgroup->folders);
     g_free(cgroup);
 }
 

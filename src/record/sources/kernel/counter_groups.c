@@ -20,7 +20,7 @@ typedef struct {
     const Target *target;
     pid_t pid;        /* the program, or the attached thread whose turn it is */
     int first_socket; /* where the program starts */
-    GArray *groups;
+    Array *groups;
     GHashTable *turns; /* from a box, a CPU and a turn to its group's position plus one */
     gboolean omits_kernel;
 } Opening;
@@ -35,19 +35,19 @@ static void close_group(gpointer data)
 static CounterGroup *group_for(Opening *opening, guint index, const Pmu *box, int cpu)
 {
     const EventSpec *event = opening->list->events->pdata[index];
-    GArray *groups = opening->groups;
+    Array *groups = opening->groups;
     guint position = groups->len + 1;
     if (box && event->is_cha) {
         char *key = g_strdup_printf("%d %d %u", box->number, cpu,
-                                    g_array_index(opening->list->schedule.turns, guint, index));
+                                    array_index(opening->list->schedule.turns, guint, index));
         position = GPOINTER_TO_UINT(g_hash_table_lookup(opening->turns, key)) ?: position;
         g_hash_table_insert(opening->turns, key, GUINT_TO_POINTER(position));
     }
     CounterGroup fresh = {.socket = box ? cpu_socket(cpu) : NO_SOCKET,
                           .box = box ? box->number : -1};
     if (position > groups->len)
-        g_array_append_val(groups, fresh);
-    return &g_array_index(groups, CounterGroup, position - 1);
+        array_add(groups, fresh);
+    return &array_index(groups, CounterGroup, position - 1);
 }
 
 static gboolean open_counter(Opening *opening, guint index, const Pmu *box, int cpu, GError **error)
@@ -65,7 +65,7 @@ static gboolean open_counter(Opening *opening, guint index, const Pmu *box, int 
 /* A running thread has a counter of its own, which only those that it starts from now on share. */
 static gboolean open_for_program(Opening *opening, guint index, GError **error)
 {
-    const GArray *running = opening->target->running;
+    const Array *running = opening->target->running;
     if (!running)
         return open_counter(opening, index, NULL, -1, error);
     foreach(const SystemId, id, running)
@@ -74,7 +74,7 @@ static gboolean open_for_program(Opening *opening, guint index, GError **error)
         opening->pid = (pid_t)id->tid;
         if (open_counter(opening, index, NULL, -1, &refusal))
             continue;
-        g_array_set_size(opening->groups, opening->groups->len - 1);
+        array_set_size(opening->groups, opening->groups->len - 1);
         char state = procfs_thread_state(*id);
         if (state && state != 'Z' && state != 'X')
             return fail_with(error, "%s", refusal->message);
@@ -92,7 +92,7 @@ static gboolean open_event(Opening *opening, guint index, GError **error)
     for (guint i = 0; i < event->boxes->len; i++) {
         const Pmu *box = event->boxes->pdata[i];
         for (guint j = 0; j < box->cpus->len; j++) {
-            int cpu = g_array_index(box->cpus, int, j);
+            int cpu = array_index(box->cpus, int, j);
             if (event->box != EVERY_BOX && cpu_socket(cpu) != opening->first_socket)
                 continue;
             if (!open_counter(opening, index, box, cpu, error))
@@ -104,11 +104,11 @@ static gboolean open_event(Opening *opening, guint index, GError **error)
                                opening->first_socket);
 }
 
-GArray *counter_groups_open(const CounterList *list, const Target *target, Recording *recording,
-                            GError **error)
+Array *counter_groups_open(const CounterList *list, const Target *target, Recording *recording,
+                           GError **error)
 {
-    g_autoptr(GArray) groups = g_array_new(FALSE, FALSE, sizeof(CounterGroup));
-    g_array_set_clear_func(groups, close_group);
+    g_autoptr(Array) groups = array_new(sizeof(CounterGroup));
+    array_set_clear_func(groups, close_group);
     g_autoptr(GHashTable) turns = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     int first_cpu = (int)procfs_stat(target->pid, STAT_LAST_CPU, sched_getcpu());
     Opening opening = {list, target, target->pid, cpu_socket(first_cpu), groups, turns};
@@ -135,10 +135,10 @@ GArray *counter_groups_open(const CounterList *list, const Target *target, Recor
     return g_steal_pointer(&groups);
 }
 
-void counter_groups_enable(GArray *groups, gboolean is_running)
+void counter_groups_enable(Array *groups, gboolean is_running)
 {
     for (guint i = 0; i < groups->len; i++) {
-        const CounterGroup *group = &g_array_index(groups, CounterGroup, i);
+        const CounterGroup *group = &array_index(groups, CounterGroup, i);
         if (group->socket != NO_SOCKET || is_running)
             ioctl(group->counters[0].fd, PERF_EVENT_IOC_ENABLE, 0);
     }

@@ -25,9 +25,9 @@ typedef struct {
 } CounterGroup;
 
 /* An array of CounterGroup, or NULL with the event and the reason. */
-GArray *counter_groups_open(const CounterList *list, const Target *target, Recording *recording,
-                            GError **error);
+Array *counter_groups_open(const CounterList *list, const Target *target, Recording *recording,
+                           GError **error);
 /* Starts those that do not start with the program, which is all if that `is_running`. */
-void counter_groups_enable(GArray *groups, gboolean is_running);
+void counter_groups_enable(Array *groups, gboolean is_running);
 /* If the kernel gives nothing, nothing was counted this time, and the next reading has it all. */
 void counter_group_read(CounterGroup *group);

@@ -16,13 +16,13 @@ typedef struct {
 typedef struct {
     const CounterList *list;
     Recording *recording;
-    GArray *groups;
+    Array *groups;
     gint64 process;
     gint64 interval, last_reading, next_reading;
     guint borders_seen;
     guint stretches_done;
 
-    GArray *scopes;         /* int: NO_SOCKET for the total, then each socket */
+    Array *scopes;          /* int: NO_SOCKET for the total, then each socket */
     IntervalCount *tallies; /* for each scope and event */
     gboolean *has_waited;   /* for each event */
 } Counters;
@@ -38,10 +38,10 @@ typedef struct {
 static guint scope_of(Counters *counters, int socket)
 {
     guint scope = 0;
-    while (scope < counters->scopes->len && g_array_index(counters->scopes, int, scope) != socket)
+    while (scope < counters->scopes->len && array_index(counters->scopes, int, scope) != socket)
         scope++;
     if (scope == counters->scopes->len)
-        g_array_append_val(counters->scopes, socket);
+        array_add(counters->scopes, socket);
     return scope;
 }
 
@@ -52,7 +52,7 @@ static IntervalCount *tally_of(const Counters *counters, guint scope, guint even
 
 static CounterGroup *group_at(const Counters *counters, guint index)
 {
-    return &g_array_index(counters->groups, CounterGroup, index);
+    return &array_index(counters->groups, CounterGroup, index);
 }
 
 static void *create(Recording *recording, Target *target G_GNUC_UNUSED,
@@ -63,7 +63,7 @@ static void *create(Recording *recording, Target *target G_GNUC_UNUSED,
         return NULL;
     Counters *counters = g_new(Counters, 1);
     *counters = (Counters){options->counters, recording, .interval = options->counter_interval_ns,
-                           .scopes = g_array_new(FALSE, FALSE, sizeof(int))};
+                           .scopes = array_new(sizeof(int))};
     return counters;
 }
 
@@ -71,7 +71,7 @@ static void *create(Recording *recording, Target *target G_GNUC_UNUSED,
 static gboolean open_counters(void *source, const Target *target, GError **error)
 {
     Counters *counters = source;
-    const GArray *groups = counters->groups =
+    const Array *groups = counters->groups =
         counter_groups_open(counters->list, target, counters->recording, error);
     if (!groups)
         return FALSE;
@@ -87,8 +87,8 @@ static gboolean open_counters(void *source, const Target *target, GError **error
 static void free_counters(void *source)
 {
     Counters *counters = source;
-    g_clear_pointer(&counters->groups, g_array_unref);
-    g_array_unref(counters->scopes);
+    g_clear_pointer(&counters->groups, array_unref);
+    array_unref(counters->scopes);
     g_free(counters->tallies);
     g_free(counters->has_waited);
     g_free(counters);
@@ -96,7 +96,7 @@ static void free_counters(void *source)
 
 static guint count_borders(const Window *window)
 {
-    const GArray *stretches = window->stretches;
+    const Array *stretches = window->stretches;
     return 2 * stretches->len - (window_at(window, G_MAXINT64) != NULL);
 }
 
@@ -237,14 +237,14 @@ static void write_rate(const Counters *counters, const Piece *piece, guint scope
 {
     const EventSpec *event = counters->list->events->pdata[index];
     const IntervalCount *tally = tally_of(counters, scope, index);
-    if (!g_array_index(counters->list->is_named, gboolean, index) ||
+    if (!array_index(counters->list->is_named, gboolean, index) ||
         !has_lane(counters, scope, index))
         return;
     g_autofree char *title = event->is_cha ? cha_short_name(event) : g_strdup(event->name);
     g_autofree char *unit = g_strconcat(event->unit ?: "", "/s", NULL);
     gboolean is_clock = !event->boxes->len && event_is_clock(event);
     Point point = {title, .unit = is_clock ? "CPUs" : unit,
-                   .socket = g_array_index(counters->scopes, int, scope),
+                   .socket = array_index(counters->scopes, int, scope),
                    .value = {tally->estimate * (is_clock ? 1e-9 : event->scale), piece->seconds},
                    .running_share = running_share(tally)};
     write_point(counters, piece, &point);
@@ -256,9 +256,8 @@ static void write_metrics(const Counters *counters, const Piece *piece, guint sc
                           const ChosenSet *chosen)
 {
     SetCounts counted = {.seconds = piece->seconds};
-    Point point = {.is_metric = TRUE,
-                   .socket = g_array_index(counters->scopes, int, scope),
-                   .running_share = 1};
+    Point point = {
+        .is_metric = TRUE, .socket = array_index(counters->scopes, int, scope), .running_share = 1};
     gboolean has_waited = FALSE;
     for (guint i = 0; i < chosen->event_count; i++) {
         const IntervalCount *tally = tally_of(counters, scope, chosen->events[i]);
@@ -286,7 +285,7 @@ static void write_piece(const Counters *counters, const Piece *piece)
         write_readings(counters, group_at(counters, i), piece);
     for (guint scope = 0; scope < counters->scopes->len; scope++) {
         for (guint i = 0; i < list->sets->len; i++)
-            write_metrics(counters, piece, scope, &g_array_index(list->sets, ChosenSet, i));
+            write_metrics(counters, piece, scope, &array_index(list->sets, ChosenSet, i));
         for (guint i = 0; i < list->events->len; i++)
             write_rate(counters, piece, scope, i);
     }

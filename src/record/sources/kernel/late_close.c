@@ -18,11 +18,11 @@ static gboolean close_all_of(guint first, guint last)
 }
 
 /* It keeps no other descriptor, so nobody who reads weft's output waits for it. */
-static G_NORETURN void hold_until_released(const GArray *kept, int release)
+static G_NORETURN void hold_until_released(const Array *kept, int release)
 {
     guint next = 0;
     for (guint i = 0; i < kept->len; i++) {
-        guint fd = g_array_index(kept, int, i);
+        guint fd = array_index(kept, int, i);
         if (fd > next)
             close_all_of(next, fd - 1);
         next = fd + 1;
@@ -32,18 +32,18 @@ static G_NORETURN void hold_until_released(const GArray *kept, int release)
     _exit(EXIT_SUCCESS);
 }
 
-void close_late(GArray *fds)
+void close_late(Array *fds)
 {
     int release[2] = {-1, -1};
     gboolean has_close_range = close_all_of(G_MAXUINT, G_MAXUINT);
     if (fds->len && has_close_range && pipe2(release, O_CLOEXEC) == 0) {
-        g_array_append_val(fds, release[0]);
-        g_array_sort(fds, compare_fds);
+        array_add(fds, release[0]);
+        sort_array(fds, compare_fds);
         if (fork() == 0)
             hold_until_released(fds, release[0]);
     }
     for (guint i = 0; i < fds->len; i++)
-        close(g_array_index(fds, int, i));
+        close(array_index(fds, int, i));
     if (release[1] >= 0)
         close(release[1]);
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include <glib.h>
+#include "base/containers/array.h"
 
 /* Closes each int of `fds`, and reorders the array. */
-void close_late(GArray *fds);
+void close_late(Array *fds);

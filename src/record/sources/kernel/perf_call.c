@@ -81,10 +81,10 @@ gboolean perf_try_thread(guint32 tid, GError **error)
                                               : perf_explain(cause, PARANOIA_FOR_USER, error);
 }
 
-gboolean perf_check_rights(const GArray *pids, GError **error)
+gboolean perf_check_rights(const Array *pids, GError **error)
 {
     for (guint i = 0; i < pids->len; i++) {
-        guint32 pid = g_array_index(pids, guint32, i);
+        guint32 pid = array_index(pids, guint32, i);
         g_autoptr(GError) unreadable = NULL, unsampled = NULL;
         if (rights_may_read(pid, &unreadable) ||
             perf_try_thread(procfs_living_thread(pid), &unsampled))
@@ -180,7 +180,7 @@ gboolean perf_try_counter(const EventSpec *event, GError **error)
     CounterPlace place = {.leader = -1};
     if (event->boxes->len) {
         place.box = event->boxes->pdata[0];
-        place.cpu = g_array_index(place.box->cpus, int, 0);
+        place.cpu = array_index(place.box->cpus, int, 0);
     }
     int fd = perf_open_counter(event, place, &(gboolean){0}, error);
     if (fd >= 0)

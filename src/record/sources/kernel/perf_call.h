@@ -19,7 +19,7 @@ gboolean perf_explain(int cause, int paranoia, GError **error);
 /* Whether a running thread could be sampled now. */
 gboolean perf_try_thread(guint32 tid, GError **error);
 /* Fails unless each of those running processes can be sampled, or read from outside, or both. */
-gboolean perf_check_rights(const GArray *pids, GError **error);
+gboolean perf_check_rights(const Array *pids, GError **error);
 /* With a null `event`, of sampling on time. */
 gboolean perf_explain_sampling(const EventSpec *event, int cause, GError **error);
 

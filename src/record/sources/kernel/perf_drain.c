@@ -260,7 +260,7 @@ void perf_drain(PerfEvents *events, Recording *recording, gint64 now, PerfProgre
 void perf_count_last_losses(PerfEvents *events, Recording *recording)
 {
     for (guint i = 0; i < events->rings->len; i++) {
-        const PerfRing *ring = &g_array_index(events->rings, PerfRing, i);
+        const PerfRing *ring = &array_index(events->rings, PerfRing, i);
         guint64 lost = perf_lost_records(ring->fd);
         if (lost > ring->lost)
             journal_loss(recording->journal, LOSS_KERNEL_RECORDS, lost - ring->lost);

@@ -35,7 +35,7 @@ static int open_on_ring(struct perf_event_attr *attributes, guint32 tid, const P
 }
 
 gboolean perf_follow_thread(const PerfEvents *events, struct perf_event_attr attributes,
-                            guint32 tid, GArray *fds)
+                            guint32 tid, Array *fds)
 {
     attributes.inherit = 1;
     attributes.disabled = attributes.enable_on_exec = 0;
@@ -43,12 +43,12 @@ gboolean perf_follow_thread(const PerfEvents *events, struct perf_event_attr att
     foreach(const PerfRing, ring, events->rings)
     {
         int fd = open_on_ring(&attributes, tid, ring), cause = errno;
-        g_array_append_vals(fds, &fd, fd >= 0);
+        array_append(fds, &fd, fd >= 0);
         if (fd >= 0 || cause == ENODEV) /* that CPU is offline */
             continue;
         for (guint i = before; i < fds->len; i++)
-            close(g_array_index(fds, int, i));
-        g_array_set_size(fds, before);
+            close(array_index(fds, int, i));
+        array_set_size(fds, before);
         errno = cause;
         return FALSE;
     }
@@ -59,7 +59,7 @@ typedef struct {
     PerfEvents *events;
     GHashTable *covered; /* by tid, the time from which a thread has had events on every CPU */
     GHashTable *tried;
-    GArray *followed;
+    Array *followed;
     MissedThreads missed;
 } Following;
 
@@ -69,7 +69,7 @@ static void cover(Following *following, guint32 tid, gint64 time)
 }
 
 /* Returns whether any of them was new. */
-static gboolean follow_all(Following *following, const GArray *threads)
+static gboolean follow_all(Following *following, const Array *threads)
 {
     PerfEvents *events = following->events;
     gboolean found_one = FALSE;
@@ -84,7 +84,7 @@ static gboolean follow_all(Following *following, const GArray *threads)
             struct timespec now;
             clock_gettime(CLOCK_MONOTONIC_RAW, &now);
             cover(following, id->tid, now.tv_sec * SECOND + now.tv_nsec);
-            g_array_append_val(following->followed, *id);
+            array_add(following->followed, *id);
         } else if (errno != ESRCH && !following->missed.count++) {
             following->missed = (MissedThreads){1, *id, errno};
         }
@@ -94,7 +94,7 @@ static gboolean follow_all(Following *following, const GArray *threads)
 
 static void cover_heirs(Following *following)
 {
-    g_autoptr(GArray) births = perf_peek_at_births(following->events);
+    g_autoptr(Array) births = perf_peek_at_births(following->events);
     foreach(const ThreadBirth, birth, births)
     {
         gint64 since = (gint64)GPOINTER_TO_SIZE(
@@ -104,14 +104,14 @@ static void cover_heirs(Following *following)
     }
 }
 
-static void keep_the_older(const Following *following, GArray *threads)
+static void keep_the_older(const Following *following, Array *threads)
 {
-    g_autoptr(GArray) births = perf_peek_at_births(following->events);
+    g_autoptr(Array) births = perf_peek_at_births(following->events);
     g_autoptr(GHashTable) born = g_hash_table_new(NULL, NULL);
     foreach(const ThreadBirth, birth, births) g_hash_table_add(born, GUINT_TO_POINTER(birth->tid));
-    g_array_set_size(threads, 0);
+    array_set_size(threads, 0);
     foreach(const SystemId, id, following->followed)
-        g_array_append_vals(threads, id, !g_hash_table_contains(born, GUINT_TO_POINTER(id->tid)));
+        array_append(threads, id, !g_hash_table_contains(born, GUINT_TO_POINTER(id->tid)));
 }
 
 /*
@@ -119,17 +119,17 @@ static void keep_the_older(const Following *following, GArray *threads)
  * none. It gets its own besides, and the rings' reader leaves out what then comes twice. A birth is
  * reported some time after the events were handed on, so those of the first round prove nothing.
  */
-MissedThreads perf_follow(PerfEvents *events, GArray *threads)
+MissedThreads perf_follow(PerfEvents *events, Array *threads)
 {
     g_autoptr(GHashTable) covered = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) tried = g_hash_table_new(NULL, NULL);
-    g_autoptr(GArray) followed = g_array_new(FALSE, FALSE, sizeof(SystemId));
-    g_autoptr(GArray) roots = process_tree_pids(threads);
+    g_autoptr(Array) followed = array_new(sizeof(SystemId));
+    g_autoptr(Array) roots = process_tree_pids(threads);
     Following following = {events, covered, tried, followed};
     follow_all(&following, threads);
     for (int round = 1; round < MOST_ROUNDS; round++) {
-        g_autoptr(GArray) pids = process_tree(roots);
-        g_autoptr(GArray) listed = process_tree_threads(pids);
+        g_autoptr(Array) pids = process_tree(roots);
+        g_autoptr(Array) listed = process_tree_threads(pids);
         if (round > 1)
             cover_heirs(&following);
         if (!follow_all(&following, listed))

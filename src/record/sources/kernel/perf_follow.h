@@ -9,7 +9,7 @@
 
 /* Starts `attributes` for the thread on every CPU, and appends to `fds`. FALSE sets errno. */
 gboolean perf_follow_thread(const PerfEvents *events, struct perf_event_attr attributes,
-                            guint32 tid, GArray *fds);
+                            guint32 tid, Array *fds);
 
 typedef struct {
     guint count;
@@ -21,4 +21,4 @@ typedef struct {
  * Starts `events` for the `threads`, and for those that they make meanwhile. `threads` becomes the
  * list of all whose start the rings do not tell of.
  */
-MissedThreads perf_follow(PerfEvents *events, GArray *threads);
+MissedThreads perf_follow(PerfEvents *events, Array *threads);

@@ -166,7 +166,7 @@ static gboolean add_to_ring(PerfEvents *events, const struct perf_event_attr *at
                             const PerfRing *ring)
 {
     int fd = perf_call(attributes, pid, (int)ring->cpu, -1);
-    g_array_append_vals(events->followers, &fd, fd >= 0);
+    array_append(events->followers, &fd, fd >= 0);
     return fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) == 0;
 }
 
@@ -178,8 +178,8 @@ static Outcome open_rings(PerfEvents *events, pid_t pid, gboolean starts_off,
         memset(&own_cpus, 0xff, sizeof own_cpus);
     events->ring_bytes = plan->own;
     perf_size_for_ring(&events->attributes, plan->own);
-    g_array_set_size(events->followers, 0);
-    g_array_set_size(events->rings, 0);
+    array_set_size(events->followers, 0);
+    array_set_size(events->rings, 0);
     for (long cpu = 0, count = sysconf(_SC_NPROCESSORS_CONF); cpu < count; cpu++) {
         gboolean is_own = !limits->other_cpus || CPU_ISSET(cpu, &own_cpus);
         PerfRing ring = {.cpu = cpu, .size = is_own ? plan->own : plan->other};
@@ -195,7 +195,7 @@ static Outcome open_rings(PerfEvents *events, pid_t pid, gboolean starts_off,
         if (ring.fd < 0)
             return RINGS_REFUSED;
         gboolean mapped = map_ring(&ring);
-        g_array_append_val(events->rings, ring);
+        array_add(events->rings, ring);
         if (!mapped)
             return RINGS_TOO_LARGE;
         if (starts_off && !add_to_ring(events, &tasks, pid, &ring))
@@ -210,10 +210,10 @@ PerfEvents *perf_events_open(pid_t pid, const PerfRequest *request, GError **err
     events->attributes = best_attributes(request);
     if (request->samples && !request->event)
         sample_on_time(events, request->frequency);
-    events->rings = g_array_new(FALSE, FALSE, sizeof(PerfRing));
-    g_array_set_clear_func(events->rings, close_ring);
-    events->followers = g_array_new(FALSE, FALSE, sizeof(int));
-    g_array_set_clear_func(events->followers, close_follower);
+    events->rings = array_new(sizeof(PerfRing));
+    array_set_clear_func(events->rings, close_ring);
+    events->followers = array_new(sizeof(int));
+    array_set_clear_func(events->followers, close_follower);
     events->spawners = spawners_new();
 
     gboolean fills_fast = events->attributes.sample_type & PERF_SAMPLE_STACK_USER &&
@@ -248,7 +248,7 @@ PerfEvents *perf_events_open(pid_t pid, const PerfRequest *request, GError **err
 void perf_events_switch(const PerfEvents *events, gboolean on)
 {
     for (guint i = 0; i < events->rings->len; i++)
-        ioctl(g_array_index(events->rings, PerfRing, i).fd,
+        ioctl(array_index(events->rings, PerfRing, i).fd,
               on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
@@ -256,9 +256,9 @@ void perf_events_free(PerfEvents *events)
 {
     if (!events)
         return;
-    g_array_unref(events->followers);
+    array_unref(events->followers);
     g_clear_pointer(&events->chosen_ids, g_hash_table_unref);
-    g_array_unref(events->rings);
+    array_unref(events->rings);
     g_hash_table_unref(events->spawners);
     g_free(events);
 }

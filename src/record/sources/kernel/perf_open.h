@@ -39,8 +39,8 @@ typedef struct {
 typedef struct {
     struct perf_event_attr attributes; /* as the kernel accepted them */
     guint64 frequency;                 /* of the samples of CPU time that are to be kept, or 0 */
-    GArray *rings;
-    GArray *followers; /* the descriptors of other events that write to the rings */
+    Array *rings;
+    Array *followers; /* the descriptors of other events that write to the rings */
     /* NULL unless a thread may have two events on a CPU. By tid, the id that counts in each ring.
      */
     GHashTable *chosen_ids;

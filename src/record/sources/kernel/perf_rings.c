@@ -144,9 +144,9 @@ void perf_take_records(PerfEvents *events, guint64 until, void (*take)(PerfRecor
     }
 }
 
-GArray *perf_peek_at_births(const PerfEvents *events)
+Array *perf_peek_at_births(const PerfEvents *events)
 {
-    GArray *births = g_array_new(FALSE, FALSE, sizeof(ThreadBirth));
+    Array *births = array_new(sizeof(ThreadBirth));
     foreach(const PerfRing, ring, events->rings)
     {
         guint64 head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
@@ -154,17 +154,17 @@ GArray *perf_peek_at_births(const PerfEvents *events)
             if (header_at(ring, at).type != PERF_RECORD_FORK)
                 continue;
             ThreadBirth birth = threads_at(ring, at);
-            g_array_append_val(births, birth);
+            array_add(births, birth);
         }
     }
     sort_by_time(births);
     return births;
 }
 
-void perf_add_fds(const PerfEvents *events, GArray *fds)
+void perf_add_fds(const PerfEvents *events, Array *fds)
 {
     for (guint i = 0; i < events->rings->len; i++)
-        source_add_fd(fds, g_array_index(events->rings, PerfRing, i).fd);
+        source_add_fd(fds, array_index(events->rings, PerfRing, i).fd);
 }
 
 int perf_busy_cpu(const PerfEvents *events)
@@ -174,7 +174,7 @@ int perf_busy_cpu(const PerfEvents *events)
      */
     guint64 most = events->followers->len ? 0 : events->ring_bytes / 16;
     for (guint i = 0; i < events->rings->len; i++) {
-        const PerfRing *ring = &g_array_index(events->rings, PerfRing, i);
+        const PerfRing *ring = &array_index(events->rings, PerfRing, i);
         guint64 waiting = __atomic_load_n(&ring->page->data_head, __ATOMIC_RELAXED) - ring->tail;
         if (waiting > most) {
             most = waiting;

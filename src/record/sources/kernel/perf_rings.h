@@ -21,10 +21,10 @@ typedef struct {
 } ThreadBirth;
 
 /* Those that are in the rings, in order of time. The records stay there. */
-GArray *perf_peek_at_births(const PerfEvents *events);
+Array *perf_peek_at_births(const PerfEvents *events);
 
 /* Appends a struct pollfd for each ring. */
-void perf_add_fds(const PerfEvents *events, GArray *fds);
+void perf_add_fds(const PerfEvents *events, Array *fds);
 /* The CPU with most to drain, or -1 if none has much. */
 int perf_busy_cpu(const PerfEvents *events);
 /* How many records of one event the kernel has lost; 0 before Linux 6.0. */

@@ -94,10 +94,10 @@ static gboolean explain_missed(MissedThreads missed, GError **error)
     return fail_errno(error, "perf_event_open failed");
 }
 
-static PerfEvents *attach_events(Recording *recording, GArray *running, PerfRequest request,
+static PerfEvents *attach_events(Recording *recording, Array *running, PerfRequest request,
                                  GError **error)
 {
-    g_autoptr(GArray) pids = process_tree_pids(running);
+    g_autoptr(Array) pids = process_tree_pids(running);
     request.attaches = TRUE;
     /* Python's frames are read from outside, and fit a sample the better the sooner that is. */
     request.wakes_at_each_sample = request.samples &&
@@ -158,7 +158,7 @@ static gboolean open_events(void *source, const Target *target, GError **error)
     return FALSE;
 }
 
-static void add_fds(void *source, GArray *fds)
+static void add_fds(void *source, Array *fds)
 {
     perf_add_fds(((PerfSource *)source)->events, fds);
 }
@@ -200,8 +200,8 @@ static void switch_on(void *source, gboolean on)
         return;
     /* Whatever changes after a thread has been read is in a ring, and nothing older is. */
     perf_drain(perf->events, recording, clock_advance(&recording->clock), &perf->progress);
-    g_autoptr(GArray) pids = tasks_living_pids(recording->tasks);
-    g_autoptr(GArray) threads = process_tree_threads(pids);
+    g_autoptr(Array) pids = tasks_living_pids(recording->tasks);
+    g_autoptr(Array) threads = process_tree_threads(pids);
     foreach(const SystemId, id, threads) read_thread_state(recording->tasks, *id);
 }
 
@@ -212,9 +212,9 @@ static void refresh_mappings(void *source, gint64 blocked_since G_GNUC_UNUSED,
     if (!perf->progress.mappings_in_doubt)
         return;
     perf->progress.mappings_in_doubt = FALSE;
-    g_autoptr(GArray) pids = tasks_living_pids(perf->recording->tasks);
+    g_autoptr(Array) pids = tasks_living_pids(perf->recording->tasks);
     for (guint i = 0; i < pids->len; i++)
-        procfs_refresh_mappings(perf->recording->tasks, g_array_index(pids, guint32, i));
+        procfs_refresh_mappings(perf->recording->tasks, array_index(pids, guint32, i));
 }
 
 static void finish(void *source)

@@ -110,9 +110,9 @@ static void inspect(void *source, gint64 blocked_since G_GNUC_UNUSED, gint64 now
     gint64 cpu_time = thread_cpu_time();
     g_autoptr(GHashTable) earlier = scan->watches;
     scan->watches = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    g_autoptr(GArray) living = tasks_living_pids(recording->tasks);
+    g_autoptr(Array) living = tasks_living_pids(recording->tasks);
     for (guint i = 0; i < living->len; i++) {
-        guint32 system_pid = g_array_index(living, guint32, i);
+        guint32 system_pid = array_index(living, guint32, i);
         guint32 pid = tasks_id(recording->tasks, (SystemId){system_pid, system_pid}, now).pid;
         gboolean has_probes;
         gint64 program_start = tasks_program_start(recording->tasks, pid, &has_probes);

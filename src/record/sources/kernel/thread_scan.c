@@ -25,10 +25,9 @@ static void scan_threads(ThreadScan *scan)
 {
     Recording *recording = scan->recording;
     gint64 now = clock_now(&recording->clock), start = thread_cpu_time();
-    g_autoptr(GArray) pids = tasks_living_pids(recording->tasks);
+    g_autoptr(Array) pids = tasks_living_pids(recording->tasks);
     for (guint i = 0; i < pids->len; i++)
-        procfs_refresh_threads(recording->tasks, g_array_index(pids, guint32, i),
-                               &recording->clock);
+        procfs_refresh_threads(recording->tasks, array_index(pids, guint32, i), &recording->clock);
     scan->next_scan = now + thread_pause_after(start, SCAN_INTERVAL, 5 * SCAN_INTERVAL);
 }
 

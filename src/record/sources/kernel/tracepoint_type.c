@@ -3,6 +3,7 @@
 #include <event-parse.h>
 #include <jansson.h>
 
+#include "base/containers/array.h"
 #include "base/error.h"
 #include "base/json.h"
 
@@ -34,7 +35,7 @@ typedef struct {
 
 struct TracepointType {
     guint16 id;
-    GArray *fields;
+    Array *fields;
     char *description;
 };
 
@@ -82,7 +83,7 @@ static void add_field(TracepointType *type, struct tep_event *event,
                    source->flags};
     if (field.kind == FIELD_THREAD_NAME)
         field.owner_offset = owner_of_name(event, source->name);
-    g_array_append_val(type->fields, field);
+    array_add(type->fields, field);
 }
 
 static void clear_field(gpointer field)
@@ -115,9 +116,9 @@ TracepointType *tracepoint_type_new(const char *name, const char *format, GError
     TracepointType *type = NULL;
     if (event && event->format.common_fields && !(event->flags & TEP_EVENT_FL_FAILED)) {
         type = g_new(TracepointType, 1);
-        *type = (TracepointType){event->id, g_array_new(FALSE, FALSE, sizeof(Field)),
+        *type = (TracepointType){event->id, array_new(sizeof(Field)),
                                  describe(name, event, cut ? cut + strlen(PRINT_FORMAT) : "")};
-        g_array_set_clear_func(type->fields, clear_field);
+        array_set_clear_func(type->fields, clear_field);
         for (struct tep_format_field *field = event->format.fields; field; field = field->next)
             add_field(type, event, field);
     } else {
@@ -131,7 +132,7 @@ void tracepoint_type_free(TracepointType *type)
 {
     if (!type)
         return;
-    g_array_unref(type->fields);
+    array_unref(type->fields);
     free(type->description);
     g_free(type);
 }
@@ -184,7 +185,7 @@ static Cursor bytes_of(const Field *field, Cursor record)
 gboolean tracepoint_names_ours(const TracepointType *type, Cursor record, ThreadJudge judge)
 {
     for (guint i = 0; i < type->fields->len; i++) {
-        const Field *field = &g_array_index(type->fields, Field, i);
+        const Field *field = &array_index(type->fields, Field, i);
         if (field->kind == FIELD_THREAD &&
             judge.is_ours(judge.data, &(gint32){thread_at(record, field->offset)}))
             return TRUE;
@@ -268,7 +269,7 @@ void tracepoint_append_json(GString *out, const TracepointType *type, Cursor rec
     g_string_append(out, tracepoint_context(&header));
     g_string_append_c(out, '"');
     for (guint i = 0; i < type->fields->len; i++) {
-        const Field *field = &g_array_index(type->fields, Field, i);
+        const Field *field = &array_index(type->fields, Field, i);
         g_string_append(out, field->key);
         append_value(out, field, record, judge);
         g_string_append_c(out, '"');

@@ -39,7 +39,7 @@ typedef struct {
     Recording *recording;
     const Target *target;
     PerfEvents *rings;
-    GArray *fds;
+    Array *fds;
     GHashTable *by_id;
     /* In a pid namespace: from the kernel's ids, which records hold, to the namespace's. */
     GHashTable *local_ids;
@@ -97,9 +97,9 @@ static struct perf_event_attr attributes_for(guint64 id, Reach reach)
 static gboolean attach_to_threads(Tracepoints *tracepoints,
                                   const struct perf_event_attr *attributes, GError **error)
 {
-    const GArray *running = tracepoints->target->running;
+    const Array *running = tracepoints->target->running;
     for (guint i = 0; i < running->len; i++) {
-        guint32 tid = g_array_index(running, SystemId, i).tid;
+        guint32 tid = array_index(running, SystemId, i).tid;
         if (!perf_follow_thread(tracepoints->rings, *attributes, tid, tracepoints->fds) &&
             errno != ESRCH)
             return perf_explain(errno, PARANOIA_FOR_RAW_DATA, error);
@@ -115,20 +115,20 @@ static gboolean attach(Tracepoints *tracepoints, guint16 id, Reach reach, GError
         attributes.enable_on_exec = 0;
     }
     attributes.read_format = tracepoints->rings->attributes.read_format;
-    const GArray *rings = tracepoints->rings->rings;
+    const Array *rings = tracepoints->rings->rings;
     /* Each CPU needs one more for this tracepoint, and has two for its rings. */
     if (tracepoints->fds->len + 3 * rings->len + SPARE_DESCRIPTORS > (guint)getdtablesize())
         return perf_explain(EMFILE, PARANOIA_FOR_RAW_DATA, error);
     if (attributes.inherit && tracepoints->target->running)
         return attach_to_threads(tracepoints, &attributes, error);
     for (guint i = 0; i < rings->len; i++) {
-        const PerfRing *ring = &g_array_index(rings, PerfRing, i);
+        const PerfRing *ring = &array_index(rings, PerfRing, i);
         int fd = perf_call(&attributes, attributes.inherit ? tracepoints->target->pid : -1,
                            ring->cpu, -1);
         if (fd < 0 && errno == ENODEV)
             continue; /* the CPU is offline */
         if (fd >= 0)
-            g_array_append_val(tracepoints->fds, fd);
+            array_add(tracepoints->fds, fd);
         if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0)
             return perf_explain(errno, PARANOIA_FOR_RAW_DATA, error);
     }
@@ -212,7 +212,7 @@ static void *create(Recording *recording, Target *target G_GNUC_UNUSED,
     Tracepoints *tracepoints = g_new(Tracepoints, 1);
     *tracepoints = (Tracepoints){
         .recording = recording,
-        .fds = g_array_new(FALSE, FALSE, sizeof(int)),
+        .fds = array_new(sizeof(int)),
         .by_id = g_hash_table_new_full(NULL, NULL, NULL, free_tracepoint),
         .local_ids = is_in_pid_namespace() ? g_hash_table_new(NULL, NULL) : NULL,
         .json = g_string_new(NULL),
@@ -254,17 +254,17 @@ static void free_tracepoints(void *source)
 {
     Tracepoints *tracepoints = source;
     for (guint i = 0; i < tracepoints->fds->len; i++)
-        ioctl(g_array_index(tracepoints->fds, int, i), PERF_EVENT_IOC_DISABLE, 0);
+        ioctl(array_index(tracepoints->fds, int, i), PERF_EVENT_IOC_DISABLE, 0);
     close_late(tracepoints->fds);
     perf_events_free(tracepoints->rings);
-    g_array_unref(tracepoints->fds);
+    array_unref(tracepoints->fds);
     g_hash_table_unref(tracepoints->by_id);
     g_clear_pointer(&tracepoints->local_ids, g_hash_table_unref);
     g_string_free(tracepoints->json, TRUE);
     g_free(tracepoints);
 }
 
-static void add_fds(void *source, GArray *fds)
+static void add_fds(void *source, Array *fds)
 {
     perf_add_fds(((Tracepoints *)source)->rings, fds);
 }
@@ -351,7 +351,7 @@ static void finish(void *source)
     const Tracepoints *tracepoints = source;
     guint64 lost = 0;
     for (guint i = 0; i < tracepoints->fds->len; i++)
-        lost += perf_lost_records(g_array_index(tracepoints->fds, int, i));
+        lost += perf_lost_records(array_index(tracepoints->fds, int, i));
     lost = MAX(lost, tracepoints->lost);
     if (lost)
         recording_note(tracepoints->recording, SEVERITY_WARNING,
@@ -362,9 +362,9 @@ static void finish(void *source)
 
 static void switch_on(void *source, gboolean on)
 {
-    const GArray *fds = ((Tracepoints *)source)->fds;
+    const Array *fds = ((Tracepoints *)source)->fds;
     for (guint i = 0; i < fds->len; i++)
-        ioctl(g_array_index(fds, int, i), on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+        ioctl(array_index(fds, int, i), on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
 const SourceType tracepoints_source = {
@@ -388,8 +388,8 @@ guint tracepoints_try(GError **error)
     int fd = perf_call(&attributes, 0, -1, -1);
     if (fd < 0)
         return perf_explain(errno, PARANOIA_FOR_RAW_DATA, error);
-    g_autoptr(GArray) fds = g_array_new(FALSE, FALSE, sizeof(int));
-    close_late(g_array_append_val(fds, fd));
+    g_autoptr(Array) fds = array_new(sizeof(int));
+    close_late(array_add(fds, fd));
     g_autoptr(GPtrArray) names = tracefs_list(root, "*/*");
     return names->len;
 }

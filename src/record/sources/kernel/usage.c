@@ -380,7 +380,7 @@ static void scan_processes(Usage *usage, gint64 now)
     Recording *recording = usage->recording;
     gint64 cpu_time = thread_cpu_time();
     usage->scan++;
-    g_autoptr(GArray) living = tasks_living_pids(recording->tasks);
+    g_autoptr(Array) living = tasks_living_pids(recording->tasks);
     foreach(const guint32, system_pid, living)
         watch(usage, process_of(usage, *system_pid, now), now);
     end_missing_processes(usage, now);

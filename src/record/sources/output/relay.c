@@ -116,7 +116,7 @@ static void free_relay(void *source)
     g_free(relay);
 }
 
-static void add_fds(void *source, GArray *fds)
+static void add_fds(void *source, Array *fds)
 {
     source_add_fd(fds, ((Relay *)source)->copies_fd);
 }

@@ -20,7 +20,7 @@ Arena *arena_new(Recording *recording, const ApiRun *apis, Arrival *arrival, gbo
     arena->arrival = arrival;
     arena->apis.run = apis;
     arena->leaf_only = leaf_only;
-    arena->readers = g_array_new(FALSE, TRUE, sizeof(RingReader));
+    arena->readers = array_new(sizeof(RingReader));
     arena->mapped_rings = 1;
     return arena;
 }
@@ -43,7 +43,7 @@ void arena_free(Arena *arena)
     }
     apis_end_process(&arena->apis, arena->recording, arena->pid,
                      arena->is_gone && arena->last_thread_end ? arena->last_thread_end : now);
-    g_array_unref(arena->readers);
+    array_unref(arena->readers);
     munmap(g_steal_pointer(&arena->arrival->arena), ring_offset(arena->mapped_rings));
     arrival_free(arena->arrival);
     g_free(arena);
@@ -66,7 +66,7 @@ static void find_new_rings(Arena *arena)
         RingReader reader = {.index = arena->readers->len};
         if (!ring_of(arena, &reader)->owner)
             break;
-        g_array_append_val(arena->readers, reader);
+        array_add(arena->readers, reader);
     }
 }
 

@@ -13,7 +13,7 @@ typedef struct {
     gboolean leaf_only;
     gboolean is_gone;                      /* the next drain is its last */
     gboolean has_told_start, has_told_end; /* its ProcessFacts */
-    GArray *readers;
+    Array *readers;
     guint32 mapped_rings;
     guint64 dropped_events;
     gint64 next_maps_time;

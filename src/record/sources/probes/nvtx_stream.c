@@ -21,8 +21,8 @@ struct NvtxStream {
     gint64 id;
     gint64 thread;
     gint64 until;
-    GArray *early_ranges;
-    GArray
+    Array *early_ranges;
+    Array
         *late_ends; /* NvtxEvent: they came after `weft stop`, and wait until its report is done */
     GBytes *names[NAME_SLOTS];
     bool unsent[NO_NAME_SLOT + 1];
@@ -48,9 +48,9 @@ NvtxStream *nvtx_stream_new(Recording *recording, gint64 thread)
     stream->id = ++last_id;
     stream->thread = thread;
     stream->until = G_MAXINT64;
-    stream->early_ranges = g_array_new(FALSE, FALSE, sizeof(EarlyRange));
-    g_array_set_clear_func(stream->early_ranges, clear_early_range);
-    stream->late_ends = g_array_new(FALSE, FALSE, sizeof(NvtxEvent));
+    stream->early_ranges = array_new(sizeof(EarlyRange));
+    array_set_clear_func(stream->early_ranges, clear_early_range);
+    stream->late_ends = array_new(sizeof(NvtxEvent));
     return stream;
 }
 
@@ -86,10 +86,10 @@ static void watch(const NvtxStream *stream, const NvtxEvent *event, GBytes *name
 
 static void code_early_ranges(NvtxStream *stream, const Stretch *stretch)
 {
-    GArray *ranges = stream->early_ranges;
+    Array *ranges = stream->early_ranges;
     guint count = 0;
     for (; count < ranges->len; count++) {
-        EarlyRange *range = &g_array_index(ranges, EarlyRange, count);
+        EarlyRange *range = &array_index(ranges, EarlyRange, count);
         if (range->event.time > stretch->open)
             break;
         range->event.time = stretch->open;
@@ -98,7 +98,7 @@ static void code_early_ranges(NvtxStream *stream, const Stretch *stretch)
         watch(stream, &range->event, range->name);
     }
     if (count)
-        g_array_remove_range(ranges, 0, count);
+        array_remove(ranges, 0, count);
 }
 
 /* A thread may do nothing at all inside the window. */
@@ -106,7 +106,7 @@ static void code_ranges_open_across_window(NvtxStream *stream, gint64 until)
 {
     if (!stream->early_ranges->len)
         return;
-    gint64 since = g_array_index(stream->early_ranges, EarlyRange, 0).event.time;
+    gint64 since = array_index(stream->early_ranges, EarlyRange, 0).event.time;
     const Stretch *stretch = window_overlap(&stream->recording->window, since, until);
     if (stretch)
         code_early_ranges(stream, stretch);
@@ -114,11 +114,11 @@ static void code_ranges_open_across_window(NvtxStream *stream, gint64 until)
 
 static gboolean end_early_range(NvtxStream *stream, const NvtxEvent *pop)
 {
-    GArray *ranges = stream->early_ranges;
+    Array *ranges = stream->early_ranges;
     for (guint back = 1; back <= MIN(ranges->len, EARLY_RANGES_SEARCHED); back++) {
-        const NvtxEvent *push = &g_array_index(ranges, EarlyRange, ranges->len - back).event;
+        const NvtxEvent *push = &array_index(ranges, EarlyRange, ranges->len - back).event;
         if (push->details.domain == pop->details.domain && push->level == pop->level) {
-            g_array_remove_index(ranges, ranges->len - back);
+            array_remove(ranges, ranges->len - back, 1);
             return TRUE;
         }
     }
@@ -130,22 +130,22 @@ static gboolean must_wait(NvtxStream *stream, const NvtxEvent *end)
     const Recording *recording = stream->recording;
     gboolean waits =
         recording->is_reporting && !window_overlap(&recording->window, end->time, G_MAXINT64);
-    g_array_append_vals(stream->late_ends, end, waits);
+    array_append(stream->late_ends, end, waits);
     return waits;
 }
 
 static void code_late_ends(NvtxStream *stream)
 {
-    GArray *ends = stream->late_ends;
+    Array *ends = stream->late_ends;
     if (!ends->len || stream->recording->is_reporting)
         return;
     for (guint i = 0; i < ends->len; i++) {
-        NvtxEvent *end = &g_array_index(ends, NvtxEvent, i);
+        NvtxEvent *end = &array_index(ends, NvtxEvent, i);
         end->slot = NO_NAME_SLOT;
         code_event(stream, end, NULL);
         watch(stream, end, NULL);
     }
-    g_array_set_size(ends, 0);
+    array_set_size(ends, 0);
 }
 
 /* Returns whether the event belongs in the journal all the same. */
@@ -158,7 +158,7 @@ static gboolean on_event_outside(NvtxStream *stream, const NvtxEvent *event, GBy
     case NVTX_PUSH:
         if (stream->early_ranges->len < MAX_EARLY_RANGES) {
             EarlyRange range = {*event, name ? g_bytes_ref(name) : NULL};
-            g_array_append_val(stream->early_ranges, range);
+            array_add(stream->early_ranges, range);
         }
         return FALSE;
     case NVTX_POP:
@@ -273,7 +273,7 @@ void nvtx_stream_free(NvtxStream *stream)
     JOURNAL_ADD(stream->recording->journal, NvtxEnd, stream->id, stream->until);
     for (size_t i = 0; i < NAME_SLOTS; i++)
         g_bytes_unref(stream->names[i]);
-    g_array_unref(stream->early_ranges);
-    g_array_unref(stream->late_ends);
+    array_unref(stream->early_ranges);
+    array_unref(stream->late_ends);
     g_free(stream);
 }

@@ -310,7 +310,7 @@ static gboolean start(void *source, Target *target, GError **error)
     return session_start(probes->session, &recording->clock, error);
 }
 
-static void add_fds(void *source, GArray *fds)
+static void add_fds(void *source, Array *fds)
 {
     source_add_fd(fds, session_doorbell_fd(((Probes *)source)->session));
 }

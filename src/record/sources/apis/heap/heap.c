@@ -24,7 +24,7 @@ typedef struct {
 } EndedProcess;
 
 typedef struct {
-    GArray *ended;
+    Array *ended;
     guint living;                   /* processes with a ledger */
     gboolean has_passed_for_report; /* one of the two passes that settle all events so far */
     gboolean has_told_own_malloc;
@@ -104,7 +104,7 @@ static void begin_ledger(ApiContext *context, gint64 time)
     run->living++;
     *(Process *)context->process = (Process){ledger_new(context->recording), G_MININT64};
     for (guint i = 0; run->ended && i < run->ended->len; i++) {
-        EndedProcess *ended = &g_array_index(run->ended, EndedProcess, i);
+        EndedProcess *ended = &array_index(run->ended, EndedProcess, i);
         if (ended->pid == context->id.pid)
             ended->time = MIN(ended->time, time - 1);
     }
@@ -149,12 +149,12 @@ static void await_stacks(Recording *recording, Ledger *ledger, gint64 time)
 static void close_ledgers(Run *run, gint64 pass)
 {
     for (guint i = run->ended ? run->ended->len : 0; i--;) {
-        const EndedProcess *ended = &g_array_index(run->ended, EndedProcess, i);
+        const EndedProcess *ended = &array_index(run->ended, EndedProcess, i);
         if (ended->last_pass >= pass || !ledger_settle(ended->ledger, G_MAXINT64))
             continue;
         ledger_end(ended->ledger, ended->time);
         ledger_free(ended->ledger);
-        g_array_remove_index_fast(run->ended, i);
+        array_remove_unordered(run->ended, i);
     }
 }
 
@@ -169,7 +169,7 @@ static void end_pass(ApiContext *context, gint64 time)
     gboolean is_reporting = context->recording->is_reporting && !context->recording->is_ending;
     run->has_passed_for_report = context->recording->is_reporting;
     for (guint i = 0; is_reporting && run->ended && i < run->ended->len; i++)
-        await_stacks(context->recording, g_array_index(run->ended, EndedProcess, i).ledger,
+        await_stacks(context->recording, array_index(run->ended, EndedProcess, i).ledger,
                      G_MAXINT64);
     close_ledgers(run, time);
     if (!process->ledger)
@@ -201,11 +201,11 @@ static void end_process(ApiContext *context, gint64 time)
     if (!process->ledger)
         return;
     run->living--;
-    run->ended = run->ended ?: g_array_new(FALSE, FALSE, sizeof(EndedProcess));
+    run->ended = run->ended ?: array_new(sizeof(EndedProcess));
     EndedProcess ended = {process->ledger, context->id.pid,
                           MIN(time, tasks_end_time(context->recording->tasks, context->id, time)),
                           process->last_pass};
-    g_array_append_val(run->ended, ended);
+    array_add(run->ended, ended);
 }
 
 static void finish(void *data, Recording *recording)
@@ -216,7 +216,7 @@ static void finish(void *data, Recording *recording)
     foreach(const EndedProcess, ended, run->ended)
         await_stacks(recording, ended->ledger, G_MAXINT64);
     close_ledgers(run, G_MAXINT64);
-    g_array_unref(run->ended);
+    array_unref(run->ended);
 }
 
 const TracedApi heap_api = {

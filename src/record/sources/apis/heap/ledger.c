@@ -9,7 +9,7 @@
 
 struct Ledger {
     Recording *recording;
-    GArray *events; /* that are not settled */
+    Array *events; /* that are not settled */
     HeapBlocks blocks;
     GTree *mappings; /* HeapBlocks, by the address of their end */
     gint64 mover;    /* the thread that is in the middle of moving a mapping, or 0 */
@@ -26,7 +26,7 @@ static int compare_addresses(const void *a, const void *b, void *data G_GNUC_UNU
 Ledger *ledger_new(Recording *recording)
 {
     Ledger *ledger = g_new(Ledger, 1);
-    *ledger = (Ledger){recording, g_array_new(FALSE, FALSE, sizeof(HeapEvent)),
+    *ledger = (Ledger){recording, array_new(sizeof(HeapEvent)),
                        .mappings = g_tree_new_full(compare_addresses, NULL, NULL, g_free),
                        .sites = heap_sites_new(recording), G_MAXINT64};
     return ledger;
@@ -34,7 +34,7 @@ Ledger *ledger_new(Recording *recording)
 
 void ledger_free(Ledger *ledger)
 {
-    g_array_unref(ledger->events);
+    array_unref(ledger->events);
     heap_blocks_clear(&ledger->blocks);
     g_tree_unref(ledger->mappings);
     heap_sites_free(ledger->sites);
@@ -43,7 +43,7 @@ void ledger_free(Ledger *ledger)
 
 void ledger_add(Ledger *ledger, const HeapEvent *event)
 {
-    g_array_append_vals(ledger->events, event, 1);
+    array_append(ledger->events, event, 1);
 }
 
 size_t ledger_unsettled_count(const Ledger *ledger)
@@ -195,7 +195,7 @@ gboolean ledger_settle(Ledger *ledger, gint64 time)
         settle(ledger, event);
         settled++;
     }
-    g_array_remove_range(ledger->events, 0, settled);
+    array_remove(ledger->events, 0, settled);
     heap_sites_write(ledger->sites, reached == G_MAXINT64 ? G_MININT64 : reached);
     g_autofree guint32 *numbers = heap_sites_compact(ledger->sites);
     if (numbers)

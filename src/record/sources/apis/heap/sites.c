@@ -31,9 +31,9 @@ typedef struct {
 struct HeapSites {
     Recording *recording;
     Groups all;
-    guint holding;   /* how many have blocks */
-    GArray *changed; /* their numbers */
-    GArray *slice;   /* SiteChanges that are yet to be applied, all in one stretch of the window */
+    guint holding;  /* how many have blocks */
+    Array *changed; /* their numbers */
+    Array *slice;   /* SiteChanges that are yet to be applied, all in one stretch of the window */
     gint64 slice_close;
     gint64 total, peak;
     gint64 time;        /* that has been reached */
@@ -46,8 +46,8 @@ HeapSites *heap_sites_new(Recording *recording)
     HeapSites *sites = g_new(HeapSites, 1);
     *sites = (HeapSites){recording,
                          groups_init(sizeof(Site), NULL),
-                         .changed = g_array_new(FALSE, FALSE, sizeof(guint32)),
-                         g_array_new(FALSE, FALSE, sizeof(SiteChange)),
+                         .changed = array_new(sizeof(guint32)),
+                         array_new(sizeof(SiteChange)),
                          .time = G_MININT64,
                          G_MININT64,
                          G_MININT64};
@@ -57,8 +57,8 @@ HeapSites *heap_sites_new(Recording *recording)
 void heap_sites_free(HeapSites *sites)
 {
     groups_clear(&sites->all);
-    g_array_unref(sites->changed);
-    g_array_unref(sites->slice);
+    array_unref(sites->changed);
+    array_unref(sites->slice);
     g_free(sites);
 }
 
@@ -66,15 +66,15 @@ guint32 heap_sites_number(HeapSites *sites, gint64 thread, guint32 stack)
 {
     guint32 number = key_set_add(&sites->all.keys, KEY_OF(thread, stack));
     if (number == sites->all.records->len)
-        g_array_append_vals(sites->all.records, &(Site){thread, stack}, 1);
+        array_append(sites->all.records, &(Site){thread, stack}, 1);
     return number;
 }
 
 static void apply(HeapSites *sites, const SiteChange *change, gboolean is_in_window)
 {
-    Site *site = &g_array_index(sites->all.records, Site, change->site);
+    Site *site = &array_index(sites->all.records, Site, change->site);
     if (!site->is_changed)
-        g_array_append_val(sites->changed, change->site);
+        array_add(sites->changed, change->site);
     site->is_changed = TRUE;
     sites->holding -= site->blocks != 0;
     site->blocks += change->blocks;
@@ -132,7 +132,7 @@ static void write_changed(HeapSites *sites, gint64 time)
         MIN(credit_time + (gint64)sites->changed->len * NS_PER_ROW, time + LONGEST_SLICE_NS);
     foreach(const guint32, number, sites->changed)
     {
-        Site *site = &g_array_index(sites->all.records, Site, *number);
+        Site *site = &array_index(sites->all.records, Site, *number);
         site->is_changed = FALSE;
         if (!site->allocated && site->allocations < 0.5 && !site->blocks && !site->written_count &&
             !site->written_bytes)
@@ -141,7 +141,7 @@ static void write_changed(HeapSites *sites, gint64 time)
         site->written_count = llround(site->held_count);
         write_row(sites, site, HEAP_GOES_ON);
     }
-    g_array_set_size(sites->changed, 0);
+    array_set_size(sites->changed, 0);
 }
 
 static void end_slice(HeapSites *sites)
@@ -163,7 +163,7 @@ static void end_slice(HeapSites *sites)
         if (change == highest || change + 1 == change_end)
             write_changed(sites, change->time);
     }
-    g_array_set_size(sites->slice, 0);
+    array_set_size(sites->slice, 0);
 }
 
 /* What changed while the window was closed is written as it opens. Returns the stretch at `time`.
@@ -188,7 +188,7 @@ void heap_sites_change(HeapSites *sites, SiteChange change)
         return;
     }
     sites->slice_close = stretch->close;
-    g_array_append_val(sites->slice, change);
+    array_add(sites->slice, change);
     if (change.time >= sites->credit_time)
         end_slice(sites);
 }
@@ -206,14 +206,14 @@ guint32 *heap_sites_compact(HeapSites *sites)
     g_auto(Groups) old = sites->all;
     guint32 *numbers = g_new0(guint32, old.records->len);
     sites->all = groups_init(sizeof(Site), NULL);
-    g_array_set_size(sites->changed, 0);
+    array_set_size(sites->changed, 0);
     for (guint i = 0; i < old.records->len; i++) {
-        const Site *site = &g_array_index(old.records, Site, i);
+        const Site *site = &array_index(old.records, Site, i);
         if (!site->blocks && !site->written_bytes && !site->written_count)
             continue;
         numbers[i] = heap_sites_number(sites, site->thread, site->stack);
-        g_array_index(sites->all.records, Site, numbers[i]) = *site;
-        g_array_append_vals(sites->changed, &numbers[i], site->is_changed);
+        array_index(sites->all.records, Site, numbers[i]) = *site;
+        array_append(sites->changed, &numbers[i], site->is_changed);
     }
     return numbers;
 }

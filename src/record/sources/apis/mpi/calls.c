@@ -38,13 +38,12 @@ static void complete(MpiProcess *process, Request *request, const MpiTransfer *s
 static Request **slot_of(MpiProcess *process, guint64 handle)
 {
     RecentHandle *recent = &process->recent_handles[handle * 0x9e3779b97f4a7c15 >> 58];
-    GArray *slots = process->requests;
+    Array *slots = process->requests;
     if (G_UNLIKELY(recent->handle != handle || !handle))
         *recent =
             (RecentHandle){handle, key_set_add(&process->request_handles, KEY_OF((gint64)handle))};
     guint32 number = recent->number;
-    return number < slots->len ? &g_array_index(slots, Request *, number)
-                               : array_slot(slots, number);
+    return number < slots->len ? &array_index(slots, Request *, number) : array_slot(slots, number);
 }
 
 static void drop_oldest(MpiProcess *process, Request **slot)
@@ -187,7 +186,7 @@ static void append_oldest_receive(MpiProcess *process, GString *text)
 {
     const MpiPart *oldest = NULL;
     for (guint i = 0; i < process->requests->len; i++) {
-        const Request *request = g_array_index(process->requests, Request *, i);
+        const Request *request = array_index(process->requests, Request *, i);
         if (request && request->receives && request->is_active &&
             request->part.transfer.peer >= PEER_ANY &&
             (!oldest || request->part.call.start < oldest->call.start))
@@ -233,18 +232,18 @@ void mpi_add_unfinished(MpiProcess *process, const MpiCall *call, const MpiEntry
 
 void mpi_init_requests(MpiProcess *process)
 {
-    process->requests = g_array_new(FALSE, FALSE, sizeof(Request *));
+    process->requests = array_new(sizeof(Request *));
     process->matched_messages = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 }
 
 void mpi_abandon_requests(MpiProcess *process)
 {
     for (guint i = 0; i < process->requests->len; i++)
-        for (Request **slot = &g_array_index(process->requests, Request *, i); *slot;)
+        for (Request **slot = &array_index(process->requests, Request *, i); *slot;)
             drop_oldest(process, slot);
     for (Request *request; (request = process->spare_requests); g_free(request))
         process->spare_requests = request->next;
-    g_array_unref(process->requests);
+    array_unref(process->requests);
     key_set_clear(&process->request_handles);
     g_hash_table_unref(process->matched_messages);
 }

@@ -55,8 +55,7 @@ static char *list_ranks(const gint32 *ranks, gint32 count)
 static const Communicator *find(const MpiProcess *process, guint64 handle)
 {
     guint32 number = key_set_find(&process->handles, KEY_OF((gint64)handle));
-    return number == KEY_ABSENT ? NULL
-                                : &g_array_index(process->communicators, Communicator, number);
+    return number == KEY_ABSENT ? NULL : &array_index(process->communicators, Communicator, number);
 }
 
 /* Takes over its `peers`. A handle that was freed may come again. */
@@ -113,7 +112,7 @@ static Communicator from_members(const MpiCommunicatorRecord *record, const gint
 gboolean mpi_add_communicator(MpiProcess *process, const MpiCall *call,
                               const MpiCommunicatorRecord *record)
 {
-    g_autoptr(GArray) members = g_steal_pointer(&call->thread->members);
+    g_autoptr(Array) members = g_steal_pointer(&call->thread->members);
     const Communicator *parent = find(process, record->parent ?: process->world.world);
     Communicator new = {.group_root = -1};
     if (record->local_size < 0 || record->remote_size < 0)
@@ -148,17 +147,17 @@ CommunicatorId mpi_find_communicator(MpiProcess *process, guint64 handle)
 
 void mpi_init_communicators(MpiProcess *process)
 {
-    process->communicators = g_array_new(FALSE, FALSE, sizeof(Communicator));
-    process->lineage_counts = g_array_new(FALSE, FALSE, sizeof(guint64));
+    process->communicators = array_new(sizeof(Communicator));
+    process->lineage_counts = array_new(sizeof(guint64));
 }
 
 void mpi_free_communicators(MpiProcess *process)
 {
     for (guint i = 0; i < process->communicators->len; i++)
-        g_clear_pointer(&g_array_index(process->communicators, Communicator, i).peers,
+        g_clear_pointer(&array_index(process->communicators, Communicator, i).peers,
                         g_ref_string_release);
-    g_array_unref(process->communicators);
-    g_array_unref(process->lineage_counts);
+    array_unref(process->communicators);
+    array_unref(process->lineage_counts);
     key_set_clear(&process->handles);
     key_set_clear(&process->lineages);
 }

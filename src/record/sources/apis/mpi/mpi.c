@@ -89,8 +89,8 @@ G_ALWAYS_INLINE static inline gboolean take_call(MpiProcess *process, MpiPart *p
 static gboolean take_members(MpiThread *thread, Cursor body)
 {
     if (!thread->members)
-        thread->members = g_array_new(FALSE, FALSE, sizeof(gint32));
-    g_array_append_vals(thread->members, body.at, cursor_left(&body) / sizeof(gint32));
+        thread->members = array_new(sizeof(gint32));
+    array_append(thread->members, body.at, cursor_left(&body) / sizeof(gint32));
     return thread->members->len <= MOST_MEMBERS;
 }
 
@@ -161,14 +161,14 @@ static void release(MpiProcess *process, gint64 until)
     sort_array(process->backlog, compare_ends);
     guint count = 0;
     for (; count < process->backlog->len; count++) {
-        const Held *held = &g_array_index(process->backlog, Held, count);
+        const Held *held = &array_index(process->backlog, Held, count);
         if (held->call.end > until)
             break;
         take(process, held->kind, &held->call,
              cursor_over(held->large_body ?: held->body, held->size));
         g_free(held->large_body);
     }
-    g_array_remove_range(process->backlog, 0, count);
+    array_remove(process->backlog, 0, count);
 }
 
 static void hold(MpiProcess *process, MpiRecordKind kind, const MpiCall *call, Cursor body)
@@ -179,8 +179,8 @@ static void hold(MpiProcess *process, MpiRecordKind kind, const MpiCall *call, C
     else if (held.size)
         cursor_read(&body, held.body, held.size);
     if (!process->backlog)
-        process->backlog = g_array_new(FALSE, FALSE, sizeof held);
-    g_array_append_val(process->backlog, held);
+        process->backlog = array_new(sizeof held);
+    array_add(process->backlog, held);
 }
 
 static gboolean takes_at_once(const MpiProcess *process)
@@ -306,12 +306,12 @@ static void end_process(ApiContext *context, gint64 time G_GNUC_UNUSED)
         g_autofree MpiThread *thread = process->threads->pdata[i];
         mpi_end_polling(process, thread);
         process->run->had_no_world |= !process->has_world && thread->last_start;
-        g_clear_pointer(&thread->members, g_array_unref);
+        g_clear_pointer(&thread->members, array_unref);
     }
     mpi_free_communicators(process);
     g_ptr_array_unref(process->threads);
-    g_clear_pointer(&process->backlog, g_array_unref);
-    g_clear_pointer(&process->unrecorded, g_array_unref);
+    g_clear_pointer(&process->backlog, array_unref);
+    g_clear_pointer(&process->unrecorded, array_unref);
     key_set_clear(&process->unrecorded_keys);
 }
 

@@ -41,7 +41,7 @@ typedef struct {
 struct MpiThread {
     gint64 global_tid;
     gboolean has_rank_row;
-    GArray *members; /* gint32, of the communicator that it is about to describe */
+    Array *members; /* gint32, of the communicator that it is about to describe */
 
     gint64 last_start; /* of a call that returned */
     MpiCall entered;   /* its `thread` is set only if it never did */
@@ -80,24 +80,24 @@ typedef struct {
     gboolean has_world;
     Stretch open; /* while a run of records is decoded, the latest of the window; else empty */
 
-    GArray *backlog; /* of events that wait for those of other threads */
+    Array *backlog; /* of events that wait for those of other threads */
     gint64 last_pass;
 
     KeySet handles;
-    GArray *communicators; /* by the number of their handle */
+    Array *communicators; /* by the number of their handle */
     CommunicatorId last_used;
     KeySet lineages;
-    GArray *lineage_counts;
+    Array *lineage_counts;
 
     KeySet request_handles;
     RecentHandle recent_handles[1 << 6];
-    GArray *requests; /* by the number of their handle */
+    Array *requests; /* by the number of their handle */
     struct Request *spare_requests;
     GHashTable *matched_messages;
     gint64 request_count;
 
     KeySet unrecorded_keys;
-    GArray *unrecorded; /* NULL until there are some */
+    Array *unrecorded; /* NULL until there are some */
     gint64 last_recorded_start;
 } MpiProcess;
 

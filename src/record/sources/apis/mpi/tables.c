@@ -65,9 +65,9 @@ static void flush_unrecorded(MpiProcess *process)
 {
     for (guint32 i = 0; i < process->unrecorded->len; i++)
         write_unrecorded(process, key_set_key(&process->unrecorded_keys, i),
-                         &g_array_index(process->unrecorded, Unrecorded, i));
+                         &array_index(process->unrecorded, Unrecorded, i));
     key_set_clear(&process->unrecorded_keys);
-    g_clear_pointer(&process->unrecorded, g_array_unref);
+    g_clear_pointer(&process->unrecorded, array_unref);
 }
 
 /* Messages are paired by counting, so those without a row must be counted too. */
@@ -87,7 +87,7 @@ static void count_unrecorded(MpiProcess *process, const MpiPart *part, Operation
         return;
     }
     if (!process->unrecorded)
-        process->unrecorded = g_array_new(FALSE, FALSE, sizeof(Unrecorded));
+        process->unrecorded = array_new(sizeof(Unrecorded));
     Unrecorded *sum = array_slot(process->unrecorded,
                                  key_set_add(&process->unrecorded_keys, key, G_N_ELEMENTS(key)));
     *sum = (Unrecorded){sum->count + 1, sum->count ? MAX(sum->last_start, start) : start, thread};

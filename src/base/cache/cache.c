@@ -1,15 +1,18 @@
-#include "base/cache.h"
+#include "base/cache/cache.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <libdeflate.h>
 #include <stdint.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "base/containers/sorting.h"
 #include "base/error.h"
 #include "base/output_file.h"
+#include "base/scratch.h"
 
 #define RECORD_SUFFIX ".record"
 #define ENTRY_NAME "^([0-9a-f]{32})(\\" RECORD_SUFFIX ")?$"
@@ -20,15 +23,17 @@
 
 enum {
     NAME_LENGTH = 32,
-    DEFAULT_LIMIT_MB = 10000,
+    DEFAULT_LIMIT_MB = 50000,
     PART_OF_FREE_SPACE = 2,
     CHECKED_AT_ONCE = 1 << 18,
+    MOST_BYTES_ALWAYS_CHECKED = 1 << 22,
 };
 
 /* The lines of a record. Each input has two, from the source on: its path and its identity. */
 enum {
     LINE_KIND,
     LINE_CHECKSUM,
+    LINE_SEAL,
     LINE_SOURCE,
 };
 
@@ -137,7 +142,7 @@ static GStrv read_current_record(const char *entry)
         return NULL;
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
     guint count = g_strv_length(lines) - 1;
-    if (count < LINE_SOURCE + 2 || count % 2)
+    if (count < LINE_SOURCE + 2 || (count - LINE_SOURCE) % 2)
         return NULL;
     for (guint i = LINE_SOURCE; i < count; i += 2) {
         char *input = g_uri_unescape_string(lines[i], NULL) ?: g_strdup("");
@@ -150,27 +155,16 @@ static GStrv read_current_record(const char *entry)
     return g_steal_pointer(&lines);
 }
 
-static int open_entry(const char *entry)
+static void append_input(GString *record, const char *path, const char *identity)
 {
-    g_auto(GStrv) record = read_current_record(entry);
-    int fd = record ? open_own(entry) : -1;
-    if (fd < 0)
-        return -1;
-    g_autofree char *checksum = checksum_of(fd);
-    if (!g_str_equal(checksum, record[LINE_CHECKSUM])) {
-        close(fd);
-        return -1;
-    }
-    futimens(fd, NULL);
-    return fd;
+    g_string_append_uri_escaped(record, path, "/ ", TRUE);
+    g_string_append_printf(record, "\n%s\n", identity);
 }
 
-/* NULL if an input is unknown, or may have changed since `start`. */
-static char *new_record(const char *kind, int fd, const GPtrArray *inputs, gint64 start)
+/* Their lines of a record. NULL if one is unknown, or may have changed since `start`. */
+static char *list_inputs(const GPtrArray *inputs, gint64 start)
 {
-    g_autofree char *checksum = checksum_of(fd);
     g_autoptr(GString) record = g_string_new(NULL);
-    g_string_printf(record, "%s\n%s\n", kind, checksum);
     for (guint i = 0; i < inputs->len; i++) {
         if (!inputs->pdata[i])
             return NULL;
@@ -180,10 +174,9 @@ static char *new_record(const char *kind, int fd, const GPtrArray *inputs, gint6
         g_autofree char *path = g_path_is_absolute(inputs->pdata[i])
                                     ? g_strdup(inputs->pdata[i])
                                     : g_build_filename(folder, inputs->pdata[i], NULL);
-        g_string_append_uri_escaped(record, path, "/ ", TRUE);
-        g_string_append_printf(record, "\n%s\n", identity);
+        append_input(record, path, identity);
     }
-    return g_strconcat(record->str, "end", NULL);
+    return g_strdup(record->str);
 }
 
 static OutputFile *private_file_new(const char *path)
@@ -194,13 +187,59 @@ static OutputFile *private_file_new(const char *path)
     return file;
 }
 
-static void keep(OutputFile *content, const char *record)
+/*
+ * While this stays the same, so does the content: any write changes its identity, and only a crash
+ * of the system can lose what was written. A large entry then need not be read to be trusted.
+ */
+static char *seal_of(int fd)
 {
-    g_autofree char *path = g_strconcat(content->path, RECORD_SUFFIX, NULL);
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd), *boot = NULL;
+    g_autofree char *identity = identity_of(path);
+    struct stat status;
+    return fstat(fd, &status) == 0 && status.st_size > MOST_BYTES_ALWAYS_CHECKED &&
+                   g_file_get_contents("/proc/sys/kernel/random/boot_id", &boot, NULL, NULL)
+               ? g_strjoin(" ", g_strchomp(boot), identity, NULL)
+               : NULL;
+}
+
+static void write_record(const char *entry, int fd, const char *kind, const char *checksum,
+                         const char *inputs)
+{
+    g_autofree char *path = g_strconcat(entry, RECORD_SUFFIX, NULL), *seal = seal_of(fd);
+    g_autofree char *text =
+        g_strdup_printf("%s\n%s\n%s\n%send", kind, checksum, seal ?: "unsealed", inputs);
     g_autoptr(OutputFile) file = private_file_new(path);
-    if (file && write(file->fd, record, strlen(record)) == (gssize)strlen(record) &&
-        output_file_commit(file, NULL))
-        output_file_commit(content, NULL);
+    if (file && write(file->fd, text, strlen(text)) == (gssize)strlen(text))
+        output_file_commit(file, NULL);
+}
+
+static void seal_again(const char *entry, int fd, GStrv record)
+{
+    g_autoptr(GString) inputs = g_string_new(NULL);
+    for (char **line = record + LINE_SOURCE; line[1]; line += 2)
+        append_input(inputs, line[0], line[1]);
+    g_mutex_lock(&writing);
+    write_record(entry, fd, record[LINE_KIND], record[LINE_CHECKSUM], inputs->str);
+    g_mutex_unlock(&writing);
+}
+
+static int open_entry(const char *entry)
+{
+    g_auto(GStrv) record = read_current_record(entry);
+    int fd = record ? open_own(entry) : -1;
+    if (fd < 0)
+        return -1;
+    g_autofree char *seal = seal_of(fd), *path = g_strconcat(entry, RECORD_SUFFIX, NULL);
+    g_autofree char *checksum = g_strcmp0(seal, record[LINE_SEAL]) == 0 ? NULL : checksum_of(fd);
+    if (checksum && !g_str_equal(checksum, record[LINE_CHECKSUM])) {
+        close(fd);
+        return -1;
+    }
+    if (checksum && seal)
+        seal_again(entry, fd, record);
+    /* The record's time is that of the last use. */
+    utimensat(AT_FDCWD, path, NULL, AT_SYMLINK_NOFOLLOW);
+    return fd;
 }
 
 static int make_entry(const char *entry, const char *kind, const char *source, CacheMaker make,
@@ -222,17 +261,41 @@ static int make_entry(const char *entry, const char *kind, const char *source, C
         g_clear_error(error);
     int fd = outcome == CACHE_MADE ? fcntl(content->fd, F_DUPFD_CLOEXEC, 0) : -1;
     g_autofree char *folder = g_path_get_dirname(entry), *now = entry_path(folder, kind, source);
-    g_autofree char *record =
+    g_autofree char *listed =
         fd >= 0 && g_str_equal(now, entry) && (guint64)lseek(fd, 0, SEEK_END) <= cache_limit()
-            ? new_record(kind, fd, inputs, start)
+            ? list_inputs(inputs, start)
             : NULL;
+    g_autofree char *checksum = listed ? checksum_of(fd) : NULL;
     g_mutex_lock(&writing);
-    if (record)
-        keep(content, record);
+    if (listed && output_file_commit(content, NULL))
+        write_record(entry, fd, kind, checksum, listed);
     output_file_free(content);
-    g_autoptr(GArray) items = cache_trim(cache_limit(), NULL);
+    g_autoptr(Array) items = cache_trim(cache_limit(), NULL);
     g_mutex_unlock(&writing);
     return fd;
+}
+
+static gboolean is_usable(const char *folder)
+{
+    return cache_limit() && g_mkdir_with_parents(folder, S_IRWXU) == 0 &&
+           check_private(folder, NULL);
+}
+
+int cache_find(const char *kind, const char *source)
+{
+    g_autofree char *folder = cache_folder(), *entry = entry_path(folder, kind, source);
+    return is_usable(folder) ? open_entry(entry) : -1;
+}
+
+int cache_add(const char *kind, const char *source, guint64 size, CacheMaker make, void *data)
+{
+    g_autofree char *folder = cache_folder(), *entry = entry_path(folder, kind, source);
+    struct statvfs disk;
+    struct rlimit file_size;
+    gboolean fits = is_usable(folder) && size <= cache_limit() && statvfs(folder, &disk) == 0 &&
+                    size <= (guint64)disk.f_bavail * disk.f_frsize / PART_OF_FREE_SPACE &&
+                    getrlimit(RLIMIT_FSIZE, &file_size) == 0 && size <= file_size.rlim_cur;
+    return fits ? make_entry(entry, kind, source, make, data, NULL) : -1;
 }
 
 int cache_open(const char *kind, const char *source, CacheMaker make, void *data, GError **error)
@@ -240,8 +303,7 @@ int cache_open(const char *kind, const char *source, CacheMaker make, void *data
     g_autofree char *folder = cache_folder(), *entry = entry_path(folder, kind, source);
     g_autoptr(GError) failure = NULL;
     int fd = -1;
-    if (cache_limit() && g_mkdir_with_parents(folder, S_IRWXU) == 0 &&
-        check_private(folder, NULL) && (fd = open_entry(entry)) < 0)
+    if (is_usable(folder) && (fd = open_entry(entry)) < 0)
         fd = make_entry(entry, kind, source, make, data, &failure);
     if (failure)
         g_propagate_error(error, g_steal_pointer(&failure));
@@ -289,10 +351,10 @@ static gboolean remove_entry(const char *folder, const char *name, GError **erro
 }
 
 /* A stale entry has no source. Files that are not weft's are left out. */
-static GArray *list_items(const char *folder)
+static Array *list_items(const char *folder)
 {
-    GArray *items = g_array_new(FALSE, FALSE, sizeof(CacheItem));
-    g_array_set_clear_func(items, item_clear);
+    Array *items = array_new(sizeof(CacheItem));
+    array_set_clear_func(items, item_clear);
     g_autoptr(GRegex) pattern = g_regex_new(ENTRY_NAME, G_REGEX_RAW, 0, NULL);
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GDir) files = g_dir_open(folder, 0, NULL);
@@ -303,39 +365,42 @@ static GArray *list_items(const char *folder)
         g_hash_table_add(seen, name);
         g_autofree char *entry = g_build_filename(folder, name, NULL);
         CacheItem item = {g_steal_pointer(&name)};
-        struct stat status;
-        g_auto(GStrv) record = lstat(entry, &status) == 0 ? read_current_record(entry) : NULL;
+        g_autofree char *record_path = g_strconcat(entry, RECORD_SUFFIX, NULL);
+        struct stat status, use;
+        g_auto(GStrv) record = lstat(entry, &status) == 0 && lstat(record_path, &use) == 0
+                                   ? read_current_record(entry)
+                                   : NULL;
         if (record)
             item =
                 (CacheItem){item.name, g_strdup(record[LINE_KIND]), g_strdup(record[LINE_SOURCE]),
-                            status.st_size, nanoseconds(status.st_mtim)};
-        g_array_append_val(items, item);
+                            status.st_size, nanoseconds(use.st_mtim)};
+        array_add(items, item);
     }
-    g_array_sort(items, compare_uses);
+    sort_array(items, compare_uses);
     return items;
 }
 
-GArray *cache_trim(guint64 limit, GError **error)
+Array *cache_trim(guint64 limit, GError **error)
 {
     g_autofree char *folder = cache_folder();
     if (g_file_test(folder, G_FILE_TEST_EXISTS) && !check_private(folder, error))
         return NULL;
-    g_autoptr(GArray) items = list_items(folder);
+    g_autoptr(Array) items = list_items(folder);
     guint64 used = 0;
     for (guint i = 0; i < items->len; i++)
-        used += g_array_index(items, CacheItem, i).size;
+        used += array_index(items, CacheItem, i).size;
     /* The cache must not be what fills the disk. */
     struct statvfs disk;
     if (statvfs(folder, &disk) == 0)
         limit = MIN(limit, (used + (guint64)disk.f_bavail * disk.f_frsize) / PART_OF_FREE_SPACE);
     while (items->len) {
-        const CacheItem *oldest = &g_array_index(items, CacheItem, items->len - 1);
+        const CacheItem *oldest = &array_index(items, CacheItem, items->len - 1);
         if (oldest->source && limit && used <= limit)
             break;
         if (!remove_entry(folder, oldest->name, error))
             return NULL;
         used -= oldest->size;
-        g_array_set_size(items, items->len - 1);
+        array_set_size(items, items->len - 1);
     }
     return g_steal_pointer(&items);
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include <glib.h>
+#include "base/containers/array.h"
 
 typedef enum {
     CACHE_MADE,
@@ -22,6 +22,9 @@ typedef CacheOutcome (*CacheMaker)(const char *path, GPtrArray *inputs, void *da
  * it is a scratch file. `kind` tells apart what is derived from one source. Any thread may call it.
  */
 int cache_open(const char *kind, const char *source, CacheMaker make, void *data, GError **error);
+/* The same in two steps, for what is of no use outside the cache. Each gives a descriptor or -1. */
+int cache_find(const char *kind, const char *source);
+int cache_add(const char *kind, const char *source, guint64 size, CacheMaker make, void *data);
 /* For a maker that has used that entry. If it was not kept, what the maker makes is not either. */
 void cache_add_inputs_of(const char *kind, const char *source, GPtrArray *inputs);
 
@@ -39,4 +42,4 @@ typedef struct {
 } CacheItem;
 
 /* Removes what is stale or over `limit` bytes, and lists the rest, the most recently used first. */
-GArray *cache_trim(guint64 limit, GError **error);
+Array *cache_trim(guint64 limit, GError **error);

@@ -1,0 +1,38 @@
+/*
+ * Memory for whatever grows with the size of a report. Once the limit is near, a large block lies
+ * in a mapped scratch file, which the kernel writes out and reads back as it needs the room. Code
+ * that uses such a block need not know, but it should go through it in order.
+ *
+ * Nothing here fails: if the disk is full, the process ends with a message.
+ */
+#pragma once
+
+#include <glib.h>
+
+/* In bytes, for the whole process. It is WEFT_MEMORY_MB, or 1 GB, or what a lower cap allows. */
+size_t memory_limit(void);
+void memory_set_limit(size_t bytes);
+
+/* As realloc. A size of 0 gives a block too. */
+void *bulk_resize(void *block, size_t size);
+void *bulk_zeros(size_t size);
+void bulk_free(void *block);
+
+#define bulk_new(Type, count) ((Type *)bulk_resize(NULL, sizeof(Type) * (size_t)(count)))
+#define bulk_new0(Type, count) ((Type *)bulk_zeros(sizeof(Type) * (size_t)(count)))
+#define bulk_renew(Type, block, count) ((Type *)bulk_resize(block, sizeof(Type) * (size_t)(count)))
+
+static inline void bulk_free_at(void *place)
+{
+    bulk_free(*(void **)place);
+}
+#define bulk_autofree __attribute__((cleanup(bulk_free_at)))
+
+/* The capacity to grow to. A large block grows without a copy, so it takes smaller steps. */
+size_t bulk_grown_count(size_t needed, size_t element_size);
+/* Whether it lies in a file, where going to and fro is slow. */
+gboolean bulk_is_spilled(const void *block);
+
+/* A file's first bytes for reading, of which only a part is resident at a time. NULL on failure. */
+const void *bulk_map(int fd, size_t size);
+void bulk_unmap(const void *start);

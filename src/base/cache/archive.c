@@ -1,0 +1,111 @@
+#include "base/cache/archive.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/cache/cache.h"
+
+enum {
+    ALIGNMENT = 8,
+};
+
+/* With neither `start` nor `file`, it is only being measured. */
+struct Archive {
+    const char *start;
+    size_t size, position;
+    FILE *file;
+};
+
+static Archive *map_entry(int fd)
+{
+    if (fd < 0)
+        return NULL;
+    size_t size = lseek(fd, 0, SEEK_END);
+    const char *start = bulk_map(fd, size);
+    close(fd);
+    return start ? g_memdup2(&(Archive){start, size}, sizeof(Archive)) : NULL;
+}
+
+Archive *archive_open(const char *kind, const char *source)
+{
+    return map_entry(cache_find(kind, source));
+}
+
+typedef struct {
+    ArchiveTransfer transfer;
+    void *data;
+} Content;
+
+static CacheOutcome write_entry(const char *path, GPtrArray *inputs G_GNUC_UNUSED, void *data,
+                                GError **error G_GNUC_UNUSED)
+{
+    const Content *content = data;
+    Archive archive = {.file = fopen(path, "r+e")};
+    if (!archive.file)
+        return CACHE_CANNOT_WRITE;
+    content->transfer(&archive, content->data);
+    gboolean has_failed = ferror(archive.file);
+    return fclose(archive.file) != 0 || has_failed ? CACHE_CANNOT_WRITE : CACHE_MADE;
+}
+
+Archive *archive_create(const char *kind, const char *source, ArchiveTransfer transfer, void *data)
+{
+    Archive measured = {0};
+    transfer(&measured, data);
+    return map_entry(
+        cache_add(kind, source, measured.position, write_entry, &(Content){transfer, data}));
+}
+
+void archive_close(Archive *archive)
+{
+    if (archive)
+        bulk_unmap(archive->start);
+    g_free(archive);
+}
+
+gboolean archive_is_reading(const Archive *archive)
+{
+    return archive->start != NULL;
+}
+
+void archive_block(Archive *archive, const void **block, size_t size)
+{
+    size_t padding = -size % ALIGNMENT;
+    if (archive->start) {
+        g_assert(size + padding <= archive->size - archive->position);
+        *block = archive->start + archive->position;
+    } else if (archive->file && size) {
+        fwrite(*block, 1, size, archive->file);
+        fwrite((const char[ALIGNMENT]){0}, 1, padding, archive->file);
+    }
+    archive->position += size + padding;
+}
+
+void archive_bytes(Archive *archive, void *bytes, size_t size)
+{
+    const void *block = bytes;
+    archive_block(archive, &block, size);
+    if (archive->start && size)
+        memcpy(bytes, block, size);
+}
+
+void archive_text(Archive *archive, const char **text)
+{
+    size_t size = !archive->start && *text ? strlen(*text) + 1 : 0;
+    archive_value(archive, &size);
+    const void *block = *text;
+    archive_block(archive, &block, size);
+    if (archive->start)
+        *text = size ? block : NULL;
+}
+
+void archive_array(Archive *archive, Array **array, size_t element_size)
+{
+    const Array *given = archive->start ? NULL : *array;
+    gint64 count = given ? (gint64)given->len : -1;
+    archive_value(archive, &count);
+    const void *block = given ? given->data : NULL;
+    archive_block(archive, &block, MAX(count, 0) * element_size);
+    if (archive->start)
+        *array = count < 0 ? NULL : array_borrow(count ? block : NULL, count, element_size);
+}
