@@ -54,9 +54,10 @@ struct EventScan {
     const TimedTable *table;
     TimeWindow window;
     EventFlags flags;
+    gint64 least_length;
     Selection without_gaps; /* for a counter, whose values last through them */
     Scan *rows;
-    size_t column_count;
+    size_t column_count, row_width;        /* the caller's columns, and all */
     int places[ROLE_COUNT];                /* in a row, or ABSENT */
     guint8 kind_of_class[CLASS_COUNT + 1]; /* RowKind; the last is for any other class */
     gboolean has_backtrace_rows;
@@ -109,13 +110,12 @@ static RowKind kind_of_class(const TimedTable *table, gint64 class)
 }
 
 /* Sets the event's times. FALSE if the row is no event. */
-static inline gboolean read_times(EventScan *scan, const ScanValue *row)
+static inline gboolean read_times(const EventScan *scan, const ScanValue *row, TimedEvent *event)
 {
     const TimedTable *table = scan->table;
     const ScanValue *start = &row[scan->places[START]], *end = value_of(scan, row, END);
     guint64 class = value_of(scan, row, CLASS)->integer;
     RowKind kind = scan->kind_of_class[MIN(class, CLASS_COUNT)];
-    TimedEvent *event = &scan->event;
     event->start = start->integer;
     event->end = MAX(start->integer, end->integer);
     event->is_instant = event->is_unfinished = FALSE;
@@ -159,6 +159,8 @@ static inline gboolean is_wanted(const EventScan *scan, const ScanValue *row)
         return FALSE;
     EventFlags excluded_by = (event->is_instant ? ONLY_SPANS : 0) |
                              (event->is_unfinished ? ONLY_FINISHED : ONLY_UNFINISHED);
+    if (G_UNLIKELY(scan->least_length) && event_duration(event) < scan->least_length)
+        return FALSE;
     return !(scan->flags & excluded_by) && window_touches(scan->window, event->start, event->end) &&
            (!window_is_by_process(scan->window) || is_of_chosen_thread(scan, row));
 }
@@ -337,7 +339,7 @@ const TimedEvent *event_scan_next(EventScan *scan)
 {
     EventFlags flags = scan->flags;
     for (const ScanValue *row; (row = scan_next(scan->rows));) {
-        if (!read_times(scan, row) || !is_wanted(scan, row))
+        if (!read_times(scan, row, &scan->event) || !is_wanted(scan, row))
             continue;
         if (G_UNLIKELY(scan->table->repeats_rows) &&
             (scan->event.repeats = repeats_last_call(scan, row)) && !(flags & WITH_REPEATS))
@@ -444,6 +446,7 @@ static char *list_columns(EventScan *scan, const char *columns)
             g_ptr_array_add(list, (char *)column);
         scan->places[role] = column ? (int)place : ABSENT;
     }
+    scan->row_width = list->len;
     g_ptr_array_add(list, NULL);
     return g_strjoinv(",", (char **)list->pdata);
 }
@@ -459,6 +462,23 @@ static void stop_reading(EventScan *scan)
 {
     groups_clear(&scan->names);
     groups_clear(&scan->lanes);
+}
+
+static TimeBounds measure_events(const ScanValue *rows, size_t count, const void *data)
+{
+    const EventScan *scan = data;
+    TimeBounds bounds = NO_BOUNDS;
+    TimedEvent event;
+    for (size_t i = 0; i < count; i++, rows += scan->row_width) {
+        if (read_times(scan, rows, &event))
+            bounds_add(&bounds, (TimeBounds){event.start, event.end, event_duration(&event), 1});
+    }
+    return bounds;
+}
+
+static gboolean touches_window(gint64 start, gint64 end, const void *data)
+{
+    return window_touches(((const EventScan *)data)->window, start, end);
 }
 
 EventScan *event_scan_new(Report *report, const TimedTable *table, TimeWindow window,
@@ -479,8 +499,23 @@ EventScan *event_scan_new(Report *report, const TimedTable *table, TimeWindow wi
         scan->kind_of_class[class] = kind_of_class(table, class);
     g_autofree char *list = list_columns(scan, columns);
     scan->is_named_by_id = !table->text && !table->text_id && !table->last_name_id;
-    start_reading(scan, scan_new(report, table->table, list));
+    g_autofree char *name = g_strdup_printf("events of kind %d from %s to %s", table->rows,
+                                            table->start, table->end ?: table->start);
+    start_reading(scan, scan_new_timed(report, table->table, list,
+                                       (ScanTimes){name, measure_events, touches_window, scan}));
     return scan;
+}
+
+void event_scan_skip_shorter(EventScan *scan, gint64 length)
+{
+    scan->least_length = MAX(length, 0);
+    scan_skip_shorter(scan->rows, length);
+}
+
+TimeBounds events_bounds(Report *report, const TimedTable *table)
+{
+    g_autoptr(EventScan) scan = event_scan_new(report, table, ALL_TIME, 0, NULL);
+    return scan_bounds(scan->rows);
 }
 
 void event_scan_free(EventScan *scan)

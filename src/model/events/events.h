@@ -83,12 +83,16 @@ typedef struct EventScan EventScan;
 
 /*
  * The events that `window` has, in the order of their rows. A counter also gives its earlier
- * values. `columns` are further ones to read, as for scan_new, or NULL.
+ * values. `columns` are further ones to read, as for scan_new, or NULL. Once any scan has read the
+ * whole table, this reads only the parts of it that the window's time touches.
  */
 EventScan *event_scan_new(Report *report, const TimedTable *table, TimeWindow window,
                           EventFlags flags, const char *columns);
 void event_scan_free(EventScan *scan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(EventScan, event_scan_free)
+
+/* From now on it gives only events of at least that length. A part may be told so too. */
+void event_scan_skip_shorter(EventScan *scan, gint64 length);
 
 /* Valid until the next call. NULL at the end, or on damage. */
 const TimedEvent *event_scan_next(EventScan *scan);
@@ -99,6 +103,12 @@ double event_scan_share_read(const EventScan *scan);
 guint event_scan_part_count(const EventScan *scan);
 void event_scan_in_parallel(EventScan *scan, void (*work)(EventScan *part, guint index, void *data),
                             void *data);
+
+/*
+ * Bounds that hold for every event of `table`, and a count that no scan of it exceeds. They cost
+ * nothing once the table has been read.
+ */
+TimeBounds events_bounds(Report *report, const TimedTable *table);
 
 /*
  * Every TimedEvent of `table` whose function matches `pattern`, which is as for a CallFilter, or is

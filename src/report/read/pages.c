@@ -162,11 +162,9 @@ static gboolean add_children(const PageFile *file, Page *page, guint8 *seen, Arr
 Array *pages_list_leaves(const PageFile *file, guint32 root, PageFault *fault)
 {
     g_autofree guint8 *bytes = g_malloc(file->page_size);
-    g_autofree guint8 *seen = g_malloc0(file->page_count / 8 + 1);
+    g_autofree guint8 *seen = NULL;
     g_autoptr(Array) level = array_new(sizeof(guint32));
     array_add(level, root);
-    if (root <= file->page_count)
-        seen[root / 8] |= 1 << root % 8;
 
     for (int depth = 0; !fault->what; depth++) {
         g_autoptr(Array) parents = level;
@@ -176,6 +174,10 @@ Array *pages_list_leaves(const PageFile *file, guint32 root, PageFault *fault)
             Page page = read_pages(file, number, 1, bytes) ? page_parse(file, bytes) : (Page){0};
             if (page.type == PAGE_LEAF && i == 0)
                 return g_steal_pointer(&parents);
+            if (!seen) {
+                seen = g_malloc0(file->page_count / 8 + 1);
+                seen[MIN(root, file->page_count) / 8] |= 1 << root % 8;
+            }
             if (page.type != PAGE_INTERIOR || depth == MAX_TREE_DEPTH)
                 set_fault(fault, number, "is not a page of this table");
             else if (!add_children(file, &page, seen, level))
@@ -183,6 +185,19 @@ Array *pages_list_leaves(const PageFile *file, guint32 root, PageFault *fault)
         }
     }
     return array_new(sizeof(guint32));
+}
+
+gboolean pages_begin_with_a_row(const PageFile *file, guint32 root)
+{
+    g_autofree guint8 *bytes = g_malloc(file->page_size);
+    for (guint32 depth = 0, number = root; depth <= MAX_TREE_DEPTH; depth++) {
+        Page page = read_pages(file, number, 1, bytes) ? page_parse(file, bytes) : (Page){0};
+        if (page.type != PAGE_INTERIOR || !page.cell_count)
+            return page.type == PAGE_LEAF && page.cell_count;
+        Cursor cell = page_next_cell(&page);
+        number = read_be32(&cell);
+    }
+    return FALSE;
 }
 
 static void prepare_shapes(PageReader *reader)
@@ -201,13 +216,18 @@ static void prepare_shapes(PageReader *reader)
     reader->layouts = g_new0(RecordLayout, 1 << reader->shape_bits);
 }
 
+void page_reader_seek(PageReader *reader, const guint32 *leaves, size_t leaf_count)
+{
+    reader->leaves = leaves;
+    reader->leaves_end = leaf_count ? leaves + leaf_count : leaves;
+}
+
 PageReader *page_reader_new(const PageFile *file, const guint32 *leaves, size_t leaf_count,
                             const PageField *fields, size_t field_count)
 {
     PageReader *reader = g_new0(PageReader, 1);
     reader->file = file;
-    reader->leaves = leaves;
-    reader->leaves_end = leaf_count ? leaves + leaf_count : leaves;
+    page_reader_seek(reader, leaves, leaf_count);
     reader->fields = g_memdup2(fields, field_count * sizeof *fields);
     reader->field_count = field_count;
     for (size_t i = 0; i < field_count; i++)

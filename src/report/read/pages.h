@@ -37,6 +37,9 @@ typedef struct {
 /* The numbers of the table's leaf pages (guint32), in rowid order. Empty on a fault. */
 Array *pages_list_leaves(const PageFile *file, guint32 root, PageFault *fault);
 
+/* Reads only the way to the first leaf. FALSE on a fault too. */
+gboolean pages_begin_with_a_row(const PageFile *file, guint32 root);
+
 typedef struct PageReader PageReader;
 
 /* Borrows `file` and `leaves`. */
@@ -44,6 +47,8 @@ PageReader *page_reader_new(const PageFile *file, const guint32 *leaves, size_t 
                             const PageField *fields, size_t field_count);
 void page_reader_free(PageReader *reader);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PageReader, page_reader_free)
+/* Goes on with these leaves, which are no more than it was made for. */
+void page_reader_seek(PageReader *reader, const guint32 *leaves, size_t leaf_count);
 
 /*
  * Decodes the next leaf. Returns its rows, one after another and valid until the next call, or

@@ -401,6 +401,10 @@ gboolean report_has_column(Report *report, const char *table, const char *column
 
 gboolean report_has_rows(Report *report, const char *table)
 {
+    const TableShape *shape = report_table_shape(report, table);
+    if (shape && shape->root_page && report->database->is_decodable &&
+        pages_begin_with_a_row(&report->database->pages, shape->root_page))
+        return !report_leaves_out(report, table);
     g_autoptr(Scan) scan = scan_new(report, table, "rowid");
     return scan_next(scan) != NULL;
 }

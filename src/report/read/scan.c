@@ -16,6 +16,13 @@ enum {
     STEPS_PER_FILE_BYTE = 1000,
 };
 
+/* An index that the parts of a scan are filling in. */
+typedef struct {
+    char *key;
+    Array *zones;
+    gint zones_left;
+} NewIndex;
+
 struct Scan {
     const ScanValue *next_row; /* of those decoded so far */
     size_t rows_left;
@@ -24,14 +31,22 @@ struct Scan {
     Report *report;
     const char *table;
     PageField *fields;
-    gboolean has_ended;
+    gboolean has_ended, is_part;
     gboolean *is_shifted; /* for each column; NULL unless the report has a time origin */
 
     /* The page decoder's path. */
     Array *leaves;
     PageReader *reader;
-    size_t leaf_count, leaves_done;
+    size_t zone_length;     /* in leaves */
+    Array *chosen;          /* the numbers of the zones to read */
+    guint first, next, end; /* this scan's or part's positions in `chosen` */
+    size_t leaves_left;     /* in the zone before `next` */
     Progress *progress;
+
+    ScanTimes times;
+    const TimeIndex *index;
+    NewIndex *new_index;
+    gint64 least_length;
 
     /* SQLite's path. */
     sqlite3 *connection;
@@ -84,12 +99,12 @@ static gboolean end_with_fault(Scan *scan, PageFault fault)
     return FALSE;
 }
 
-static void start_decoding(Scan *scan, const Array *leaves, size_t first, size_t end)
+static void start_decoding(Scan *scan)
 {
-    scan->leaf_count = end - first;
-    scan->reader = page_reader_new(&report_database(scan->report)->pages,
-                                   end ? &array_index(leaves, guint32, first) : NULL,
-                                   scan->leaf_count, scan->fields, scan->column_count);
+    size_t leaf_count = MIN((scan->end - scan->first) * scan->zone_length, scan->leaves->len);
+    scan->reader =
+        page_reader_new(&report_database(scan->report)->pages, (const guint32 *)scan->leaves->data,
+                        leaf_count, scan->fields, scan->column_count);
 }
 
 static void shift_times(const Scan *scan)
@@ -103,42 +118,129 @@ static void shift_times(const Scan *scan)
     }
 }
 
+static const TimeBounds *bounds_of_zone(const Scan *scan, guint32 zone)
+{
+    return &array_index(scan->index->zones, TimeBounds, zone);
+}
+
+static gboolean enter_next_zone(Scan *scan)
+{
+    while (scan->next < scan->end) {
+        guint32 zone = array_index(scan->chosen, guint32, scan->next++);
+        if (scan->index && bounds_of_zone(scan, zone)->longest < scan->least_length)
+            continue;
+        size_t first = zone * scan->zone_length;
+        scan->leaves_left = MIN(scan->zone_length, scan->leaves->len - first);
+        page_reader_seek(scan->reader, &array_index(scan->leaves, guint32, first),
+                         scan->leaves_left);
+        progress_update(scan->progress, scan->next - scan->first, scan->end - scan->first);
+        return TRUE;
+    }
+    return FALSE;
+}
+
+static void measure_page(const Scan *scan)
+{
+    NewIndex *index = scan->new_index;
+    bounds_add(&array_index(index->zones, TimeBounds, scan->next - 1),
+               scan->times.measure(scan->next_row, scan->rows_left, scan->times.data));
+    if (!scan->leaves_left && g_atomic_int_dec_and_test(&index->zones_left))
+        time_index_add(scan->report, index->key, scan->leaves, index->zones);
+}
+
 static gboolean decode_next_page(Scan *scan)
 {
     PageFault fault = {0};
+    if (!scan->leaves_left && !enter_next_zone(scan))
+        return end_with_fault(scan, fault);
+    scan->leaves_left--;
     scan->next_row = page_reader_next(scan->reader, &scan->rows_left, &fault);
-    if (++scan->leaves_done % 256 == 0)
-        progress_update(scan->progress, scan->leaves_done, scan->leaf_count);
     return scan->next_row || end_with_fault(scan, fault);
 }
 
-Scan *scan_new_raw(Report *report, const char *table, const char *columns)
+/* Without an index, that is all of them. */
+static void choose_zones(Scan *scan)
+{
+    guint count = (scan->leaves->len + scan->zone_length - 1) / scan->zone_length;
+    array_set_size(scan->chosen, 0);
+    for (guint32 zone = 0; zone < count; zone++) {
+        const TimeBounds *bounds = scan->index ? bounds_of_zone(scan, zone) : NULL;
+        if (!bounds || (bounds->count && bounds->longest >= scan->least_length &&
+                        scan->times.is_wanted(bounds->start, bounds->end, scan->times.data)))
+            array_add(scan->chosen, zone);
+    }
+    scan->end = scan->chosen->len;
+}
+
+static NewIndex *new_index_new(const char *key, guint zone_count)
+{
+    NewIndex *index = g_new(NewIndex, 1);
+    *index = (NewIndex){g_strdup(key), array_new(sizeof(TimeBounds)), (gint)zone_count};
+    for (guint i = 0; i < zone_count; i++)
+        array_append(index->zones, &NO_BOUNDS, 1);
+    return index;
+}
+
+static void new_index_free(NewIndex *index)
+{
+    g_free(index->key);
+    array_unref(index->zones);
+    g_free(index);
+}
+
+static char *printable_name(const char *table)
+{
+    return g_strcanon(g_strdup(table), G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS, '_');
+}
+
+static char *index_key(const Scan *scan, guint32 root_page)
+{
+    g_autofree char *name = printable_name(scan->table);
+    return g_strdup_printf("index of %s at page %u, %s", name, root_page, scan->times.name);
+}
+
+static Scan *open_scan(Report *report, const char *table, const char *columns, ScanTimes times)
 {
     const TableShape *shape = report_table_shape(report, table);
     const Database *database = report_database(report);
-    if (!shape || !shape->root_page || !database->is_decodable)
-        return scan_new_through_sqlite(report, table, columns);
+    gboolean is_decodable = shape && shape->root_page && database->is_decodable;
+    Scan *scan = is_decodable ? scan_prepare(report, table, shape, columns)
+                              : scan_new_through_sqlite(report, table, columns);
+    scan->times = times;
+    if (!is_decodable)
+        return scan;
 
-    Scan *scan = scan_prepare(report, table, shape, columns);
+    g_autofree char *key = times.name ? index_key(scan, shape->root_page) : NULL;
+    scan->index = key ? time_index_find(report, key) : NULL;
     PageFault fault = {0};
-    scan->leaves = pages_list_leaves(&database->pages, shape->root_page, &fault);
-    start_decoding(scan, scan->leaves, 0, scan->leaves->len);
+    scan->leaves = scan->index ? array_ref(scan->index->leaves)
+                               : report_leaves(report, shape->root_page, &fault);
+    scan->zone_length = leaves_per_zone(&database->pages, scan->leaves->len);
+    scan->chosen = array_new(sizeof(guint32));
+    choose_zones(scan);
+    if (key && !scan->index)
+        scan->new_index = new_index_new(key, scan->end);
+    start_decoding(scan);
     if (fault.what)
         end_with_fault(scan, fault);
     if (shows_progress) {
-        g_autofree char *name =
-            g_strcanon(g_strdup(table), G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS, '_');
+        g_autofree char *name = printable_name(table);
         g_autofree char *label = g_strconcat("Reading ", name, NULL);
         scan->progress = progress_new(label);
     }
     return scan;
 }
 
-Scan *scan_new(Report *report, const char *table, const char *columns)
+Scan *scan_new_raw(Report *report, const char *table, const char *columns)
 {
-    if (report_leaves_out(report, table))
-        return scan_prepare(report, table, NULL, columns);
-    Scan *scan = scan_new_raw(report, table, columns);
+    return open_scan(report, table, columns, (ScanTimes){0});
+}
+
+Scan *scan_new_timed(Report *report, const char *table, const char *columns, ScanTimes times)
+{
+    Scan *scan = report_leaves_out(report, table) ? scan_prepare(report, table, NULL, columns)
+                                                  : open_scan(report, table, columns, times);
+    scan->times = times;
     if (!report_time_origin(report) || scan->has_ended)
         return scan;
     const char *const *names = report_columns(report, table);
@@ -148,6 +250,19 @@ Scan *scan_new(Report *report, const char *table, const char *columns)
         scan->is_shifted[i] = position >= 0 && is_time_column(names[position]);
     }
     return scan;
+}
+
+Scan *scan_new(Report *report, const char *table, const char *columns)
+{
+    return scan_new_timed(report, table, columns, (ScanTimes){0});
+}
+
+void scan_skip_shorter(Scan *scan, gint64 length)
+{
+    scan->least_length = length;
+    /* Choosing again keeps the parts even. A part shares its choice, so it skips as it goes. */
+    if (scan->index && !scan->is_part && !scan->next)
+        choose_zones(scan);
 }
 
 static int spend_steps(void *data)
@@ -246,6 +361,18 @@ static gboolean step_statement(Scan *scan)
     return TRUE;
 }
 
+static void drop_unwanted_rows(Scan *scan)
+{
+    ScanValue *rows = (ScanValue *)scan->next_row;
+    size_t kept = 0, width = scan->column_count;
+    for (size_t i = 0; i < scan->rows_left; i++) {
+        const ScanValue *row = &rows[i * width];
+        if (scan->times.is_wanted(row->integer, row->integer, scan->times.data))
+            memmove(&rows[kept++ * width], row, width * sizeof *row);
+    }
+    scan->rows_left = kept;
+}
+
 const ScanValue *scan_next(Scan *scan)
 {
     while (G_UNLIKELY(!scan->rows_left)) {
@@ -253,6 +380,10 @@ const ScanValue *scan_next(Scan *scan)
             return NULL;
         if (scan->is_shifted)
             shift_times(scan);
+        if (scan->new_index)
+            measure_page(scan);
+        if (scan->times.drops_rows)
+            drop_unwanted_rows(scan);
     }
     const ScanValue *row = scan->next_row;
     scan->next_row += scan->column_count;
@@ -266,6 +397,10 @@ void scan_free(Scan *scan)
         return;
     page_reader_free(scan->reader);
     g_clear_pointer(&scan->leaves, array_unref);
+    g_clear_pointer(&scan->chosen, array_unref);
+    g_clear_pointer(&scan->new_index, new_index_free);
+    if (scan->times.free)
+        scan->times.free(scan->times.data);
     progress_free(scan->progress);
     sqlite3_finalize(scan->statement);
     sqlite3_close(scan->connection);
@@ -282,7 +417,10 @@ size_t scan_column_count(const Scan *scan)
 
 double scan_share_read(const Scan *scan)
 {
-    return scan->leaf_count ? (double)scan->leaves_done / (double)scan->leaf_count : 0;
+    if (scan->next == scan->first)
+        return 0;
+    double left_in_zone = (double)scan->leaves_left / (double)scan->zone_length;
+    return (scan->next - scan->first - left_in_zone) / (scan->end - scan->first);
 }
 
 gboolean scan_decodes_pages(const Scan *scan)
@@ -292,8 +430,8 @@ gboolean scan_decodes_pages(const Scan *scan)
 
 guint scan_part_count(const Scan *scan)
 {
-    size_t bytes = scan->leaf_count * report_database(scan->report)->pages.page_size;
-    size_t parts = MIN(bytes / MIN_BYTES_PER_PART, MAX_PARTS);
+    size_t bytes = scan->end * scan->zone_length * report_database(scan->report)->pages.page_size;
+    size_t parts = MIN(MIN(bytes / MIN_BYTES_PER_PART, scan->end), MAX_PARTS);
     /* Counting the processors takes longer than reading a small table. */
     return parts > 1 ? MIN(parts, g_get_num_processors()) : 1;
 }
@@ -309,15 +447,13 @@ static void scan_one_part(guint index, void *data)
 {
     const ParallelScan *job = data;
     const Scan *whole = job->whole;
+    Scan part = *whole;
+    part.is_part = TRUE;
+    part.first = part.next = (guint64)whole->end * index / job->part_count;
+    part.end = (guint64)whole->end * (index + 1) / job->part_count;
     /* The parts keep pace with each other, so one of them can speak for all. */
-    Scan part = {.report = whole->report,
-                 .table = whole->table,
-                 .fields = whole->fields,
-                 .is_shifted = whole->is_shifted,
-                 .column_count = whole->column_count,
-                 .progress = index == 0 ? whole->progress : NULL};
-    start_decoding(&part, whole->leaves, whole->leaf_count * index / job->part_count,
-                   whole->leaf_count * (index + 1) / job->part_count);
+    part.progress = index == 0 ? whole->progress : NULL;
+    start_decoding(&part);
     job->work(&part, index, job->data);
     page_reader_free(part.reader);
 }
@@ -329,6 +465,26 @@ void scan_in_parallel(Scan *scan, ScanWork work, void *data)
         work(scan, 0, data);
     else
         run_in_parallel(job.part_count, scan_one_part, &job);
+}
+
+static void measure_part(Scan *part, guint index, void *data)
+{
+    TimeBounds bounds = NO_BOUNDS;
+    for (const ScanValue *row; (row = scan_next(part));)
+        bounds_add(&bounds, part->times.measure(row, 1, part->times.data));
+    ((TimeBounds *)data)[index] = bounds;
+}
+
+TimeBounds scan_bounds(Scan *scan)
+{
+    if (scan->index)
+        return scan->index->whole;
+    TimeBounds parts[MAX_PARTS], whole = NO_BOUNDS;
+    guint count = scan_part_count(scan);
+    scan_in_parallel(scan, measure_part, parts);
+    for (guint i = 0; i < count; i++)
+        bounds_add(&whole, parts[i]);
+    return whole;
 }
 
 typedef struct {

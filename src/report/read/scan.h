@@ -11,6 +11,7 @@
 #pragma once
 
 #include "report/read/reader.h"
+#include "report/read/time_index.h"
 #include "report/read/value.h"
 
 typedef struct Scan Scan;
@@ -30,6 +31,26 @@ Scan *scan_new_raw(Report *report, const char *table, const char *columns);
 Scan *scan_new_through_sqlite(Report *report, const char *table, const char *columns);
 void scan_free(Scan *scan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scan, scan_free)
+
+/* What a scan must know to use a table's index by time. model/events/events.h has the callers. */
+typedef struct {
+    const char *name; /* tells apart the ways to measure one table; needed only at the start */
+    TimeBounds (*measure)(const ScanValue *rows, size_t count, const void *data);
+    gboolean (*is_wanted)(gint64 start, gint64 end, const void *data);
+    void *data;
+    GDestroyNotify free; /* of `data`, or NULL */
+    gboolean drops_rows; /* those whose first column is a time that is not wanted */
+} ScanTimes;
+
+/*
+ * As scan_new, but it may skip rows that are not wanted. If the table has no index yet, it skips
+ * none, and leaves an index once it has read them all.
+ */
+Scan *scan_new_timed(Report *report, const char *table, const char *columns, ScanTimes times);
+/* From now on it may also skip rows that are shorter. */
+void scan_skip_shorter(Scan *scan, gint64 length);
+/* Of the whole table. This uses up the scan, which must be unread and must want every row. */
+TimeBounds scan_bounds(Scan *scan);
 
 /* A value for each column, valid until the next call. NULL at the end, or on damage. */
 const ScanValue *scan_next(Scan *scan);
