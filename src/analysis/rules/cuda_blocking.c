@@ -25,6 +25,7 @@ typedef struct {
 static void report_operation(RuleRun *run, const GpuOperation *operation, gboolean is_first_of_call)
 {
     gint64 duration = time_between(operation->start, operation->end);
+    const char *function = cuda_call_name(report_cuda_calls(run->report), operation->call);
     gint64 in_call = time_between(operation->call->start, operation->call->end);
     Finding finding =
         finding_on_gpu(is_first_of_call ? MAX(duration, in_call) : duration,
@@ -38,7 +39,7 @@ static void report_operation(RuleRun *run, const GpuOperation *operation, gboole
         value_int(operation->task->context), \
         value_int_if(operation->task->green_context != GPU_UNKNOWN, \
                      operation->task->green_context), \
-        value_int(operation->task->stream), value_text(operation->call->name), value_int(in_call)
+        value_int(operation->task->stream), value_text(function), value_int(in_call)
     if (operation->task->kind == GPU_MEMCPY)
         RULE_FOUND(run, finding, WHEN,
                    cell_memory_kind(run->report, operation->task->memory.source_kind), destination,
@@ -53,13 +54,13 @@ static gboolean check_memory_operations(RuleRun *run, MemoryCheck check)
     if (!report_has_rows(run->report, table))
         return FALSE;
     g_auto(CallFilter) calls = call_filter_new(run->report, check.call_pattern);
-    const Array *operations = report_gpu_operations(run->report);
+    const GpuWork *work = report_gpu_work(run->report);
     const CudaCall *last_call = NULL;
-    foreach(const GpuOperation, operation, operations)
+    foreach_gpu_operation(operation, work, run->window)
     {
         if (operation->task->kind == check.kind && operation->call && check.blocks(operation) &&
             window_has_operation(run->window, operation) &&
-            call_filter_match(&calls, operation->call->name)) {
+            call_filter_match(&calls, cuda_call_name(work->calls, operation->call))) {
             report_operation(run, operation, operation->call != last_call);
             last_call = operation->call;
         }
@@ -111,11 +112,11 @@ static gboolean find_waits(RuleRun *run)
     /* A driver call inside a runtime call is the same wait. */
     g_auto(Groups) last_waits = groups_init(sizeof(CudaCall *), NULL);
 
-    const Array *calls = report_cuda_calls(run->report);
-    foreach(const CudaCall, call, calls)
+    const CudaCalls *calls = report_cuda_calls(run->report);
+    foreach_cuda_call(call, calls, run->window)
     {
         if (!window_has_event(run->window, call->thread, call->start, call->end) ||
-            !call_filter_match(&waits, call->name))
+            !call_filter_match(&waits, cuda_call_name(calls, call)))
             continue;
         const CudaCall **last = groups_get(&last_waits, &call->thread, 1);
         if (*last && call->end <= (*last)->end)
@@ -125,9 +126,9 @@ static gboolean find_waits(RuleRun *run)
         RULE_FOUND(run,
                    finding_on_thread(duration, (TimeWindow){call->start, call->end}, call->thread),
                    value_int(duration), value_int(call->start), cell_pid(run->report, call->thread),
-                   cell_tid(run->report, call->thread), value_text(call->name));
+                   cell_tid(run->report, call->thread), value_text(cuda_call_name(calls, call)));
     }
-    return calls->len > 0;
+    return cuda_call_count(calls) > 0;
 }
 
 /* clang-format off */

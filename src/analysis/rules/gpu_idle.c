@@ -5,10 +5,16 @@
 
 /* The operations of one process on one GPU, in order of start; at least one. */
 typedef struct {
-    const GpuOperation *const *operations;
+    const GpuWork *work;
+    const guint32 *positions;
     size_t count;
     const Array *overhead; /* TimeWindows in which the profiler held the process, by start */
 } GpuUse;
+
+static GpuOperation operation_of(const GpuUse *use, size_t index)
+{
+    return gpu_operation_at(use->work, use->positions[index]);
+}
 
 static void *list_of(GPtrArray *lists, KeySet *keys, gint64 process, gint64 device, size_t size)
 {
@@ -25,12 +31,12 @@ static gboolean for_each_use(RuleRun *run, void (*judge)(RuleRun *run, const Gpu
         return FALSE;
     g_auto(KeySet) gpus = {0};
     g_autoptr(GPtrArray) uses = g_ptr_array_new_with_free_func((GDestroyNotify)array_unref);
-    const Array *operations = report_gpu_operations(run->report);
-    for (guint i = 0; i < operations->len; i++) {
-        const GpuOperation *operation = &array_index(operations, GpuOperation, i);
+    const GpuWork *work = report_gpu_work(run->report);
+    foreach_gpu_operation(operation, work, ALL_TIME)
+    {
         array_add(list_of(uses, &gpus, operation->task->process, operation->task->device,
-                          sizeof operation),
-                  operation);
+                          sizeof(guint32)),
+                  operation->position);
     }
 
     g_auto(KeySet) processes = {0};
@@ -44,12 +50,14 @@ static gboolean for_each_use(RuleRun *run, void (*judge)(RuleRun *run, const Gpu
     for (guint i = 0; i < uses->len; i++) {
         const Array *list = uses->pdata[i];
         Array *overhead =
-            list_of(overheads, &processes, array_index(list, GpuOperation *, 0)->task->process, 0,
+            list_of(overheads, &processes,
+                    gpu_operation_at(work, array_index(list, guint32, 0)).task->process, 0,
                     sizeof(TimeWindow));
         sort_by_time(overhead);
         /* A GPU is idle only while no thread of the process gives it work. */
-        if (window_has_thread(run->window, array_index(list, GpuOperation *, 0)->task->process))
-            judge(run, &(GpuUse){(const GpuOperation *const *)list->data, list->len, overhead});
+        if (window_has_thread(run->window,
+                              gpu_operation_at(work, array_index(list, guint32, 0)).task->process))
+            judge(run, &(GpuUse){work, (const guint32 *)list->data, list->len, overhead});
     }
     return uses->len > 0;
 }
@@ -63,14 +71,14 @@ typedef struct {
 
 static IdleWalk idle_walk(const GpuUse *use)
 {
-    return (IdleWalk){use, .busy_until = use->operations[0]->start};
+    return (IdleWalk){use, .busy_until = operation_of(use, 0).start};
 }
 
 static gboolean next_idle_stretch(IdleWalk *walk, TimeWindow *idle)
 {
     const GpuUse *use = walk->use;
     while (walk->next_operation < use->count) {
-        const GpuOperation *operation = use->operations[walk->next_operation];
+        const GpuOperation operation[] = {operation_of(use, walk->next_operation)};
         TimeWindow busy = {operation->start, operation->end};
         if (walk->next_overhead < use->overhead->len &&
             array_index(use->overhead, TimeWindow, walk->next_overhead).start < busy.start)
@@ -88,15 +96,15 @@ static gboolean next_idle_stretch(IdleWalk *walk, TimeWindow *idle)
 
 static Finding finding_for(const GpuUse *use, gint64 cost, TimeWindow span)
 {
-    return finding_on_gpu(cost, span, use->operations[0]->task->process,
-                          use->operations[0]->task->device, -1);
+    return finding_on_gpu(cost, span, operation_of(use, 0).task->process,
+                          operation_of(use, 0).task->device, -1);
 }
 
 #define PLACE_CELLS(use, span) \
     value_int(time_between((span).start, (span).end)), value_int((span).start), \
-        cell_pid(run->report, (use)->operations[0]->task->process), \
-        value_int((use)->operations[0]->task->device), \
-        value_int((use)->operations[0]->task->context)
+        cell_pid(run->report, operation_of(use, 0).task->process), \
+        value_int(operation_of(use, 0).task->device), \
+        value_int(operation_of(use, 0).task->context)
 /* clang-format off */
 #define PLACE_COLUMNS \
     {"Duration", COLUMN_TIME}, {"Start", COLUMN_TIME, HOLDS_TIMESTAMP}, {"PID", COLUMN_ID}, \
@@ -134,9 +142,9 @@ static void report_low_use(RuleRun *run, const GpuUse *use, TimeWindow span, gin
 
 static void judge_use(RuleRun *run, const GpuUse *use)
 {
-    TimeWindow whole = {use->operations[0]->start, G_MININT64};
+    TimeWindow whole = {operation_of(use, 0).start, G_MININT64};
     for (size_t i = 0; i < use->count; i++)
-        whole.end = MAX(whole.end, use->operations[i]->end);
+        whole.end = MAX(whole.end, operation_of(use, i).end);
     whole = (TimeWindow){MAX(whole.start, run->window.start), MIN(whole.end, run->window.end)};
     gint64 length = time_between(whole.start, whole.end);
     gint64 chunk_count = MIN((gint64)run->options[1], length);
@@ -174,14 +182,14 @@ static gboolean find_low_use(RuleRun *run)
 /* Short operations that follow each other closely. */
 typedef struct {
     TimeWindow span;
-    const GpuOperation *const *first;
+    size_t first;
     size_t count;
     gint64 busy_time;
     gint64 starved_time; /* the GPU was idle and the next launch had not yet been made */
 } Burst;
 
 typedef struct {
-    const GpuOperation *example;
+    GpuOperation example;
     gint64 count;
 } KernelCount;
 
@@ -202,27 +210,27 @@ static void judge_burst(RuleRun *run, const GpuUse *use, const Burst *burst)
     KernelCount commonest = {0};
     double kernels = 0, kernel_time = 0, launch_time = 0;
     for (size_t i = 0; i < burst->count; i++) {
-        const GpuOperation *kernel = burst->first[i];
+        const GpuOperation kernel[] = {operation_of(use, burst->first + i)};
         if (kernel->task->kind != GPU_KERNEL || !kernel->call)
             continue;
         kernels++;
         kernel_time += (double)time_between(kernel->start, kernel->end);
         launch_time += (double)time_between(kernel->call->start, kernel->call->end);
         KernelCount *same = groups_get(&counts, KEY_OF((gintptr)kernel->task->kernel.short_name));
-        *same = (KernelCount){kernel, same->count + 1};
+        *same = (KernelCount){*kernel, same->count + 1};
         if (same->count > commonest.count)
             commonest = *same;
     }
-    if (!commonest.example || kernels < run->options[LAUNCH_COUNT])
+    if (!commonest.count || kernels < run->options[LAUNCH_COUNT])
         return;
     RULE_FOUND(
         run, finding_for(use, burst->starved_time, burst->span), value_int(burst->starved_time),
         value_int(time_between(burst->span.start, burst->span.end)), value_int(burst->span.start),
         value_int((gint64)kernels), value_real(kernel_time / kernels),
-        value_real(launch_time / kernels), cell_pid(run->report, commonest.example->task->process),
-        cell_tid(run->report, commonest.example->call->thread),
-        value_int(commonest.example->task->device),
-        value_text(commonest.example->task->kernel.short_name));
+        value_real(launch_time / kernels), cell_pid(run->report, commonest.example.task->process),
+        cell_tid(run->report, commonest.example.call->thread),
+        value_int(commonest.example.task->device),
+        value_text(commonest.example.task->kernel.short_name));
 }
 
 static void judge_launches(RuleRun *run, const GpuUse *use)
@@ -230,7 +238,7 @@ static void judge_launches(RuleRun *run, const GpuUse *use)
     Burst burst = {0};
     gint64 busy_until = G_MININT64;
     for (size_t i = 0; i < use->count; i++) {
-        const GpuOperation *operation = use->operations[i];
+        const GpuOperation operation[] = {operation_of(use, i)};
         gint64 duration = time_between(operation->start, operation->end);
         TimeWindow gap = {busy_until, operation->start};
         gboolean is_short = (double)duration <= run->options[LAUNCH_KERNEL_US] * 1e3;
@@ -244,7 +252,7 @@ static void judge_launches(RuleRun *run, const GpuUse *use)
             continue;
 
         if (burst.count == 0)
-            burst = (Burst){{operation->start, operation->end}, &use->operations[i]};
+            burst = (Burst){{operation->start, operation->end}, i};
         else if (operation->call)
             burst.starved_time = saturating_add(
                 burst.starved_time, window_overlap(gap, G_MININT64, operation->call->end));

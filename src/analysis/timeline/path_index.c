@@ -52,9 +52,9 @@ static void add_step(Builder *builder, const PathStep *step)
     PathLabel label = {.stream = -1, step->kind};
     if (thread) {
         label.owner = group_of_id(thread->id);
-    } else if (step->operation) {
-        label.owner = group_of_gpu(step->operation->task->process, step->operation->task->device);
-        label.stream = step->operation->task->stream;
+    } else if (step->operation.task) {
+        label.owner = group_of_gpu(step->operation.task->process, step->operation.task->device);
+        label.stream = step->operation.task->stream;
     }
     if (thread && step->kind == TIME_CPU) {
         add_computing(builder, thread, step, label);

@@ -77,7 +77,7 @@ static gboolean may_hide_a_wait(const Waits *waits)
             return FALSE;
         has_worker |= !thread_is_main(thread);
     }
-    return has_worker && report_cuda_calls(waits->report)->len &&
+    return has_worker && cuda_call_count(report_cuda_calls(waits->report)) &&
            !report_has_rows(waits->report, "OSRT_API");
 }
 

@@ -33,7 +33,8 @@ static BusiestFunction busiest_off_path(const Explanation *explanation, const Ar
 
 static gboolean has_launch_sites(Report *report)
 {
-    foreach(const GpuOperation, operation, report_gpu_operations(report))
+    const GpuWork *work = report_gpu_work(report);
+    foreach_gpu_operation(operation, work, ALL_TIME)
     {
         if (operation->task->kind == GPU_KERNEL && operation->call &&
             operation->call->callchain != GPU_UNKNOWN)

@@ -2,6 +2,8 @@
 #include "analysis/waits/gpu.h"
 
 #include "analysis/waits/gather.h"
+#include "base/containers/merge_sort.h"
+#include "base/parallel.h"
 
 enum {
     /* A stream starts its next operation sooner than this, unless it waits for another stream. */
@@ -21,57 +23,69 @@ enum {
 
 /* A collective has the same kernel and shape on all its GPUs. */
 #define COLLECTIVE_KEY(task) \
-    KEY_OF((gintptr)(task)->kernel.short_name, (task)->kernel.grid[0], (task)->kernel.block[0])
+    KEY_OF((gint64)((guint64)g_str_hash((task)->kernel.short_name) << 32 | \
+                    strlen((task)->kernel.short_name)), \
+           (task)->kernel.grid[0], (task)->kernel.block[0])
 
-static void add_position(Array **list, guint32 position)
+static inline int compare_ends(const void *left, const void *right, void *work)
 {
-    *list = *list ?: array_new(sizeof(guint32));
-    array_add(*list, position);
+    return COMPARE(gpu_operation_at(work, *(const guint32 *)left).end,
+                   gpu_operation_at(work, *(const guint32 *)right).end);
 }
 
-static void clear_list(void *list)
+static void sort_list(guint number, void *data)
 {
-    array_unref(*(Array **)list);
-}
-
-static int compare_ends(const void *left, const void *right, void *order)
-{
-    return COMPARE(gpu_operation_at(order, *(const guint32 *)left)->end,
-                   gpu_operation_at(order, *(const guint32 *)right)->end);
+    const GpuOrder *order = data;
+    Array *list = array_index(order->lists.all, Array *, number);
+    merge_sort(list->data, list->len, sizeof(guint32), compare_ends, (void *)order->work);
 }
 
 static void *load_order(Report *report)
 {
+    typedef struct {
+        Array *of_process, *of_stream, *of_collective;
+    } TaskLists;
+    const GpuWork *work = report_gpu_work(report);
     GpuOrder *order = g_new(GpuOrder, 1);
-    *order = (GpuOrder){report_gpu_operations(report), groups_init(sizeof(Array *), clear_list)};
-    for (guint32 i = 0; i < order->operations->len; i++) {
-        const GpuTask *task = gpu_operation_at(order, i)->task;
-        add_position(groups_get(&order->lists, KEY_OF(task->process)), i);
-        add_position(groups_get(&order->lists, KEY_OF(task->process, task->stream)), i);
-        if (gpu_task_is_collective(task))
-            add_position(groups_get(&order->lists, COLLECTIVE_KEY(task)), i);
+    *order = (GpuOrder){work, lists_init(sizeof(guint32))};
+    bulk_autofree TaskLists *by_task = bulk_new0(TaskLists, work->tasks->len);
+    foreach_gpu_operation(operation, work, ALL_TIME)
+    {
+        const GpuTask *task = operation->task;
+        TaskLists *lists = &by_task[task - (const GpuTask *)work->tasks->data];
+        if (!lists->of_process)
+            *lists = (TaskLists){lists_get(&order->lists, KEY_OF(task->process)),
+                                 lists_get(&order->lists, KEY_OF(task->process, task->stream)),
+                                 gpu_task_is_collective(task)
+                                     ? lists_get(&order->lists, COLLECTIVE_KEY(task))
+                                     : NULL};
+        array_add(lists->of_process, operation->position);
+        array_add(lists->of_stream, operation->position);
+        if (lists->of_collective)
+            array_add(lists->of_collective, operation->position);
     }
-    for (guint i = 0; i < order->lists.records->len; i++)
-        sort_array_with_data(array_index(order->lists.records, Array *, i), compare_ends, order);
+    run_in_turns(order->lists.all->len, sort_list, order);
     return order;
 }
 
 static void free_order(void *order)
 {
-    groups_clear(&((GpuOrder *)order)->lists);
+    lists_clear(&((GpuOrder *)order)->lists);
     g_free(order);
+}
+
+static void transfer_order(Archive *archive, Report *report, void *data)
+{
+    GpuOrder *order = data;
+    order->work = report_gpu_work(report);
+    archive_lists(archive, &order->lists, sizeof(guint32));
 }
 
 const GpuOrder *report_gpu_order(Report *report)
 {
-    static const ReportCache cache = {load_order, free_order, .is_bulky = TRUE};
+    static const ReportCache cache = {load_order,  free_order,       .is_bulky = TRUE,
+                                      "GPU order", sizeof(GpuOrder), transfer_order};
     return report_cached(report, &cache);
-}
-
-static const Array *list_with(const GpuOrder *order, const gint64 *key, size_t key_length)
-{
-    guint32 number = key_set_find(&order->lists.keys, key, key_length);
-    return number == KEY_ABSENT ? NULL : array_index(order->lists.records, Array *, number);
 }
 
 static guint count_ended_by(const GpuOrder *order, const Array *list, gint64 time)
@@ -79,7 +93,7 @@ static guint count_ended_by(const GpuOrder *order, const Array *list, gint64 tim
     guint after = 0;
     for (guint high = list->len; after < high;) {
         guint middle = after + (high - after) / 2;
-        if (gpu_operation_at(order, array_index(list, guint32, middle))->end <= time)
+        if (gpu_operation_at(order->work, array_index(list, guint32, middle)).end <= time)
             after = middle + 1;
         else
             high = middle;
@@ -91,7 +105,7 @@ static guint count_ended_by(const GpuOrder *order, const Array *list, gint64 tim
 static guint32 last_to_end(const GpuOrder *order, const gint64 *key, size_t key_length, gint64 time,
                            guint32 other_than)
 {
-    const Array *list = list_with(order, key, key_length);
+    const Array *list = lists_find(&order->lists, key, key_length);
     if (!list)
         return NOBODY;
     const guint32 *positions = (const guint32 *)list->data;
@@ -107,23 +121,24 @@ guint32 gpu_last_to_end(const GpuOrder *order, gint64 process, gint64 time)
 
 guint32 gpu_predecessor(const GpuOrder *order, guint32 position)
 {
-    const GpuOperation *next = gpu_operation_at(order, position);
-    const GpuTask *task = next->task;
-    const CudaCall *call = next->call;
+    GpuOperation next = gpu_operation_at(order->work, position);
+    const GpuTask *task = next.task;
+    const CudaCall *call = next.call;
     /* A call that blocks has launched its work long before it returns. */
-    gint64 launched = !call ? G_MININT64 : call->end <= next->start ? call->end : call->start;
+    gint64 launched = !call ? G_MININT64 : call->end <= next.start ? call->end : call->start;
     /* Operations of one stream may overlap a little. */
-    gint64 by = MIN(saturating_add(next->start, STREAM_GAP_NS), saturating_add(next->end, -1));
+    gint64 by = MIN(saturating_add(next.start, STREAM_GAP_NS), saturating_add(next.end, -1));
     guint32 in_stream = last_to_end(order, KEY_OF(task->process, task->stream), by, position);
-    const GpuOperation *before = in_stream == NOBODY ? NULL : gpu_operation_at(order, in_stream);
-    gint64 ready = before ? MAX(before->end, launched) : launched;
-    if (time_between(ready, next->start) > STREAM_GAP_NS) {
-        guint32 other = last_to_end(order, KEY_OF(task->process), next->start, position);
-        if (other != NOBODY && gpu_operation_at(order, other)->end > ready)
+    GpuOperation before =
+        in_stream == NOBODY ? (GpuOperation){0} : gpu_operation_at(order->work, in_stream);
+    gint64 ready = before.task ? MAX(before.end, launched) : launched;
+    if (time_between(ready, next.start) > STREAM_GAP_NS) {
+        guint32 other = last_to_end(order, KEY_OF(task->process), next.start, position);
+        if (other != NOBODY && gpu_operation_at(order->work, other).end > ready)
             return other;
     }
-    return before && (before->end > launched || (call && before->call == call)) ? in_stream
-                                                                                : NOBODY;
+    return before.task && (before.end > launched || (call && before.call == call)) ? in_stream
+                                                                                   : NOBODY;
 }
 
 /* G_MAXINT64 beyond the ends of the list. */
@@ -131,31 +146,31 @@ static gint64 distance_of_end(const GpuOrder *order, const Array *list, guint in
 {
     if (index >= list->len)
         return G_MAXINT64;
-    gint64 end = gpu_operation_at(order, array_index(list, guint32, index))->end;
+    gint64 end = gpu_operation_at(order->work, array_index(list, guint32, index)).end;
     return time_between(MIN(end, time), MAX(end, time));
 }
 
 guint32 gpu_last_to_join(const GpuOrder *order, guint32 position)
 {
-    const GpuOperation *own = gpu_operation_at(order, position);
-    gint64 length = time_between(own->start, own->end), most = LEAST_LATENESS_NS;
-    if (length <= most || !gpu_task_is_collective(own->task))
+    GpuOperation own = gpu_operation_at(order->work, position);
+    gint64 length = time_between(own.start, own.end), most = LEAST_LATENESS_NS;
+    if (length <= most || !gpu_task_is_collective(own.task))
         return NOBODY;
-    const Array *list = list_with(order, COLLECTIVE_KEY(own->task));
+    const Array *list = lists_find(&order->lists, COLLECTIVE_KEY(own.task));
     g_auto(KeySet) seen = {0};
-    key_set_add(&seen, KEY_OF(own->task->process, own->task->device));
+    key_set_add(&seen, KEY_OF(own.task->process, own.task->device));
     guint32 last = NOBODY;
     /* Each GPU's part is its kernel that ends nearest to this one. */
-    for (guint above = count_ended_by(order, list, own->end), below = above - 1;;) {
-        gint64 up = distance_of_end(order, list, above, own->end);
-        gint64 down = distance_of_end(order, list, below, own->end), distance = MIN(up, down);
+    for (guint above = count_ended_by(order, list, own.end), below = above - 1;;) {
+        gint64 up = distance_of_end(order, list, above, own.end);
+        gint64 down = distance_of_end(order, list, below, own.end), distance = MIN(up, down);
         if (distance > MIN(length / SAME_END_PART, MOST_SKEW_NS))
             return last;
         guint32 other = array_index(list, guint32, up < down ? above++ : below--);
-        const GpuOperation *peer = gpu_operation_at(order, other);
-        gint64 lateness = time_between(own->start, peer->start);
+        GpuOperation peer = gpu_operation_at(order->work, other);
+        gint64 lateness = time_between(own.start, peer.start);
         guint32 count = seen.count;
-        if (key_set_add(&seen, KEY_OF(peer->task->process, peer->task->device)) == count &&
+        if (key_set_add(&seen, KEY_OF(peer.task->process, peer.task->device)) == count &&
             lateness > most && lateness < length && distance <= lateness / SAME_END_PART) {
             most = lateness;
             last = other;
@@ -205,11 +220,12 @@ static void blame_operation(const GpuOrder *order, const Groups *streams, const 
             ? gpu_last_to_end(order, process, wait->end)
             : last_to_end(order, KEY_OF(process, array_index(streams->records, gint64, known)),
                           wait->end, NOBODY);
-    const GpuOperation *last = position == NOBODY ? NULL : gpu_operation_at(order, position);
+    GpuOperation last =
+        position == NOBODY ? (GpuOperation){0} : gpu_operation_at(order->work, position);
     /* An asynchronous copy waits too, if its memory is pageable: then it ends after its own work.
      */
-    if (last && (function->synchronizes || last->call == call) &&
-        wait_set_cause(wait, position, last->end))
+    if (last.task && (function->synchronizes || last.call == call) &&
+        wait_set_cause(wait, position, last.end))
         wait->kind = TIME_GPU;
 }
 
@@ -220,9 +236,10 @@ void gather_cuda_calls(Waits *waits)
     g_auto(Groups) functions = groups_init(sizeof(Function), NULL);
     g_auto(Groups) streams = groups_init(sizeof(gint64), NULL);
     read_synchronized_streams(report, &streams);
-    foreach(const CudaCall, call, report_cuda_calls(report))
+    foreach_cuda_call(call, order->work->calls, ALL_TIME)
     {
-        const Function *function = function_called(report, &functions, call->name);
+        const Function *function =
+            function_called(report, &functions, cuda_call_name(order->work->calls, call));
         Wait *wait = gather_wait(waits, gather_thread(waits, call->thread), TIME_CUDA_CALL,
                                  call->start, call->end, function->name);
         if (call->callchain != GPU_UNKNOWN)

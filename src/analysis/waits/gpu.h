@@ -6,17 +6,12 @@
 #include "model/events/gpu_work.h"
 
 typedef struct {
-    const Array *operations;
+    const GpuWork *work;
     /* For each process, stream and kind of collective, its positions in order of their ends. */
-    Groups lists;
+    Lists lists;
 } GpuOrder;
 
 const GpuOrder *report_gpu_order(Report *report);
-
-static inline const GpuOperation *gpu_operation_at(const GpuOrder *order, guint32 position)
-{
-    return &array_index(order->operations, GpuOperation, position);
-}
 
 /* Of the operations of a process that ended by `time`; or NOBODY. */
 guint32 gpu_last_to_end(const GpuOrder *order, gint64 process, gint64 time);

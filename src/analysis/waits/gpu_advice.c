@@ -52,18 +52,19 @@ static gint64 start_up_time(const Waits *waits, const PathShare *share)
     if (share->thread == NOBODY)
         return 0;
     gint64 process = global_id_process(waits_thread(waits, share->thread)->id), first = G_MAXINT64;
-    foreach(const GpuOperation, operation, report_gpu_operations(waits->report))
+    const GpuWork *work = report_gpu_work(waits->report);
+    foreach_gpu_operation(operation, work, ALL_TIME)
     {
         if (operation->task->process == process) {
             first = operation->start;
             break;
         }
     }
-    foreach(const CudaCall, call, report_cuda_calls(waits->report))
+    foreach_cuda_call(call, work->calls, ALL_TIME)
     {
         if (call->start >= first)
             break;
-        const char *function = cuda_function_name(waits->report, call->name);
+        const char *function = cuda_function_name(waits->report, cuda_call_name(work->calls, call));
         gint64 time = time_between(call->start, call->end);
         if (global_id_process(call->thread) != process || g_str_equal(function, "cuInit"))
             continue;
@@ -80,15 +81,16 @@ static gboolean mostly_copies_pageable(const Waits *waits, const char *function,
 {
     double time[2] = {0};
     const char *recorded = NULL;
-    foreach(const GpuOperation, copy, report_gpu_operations(waits->report))
+    const GpuWork *work = report_gpu_work(waits->report);
+    foreach_gpu_operation(copy, work, window)
     {
         if (copy->task->kind != GPU_MEMCPY || !copy->call || !window_has_operation(window, copy) ||
-            !g_str_has_prefix(copy->call->name, function))
+            !g_str_has_prefix(cuda_call_name(work->calls, copy->call), function))
             continue;
-        if (copy->call->name != recorded &&
-            cuda_function_name(waits->report, copy->call->name) != function)
+        if (cuda_call_name(work->calls, copy->call) != recorded &&
+            cuda_function_name(waits->report, cuda_call_name(work->calls, copy->call)) != function)
             continue;
-        recorded = copy->call->name;
+        recorded = cuda_call_name(work->calls, copy->call);
         time[gpu_copy_is_pageable(copy->task)] +=
             (double)time_between(copy->call->start, copy->call->end);
     }
@@ -144,7 +146,8 @@ static const char *main_launch_site(Report *report, const char *kernel, TimeWind
     g_auto(Groups) times = groups_init(sizeof(double), NULL);
     const Frame *best = NULL;
     double all = 0, most = 0;
-    foreach(const GpuOperation, operation, report_gpu_operations(report))
+    const GpuWork *work = report_gpu_work(report);
+    foreach_gpu_operation(operation, work, window)
     {
         if (gpu_operation_label(operation) != kernel || !window_has_operation(window, operation))
             continue;

@@ -279,7 +279,7 @@ static guint32 launcher_of(const Tally *tally, const GpuOperation *operation)
 /* One process on one GPU, as far as its operations have been passed. */
 typedef struct {
     GpuBusy gpu;
-    const GpuOperation *last;
+    GpuOperation last; /* without a task before the first */
     gint64 busy_until, kernels_until, in_kernels, computing_until, computing;
     gint64 idle[IDLE_PHASE_COUNT];
     gint64 unsampled; /* idle time since the last short gap that was looked into */
@@ -287,12 +287,12 @@ typedef struct {
 
 static void add_gap(Tally *tally, Use *use, const GpuOperation *next, gint64 least)
 {
-    gint64 start = MAX(use->last ? use->busy_until : G_MININT64, tally->window.start);
+    gint64 start = MAX(use->last.task ? use->busy_until : G_MININT64, tally->window.start);
     gint64 end = MIN(next ? next->start : G_MAXINT64, tally->window.end);
     gint64 length = start < end ? window_overlap(tally->window, start, end) : 0;
     if (!length)
         return;
-    tally->phase = !use->last ? IDLE_BEFORE : next ? IDLE_BETWEEN : IDLE_AFTER;
+    tally->phase = !use->last.task ? IDLE_BEFORE : next ? IDLE_BETWEEN : IDLE_AFTER;
     use->idle[tally->phase] += length;
     tally->weight = 1;
     if (length < least && tally->phase == IDLE_BETWEEN) {
@@ -302,7 +302,7 @@ static void add_gap(Tally *tally, Use *use, const GpuOperation *next, gint64 lea
         use->unsampled -= least;
         tally->weight = (double)least / (double)length;
     }
-    tally->earlier_launcher = launcher_of(tally, use->last);
+    tally->earlier_launcher = launcher_of(tally, &use->last);
     guint32 launcher = launcher_of(tally, next);
     gint64 launched = launcher == NOBODY ? end : CLAMP(next->call->end, start, end);
     add(tally, HOST_AHEAD, NULL, launched, end);
@@ -312,7 +312,7 @@ static void add_gap(Tally *tally, Use *use, const GpuOperation *next, gint64 lea
 
 static void add_operation(Tally *tally, Use *use, const GpuOperation *operation)
 {
-    if (!use->last) {
+    if (!use->last.task) {
         use->gpu = (GpuBusy){operation->task->process, operation->task->device};
         use->busy_until = use->kernels_until = use->computing_until = operation->start;
     }
@@ -332,7 +332,8 @@ static void add_operation(Tally *tally, Use *use, const GpuOperation *operation)
             use->computing_until = MAX(use->computing_until, operation->end);
         }
     }
-    use->last = !use->last || operation->end >= use->busy_until ? operation : use->last;
+    if (!use->last.task || operation->end >= use->busy_until)
+        use->last = *operation;
     use->busy_until = MAX(use->busy_until, operation->end);
 }
 
@@ -404,10 +405,10 @@ static Use *use_of(Uses *uses, const GpuTask *task)
 GpuUse *gpu_use_in(const Waits *waits, TimeWindow window)
 {
     Report *report = waits->report;
-    const Array *operations = report_gpu_operations(report);
+    const GpuWork *work = report_gpu_work(report);
     window.start = MAX(window.start, 0);
     window.end = MIN(window.end, waits->end);
-    if (!operations->len || window.start >= window.end || report_lacks_gpu_work(report))
+    if (!gpu_operation_count(work) || window.start >= window.end || report_lacks_gpu_work(report))
         return NULL;
     gint64 length = window_overlap(window, window.start, window.end);
     gint64 look = (window.end - window.start) / LOOKS + 1;
@@ -421,8 +422,8 @@ GpuUse *gpu_use_in(const Waits *waits, TimeWindow window)
                    TRUE,
                    groups_init(sizeof(const char *), NULL)};
     Uses uses = {groups_init(sizeof(Use), NULL)};
-    gint64 least = operations->len > MOST_GAPS ? length / MOST_GAPS : 0;
-    foreach(const GpuOperation, operation, operations)
+    gint64 least = gpu_operation_count(work) > MOST_GAPS ? length / MOST_GAPS : 0;
+    foreach_gpu_operation(operation, work, ALL_TIME)
     {
         if (!window_has_thread(window, operation->task->process) ||
             !time_in_range(operation->start) || !time_in_range(operation->end))

@@ -296,17 +296,17 @@ static const char *activity_at(Namer *namer, const WaitingThread *thread, gint64
 /* Of the chain of operations that ended with the wait's own. */
 static const char *longest_gpu_work(const GpuOrder *order, const Wait *wait)
 {
-    const GpuOperation *longest = gpu_operation_at(order, wait->cause);
+    GpuOperation longest = gpu_operation_at(order->work, wait->cause);
     TimeWindow window = {wait->start, wait->end};
     guint32 position = wait->cause;
     for (int step = 0; step < LONGEST_GPU_CHAIN && position != NOBODY; step++) {
-        const GpuOperation *operation = gpu_operation_at(order, position);
-        if (window_overlap(window, operation->start, operation->end) >
-            window_overlap(window, longest->start, longest->end))
+        GpuOperation operation = gpu_operation_at(order->work, position);
+        if (window_overlap(window, operation.start, operation.end) >
+            window_overlap(window, longest.start, longest.end))
             longest = operation;
-        position = operation->start > wait->start ? gpu_predecessor(order, position) : NOBODY;
+        position = operation.start > wait->start ? gpu_predecessor(order, position) : NOBODY;
     }
-    return gpu_operation_label(longest);
+    return gpu_operation_label(&longest);
 }
 
 const char *name_of_meanwhile(Namer *namer, const Wait *wait)

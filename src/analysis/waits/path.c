@@ -151,27 +151,27 @@ static void walk_gpu(Walk *walk, guint32 position)
     guint32 earliest = NOBODY;
     for (; position != NOBODY && walk->time > walk->first;
          position = gpu_predecessor(walk->gpu, position)) {
-        const GpuOperation *operation = gpu_operation_at(walk->gpu, position);
+        GpuOperation operation = gpu_operation_at(walk->gpu->work, position);
         if (earliest != NOBODY)
-            step_back(walk, operation->end, TIME_GPU_LATENCY, REMARK_BETWEEN_OPERATIONS, NOBODY,
+            step_back(walk, operation.end, TIME_GPU_LATENCY, REMARK_BETWEEN_OPERATIONS, NOBODY,
                       earliest);
         earliest = position;
-        if (operation->start >= walk->time)
+        if (operation.start >= walk->time)
             break;
         guint32 late = gpu_last_to_join(walk->gpu, position);
-        if (late != NOBODY && gpu_operation_at(walk->gpu, late)->start < walk->time) {
-            step_back(walk, gpu_operation_at(walk->gpu, late)->start, TIME_KERNEL, REMARK_NONE,
+        if (late != NOBODY && gpu_operation_at(walk->gpu->work, late).start < walk->time) {
+            step_back(walk, gpu_operation_at(walk->gpu->work, late).start, TIME_KERNEL, REMARK_NONE,
                       NOBODY, position);
-            walk->inferred_from = MIN(walk->inferred_from, operation->start);
+            walk->inferred_from = MIN(walk->inferred_from, operation.start);
             earliest = position = late;
             continue;
         }
-        gboolean computes =
-            operation->task->kind == GPU_KERNEL || operation->task->kind == GPU_GRAPH;
-        step_back(walk, operation->start, computes ? TIME_KERNEL : TIME_GPU_MEMORY, REMARK_NONE,
+        gboolean computes = operation.task->kind == GPU_KERNEL || operation.task->kind == GPU_GRAPH;
+        step_back(walk, operation.start, computes ? TIME_KERNEL : TIME_GPU_MEMORY, REMARK_NONE,
                   NOBODY, position);
     }
-    const CudaCall *call = earliest == NOBODY ? NULL : gpu_operation_at(walk->gpu, earliest)->call;
+    const CudaCall *call =
+        earliest == NOBODY ? NULL : gpu_operation_at(walk->gpu->work, earliest).call;
     guint32 launcher = call ? waits_find_thread(walk->waits, call->thread) : NOBODY;
     if (launcher == NOBODY)
         return;
@@ -355,7 +355,7 @@ static void walk_from_last_event(Walk *walk)
 {
     const WaitingThread *thread = waits_thread(walk->waits, walk->thread);
     guint32 last = gpu_last_to_end(walk->gpu, global_id_process(thread->id), walk->time);
-    gint64 gpu_end = last == NOBODY ? G_MININT64 : gpu_operation_at(walk->gpu, last)->end;
+    gint64 gpu_end = last == NOBODY ? G_MININT64 : gpu_operation_at(walk->gpu->work, last).end;
     const Wait *wait = thread_wait_before(thread, G_MAXINT64);
     gint64 end = wait && wait_may_be_exit(walk->waits, wait) ? wait->start : thread->end;
     step_unattributed(walk, MAX(gpu_end, end), REMARK_AFTER_ALL_EVENTS);
@@ -453,8 +453,8 @@ PathStep critical_path_step(const CriticalPath *path, guint32 index)
             step.interruption = thread_interruption_before(thread, step.end);
         step.name = step.interruption ? step.interruption->name : step.name ?: step.wait->name;
     } else if (position != NOBODY) {
-        step.operation = gpu_operation_at(path->gpu, position);
-        step.name = step.name ?: gpu_operation_label(step.operation);
+        step.operation = gpu_operation_at(path->gpu->work, position);
+        step.name = step.name ?: gpu_operation_label(&step.operation);
     }
     return step;
 }

@@ -8,12 +8,12 @@
 typedef struct {
     gint64 start, end;
     TimeKind kind;
-    guint32 thread;                /* NOBODY on a GPU, and where nothing is known */
-    const char *name;              /* NULL for TIME_CPU; interned */
-    const GpuOperation *operation; /* on a GPU */
-    const Wait *wait;              /* the one that it lies in, or NULL */
-    const Wait *interruption;      /* likewise, of that wait */
-    gboolean is_inferred; /* it lies on the path only if an inferred cause is the true one */
+    guint32 thread;           /* NOBODY on a GPU, and where nothing is known */
+    const char *name;         /* NULL for TIME_CPU; interned */
+    GpuOperation operation;   /* on a GPU; elsewhere it has no task */
+    const Wait *wait;         /* the one that it lies in, or NULL */
+    const Wait *interruption; /* likewise, of that wait */
+    gboolean is_inferred;     /* it lies on the path only if an inferred cause is the true one */
 } PathStep;
 
 /* What a step is called, unless that is after its wait or its operation. */

@@ -128,10 +128,10 @@ static void add_step(Tally *tally, const PathStep *step, const PathStep *before)
     note_stretch(share, (TimeWindow){step->start, step->end}, step->thread);
     share->count += !(before->interruption && before->wait == step->wait);
     share->inferred += step->is_inferred ? time : 0;
-    if (step->operation)
-        share->process = step->operation->task->process;
-    if (step->operation && step->kind == TIME_GPU_MEMORY) {
-        const GpuOperation *copy = step->operation;
+    if (step->operation.task)
+        share->process = step->operation.task->process;
+    if (step->operation.task && step->kind == TIME_GPU_MEMORY) {
+        const GpuOperation *copy = &step->operation;
         share->pageable += gpu_copy_is_pageable(copy->task) ? time : 0;
         share->bytes += (double)MAX(copy->bytes, 0) * (double)time /
                         (double)MAX(time_between(copy->start, copy->end), time);

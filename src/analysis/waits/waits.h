@@ -76,7 +76,7 @@ typedef struct {
     gint64 wake;      /* when its cause let it go on: after `start` and before `end` */
     const char *name; /* of the call; interned */
     /*
-     * A thread's number, or NOBODY; for TIME_GPU a position in report_gpu_operations. If the wait
+     * A thread's number, or NOBODY; for TIME_GPU a position in report_gpu_work. If the wait
      * is unfinished or for a CPU, this only held what it needed, and there is no `wake`.
      */
     guint32 cause;

@@ -109,3 +109,38 @@ void archive_array(Archive *archive, Array **array, size_t element_size)
     if (archive->start)
         *array = count < 0 ? NULL : array_borrow(count ? block : NULL, count, element_size);
 }
+
+void archive_copy(Archive *archive, Array **array, size_t element_size)
+{
+    archive_array(archive, array, element_size);
+    if (!archive->start || !*array)
+        return;
+    g_autoptr(Array) borrowed = *array;
+    *array = array_copy(borrowed);
+}
+
+/* Each run hashes in its own way, so the keys are added anew. */
+void archive_key_set(Archive *archive, KeySet *set)
+{
+    guint32 count = archive->start ? 0 : set->count;
+    archive_value(archive, &count);
+    if (archive->start)
+        *set = (KeySet){0};
+    if (!count)
+        return;
+    const void *bounds = set->bounds, *words = set->words;
+    archive_block(archive, &bounds, (count + (size_t)1) * sizeof(size_t));
+    const size_t *ends = bounds;
+    archive_block(archive, &words, ends[count] * sizeof(gint64));
+    for (guint32 i = 0; archive->start && i < count; i++)
+        key_set_insert(set, (const gint64 *)words + ends[i], ends[i + 1] - ends[i]);
+}
+
+void archive_lists(Archive *archive, Lists *lists, size_t element_size)
+{
+    if (archive->start)
+        *lists = lists_init(element_size);
+    archive_key_set(archive, &lists->keys);
+    for (guint32 i = 0; i < lists->keys.count; i++)
+        archive_array(archive, array_slot(lists->all, i), element_size);
+}

@@ -13,7 +13,7 @@
  */
 #pragma once
 
-#include "base/containers/array.h"
+#include "base/containers/lists.h"
 
 typedef struct Archive Archive;
 typedef void (*ArchiveTransfer)(Archive *archive, void *data);
@@ -30,8 +30,12 @@ gboolean archive_is_reading(const Archive *archive);
 /* These copy. */
 void archive_bytes(Archive *archive, void *bytes, size_t size);
 #define archive_value(archive, place) archive_bytes(archive, place, sizeof *(place))
+/* Pointers in the elements are not valid once read, and the caller goes on to set them. */
+void archive_copy(Archive *archive, Array **array, size_t element_size);
+void archive_key_set(Archive *archive, KeySet *set);
 
 /* When reading, these point into the archive, and what they point to cannot be changed. */
 void archive_block(Archive *archive, const void **block, size_t size);
 void archive_text(Archive *archive, const char **text);                   /* which may be NULL */
 void archive_array(Archive *archive, Array **array, size_t element_size); /* likewise */
+void archive_lists(Archive *archive, Lists *lists, size_t element_size);

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/containers/ordering.h"
+#include "base/containers/merge_sort.h"
 
 Groups groups_init(size_t record_size, GDestroyNotify clear_record)
 {
@@ -17,22 +17,39 @@ void groups_clear(Groups *groups)
     array_unref(groups->records);
 }
 
-static gint64 time_at(const Array *array, size_t size, guint position)
+static inline int compare_times(const void *left, const void *right, void *unused G_GNUC_UNUSED)
 {
-    return *(const gint64 *)(array->data + position * size);
+    return *(const gint64 *)left > *(const gint64 *)right;
 }
 
+/* With a constant size, a copy is a few moves and not a call. */
 void sort_by_time(Array *array)
 {
     size_t size = array->element_size;
-    guint next = 1;
-    while (next < array->len && time_at(array, size, next - 1) <= time_at(array, size, next))
-        next++;
-    if (next >= array->len)
+    if (size == 24)
+        merge_sort(array->data, array->len, 24, compare_times, NULL);
+    else if (size == 40)
+        merge_sort(array->data, array->len, 40, compare_times, NULL);
+    else
+        merge_sort(array->data, array->len, size, compare_times, NULL);
+}
+
+void array_merge_by_time(Array **array, Array *later)
+{
+    Array *all = *array;
+    size_t count = all->len, size = all->element_size;
+    if (!count) {
+        *array = later;
+        array_unref(all);
         return;
-    g_auto(Ordering) order = ordering_init(array->len);
-    ORDER_BY(&order, at, time_at(array, size, at));
-    ordering_apply(&order, array);
+    }
+    array_append(all, later->data, later->len);
+    array_unref(later);
+    SortSpare spare = {0};
+    if (all->len > count)
+        merge_runs(all->data + count * size, count, all->len - count, size, compare_times, NULL,
+                   &spare);
+    bulk_free(spare.bytes);
 }
 
 guint first_at_time(const Array *array, gint64 time)

@@ -29,6 +29,8 @@ static inline void *groups_find(const Groups *groups, const gint64 *key, size_t 
 
 /* Stable. Each element begins with its time, as a gint64. */
 void sort_by_time(Array *array);
+/* Of two that are so sorted. It takes over `later`, and may replace `*array`. */
+void array_merge_by_time(Array **array, Array *later);
 
 /* In an array that is so sorted, the position of the first element at or after `time`. */
 guint first_at_time(const Array *array, gint64 time);

@@ -53,14 +53,31 @@ SORT_STEP size_t count_misplaced(const char *middle, size_t count, gboolean is_l
     return low;
 }
 
+/* It grows as it is needed, since a large block would count against the memory limit. */
+typedef struct {
+    char *bytes;
+    size_t size;
+} SortSpare;
+
+static inline char *sort_spare(SortSpare *spare, size_t size)
+{
+    if (G_UNLIKELY(size > spare->size)) {
+        bulk_free(spare->bytes);
+        spare->size = bulk_grown_count(size, 1);
+        spare->bytes = bulk_resize(NULL, spare->size);
+    }
+    return spare->bytes;
+}
+
 /* Merges the runs on either side of `middle`. Only the shorter misplaced part goes to `spare`. */
 SORT_STEP void merge_runs(char *middle, size_t left_count, size_t right_count, size_t size,
-                          GCompareDataFunc compare, void *data, char *spare)
+                          GCompareDataFunc compare, void *data, SortSpare *room)
 {
     if (compare(middle - size, middle, data) <= 0)
         return;
     char *first = middle - count_misplaced(middle, left_count, TRUE, size, compare, data) * size;
     char *end = middle + count_misplaced(middle, right_count, FALSE, size, compare, data) * size;
+    char *spare = sort_spare(room, MIN(middle - first, end - middle));
     if (end == middle + size) {
         /* The commonest case: a range was written after all those inside it. */
         memcpy(spare, middle, size);
@@ -91,19 +108,23 @@ SORT_STEP void merge_runs(char *middle, size_t left_count, size_t right_count, s
 SORT_STEP void merge_sort(void *elements, size_t count, size_t size, GCompareDataFunc compare,
                           void *data)
 {
-    bulk_autofree char *spare = bulk_resize(NULL, count / 2 * size);
+    if (count < 2)
+        return;
+    SortSpare spare = {0};
     char *base = elements;
     /* Runs are merged as soon as two have the same length, while they are still in the cache. */
     for (size_t start = 0; start < count; start += INSERTION_SORT_LENGTH) {
         size_t end = MIN(start + INSERTION_SORT_LENGTH, count), middle = start;
-        insertion_sort(base + start * size, base + end * size, size, compare, data, spare);
+        insertion_sort(base + start * size, base + end * size, size, compare, data,
+                       sort_spare(&spare, size));
         for (size_t length = INSERTION_SORT_LENGTH; middle; length *= 2) {
             if (middle & length) {
-                merge_runs(base + middle * size, length, end - middle, size, compare, data, spare);
+                merge_runs(base + middle * size, length, end - middle, size, compare, data, &spare);
                 middle -= length;
             } else if (end < count) {
                 break;
             }
         }
     }
+    bulk_free(spare.bytes);
 }

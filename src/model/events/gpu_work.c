@@ -1,6 +1,8 @@
 #include "model/events/gpu_work.h"
 
 #include "base/containers/arrays.h"
+#include "base/parallel.h"
+#include "report/read/archives.h"
 
 static gint64 integer_or_unknown(const ScanValue *value)
 {
@@ -22,88 +24,6 @@ const char *gpu_operation_table(GpuOperationKind kind)
     return tables[kind];
 }
 
-typedef struct {
-    Array *calls;
-    /* Pointers to those with an id. Ids rise with time, so sorting and searching stay in cache. */
-    Array *by_id;
-} CallIndex;
-
-static inline int compare_ids(const void *left, const void *right)
-{
-    const CudaCall *a = *(CudaCall *const *)left, *b = *(CudaCall *const *)right;
-    return COMPARE(global_id_process(a->thread), global_id_process(b->thread))
-               ?: COMPARE(a->correlation, b->correlation);
-}
-
-/* A driver call inside a runtime call can share its id. This finds the outer one. */
-static CudaCall *find_call(const CallIndex *index, gint64 global_id, gint64 correlation)
-{
-    const CudaCall *wanted = &(CudaCall){.thread = global_id, .correlation = correlation};
-    guint position = sorted_lower_bound(index->by_id, &wanted, compare_ids);
-    if (position == index->by_id->len)
-        return NULL;
-    CudaCall *found = array_index(index->by_id, CudaCall *, position);
-    return compare_ids(&found, &wanted) == 0 ? found : NULL;
-}
-
-static void read_calls(Report *report, Array *calls)
-{
-    g_autoptr(EventScan) scan =
-        event_scan_new(report, timed_table("CUPTI_ACTIVITY_KIND_RUNTIME"), ALL_TIME,
-                       WITH_THREAD | WITH_CORRELATION | WITH_CALLCHAIN, "nameId, returnValue");
-    for (const TimedEvent *event; (event = event_scan_next(scan));) {
-        CudaCall call = {event->start,
-                         event->end,
-                         event->thread,
-                         event->correlation,
-                         report_name(report, event->columns[0].integer),
-                         (gint32)event->columns[1].integer,
-                         (gint32)event->callchain};
-        array_add(calls, call);
-    }
-    sort_by_time(calls);
-}
-
-static void *load_calls(Report *report)
-{
-    CallIndex *index = g_new0(CallIndex, 1);
-    index->calls = array_new(sizeof(CudaCall));
-    index->by_id = array_new(sizeof(CudaCall *));
-    read_calls(report, index->calls);
-
-    for (guint i = 0; i < index->calls->len; i++) {
-        CudaCall *call = &array_index(index->calls, CudaCall, i);
-        if (call->correlation != GPU_UNKNOWN)
-            array_add(index->by_id, call);
-    }
-    sort_array(index->by_id, compare_ids);
-    return index;
-}
-
-static void call_index_free(void *data)
-{
-    CallIndex *index = data;
-    array_unref(index->calls);
-    array_unref(index->by_id);
-    g_free(index);
-}
-
-static const CallIndex *call_index(Report *report)
-{
-    static const ReportCache cache = {load_calls, call_index_free, .is_bulky = TRUE};
-    return report_cached(report, &cache);
-}
-
-const Array *report_cuda_calls(Report *report)
-{
-    return call_index(report)->calls;
-}
-
-const CudaCall *report_cuda_call(Report *report, gint64 global_id, gint64 correlation)
-{
-    return find_call(call_index(report), global_id, correlation);
-}
-
 enum {
     BYTES,
     /* The rest make its task. */
@@ -113,16 +33,11 @@ enum {
     GREEN_CONTEXT,
     STREAM,
     FIRST_OWN_COLUMN,
-    MAX_TASK_COLUMNS = 17,
+    MAX_TASK_COLUMNS = 18,
 };
 
 #define OPERATION_COLUMNS "bytes, globalPid, deviceId, contextId, greenContextId, streamId,"
 #define MEMORY_COLUMNS OPERATION_COLUMNS "copyKind, srcKind, dstKind|memKind"
-
-typedef struct {
-    Array *operations;
-    GPtrArray *tasks;
-} GpuWork;
 
 static void read_kernel(Report *report, GpuTask *task, const ScanValue *row)
 {
@@ -165,62 +80,107 @@ static const struct {
     [GPU_GRAPH] = {OPERATION_COLUMNS "graphId", read_graph},
 };
 
-static GpuTask *task_new(Report *report, GpuOperationKind kind, const ScanValue *row)
+typedef struct {
+    Report *report;
+    GpuOperationKind kind;
+    GMutex lock;
+    Groups tasks;
+} Loader;
+
+static guint32 number_task(Loader *loader, const ScanValue *row, const gint64 *key, size_t length)
 {
-    GpuTask task = {kind, row[PROCESS].integer, row[DEVICE].integer, row[CONTEXT].integer,
+    GpuTask task = {loader->kind, row[PROCESS].integer, row[DEVICE].integer, row[CONTEXT].integer,
                     row[STREAM].integer};
     /* Some versions write 0 for none. */
     task.green_context = row[GREEN_CONTEXT].integer ?: GPU_UNKNOWN;
-    task_readers[kind].read(report, &task, row + FIRST_OWN_COLUMN);
-    return g_memdup2(&task, sizeof task);
+    task_readers[loader->kind].read(loader->report, &task, row + FIRST_OWN_COLUMN);
+    g_mutex_lock(&loader->lock);
+    guint32 number = key_set_add(&loader->tasks.keys, key, length);
+    *(GpuTask *)array_slot(loader->tasks.records, number) = task;
+    g_mutex_unlock(&loader->lock);
+    return number;
 }
 
-static void read_operations(Report *report, GpuOperationKind kind, GpuWork *work)
+static void read_operations(EventScan *scan, Array *operations, void *data)
 {
-    g_autoptr(EventScan) scan =
-        event_scan_new(report, timed_table(gpu_operation_table(kind)), ALL_TIME, WITH_CORRELATION,
-                       task_readers[kind].columns);
-    g_auto(KeySet) task_keys = {0};
-    guint first_task = work->tasks->len;
-    size_t key_length = event_scan_column_count(scan) - PROCESS;
+    Loader *loader = data;
+    g_auto(Groups) known = groups_init(sizeof(guint32), NULL); /* each plus one */
+    size_t key_length = event_scan_column_count(scan);
+    gint64 key[MAX_TASK_COLUMNS] = {[BYTES] = loader->kind};
     for (const TimedEvent *event; (event = event_scan_next(scan));) {
         const ScanValue *row = event->columns;
-        gint64 key[MAX_TASK_COLUMNS];
-        for (size_t i = 0; i < key_length; i++)
-            key[i] = integer_or_unknown(&row[PROCESS + i]);
-        guint number = first_task + key_set_add(&task_keys, key, key_length);
-        if (number == work->tasks->len)
-            g_ptr_array_add(work->tasks, task_new(report, kind, row));
-        GpuOperation operation = {event->start, event->end, work->tasks->pdata[number],
-                                  .correlation = event->correlation,
-                                  integer_or_unknown(&row[BYTES])};
-        array_add(work->operations, operation);
+        for (size_t i = PROCESS; i < key_length; i++)
+            key[i] = integer_or_unknown(&row[i]);
+        guint32 *task = groups_get(&known, key, key_length);
+        *task = *task ?: number_task(loader, row, key, key_length) + 1;
+        *(StoredOperation *)array_extend(operations, 1) =
+            (StoredOperation){event->start, event->end, event->correlation,
+                              integer_or_unknown(&row[BYTES]), *task - 1};
     }
 }
 
-static void *load_operations(Report *report)
+static void find_calls(size_t first, size_t end, void *data)
 {
+    const GpuWork *work = data;
+    g_auto(Groups) by_process = groups_init(sizeof(CudaCallSearch), NULL);
+    CudaCallSearch *search = NULL;
+    for (size_t i = first; i < end; i++) {
+        StoredOperation *operation = &array_index(work->list.spans, StoredOperation, i);
+        gint64 process = array_index(work->tasks, GpuTask, operation->task).process;
+        if (!search || search->process != process)
+            search = groups_get(&by_process, KEY_OF(process));
+        const CudaCall *call = cuda_call_find(work->calls, search, process, operation->correlation);
+        operation->call = call ? call - cuda_call_at(work->calls, 0) + 1 : 0;
+    }
+}
+
+static void *load_work(Report *report)
+{
+    Loader loader = {report, .tasks = groups_init(sizeof(GpuTask), NULL)};
+    g_mutex_init(&loader.lock);
     GpuWork *work = g_new(GpuWork, 1);
-    *work = (GpuWork){array_new(sizeof(GpuOperation)), g_ptr_array_new_with_free_func(g_free)};
-    for (GpuOperationKind kind = 0; kind < G_N_ELEMENTS(task_readers); kind++)
-        read_operations(report, kind, work);
-    sort_by_time(work->operations);
-    const CallIndex *calls = call_index(report);
-    foreach(GpuOperation, operation, work->operations) operation->call =
-        find_call(calls, operation->task->process, operation->correlation);
+    *work = (GpuWork){span_list_init(sizeof(StoredOperation)), array_ref(loader.tasks.records)};
+    for (; loader.kind < G_N_ELEMENTS(task_readers); loader.kind++) {
+        g_autoptr(EventScan) scan =
+            event_scan_new(report, timed_table(gpu_operation_table(loader.kind)), ALL_TIME,
+                           WITH_CORRELATION, task_readers[loader.kind].columns);
+        span_list_read(&work->list, scan, read_operations, &loader);
+    }
+    groups_clear(&loader.tasks);
+    g_mutex_clear(&loader.lock);
+    span_list_finish(&work->list);
+    work->calls = report_cuda_calls(report);
+    run_on_shares(gpu_operation_count(work), find_calls, work);
     return work;
 }
 
-static void gpu_work_free(void *data)
+static void free_work(void *data)
 {
     GpuWork *work = data;
-    array_unref(work->operations);
-    g_ptr_array_unref(work->tasks);
+    span_list_clear(&work->list);
+    array_unref(work->tasks);
     g_free(work);
 }
 
-const Array *report_gpu_operations(Report *report)
+static void transfer_work(Archive *archive, Report *report, void *data)
 {
-    static const ReportCache cache = {load_operations, gpu_work_free, .is_bulky = TRUE};
-    return ((const GpuWork *)report_cached(report, &cache))->operations;
+    GpuWork *work = data;
+    span_list_transfer(archive, &work->list, sizeof(StoredOperation));
+    archive_copy(archive, &work->tasks, sizeof(GpuTask));
+    foreach(GpuTask, task, work->tasks)
+    {
+        archive_name(archive, report, &task->name);
+        if (task->kind != GPU_KERNEL)
+            continue;
+        archive_name(archive, report, &task->kernel.short_name);
+        archive_name(archive, report, &task->kernel.mangled_name);
+    }
+    work->calls = report_cuda_calls(report);
+}
+
+const GpuWork *report_gpu_work(Report *report)
+{
+    static const ReportCache cache = {load_work,  free_work,       .is_bulky = TRUE,
+                                      "GPU work", sizeof(GpuWork), transfer_work};
+    return report_cached(report, &cache);
 }

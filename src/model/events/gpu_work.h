@@ -1,22 +1,7 @@
-/* CUDA calls, and the operations that they ran on a GPU. Names are interned. */
+/* The operations that CUDA calls ran on a GPU. Names are interned. */
 #pragma once
 
-#include "model/events/events.h"
-
-enum {
-    /* In place of a number that the file does not give. */
-    GPU_UNKNOWN = NO_ID,
-};
-
-/* A trace holds millions of these, so the last two are no wider than CUPTI's. */
-typedef struct {
-    gint64 start, end;
-    gint64 thread;
-    gint64 correlation;
-    const char *name; /* as recorded: cudaMalloc_v3020 */
-    gint32 result;
-    gint32 callchain; /* for stacks_find, or GPU_UNKNOWN */
-} CudaCall;
+#include "model/events/cuda_calls.h"
 
 typedef enum {
     GPU_KERNEL,
@@ -46,13 +31,61 @@ typedef struct {
     };
 } GpuTask;
 
+/* It is made for whoever asks, so keep a copy or its position, and not its address. */
 typedef struct {
     gint64 start, end;
     const GpuTask *task;
     const CudaCall *call; /* NULL if it is not in the file */
     gint64 correlation;   /* or GPU_UNKNOWN */
     gint64 bytes;         /* of a copy or a fill, or GPU_UNKNOWN */
+    guint32 position;
 } GpuOperation;
+
+/* The same as it is kept. */
+typedef struct {
+    gint64 start, end, correlation, bytes;
+    guint32 task, call; /* positions; the second plus one */
+} StoredOperation;
+
+typedef struct {
+    SpanList list; /* StoredOperation */
+    Array *tasks;  /* GpuTask, in no order */
+    const CudaCalls *calls;
+} GpuWork;
+
+const GpuWork *report_gpu_work(Report *report);
+
+static inline guint gpu_operation_count(const GpuWork *work)
+{
+    return work->list.spans->len;
+}
+
+/* They are in order of start. */
+static inline GpuOperation gpu_operation_at(const GpuWork *work, guint32 position)
+{
+    const StoredOperation *stored = &array_index(work->list.spans, StoredOperation, position);
+    return (GpuOperation){stored->start,
+                          stored->end,
+                          &array_index(work->tasks, GpuTask, stored->task),
+                          stored->call ? cuda_call_at(work->calls, stored->call - 1) : NULL,
+                          stored->correlation,
+                          stored->bytes,
+                          position};
+}
+
+static inline gboolean gpu_operation_step(const GpuWork *work, TimeWindow window,
+                                          GpuOperation *operation)
+{
+    guint next = span_list_next(&work->list, window, operation->task ? operation->position + 1 : 0);
+    if (next == gpu_operation_count(work))
+        return FALSE;
+    *operation = gpu_operation_at(work, next);
+    return TRUE;
+}
+
+/* Those that touch the time from `window`'s start to its end, whatever else it selects. */
+#define foreach_gpu_operation(operation, work, window) \
+    for (GpuOperation operation[1] = {{0}}; gpu_operation_step(work, window, operation);)
 
 /* Whether either end is known to be host memory that is not pinned. */
 static inline gboolean gpu_copy_is_pageable(const GpuTask *task)
@@ -90,13 +123,6 @@ static inline gboolean window_has_operation(TimeWindow window, const GpuOperatio
     return window_touches(window, operation->start, operation->end) &&
            window_has_launcher(window, operation);
 }
-
-/* Every CudaCall, in order of start. */
-const Array *report_cuda_calls(Report *report);
-/* The call with that correlation id in the process of `global_id`, or NULL. */
-const CudaCall *report_cuda_call(Report *report, gint64 global_id, gint64 correlation);
-/* Every GpuOperation, in order of start. */
-const Array *report_gpu_operations(Report *report);
 
 const char *gpu_operation_table(GpuOperationKind kind);
 const char *gpu_copy_name(Report *report, gint64 copy_kind);

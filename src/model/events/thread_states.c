@@ -1,6 +1,7 @@
 #include "model/events/thread_states.h"
 
 #include "base/containers/arrays.h"
+#include "base/parallel.h"
 #include "report/enums.h"
 #include "report/read/scan.h"
 
@@ -10,6 +11,7 @@
 typedef struct {
     KeySet threads;
     Array *histories;
+    gint64 recording_end;
 } Loader;
 
 static Activity activity_after_leaving(gint64 thread_state)
@@ -95,6 +97,12 @@ static void close_spans(ThreadHistory *history, gint64 recording_end)
     array_set_size(spans, kept);
 }
 
+static void close_history(guint number, void *data)
+{
+    const Loader *loader = data;
+    close_spans(&array_index(loader->histories, ThreadHistory, number), loader->recording_end);
+}
+
 static void read_lives(Loader *loader, Report *report)
 {
     g_autoptr(Scan) scan =
@@ -124,7 +132,7 @@ static void *load_histories(Report *report)
     array_set_clear_func(loader.histories, history_clear);
     read_lives(&loader, report);
 
-    gint64 recording_end = report_duration(report);
+    loader.recording_end = report_duration(report);
     g_autoptr(Scan) scan =
         scan_new(report, "SCHED_EVENTS", "globalTid, start, cpu, isSchedIn, threadState");
     for (const ScanValue *row; (row = scan_next(scan));) {
@@ -133,17 +141,32 @@ static void *load_histories(Report *report)
                              .activity = row[3].integer ? ACTIVITY_RUNNING
                                                         : activity_after_leaving(row[4].integer)};
         array_add(history_of(&loader, row[0].integer)->spans, span);
-        recording_end = MAX(recording_end, span.start);
+        loader.recording_end = MAX(loader.recording_end, span.start);
     }
-    for (guint i = 0; i < loader.histories->len; i++)
-        close_spans(&array_index(loader.histories, ThreadHistory, i), recording_end);
+    run_in_turns(loader.histories->len, close_history, &loader);
     key_set_clear(&loader.threads);
     sort_array(loader.histories, compare_histories);
-    return loader.histories;
+    return g_memdup2(&loader.histories, sizeof(Array *));
+}
+
+static void free_histories(void *histories)
+{
+    array_unref(*(Array **)histories);
+    g_free(histories);
+}
+
+static void transfer_histories(Archive *archive, Report *report G_GNUC_UNUSED, void *data)
+{
+    Array **histories = data;
+    archive_copy(archive, histories, sizeof(ThreadHistory));
+    array_set_clear_func(*histories, history_clear);
+    foreach(ThreadHistory, history, *histories)
+        archive_array(archive, &history->spans, sizeof(ActivitySpan));
 }
 
 const Array *report_thread_histories(Report *report)
 {
-    static const ReportCache cache = {load_histories, (GDestroyNotify)array_unref};
-    return report_cached(report, &cache);
+    static const ReportCache cache = {load_histories, free_histories, .kind = "thread states",
+                                      sizeof(Array *), transfer_histories};
+    return *(Array *const *)report_cached(report, &cache);
 }

@@ -1,48 +1,20 @@
 #include "model/processes/usage.h"
 
 #include "base/containers/arrays.h"
+#include "base/containers/lists.h"
 #include "model/processes/lives.h"
 #include "model/window.h"
 
-/* Rows of one table, by the process that they lie under. */
-typedef struct {
-    Groups lists; /* Array */
-    Array *empty;
-} Lists;
-
-static void clear_list(void *list)
+/* The rows of one table go by the process that they lie under. */
+static void sort_lists(Lists *lists)
 {
-    array_unref(*(Array **)list);
+    foreach(Array *, list, lists->all) sort_by_time(*list);
 }
 
-static Lists lists_init(size_t element_size)
+static const Array *list_of(const Lists *lists, gint64 process)
 {
-    return (Lists){groups_init(sizeof(Array *), clear_list), array_new(element_size)};
-}
-
-static void lists_add(Lists *lists, gint64 process, const void *element)
-{
-    Array **list = groups_get(&lists->lists, KEY_OF(process));
-    *list = *list ?: array_new(lists->empty->element_size);
-    array_append(*list, element, 1);
-}
-
-static void lists_sort(Lists *lists)
-{
-    for (guint i = 0; i < lists->lists.records->len; i++)
-        sort_by_time(array_index(lists->lists.records, Array *, i));
-}
-
-static const Array *lists_find(const Lists *lists, gint64 process)
-{
-    guint32 number = key_set_find(&lists->lists.keys, KEY_OF(process));
-    return number == KEY_ABSENT ? lists->empty : array_index(lists->lists.records, Array *, number);
-}
-
-static void lists_clear(Lists *lists)
-{
-    groups_clear(&lists->lists);
-    array_unref(lists->empty);
+    static const Array empty = {.element_size = sizeof(gint64)};
+    return lists_find(lists, KEY_OF(process)) ?: &empty;
 }
 
 /* A file may hold anything. Millions of these can be added up. */
@@ -68,13 +40,13 @@ static void *load_readings(Report *report)
         gint64 process = row[1].integer;
         if (!time_in_range(row[0].integer))
             continue;
-        lists_add(&all->readings, process,
-                  &(MemoryReading){row[0].integer, amount(&row[2]), amount(&row[3])});
+        array_append(lists_get(&all->readings, KEY_OF(process)),
+                     &(MemoryReading){row[0].integer, amount(&row[2]), amount(&row[3])}, 1);
         *(gint64 *)groups_get(&all->cgroups, KEY_OF(process)) = row[4].integer;
         if (all->processes->len < all->cgroups.keys.count)
             array_add(all->processes, process);
     }
-    lists_sort(&all->readings);
+    sort_lists(&all->readings);
     return all;
 }
 
@@ -95,7 +67,7 @@ static const Readings *readings_of(Report *report)
 
 const Array *report_memory_readings(Report *report, gint64 global_id)
 {
-    return lists_find(&readings_of(report)->readings, global_id_process(global_id));
+    return list_of(&readings_of(report)->readings, global_id_process(global_id));
 }
 
 const Array *report_processes_with_readings(Report *report)
@@ -132,9 +104,10 @@ static void *load_limits(Report *report)
                                       "start, globalPid, usedBytes, limitBytes, limitHits");
     for (const ScanValue *row; (row = scan_next(memory));) {
         if (time_in_range(row[0].integer))
-            lists_add(
-                &all->memory, row[1].integer,
-                &(CgroupMemory){row[0].integer, amount(&row[2]), amount(&row[3]), amount(&row[4])});
+            array_append(
+                lists_get(&all->memory, KEY_OF(row[1].integer)),
+                &(CgroupMemory){row[0].integer, amount(&row[2]), amount(&row[3]), amount(&row[4])},
+                1);
     }
     g_autoptr(Scan) cpu = scan_new(report, "WEFT_CGROUP_CPU",
                                    "start, end, globalPid, periods, throttledPeriods, "
@@ -144,7 +117,7 @@ static void *load_limits(Report *report)
                           amount(&row[4]), amount(&row[5]), scan_number(&row[6])};
         if (!time_in_range(quota.start) || !time_in_range(quota.end) || quota.end <= quota.start)
             continue;
-        lists_add(&all->quotas, row[2].integer, &quota);
+        array_append(lists_get(&all->quotas, KEY_OF(row[2].integer)), &quota, 1);
         all->has_throttling |= quota.throttled_time > 0;
     }
     g_autoptr(Scan) kills =
@@ -153,8 +126,8 @@ static void *load_limits(Report *report)
         OomKill kill = {row[0].integer, row[1].integer, amount(&row[2]), row[3].integer != 0};
         array_append(all->kills, &kill, time_in_range(kill.time));
     }
-    lists_sort(&all->memory);
-    lists_sort(&all->quotas);
+    sort_lists(&all->memory);
+    sort_lists(&all->quotas);
     sort_by_time(all->kills);
     return all;
 }
@@ -176,7 +149,7 @@ static const Limits *limits_of(Report *report)
 
 static const Array *rows_of_cgroup(Report *report, const Lists *lists, gint64 global_id)
 {
-    return lists->lists.keys.count ? lists_find(lists, cgroup_of(report, global_id)) : lists->empty;
+    return list_of(lists, lists->keys.count ? cgroup_of(report, global_id) : 0);
 }
 
 const Array *report_cgroup_memory(Report *report, gint64 global_id)

@@ -415,11 +415,6 @@ guint32 stacks_find(const Stacks *stacks, gint64 callchain_id)
     return has_none ? 0 : find_stack(stacks, callchain_id);
 }
 
-static int compare_samples(const void *left, const void *right)
-{
-    return COMPARE(((const Sample *)left)->time, ((const Sample *)right)->time);
-}
-
 static void *load_samples(Report *report)
 {
     const Stacks *stacks = report_stacks(report, STACKS_OF_SAMPLES);
@@ -446,12 +441,24 @@ static void *load_samples(Report *report)
         }
         array_add(samples, sample);
     }
-    sort_array(samples, compare_samples);
-    return samples;
+    sort_by_time(samples);
+    return g_memdup2(&samples, sizeof(Array *));
+}
+
+static void free_samples(void *samples)
+{
+    array_unref(*(Array **)samples);
+    g_free(samples);
+}
+
+static void transfer_samples(Archive *archive, Report *report G_GNUC_UNUSED, void *samples)
+{
+    archive_array(archive, samples, sizeof(Sample));
 }
 
 const Array *report_samples(Report *report)
 {
-    static const ReportCache cache = {load_samples, (GDestroyNotify)array_unref};
-    return report_cached(report, &cache);
+    static const ReportCache cache = {load_samples, free_samples, .kind = "samples",
+                                      sizeof(Array *), transfer_samples};
+    return *(Array *const *)report_cached(report, &cache);
 }

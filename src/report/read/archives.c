@@ -40,9 +40,6 @@ void archive_name(Archive *archive, Report *report, const char **name)
 
 void archive_names(Archive *archive, Report *report, Array **names)
 {
-    guint count = archive_is_reading(archive) ? 0 : (*names)->len;
-    archive_value(archive, &count);
-    if (archive_is_reading(archive))
-        *names = array_set_size(array_new(sizeof(const char *)), count);
+    archive_copy(archive, names, sizeof(const char *));
     foreach(const char *, name, *names) archive_name(archive, report, name);
 }

@@ -43,12 +43,12 @@ static void collect(Summary *summary, const StatsQuery *query,
 {
     if (!report_has_rows(query->report, "CUDA_CALLCHAINS"))
         return;
-    const Array *operations = report_gpu_operations(query->report);
+    const GpuWork *work = report_gpu_work(query->report);
     g_auto(LaunchSites) sites = launch_sites_init(query->report);
     g_auto(Groups) lines = groups_init(sizeof(Line), NULL);
     g_auto(Groups) kernel_times = groups_init(sizeof(double), NULL);
     gboolean has_any = FALSE;
-    foreach(const GpuOperation, operation, operations)
+    foreach_gpu_operation(operation, work, query->window)
     {
         if (!counts(query, operation))
             continue;
@@ -62,7 +62,7 @@ static void collect(Summary *summary, const StatsQuery *query,
             *line = (Line){kernel, *time};
         has_any |= site != NULL;
     }
-    foreach(const GpuOperation, operation, operations)
+    foreach_gpu_operation(operation, work, query->window)
     {
         if (!has_any || !counts(query, operation))
             continue;

@@ -45,13 +45,17 @@ static int compare_groups(const void *left, const void *right)
 static void group_launches(const StatsQuery *query, Groups *groups)
 {
     g_auto(Groups) functions = groups_init(sizeof(const char *), NULL);
-    foreach(const GpuOperation, kernel, report_gpu_operations(query->report))
+    const GpuWork *work = report_gpu_work(query->report);
+    foreach_gpu_operation(kernel, work, ALL_TIME)
     {
         gint64 times[PHASE_COUNT];
         if (!measure_phases(query, kernel, times))
             continue;
-        const char **function = groups_get(&functions, KEY_OF((gintptr)kernel->call->name));
-        *function = *function ?: cuda_function_name(query->report, kernel->call->name);
+        const char **function =
+            groups_get(&functions, KEY_OF((gintptr)cuda_call_name(work->calls, kernel->call)));
+        *function =
+            *function
+                ?: cuda_function_name(query->report, cuda_call_name(work->calls, kernel->call));
         const char *name = kernel_name(query, kernel);
         LaunchGroup *group = groups_get(groups, KEY_OF(kernel->call->thread, kernel->task->device,
                                                        (gintptr)*function, (gintptr)name));
@@ -111,12 +115,6 @@ const StatsReport cuda_kern_exec_sum_report = {
     .build = build_summary,
 };
 
-static int compare_launch_times(const void *left, const void *right)
-{
-    const GpuOperation *const *a = left, *const *b = right;
-    return COMPARE((*a)->call->start, (*b)->call->start);
-}
-
 static Table *build_trace(const StatsQuery *query)
 {
     static const TableColumn columns[] = {
@@ -137,17 +135,23 @@ static Table *build_trace(const StatsQuery *query)
         {0},
     };
     Report *report = query->report;
-    g_autoptr(Array) launched = array_new(sizeof(const GpuOperation *));
-    foreach(const GpuOperation, operation, report_gpu_operations(report))
+    typedef struct {
+        gint64 time;
+        guint32 operation;
+    } Launch;
+    const GpuWork *work = report_gpu_work(report);
+    g_autoptr(Array) launched = array_new(sizeof(Launch));
+    foreach_gpu_operation(operation, work, ALL_TIME)
     {
         if (operation->call)
-            array_add(launched, operation);
+            array_add(launched, ((Launch){operation->call->start, operation->position}));
     }
-    sort_array(launched, compare_launch_times);
+    sort_by_time(launched);
 
     Table *table = trace_new(query, columns, launched->len);
     for (guint i = 0; i < launched->len; i++) {
-        const GpuOperation *kernel = array_index(launched, const GpuOperation *, i);
+        const GpuOperation kernel[] = {
+            gpu_operation_at(work, array_index(launched, Launch, i).operation)};
         const CudaCall *call = kernel->call;
         gint64 times[PHASE_COUNT];
         if (!measure_phases(query, kernel, times))
@@ -158,7 +162,7 @@ static Table *build_trace(const StatsQuery *query)
                   value_int(kernel->start), value_int(times[PHASE_KERNEL]),
                   value_int(times[PHASE_TOTAL]), cell_pid(report, call->thread),
                   cell_tid(report, call->thread), value_int(kernel->task->device),
-                  value_text(cuda_function_name(report, call->name)),
+                  value_text(cuda_function_name(report, cuda_call_name(work->calls, call))),
                   value_text(launch_shape(report, kernel->task->kernel.grid)),
                   value_text(launch_shape(report, kernel->task->kernel.block)),
                   value_text(kernel_name(query, kernel)));

@@ -49,7 +49,8 @@ static void collect_with_kernels(Summary *summary, const StatsQuery *query,
         scan_kernels(summary, query, *source);
         return;
     }
-    foreach(const GpuOperation, kernel, report_gpu_operations(query->report))
+    const GpuWork *work = report_gpu_work(query->report);
+    foreach_gpu_operation(kernel, work, query->window)
     {
         if (kernel->task->kind != GPU_KERNEL || !window_has_operation(query->window, kernel))
             continue;
@@ -99,14 +100,15 @@ static void collect_callers(Summary *summary, const StatsQuery *query,
 {
     if (!report_has_rows(query->report, "CUDA_CALLCHAINS"))
         return;
-    foreach(const CudaCall, call, report_cuda_calls(query->report))
+    const CudaCalls *calls = report_cuda_calls(query->report);
+    foreach_cuda_call(call, calls, query->window)
     {
         Value labels[3];
         if (call->callchain == GPU_UNKNOWN ||
             !window_has_event(query->window, call->thread, call->start, call->end) ||
             !set_caller_cells(query->report, STACKS_OF_CUDA_CALLS, call->callchain, labels + 1))
             continue;
-        labels[0] = value_text(cuda_function_name(query->report, call->name));
+        labels[0] = value_text(cuda_function_name(query->report, cuda_call_name(calls, call)));
         series_add(summary_series(summary, labels), time_between(call->start, call->end));
     }
 }
@@ -231,7 +233,9 @@ static void collect_waits(Summary *summary, const StatsQuery *query, const Summa
         const ScanValue *id = &wait->columns[0];
         const CudaCall *call =
             scan_is_null(id) ? NULL : report_cuda_call(report, wait->thread, id->integer);
-        Value name = value_text(call ? cuda_function_name(report, call->name) : wait->name);
+        Value name = value_text(
+            call ? cuda_function_name(report, cuda_call_name(report_cuda_calls(report), call))
+                 : wait->name);
         series_add(summary_series(summary, &name), event_duration(wait));
     }
 }

@@ -17,14 +17,16 @@ static Table *build_api_trace(const StatsQuery *query)
         THREAD_COLUMNS,
         {0},
     };
-    Table *table = trace_new(query, columns, report_cuda_calls(query->report)->len);
-    foreach(const CudaCall, call, report_cuda_calls(query->report))
+    Table *table = trace_new(query, columns, cuda_call_count(report_cuda_calls(query->report)));
+    const CudaCalls *calls = report_cuda_calls(query->report);
+    foreach_cuda_call(call, calls, query->window)
     {
         if (!window_has_event(query->window, call->thread, call->start, call->end))
             continue;
         TABLE_ADD(table, value_int(call->start), value_int(time_between(call->start, call->end)),
-                  value_text(cuda_function_name(query->report, call->name)),
-                  value_int(call->result), cell_if_known(call->correlation));
+                  value_text(cuda_function_name(query->report, cuda_call_name(calls, call))),
+                  value_int(cuda_call_outcome(calls, call)->result),
+                  cell_if_known(call->correlation));
         table_add_thread(table, query->report, call->thread);
     }
     return table;
@@ -104,9 +106,10 @@ static Table *build_gpu_trace(const StatsQuery *query)
         {"Name"},
         {0},
     };
-    Table *table = trace_new(query, columns, report_gpu_operations(query->report)->len);
+    Table *table = trace_new(query, columns, gpu_operation_count(report_gpu_work(query->report)));
     g_auto(Groups) devices = groups_init(sizeof(const char *), NULL);
-    foreach(const GpuOperation, operation, report_gpu_operations(query->report))
+    const GpuWork *work = report_gpu_work(query->report);
+    foreach_gpu_operation(operation, work, query->window)
     {
         if (operation->task->kind == GPU_GRAPH || !window_has_operation(query->window, operation))
             continue;

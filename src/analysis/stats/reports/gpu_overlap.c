@@ -55,7 +55,8 @@ static int compare_gpus(const void *left, const void *right)
 static Groups read_gpus(const StatsQuery *query)
 {
     Groups gpus = groups_init(sizeof(Gpu), NULL);
-    foreach(const GpuOperation, operation, report_gpu_operations(query->report))
+    const GpuWork *work = report_gpu_work(query->report);
+    foreach_gpu_operation(operation, work, query->window)
     {
         gint64 start = MAX(operation->start, query->window.start);
         gint64 end = MIN(operation->end, query->window.end);

@@ -11,7 +11,7 @@ enum {
 
 typedef struct {
     gint64 time; /* of the call */
-    const GpuOperation *operation;
+    guint32 operation;
 } Launch;
 
 typedef struct {
@@ -26,6 +26,7 @@ typedef struct {
     TimeWindow *extents;
     size_t leaf_count;
     NvtxRanges *ranges; /* only those with a launch inside, which often are few */
+    const GpuWork *work;
 } LaunchIndex;
 
 /* Ranges come nearly in order of time, so each search starts where the one before ended. */
@@ -85,9 +86,9 @@ static int compare_launches(const void *left, const void *right, void *unused G_
     return COMPARE(((const Launch *)left)->time, ((const Launch *)right)->time);
 }
 
-static void list_launches(LaunchIndex *index, const Array *operations)
+static void list_launches(LaunchIndex *index, const GpuWork *work)
 {
-    foreach(const GpuOperation, operation, operations)
+    foreach_gpu_operation(operation, work, ALL_TIME)
     {
         if (operation->call)
             ((LaunchRun *)groups_get(&index->threads, &operation->call->thread, 1))->end++;
@@ -101,12 +102,12 @@ static void list_launches(LaunchIndex *index, const Array *operations)
     }
     array_set_size(index->launches, count);
     Launch *launches = (Launch *)index->launches->data;
-    foreach(const GpuOperation, operation, operations)
+    foreach_gpu_operation(operation, work, ALL_TIME)
     {
         if (!operation->call)
             continue;
         LaunchRun *run = groups_get(&index->threads, &operation->call->thread, 1);
-        launches[run->end++] = (Launch){operation->call->start, operation};
+        launches[run->end++] = (Launch){operation->call->start, operation->position};
     }
     foreach(const LaunchRun, run, index->threads.records) sort_elements(
         launches + run->first, run->end - run->first, sizeof(Launch), compare_launches, NULL);
@@ -121,7 +122,8 @@ static TimeWindow extent_one_by_one(const LaunchIndex *index, size_t first, size
 {
     TimeWindow extent = {G_MAXINT64, G_MININT64};
     for (size_t i = first; i < end; i++) {
-        const GpuOperation *operation = launch_at(index, i)->operation;
+        const GpuOperation operation[] = {
+            gpu_operation_at(index->work, launch_at(index, i)->operation)};
         extent = covering(extent, (TimeWindow){operation->start, operation->end});
     }
     return extent;
@@ -131,7 +133,7 @@ static void *load_index(Report *report, RangeNames names)
 {
     LaunchIndex *index = g_new(LaunchIndex, 1);
     *index = (LaunchIndex){array_new(sizeof(Launch)), groups_init(sizeof(LaunchRun), NULL)};
-    list_launches(index, report_gpu_operations(report));
+    list_launches(index, index->work = report_gpu_work(report));
 
     size_t count = index->leaf_count = index->launches->len / LAUNCHES_PER_LEAF;
     index->extents = g_new0(TimeWindow, 2 * count);
@@ -404,7 +406,8 @@ static void add_kernels(const StatsQuery *query, Groups *rows, const RangeWalk *
 {
     const NvtxRange *range = walk->range;
     for (guint i = first; i < walk->run.end; i++) {
-        const GpuOperation *operation = launch_at(walk->cursor.index, i)->operation;
+        const GpuOperation operation[] = {gpu_operation_at(
+            walk->cursor.index->work, launch_at(walk->cursor.index, i)->operation)};
         if (operation->task->kind != GPU_KERNEL)
             continue;
         const char *name = kernel_name(query, operation);

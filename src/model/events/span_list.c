@@ -1,0 +1,56 @@
+#include "model/events/span_list.h"
+
+#include "base/containers/arrays.h"
+
+SpanList span_list_init(size_t span_size)
+{
+    return (SpanList){array_new(span_size), array_new(sizeof(gint64))};
+}
+
+void span_list_clear(SpanList *list)
+{
+    array_unref(list->spans);
+    array_unref(list->block_ends);
+}
+
+void span_list_transfer(Archive *archive, SpanList *list, size_t span_size)
+{
+    archive_array(archive, &list->spans, span_size);
+    archive_array(archive, &list->block_ends, sizeof(gint64));
+}
+
+typedef struct {
+    void (*read)(EventScan *part, Array *spans, void *data);
+    void *data;
+    Array **parts;
+} Reading;
+
+static void read_part(EventScan *part, guint index, void *data)
+{
+    const Reading *reading = data;
+    reading->read(part, reading->parts[index], reading->data);
+    sort_by_time(reading->parts[index]);
+}
+
+void span_list_read(SpanList *list, EventScan *scan,
+                    void (*read)(EventScan *part, Array *spans, void *data), void *data)
+{
+    guint count = event_scan_part_count(scan);
+    g_autofree Array **parts = g_new(Array *, count);
+    for (guint i = 0; i < count; i++)
+        parts[i] = array_new(list->spans->element_size);
+    event_scan_in_parallel(scan, read_part, &(Reading){read, data, parts});
+    for (guint i = 0; i < count; i++)
+        array_merge_by_time(&list->spans, parts[i]);
+}
+
+void span_list_finish(SpanList *list)
+{
+    for (guint first = 0, count; (count = MIN(list->spans->len - first, SPAN_BLOCK));
+         first += count) {
+        gint64 latest = G_MININT64;
+        for (guint i = first; i < first + count; i++)
+            latest = MAX(latest, span_list_times(list, i)[1]);
+        array_add(list->block_ends, latest);
+    }
+}
