@@ -39,14 +39,24 @@ struct ElfImage {
     guint64 function_base;
 };
 
-Elf *elf_open_fd(int fd)
+static Elf *open_elf(int fd, Elf_Cmd how)
 {
     elf_version(EV_CURRENT);
-    Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+    Elf *elf = elf_begin(fd, how, NULL);
     if (elf_kind(elf) == ELF_K_ELF)
         return elf;
     elf_end(elf);
     return NULL;
+}
+
+Elf *elf_open_fd(int fd)
+{
+    return open_elf(fd, ELF_C_READ);
+}
+
+Elf *elf_map_own_fd(int fd)
+{
+    return open_elf(fd, ELF_C_READ_MMAP_PRIVATE);
 }
 
 Elf *elf_open_own_vdso(void)

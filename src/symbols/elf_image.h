@@ -13,6 +13,12 @@ void elf_image_free(ElfImage *image);
 
 /* Files are read, not mapped, so one that shrinks meanwhile cannot crash us. NULL if not ELF. */
 Elf *elf_open_fd(int fd);
+
+/*
+ * For a file that weft has made. If it has no .eh_frame section, libdw needs all of it in memory,
+ * and when libelf reads it for that, it leaks the sections that it had read before.
+ */
+Elf *elf_map_own_fd(int fd);
 Elf *elf_open_own_vdso(void);
 gboolean file_was_overwritten(int fd, const struct stat *when_opened);
 /* NULL if it has none of that name. */

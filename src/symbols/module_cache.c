@@ -75,7 +75,7 @@ static char *path_in_root(const char *path, const MappedFile *mapped)
 static Module *open_from_memory(const char *path, const MappedFile *mapped)
 {
     int fd = elf_copy_from_memory(mapped);
-    g_autoptr(Module) module = fd < 0 ? NULL : module_new_file(path, elf_open_fd(fd), fd);
+    g_autoptr(Module) module = fd < 0 ? NULL : module_new_file(path, elf_map_own_fd(fd), fd);
     gboolean is_it = module && module->elf &&
                      (!mapped->build_id || g_strcmp0(mapped->build_id, module->build_id) == 0);
     return is_it ? g_steal_pointer(&module) : NULL;
