@@ -106,6 +106,8 @@ def set_search_paths(tree: Path) -> None:
               tree / "bin/weft")
     for probe in tree.glob("lib/weft/*.so"):
         output_of("patchelf", "--set-rpath", "$ORIGIN", probe)
+    for stub in tree.glob("lib/weft/*/empty.so"):
+        output_of("patchelf", "--remove-rpath", stub)
 
 
 def complaints_about(binary: Path, glibc: str) -> list[str]:
