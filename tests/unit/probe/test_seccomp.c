@@ -88,10 +88,19 @@ static int compare_with_kernel(const struct sock_fprog *program, const Filter *f
     return 0;
 }
 
+/* The kernel itself says that it has seccomp. */
+static gboolean is_hidden_by_emulator(void)
+{
+    g_autofree char *status = NULL;
+    return g_file_get_contents("/proc/self/status", &status, NULL, NULL) &&
+           strstr(status, "\nSeccomp:");
+}
+
 TEST(computes_what_the_kernel_does)
 {
     if (prctl(PR_GET_SECCOMP) < 0)
-        skip_because("this kernel has no seccomp");
+        skip_because(is_hidden_by_emulator() ? "qemu-user has no seccomp"
+                                             : "this kernel has no seccomp");
     for (guint32 seed = 0; seed < 200; seed++) {
         g_autoptr(GRand) random = g_rand_new_with_seed(seed);
         g_autoptr(Array) code = random_filter(random);
