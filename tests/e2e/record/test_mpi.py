@@ -18,7 +18,7 @@ TRANSFER = "remoteRank, tag, size"
 
 
 def paired(report):
-    """For each arrow of the viewer: the ranks at its ends, and the bytes that were sent."""
+    """For each arrow of the viewer: its two ranks, the bytes sent, and when they arrived."""
     with Viewer(report) as viewer:
         outline = viewer.outline()
         [messages] = viewer.get("arrows")
@@ -32,8 +32,9 @@ def paired(report):
 
 
 def received_sizes(report):
-    """Bytes by the time at which a blocking call had them."""
-    return {end: size for _, end, size in rows(report, P2P, "end, size")}
+    """Bytes by the rank and time at which a blocking call had them. Two ranks may share a time."""
+    return {(rank, end): size for rank, end, size in sql(
+        report, f"SELECT rank, end, size FROM {P2P} JOIN MPI_RANKS USING (globalTid)")}
 
 
 @both_libraries
@@ -136,7 +137,7 @@ def test_communicators_have_one_id_in_all_their_ranks(library):
     assert sorted(arrow[:3] for arrow in arrows) == sorted([
         *ring(1, 0, 1, 2), *ring(2, 0, 1, 2, 3), *ring(3, 0, 1, 2, 3), *ring(4, 0, 2),
         *ring(4, 1, 3), (0, 1, 20), (2, 3, 20), (1, 0, 24), (3, 2, 24), *ring(7, 2, 0, 3, 1)])
-    assert all(received[arrived] == size for _, _, size, arrived in arrows)
+    assert [received[rank, time] for _, rank, _, time in arrows] == [arrow[2] for arrow in arrows]
 
 
 def test_a_job_in_which_one_rank_is_profiled_runs_to_its_end():
@@ -293,7 +294,7 @@ def test_ranks_whose_windows_differ_are_paired_rightly():
     profile_ranks("openmpi", 2, mpi_program("openmpi"), "ranges", flags=flags)
     weft("merge", "-o", "job", "r.0.sqlite", "r.1.sqlite")
     received = received_sizes("job.sqlite")
-    assert [(size, received[arrived]) for _, _, size, arrived in paired("job.sqlite")] == [
+    assert [(size, received[rank, time]) for _, rank, size, time in paired("job.sqlite")] == [
         (4 * i, 4 * i) for i in range(10, 15)]
 
 
