@@ -27,6 +27,7 @@ typedef struct {
     guint32 thread;
     gboolean is_exit;          /* of a child process */
     gint64 longest_preemption; /* in that work: a woken thread may wait as long for a CPU */
+    gint64 latest;             /* `time`, or later if the thread was preempted as it wound down */
 } Stop;
 
 typedef struct {
@@ -90,6 +91,7 @@ static void add_stop(const Handoffs *handoffs, Array *stops, Stop stop)
 {
     if (stop.time - stop.start < LEAST_NS)
         return;
+    stop.latest = stop.time;
     stop.time = end_of_work(waits_thread(handoffs->waits, stop.thread), stop.start, stop.time);
     if (stops && stop.time - stop.start >= LEAST_NS)
         array_add(stops, stop);
@@ -228,12 +230,17 @@ static void blame_polled(const Array *stops, const WaitingThread *thread, guint3
                          Wait *last)
 {
     guint after = first_at_time(stops, last->end), count;
-    const Stop *stop = after ? &array_index(stops, Stop, after - 1) : NULL;
-    if (!stop || stop->time <= last->start || stop->thread == number)
+    if (!after)
+        return;
+    Stop stop = array_index(stops, Stop, after - 1);
+    /* The loop slept again, so the work had not ended before that preemption after all. */
+    if (stop.time <= last->start)
+        stop.time = stop.latest;
+    if (stop.time <= last->start || stop.thread == number)
         return;
     const Wait *first = first_poll(thread, last, &count);
-    if (count >= LEAST_POLLS && stop->time - stop->start >= (last->end - first->start) / 2)
-        blame_stop(last, stop);
+    if (count >= LEAST_POLLS && stop.time - stop.start >= (last->end - first->start) / 2)
+        blame_stop(last, &stop);
 }
 
 /* So was one that ends, and its thread with it, just when another comes to join that thread. */

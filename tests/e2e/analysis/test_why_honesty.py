@@ -131,8 +131,25 @@ def test_a_thread_that_polls_a_flag_is_followed_to_the_work():
     profile(program("hidden_waits.c"), "polling")
     times = whole_path()
     assert "off that path" not in said()
-    # On a busy machine the worker may be preempted between setting the flag and ending.
-    assert times.get(("CPU", "slow"), 0) == about(200) or times["Sleep", "nanosleep in polling"]
+    assert times["CPU", "slow"] == about(200)
+
+
+@pytest.mark.parametrize("polls", [20, 22], ids=["after", "before"])
+def test_so_it_is_if_the_worker_is_preempted_just_before_or_after_it_sets_the_flag(polls):
+    worker = thread(2)
+    with Planted() as report:
+        report.add("ANALYSIS_DETAILS", duration=150 * MS)
+        report.switch(0, "in")
+        for start in range(0, 5 * polls * MS, 5 * MS):
+            report.os_call("nanosleep", start + 10 * US, start + 5 * MS, stack=["main", "polls"])
+            report.switch(start + 20 * US, "blocked")
+            report.switch(start + 5 * MS - 10 * US, "in")
+        report.switch(150 * MS, "ended")
+        report.samples(97, ["work"], who=worker)
+        for time, state in [(0, "in"), (97 * MS, "preempted"), (106 * MS, "in"),
+                            (106 * MS + 40 * US, "ended")]:
+            report.switch(time, state, worker)
+    assert path(report.path)["CPU", "work"] == pytest.approx(97 * MS, abs=MS)
 
 
 def pool_of_processes(report, stacks):
