@@ -6,6 +6,7 @@ from textwrap import dedent
 import pytest
 from harness import longer_and_longer, weft
 from pythons import DEBIANS, each_python, python
+from recording import program
 from why_answer import read_answer
 
 
@@ -85,6 +86,9 @@ def test_who_held_the_gil_and_who_lost_by_it():
 @each_python
 @pytest.mark.parametrize("take", ["with lock: hold()", "lock.acquire(); hold(); lock.release()"])
 def test_a_lock_is_not_the_gil(take, version):
+    # Without a GIL, a thread yields 40 times before it waits for a lock. On a busy machine each
+    # yield lasts a time slice, so the lock would be free again before anyone had waited for it.
+    no_yield = program("no_yield.c", "-shared", "-fPIC")
     answer = why(f"""
         import threading, time
         lock = threading.Lock()
@@ -96,7 +100,7 @@ def test_a_lock_is_not_the_gil(take, version):
         threads = [threading.Thread(target=record) for _ in range(3)]
         for thread in threads: thread.start()
         for thread in threads: thread.join()
-    """, version=version)
+    """, "-e", f"LD_PRELOAD={no_yield}", version=version)
     assert f"hold ({at('hold')})" in answer.first_on_path
     asleep = sum(line.ns for line in answer.path if f"hold ({at('hold')})" in line.text)
     assert asleep > 14 * 30e6, "also those after a thread took the lock back from its waiter"
