@@ -60,7 +60,9 @@ static size_t default_limit(void)
 
 size_t memory_limit(void)
 {
-    return limit ?: (limit = default_limit());
+    if (!limit)
+        limit = default_limit();
+    return limit;
 }
 
 void memory_set_limit(size_t bytes)

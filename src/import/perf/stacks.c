@@ -77,8 +77,8 @@ static void split_chain(const PerfEvent *event, const guint64 *words, size_t cou
             ++*length;
         }
     }
-    stack->user.chain_is_cut = stack->kernel_length + stack->user.chain_length >=
-                               (event->attributes.sample_max_stack ?: PERF_MAX_STACK_DEPTH);
+    size_t most_frames = event->attributes.sample_max_stack ?: PERF_MAX_STACK_DEPTH;
+    stack->user.chain_is_cut = stack->kernel_length + stack->user.chain_length >= most_frames;
     if (stack->user.chain_length) {
         stack->has_user_part = TRUE;
         stack->user.registers.values[REGISTER_IP] = stack->user.chain[0];

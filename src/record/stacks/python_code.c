@@ -140,6 +140,7 @@ static char *qualified_name(const PythonCode *code)
     if (code->lines.minor >= FIRST_WITH_QUALIFIED_NAMES || file->module->path[0] != '/')
         return g_strdup(code->name);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&file->lock);
+    (void)locker;
     if (!file->was_read) {
         g_autoptr(SourceText) text = source_text_read(file->module->path, NULL);
         file->scopes = python_scopes_new(text ? text->bytes : "");
