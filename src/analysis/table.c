@@ -7,7 +7,6 @@
 
 enum {
     ROWS_PER_DRAIN = 8192,
-    TEXT_CHUNK_SIZE = 4096,
 };
 
 int value_compare(Value a, Value b)
@@ -27,7 +26,6 @@ Table *table_new(const TableColumn *columns)
 {
     Table *table = g_new0(Table, 1);
     table->cells = array_new(sizeof(Value));
-    table->texts = g_string_chunk_new(TEXT_CHUNK_SIZE);
     table_add_columns(table, columns);
     return table;
 }
@@ -41,7 +39,7 @@ void table_free(Table *table)
     g_free(table->columns);
     g_free(table->note);
     array_unref(table->cells);
-    g_string_chunk_free(table->texts);
+    text_store_clear(&table->texts);
     g_free(table);
 }
 
@@ -65,12 +63,16 @@ static const char *copy_text(Table *table, const char *text, size_t length)
     const char **recent =
         &table->recent_texts[key_hash(KEY_OF((gintptr)text)) % G_N_ELEMENTS(table->recent_texts)];
     if (!*recent || strcmp(*recent, text) != 0)
-        *recent = g_string_chunk_insert_len(table->texts, text, (gssize)length);
+        *recent = text_store_add(&table->texts, text, length);
     return *recent;
 }
 
 void table_add_cells(Table *table, const Value *cells, size_t count)
 {
+    if (table->drain.row_limit && table->row_count >= table->drain.row_limit) {
+        table->omitted_cells += count;
+        return;
+    }
     guint first = table->cells->len;
     array_append(table->cells, cells, count);
     for (guint i = first; i < table->cells->len; i++) {
@@ -84,7 +86,7 @@ void table_add_cells(Table *table, const Value *cells, size_t count)
         table->cells->len % table->column_count == 0) {
         table->drain.take(table, table->drain.data);
         table_truncate(table, 0);
-        g_string_chunk_clear(table->texts);
+        text_store_reset(&table->texts);
         memset(table->recent_texts, 0, sizeof table->recent_texts);
     }
 }
@@ -124,6 +126,16 @@ void table_truncate(Table *table, size_t row_count)
 {
     table->row_count = MIN(table->row_count, row_count);
     array_set_size(table->cells, table->row_count * table->column_count);
+}
+
+void table_omit_rows(Table *table, size_t count)
+{
+    table->omitted_cells += count * table->column_count;
+}
+
+size_t table_omitted_rows(const Table *table)
+{
+    return table->omitted_cells ? table->omitted_cells / table->column_count : 0;
 }
 
 void table_set_note(Table *table, const char *format, ...)

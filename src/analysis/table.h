@@ -8,7 +8,7 @@
 
 #include <stdint.h>
 
-#include "base/containers/array.h"
+#include "base/containers/texts.h"
 #include "base/value.h"
 
 typedef enum {
@@ -75,6 +75,8 @@ typedef struct {
     void *data;
     /* If set, a maker that can go through its rows twice shows them all to this first. */
     void (*preview)(const Table *rows, void *data);
+    /* If set, in place of those: the table keeps so many rows, and only counts the rest. */
+    size_t row_limit;
 } TableDrain;
 
 /* Read the members directly; change them, but for `drain` and `expected_rows`, through the
@@ -89,7 +91,8 @@ struct Table {
     size_t expected_rows; /* about how many there will be, for a progress line; or 0 */
 
     Array *cells;
-    GStringChunk *texts;
+    size_t omitted_cells;
+    TextStore texts;
     const char *recent_texts[1024];
 };
 
@@ -122,4 +125,7 @@ Value table_cell(const Table *table, size_t row, const char *column);
 void table_sort_descending(Table *table, size_t column);
 /* Drops the rows beyond `row_count`. */
 void table_truncate(Table *table, size_t row_count);
+/* The rows beyond a limit, which it does not hold. */
+void table_omit_rows(Table *table, size_t count);
+size_t table_omitted_rows(const Table *table);
 void table_set_note(Table *table, const char *format, ...) G_GNUC_PRINTF(2, 3);

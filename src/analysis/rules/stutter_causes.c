@@ -196,7 +196,7 @@ static void add_cpu_side(Search *search)
 static gint64 usual_time_of(const Search *search, const WatchedCause *tally)
 {
     gint64 times[2 * REFERENCES];
-    Series around = {times};
+    size_t count = 0;
     const Watched *own = watched_at(search, tally->watched);
     guint end = MIN(own->surface_end, tally->watched + REFERENCES + 1);
     for (guint i = tally->watched - MIN(tally->watched, REFERENCES); i < end; i++) {
@@ -204,12 +204,12 @@ static gint64 usual_time_of(const Search *search, const WatchedCause *tally)
             continue;
         guint32 number = key_set_find(&search->tallies.keys,
                                       KEY_OF(i, tally->cause.kind, (gintptr)tally->cause.name));
-        times[around.count++] =
+        times[count++] =
             number == KEY_ABSENT
                 ? 0
                 : array_index(search->tallies.records, WatchedCause, number).cause.time;
     }
-    return around.count ? series_select(&around, around.count / 2, NULL) : 0;
+    return count ? select_value(times, count, count / 2, NULL) : 0;
 }
 
 static gboolean accounts_for(const Cause *cause, const Present *present, int percent)

@@ -1,8 +1,8 @@
 /* The summary engine: groups values by their labels and gives count, total, median and the rest. */
 #pragma once
 
+#include "analysis/stats/group_store.h"
 #include "analysis/stats/registry.h"
-#include "base/containers/series.h"
 #include "model/events/events.h"
 
 enum {
@@ -53,31 +53,35 @@ struct SummarySpec {
 void table_add_statistics_columns(Table *table, const char *prefix, ColumnKind kind);
 void table_add_statistics(Table *table, const Statistics *statistics);
 
+size_t summary_label_count(const SummarySpec *spec);
+
+struct Summary {
+    const SummarySpec *spec;
+    GroupStore groups;
+};
+
 Summary *summary_new(const SummarySpec *spec);
 void summary_free(Summary *summary);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Summary, summary_free)
 
-/* The values with these labels, to add to. Texts are copied. */
+/* The values with these labels, to add one to. It is valid until the next call. Texts are copied.
+ */
 Series *summary_series(Summary *summary, const Value *labels);
-/* Groups are numbered from 0 in order of first appearance. The first adds one if it is new. */
-guint summary_group(Summary *summary, const Value *labels);
-guint summary_group_count(const Summary *summary);
-const Value *summary_group_labels(const Summary *summary, guint group);
-const Series *summary_group_series(const Summary *summary, guint group);
-size_t summary_label_count(const Summary *summary);
+/* Moves many values in. */
+void summary_add_series(Summary *summary, const Value *labels, Series *series);
 
 /* A new summary with the values of all the spec's sources. */
 Summary *summary_collect(const SummarySpec *spec, const StatsQuery *query);
 /* Adds the rows of `source` that touch the query's window, reading on all cores. */
 void summary_scan(Summary *summary, const StatsQuery *query, const SummarySource *source);
 
-/* A row for each set of labels, largest total first. */
+/* A row for each set of labels, largest total first. It takes the values out of the summary. */
 Table *summary_table(Summary *summary);
 /* The same, less the rows that `drain` took. */
 Table *summary_table_through(Summary *summary, TableDrain drain);
 /* The same from each group's statistics, for values that were kept elsewhere. */
-Table *summary_table_of(Summary *summary, const Statistics *by_group);
-/* The values (gint64) behind a row of that table. */
+Table *summary_table_of(const SummarySpec *spec, GroupRanking *ranking, TableDrain drain);
+/* In place of that table, the values (gint64) behind one of its rows. */
 Array *summary_row_values(Summary *summary, size_t row);
 
 /* For `label`: an empty string to build one text in. Each thread has its own. */

@@ -4,16 +4,203 @@
 
 #include "base/containers/key_set.h"
 
+enum {
+    LONG_BITS = 16,
+    LONG_WORDS = 1 << LONG_BITS, /* as many as bulk.h will spill */
+    MAX_COUNTED_BITS = 24,
+    SAMPLE_STRIDE = 127,
+    /* The first histogram has this many bits of a value after its highest. */
+    FRACTION_BITS = 6,
+    BUCKET_BITS = 6 + FRACTION_BITS,
+    BUCKETS = 1 << BUCKET_BITS,
+    MAX_VALUES_ON_STACK = 2048,
+    MAX_VALUES_GATHERED = 1 << 18,
+};
+
+/* Either words as in a Series, or how often each value from 0 occurs. */
+struct SeriesPiece {
+    SeriesPiece *next;
+    guint32 *words;
+    guint32 length;
+    gboolean holds_counts;
+};
+
 void series_clear(Series *series)
 {
-    bulk_free(series->values);
+    if (series->capacity)
+        bulk_free(series->words);
+    for (SeriesPiece *piece = series->pieces, *next; piece; piece = next) {
+        next = piece->next;
+        bulk_free(piece->words);
+        g_free(piece);
+    }
     *series = (Series){0};
 }
 
-void series_grow(Series *series)
+gboolean series_is_short(const Series *series)
 {
-    series->capacity += series->capacity / 2 + 2;
-    series->values = bulk_renew(gint64, series->values, series->capacity);
+    return !series->pieces && series->capacity < LONG_WORDS;
+}
+
+static void add_piece(Series *series, SeriesPiece piece)
+{
+    piece.next = series->pieces;
+    series->pieces = g_memdup2(&piece, sizeof piece);
+}
+
+/* Makes a piece of its words, so that it can begin anew. */
+static void set_words_aside(Series *series)
+{
+    add_piece(series, (SeriesPiece){.words = series->words, .length = series->used});
+    series->used = series->capacity = 0;
+}
+
+/* Below which power of two counting would save the most memory, by a sample; or 0. */
+static guint32 best_count_bound(const Series *series, guint32 counted)
+{
+    gint64 by_bits[33] = {0}, below = 0, best_gain = 0;
+    for (size_t i = 0; i < series->used; i += SAMPLE_STRIDE)
+        by_bits[g_bit_storage(series->words[i])] += SAMPLE_STRIDE;
+    guint32 best = 0;
+    for (int bits = 0; bits <= MAX_COUNTED_BITS; bits++) {
+        below += by_bits[bits];
+        /* More values like these are to come. */
+        gint64 bound = (gint64)1 << bits, gain = below + below / 2 - (bound - counted);
+        if (bound >= MAX(counted, LONG_WORDS) && below >= series->used / 4 && gain > best_gain) {
+            best = (guint32)bound;
+            best_gain = gain;
+        }
+    }
+    return best;
+}
+
+static void count_small_values(Series *series)
+{
+    gboolean has_counts = series->pieces && series->pieces->holds_counts;
+    guint32 bound = best_count_bound(series, has_counts ? series->pieces->length : 0);
+    if (!bound || series->count >= G_MAXUINT32)
+        return;
+    if (!has_counts)
+        add_piece(series, (SeriesPiece){.holds_counts = TRUE});
+    SeriesPiece *piece = series->pieces;
+    if (bound > piece->length) {
+        piece->words = bulk_renew(guint32, piece->words, bound);
+        memset(piece->words + piece->length, 0, (bound - piece->length) * sizeof(guint32));
+        piece->length = bound;
+    }
+    guint32 *counts = piece->words, *kept = series->words;
+    for (const guint32 *at = kept, *end = at + series->used; at < end; at++) {
+        guint32 word = *at, is_small = word < bound;
+        counts[word & (bound - 1)] += is_small;
+        *kept = word;
+        kept += !is_small;
+        if (G_UNLIKELY(word == SERIES_WIDE)) {
+            *kept++ = *++at;
+            *kept++ = *++at;
+        }
+    }
+    series->used = kept - series->words;
+}
+
+static void make_room(Series *series, size_t more)
+{
+    if (series->used >= LONG_WORDS) {
+        count_small_values(series);
+        if (series->used + more <= (size_t)series->capacity / 4 * 3)
+            return;
+    }
+    if (series->used > G_MAXINT32)
+        set_words_aside(series);
+    Series old = *series;
+    series->capacity = bulk_grown_count(series->used + more, sizeof(guint32));
+    series->words = bulk_renew(guint32, old.capacity ? old.words : NULL, series->capacity);
+    if (!old.capacity)
+        memcpy(series->words, old.first_words, sizeof old.first_words);
+}
+
+void series_add_words(Series *series, const guint32 *words, guint32 used, size_t count)
+{
+    if ((size_t)series->used + used > MAX(series->capacity, G_N_ELEMENTS(series->first_words)))
+        make_room(series, used);
+    memcpy((guint32 *)series_words(series) + series->used, words, used * sizeof *words);
+    series->used += used;
+    series->count += count;
+}
+
+void series_add_slowly(Series *series, gint64 value)
+{
+    const guint32 words[] = {SERIES_WIDE, (guint32)value, (guint32)((guint64)value >> 32)};
+    gboolean is_wide = (guint64)value >= SERIES_WIDE;
+    series_add_words(series, words + !is_wide, is_wide ? 3 : 1, 1);
+}
+
+void series_absorb(Series *series, Series *from)
+{
+    if (from->capacity >= LONG_WORDS)
+        set_words_aside(from);
+    series_add_words(series, series_words(from), from->used, from->count);
+    SeriesPiece **last = &from->pieces;
+    while (*last)
+        last = &(*last)->next;
+    *last = series->pieces;
+    series->pieces = g_steal_pointer(&from->pieces);
+    series_clear(from);
+}
+
+/* The values from `low` to `low + span`. */
+typedef struct {
+    gint64 low;
+    guint64 span;
+} Interval;
+
+static const Interval all_values = {G_MININT64, G_MAXUINT64};
+
+typedef void (*Visit)(gint64 value, guint32 times, void *data);
+
+G_ALWAYS_INLINE static inline void visit_values(const Series *series, Interval within, Visit visit,
+                                                void *data)
+{
+    const SeriesPiece own = {series->pieces, (guint32 *)series_words(series), series->used};
+    gint64 high = (gint64)((guint64)within.low + within.span);
+    for (const SeriesPiece *piece = &own; piece; piece = piece->next) {
+        const guint32 *at = piece->words, *end = at + piece->length;
+        if (piece->holds_counts) {
+            gint64 last = MIN(high, (gint64)piece->length - 1);
+            for (gint64 value = MAX(within.low, 0); value <= last; value++) {
+                if (at[value])
+                    visit(value, at[value], data);
+            }
+            continue;
+        }
+        for (; at < end; at++) {
+            gint64 value = *at;
+            if (G_UNLIKELY(value == SERIES_WIDE)) {
+                value = (gint64)((guint64)at[2] << 32 | at[1]);
+                at += 2;
+            }
+            if ((guint64)value - (guint64)within.low <= within.span)
+                visit(value, 1, data);
+        }
+    }
+}
+
+static inline void copy_value(gint64 value, guint32 times, void *data)
+{
+    for (gint64 **out = data; times; times--)
+        *(*out)++ = value;
+}
+
+static void copy_values(const Series *series, Interval within, gint64 *out)
+{
+    visit_values(series, within, copy_value, &out);
+}
+
+Array *series_values(const Series *series)
+{
+    Array *values = array_new(sizeof(gint64));
+    if (series->count)
+        copy_values(series, all_values, array_extend(values, series->count));
+    return values;
 }
 
 /* Moves the values below `bound` to the front and counts them. It has no branch to mispredict. */
@@ -60,10 +247,9 @@ static void select_rank(gint64 *values, size_t count, size_t rank)
     }
 }
 
-gint64 series_select(Series *series, size_t rank, gint64 *previous)
+gint64 select_value(gint64 *values, size_t count, size_t rank, gint64 *previous)
 {
-    gint64 *values = series->values;
-    select_rank(values, series->count, rank);
+    select_rank(values, count, rank);
     if (previous) {
         gint64 greatest = values[0];
         for (size_t i = 1; i < rank; i++)
@@ -73,38 +259,189 @@ gint64 series_select(Series *series, size_t rank, gint64 *previous)
     return values[rank];
 }
 
-static double median_of(Series *series)
+/* What one pass over a series learns. */
+typedef struct {
+    Moments moments;
+    size_t *histogram; /* by bucket_of, or NULL */
+} Survey;
+
+/* Buckets widen as values grow, so that a long tail does not crowd the rest into one. */
+static inline guint bucket_of(gint64 value)
 {
-    size_t middle = series->count / 2;
-    if (series->count % 2)
-        return (double)series_select(series, middle, NULL);
-    gint64 lower, upper = series_select(series, middle, &lower);
-    return ((double)lower + (double)upper) / 2;
+    guint64 size = MAX(value, 0);
+    guint shift = 63 - FRACTION_BITS - __builtin_clzll(size | 1 << FRACTION_BITS);
+    return (shift << FRACTION_BITS) + (guint)(size >> shift);
 }
 
-Statistics series_statistics(Series *series)
+static Interval interval_of_bucket(guint bucket)
 {
-    gint64 *values = series->values;
-    size_t count = series->count;
-    if (!count)
+    guint shift = MAX(bucket >> FRACTION_BITS, 1) - 1;
+    return bucket ? (Interval){(gint64)(bucket - (shift << FRACTION_BITS)) << shift,
+                               ((guint64)1 << shift) - 1}
+                  : (Interval){G_MININT64, (guint64)1 << 63};
+}
+
+G_ALWAYS_INLINE static inline void survey_value(gint64 value, guint32 times, void *data)
+{
+    Survey *survey = data;
+    Moments *sums = &survey->moments;
+    sums->min = MIN(sums->min, value);
+    sums->max = MAX(sums->max, value);
+    /* Only small values are counted, so this does not overflow. */
+    gint64 sum = value * times;
+    sums->total += sum;
+    sums->squares_carry += __builtin_add_overflow(
+        sums->squares, (unsigned __int128)((__int128)sum * value), &sums->squares);
+    if (survey->histogram)
+        survey->histogram[bucket_of(value)] += times;
+}
+
+static Moments survey_series(const Series *series, size_t *histogram)
+{
+    Survey survey = {{(gint64)series->count, G_MAXINT64, G_MININT64}};
+    survey.histogram = histogram;
+    visit_values(series, all_values, survey_value, &survey);
+    return survey.moments;
+}
+
+Moments series_moments(const Series *series)
+{
+    return survey_series(series, NULL);
+}
+
+void moments_add(Moments *moments, const Moments *more)
+{
+    if (!more->count)
+        return;
+    moments->min = moments->count ? MIN(moments->min, more->min) : more->min;
+    moments->max = moments->count ? MAX(moments->max, more->max) : more->max;
+    moments->count += more->count;
+    moments->total += more->total;
+    moments->squares_carry +=
+        more->squares_carry +
+        __builtin_add_overflow(moments->squares, more->squares, &moments->squares);
+}
+
+/* The bucket that has the value at `rank`, which becomes its rank there. */
+static guint find_bucket(const size_t *histogram, size_t *rank)
+{
+    guint bucket = 0;
+    for (; *rank >= histogram[bucket]; bucket++)
+        *rank -= histogram[bucket];
+    return bucket;
+}
+
+typedef struct {
+    gint64 low;
+    guint shift;
+    size_t *histogram;
+} Zoom;
+
+static inline void count_in_zoom(gint64 value, guint32 times, void *data)
+{
+    const Zoom *zoom = data;
+    zoom->histogram[((guint64)value - (guint64)zoom->low) >> zoom->shift] += times;
+}
+
+/*
+ * Narrows the histogram until the bucket of `rank` is one value, or has few enough to copy.
+ * `previous` is left alone, and the result is FALSE, if that value is in another bucket.
+ */
+static gboolean select_in_histogram(const Series *series, const size_t *histogram, size_t rank,
+                                    gint64 *value, gint64 *previous)
+{
+    guint bucket = find_bucket(histogram, &rank);
+    Interval within = interval_of_bucket(bucket);
+    size_t count = histogram[bucket];
+    while (within.span && count > MAX_VALUES_GATHERED) {
+        g_autofree size_t *finer = g_new0(size_t, BUCKETS);
+        guint shift = MAX(g_bit_storage(within.span), BUCKET_BITS) - BUCKET_BITS;
+        visit_values(series, within, count_in_zoom, &(Zoom){within.low, shift, finer});
+        bucket = find_bucket(finer, &rank);
+        count = finer[bucket];
+        guint64 skipped = (guint64)bucket << shift;
+        within = (Interval){(gint64)((guint64)within.low + skipped),
+                            MIN(within.span - skipped, ((guint64)1 << shift) - 1)};
+    }
+    if (within.span) {
+        g_autofree gint64 *values = g_new(gint64, count);
+        copy_values(series, within, values);
+        *value = select_value(values, count, rank, rank ? previous : NULL);
+    } else {
+        *value = within.low;
+        if (previous && rank)
+            *previous = within.low;
+    }
+    return rank > 0;
+}
+
+static gint64 select_and_survey(const Series *series, size_t rank, gint64 *previous,
+                                Moments *moments)
+{
+    if (series->count <= MAX_VALUES_ON_STACK) {
+        gint64 values[MAX_VALUES_ON_STACK];
+        values[0] = 0;
+        copy_values(series, all_values, values);
+        *moments = series_moments(series);
+        return select_value(values, series->count, rank, previous);
+    }
+    g_autofree size_t *histogram = g_new0(size_t, BUCKETS);
+    *moments = survey_series(series, histogram);
+    gint64 value;
+    if (!select_in_histogram(series, histogram, rank, &value, previous) && previous)
+        select_in_histogram(series, histogram, rank - 1, previous, NULL);
+    return value;
+}
+
+gint64 series_select(const Series *series, size_t rank, gint64 *previous)
+{
+    return select_and_survey(series, rank, previous, &(Moments){0});
+}
+
+/* The sum of the squared distances from the mean. */
+static long double spread_of(const Moments *moments)
+{
+    long double count = moments->count, total = moments->total;
+    long double rough =
+        moments->squares_carry * 0x1p128L + moments->squares - total * total / count;
+    if (rough > 0x1p120L)
+        return rough;
+    /* Around an integer near the mean, nothing cancels. The terms may wrap, but the sum fits. */
+    __int128 centre = moments->total / moments->count;
+    __int128 rest = moments->total - centre * moments->count;
+    unsigned __int128 squares =
+        moments->squares - (unsigned __int128)centre * (unsigned __int128)(moments->total + rest);
+    return MAX(squares - (long double)rest * rest / count, 0);
+}
+
+Statistics moments_statistics(const Moments *moments, gint64 lower_middle, gint64 upper_middle)
+{
+    if (!moments->count)
         return (Statistics){0};
+    return (Statistics){
+        .count = moments->count,
+        .total = (gint64)CLAMP(moments->total, G_MININT64, G_MAXINT64),
+        .min = moments->min,
+        .max = moments->max,
+        .mean = (double)moments->total / (double)moments->count,
+        .median = ((double)lower_middle + (double)upper_middle) / 2,
+        .deviation = moments->min < moments->max
+                         ? (double)sqrtl(spread_of(moments) / (moments->count - 1))
+                         : 0,
+    };
+}
 
-    Statistics result = {.count = count, .min = values[0], .max = values[0]};
-    __int128 total = 0;
-    for (size_t i = 0; i < count; i++) {
-        total += values[i];
-        result.min = MIN(result.min, values[i]);
-        result.max = MAX(result.max, values[i]);
+Statistics series_statistics(const Series *series)
+{
+    if (!series->count)
+        return (Statistics){0};
+    if (series->count == 1 && series->used == 1) {
+        gint64 value = *series_words(series);
+        return (Statistics){1, value, value, value, (double)value, (double)value};
     }
-    result.total = (gint64)CLAMP(total, G_MININT64, G_MAXINT64);
-    result.mean = (double)total / (double)count;
-
-    double squares = 0;
-    for (size_t i = 0; i < count; i++) {
-        double distance = (double)values[i] - result.mean;
-        squares += distance * distance;
-    }
-    result.deviation = count > 1 ? sqrt(squares / (double)(count - 1)) : 0;
-    result.median = median_of(series);
-    return result;
+    Moments moments;
+    gboolean is_even = series->count % 2 == 0;
+    gint64 lower = 0,
+           upper = select_and_survey(series, series->count / 2, is_even ? &lower : NULL, &moments);
+    return moments_statistics(&moments, is_even ? lower : upper, upper);
 }

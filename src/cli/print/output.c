@@ -266,6 +266,7 @@ gboolean output_hid_columns(const Output *output)
 gboolean output_end(Output *output, const Table *table, GError **error)
 {
     take_rows(table, output);
+    output->rows_seen += table_omitted_rows(table);
     output->hid_columns |= table_text_hidden_columns(output->text) > 0;
     if (!close_table(output))
         return fail_errno(error, "cannot write %s", output->file->path);

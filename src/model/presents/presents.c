@@ -149,13 +149,13 @@ static Pace pace_of(const Present *present, const ThreadWaits *waits)
 static gint64 usual_time(const Array *presents, guint index)
 {
     gint64 times[2 * NEIGHBOURS];
-    Series around = {times};
+    size_t count = 0;
     guint end = MIN(presents->len, index + NEIGHBOURS + 1);
     for (guint i = index > NEIGHBOURS ? index - NEIGHBOURS : 1; i < end; i++) {
         if (i != index)
-            times[around.count++] = present_interval(&array_index(presents, Present, i));
+            times[count++] = present_interval(&array_index(presents, Present, i));
     }
-    return around.count < LEAST_NEIGHBOURS ? 0 : series_select(&around, around.count / 2, NULL);
+    return count < LEAST_NEIGHBOURS ? 0 : select_value(times, count, count / 2, NULL);
 }
 
 static int compare_ends(const void *left, const void *right)

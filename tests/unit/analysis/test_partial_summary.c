@@ -1,5 +1,3 @@
-#include <math.h>
-
 #include "analysis/stats/totals/partial_summary.h"
 #include "unit/unit.h"
 
@@ -35,10 +33,7 @@ static void compare_with_one_summary(GRand *random, int groups, int values, int 
     for (size_t row = 0; row < table->row_count; row++) {
         for (size_t i = 0; i < table->column_count; i++) {
             Value a = table_row(table, row)[i], b = table_row(expected, row)[i];
-            if (g_str_equal(table->columns[i].name, "StdDev"))
-                assert_true(fabs(a.real - b.real) <= 1e-9 * b.real);
-            else
-                assert_int_equal(value_compare(a, b), 0);
+            assert_int_equal(value_compare(a, b), 0);
         }
     }
     for (int part = 0; part < 3; part++)

@@ -62,12 +62,42 @@ TEST(runs_longer_than_a_read_are_merged)
     check_against_qsort(30000, 300000);
 }
 
+static int compare_tags(const void *left, const void *right)
+{
+    return (int)((const SorterKey *)left)->tag - (int)((const SorterKey *)right)->tag;
+}
+
+TEST(sorters_of_threads_join_with_ties_broken_and_records_of_any_size)
+{
+    enum {
+        COUNT = 200000,
+    };
+    Sorter *parts[] = {sorter_new(1 << 20), sorter_new(8 << 20)};
+    for (guint32 i = 0; i < COUNT; i++) {
+        guint32 place = (guint64)i * 7919 % COUNT, size = place % 50000 ? 32 : 700000;
+        if (i < 2)
+            sorter_break_ties(parts[i], compare_tags);
+        char *record = sorter_make(parts[i % 2], (SorterKey){place / 100, 0, size, place});
+        record[size - 1] = (char)place;
+    }
+    g_autoptr(Sorter) sorter = parts[0];
+    sorter_absorb(sorter, parts[1]);
+    for (int pass = 0; pass < 2; pass++, sorter_rewind(sorter)) {
+        for (guint32 place = 0; place < COUNT; place++) {
+            const SorterKey *key = sorter_next(sorter);
+            assert_true(key->tag == place && ((const char *)key)[key->size - 1] == (char)place);
+        }
+        assert_null(sorter_next(sorter));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(what_fits_is_sorted_in_memory),
         cmocka_unit_test(many_short_runs_are_merged),
         cmocka_unit_test(runs_longer_than_a_read_are_merged),
+        cmocka_unit_test(sorters_of_threads_join_with_ties_broken_and_records_of_any_size),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

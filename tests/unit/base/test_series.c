@@ -36,6 +36,48 @@ TEST(selection_finds_the_median_that_sorting_does)
     }
 }
 
+/* Small values that are counted, wide ones, and crowds in one bucket, in several pieces. */
+TEST(a_long_series_has_the_values_and_moments_of_a_plain_array)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(2);
+    const gint64 bases[] = {0, 60000, -5, 1000000000, G_MAXUINT32 - 9, G_MININT64};
+    for (size_t round = 0; round < G_N_ELEMENTS(bases); round++) {
+        size_t count = 340000 + round;
+        g_autofree gint64 *values = g_new(gint64, count);
+        Series series = {0}, part = {0};
+        Moments plain = {(gint64)count, G_MAXINT64, G_MININT64};
+        for (size_t i = 0; i < count; i++) {
+            gint64 value = values[i] = i % 50 ? bases[round] + g_rand_int_range(random, 0, 9000)
+                                              : (gint64)g_rand_int(random) << i % 31;
+            series_add(&part, value);
+            if (i == 1 || i == 900 || i == 200000 || i == count - 1)
+                series_absorb(&series, &part);
+            plain.total += value;
+            plain.squares += (unsigned __int128)((__int128)value * value);
+        }
+        Moments moments = series_moments(&series);
+        assert_true(moments.total == plain.total && moments.squares == plain.squares);
+        const size_t ranks[] = {1, count / 3, count / 2, count - count / 50, count - 1};
+        for (size_t i = 0; i < G_N_ELEMENTS(ranks); i++) {
+            gint64 previous, plain_previous;
+            assert_int_equal(series_select(&series, ranks[i], &previous),
+                             select_value(values, count, ranks[i], &plain_previous));
+            assert_int_equal(previous, plain_previous);
+        }
+        series_clear(&series);
+    }
+}
+
+TEST(the_middle_values_may_lie_far_apart)
+{
+    g_auto(Series) series = {0};
+    for (int i = 0; i < 10000; i++)
+        series_add(&series, i % 2 ? G_MAXINT64 : G_MININT64 + 1);
+    Statistics statistics = series_statistics(&series);
+    assert_true(statistics.median == 0);
+    assert_true(fabs(statistics.deviation / 0x1p63 - sqrt(10000 / 9999.0)) < 1e-12);
+}
+
 TEST(a_million_equal_or_sorted_values_are_not_quadratic)
 {
     enum {
@@ -68,6 +110,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(selection_finds_the_median_that_sorting_does),
+        cmocka_unit_test(a_long_series_has_the_values_and_moments_of_a_plain_array),
+        cmocka_unit_test(the_middle_values_may_lie_far_apart),
         cmocka_unit_test(a_million_equal_or_sorted_values_are_not_quadratic),
         cmocka_unit_test(the_deviation_divides_by_one_less_and_keeps_its_precision),
         cmocka_unit_test(a_total_too_large_saturates),

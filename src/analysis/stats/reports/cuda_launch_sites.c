@@ -16,7 +16,8 @@ static const char *short_name_of(const GpuTask *task)
 typedef struct {
     const char *kernel; /* the one that has the most of its time */
     double kernel_time;
-    Series *series;
+    const Frame *site;
+    Series times;
 } Line;
 
 static Line *line_of(Groups *lines, const Frame *site)
@@ -26,16 +27,17 @@ static Line *line_of(Groups *lines, const Frame *site)
                                     (gintptr)site->file, site->line));
 }
 
-static Series *series_for(Summary *summary, Report *report, const Frame *site, const char *kernel)
+static void add_line(Summary *summary, Report *report, Line *line)
 {
-    Value labels[] = {value_text(kernel), {0}, {0}, {0}, value_text("[no backtrace]")};
+    const Frame *site = line->site;
+    Value labels[] = {value_text(line->kernel), {0}, {0}, {0}, value_text("[no backtrace]")};
     if (site) {
         labels[1] = value_text(frame_module_name(site));
         labels[2] = value_text(site->file);
         labels[3] = value_int_if(site->line != 0, site->line);
         labels[4] = value_text(site->is_python ? site->function : frame_label(report, site));
     }
-    return summary_series(summary, labels);
+    summary_add_series(summary, labels, &line->times);
 }
 
 static void collect(Summary *summary, const StatsQuery *query,
@@ -68,8 +70,13 @@ static void collect(Summary *summary, const StatsQuery *query,
             continue;
         const Frame *site = launch_site_of(&sites, operation);
         Line *line = line_of(&lines, site);
-        line->series = line->series ?: series_for(summary, query->report, site, line->kernel);
-        series_add(line->series, time_between(operation->start, operation->end));
+        line->site = line->times.count ? line->site : site;
+        series_add(&line->times, time_between(operation->start, operation->end));
+    }
+    foreach(Line, line, lines.records)
+    {
+        if (line->times.count)
+            add_line(summary, query->report, line);
     }
 }
 

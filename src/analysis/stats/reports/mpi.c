@@ -17,10 +17,15 @@ const StatsReport mpi_event_sum_report = {
     .summary = &times,
 };
 
+typedef struct {
+    const char *name;
+    Series sizes;
+} Function;
+
 static void collect_sizes(Summary *summary, const StatsQuery *query, const SummarySource *source)
 {
     gboolean are_collective = g_str_equal(source->tag, "collectives");
-    g_autoptr(Array) series = array_new(sizeof(Series *));
+    g_auto(Groups) functions = groups_init(sizeof(Function), NULL);
     g_auto(MpiScan) scan = mpi_scan_init(query->report, source->table, query->window);
     for (const MpiRow *row; (row = mpi_scan_next(&scan));) {
         const ScanValue *size = &row->call->columns[MPI_SIZE],
@@ -28,11 +33,14 @@ static void collect_sizes(Summary *summary, const StatsQuery *query, const Summa
         if (are_collective ? scan_is_null(size) && scan_is_null(received)
                            : !row->sends && !row->receives)
             continue;
-        Series **own = array_slot(series, row->call->name_number);
-        if (!*own)
-            *own = summary_series(summary,
-                                  (Value[]){value_text(source->tag), value_text(row->call->name)});
-        series_add(*own, size->integer ?: received->integer);
+        Function *function = groups_get(&functions, KEY_OF((gintptr)row->call->name));
+        function->name = row->call->name;
+        series_add(&function->sizes, size->integer ?: received->integer);
+    }
+    foreach(Function, function, functions.records)
+    {
+        summary_add_series(summary, (Value[]){value_text(source->tag), value_text(function->name)},
+                           &function->sizes);
     }
 }
 

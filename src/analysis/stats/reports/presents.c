@@ -27,8 +27,8 @@ static Value cell_low_rate(Series *times)
 {
     size_t count = (times->count + 99) / 100;
     gint64 least = series_select(times, times->count - count, NULL), total = least * (gint64)count;
-    for (size_t i = 0; i < times->count; i++)
-        total += MAX(times->values[i] - least, 0);
+    g_autoptr(Array) values = series_values(times);
+    foreach(const gint64, time, values) total += MAX(*time - least, 0);
     return cell_frame_rate(count, total);
 }
 

@@ -33,23 +33,23 @@ const SummarySpec *combined_summary(const StatsReport *kind)
 }
 
 /* A row's labels are its columns of text, in the report as in the summary. */
-static guint32 number_labels(Summary *labels, const Table *table, size_t row)
+static guint32 number_labels(LabelSet *labels, const Table *table, size_t row)
 {
     Value cells[MAX_LABELS] = {0};
     for (size_t i = 0, count = 0; i < table->column_count && count < MAX_LABELS; i++) {
         if (table->columns[i].kind == COLUMN_TEXT)
             cells[count++] = table_row(table, row)[i];
     }
-    return summary_group(labels, cells);
+    return label_set_add(labels, cells);
 }
 
 void combined_fill_statistics(const StatsReport *kind, Table *table, const Table *summary)
 {
-    g_autoptr(Summary) labels = summary_new(kind->total_statistics);
+    g_auto(LabelSet) labels = {summary_label_count(kind->total_statistics)};
     for (size_t row = 0; row < summary->row_count; row++)
-        number_labels(labels, summary, row);
+        number_labels(&labels, summary, row);
     for (size_t row = 0; row < table->row_count; row++) {
-        guint32 source = number_labels(labels, table, row);
+        guint32 source = number_labels(&labels, table, row);
         for (size_t i = 0; source < summary->row_count && i < table->column_count; i++) {
             if (table->columns[i].total == TOTAL_EMPTY)
                 cells_of_row(table, row)[i] = table_value(summary, source, table->columns[i].role);

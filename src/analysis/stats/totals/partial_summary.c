@@ -1,7 +1,5 @@
 #include "analysis/stats/totals/partial_summary.h"
 
-#include <math.h>
-
 #include "analysis/stats/totals/packet.h"
 #include "base/parallel.h"
 #include "base/spool.h"
@@ -10,17 +8,11 @@ enum {
     VALUES_PER_BLOCK = 1 << 14,
     BUCKET_BUDGET = 1 << 18, /* for all groups together */
     MAX_BUCKET_BITS = 12,
-    LIMBS = 5, /* of 32 bits, for a sum of squares */
 };
-
-typedef struct {
-    gint64 count, min, max;
-    __int128 total;
-} __attribute__((packed)) Moments;
 
 struct PartialSummary {
     const SummarySpec *spec;
-    Summary *groups; /* only numbers the labels */
+    LabelSet groups;
     Array *moments;
     Spool *values; /* blocks of runs: a group's number, a count, and that many values */
 };
@@ -28,7 +20,8 @@ struct PartialSummary {
 PartialSummary *partial_summary_new(const SummarySpec *spec)
 {
     PartialSummary *partial = g_new(PartialSummary, 1);
-    *partial = (PartialSummary){spec, summary_new(spec), array_new(sizeof(Moments)), spool_new()};
+    *partial = (PartialSummary){
+        spec, {summary_label_count(spec)}, array_new(sizeof(Moments)), spool_new()};
     return partial;
 }
 
@@ -36,7 +29,7 @@ void partial_summary_free(PartialSummary *partial)
 {
     if (!partial)
         return;
-    summary_free(partial->groups);
+    label_set_clear(&partial->groups);
     array_unref(partial->moments);
     spool_free(partial->values);
     g_free(partial);
@@ -45,39 +38,27 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PartialSummary, partial_summary_free)
 
 static guint add_moments(PartialSummary *partial, const Value *labels, Moments more)
 {
-    guint group = summary_group(partial->groups, labels);
-    if (group == partial->moments->len)
-        array_set_size(partial->moments, group + 1);
-    Moments *sum = &array_index(partial->moments, Moments, group);
-    if (more.count)
-        *sum = (Moments){sum->count + more.count, sum->count ? MIN(sum->min, more.min) : more.min,
-                         sum->count ? MAX(sum->max, more.max) : more.max, sum->total + more.total};
+    guint group = label_set_add(&partial->groups, labels);
+    moments_add(array_slot(partial->moments, group), &more);
     return group;
-}
-
-static Moments moments_of(const Series *series)
-{
-    gint64 min = G_MAXINT64, max = G_MININT64;
-    __int128 total = 0;
-    for (size_t i = 0; i < series->count; i++) {
-        total += series->values[i];
-        min = MIN(min, series->values[i]);
-        max = MAX(max, series->values[i]);
-    }
-    return (Moments){(gint64)series->count, min, max, total};
 }
 
 void partial_summary_add(PartialSummary *partial, Summary *of_file)
 {
     g_autoptr(GString) block = g_string_new(NULL);
-    for (guint i = 0; i < summary_group_count(of_file); i++) {
-        const Series *series = summary_group_series(of_file, i);
-        guint group = add_moments(partial, summary_group_labels(of_file, i), moments_of(series));
-        for (size_t done = 0, count; done < series->count; done += count) {
-            count = MIN(series->count - done, VALUES_PER_BLOCK);
+    g_autoptr(Sorter) pieces = group_store_list(&of_file->groups);
+    for (const GroupRecord *piece; (piece = sorter_next_or_exit(pieces));) {
+        Value labels[MAX_LABELS];
+        labels_unpack(piece->labels, partial->groups.width, labels);
+        g_auto(Series) series = {0};
+        group_record_take_values(piece, &series);
+        guint group = add_moments(partial, labels, series_moments(&series));
+        g_autoptr(Array) values = series_values(&series);
+        for (size_t done = 0, count; done < values->len; done += count) {
+            count = MIN(values->len - done, VALUES_PER_BLOCK);
             pack_number(block, group);
             pack_number(block, count);
-            g_string_append_len(block, (const char *)(series->values + done),
+            g_string_append_len(block, (const char *)&array_index(values, gint64, done),
                                 (gssize)(count * sizeof(gint64)));
             if (block->len >= VALUES_PER_BLOCK * sizeof(gint64)) {
                 spool_append_block(partial->values, block->str, block->len);
@@ -92,8 +73,9 @@ void partial_summary_add(PartialSummary *partial, Summary *of_file)
 static void pack_groups(GString *packet, const PartialSummary *partial)
 {
     for (guint i = 0; i < partial->moments->len; i++) {
-        pack_cells(packet, summary_group_labels(partial->groups, i),
-                   summary_label_count(partial->groups));
+        Value labels[MAX_LABELS];
+        label_set_get(&partial->groups, i, labels);
+        pack_cells(packet, labels, partial->groups.width);
         g_string_append_len(packet, (const char *)&array_index(partial->moments, Moments, i),
                             sizeof(Moments));
     }
@@ -104,9 +86,18 @@ static void unpack_groups(const GString *packet, PartialSummary *partial)
     for (Cursor cursor = packet_cursor(packet); cursor_left(&cursor);) {
         Value labels[MAX_LABELS];
         Moments moments;
-        unpack_cells(&cursor, labels, summary_label_count(partial->groups));
+        unpack_cells(&cursor, labels, partial->groups.width);
         cursor_read(&cursor, &moments, sizeof moments);
         add_moments(partial, labels, moments);
+    }
+}
+
+static void add_groups(PartialSummary *all, const PartialSummary *partial)
+{
+    for (guint i = 0; i < partial->moments->len; i++) {
+        Value labels[MAX_LABELS];
+        label_set_get(&partial->groups, i, labels);
+        add_moments(all, labels, array_index(partial->moments, Moments, i));
     }
 }
 
@@ -116,15 +107,16 @@ static PartialSummary *gather_groups(PartialSummary *const *partials, guint coun
 {
     PartialSummary *all = partial_summary_new(partials[0]->spec);
     g_autoptr(GString) packet = g_string_new(NULL);
-    for (guint i = 0; i < count; i++)
-        pack_groups(packet, partials[i]);
     if (workers->own_index != 0) {
+        for (guint i = 0; i < count; i++)
+            pack_groups(packet, partials[i]);
         workers->send(0, packet);
         workers->broadcast(packet);
         unpack_groups(packet, all);
         return all;
     }
-    unpack_groups(packet, all);
+    for (guint i = 0; i < count; i++)
+        add_groups(all, partials[i]);
     for (guint worker = 1; worker < workers->count; worker++) {
         workers->receive(worker, packet);
         unpack_groups(packet, all);
@@ -146,10 +138,6 @@ typedef struct {
 
 typedef struct {
     Search middles[2];
-    gint64 centre;      /* the mean, as an integer */
-    size_t limbs;       /* where its sum of squares begins among the first pass's counters */
-    long double square; /* that sum, of the distances from `centre` */
-    gboolean varies;
 } Group;
 
 typedef struct {
@@ -157,7 +145,6 @@ typedef struct {
     guint32 **group_numbers; /* for each partial, the workers' number of each of its groups */
     Group *groups;
     guint group_count;
-    gboolean is_first_pass;
     size_t counter_count;
     guint64 **counters; /* for each partial */
 } MedianSearch;
@@ -173,8 +160,6 @@ static Group group_of(const Moments *moments)
 {
     return (Group){
         {search_for(moments, (moments->count - 1) / 2), search_for(moments, moments->count / 2)},
-        .centre = moments->count ? (gint64)(moments->total / moments->count) : 0,
-        .varies = moments->min != moments->max,
     };
 }
 
@@ -196,8 +181,6 @@ static gboolean lay_out_counters(MedianSearch *selection)
         histograms += has_own_histogram(group, 0) + has_own_histogram(group, 1);
     guint bits = CLAMP(g_bit_storage(BUCKET_BUDGET / histograms) - 1, 2, MAX_BUCKET_BITS);
     for (Group *group = groups; group < end; group++) {
-        group->limbs = used;
-        used += selection->is_first_pass && group->varies ? LIMBS : 0;
         for (int side = 0; side < 2; side++) {
             Search *search = &group->middles[side];
             gboolean has_own = has_own_histogram(group, side);
@@ -208,18 +191,6 @@ static gboolean lay_out_counters(MedianSearch *selection)
     }
     selection->counter_count = used;
     return used > 0;
-}
-
-static void add_squares(guint64 *limbs, gint64 centre, const gint64 *values, size_t count)
-{
-    unsigned __int128 sum = 0;
-    for (size_t i = 0; i < count; i++) {
-        guint64 distance = (guint64)MAX(values[i], centre) - (guint64)MIN(values[i], centre);
-        if (G_UNLIKELY(__builtin_add_overflow(sum, (unsigned __int128)distance * distance, &sum)))
-            limbs[LIMBS - 1]++;
-    }
-    for (int limb = 0; limb < LIMBS - 1; limb++)
-        limbs[limb] += (guint32)(sum >> 32 * limb);
 }
 
 static void count_into_buckets(guint64 *counters, Search search, const gint64 *values, size_t count)
@@ -234,15 +205,13 @@ static void count_into_buckets(guint64 *counters, Search search, const gint64 *v
 static void count_partial(guint index, void *data)
 {
     const MedianSearch *selection = data;
-    guint64 *counters = selection->counters[index] = g_new0(guint64, selection->counter_count);
+    guint64 *counters = selection->counters[index] = bulk_new0(guint64, selection->counter_count);
     g_autoptr(GString) block = g_string_new(NULL);
     for (guint64 offset = 0;
          spool_next_block(selection->partials[index]->values, &offset, block);) {
         const gint64 *run = (const gint64 *)block->str, *end = run + block->len / sizeof *run;
         for (; run < end; run += 2 + run[1]) {
             const Group *group = &selection->groups[selection->group_numbers[index][run[0]]];
-            if (selection->is_first_pass && group->varies)
-                add_squares(counters + group->limbs, group->centre, run + 2, run[1]);
             for (int side = 0; side < 2; side++) {
                 if (has_own_histogram(group, side))
                     count_into_buckets(counters, group->middles[side], run + 2, run[1]);
@@ -266,9 +235,9 @@ static void narrow(Search *search, const guint64 *counters)
 static void make_pass(MedianSearch *selection, guint count, const Workers *workers)
 {
     run_in_parallel(count, count_partial, selection);
-    g_autofree guint64 *counters = selection->counters[0];
+    bulk_autofree guint64 *counters = selection->counters[0];
     for (guint partial = 1; partial < count; partial++) {
-        g_autofree guint64 *more = selection->counters[partial];
+        bulk_autofree guint64 *more = selection->counters[partial];
         for (size_t i = 0; i < selection->counter_count; i++)
             counters[i] += more[i];
     }
@@ -277,35 +246,9 @@ static void make_pass(MedianSearch *selection, guint count, const Workers *worke
 
     for (guint i = 0; i < selection->group_count; i++) {
         Group *group = &selection->groups[i];
-        if (selection->is_first_pass && group->varies) {
-            /* Carrying first makes the limbs the same however the values were divided. */
-            unsigned __int128 carried = 0;
-            for (int limb = 0; limb < LIMBS; limb++, carried >>= 32) {
-                carried += counters[group->limbs + limb];
-                group->square += ldexpl(limb < LIMBS - 1 ? (guint32)carried : carried, 32 * limb);
-            }
-        }
         narrow(&group->middles[0], counters);
         narrow(&group->middles[1], counters);
     }
-    selection->is_first_pass = FALSE;
-}
-
-static Statistics statistics_of(const Moments *moments, const Group *group)
-{
-    if (!moments->count)
-        return (Statistics){0};
-    long double rest = (long double)(moments->total - (__int128)group->centre * moments->count);
-    long double square = MAX(group->square - rest * rest / moments->count, 0);
-    return (Statistics){
-        .count = moments->count,
-        .total = (gint64)CLAMP(moments->total, G_MININT64, G_MAXINT64),
-        .min = moments->min,
-        .max = moments->max,
-        .mean = (double)moments->total / (double)moments->count,
-        .median = ((double)group->middles[0].low + (double)group->middles[1].low) / 2,
-        .deviation = group->varies ? (double)sqrtl(square / (moments->count - 1)) : 0,
-    };
 }
 
 Table *partial_summaries_table(PartialSummary *const *partials, guint count, const Workers *workers)
@@ -313,28 +256,33 @@ Table *partial_summaries_table(PartialSummary *const *partials, guint count, con
     g_autoptr(PartialSummary) all = gather_groups(partials, count, workers);
     const Moments *moments = (const Moments *)all->moments->data;
     guint group_count = all->moments->len;
-    g_autofree Group *groups = g_new(Group, group_count);
+    bulk_autofree Group *groups = bulk_new(Group, group_count);
     for (guint i = 0; i < group_count; i++)
         groups[i] = group_of(&moments[i]);
 
-    g_autoptr(GPtrArray) numbers = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) numbers = g_ptr_array_new_with_free_func(bulk_free);
     for (guint partial = 0; partial < count; partial++) {
-        const Summary *own = partials[partial]->groups;
-        guint32 *of_tally = g_new(guint32, summary_group_count(own));
-        for (guint i = 0; i < summary_group_count(own); i++)
-            of_tally[i] = summary_group(all->groups, summary_group_labels(own, i));
+        const LabelSet *own = &partials[partial]->groups;
+        guint32 *of_tally = bulk_new(guint32, own->keys.count);
+        for (guint i = 0; i < own->keys.count; i++) {
+            PackedLabels labels = label_set_packed(own, i);
+            of_tally[i] = key_set_find(&all->groups.keys, labels.words, labels.length);
+        }
         g_ptr_array_add(numbers, of_tally);
     }
     g_autofree guint64 **counters = g_new(guint64 *, count);
-    MedianSearch selection = {partials,    (guint32 **)numbers->pdata, groups,
-                              group_count, .is_first_pass = TRUE,      .counters = counters};
+    MedianSearch selection = {partials, (guint32 **)numbers->pdata, groups, group_count,
+                              .counters = counters};
     while (lay_out_counters(&selection))
         make_pass(&selection, count, workers);
     if (workers->own_index != 0)
         return NULL;
 
-    g_autofree Statistics *statistics = g_new(Statistics, group_count);
-    for (guint i = 0; i < group_count; i++)
-        statistics[i] = statistics_of(&moments[i], &groups[i]);
-    return summary_table_of(all->groups, statistics);
+    g_auto(GroupRanking) ranking = {0};
+    for (guint i = 0; i < group_count; i++) {
+        const Search *middles = groups[i].middles;
+        Statistics statistics = moments_statistics(&moments[i], middles[0].low, middles[1].low);
+        group_ranking_add(&ranking, label_set_packed(&all->groups, i), i, &statistics);
+    }
+    return summary_table_of(all->spec, &ranking, (TableDrain){0});
 }
