@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/containers/key_set.h"
+#include "base/containers/texts.h"
 #include "base/error.h"
 #include "base/message.h"
 #include "report/enums.h"
@@ -12,6 +12,7 @@
 #include "report/read/needed_columns.h"
 #include "report/read/scan.h"
 #include "report/read/secrets.h"
+#include "report/read/string_ids.h"
 #include "report/read/time_origin.h"
 
 typedef struct {
@@ -26,8 +27,7 @@ struct Report {
     Database *database;
     GStrv tables;
     GHashTable *table_by_name; /* in any case, and by the names of other versions too */
-    KeySet string_ids;
-    GPtrArray *strings; /* by number in string_ids */
+    StringIds *strings;
     Secrets *secrets;
     gboolean is_from_weft;
     gboolean has_foreign_rows;
@@ -40,7 +40,7 @@ struct Report {
     GRecMutex lock;
     sqlite3 *connection;
     GError *failure;
-    GStringChunk *interned;
+    TextSet interned;   /* what `strings` lacks */
     GHashTable *shapes; /* by the pointer in `tables` */
     GHashTable *caches;
 };
@@ -166,16 +166,6 @@ static gboolean check_version(Report *report, GError **error)
     return TRUE;
 }
 
-static void load_strings(Report *report)
-{
-    g_autoptr(Scan) scan = scan_new(report, "StringIds", "id, value");
-    for (const ScanValue *row; (row = scan_next(scan));) {
-        if (row[1].text &&
-            key_set_add(&report->string_ids, &row[0].integer, 1) == report->strings->len)
-            g_ptr_array_add(report->strings, (char *)report_intern(report, row[1].text));
-    }
-}
-
 static void load_duration(Report *report)
 {
     g_autoptr(Scan) scan = scan_new(report, "ANALYSIS_DETAILS", "duration");
@@ -220,8 +210,6 @@ static Report *open_database(Database *database, const char *given_path, GError 
     }
     g_rec_mutex_init(&report->lock);
     report->table_by_name = g_hash_table_new_full(hash_any_case, equal_in_any_case, g_free, NULL);
-    report->strings = g_ptr_array_new();
-    report->interned = g_string_chunk_new(1 << 16);
     report->shapes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)table_shape_free);
     report->caches = g_hash_table_new_full(NULL, NULL, NULL, cache_entry_free);
 
@@ -240,7 +228,7 @@ static Report *open_database(Database *database, const char *given_path, GError 
         return NULL;
     report->missing_columns = find_missing_columns(report, report->connection,
                                                    report->schema_version, report->is_from_weft);
-    load_strings(report);
+    report->strings = string_ids_load(report);
     load_duration(report);
     report->time_origin = find_time_origin(report, report->connection);
     if (!report_check(report, error))
@@ -265,12 +253,11 @@ void report_close(Report *report)
         return;
     g_hash_table_unref(report->caches);
     g_hash_table_unref(report->shapes);
-    g_string_chunk_free(report->interned);
+    text_set_clear(&report->interned);
     g_clear_error(&report->failure);
     sqlite3_close(report->connection);
     g_rec_mutex_clear(&report->lock);
-    g_ptr_array_unref(report->strings);
-    key_set_clear(&report->string_ids);
+    string_ids_free(report->strings);
     g_hash_table_unref(report->table_by_name);
     g_strfreev(report->tables);
     g_clear_pointer(&report->missing_columns, array_unref);
@@ -411,8 +398,11 @@ gboolean report_has_rows(Report *report, const char *table)
 
 const char *report_intern(Report *report, const char *text)
 {
+    const char *copy = report->strings ? string_ids_find(report->strings, text) : NULL;
+    if (copy)
+        return copy;
     g_rec_mutex_lock(&report->lock);
-    const char *copy = g_string_chunk_insert_const(report->interned, text);
+    copy = text_set_add(&report->interned, text);
     g_rec_mutex_unlock(&report->lock);
     return copy;
 }
@@ -428,8 +418,7 @@ const char *report_intern_printf(Report *report, const char *format, ...)
 
 const char *report_string(const Report *report, gint64 id)
 {
-    guint32 number = key_set_find(&report->string_ids, &id, 1);
-    return number == KEY_ABSENT ? NULL : report->strings->pdata[number];
+    return string_ids_get(report->strings, id);
 }
 
 const char *report_name(Report *report, gint64 id)
