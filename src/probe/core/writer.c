@@ -125,9 +125,7 @@ void *before_plain_fork(void)
     writers_expect_fork(FORK_WITHOUT_HANDLERS);
     return NEXT_ADDRESS(_Fork);
 }
-#if __GLIBC_PREREQ(2, 34)
 ARCH_DEFINE_FORWARDER(_Fork, before_plain_fork)
-#endif
 
 void *before_vfork(void)
 {

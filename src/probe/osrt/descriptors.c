@@ -321,7 +321,6 @@ INTERPOSE(int, closedir, (FOUR_ARGUMENTS))
     return (int)CALL_NEXT(closedir);
 }
 
-#if __GLIBC_PREREQ(2, 34)
 INTERPOSE(int, close_range, (FOUR_ARGUMENTS))
 {
     descriptors_before_syscall(SYS_close_range, a, b, c);
@@ -333,4 +332,3 @@ INTERPOSE(void, closefrom, (FOUR_ARGUMENTS))
     descriptors_before_syscall(SYS_close_range, a, -1, 0);
     CALL_NEXT(closefrom);
 }
-#endif

@@ -75,10 +75,6 @@ DEFINE_SENDING(kill, stamp_kill((pid_t)a, (int)b))
 DEFINE_SENDING(sigqueue, stamp_kill((pid_t)a, (int)b))
 DEFINE_SENDING(killpg, stamp_signal(TO_GROUP, a, (int)b))
 DEFINE_SENDING(pthread_sigqueue, stamp_signal(TO_THREAD, id_of_thread(a), (int)b))
-#if __GLIBC_PREREQ(2, 30)
 DEFINE_SENDING(tgkill, stamp_signal(TO_THREAD, b, (int)c))
-#endif
 /* Its older version, which fails for a thread that has ended, is left alone. */
-#if __GLIBC_PREREQ(2, 34)
 DEFINE_SENDING(pthread_kill, stamp_signal(TO_THREAD, id_of_thread(a), (int)b))
-#endif
