@@ -13,6 +13,9 @@ enum {
     /* A thread may be renamed at any time. */
     READS_BETWEEN_NAMES = 128,
     ANY_STACK_POINTER = 1,
+    /* A new outermost frame is believed when so many readings in a row have it. */
+    READS_THAT_AGREE = 5,
+    MOST_READS_OF_A_SAMPLE = 10,
 };
 
 void outside_init(Outside *outside, PythonCodes *python_codes, Descriptors *descriptors)
@@ -156,6 +159,33 @@ const char *outside_take_python_name(OutsideThread *thread)
 }
 
 /* A loop comes back to the same calls, so one copy could agree with the sample by chance. */
+static gboolean is_same_function(const CodeSite *site, const CodeSite *other)
+{
+    return other && python_sites_share_code(site, other);
+}
+
+/*
+ * A generator that yields is unlinked from its caller. If that happens in the middle of a reading,
+ * the generator looks like the outermost frame.
+ */
+static PythonStack read_running_python(Outside *outside, OutsideThread *thread,
+                                       const AddressSpace *space)
+{
+    const CodeSite *last_root = NULL;
+    for (int reads = 1, agreeing = 0;; reads++) {
+        PythonStack stack = outside_read_python(outside, thread, space);
+        if (!stack.count || stack.is_cut)
+            return stack;
+        const CodeSite *root = stack.frames[stack.count - 1].site;
+        agreeing = is_same_function(root, last_root) ? agreeing + 1 : 1;
+        last_root = root;
+        if (agreeing == READS_THAT_AGREE)
+            thread->root = root;
+        if (is_same_function(root, thread->root) || reads == MOST_READS_OF_A_SAMPLE)
+            return stack;
+    }
+}
+
 PythonStack outside_read_python_late(Outside *outside, OutsideThread *thread,
                                      const AddressSpace *space, const StackCopy *sampled,
                                      StackCopy *later)
@@ -166,7 +196,7 @@ PythonStack outside_read_python_late(Outside *outside, OutsideThread *thread,
     guint64 *before = g_malloc0(sampled->size);
     g_autofree guint64 *after = g_malloc0(sampled->size);
     thread_read_memory(thread->id.tid, sampled->start, before, sampled->size);
-    PythonStack stack = outside_read_python(outside, thread, space);
+    PythonStack stack = read_running_python(outside, thread, space);
     thread_read_memory(thread->id.tid, sampled->start, after, stack.count ? sampled->size : 0);
     for (size_t i = 0; i < sampled->size / sizeof *before; i++)
         before[i] = before[i] == after[i] ? before[i] : 0;

@@ -48,6 +48,7 @@ typedef struct {
     PythonThread python;
     PythonDecoder *decoder;
     guint reads;
+    const CodeSite *root; /* its outermost Python frame, when it was last read at work */
 } OutsideThread;
 
 OutsideThread outside_thread_init(OutsideProcess *process, guint32 tid);

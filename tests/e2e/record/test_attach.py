@@ -189,7 +189,7 @@ def record_alternating(version, weft):
 @each_python
 def test_python_frames_that_may_lag_their_native_ones_are_marked(version):
     stacks = record_alternating(version, launcher("perf"))
-    assert share(stacks, lambda stack: "<module>" in names(stack)) > 0.8
+    assert share(stacks, lambda stack: "<module>" in names(stack)) > 0.95
     in_zlib = [names(stack) for stack in stacks if "deflate" in [frame.name for frame in stack]]
     assert share(in_zlib, lambda stack: "compresses" in stack or UNCERTAIN in stack) > 0.95
     assert any("compresses" in stack and UNCERTAIN not in stack for stack in in_zlib)
