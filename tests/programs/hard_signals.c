@@ -51,7 +51,10 @@ FRAME static void all_signals(void)
     burn(100);
     CHECK(handled == 0);
     setitimer(ITIMER_PROF, &(struct itimerval){.it_value = {0, 10000}}, NULL);
-    burn(100);
+    /* The kernel counts this timer in ticks, and on a busy machine we may run only between them. */
+    do
+        burn(100);
+    while (!handled && seconds_on(CLOCK_THREAD_CPUTIME_ID) < 10);
     CHECK(handled == 1);
 
     sigset_t all;

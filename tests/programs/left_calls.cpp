@@ -16,7 +16,7 @@ static void on_alarm(int)
     leave();
 }
 
-static void after_100_ms(void (*how)(), char *stack = nullptr)
+static void at_alarm(void (*how)(), char *stack = nullptr)
 {
     leave = how;
     stack_t alternate = {stack, 0, sizeof handler_stack};
@@ -24,7 +24,13 @@ static void after_100_ms(void (*how)(), char *stack = nullptr)
     action.sa_handler = on_alarm;
     action.sa_flags = SA_RESTART | (stack ? SA_ONSTACK : 0);
     CHECK(pipe(never_written) == 0 && (!stack || sigaltstack(&alternate, nullptr) == 0));
-    CHECK(sigaction(SIGALRM, &action, nullptr) == 0 && ualarm(100000, 0) == 0);
+    CHECK(sigaction(SIGALRM, &action, nullptr) == 0);
+}
+
+static void after_100_ms(void (*how)(), char *stack = nullptr)
+{
+    at_alarm(how, stack);
+    CHECK(ualarm(100000, 0) == 0);
 }
 
 FRAME static void wait_for_ever()
@@ -71,12 +77,18 @@ static void from_a_higher_stack()
     _exit(0);
 }
 
+/* The test sends the alarm, and later SIGUSR1 to end it. */
 static void by_builtin()
 {
-    after_100_ms([] { __builtin_longjmp(builtin_target, 1); });
+    static volatile sig_atomic_t may_end;
+    signal(SIGUSR1, [](int) { may_end = 1; });
+    at_alarm([] { __builtin_longjmp(builtin_target, 1); });
+    announce();
     if (!__builtin_setjmp(builtin_target))
         wait_for_ever();
-    compute();
+    do
+        compute();
+    while (!may_end);
 }
 
 static void by_context(void (*how)())

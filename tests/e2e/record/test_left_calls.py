@@ -1,13 +1,18 @@
 """A call that is left without returning ends where it was left."""
 
+import os
+import shutil
+import signal
 from pathlib import Path
 
 import pytest
-from harness import run, stats
-from recording import MS, REPORT, both_samplers, calls, profile, program, value
+from attaching import journal_has
+from harness import run, stats, wait_until, weft
+from recording import MS, REPORT, both_samplers, calls, profile, profiling, program, value
 
 FINISHED = 27
-WAYS = ["by_longjmp", "by_siglongjmp", "from_a_lower_stack", "from_a_higher_stack", "by_builtin",
+JOURNAL = "run.weft-journal"
+WAYS = ["by_longjmp", "by_siglongjmp", "from_a_lower_stack", "from_a_higher_stack",
         "by_setcontext", "by_swapcontext", "by_exception", "by_cancellation", "by_pthread_exit"]
 
 
@@ -24,6 +29,26 @@ def check_the_read_ends_before_computing():
 @pytest.mark.parametrize("way", WAYS)
 def test_a_call_ends_where_it_is_left(sampler, way):
     profile(program("left_calls.cpp", "-U_FORTIFY_SOURCE"), way, sampler=sampler)
+    check_the_read_ends_before_computing()
+
+
+def journal_has_the_end_of_the_read():
+    Path("copy.sqlite").unlink(missing_ok=True)
+    shutil.copy(JOURNAL, JOURNAL.replace("run", "copy"))
+    weft("recover", "copy")
+    return [read["eventClass"] for read in calls("read", "copy.sqlite")] == [FINISHED]
+
+
+@both_samplers
+def test_the_recorder_notices_a_jump_that_the_probe_cannot_see(sampler):
+    command = program("left_calls.cpp", "-U_FORTIFY_SOURCE"), "by_builtin"
+    with profiling(*command, sampler=sampler) as recorder:
+        pid = int(recorder.stdout.readline())
+        wait_until(lambda: journal_has("wait_for_ever"))
+        os.kill(pid, signal.SIGALRM)
+        wait_until(journal_has_the_end_of_the_read)
+        os.kill(pid, signal.SIGUSR1)
+        assert recorder.wait(60) == 0
     check_the_read_ends_before_computing()
 
 
