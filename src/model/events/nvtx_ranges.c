@@ -1,8 +1,8 @@
 #include "model/events/nvtx_ranges.h"
 
 #include "base/containers/arrays.h"
-#include "base/containers/merge_sort.h"
 #include "model/events/events.h"
+#include "model/events/range_tracks.h"
 #include "model/names.h"
 #include "report/enums.h"
 
@@ -79,16 +79,6 @@ size_t nvtx_folded_length(const char *text, size_t length)
     return length;
 }
 
-static const char *folded_text(Report *report, const ScanValue *text, const ScanValue *text_id)
-{
-    const char *whole =
-        scan_is_null(text_id) && text->text ? text->text : nvtx_text(report, text, text_id);
-    size_t length = nvtx_folded_length(whole, strlen(whole));
-    return whole[length]         ? report_intern_printf(report, "%.*s", (int)length, whole)
-           : whole == text->text ? report_intern(report, whole)
-                                 : whole;
-}
-
 gboolean report_has_foldable_ranges(Report *report)
 {
     enum {
@@ -116,120 +106,60 @@ static inline int compare_ranges(const void *left, const void *right)
     return compare_owners(a->label, b->label) ?: COMPARE(a->start, b->start) ?: COMPARE(b->end, a->end);
 }
 
-static int compare_ranges_with(const void *left, const void *right, void *unused G_GNUC_UNUSED)
+static void list_track(Array *ranges, const RangeTracks *tracks, const RangeTrack *track)
 {
-    return compare_ranges(left, right);
-}
-
-/* The ranges of one style on one thread. Until they are sorted, `level` holds its number. */
-typedef struct {
-    const NvtxLabel *example;
-    guint32 count, next_place;
-} Owner;
-
-static int compare_owner_pointers(const void *left, const void *right)
-{
-    return compare_owners((*(Owner *const *)left)->example, (*(Owner *const *)right)->example);
-}
-
-/* A thread's ranges are written as they end, so once they are together they are nearly in order. */
-static void sort_ranges(Array *ranges, Array *owners)
-{
-    g_autoptr(GPtrArray) in_order = g_ptr_array_new();
-    foreach(Owner, owner, owners) g_ptr_array_add(in_order, owner);
-    g_ptr_array_sort(in_order, compare_owner_pointers);
-    for (guint32 i = 0, place = 0; i < in_order->len; i++) {
-        Owner *owner = in_order->pdata[i];
-        owner->next_place = place;
-        place += owner->count;
-    }
-    g_autofree guint32 *places = g_new(guint32, ranges->len);
-    for (guint32 i = 0; i < ranges->len; i++)
-        places[i] =
-            array_index(owners, Owner, array_index(ranges, NvtxRange, i).level).next_place++;
-    move_to_places(ranges, places);
-    merge_sort(ranges->data, ranges->len, sizeof(NvtxRange), compare_ranges_with, NULL);
-}
-
-static void link_parents(Array *ranges)
-{
-    const NvtxRange *previous = NULL;
-    foreach(NvtxRange, range, ranges)
-    {
-        gboolean may_nest = range->label->style == RANGE_PUSH_POP && previous &&
-                            previous->label->thread == range->label->thread;
-        const NvtxRange *parent = may_nest ? previous : NULL;
-        while (parent && (parent->end < range->end || parent->end <= range->start))
-            parent = nvtx_parent(parent);
-        range->parent_distance = parent ? range - parent : 0;
-        range->level = parent ? parent->level + 1 : 0;
-        previous = range;
+    g_autoptr(Array) last_at_level = array_new(sizeof(guint));
+    g_auto(RangeReader) reader = range_reader_init(tracks, track);
+    for (const NvtxRange *next; (next = range_reader_next(&reader));) {
+        NvtxRange range = *next;
+        *(guint *)array_slot(last_at_level, range.level) = ranges->len;
+        if (range.level)
+            range.parent_distance =
+                ranges->len - array_index(last_at_level, guint, range.level - 1);
+        array_add(ranges, range);
     }
 }
 
-enum {
-    TYPE,
-    THREAD,
-    END_THREAD,
-    DOMAIN,
-    TEXT,
-    TEXT_ID,
-};
-
-static const NvtxLabel *label_of(Report *report, RangeNames names, KeySet *keys, GPtrArray *labels,
-                                 const ScanValue *row)
+NvtxRanges *nvtx_ranges_read(Report *report, const RangeQuery *query)
 {
-    NvtxLabel label = {
-        row[THREAD].integer,
-        (names == NAMES_FOLDED ? folded_text : nvtx_text)(report, &row[TEXT], &row[TEXT_ID]),
-        .style = nvtx_range_style(row[TYPE].integer)};
-    label.ends_on_other_thread =
-        !scan_is_null(&row[END_THREAD]) && row[END_THREAD].integer != label.thread;
-    guint32 number =
-        key_set_add(keys, KEY_OF(label.thread, row[DOMAIN].integer, (gintptr)label.text,
-                                 2 * label.style + label.ends_on_other_thread));
-    if (number == labels->len) {
-        label.full_name = nvtx_full_name(report, label.thread, row[DOMAIN].integer, label.text);
-        g_ptr_array_add(labels, g_memdup2(&label, sizeof label));
-    }
-    return labels->pdata[number];
-}
-
-NvtxRanges *nvtx_ranges_read(Report *report, RangeNames names, RangeFilter wanted, void *data)
-{
+    g_autoptr(RangeTracks) tracks = range_tracks_read(report, query);
     NvtxRanges *list = g_new(NvtxRanges, 1);
-    *list = (NvtxRanges){array_new(sizeof(NvtxRange)), g_ptr_array_new_with_free_func(g_free)};
-    g_auto(KeySet) label_keys = {0};
-    g_auto(Groups) owners = groups_init(sizeof(Owner), NULL);
-    g_autoptr(EventScan) scan =
-        event_scan_new(report, timed_table("NVTX_EVENTS"), ALL_TIME, WITH_ROWID | ONLY_SPANS,
-                       "eventType, globalTid, endGlobalTid, domainId, text, textId");
-    for (const TimedEvent *event; (event = event_scan_next(scan));) {
-        const ScanValue *row = event->columns;
-        NvtxRange range = {event->start, event->end, event->rowid};
-        if (wanted && !wanted(row[THREAD].integer, range.start, range.end, data))
-            continue;
-        range.label = label_of(report, names, &label_keys, list->labels, row);
-        Owner *owner = groups_get(&owners, KEY_OF(range.label->style, range.label->thread));
-        *owner = (Owner){range.label, owner->count + 1};
-        range.level = owner - (Owner *)owners.records->data;
-        array_add(list->ranges, range);
+    *list = (NvtxRanges){array_new(sizeof(NvtxRange)), array_ref(tracks->labels)};
+    size_t count = 0;
+    foreach(const RangeTrack, track, tracks->tracks) count += track->count;
+    array_reserve(list->ranges, count);
+    foreach(const RangeTrack, track, tracks->tracks)
+    {
+        list_track(list->ranges, tracks, track);
+        array_set_size(track->runs, 0);
     }
-    sort_ranges(list->ranges, owners.records);
-    link_parents(list->ranges);
     return list;
 }
 
 void nvtx_ranges_free(NvtxRanges *ranges)
 {
+    if (!ranges)
+        return;
     array_unref(ranges->ranges);
-    g_ptr_array_unref(ranges->labels);
+    array_unref(ranges->labels);
     g_free(ranges);
+}
+
+TimeWindow nvtx_ranges_extent(Report *report, TimeWindow window)
+{
+    if (window.start == G_MININT64 && window.end == G_MAXINT64)
+        return ALL_TIME;
+    TimeWindow extent = {G_MAXINT64, G_MININT64};
+    g_autoptr(EventScan) scan =
+        event_scan_new(report, timed_table("NVTX_EVENTS"), window, ONLY_SPANS, NULL);
+    for (const TimedEvent *range; (range = event_scan_next(scan));)
+        extent = (TimeWindow){MIN(extent.start, range->start), MAX(extent.end, range->end)};
+    return extent.start <= extent.end ? extent : (TimeWindow){window.start, window.start};
 }
 
 static void *load_ranges(Report *report)
 {
-    return nvtx_ranges_read(report, NAMES_AS_RECORDED, NULL, NULL);
+    return nvtx_ranges_read(report, &(RangeQuery){ALL_TIME});
 }
 
 const Array *report_nvtx_ranges(Report *report)

@@ -39,7 +39,7 @@ typedef struct {
 
 typedef struct {
     gint64 start, end; /* one that was left open ends with the recording */
-    gint64 rowid;
+    gint64 rowid; /* only if it was asked for */
     const NvtxLabel *label;
     guint32 level;
     guint32 parent_distance; /* how far before it in its list; 0 at level 0 */
@@ -54,22 +54,41 @@ static inline const NvtxRange *nvtx_parent(const NvtxRange *range)
 /* Every NvtxRange, by style, then thread, then start. A parent comes before its children. */
 const Array *report_nvtx_ranges(Report *report);
 
-/* If it wants a range, it must want those around it too. */
-typedef gboolean (*RangeFilter)(gint64 thread, gint64 start, gint64 end, void *data);
-
-/* A list like the above of the ranges that are `wanted`. */
-typedef struct {
-    Array *ranges;
-    GPtrArray *labels;
-} NvtxRanges;
-
 typedef enum {
     NAMES_AS_RECORDED,
     NAMES_FOLDED,
 } RangeNames;
 
-NvtxRanges *nvtx_ranges_read(Report *report, RangeNames names, RangeFilter wanted, void *data);
+/* Which ranges to read. Its functions are called from several threads at once. */
+typedef struct {
+    TimeWindow window;
+    RangeNames names;
+    /* If it wants a range, it must want those around it too. */
+    gboolean (*wanted)(gint64 thread, gint64 start, gint64 end, void *data);
+    void *data;
+    /*
+     * If set, only ranges are read that are open at one of their thread's moments. Those are
+     * elements that begin with a time, in order, or NULL for none.
+     */
+    const Array *(*moments_of)(gint64 thread, void *data);
+    /* If set, only ranges with such a label are read, so their nesting means nothing. */
+    gboolean (*wants_label)(const NvtxLabel *label, void *data);
+    guint first_count; /* so many ranges of the file's first rows are read in any case */
+    gboolean with_rowids;
+} RangeQuery;
+
+/* A list like the above of some of the ranges. */
+typedef struct {
+    Array *ranges;
+    Array *labels;
+} NvtxRanges;
+
+NvtxRanges *nvtx_ranges_read(Report *report, const RangeQuery *query);
 void nvtx_ranges_free(NvtxRanges *ranges);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(NvtxRanges, nvtx_ranges_free)
+
+/* A stretch of time that holds the whole of every range that `window` has. */
+TimeWindow nvtx_ranges_extent(Report *report, TimeWindow window);
 
 /* The innermost push/pop range of `thread` that is open at `time`, or NULL. */
 const NvtxRange *nvtx_range_at(const Array *ranges, gint64 thread, gint64 time);

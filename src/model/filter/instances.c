@@ -4,7 +4,7 @@
 
 #include "base/containers/arrays.h"
 #include "base/error.h"
-#include "model/events/nvtx_ranges.h"
+#include "model/events/range_tracks.h"
 
 static gboolean is_called(const char *recorded, const char *name)
 {
@@ -13,34 +13,37 @@ static gboolean is_called(const char *recorded, const char *name)
                                 nvtx_folded_length(recorded, strlen(recorded)) == length);
 }
 
+static gboolean has_name(const NvtxLabel *label, void *data)
+{
+    const char *const *spellings = data;
+    return is_called(label->text, spellings[0]) || is_called(label->full_name, spellings[0]) ||
+           is_called(label->full_name, spellings[1]);
+}
+
 /* `name` may be folded, and may be bare, as nvtx_sum prints it, or NAME@DOMAIN. */
 static Array *instances_of(Report *report, const char *name, TimeWindow window)
 {
-    const char *as_given = report_intern(report, name);
     const char *at = strrchr(name, '@');
-    const char *reordered =
-        at ? report_intern_printf(report, "%s:%.*s", at + 1, (int)(at - name), name) : NULL;
+    const char *spellings[] = {
+        report_intern(report, name),
+        at ? report_intern_printf(report, "%s:%.*s", at + 1, (int)(at - name), name) : NULL};
+    g_autoptr(RangeTracks) named = range_tracks_read(
+        report, &(RangeQuery){ALL_TIME, .wants_label = has_name, .data = spellings});
 
     /* A worker thread is often asked about during a range of its process's main thread. */
     Array *instances = array_new(sizeof(TimeWindow));
     int nearest = 0;
-    const NvtxLabel *last = NULL;
-    gboolean is_wanted = FALSE;
-    foreach(const NvtxRange, range, report_nvtx_ranges(report))
+    foreach(const RangeTrack, track, named->tracks)
     {
-        const NvtxLabel *label = range->label;
-        if (label != last)
-            is_wanted = is_called(label->text, as_given) || is_called(label->full_name, as_given) ||
-                        is_called(label->full_name, reordered);
-        last = label;
-        if (!is_wanted)
+        int nearness = window_has_thread(window, track->thread) +
+                       window_has_thread(window, global_id_process(track->thread));
+        if (nearness < nearest)
             continue;
-        int nearness = window_has_thread(window, label->thread) +
-                       window_has_thread(window, global_id_process(label->thread));
         if (nearness > nearest)
             array_set_size(instances, 0);
-        nearest = MAX(nearest, nearness);
-        if (nearness == nearest)
+        nearest = nearness;
+        g_auto(RangeReader) reader = range_reader_init(named, track);
+        for (const NvtxRange *range; (range = range_reader_next(&reader));)
             array_append(instances, &(TimeWindow){range->start, range->end}, 1);
     }
     sort_by_time(instances);
