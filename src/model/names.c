@@ -4,6 +4,7 @@
 
 #include "base/containers/key_set.h"
 #include "report/enums.h"
+#include "report/read/archives.h"
 #include "report/read/scan.h"
 
 typedef enum {
@@ -152,12 +153,38 @@ static gboolean pick_nvtx_name(Report *report, const ScanValue *row, void *eleme
     return row[3].text || !scan_is_null(&row[4]);
 }
 
-static void *load_nvtx_names(Report *report)
+typedef struct {
+    Array *names;
+} NvtxNameList;
+
+static void *list_nvtx_names(Report *report)
 {
-    Facts *facts = facts_new();
     g_autoptr(Scan) scan =
         scan_new(report, "NVTX_EVENTS", "eventType, globalTid, domainId, text, textId");
-    g_autoptr(Array) names = scan_pick(scan, sizeof(NvtxName), pick_nvtx_name);
+    NvtxNameList list = {scan_pick(scan, sizeof(NvtxName), pick_nvtx_name)};
+    return g_memdup2(&list, sizeof list);
+}
+
+static void free_name_list(void *list)
+{
+    array_unref(((NvtxNameList *)list)->names);
+    g_free(list);
+}
+
+static void transfer_name_list(Archive *archive, Report *report, void *data)
+{
+    NvtxNameList *list = data;
+    archive_copy(archive, &list->names, sizeof(NvtxName));
+    foreach(NvtxName, name, list->names) archive_name(archive, report, &name->text);
+}
+
+static void *load_nvtx_names(Report *report)
+{
+    /* The few rows that give names may lie anywhere among the ranges. */
+    static const ReportCache cache = {list_nvtx_names, free_name_list, .kind = "NVTX names",
+                                      sizeof(NvtxNameList), transfer_name_list};
+    const Array *names = ((const NvtxNameList *)report_cached(report, &cache))->names;
+    Facts *facts = facts_new();
     for (guint i = 0; i < names->len; i++) {
         const NvtxName *name = &array_index(names, NvtxName, i);
         facts_add(facts, name->subject, name->owner, name->id)->text = name->text;

@@ -1,5 +1,6 @@
 /* Threads that were ready to run and had no CPU. */
 #include "analysis/rules/run.h"
+#include "base/containers/seek.h"
 #include "model/events/thread_states.h"
 #include "model/names.h"
 
@@ -27,8 +28,9 @@ static Starvation measure(const ThreadHistory *history, TimeWindow window)
         result.running = MAX(history->running_time, 0);
         return result;
     }
-    for (guint i = 0; i < history->spans->len; i++) {
-        const ActivitySpan *span = &array_index(history->spans, ActivitySpan, i);
+    Array spans = slice_by_time(history->spans, window.start, window.end);
+    foreach(const ActivitySpan, span, &spans)
+    {
         gint64 time = window_overlap(window, span->start, span->end);
         if (span->activity == ACTIVITY_RUNNING)
             result.running = saturating_add(result.running, time);

@@ -1,130 +1,50 @@
-/* Times when a GPU had too little to do. Each process's use of each GPU is judged by itself. */
+/* Times when a GPU had too little to do. */
+#include "analysis/rules/gpu_survey.h"
 #include "analysis/rules/run.h"
-#include "model/events/gpu_work.h"
 #include "model/lacks/lacks.h"
 
-/* The operations of one process on one GPU, in order of start; at least one. */
-typedef struct {
-    const GpuWork *work;
-    const guint32 *positions;
-    size_t count;
-    const Array *overhead; /* TimeWindows in which the profiler held the process, by start */
-} GpuUse;
-
-static GpuOperation operation_of(const GpuUse *use, size_t index)
+/* Kernels that were not recorded would look like an idle GPU. */
+static gboolean has_all_gpu_work(const RuleRun *run)
 {
-    return gpu_operation_at(use->work, use->positions[index]);
+    return !report_lacks_gpu_work(run->report) && gpu_operation_count(report_gpu_work(run->report));
 }
 
-static void *list_of(GPtrArray *lists, KeySet *keys, gint64 process, gint64 device, size_t size)
+/* A GPU is idle only while no thread of the process gives it work. */
+static gboolean is_asked_about(const RuleRun *run, const GpuUse *use, TimeWindow span)
 {
-    guint32 number = key_set_add(keys, KEY_OF(global_id_process(process), device));
-    if (number == lists->len)
-        g_ptr_array_add(lists, array_new(size));
-    return lists->pdata[number];
-}
-
-static gboolean for_each_use(RuleRun *run, void (*judge)(RuleRun *run, const GpuUse *use))
-{
-    /* Kernels that were not recorded would look like an idle GPU. */
-    if (report_lacks_gpu_work(run->report))
-        return FALSE;
-    g_auto(KeySet) gpus = {0};
-    g_autoptr(GPtrArray) uses = g_ptr_array_new_with_free_func((GDestroyNotify)array_unref);
-    const GpuWork *work = report_gpu_work(run->report);
-    foreach_gpu_operation(operation, work, ALL_TIME)
-    {
-        array_add(list_of(uses, &gpus, operation->task->process, operation->task->device,
-                          sizeof(guint32)),
-                  operation->position);
-    }
-
-    g_auto(KeySet) processes = {0};
-    g_autoptr(GPtrArray) overheads = g_ptr_array_new_with_free_func((GDestroyNotify)array_unref);
-    g_autoptr(EventScan) scan =
-        event_scan_new(run->report, timed_table("PROFILER_OVERHEAD"), ALL_TIME, WITH_THREAD, NULL);
-    for (const TimedEvent *event; uses->len && (event = event_scan_next(scan));)
-        array_append(list_of(overheads, &processes, event->thread, 0, sizeof(TimeWindow)),
-                     &(TimeWindow){event->start, event->end}, 1);
-
-    for (guint i = 0; i < uses->len; i++) {
-        const Array *list = uses->pdata[i];
-        Array *overhead =
-            list_of(overheads, &processes,
-                    gpu_operation_at(work, array_index(list, guint32, 0)).task->process, 0,
-                    sizeof(TimeWindow));
-        sort_by_time(overhead);
-        /* A GPU is idle only while no thread of the process gives it work. */
-        if (window_has_thread(run->window,
-                              gpu_operation_at(work, array_index(list, guint32, 0)).task->process))
-            judge(run, &(GpuUse){work, (const guint32 *)list->data, list->len, overhead});
-    }
-    return uses->len > 0;
-}
-
-/* Walks the stretches between operations, less what the profiler's own work explains. */
-typedef struct {
-    const GpuUse *use;
-    size_t next_operation, next_overhead;
-    gint64 busy_until;
-} IdleWalk;
-
-static IdleWalk idle_walk(const GpuUse *use)
-{
-    return (IdleWalk){use, .busy_until = operation_of(use, 0).start};
-}
-
-static gboolean next_idle_stretch(IdleWalk *walk, TimeWindow *idle)
-{
-    const GpuUse *use = walk->use;
-    while (walk->next_operation < use->count) {
-        const GpuOperation operation[] = {operation_of(use, walk->next_operation)};
-        TimeWindow busy = {operation->start, operation->end};
-        if (walk->next_overhead < use->overhead->len &&
-            array_index(use->overhead, TimeWindow, walk->next_overhead).start < busy.start)
-            busy = array_index(use->overhead, TimeWindow, walk->next_overhead++);
-        else
-            walk->next_operation++;
-
-        *idle = (TimeWindow){walk->busy_until, busy.start};
-        walk->busy_until = MAX(walk->busy_until, MAX(busy.start, busy.end));
-        if (idle->start < idle->end)
-            return TRUE;
-    }
-    return FALSE;
+    return window_has_event(run->window, use->process, span.start, span.end);
 }
 
 static Finding finding_for(const GpuUse *use, gint64 cost, TimeWindow span)
 {
-    return finding_on_gpu(cost, span, operation_of(use, 0).task->process,
-                          operation_of(use, 0).task->device, -1);
+    return finding_on_gpu(cost, span, use->process, use->device, -1);
 }
 
 #define PLACE_CELLS(use, span) \
     value_int(time_between((span).start, (span).end)), value_int((span).start), \
-        cell_pid(run->report, operation_of(use, 0).task->process), \
-        value_int(operation_of(use, 0).task->device), \
-        value_int(operation_of(use, 0).task->context)
+        cell_pid(run->report, (use)->process), value_int((use)->device), value_int((use)->context)
 /* clang-format off */
 #define PLACE_COLUMNS \
     {"Duration", COLUMN_TIME}, {"Start", COLUMN_TIME, HOLDS_TIMESTAMP}, {"PID", COLUMN_ID}, \
     {"Device ID", COLUMN_ID}, {"Context ID", COLUMN_ID}
 /* clang-format on */
 
-static void judge_gaps(RuleRun *run, const GpuUse *use)
-{
-    IdleWalk walk = idle_walk(use);
-    for (TimeWindow idle; next_idle_stretch(&walk, &idle);) {
-        gint64 duration = time_between(idle.start, idle.end);
-        if ((double)duration > run->options[0] * 1e6 &&
-            window_touches(run->window, idle.start, idle.end))
-            RULE_FOUND(run, finding_for(use, duration, idle), PLACE_CELLS(use, idle));
-    }
-}
-
 static gboolean find_gaps(RuleRun *run)
 {
-    return for_each_use(run, judge_gaps);
+    if (!has_all_gpu_work(run))
+        return FALSE;
+    SurveyLimits limits = usual_survey_limits;
+    limits.least_gap = run->options[0] * 1e6;
+    g_auto(GpuSurvey) survey = gpu_survey(run->report, limits);
+    foreach(const GpuGap, gap, survey.gaps)
+    {
+        const GpuUse *use = &array_index(survey.uses, GpuUse, gap->use);
+        TimeWindow idle = {gap->start, gap->end};
+        if (is_asked_about(run, use, idle))
+            RULE_FOUND(run, finding_for(use, time_between(idle.start, idle.end), idle),
+                       PLACE_CELLS(use, idle));
+    }
+    return TRUE;
 }
 
 static double percent_in_use(TimeWindow span, gint64 idle_time)
@@ -140,58 +60,75 @@ static void report_low_use(RuleRun *run, const GpuUse *use, TimeWindow span, gin
                    value_real(percent_in_use(span, idle_time)), PLACE_CELLS(use, span));
 }
 
-static void judge_use(RuleRun *run, const GpuUse *use)
+typedef struct {
+    TimeWindow time;
+    gint64 idle_time;
+} Chunk;
+
+/* The chunks of one use that no gap has passed yet. */
+typedef struct {
+    Array *all;
+    guint next;
+} Chunks;
+
+static Array *cut_into_chunks(const RuleRun *run, const GpuUse *use)
 {
-    TimeWindow whole = {operation_of(use, 0).start, G_MININT64};
-    for (size_t i = 0; i < use->count; i++)
-        whole.end = MAX(whole.end, operation_of(use, i).end);
-    whole = (TimeWindow){MAX(whole.start, run->window.start), MIN(whole.end, run->window.end)};
-    gint64 length = time_between(whole.start, whole.end);
-    gint64 chunk_count = MIN((gint64)run->options[1], length);
+    TimeWindow chunk = {.end = MAX(use->start, run->window.start)};
+    gint64 start = chunk.end, length = time_between(start, MIN(use->end, run->window.end));
+    gint64 count = MIN((gint64)run->options[1], length);
+    Array *chunks = array_new(sizeof(Chunk));
+    for (gint64 i = 1; i <= count; i++) {
+        chunk = (TimeWindow){chunk.end, start + (gint64)((__int128)length * i / count)};
+        array_append(chunks, &(Chunk){chunk}, 1);
+    }
+    return chunks;
+}
 
-    IdleWalk walk = idle_walk(use);
-    TimeWindow idle, chunk = {.end = whole.start}, low = {whole.start, whole.start};
-    gboolean has_idle = next_idle_stretch(&walk, &idle);
-    gint64 idle_in_low = 0;
-    for (gint64 i = 1; i <= chunk_count; i++) {
-        chunk = (TimeWindow){chunk.end, whole.start + (gint64)((__int128)length * i / chunk_count)};
-        gint64 idle_time = 0;
-        for (; has_idle && idle.end <= chunk.end; has_idle = next_idle_stretch(&walk, &idle))
-            idle_time += window_overlap(chunk, idle.start, idle.end);
-        if (has_idle)
-            idle_time += window_overlap(chunk, idle.start, idle.end);
+static void add_idle_time(GpuGap gap, void *by_use)
+{
+    for (Chunks *chunks = (Chunks *)by_use + gap.use; chunks->next < chunks->all->len;
+         chunks->next++) {
+        Chunk *chunk = &array_index(chunks->all, Chunk, chunks->next);
+        chunk->idle_time += window_overlap(chunk->time, gap.start, gap.end);
+        if (gap.end <= chunk->time.end)
+            break;
+    }
+}
 
-        if (percent_in_use(chunk, idle_time) < run->options[0] &&
-            window_touches(run->window, chunk.start, chunk.end)) {
-            low.end = chunk.end;
-            idle_in_low += idle_time;
+static void judge_use(RuleRun *run, const GpuUse *use, const Array *chunks)
+{
+    Chunk low = {0};
+    foreach(const Chunk, chunk, chunks)
+    {
+        if (percent_in_use(chunk->time, chunk->idle_time) < run->options[0] &&
+            is_asked_about(run, use, chunk->time)) {
+            low.time.start = low.time.start < low.time.end ? low.time.start : chunk->time.start;
+            low.time.end = chunk->time.end;
+            low.idle_time += chunk->idle_time;
         } else {
-            report_low_use(run, use, low, idle_in_low);
-            low = (TimeWindow){chunk.end, chunk.end};
-            idle_in_low = 0;
+            report_low_use(run, use, low.time, low.idle_time);
+            low = (Chunk){0};
         }
     }
-    report_low_use(run, use, low, idle_in_low);
+    report_low_use(run, use, low.time, low.idle_time);
 }
 
 static gboolean find_low_use(RuleRun *run)
 {
-    return for_each_use(run, judge_use);
+    if (!has_all_gpu_work(run))
+        return FALSE;
+    g_auto(GpuSurvey) survey = gpu_survey(run->report, usual_survey_limits);
+    guint count = survey.uses->len;
+    g_autofree Chunks *by_use = g_new0(Chunks, count);
+    for (guint i = 0; i < count; i++)
+        by_use[i].all = cut_into_chunks(run, &array_index(survey.uses, GpuUse, i));
+    gpu_visit_gaps(run->report, survey.uses, run->window, add_idle_time, by_use);
+    for (guint i = 0; i < count; i++) {
+        judge_use(run, &array_index(survey.uses, GpuUse, i), by_use[i].all);
+        array_unref(by_use[i].all);
+    }
+    return TRUE;
 }
-
-/* Short operations that follow each other closely. */
-typedef struct {
-    TimeWindow span;
-    size_t first;
-    size_t count;
-    gint64 busy_time;
-    gint64 starved_time; /* the GPU was idle and the next launch had not yet been made */
-} Burst;
-
-typedef struct {
-    GpuOperation example;
-    gint64 count;
-} KernelCount;
 
 enum {
     LAUNCH_KERNEL_US,
@@ -199,73 +136,30 @@ enum {
     LAUNCH_COUNT,
 };
 
-static void judge_burst(RuleRun *run, const GpuUse *use, const Burst *burst)
-{
-    if (burst->starved_time <= burst->busy_time ||
-        (double)burst->count < run->options[LAUNCH_COUNT] ||
-        !window_touches(run->window, burst->span.start, burst->span.end))
-        return;
-
-    g_auto(Groups) counts = groups_init(sizeof(KernelCount), NULL);
-    KernelCount commonest = {0};
-    double kernels = 0, kernel_time = 0, launch_time = 0;
-    for (size_t i = 0; i < burst->count; i++) {
-        const GpuOperation kernel[] = {operation_of(use, burst->first + i)};
-        if (kernel->task->kind != GPU_KERNEL || !kernel->call)
-            continue;
-        kernels++;
-        kernel_time += (double)time_between(kernel->start, kernel->end);
-        launch_time += (double)time_between(kernel->call->start, kernel->call->end);
-        KernelCount *same = groups_get(&counts, KEY_OF((gintptr)kernel->task->kernel.short_name));
-        *same = (KernelCount){*kernel, same->count + 1};
-        if (same->count > commonest.count)
-            commonest = *same;
-    }
-    if (!commonest.count || kernels < run->options[LAUNCH_COUNT])
-        return;
-    RULE_FOUND(
-        run, finding_for(use, burst->starved_time, burst->span), value_int(burst->starved_time),
-        value_int(time_between(burst->span.start, burst->span.end)), value_int(burst->span.start),
-        value_int((gint64)kernels), value_real(kernel_time / kernels),
-        value_real(launch_time / kernels), cell_pid(run->report, commonest.example.task->process),
-        cell_tid(run->report, commonest.example.call->thread),
-        value_int(commonest.example.task->device),
-        value_text(commonest.example.task->kernel.short_name));
-}
-
-static void judge_launches(RuleRun *run, const GpuUse *use)
-{
-    Burst burst = {0};
-    gint64 busy_until = G_MININT64;
-    for (size_t i = 0; i < use->count; i++) {
-        const GpuOperation operation[] = {operation_of(use, i)};
-        gint64 duration = time_between(operation->start, operation->end);
-        TimeWindow gap = {busy_until, operation->start};
-        gboolean is_short = (double)duration <= run->options[LAUNCH_KERNEL_US] * 1e3;
-        if (!is_short ||
-            (double)time_between(gap.start, gap.end) > run->options[LAUNCH_GAP_US] * 1e3) {
-            judge_burst(run, use, &burst);
-            burst = (Burst){0};
-        }
-        busy_until = MAX(busy_until, operation->end);
-        if (!is_short)
-            continue;
-
-        if (burst.count == 0)
-            burst = (Burst){{operation->start, operation->end}, i};
-        else if (operation->call)
-            burst.starved_time = saturating_add(
-                burst.starved_time, window_overlap(gap, G_MININT64, operation->call->end));
-        burst.count++;
-        burst.busy_time = saturating_add(burst.busy_time, duration);
-        burst.span.end = MAX(burst.span.end, operation->end);
-    }
-    judge_burst(run, use, &burst);
-}
-
 static gboolean find_launch_bound(RuleRun *run)
 {
-    return for_each_use(run, judge_launches);
+    if (!has_all_gpu_work(run))
+        return FALSE;
+    g_auto(GpuSurvey) survey = gpu_survey(
+        run->report,
+        (SurveyLimits){usual_survey_limits.least_gap, run->options[LAUNCH_KERNEL_US] * 1e3,
+                       run->options[LAUNCH_GAP_US] * 1e3, run->options[LAUNCH_COUNT]});
+    foreach(const Burst, burst, survey.bursts)
+    {
+        const GpuUse *use = &array_index(survey.uses, GpuUse, burst->use);
+        TimeWindow span = {burst->start, burst->end};
+        if (!is_asked_about(run, use, span))
+            continue;
+        GpuOperation kernel = gpu_operation_at(report_gpu_work(run->report), burst->commonest);
+        RULE_FOUND(
+            run, finding_for(use, burst->starved_time, span), value_int(burst->starved_time),
+            value_int(time_between(span.start, span.end)), value_int(span.start),
+            value_int(burst->kernels), value_real(burst->kernel_time / (double)burst->kernels),
+            value_real(burst->launch_time / (double)burst->kernels),
+            cell_pid(run->report, kernel.task->process), cell_tid(run->report, kernel.call->thread),
+            value_int(kernel.task->device), value_text(kernel.task->kernel.short_name));
+    }
+    return TRUE;
 }
 
 const Rule gpu_gaps_rule = {
@@ -275,7 +169,7 @@ const Rule gpu_gaps_rule = {
     .advice = "See what its threads did meanwhile, with weft stats --filter-time START/END. "
               "Prepare the next input while the GPU works on this one.",
     .needs = "GPU work",
-    .options = {{"gap", 500, 0, 1e9, "A gap is longer than this many milliseconds"}},
+    .options = {{"gap", USUAL_GAP_MS, 0, 1e9, "A gap is longer than this many milliseconds"}},
     .columns = (const TableColumn[]){PLACE_COLUMNS, {0}},
     .numbers_rows = TRUE,
     .find = find_gaps,
@@ -303,11 +197,12 @@ const Rule cuda_launch_bound_rule = {
     .advice = "Capture the burst in a CUDA graph, fuse its kernels, or give each more data. "
               "Remove any wait between the launches.",
     .needs = "GPU work",
-    .options = {[LAUNCH_KERNEL_US] = {"kernel", 50, 0, 1e9,
+    .options = {[LAUNCH_KERNEL_US] = {"kernel", USUAL_SHORT_OPERATION_US, 0, 1e9,
                                       "A short operation takes up to this many microseconds"},
-                [LAUNCH_GAP_US] = {"gap", 1000, 0, 1e9,
+                [LAUNCH_GAP_US] = {"gap", USUAL_PAUSE_IN_BURST_US, 0, 1e9,
                                    "A pause of more microseconds than this ends a burst"},
-                [LAUNCH_COUNT] = {"kernels", 20, 2, 1e9, "A burst has at least this many kernels"}},
+                [LAUNCH_COUNT] = {"kernels", USUAL_KERNELS_IN_BURST, 2, 1e9,
+                                  "A burst has at least this many kernels"}},
     .columns = (const TableColumn[]){{"GPU Waiting", COLUMN_TIME},
                                      {"Duration", COLUMN_TIME},
                                      {"Start", COLUMN_TIME, HOLDS_TIMESTAMP},

@@ -4,6 +4,7 @@
  * in the same function give the time and the caller.
  */
 #include "analysis/rules/run.h"
+#include "base/containers/seek.h"
 #include "model/events/call_filter.h"
 #include "model/stacks/sampling.h"
 #include "model/stacks/stacks.h"
@@ -59,22 +60,41 @@ static gboolean is_tiny(const Search *search, const char *function, gint64 bytes
     return bytes > 0 && (double)bytes <= search->run->options[MOST_BYTES] && !may_have_waited;
 }
 
-/* FALSE unless some call gives its size: Nsight's files have 0 for what every call returned. */
-static gboolean add_calls(Search *search)
+static void *look_for_sizes(Report *report)
 {
-    Report *report = search->run->report;
     gboolean has_sizes = FALSE;
     g_autoptr(EventScan) scan =
-        event_scan_new(report, timed_table("OSRT_API"), ALL_TIME,
+        event_scan_new(report, timed_table("OSRT_API"), ALL_TIME, 0, "returnValue");
+    for (const TimedEvent *call; !has_sizes && (call = event_scan_next(scan));)
+        has_sizes = call->columns[0].integer != 0 || report_is_from_weft(report);
+    return g_memdup2(&has_sizes, sizeof has_sizes);
+}
+
+static void transfer_answer(Archive *archive, Report *report G_GNUC_UNUSED, void *has_sizes)
+{
+    archive_value(archive, (gboolean *)has_sizes);
+}
+
+/* Nsight's files have 0 for what every call returned. */
+static gboolean calls_have_sizes(Report *report)
+{
+    static const ReportCache cache = {look_for_sizes, g_free, .kind = "sizes of OS calls",
+                                      sizeof(gboolean), transfer_answer};
+    return *(const gboolean *)report_cached(report, &cache);
+}
+
+static void add_calls(Search *search)
+{
+    Report *report = search->run->report;
+    g_autoptr(EventScan) scan =
+        event_scan_new(report, timed_table("OSRT_API"), search->run->window,
                        WITH_THREAD | WITH_FUNCTION | WITH_CALLCHAIN, "returnValue");
     for (const TimedEvent *call; (call = event_scan_next(scan));) {
-        gint64 bytes = call->columns[0].integer;
-        has_sizes |= bytes != 0 || report_is_from_weft(report);
         const char *function = call_filter_match(&search->functions, call->name);
-        TimeWindow span = {call->start, call->end};
-        if (!function || !window_has_event(search->run->window, call->thread, span.start, span.end))
+        if (!function)
             continue;
-
+        gint64 bytes = call->columns[0].integer;
+        TimeWindow span = {call->start, call->end};
         Traffic *traffic = groups_get(&search->traffic, KEY_OF(call->thread, (gintptr)function));
         if (!traffic->function)
             *traffic = (Traffic){call->thread, function, {G_MAXINT64, G_MININT64}};
@@ -95,7 +115,6 @@ static gboolean add_calls(Search *search)
                 vote_for_caller(search, traffic, caller);
         }
     }
-    return has_sizes;
 }
 
 /* Where a stack leaves the program's own code. */
@@ -117,10 +136,13 @@ static Exit find_exit(Search *search, const Stacks *stacks, guint32 stack)
 static void add_samples(Search *search)
 {
     const Stacks *stacks = report_stacks(search->run->report, STACKS_OF_SAMPLES);
-    g_autofree Exit *exits = g_new0(Exit, stacks->stack_count);
-    const Array *samples = report_samples(search->run->report);
-    for (guint i = 0; i < samples->len; i++) {
-        const Sample *sample = &array_index(samples, Sample, i);
+    bulk_autofree Exit *exits = bulk_new0(Exit, stacks->stack_count);
+    TimeWindow time = {G_MAXINT64, G_MININT64};
+    foreach(const Traffic, traffic, search->traffic.records) time =
+        (TimeWindow){MIN(time.start, traffic->span.start), MAX(time.end, traffic->span.end)};
+    Array samples = slice_by_time(report_samples(search->run->report), time.start, time.end);
+    foreach(const Sample, sample, &samples)
+    {
         Exit *exit = &exits[sample->stack];
         if (!exit->is_known)
             *exit = find_exit(search, stacks, sample->stack);
@@ -149,9 +171,11 @@ static void report_traffic(RuleRun *run, const Traffic *traffic, gint64 period)
 
 static gboolean find_tiny_io(RuleRun *run)
 {
+    if (!calls_have_sizes(run->report))
+        return FALSE;
     Search search = {run, call_filter_new(run->report, TRANSFER_FUNCTIONS),
                      groups_init(sizeof(Traffic), NULL), groups_init(sizeof(gint64), NULL)};
-    gboolean has_sizes = add_calls(&search);
+    add_calls(&search);
 
     gint64 period = -1;
     foreach(const Traffic, traffic, search.traffic.records)
@@ -167,7 +191,7 @@ static gboolean find_tiny_io(RuleRun *run)
     call_filter_clear(&search.functions);
     groups_clear(&search.traffic);
     groups_clear(&search.votes);
-    return has_sizes;
+    return TRUE;
 }
 
 const Rule tiny_io_rule = {

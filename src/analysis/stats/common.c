@@ -47,11 +47,7 @@ gboolean set_caller_cells(Report *report, StacksKind kind, gint64 callchain, Val
 
 const char *kernel_name(const StatsQuery *query, const GpuOperation *kernel)
 {
-    const char *name = kernel->task->name;
-    if (query->variants & VARIANT_BASE)
-        name = kernel->task->kernel.short_name;
-    else if (query->variants & VARIANT_MANGLED)
-        name = kernel->task->kernel.mangled_name ?: name;
+    const char *name = kernel_task_name(query, kernel->task);
     if (!(query->variants & VARIANT_NVTX_NAME) || !kernel->call)
         return name;
     const NvtxRange *range =

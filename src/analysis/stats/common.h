@@ -59,7 +59,14 @@ gboolean set_caller_cells(Report *report, StacksKind kind, gint64 callchain, Val
 #define KERNEL_TABLE "CUPTI_ACTIVITY_KIND_KERNEL"
 
 #define KERNEL_VARIANTS (VARIANT_BASE | VARIANT_MANGLED | VARIANT_NVTX_NAME)
-/* The name that the query's variants ask for. It is interned. */
+/* The name that the query's variants ask for. It is interned. The first ignores :nvtx-name. */
+static inline const char *kernel_task_name(const StatsQuery *query, const GpuTask *task)
+{
+    return query->variants & VARIANT_BASE ? task->kernel.short_name
+           : query->variants & VARIANT_MANGLED && task->kernel.mangled_name
+               ? task->kernel.mangled_name
+               : task->name;
+}
 const char *kernel_name(const StatsQuery *query, const GpuOperation *kernel);
 /* A grid's or block's size. It is interned. */
 const char *launch_shape(Report *report, const guint32 *size);

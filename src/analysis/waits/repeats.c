@@ -21,7 +21,6 @@ enum {
 
 typedef struct {
     gint64 shortest;
-    gint64 seen;
     NvtxRanges *list;
 } Wanted;
 
@@ -45,15 +44,15 @@ static guint32 thread_of(const Search *search, const NvtxRange *range)
 
 static gboolean is_wanted(gint64 thread G_GNUC_UNUSED, gint64 start, gint64 end, void *data)
 {
-    Wanted *wanted = data;
-    return ++wanted->seen <= MOST_RANGES || time_between(start, end) >= wanted->shortest;
+    return time_between(start, end) >= ((const Wanted *)data)->shortest;
 }
 
 static void *load_ranges(Report *report)
 {
     Wanted *wanted = g_new0(Wanted, 1);
     wanted->shortest = report_duration(report) / LONG_RANGE_PART;
-    wanted->list = nvtx_ranges_read(report, NAMES_FOLDED, is_wanted, wanted);
+    wanted->list = nvtx_ranges_read(report, &(RangeQuery){ALL_TIME, NAMES_FOLDED, is_wanted, wanted,
+                                                          .first_count = MOST_RANGES});
     return wanted;
 }
 
@@ -308,7 +307,7 @@ static void describe(Search *search, const CriticalPath *path, const Wanted *wan
         repeats->steady_shares = shares_in(search, repeats->steady, last);
     gboolean has_all =
         path->start == 0 &&
-        (wanted->seen <= MOST_RANGES ||
+        (!wanted->list->goes_past_first_count ||
          length_of(sorted->pdata[sorted->len - 1]) / OUTLIER_TIMES > wanted->shortest);
     find_outliers(search, sorted, critical_path_length(path), has_all);
 }
@@ -328,7 +327,7 @@ Repeats *repeats_on(const CriticalPath *path)
         describe(&search, path, wanted);
     }
     /* If the shorter ones were not read, the count and the median would both be wrong. */
-    if (name && wanted->seen > MOST_RANGES &&
+    if (name && wanted->list->goes_past_first_count &&
         search.repeats->median / OUTLIER_TIMES < wanted->shortest)
         g_clear_pointer(&search.repeats, repeats_free);
     return search.repeats;

@@ -226,7 +226,8 @@ static NvtxRanges *read_ranges_on_path(const Tally *tally, const CriticalPath *p
     }
     sync_index_sort(&looks);
     return looks.events->len
-               ? nvtx_ranges_read(tally->waits->report, NAMES_FOLDED, is_open_at_a_look, &looks)
+               ? nvtx_ranges_read(tally->waits->report,
+                                  &(RangeQuery){ALL_TIME, NAMES_FOLDED, is_open_at_a_look, &looks})
                : NULL;
 }
 

@@ -29,3 +29,18 @@ static inline guint first_at_time_near(const Array *array, guint near, gint64 ti
     }
     return low;
 }
+
+/*
+ * For reading: the elements from `start` to `end`, and the last one before, which as a span may
+ * reach into that time.
+ */
+static inline Array slice_by_time(const Array *array, gint64 start, gint64 end)
+{
+    guint first = first_at_time_near(array, 0, start);
+    guint after = end == G_MAXINT64 ? array->len : first_at_time_near(array, first, end + 1);
+    first -= first > 0;
+    if (first >= after)
+        return (Array){0};
+    return (Array){array->data + (size_t)first * array->element_size, after - first,
+                   .element_size = array->element_size};
+}

@@ -4,6 +4,7 @@
 #include "base/containers/sorting.h"
 #include "base/error.h"
 #include "base/message.h"
+#include "base/parallel.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/filter_flags.h"
 #include "cli/print/output.h"
@@ -129,18 +130,33 @@ static gboolean print_overview(const Printer *printer, GPtrArray *results, GErro
     return TRUE;
 }
 
+typedef struct {
+    const Array *requests;
+    Report *report;
+    TimeWindow window;
+    gboolean is_for_scripts;
+    GPtrArray *results;
+} RuleJob;
+
+static void run_one_rule(guint number, void *data)
+{
+    const RuleJob *job = data;
+    RuleRequest request = array_index(job->requests, RuleRequest, number);
+    request.is_for_scripts = job->is_for_scripts;
+    job->results->pdata[number] = rule_run(&request, job->report, job->window, NULL);
+}
+
 static gboolean run_rules(const Printer *printer, const Array *requests, Report *report,
                           TimeWindow window, GError **error)
 {
     g_autoptr(GPtrArray) results = g_ptr_array_new_with_free_func((GDestroyNotify)findings_free);
-    for (guint i = 0; i < requests->len; i++) {
-        RuleRequest request = array_index(requests, RuleRequest, i);
-        request.is_for_scripts = !output_is_for_reading(printer->output);
-        Findings *findings = rule_run(&request, report, window, error);
-        if (!findings)
-            return FALSE;
-        g_ptr_array_add(results, findings);
-    }
+    g_ptr_array_set_size(results, (int)requests->len);
+    /* A thread for each, since many begin by waiting for the same model to be read. */
+    run_in_parallel(
+        requests->len, run_one_rule,
+        &(RuleJob){requests, report, window, !output_is_for_reading(printer->output), results});
+    if (!report_check(report, error))
+        return FALSE;
     if (!printer->were_named && output_is_for_reading(printer->output))
         return print_overview(printer, results, error);
 

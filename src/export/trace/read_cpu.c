@@ -1,4 +1,5 @@
 /* Thread states and samples, which take more than one row to make an event. */
+#include "base/containers/seek.h"
 #include "export/trace/reading.h"
 #include "model/events/thread_states.h"
 #include "model/stacks/sampling.h"
@@ -17,8 +18,9 @@ void trace_read_thread_states(Trace *trace, const TimedTable *table)
     for (guint h = 0; h < histories->len; h++) {
         const ThreadHistory *history = &array_index(histories, ThreadHistory, h);
         guint32 lane = KEY_ABSENT, counter = KEY_ABSENT;
-        for (guint i = 0; i < history->spans->len; i++) {
-            const ActivitySpan *span = &array_index(history->spans, ActivitySpan, i);
+        Array spans = slice_by_time(history->spans, trace->window.start, trace->window.end);
+        foreach(const ActivitySpan, span, &spans)
+        {
             if (!window_has_event(trace->window, history->thread, span->start, span->end))
                 continue;
             if (lane == KEY_ABSENT) {
@@ -46,14 +48,15 @@ void trace_read_samples(Trace *trace, const TimedTable *table)
 {
     TraceText category = trace_intern(trace, table->label), weight = trace_intern(trace, "weight");
     const Stacks *stacks = report_stacks(trace->report, STACKS_OF_SAMPLES);
-    g_autofree guint32 *names = g_new0(guint32, stacks->stack_count); /* plus one */
+    bulk_autofree guint32 *names = bulk_new0(guint32, stacks->stack_count); /* plus one */
     const char *sampled = sampled_event_of(trace->report).name;
     const char *label = sampled
                             ? report_intern_printf(trace->report, "%s: %s", table->label, sampled)
                             : table->label;
-    const Array *samples = report_samples(trace->report);
-    for (guint i = 0; i < samples->len; i++) {
-        const Sample *sample = &array_index(samples, Sample, i);
+    Array samples =
+        slice_by_time(report_samples(trace->report), trace->window.start, trace->window.end);
+    foreach(const Sample, sample, &samples)
+    {
         if (!window_has_event(trace->window, sample->thread, sample->time, sample->time))
             continue;
         guint32 lane = trace_track(trace, (TraceOwner){OWNER_THREAD, sample->thread}, label);

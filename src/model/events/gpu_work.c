@@ -119,19 +119,31 @@ static void read_operations(EventScan *scan, Array *operations, void *data)
     }
 }
 
-static void find_calls(size_t first, size_t end, void *data)
+static void find_calls_of_block(const GpuWork *work, size_t block, Groups *by_process)
 {
-    const GpuWork *work = data;
-    g_auto(Groups) by_process = groups_init(sizeof(CudaCallSearch), NULL);
     CudaCallSearch *search = NULL;
-    for (size_t i = first; i < end; i++) {
+    LaunchReach reach = {G_MAXINT64, G_MININT64};
+    size_t end = MIN((block + 1) * SPAN_BLOCK, gpu_operation_count(work));
+    for (size_t i = block * SPAN_BLOCK; i < end; i++) {
         StoredOperation *operation = &array_index(work->list.spans, StoredOperation, i);
         gint64 process = array_index(work->tasks, GpuTask, operation->task).process;
         if (!search || search->process != process)
-            search = groups_get(&by_process, KEY_OF(process));
+            search = groups_get(by_process, KEY_OF(process));
         const CudaCall *call = cuda_call_find(work->calls, search, process, operation->correlation);
         operation->call = call ? call - cuda_call_at(work->calls, 0) + 1 : 0;
+        if (call)
+            reach = (LaunchReach){MIN(reach.start, call->start),
+                                  MAX(reach.end, MAX(call->start, operation->end))};
     }
+    array_index(work->launch_reaches, LaunchReach, block) = reach;
+}
+
+/* A block goes with the share that its first operation is in. */
+static void find_calls(size_t first, size_t end, void *work)
+{
+    g_auto(Groups) by_process = groups_init(sizeof(CudaCallSearch), NULL);
+    for (size_t block = (first + SPAN_BLOCK - 1) / SPAN_BLOCK; block * SPAN_BLOCK < end; block++)
+        find_calls_of_block(work, block, &by_process);
 }
 
 static void *load_work(Report *report)
@@ -150,6 +162,8 @@ static void *load_work(Report *report)
     g_mutex_clear(&loader.lock);
     span_list_finish(&work->list);
     work->calls = report_cuda_calls(report);
+    work->launch_reaches =
+        array_set_size(array_new(sizeof(LaunchReach)), work->list.block_ends->len);
     run_on_shares(gpu_operation_count(work), find_calls, work);
     return work;
 }
@@ -159,6 +173,7 @@ static void free_work(void *data)
     GpuWork *work = data;
     span_list_clear(&work->list);
     array_unref(work->tasks);
+    array_unref(work->launch_reaches);
     g_free(work);
 }
 
@@ -166,6 +181,7 @@ static void transfer_work(Archive *archive, Report *report, void *data)
 {
     GpuWork *work = data;
     span_list_transfer(archive, &work->list, sizeof(StoredOperation));
+    archive_array(archive, &work->launch_reaches, sizeof(LaunchReach));
     archive_copy(archive, &work->tasks, sizeof(GpuTask));
     foreach(GpuTask, task, work->tasks)
     {

@@ -47,10 +47,16 @@ typedef struct {
     guint32 task, call; /* positions; the second plus one */
 } StoredOperation;
 
+/* From the earliest call of some operations to the latest of their calls and ends. */
+typedef struct {
+    gint64 start, end;
+} LaunchReach;
+
 typedef struct {
     SpanList list; /* StoredOperation */
     Array *tasks;  /* GpuTask, in no order */
     const CudaCalls *calls;
+    Array *launch_reaches; /* one for each SPAN_BLOCK operations */
 } GpuWork;
 
 const GpuWork *report_gpu_work(Report *report);

@@ -79,7 +79,7 @@ size_t nvtx_folded_length(const char *text, size_t length)
     return length;
 }
 
-gboolean report_has_foldable_ranges(Report *report)
+static gboolean find_foldable_range(Report *report)
 {
     enum {
         RANGES_SEARCHED = 100000,
@@ -93,6 +93,17 @@ gboolean report_has_foldable_ranges(Report *report)
             return TRUE;
     }
     return FALSE;
+}
+
+static void *load_foldable(Report *report)
+{
+    return g_memdup2(&(gboolean){find_foldable_range(report)}, sizeof(gboolean));
+}
+
+gboolean report_has_foldable_ranges(Report *report)
+{
+    static const ReportCache cache = {load_foldable, g_free};
+    return *(const gboolean *)report_cached(report, &cache);
 }
 
 static inline int compare_owners(const NvtxLabel *a, const NvtxLabel *b)
@@ -124,7 +135,8 @@ NvtxRanges *nvtx_ranges_read(Report *report, const RangeQuery *query)
 {
     g_autoptr(RangeTracks) tracks = range_tracks_read(report, query);
     NvtxRanges *list = g_new(NvtxRanges, 1);
-    *list = (NvtxRanges){array_new(sizeof(NvtxRange)), array_ref(tracks->labels)};
+    *list = (NvtxRanges){array_new(sizeof(NvtxRange)), array_ref(tracks->labels),
+                         tracks->goes_past_first_count};
     size_t count = 0;
     foreach(const RangeTrack, track, tracks->tracks) count += track->count;
     array_reserve(list->ranges, count);

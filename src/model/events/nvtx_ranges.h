@@ -39,7 +39,7 @@ typedef struct {
 
 typedef struct {
     gint64 start, end; /* one that was left open ends with the recording */
-    gint64 rowid; /* only if it was asked for */
+    gint64 rowid;      /* only if it was asked for */
     const NvtxLabel *label;
     guint32 level;
     guint32 parent_distance; /* how far before it in its list; 0 at level 0 */
@@ -81,6 +81,7 @@ typedef struct {
 typedef struct {
     Array *ranges;
     Array *labels;
+    gboolean goes_past_first_count; /* the file has more ranges than the query's `first_count` */
 } NvtxRanges;
 
 NvtxRanges *nvtx_ranges_read(Report *report, const RangeQuery *query);

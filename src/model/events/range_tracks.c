@@ -259,6 +259,7 @@ static void read_part(EventScan *scan, guint index, void *data)
     array_unref(recent.key);
 }
 
+/* Of the range with that number from 1; G_MAXINT64 unless another follows it. */
 static gint64 rowid_of_range(Report *report, TimeWindow window, guint number)
 {
     g_autoptr(EventScan) scan =
@@ -266,7 +267,8 @@ static gint64 rowid_of_range(Report *report, TimeWindow window, guint number)
     const TimedEvent *event;
     while ((event = event_scan_next(scan)) && --number)
         continue;
-    return event ? event->rowid : G_MAXINT64;
+    gint64 rowid = event ? event->rowid : 0;
+    return event && event_scan_next(scan) ? rowid : G_MAXINT64;
 }
 
 static int compare_tracks(const void *left, const void *right)
@@ -322,7 +324,8 @@ RangeTracks *range_tracks_read(Report *report, const RangeQuery *query)
     g_mutex_clear(&job.labels_lock);
 
     RangeTracks *tracks = g_new(RangeTracks, 1);
-    *tracks = (RangeTracks){join_parts(parts, count), array_ref(job.labels.records)};
+    *tracks = (RangeTracks){join_parts(parts, count), array_ref(job.labels.records),
+                            job.last_leading_rowid != G_MAXINT64};
     groups_clear(&job.labels);
     return tracks;
 }

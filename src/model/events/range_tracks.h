@@ -23,6 +23,7 @@ typedef struct {
 typedef struct {
     Array *tracks; /* by style, then thread */
     Array *labels; /* NvtxLabel */
+    gboolean goes_past_first_count;
 } RangeTracks;
 
 RangeTracks *range_tracks_read(Report *report, const RangeQuery *query);

@@ -4,7 +4,7 @@
 #include "model/events/events.h"
 #include "model/events/thread_states.h"
 
-static void extend(Groups *lives, ThreadLife more)
+static inline void extend(Groups *lives, ThreadLife more)
 {
     ThreadLife *life = groups_get(lives, &more.thread, 1);
     if (!life->thread)
@@ -12,6 +12,15 @@ static void extend(Groups *lives, ThreadLife more)
     else if (life->is_from_events == more.is_from_events)
         *life = (ThreadLife){more.thread, MIN(life->start, more.start), MAX(life->end, more.end),
                              more.is_from_events};
+}
+
+static void add_part(EventScan *scan, guint index, void *parts)
+{
+    for (const TimedEvent *event; (event = event_scan_next(scan));) {
+        if (global_id_pid(event->thread))
+            extend((Groups *)parts + index,
+                   (ThreadLife){event->thread, event->start, event->end, TRUE});
+    }
 }
 
 /* A thread's switches tell of its life, as in thread_sum. Any other has only its events. */
@@ -26,9 +35,14 @@ static void add_events(Groups *lives, Report *report)
         if (!table->global_id || table->shape == TIMED_PRESENT)
             continue;
         g_autoptr(EventScan) scan = event_scan_new(report, table, ALL_TIME, WITH_THREAD, NULL);
-        for (const TimedEvent *event; (event = event_scan_next(scan));) {
-            if (global_id_pid(event->thread))
-                extend(lives, (ThreadLife){event->thread, event->start, event->end, TRUE});
+        guint count = event_scan_part_count(scan);
+        g_autofree Groups *parts = g_new(Groups, count);
+        for (guint i = 0; i < count; i++)
+            parts[i] = groups_init(sizeof(ThreadLife), NULL);
+        event_scan_in_parallel(scan, add_part, parts);
+        for (guint i = 0; i < count; i++) {
+            foreach(const ThreadLife, life, parts[i].records) extend(lives, *life);
+            groups_clear(&parts[i]);
         }
     }
 }
@@ -59,13 +73,25 @@ static void *load_lives(Report *report)
     if (!lives.records->len)
         add_sampled(&lives, report);
     sort_array(lives.records, compare_lives);
-    return array_ref(lives.records);
+    return g_memdup2(&(Array *){array_ref(lives.records)}, sizeof(Array *));
+}
+
+static void free_lives(void *lives)
+{
+    array_unref(*(Array **)lives);
+    g_free(lives);
+}
+
+static void transfer_lives(Archive *archive, Report *report G_GNUC_UNUSED, void *lives)
+{
+    archive_array(archive, lives, sizeof(ThreadLife));
 }
 
 const Array *report_thread_lives(Report *report)
 {
-    static const ReportCache cache = {load_lives, (GDestroyNotify)array_unref};
-    return report_cached(report, &cache);
+    static const ReportCache cache = {load_lives, free_lives, .kind = "thread lives",
+                                      sizeof(Array *), transfer_lives};
+    return *(Array *const *)report_cached(report, &cache);
 }
 
 /* A parent is listed before its child, which is what keeps a damaged file from making a ring. */

@@ -1,5 +1,7 @@
 /* The way of a kernel from its launch, through the queue, to its end. */
 #include "analysis/stats/common.h"
+#include "base/parallel.h"
+#include "model/events/launches.h"
 
 typedef enum {
     PHASE_TOTAL,
@@ -10,7 +12,8 @@ typedef enum {
 } Phase;
 
 /* FALSE for anything but a launched kernel in the window. The queue time is 0 if it had none. */
-static gboolean measure_phases(const StatsQuery *query, const GpuOperation *kernel, gint64 *times)
+static inline gboolean measure_phases(const StatsQuery *query, const GpuOperation *kernel,
+                                      gint64 *times)
 {
     const CudaCall *call = kernel->call;
     if (kernel->task->kind != GPU_KERNEL || !call ||
@@ -42,38 +45,72 @@ static int compare_groups(const void *left, const void *right)
     return COMPARE(b->statistics[PHASE_TOTAL].total, a->statistics[PHASE_TOTAL].total);
 }
 
-static void group_launches(const StatsQuery *query, Groups *groups)
+static inline LaunchGroup *group_of(Groups *groups, gint64 thread, gint64 device,
+                                    const char *function, const char *kernel)
 {
-    g_auto(Groups) functions = groups_init(sizeof(const char *), NULL);
-    const GpuWork *work = report_gpu_work(query->report);
-    foreach_gpu_operation(kernel, work, ALL_TIME)
-    {
+    LaunchGroup *group =
+        groups_get(groups, KEY_OF(thread, device, (gintptr)function, (gintptr)kernel));
+    if (G_UNLIKELY(!group->function))
+        *group = (LaunchGroup){.thread = thread, device, function, kernel};
+    return group;
+}
+
+typedef struct {
+    const StatsQuery *query;
+    Groups *parts;
+} Grouping;
+
+static void group_part(LaunchScan *scan, guint index, void *data)
+{
+    const Grouping *job = data;
+    g_autoptr(Array) functions = array_new(sizeof(const char *)); /* by a call's outcome */
+    for (GpuOperation kernel; launch_scan_next(scan, &kernel);) {
         gint64 times[PHASE_COUNT];
-        if (!measure_phases(query, kernel, times))
+        if (!measure_phases(job->query, &kernel, times))
             continue;
-        const char **function =
-            groups_get(&functions, KEY_OF((gintptr)cuda_call_name(work->calls, kernel->call)));
+        const CudaCall *call = kernel.call;
+        const char **function = array_slot(functions, call->outcome);
         *function =
             *function
-                ?: cuda_function_name(query->report, cuda_call_name(work->calls, kernel->call));
-        const char *name = kernel_name(query, kernel);
-        LaunchGroup *group = groups_get(groups, KEY_OF(kernel->call->thread, kernel->task->device,
-                                                       (gintptr)*function, (gintptr)name));
-        group->thread = kernel->call->thread;
-        group->device = kernel->task->device;
-        group->function = *function;
-        group->kernel = name;
+                ?: cuda_function_name(job->query->report, cuda_call_name(scan->work->calls, call));
+        LaunchGroup *group = group_of(&job->parts[index], call->thread, kernel.task->device,
+                                      *function, kernel_name(job->query, &kernel));
         for (Phase phase = 0; phase < PHASE_COUNT; phase++) {
             if (phase != PHASE_QUEUE || times[phase] > 0)
                 series_add(&group->phases[phase], times[phase]);
         }
     }
-    foreach(LaunchGroup, group, groups->records)
-    {
-        for (Phase phase = 0; phase < PHASE_COUNT; phase++)
-            group->statistics[phase] = series_statistics(&group->phases[phase]);
+}
+
+static void measure_group(guint number, void *groups)
+{
+    LaunchGroup *group = &array_index((Array *)groups, LaunchGroup, number);
+    for (Phase phase = 0; phase < PHASE_COUNT; phase++)
+        group->statistics[phase] = series_statistics(&group->phases[phase]);
+    launch_group_clear(group);
+}
+
+static Groups group_launches(const StatsQuery *query)
+{
+    g_auto(LaunchScan) scan = launch_scan_init(query->report, query->window);
+    guint count = launch_scan_part_count(&scan);
+    g_autofree Groups *parts = g_new0(Groups, count);
+    for (guint i = 0; i < count; i++)
+        parts[i] = groups_init(sizeof(LaunchGroup), launch_group_clear);
+    launch_scan_in_parallel(&scan, group_part, &(Grouping){query, parts});
+    for (guint i = 1; i < count; i++) {
+        foreach(LaunchGroup, part, parts[i].records)
+        {
+            LaunchGroup *group =
+                group_of(parts, part->thread, part->device, part->function, part->kernel);
+            for (Phase phase = 0; phase < PHASE_COUNT; phase++)
+                series_absorb(&group->phases[phase], &part->phases[phase]);
+        }
+        groups_clear(&parts[i]);
     }
-    sort_array(groups->records, compare_groups);
+    run_in_turns(parts->records->len, measure_group, parts->records);
+    sort_array(parts->records, compare_groups);
+    return *parts;
 }
 
 static Table *build_summary(const StatsQuery *query)
@@ -90,8 +127,7 @@ static Table *build_summary(const StatsQuery *query)
     table_add_columns(table,
                       (const TableColumn[]){{"API Name", .detail = 2}, {"Kernel Name"}, {0}});
 
-    g_auto(Groups) groups = groups_init(sizeof(LaunchGroup), launch_group_clear);
-    group_launches(query, &groups);
+    g_auto(Groups) groups = group_launches(query);
     foreach(const LaunchGroup, group, groups.records)
     {
         TABLE_ADD(table, cell_pid(query->report, group->thread),
@@ -115,6 +151,11 @@ const StatsReport cuda_kern_exec_sum_report = {
     .build = build_summary,
 };
 
+typedef struct {
+    gint64 time;
+    guint32 operation;
+} LaunchTime;
+
 static Table *build_trace(const StatsQuery *query)
 {
     static const TableColumn columns[] = {
@@ -135,23 +176,17 @@ static Table *build_trace(const StatsQuery *query)
         {0},
     };
     Report *report = query->report;
-    typedef struct {
-        gint64 time;
-        guint32 operation;
-    } Launch;
-    const GpuWork *work = report_gpu_work(report);
-    g_autoptr(Array) launched = array_new(sizeof(Launch));
-    foreach_gpu_operation(operation, work, ALL_TIME)
-    {
-        if (operation->call)
-            array_add(launched, ((Launch){operation->call->start, operation->position}));
-    }
+    g_auto(LaunchScan) scan = launch_scan_init(report, query->window);
+    const GpuWork *work = scan.work;
+    g_autoptr(Array) launched = array_new(sizeof(LaunchTime));
+    for (GpuOperation operation; launch_scan_next(&scan, &operation);)
+        array_add(launched, ((LaunchTime){operation.call->start, operation.position}));
     sort_by_time(launched);
 
     Table *table = trace_new(query, columns, launched->len);
-    for (guint i = 0; i < launched->len; i++) {
-        const GpuOperation kernel[] = {
-            gpu_operation_at(work, array_index(launched, Launch, i).operation)};
+    foreach(const LaunchTime, launch, launched)
+    {
+        const GpuOperation kernel[] = {gpu_operation_at(work, launch->operation)};
         const CudaCall *call = kernel->call;
         gint64 times[PHASE_COUNT];
         if (!measure_phases(query, kernel, times))

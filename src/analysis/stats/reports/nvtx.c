@@ -76,9 +76,13 @@ static Table *build_trace(const StatsQuery *query)
         {"NameTree"},
         {0},
     };
-    const Array *ranges = report_nvtx_ranges(query->report);
+    /* A range in the window counts all its children, which may lie outside. */
+    g_autoptr(NvtxRanges) list = nvtx_ranges_read(
+        query->report,
+        &(RangeQuery){nvtx_ranges_extent(query->report, query->window), .with_rowids = TRUE});
+    const Array *ranges = list->ranges;
     const NvtxRange *first = (const NvtxRange *)ranges->data;
-    g_autofree Children *children = g_new0(Children, ranges->len);
+    bulk_autofree Children *children = bulk_new0(Children, ranges->len);
     foreach(const NvtxRange, range, ranges)
     {
         if (!nvtx_parent(range))

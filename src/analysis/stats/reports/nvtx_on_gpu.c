@@ -1,240 +1,43 @@
 /* NVTX ranges projected onto the GPU, through the CUDA calls that were made inside them. */
 #include "analysis/stats/common.h"
+#include "base/containers/seek.h"
+#include "base/parallel.h"
+#include "model/events/launches.h"
+#include "model/events/range_tracks.h"
 
 #define ANY_GPU_WORK \
     KERNEL_TABLE "|CUPTI_ACTIVITY_KIND_MEMCPY|CUPTI_ACTIVITY_KIND_MEMSET" \
                  "|CUPTI_ACTIVITY_KIND_GRAPH_TRACE"
 
-enum {
-    LAUNCHES_PER_LEAF = 8,
-};
-
-typedef struct {
-    gint64 time; /* of the call */
-    guint32 operation;
-} Launch;
-
+/* Of a thread's launches, those within a range. */
 typedef struct {
     guint first, end;
 } LaunchRun;
 
-/* Each thread's launches lie together in order of time, so those within a range are one run. */
-typedef struct {
-    Array *launches;
-    Groups threads; /* LaunchRun */
-    /* A segment tree of the time that runs of launches cover on the GPU. Leaves come last. */
-    TimeWindow *extents;
-    size_t leaf_count;
-    NvtxRanges *ranges; /* only those with a launch inside, which often are few */
-    const GpuWork *work;
-} LaunchIndex;
-
-/* Ranges come nearly in order of time, so each search starts where the one before ended. */
-typedef struct {
-    const LaunchIndex *index;
-    guint position;
-} LaunchCursor;
-
-static const Launch *launch_at(const LaunchIndex *index, size_t position)
+/* Ranges come in order of time, so the search starts at the run of the one before. */
+static inline LaunchRun launches_in(const ThreadLaunches *thread, const NvtxRange *range,
+                                    LaunchRun last)
 {
-    return &array_index(index->launches, Launch, position);
+    guint first = first_at_time_near(thread->launches, last.first, range->start);
+    return (LaunchRun){first, first_at_time_near(thread->launches, first, range->end)};
 }
 
-/* The first of `run` at or after `time`, else its end. */
-static guint seek_launch(LaunchCursor *cursor, LaunchRun run, gint64 time)
+static const Array *launch_times_of(gint64 thread, void *index)
 {
-    guint low = CLAMP(cursor->position, run.first, run.end), high = low;
-    for (guint step = 1; low > run.first && launch_at(cursor->index, low - 1)->time >= time;
-         step *= 2) {
-        high = low - 1;
-        low -= MIN(step, low - run.first);
-    }
-    for (guint step = 1; high < run.end && launch_at(cursor->index, high)->time < time; step *= 2) {
-        low = high + 1;
-        high += MIN(step, run.end - high);
-    }
-    while (low < high) {
-        guint middle = low + (high - low) / 2;
-        if (launch_at(cursor->index, middle)->time < time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return cursor->position = low;
+    const ThreadLaunches *own = launches_of_thread(index, thread);
+    return own ? own->launches : NULL;
 }
 
-static LaunchRun launches_between(LaunchCursor *cursor, gint64 thread, gint64 start, gint64 end)
+/* Only ranges with a launch inside are read, and those often are few. */
+static RangeQuery ranges_with_launches(LaunchIndex *index, TimeWindow window, RangeNames names)
 {
-    const Groups *threads = &cursor->index->threads;
-    guint32 number = key_set_find(&threads->keys, &thread, 1);
-    if (number == KEY_ABSENT)
-        return (LaunchRun){0};
-    LaunchRun run = array_index(threads->records, LaunchRun, number);
-    run.first = seek_launch(cursor, run, start);
-    run.end = seek_launch(cursor, run, end);
-    return run;
+    return (RangeQuery){window, names, .moments_of = launch_times_of, .data = index};
 }
 
-static gboolean holds_launch(gint64 thread, gint64 start, gint64 end, void *cursor)
+/* No single thread was inside the others. */
+static gboolean is_projected(const NvtxRange *range)
 {
-    LaunchRun run = launches_between(cursor, thread, start, end);
-    return run.first < run.end;
-}
-
-static int compare_launches(const void *left, const void *right, void *unused G_GNUC_UNUSED)
-{
-    return COMPARE(((const Launch *)left)->time, ((const Launch *)right)->time);
-}
-
-static void list_launches(LaunchIndex *index, const GpuWork *work)
-{
-    foreach_gpu_operation(operation, work, ALL_TIME)
-    {
-        if (operation->call)
-            ((LaunchRun *)groups_get(&index->threads, &operation->call->thread, 1))->end++;
-    }
-    guint count = 0;
-    foreach(LaunchRun, run, index->threads.records)
-    {
-        guint own = run->end;
-        *run = (LaunchRun){count, count};
-        count += own;
-    }
-    array_set_size(index->launches, count);
-    Launch *launches = (Launch *)index->launches->data;
-    foreach_gpu_operation(operation, work, ALL_TIME)
-    {
-        if (!operation->call)
-            continue;
-        LaunchRun *run = groups_get(&index->threads, &operation->call->thread, 1);
-        launches[run->end++] = (Launch){operation->call->start, operation->position};
-    }
-    foreach(const LaunchRun, run, index->threads.records) sort_elements(
-        launches + run->first, run->end - run->first, sizeof(Launch), compare_launches, NULL);
-}
-
-static TimeWindow covering(TimeWindow a, TimeWindow b)
-{
-    return (TimeWindow){MIN(a.start, b.start), MAX(a.end, b.end)};
-}
-
-static TimeWindow extent_one_by_one(const LaunchIndex *index, size_t first, size_t end)
-{
-    TimeWindow extent = {G_MAXINT64, G_MININT64};
-    for (size_t i = first; i < end; i++) {
-        const GpuOperation operation[] = {
-            gpu_operation_at(index->work, launch_at(index, i)->operation)};
-        extent = covering(extent, (TimeWindow){operation->start, operation->end});
-    }
-    return extent;
-}
-
-static void *load_index(Report *report, RangeNames names)
-{
-    LaunchIndex *index = g_new(LaunchIndex, 1);
-    *index = (LaunchIndex){array_new(sizeof(Launch)), groups_init(sizeof(LaunchRun), NULL)};
-    list_launches(index, index->work = report_gpu_work(report));
-
-    size_t count = index->leaf_count = index->launches->len / LAUNCHES_PER_LEAF;
-    index->extents = g_new0(TimeWindow, 2 * count);
-    for (size_t i = 0; i < count; i++)
-        index->extents[count + i] =
-            extent_one_by_one(index, i * LAUNCHES_PER_LEAF, (i + 1) * LAUNCHES_PER_LEAF);
-    for (size_t i = count; i-- > 1;)
-        index->extents[i] = covering(index->extents[2 * i], index->extents[2 * i + 1]);
-    index->ranges = nvtx_ranges_read(report, names, holds_launch, &(LaunchCursor){index});
-    return index;
-}
-
-static void *load_launches(Report *report)
-{
-    return load_index(report, NAMES_AS_RECORDED);
-}
-
-static void *load_folded_launches(Report *report)
-{
-    return load_index(report, NAMES_FOLDED);
-}
-
-static void launch_index_free(void *data)
-{
-    LaunchIndex *index = data;
-    array_unref(index->launches);
-    groups_clear(&index->threads);
-    g_free(index->extents);
-    nvtx_ranges_free(index->ranges);
-    g_free(index);
-}
-
-static const LaunchIndex *launch_index(const StatsQuery *query)
-{
-    static const ReportCache as_recorded = {load_launches, launch_index_free, .is_bulky = TRUE};
-    static const ReportCache folded = {load_folded_launches, launch_index_free, .is_bulky = TRUE};
-    return report_cached(query->report, query->variants & VARIANT_FOLDED ? &folded : &as_recorded);
-}
-
-static TimeWindow extent_of(const LaunchIndex *index, LaunchRun run)
-{
-    size_t low = (run.first + LAUNCHES_PER_LEAF - 1) / LAUNCHES_PER_LEAF,
-           high = run.end / LAUNCHES_PER_LEAF;
-    if (low >= high)
-        return extent_one_by_one(index, run.first, run.end);
-    TimeWindow extent = covering(extent_one_by_one(index, run.first, low * LAUNCHES_PER_LEAF),
-                                 extent_one_by_one(index, high * LAUNCHES_PER_LEAF, run.end));
-    for (low += index->leaf_count, high += index->leaf_count; low < high; low /= 2, high /= 2) {
-        if (low % 2)
-            extent = covering(extent, index->extents[low++]);
-        if (high % 2)
-            extent = covering(extent, index->extents[--high]);
-    }
-    return extent;
-}
-
-/* Not those outside the window, nor those that no single thread was inside. */
-static gboolean is_projected(const NvtxRange *range, TimeWindow window)
-{
-    return !range->label->ends_on_other_thread &&
-           window_has_event(window, range->label->thread, range->start, range->end);
-}
-
-/* Goes through the ranges that are projected, each before those inside it. */
-typedef struct {
-    LaunchCursor cursor;
-    TimeWindow window;
-    guint next;
-    const NvtxRange *range;
-    LaunchRun run;
-} RangeWalk;
-
-static RangeWalk range_walk(const StatsQuery *query)
-{
-    return (RangeWalk){{launch_index(query)}, query->window};
-}
-
-static gboolean next_range(RangeWalk *walk)
-{
-    const Array *ranges = walk->cursor.index->ranges->ranges;
-    while (walk->next < ranges->len) {
-        const NvtxRange *range = walk->range = &array_index(ranges, NvtxRange, walk->next++);
-        if (!is_projected(range, walk->window))
-            continue;
-        walk->run = launches_between(&walk->cursor, range->label->thread, range->start, range->end);
-        return TRUE;
-    }
-    return FALSE;
-}
-
-static gint64 projected_time(const RangeWalk *walk)
-{
-    TimeWindow on_gpu = extent_of(walk->cursor.index, walk->run);
-    return time_between(on_gpu.start, on_gpu.end);
-}
-
-/* NULL unless it is projected too. */
-static const NvtxRange *projected_parent(const RangeWalk *walk)
-{
-    const NvtxRange *parent = nvtx_parent(walk->range);
-    return parent && is_projected(parent, walk->window) ? parent : NULL;
+    return range && !range->label->ends_on_other_thread;
 }
 
 typedef struct {
@@ -244,18 +47,25 @@ typedef struct {
     guint child_count; /* of those that have a projection */
 } Projection;
 
-static Array *project_ranges(const StatsQuery *query)
+static Array *project_ranges(const LaunchIndex *index, const Array *ranges)
 {
     Array *projections = array_new(sizeof(Projection));
     /* A parent is projected before its children, so the last one at each level is on the path. */
     g_autoptr(Array) last_at_level = array_new(sizeof(guint));
-    for (RangeWalk walk = range_walk(query); next_range(&walk);) {
-        const NvtxRange *range = walk.range;
+    const ThreadLaunches *thread = NULL;
+    LaunchRun run = {0};
+    foreach(const NvtxRange, range, ranges)
+    {
+        if (!is_projected(range))
+            continue;
+        const ThreadLaunches *own = launches_of_thread(index, range->label->thread);
+        run = launches_in(own, range, own == thread ? run : (LaunchRun){0});
+        thread = own;
         *(guint *)array_slot(last_at_level, range->level) = projections->len;
-        Projection projection = {range, extent_of(walk.cursor.index, walk.run),
-                                 walk.run.end - walk.run.first};
+        Projection projection = {range, launches_extent(thread, run.first, run.end),
+                                 run.end - run.first};
         array_add(projections, projection);
-        if (projected_parent(&walk)) {
+        if (is_projected(nvtx_parent(range))) {
             guint position = array_index(last_at_level, guint, range->level - 1);
             array_index(projections, Projection, position).child_count++;
         }
@@ -284,7 +94,12 @@ static Table *build_projection_trace(const StatsQuery *query)
         NESTING_COLUMNS,
         {0},
     };
-    g_autoptr(Array) projections = project_ranges(query);
+    g_autoptr(LaunchIndex) index =
+        launch_index_new(query->report, nvtx_ranges_extent(query->report, query->window));
+    RangeQuery wanted = ranges_with_launches(index, query->window, NAMES_AS_RECORDED);
+    wanted.with_rowids = TRUE;
+    g_autoptr(NvtxRanges) ranges = nvtx_ranges_read(query->report, &wanted);
+    g_autoptr(Array) projections = project_ranges(index, ranges->ranges);
     sort_array(projections, compare_projections);
     Table *table = trace_new(query, columns, projections->len);
     foreach(const Projection, projection, projections)
@@ -311,39 +126,179 @@ const StatsReport nvtx_gpu_proj_trace_report = {
     .build = build_projection_trace,
 };
 
+/* The launches, and the ranges that hold any. The two summaries share those of the whole file. */
+typedef struct {
+    LaunchIndex *index;
+    RangeTracks *ranges;
+} Join;
+
+static Join *join_new(Report *report, TimeWindow window, RangeNames names)
+{
+    Join *join = g_new(Join, 1);
+    join->index = launch_index_new(report, nvtx_ranges_extent(report, window));
+    RangeQuery wanted = ranges_with_launches(join->index, window, names);
+    join->ranges = range_tracks_read(report, &wanted);
+    return join;
+}
+
+static void join_free(void *data)
+{
+    Join *join = data;
+    launch_index_free(join->index);
+    range_tracks_free(join->ranges);
+    g_free(join);
+}
+
+static void *load_join(Report *report)
+{
+    return join_new(report, ALL_TIME, NAMES_AS_RECORDED);
+}
+
+static void *load_folded_join(Report *report)
+{
+    return join_new(report, ALL_TIME, NAMES_FOLDED);
+}
+
+/* Goes through the ranges of one track that are projected, each before those inside it. */
+typedef struct {
+    const StatsQuery *query;
+    RangeReader reader;
+    const ThreadLaunches *thread;
+    const NvtxRange *range;
+    LaunchRun run;
+} RangeWalk;
+
+static inline gboolean next_range(RangeWalk *walk)
+{
+    while ((walk->range = range_reader_next(&walk->reader))) {
+        if (is_projected(walk->range)) {
+            walk->run = launches_in(walk->thread, walk->range, walk->run);
+            return TRUE;
+        }
+    }
+    return FALSE;
+}
+
+typedef Array *(*TrackSummary)(RangeWalk *walk);
+
+typedef struct {
+    const StatsQuery *query;
+    const Join *join;
+    TrackSummary summarize;
+    GPtrArray *results;
+} TrackJob;
+
+static void walk_track(guint number, void *data)
+{
+    const TrackJob *job = data;
+    const RangeTrack *track = &array_index(job->join->ranges->tracks, RangeTrack, number);
+    RangeWalk walk = {job->query, range_reader_init(job->join->ranges, track),
+                      launches_of_thread(job->join->index, track->thread)};
+    job->results->pdata[number] = job->summarize(&walk);
+    range_reader_clear(&walk.reader);
+}
+
+/* What `summarize` made of each track. It is called on all cores. */
+static GPtrArray *summarize_tracks(const StatsQuery *query, TrackSummary summarize)
+{
+    static const ReportCache caches[] = {
+        [NAMES_AS_RECORDED] = {load_join, join_free, .is_bulky = TRUE},
+        [NAMES_FOLDED] = {load_folded_join, join_free, .is_bulky = TRUE}};
+    RangeNames names = query->variants & VARIANT_FOLDED ? NAMES_FOLDED : NAMES_AS_RECORDED;
+    Join *own =
+        window_is_narrowed(query->window) ? join_new(query->report, query->window, names) : NULL;
+    TrackJob job = {query, own ?: report_cached(query->report, &caches[names]), summarize,
+                    g_ptr_array_new_with_free_func((GDestroyNotify)array_unref)};
+    g_ptr_array_set_size(job.results, (int)job.join->ranges->tracks->len);
+    run_in_turns(job.results->len, walk_track, &job);
+    g_clear_pointer(&own, join_free);
+    return job.results;
+}
+
 typedef struct {
     Series projected; /* first, for series_clear */
-    const NvtxRange *example;
+    const char *name;
+    RangeStyle style;
     gint64 range_time, operations, levels, children;
+    Statistics statistics;
 } ProjectedName;
 
-static ProjectedName *name_of(Groups *names, const NvtxRange *range)
+static Array *project_track(RangeWalk *walk)
 {
-    return groups_get(names, KEY_OF((gintptr)range->label->full_name, range->label->style));
+    g_auto(Groups) names = groups_init(sizeof(ProjectedName), (GDestroyNotify)series_clear);
+    g_autoptr(Array) name_at_level = array_new(sizeof(guint32));
+    while (next_range(walk)) {
+        const NvtxRange *range = walk->range;
+        guint32 number = key_set_add(&names.keys, KEY_OF((gintptr)range->label->full_name));
+        *(guint32 *)array_slot(name_at_level, range->level) = number;
+        ProjectedName *name = array_slot(names.records, number);
+        TimeWindow on_gpu = launches_extent(walk->thread, walk->run.first, walk->run.end);
+        series_add(&name->projected, time_between(on_gpu.start, on_gpu.end));
+        name->name = range->label->full_name;
+        name->style = range->label->style;
+        name->range_time = saturating_add(name->range_time, time_between(range->start, range->end));
+        name->operations += walk->run.end - walk->run.first;
+        name->levels += range->level;
+        if (is_projected(nvtx_parent(range))) {
+            guint32 parent = array_index(name_at_level, guint32, range->level - 1);
+            array_index(names.records, ProjectedName, parent).children++;
+        }
+    }
+    return array_ref(names.records);
+}
+
+/* In order of first appearance. */
+static Array *project_names(const StatsQuery *query)
+{
+    g_autoptr(GPtrArray) tracks = summarize_tracks(query, project_track);
+    if (tracks->len == 1)
+        return array_ref(tracks->pdata[0]);
+    g_auto(Groups) names = groups_init(sizeof(ProjectedName), (GDestroyNotify)series_clear);
+    for (guint i = 0; i < tracks->len; i++) {
+        g_autoptr(Array) parts = g_steal_pointer(&tracks->pdata[i]);
+        foreach(ProjectedName, part, parts)
+        {
+            ProjectedName *name = groups_get(&names, KEY_OF((gintptr)part->name, part->style));
+            series_absorb(&name->projected, &part->projected);
+            name->name = part->name;
+            name->style = part->style;
+            name->range_time = saturating_add(name->range_time, part->range_time);
+            name->operations += part->operations;
+            name->levels += part->levels;
+            name->children += part->children;
+        }
+    }
+    return array_ref(names.records);
+}
+
+static void measure_name(guint number, void *names)
+{
+    ProjectedName *name = &array_index((Array *)names, ProjectedName, number);
+    name->statistics = series_statistics(&name->projected);
+    series_clear(&name->projected);
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    const ProjectedName *a = left, *b = right;
+    return COMPARE(b->statistics.total, a->statistics.total);
 }
 
 static Table *build_projection_summary(const StatsQuery *query)
 {
-    g_auto(Groups) names = groups_init(sizeof(ProjectedName), (GDestroyNotify)series_clear);
-    for (RangeWalk walk = range_walk(query); next_range(&walk);) {
-        const NvtxRange *range = walk.range, *parent = projected_parent(&walk);
-        if (parent)
-            name_of(&names, parent)->children++;
-        ProjectedName *name = name_of(&names, range);
-        series_add(&name->projected, projected_time(&walk));
-        name->example = range;
-        name->range_time = saturating_add(name->range_time, time_between(range->start, range->end));
-        name->operations += walk.run.end - walk.run.first;
-        name->levels += range->level;
-    }
+    g_autoptr(Array) names = project_names(query);
+    run_in_turns(names->len, measure_name, names);
+    sort_array(names, compare_names);
 
     Table *table =
-        table_new((const TableColumn[]){{"Range"},
+        trace_new(query,
+                  (const TableColumn[]){{"Range"},
                                         {"Style"},
                                         {"Total Proj Time", COLUMN_TIME, HOLDS_AMOUNT, TOTAL_SUM},
                                         {"Total Range Time", COLUMN_TIME, .total = TOTAL_SUM},
                                         {"Range Instances", COLUMN_COUNT, HOLDS_COUNT, TOTAL_SUM},
-                                        {0}});
+                                        {0}},
+                  names->len);
     table_add_statistics_columns(table, "Proj ", COLUMN_TIME);
     table_add_columns(table, (const TableColumn[]){
                                  {"Total GPU Ops", COLUMN_COUNT, .total = TOTAL_SUM},
@@ -351,29 +306,28 @@ static Table *build_projection_summary(const StatsQuery *query)
                                  {"Avg Range Lvl", COLUMN_COUNT, .total = TOTAL_MEAN, .detail = 6},
                                  {"Avg Num Child", COLUMN_COUNT, .total = TOTAL_MEAN, .detail = 6},
                                  {0}});
-    foreach(ProjectedName, name, names.records)
+    foreach(const ProjectedName, name, names)
     {
-        Statistics projected = series_statistics(&name->projected);
+        Statistics projected = name->statistics;
         double count = (double)projected.count;
-        TABLE_ADD(table, value_text(name->example->label->full_name),
-                  value_text(nvtx_style_name(name->example->label->style)),
+        TABLE_ADD(table, value_text(name->name), value_text(nvtx_style_name(name->style)),
                   value_int(projected.total), value_int(name->range_time),
                   value_int(projected.count));
         table_add_statistics(table, &projected);
         TABLE_ADD(table, value_int(name->operations), value_real(name->operations / count),
                   value_real(name->levels / count), value_real(name->children / count));
     }
-    table_sort_descending(table, 2);
     return table;
 }
 
 static void collect_projected(Summary *summary, const StatsQuery *query,
                               const SummarySource *source G_GNUC_UNUSED)
 {
-    for (RangeWalk walk = range_walk(query); next_range(&walk);) {
-        const NvtxLabel *label = walk.range->label;
-        Value labels[] = {value_text(label->full_name), value_text(nvtx_style_name(label->style))};
-        series_add(summary_series(summary, labels), projected_time(&walk));
+    g_autoptr(Array) names = project_names(query);
+    foreach(ProjectedName, name, names)
+    {
+        Value labels[] = {value_text(name->name), value_text(nvtx_style_name(name->style))};
+        series_absorb(summary_series(summary, labels), &name->projected);
     }
 }
 
@@ -396,71 +350,97 @@ const StatsReport nvtx_gpu_proj_sum_report = {
 };
 
 typedef struct {
-    Series durations; /* first, for series_clear */
-    const NvtxRange *last_range;
-    const char *kernel;
+    Series durations;
     gint64 range_count;
+    guint last_range; /* by the end of its launches, in which those that count all differ */
+    const NvtxLabel *label;
+    const char *kernel;
+} KernelsSeen;
+
+typedef struct {
+    Statistics durations;
+    gint64 range_count;
+    NvtxLabel label;
+    const char *kernel;
 } KernelInRange;
 
-static void add_kernels(const StatsQuery *query, Groups *rows, const RangeWalk *walk, guint first)
+static inline void add_kernels(Groups *rows, const RangeWalk *walk, guint first)
 {
-    const NvtxRange *range = walk->range;
+    const NvtxLabel *label = walk->range->label;
     for (guint i = first; i < walk->run.end; i++) {
-        const GpuOperation operation[] = {gpu_operation_at(
-            walk->cursor.index->work, launch_at(walk->cursor.index, i)->operation)};
-        if (operation->task->kind != GPU_KERNEL)
+        const Launch *launch = &array_index(walk->thread->launches, Launch, i);
+        if (launch->task->kind != GPU_KERNEL)
             continue;
-        const char *name = kernel_name(query, operation);
-        KernelInRange *row =
-            groups_get(rows, KEY_OF((gintptr)range->label->full_name, range->label->style,
-                                    range->label->thread, (gintptr)name));
-        series_add(&row->durations, time_between(operation->start, operation->end));
-        row->range_count += row->last_range != range;
-        row->last_range = range;
+        const char *name = kernel_task_name(walk->query, launch->task);
+        KernelsSeen *row = groups_get(rows, KEY_OF((gintptr)label->full_name, (gintptr)name));
+        series_add(&row->durations, time_between(launch->start, launch->end));
+        row->range_count += row->last_range != walk->run.end;
+        row->last_range = walk->run.end;
+        row->label = label;
         row->kernel = name;
     }
 }
 
-static Table *build_kernel_summary(const StatsQuery *query)
+static Array *sum_kernels_of_track(RangeWalk *walk)
 {
-    g_auto(Groups) rows = groups_init(sizeof(KernelInRange), (GDestroyNotify)series_clear);
+    g_auto(Groups) seen = groups_init(sizeof(KernelsSeen), NULL);
     /* Where ranges of one name overlap, a kernel counts once. That also keeps the work linear. */
     g_auto(Groups) counted_up_to = groups_init(sizeof(guint), NULL);
-    for (RangeWalk walk = range_walk(query); next_range(&walk);) {
-        const NvtxLabel *label = walk.range->label;
-        guint *counted = groups_get(&counted_up_to,
-                                    KEY_OF((gintptr)label->full_name, label->style, label->thread));
-        add_kernels(query, &rows, &walk, MAX(walk.run.first, *counted));
-        *counted = MAX(*counted, walk.run.end);
+    while (next_range(walk)) {
+        guint *counted = groups_get(&counted_up_to, KEY_OF((gintptr)walk->range->label->full_name));
+        add_kernels(&seen, walk, MAX(walk->run.first, *counted));
+        *counted = MAX(*counted, walk->run.end);
     }
+    Array *rows = array_sized_new(sizeof(KernelInRange), seen.records->len);
+    foreach(KernelsSeen, each, seen.records)
+    {
+        KernelInRange row = {series_statistics(&each->durations), each->range_count, *each->label,
+                             each->kernel};
+        array_add(rows, row);
+        series_clear(&each->durations);
+    }
+    return rows;
+}
 
-    enum {
-        TOTAL_TIME = 6
+static int compare_kernel_rows(const void *left, const void *right)
+{
+    const KernelInRange *a = left, *b = right;
+    return COMPARE(b->durations.total, a->durations.total);
+}
+
+static Table *build_kernel_summary(const StatsQuery *query)
+{
+    static const TableColumn columns[] = {
+        {"NVTX Range"},
+        {"Style", .detail = 6},
+        {"PID", COLUMN_ID, .detail = 6},
+        {"TID", COLUMN_ID, .detail = 6},
+        {"NVTX Inst", COLUMN_COUNT},
+        {"Kern Inst", COLUMN_COUNT},
+        {"Total Time", COLUMN_TIME, HOLDS_AMOUNT},
+        {0},
     };
-    Table *table =
-        table_new((const TableColumn[]){{"NVTX Range"},
-                                        {"Style", .detail = 6},
-                                        {"PID", COLUMN_ID, .detail = 6},
-                                        {"TID", COLUMN_ID, .detail = 6},
-                                        {"NVTX Inst", COLUMN_COUNT},
-                                        {"Kern Inst", COLUMN_COUNT},
-                                        [TOTAL_TIME] = {"Total Time", COLUMN_TIME, HOLDS_AMOUNT},
-                                        {0}});
+    g_autoptr(GPtrArray) tracks = summarize_tracks(query, sum_kernels_of_track);
+    g_autoptr(Array) rows = array_new(sizeof(KernelInRange));
+    for (guint i = 0; i < tracks->len; i++) {
+        g_autoptr(Array) own = g_steal_pointer(&tracks->pdata[i]);
+        array_append(rows, own->data, own->len);
+    }
+    sort_array(rows, compare_kernel_rows);
+
+    Table *table = trace_new(query, columns, rows->len);
     table_add_statistics_columns(table, "", COLUMN_TIME);
     table_add_column(table, (TableColumn){"Kernel Name", COLUMN_TEXT});
-    foreach(KernelInRange, row, rows.records)
+    foreach(const KernelInRange, row, rows)
     {
-        const NvtxRange *range = row->last_range;
-        Statistics durations = series_statistics(&row->durations);
-        TABLE_ADD(table, value_text(range->label->full_name),
-                  value_text(nvtx_style_name(range->label->style)),
-                  cell_pid(query->report, range->label->thread),
-                  cell_tid(query->report, range->label->thread), value_int(row->range_count),
-                  value_int(durations.count), value_int(durations.total));
-        table_add_statistics(table, &durations);
+        const NvtxLabel *label = &row->label;
+        TABLE_ADD(table, value_text(label->full_name), value_text(nvtx_style_name(label->style)),
+                  cell_pid(query->report, label->thread), cell_tid(query->report, label->thread),
+                  value_int(row->range_count), value_int(row->durations.count),
+                  value_int(row->durations.total));
+        table_add_statistics(table, &row->durations);
         TABLE_ADD(table, value_text(row->kernel));
     }
-    table_sort_descending(table, TOTAL_TIME);
     return table;
 }
 

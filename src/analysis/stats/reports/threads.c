@@ -1,5 +1,6 @@
 /* How each thread and process spent its life. */
 #include "analysis/stats/common.h"
+#include "base/containers/seek.h"
 #include "model/events/thread_states.h"
 #include "model/mpi/messages.h"
 #include "model/processes/lives.h"
@@ -15,7 +16,8 @@ static ThreadTimes times_of(const ThreadHistory *history, TimeWindow window)
 {
     ThreadTimes times = {.life = window_overlap(window, history->start, history->end),
                          .switches = value_int_if(history->spans->len > 0, 0)};
-    foreach(const ActivitySpan, span, history->spans)
+    Array spans = slice_by_time(history->spans, window.start, window.end);
+    foreach(const ActivitySpan, span, &spans)
     {
         gint64 length = window_overlap(window, span->start, span->end);
         times.time[span->activity] = saturating_add(times.time[span->activity], length);
