@@ -1,10 +1,11 @@
-/* Matches the readings of all runs by name. */
+/* Matches the readings of all runs by name, through a sorter, since there may be millions. */
 #include "analysis/diff/diff.h"
 
 #include "analysis/stats/common.h"
 
 enum {
     ENOUGH_RUNS = 4,
+    MAX_OPEN_ENTRIES = 1024,
 };
 
 /* What an entry's readings in the latest run that has any add up to, until another run has one. */
@@ -15,20 +16,31 @@ typedef struct {
 } Pending;
 
 typedef struct {
+    DiffEntry entry;
     Pending sides[SIDE_COUNT];
     double largest;
 } Tracker;
 
+/* A reading in the sorter. The key has a hash of its identity, its place and its side. */
+typedef struct {
+    SorterKey key;
+    const DiffRun *run;
+    Reading reading;
+    gint64 identity[]; /* the number of its family, and then its name */
+} ReadingRecord;
+
 typedef struct {
     Diff *diff;
-    KeySet family_keys, entry_keys;
-    Array *trackers; /* by entry */
+    KeySet family_keys;
+    Sorter *readings;
+    KeySet open_keys; /* of the entries whose readings are coming out of the sorter */
+    Array *trackers;  /* for those */
 } Gathering;
 
 /* Equal texts give the same pointer. */
 static const char *intern(Diff *diff, const char *text)
 {
-    return text ? g_string_chunk_insert_const(diff->texts, text) : NULL;
+    return text ? text_set_add(&diff->texts, text) : NULL;
 }
 
 static void G_GNUC_PRINTF(3, 4) add_note(Diff *diff, const char *name, const char *format, ...)
@@ -47,7 +59,7 @@ static void note_clear(void *data)
     g_free(note->name);
 }
 
-static Family *family_of(Gathering *gathering, const Sheet *sheet)
+static guint32 number_family(Gathering *gathering, const Sheet *sheet)
 {
     Diff *diff = gathering->diff;
     Family key = {sheet->source, intern(diff, sheet->unit), intern(diff, sheet->subject)};
@@ -56,7 +68,7 @@ static Family *family_of(Gathering *gathering, const Sheet *sheet)
                     KEY_OF((gintptr)key.source, (gintptr)key.unit, (gintptr)key.subject));
     if (number == diff->families->len)
         g_ptr_array_add(diff->families, g_memdup2(&key, sizeof key));
-    return diff->families->pdata[number];
+    return number;
 }
 
 /* Welford's update, for `runs` more that each have `value`. */
@@ -104,22 +116,49 @@ static gboolean is_spinning_runtime(const char *module)
     return FALSE;
 }
 
-static void add_reading(Gathering *gathering, Family *family, Side side, const DiffRun *run,
-                        const Reading *reading)
+static gboolean is_compared(const Family *family)
+{
+    return family->runs[SIDE_OLD] && family->runs[SIDE_NEW];
+}
+
+/* The hash has no random seed, because sums of reals depend on the order of the entries. */
+static void sort_reading(Gathering *gathering, guint32 family, Side side, const DiffRun *run,
+                         const Reading *reading, const char *name)
+{
+    size_t length = strlen(name);
+    ReadingRecord *record =
+        sorter_make(gathering->readings,
+                    (SorterKey){(guint32)hash_of_text(name, length, family),
+                                ~(gint64)sorter_count(gathering->readings),
+                                sizeof *record + sizeof *record->identity + length + 1, side});
+    record->run = run;
+    record->reading = *reading;
+    record->identity[0] = family;
+    memcpy(record->identity + 1, name, length + 1);
+}
+
+static void add_reading(Gathering *gathering, const ReadingRecord *record)
 {
     Diff *diff = gathering->diff;
+    const Family *family = diff->families->pdata[record->identity[0]];
+    if (!is_compared(family))
+        return;
     const DiffSource *source = family->source;
-    const char *name =
-        intern(diff, source->is_code
-                         ? function_names_get(diff->function_names, reading->name, reading->detail)
-                         : reading->name);
-    guint32 number = key_set_add(&gathering->entry_keys, KEY_OF((gintptr)family, (gintptr)name));
-    DiffEntry *entry = array_slot(diff->entries, number);
-    Tracker *tracker = array_slot(gathering->trackers, number);
-    if (!entry->name || reading->value > tracker->largest) {
+    const Reading *reading = &record->reading;
+    const DiffRun *run = record->run;
+    Side side = record->key.tag;
+    Tracker *tracker = array_slot(
+        gathering->trackers, key_set_add(&gathering->open_keys, record->identity,
+                                         (record->key.size - sizeof *record) / sizeof(gint64)));
+    DiffEntry *entry = &tracker->entry;
+    gboolean is_first = !entry->name;
+    if (is_first) {
+        const char *name = (const char *)(record->identity + 1);
+        *entry = (DiffEntry){family, text_store_add(&diff->names, name, strlen(name)),
+                             .place = ~record->key.end};
+    }
+    if (is_first || reading->value > tracker->largest) {
         tracker->largest = reading->value;
-        entry->family = family;
-        entry->name = name;
         entry->detail = reading->detail;
         entry->is_idle = reading->is_idle;
         gboolean spins = source->is_code && is_spinning_runtime(reading->detail);
@@ -131,27 +170,28 @@ static void add_reading(Gathering *gathering, Family *family, Side side, const D
     pending->run = run;
     add_spans(pending, reading);
     entry->sides[side].in_callees += reading->in_callees;
-    family->total[side] += reading->value;
 }
 
 static void add_run(Gathering *gathering, Side side, const DiffRun *run)
 {
     foreach(const Sheet, sheet, run->sheets)
     {
-        Family *family = family_of(gathering, sheet);
+        guint32 number = number_family(gathering, sheet);
+        Family *family = gathering->diff->families->pdata[number];
         family->runs[side]++;
         family->period[side] = MAX(family->period[side], sheet->period);
         foreach(const Reading, reading, sheet->readings)
         {
-            if (reading->value != 0 || !sheet->source->is_code)
-                add_reading(gathering, family, side, run, reading);
+            if (reading->value == 0 && sheet->source->is_code)
+                continue;
+            family->total[side] += reading->value;
+            sort_reading(gathering, number, side, run, reading,
+                         sheet->source->is_code
+                             ? function_names_get(gathering->diff->function_names, reading->name,
+                                                  reading->detail)
+                             : reading->name);
         }
     }
-}
-
-static gboolean is_compared(const Family *family)
-{
-    return family->runs[SIDE_OLD] && family->runs[SIDE_NEW];
 }
 
 static void settle_family(Diff *diff, Family *family)
@@ -179,23 +219,33 @@ static void settle_family(Diff *diff, Family *family)
 /* An entry is 0 in the runs that lack it. */
 static void settle_entries(Gathering *gathering)
 {
-    Array *entries = gathering->diff->entries;
-    guint kept = 0;
-    for (guint i = 0; i < entries->len; i++) {
-        DiffEntry entry = array_index(entries, DiffEntry, i);
-        if (!is_compared(entry.family))
-            continue;
+    foreach(Tracker, tracker, gathering->trackers)
+    {
+        DiffEntry *entry = &tracker->entry;
         for (Side side = 0; side < SIDE_COUNT; side++) {
-            Pending *pending = &array_index(gathering->trackers, Tracker, i).sides[side];
-            Amount *amount = &entry.sides[side];
+            Pending *pending = &tracker->sides[side];
+            Amount *amount = &entry->sides[side];
             close_run(amount, pending);
             amount->in_callees /= MAX(pending->runs, 1);
-            add_runs(amount, pending, 0, entry.family->runs[side] - pending->runs);
-            amount->count /= entry.family->runs[side];
+            add_runs(amount, pending, 0, entry->family->runs[side] - pending->runs);
+            amount->count /= entry->family->runs[side];
         }
-        array_index(entries, DiffEntry, kept++) = entry;
+        array_add(gathering->diff->entries, *entry);
     }
-    array_set_size(entries, kept);
+    array_set_size(gathering->trackers, 0);
+    key_set_empty(&gathering->open_keys);
+}
+
+static void gather_entries(Gathering *gathering)
+{
+    gint64 hash = 0;
+    for (const ReadingRecord *record; (record = sorter_next_or_exit(gathering->readings));) {
+        if (record->key.start != hash && gathering->trackers->len >= MAX_OPEN_ENTRIES)
+            settle_entries(gathering);
+        hash = record->key.start;
+        add_reading(gathering, record);
+    }
+    settle_entries(gathering);
 }
 
 static gboolean is_one_simulation(const GPtrArray *runs)
@@ -239,23 +289,24 @@ Diff *diff_new(GPtrArray *old_runs, GPtrArray *new_runs)
     *diff = (Diff){{g_ptr_array_ref(old_runs), g_ptr_array_ref(new_runs)},
                    array_new(sizeof(DiffEntry)),
                    .notes = array_new(sizeof(DiffNote)),
-                   .families = g_ptr_array_new_with_free_func(g_free),
-                   .texts = g_string_chunk_new(4096)};
+                   .families = g_ptr_array_new_with_free_func(g_free)};
     array_set_clear_func(diff->notes, note_clear);
     diff->function_names = function_names_new(diff->runs);
     diff->is_exact = is_one_simulation(old_runs) && is_one_simulation(new_runs);
     note_method(diff);
 
-    Gathering gathering = {diff, .trackers = array_new(sizeof(Tracker))};
+    Gathering gathering = {diff, .readings = sorter_new(sorter_usual_bytes()),
+                           .trackers = array_new(sizeof(Tracker))};
     for (Side side = 0; side < SIDE_COUNT; side++) {
         for (guint i = 0; i < diff->runs[side]->len; i++)
             add_run(&gathering, side, diff->runs[side]->pdata[i]);
     }
     for (guint i = 0; i < diff->families->len; i++)
         settle_family(diff, diff->families->pdata[i]);
-    settle_entries(&gathering);
+    gather_entries(&gathering);
+    sorter_free(gathering.readings);
     key_set_clear(&gathering.family_keys);
-    key_set_clear(&gathering.entry_keys);
+    key_set_clear(&gathering.open_keys);
     array_unref(gathering.trackers);
     if (function_names_lost_any(diff->function_names))
         add_note(diff, NULL,
@@ -278,6 +329,7 @@ void diff_free(Diff *diff)
     array_unref(diff->notes);
     g_ptr_array_unref(diff->families);
     function_names_free(diff->function_names);
-    g_string_chunk_free(diff->texts);
+    text_set_clear(&diff->texts);
+    text_store_clear(&diff->names);
     g_free(diff);
 }

@@ -28,6 +28,7 @@ typedef struct {
     const char *detail; /* of its largest reading, or NULL */
     DiffLevel level;
     gboolean is_idle;
+    gint64 place; /* in the order of first appearance */
     Amount sides[SIDE_COUNT];
 
     double margin;              /* half of the change's 95% confidence interval */
@@ -51,7 +52,8 @@ typedef struct {
 
     GPtrArray *families;
     FunctionNames *function_names;
-    GStringChunk *texts;
+    TextSet texts;   /* of the families */
+    TextStore names; /* of the entries, in their order */
 } Diff;
 
 /* Keeps a reference to each list of DiffRuns. Neither may be empty. */

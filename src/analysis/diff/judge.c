@@ -123,6 +123,11 @@ static double pooled_share(const Diff *diff, const DiffEntry *entry)
            (runs[SIDE_OLD] + runs[SIDE_NEW]);
 }
 
+static int compare_owners(const void *left, const void *right)
+{
+    return COMPARE(((const Hypothesis *)left)->owner, ((const Hypothesis *)right)->owner);
+}
+
 void diff_judge(Diff *diff)
 {
     foreach(const DiffEntry, entry, diff->entries)
@@ -140,6 +145,7 @@ void diff_judge(Diff *diff)
         Hypothesis test = {isnan(p) ? 1 : p, pooled_share(diff, entry), entry};
         shares += test.weight;
         array_add(tests, test);
+        entry->p = 1;
     }
     /* Half goes by size, so that a crowd of tiny entries cannot hide a large one. */
     foreach(Hypothesis, test, tests)
@@ -147,6 +153,10 @@ void diff_judge(Diff *diff)
         test->weight = 1.0 / tests->len + (shares > 0 ? test->weight / shares : 0);
     }
     holm_adjust(tests);
+    /* The entries may lie on disk, so they are visited in order, and only if they must be. */
+    while (tests->len && array_index(tests, Hypothesis, tests->len - 1).p == 1)
+        tests->len--;
+    sort_array(tests, compare_owners);
     foreach(const Hypothesis, test, tests)
     {
         ((DiffEntry *)test->owner)->p = test->p;

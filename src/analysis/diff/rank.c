@@ -70,9 +70,9 @@ static double crowding(const Diff *diff)
  * Puts what the entries up to `level` explain behind them. Every thread may wait for the same
  * slow function, so an entry needs explaining only for one thread's part, or for the wall time's.
  */
-static void demote_reflections(Diff *diff, DiffLevel level, int direction)
+static void demote_reflections(Diff *diff, DiffLevel level, int direction, double stretch)
 {
-    double largest = 0, least = G_MAXDOUBLE, sum = 0, stretch = crowding(diff);
+    double largest = 0, least = G_MAXDOUBLE, sum = 0;
     foreach(const DiffEntry, entry, diff->entries)
     {
         if (entry->level <= level && moved(entry, direction))
@@ -95,29 +95,81 @@ static void demote_reflections(Diff *diff, DiffLevel level, int direction)
     }
 }
 
+typedef struct {
+    SorterKey key;
+    DiffEntry entry;
+    char name[];
+} EntryRecord;
+
 static int compare_entries(const void *left, const void *right)
 {
-    const DiffEntry *a = left, *b = right;
+    const EntryRecord *first = left, *second = right;
+    const DiffEntry *a = &first->entry, *b = &second->entry;
     int order = COMPARE(group_of(a), group_of(b)) ?: COMPARE(b->score, a->score);
     order = order ?: a->score > 0 ? COMPARE(a->level, b->level) : 0;
     order = order ?: COMPARE(scaled(b, ABS(diff_change(b))), scaled(a, ABS(diff_change(a))));
     /* Of two ranges that grew alike, the shorter is likely the inner one. */
     order = order ?: COMPARE(diff_size(a), diff_size(b)) * (diff_change(a) != 0 ? 1 : -1);
-    return order ?: strcmp(a->name, b->name);
+    return order ?: strcmp(first->name, second->name) ?: COMPARE(a->place, b->place);
+}
+
+/* Reals that are not negative are in the order of their bits. */
+static gint64 bits_of(double amount)
+{
+    gint64 bits;
+    memcpy(&bits, &amount, sizeof bits);
+    return MAX(bits, 0);
+}
+
+/* It agrees with compare_entries, which then has only the close cases to decide. */
+static SorterKey rough_key(const DiffEntry *entry)
+{
+    gint64 group = (gint64)group_of(entry) << 33, score = (bits_of(entry->score) >> 31) + 1;
+    if (entry->score > 0)
+        return (SorterKey){group - (1LL << 32) - score};
+    gint64 change = bits_of(scaled(entry, ABS(diff_change(entry))));
+    return (SorterKey){group - (change >> 31), change};
+}
+
+static void sort_entries(Diff *diff)
+{
+    g_autoptr(Sorter) sorter = sorter_new(sorter_usual_bytes());
+    sorter_break_ties(sorter, compare_entries);
+    foreach(const DiffEntry, entry, diff->entries)
+    {
+        size_t size = strlen(entry->name) + 1;
+        SorterKey key = rough_key(entry);
+        key.size = sizeof(EntryRecord) + size;
+        EntryRecord *record = sorter_make(sorter, key);
+        record->entry = *entry;
+        memcpy(record->name, entry->name, size);
+    }
+    text_store_reset(&diff->names);
+    foreach(DiffEntry, entry, diff->entries)
+    {
+        const EntryRecord *record = sorter_next_or_exit(sorter);
+        *entry = record->entry;
+        entry->name = text_store_add(&diff->names, record->name, strlen(record->name));
+    }
 }
 
 void diff_rank(Diff *diff)
 {
+    /* By direction. Only a level that moved can explain anything, and each pass is long. */
+    DiffLevel lowest_moved[] = {LEVEL_WALL, LEVEL_WALL};
     foreach(DiffEntry, entry, diff->entries)
     {
         double firm = ABS(diff_change(entry)) - entry->margin;
         entry->score = firm > 0 ? scaled(entry, firm) : 0;
+        DiffLevel *lowest = &lowest_moved[diff_change(entry) > 0];
+        *lowest = entry->score > 0 ? MIN(*lowest, entry->level) : *lowest;
     }
-    for (DiffLevel level = LEVEL_WORK; level < LEVEL_RANGE; level++) {
-        demote_reflections(diff, level, 1);
-        demote_reflections(diff, level, -1);
+    double stretch = crowding(diff);
+    for (int grew = 0; grew < 2; grew++) {
+        for (DiffLevel level = lowest_moved[grew]; level < LEVEL_RANGE; level++)
+            demote_reflections(diff, level, grew ? 1 : -1, stretch);
     }
-    sort_array(diff->entries, compare_entries);
+    sort_entries(diff);
     if (diff->wall)
         diff->wall = &array_index(diff->entries, DiffEntry, diff->entries->len - 1);
 }

@@ -20,7 +20,7 @@ typedef struct {
 
 static const char *keep(DiffRun *run, const char *text)
 {
-    return text ? g_string_chunk_insert(run->texts, text) : NULL;
+    return text ? text_store_add(&run->texts, text, strlen(text)) : NULL;
 }
 
 static Sheet *new_sheet(const Reader *reader, const char *unit, double period)
@@ -144,12 +144,25 @@ static void read_functions(const Reader *reader)
 static void read_spans(const Reader *reader)
 {
     const Table *table = reader->table;
-    Sheet *sheet = table->row_count ? new_sheet(reader, NULL, 0) : NULL;
+    if (!table->row_count)
+        return;
+    Array *sheets = reader->run->sheets;
+    Sheet *sheet = sheets->len ? &array_index(sheets, Sheet, sheets->len - 1) : NULL;
+    if (!sheet || sheet->source != reader->source)
+        sheet = new_sheet(reader, NULL, 0);
     for (size_t row = 0; row < table->row_count; row++)
         add(reader, sheet,
             (Reading){text_at(reader, row, HOLDS_NAME), NULL, number_at(reader, row, HOLDS_AMOUNT),
                       number_at(reader, row, HOLDS_COUNT),
                       number_at(reader, row, HOLDS_DEVIATION)});
+}
+
+/* There may be millions of names, so their rows come in batches. */
+static void take_spans(const Table *rows, void *data)
+{
+    Reader reader = *(const Reader *)data;
+    reader.table = rows;
+    read_spans(&reader);
 }
 
 /* Lines move from one version to the next. */
@@ -337,12 +350,9 @@ static void read_build_ids(DiffRun *run, Report *report)
 DiffRun *diff_run_read(Report *report, TimeWindow window, GError **error)
 {
     g_autoptr(DiffRun) run = g_new(DiffRun, 1);
-    *run = (DiffRun){g_strdup(report_path(report)),
-                     array_new(sizeof(Sheet)),
+    *run = (DiffRun){g_strdup(report_path(report)), array_new(sizeof(Sheet)),
                      g_hash_table_new(g_str_hash, g_str_equal),
-                     .exit_status = report_exit_status(report),
-                     .lacks = lacks_new(),
-                     .texts = g_string_chunk_new(4096)};
+                     .exit_status = report_exit_status(report), .lacks = lacks_new()};
     array_set_clear_func(run->sheets, sheet_clear);
     lacks_add_all(run->lacks, report_lacks(report));
     read_wall_time(run, report, window);
@@ -352,10 +362,14 @@ DiffRun *diff_run_read(Report *report, TimeWindow window, GError **error)
         const StatsReport *kind = stats_find(sources[i].source.report, &query.variants, NULL);
         if (!stats_may_have_rows(kind, report))
             continue;
+        Reader reader = {run, report, &sources[i].source};
+        if (sources[i].read == read_spans)
+            query.drain = (TableDrain){take_spans, &reader};
         g_autoptr(Table) table = stats_run(kind, &query, error);
         if (!table)
             return NULL;
-        sources[i].read(&(Reader){run, report, &sources[i].source, table});
+        reader.table = table;
+        sources[i].read(&reader);
     }
     read_waits(run, report, window);
     read_heap(run, report, window, HEAP_OF_PROCESSES);
@@ -372,6 +386,6 @@ void diff_run_free(DiffRun *run)
     array_unref(run->sheets);
     array_unref(run->lacks);
     g_hash_table_unref(run->build_ids);
-    g_string_chunk_free(run->texts);
+    text_store_clear(&run->texts);
     g_free(run);
 }

@@ -1,6 +1,7 @@
 /* What a comparison keeps of one report: the rows of its summaries, in one shape. */
 #pragma once
 
+#include "base/containers/texts.h"
 #include "model/window.h"
 
 /* The unit of CPU samples whose period the file does not give. */
@@ -63,7 +64,7 @@ typedef struct {
     gboolean has_python_frames;
     int exit_status;
     Array *lacks;
-    GStringChunk *texts;
+    TextStore texts;
 } DiffRun;
 
 /* NULL if the file is damaged. The run outlives the report. */

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/containers/merge_sort.h"
 #include "base/containers/sorting.h"
 
 enum {
@@ -73,7 +74,7 @@ double student_limit(double freedom)
     return limits[row];
 }
 
-static int compare_hypotheses(const void *left, const void *right)
+static inline int compare_hypotheses(const void *left, const void *right, void *data G_GNUC_UNUSED)
 {
     const Hypothesis *a = left, *b = right;
     return COMPARE(a->p / a->weight, b->p / b->weight);
@@ -81,7 +82,7 @@ static int compare_hypotheses(const void *left, const void *right)
 
 void holm_adjust(Array *hypotheses)
 {
-    sort_array(hypotheses, compare_hypotheses);
+    merge_sort(hypotheses->data, hypotheses->len, sizeof(Hypothesis), compare_hypotheses, NULL);
     Hypothesis *all = (Hypothesis *)hypotheses->data;
     double weight_left = 0;
     for (guint i = hypotheses->len; i--;) {

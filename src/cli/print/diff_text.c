@@ -70,7 +70,7 @@ static Value cell_time(const DiffEntry *entry, double time)
     return entry->family->unit ? (Value){0} : cell_whole(time);
 }
 
-Table *comparison_table(const Diff *diff)
+static Table *full_table(const Diff *diff, TableDrain drain)
 {
     static const TableColumn columns[] = {
         {"Change", COLUMN_TIME},
@@ -89,6 +89,8 @@ Table *comparison_table(const Diff *diff)
         {0},
     };
     Table *table = table_new(columns);
+    table->drain = drain;
+    table->expected_rows = diff->entries->len;
     foreach(const DiffEntry, entry, diff->entries)
     {
         const Amount *old = &entry->sides[SIDE_OLD], *new = &entry->sides[SIDE_NEW];
@@ -107,13 +109,32 @@ Table *comparison_table(const Diff *diff)
     return table;
 }
 
+Table *comparison_table(const Diff *diff)
+{
+    return full_table(diff, (TableDrain){0});
+}
+
+static gboolean print_whole(const Comparison *comparison, Output *output, GError **error)
+{
+    if (!output_begin(output, &(OutputHeading){comparison->paths[SIDE_NEW], "diff"}, error))
+        return FALSE;
+    TableDrain drain = output_drain(output);
+    if (drain.preview) {
+        g_autoptr(Table) rest =
+            full_table(comparison->diff, (TableDrain){drain.preview, drain.data});
+        drain.preview(rest, drain.data);
+    }
+    g_autoptr(Table) table = full_table(comparison->diff, drain);
+    return output_end(output, table, error);
+}
+
 static gboolean is_listed(const Diff *diff, const DiffEntry *entry, gboolean of_times)
 {
     return entry != diff->wall && (entry->family->unit == NULL) == of_times &&
            diff_change(entry) != 0;
 }
 
-/* The entries that changed, in time or in other units. */
+/* The first entries that changed, in time or in other units. */
 static Table *short_table(const Diff *diff, gboolean of_times)
 {
     ColumnKind amount = of_times ? COLUMN_TIME : COLUMN_ANY;
@@ -131,6 +152,10 @@ static Table *short_table(const Diff *diff, gboolean of_times)
     {
         if (!is_listed(diff, entry, of_times))
             continue;
+        if (table->row_count == ROWS_SHOWN) {
+            table_omit_rows(table, 1);
+            continue;
+        }
         TABLE_ADD(table, cell_of(diff_change(entry)), cell_of(entry->margin),
                   cell_relative_change(entry), cell_of(entry->sides[SIDE_OLD].mean),
                   cell_of(entry->sides[SIDE_NEW].mean));
@@ -294,10 +319,11 @@ static GStrv list_bad_runs(const Comparison *comparison, NameWriter add_name)
 static gboolean add_moved_work(GString *out, const Comparison *comparison, NameWriter add_name)
 {
     guint count = 0;
+    if (comparison->fail_over < 0)
+        return FALSE;
     foreach(const DiffEntry, entry, comparison->diff->entries)
     {
-        if (comparison->fail_over < 0 ||
-            !diff_is_slower(comparison->diff, entry, comparison->fail_over) ||
+        if (!diff_is_slower(comparison->diff, entry, comparison->fail_over) ||
             diff_fails(comparison->diff, entry, comparison->fail_over) || count++)
             continue;
         g_string_append_printf(out, "%s ", entry->family->source->kind);
@@ -368,10 +394,8 @@ gboolean comparison_print(const Comparison *comparison, const OutputOptions *opt
     g_autoptr(Array) lacks = diff_lacks(comparison->diff);
     output_tell_lacks(output, lacks);
     gboolean is_for_reading = output_is_for_reading(output);
-    g_autoptr(Table) table = is_for_reading ? NULL : comparison_table(comparison->diff);
-    OutputHeading heading = {comparison->paths[SIDE_NEW], "diff"};
     if (is_for_reading ? !print_for_reading(comparison, output, options->quiet, error)
-                       : !output_table(output, &heading, table, error))
+                       : !print_whole(comparison, output, error))
         return FALSE;
     const Array *notes = comparison->diff->notes;
     g_autoptr(GString) text = g_string_new(NULL);

@@ -76,11 +76,10 @@ static DiffRun *imagine_run(GRand *random, double slowdown)
 {
     static const DiffSource kernels = {"Kernel", "kernels", NULL, MEASURE_SPANS};
     DiffRun *run = g_new(DiffRun, 1);
-    *run = (DiffRun){NULL, array_new(sizeof(Sheet)), g_hash_table_new(NULL, NULL),
-                     .texts = g_string_chunk_new(256)};
+    *run = (DiffRun){NULL, array_new(sizeof(Sheet)), g_hash_table_new(NULL, NULL)};
     Sheet sheet = {&kernels, .readings = array_new(sizeof(Reading))};
     for (int i = 1; i <= 40; i++) {
-        Reading reading = {g_string_chunk_insert(run->texts, (char[]){(char)('0' + i), 0}), NULL,
+        Reading reading = {text_store_add(&run->texts, &(char){(char)('0' + i)}, 1), NULL,
                            1e9 / i * exp(0.05 * normal(random)) * (i == 3 ? slowdown : 1), 1};
         array_append(sheet.readings, &reading, i < 20 || g_rand_int_range(random, 0, 4) == 0);
     }
