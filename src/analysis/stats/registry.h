@@ -97,6 +97,14 @@ const char *stats_fit_window(const StatsReport *kind, TimeWindow *window, Select
 Table *stats_run(const StatsReport *kind, const StatsQuery *query, GError **error);
 
 /*
+ * Runs the reports of the overview, several at a time, and hands their tables to `take` in order,
+ * on any thread. It stops if that sets the error, or if the file is damaged.
+ */
+typedef gboolean (*StatsTake)(const StatsReport *kind, const Table *table, void *data,
+                              GError **error);
+gboolean stats_run_overview(const StatsQuery *query, StatsTake take, void *data, GError **error);
+
+/*
  * The durations or sizes (gint64, in no order) behind one row of what stats_run gives for the same
  * query. Empty unless `kind` has a `summary` and that row.
  */

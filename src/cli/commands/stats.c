@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/message.h"
 #include "base/permissions.h"
+#include "base/progress.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/totals.h"
 #include "cli/print/lacks_text.h"
@@ -107,6 +108,7 @@ typedef struct {
     const char *const *paths;
     const char *subject; /* what a message calls them */
     const char *input_path;
+    Report *report; /* if it is of one file */
     gboolean has_printed;
 } Overview;
 
@@ -137,22 +139,27 @@ static void overview_end(const Overview *overview, guint64 warnings)
                 warnings == 1 ? "" : "s", command);
 }
 
+static gboolean print_in_overview(const StatsReport *kind, const Table *table, void *data,
+                                  GError **error)
+{
+    Overview *overview = data;
+    const char *name = stats_usual_name(kind, overview->report),
+               *title = stats_title(kind, overview->report);
+    progress_pause();
+    gboolean is_printed = overview_add(overview, name, title, table, error);
+    progress_resume();
+    return is_printed;
+}
+
 static gboolean print_overview(Output *output, const StatsQuery *query, const Options *options,
                                GError **error)
 {
     const char *path = report_path(query->report);
-    Overview overview = {output, options, (const char *[]){path, NULL}, path, path};
-    for (const StatsReport *const *each = stats_reports; *each; each++) {
-        const StatsReport *kind = *each;
-        if (!stats_is_in_overview(kind, query->report))
-            continue;
-        StatsQuery usual = *query;
-        usual.variants = kind->variants & VARIANT_FOLDED;
-        g_autoptr(Table) table = stats_run(kind, &usual, error);
-        if (!table || !overview_add(&overview, stats_usual_name(kind, query->report),
-                                    stats_title(kind, query->report), table, error))
-            return FALSE;
-    }
+    Overview overview = {output, options, (const char *[]){path, NULL}, path, path, query->report};
+    StatsQuery limited = *query;
+    limited.drain.row_limit = query->is_for_reading ? OVERVIEW_ROWS : 0;
+    if (!stats_run_overview(&limited, print_in_overview, &overview, error))
+        return FALSE;
     fflush(stdout);
     if (!report_check(query->report, error))
         return FALSE;
