@@ -4,6 +4,7 @@ Loads are a number of requests: the critical path of a timed load would be its t
 """
 
 import re
+import shutil
 from collections import Counter
 
 import pytest
@@ -62,18 +63,21 @@ def test_postgres_wal_syncs(case):
 
 
 def plant_append_fsync(case):
-    server = "redis-server --port 0 --unixsocket socket --save '' --appendonly yes " \
-             "--appendfsync always"
-    rest = "redis-cli -s socket ping", "redis-benchmark -s socket -q -t set -c 4 -n {}"
-    case.run(*serving(f"strace -D -T -o calls {server}", rest[0], rest[1].format(1000)))
-    seconds = Counter()
-    for call, time in re.findall(r"^(\w+)\(.*<([\d.]+)>$", case.read("calls"), re.MULTILINE):
-        seconds[call] += float(time) if call != "epoll_wait" else 0
-    share = seconds["fdatasync"] / seconds.total()
-    skip_unless_syncs_lead(share, "strace")
-    assert seconds.most_common(1)[0][0] == "fdatasync", seconds
-    case.profile(*serving(server, rest[0], rest[1].format(4000)))
-    return f"strace -T: fdatasync is {share:.0%} of the time in calls, epoll_wait aside"
+    """strace would not do here: it adds as much to every quick call as a fast disk takes."""
+    def serve(syncs):
+        server = "redis-server --port 0 --unixsocket socket --save '' --appendonly yes"
+        return serving(f"{server} --appendfsync {syncs}", "redis-cli -s socket ping",
+                       "redis-benchmark -s socket -q -t set -c 4 -n 4000")
+
+    def rate(syncs):
+        output = case.run(*serve(syncs))
+        shutil.rmtree(case.folder / "appendonlydir")
+        return float(re.search(r"([\d.]+) requests per second", output)[1])
+
+    share = 1 - rate("always") / rate("no")
+    skip_unless_syncs_lead(share, "redis-benchmark")
+    case.profile(*serve("always"))
+    return f"redis-benchmark: the load takes {share:.0%} less time without the syncs"
 
 
 def test_redis_append_fsync(case):
