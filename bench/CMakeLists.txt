@@ -10,6 +10,9 @@ add_executable(heap_work heap_work.c)
 add_executable(plain_inserts plain_inserts.c)
 target_link_libraries(plain_inserts PRIVATE weft_report)
 
+add_executable(make_report make_report.c)
+target_link_libraries(make_report PRIVATE weft_report)
+
 add_executable(steady_work steady_work.c)
 target_link_libraries(steady_work PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
