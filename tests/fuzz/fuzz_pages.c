@@ -25,7 +25,7 @@ static void build_database(void)
     sqlite3_exec(db,
                  "PRAGMA page_size = 512; CREATE TABLE t (a, b, c, d);"
                  "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 150) "
-                 "INSERT INTO t (rowid, a, b, c, d) SELECT i << 50, 1 << i % 63, i / 3.0, "
+                 "INSERT INTO t (rowid, a, b, c, d) SELECT i << i / 20 * 8, 1 << i % 63, i / 3.0, "
                  "printf('%.*c', iif(i % 20, i * 2, 1500), 'x'), nullif(i % 3, 2) FROM n",
                  NULL, NULL, NULL);
     sound = sqlite3_serialize(db, "main", &file_size, 0);
@@ -47,30 +47,44 @@ static void write_damaged(Cursor input)
         abort();
 }
 
-static void read_rows(const PageField *fields, size_t field_count, gboolean is_sound)
+static void check_equal(const ScanValue *quick, const ScanValue *plain)
 {
+    g_assert(quick->type == plain->type && quick->integer == plain->integer &&
+             quick->real == plain->real && quick->length == plain->length);
+    g_assert(quick->type == VALUE_TEXT
+                 ? quick->text[quick->length] == '\0' &&
+                       memcmp(quick->text, plain->text, quick->length + 1) == 0
+                 : !quick->text && !plain->text);
+}
+
+/* A field of reals keeps the plain reader from decoding in runs, as the quick one does. */
+static void read_rows(gboolean is_sound)
+{
+    static const PageField fields[] = {{FIELD_ROWID}, {3}, {2}, {0}, {FIELD_MISSING}, {1, TRUE}};
+    const size_t width = G_N_ELEMENTS(fields) - 1;
     PageFault fault = {0};
     g_autoptr(Array) leaves = pages_list_leaves(&file, ROOT_PAGE, &fault);
-    g_autoptr(PageReader) reader =
-        page_reader_new(&file, (const guint32 *)leaves->data, leaves->len, fields, field_count);
+    const guint32 *numbers = (const guint32 *)leaves->data;
+    g_autoptr(PageReader) quick = page_reader_new(&file, numbers, leaves->len, fields, width);
+    g_autoptr(PageReader) plain = page_reader_new(&file, numbers, leaves->len, fields, width + 1);
     size_t total = 0, count;
-    for (const ScanValue *values; (values = page_reader_next(reader, &count, &fault));) {
-        for (size_t i = 0; i < count * field_count; i++)
-            g_assert(values[i].type == VALUE_TEXT ? values[i].text[values[i].length] == '\0'
-                                                  : !values[i].text);
+    for (const ScanValue *values; (values = page_reader_next(quick, &count, &fault));) {
+        const ScanValue *expected = page_reader_next(plain, &count, &fault);
+        g_assert(expected);
+        for (size_t i = 0; i < count * width; i++)
+            check_equal(&values[i], &expected[i + i / width]);
         total += count;
     }
-    g_assert(!is_sound || (total == 150 && !fault.what));
+    g_assert(!page_reader_next(plain, &count, &fault));
+    g_assert(!is_sound ||
+             (total == 150 && !fault.what && pages_begin_with_a_row(&file, ROOT_PAGE)));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const PageField fields[] = {{FIELD_ROWID}, {3}, {2}, {0}, {FIELD_MISSING}, {1, TRUE}};
     if (!sound)
         build_database();
     write_damaged(cursor_over(data, size));
-    read_rows(fields, G_N_ELEMENTS(fields), size < 4);
-    /* Without the reals, short rows are decoded by their remembered headers. */
-    read_rows(fields, G_N_ELEMENTS(fields) - 1, size < 4);
+    read_rows(size < 4);
     return 0;
 }

@@ -49,6 +49,13 @@ typedef struct {
     const char *name;
 } RecentName;
 
+/* What it takes to read the usual row, which is a finished span. It is small, to be copied. */
+typedef struct {
+    size_t start, end, class; /* places in a row */
+    guint64 class_mask;       /* 0 if the table has no classes */
+    const guint8 *kind_of_class;
+} SpanReader;
+
 struct EventScan {
     Report *report;
     const TimedTable *table;
@@ -61,7 +68,11 @@ struct EventScan {
     int places[ROLE_COUNT];                /* in a row, or ABSENT */
     guint8 kind_of_class[CLASS_COUNT + 1]; /* RowKind; the last is for any other class */
     gboolean has_backtrace_rows;
+    SpanReader spans;
+    gboolean takes_spans_by_time; /* nothing else about a finished span decides if it is wanted */
 
+    const ScanValue *next_row, *rows_end;
+    Array *batch; /* BriefEvents */
     TimedEvent event;
     Groups names;
     RecentName recent_names[RECENT_NAMES]; /* by id, if a name takes only that one column */
@@ -136,6 +147,17 @@ static inline gboolean read_times(const EventScan *scan, const ScanValue *row, T
     return !(event->is_instant && table->owner == OWNER_STREAM && event->start == 0);
 }
 
+/* The same for the usual row, which it tells from the others. */
+G_ALWAYS_INLINE static inline gboolean read_span(SpanReader reader, const ScanValue *row,
+                                                 gint64 *start, gint64 *end)
+{
+    guint64 class = row[reader.class].integer & reader.class_mask;
+    *start = row[reader.start].integer;
+    *end = MAX(*start, row[reader.end].integer);
+    return G_LIKELY(reader.kind_of_class[MIN(class, CLASS_COUNT)] == ROW_IS_SPAN &&
+                    !scan_is_null(&row[reader.start]) && !scan_is_null(&row[reader.end]));
+}
+
 /* GPU work belongs to the thread that launched it. */
 static gboolean is_of_chosen_thread(const EventScan *scan, const ScanValue *row)
 {
@@ -203,18 +225,22 @@ static const char *make_name(const EventScan *scan, const ScanValue *row, Role r
                : name;
 }
 
+static inline gboolean is_named_by_text_id(const EventScan *scan)
+{
+    return scan->table->text_id && !(scan->flags & WITH_FUNCTION && scan->table->name_id);
+}
+
 static void look_up_name(EventScan *scan, const ScanValue *row)
 {
     TimedEvent *event = &scan->event;
     const ScanValue *text = value_of(scan, row, TEXT), *id = value_of(scan, row, TEXT_ID);
     if (text->text) {
-        /* Not interned, because PyTorch puts a serial number in the text of every range. */
-        event->name = scan_is_null(id) ? text->text : nvtx_text(scan->report, text, id);
+        event->name = nvtx_text(scan->report, text, id);
         event->name_number = UNNUMBERED;
         return;
     }
     Role role = TEXT_ID;
-    if (scan_is_null(id) || (scan->flags & WITH_FUNCTION && scan->table->name_id))
+    if (scan_is_null(id) || !is_named_by_text_id(scan))
         id = value_of(scan, row, role = NAME_ID);
     guint64 last = value_of(scan, row, LAST_NAME_ID)->integer;
     event->name_number = key_set_add(
@@ -225,20 +251,38 @@ static void look_up_name(EventScan *scan, const ScanValue *row)
     event->name = array_index(names, const char *, event->name_number);
 }
 
-static inline void read_name(EventScan *scan, const ScanValue *row)
+G_GNUC_NO_INLINE static void read_new_name(EventScan *scan, const ScanValue *row)
 {
     const ScanValue *id = value_of(scan, row, NAME_ID);
-    if (!scan->is_named_by_id || id->type != VALUE_INT) {
-        look_up_name(scan, row);
-        return;
+    look_up_name(scan, row);
+    if (scan->is_named_by_id && id->type == VALUE_INT)
+        scan->recent_names[(guint64)id->integer % RECENT_NAMES] =
+            (RecentName){id->integer, scan->event.name_number, scan->event.name};
+}
+
+/* NULL if the name has to be looked up. */
+G_ALWAYS_INLINE static inline const RecentName *recent_name(const EventScan *scan,
+                                                            const ScanValue *id)
+{
+    const RecentName *recent = &scan->recent_names[(guint64)id->integer % RECENT_NAMES];
+    return G_LIKELY(recent->id == id->integer && recent->name && id->type == VALUE_INT) ? recent
+                                                                                        : NULL;
+}
+
+G_ALWAYS_INLINE static inline void read_name(EventScan *scan, const ScanValue *row)
+{
+    const RecentName *recent = recent_name(scan, value_of(scan, row, NAME_ID));
+    const char *text = value_of(scan, row, TEXT)->text;
+    if (recent) {
+        scan->event.name_number = recent->number;
+        scan->event.name = recent->name;
+    } else if (text && scan_is_null(value_of(scan, row, TEXT_ID))) {
+        /* Not interned, because PyTorch puts a serial number in the text of every range. */
+        scan->event.name_number = UNNUMBERED;
+        scan->event.name = text;
+    } else {
+        read_new_name(scan, row);
     }
-    RecentName *recent = &scan->recent_names[(guint64)id->integer % RECENT_NAMES];
-    if (G_UNLIKELY(!recent->name || recent->id != id->integer)) {
-        look_up_name(scan, row);
-        *recent = (RecentName){id->integer, scan->event.name_number, scan->event.name};
-    }
-    scan->event.name_number = recent->number;
-    scan->event.name = recent->name;
 }
 
 /* Each domain has its own stack of ranges, and the other two kinds of event do not nest at all. */
@@ -300,7 +344,7 @@ static EventLane make_lane(const EventScan *scan, const ScanValue *row, guint32 
     return lane;
 }
 
-static void read_lane(EventScan *scan, const ScanValue *row)
+G_GNUC_NO_INLINE static void read_lane(EventScan *scan, const ScanValue *row)
 {
     const TimedTable *table = scan->table;
     TimedEvent *event = &scan->event;
@@ -314,17 +358,23 @@ static void read_lane(EventScan *scan, const ScanValue *row)
                           value_of(scan, row, STREAM)->integer,
                           value_of(scan, row, table->unit_id ? NAME_ID : DOMAIN)->integer,
                           table->shape == TIMED_NVTX ? value_of(scan, row, CLASS)->integer : 0};
-    if (event->lane && memcmp(key, scan->last_lane, sizeof key) == 0)
-        return;
-    memcpy(scan->last_lane, key, sizeof key);
-    guint32 number = key_set_add(&scan->lanes.keys, key, G_N_ELEMENTS(key));
-    Array *lanes = scan->lanes.records;
-    if (number == lanes->len)
-        *(EventLane *)array_slot(lanes, number) = make_lane(scan, row, number);
-    event->lane = &array_index(lanes, EventLane, number);
+    gint64 difference = !event->lane;
+#pragma GCC unroll 5
+    for (size_t i = 0; i < G_N_ELEMENTS(key); i++)
+        difference |= key[i] ^ scan->last_lane[i];
+    if (difference) {
+        memcpy(scan->last_lane, key, sizeof key);
+        guint32 number = key_set_add(&scan->lanes.keys, key, G_N_ELEMENTS(key));
+        Array *lanes = scan->lanes.records;
+        if (number == lanes->len)
+            *(EventLane *)array_slot(lanes, number) = make_lane(scan, row, number);
+        event->lane = &array_index(lanes, EventLane, number);
+    }
+    if (G_UNLIKELY(table->gpu_metric))
+        event->value = gpu_metric_value(event->lane->metric_scale, event->value);
 }
 
-static void read_ids(EventScan *scan, const ScanValue *row)
+static inline void read_ids(EventScan *scan, const ScanValue *row)
 {
     TimedEvent *event = &scan->event;
     event->thread = value_of(scan, row, GLOBAL_ID)->integer;
@@ -335,27 +385,105 @@ static void read_ids(EventScan *scan, const ScanValue *row)
         event->callchain = report_cuda_backtrace(scan->report, event->thread, event->correlation);
 }
 
+/* Sets the event's times. FALSE if the row is no event, or is not wanted. */
+G_GNUC_NO_INLINE static gboolean take_any_row(EventScan *scan, const ScanValue *row)
+{
+    if (!read_times(scan, row, &scan->event) || !is_wanted(scan, row))
+        return FALSE;
+    return !scan->table->repeats_rows || !(scan->event.repeats = repeats_last_call(scan, row)) ||
+           scan->flags & WITH_REPEATS;
+}
+
+static inline gboolean is_in_time(const EventScan *scan, gint64 start, gint64 end)
+{
+    return start <= scan->window.end && end >= scan->window.start &&
+           (guint64)end - (guint64)start >= (guint64)scan->least_length;
+}
+
+static gboolean read_more_rows(EventScan *scan)
+{
+    size_t count;
+    scan->next_row = scan_next_rows(scan->rows, &count);
+    scan->rows_end = count ? scan->next_row + count * scan->row_width : NULL;
+    return count > 0;
+}
+
 const TimedEvent *event_scan_next(EventScan *scan)
 {
-    EventFlags flags = scan->flags;
-    for (const ScanValue *row; (row = scan_next(scan->rows));) {
-        if (!read_times(scan, row, &scan->event) || !is_wanted(scan, row))
-            continue;
-        if (G_UNLIKELY(scan->table->repeats_rows) &&
-            (scan->event.repeats = repeats_last_call(scan, row)) && !(flags & WITH_REPEATS))
-            continue;
-        scan->event.columns = row;
-        if (flags & (WITH_THREAD | WITH_CORRELATION | WITH_CALLCHAIN | WITH_ROWID | WITH_LANE))
-            read_ids(scan, row);
-        if (flags & (WITH_NAME | WITH_FUNCTION))
-            read_name(scan, row);
-        if (flags & WITH_LANE)
-            read_lane(scan, row);
-        if (G_UNLIKELY(flags & WITH_LANE && scan->table->gpu_metric))
-            scan->event.value = gpu_metric_value(scan->event.lane->metric_scale, scan->event.value);
-        return &scan->event;
+    TimedEvent *event = &scan->event;
+    const ScanValue *row;
+    for (gboolean is_taken = FALSE; !is_taken;) {
+        if (G_UNLIKELY(scan->next_row == scan->rows_end) && !read_more_rows(scan))
+            return NULL;
+        row = scan->next_row;
+        scan->next_row += scan->row_width;
+        gint64 start, end;
+        if (G_LIKELY(scan->takes_spans_by_time) && read_span(scan->spans, row, &start, &end)) {
+            event->start = start;
+            event->end = end;
+            event->is_instant = event->is_unfinished = FALSE;
+            is_taken = is_in_time(scan, start, end);
+        } else {
+            is_taken = take_any_row(scan, row);
+        }
     }
-    return NULL;
+    event->columns = row;
+    EventFlags flags = scan->flags;
+    if (flags & (WITH_THREAD | WITH_CORRELATION | WITH_CALLCHAIN | WITH_ROWID | WITH_LANE))
+        read_ids(scan, row);
+    if (flags & (WITH_NAME | WITH_FUNCTION))
+        read_name(scan, row);
+    if (flags & WITH_LANE)
+        read_lane(scan, row);
+    return event;
+}
+
+G_ALWAYS_INLINE static inline BriefEvent *fill_batch(EventScan *scan, BriefEvent *restrict out,
+                                                     gboolean has_names)
+{
+    const SpanReader spans = scan->spans;
+    const gboolean takes_spans_by_time = scan->takes_spans_by_time;
+    /* Without that column no name is recent, and any other will do. */
+    const size_t width = scan->row_width, name_id = MAX(scan->places[NAME_ID], 0);
+    for (const ScanValue *row = scan->next_row, *last = scan->rows_end; row < last; row += width) {
+        gint64 start, end;
+        if (G_LIKELY(takes_spans_by_time) && read_span(spans, row, &start, &end)) {
+            if (!is_in_time(scan, start, end))
+                continue;
+        } else if (take_any_row(scan, row)) {
+            start = scan->event.start;
+            end = scan->event.end;
+        } else {
+            continue;
+        }
+        const RecentName *recent = has_names ? recent_name(scan, &row[name_id]) : NULL;
+        if (has_names && !recent)
+            read_name(scan, row);
+        *out++ = (BriefEvent){start, time_between(start, end), row,
+                              recent      ? recent->number
+                              : has_names ? scan->event.name_number
+                                          : UNNUMBERED};
+    }
+    return out;
+}
+
+const BriefEvent *event_scan_next_batch(EventScan *scan, size_t *count)
+{
+    for (*count = 0; !*count; scan->next_row = scan->rows_end) {
+        if (scan->next_row == scan->rows_end && !read_more_rows(scan))
+            return NULL;
+        array_reserve(scan->batch, (scan->rows_end - scan->next_row) / scan->row_width);
+        BriefEvent *first = (BriefEvent *)scan->batch->data;
+        *count = (scan->flags & (WITH_NAME | WITH_FUNCTION) ? fill_batch(scan, first, TRUE)
+                                                            : fill_batch(scan, first, FALSE)) -
+                 first;
+    }
+    return (const BriefEvent *)scan->batch->data;
+}
+
+const char *event_scan_name(const EventScan *scan, guint32 name_number)
+{
+    return array_index(scan->names.records, const char *, name_number);
 }
 
 typedef struct {
@@ -423,7 +551,8 @@ static char *list_columns(EventScan *scan, const char *columns)
         [STREAM] = {table->stream, has_lane},
         [DOMAIN] = {table->gpu_metric ?: "domainId", has_lane && (is_nvtx || table->gpu_metric)},
         [TEXT] = {table->text, flags & WITH_NAME},
-        [TEXT_ID] = {table->text_id, has_name || table->rows || table->repeats_rows},
+        [TEXT_ID] = {table->text_id, (has_name && (table->text || is_named_by_text_id(scan))) ||
+                                         table->rows || table->repeats_rows},
         [NAME_ID] = {table->name_id, has_name || has_lane},
         [LAST_NAME_ID] = {table->last_name_id, has_name},
         [CORRELATION] = {table->correlation, flags & WITH_CORRELATION || is_joined ||
@@ -454,12 +583,14 @@ static char *list_columns(EventScan *scan, const char *columns)
 static void start_reading(EventScan *scan, Scan *rows)
 {
     scan->rows = rows;
+    scan->batch = array_new(sizeof(BriefEvent));
     scan->names = groups_init(sizeof(const char *), NULL);
     scan->lanes = groups_init(sizeof(EventLane), NULL);
 }
 
 static void stop_reading(EventScan *scan)
 {
+    array_unref(scan->batch);
     groups_clear(&scan->names);
     groups_clear(&scan->lanes);
 }
@@ -468,9 +599,13 @@ static TimeBounds measure_events(const ScanValue *rows, size_t count, const void
 {
     const EventScan *scan = data;
     TimeBounds bounds = NO_BOUNDS;
-    TimedEvent event;
+    const SpanReader spans = scan->spans;
     for (size_t i = 0; i < count; i++, rows += scan->row_width) {
-        if (read_times(scan, rows, &event))
+        gint64 start, end;
+        TimedEvent event;
+        if (read_span(spans, rows, &start, &end))
+            bounds_add(&bounds, (TimeBounds){start, end, time_between(start, end), 1});
+        else if (read_times(scan, rows, &event))
             bounds_add(&bounds, (TimeBounds){event.start, event.end, event_duration(&event), 1});
     }
     return bounds;
@@ -479,6 +614,19 @@ static TimeBounds measure_events(const ScanValue *rows, size_t count, const void
 static gboolean touches_window(gint64 start, gint64 end, const void *data)
 {
     return window_touches(((const EventScan *)data)->window, start, end);
+}
+
+static void prepare_for_spans(EventScan *scan)
+{
+    static const guint8 no_spans[CLASS_COUNT + 1];
+    const int *places = scan->places;
+    const TimedTable *table = scan->table;
+    scan->spans = (SpanReader){places[START], MAX(places[END], 0), MAX(places[CLASS], 0),
+                               places[CLASS] == ABSENT ? 0 : G_MAXUINT64,
+                               places[END] == ABSENT ? no_spans : scan->kind_of_class};
+    scan->takes_spans_by_time = table->rows != ROWS_WITHOUT_TEXT && table->rows != ROWS_WITH_TEXT &&
+                                !table->is_sparse && !table->repeats_rows &&
+                                !scan->window.selection && !(scan->flags & ONLY_UNFINISHED);
 }
 
 EventScan *event_scan_new(Report *report, const TimedTable *table, TimeWindow window,
@@ -498,7 +646,9 @@ EventScan *event_scan_new(Report *report, const TimedTable *table, TimeWindow wi
     for (int class = 0; class <= CLASS_COUNT; class ++)
         scan->kind_of_class[class] = kind_of_class(table, class);
     g_autofree char *list = list_columns(scan, columns);
-    scan->is_named_by_id = !table->text && !table->text_id && !table->last_name_id;
+    prepare_for_spans(scan);
+    scan->is_named_by_id =
+        scan->places[TEXT] == ABSENT && !table->last_name_id && !is_named_by_text_id(scan);
     g_autofree char *name = g_strdup_printf("events of kind %d from %s to %s", table->rows,
                                             table->start, table->end ?: table->start);
     start_reading(scan, scan_new_timed(report, table->table, list,

@@ -97,6 +97,17 @@ void event_scan_skip_shorter(EventScan *scan, gint64 length);
 /* Valid until the next call. NULL at the end, or on damage. */
 const TimedEvent *event_scan_next(EventScan *scan);
 
+/* What a summary needs of an event. */
+typedef struct {
+    gint64 start, duration;
+    const ScanValue *columns;
+    guint32 name_number;
+} BriefEvent;
+
+/* The next events, at least one, in less time than one by one. Otherwise as event_scan_next. */
+const BriefEvent *event_scan_next_batch(EventScan *scan, size_t *count);
+const char *event_scan_name(const EventScan *scan, guint32 name_number);
+
 size_t event_scan_column_count(const EventScan *scan);
 /* These three are as for a Scan. Each part numbers its own names and lanes. */
 double event_scan_share_read(const EventScan *scan);

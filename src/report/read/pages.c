@@ -5,6 +5,7 @@
 
 #include "base/cursor.h"
 #include "base/string_append.h"
+#include "report/read/runs.h"
 
 enum {
     PAGE_INTERIOR = 5,
@@ -15,35 +16,7 @@ enum {
     BUFFER_BYTES = 256 << 10,
     /* Copying a few pages of other tables costs less than another read. */
     MAX_SKIPPED_PAGES = 3,
-    /* Buffers are this much longer than their content, so a cell's head is read in whole words. */
-    SLACK = 32,
-    MAX_SHAPE_BITS = 10,
-    MAX_SHAPE_FIELDS = 13,
-    MAX_SHAPE_BYTES = 16,
-    SERIAL_REAL = 7,
-    SERIAL_FIRST_STRING = 12,
 };
-
-/* Where one requested value lies in a record. */
-typedef struct {
-    guint32 offset;
-    guint32 serial_type;
-} Place;
-
-/* How to get one requested integer, or NULL, out of a record. A text has its length as `constant`.
- */
-typedef struct {
-    guint32 offset;
-    gint8 shift, mask, constant, type;
-} IntegerDecoder;
-
-/* A table's rows have few distinct headers, so what follows from each is remembered. */
-typedef struct {
-    guint64 header[2];  /* up to the last requested position; all zeros if unused */
-    guint32 size;       /* that a record needs to hold those values */
-    guint32 odd_fields; /* a bit for each text and rowid, which need more than a decoder */
-    IntegerDecoder decoders[MAX_SHAPE_FIELDS];
-} RecordLayout;
 
 struct PageReader {
     const PageFile *file;
@@ -57,14 +30,11 @@ struct PageReader {
     Place *places;        /* by position in the record */
     size_t places_needed; /* up to the last requested position */
 
-    guint8 size_of_type[256];
-    RecordLayout *layouts; /* NULL if a field holds reals, or the header is long */
-    guint shape_bits;
-    guint64 header_masks[MAX_SHAPE_BYTES + 1][2]; /* by the length of the header */
+    RunDecoder *runs; /* NULL if these fields cannot have one */
 
     Array *rows;
-    GString *texts;        /* of those rows, one after another, each with a NUL */
-    GByteArray *spilled;   /* a record that goes on in overflow pages, put together */
+    GString *texts;      /* of those rows that were in no run, one after another, each with a NUL */
+    GByteArray *spilled; /* a record that goes on in overflow pages, put together */
     guint32 overflow_left; /* a page belongs to one chain, so no more can be read than exist */
 };
 
@@ -88,13 +58,6 @@ static inline guint64 read_varint(Cursor *cursor)
             return value;
     }
     return value << 8 | cursor_u8(cursor);
-}
-
-static inline guint32 size_of_value(guint32 serial_type)
-{
-    static const guint8 sizes[SERIAL_FIRST_STRING] = {0, 1, 2, 3, 4, 6, 8, 8};
-    return serial_type < SERIAL_FIRST_STRING ? sizes[serial_type]
-                                             : (serial_type - SERIAL_FIRST_STRING) / 2;
 }
 
 static gboolean read_pages(const PageFile *file, guint32 first, guint32 count, guint8 *buffer)
@@ -200,22 +163,6 @@ gboolean pages_begin_with_a_row(const PageFile *file, guint32 root)
     return FALSE;
 }
 
-static void prepare_shapes(PageReader *reader)
-{
-    size_t header_bytes = 1 + reader->places_needed;
-    if (header_bytes > MAX_SHAPE_BYTES || reader->field_count > MAX_SHAPE_FIELDS)
-        return;
-    for (size_t i = 0; i < reader->field_count; i++) {
-        if (reader->fields[i].stores_real)
-            return;
-    }
-    for (size_t length = 0; length <= MAX_SHAPE_BYTES; length++)
-        memset(reader->header_masks[length], 0xff, MIN(length, header_bytes));
-    reader->shape_bits =
-        MIN(4 + g_bit_storage(reader->leaves_end - reader->leaves), MAX_SHAPE_BITS);
-    reader->layouts = g_new0(RecordLayout, 1 << reader->shape_bits);
-}
-
 void page_reader_seek(PageReader *reader, const guint32 *leaves, size_t leaf_count)
 {
     reader->leaves = leaves;
@@ -233,9 +180,7 @@ PageReader *page_reader_new(const PageFile *file, const guint32 *leaves, size_t 
     for (size_t i = 0; i < field_count; i++)
         reader->places_needed = MAX((int)reader->places_needed, fields[i].position + 1);
     reader->places = g_new0(Place, reader->places_needed + 1);
-    for (guint32 type = 0; type < G_N_ELEMENTS(reader->size_of_type); type++)
-        reader->size_of_type[type] = size_of_value(type);
-    prepare_shapes(reader);
+    reader->runs = run_decoder_new(reader->fields, field_count, file->usable_size, leaf_count);
     size_t most_read = leaf_count * (1 + MAX_SKIPPED_PAGES) * file->page_size;
     reader->buffer = g_malloc0(MIN(most_read, BUFFER_BYTES) + SLACK);
     reader->rows = array_sized_new(sizeof(ScanValue), 1);
@@ -251,7 +196,7 @@ void page_reader_free(PageReader *reader)
         return;
     g_free(reader->fields);
     g_free(reader->places);
-    g_free(reader->layouts);
+    run_decoder_free(reader->runs);
     g_free(reader->buffer);
     array_unref(reader->rows);
     g_string_free(reader->texts, TRUE);
@@ -329,48 +274,11 @@ static gboolean locate_values(const guint8 *bytes, size_t size, Place *places, s
     return !header.failed && offset <= cursor_left(&record);
 }
 
-/* The same for the usual record, where each number in the header is one byte. Else FALSE. */
-static inline gboolean locate_values_quickly(Cursor record, Place *places, size_t count,
-                                             const guint8 *size_of_type)
-{
-    const guint8 *header = cursor_take(&(Cursor){record.at, record.end}, 1);
-    if (!header || !header[0] || header[0] > cursor_left(&record))
-        return FALSE;
-    guint32 offset = header[0], all_bits = header[0];
-    for (size_t i = 0; i < count; i++) {
-        guint32 type = 1 + i < header[0] ? header[1 + i] : 0;
-        places[i] = (Place){offset, type};
-        offset += size_of_type[type];
-        all_bits |= type;
-    }
-    return all_bits < 0x80 && offset <= cursor_left(&record);
-}
-
-static inline guint64 load_be64(const guint8 *bytes)
-{
-    guint64 word;
-    memcpy(&word, bytes, sizeof word);
-    return be64toh(word);
-}
-
-/* Integers of each width, 0, 1 and NULL are told apart by a table: branches would mispredict. */
-static const IntegerDecoder decoder_of_type[SERIAL_FIRST_STRING] = {
-    [1] = {0, 56, -1, 0, VALUE_INT}, [2] = {0, 48, -1, 0, VALUE_INT},
-    [3] = {0, 40, -1, 0, VALUE_INT}, [4] = {0, 32, -1, 0, VALUE_INT},
-    [5] = {0, 16, -1, 0, VALUE_INT}, [6] = {0, 0, -1, 0, VALUE_INT},
-    [8] = {0, 0, 0, 0, VALUE_INT},   [9] = {0, 0, 0, 1, VALUE_INT},
-};
-
-static inline void follow_recipe(const guint8 *bytes, const IntegerDecoder *decoder, ScanValue *out)
-{
-    gint64 stored = (gint64)load_be64(bytes + decoder->offset) >> decoder->shift;
-    *out =
-        (ScanValue){.integer = (stored & decoder->mask) | decoder->constant, .type = decoder->type};
-}
-
 static inline void decode_integer(const guint8 *bytes, guint32 serial_type, ScanValue *out)
 {
-    follow_recipe(bytes, &decoder_of_type[serial_type], out);
+    gint64 stored = (gint64)load_be64(bytes) >> shift_of_type[serial_type];
+    *out = (ScanValue){.integer = size_of_value(serial_type) ? stored : serial_type == SERIAL_ONE,
+                       .type = serial_type && serial_type <= SERIAL_ONE ? VALUE_INT : VALUE_NULL};
 }
 
 /* A text gets its pointer once the page is done, since `texts` may yet move. */
@@ -399,118 +307,55 @@ static void decode_any(GString *texts, const guint8 *bytes, guint32 serial_type,
     }
 }
 
-/* FALSE unless the header is of single bytes, and no requested value is a real. */
-static gboolean learn_layout(PageReader *reader, Cursor record, const guint64 *header,
-                             RecordLayout *layout)
+static gboolean decode_any_cell(PageReader *reader, Cells *cells)
 {
-    const Place *places = reader->places;
-    if (!locate_values_quickly(record, reader->places, reader->places_needed, reader->size_of_type))
+    Place *restrict places = reader->places;
+    size_t place_count = reader->places_needed;
+    Cursor cell = cursor_over(cells->page, reader->file->usable_size);
+    cursor_take(&cell, cell_offset(cells->next_offset));
+    guint64 size = read_varint(&cell);
+    gint64 rowid = (gint64)read_varint(&cell);
+    gboolean is_local = G_LIKELY(size <= reader->file->usable_size - 35);
+    Cursor record = is_local ? cursor_split(&cell, size)
+                             : gather_overflow(reader, cell.at, cursor_left(&cell), size);
+    if (cell.failed || !record.at ||
+        __builtin_sub_overflow(cells->room, is_local ? size : 0, &cells->room))
         return FALSE;
-    RecordLayout learnt = {{header[0], header[1]}, record.at[0]};
-    for (size_t i = 0; i < reader->field_count; i++) {
-        learnt.odd_fields |= (reader->fields[i].position == FIELD_ROWID) << i;
-        if (reader->fields[i].position < 0)
+    if (!locate_values_quickly(record, places, place_count) &&
+        !locate_values(record.at, cursor_left(&record), places, place_count))
+        return FALSE;
+
+    ScanValue *restrict out = cells->out;
+    const PageField *fields_end = reader->fields + reader->field_count;
+    for (const PageField *field = reader->fields; field < fields_end; field++, out++) {
+        if (field->position < 0) {
+            gboolean is_rowid = field->position == FIELD_ROWID;
+            *out = (ScanValue){.type = is_rowid ? VALUE_INT : VALUE_NULL,
+                               .integer = is_rowid ? rowid : 0};
             continue;
-        Place place = places[reader->fields[i].position];
-        if (place.serial_type == SERIAL_REAL) {
-            g_clear_pointer(&reader->layouts, g_free);
-            return FALSE;
         }
-        gboolean is_text = place.serial_type >= SERIAL_FIRST_STRING;
-        learnt.odd_fields |= is_text << i;
-        IntegerDecoder of_text = {.constant = (gint8)size_of_value(place.serial_type),
-                                  .type = VALUE_TEXT};
-        learnt.decoders[i] = is_text ? of_text : decoder_of_type[place.serial_type];
-        learnt.decoders[i].offset = place.offset;
-        learnt.size = MAX(learnt.size, place.offset + size_of_value(place.serial_type));
+        const guint8 *bytes = record.at + places[field->position].offset;
+        guint32 type = places[field->position].serial_type;
+        if (G_LIKELY(type < SERIAL_FIRST_STRING && type != SERIAL_REAL && !field->stores_real))
+            decode_integer(bytes, type, out);
+        else
+            decode_any(reader->texts, bytes, type, field->stores_real, out);
     }
-    *layout = learnt;
+    cells->out = out;
+    cells->next_offset += 2;
     return TRUE;
 }
 
-/* A short record without reals, as nearly all spans are. Returns its size, or 0 for any other. */
-static inline size_t decode_by_layout(PageReader *reader, Cursor cell, ScanValue *restrict out)
+static gboolean decode_cells(PageReader *reader, Page page, ScanValue *out)
 {
-    if (cell.failed)
-        return 0;
-    size_t size = cell.at[0];
-    guint64 rowid_ends = ~load_be64(cell.at + 1) & 0x8080808080808080;
-    if (size >= 0x80 || !rowid_ends)
-        return 0;
-    Cursor head = cursor_split(&cell, 2 + __builtin_clzll(rowid_ends) / 8);
-    Cursor record = cursor_split(&cell, size);
-    if (cell.failed)
-        return 0;
-
-    guint64 header[2];
-    memcpy(header, record.at, sizeof header);
-    const guint64 *mask = reader->header_masks[MIN(record.at[0], MAX_SHAPE_BYTES)];
-    header[0] &= mask[0];
-    header[1] &= mask[1];
-    guint64 hash = (header[0] + 31 * header[1]) * 0x9e3779b97f4a7c15;
-    RecordLayout *layout = &reader->layouts[hash >> (64 - reader->shape_bits)];
-    gboolean is_known = layout->header[0] == header[0] && layout->header[1] == header[1];
-    if (!header[0] || (G_UNLIKELY(!is_known) && !learn_layout(reader, record, header, layout)) ||
-        layout->size > size)
-        return 0;
-    for (size_t i = 0, count = reader->field_count; i < count; i++)
-        follow_recipe(record.at, &layout->decoders[i], &out[i]);
-    for (guint32 fields = layout->odd_fields; G_UNLIKELY(fields); fields &= fields - 1) {
-        int i = __builtin_ctz(fields);
-        if (out[i].type == VALUE_TEXT) {
-            decode_text(reader->texts, record.at + layout->decoders[i].offset, out[i].integer,
-                        &out[i]);
-        } else {
-            Cursor number = {head.at + 1, head.end};
-            out[i] = (ScanValue){.type = VALUE_INT, .integer = (gint64)read_varint(&number)};
-        }
-    }
-    return size;
-}
-
-static gboolean decode_cells(PageReader *reader, Page page, ScanValue *restrict out)
-{
-    const PageField *fields = reader->fields, *fields_end = fields + reader->field_count;
-    Place *restrict places = reader->places;
-    size_t place_count = reader->places_needed;
-    size_t most_local = reader->file->usable_size - 35;
-    /* Cells that overlap could make a page yield far more text than it holds. */
-    size_t room = reader->file->usable_size;
-
-    for (guint i = 0; i < page.cell_count; i++) {
-        Cursor cell = page_next_cell(&page);
-        guint64 size = reader->layouts ? decode_by_layout(reader, cell, out) : 0;
-        if (size) {
-            if (__builtin_sub_overflow(room, size, &room))
-                return FALSE;
-            out += reader->field_count;
-            continue;
-        }
-        size = read_varint(&cell);
-        gint64 rowid = (gint64)read_varint(&cell);
-        gboolean is_local = G_LIKELY(size <= most_local);
-        Cursor record = is_local ? cursor_split(&cell, size)
-                                 : gather_overflow(reader, cell.at, cursor_left(&cell), size);
-        if (cell.failed || !record.at || __builtin_sub_overflow(room, is_local ? size : 0, &room))
+    Cells cells = {page.whole.at, page.cell_offsets.at, page.cell_offsets.end, out,
+                   reader->file->usable_size};
+    if (reader->runs)
+        run_decoder_begin_page(reader->runs);
+    while (cells.next_offset < cells.offsets_end) {
+        if (!(reader->runs && run_decoder_next(reader->runs, &cells)) &&
+            !decode_any_cell(reader, &cells))
             return FALSE;
-        if (!locate_values_quickly(record, places, place_count, reader->size_of_type) &&
-            !locate_values(record.at, cursor_left(&record), places, place_count))
-            return FALSE;
-
-        for (const PageField *field = fields; field < fields_end; field++, out++) {
-            if (field->position < 0) {
-                gboolean is_rowid = field->position == FIELD_ROWID;
-                *out = (ScanValue){.type = is_rowid ? VALUE_INT : VALUE_NULL,
-                                   .integer = is_rowid ? rowid : 0};
-                continue;
-            }
-            const guint8 *bytes = record.at + places[field->position].offset;
-            guint32 type = places[field->position].serial_type;
-            if (G_LIKELY(type < SERIAL_FIRST_STRING && type != SERIAL_REAL && !field->stores_real))
-                decode_integer(bytes, type, out);
-            else
-                decode_any(reader->texts, bytes, type, field->stores_real, out);
-        }
     }
     return TRUE;
 }
@@ -518,7 +363,7 @@ static gboolean decode_cells(PageReader *reader, Page page, ScanValue *restrict 
 static void point_to_texts(ScanValue *values, const GString *texts)
 {
     for (size_t at = 0; at < texts->len; values++) {
-        if (values->type == VALUE_TEXT) {
+        if (values->type == VALUE_TEXT && !values->text) {
             values->text = texts->str + at;
             at += values->length + 1;
         }

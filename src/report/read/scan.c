@@ -373,11 +373,11 @@ static void drop_unwanted_rows(Scan *scan)
     scan->rows_left = kept;
 }
 
-const ScanValue *scan_next(Scan *scan)
+G_GNUC_NO_INLINE static gboolean read_more_rows(Scan *scan)
 {
-    while (G_UNLIKELY(!scan->rows_left)) {
+    while (!scan->rows_left) {
         if (scan->has_ended || !(scan->reader ? decode_next_page(scan) : step_statement(scan)))
-            return NULL;
+            return FALSE;
         if (scan->is_shifted)
             shift_times(scan);
         if (scan->new_index)
@@ -385,6 +385,21 @@ const ScanValue *scan_next(Scan *scan)
         if (scan->times.drops_rows)
             drop_unwanted_rows(scan);
     }
+    return TRUE;
+}
+
+const ScanValue *scan_next_rows(Scan *scan, size_t *count)
+{
+    const ScanValue *rows = read_more_rows(scan) ? scan->next_row : NULL;
+    *count = scan->rows_left;
+    scan->rows_left = 0;
+    return rows;
+}
+
+const ScanValue *scan_next(Scan *scan)
+{
+    if (G_UNLIKELY(!scan->rows_left) && !read_more_rows(scan))
+        return NULL;
     const ScanValue *row = scan->next_row;
     scan->next_row += scan->column_count;
     scan->rows_left--;
@@ -470,8 +485,9 @@ void scan_in_parallel(Scan *scan, ScanWork work, void *data)
 static void measure_part(Scan *part, guint index, void *data)
 {
     TimeBounds bounds = NO_BOUNDS;
-    for (const ScanValue *row; (row = scan_next(part));)
-        bounds_add(&bounds, part->times.measure(row, 1, part->times.data));
+    size_t count;
+    for (const ScanValue *rows; (rows = scan_next_rows(part, &count));)
+        bounds_add(&bounds, part->times.measure(rows, count, part->times.data));
     ((TimeBounds *)data)[index] = bounds;
 }
 

@@ -54,6 +54,8 @@ TimeBounds scan_bounds(Scan *scan);
 
 /* A value for each column, valid until the next call. NULL at the end, or on damage. */
 const ScanValue *scan_next(Scan *scan);
+/* The same for all the rows that are at hand, one after another. There is at least one. */
+const ScanValue *scan_next_rows(Scan *scan, size_t *count);
 
 size_t scan_column_count(const Scan *scan);
 /* From 0 to 1. Always 0 for a scan through SQLite. */

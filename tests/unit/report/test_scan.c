@@ -146,6 +146,30 @@ TEST(both_paths_agree_on_short_rows_of_integers_and_texts)
     unlink(path);
 }
 
+/* As in a table of kernels. weft's writer, too, leaves NULLs off the end of a record. */
+TEST(both_paths_agree_on_wide_rows_of_which_some_stop_early)
+{
+    g_autofree char *path = NULL;
+    sqlite3 *db = create(&path, "");
+    execute(db, "CREATE TABLE t (c0)");
+    g_autoptr(GString) values = g_string_new("i");
+    for (int column = 1; column < 42; column++) {
+        g_string_append_printf(values, ", nullif((i / 9 %% 3 - 1) << %d, %d)", column % 5 * 9,
+                               column % 2);
+        g_autofree char *sql = g_strdup_printf(
+            "ALTER TABLE t ADD c%d; WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n "
+            "LIMIT 400) INSERT INTO t SELECT %s FROM n",
+            column, values->str);
+        execute(db, sql);
+    }
+    g_autoptr(Report) report = finish(db, path);
+    static const char *const lists[] = {"rowid",        "c6, c0",   "c7, c1, c2", "c14, c3",
+                                        "c15, c0, c11", "c38, c20", "c39, c38"};
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        assert_int_equal(assert_paths_agree(report, lists[i]), 41 * 400);
+    unlink(path);
+}
+
 TEST(every_length_of_text_survives_the_overflow_boundaries)
 {
     g_autofree char *path = NULL;
@@ -232,6 +256,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(both_paths_agree_on_random_tables),
         cmocka_unit_test(both_paths_agree_on_short_rows_of_integers_and_texts),
+        cmocka_unit_test(both_paths_agree_on_wide_rows_of_which_some_stop_early),
         cmocka_unit_test(every_length_of_text_survives_the_overflow_boundaries),
         cmocka_unit_test(unusual_tables_go_through_sqlite),
         cmocka_unit_test(a_report_that_is_replaced_while_open_still_reads_the_same),
