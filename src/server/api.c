@@ -2,14 +2,20 @@
 
 #include <microhttpd.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "server/routes.h"
 
+enum {
+    ANALYSIS_NICENESS = 10,
+};
+
 typedef struct {
     const char *name;
     json_t *(*json)(Request *request);
-    /* Only these may use bulky caches. They take turns, which bounds the server's memory. */
+    /* Only these may use bulky caches. They take turns, which bounds the server's memory.
+     * web/src/api.ts lists them too. */
     gboolean is_analysis;
     GString *(*bytes)(Request *request); /* in place of `json` */
 } Route;
@@ -60,6 +66,12 @@ void api_free(Api *api)
     g_free(api);
 }
 
+gboolean api_is_busy(Api *api)
+{
+    return g_atomic_int_get(&api->requests_under_way) ||
+           !timeline_status(api->timeline).is_complete;
+}
+
 Reply reply_text(guint status, const char *text)
 {
     return (Reply){status, "text/plain; charset=utf-8", g_string_new(text)};
@@ -81,6 +93,21 @@ static Reply run_route(const Route *route, Request *request)
     return (Reply){MHD_HTTP_OK, "application/json", body};
 }
 
+typedef struct {
+    const Route *route;
+    Request *request;
+    Reply reply;
+} Analysis;
+
+/* On Linux, niceness is a thread's own. Those that it starts inherit it, and none can undo it. */
+static void *run_behind_zooms(void *data)
+{
+    Analysis *analysis = data;
+    G_GNUC_UNUSED int niceness = nice(ANALYSIS_NICENESS);
+    analysis->reply = run_route(analysis->route, analysis->request);
+    return NULL;
+}
+
 /* The caches are kept while one analysis is repeated for other ranges, and dropped for another. */
 static Reply run_analysis(Api *api, const Route *route, Request *request)
 {
@@ -92,9 +119,10 @@ static Reply run_analysis(Api *api, const Route *route, Request *request)
         report_drop_bulky_caches(api->report);
     g_free(api->last_subject);
     api->last_subject = subject;
-    Reply reply = run_route(route, request);
+    Analysis analysis = {route, request};
+    g_thread_join(g_thread_new("weft-analysis", run_behind_zooms, &analysis));
     g_mutex_unlock(&api->analysis_lock);
-    return reply;
+    return analysis.reply;
 }
 
 Reply api_answer(Api *api, const char *name, GHashTable *parameters)
@@ -105,10 +133,12 @@ Reply api_answer(Api *api, const char *name, GHashTable *parameters)
     if (route == routes + G_N_ELEMENTS(routes))
         return reply_text(MHD_HTTP_NOT_FOUND, "There is no such route.");
 
-    g_autoptr(GPtrArray) lanes = timeline_lanes(api->timeline);
-    Request request = {api->report, api->timeline, lanes, parameters, &api->answers};
+    g_auto(LaneList) list = timeline_lanes(api->timeline);
+    Request request = {api->report, api->timeline, list.lanes, parameters, &api->answers};
+    g_atomic_int_inc(&api->requests_under_way);
     Reply reply =
         route->is_analysis ? run_analysis(api, route, &request) : run_route(route, &request);
+    g_atomic_int_add(&api->requests_under_way, -1);
 
     g_autoptr(GError) error = request.error;
     if (!error)

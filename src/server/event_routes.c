@@ -15,8 +15,8 @@ static json_t *json_of_event(Place place)
     gboolean is_counter = place.lane->kind == LANE_COUNTER;
     return json_pack("{si sI sI so sI sI so*}", "lane", place.lane->id, "track",
                      (json_int_t)place.track, "index", (json_int_t)place.index, "name",
-                     json_of_text(place_label(place)->name), "start", (json_int_t)event.start,
-                     "end", (json_int_t)(is_counter ? event.start : event_end(&event)), "value",
+                     json_of_text(place_name(place)), "start", (json_int_t)event.start, "end",
+                     (json_int_t)(is_counter ? event.start : event_end(&event)), "value",
                      is_counter ? json_real(event.size) : NULL);
 }
 
@@ -42,7 +42,7 @@ json_t *route_search(Request *request)
 json_t *route_slowest(Request *request)
 {
     Place like = *request_text(request, "lane") ? request_place(request) : (Place){0};
-    const char *name = like.lane ? place_label(like)->name : request_text(request, "label");
+    const char *name = like.lane ? place_name(like) : request_text(request, "label");
     g_autoptr(GPtrArray) lanes = g_ptr_array_new();
     for (guint i = 0; i < request->lanes->len; i++) {
         Lane *lane = request->lanes->pdata[i];

@@ -219,8 +219,7 @@ json_t *route_outline(Request *request)
                      report_has_rows(report, "WEFT_FLAT_PROFILES"), "start",
                      (json_int_t)bounds.start, "end", (json_int_t)bounds.end, "groups", list.groups,
                      "lanes", lanes, "lacks", json_of_lacks(report), "sampleTypes",
-                     json_of_sample_types(report), "hasPython",
-                     status.is_complete && report_shows_python_frames(report), "hasDiff",
+                     json_of_sample_types(report), "hasPython", status.has_python, "hasDiff",
                      request->answers->diff != NULL, "isTimeless",
                      (report_unrecorded(report) & UNRECORDED_TIMES) != 0);
 }

@@ -64,8 +64,8 @@ static json_t *json_of_steps(const PathIndex *index, const Grid *grid, const Own
     json_t *labels = json_array(), *steps = json_array();
     for (guint32 i = 0, count = track_buckets(index->steps, grid, buckets); i < count; i++) {
         const Bucket *bucket = &buckets[i];
-        const PathLabel *label = &array_index(index->labels, PathLabel, bucket->largest.label);
-        guint32 number = key_set_add(&sent, KEY_OF(bucket->largest.label));
+        const PathLabel *label = &array_index(index->labels, PathLabel, bucket->largest_label);
+        guint32 number = key_set_add(&sent, KEY_OF(bucket->largest_label));
         if (number == json_array_size(labels))
             json_array_append_new(labels, json_of_label(owners, label));
         json_array_append_new(

@@ -176,6 +176,11 @@ void server_stop(Server *server)
     g_free(server);
 }
 
+gboolean server_is_busy(const Server *server)
+{
+    return api_is_busy(server->api);
+}
+
 const char *server_url(const Server *server)
 {
     return server->url;

@@ -39,7 +39,7 @@ typedef struct {
     GString *out;
     /* Room for one track. */
     Bucket *buckets;
-    double *values;
+    double *means, *peaks;
     char *bytes;
 } Encoder;
 
@@ -51,53 +51,56 @@ static inline char *put_number(char *at, guint64 number)
     return at;
 }
 
-static char *put_label(const Encoder *encoder, char *at, const Label *label, double duration)
+static char *put_label(const Encoder *encoder, char *at, const Labels *labels, const Bucket *bucket)
 {
+    const Label *label = labels_get(labels, bucket->largest_label);
+    const char *name = labels_name(labels, bucket->largest_label);
+    double duration = bucket->largest_size;
     /* The finest grid can be stretched over the screen, and then any span may be wide. */
     gboolean is_named =
         duration >= (double)(CELLS_FOR_A_NAME * encoder->grid.step) || encoder->grid.step == 1;
     guint32 style = label->color == NO_COLOR
                         ? label->name_hash % (1 << STYLE_HASH_BITS) << STYLE_FLAG_BITS
                         : (guint32)label->color << STYLE_FLAG_BITS | STYLE_OWN_COLOR;
-    if (!*encoder->match || name_matches(label->name, encoder->match))
+    if (!*encoder->match || name_matches(name, encoder->match))
         style |= STYLE_MATCHES;
     if (!is_named)
         return put_number(at, style);
-    size_t length = strnlen(label->name, MAX_NAME_BYTES);
+    size_t length = strnlen(name, MAX_NAME_BYTES);
     at = put_number(put_number(at, style | STYLE_NAMED), length);
-    return mempcpy(at, label->name, length);
+    return mempcpy(at, name, length);
 }
 
 static void encode_spans(const Encoder *encoder, const Lane *lane, const Track *track)
 {
     const Bucket *buckets = encoder->buckets;
     guint32 count = track_buckets(track, &encoder->grid, encoder->buckets);
-    gint64 start = count ? MIN(buckets->largest.start, encoder->grid.start) : encoder->grid.start;
+    gint64 start = count ? MIN(buckets->largest_start, encoder->grid.start) : encoder->grid.start;
     char *at = put_number(encoder->bytes, count);
     at = put_number(at, count ? buckets->first : 0);
     at = put_number(at, encoder->grid.start - start);
     for (const Bucket *bucket = buckets; bucket < buckets + count; bucket++) {
-        const Event *longest = &bucket->largest;
         at = put_number(at, bucket->count);
         if (bucket->count > 1) {
             at = put_number(at, bucket->largest_index - bucket->first);
-            at = put_number(at, (guint64)MIN(bucket->area - longest->size, TIME_LIMIT));
+            double others = bucket->area + bucket->last_size - bucket->largest_size;
+            at = put_number(at, (guint64)MIN(others, TIME_LIMIT));
         }
-        at = put_number(at, longest->start - start);
-        at = put_number(at, (guint64)longest->size);
-        at = put_label(encoder, at, lane_label(lane, longest), longest->size);
-        start = longest->start;
+        at = put_number(at, bucket->largest_start - start);
+        at = put_number(at, (guint64)bucket->largest_size);
+        at = put_label(encoder, at, lane->labels, bucket);
+        start = bucket->largest_start;
     }
     g_string_append_len(encoder->out, encoder->bytes, at - encoder->bytes);
 }
 
-static void encode_values(const Encoder *encoder, double scale)
+static void encode_values(const Encoder *encoder, const double *values)
 {
     for (guint32 cell = 0; cell < encoder->grid.count; cell++) {
         union {
             float value;
             guint32 bits;
-        } number = {(float)(encoder->values[cell] * scale)};
+        } number = {(float)values[cell]};
         number.bits = GUINT32_TO_LE(number.bits);
         g_string_append_len(encoder->out, (const char *)&number, sizeof number);
     }
@@ -107,14 +110,12 @@ static void encode_track(const Encoder *encoder, const Lane *lane, guint track)
 {
     const Grid *grid = &encoder->grid;
     if (lane->kind == LANE_USAGE) {
-        usage_means(lane->usage, grid, encoder->values);
-        encode_values(encoder, 1);
+        usage_means(lane->usage, grid, encoder->means);
+        encode_values(encoder, encoder->means);
     } else if (lane->kind == LANE_COUNTER) {
-        memset(encoder->values, 0, grid->count * sizeof(double));
-        track_add_areas(lane_track(lane, track), grid, encoder->values);
-        encode_values(encoder, 1 / (double)grid->step);
-        track_peaks(lane_track(lane, track), grid, encoder->values);
-        encode_values(encoder, 1);
+        track_levels(lane_track(lane, track), grid, encoder->means, encoder->peaks);
+        encode_values(encoder, encoder->means);
+        encode_values(encoder, encoder->peaks);
     } else {
         encode_spans(encoder, lane, lane_track(lane, track));
     }
@@ -141,9 +142,14 @@ GString *route_tracks(Request *request)
         request_refuse(request, "ask for at most %d tracks at a time", MAX_TRACKS);
 
     g_autofree Bucket *buckets = g_new(Bucket, grid.count + 1);
-    g_autofree double *values = g_new(double, grid.count);
+    g_autofree double *values = g_new(double, 2 * (gsize)grid.count);
     g_autofree char *bytes = g_malloc_n(grid.count + 2, MAX_BUCKET_BYTES);
-    Encoder encoder = {grid, request_text(request, "match"), g_string_new(NULL), buckets, values,
+    Encoder encoder = {grid,
+                       request_text(request, "match"),
+                       g_string_new(NULL),
+                       buckets,
+                       values,
+                       values + grid.count,
                        bytes};
     for (char **text = tracks; *text && !request->error; text++) {
         guint64 track;

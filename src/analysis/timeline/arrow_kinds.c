@@ -28,3 +28,4 @@ const ArrowKind arrow_kinds[] = {
     {"flows", "NVTX", "Led to", "Came from", NULL, read_flows},
     {0},
 };
+G_STATIC_ASSERT(G_N_ELEMENTS(arrow_kinds) == ARROW_KIND_COUNT + 1);

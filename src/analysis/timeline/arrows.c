@@ -1,6 +1,5 @@
 #include "analysis/timeline/arrows.h"
 
-#include "analysis/timeline/lane_reader.h"
 #include "base/containers/key_set.h"
 #include "base/containers/sorting.h"
 
@@ -59,6 +58,14 @@ void arrow_index_free(ArrowIndex *index)
     g_free(index);
 }
 
+void archive_arrow_index(Archive *archive, ArrowIndex **index)
+{
+    if (archive_is_reading(archive))
+        *index = g_new0(ArrowIndex, 1);
+    archive_packed_rows(archive, &(*index)->arrows);
+    archive_array(archive, &(*index)->block_ends, sizeof(gint64));
+}
+
 guint arrow_index_count(const ArrowIndex *index)
 {
     return index->arrows.count;
@@ -83,27 +90,42 @@ static int compare_arrows(gconstpointer left, gconstpointer right)
     return COMPARE(extent_of(left).start, extent_of(right).start);
 }
 
+typedef struct {
+    ArrowIndex *of_kind[ARROW_KIND_COUNT];
+} Indexes;
+
 static void *load_indexes(Report *report)
 {
-    GPtrArray *indexes = g_ptr_array_new_with_free_func((GDestroyNotify)arrow_index_free);
-    for (const ArrowKind *kind = arrow_kinds; kind->name; kind++) {
+    Indexes *indexes = g_new(Indexes, 1);
+    for (size_t i = 0; i < ARROW_KIND_COUNT; i++) {
         g_autoptr(Array) arrows = array_new(sizeof(Arrow));
-        kind->read(report, arrows);
+        arrow_kinds[i].read(report, arrows);
         sort_array(arrows, compare_arrows);
-        ArrowIndex *index = arrow_index_new();
-        for (guint i = 0; i < arrows->len; i++)
-            arrow_index_add(index, &array_index(arrows, Arrow, i));
+        ArrowIndex *index = indexes->of_kind[i] = arrow_index_new();
+        foreach(const Arrow, arrow, arrows) arrow_index_add(index, arrow);
         arrow_index_finish(index);
-        g_ptr_array_add(indexes, index);
     }
     return indexes;
 }
 
+static void free_indexes(void *indexes)
+{
+    for (size_t i = 0; i < ARROW_KIND_COUNT; i++)
+        arrow_index_free(((Indexes *)indexes)->of_kind[i]);
+    g_free(indexes);
+}
+
+static void transfer_indexes(Archive *archive, Report *report G_GNUC_UNUSED, void *indexes)
+{
+    for (size_t i = 0; i < ARROW_KIND_COUNT; i++)
+        archive_arrow_index(archive, &((Indexes *)indexes)->of_kind[i]);
+}
+
 const ArrowIndex *report_arrows(Report *report, const ArrowKind *kind)
 {
-    static const ReportCache cache = {load_indexes, (GDestroyNotify)g_ptr_array_unref};
-    const GPtrArray *indexes = report_cached(report, &cache);
-    return indexes->pdata[kind - arrow_kinds];
+    static const ReportCache cache = {load_indexes, free_indexes, .kind = "arrows", sizeof(Indexes),
+                                      transfer_indexes};
+    return ((const Indexes *)report_cached(report, &cache))->of_kind[kind - arrow_kinds];
 }
 
 static guint count_beginning_by(const ArrowIndex *index, gint64 time)

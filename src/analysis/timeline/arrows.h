@@ -26,6 +26,10 @@ typedef struct {
     void (*read)(Report *report, Array *arrows); /* in any order */
 } ArrowKind;
 
+enum {
+    ARROW_KIND_COUNT = 2,
+};
+
 /* Ends with an empty entry. */
 extern const ArrowKind arrow_kinds[];
 
@@ -36,6 +40,7 @@ ArrowIndex *arrow_index_new(void);
 void arrow_index_add(ArrowIndex *index, const Arrow *arrow);
 void arrow_index_finish(ArrowIndex *index);
 void arrow_index_free(ArrowIndex *index);
+void archive_arrow_index(Archive *archive, ArrowIndex **index);
 
 guint arrow_index_count(const ArrowIndex *index);
 Arrow arrow_index_get(const ArrowIndex *index, guint position);

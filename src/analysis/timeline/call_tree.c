@@ -199,9 +199,9 @@ CallTree *call_tree_new(Report *report, const TreeRequest *request)
     tree->nodes = array_new(sizeof(TreeNode));
     tree->profile = call_tree_profile(report, request);
     const Stacks *stacks = tree->profile->stacks;
-    g_autofree TreeStack *tree_stacks = g_new0(TreeStack, tree->profile->sums->len + 1);
+    bulk_autofree TreeStack *tree_stacks = bulk_new0(TreeStack, tree->profile->sums->len + 1);
     g_autoptr(Array) branches = array_new(sizeof(Branch));
-    g_autofree FramePlace *places = g_new0(FramePlace, stacks->frame_count);
+    bulk_autofree FramePlace *places = bulk_new0(FramePlace, stacks->frame_count);
     Builder builder = {report,      stacks,   request->direction, tree,
                        tree_stacks, branches, .places = places};
 

@@ -81,15 +81,15 @@ gboolean group_contains(Group outer, Group inner)
     return group_compare(&outer, &inner) == 0;
 }
 
-Lane *lane_new(Group group, LaneKind kind, const char *title, Array *labels)
+Lane *lane_new(Group group, LaneKind kind, const char *title, const Labels *labels)
 {
     Lane *lane = g_new(Lane, 1);
     *lane = (Lane){.group = group,
                    .kind = kind,
                    .title = title,
                    .stream = -1,
-                   .tracks = g_ptr_array_new_with_free_func((GDestroyNotify)track_free),
-                   .labels = labels ? array_ref(labels) : NULL,
+                   .tracks = g_ptr_array_new(),
+                   .labels = labels,
                    .unit = ""};
     return lane;
 }
@@ -97,7 +97,6 @@ Lane *lane_new(Group group, LaneKind kind, const char *title, Array *labels)
 void lane_free(Lane *lane)
 {
     g_ptr_array_unref(lane->tracks);
-    g_clear_pointer(&lane->labels, array_unref);
     usage_free(lane->usage);
     g_free(lane);
 }
@@ -108,20 +107,4 @@ guint64 lane_event_count(const Lane *lane)
     for (guint i = 0; i < lane->tracks->len; i++)
         count += lane_track(lane, i)->count;
     return count;
-}
-
-/* Without the digits, so that "step 1" and "step 2" get one colour. */
-static guint16 hash_name(const char *name)
-{
-    guint32 hash = 0;
-    for (; *name; name++)
-        hash = g_ascii_isdigit(*name) ? hash : (hash + (guint8)*name) * 0x9e3779b1;
-    return hash >> 16;
-}
-
-guint32 labels_add(Array *labels, const TimedTable *table, const char *name, gint32 color)
-{
-    Label label = {name, table->number, hash_name(name), color};
-    array_add(labels, label);
-    return labels->len - 1;
 }

@@ -1,19 +1,12 @@
 /* A lane is what one owner did in one kind of event, such as a thread's NVTX ranges. */
 #pragma once
 
+#include "analysis/timeline/labels.h"
 #include "analysis/timeline/track.h"
 #include "analysis/timeline/usage.h"
-#include "model/events/timed_tables.h"
 
-#define NO_COLOR (-1)
-
-/* What many events have in common. It is small, because some programs name each event anew. */
-typedef struct {
-    const char *name;
-    guint16 table; /* its number */
-    guint16 name_hash;
-    gint32 color; /* the RGB that the program asked for, or NO_COLOR */
-} Label;
+/* Spans that would lie deeper share the last track, where they may hide each other. */
+#define MAX_DEPTH 4096
 
 /* Each contains the ones after it. They are shown in this order. */
 typedef enum {
@@ -65,22 +58,19 @@ typedef struct {
     const TimedTable *tables; /* those of report_timed_tables, which labels refer to */
     Group group;
     LaneKind kind;
-    const char *title;
-    gint64 stream; /* which orders a GPU's lanes; -1 if it is of no stream */
+    const char *title; /* it and `unit` live as long as the report */
+    gint64 stream;     /* which orders a GPU's lanes; -1 if it is of no stream */
     GPtrArray *tracks;
-    Array *labels; /* shared with other lanes */
+    const Labels *labels; /* shared with other lanes */
     Usage *usage;
 
     const char *unit; /* for samples of an event, what each stands for */
     double low, high; /* the extremes of a counter or of usage, with 0 between them */
 } Lane;
 
-Lane *lane_new(Group group, LaneKind kind, const char *title, Array *labels);
+Lane *lane_new(Group group, LaneKind kind, const char *title, const Labels *labels);
 void lane_free(Lane *lane);
 guint64 lane_event_count(const Lane *lane);
-
-/* Appends a Label and returns its number. */
-guint32 labels_add(Array *labels, const TimedTable *table, const char *name, gint32 color);
 
 /* One event of the index. */
 typedef struct {
@@ -94,23 +84,22 @@ static inline const Track *lane_track(const Lane *lane, guint track)
     return lane->tracks->pdata[track];
 }
 
-static inline const Label *lane_label(const Lane *lane, const Event *event)
-{
-    return &array_index(lane->labels, Label, event->label);
-}
-
 static inline Event place_event(Place place)
 {
     return track_event(lane_track(place.lane, place.track), place.index);
 }
 
-static inline const Label *place_label(Place place)
+static inline guint32 place_label(Place place)
 {
-    return &array_index(place.lane->labels, Label,
-                        track_label(lane_track(place.lane, place.track), place.index));
+    return track_label(lane_track(place.lane, place.track), place.index);
+}
+
+static inline const char *place_name(Place place)
+{
+    return labels_name(place.lane->labels, place_label(place));
 }
 
 static inline const TimedTable *place_table(Place place)
 {
-    return &place.lane->tables[place_label(place)->table];
+    return &place.lane->tables[labels_get(place.lane->labels, place_label(place))->table];
 }

@@ -3,8 +3,7 @@
 
 #include <stdatomic.h>
 
-#include "analysis/timeline/lane.h"
-#include "report/read/reader.h"
+#include "analysis/timeline/lane_set.h"
 
 /* Shared with the thread that watches the reading. */
 typedef struct {
@@ -13,18 +12,12 @@ typedef struct {
     atomic_bool cancelled;
 } ReadProgress;
 
-/*
- * Each appends to `lanes`, in order of group. The tables of one call may share a lane.
- * `name_stores` gains GStringChunks, which must live as long as the lanes.
- */
-void read_table_lanes(Report *report, const TimedTable *tables, size_t table_count,
-                      ReadProgress *progress, GPtrArray *lanes, GPtrArray *name_stores);
-void read_state_lanes(Report *report, const TimedTable *table, ReadProgress *progress,
-                      GPtrArray *lanes);
-void read_sample_lanes(Report *report, const TimedTable *table, ReadProgress *progress,
-                       GPtrArray *lanes);
-void read_stack_lanes(Report *report, const TimedTable *table, GPtrArray *lanes);
+/* Each appends to the set's lanes, in order of group. The tables of one call may share a lane. */
+void read_table_lanes(LaneSet *set, const TimedTable *tables, size_t table_count,
+                      ReadProgress *progress);
+void read_state_lanes(LaneSet *set, const TimedTable *table, ReadProgress *progress);
+/* A lane of samples for each thread, and then a flame chart for each. */
+void read_sample_lanes(LaneSet *set, const TimedTable *table, ReadProgress *progress);
+void read_present_lanes(LaneSet *set, ReadProgress *progress);
 /* It uses the bulky caches. */
-void read_gil_lanes(Report *report, GPtrArray *lanes);
-void read_present_lanes(Report *report, ReadProgress *progress, GPtrArray *lanes,
-                        GPtrArray *name_stores);
+void read_gil_lanes(LaneSet *set);

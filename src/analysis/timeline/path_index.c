@@ -1,12 +1,14 @@
 #include "analysis/timeline/path_index.h"
 
-#include "analysis/timeline/lane_reader.h"
+#include "analysis/timeline/event_sorter.h"
+#include "analysis/timeline/lane_set.h"
 #include "analysis/waits/names.h"
+#include "report/read/archives.h"
 
 typedef struct {
     Namer namer;
     Groups labels;
-    Track *steps;
+    TrackBuilder *steps;
     Event last; /* not yet in `steps`, since the next may extend it */
 } Builder;
 
@@ -64,41 +66,52 @@ static void add_step(Builder *builder, const PathStep *step)
     add_event(builder, label, step->start, step->end);
 }
 
-typedef struct {
-    gint64 time;
-    guint32 thread, position; /* of the wait that it ended */
-} Wake;
-
 /* Messages and launches have arrows of their own. */
 static ArrowIndex *index_wakes(const Waits *waits)
 {
-    g_autoptr(Array) wakes = array_new(sizeof(Wake));
+    /* Each lasts from the wake-up to the wait's end. Its label is the waker, its row the woken. */
+    g_autoptr(EventSorter) sorter = event_sorter_new(TRACK_SPANS, 1);
     for (guint32 number = 0; number < waits->threads->len; number++) {
-        const Array *own = waits_thread(waits, number)->waits;
-        for (guint32 i = 0; i < own->len; i++) {
-            const Wait *wait = &array_index(own, Wait, i);
-            if (wait_was_woken(wait) && wait->kind != TIME_GPU && wait->kind != TIME_MPI)
-                array_append(wakes, &(Wake){wait->wake, number, i}, 1);
+        foreach(const Wait, wait, waits_thread(waits, number)->waits)
+        {
+            if (wait_was_woken(wait) && wait->kind != TIME_GPU && wait->kind != TIME_MPI &&
+                time_in_range(wait->wake) && time_in_range(wait->end))
+                event_sorter_add(
+                    sorter, 0,
+                    (Event){wait->wake, (double)(wait->end - wait->wake), wait->cause, number});
         }
     }
-    sort_by_time(wakes);
+    event_sorter_finish(sorter);
 
     ArrowIndex *index = arrow_index_new();
-    foreach(const Wake, wake, wakes)
-    {
-        const WaitingThread *thread = waits_thread(waits, wake->thread);
-        const Wait *wait = &array_index(thread->waits, Wait, wake->position);
-        arrow_index_add(index, &(Arrow){{waits_thread(waits, wait->cause)->id, wait->wake},
-                                        {thread->id, wait->end}});
-    }
+    g_auto(EventMerge) wakes = {0};
+    event_merge_take(&wakes, sorter, 0, 0);
+    for (Event wake; event_merge_next(&wakes, &wake);)
+        arrow_index_add(index, &(Arrow){{waits_thread(waits, wake.label)->id, wake.start},
+                                        {waits_thread(waits, wake.row)->id, event_end(&wake)}});
     arrow_index_finish(index);
     return index;
 }
 
-static PathIndex *index_path(const Waits *waits)
+static PathIndex *index_new(Report *report, Archive *archive)
 {
+    return g_memdup2(&(PathIndex){.report = report, block_pool_new(), archive}, sizeof(PathIndex));
+}
+
+static void index_free(PathIndex *index)
+{
+    array_unref(index->labels);
+    arrow_index_free(index->wakes);
+    block_pool_free(index->pool);
+    archive_close(index->archive);
+    g_free(index);
+}
+
+static PathIndex *index_path(Report *report)
+{
+    const Waits *waits = report_waits(report);
     Builder builder = {namer_init(waits), groups_init(sizeof(PathLabel), NULL),
-                       track_new(TRACK_SPANS)};
+                       track_builder_new(TRACK_SPANS)};
     g_autoptr(CriticalPath) path = critical_path(waits, ALL_TIME);
     for (guint32 i = 0; i < path->steps.count; i++) {
         PathStep step = critical_path_step(path, i);
@@ -106,12 +119,38 @@ static PathIndex *index_path(const Waits *waits)
     }
     if (builder.last.size > 0)
         track_add(builder.steps, builder.last);
-    track_finish(builder.steps);
-    PathIndex *index = g_new0(PathIndex, 1);
-    index->steps = builder.steps;
+    g_clear_pointer(&path, critical_path_free);
+    PathIndex *index = index_new(report, NULL);
+    index->steps = track_finish(builder.steps, index->pool);
     index->labels = array_ref(builder.labels.records);
     namer_clear(&builder.namer);
     groups_clear(&builder.labels);
+    index->wakes = index_wakes(waits);
+    return index;
+}
+
+static void transfer_index(Archive *archive, void *data)
+{
+    PathIndex *index = data;
+    archive_track(archive, index->pool, &index->steps);
+    archive_arrow_index(archive, &index->wakes);
+    archive_copy(archive, &index->labels, sizeof(PathLabel));
+    foreach(PathLabel, label, index->labels) archive_name(archive, index->report, &label->name);
+}
+
+static PathIndex *load_index(Report *report)
+{
+    g_autofree char *kind = timeline_archive_kind(report, "critical path");
+    Archive *archive = report_archive_open(report, kind);
+    if (!archive) {
+        PathIndex *built = index_path(report);
+        report_drop_bulky_caches(report);
+        if (!(archive = report_archive_create(report, kind, transfer_index, built)))
+            return built;
+        index_free(built);
+    }
+    PathIndex *index = index_new(report, archive);
+    transfer_index(archive, index);
     return index;
 }
 
@@ -122,13 +161,7 @@ static void *new_holder(Report *report G_GNUC_UNUSED)
 
 static void free_holder(void *holder)
 {
-    PathIndex *index = *(PathIndex **)holder;
-    if (index) {
-        track_free(index->steps);
-        array_unref(index->labels);
-        arrow_index_free(index->wakes);
-    }
-    g_free(index);
+    g_clear_pointer((PathIndex **)holder, index_free);
     g_free(holder);
 }
 
@@ -145,11 +178,7 @@ const PathIndex *path_index_find(Report *report)
 
 const PathIndex *path_index_build(Report *report)
 {
-    if (!path_index_find(report)) {
-        PathIndex *index = index_path(report_waits(report));
-        index->wakes = index_wakes(report_waits(report));
-        report_drop_bulky_caches(report);
-        g_atomic_pointer_set(holder_of(report), index);
-    }
+    if (!path_index_find(report))
+        g_atomic_pointer_set(holder_of(report), load_index(report));
     return path_index_find(report);
 }

@@ -15,6 +15,10 @@ typedef struct {
     Track *steps;  /* each event's label is a position in `labels` */
     Array *labels; /* PathLabel */
     ArrowIndex *wakes;
+
+    Report *report;
+    BlockPool *pool;
+    Archive *archive; /* if it was read from one */
 } PathIndex;
 
 /* Builds it, if need be, and then drops the bulky caches: no other thread may be using any. */

@@ -54,13 +54,13 @@ static void add_matches(Side *side, const guint8 *label_matches, Place place, gu
 }
 
 /* NULL if none does. */
-static guint8 *match_labels(const Array *labels, const char *text,
+static guint8 *match_labels(const Labels *labels, const char *text,
                             gboolean (*test)(const char *name, const char *text))
 {
-    g_autofree guint8 *matches = g_new(guint8, labels->len);
+    bulk_autofree guint8 *matches = bulk_new(guint8, labels->list->len);
     gboolean any = FALSE;
-    for (guint i = 0; i < labels->len; i++)
-        any |= matches[i] = test(array_index(labels, Label, i).name, text);
+    for (guint i = 0; i < labels->list->len; i++)
+        any |= matches[i] = test(labels_name(labels, i), text);
     return any ? g_steal_pointer(&matches) : NULL;
 }
 
@@ -79,14 +79,14 @@ Place longest_named(const GPtrArray *lanes, const char *name, TimeWindow window)
 {
     Place longest = {0};
     gint64 most = 0;
-    const Array *labels = NULL;
-    g_autofree guint8 *label_matches = NULL;
+    const Labels *labels = NULL;
+    bulk_autofree guint8 *label_matches = NULL;
     for (guint i = 0; i < lanes->len; i++) {
         const Lane *lane = lanes->pdata[i];
         if (!lane->labels || lane->kind == LANE_COUNTER)
             continue;
         if (lane->labels != labels) {
-            g_free(label_matches);
+            bulk_free(label_matches);
             label_matches = match_labels(labels = lane->labels, name, is_called);
         }
         for (guint depth = 0; label_matches && depth < lane->tracks->len; depth++) {
@@ -107,15 +107,15 @@ Place longest_named(const GPtrArray *lanes, const char *name, TimeWindow window)
 Matches search_lanes(const GPtrArray *lanes, const char *text, Place from, gint64 time)
 {
     Side before = {0}, here = {0}, after = {0};
-    const Array *labels = NULL;
-    g_autofree guint8 *label_matches = NULL;
+    const Labels *labels = NULL;
+    bulk_autofree guint8 *label_matches = NULL;
     if (from.lane)
         time = place_event(from).start;
     for (guint i = 0; i < lanes->len; i++) {
         const Lane *lane = lanes->pdata[i];
         if (lane->labels && lane->labels != labels) {
             labels = lane->labels;
-            g_free(label_matches);
+            bulk_free(label_matches);
             label_matches = match_labels(labels, text, name_matches);
         }
         for (guint depth = 0; label_matches && depth < lane->tracks->len; depth++) {

@@ -1,9 +1,9 @@
-/* The lanes in which each row of a table is one event. All cores read, and then all cores sort. */
+/* The lanes in which each row of a table is one event. All cores read, and then all cores merge. */
 #include <string.h>
 
-#include "analysis/timeline/event_list.h"
+#include "analysis/timeline/event_sorter.h"
 #include "analysis/timeline/lane_reader.h"
-#include "base/containers/sorting.h"
+#include "base/containers/arrays.h"
 #include "base/parallel.h"
 #include "model/events/events.h"
 
@@ -11,31 +11,30 @@ enum {
     ROWS_PER_REPORT = 1 << 14,
     /* Where nearly every row has a name of its own, remembering them all would gain nothing. */
     MAX_REMEMBERED_NAMES = 1 << 17,
-    EVENTS_PER_SORTING_THREAD = 100000,
 };
 
 /* A lane, and the events that will make its tracks. */
 typedef struct {
     Lane *lane;
-    EventList events;
+    EventMerge events;
     gboolean holds_changes; /* of a counter */
 } Draft;
 
 /* What one thread has read. It shares nothing, so an event takes no lock. */
 typedef struct {
     Array *drafts; /* by the number of an EventLane */
-    Array *labels;
-    GStringChunk *names;
+    EventSorter *sorter;
+    Labels *labels;
 
     KeySet name_keys; /* of the last `name_keys.count` labels */
     Array *name_key;
 } Part;
 
 typedef struct {
-    Report *report;
     const TimedTable *table;
     ReadProgress *progress;
-    Array *labels;
+    Labels *labels;
+    guint part_count;
     Part *parts;
 } Reading;
 
@@ -57,19 +56,16 @@ static guint32 label_of(const Reading *reading, Part *part, const TimedEvent *ev
 
     guint32 number = key_set_find(&part->name_keys, key, length);
     if (G_LIKELY(number != KEY_ABSENT))
-        return part->labels->len - part->name_keys.count + number;
+        return part->labels->list->len - part->name_keys.count + number;
 
     if (part->name_keys.count == MAX_REMEMBERED_NAMES) {
         key_set_clear(&part->name_keys);
         part->name_keys = (KeySet){0};
     }
     key_set_insert(&part->name_keys, key, length);
-    const char *name = event->name;
-    if (never_returned)
-        name = report_intern_printf(reading->report, "%s (never returned)", name);
-    else if (event->name_number == UNNUMBERED)
-        name = g_string_chunk_insert(part->names, name);
-    return labels_add(part->labels, reading->table, name, color);
+    g_autofree char *marked =
+        never_returned ? g_strconcat(event->name, " (never returned)", NULL) : NULL;
+    return labels_add(part->labels, reading->table, marked ?: event->name, color);
 }
 
 static Draft draft_for(const Reading *reading, const EventLane *source)
@@ -93,8 +89,10 @@ static void read_part(EventScan *scan, guint index, void *data)
     const Reading *reading = data;
     ReadProgress *progress = reading->progress;
     Part part = {.drafts = array_new(sizeof(Draft)),
-                 .labels = array_new(sizeof(Label)),
-                 .names = g_string_chunk_new(1 << 16),
+                 .sorter = event_sorter_new(reading->table->shape == TIMED_COUNTER ? TRACK_COUNTER
+                                                                                   : TRACK_SPANS,
+                                            reading->part_count),
+                 .labels = labels_new(),
                  .name_key = array_new(sizeof(gint64))};
     guint unreported = 0;
     for (const TimedEvent *event; (event = event_scan_next(scan));) {
@@ -108,9 +106,9 @@ static void read_part(EventScan *scan, guint index, void *data)
         double size = event->lane->shape == TIMED_COUNTER
                           ? event->value
                           : (double)(MIN(event->end, TIME_LIMIT) - event->start);
-        event_list_add(&array_index(part.drafts, Draft, event->lane->number).events,
-                       (Event){event->start, size, label_of(reading, &part, event),
-                               MIN((guint64)event->rowid, EVENT_NO_ROW)});
+        event_sorter_add(part.sorter, event->lane->number,
+                         (Event){event->start, size, label_of(reading, &part, event),
+                                 MIN((guint64)event->rowid, EVENT_NO_ROW)});
         if (++unreported == ROWS_PER_REPORT) {
             progress->events_read += unreported;
             unreported = 0;
@@ -120,68 +118,62 @@ static void read_part(EventScan *scan, guint index, void *data)
     }
     progress->events_read += unreported;
 
+    event_sorter_finish(part.sorter);
     key_set_clear(&part.name_keys);
     array_unref(part.name_key);
-    reading->parts[index] = (Part){part.drafts, part.labels, part.names};
+    reading->parts[index] = (Part){part.drafts, part.sorter, part.labels};
 }
 
-/* Takes its drafts and labels. Parts come in the table's order, which keeps the events nearly
- * sorted. */
-static void merge_part(Array *drafts, KeySet *lane_keys, Array *labels, const Part *part)
+/* Takes its drafts and labels. */
+static void merge_part(Groups *drafts, Labels *labels, const Part *part)
 {
-    guint32 first_label = labels->len;
-    array_append(labels, part->labels->data, part->labels->len);
-    array_unref(part->labels);
+    guint32 first_label = labels_take(labels, part->labels);
     for (guint i = 0; i < part->drafts->len; i++) {
         Draft *from = &array_index(part->drafts, Draft, i);
-        for (gsize event = 0; first_label && event < from->events.count; event++)
-            from->events.events[event].label += first_label;
-        Lane *lane = from->lane;
-        if (from->events.count) {
-            const Group *group = &lane->group;
-            Draft *into = array_slot(
-                drafts, key_set_add(lane_keys, KEY_OF(group->kind, group->global_id, group->device,
-                                                      (gintptr)lane->title)));
-            if (!into->lane)
-                *into = (Draft){g_steal_pointer(&lane), .holds_changes = from->holds_changes};
-            event_list_move(&into->events, &from->events);
-        }
-        g_clear_pointer(&lane, lane_free);
+        const Group *group = &from->lane->group;
+        Draft *into = groups_get(drafts, KEY_OF(group->kind, group->global_id, group->device,
+                                                (gintptr)from->lane->title));
+        if (into->lane)
+            lane_free(from->lane);
+        else
+            *into = *from;
+        event_merge_take(&into->events, part->sorter, i, first_label);
     }
     array_unref(part->drafts);
 }
 
-static void finish_counter(Draft *draft)
+static void finish_counter(Draft *draft, BlockPool *pool)
 {
     Lane *lane = draft->lane;
-    EventList *list = &draft->events;
-    event_list_sort(list);
+    TrackBuilder *track = track_builder_new(TRACK_COUNTER);
     double level = 0;
-    for (gsize i = 0; i < list->count; i++) {
-        Event *event = &list->events[i];
-        level = event->size + (draft->holds_changes ? level : 0);
-        event->size = level;
+    for (Event event; event_merge_next(&draft->events, &event);) {
+        event.size = level = event.size + (draft->holds_changes ? level : 0);
         lane->low = MIN(lane->low, level);
         lane->high = MAX(lane->high, level);
+        track_add(track, event);
     }
-    g_ptr_array_add(lane->tracks, event_list_to_track(list, TRACK_COUNTER));
+    g_ptr_array_add(lane->tracks, track_finish(track, pool));
 }
 
 typedef struct {
     Array *drafts;
-    int next;
+    BlockPool *pool;
+    const ReadProgress *progress;
 } Finishing;
 
-static void finish_drafts(guint worker G_GNUC_UNUSED, void *data)
+/* A lane without events gets no tracks. */
+static void finish_draft(guint number, void *data)
 {
-    Finishing *job = data;
-    for (guint i; (i = g_atomic_int_add(&job->next, 1)) < job->drafts->len;) {
-        Draft *draft = &array_index(job->drafts, Draft, i);
+    const Finishing *job = data;
+    Draft *draft = &array_index(job->drafts, Draft, number);
+    if (draft->events.runs && !job->progress->cancelled) {
         if (draft->lane->kind == LANE_COUNTER)
-            finish_counter(draft);
+            finish_counter(draft, job->pool);
         else
-            event_list_stack_spans(&draft->events, draft->lane->tracks);
+            event_merge_stack_spans(&draft->events, job->pool, draft->lane->tracks);
     }
+    event_merge_clear(&draft->events);
 }
 
 static int compare_drafts(const void *left, const void *right)
@@ -190,30 +182,36 @@ static int compare_drafts(const void *left, const void *right)
     return group_compare(&a->group, &b->group) ?: strcmp(a->title, b->title);
 }
 
-void read_table_lanes(Report *report, const TimedTable *tables, size_t table_count,
-                      ReadProgress *progress, GPtrArray *lanes, GPtrArray *name_stores)
+void read_table_lanes(LaneSet *set, const TimedTable *tables, size_t table_count,
+                      ReadProgress *progress)
 {
-    g_autoptr(Array) labels = array_new(sizeof(Label));
-    g_autoptr(Array) drafts = array_new(sizeof(Draft));
-    g_auto(KeySet) lane_keys = {0};
-    guint64 read_before = progress->events_read;
+    Labels *labels = lane_set_add_labels(set);
+    g_auto(Groups) drafts = groups_init(sizeof(Draft), NULL);
+    g_autoptr(GPtrArray) sorters =
+        g_ptr_array_new_with_free_func((GDestroyNotify)event_sorter_free);
     for (const TimedTable *table = tables; table < tables + table_count; table++) {
-        if (!timed_table_is_drawn(table, report))
+        if (!timed_table_is_drawn(table, set->report))
             continue;
-        g_autoptr(EventScan) scan =
-            event_scan_new(report, table, ALL_TIME, WITH_LANE | WITH_NAME | WITH_ROWID, "color");
+        g_autoptr(EventScan) scan = event_scan_new(set->report, table, ALL_TIME,
+                                                   WITH_LANE | WITH_NAME | WITH_ROWID, "color");
         guint part_count = event_scan_part_count(scan);
         g_autofree Part *parts = g_new(Part, part_count);
-        event_scan_in_parallel(scan, read_part, &(Reading){report, table, progress, labels, parts});
+        event_scan_in_parallel(scan, read_part,
+                               &(Reading){table, progress, labels, part_count, parts});
         for (guint i = 0; i < part_count; i++) {
-            merge_part(drafts, &lane_keys, labels, &parts[i]);
-            g_ptr_array_add(name_stores, parts[i].names);
+            merge_part(&drafts, labels, &parts[i]);
+            g_ptr_array_add(sorters, parts[i].sorter);
         }
     }
 
-    sort_array(drafts, compare_drafts);
-    guint64 threads = (progress->events_read - read_before) / EVENTS_PER_SORTING_THREAD;
-    run_in_parallel(CLAMP(threads, 1, g_get_num_processors()), finish_drafts, &(Finishing){drafts});
-    for (guint i = 0; i < drafts->len; i++)
-        g_ptr_array_add(lanes, array_index(drafts, Draft, i).lane);
+    run_in_turns(drafts.records->len, finish_draft,
+                 &(Finishing){drafts.records, set->pool, progress});
+    sort_array(drafts.records, compare_drafts);
+    foreach(Draft, draft, drafts.records)
+    {
+        if (draft->lane->tracks->len)
+            g_ptr_array_add(set->lanes, draft->lane);
+        else
+            lane_free(draft->lane);
+    }
 }

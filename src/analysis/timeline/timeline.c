@@ -3,18 +3,17 @@
 #include <string.h>
 
 #include "analysis/timeline/lane_reader.h"
-#include "base/containers/key_set.h"
+#include "base/containers/arrays.h"
+#include "base/parallel.h"
 
 struct Timeline {
     Report *report;
     GThread *indexer;
     ReadProgress progress;
-    GPtrArray *name_stores;
-    GPtrArray *lanes; /* the indexer's own, which may have some that are not yet published */
 
     GMutex lock;
     GCond completed;
-    GPtrArray *published; /* replaced, never changed */
+    LaneList published; /* replaced, never changed */
     TimeWindow extent;
     gboolean is_complete;
 };
@@ -29,13 +28,19 @@ static void widen(TimeWindow *extent, const Track *track)
                                                               : track_start(track, last));
 }
 
-static void publish(Timeline *timeline)
+void lane_list_clear(LaneList *list)
+{
+    g_ptr_array_unref(list->lanes);
+    lane_set_unref(list->owner);
+}
+
+static void publish(Timeline *timeline, LaneSet *set)
 {
     GPtrArray *lanes = g_ptr_array_new();
-    g_ptr_array_extend(lanes, timeline->lanes, NULL, NULL);
-    g_autoptr(GPtrArray) earlier = timeline->published;
+    g_ptr_array_extend(lanes, set->lanes, NULL, NULL);
+    g_auto(LaneList) earlier = timeline->published;
     TimeWindow extent = timeline->extent;
-    for (guint id = earlier->len; id < lanes->len; id++) {
+    for (guint id = earlier.owner == set ? earlier.lanes->len : 0; id < lanes->len; id++) {
         Lane *lane = lanes->pdata[id];
         lane->id = id;
         lane->tables = (const TimedTable *)report_timed_tables(timeline->report)->data;
@@ -43,7 +48,7 @@ static void publish(Timeline *timeline)
             widen(&extent, lane_track(lane, i));
     }
     g_mutex_lock(&timeline->lock);
-    timeline->published = lanes;
+    timeline->published = (LaneList){lanes, lane_set_ref(set)};
     timeline->extent = extent;
     g_mutex_unlock(&timeline->lock);
 }
@@ -78,50 +83,54 @@ static const UsageKind gpu_use = {"GPU use", "streams", GROUP_GPU, is_gpu_work};
 static const UsageKind activity = {"Busy lanes", "lanes", GROUP_PROCESS, is_thread_work};
 
 typedef struct {
-    Group group;
+    Lane *lane;
     GPtrArray *tracks;
+    BlockPool *pool;
 } Members;
 
-static void add_member(Array *groups, KeySet *keys, Group group, const Lane *lane)
+static void add_member(Groups *groups, LaneSet *set, const UsageKind *kind, Group group,
+                       const Lane *lane)
 {
-    Members *members =
-        array_slot(groups, key_set_add(keys, KEY_OF(group.kind, group.global_id, group.device)));
-    if (!members->tracks)
-        *members = (Members){group, g_ptr_array_new()};
+    Members *members = groups_get(groups, KEY_OF(group.kind, group.global_id, group.device));
+    if (!members->lane) {
+        *members =
+            (Members){lane_new(group, LANE_USAGE, kind->title, NULL), g_ptr_array_new(), set->pool};
+        members->lane->unit = kind->unit;
+    }
     g_ptr_array_add(members->tracks, lane->tracks->pdata[0]);
 }
 
-/* FALSE if no lane counts. */
-static gboolean add_usage_lanes(GPtrArray *lanes, const UsageKind *kind)
+static void sum_members(guint number, void *groups)
 {
-    g_autoptr(Array) groups = array_new(sizeof(Members));
-    g_auto(KeySet) keys = {0};
-    for (guint i = 0; i < lanes->len; i++) {
-        const Lane *lane = lanes->pdata[i];
+    const Members *members = &array_index((Array *)groups, Members, number);
+    members->lane->usage = usage_new(members->tracks, members->pool);
+    members->lane->high = usage_ceiling(members->lane->usage);
+}
+
+/* FALSE if no lane counts. */
+static gboolean add_usage_lanes(LaneSet *set, const UsageKind *kind)
+{
+    g_auto(Groups) groups = groups_init(sizeof(Members), NULL);
+    for (guint i = 0; i < set->lanes->len; i++) {
+        const Lane *lane = set->lanes->pdata[i];
         if (!kind->counts(lane))
             continue;
         Group group =
             lane->group.kind == kind->group_kind ? lane->group : group_parent(lane->group);
-        add_member(groups, &keys, (Group){GROUP_REPORT}, lane);
-        add_member(groups, &keys, group, lane);
+        add_member(&groups, set, kind, (Group){GROUP_REPORT}, lane);
+        add_member(&groups, set, kind, group, lane);
     }
-    for (guint i = 0; i < groups->len; i++) {
-        const Members *members = &array_index(groups, Members, i);
-        Lane *lane = lane_new(members->group, LANE_USAGE, kind->title, NULL);
-        lane->usage = usage_new(members->tracks);
-        lane->unit = kind->unit;
-        lane->high = usage_ceiling(lane->usage);
-        g_ptr_array_add(lanes, lane);
-    }
-    return groups->len > 0;
+    run_in_turns(groups.records->len, sum_members, groups.records);
+    foreach(const Members, members, groups.records) g_ptr_array_add(set->lanes, members->lane);
+    return groups.records->len > 0;
 }
 
-static void *build_index(void *data)
+/* Publishes the lanes as they come. */
+static LaneSet *read_lanes(Timeline *timeline)
 {
-    Timeline *timeline = data;
-    Report *report = timeline->report;
+    LaneSet *set = lane_set_new(timeline->report);
     ReadProgress *progress = &timeline->progress;
-    const Array *all = report_timed_tables(report);
+    const Array *all = report_timed_tables(timeline->report);
     const TimedTable *tables = (const TimedTable *)all->data, *end = tables + all->len;
     gboolean has_cpu_use = FALSE;
     for (const TimedTable *first = tables, *next; first < end && !progress->cancelled;
@@ -129,25 +138,45 @@ static void *build_index(void *data)
         for (next = first; next < end && strcmp(next->label, first->label) == 0;)
             next++;
         if (first->shape == TIMED_SWITCH) {
-            read_state_lanes(report, first, progress, timeline->lanes);
-            has_cpu_use = add_usage_lanes(timeline->lanes, &cpu_use);
+            read_state_lanes(set, first, progress);
+            has_cpu_use = add_usage_lanes(set, &cpu_use);
         } else if (first->shape == TIMED_SAMPLE) {
-            read_sample_lanes(report, first, progress, timeline->lanes);
-            read_stack_lanes(report, first, timeline->lanes);
+            read_sample_lanes(set, first, progress);
         } else if (first->shape == TIMED_PRESENT) {
-            read_present_lanes(report, progress, timeline->lanes, timeline->name_stores);
+            read_present_lanes(set, progress);
         } else {
-            read_table_lanes(report, first, next - first, progress, timeline->lanes,
-                             timeline->name_stores);
+            read_table_lanes(set, first, next - first, progress);
         }
-        publish(timeline);
+        publish(timeline, set);
     }
+    if (progress->cancelled)
+        return set;
     if (!has_cpu_use)
-        add_usage_lanes(timeline->lanes, &activity);
-    add_usage_lanes(timeline->lanes, &gpu_use);
-    if (!progress->cancelled)
-        read_gil_lanes(report, timeline->lanes);
-    publish(timeline);
+        add_usage_lanes(set, &activity);
+    add_usage_lanes(set, &gpu_use);
+    publish(timeline, set);
+    read_gil_lanes(set);
+    set->events_read = progress->events_read;
+    set->events_out_of_range = progress->events_out_of_range;
+    set->has_python = report_shows_python_frames(timeline->report);
+    publish(timeline, set);
+    return set;
+}
+
+static void *build_index(void *data)
+{
+    Timeline *timeline = data;
+    g_autoptr(LaneSet) stored = lane_set_open(timeline->report);
+    if (!stored) {
+        g_autoptr(LaneSet) set = read_lanes(timeline);
+        /* Going over to the stored lanes leaves the memory to the analyses. */
+        stored = timeline->progress.cancelled ? NULL : lane_set_store(set);
+    }
+    if (stored) {
+        timeline->progress.events_read = stored->events_read;
+        timeline->progress.events_out_of_range = stored->events_out_of_range;
+        publish(timeline, stored);
+    }
 
     g_mutex_lock(&timeline->lock);
     timeline->is_complete = TRUE;
@@ -160,9 +189,7 @@ Timeline *timeline_start(Report *report)
 {
     Timeline *timeline = g_new0(Timeline, 1);
     timeline->report = report;
-    timeline->lanes = g_ptr_array_new_with_free_func((GDestroyNotify)lane_free);
-    timeline->published = g_ptr_array_new();
-    timeline->name_stores = g_ptr_array_new_with_free_func((GDestroyNotify)g_string_chunk_free);
+    timeline->published = (LaneList){g_ptr_array_new(), lane_set_new(report)};
     /* People cut Nsight's exports down, and the duration then still is that of the whole. An
      * imported log may begin long after its time 0. */
     timeline->extent = report_is_from_weft(report) && !report_setting(report, "WEFT_IMPORT_FORMAT")
@@ -188,9 +215,7 @@ void timeline_free(Timeline *timeline)
         return;
     timeline->progress.cancelled = TRUE;
     g_thread_join(timeline->indexer);
-    g_ptr_array_unref(timeline->published);
-    g_ptr_array_unref(timeline->lanes);
-    g_ptr_array_unref(timeline->name_stores);
+    lane_list_clear(&timeline->published);
     g_cond_clear(&timeline->completed);
     g_mutex_clear(&timeline->lock);
     g_free(timeline);
@@ -200,20 +225,23 @@ TimelineStatus timeline_status(Timeline *timeline)
 {
     g_mutex_lock(&timeline->lock);
     TimelineStatus status = {.is_complete = timeline->is_complete,
-                             .lane_count = timeline->published->len,
+                             .lane_count = timeline->published.lanes->len,
                              .events_read = timeline->progress.events_read,
                              .events_out_of_range = timeline->progress.events_out_of_range,
-                             .bounds = timeline->extent};
+                             .bounds = timeline->extent,
+                             .has_python =
+                                 timeline->is_complete && timeline->published.owner->has_python};
     g_mutex_unlock(&timeline->lock);
     if (status.bounds.start > status.bounds.end)
         status.bounds = (TimeWindow){0, 0};
     return status;
 }
 
-GPtrArray *timeline_lanes(Timeline *timeline)
+LaneList timeline_lanes(Timeline *timeline)
 {
     g_mutex_lock(&timeline->lock);
-    GPtrArray *lanes = g_ptr_array_ref(timeline->published);
+    const LaneList *published = &timeline->published;
+    LaneList list = {g_ptr_array_ref(published->lanes), lane_set_ref(published->owner)};
     g_mutex_unlock(&timeline->lock);
-    return lanes;
+    return list;
 }

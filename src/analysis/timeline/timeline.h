@@ -1,10 +1,11 @@
 /*
  * The index behind the viewer: every timed row of a report, in lanes. A thread of its own builds
- * it, and lanes appear as they are finished. Any thread may call anything here.
+ * it, and lanes appear as they are finished. That of a large report is kept in the cache. Any
+ * thread may call anything here.
  */
 #pragma once
 
-#include "analysis/timeline/lane.h"
+#include "analysis/timeline/lane_set.h"
 #include "model/window.h"
 
 typedef struct Timeline Timeline;
@@ -22,9 +23,17 @@ typedef struct {
     guint64 events_read;
     guint64 events_out_of_range; /* further than TIME_LIMIT from zero, and so left out */
     TimeWindow bounds;
+    gboolean has_python; /* FALSE until it is complete */
 } TimelineStatus;
 
 TimelineStatus timeline_status(Timeline *timeline);
 
-/* The lanes so far, by id. The caller unrefs the array; the lanes live as long as the timeline. */
-GPtrArray *timeline_lanes(Timeline *timeline);
+/* The lanes so far, by id. They last until it is cleared. */
+typedef struct {
+    GPtrArray *lanes;
+    LaneSet *owner;
+} LaneList;
+
+LaneList timeline_lanes(Timeline *timeline);
+void lane_list_clear(LaneList *list);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(LaneList, lane_list_clear)

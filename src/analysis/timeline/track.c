@@ -1,148 +1,169 @@
+/*
+ * Nodes are cut where the time is roundest in binary. The cells of the page's grids begin at such
+ * times, so a wide view is made of whole nodes that lie side by side, and reads no event at all.
+ */
 #include "analysis/timeline/track.h"
 
 #include <math.h>
 
-/* A node of level L stands for 16^(L + 1) events, which costs 3 bytes an event in all. */
+/* The tree costs about 4 bytes an event. */
 enum {
-    FANOUT_BITS = 4,
-    FANOUT = 1 << FANOUT_BITS,
+    MOST_EVENTS = 32,
+    MOST_CHILDREN = 8,
 };
 
-G_STATIC_ASSERT(PACKED_BLOCK_ROWS % FANOUT == 0);
+#define NO_CHILD G_MAXUINT32
 
 struct TrackNode {
-    gint64 last_start;
-    double area;
-    Event largest; /* a copy, which saves a cache miss for each pixel */
-    guint32 largest_index;
+    Bucket sum;
+    guint32 first_child, child_count;
 };
 
-typedef union {
-    double value;
-    gint64 bits;
-} CounterValue;
+struct TrackBuilder {
+    TrackKind kind;
+    PackedRows events;
+    Array *nodes;
+    guint32 loose_count;
+    Event loose[MOST_EVENTS + 1]; /* the last ones, which are in no node yet */
+};
 
-static inline double size_from(TrackKind kind, gint64 stored)
+static inline Bucket bucket_of(guint32 index, gint64 start, double size, guint32 label)
 {
-    return kind == TRACK_SPANS ? (double)stored : (CounterValue){.bits = stored}.value;
+    return (Bucket){index, 1, index, label, start, start, start, size, size};
 }
 
-static inline double size_of(const Track *track, guint32 index)
+static inline void absorb(TrackKind kind, Bucket *sum, const Bucket *next)
 {
-    return size_from(track->kind, packed_rows_get(&track->events, index, EVENT_SIZE));
-}
-
-Event track_event(const Track *track, guint32 index)
-{
-    return (Event){track_start(track, index), size_of(track, index), track_label(track, index),
-                   packed_rows_get(&track->events, index, EVENT_ROW)};
-}
-
-static inline double area_of(const Track *track, guint32 index, double size)
-{
-    if (track->kind == TRACK_SPANS)
-        return size;
-    return index + 1 < track->count
-               ? size * (double)(track_start(track, index + 1) - track_start(track, index))
-               : 0;
-}
-
-/*
- * Takes the events of one run from `index` on that start before `limit`, and returns the position
- * after them.
- */
-G_ALWAYS_INLINE static inline guint32 absorb_events(TrackNode *sum, const Track *track,
-                                                    guint32 index, guint32 end, gint64 limit)
-{
-    if (index == end)
-        return end;
-    PackedColumn starts = packed_column(&track->events, index, EVENT_START),
-                 sizes = packed_column(&track->events, index, EVENT_SIZE);
-    double area = sum->area, largest = sum->largest.size;
-    guint32 largest_index = end;
-    for (; index < end && packed_column_get(starts, index) < limit; index++) {
-        double size = size_from(track->kind, packed_column_get(sizes, index));
-        area += area_of(track, index, size);
-        largest_index = size > largest ? index : largest_index;
-        largest = size > largest ? size : largest;
-    }
-    sum->area = area;
-    if (largest_index != end) {
-        sum->largest = (Event){packed_column_get(starts, largest_index), largest,
-                               track_label(track, largest_index), EVENT_NO_ROW};
-        sum->largest_index = largest_index;
-    }
-    return index;
-}
-
-static inline void absorb(TrackNode *sum, const TrackNode *next)
-{
+    double length = kind == TRACK_SPANS ? 1 : (double)(next->first_start - sum->last_start);
+    sum->area += sum->last_size * length + next->area;
+    sum->count += next->count;
     sum->last_start = next->last_start;
-    sum->area += next->area;
-    if (next->largest.size > sum->largest.size) {
-        sum->largest = next->largest;
+    sum->last_size = next->last_size;
+    if (next->largest_size > sum->largest_size) {
         sum->largest_index = next->largest_index;
+        sum->largest_label = next->largest_label;
+        sum->largest_start = next->largest_start;
+        sum->largest_size = next->largest_size;
     }
 }
 
-/* Only whole runs get a node, so a short track has no tree at all. */
-static TrackNode *build_level(const Track *track, const TrackNode *below, guint32 count)
+TrackBuilder *track_builder_new(TrackKind kind)
 {
-    TrackNode *nodes = g_new(TrackNode, count);
-    for (guint32 i = 0; i < count; i++) {
-        TrackNode node = {.largest.size = -INFINITY};
-        guint32 first = i * FANOUT, end = first + FANOUT;
-        if (below) {
-            for (guint32 child = first; child < end; child++)
-                absorb(&node, &below[child]);
-        } else {
-            absorb_events(&node, track, first, end, G_MAXINT64);
-            node.last_start = track_start(track, end - 1);
-        }
-        nodes[i] = node;
+    TrackBuilder *builder = g_new(TrackBuilder, 1);
+    *builder = (TrackBuilder){kind, {EVENT_COLUMN_COUNT}, array_new(sizeof(TrackNode))};
+    return builder;
+}
+
+static void add_leaf(TrackBuilder *builder, guint32 count)
+{
+    const Event *events = builder->loose;
+    guint32 first = builder->events.count - builder->loose_count;
+    TrackNode node = {bucket_of(first, events->start, events->size, events->label), NO_CHILD};
+    for (guint32 i = 1; i < count; i++) {
+        Bucket next = bucket_of(first + i, events[i].start, events[i].size, events[i].label);
+        absorb(builder->kind, &node.sum, &next);
     }
-    return nodes;
+    array_add(builder->nodes, node);
+    builder->loose_count -= count;
+    memmove(builder->loose, events + count, builder->loose_count * sizeof(Event));
 }
 
-Track *track_new(TrackKind kind)
+void track_add(TrackBuilder *builder, Event event)
 {
-    Track *track = g_new(Track, 1);
-    *track = (Track){kind, .events = {EVENT_COLUMN_COUNT}};
-    return track;
-}
-
-void track_add(Track *track, Event event)
-{
-    gint64 size = track->kind == TRACK_SPANS ? (gint64)event.size : (CounterValue){event.size}.bits;
-    packed_rows_add(&track->events, (const gint64[]){event.start, size, event.label, event.row});
-}
-
-void track_finish(Track *track)
-{
-    packed_rows_finish(&track->events);
-    guint32 count = track->count = track->events.count;
-    track->level_count = (g_bit_storage(count) - 1) / FANOUT_BITS;
-    track->levels = g_new(TrackNode *, track->level_count);
-    for (guint32 level = 0; level < track->level_count; level++) {
-        count /= FANOUT;
-        track->levels[level] = build_level(track, level ? track->levels[level - 1] : NULL, count);
-    }
-}
-
-void track_free(Track *track)
-{
-    if (!track)
+    events_add(&builder->events, builder->kind, event);
+    builder->loose[builder->loose_count++] = event;
+    if (builder->loose_count <= MOST_EVENTS)
         return;
-    for (guint32 level = 0; level < track->level_count; level++)
-        g_free(track->levels[level]);
-    g_free(track->levels);
-    packed_rows_clear(&track->events);
-    g_free(track);
+    guint32 cut = 0;
+    guint64 roundest = 0;
+    for (guint32 i = 1; i <= MOST_EVENTS; i++) {
+        guint64 change = builder->loose[i - 1].start ^ builder->loose[i].start;
+        cut = change >= roundest ? i : cut;
+        roundest = MAX(roundest, change);
+    }
+    add_leaf(builder, cut);
+}
+
+/* For the first few of `count` nodes, which begin at position `first`. */
+static TrackNode parent_of(TrackKind kind, const TrackNode *nodes, guint32 first, guint32 count)
+{
+    TrackNode parent = {nodes->sum, first, count};
+    guint64 roundest = 0;
+    for (guint32 i = 1; count > MOST_CHILDREN && i <= MOST_CHILDREN; i++) {
+        guint64 change = nodes[i - 1].sum.last_start ^ nodes[i].sum.first_start;
+        parent.child_count = change >= roundest ? i : parent.child_count;
+        roundest = MAX(roundest, change);
+    }
+    for (guint32 i = 1; i < parent.child_count; i++)
+        absorb(kind, &parent.sum, &nodes[i].sum);
+    return parent;
+}
+
+Track *track_finish(TrackBuilder *builder, BlockPool *pool)
+{
+    Array *nodes = builder->nodes;
+    if (nodes->len && builder->loose_count)
+        add_leaf(builder, builder->loose_count);
+    for (guint32 at = 0, end; (end = nodes->len) - at > 1;) {
+        while (at < end) {
+            TrackNode parent =
+                parent_of(builder->kind, &array_index(nodes, TrackNode, at), at, end - at);
+            array_add(nodes, parent);
+            at += parent.child_count;
+        }
+    }
+    packed_rows_finish_in(&builder->events, pool);
+    Track track = {
+        builder->kind, builder->events.count, builder->events, nodes->len,
+        block_pool_take(pool, g_steal_pointer(&nodes->data), nodes->len * sizeof(TrackNode))};
+    array_unref(nodes);
+    g_free(builder);
+    return block_pool_copy(pool, &track, sizeof track);
+}
+
+void archive_packed_rows(Archive *archive, PackedRows *rows)
+{
+    archive_value(archive, &rows->column_count);
+    archive_value(archive, &rows->count);
+    archive_value(archive, &rows->word_count);
+    const void *runs = rows->runs, *words = rows->words;
+    archive_block(archive, &runs, packed_rows_runs_size(rows));
+    archive_block(archive, &words, packed_rows_words_size(rows));
+    if (archive_is_reading(archive)) {
+        rows->runs = (PackedRun *)runs;
+        rows->words = (guint64 *)words;
+    }
+}
+
+void archive_track(Archive *archive, BlockPool *pool, Track **place)
+{
+    Track track = archive_is_reading(archive) ? (Track){0} : **place;
+    archive_value(archive, &track.kind);
+    archive_packed_rows(archive, &track.events);
+    archive_value(archive, &track.node_count);
+    const void *nodes = track.nodes;
+    archive_block(archive, &nodes, track.node_count * sizeof(TrackNode));
+    track.nodes = nodes;
+    track.count = track.events.count;
+    if (archive_is_reading(archive))
+        *place = block_pool_copy(pool, &track, sizeof track);
 }
 
 guint32 track_seek(const Track *track, gint64 time)
 {
     guint32 low = 0, high = track->count;
+    /* Unlike a search among the events, this mostly reads pages that the last one did. */
+    for (guint32 at = track->node_count - 1; at != NO_CHILD;) {
+        const TrackNode *node = &track->nodes[at];
+        low = node->sum.first;
+        high = low + node->sum.count;
+        if (node->sum.last_start < time)
+            return high;
+        if (node->sum.first_start >= time)
+            return low;
+        for (at = node->first_child; at != NO_CHILD && track->nodes[at].sum.last_start < time;)
+            at++;
+    }
     while (low < high) {
         guint32 middle = low + (high - low) / 2;
         if (track_start(track, middle) < time)
@@ -167,92 +188,142 @@ guint32 track_first_visible(const Track *track, gint64 time)
     return index && effect_end(track, index - 1) > time ? index - 1 : index;
 }
 
-/* The node that starts at `index` and stands for 16^height events, if they all precede `limit`. */
-static inline const TrackNode *node_before(const Track *track, guint32 height, guint32 index,
-                                           gint64 limit)
+typedef struct {
+    const Track *track;
+    const Grid *grid;
+    void (*visit)(const Bucket *bucket, void *data);
+    void *data;
+    guint32 first, end; /* the events that show */
+    Bucket bucket;
+    gint64 cell_end; /* of that bucket */
+} Walk;
+
+/* Hands on the bucket, and goes to the cell of `time`. */
+static inline void move_on(Walk *walk, gint64 time)
 {
-    guint32 shift = height * FANOUT_BITS;
-    if (height > track->level_count || index & ((1U << shift) - 1) ||
-        index >> shift >= track->count >> shift)
-        return NULL;
-    const TrackNode *node = &track->levels[height - 1][index >> shift];
-    return node->last_start < limit ? node : NULL;
+    const Grid *grid = walk->grid;
+    if (walk->bucket.count)
+        walk->visit(&walk->bucket, walk->data);
+    walk->bucket.count = 0;
+    if (time < grid->start)
+        walk->cell_end = grid->start;
+    else if (walk->cell_end > time - grid->step)
+        walk->cell_end += grid->step;
+    else
+        walk->cell_end = grid_edge(grid, grid_cell(grid, time) + 1);
 }
 
-/* Sums up the event at `first` and those after it that start before `limit`. */
-static Bucket summarise(const Track *track, guint32 first, gint64 limit)
+static inline void take(Walk *walk, const Bucket *next)
 {
-    TrackNode sum = {.largest.size = -INFINITY};
-    guint32 index = first, height = 0;
-    for (;;) {
-        while (node_before(track, height + 1, index, limit))
-            height++;
-        const TrackNode *node = NULL;
-        while (height && !(node = node_before(track, height, index, limit)))
-            height--;
-        if (node) {
-            absorb(&sum, node);
-            index += 1U << (height * FANOUT_BITS);
-            continue;
-        }
-        guint32 run_end = MIN((guint64)index / FANOUT * FANOUT + FANOUT, track->count);
-        index = absorb_events(&sum, track, index, run_end, limit);
-        if (index < run_end || index == track->count)
-            break;
+    if (walk->bucket.count)
+        absorb(walk->track->kind, &walk->bucket, next);
+    else
+        walk->bucket = *next;
+}
+
+static void walk_events(Walk *walk, guint32 first, guint32 end)
+{
+    const Track *track = walk->track;
+    for (guint32 i = MAX(first, walk->first); i < MIN(end, walk->end); i++) {
+        Bucket next = bucket_of(i, track_start(track, i),
+                                events_size(&track->events, track->kind, i), track_label(track, i));
+        if (next.first_start >= walk->cell_end)
+            move_on(walk, next.first_start);
+        take(walk, &next);
     }
-    return (Bucket){first, index - first, sum.largest_index, sum.largest, sum.area};
 }
 
-static guint32 cell_of(const Grid *grid, gint64 time)
+static void walk_nodes(Walk *walk, guint32 first, guint32 count)
 {
-    return (time - grid->start) / grid->step;
+    const TrackNode *nodes = walk->track->nodes + first;
+    for (const TrackNode *node = nodes; node < nodes + count && node->sum.first < walk->end;
+         node++) {
+        const Bucket *sum = &node->sum;
+        if (sum->first + sum->count <= walk->first)
+            continue;
+        gboolean is_whole = sum->first >= walk->first;
+        if (is_whole && sum->first_start >= walk->cell_end)
+            move_on(walk, sum->first_start);
+        if (is_whole && sum->last_start < walk->cell_end)
+            take(walk, sum);
+        else if (node->first_child == NO_CHILD)
+            walk_events(walk, sum->first, sum->first + sum->count);
+        else
+            walk_nodes(walk, node->first_child, node->child_count);
+    }
 }
 
-/* Moves `bucket` on to the next one within the grid. It starts out all zeros. */
-static gboolean next_bucket(const Track *track, const Grid *grid, Bucket *bucket)
+void track_visit(const Track *track, const Grid *grid,
+                 void (*visit)(const Bucket *bucket, void *data), void *data)
 {
-    guint32 index =
-        bucket->count ? bucket->first + bucket->count : track_first_visible(track, grid->start);
-    gint64 start = index < track->count ? track_start(track, index) : G_MAXINT64;
-    if (start >= grid_edge(grid, grid->count))
-        return FALSE;
-    gint64 limit = start < grid->start ? grid->start : grid_edge(grid, cell_of(grid, start) + 1);
-    *bucket = summarise(track, index, limit);
-    return TRUE;
+    Walk walk = {track,
+                 grid,
+                 visit,
+                 data,
+                 track_first_visible(track, grid->start),
+                 track_seek(track, grid_edge(grid, grid->count)),
+                 .cell_end = G_MININT64};
+    if (track->node_count)
+        walk_nodes(&walk, track->node_count - 1, 1);
+    else
+        walk_events(&walk, 0, track->count);
+    if (walk.bucket.count)
+        visit(&walk.bucket, data);
+}
+
+static void list_bucket(const Bucket *bucket, void *next)
+{
+    *(*(Bucket **)next)++ = *bucket;
 }
 
 guint32 track_buckets(const Track *track, const Grid *grid, Bucket *buckets)
 {
-    guint32 count = 0;
-    for (Bucket bucket = {0}; next_bucket(track, grid, &bucket);)
-        buckets[count++] = bucket;
-    return count;
+    Bucket *next = buckets;
+    track_visit(track, grid, list_bucket, &next);
+    return next - buckets;
 }
 
-void track_add_areas(const Track *track, const Grid *grid, double *areas)
+typedef struct {
+    const Grid *grid;
+    double *areas, *peaks;
+    gint64 time; /* from which `level` holds */
+    double level;
+} Levels;
+
+static void hold_until(Levels *levels, gint64 end)
 {
-    for (Bucket bucket = {0}; next_bucket(track, grid, &bucket);) {
-        /* Only a bucket's last event can reach into later cells. */
-        guint32 last = bucket.first + bucket.count - 1;
-        double size = size_of(track, last), height = track->kind == TRACK_SPANS ? 1 : size;
-        gint64 time = MAX(track_start(track, last), grid->start);
-        gint64 end = MIN(effect_end(track, last), grid_edge(grid, grid->count));
-        guint32 cell = cell_of(grid, time);
-        areas[cell] += bucket.area - area_of(track, last, size);
-        for (; time < end; time = grid_edge(grid, ++cell))
-            areas[cell] += height * (double)(MIN(end, grid_edge(grid, cell + 1)) - time);
+    const Grid *grid = levels->grid;
+    for (guint32 cell = grid_cell(grid, levels->time); levels->time < end; cell++) {
+        gint64 until = MIN(end, grid_edge(grid, cell + 1));
+        levels->areas[cell] +=
+            isnan(levels->level) ? 0 : levels->level * (double)(until - levels->time);
+        levels->peaks[cell] = fmax(levels->peaks[cell], levels->level);
+        levels->time = until;
     }
 }
 
-void track_peaks(const Track *track, const Grid *grid, double *peaks)
+static void add_levels(const Bucket *bucket, void *data)
 {
-    guint32 index = track_seek(track, grid->start);
+    Levels *levels = data;
+    if (bucket->first_start >= levels->grid->start) {
+        hold_until(levels, bucket->first_start);
+        guint32 cell = grid_cell(levels->grid, bucket->first_start);
+        levels->areas[cell] += bucket->area;
+        levels->peaks[cell] = fmax(levels->peaks[cell], bucket->largest_size);
+        levels->time = bucket->last_start;
+    }
+    levels->level = bucket->last_size;
+}
+
+void track_levels(const Track *track, const Grid *grid, double *means, double *peaks)
+{
     for (guint32 cell = 0; cell < grid->count; cell++) {
-        gboolean carried = index && effect_end(track, index - 1) > grid_edge(grid, cell);
-        peaks[cell] = carried ? size_of(track, index - 1) : NAN;
-        Bucket bucket = summarise(track, index, grid_edge(grid, cell + 1));
-        if (bucket.count)
-            peaks[cell] = fmax(peaks[cell], bucket.largest.size);
-        index += bucket.count;
+        means[cell] = 0;
+        peaks[cell] = NAN;
     }
+    Levels levels = {grid, means, peaks, grid->start, NAN};
+    track_visit(track, grid, add_levels, &levels);
+    hold_until(&levels, grid_edge(grid, grid->count));
+    for (guint32 cell = 0; cell < grid->count; cell++)
+        means[cell] /= (double)grid->step;
 }

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/cache/archive.h"
 #include "base/containers/packed_rows.h"
 #include "model/window.h"
 
@@ -37,22 +38,53 @@ typedef enum {
     EVENT_COLUMN_COUNT,
 } EventColumn;
 
+typedef union {
+    double value;
+    gint64 bits;
+} CounterValue;
+
+static inline void events_add(PackedRows *events, TrackKind kind, Event event)
+{
+    gint64 size = kind == TRACK_SPANS ? (gint64)event.size : (CounterValue){event.size}.bits;
+    packed_rows_add(events, (const gint64[]){event.start, size, event.label, event.row});
+}
+
+static inline double events_size(const PackedRows *events, TrackKind kind, guint32 index)
+{
+    gint64 size = packed_rows_get(events, index, EVENT_SIZE);
+    return kind == TRACK_SPANS ? (double)size : (CounterValue){.bits = size}.value;
+}
+
+static inline Event events_get(const PackedRows *events, TrackKind kind, guint32 index)
+{
+    return (Event){packed_rows_get(events, index, EVENT_START), events_size(events, kind, index),
+                   packed_rows_get(events, index, EVENT_LABEL),
+                   packed_rows_get(events, index, EVENT_ROW)};
+}
+
 typedef struct {
     TrackKind kind;
     guint32 count;
     PackedRows events;
-    guint32 level_count;
-    TrackNode **levels;
+    guint32 node_count;
+    const TrackNode *nodes; /* level by level, and the root last; a short track has none */
 } Track;
 
-/* Add its events in order, and finish it before anything reads it. */
-Track *track_new(TrackKind kind);
-void track_add(Track *track, Event event);
-void track_finish(Track *track);
-void track_free(Track *track);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Track, track_free)
+typedef struct TrackBuilder TrackBuilder;
 
-Event track_event(const Track *track, guint32 index);
+/* Add the events in order. Finishing frees the builder, and the track lives in the pool. */
+TrackBuilder *track_builder_new(TrackKind kind);
+void track_add(TrackBuilder *builder, Event event);
+Track *track_finish(TrackBuilder *builder, BlockPool *pool);
+
+/* A track that is read lies in the archive, but for what little is put in the pool. */
+void archive_track(Archive *archive, BlockPool *pool, Track **track);
+void archive_packed_rows(Archive *archive, PackedRows *rows);
+
+static inline Event track_event(const Track *track, guint32 index)
+{
+    return events_get(&track->events, track->kind, index);
+}
 
 static inline gint64 track_start(const Track *track, guint32 index)
 {
@@ -87,20 +119,29 @@ static inline gint64 grid_edge(const Grid *grid, guint32 cell)
     return grid->start + grid->step * cell;
 }
 
+/* For a time within the grid. */
+static inline guint32 grid_cell(const Grid *grid, gint64 time)
+{
+    return (time - grid->start) / grid->step;
+}
+
 /* The events that start in one cell. An event that began before the grid is a bucket by itself. */
 typedef struct {
     guint32 first;
     guint32 count;
     guint32 largest_index; /* the earliest of equals */
-    Event largest;         /* without its row */
-    double area;           /* the sum of durations, or of each value times how long it holds */
+    guint32 largest_label;
+    gint64 first_start, largest_start, last_start;
+    double largest_size, last_size;
+    double area; /* of all but the last: their durations, or each value times how long it holds */
 } Bucket;
+
+/* In order. It is fastest when the grid's step is a power of two that divides its start. */
+void track_visit(const Track *track, const Grid *grid,
+                 void (*visit)(const Bucket *bucket, void *data), void *data);
 
 /* Fills `buckets`, which has room for one more than the grid's cells, and returns how many. */
 guint32 track_buckets(const Track *track, const Grid *grid, Bucket *buckets);
 
-/* Adds to each cell the time that spans cover in it, or a counter's integral over it. */
-void track_add_areas(const Track *track, const Grid *grid, double *areas);
-
-/* Sets each cell to the highest value of a counter in it, or to NAN before its first value. */
-void track_peaks(const Track *track, const Grid *grid, double *peaks);
+/* For a counter: its mean and its highest value in each cell. Before its first, 0 and NAN. */
+void track_levels(const Track *track, const Grid *grid, double *means, double *peaks);

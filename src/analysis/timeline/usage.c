@@ -14,19 +14,44 @@ enum {
     MAX_BINS = 1 << 20,
 };
 
-struct Usage {
-    GPtrArray *tracks;
-    Grid bins;
-    double *busy_before; /* for each edge of the bins */
-};
+typedef struct {
+    const Grid *grid;
+    double *areas;
+    gint32 *changes; /* for each cell, in the number of spans that cover a whole cell */
+} Areas;
 
-static void add_areas(const Usage *usage, const Grid *grid, double *areas)
+/* Only a bucket's last span can reach into later cells. Its length adds nothing to the cost. */
+static void add_bucket(const Bucket *bucket, void *data)
 {
-    for (guint i = 0; i < usage->tracks->len; i++)
-        track_add_areas(usage->tracks->pdata[i], grid, areas);
+    const Areas *sums = data;
+    const Grid *grid = sums->grid;
+    gint64 start = MAX(bucket->last_start, grid->start);
+    gint64 end = MIN(bucket->last_start + (gint64)bucket->last_size, grid_edge(grid, grid->count));
+    guint32 first = grid_cell(grid, start);
+    gint64 edge = grid_edge(grid, first + 1);
+    sums->areas[first] += bucket->area + (double)(MIN(end, edge) - start);
+    if (end <= edge)
+        return;
+    guint32 last = grid_cell(grid, end - 1);
+    sums->areas[last] += (double)(end - grid_edge(grid, last));
+    sums->changes[first + 1]++;
+    sums->changes[last]--;
 }
 
-Usage *usage_new(GPtrArray *tracks)
+/* Adds to each cell the time that the tracks' spans cover in it. */
+static void add_areas(const Usage *usage, const Grid *grid, double *areas)
+{
+    bulk_autofree gint32 *changes = bulk_new0(gint32, grid->count);
+    for (guint i = 0; i < usage->tracks->len; i++)
+        track_visit(usage->tracks->pdata[i], grid, add_bucket, &(Areas){grid, areas, changes});
+    gint64 covering = 0;
+    for (guint32 cell = 0; cell < grid->count; cell++) {
+        covering += changes[cell];
+        areas[cell] += (double)covering * (double)grid->step;
+    }
+}
+
+Usage *usage_new(GPtrArray *tracks, BlockPool *pool)
 {
     Usage *usage = g_new0(Usage, 1);
     usage->tracks = tracks;
@@ -49,10 +74,11 @@ Usage *usage_new(GPtrArray *tracks)
     bins->step = (gint64)1 << g_bit_storage((end - start) / wanted);
     bins->start = start & -bins->step;
     bins->count = (end - bins->start) / bins->step + 1;
-    usage->busy_before = g_new0(double, bins->count + 1);
-    add_areas(usage, bins, usage->busy_before + 1);
+    double *totals = bulk_new0(double, bins->count + 1);
+    add_areas(usage, bins, totals + 1);
     for (guint32 bin = 0; bin < bins->count; bin++)
-        usage->busy_before[bin + 1] += usage->busy_before[bin];
+        totals[bin + 1] += totals[bin];
+    usage->busy_before = block_pool_take(pool, totals, (bins->count + 1) * sizeof(double));
     return usage;
 }
 
@@ -61,8 +87,18 @@ void usage_free(Usage *usage)
     if (!usage)
         return;
     g_ptr_array_unref(usage->tracks);
-    g_free(usage->busy_before);
     g_free(usage);
+}
+
+void archive_usage(Archive *archive, Usage **place)
+{
+    Usage usage = archive_is_reading(archive) ? (Usage){g_ptr_array_new()} : **place;
+    archive_value(archive, &usage.bins);
+    const void *totals = usage.busy_before;
+    archive_block(archive, &totals, (usage.bins.count + 1) * sizeof(double));
+    usage.busy_before = totals;
+    if (archive_is_reading(archive))
+        *place = g_memdup2(&usage, sizeof usage);
 }
 
 static double busy_before(const Usage *usage, gint64 time)

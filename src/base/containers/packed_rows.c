@@ -7,8 +7,10 @@ enum {
 
 void packed_rows_clear(PackedRows *rows)
 {
-    bulk_free(rows->runs);
-    bulk_free(rows->words);
+    if (rows->run_capacity) {
+        bulk_free(rows->runs);
+        bulk_free(rows->words);
+    }
     g_free(rows->pending);
     *rows = (PackedRows){rows->column_count};
 }
@@ -28,21 +30,27 @@ static PackedRun pack_run(PackedRows *rows, const gint64 *values, guint count)
     gsize length = (count * width + PACKED_WORD_BITS - 1) / PACKED_WORD_BITS;
     rows->word_count += length;
     if (rows->word_count + SPARE_WORDS > rows->word_capacity) {
-        rows->word_capacity = 2 * rows->word_count + SPARE_WORDS;
+        rows->word_capacity = bulk_grown_count(rows->word_count + SPARE_WORDS, sizeof(guint64));
         rows->words = bulk_renew(guint64, rows->words, rows->word_capacity);
     }
     guint64 *words = rows->words + run.first_word;
-    memset(words, 0, (length + SPARE_WORDS) * sizeof *words);
-    for (guint i = 0; i < count; i++) {
+    guint64 word = 0;
+    for (guint i = 0, used = 0; width && i < count; i++) {
         guint64 distance = (guint64)values[i] - (guint64)least;
-        guint word = i * width / PACKED_WORD_BITS, shift = i * width % PACKED_WORD_BITS;
-        words[word] |= distance << shift;
-        words[word + 1] = distance >> 1 >> (PACKED_WORD_BITS - 1 - shift);
+        word |= distance << used;
+        used += width;
+        if (used >= PACKED_WORD_BITS) {
+            *words++ = word;
+            used -= PACKED_WORD_BITS;
+            word = distance >> 1 >> (width - used - 1);
+        }
     }
+    *words = word;
+    memset(rows->words + rows->word_count, 0, SPARE_WORDS * sizeof *words);
     return run;
 }
 
-static void pack_last_block(PackedRows *rows)
+void packed_rows_pack_block(PackedRows *rows)
 {
     gsize block = (rows->count - 1) / PACKED_BLOCK_ROWS, first = block * rows->column_count;
     if (first == rows->run_capacity) {
@@ -54,22 +62,35 @@ static void pack_last_block(PackedRows *rows)
                                               rows->count - block * PACKED_BLOCK_ROWS);
 }
 
-void packed_rows_add(PackedRows *rows, const gint64 *values)
+static void pack_rest(PackedRows *rows)
 {
-    if (G_UNLIKELY(!rows->pending))
-        rows->pending = g_new(gint64, (gsize)rows->column_count * PACKED_BLOCK_ROWS);
-    gint64 *row = rows->pending + rows->count % PACKED_BLOCK_ROWS;
-    for (gsize column = 0; column < rows->column_count; column++)
-        row[column * PACKED_BLOCK_ROWS] = values[column];
-    if (++rows->count % PACKED_BLOCK_ROWS == 0)
-        pack_last_block(rows);
+    if (rows->count % PACKED_BLOCK_ROWS)
+        packed_rows_pack_block(rows);
+    g_clear_pointer(&rows->pending, g_free);
 }
 
 void packed_rows_finish(PackedRows *rows)
 {
-    if (rows->count % PACKED_BLOCK_ROWS)
-        pack_last_block(rows);
-    g_clear_pointer(&rows->pending, g_free);
+    pack_rest(rows);
     if (rows->count)
-        rows->words = bulk_renew(guint64, rows->words, rows->word_count + SPARE_WORDS);
+        rows->words = bulk_resize(rows->words, packed_rows_words_size(rows));
+}
+
+void packed_rows_finish_in(PackedRows *rows, BlockPool *pool)
+{
+    pack_rest(rows);
+    rows->runs = block_pool_take(pool, rows->runs, packed_rows_runs_size(rows));
+    rows->words = block_pool_take(pool, rows->words, packed_rows_words_size(rows));
+    rows->run_capacity = rows->word_capacity = 0;
+}
+
+size_t packed_rows_runs_size(const PackedRows *rows)
+{
+    size_t blocks = ((size_t)rows->count + PACKED_BLOCK_ROWS - 1) / PACKED_BLOCK_ROWS;
+    return blocks * rows->column_count * sizeof(PackedRun);
+}
+
+size_t packed_rows_words_size(const PackedRows *rows)
+{
+    return rows->count ? (rows->word_count + SPARE_WORDS) * sizeof(guint64) : 0;
 }

@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-#include "base/bulk.h"
+#include "base/containers/block_pool.h"
 
 G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
 
@@ -29,15 +29,35 @@ typedef struct {
     guint32 count;
     PackedRun *runs;
     guint64 *words;
-    gsize run_capacity, word_count, word_capacity;
-    gint64 *pending; /* the last block, column by column, until it is full */
+    gsize word_count;
+    gsize run_capacity, word_capacity; /* 0 if the memory is not its own */
+    gint64 *pending;                   /* the last block, column by column, until it is full */
 } PackedRows;
 
 void packed_rows_clear(PackedRows *rows);
+void packed_rows_pack_block(PackedRows *rows);
+
 /* `values` has one for each column. */
-void packed_rows_add(PackedRows *rows, const gint64 *values);
+static inline void packed_rows_add(PackedRows *rows, const gint64 *values)
+{
+    gsize column_count = rows->column_count;
+    if (G_UNLIKELY(!rows->pending))
+        rows->pending = g_new(gint64, column_count * PACKED_BLOCK_ROWS);
+    gint64 *row = rows->pending + rows->count % PACKED_BLOCK_ROWS;
+    for (gsize column = 0; column < column_count; column++)
+        row[column * PACKED_BLOCK_ROWS] = values[column];
+    if (++rows->count % PACKED_BLOCK_ROWS == 0)
+        packed_rows_pack_block(rows);
+}
+
 /* Call it once, after the last row is added and before any is read. */
 void packed_rows_finish(PackedRows *rows);
+/* The same, but the pool then holds them, and they need no clearing. */
+void packed_rows_finish_in(PackedRows *rows, BlockPool *pool);
+
+/* The sizes in bytes of `runs` and `words`, once it is finished. */
+size_t packed_rows_runs_size(const PackedRows *rows);
+size_t packed_rows_words_size(const PackedRows *rows);
 
 /* For a loop over rows of one block. */
 typedef struct {

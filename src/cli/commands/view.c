@@ -75,7 +75,9 @@ static gboolean serve(Report *report, Answers answers, guint16 port, gboolean wa
         unlink(redirect);
     if (!has_ended)
         sigwait(&ending, &(int){0});
-    /* A second Ctrl-C need not wait for a long request. */
+    /* Nobody wants that work now, and a file of the cache has no name until it is whole. */
+    if (server_is_busy(server))
+        _exit(EXIT_SUCCESS);
     restore_signals(&usual_mask);
     return TRUE;
 }

@@ -258,6 +258,11 @@ void report_hide_python_frames(Report *report)
     *hides_python(report) = TRUE;
 }
 
+gboolean report_hides_python_frames(Report *report)
+{
+    return *hides_python(report);
+}
+
 static void fold_stack(StacksBuilder *built, const Stacks *all, guint32 stack, gboolean hides)
 {
     gboolean has_python = FALSE;

@@ -86,6 +86,7 @@ const Stacks *report_stacks(Report *report, StacksKind kind);
 const Stacks *stacks_unfolded(const Stacks *stacks);
 /* Makes it read as if it had been recorded without Python frames. Call it before reading stacks. */
 void report_hide_python_frames(Report *report);
+gboolean report_hides_python_frames(Report *report);
 gboolean report_shows_python_frames(Report *report);
 /* The same stacks at the same positions, but with a frame for each inlined call too. */
 const Stacks *report_stacks_with_inlined(Report *report, StacksKind kind);

@@ -10,8 +10,8 @@ enum {
     ROUNDS = 60,
 };
 
-/* On both sides of each size at which the tree gains a level. */
-static const guint32 sizes[] = {0, 1, 15, 16, 17, 255, 256, 257, 4095, 4096, 4097, 9000};
+/* From no tree at all to one of several levels. */
+static const guint32 sizes[] = {0, 1, 15, 32, 33, 34, 65, 256, 257, 1000, 4097, 9000};
 
 /* Mostly tiny, so that events share cells and tie, and now and then long. */
 static gint64 random_length(GRand *random)
@@ -19,17 +19,16 @@ static gint64 random_length(GRand *random)
     return g_rand_int_range(random, 0, g_rand_int_range(random, 0, 50) ? 4 : 700);
 }
 
-static Track *random_track(GRand *random, TrackKind kind, guint32 count)
+static Track *random_track(GRand *random, BlockPool *pool, TrackKind kind, guint32 count)
 {
-    Track *track = track_new(kind);
+    TrackBuilder *track = track_builder_new(kind);
     gint64 time = -500;
     for (guint32 i = 0; i < count; i++) {
         gint64 size = random_length(random);
         track_add(track, (Event){time, (double)(kind == TRACK_SPANS ? size : size - 2)});
         time += (kind == TRACK_SPANS ? size : 0) + random_length(random);
     }
-    track_finish(track);
-    return track;
+    return track_finish(track, pool);
 }
 
 static Grid random_grid(GRand *random, guint32 event_count)
@@ -66,7 +65,8 @@ static void for_random_cases(TrackKind kind, void (*check)(const Track *track, c
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++) {
-        g_autoptr(Track) track = random_track(random, kind, sizes[i]);
+        g_autoptr(BlockPool) pool = block_pool_new();
+        const Track *track = random_track(random, pool, kind, sizes[i]);
         for (int round = 0; round < ROUNDS; round++) {
             Grid grid = random_grid(random, sizes[i]);
             check(track, &grid);
@@ -101,28 +101,21 @@ static void check_buckets(const Track *track, const Grid *grid)
         assert_int_equal(found[next].first, bucket->first);
         assert_int_equal(found[next].count, bucket->count);
         assert_int_equal(found[next].largest_index, bucket->largest_index);
-        assert_int_equal(found[next].largest.start,
+        assert_int_equal(found[next].largest_start,
                          track_event(track, bucket->largest_index).start);
-        assert_true(found[next++].area == bucket->area);
+        assert_true(found[next].area + found[next].last_size == bucket->area);
+        next++;
     }
     assert_int_equal(next, count);
 }
 
-static void check_areas(const Track *track, const Grid *grid)
+static void check_levels(const Track *track, const Grid *grid)
 {
-    double areas[MAX_CELLS] = {0};
-    track_add_areas(track, grid, areas);
-    for (guint32 cell = 0; cell < grid->count; cell++)
-        assert_true(areas[cell] ==
-                    plain_area(track, grid_edge(grid, cell), grid_edge(grid, cell + 1)));
-}
-
-static void check_peaks(const Track *track, const Grid *grid)
-{
-    double peaks[MAX_CELLS];
-    track_peaks(track, grid, peaks);
+    double means[MAX_CELLS], peaks[MAX_CELLS];
+    track_levels(track, grid, means, peaks);
     for (guint32 cell = 0; cell < grid->count; cell++) {
         gint64 from = grid_edge(grid, cell), to = grid_edge(grid, cell + 1);
+        assert_true(means[cell] == plain_area(track, from, to) / (double)grid->step);
         double peak = NAN;
         for (guint32 i = 0; i < track->count && track_event(track, i).start < to; i++) {
             if (track_event(track, i).start >= from || holds_until(track, i) > from)
@@ -132,20 +125,45 @@ static void check_peaks(const Track *track, const Grid *grid)
     }
 }
 
+static void check_seek(const Track *track, const Grid *grid)
+{
+    guint32 plain = 0;
+    for (guint32 cell = 0; cell < grid->count; cell++) {
+        while (plain < track->count && track_start(track, plain) < grid_edge(grid, cell))
+            plain++;
+        assert_int_equal(track_seek(track, grid_edge(grid, cell)), plain);
+    }
+}
+
 TEST(each_cell_gives_its_longest_span)
 {
     for_random_cases(TRACK_SPANS, check_buckets);
 }
 
-TEST(each_cell_gives_the_time_that_spans_cover)
+TEST(seeking_finds_the_first_event_from_a_time_on)
 {
-    for_random_cases(TRACK_SPANS, check_areas);
+    for_random_cases(TRACK_SPANS, check_seek);
 }
 
-TEST(each_cell_gives_a_counters_integral_and_peak)
+TEST(each_cell_gives_a_counters_mean_and_peak)
 {
-    for_random_cases(TRACK_COUNTER, check_areas);
-    for_random_cases(TRACK_COUNTER, check_peaks);
+    for_random_cases(TRACK_COUNTER, check_levels);
+}
+
+static void count_events(const Bucket *bucket, void *count)
+{
+    *(guint32 *)count += bucket->count;
+}
+
+TEST(a_wide_grid_of_round_times_is_answered_from_the_tree)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(3);
+    g_autoptr(BlockPool) pool = block_pool_new();
+    Track track = *random_track(random, pool, TRACK_SPANS, 9000);
+    track.events.runs = NULL;
+    guint32 count = 0;
+    track_visit(&track, &(Grid){-(1 << 14), 1 << 14, MAX_CELLS}, count_events, &count);
+    assert_int_equal(count, track.count);
 }
 
 TEST(usage_is_the_same_from_its_bins_and_from_its_tracks)
@@ -154,10 +172,11 @@ TEST(usage_is_the_same_from_its_bins_and_from_its_tracks)
         EVENTS = 1000
     };
     g_autoptr(GRand) random = g_rand_new_with_seed(2);
-    g_autoptr(GPtrArray) tracks = g_ptr_array_new_with_free_func((GDestroyNotify)track_free);
+    g_autoptr(BlockPool) pool = block_pool_new();
+    g_autoptr(GPtrArray) tracks = g_ptr_array_new();
     for (guint32 count = 0; count <= EVENTS; count += EVENTS / 4)
-        g_ptr_array_add(tracks, random_track(random, TRACK_SPANS, count));
-    g_autoptr(Usage) usage = usage_new(g_ptr_array_ref(tracks));
+        g_ptr_array_add(tracks, random_track(random, pool, TRACK_SPANS, count));
+    g_autoptr(Usage) usage = usage_new(g_ptr_array_ref(tracks), pool);
 
     for (int round = 0; round < 4 * ROUNDS; round++) {
         Grid grid = random_grid(random, EVENTS);
@@ -177,8 +196,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_cell_gives_its_longest_span),
-        cmocka_unit_test(each_cell_gives_the_time_that_spans_cover),
-        cmocka_unit_test(each_cell_gives_a_counters_integral_and_peak),
+        cmocka_unit_test(seeking_finds_the_first_event_from_a_time_on),
+        cmocka_unit_test(each_cell_gives_a_counters_mean_and_peak),
+        cmocka_unit_test(a_wide_grid_of_round_times_is_answered_from_the_tree),
         cmocka_unit_test(usage_is_the_same_from_its_bins_and_from_its_tracks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
