@@ -294,8 +294,31 @@ async function request(route: string, query: Query): Promise<Response> {
     return response;
 }
 
+/**
+ * The server runs these one at a time. Sent at once, they would use up the browser's six
+ * connections, and zooms would wait for them.
+ */
+const ANALYSES = new Set<keyof Routes>([
+    "processes",
+    "why",
+    "wait",
+    "findpath",
+    "calltree",
+    "reports",
+    "report",
+    "histogram",
+    "source",
+    "findings",
+]);
+let lastAnalysis: Promise<unknown> = Promise.resolve();
+
 export async function get<R extends keyof Routes>(route: R, query: Query = {}): Promise<Routes[R]> {
-    return (await request(route, query)).json() as Promise<Routes[R]>;
+    const ask = async (): Promise<Routes[R]> =>
+        (await request(route, query)).json() as Promise<Routes[R]>;
+    if (!ANALYSES.has(route)) return ask();
+    const answer = lastAnalysis.then(ask, ask);
+    lastAnalysis = answer;
+    return answer;
 }
 
 export async function getTracks(query: Query): Promise<ArrayBuffer> {

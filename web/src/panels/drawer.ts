@@ -42,7 +42,9 @@ export class Drawer {
     private readonly drawer = byId("drawer", HTMLElement);
     private readonly body = byId("panel", HTMLElement);
     private readonly tabs = new Map<Panel, HTMLElement>();
-    private readonly jobs = new Latest(showError);
+    /** Each has its own, so that an event's details do not wait for a long analysis. */
+    private readonly jobs = new Map(PANELS.map((panel) => [panel, new Latest(showError)]));
+    private shown: Panel | null = null;
     private builtFor = "";
 
     constructor(
@@ -145,11 +147,13 @@ export class Drawer {
         this.builtFor = inputs;
         for (const [other, tab] of this.tabs) tab.ariaSelected = String(other === panel);
         this.body.ariaBusy = "true";
-        this.jobs.run(async (superseded) => {
+        this.shown = panel;
+        this.jobs.get(panel)?.run(async (superseded) => {
+            if (this.shown !== panel) return;
             const content = await panel
                 .build(this.store, this.timeline)
                 .catch((error: unknown) => this.failure(error));
-            if (superseded()) return;
+            if (superseded() || this.shown !== panel) return;
             hideTooltip();
             const focused = this.body.querySelector(":focus")?.id;
             this.body.replaceChildren(content);
