@@ -1,13 +1,15 @@
 """The viewer in headless Chromium, at 1920 by 1080, on reports of 1 and 10 million events.
 
-WEFT_BENCH_EVENTS=100000000 measures that size instead; it needs 6 GB of disk and 5 of memory.
+WEFT_BENCH_EVENTS=100000000 measures that size instead; it needs 12 GB of disk.
 """
 
 import json
 import os
 import statistics
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from bench_why import ping_pong
 from measure import ROOT, WEFT, Figure, timed
@@ -29,17 +31,46 @@ def percentiles(milliseconds: list[float]) -> tuple[float, str]:
     return high, f"{high:.1f} ms (median {statistics.median(milliseconds):.1f} ms)"
 
 
+def open_in_browser(report: Path, cache: str, *more: str) -> Any:
+    script = ROOT / "web/bench/measure.js"
+    run = timed("env", f"XDG_CACHE_HOME={cache}", "node", script, WEFT, report, *more)
+    return json.loads(run.stdout)
+
+
+def empty_cache() -> "tempfile.TemporaryDirectory[str]":
+    return tempfile.TemporaryDirectory(prefix="cache-", dir=Path.cwd())
+
+
+def reopened(path: Path) -> Iterator[Figure]:
+    """Opens the report twice: with an empty cache, and then with what that left there."""
+    with empty_cache() as cache:
+        first, again = open_in_browser(path, cache), open_in_browser(path, cache)
+    seconds = again["complete"]
+    result = f"{seconds:.2f} s; the first time, {first['complete']:.1f} s"
+    yield Figure("Viewer, opened again: every lane", result, "at most 1 s", seconds <= 1)
+    answer, text = percentiles(again["answers"])
+    work = "Viewer, opened again: zoom or pan answered, 95th percentile"
+    yield Figure(work, text, "at most 30 ms", answer <= 30)
+    peaks = first["serverPeak"], again["serverPeak"]
+    result = f"{peaks[0]:.0f} MB the first time; {peaks[1]:.0f} MB opened again"
+    work = "Viewer: server's peak memory, with the Why panel"
+    yield Figure(work, result, "at most 1,000 MB", max(peaks) <= 1000)
+
+
 def figures_at(events: int) -> Iterator[Figure]:
     report = Path("viewer.sqlite")
     write_report(report, events)
     os.sync()
-    run = json.loads(timed("node", ROOT / "web/bench/measure.js", WEFT, report).stdout)
+    with empty_cache() as cache:
+        run = open_in_browser(report, cache, "panels")
     sql_seconds = timed("sqlite3", report, LONGEST_PER_PIXEL).seconds
-    analyses = costs_of_analyses(report)
+    with empty_cache() as cache:
+        analyses = costs_of_analyses(report, cache)
     file_mb = report.stat().st_size / 1e6
     report.unlink()
     waits = Path(ping_pong(events))
-    among_waits = costs_of_analyses(waits)
+    with empty_cache() as cache:
+        among_waits = costs_of_analyses(waits, cache)
     waits.unlink()
 
     def figure(work: str, result: str, value: float = 0, limit: int = 0, unit: str = "") -> Figure:

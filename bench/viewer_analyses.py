@@ -15,6 +15,7 @@ from measure import WEFT
 # The path comes first, because the server keeps it through all that follows.
 BEFORE_REPORTS = {
     "the critical path": "findpath?",
+    "why": "why?",
     "the findings": "findings?",
     "the wall-clock flame graph": "calltree?direction=top-down&stacks=wall&",
 }
@@ -27,9 +28,9 @@ class Cost:
     seconds: float
 
 
-def costs_of_analyses(report: Path) -> list[Cost]:
+def costs_of_analyses(report: Path, cache: str) -> list[Cost]:
     """The index, then each analysis in turn, all from one server."""
-    command = [str(WEFT), "view", "--no-browser", str(report)]
+    command = ["env", f"XDG_CACHE_HOME={cache}", str(WEFT), "view", "--no-browser", str(report)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
                           text=True) as server:
         assert server.stdout

@@ -1,4 +1,7 @@
-/** measure.js WEFT REPORT: opens the report, zooms and pans, and prints its figures as JSON. */
+/**
+ * measure.js WEFT REPORT [panels]: opens the report, zooms and pans while the Why panel is worked
+ * out, and prints its figures as JSON. With `panels`, it goes on to a summary and the findings.
+ */
 
 import { spawn } from "node:child_process";
 import { once } from "node:events";
@@ -6,7 +9,7 @@ import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { startChromium } from "./chromium.js";
 
-const [weft, report] = process.argv.slice(2);
+const [weft, report, panels] = process.argv.slice(2);
 const MOVES = 300;
 
 function megabytes(pid, ...fields) {
@@ -20,6 +23,12 @@ function showsEvents() {
     const plot = document.getElementById("plot");
     const column = plot?.getContext("2d").getImageData(plot.width / 2, 0, 1, plot.height).data;
     return column?.some((red, i) => i % 4 === 0 && Math.abs(red - column[i + 2]) > 40);
+}
+
+/** Runs in the page. No panel opens until the index is complete. */
+function showsEveryLane() {
+    const isDrawn = document.getElementById("plot").ariaBusy !== "true";
+    return isDrawn && document.querySelector("#tabs [aria-selected=true]") !== null;
 }
 
 /** Runs in the page. It zooms in and out at changing places, with a pan after each step. */
@@ -47,7 +56,10 @@ async function wander(moves) {
         drawn.push(performance.now() - start);
         await new Promise((resolve) => setTimeout(resolve, 20));
     }
-    const answers = performance.getEntriesByType("resource").map(({ duration }) => duration);
+    const answers = performance
+        .getEntriesByType("resource")
+        .filter(({ name }) => !name.includes("api/why"))
+        .map(({ duration }) => duration);
     return { drawn, answers };
 }
 
@@ -68,7 +80,7 @@ try {
     await page.open(String(url).trim());
     await until(showsEvents);
     const firstPaint = seconds();
-    await settled();
+    await until(showsEveryLane);
     const complete = seconds();
 
     // Without the browser's code, which is mapped from files and shared by every tab.
@@ -81,25 +93,19 @@ try {
         );
     }, 200);
     const moves = await page.evaluate(wander, MOVES).finally(() => clearInterval(watcher));
+    await settled();
     const serverPeak = megabytes(server.pid, "VmHWM");
+    const figures = { firstPaint, complete, ...moves, serverPeak, pagePeak };
 
-    await page.evaluate(() => (location.hash = "panel=reports&report=nvtx_sum"));
-    await until(() => document.querySelector(".bars") !== null);
-    const summaryPeak = megabytes(server.pid, "VmHWM");
-    await page.evaluate(() => (location.hash = "panel=findings"));
-    await until(() => document.querySelector(".bars") === null);
-    const findingsPeak = megabytes(server.pid, "VmHWM");
-    console.log(
-        JSON.stringify({
-            firstPaint,
-            complete,
-            ...moves,
-            serverPeak,
-            summaryPeak,
-            findingsPeak,
-            pagePeak,
-        }),
-    );
+    if (panels) {
+        await page.evaluate(() => (location.hash = "panel=reports&report=nvtx_sum"));
+        await until(() => document.querySelector(".bars") !== null);
+        figures.summaryPeak = megabytes(server.pid, "VmHWM");
+        await page.evaluate(() => (location.hash = "panel=findings"));
+        await until(() => document.querySelector(".bars") === null);
+        figures.findingsPeak = megabytes(server.pid, "VmHWM");
+    }
+    console.log(JSON.stringify(figures));
 } finally {
     server.kill();
     await page.close();
