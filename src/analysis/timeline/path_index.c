@@ -113,8 +113,9 @@ static PathIndex *index_path(Report *report)
     Builder builder = {namer_init(waits), groups_init(sizeof(PathLabel), NULL),
                        track_builder_new(TRACK_SPANS)};
     g_autoptr(CriticalPath) path = critical_path(waits, ALL_TIME);
+    PathReader reader = {path};
     for (guint32 i = 0; i < path->steps.count; i++) {
-        PathStep step = critical_path_step(path, i);
+        PathStep step = path_step(&reader, i);
         add_step(&builder, &step);
     }
     if (builder.last.size > 0)

@@ -228,7 +228,8 @@ BusiestFunction busiest_function(const Waits *waits, const Array *parts, TimeWin
     BusiestFunction busiest = {0};
     foreach(const WaitingThread, thread, waits->threads)
     {
-        foreach(const Sample, sample, thread->samples)
+        Array samples = spans_around(thread->samples, window);
+        foreach(const Sample, sample, &samples)
         {
             /* A runtime that spins is waiting, not working. */
             const Wait *wait = thread_wait_before(thread, sample->time);

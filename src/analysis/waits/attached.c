@@ -22,10 +22,9 @@ void name_unseen_waits(Waits *waits)
 {
     if (!waits->is_attached)
         return;
-    const char *unseen = report_intern(waits->report, UNSEEN_WAIT);
     foreach(const WaitingThread, thread, waits->threads)
     {
-        foreach(Wait, wait, thread->waits) wait->name =
-            wait_is_untraced(wait) ? unseen : wait->name;
+        foreach(Wait, wait, thread->waits) wait->label =
+            wait_is_untraced(wait) ? LABEL_UNSEEN : wait->label;
     }
 }

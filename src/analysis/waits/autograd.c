@@ -38,7 +38,8 @@ static SyncIndex list_events(const Waits *waits, gboolean *has_backward)
 static void add_inferred(Waits *waits, guint32 waiter, guint32 cause, gint64 start, gint64 end,
                          const char *name)
 {
-    Wait *wait = gather_wait(waits, waiter, TIME_BLOCKED, start, end, name);
+    Wait *wait =
+        gather_wait(waits, waiter, TIME_BLOCKED, start, end, gather_label(waits, name, NULL));
     wait->is_inferred = wait_set_cause(wait, cause, end);
 }
 

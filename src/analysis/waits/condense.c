@@ -86,7 +86,7 @@ static void condense_group(const Waits *waits, WaitGroup *group)
     if (group->kind == TIME_NO_CPU || group->kind == TIME_GIL)
         group->waiter = group->place = group->meanwhile = NULL;
     else if (!group->cause_process || group->kind == TIME_MPI)
-        group->call = group->longest->name;
+        group->call = wait_name(waits, group->longest);
     if (group->kind == TIME_GIL)
         group->cause = NULL;
 }

@@ -20,10 +20,10 @@ static void add_time(Builder *builder, const WaitingThread *thread, gint64 start
 }
 
 /* Outside a call with a stack, the nearest sample is the best guess at where it stopped. */
-static StackSite site_of(const WaitingThread *thread, const Wait *wait, gint64 time,
-                         const char *marker)
+static StackSite site_of(const Waits *waits, const WaitingThread *thread, const Wait *wait,
+                         gint64 time, const char *marker)
 {
-    const char *call = wait && *wait->name != '[' ? wait->name : NULL;
+    const char *call = wait && *wait_name(waits, wait) != '[' ? wait_name(waits, wait) : NULL;
     if (call && wait->stack)
         return (StackSite){wait->has_cuda_stack ? STACKS_OF_CUDA_CALLS : STACKS_OF_OS_CALLS,
                            wait->stack, call, marker};
@@ -36,7 +36,8 @@ static StackSite site_of(const WaitingThread *thread, const Wait *wait, gint64 t
 static gint64 add_switched_out(Builder *builder, const WaitingThread *thread)
 {
     gint64 total = 0;
-    foreach(const ActivitySpan, span, thread->history->spans)
+    Array spans = spans_around(thread->history->spans, builder->window);
+    foreach(const ActivitySpan, span, &spans)
     {
         TimeWindow part = {MAX(span->start, thread->start), MIN(span->end, thread->end)};
         gint64 time = window_overlap(builder->window, part.start, part.end);
@@ -49,7 +50,8 @@ static gint64 add_switched_out(Builder *builder, const WaitingThread *thread)
                             : TIME_BLOCKED;
         gboolean is_unexplained = kind == TIME_BLOCKED && span->activity == ACTIVITY_UNKNOWN;
         const char *marker = is_unexplained ? builder->off_cpu : builder->markers[kind];
-        add_time(builder, thread, part.start, site_of(thread, wait, part.start, marker), time);
+        add_time(builder, thread, part.start,
+                 site_of(builder->waits, thread, wait, part.start, marker), time);
         total += time;
     }
     return total;
@@ -59,13 +61,15 @@ static gint64 add_switched_out(Builder *builder, const WaitingThread *thread)
 static gint64 add_waits(Builder *builder, const WaitingThread *thread)
 {
     gint64 total = 0;
-    foreach(const Wait, wait, thread->waits)
+    Array waits = spans_around(thread->waits, builder->window);
+    foreach(const Wait, wait, &waits)
     {
         gint64 time = window_overlap(builder->window, wait->start, wait->end);
         if (!time_kind_waits(wait->kind) || !time)
             continue;
         add_time(builder, thread, wait->start,
-                 site_of(thread, wait, wait->start, builder->markers[wait->kind]), time);
+                 site_of(builder->waits, thread, wait, wait->start, builder->markers[wait->kind]),
+                 time);
         total += time;
     }
     return total;

@@ -125,10 +125,10 @@ static int compare_pauses(const void *left, const void *right)
 }
 
 /* Whether `next` is another turn of the same loop, which then did not stop for any child. */
-static gboolean repeats(const Wait *wait, const Wait *next)
+static gboolean repeats(const Waits *waits, const Wait *wait, const Wait *next)
 {
     gint64 length = wait->end - wait->start;
-    return next->name == wait->name && next->stack == wait->stack &&
+    return wait_name(waits, next) == wait_name(waits, wait) && next->stack == wait->stack &&
            next->start - wait->end < length &&
            ABS(next->end - next->start - length) < length / SAME_LENGTH_SHARE;
 }
@@ -202,7 +202,7 @@ void find_polled_children(Waits *waits, const Exits *exits, Array *pauses,
         if (end - first < 2)
             continue;
         gboolean goes_on = end < pauses->len && all[end].thread == all[first].thread &&
-                           repeats(wait_of(waits, &all[end - 1]), wait_of(waits, &all[end]));
+                           repeats(waits, wait_of(waits, &all[end - 1]), wait_of(waits, &all[end]));
         explain_run(waits, exits, &all[first], &all[end - 1], goes_on, creations);
     }
 }

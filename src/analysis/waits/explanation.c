@@ -1,5 +1,7 @@
 #include "analysis/waits/explanation.h"
 
+#include "base/parallel.h"
+
 enum {
     /* What is less than this part of something changes nothing about it. */
     SMALL_PART = 10,
@@ -43,6 +45,38 @@ static gboolean has_launch_sites(Report *report)
     return FALSE;
 }
 
+/* These take nearly all the time, and none needs another. */
+enum {
+    READ_WAITS,
+    READ_GPU,
+    READ_SHARES,
+    READ_REPEATS,
+    READING_COUNT,
+};
+
+typedef struct {
+    Explanation *explanation;
+    const CriticalPath *path;
+    Array *shares, *wait_parts;
+} Readings;
+
+static void read_path(guint which, void *data)
+{
+    Readings *readings = data;
+    Explanation *explanation = readings->explanation;
+    const CriticalPath *path = readings->path;
+    TimeWindow window = explanation->window;
+    if (which == READ_WAITS)
+        readings->wait_parts = wait_parts(path->waits, path, window);
+    else if (which == READ_GPU)
+        explanation->gpu =
+            gpu_use_in(path->waits, (TimeWindow){path->start, path->end, window.selection});
+    else if (which == READ_SHARES)
+        readings->shares = critical_path_parts(path, NULL);
+    else if (explanation->wall && !window_has_gaps(window))
+        explanation->repeats = repeats_on(path);
+}
+
 Explanation *explain(const Waits *waits, TimeWindow window)
 {
     g_autoptr(CriticalPath) path = critical_path(waits, window);
@@ -59,17 +93,17 @@ Explanation *explain(const Waits *waits, TimeWindow window)
     explanation->window = window;
     explanation->wall = critical_path_length(path);
 
-    g_autoptr(Array) shares = critical_path_parts(path, NULL);
-    g_autoptr(Array) parts = wait_parts(waits, path, window);
+    Readings readings = {explanation, path};
+    run_in_turns(READING_COUNT, read_path, &readings);
+    g_autoptr(Array) shares = readings.shares;
+    g_autoptr(Array) parts = readings.wait_parts;
     explanation->shares = shares_condensed(waits->report, shares);
     explanation->programs = shares_by_program(waits, shares);
     explanation->groups = groups_condensed(waits, parts);
-    explanation->gpu = gpu_use_in(waits, (TimeWindow){path->start, path->end, window.selection});
     explanation->has_launch_sites =
         report_has_rows(waits->report, "CUDA_CALLCHAINS") && has_launch_sites(waits->report);
     explanation->advice = advice_for(waits, explanation->gpu, explanation->shares,
                                      explanation->programs, explanation->groups, parts, window);
-    explanation->repeats = explanation->wall && !window_has_gaps(window) ? repeats_on(path) : NULL;
     explanation->python = python_findings(waits, parts);
     foreach(const PathShare, share, explanation->shares)
     {

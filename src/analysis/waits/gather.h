@@ -9,9 +9,13 @@
 
 /* The thread's number; it is added if new, which moves the others. */
 guint32 gather_thread(Waits *waits, gint64 global_tid);
+/* The number of a WaitLabel. */
+guint32 gather_label(Waits *waits, const char *name, const char *target);
+/* The stack with that callchain id, as a wait holds it. */
+guint32 gather_stack(const Stacks *stacks, gint64 callchain);
 /* Widens the thread's life to hold it. The pointer is valid until the next call. */
 Wait *gather_wait(Waits *waits, guint32 thread, TimeKind kind, gint64 start, gint64 end,
-                  const char *name);
+                  guint32 label);
 /* The same for a call, which was read with its thread and function. */
 Wait *gather_call(Waits *waits, guint32 thread, TimeKind kind, const TimedEvent *call);
 /* A scan of the whole of a table, for that. */
@@ -42,6 +46,8 @@ void add_page_faults(Waits *waits);
 void add_waits_of_runtimes(Waits *waits);
 /* Gives Python's locks, joins and conditions their kinds, and each wait for the GIL its holder. */
 void add_waits_of_python(Waits *waits);
+/* Whether the sources that this read are as they were. */
+gboolean python_sources_are_current(const Waits *waits);
 void infer_causes(Waits *waits);
 
 /* These two do nothing unless weft attached to running processes. The first comes before any wait.

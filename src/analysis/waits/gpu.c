@@ -2,6 +2,7 @@
 #include "analysis/waits/gpu.h"
 
 #include "analysis/waits/gather.h"
+#include "base/containers/gallop.h"
 #include "base/containers/merge_sort.h"
 #include "base/parallel.h"
 
@@ -15,6 +16,7 @@ enum {
      */
     SAME_END_PART = 8,
     MOST_SKEW_NS = 2000000,
+    BLOCK_OPERATIONS = 8192,
 };
 
 #define WAITING_CALLS \
@@ -40,6 +42,60 @@ static void sort_list(guint number, void *data)
     merge_sort(list->data, list->len, sizeof(guint32), compare_ends, (void *)order->work);
 }
 
+typedef struct {
+    guint32 first, last_to_end; /* plus one */
+    gint64 end;
+} Landmarks;
+
+static int compare_positions(const void *left, const void *right)
+{
+    return COMPARE(*(const guint32 *)left, *(const guint32 *)right);
+}
+
+static void add_block(GpuOrder *order, guint32 first, guint32 end)
+{
+    g_auto(Groups) gpus = groups_init(sizeof(Landmarks), NULL);
+    GpuBlock block = {{gpu_operation_at(order->work, first).start, G_MININT64}};
+    for (guint32 position = first; position < end; position++) {
+        GpuOperation operation = gpu_operation_at(order->work, position);
+        if (!time_in_range(operation.start) || !time_in_range(operation.end))
+            continue;
+        Landmarks *marks =
+            groups_get(&gpus, KEY_OF(operation.task->process, operation.task->device));
+        if (!marks->first || operation.end >= marks->end)
+            *marks = (Landmarks){marks->first ?: position + 1, position + 1, operation.end};
+        block.time.end = MAX(block.time.end, operation.end);
+    }
+    g_autoptr(Array) positions = array_new(sizeof(guint32));
+    foreach(const Landmarks, marks, gpus.records)
+        array_append(positions, (guint32[]){marks->first - 1, marks->last_to_end - 1},
+                     1 + (marks->first != marks->last_to_end));
+    sort_array(positions, compare_positions);
+    block.landmarks_end = array_append(order->landmarks, positions->data, positions->len)->len;
+    array_add(order->blocks, block);
+}
+
+gboolean gpu_walk_next(GpuWalk *walk, GpuOperation *operation)
+{
+    const GpuOrder *order = walk->order;
+    while (walk->next < gpu_operation_count(order->work)) {
+        guint32 number = walk->next / BLOCK_OPERATIONS;
+        const GpuBlock *block = &array_index(order->blocks, GpuBlock, number);
+        if (block->time.start <= walk->window.end && block->time.end >= walk->window.start) {
+            walk->landmark = block->landmarks_end;
+            *operation = gpu_operation_at(order->work, walk->next++);
+            return TRUE;
+        }
+        if (walk->landmark < block->landmarks_end) {
+            *operation = gpu_operation_at(order->work,
+                                          array_index(order->landmarks, guint32, walk->landmark++));
+            return TRUE;
+        }
+        walk->next += MIN(BLOCK_OPERATIONS, gpu_operation_count(order->work) - walk->next);
+    }
+    return FALSE;
+}
+
 static void *load_order(Report *report)
 {
     typedef struct {
@@ -47,7 +103,8 @@ static void *load_order(Report *report)
     } TaskLists;
     const GpuWork *work = report_gpu_work(report);
     GpuOrder *order = g_new(GpuOrder, 1);
-    *order = (GpuOrder){work, lists_init(sizeof(guint32))};
+    *order = (GpuOrder){work, lists_init(sizeof(guint32)), array_new(sizeof(GpuBlock)),
+                        array_new(sizeof(guint32))};
     bulk_autofree TaskLists *by_task = bulk_new0(TaskLists, work->tasks->len);
     foreach_gpu_operation(operation, work, ALL_TIME)
     {
@@ -64,13 +121,19 @@ static void *load_order(Report *report)
         if (lists->of_collective)
             array_add(lists->of_collective, operation->position);
     }
+    for (gsize first = 0, count = gpu_operation_count(work); first < count;
+         first += BLOCK_OPERATIONS)
+        add_block(order, first, MIN(first + BLOCK_OPERATIONS, count));
     run_in_turns(order->lists.all->len, sort_list, order);
     return order;
 }
 
-static void free_order(void *order)
+static void free_order(void *data)
 {
-    lists_clear(&((GpuOrder *)order)->lists);
+    GpuOrder *order = data;
+    lists_clear(&order->lists);
+    array_unref(order->blocks);
+    array_unref(order->landmarks);
     g_free(order);
 }
 
@@ -79,6 +142,8 @@ static void transfer_order(Archive *archive, Report *report, void *data)
     GpuOrder *order = data;
     order->work = report_gpu_work(report);
     archive_lists(archive, &order->lists, sizeof(guint32));
+    archive_array(archive, &order->blocks, sizeof(GpuBlock));
+    archive_array(archive, &order->landmarks, sizeof(guint32));
 }
 
 const GpuOrder *report_gpu_order(Report *report)
@@ -88,17 +153,22 @@ const GpuOrder *report_gpu_order(Report *report)
     return report_cached(report, &cache);
 }
 
+typedef struct {
+    const GpuWork *work;
+    const Array *list;
+    gint64 time;
+} Deadline;
+
+static inline gboolean has_ended(guint index, const void *data)
+{
+    const Deadline *by = data;
+    return gpu_operation_at(by->work, array_index(by->list, guint32, index)).end <= by->time;
+}
+
 static guint count_ended_by(const GpuOrder *order, const Array *list, gint64 time)
 {
-    guint after = 0;
-    for (guint high = list->len; after < high;) {
-        guint middle = after + (high - after) / 2;
-        if (gpu_operation_at(order->work, array_index(list, guint32, middle)).end <= time)
-            after = middle + 1;
-        else
-            high = middle;
-    }
-    return after;
+    guint *hint = gallop_hint(list);
+    return *hint = gallop(list->len, *hint, has_ended, &(Deadline){order->work, list, time});
 }
 
 /* In the list with that key, the last but for `other_than` that ended by `time`; or NOBODY. */
@@ -196,18 +266,24 @@ static void read_synchronized_streams(Report *report, Groups *streams)
 }
 
 typedef struct {
-    const char *name;
+    guint32 label;
     gboolean synchronizes, copies;
 } Function;
 
-static const Function *function_called(Report *report, Groups *functions, const char *recorded)
+/* One for each CudaOutcome. */
+static Array *list_functions(Waits *waits, const CudaCalls *calls)
 {
-    Function *function = groups_get(functions, KEY_OF((gintptr)recorded));
-    if (!function->name)
-        *function = (Function){cuda_function_name(report, recorded),
-                               g_regex_match_simple(WAITING_CALLS, recorded, G_REGEX_RAW, 0),
-                               strstr(recorded, "Memcpy") != NULL};
-    return function;
+    g_autoptr(GRegex) waiting = g_regex_new(WAITING_CALLS, G_REGEX_RAW, 0, NULL);
+    Array *functions = array_new(sizeof(Function));
+    foreach(const CudaOutcome, outcome, calls->outcomes)
+    {
+        Function function = {
+            gather_label(waits, cuda_function_name(waits->report, outcome->name), NULL),
+            g_regex_match(waiting, outcome->name, 0, NULL),
+            strstr(outcome->name, "Memcpy") != NULL};
+        array_add(functions, function);
+    }
+    return functions;
 }
 
 static void blame_operation(const GpuOrder *order, const Groups *streams, const CudaCall *call,
@@ -233,17 +309,17 @@ void gather_cuda_calls(Waits *waits)
 {
     Report *report = waits->report;
     const GpuOrder *order = report_gpu_order(report);
-    g_auto(Groups) functions = groups_init(sizeof(Function), NULL);
+    g_autoptr(Array) functions = list_functions(waits, order->work->calls);
     g_auto(Groups) streams = groups_init(sizeof(gint64), NULL);
     read_synchronized_streams(report, &streams);
+    const Stacks *stacks = report_stacks(report, STACKS_OF_CUDA_CALLS);
     foreach_cuda_call(call, order->work->calls, ALL_TIME)
     {
-        const Function *function =
-            function_called(report, &functions, cuda_call_name(order->work->calls, call));
+        const Function *function = &array_index(functions, Function, call->outcome);
         Wait *wait = gather_wait(waits, gather_thread(waits, call->thread), TIME_CUDA_CALL,
-                                 call->start, call->end, function->name);
+                                 call->start, call->end, function->label);
         if (call->callchain != GPU_UNKNOWN)
-            wait->stack = stacks_find(report_stacks(report, STACKS_OF_CUDA_CALLS), call->callchain);
+            wait->stack = gather_stack(stacks, call->callchain);
         wait->has_cuda_stack = wait->stack != 0;
         if (function->synchronizes || function->copies)
             blame_operation(order, &streams, call, function, wait);

@@ -183,16 +183,17 @@ static void add_computing(Tally *tally, const WaitingThread *thread, gint64 star
     }
 }
 
-static gboolean reads(const Wait *wait)
+static gboolean reads(const char *call)
 {
-    return strstr(wait->name, "read") || strstr(wait->name, "recv") || strstr(wait->name, "get") ||
-           strstr(wait->name, "scan");
+    return strstr(call, "read") || strstr(call, "recv") || strstr(call, "get") ||
+           strstr(call, "scan");
 }
 
 static HostActivity activity_of_call(Tally *tally, const Wait *wait)
 {
-    gint64 *known = groups_get(&tally->known, KEY_OF(KNOWN_OF_CALL, (gintptr)wait->name));
-    *known = *known ?: 1 + activity_of_cuda_call(wait->name);
+    gint64 *known =
+        groups_get(&tally->known, KEY_OF(KNOWN_OF_CALL, (gintptr)wait_name(tally->waits, wait)));
+    *known = *known ?: 1 + activity_of_cuda_call(wait_name(tally->waits, wait));
     return *known - 1;
 }
 
@@ -205,7 +206,7 @@ static HostActivity activity_of_wait(Tally *tally, const WaitingThread *thread, 
         return kind == TIME_OVERHEAD ? HOST_IN_PROFILER : HOST_WITHOUT_CPU;
     if (kind == TIME_MPI || kind == TIME_MPI_CALL || kind == TIME_STARTUP)
         return HOST_COMMUNICATING;
-    if (kind == TIME_PAGE_FAULT || (kind == TIME_IO && reads(wait)) ||
+    if (kind == TIME_PAGE_FAULT || (kind == TIME_IO && reads(wait_name(tally->waits, wait))) ||
         stack_is_loading(tally, tally->waits->stacks, wait->stack) ||
         loading_range(tally, range_at(tally, thread, wait->start + (wait->end - wait->start) / 2)))
         return HOST_LOADING;
@@ -231,9 +232,10 @@ static void add_wait(Tally *tally, guint32 number, const Wait *wait, gint64 star
     }
     gboolean has_place =
         activity == HOST_WAITING || activity == HOST_LOADING || activity == HOST_IN_OS;
-    PathStep step = {start, end, wait->kind, number, wait->name, .wait = wait};
+    PathStep step = {start, end, wait->kind, number, wait_name(tally->waits, wait), .wait = wait};
     if (start < end)
-        add(tally, activity, has_place ? name_of_step(&tally->namer, &step) : wait->name, start,
+        add(tally, activity,
+            has_place ? name_of_step(&tally->namer, &step) : wait_name(tally->waits, wait), start,
             end);
 }
 
@@ -423,8 +425,9 @@ GpuUse *gpu_use_in(const Waits *waits, TimeWindow window)
                    groups_init(sizeof(const char *), NULL)};
     Uses uses = {groups_init(sizeof(Use), NULL)};
     gint64 least = gpu_operation_count(work) > MOST_GAPS ? length / MOST_GAPS : 0;
-    foreach_gpu_operation(operation, work, ALL_TIME)
-    {
+    const GpuOrder *order = report_gpu_order(report);
+    GpuWalk walk = {order, window};
+    for (GpuOperation operation[1]; gpu_walk_next(&walk, operation);) {
         if (!window_has_thread(window, operation->task->process) ||
             !time_in_range(operation->start) || !time_in_range(operation->end))
             continue;

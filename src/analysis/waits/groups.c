@@ -12,10 +12,15 @@ enum {
 };
 
 typedef struct {
+    Array waits;    /* a thread's, around the window */
+    guint32 *marks; /* for each: OFF_PATH, or its group plus one */
+} ThreadMarks;
+
+typedef struct {
     const Waits *waits;
     TimeWindow window;
     Namer namer;
-    guint32 **path_marks; /* for each wait of each thread: OFF_PATH, or its group plus one */
+    ThreadMarks *marks; /* by thread */
     KeySet deadlocked;
     Groups groups;
     gboolean has_path_of_others; /* the waits on the path count even if their threads are not asked
@@ -75,8 +80,8 @@ static void find_deadlocks(Grouping *grouping)
 
 static guint32 *path_mark(const Grouping *grouping, guint32 thread, const Wait *wait)
 {
-    const Wait *first = (const Wait *)waits_thread(grouping->waits, thread)->waits->data;
-    return &grouping->path_marks[thread][wait - first];
+    const ThreadMarks *own = &grouping->marks[thread];
+    return &own->marks[wait - (const Wait *)own->waits.data];
 }
 
 /* What the holder of a lock waited in halfway through, if that may have been for work. */
@@ -89,7 +94,7 @@ static const Wait *wait_of_holder(const Waits *waits, const Wait *wait, guint32 
         *holder = wait->cause;
         wait = thread_wait_at(waits_thread(waits, *holder), middle);
     }
-    return wait && wait_may_be_for_work(wait) ? wait : NULL;
+    return wait && wait_may_be_for_work(waits, wait) ? wait : NULL;
 }
 
 static WaitGroup *add_wait(Grouping *grouping, guint32 number, const Wait *wait, gint64 time,
@@ -108,13 +113,12 @@ static WaitGroup *add_wait(Grouping *grouping, guint32 number, const Wait *wait,
                            ? wait_of_holder(waits, wait, &holder)
                            : NULL;
     /* Outside any call, there is no place to tell a wait that mattered from one that did not. */
-    gint64 form = wait->target << 8 | (is_on_path && wait->kind == TIME_BLOCKED) << 7 |
-                  wait->is_unfinished << 6 | wait->kind;
+    gint64 form =
+        (is_on_path && wait->kind == TIME_BLOCKED) << 7 | wait->is_unfinished << 6 | wait->kind;
     /* A process's id leaves room for a thread's. */
-    WaitGroup *group =
-        groups_get(&grouping->groups,
-                   KEY_OF((gint64)number << 32 | form, (gintptr)place, (gintptr)cause,
-                          (gintptr)wait->name, process | (held ? (held->stack & 0xffff) + 1 : 0)));
+    WaitGroup *group = groups_get(
+        &grouping->groups, KEY_OF((gint64)number << 32 | form, (gintptr)place, (gintptr)cause,
+                                  wait->label, process | (held ? (held->stack & 0xffff) + 1 : 0)));
     if (!group->count)
         *group = (WaitGroup){.kind = wait->kind,
                              WAIT_MATTERS,
@@ -141,9 +145,11 @@ static void add_waits_of_thread(Grouping *grouping, guint32 number)
 {
     const WaitingThread *thread = waits_thread(grouping->waits, number);
     const Wait *interruptions = (const Wait *)thread->interruptions->data;
-    guint next = 0;
+    const Array *waits = &grouping->marks[number].waits;
+    guint next =
+        waits->len ? first_at_time(thread->interruptions, array_index(waits, Wait, 0).start) : 0;
     gboolean is_asked_about = window_has_thread(grouping->window, thread->id);
-    foreach(const Wait, wait, thread->waits)
+    foreach(const Wait, wait, waits)
     {
         gint64 time = time_kind_waits(wait->kind)
                           ? window_overlap(grouping->window, wait->start, wait->end)
@@ -181,8 +187,9 @@ static void add_time_on_path(Grouping *grouping, const CriticalPath *path)
         function_of[i] = key_set_add(&functions, KEY_OF(groups[i].kind, (gintptr)groups[i].waiter));
         counted_from[i] = G_MAXINT64;
     }
+    PathReader reader = {path};
     for (guint32 i = path->steps.count; i--;) {
-        PathStep step = critical_path_step(path, i);
+        PathStep step = path_step(&reader, i);
         guint32 mark = step.wait ? *path_mark(grouping, step.thread, step.wait) : OFF_PATH;
         if (mark == OFF_PATH || mark == ON_PATH_UNGROUPED)
             continue;
@@ -201,14 +208,14 @@ static Array *parts_of(const Waits *waits, const CriticalPath *path, TimeWindow 
     Grouping grouping = {waits, window, namer_init(waits),
                          .groups = groups_init(sizeof(WaitGroup), NULL),
                          .has_path_of_others = has_path_of_others};
-    g_autoptr(GPtrArray) marks = g_ptr_array_new_with_free_func(g_free);
-    foreach(const WaitingThread, thread, waits->threads)
-    {
-        g_ptr_array_add(marks, g_new0(guint32, thread->waits->len));
+    g_autofree ThreadMarks *marks = grouping.marks = g_new(ThreadMarks, waits->threads->len);
+    for (guint32 number = 0; number < waits->threads->len; number++) {
+        marks[number].waits = spans_around(waits_thread(waits, number)->waits, window);
+        marks[number].marks = bulk_new0(guint32, marks[number].waits.len);
     }
-    grouping.path_marks = (guint32 **)marks->pdata;
+    PathReader reader = {path};
     for (guint32 i = 0; i < path->steps.count; i++) {
-        PathStep step = critical_path_step(path, i);
+        PathStep step = path_step(&reader, i);
         if (step.wait && time_kind_waits(step.wait->kind))
             *path_mark(&grouping, step.thread, step.wait) = ON_PATH_UNGROUPED;
     }
@@ -223,6 +230,8 @@ static Array *parts_of(const Waits *waits, const CriticalPath *path, TimeWindow 
             part->is_relayed ? NULL : name_of_meanwhile(&grouping.namer, part->longest);
     }
     settle_roles(&grouping.namer, parts);
+    for (guint32 number = 0; number < waits->threads->len; number++)
+        bulk_free(marks[number].marks);
     namer_clear(&grouping.namer);
     key_set_clear(&grouping.deadlocked);
     groups_clear(&grouping.groups);

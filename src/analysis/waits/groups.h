@@ -44,6 +44,6 @@ Array *wait_groups(const Waits *waits, const CriticalPath *path, TimeWindow wind
 const char *wait_group_kind(const WaitGroup *group);
 
 /* Whether a thread may wait in this way for something to do. */
-gboolean wait_may_be_for_work(const Wait *wait);
+gboolean wait_may_be_for_work(const Waits *waits, const Wait *wait);
 /* Gives each part its role. */
 void settle_roles(Namer *namer, Array *parts);

@@ -32,7 +32,7 @@ typedef struct {
 
 typedef struct {
     Waits *waits;
-    Groups stops;     /* an array of Stop for each process that has a wait to explain */
+    Lists stops;      /* Stop, for each process that has a wait to explain */
     Array *all_stops; /* of all processes; NULL unless a long wait outside any call needs them */
 } Handoffs;
 
@@ -101,8 +101,7 @@ static void add_stop(const Handoffs *handoffs, Array *stops, Stop stop)
 
 static Array *stops_of(const Handoffs *handoffs, gint64 global_id)
 {
-    guint32 number = key_set_find(&handoffs->stops.keys, KEY_OF(global_id_process(global_id)));
-    return number == KEY_ABSENT ? NULL : array_index(handoffs->stops.records, Array *, number);
+    return lists_find(&handoffs->stops, KEY_OF(global_id_process(global_id)));
 }
 
 static void list_stops(const Handoffs *handoffs)
@@ -134,8 +133,7 @@ static void list_stops(const Handoffs *handoffs)
         stop.time = thread->end;
         add_stop(handoffs, stops, stop);
     }
-    for (guint i = 0; i < handoffs->stops.records->len; i++)
-        sort_by_time(array_index(handoffs->stops.records, Array *, i));
+    foreach(Array *, stops, handoffs->stops.all) sort_by_time(*stops);
     if (handoffs->all_stops)
         sort_by_time(handoffs->all_stops);
 }
@@ -209,15 +207,16 @@ static const Stop *likely_cause(const Handoffs *handoffs, const Array *stops, gu
 }
 
 /* The first of the like sleeps that lead up to `last` with next to no work between them. */
-static const Wait *first_poll(const WaitingThread *thread, const Wait *last, guint *count)
+static const Wait *first_poll(const Waits *waits, const WaitingThread *thread, const Wait *last,
+                              guint *count)
 {
     const Wait *first = last;
     *count = 1;
     for (const Wait *wait = last; wait-- != (const Wait *)thread->waits->data;) {
         if (!ends_work(wait))
             continue;
-        if (!ran_out(wait) || wait->name != last->name || wait->stack != last->stack ||
-            first->start - wait->end > wait->end - wait->start)
+        if (!ran_out(wait) || wait_name(waits, wait) != wait_name(waits, last) ||
+            wait->stack != last->stack || first->start - wait->end > wait->end - wait->start)
             break;
         first = wait;
         ++*count;
@@ -226,8 +225,8 @@ static const Wait *first_poll(const WaitingThread *thread, const Wait *last, gui
 }
 
 /* A loop of sleeps that ends just when long work does was waiting for that work. */
-static void blame_polled(const Array *stops, const WaitingThread *thread, guint32 number,
-                         Wait *last)
+static void blame_polled(const Waits *waits, const Array *stops, const WaitingThread *thread,
+                         guint32 number, Wait *last)
 {
     guint after = first_at_time(stops, last->end), count;
     if (!after)
@@ -238,7 +237,7 @@ static void blame_polled(const Array *stops, const WaitingThread *thread, guint3
         stop.time = stop.latest;
     if (stop.time <= last->start || stop.thread == number)
         return;
-    const Wait *first = first_poll(thread, last, &count);
+    const Wait *first = first_poll(waits, thread, last, &count);
     if (count >= LEAST_POLLS && stop.time - stop.start >= (last->end - first->start) / 2)
         blame_stop(last, &stop);
 }
@@ -251,14 +250,15 @@ static void blame_joiner(const Waits *waits, guint32 number, const Wait *join)
     guint count;
     if (!last || !ran_out(last) || joined->end - last->end >= last->end - last->start)
         return;
-    first_poll(joined, last, &count);
+    first_poll(waits, joined, last, &count);
     if (count >= LEAST_POLLS)
         blame_stop(last, &(Stop){join->start, .thread = number});
 }
 
 static void blame_in_thread(const Handoffs *handoffs, guint32 number)
 {
-    const WaitingThread *thread = waits_thread(handoffs->waits, number);
+    const Waits *waits = handoffs->waits;
+    const WaitingThread *thread = waits_thread(waits, number);
     const Array *stops = stops_of(handoffs, thread->id);
     if (!stops)
         return;
@@ -268,9 +268,9 @@ static void blame_in_thread(const Handoffs *handoffs, guint32 number)
         if (!ends_work(wait))
             continue;
         if (before && ran_out(before) &&
-            (wait->name != before->name || wait->stack != before->stack ||
+            (wait_name(waits, wait) != wait_name(waits, before) || wait->stack != before->stack ||
              wait->start - before->end > before->end - before->start))
-            blame_polled(stops, thread, number, before);
+            blame_polled(waits, stops, thread, number, before);
         if (wait->kind == TIME_JOIN && wait_was_woken(wait))
             blame_joiner(handoffs->waits, number, wait);
         if (wait->end - wait->start >= LEAST_NS && is_unexplained(wait))
@@ -278,7 +278,7 @@ static void blame_in_thread(const Handoffs *handoffs, guint32 number)
         before = wait;
     }
     if (before && ran_out(before))
-        blame_polled(stops, thread, number, before);
+        blame_polled(waits, stops, thread, number, before);
 }
 
 /* A launcher's waits, from when all its ranks have begun, are for the one that ends last. */
@@ -316,11 +316,6 @@ static void blame_ranks(const Waits *waits)
     }
 }
 
-static void clear_stops(void *list)
-{
-    array_unref(*(Array **)list);
-}
-
 static gboolean has_wait_to_explain(Handoffs *handoffs, const WaitingThread *thread)
 {
     gboolean has_one = FALSE;
@@ -338,16 +333,15 @@ static gboolean has_wait_to_explain(Handoffs *handoffs, const WaitingThread *thr
 void infer_causes(Waits *waits)
 {
     blame_ranks(waits);
-    Handoffs handoffs = {waits, groups_init(sizeof(Array *), clear_stops)};
+    Handoffs handoffs = {waits, lists_init(sizeof(Stop))};
     foreach(const WaitingThread, thread, waits->threads)
     {
-        if (has_wait_to_explain(&handoffs, thread) && !stops_of(&handoffs, thread->id))
-            *(Array **)groups_get(&handoffs.stops, KEY_OF(global_id_process(thread->id))) =
-                array_new(sizeof(Stop));
+        if (has_wait_to_explain(&handoffs, thread))
+            lists_get(&handoffs.stops, KEY_OF(global_id_process(thread->id)));
     }
     list_stops(&handoffs);
     for (guint32 number = 0; number < waits->threads->len; number++)
         blame_in_thread(&handoffs, number);
-    groups_clear(&handoffs.stops);
+    lists_clear(&handoffs.stops);
     g_clear_pointer(&handoffs.all_stops, array_unref);
 }

@@ -26,13 +26,13 @@ typedef struct {
     guint32 *loop_depths; /* by thread; 0 if it has no loop */
 } Roles;
 
-gboolean wait_may_be_for_work(const Wait *wait)
+gboolean wait_may_be_for_work(const Waits *waits, const Wait *wait)
 {
     static const char *const outputs[] = {"write", "send", "connect", "put", "print", "flush"};
     if (!time_kind_may_idle(wait->kind) || wait->kind == TIME_SLEEP || wait->kind == TIME_BLOCKED)
         return FALSE;
     for (size_t i = 0; i < G_N_ELEMENTS(outputs); i++) {
-        if (strstr(wait->name, outputs[i]))
+        if (strstr(wait_name(waits, wait), outputs[i]))
             return FALSE;
     }
     return TRUE;
@@ -45,7 +45,7 @@ static gboolean is_first_thread(const WaitingThread *thread)
 
 static gboolean may_be_idle(const Waits *waits, const WaitGroup *part)
 {
-    return part->role != WAIT_DEADLOCK && wait_may_be_for_work(part->longest) &&
+    return part->role != WAIT_DEADLOCK && wait_may_be_for_work(waits, part->longest) &&
            !is_first_thread(waits_thread(waits, part->thread));
 }
 
@@ -54,7 +54,8 @@ static Place *place_of(Roles *roles, guint32 thread, const Wait *wait, const cha
     const Waits *waits = roles->namer->waits;
     const char *program = report_process_name(waits->report, waits_thread(waits, thread)->id);
     program = program ? report_intern(waits->report, program) : NULL;
-    return groups_get(&roles->places, KEY_OF((gintptr)program, (gintptr)name, (gintptr)wait->name));
+    return groups_get(&roles->places,
+                      KEY_OF((gintptr)program, (gintptr)name, (gintptr)wait_name(waits, wait)));
 }
 
 static gint64 number_of(const Roles *roles, const Place *place)
@@ -112,10 +113,11 @@ static gboolean is_idle_place(const Place *place)
 }
 
 /* It slept through its life, until it was told to stop. */
-static gboolean only_stood_by(const WaitingThread *thread, const WaitGroup *part)
+static gboolean only_stood_by(const Waits *waits, const WaitingThread *thread,
+                              const WaitGroup *part)
 {
     const Wait *wait = part->longest;
-    return !thread_is_main(thread) && wait_may_be_for_work(wait) &&
+    return !thread_is_main(thread) && wait_may_be_for_work(waits, wait) &&
            wait->end - wait->start > (thread->end - thread->start) / 10 * 8 &&
            thread_first_sample(thread, wait->end) + 1 >= thread->samples->len;
 }
@@ -139,7 +141,7 @@ static WaitRole role_of(Roles *roles, const WaitGroup *part)
     gboolean is_on_path = part->is_on_path;
     if (may_be_idle(waits, part)) {
         const Place *place = place_of(roles, part->thread, part->longest, part->place);
-        if (is_idle_place(place) || (!place->time_in_jobs && only_stood_by(thread, part)))
+        if (is_idle_place(place) || (!place->time_in_jobs && only_stood_by(waits, thread, part)))
             return WAIT_IDLE;
         is_on_path = place->is_on_path || thread_is_main(thread);
     }

@@ -4,7 +4,7 @@
 
 typedef struct {
     Waits *waits;
-    Groups calls; /* guint32: the position of each among its thread's waits, by thread and start */
+    SyncIndex calls; /* by thread; `stack` holds each one's position among the thread's waits */
     Array *finalizations; /* Operation */
 } Ranks;
 
@@ -15,9 +15,8 @@ static void read_calls(Ranks *ranks, const char *table)
     for (const TimedEvent *event; (event = event_scan_next(scan));) {
         TimedEvent call = *event;
         guint32 thread = gather_thread(waits, call.thread);
-        guint32 *position = groups_get(&ranks->calls, KEY_OF(thread, call.start));
-        if (*position)
-            continue;
+        sync_index_add(&ranks->calls, (SyncKey){thread},
+                       (SyncEvent){call.start, .stack = waits_thread(waits, thread)->waits->len});
         /* A rank may have died long before the job. */
         gint64 death = waits_thread(waits, thread)->end;
         if (call.is_unfinished && death > call.start)
@@ -29,7 +28,6 @@ static void read_calls(Ranks *ranks, const char *table)
             finalization.completed = finalization.posted;
             array_add(ranks->finalizations, finalization);
         }
-        *position = waits_thread(waits, thread)->waits->len;
     }
 }
 
@@ -38,12 +36,12 @@ static void blame(Ranks *ranks, const Operation *waiting, const Operation *late)
 {
     const Waits *waits = ranks->waits;
     guint32 thread = waits_find_thread(waits, waiting->completed.global_tid);
-    guint32 call = key_set_find(&ranks->calls.keys, KEY_OF(thread, waiting->completed.start));
+    const SyncEvent *call =
+        sync_index_at(&ranks->calls, (SyncKey){thread}, waiting->completed.start);
     guint32 cause = waits_find_thread(waits, late->posted.global_tid);
-    if (call == KEY_ABSENT || cause == thread)
+    if (!call || cause == thread)
         return;
-    guint32 position = array_index(ranks->calls.records, guint32, call) - 1;
-    Wait *wait = &array_index(waits_thread(waits, thread)->waits, Wait, position);
+    Wait *wait = &array_index(waits_thread(waits, thread)->waits, Wait, call->stack);
     if (!wait->is_unfinished && late->posted.start < wait->end &&
         wait_set_cause(wait, cause, late->posted.start))
         wait->kind = TIME_MPI;
@@ -71,9 +69,10 @@ void gather_mpi(Waits *waits)
                                          "MPI_START_WAIT_EVENTS", "MPI_OTHER_EVENTS",
                                          "WEFT_MPI_POLLS"};
     g_autoptr(Array) finalizations = array_new(sizeof(Operation));
-    Ranks ranks = {waits, groups_init(sizeof(guint32), NULL), finalizations};
+    Ranks ranks = {waits, sync_index_init(), finalizations};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         read_calls(&ranks, tables[i]);
+    sync_index_sort(&ranks.calls);
     g_autoptr(Communication) communication = communication_read(waits->report);
     foreach(const Message, message, communication->messages)
     {
@@ -87,5 +86,5 @@ void gather_mpi(Waits *waits)
     /* No rank leaves MPI_Finalize before the last has come to it. */
     blame_in_collective(&ranks, &(Collective){.members = (Operation *)finalizations->data,
                                               .member_count = finalizations->len});
-    groups_clear(&ranks.calls);
+    sync_index_clear(&ranks.calls);
 }

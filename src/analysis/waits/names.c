@@ -252,7 +252,10 @@ const char *name_of_waiter(Namer *namer, guint32 number, const Wait *wait)
         wait->kind == TIME_BLOCKED && !thread->runs_go && !namer->waits->is_attached;
     if (!name && (wait->kind == TIME_NO_CPU || is_in_work))
         name = function_near(namer, thread, wait->start);
-    return name ?: *wait->name == '[' ? wait->name : phrase(namer, "[%s]", wait->name, NULL);
+    return name
+               ?: *wait_name(namer->waits, wait) == '['
+                  ? wait_name(namer->waits, wait)
+                  : phrase(namer, "[%s]", wait_name(namer->waits, wait), NULL);
 }
 
 const char *name_of_place(Namer *namer, guint32 thread, const Wait *wait)
@@ -274,7 +277,8 @@ const char *name_of_step(Namer *namer, const PathStep *step)
     const char *caller = place_of(namer, wait) ?: caller_of(namer, wait);
     if (caller && step->kind == TIME_GIL)
         return caller;
-    return caller ? phrase(namer, "%s in %s", wait->name, caller) : wait->name;
+    return caller ? phrase(namer, "%s in %s", wait_name(namer->waits, wait), caller)
+                  : wait_name(namer->waits, wait);
 }
 
 static const char *activity_at(Namer *namer, const WaitingThread *thread, gint64 time)
@@ -287,7 +291,7 @@ static const char *activity_at(Namer *namer, const WaitingThread *thread, gint64
     if (wait && wait->end > time && wait->kind != TIME_NO_CPU && wait->kind != TIME_PAGE_FAULT) {
         const char *caller = place_of(namer, wait) ?: caller_of(namer, wait);
         /* An address says less than the call does. */
-        return caller && g_str_has_prefix(caller, "0x") ? phrase(namer, "%s in %s", wait->name, caller) : caller ?: wait->name;
+        return caller && g_str_has_prefix(caller, "0x") ? phrase(namer, "%s in %s", wait_name(namer->waits, wait), caller) : caller ?: wait_name(namer->waits, wait);
     }
     gint64 start = wait && wait->end > time ? wait->start : time;
     return function_near(namer, thread, start);
@@ -344,7 +348,7 @@ static const char *name_without_cause(Namer *namer, const Wait *wait)
 {
     if (wait->kind == TIME_NO_CPU)
         return wait_is_throttled(wait) || wait_is_for_unknown_cpu(wait)
-                   ? wait->name
+                   ? wait_name(namer->waits, wait)
                    : phrase(namer, "[another program]", NULL, NULL);
     if (wait->is_unfinished)
         return phrase(namer, "[never woken]", NULL, NULL);
@@ -353,7 +357,7 @@ static const char *name_without_cause(Namer *namer, const Wait *wait)
     if (wait->kind == TIME_PAGE_FAULT)
         return phrase(namer, "[storage]", NULL, NULL);
     if (wait->kind == TIME_SLEEP || wait->kind == TIME_IO)
-        return phrase(namer, "[%s]", wait->name, NULL);
+        return phrase(namer, "[%s]", wait_name(namer->waits, wait), NULL);
     return phrase(
         namer, wait->ending == ENDING_OUTSIDE ? "[outside the recording]" : "[cause not recorded]",
         NULL, NULL);

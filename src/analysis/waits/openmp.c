@@ -10,7 +10,7 @@ enum {
 
 typedef struct {
     Waits *waits;
-    Groups switches;              /* gint64: the task that a thread turned to, by thread and time */
+    SyncIndex switches;           /* by thread; `end` holds the task that it turned to */
     const SyncIndex *creations;   /* by process and task */
     const SyncIndex *completions; /* by process and region */
 } Tasks;
@@ -76,9 +76,8 @@ static void gather_barriers(const Tasks *tasks)
     for (const TimedEvent *call; (call = event_scan_next(scan));) {
         gint64 process = global_id_process(call->thread), region = call->columns[0].integer;
         guint32 thread = gather_thread(waits, call->thread);
-        guint32 turn = key_set_find(&tasks->switches.keys, KEY_OF(call->thread, call->end));
-        gboolean at_barrier =
-            turn == KEY_ABSENT && openmp_sync_is_barrier(call->columns[1].integer);
+        const SyncEvent *turn = sync_index_at(&tasks->switches, (SyncKey){call->thread}, call->end);
+        gboolean at_barrier = !turn && openmp_sync_is_barrier(call->columns[1].integer);
         Wait *wait =
             gather_call(waits, thread, at_barrier ? TIME_OPENMP_BARRIER : TIME_OPENMP_TASK, call);
         if (at_barrier) {
@@ -88,12 +87,10 @@ static void gather_barriers(const Tasks *tasks)
             continue;
         }
         const SyncEvent *event =
-            turn == KEY_ABSENT
+            !turn
                 ? sync_index_last(tasks->completions, (SyncKey){process, region}, wait->end, thread)
-                : sync_index_last(
-                      tasks->creations,
-                      (SyncKey){process, array_index(tasks->switches.records, gint64, turn)},
-                      wait->end, thread);
+                : sync_index_last(tasks->creations, (SyncKey){process, turn->end}, wait->end,
+                                  thread);
         if (event)
             wait_set_cause(wait, event->thread, event->time);
     }
@@ -109,13 +106,14 @@ static void gather_task_waits(Waits *waits)
     g_auto(SyncIndex) creations = read_sync_events(waits, TABLE("TASK_CREATE"), "newTaskId", 0);
     g_auto(SyncIndex) completions = read_sync_events(waits, TABLE("TASK_SCHEDULE"),
                                                      "parallelId, priorTaskStatus", TASK_COMPLETE);
-    Tasks tasks = {waits, groups_init(sizeof(gint64), NULL), &creations, &completions};
+    Tasks tasks = {waits, sync_index_init(), &creations, &completions};
     g_autoptr(EventScan) scan = gather_scan(waits, TABLE("TASK_SCHEDULE"), 0, "nextTaskId");
     for (const TimedEvent *event; (event = event_scan_next(scan));)
-        *(gint64 *)groups_get(&tasks.switches, KEY_OF(event->thread, event->start)) =
-            event->columns[0].integer;
+        sync_index_add(&tasks.switches, (SyncKey){event->thread},
+                       (SyncEvent){event->start, event->columns[0].integer});
+    sync_index_sort(&tasks.switches);
     gather_barriers(&tasks);
-    groups_clear(&tasks.switches);
+    sync_index_clear(&tasks.switches);
 }
 
 /* A thread's part in a region. */
@@ -146,7 +144,8 @@ static Array *read_turns(Waits *waits)
 /* A worker has no rows between regions, though it spins or sleeps. */
 static void gather_idle_workers(Waits *waits)
 {
-    const char *name = report_intern(waits->report, "[between OpenMP regions]");
+    guint32 label =
+        gather_label(waits, report_intern(waits->report, "[between OpenMP regions]"), NULL);
     g_auto(SyncIndex) regions = read_sync_events(waits, TABLE("PARALLEL"), "parallelId", 0);
     g_autoptr(Array) turns = read_turns(waits);
     guint32 worker = NOBODY, master = NOBODY;
@@ -161,14 +160,14 @@ static void gather_idle_workers(Waits *waits)
         const SyncEvent *region = sync_index_last(&regions, turn->region, turn->time, worker);
         if (region && region->time >= busy_until && master != NOBODY)
             wait_set_cause(
-                gather_wait(waits, worker, TIME_OPENMP_IDLE, busy_until, turn->time, name),
+                gather_wait(waits, worker, TIME_OPENMP_IDLE, busy_until, turn->time, label),
                 region->thread, region->time);
         master = region ? region->thread : master;
         busy_until = MAX(busy_until, turn->end);
         gint64 end = waits_thread(waits, worker)->end;
         if ((i + 1 == turns->len || turn[1].thread != worker) && master != NOBODY &&
             end > busy_until)
-            gather_wait(waits, worker, TIME_OPENMP_IDLE, busy_until, end, name)->is_unfinished =
+            gather_wait(waits, worker, TIME_OPENMP_IDLE, busy_until, end, label)->is_unfinished =
                 TRUE;
     }
 }

@@ -41,9 +41,9 @@ static const struct {
     const char *pattern;
     int result;
 } timeouts[] = {
-    {"^(_*p?poll(_chk)?|p?select|epoll_p?wait2?)$", 0},
-    {"^pthread_.*(timed|clock)", ETIMEDOUT},
-    {"^(mtx|cnd)_timed", thrd_timedout},
+    {"_*p?poll(_chk)?|p?select|epoll_p?wait2?", 0},
+    {"pthread_.*(timed|clock).*", ETIMEDOUT},
+    {"(mtx|cnd)_timed.*", thrd_timedout},
 };
 
 typedef struct {
@@ -52,6 +52,8 @@ typedef struct {
     gboolean creates_thread, creates_process;
     gboolean may_time_out;
     int result_of_timeout;
+    gboolean spins;
+    guint32 label;
 } Function;
 
 /* A wait whose cause cannot be told until all calls are read. */
@@ -63,6 +65,8 @@ typedef struct {
 
 typedef struct {
     Waits *waits;
+    GHashTable *patterns; /* compiled, by their text */
+    gboolean has_results;
     Array *functions; /* by the number of their names */
     Subjects subjects;
     SyncIndex wakes;
@@ -76,26 +80,36 @@ typedef struct {
         *unseen_lives; /* SyncEvent: the others' starts in order, each with the latest end so far */
 } Calls;
 
+static gboolean matches_whole(Calls *calls, const char *pattern, const char *name)
+{
+    GRegex *compiled = g_hash_table_lookup(calls->patterns, pattern);
+    if (!compiled) {
+        g_autofree char *whole = g_strdup_printf("^(%s)$", pattern);
+        compiled = g_regex_new(whole, G_REGEX_RAW, 0, NULL);
+        g_hash_table_insert(calls->patterns, (char *)pattern, compiled);
+    }
+    return g_regex_match(compiled, name, 0, NULL);
+}
+
 static const Function *function_called(Calls *calls, const TimedEvent *call)
 {
     Function *function = array_slot(calls->functions, call->name_number);
     if (G_LIKELY(function->name))
         return function;
     const char *name = call->name;
-    *function = (Function){
-        name, TIME_OS_CALL, g_regex_match_simple("^(pthread|thrd)_create$", name, G_REGEX_RAW, 0),
-        g_regex_match_simple("^(fork|posix_spawnp?|system|popen)$", name, G_REGEX_RAW, 0)};
-    for (size_t i = G_N_ELEMENTS(kinds_by_name); i--;) {
-        g_autofree char *pattern = g_strdup_printf("^(%s)$", kinds_by_name[i].pattern);
-        if (g_regex_match_simple(pattern, name, G_REGEX_RAW, 0))
+    *function = (Function){name,
+                           TIME_OS_CALL,
+                           matches_whole(calls, "(pthread|thrd)_create", name),
+                           matches_whole(calls, "fork|posix_spawnp?|system|popen", name),
+                           .spins = g_str_has_prefix(name, "pthread_spin"),
+                           gather_label(calls->waits, name, NULL)};
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds_by_name) && function->kind == TIME_OS_CALL; i++) {
+        if (matches_whole(calls, kinds_by_name[i].pattern, name))
             function->kind = kinds_by_name[i].kind;
     }
-    /* Nsight Systems writes 0 for the result of every OS call. */
-    Report *report = calls->waits->report;
-    gboolean has_results = report_is_from_weft(report) || !(report_schema_version(report) ||
-                                                            report_has_rows(report, "WEFT_INPUTS"));
-    for (size_t i = 0; has_results && i < G_N_ELEMENTS(timeouts) && !function->may_time_out; i++) {
-        function->may_time_out = g_regex_match_simple(timeouts[i].pattern, name, G_REGEX_RAW, 0);
+    for (size_t i = 0; calls->has_results && i < G_N_ELEMENTS(timeouts) && !function->may_time_out;
+         i++) {
+        function->may_time_out = matches_whole(calls, timeouts[i].pattern, name);
         function->result_of_timeout = timeouts[i].result;
     }
     return function;
@@ -124,7 +138,7 @@ static void read_wakes(Calls *calls)
         scan_new(waits->report, "WEFT_WAKES", "globalTid, kind, object, start, stackId");
     for (const ScanValue *row; (row = scan_next(scan));) {
         SyncEvent event = {row[3].integer, row[3].integer, gather_thread(waits, row[0].integer),
-                           stacks_find(waits->stacks, row[4].integer)};
+                           gather_stack(waits->stacks, row[4].integer)};
         sync_index_add(&calls->wakes, key_of_object(row[0].integer, row[1].integer, row[2].integer),
                        event);
     }
@@ -236,7 +250,8 @@ static void blame_child(const Calls *calls, const Pending *call, Wait *wait, gin
 {
     gint64 id = waits_thread(calls->waits, call->thread)->id;
     gint64 pid = call->result & GLOBAL_ID_FIELD_MASK;
-    gboolean names_it = wait->kind == TIME_CHILD && g_str_has_prefix(wait->name, "wait") && pid;
+    gboolean names_it =
+        wait->kind == TIME_CHILD && g_str_has_prefix(wait_name(calls->waits, wait), "wait") && pid;
     gint64 named = report_main_thread_at(calls->waits->report, id, pid, wait->end);
     if (names_it && waits_find_thread(calls->waits, named) != NOBODY) {
         blame_ending_thread(calls->waits, wait, named);
@@ -253,13 +268,14 @@ static void blame_child(const Calls *calls, const Pending *call, Wait *wait, gin
 }
 
 /* SIGCHLD has no sender's stamp. Another tool's file says only that a call was interrupted. */
-static gboolean may_be_ended_by_child(const Pending *call, const Wait *wait)
+static gboolean may_be_ended_by_child(const Waits *waits, const Pending *call, const Wait *wait)
 {
     if (call->subject && wait->kind == TIME_SIGNAL)
         return wait->cause == NOBODY &&
                (call->subject->object == 0 || call->subject->object == SIGCHLD);
-    return wait->kind == TIME_CHILD || (wait->kind == TIME_POLL && !call->subject &&
-                                        (call->result < 0 || g_str_has_prefix(wait->name, "sig")));
+    return wait->kind == TIME_CHILD ||
+           (wait->kind == TIME_POLL && !call->subject &&
+            (call->result < 0 || g_str_has_prefix(wait_name(waits, wait), "sig")));
 }
 
 /* Its waker has a row in WEFT_WAKES. */
@@ -306,7 +322,7 @@ static void find_cause(const Calls *calls, const Pending *call)
     if (subject && may_be_ended_by_exit(subject, wait))
         blame_exit(&calls->exits, wait, call->thread, until,
                    subject->waker != NOBODY ? subject->waker : subject->holder);
-    else if (may_be_ended_by_child(call, wait))
+    else if (may_be_ended_by_child(calls->waits, call, wait))
         blame_child(calls, call, wait, until);
     if (subject && subject->outcome == WAIT_OUTCOME_NO_PEER && sees_every_process(calls, wait))
         wait->ending = ENDING_OUTSIDE;
@@ -366,16 +382,19 @@ static void add_call(Calls *calls, const TimedEvent *call)
     Waits *waits = calls->waits;
     const Function *function = function_called(calls, call);
     guint32 thread = gather_thread(waits, call->thread);
-    Wait *wait = gather_call(waits, thread, function->kind, call);
+    Wait *wait =
+        gather_wait(waits, thread, function->kind, call->start, call->end, function->label);
+    wait->is_unfinished = call->is_unfinished;
     const Subject *subject = subjects_find(&calls->subjects, thread, call->start);
-    wait->stack = stacks_find(waits->stacks, call->callchain) ?: subject ? subject->stack : 0;
+    wait->stack = gather_stack(waits->stacks, call->callchain) ?: subject ? subject->stack : 0;
     SyncEvent event = {wait->start, wait->end, thread, wait->stack};
     note_call(calls, function, call->thread, event);
     if (function->kind == TIME_CHILD && calls->subjects.has_child_polls)
         note_reaping(calls, call, event);
     if (subject) {
         wait->kind = kind_by_subject(subject, function->kind);
-        wait_set_target(waits, wait, subject->target);
+        if (subject->target)
+            wait_set_target(waits, wait, subject->target);
     }
     if (subject && wait->kind == TIME_PIPE && !calls->subjects.has_outcomes)
         sync_index_add(&calls->pipe_calls,
@@ -383,7 +402,7 @@ static void add_call(Calls *calls, const TimedEvent *call)
                        event);
 
     const WaitingThread *owner = waits_thread(waits, thread);
-    gboolean spins = wait->kind == TIME_MUTEX && g_str_has_prefix(wait->name, "pthread_spin");
+    gboolean spins = wait->kind == TIME_MUTEX && function->spins;
     if (!wait->is_unfinished && !spins && !did_block(owner, wait)) {
         wait->kind = TIME_OS_CALL;
         return;
@@ -404,7 +423,7 @@ static void add_call(Calls *calls, const TimedEvent *call)
     if (subject && (has_wakes(subject) ||
                     (subject->outcome == WAIT_OUTCOME_WOKEN && wait->kind != TIME_SIGNAL)))
         find_cause(calls, &pending);
-    else if (subject || may_be_ended_by_child(&pending, wait))
+    else if (subject || may_be_ended_by_child(waits, &pending, wait))
         array_add(calls->pending, pending);
 }
 
@@ -414,7 +433,15 @@ void gather_os_calls(Waits *waits)
     g_autoptr(Array) pending = array_new(sizeof(Pending));
     g_autoptr(Array) pauses = array_new(sizeof(Pause));
     g_autoptr(Array) unseen_lives = array_new(sizeof(SyncEvent));
+    g_autoptr(GHashTable) patterns =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_regex_unref);
+    Report *report = waits->report;
     Calls calls = {.waits = waits,
+                   .patterns = patterns,
+                   /* Nsight Systems writes 0 for the result of every OS call. */
+                   .has_results =
+                       report_is_from_weft(report) ||
+                       !(report_schema_version(report) || report_has_rows(report, "WEFT_INPUTS")),
                    .functions = functions,
                    .subjects = subjects_read(waits),
                    .wakes = sync_index_init(),

@@ -12,7 +12,8 @@ static void add_overhead(Waits *waits, const TimedEvent *event)
     /* A thread that did nothing else is the profiler's own. */
     guint32 thread = waits_find_thread(waits, event->thread);
     if (thread != NOBODY)
-        gather_wait(waits, thread, TIME_OVERHEAD, event->start, event->end, event->name);
+        gather_wait(waits, thread, TIME_OVERHEAD, event->start, event->end,
+                    gather_label(waits, event->name, NULL));
 }
 
 void gather_overhead(Waits *waits)

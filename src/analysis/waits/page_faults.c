@@ -9,7 +9,7 @@ enum {
 };
 
 /* A fault is counted when it ends. Outside any call, little else can block a thread. */
-static void explain_waits(const WaitingThread *thread, PageFaults *faults, const char *name)
+static void explain_waits(const WaitingThread *thread, PageFaults *faults)
 {
     Wait *waits = (Wait *)thread->waits->data;
     guint end = first_at_time(thread->waits, faults->end), first = end;
@@ -23,14 +23,13 @@ static void explain_waits(const WaitingThread *thread, PageFaults *faults, const
              (count > faults->major || wait->end > faults->end)))
             continue;
         wait->kind = TIME_PAGE_FAULT;
-        wait->name = name;
+        wait->label = LABEL_PAGE_FAULT;
         faults->waits++;
     }
 }
 
 void add_page_faults(Waits *waits)
 {
-    const char *name = report_intern(waits->report, PAGE_FAULT_NAME);
     g_autoptr(Scan) scan = scan_new(waits->report, "WEFT_PAGE_FAULTS",
                                     "start, end, minorFaults, majorFaults, globalTid");
     for (const ScanValue *row; (row = scan_next(scan));) {
@@ -46,7 +45,7 @@ void add_page_faults(Waits *waits)
         if (list->len && faults.start < array_index(list, PageFaults, list->len - 1).end)
             continue;
         if (faults.major > 0)
-            explain_waits(thread, &faults, name);
+            explain_waits(thread, &faults);
         array_add(thread->faults, faults);
     }
 }

@@ -26,17 +26,6 @@ static const char *const remark_texts[REMARK_COUNT] = {
     [REMARK_INTERRUPTED] = "[interrupted]",
 };
 
-/* A path may have tens of millions of steps. Their numbers are stored plus one, so NOBODY is 0. */
-enum {
-    STEP_START,
-    STEP_KIND,
-    STEP_REMARK, /* doubled, and one more if the step is inferred */
-    STEP_THREAD,
-    STEP_POSITION, /* of a thread's wait, or else of an operation */
-    STEP_GAP,      /* the time after it that the window leaves out */
-    STEP_COLUMN_COUNT,
-};
-
 /* It goes backwards: all after `time` is in `steps`, and each step makes `time` earlier. */
 typedef struct {
     const Waits *waits;
@@ -290,7 +279,8 @@ static void walk_wait(Walk *walk, const Wait *wait)
         /* Unless its one call sent more than the buffer holds, in turns with its readers. */
         gboolean streams = (wait->kind == TIME_PIPE || wait->kind == TIME_SOCKET) && walk->left &&
                            walk->left->kind == wait->kind &&
-                           (strstr(wait->name, "write") || strstr(wait->name, "send"));
+                           (strstr(wait_name(walk->waits, wait), "write") ||
+                            strstr(wait_name(walk->waits, wait), "send"));
         step_in_wait(walk, wait->start,
                      !is_mismatch ? kind_unfollowed(wait)
                      : streams    ? TIME_IO
@@ -433,38 +423,26 @@ void critical_path_free(CriticalPath *path)
     g_free(path);
 }
 
-PathStep critical_path_step(const CriticalPath *path, guint32 index)
+void path_reader_fill(PathReader *reader, guint32 row)
 {
-    const PackedRows *steps = &path->steps;
-    guint32 row = steps->count - 1 - index;
-    gint64 remark = packed_rows_get(steps, row, STEP_REMARK);
-    PathStep step = {packed_rows_get(steps, row, STEP_START),
-                     (row ? packed_rows_get(steps, row - 1, STEP_START) : path->end) -
-                         packed_rows_get(steps, row, STEP_GAP),
-                     packed_rows_get(steps, row, STEP_KIND),
-                     packed_rows_get(steps, row, STEP_THREAD) - 1,
-                     path->remarks[remark / 2],
-                     .is_inferred = remark % 2};
-    guint32 position = packed_rows_get(steps, row, STEP_POSITION) - 1;
-    if (position != NOBODY && step.thread != NOBODY) {
-        const WaitingThread *thread = waits_thread(path->waits, step.thread);
-        step.wait = &array_index(thread->waits, Wait, position);
-        if (remark / 2 == REMARK_INTERRUPTED)
-            step.interruption = thread_interruption_before(thread, step.end);
-        step.name = step.interruption ? step.interruption->name : step.name ?: step.wait->name;
-    } else if (position != NOBODY) {
-        step.operation = gpu_operation_at(path->gpu->work, position);
-        step.name = step.name ?: gpu_operation_label(&step.operation);
+    const CriticalPath *path = reader->path;
+    guint32 first = row / PACKED_BLOCK_ROWS * PACKED_BLOCK_ROWS;
+    reader->first = first;
+    reader->count = MIN(path->steps.count - first, PACKED_BLOCK_ROWS);
+    reader->end = first ? packed_rows_get(&path->steps, first - 1, STEP_START) : path->end;
+    for (guint column = 0; column < STEP_COLUMN_COUNT; column++) {
+        PackedColumn packed = packed_column(&path->steps, first, column);
+        for (guint32 i = 0, count = reader->count; i < count; i++)
+            reader->columns[column][i] = packed_column_get(packed, i);
     }
-    return step;
 }
 
 TimeWindow critical_path_with_events(const CriticalPath *path)
 {
     if (!path->steps.count)
         return (TimeWindow){0};
-    PathStep first = critical_path_step(path, 0),
-             last = critical_path_step(path, path->steps.count - 1);
+    PathReader reader = {path};
+    PathStep first = path_step(&reader, 0), last = path_step(&reader, path->steps.count - 1);
     return (TimeWindow){
         first.name == path->remarks[REMARK_BEFORE_ALL_EVENTS] ? first.end : first.start,
         last.name == path->remarks[REMARK_AFTER_ALL_EVENTS] ? last.start : last.end};

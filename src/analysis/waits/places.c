@@ -54,15 +54,7 @@ static void name_chain(Namer *namer, const Node *nodes, const Chain *chain)
 void find_places(Namer *namer)
 {
     const Waits *waits = namer->waits;
-    g_autofree gint64 *times = g_new0(gint64, waits->stacks->stack_count);
-    foreach(const WaitingThread, thread, waits->threads)
-    {
-        foreach(const Wait, wait, thread->waits)
-        {
-            if (!wait->has_cuda_stack && time_kind_waits(wait->kind))
-                times[wait->stack] = saturating_add(times[wait->stack], wait->end - wait->start);
-        }
-    }
+    const gint64 *times = (const gint64 *)waits->time_by_stack->data;
     g_auto(Groups) tree = groups_init(sizeof(Node), NULL);
     g_autoptr(Array) chains = array_new(sizeof(Chain));
     for (guint32 stack = 1; stack < waits->stacks->stack_count; stack++) {

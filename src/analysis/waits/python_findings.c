@@ -44,12 +44,13 @@ static Array *gil_shares(const Waits *waits, const Array *parts, gboolean of_hol
 }
 
 /* It has no timeout, and nothing outside the program can end it. */
-static gboolean needs_another_thread(const Wait *wait)
+static gboolean needs_another_thread(const Waits *waits, const Wait *wait)
 {
+    const char *name = wait_name(waits, wait);
     return wait->is_unfinished &&
-           (g_str_equal(wait->name, "sem_wait") || g_str_equal(wait->name, "pthread_cond_wait") ||
-            g_str_equal(wait->name, "pthread_mutex_lock") || g_str_equal(wait->name, "futex") ||
-            g_str_equal(wait->name, "pthread_join") || wait->kind == TIME_CHILD);
+           (g_str_equal(name, "sem_wait") || g_str_equal(name, "pthread_cond_wait") ||
+            g_str_equal(name, "pthread_mutex_lock") || g_str_equal(name, "futex") ||
+            g_str_equal(name, "pthread_join") || wait->kind == TIME_CHILD);
 }
 
 static gboolean all_are_stuck(const Waits *waits)
@@ -58,7 +59,7 @@ static gboolean all_are_stuck(const Waits *waits)
     {
         const Wait *last = thread_wait_before(thread, G_MAXINT64);
         gboolean waits_on = last && last->is_unfinished;
-        if (waits_on ? !needs_another_thread(last) || last->start > waits->end - STUCK_NS
+        if (waits_on ? !needs_another_thread(waits, last) || last->start > waits->end - STUCK_NS
                      : thread->end > waits->end - STUCK_NS)
             return FALSE;
     }

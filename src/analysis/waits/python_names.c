@@ -1,6 +1,7 @@
 /* Names for stacks with Python frames: the user's function, its line, and what it had called. */
 #include "analysis/waits/python.h"
 #include "model/stacks/python_frames.h"
+#include "report/read/archives.h"
 
 enum {
     /* A task that waits or computes this long at a stretch holds up an event loop's others. */
@@ -15,16 +16,21 @@ typedef struct {
 
 /* What the whole recording shows of a function. */
 typedef struct {
+    const char *name, *module;
     /* Samples and waits for the GIL fall on any of its lines, so the heaviest stands for all. */
     Line computing, waiting_for_gil;
     gboolean keeps_loop_busy;
 } Function;
 
 typedef struct {
+    guint8 blocks_loop, is_for_gil;
+} WaitSigns;
+
+typedef struct {
     PythonPlace *of_sample; /* by stack; all zeros until it is asked for */
     Groups functions;
-    Groups lines;                     /* gint64: the weight of each */
-    guint8 *blocks_loop, *is_for_gil; /* by the stack of a wait */
+    Groups lines; /* gint64: the weight of each */
+    Array *signs; /* WaitSigns, by the stack of a wait */
 } PythonNames;
 
 static void weigh_line(PythonNames *names, Line *heaviest, gboolean is_for_gil, const Frame *frame,
@@ -39,7 +45,11 @@ static void weigh_line(PythonNames *names, Line *heaviest, gboolean is_for_gil, 
 
 static Function *function_at(PythonNames *names, const Frame *frame)
 {
-    return groups_get(&names->functions, KEY_OF((gintptr)frame->function, (gintptr)frame->module));
+    Function *function =
+        groups_get(&names->functions, KEY_OF((gintptr)frame->function, (gintptr)frame->module));
+    function->name = frame->function;
+    function->module = frame->module;
+    return function;
 }
 
 static const PythonPlace *place_of_sample(const Waits *waits, PythonNames *names, guint32 stack)
@@ -93,10 +103,10 @@ static void read_waits(const Waits *waits, PythonNames *names, const WaitingThre
         if (wait->kind == TIME_GIL) {
             const Frame *frame = python_innermost_frame(waits->stacks, wait->stack);
             weigh_line(names, &function_at(names, frame)->waiting_for_gil, TRUE, frame, time);
-            names->is_for_gil[wait->stack] = TRUE;
+            array_index(names->signs, WaitSigns, wait->stack).is_for_gil = TRUE;
         } else if (time >= LOOP_BLOCKED_NS && time_kind_waits(wait->kind) &&
                    wait->kind != TIME_NO_CPU) {
-            names->blocks_loop[wait->stack] = TRUE;
+            array_index(names->signs, WaitSigns, wait->stack).blocks_loop = TRUE;
         }
     }
 }
@@ -105,32 +115,47 @@ static void *load_python_names(Report *report)
 {
     const Waits *waits = report_waits(report);
     PythonNames *names = g_new(PythonNames, 1);
-    *names = (PythonNames){g_new0(PythonPlace, waits->sample_stacks->stack_count),
-                           groups_init(sizeof(Function), NULL), groups_init(sizeof(gint64), NULL),
-                           g_new0(guint8, waits->stacks->stack_count),
-                           g_new0(guint8, waits->stacks->stack_count)};
+    *names =
+        (PythonNames){g_new0(PythonPlace, waits->sample_stacks->stack_count),
+                      groups_init(sizeof(Function), NULL), groups_init(sizeof(gint64), NULL),
+                      array_set_size(array_new(sizeof(WaitSigns)), waits->stacks->stack_count)};
     foreach(const WaitingThread, thread, waits->threads)
     {
         read_samples(waits, names, thread);
         read_waits(waits, names, thread);
     }
+    g_clear_pointer(&names->of_sample, g_free);
+    groups_clear(&names->lines);
     return names;
 }
 
 static void free_python_names(void *data)
 {
     PythonNames *names = data;
-    g_free(names->of_sample);
     groups_clear(&names->functions);
-    groups_clear(&names->lines);
-    g_free(names->blocks_loop);
-    g_free(names->is_for_gil);
+    array_unref(names->signs);
     g_free(names);
+}
+
+static void transfer_python_names(Archive *archive, Report *report, void *data)
+{
+    PythonNames *names = data;
+    archive_array(archive, &names->signs, sizeof(WaitSigns));
+    archive_copy(archive, &names->functions.records, sizeof(Function));
+    foreach(Function, function, names->functions.records)
+    {
+        archive_name(archive, report, &function->name);
+        archive_name(archive, report, &function->module);
+        key_set_add(&names->functions.keys,
+                    KEY_OF((gintptr)function->name, (gintptr)function->module));
+    }
 }
 
 const char *name_of_python_stack(Namer *namer, gboolean is_sample, guint32 stack)
 {
-    static const ReportCache cache = {load_python_names, free_python_names, .is_bulky = TRUE};
+    static const ReportCache cache = {load_python_names,   free_python_names,
+                                      .is_bulky = TRUE,    "Python lines",
+                                      sizeof(PythonNames), transfer_python_names};
     const Waits *waits = namer->waits;
     const PythonNames *names = report_cached(waits->report, &cache);
     const Stacks *stacks = is_sample ? waits->sample_stacks : waits->stacks;
@@ -149,13 +174,15 @@ const char *name_of_python_stack(Namer *namer, gboolean is_sample, guint32 stack
                                             : (Function){0};
     guint32 line = place.activity != PYTHON_IN_OWN_CODE ? 0
                    : is_sample                          ? function.computing.number
-                   : names->is_for_gil[stack]           ? function.waiting_for_gil.number
-                                                        : 0;
+                   : array_index(names->signs, WaitSigns, stack).is_for_gil
+                       ? function.waiting_for_gil.number
+                       : 0;
     const char *const doings[] = {[PYTHON_IN_OWN_CODE] = "",
                                   [PYTHON_IN_LIBRARY] = IN_LIBRARY,
                                   [PYTHON_IMPORTING] = place.subject ? IMPORTING " " : IMPORTING,
                                   [PYTHON_COLLECTING] = COLLECTING};
-    gboolean blocks = is_sample ? function.keeps_loop_busy : names->blocks_loop[stack];
+    gboolean blocks = is_sample ? function.keeps_loop_busy
+                                : array_index(names->signs, WaitSigns, stack).blocks_loop;
     return report_intern_printf(waits->report, "%s (%s:%u%s%s%s)", frame->function,
                                 frame_module_name(frame), line ?: frame->line,
                                 doings[place.activity], place.subject ?: "",

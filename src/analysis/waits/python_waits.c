@@ -29,6 +29,8 @@ static const char *source_line(Reading *reading, const Frame *frame)
     GPtrArray *lines;
     if (!g_hash_table_lookup_extended(reading->sources, frame->module, NULL, (void **)&lines)) {
         g_auto(SourceFile) source = source_file_find(reading->waits->report, frame->module);
+        array_add(reading->waits->sources,
+                  ((WaitSource){frame->module, g_str_hash(source.text ?: "")}));
         g_autofree char **all = g_strsplit(source.text ?: "", "\n", -1);
         lines = g_ptr_array_new_with_free_func(g_free);
         for (char **line = all; *line; line++)
@@ -36,6 +38,17 @@ static const char *source_line(Reading *reading, const Frame *frame)
         g_hash_table_insert(reading->sources, (char *)frame->module, lines);
     }
     return frame->line && frame->line <= lines->len ? lines->pdata[frame->line - 1] : "";
+}
+
+gboolean python_sources_are_current(const Waits *waits)
+{
+    foreach(const WaitSource, known, waits->sources)
+    {
+        g_auto(SourceFile) source = source_file_find(waits->report, known->path);
+        if (g_str_hash(source.text ?: "") != known->hash)
+            return FALSE;
+    }
+    return TRUE;
 }
 
 static TimeKind kind_of_semaphore(Reading *reading, guint32 stack)
@@ -75,7 +88,7 @@ static void read_semaphore(Reading *reading, Wait *wait)
 /* Before 3.11, time.sleep is a select with nothing to wait for. */
 static gboolean is_old_sleep(Reading *reading, const Wait *wait)
 {
-    if (wait->cause != NOBODY || !g_str_equal(wait->name, "select"))
+    if (wait->cause != NOBODY || !g_str_equal(wait_name(reading->waits, wait), "select"))
         return FALSE;
     const Frame *frame = python_innermost_frame(reading->waits->stacks, wait->stack);
     return strstr(source_line(reading, frame), "sleep(") != NULL;
@@ -97,43 +110,31 @@ typedef struct {
 } Release;
 
 /* The other wait for the GIL is that of its last holder, until the next has taken it. */
-static gboolean asks_for_gil(const Wait *wait)
+static gboolean asks_for_gil(const Waits *waits, const Wait *wait)
 {
-    return wait->kind == TIME_GIL && !g_str_equal(wait->name, "pthread_cond_wait");
-}
-
-static void clear_releases(void *list)
-{
-    g_clear_pointer((Array **)list, array_unref);
-}
-
-static Array *releases_in(Groups *releases, const WaitingThread *thread)
-{
-    Array **list = groups_get(releases, KEY_OF(global_id_process(thread->id)));
-    return *list = *list ?: array_new(sizeof(Release));
+    return wait->kind == TIME_GIL && !g_str_equal(wait_name(waits, wait), "pthread_cond_wait");
 }
 
 /* A wait for the GIL times out every 5 ms. Whoever next lets go of it was holding it then. */
 static void find_gil_holders(Waits *waits)
 {
-    g_auto(Groups) releases = groups_init(sizeof(Array *), clear_releases);
+    g_auto(Lists) releases = lists_init(sizeof(Release));
     foreach(const WaitingThread, thread, waits->threads)
     {
-        Array *list = releases_in(&releases, thread);
+        Array *list = lists_get(&releases, KEY_OF(global_id_process(thread->id)));
         foreach(const Wait, wait, thread->waits)
         {
-            if (asks_for_gil(wait) && wait_was_woken(wait))
+            if (asks_for_gil(waits, wait) && wait_was_woken(wait))
                 array_append(list, &(Release){wait->wake, wait->cause}, 1);
         }
     }
-    for (guint i = 0; i < releases.records->len; i++)
-        sort_by_time(array_index(releases.records, Array *, i));
+    foreach(Array *, list, releases.all) sort_by_time(*list);
     for (guint32 number = 0; number < waits->threads->len; number++) {
         const WaitingThread *thread = waits_thread(waits, number);
-        const Array *list = releases_in(&releases, thread);
+        const Array *list = lists_get(&releases, KEY_OF(global_id_process(thread->id)));
         foreach(Wait, wait, thread->waits)
         {
-            if (!asks_for_gil(wait) || wait->cause != NOBODY || wait->is_unfinished)
+            if (!asks_for_gil(waits, wait) || wait->cause != NOBODY || wait->is_unfinished)
                 continue;
             guint next = first_at_time(list, wait->start + (wait->end - wait->start) / 2);
             guint32 holder = next < list->len ? array_index(list, Release, next).holder : number;

@@ -53,8 +53,8 @@ static void explain_gap(Waits *waits, const SyncIndex *children, guint32 number,
     TimeKind kind = thread_is_main(waits_thread(waits, exit->thread)) ? TIME_CHILD : TIME_JOIN;
     if (kind == TIME_JOIN && end - exit->time > EXIT_NS + period)
         return;
-    Wait *wait = gather_wait(waits, number, kind, start, MIN(exit->time + 1, end),
-                             report_intern(waits->report, NO_TRACED_CALL));
+    Wait *wait =
+        gather_wait(waits, number, kind, start, MIN(exit->time + 1, end), LABEL_NO_TRACED_CALL);
     wait->is_inferred = wait_set_cause(wait, exit->thread, exit->time);
 }
 

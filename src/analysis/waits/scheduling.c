@@ -22,9 +22,6 @@ static SyncIndex list_turns_on_cpus(const Waits *waits)
 void gather_switches(Waits *waits)
 {
     g_auto(SyncIndex) turns = list_turns_on_cpus(waits);
-    const char *no_call = report_intern(waits->report, NO_TRACED_CALL);
-    const char *preempted = report_intern(waits->report, "[preempted]");
-    const char *unknown_cpu = report_intern(waits->report, UNKNOWN_CPU_NAME);
     gboolean has_throttling = report_has_throttling(waits->report);
     g_autoptr(Array) cpus = array_new(sizeof(gint64));
     for (guint32 number = 0; number < waits->threads->len; number++) {
@@ -33,11 +30,13 @@ void gather_switches(Waits *waits)
         for (guint i = 0; thread->history && i < thread->history->spans->len; i++) {
             const ActivitySpan *span = &array_index(thread->history->spans, ActivitySpan, i);
             if (span->activity >= ACTIVITY_BLOCKED)
-                gather_wait(waits, number, TIME_BLOCKED, span->start, span->end, no_call)
+                gather_wait(waits, number, TIME_BLOCKED, span->start, span->end,
+                            LABEL_NO_TRACED_CALL)
                     ->is_unfinished = span->end >= thread->end;
             if (span->activity != ACTIVITY_PREEMPTED)
                 continue;
-            Wait *wait = gather_wait(waits, number, TIME_NO_CPU, span->start, span->end, preempted);
+            Wait *wait =
+                gather_wait(waits, number, TIME_NO_CPU, span->start, span->end, LABEL_PREEMPTED);
             /* A new thread has left no CPU, and waits for the one that it then gets. */
             gint64 cpu =
                 span->cpu < 0 && i + 1 < thread->history->spans->len ? span[1].cpu : span->cpu;
@@ -45,7 +44,7 @@ void gather_switches(Waits *waits)
             const SyncEvent *turn =
                 sync_index_last(&turns, (SyncKey){global_id_host(thread->id), cpu}, middle, number);
             if (cpu < 0)
-                wait->name = unknown_cpu;
+                wait->label = LABEL_UNKNOWN_CPU;
             else if (turn && turn->end >= middle)
                 wait->cause = turn->thread;
             if (has_throttling)

@@ -60,19 +60,21 @@ static void note_stretch(PathShare *share, TimeWindow stretch, guint32 thread)
 }
 
 /* Without knowing what it was on, a read or a write may have waited for another thread. */
-static gboolean may_have_peer(const Wait *wait)
+static gboolean may_have_peer(const Waits *waits, const Wait *wait)
 {
     static const char *const words[] = {"read", "write", "recv", "send", "lock", "connect"};
-    for (size_t i = 0; wait->ending == ENDING_UNKNOWN && !wait->target && i < G_N_ELEMENTS(words);
+    for (size_t i = 0;
+         wait->ending == ENDING_UNKNOWN && !wait_target(waits, wait) && i < G_N_ELEMENTS(words);
          i++) {
-        if (strstr(wait->name, words[i]) && !g_str_has_prefix(wait->name, "pread") &&
-            !g_str_has_prefix(wait->name, "pwrite"))
+        if (strstr(wait_name(waits, wait), words[i]) &&
+            !g_str_has_prefix(wait_name(waits, wait), "pread") &&
+            !g_str_has_prefix(wait_name(waits, wait), "pwrite"))
             return TRUE;
     }
     return FALSE;
 }
 
-static SyncIndex list_crowding(const Waits *waits)
+static SyncIndex list_crowding(const Waits *waits, TimeWindow window)
 {
     SyncIndex index = sync_index_init();
     foreach(const WaitingThread, thread, waits->threads)
@@ -80,8 +82,8 @@ static SyncIndex list_crowding(const Waits *waits)
         if (!thread->interruptions->len || report_rank(waits->report, thread->id) < 0)
             continue;
         for (int list = 0; list < 2; list++) {
-            const Array *those = list ? thread->waits : thread->interruptions;
-            foreach(const Wait, wait, those)
+            Array those = spans_around(list ? thread->waits : thread->interruptions, window);
+            foreach(const Wait, wait, &those)
             {
                 if (wait->kind == TIME_NO_CPU && wait->cause != NOBODY &&
                     global_id_process(waits_thread(waits, wait->cause)->id) !=
@@ -115,7 +117,7 @@ static gint64 take_out_crowding(Tally *tally, const PathStep *step)
     return time;
 }
 
-static void add_step(Tally *tally, const PathStep *step, const PathStep *before)
+static void add_step(Tally *tally, const PathStep *step, gboolean is_resumed)
 {
     const Wait *wait = step->interruption ?: step->wait;
     gint64 time = step->end - step->start -
@@ -126,7 +128,7 @@ static void add_step(Tally *tally, const PathStep *step, const PathStep *before)
                                 has_target ? wait_target(tally->waits, wait) : NULL);
     share->time += time;
     note_stretch(share, (TimeWindow){step->start, step->end}, step->thread);
-    share->count += !(before->interruption && before->wait == step->wait);
+    share->count += !is_resumed;
     share->inferred += step->is_inferred ? time : 0;
     if (step->operation.task)
         share->process = step->operation.task->process;
@@ -143,7 +145,7 @@ static void add_step(Tally *tally, const PathStep *step, const PathStep *before)
         share->stalls++;
     }
     if (step->kind == TIME_NOT_RECORDED || (step->kind == TIME_GIL && wait->cause == NOBODY) ||
-        (step->kind == TIME_IO && wait->cause == NOBODY && may_have_peer(wait)))
+        (step->kind == TIME_IO && wait->cause == NOBODY && may_have_peer(tally->waits, wait)))
         share->unexplained += time;
     if (wait->kind == TIME_NO_CPU && !wait_is_for_unknown_cpu(wait))
         *(wait->cause == NOBODY ? &share->other_programs : &share->own_threads) += time;
@@ -210,11 +212,15 @@ static gboolean is_open_at_a_look(gint64 thread, gint64 start, gint64 end, void 
 
 static NvtxRanges *read_ranges_on_path(const Tally *tally, const CriticalPath *path)
 {
-    if (!report_has_rows(tally->waits->report, "NVTX_EVENTS"))
+    gboolean all_have_samples = TRUE;
+    foreach(const WaitingThread, thread, tally->waits->threads) all_have_samples &=
+        thread->samples->len > 0;
+    if (all_have_samples || !report_has_rows(tally->waits->report, "NVTX_EVENTS"))
         return NULL;
     g_auto(SyncIndex) looks = sync_index_init();
+    PathReader reader = {path};
     for (guint32 i = 0; i < path->steps.count; i++) {
-        PathStep step = critical_path_step(path, i);
+        PathStep step = path_step(&reader, i);
         const WaitingThread *thread =
             step.kind == TIME_CPU ? waits_thread(tally->waits, step.thread) : NULL;
         if (!thread || thread->samples->len)
@@ -366,19 +372,20 @@ Array *critical_path_parts(const CriticalPath *path, const Array *ranges)
                    threads,
                    groups_init(sizeof(gint64), NULL),
                    waits->end / RANGE_LOOKS + 1,
-                   list_crowding(waits)};
+                   list_crowding(waits, (TimeWindow){path->start, path->end})};
     NvtxRanges *read = ranges ? NULL : read_ranges_on_path(&tally, path);
     tally.ranges = read ? read->ranges : ranges;
-    PathStep step = {0};
+    PathReader reader = {path};
+    const Wait *interrupted = NULL;
     for (guint32 i = 0; i < path->steps.count; i++) {
-        PathStep before = step;
-        step = critical_path_step(path, i);
+        PathStep step = path_step(&reader, i);
         if (step.kind != TIME_CPU)
-            add_step(&tally, &step, &before);
+            add_step(&tally, &step, interrupted && interrupted == step.wait);
         else if (waits_thread(waits, step.thread)->samples->len)
             add_by_samples(&tally, &step);
         else
             add_by_ranges(&tally, &step);
+        interrupted = step.interruption ? step.wait : NULL;
     }
     share_out_cpu_time(&tally);
     for (guint32 i = 0; i < tally.faulting.keys.count; i++) {

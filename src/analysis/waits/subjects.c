@@ -44,7 +44,7 @@ static void read_waits(Waits *waits, Subjects *subjects)
             row[1].integer,
             scan_is_null(&row[8]) ? WOKEN_AT_UNKNOWN_TIME : MAX(row[8].integer, 0),
             scan_is_null(&row[9]) ? NULL : target_of(waits, row[9].integer),
-            stacks_find(waits->stacks, row[3].integer),
+            gather_stack(waits->stacks, row[3].integer),
             waits_find_thread(waits, row[4].integer),
             waits_find_thread(waits, row[7].integer),
             (guint8)row[5].integer,

@@ -35,9 +35,9 @@ const SyncEvent *sync_index_events(const SyncIndex *index, guint32 number, guint
     return &array_index(index->events, SyncEvent, first);
 }
 
-static int compare_times(const void *left, const void *right, void *unused G_GNUC_UNUSED)
+static inline int compare_times(const void *left, const void *right, void *unused G_GNUC_UNUSED)
 {
-    return COMPARE(((const SyncEvent *)left)->time, ((const SyncEvent *)right)->time);
+    return ((const SyncEvent *)left)->time > ((const SyncEvent *)right)->time;
 }
 
 /* Those of one key mostly come in order, so they are dealt out by key first. */
@@ -50,9 +50,18 @@ void sync_index_sort(SyncIndex *index)
         *place = next;
         next += count;
     }
-    foreach(guint32, number, index->numbers) *number =
-        array_index(index->ends.records, guint32, *number)++;
-    move_to_places(index->events, (guint32 *)index->numbers->data);
+    if (index->ends.keys.count > 1) {
+        g_autoptr(Array) mixed = index->events;
+        index->events = array_sized_new(sizeof(SyncEvent), mixed->len);
+        index->events->len = mixed->len;
+        for (guint i = 0; i < mixed->len; i++) {
+            guint32 *place =
+                &array_index(index->ends.records, guint32, array_index(index->numbers, guint32, i));
+            array_index(index->events, SyncEvent, (*place)++) = array_index(mixed, SyncEvent, i);
+        }
+    } else if (next) {
+        array_index(index->ends.records, guint32, 0) = next;
+    }
     g_clear_pointer(&index->numbers, array_unref);
     for (guint32 number = 0, count; number < index->ends.keys.count; number++) {
         SyncEvent *first = (SyncEvent *)sync_index_events(index, number, &count);
@@ -65,15 +74,9 @@ const SyncEvent *sync_index_last(const SyncIndex *index, SyncKey key, gint64 tim
     guint32 number = key_set_find(&index->ends.keys, KEY_OF(key.group, key.object));
     if (number == KEY_ABSENT)
         return NULL;
-    guint after = 0, high;
-    const SyncEvent *all = sync_index_events(index, number, &high);
-    while (after < high) {
-        guint middle = after + (high - after) / 2;
-        if (all[middle].time <= time)
-            after = middle + 1;
-        else
-            high = middle;
-    }
+    guint count;
+    const SyncEvent *all = sync_index_events(index, number, &count);
+    guint after = time == G_MAXINT64 ? count : first_at_time_in(all, count, sizeof *all, time + 1);
     for (guint back = 1; back <= MIN(after, OWN_EVENTS_SKIPPED); back++) {
         if (all[after - back].thread != waiter)
             return &all[after - back];

@@ -31,3 +31,10 @@ void sync_index_sort(SyncIndex *index);
 const SyncEvent *sync_index_events(const SyncIndex *index, guint32 number, guint *count);
 /* The last one up to `time` by another thread than `waiter`, or NULL. */
 const SyncEvent *sync_index_last(const SyncIndex *index, SyncKey key, gint64 time, guint32 waiter);
+
+/* The last one at exactly that time, or NULL. */
+static inline const SyncEvent *sync_index_at(const SyncIndex *index, SyncKey key, gint64 time)
+{
+    const SyncEvent *event = sync_index_last(index, key, time, G_MAXUINT32);
+    return event && event->time == time ? event : NULL;
+}

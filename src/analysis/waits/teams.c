@@ -16,7 +16,7 @@ typedef struct {
     guint8 *signs_of_stack;  /* RuntimeSigns, by sampled stack */
     guint8 *signs_of_thread; /* those of all its samples */
     gboolean *is_member;     /* by thread: of a team whose members wait for each other */
-    Groups work;             /* for each process, an array of its members' samples of work */
+    Lists work;              /* for each process, an array of its members' samples of work */
 } Teams;
 
 typedef struct {
@@ -59,7 +59,6 @@ static RuntimeSigns read_signs(Teams *teams)
 static void name_waits_of_go(const Teams *teams)
 {
     const Waits *waits = teams->waits;
-    const char *scheduler = report_intern(waits->report, GO_SCHEDULER);
     for (guint32 first = 0; first < waits->threads->len; first++) {
         if (!(teams->signs_of_thread[first] & SEEN_IN_GO))
             continue;
@@ -68,17 +67,17 @@ static void name_waits_of_go(const Teams *teams)
             thread->runs_go = TRUE;
             foreach(Wait, wait, thread->waits)
             {
-                wait->name = wait_is_untraced(wait) ? scheduler : wait->name;
+                wait->label = wait_is_untraced(wait) ? LABEL_GO_SCHEDULER : wait->label;
             }
         }
     }
 }
 
 /* What may come between two samples of one spin. A spinner yields its CPU, and at last blocks. */
-static gboolean is_part_of_spin(const Wait *wait)
+static gboolean is_part_of_spin(const Waits *waits, const Wait *wait)
 {
     return wait->kind == TIME_NO_CPU || wait_is_untraced(wait) ||
-           g_str_equal(wait->name, "sched_yield");
+           g_str_equal(wait_name(waits, wait), "sched_yield");
 }
 
 /* From the spinning sample at `*next` to the next sign of work. Moves `*next` past its samples. */
@@ -95,7 +94,7 @@ static TimeWindow spin_from(const Teams *teams, const WaitingThread *thread, gui
         const Wait *wait = position < thread->waits->len ? &waits[position] : NULL;
         gboolean is_wait = wait && (!sample || wait->start < sample->time);
         gint64 then = is_wait ? wait->start : sample ? sample->time : thread->end;
-        if (is_wait && is_part_of_spin(wait) && then - spin.end <= reach) {
+        if (is_wait && is_part_of_spin(teams->waits, wait) && then - spin.end <= reach) {
             spin.end = MAX(spin.end, wait->end);
             position++;
         } else if (!is_wait && sample && teams->signs_of_stack[sample->stack] & SEEN_SPINNING) {
@@ -117,25 +116,21 @@ static void add_spins(const Teams *teams, guint32 number)
         const Sample *sample = &array_index(thread->samples, Sample, next);
         const Wait *around = thread_wait_at(thread, sample->time);
         if (!(teams->signs_of_stack[sample->stack] & SEEN_SPINNING) ||
-            (around && !is_part_of_spin(around))) {
+            (around && !is_part_of_spin(teams->waits, around))) {
             next++;
             continue;
         }
         TimeWindow spin = spin_from(teams, thread, &next);
         array_add(spins, spin);
     }
-    const char *name = report_intern(teams->waits->report, "[OpenMP's runtime]");
+    guint32 label =
+        gather_label(teams->waits, report_intern(teams->waits->report, "[OpenMP's runtime]"), NULL);
     foreach(const TimeWindow, spin, spins)
     {
-        gather_wait(teams->waits, number, TIME_OPENMP_BARRIER, spin->start, spin->end, name)
+        gather_wait(teams->waits, number, TIME_OPENMP_BARRIER, spin->start, spin->end, label)
             ->is_unfinished = spin->end >= thread->end;
     }
     keep_outermost_waits(thread);
-}
-
-static void clear_work(void *list)
-{
-    array_unref(*(Array **)list);
 }
 
 static void list_work(Teams *teams)
@@ -144,16 +139,14 @@ static void list_work(Teams *teams)
         const WaitingThread *thread = waits_thread(teams->waits, number);
         if (!teams->is_member[number])
             continue;
-        Array **work = groups_get(&teams->work, KEY_OF(global_id_process(thread->id)));
-        *work = *work ?: array_new(sizeof(Work));
+        Array *work = lists_get(&teams->work, KEY_OF(global_id_process(thread->id)));
         foreach(const Sample, sample, thread->samples)
         {
             if (!(teams->signs_of_stack[sample->stack] & SEEN_SPINNING))
-                array_append(*work, &(Work){sample->time, number, sample->stack}, 1);
+                array_append(work, &(Work){sample->time, number, sample->stack}, 1);
         }
     }
-    for (guint i = 0; i < teams->work.records->len; i++)
-        sort_by_time(array_index(teams->work.records, Array *, i));
+    foreach(Array *, work, teams->work.all) sort_by_time(*work);
 }
 
 /* The stretch around `time`, and within `limits`, in which it did not wait for its team. */
@@ -178,7 +171,7 @@ static TimeWindow work_around(const WaitingThread *thread, gint64 time, TimeWind
 static void blame_late_member(Teams *teams, guint32 number, Wait *wait)
 {
     const WaitingThread *thread = waits_thread(teams->waits, number);
-    const Array *list = *(Array **)groups_get(&teams->work, KEY_OF(global_id_process(thread->id)));
+    const Array *list = lists_get(&teams->work, KEY_OF(global_id_process(thread->id)));
     TimeWindow limits = {wait->start, wait->end}, longest = {G_MAXINT64};
     const Work *late = NULL;
     guint after = first_at_time(list, wait->end);
@@ -265,8 +258,7 @@ void add_waits_of_runtimes(Waits *waits)
     g_autofree guint8 *signs_of_stack = g_new0(guint8, waits->sample_stacks->stack_count);
     g_autofree guint8 *signs_of_thread = g_new0(guint8, waits->threads->len);
     g_autofree gboolean *is_member = g_new0(gboolean, waits->threads->len);
-    Teams teams = {waits, signs_of_stack, signs_of_thread, is_member,
-                   groups_init(sizeof(Array *), clear_work)};
+    Teams teams = {waits, signs_of_stack, signs_of_thread, is_member, lists_init(sizeof(Work))};
     gboolean has_teams = find_locks(&teams);
     if (read_signs(&teams) & SEEN_IN_GO)
         name_waits_of_go(&teams);
@@ -283,5 +275,5 @@ void add_waits_of_runtimes(Waits *waits)
         list_work(&teams);
         blame_in_teams(&teams, openmp_is_traced);
     }
-    groups_clear(&teams.work);
+    lists_clear(&teams.work);
 }

@@ -72,7 +72,6 @@ void split_off_throttling(Waits *waits, guint32 number, guint first, const Array
          vacancies->len && i < end; i++)
         share_out(vacancies, &array_index(quotas, CpuQuota, i));
 
-    const char *name = report_intern(waits->report, THROTTLED_NAME);
     foreach(const Vacancy, vacancy, vacancies)
     {
         if (!vacancy->throttled)
@@ -80,7 +79,7 @@ void split_off_throttling(Waits *waits, guint32 number, guint first, const Array
         Wait *before = &array_index(thread->waits, Wait, vacancy->wait), after = *before;
         before->end = vacancy->start;
         after.start = vacancy->start + vacancy->throttled;
-        gather_wait(waits, number, TIME_NO_CPU, vacancy->start, after.start, name);
+        gather_wait(waits, number, TIME_NO_CPU, vacancy->start, after.start, LABEL_THROTTLED);
         array_add(thread->waits, after);
     }
 }

@@ -1,8 +1,10 @@
 /* Each thread's life as a row of waits and calls, each wait with whatever ended it. */
 #pragma once
 
+#include "base/containers/arrays.h"
 #include "model/events/thread_states.h"
 #include "model/stacks/stacks.h"
+#include "model/window.h"
 
 /* What a stretch of time went to. X(id, its name in tables) */
 /* clang-format off */
@@ -67,27 +69,52 @@ typedef enum {
     ENDING_OUTSIDE,
 } WaitEnding;
 
+/* What many waits have in common. Both are interned. */
+typedef struct {
+    const char *name;   /* of the call */
+    const char *target; /* the file or socket address that it was for, or NULL */
+} WaitLabel;
+
+/* The first labels of every report, which are not of calls. */
+typedef enum {
+    /* These three are for a thread that blocked outside every call that was traced. */
+    LABEL_NO_TRACED_CALL,
+    LABEL_GO_SCHEDULER,
+    LABEL_UNSEEN, /* where weft attached, it ended between two looks at the thread */
+    LABEL_PAGE_FAULT,
+    LABEL_PREEMPTED,
+    LABEL_THROTTLED,   /* the cgroup's quota was used up */
+    LABEL_UNKNOWN_CPU, /* the switches do not say which CPU it was, as perf's need not */
+    FIXED_LABEL_COUNT,
+} FixedLabel;
+
+#define NO_TRACED_CALL "[no traced call]"
+#define GO_SCHEDULER "[Go's scheduler]"
+#define UNSEEN_WAIT "[short waits]"
+#define PAGE_FAULT_NAME "[page fault]"
+#define THROTTLED_NAME "[CPU quota]"
+
 enum {
-    WAIT_TARGET_BITS = 20,
+    WAIT_STACK_BITS = 26,
 };
 
 typedef struct {
     gint64 start, end;
-    gint64 wake;      /* when its cause let it go on: after `start` and before `end` */
-    const char *name; /* of the call; interned */
+    gint64 wake; /* when its cause let it go on: after `start` and before `end` */
+    guint32 label;
     /*
      * A thread's number, or NOBODY; for TIME_GPU a position in report_gpu_work. If the wait
      * is unfinished or for a CPU, this only held what it needed, and there is no `wake`.
      */
     guint32 cause;
-    guint32 stack, cause_stack; /* in Waits.stacks */
-    guint32 kind : 6;           /* TimeKind */
-    guint32 ending : 2;         /* WaitEnding */
+    guint32 stack : WAIT_STACK_BITS; /* in Waits.stacks */
+    guint32 kind : 6;                /* TimeKind */
+    guint32 cause_stack : WAIT_STACK_BITS;
+    guint32 ending : 2; /* WaitEnding */
     guint32 is_unfinished : 1;
-    guint32 wake_is_exact : 1;         /* as it also is if there is a `cause_stack` */
-    guint32 is_inferred : 1;           /* its cause was not recorded, and is told by the timing */
-    guint32 has_cuda_stack : 1;        /* then `stack` is among STACKS_OF_CUDA_CALLS */
-    guint32 target : WAIT_TARGET_BITS; /* for wait_target */
+    guint32 wake_is_exact : 1;  /* as it also is if there is a `cause_stack` */
+    guint32 is_inferred : 1;    /* its cause was not recorded, and is told by the timing */
+    guint32 has_cuda_stack : 1; /* then `stack` is among STACKS_OF_CUDA_CALLS */
 } Wait;
 
 static inline gboolean wait_was_woken(const Wait *wait)
@@ -102,35 +129,19 @@ static inline gboolean wait_timed_out(const Wait *wait)
            wait->kind != TIME_GIL && wait->kind != TIME_MONITOR && wait->kind != TIME_CHILD;
 }
 
-/* The thread blocked outside every call that was traced. */
 static inline gboolean wait_is_untraced(const Wait *wait)
 {
-    return wait->kind == TIME_BLOCKED && *wait->name == '[';
+    return wait->kind == TIME_BLOCKED && wait->label <= LABEL_UNSEEN;
 }
-
-/* The name of such a wait, and that in a Go program. */
-#define NO_TRACED_CALL "[no traced call]"
-#define GO_SCHEDULER "[Go's scheduler]"
-/* Where weft attached, it is one that ended between two looks at the thread. */
-#define UNSEEN_WAIT "[short waits]"
-
-/* The name of a wait for one. */
-#define PAGE_FAULT_NAME "[page fault]"
-
-/* That of a wait for a CPU in which the cgroup's quota was used up. */
-#define THROTTLED_NAME "[CPU quota]"
 
 static inline gboolean wait_is_throttled(const Wait *wait)
 {
-    return wait->kind == TIME_NO_CPU && g_str_equal(wait->name, THROTTLED_NAME);
+    return wait->kind == TIME_NO_CPU && wait->label == LABEL_THROTTLED;
 }
-
-/* That of one whose switches do not say which CPU it was, as perf's need not. */
-#define UNKNOWN_CPU_NAME "[CPU not recorded]"
 
 static inline gboolean wait_is_for_unknown_cpu(const Wait *wait)
 {
-    return wait->kind == TIME_NO_CPU && g_str_equal(wait->name, UNKNOWN_CPU_NAME);
+    return wait->kind == TIME_NO_CPU && wait->label == LABEL_UNKNOWN_CPU;
 }
 
 /* The page faults that a thread took in a stretch of time. */
@@ -156,16 +167,25 @@ typedef struct {
     gint64 running_time, runnable_time; /* in all, if it has no `history`; else, or if unknown, 0 */
 } WaitingThread;
 
+/* A Python file whose text told what some waits were. */
+typedef struct {
+    const char *path;
+    guint hash;
+} WaitSource;
+
 typedef struct {
     Report *report;
-    Array *threads; /* WaitingThread, by number */
-    KeySet numbers; /* of the threads, by globalTid */
-    gint64 end;     /* of the recording */
-    KeySet targets; /* the addresses of their texts */
+    Array *threads;       /* WaitingThread, by number */
+    KeySet numbers;       /* of the threads, by globalTid */
+    gint64 end;           /* of the recording */
+    Groups labels;        /* WaitLabel; its keys are there only while waits are gathered */
+    Array *time_by_stack; /* gint64: in all the waits that have it */
+    Array *sources;       /* WaitSource */
     const Stacks *stacks;
     const Stacks *sample_stacks;
     gint64 sample_period;  /* 0 if unknown */
     gboolean knows_wakers; /* the file has weft's record of who ended waits */
+    gboolean has_python;   /* its stacks show Python's frames */
     gboolean is_attached;  /* to processes that were running already */
 } Waits;
 
@@ -189,11 +209,14 @@ static inline gboolean thread_is_main(const WaitingThread *thread)
     return global_id_tid(thread->id) == global_id_pid(thread->id);
 }
 
-/* The file or socket address that it was for, or NULL. Interned. */
+static inline const char *wait_name(const Waits *waits, const Wait *wait)
+{
+    return array_index(waits->labels.records, WaitLabel, wait->label).name;
+}
+
 static inline const char *wait_target(const Waits *waits, const Wait *wait)
 {
-    return wait->target ? (const char *)(gintptr)*key_set_key(&waits->targets, wait->target - 1)
-                        : NULL;
+    return array_index(waits->labels.records, WaitLabel, wait->label).target;
 }
 
 /* Older exports do not tell a thread's last switch from one that blocks it. */
@@ -204,6 +227,9 @@ static inline gboolean wait_may_be_exit(const Waits *waits, const Wait *wait)
 
 /* Such as "cc1 slow.c", "rank 3" or "process 712". Interned. */
 const char *waits_program_name(const Waits *waits, gint64 global_id);
+
+/* Of a thread's waits, interruptions or other spans that do not overlap: some that may touch it. */
+Array spans_around(const Array *spans, TimeWindow window);
 
 /* The last wait that began before `time`, or NULL. It may have ended by then. */
 const Wait *thread_wait_before(const WaitingThread *thread, gint64 time);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/containers/gallop.h"
 #include "base/containers/merge_sort.h"
 
 Groups groups_init(size_t record_size, GDestroyNotify clear_record)
@@ -52,18 +53,22 @@ void array_merge_by_time(Array **array, Array *later)
     bulk_free(spare.bytes);
 }
 
-guint first_at_time(const Array *array, gint64 time)
+typedef struct {
+    const char *elements;
+    size_t size;
+    gint64 time;
+} TimeSearch;
+
+static inline gboolean is_earlier(guint position, const void *data)
 {
-    size_t size = array->element_size;
-    guint low = 0;
-    for (guint high = array->len; low < high;) {
-        guint middle = low + (high - low) / 2;
-        if (*(const gint64 *)(array->data + middle * size) < time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    const TimeSearch *search = data;
+    return *(const gint64 *)(search->elements + position * search->size) < search->time;
+}
+
+guint first_at_time_in(const void *elements, guint count, size_t size, gint64 time)
+{
+    guint *hint = gallop_hint(elements);
+    return *hint = gallop(count, *hint, is_earlier, &(TimeSearch){elements, size, time});
 }
 
 /* Sweeps read in order, where following each cycle would stall on every cache miss. */

@@ -32,8 +32,16 @@ void sort_by_time(Array *array);
 /* Of two that are so sorted. It takes over `later`, and may replace `*array`. */
 void array_merge_by_time(Array **array, Array *later);
 
-/* In an array that is so sorted, the position of the first element at or after `time`. */
-guint first_at_time(const Array *array, gint64 time);
+/*
+ * Among elements that are so sorted, the position of the first at or after `time`. A search near
+ * this thread's last one there takes constant time.
+ */
+guint first_at_time_in(const void *elements, guint count, size_t size, gint64 time);
+
+static inline guint first_at_time(const Array *array, gint64 time)
+{
+    return array->len ? first_at_time_in(array->data, array->len, array->element_size, time) : 0;
+}
 
 /* Moves each element to the position that `places` has for it, without a copy. It alters `places`.
  */

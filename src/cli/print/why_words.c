@@ -191,21 +191,23 @@ void describe_owner(GString *text, const Explanation *explanation, const PathSha
         g_string_append_printf(text, " (%s)", owner->str);
 }
 
-static void describe_without_cause(GString *text, const WaitGroup *group)
+static void describe_without_cause(GString *text, const Waits *waits, const WaitGroup *group)
 {
     const Wait *wait = group->longest;
     if (group->kind == TIME_CHILD && group->target) {
-        add_words(text, " in %s, polling for the child process %s", wait->name, group->target);
+        add_words(text, " in %s, polling for the child process %s", wait_name(waits, wait),
+                  group->target);
         return;
     }
     if (group->kind == TIME_PAGE_FAULT)
         add_words(text, " for a page from storage, in a page fault");
-    else if (g_str_equal(wait->name, GO_SCHEDULER))
+    else if (wait->label == LABEL_GO_SCHEDULER)
         add_words(text, " inside Go's scheduler or its system calls");
-    else if (g_str_equal(wait->name, UNSEEN_WAIT))
+    else if (wait->label == LABEL_UNSEEN)
         add_words(text, ", too briefly to be seen from outside");
     else
-        add_words(text, wait_is_untraced(wait) ? " outside any traced call" : " in %s", wait->name);
+        add_words(text, wait_is_untraced(wait) ? " outside any traced call" : " in %s",
+                  wait_name(waits, wait));
     if (group->target)
         add_words(text, " on %s", group->target);
     if (wait_timed_out(wait))
@@ -222,7 +224,7 @@ static void describe_late_rank(GString *text, const Waits *waits, const WaitGrou
     const char *rank = group->cause_time > group->time / 10 * 8
                            ? waits_program_name(waits, group->cause_process)
                            : "a rank";
-    add_words(text, " in %s for %s, which ", group->longest->name, rank);
+    add_words(text, " in %s for %s, which ", wait_name(waits, group->longest), rank);
     if (g_str_equal(group->cause, WITHOUT_CPU))
         add_words(text, "had no free CPU");
     else
@@ -246,10 +248,11 @@ static void describe_cause(GString *text, const Waits *waits, const WaitGroup *g
     else if (awaited)
         add_words(text, takes_turns ? " for %s another thread in %s" : " for %s %s", awaited,
                   group->cause);
-    else if (*group->longest->name == '[')
+    else if (*wait_name(waits, group->longest) == '[')
         add_words(text, " until woken by a thread in %s", group->cause);
     else
-        add_words(text, " in %s, for a thread in %s", group->longest->name, group->cause);
+        add_words(text, " in %s, for a thread in %s", wait_name(waits, group->longest),
+                  group->cause);
     gint64 own = global_id_process(waits_thread(waits, group->thread)->id);
     if (group->cause_process && group->cause_process != own && group->kind != TIME_CHILD) {
         add_words(text, " (");
@@ -283,9 +286,9 @@ void describe_thread(GString *text, const Waits *waits, guint32 number)
 void describe_wait(GString *text, const Waits *waits, const WaitGroup *group)
 {
     const Wait *longest = group->longest;
-    gboolean is_call =
-        group->place && *group->place == '[' && g_str_has_prefix(group->place + 1, longest->name);
-    if (!group->place || group->place == longest->name || is_call)
+    gboolean is_call = group->place && *group->place == '[' &&
+                       g_str_has_prefix(group->place + 1, wait_name(waits, longest));
+    if (!group->place || group->place == wait_name(waits, longest) || is_call)
         add_words(text, group->count == 1 ? "A thread" : "Threads");
     else
         add_words(text, "%s", group->place);
@@ -300,12 +303,12 @@ void describe_wait(GString *text, const Waits *waits, const WaitGroup *group)
         add_words(text, longest->cause == NOBODY ? " for a CPU that another program had"
                                                  : " for a CPU that another of them had");
     else if (longest->cause == NOBODY)
-        describe_without_cause(text, group);
+        describe_without_cause(text, waits, group);
     else if (group->kind == TIME_MPI)
         describe_late_rank(text, waits, group);
     else {
         if (is_call && group->kind == TIME_GPU)
-            add_words(text, " in %s", longest->name);
+            add_words(text, " in %s", wait_name(waits, longest));
         describe_cause(text, waits, group);
     }
     add_words(text, longest->is_unfinished ? ", and was still waiting at the end." : ".");

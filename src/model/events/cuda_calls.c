@@ -1,6 +1,7 @@
 #include "model/events/cuda_calls.h"
 
 #include "base/containers/arrays.h"
+#include "base/containers/gallop.h"
 #include "base/containers/merge_sort.h"
 #include "report/read/archives.h"
 
@@ -101,9 +102,17 @@ const CudaCalls *report_cuda_calls(Report *report)
     return report_cached(report, &cache);
 }
 
-static gint64 id_at(const CudaCalls *calls, const Array *positions, guint at)
+typedef struct {
+    const CudaCalls *calls;
+    const Array *positions;
+    gint64 correlation;
+} Wanted;
+
+static inline gboolean has_lower_id(guint at, const void *data)
 {
-    return cuda_call_at(calls, array_index(positions, guint32, at))->correlation;
+    const Wanted *wanted = data;
+    return cuda_call_at(wanted->calls, array_index(wanted->positions, guint32, at))->correlation <
+           wanted->correlation;
 }
 
 /* A driver call inside a runtime call can share its id. This finds the outer one. */
@@ -116,27 +125,12 @@ const CudaCall *cuda_call_find(const CudaCalls *calls, CudaCallSearch *search, g
     const Array *positions = search->positions;
     if (!positions)
         return NULL;
-    gsize low = search->at, high = low;
-    for (gsize step = 1; low && id_at(calls, positions, low - 1) >= correlation; step *= 2) {
-        high = low - 1;
-        low -= MIN(step, low);
-    }
-    for (gsize step = 1; high < positions->len && id_at(calls, positions, high) < correlation;
-         step *= 2) {
-        low = high + 1;
-        high = MIN(high + step, positions->len);
-    }
-    while (low < high) {
-        gsize middle = low + (high - low) / 2;
-        if (id_at(calls, positions, middle) < correlation)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    search->at = low;
-    return low < positions->len && id_at(calls, positions, low) == correlation
-               ? cuda_call_at(calls, array_index(positions, guint32, low))
-               : NULL;
+    search->at =
+        gallop(positions->len, search->at, has_lower_id, &(Wanted){calls, positions, correlation});
+    const CudaCall *call = search->at < positions->len
+                               ? cuda_call_at(calls, array_index(positions, guint32, search->at))
+                               : NULL;
+    return call && call->correlation == correlation ? call : NULL;
 }
 
 const CudaCall *report_cuda_call(Report *report, gint64 global_id, gint64 correlation)

@@ -483,20 +483,29 @@ static void write_loaded(Archive *archive, void *data)
     loaded->cache->transfer(archive, loaded->report, loaded->value);
 }
 
-/* What was just written is read back too, which frees its memory for the next. */
-static void load_entry(Report *report, const ReportCache *cache, CacheEntry *entry)
+static void read_entry(Report *report, const ReportCache *cache, CacheEntry *entry)
 {
-    entry->archive = cache->kind ? report_archive_open(report, cache->kind) : NULL;
-    if (!entry->archive) {
-        entry->value = cache->load(report);
-        Loaded loaded = {report, cache, entry->value};
-        if (!cache->kind ||
-            !(entry->archive = report_archive_create(report, cache->kind, write_loaded, &loaded)))
-            return;
-        cache->free(entry->value);
-    }
     entry->value = g_malloc0(cache->size);
     cache->transfer(entry->archive, report, entry->value);
+}
+
+static void load_entry(Report *report, const ReportCache *cache, CacheEntry *entry)
+{
+    if (cache->kind && (entry->archive = report_archive_open(report, cache->kind))) {
+        read_entry(report, cache, entry);
+        if (!cache->is_current || cache->is_current(report, entry->value))
+            return;
+        cache->free(entry->value);
+        g_clear_pointer(&entry->archive, archive_close);
+    }
+    entry->value = cache->load(report);
+    Loaded loaded = {report, cache, entry->value};
+    /* What was just written is read back, which frees its memory for the next. */
+    if (cache->kind &&
+        (entry->archive = report_archive_create(report, cache->kind, write_loaded, &loaded))) {
+        cache->free(entry->value);
+        read_entry(report, cache, entry);
+    }
 }
 
 const void *report_cached(Report *report, const ReportCache *cache)

@@ -83,6 +83,8 @@ typedef struct {
     const char *kind;
     size_t size;
     void (*transfer)(Archive *archive, Report *report, void *value);
+    /* If it depends on more than the file: whether what was read from an archive still holds. */
+    gboolean (*is_current)(Report *report, const void *value);
 } ReportCache;
 /* `cache` must be static: its address is the key. `load` may use other caches. */
 const void *report_cached(Report *report, const ReportCache *cache);
