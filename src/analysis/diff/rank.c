@@ -124,11 +124,10 @@ static gint64 bits_of(double amount)
 /* It agrees with compare_entries, which then has only the close cases to decide. */
 static SorterKey rough_key(const DiffEntry *entry)
 {
-    gint64 group = (gint64)group_of(entry) << 33, score = (bits_of(entry->score) >> 31) + 1;
-    if (entry->score > 0)
-        return (SorterKey){group - (1LL << 32) - score};
-    gint64 change = bits_of(scaled(entry, ABS(diff_change(entry))));
-    return (SorterKey){group - (change >> 31), change};
+    double change = scaled(entry, ABS(diff_change(entry)));
+    gint64 tier = entry->score > 0 ? 0 : change > 0 ? 1 : 2;
+    gint64 bits = bits_of(tier == 0 ? entry->score : tier == 1 ? change : diff_size(entry));
+    return (SorterKey){(((gint64)group_of(entry) * 3 + tier) << 32) - (bits >> 31), bits};
 }
 
 static void sort_entries(Diff *diff)

@@ -25,8 +25,8 @@ struct SummarySource {
     const char *value;    /* the column to sum; by default, end - start */
     EventFlags flags;     /* such as ONLY_FINISHED */
     gboolean gpu_markers; /* those of the table, and not its other rows */
-    /* With :folded, the key at this position is a range's name, whose suffix does not count. */
-    guint folded_key;
+    gboolean folds; /* a text among the keys is a range's name, whose suffix :folded leaves out */
+    guint process_key; /* unless 0, the position of a globalTid whose process alone matters */
 };
 
 struct SummarySpec {

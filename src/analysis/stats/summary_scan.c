@@ -4,8 +4,12 @@
 enum {
     /* Where nearly every row has a name of its own, remembering them all would gain nothing. */
     MAX_REMEMBERED_KEYS = 1 << 17,
-    /* Values are added in batches, so that no store holds up the look-up of the next row. */
-    BATCH_SIZE = 256,
+    MIN_REMEMBERED_KEYS = 1 << 10,
+    SHORT_TEXT_WORDS = 4,
+    MAX_SHORT_KEYS = 5,
+    RECENT_BITS = 12,
+    ROWS_BEFORE_RECENT = 4096,
+    BATCH_SIZE = 128,
 };
 
 /* What `group_of_key` has, apart from groups. */
@@ -15,33 +19,33 @@ enum {
     FIRST_GROUP,
 };
 
-/* Lays numbers and texts end to end as the words of a key. */
-typedef struct {
-    gint64 *words;
-    size_t length, capacity;
-} KeyBuffer;
-
-static inline gint64 *key_extend(KeyBuffer *key, size_t words)
+/*
+ * Word `position` of a text. Words overlap at its end, and beyond that repeat the last, so that
+ * texts of many lengths take the same branches. It identifies the text only with its length.
+ */
+static inline gint64 word_of_text(const char *text, size_t length, size_t position)
 {
-    if (G_UNLIKELY(key->length + words > key->capacity)) {
-        key->capacity = 2 * (key->length + words);
-        key->words = g_renew(gint64, key->words, key->capacity);
+    if (length >= 8) {
+        gint64 word;
+        memcpy(&word, text + MIN(8 * position, length - 8), 8);
+        return word;
     }
-    key->length += words;
-    return key->words + key->length - words;
+    if (length < 4)
+        return length
+                   ? (guint8)*text << 16 | (guint8)text[length / 2] << 8 | (guint8)text[length - 1]
+                   : 0;
+    guint32 first, last;
+    memcpy(&first, text, 4);
+    memcpy(&last, text + length - 4, 4);
+    return (gint64)((guint64)first << 32 | last);
 }
 
-/* Word by word: hashing would stall on words that memcpy had just stored in pieces. */
-static inline void key_append_text(KeyBuffer *key, const char *text, size_t length)
-{
-    gint64 *words = key_extend(key, 1 + length / 8);
-    for (; length >= 8; length -= 8, text += 8)
-        memcpy(words++, text, 8);
-    guint64 tail = length;
-    while (length)
-        tail = tail << 8 | (guint8)text[--length];
-    *words = (gint64)tail;
-}
+/* A row's keys in a constant length, which takes no loop to hash or compare. */
+typedef struct {
+    guint32 shape; /* the types, and the length of the one text; 0 if the keys do not fit */
+    guint32 group;
+    gint64 words[MAX_SHORT_KEYS + SHORT_TEXT_WORDS];
+} ShortKey;
 
 typedef struct {
     const StatsQuery *query;
@@ -52,118 +56,207 @@ typedef struct {
 /* One thread's share of a scan. */
 typedef struct {
     const ScanJob *job;
+    EventScan *scan;
     GroupStore *store;
-    KeyBuffer key;
+    size_t key_count;
+    gint64 key_masks[MAX_SHORT_KEYS];
+    Array *key; /* room for one */
     KeySet keys_seen;
     Array *group_of_key;
-    ScanValue *folded; /* room for a row's keys, if one is to be folded */
+    size_t most_keys, rows_seen;
+    guint groups_before; /* the first of those keys */
+    gboolean folds;
+    ShortKey *recent; /* by hash; NULL until the table has proved long */
 } ScanPart;
 
-/* Otherwise each of PyTorch's ranges would be a new key. */
-static const ScanValue *fold_keys(ScanPart *part, const ScanValue *keys, size_t count)
+/* Without this, each of PyTorch's ranges would be a new key. */
+static inline size_t length_of_text(const ScanPart *part, const ScanValue *text)
 {
-    guint position = part->job->source->folded_key;
-    const ScanValue *name = &keys[position];
-    size_t length = name->text ? nvtx_folded_length(name->text, name->length) : name->length;
-    if (length == name->length)
-        return keys;
-    memcpy(part->folded, keys, count * sizeof *keys);
-    part->folded[position].length = length;
-    return part->folded;
+    return part->folds ? nvtx_folded_length(text->text, text->length) : text->length;
 }
 
 /* A key is the types of the values, then their integers or lengths, then any texts. */
-G_ALWAYS_INLINE static inline guint32 number_keys(ScanPart *part, const ScanValue *keys,
-                                                  size_t count)
+static guint32 number_keys(ScanPart *part, const ScanValue *keys, size_t count)
 {
-    KeyBuffer *key = &part->key;
-    key->length = 0;
-    gint64 *words = key_extend(key, 1 + count), types = 0;
-    gboolean has_text = FALSE;
+    Array *key = array_set_size(array_set_size(part->key, 0), 1 + count);
     for (size_t i = 0; i < count; i++) {
-        types = types << 2 | keys[i].type;
-        words[1 + i] = keys[i].integer + keys[i].length;
-        has_text |= keys[i].type == VALUE_TEXT;
+        size_t length = keys[i].text ? length_of_text(part, &keys[i]) : 0;
+        array_index(key, gint64, 0) = array_index(key, gint64, 0) << 2 | keys[i].type;
+        array_index(key, gint64, 1 + i) = keys[i].integer + (gint64)length;
+        gint64 *words = array_extend(key, (length + 7) / 8);
+        for (size_t word = 0; 8 * word < length; word++)
+            words[word] = word_of_text(keys[i].text, length, word);
     }
-    words[0] = types;
-    if (!has_text)
-        return key_set_add(&part->keys_seen, words, 1 + count);
-    for (size_t i = 0; i < count; i++) {
-        if (keys[i].text)
-            key_append_text(key, keys[i].text, keys[i].length);
-    }
-    return key_set_add(&part->keys_seen, key->words, key->length);
+    return key_set_add(&part->keys_seen, (const gint64 *)key->data, key->len);
 }
 
-static guint32 label_event(ScanPart *part, const TimedEvent *event)
+static guint32 label_event(ScanPart *part, const BriefEvent *event)
 {
     const SummarySource *source = part->job->source;
     Value labels[MAX_LABELS] = {0};
-    gboolean counts = source->keys ? source->label(source, part->job->query, event->columns, labels)
-                                   : set_labels(source, labels, event->name);
+    gboolean counts =
+        source->keys ? source->label(source, part->job->query, event->columns, labels)
+                     : set_labels(source, labels, event_scan_name(part->scan, event->name_number));
     return counts ? FIRST_GROUP + group_store_find(part->store, labels) : LEFT_OUT;
 }
 
-typedef struct {
-    guint32 group;
-    gint64 value;
-} Pending;
-
-G_ALWAYS_INLINE static inline size_t read_batch(ScanPart *part, EventScan *scan, size_t key_count,
-                                                Pending *batch)
+static inline guint32 group_of_number(ScanPart *part, const BriefEvent *event, guint32 number)
 {
-    const SummarySource *source = part->job->source;
-    size_t count = 0;
-    for (const TimedEvent *event; count < BATCH_SIZE && (event = event_scan_next(scan));) {
-        if (source->value && scan_is_null(&event->columns[key_count]))
-            continue;
-        const ScanValue *keys =
-            G_UNLIKELY(part->folded) ? fold_keys(part, event->columns, key_count) : event->columns;
-        guint32 *group =
-            array_slot(part->group_of_key,
-                       source->keys ? number_keys(part, keys, key_count) : event->name_number);
-        if (G_UNLIKELY(*group == NOT_LABELLED))
-            *group = label_event(part, event);
-        batch[count++] = (Pending){*group, source->value ? event->columns[key_count].integer
-                                                         : event_duration(event)};
-    }
-    return count;
+    guint32 *group = array_slot(part->group_of_key, number);
+    return G_LIKELY(*group != NOT_LABELLED) ? *group : (*group = label_event(part, event));
 }
 
-static void add_batch(const ScanPart *part, const Pending *batch, size_t count)
+G_GNUC_NO_INLINE static guint32 group_of_keys(ScanPart *part, const BriefEvent *event)
 {
+    return group_of_number(part, event, number_keys(part, event->columns, part->key_count));
+}
+
+/* Returns where it would be among the recent ones. */
+G_ALWAYS_INLINE static inline ShortKey *make_short_key(const ScanPart *part, const ScanValue *keys,
+                                                       size_t count, ShortKey *key)
+{
+    guint32 shape = 1, text_count = 0;
+    const ScanValue *text = NULL;
+    guint64 hash = 0;
+    for (size_t i = 0; i < count; i++) {
+        shape = shape << 2 | keys[i].type;
+        key->words[i] = keys[i].integer & part->key_masks[i];
+        hash = (hash << 13 | hash >> 51) + key->words[i];
+        text = keys[i].text ? &keys[i] : text;
+        text_count += keys[i].text != NULL;
+    }
+    /* A single key is mostly an id, and those are consecutive. */
+    if (count == 1) {
+        key->shape = text ? 0 : shape;
+        return &part->recent[hash % (1 << RECENT_BITS)];
+    }
+    size_t length = text ? length_of_text(part, text) : 0;
+    key->shape = text_count > 1 || length > 8 * SHORT_TEXT_WORDS ? 0 : shape | length << 16;
+    for (size_t i = 0; i < SHORT_TEXT_WORDS; i++) {
+        key->words[count + i] = word_of_text(text ? text->text : "", length, i);
+        hash = (hash << 13 | hash >> 51) + key->words[count + i];
+    }
+    hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15;
+    return &part->recent[hash >> (64 - RECENT_BITS)];
+}
+
+/* All the keys come first, so that the processor fetches their places side by side. */
+G_ALWAYS_INLINE static inline void group_by_short_keys(ScanPart *part, const BriefEvent *events,
+                                                       size_t count, size_t key_count,
+                                                       guint32 *groups)
+{
+    ShortKey keys[BATCH_SIZE], *places[BATCH_SIZE];
+    size_t length = key_count == 1 ? 1 : key_count + SHORT_TEXT_WORDS;
+    for (size_t i = 0; i < count; i++) {
+        places[i] = make_short_key(part, events[i].columns, key_count, &keys[i]);
+        __builtin_prefetch(places[i]);
+        __builtin_prefetch(&places[i]->words[length - 1]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        ShortKey *recent = places[i];
+        gint64 difference = (recent->shape ^ keys[i].shape) | !keys[i].shape;
+        for (size_t word = 0; word < length; word++)
+            difference |= recent->words[word] ^ keys[i].words[word];
+        if (G_UNLIKELY(difference)) {
+            recent->group = group_of_keys(part, &events[i]);
+            recent->shape = keys[i].shape;
+            memcpy(recent->words, keys[i].words, length * sizeof *recent->words);
+        }
+        groups[i] = recent->group;
+    }
+}
+
+static void add_durations(ScanPart *part, const BriefEvent *events, size_t count)
+{
+    guint32 groups[BATCH_SIZE];
+    size_t key_count = part->key_count;
+    if (!part->job->source->keys) {
+        for (size_t i = 0; i < count; i++)
+            groups[i] = group_of_number(part, &events[i], events[i].name_number);
+    } else if (!part->recent) {
+        for (size_t i = 0; i < count; i++)
+            groups[i] = group_of_keys(part, &events[i]);
+    } else if (key_count == 1) {
+        /* The compiler unrolls the loops for the counts that kernels and ranges have. */
+        group_by_short_keys(part, events, count, 1, groups);
+    } else if (key_count == MAX_SHORT_KEYS) {
+        group_by_short_keys(part, events, count, MAX_SHORT_KEYS, groups);
+    } else {
+        group_by_short_keys(part, events, count, key_count, groups);
+    }
     Series *series = (Series *)part->store->series->data;
-    for (const Pending *pending = batch; pending < batch + count; pending++) {
-        if (pending->group != LEFT_OUT)
-            series_add(&series[pending->group - FIRST_GROUP], pending->value);
+    for (size_t i = 0; i < count; i++) {
+        if (groups[i] != LEFT_OUT)
+            series_add(&series[groups[i] - FIRST_GROUP], events[i].duration);
+    }
+}
+
+/* The values of a column take the place of the durations. */
+static void add_column(ScanPart *part, const BriefEvent *events, size_t count)
+{
+    BriefEvent valued[BATCH_SIZE];
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        const ScanValue *value = &events[i].columns[part->key_count];
+        valued[kept] = events[i];
+        valued[kept].duration = value->integer;
+        kept += !scan_is_null(value);
+    }
+    add_durations(part, valued, kept);
+}
+
+static void forget_keys(ScanPart *part)
+{
+    key_set_empty(&part->keys_seen);
+    g_clear_pointer(&part->recent, g_free);
+    array_set_size(part->group_of_key, 0);
+    part->rows_seen = 0;
+    part->groups_before = part->store->series->len;
+}
+
+static void make_room(ScanPart *part, size_t rows)
+{
+    KeySet *keys = &part->keys_seen;
+    part->rows_seen += rows;
+    if (!part->recent && part->rows_seen >= ROWS_BEFORE_RECENT && part->job->source->keys &&
+        part->key_count <= MAX_SHORT_KEYS)
+        part->recent = g_new0(ShortKey, 1 << RECENT_BITS);
+    if (group_store_make_room(part->store, rows, key_set_bytes(keys))) {
+        if (keys->count > MIN_REMEMBERED_KEYS)
+            key_set_clear(keys);
+        forget_keys(part);
+    } else if (keys->count > part->most_keys && keys->count > part->rows_seen / 2) {
+        gboolean are_new = part->store->series->len - part->groups_before > keys->count / 2;
+        if (part->most_keys == MAX_REMEMBERED_KEYS)
+            key_set_clear(keys);
+        part->most_keys = are_new ? MIN_REMEMBERED_KEYS : MAX_REMEMBERED_KEYS;
+        forget_keys(part);
     }
 }
 
 static void scan_part(EventScan *scan, guint index, void *data)
 {
     const ScanJob *job = data;
-    ScanPart part = {job, &job->stores[index], .group_of_key = array_new(sizeof(guint32))};
-    size_t key_count = event_scan_column_count(scan) - (job->source->value != NULL);
-    if (job->source->folded_key && job->query->variants & VARIANT_FOLDED)
-        part.folded = g_new(ScanValue, key_count);
-    Pending batch[BATCH_SIZE];
-    size_t count, rows = 0;
-    do {
-        /* The compiler unrolls the hashing for the counts that kernels and ranges have. */
-        count = key_count == 1   ? read_batch(&part, scan, 1, batch)
-                : key_count == 5 ? read_batch(&part, scan, 5, batch)
-                                 : read_batch(&part, scan, key_count, batch);
-        add_batch(&part, batch, count);
-        rows += count;
-        if (group_store_make_room(part.store, count, key_set_bytes(&part.keys_seen)) ||
-            (part.keys_seen.count > MAX_REMEMBERED_KEYS && part.keys_seen.count > rows / 2)) {
-            key_set_clear(&part.keys_seen);
-            array_set_size(part.group_of_key, 0);
-            rows = 0;
-        }
-    } while (count == BATCH_SIZE);
-    g_free(part.key.words);
-    g_free(part.folded);
+    const SummarySource *source = job->source;
+    ScanPart part = {job,
+                     scan,
+                     &job->stores[index],
+                     event_scan_column_count(scan) - (source->value != NULL),
+                     .key = array_new(sizeof(gint64)),
+                     .group_of_key = array_new(sizeof(guint32)),
+                     .most_keys = MAX_REMEMBERED_KEYS,
+                     .folds = source->folds && job->query->variants & VARIANT_FOLDED};
+    for (guint i = 0; i < MAX_SHORT_KEYS; i++)
+        part.key_masks[i] = i && i == source->process_key ? global_id_process(-1) : -1;
+    size_t count;
+    for (const BriefEvent *events; (events = event_scan_next_batch(scan, &count));) {
+        for (size_t done = 0; done < count; done += BATCH_SIZE)
+            (source->value ? add_column : add_durations)(&part, events + done,
+                                                         MIN(count - done, BATCH_SIZE));
+        make_room(&part, count);
+    }
+    g_free(part.recent);
+    array_unref(part.key);
     key_set_clear(&part.keys_seen);
     array_unref(part.group_of_key);
     group_store_empty_table(part.store);

@@ -23,7 +23,7 @@ static gboolean label_range(const SummarySource *source, const StatsQuery *query
 
 #define RANGES(style) \
     SOURCES({"NVTX_EVENTS", "eventType, globalTid, domainId, text, textId", label_range, style, \
-             .folded_key = 3})
+             .folds = TRUE, .process_key = 1})
 
 static const SummarySpec all_ranges = {"Instances", {{"Style"}, {"Range"}}, RANGES(NULL)};
 static const SummarySpec push_pop = {"Instances", {{"Range"}}, RANGES("PushPop")};
