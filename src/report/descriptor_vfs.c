@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/scratch.h"
+
 #include "base/error.h"
 
 #define VFS_NAME "weft"
@@ -183,6 +185,9 @@ static void *register_vfs(void *unused G_GNUC_UNUSED)
     /* Counting takes one lock at every allocation of every thread. */
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
     system_vfs = sqlite3_vfs_find(NULL);
+    /* SQLite would follow TMPDIR into memory, where a large sort cannot go. */
+    if (!g_getenv("SQLITE_TMPDIR") && !g_str_equal(scratch_folder(), g_get_tmp_dir()))
+        sqlite3_temp_directory = sqlite3_mprintf("%s", scratch_folder());
     vfs = *system_vfs;
     vfs.zName = VFS_NAME;
     vfs.szOsFile = MAX(vfs.szOsFile, (int)sizeof(File));

@@ -75,7 +75,7 @@ Findings *rule_run(const RuleRequest *request, Report *report, TimeWindow window
 
     Findings *findings = g_new(Findings, 1);
     *findings = (Findings){
-        table, g_new(Finding, entries->len), ranking.count, ranking.cost, had_data, rule};
+        table, bulk_new(Finding, entries->len), ranking.count, ranking.cost, had_data, rule};
     for (guint i = 0; i < entries->len; i++) {
         const Entry *entry = &array_index(entries, Entry, i);
         findings->findings[i] = entry->finding;
@@ -91,6 +91,6 @@ void findings_free(Findings *findings)
     if (!findings)
         return;
     table_free(findings->table);
-    g_free(findings->findings);
+    bulk_free(findings->findings);
     g_free(findings);
 }

@@ -1,7 +1,9 @@
 #include "analysis/rules/stutter_causes.h"
 
 #include "analysis/stats/common.h"
+#include "base/containers/seek.h"
 #include "model/events/call_filter.h"
+#include "model/events/range_tracks.h"
 #include "model/events/thread_states.h"
 #include "model/stacks/sampling.h"
 #include "model/stacks/stacks.h"
@@ -48,7 +50,8 @@ typedef struct {
     Report *report;
     Array *watched; /* by series, which are by process, and then by time */
     Groups first_of_process;
-    Groups tallies; /* by watched frame, kind and name */
+    Groups tallies;  /* by watched frame, kind and name */
+    TimeWindow time; /* from the first watched frame to the last */
 } Search;
 
 static Watched *watched_at(const Search *search, guint position)
@@ -78,6 +81,8 @@ static void watch_frames(Search *search, Array *stutters)
     for (guint i = search->watched->len; i--;) {
         Watched *own = watched_at(search, i);
         const Watched *next = i + 1 < search->watched->len ? own + 1 : NULL;
+        search->time = (TimeWindow){MIN(search->time.start, own->present->span.start),
+                                    MAX(search->time.end, own->present->span.end)};
         own->surface_end = next && next->surface == own->surface ? next->surface_end : i + 1;
         own->process_end =
             next && next->surface->process == own->surface->process ? next->process_end : i + 1;
@@ -141,7 +146,7 @@ static void add_table(Search *search, const TimedTable *table, CauseKind own_kin
     g_auto(CallFilter) compiles = call_filter_new(report, COMPILING_CALLS);
     g_auto(CallFilter) waits = call_filter_new(report, WAITING_CALLS);
     g_autoptr(EventScan) scan =
-        event_scan_new(report, table, ALL_TIME, WITH_THREAD | WITH_NAME, NULL);
+        event_scan_new(report, table, search->time, WITH_THREAD | WITH_NAME, NULL);
     for (const TimedEvent *event; (event = event_scan_next(scan));) {
         const char *name = event->name;
         Candidate candidate = {
@@ -168,11 +173,18 @@ static void add_cpu_side(Search *search)
     Report *report = search->report;
     add_table(search, timed_table("OSRT_API"), CAUSE_OS_CALL, CAUSE_NONE);
     add_table(search, timed_table("PROFILER_OVERHEAD"), CAUSE_PROFILER, CAUSE_NONE);
-    foreach(const NvtxRange, range, report_nvtx_ranges(report)) add_own(
-        search, range->start, range->end, range->label->thread, range->label->text, CAUSE_RANGE);
+    g_autoptr(RangeTracks) ranges = range_tracks_read(report, &(RangeQuery){search->time});
+    foreach(const RangeTrack, track, ranges->tracks)
+    {
+        g_auto(RangeReader) reader = range_reader_init(ranges, track);
+        for (const NvtxRange *range; (range = range_reader_next(&reader));)
+            add_own(search, range->start, range->end, track->thread, range->label->text,
+                    CAUSE_RANGE);
+    }
     foreach(const ThreadHistory, history, report_thread_histories(report))
     {
-        foreach(const ActivitySpan, span, history->spans)
+        Array spans = slice_by_time(history->spans, search->time.start, search->time.end);
+        foreach(const ActivitySpan, span, &spans)
         {
             if (span->activity == ACTIVITY_PREEMPTED)
                 add_own(search, span->start, span->end, history->thread, NULL, CAUSE_NO_CPU);
@@ -181,8 +193,10 @@ static void add_cpu_side(Search *search)
 
     gint64 period = sampled_event_of(report).name ? 0 : MIN(sample_period_of(report), G_MAXINT32);
     const Stacks *stacks = report_stacks(report, STACKS_OF_SAMPLES);
-    g_autofree const char **names = g_new0(const char *, stacks->stack_count);
-    foreach(const Sample, sample, report_samples(report))
+    bulk_autofree const char **names = bulk_new0(const char *, stacks->stack_count);
+    /* A sample stands for the time before it. */
+    Array samples = slice_by_time(report_samples(report), search->time.start, G_MAXINT64);
+    foreach(const Sample, sample, &samples)
     {
         const char **name = &names[sample->stack];
         const Frame *caller = *name ? NULL : stacks_own_caller(stacks, sample->stack);
@@ -235,8 +249,11 @@ void find_causes(Report *report, Array *stutters)
     if (!stutters->len)
         return;
     g_autoptr(Array) watched = array_new(sizeof(Watched));
-    Search search = {report, watched, groups_init(sizeof(guint), NULL),
-                     groups_init(sizeof(WatchedCause), NULL)};
+    Search search = {report,
+                     watched,
+                     groups_init(sizeof(guint), NULL),
+                     groups_init(sizeof(WatchedCause), NULL),
+                     {G_MAXINT64, G_MININT64}};
     watch_frames(&search, stutters);
     for (const GraphicsApi *api = graphics_apis; api->name; api++) {
         add_table(&search, timed_table(api->calls), CAUSE_CALL, CAUSE_CALL_ELSEWHERE);

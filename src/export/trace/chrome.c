@@ -2,6 +2,10 @@
 #include "base/json.h"
 #include "export/trace/trace.h"
 
+enum {
+    MAX_QUOTED_TEXTS = 1 << 16,
+};
+
 /* A node of "stackFrames". Its id is its position plus one. */
 typedef struct {
     guint32 parent; /* 0 for none */
@@ -12,7 +16,7 @@ typedef struct {
     Sink *sink;
     Report *report;
     Trace *trace;
-    GPtrArray *quoted; /* by TraceText */
+    GPtrArray *quoted; /* the first texts, which are the commonest */
     GPtrArray *places; /* "pid":1,"tid":2 by track */
     KeySet stack_keys, node_keys;
     Array *node_of_stack; /* guint32, by number in `stack_keys` */
@@ -21,6 +25,11 @@ typedef struct {
 
 static void write_text(Chrome *chrome, TraceText text)
 {
+    if (G_UNLIKELY(text >= MAX_QUOTED_TEXTS)) {
+        const char *plain = trace_text(chrome->trace, text);
+        sink_json_text(chrome->sink, plain, strlen(plain));
+        return;
+    }
     while (text >= chrome->quoted->len)
         g_ptr_array_add(chrome->quoted, json_quote(trace_text(chrome->trace, chrome->quoted->len)));
     sink_text(chrome->sink, chrome->quoted->pdata[text]);

@@ -1,6 +1,7 @@
 /* What the files of this folder share: the readers fill a Trace, and play.c empties it. */
 #pragma once
 
+#include "base/containers/texts.h"
 #include "export/trace/trace.h"
 #include "model/events/timed_tables.h"
 
@@ -15,8 +16,9 @@ struct Trace {
     TimeWindow window;
     Sorter *events;
 
-    GHashTable *text_numbers;
-    GPtrArray *texts;
+    TextStore text_store;
+    Array *texts;             /* const char *, by TraceText */
+    GHashTable *text_numbers; /* of the recent ones */
 
     GPtrArray *tracks;
     KeySet track_keys; /* a key's number is its track's */

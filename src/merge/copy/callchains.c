@@ -129,9 +129,8 @@ void copy_stacks(Copy *copy, const char *table, IdMap *ids)
         copy_callchain_table(copy, source, ids);
     } else {
         const IdMap *dense = copy_table(copy, "WEFT_STACKS");
-        for (guint32 i = 0; i < dense->keys.count; i++)
-            *id_map_slot(ids, *key_set_key(&dense->keys, i)) =
-                array_index(dense->values, gint64, i);
+        for (guint32 i = 0; i < dense->values->len; i++)
+            *id_map_slot(ids, id_map_key(dense, i)) = array_index(dense->values, gint64, i);
     }
 }
 
@@ -141,8 +140,8 @@ void copy_sample_callchains(Copy *copy)
         return;
     const IdMap *samples = copy_table(copy, "COMPOSITE_EVENTS");
     const IdMap *stacks = copy_table(copy, callchain_tables[STACK_SOURCE_SAMPLE]);
-    for (guint32 i = 0; i < samples->keys.count; i++) {
-        gint64 stack = id_map_find(stacks, *key_set_key(&samples->keys, i));
+    for (guint32 i = 0; i < samples->values->len; i++) {
+        gint64 stack = id_map_find(stacks, id_map_key(samples, i));
         if (stack)
             MERGE_ADD(copy->merge, WEFT_SAMPLES,
                       .id = value_int(array_index(samples->values, gint64, i)),

@@ -7,8 +7,11 @@
 
 /* From an input's numbers to the output's. */
 typedef struct {
-    KeySet keys;
-    Array *values; /* gint64 */
+    Array *values; /* gint64, in order of first use */
+    /* The keys of a large table count up, and need no hashing for as long as they do. */
+    guint64 first_key;
+    guint32 consecutive;
+    KeySet other_keys;
 } IdMap;
 
 typedef struct {
@@ -56,10 +59,18 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(IdMap, id_map_free)
 /* It is 0 for a new key, and valid until the next call. */
 static inline gint64 *id_map_slot(IdMap *map, gint64 key)
 {
-    guint32 number = key_set_add(&map->keys, &key, 1);
+    if (!map->values->len)
+        map->first_key = key;
+    guint64 number = key - map->first_key;
+    if (number == map->values->len && number == map->consecutive)
+        map->consecutive++;
+    if (number >= map->consecutive)
+        number = map->consecutive + key_set_add(&map->other_keys, &key, 1);
     return G_LIKELY(number < map->values->len) ? &array_index(map->values, gint64, number)
                                                : array_slot(map->values, number);
 }
+/* The key of the value at that position. */
+gint64 id_map_key(const IdMap *map, guint32 position);
 /* 0 if it is absent. */
 gint64 id_map_find(const IdMap *map, gint64 key);
 

@@ -131,9 +131,9 @@ static void read_switches(Copy *copy)
     gint64 end = copy->input->duration;
     g_autoptr(Scan) scan = scan_new(copy->report, "SCHED_EVENTS", "globalTid, start, isSchedIn");
     for (const ScanValue *row; (row = scan_next(scan));) {
-        guint32 known = firsts->keys.count;
+        guint32 known = firsts->values->len;
         gint64 *first = id_map_slot(firsts, row[0].integer), time = row[1].integer;
-        if (firsts->keys.count > known || time < *first) {
+        if (firsts->values->len > known || time < *first) {
             *first = time;
             *id_map_slot(copy->first_switch_ins, row[0].integer) = row[2].integer ? time : 0;
         }
@@ -141,9 +141,9 @@ static void read_switches(Copy *copy)
     }
     if (report_has_rows(copy->report, "WEFT_THREADS"))
         return;
-    for (guint32 i = 0; i < firsts->keys.count; i++)
+    for (guint32 i = 0; i < firsts->values->len; i++)
         MERGE_ADD(copy->merge, WEFT_THREADS,
-                  .globalTid = value_int(copy_global_id(copy, *key_set_key(&firsts->keys, i))),
+                  .globalTid = value_int(copy_global_id(copy, id_map_key(firsts, i))),
                   .start =
                       value_int(merged_time(copy->clock, array_index(firsts->values, gint64, i))),
                   .end = value_int(merged_time(copy->clock, end)));
@@ -249,9 +249,9 @@ void copy_gpu_names(Copy *copy)
                                    !report_table_name(report, "TARGET_INFO_CUDA_GPU")))
         return;
     const IdMap *processes = copy->processes;
-    for (guint32 i = 0; i < processes->keys.count; i++) {
+    for (guint32 i = 0; i < processes->values->len; i++) {
         for (gint64 device = 0; device < MAX_GPUS; device++) {
-            const char *name = report_gpu_name(report, *key_set_key(&processes->keys, i), device);
+            const char *name = report_gpu_name(report, id_map_key(processes, i), device);
             if (name)
                 MERGE_ADD(copy->merge, WEFT_PROCESS_GPUS,
                           value_int(array_index(processes->values, gint64, i)), value_int(device),

@@ -18,15 +18,24 @@ void id_map_free(IdMap *map)
 {
     if (!map)
         return;
-    key_set_clear(&map->keys);
+    key_set_clear(&map->other_keys);
     array_unref(map->values);
     g_free(map);
 }
 
+gint64 id_map_key(const IdMap *map, guint32 position)
+{
+    return position < map->consecutive
+               ? (gint64)(map->first_key + position)
+               : *key_set_key(&map->other_keys, position - map->consecutive);
+}
+
 gint64 id_map_find(const IdMap *map, gint64 key)
 {
-    guint32 number = key_set_find(&map->keys, &key, 1);
-    return number == KEY_ABSENT ? 0 : array_index(map->values, gint64, number);
+    if (key - map->first_key < map->consecutive)
+        return array_index(map->values, gint64, key - map->first_key);
+    guint32 number = key_set_find(&map->other_keys, &key, 1);
+    return number == KEY_ABSENT ? 0 : array_index(map->values, gint64, map->consecutive + number);
 }
 
 gint64 copy_string(Copy *copy, gint64 id)
@@ -69,7 +78,7 @@ gint64 copy_host(Copy *copy, gint64 global_id)
     /* Some rows leave the host out, and Nsight gives its own messages a negative one. */
     gint64 *host = id_map_slot(copy->hosts, global_id_host(MAX(global_id, GLOBAL_ID_THIS_HOST)));
     if (!*host)
-        *host = add_host(copy, copy->hosts->keys.count == 1 ? copy->input->host_name : NULL);
+        *host = add_host(copy, copy->hosts->values->len == 1 ? copy->input->host_name : NULL);
     return *host;
 }
 

@@ -159,7 +159,7 @@ typedef struct {
 
 static End *load_ends(const Traffic *traffic, const Run *run)
 {
-    End *ends = g_new(End, run->count);
+    End *ends = bulk_new(End, run->count);
     spool_read(traffic->ends, run->offset, ends, run->count * sizeof *ends);
     return ends;
 }
@@ -168,8 +168,8 @@ static void pair_one_way(Pairing *pairing, const Run *from, const Run *to)
 {
     if (from->input == to->input || from->kind == OPERATION_RECEIVE)
         return;
-    g_autofree End *sources = load_ends(pairing->traffic, from);
-    g_autofree End *targets = load_ends(pairing->traffic, to);
+    bulk_autofree End *sources = load_ends(pairing->traffic, from);
+    bulk_autofree End *targets = load_ends(pairing->traffic, to);
     g_autoptr(Array) transits = array_sized_new(sizeof(Transit), from->count);
     for (guint s = 0, t = 0; s < from->count && t < to->count;) {
         const End *source = &sources[s], *target = &targets[t];

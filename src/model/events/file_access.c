@@ -2,17 +2,17 @@
 
 #include <math.h>
 
-#include "base/containers/arrays.h"
+#include "base/containers/serial_map.h"
 
 static void *load_paths(Report *report)
 {
-    Groups *paths = g_new(Groups, 1);
-    *paths = groups_init(sizeof(const char *), NULL);
+    SerialMap *paths = g_new(SerialMap, 1);
+    *paths = serial_map_init(sizeof(const char *));
     g_autoptr(Scan) scan =
         scan_new(report, "OSRT_FILE_ACCESS_DESCRIPTORS", "fileAccessId, filePath");
     for (const ScanValue *row; (row = scan_next(scan));) {
         if (row[1].text)
-            *(const char **)groups_get(paths, &row[0].integer, 1) =
+            *(const char **)serial_map_get(paths, 0, row[0].integer) =
                 report_intern(report, row[1].text);
     }
     return paths;
@@ -20,16 +20,15 @@ static void *load_paths(Report *report)
 
 static void free_paths(void *paths)
 {
-    groups_clear(paths);
+    serial_map_clear(paths);
     g_free(paths);
 }
 
 const char *report_file_path(Report *report, gint64 file_access_id)
 {
     static const ReportCache cache = {load_paths, free_paths};
-    const Groups *paths = report_cached(report, &cache);
-    guint32 number = key_set_find(&paths->keys, &file_access_id, 1);
-    return number == KEY_ABSENT ? NULL : array_index(paths->records, const char *, number);
+    const char *const *path = serial_map_find(report_cached(report, &cache), 0, file_access_id);
+    return path ? *path : NULL;
 }
 
 EventScan *file_calls_scan(Report *report, TimeWindow window, EventFlags flags)

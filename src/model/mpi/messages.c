@@ -1,17 +1,22 @@
 #include "model/mpi/messages.h"
 
-#include "base/containers/ordering.h"
+#include "base/containers/arrays.h"
+
+typedef struct {
+    gint64 sent;
+    Message message;
+} TimedMessage;
 
 /* `count` operations with one channel and sequence. */
-static void join(Communication *communication, const Operation *first, guint count)
+static void join(Communication *communication, Array *timed, const Operation *first, guint count)
 {
     if (first->kind == OPERATION_COLLECTIVE) {
         Collective collective = {first, count};
         array_add(communication->collectives, collective);
     } else if (count == 2 && first[0].kind == OPERATION_SEND &&
                first[1].kind == OPERATION_RECEIVE) {
-        Message message = {&first[0], &first[1]};
-        array_add(communication->messages, message);
+        TimedMessage message = {first[0].posted.start, {&first[0], &first[1]}};
+        array_add(timed, message);
     } else {
         communication->unpaired += count;
     }
@@ -24,18 +29,18 @@ Communication *communication_read(Report *report)
     communication->messages = array_new(sizeof(Message));
     communication->collectives = array_new(sizeof(Collective));
 
+    g_autoptr(Array) timed = array_new(sizeof(TimedMessage));
     const Array *operations = communication->operations->operations;
     const Operation *all = (const Operation *)operations->data;
     for (guint first = 0, next = 0; first < operations->len; first = next) {
         while (next < operations->len && all[next].channel == all[first].channel &&
                all[next].sequence == all[first].sequence)
             next++;
-        join(communication, &all[first], next - first);
+        join(communication, timed, &all[first], next - first);
     }
-    Array *messages = communication->messages;
-    g_auto(Ordering) ordering = ordering_init(messages->len);
-    ORDER_BY(&ordering, at, array_index(messages, Message, at).send->posted.start);
-    ordering_apply(&ordering, messages);
+    sort_by_time(timed);
+    array_reserve(communication->messages, timed->len);
+    foreach(const TimedMessage, each, timed) array_add(communication->messages, each->message);
     return communication;
 }
 

@@ -1,6 +1,6 @@
 /* Reads each rank's sends, receives and collective calls, and numbers them within channels. */
-#include "base/containers/key_set.h"
-#include "base/containers/ordering.h"
+#include "base/containers/arrays.h"
+#include "base/containers/merge_sort.h"
 #include "model/events/events.h"
 #include "model/mpi/messages.h"
 #include "model/mpi/ranks.h"
@@ -261,24 +261,22 @@ static void read_unrecorded(Reading *reading)
     }
 }
 
-static void sort_pending(Array *array)
+static inline int compare_pending(const void *left, const void *right, void *unused G_GNUC_UNUSED)
 {
-    const Pending *pending = (const Pending *)array->data;
-    g_auto(Ordering) ordering = ordering_init(array->len);
-    ORDER_BY(&ordering, at, pending[at].start);
-    ORDER_BY(&ordering, at, pending[at].request);
-    ordering_apply(&ordering, array);
+    const Pending *a = left, *b = right;
+    return COMPARE(a->request, b->request) ?: COMPARE(a->start, b->start);
 }
 
 /* A handle may be used again, and tested in vain: the last call on it before its next use counts.
  */
 static void read_completions(Reading *reading)
 {
-    sort_pending(reading->pending);
+    merge_sort(reading->pending->data, reading->pending->len, sizeof(Pending), compare_pending,
+               NULL);
     guint32 request_count = reading->request_pages.count * REQUESTS_PER_PAGE;
     const Pending *pending = (const Pending *)reading->pending->data;
     /* Where each request's run begins. */
-    g_autofree guint32 *bounds = g_new0(guint32, request_count + 1);
+    bulk_autofree guint32 *bounds = bulk_new0(guint32, request_count + 1);
     for (guint i = 0; i < reading->pending->len; i++)
         bounds[pending[i].request + 1]++;
     for (guint32 i = 0; i < request_count; i++)
@@ -309,31 +307,62 @@ static void read_completions(Reading *reading)
     }
 }
 
-static void number(Array *operations)
+/* Within a channel, a side is one process's sends, or receives, or collectives. */
+static inline int compare_sides(const Operation *a, const Operation *b)
 {
-    Operation *all = (Operation *)operations->data;
-    g_auto(Ordering) ordering = ordering_init(operations->len);
-    ORDER_BY(&ordering, at, all[at].posted.start);
-    ORDER_BY(&ordering, at, global_id_process(all[at].posted.global_tid));
-    ORDER_BY(&ordering, at, (gint64)all[at].channel << 2 | all[at].kind);
+    return COMPARE(a->kind, b->kind)
+               ?: COMPARE(global_id_process(a->posted.global_tid),
+                          global_id_process(b->posted.global_tid));
+}
 
-    gint64 next = 0, last_process = 0;
+static inline int compare_postings(const void *left, const void *right, void *unused G_GNUC_UNUSED)
+{
+    const Operation *a = left, *b = right;
+    return compare_sides(a, b) ?: COMPARE(a->posted.start, b->posted.start);
+}
+
+static inline int compare_sequences(const void *left, const void *right, void *unused G_GNUC_UNUSED)
+{
+    return COMPARE(((const Operation *)left)->sequence, ((const Operation *)right)->sequence);
+}
+
+/* Numbers one channel's operations, and moves the recorded ones to `kept`. Returns how many. */
+static guint number_channel(Operation *all, guint count, Operation *kept)
+{
+    merge_sort(all, count, sizeof *all, compare_postings, NULL);
     guint recorded = 0;
-    for (guint i = 0; i < ordering.count; i++) {
-        Operation *operation = &all[ordering.entries[i].position];
-        gint64 process = global_id_process(operation->posted.global_tid);
-        if (!i || ordering.entries[i].key != ordering.entries[i - 1].key || process != last_process)
-            next = 0;
-        last_process = process;
-        gint64 count = operation->sequence;
-        operation->sequence = next;
-        next = saturating_add(next, count);
-        recorded += operation->name != NULL;
+    Operation last = {0};
+    for (guint i = 0; i < count; i++) {
+        Operation operation = all[i];
+        gint64 first = i && compare_sides(&last, &operation) == 0 ? last.sequence : 0;
+        last = operation;
+        last.sequence = saturating_add(first, operation.sequence);
+        operation.sequence = first;
+        if (operation.name)
+            kept[recorded++] = operation;
     }
-    ORDER_BY(&ordering, at, all[at].sequence);
-    ORDER_BY(&ordering, at, all[at].name ? all[at].channel : KEY_ABSENT);
-    ordering_apply(&ordering, operations);
-    array_set_size(operations, recorded);
+    merge_sort(kept, recorded, sizeof *kept, compare_sequences, NULL);
+    return recorded;
+}
+
+/* Each step goes through the operations in order, so that they may lie on disk. */
+static void number(Operations *result)
+{
+    guint channel_count = result->channels->len, count = result->operations->len;
+    bulk_autofree guint *ends = bulk_new0(guint, channel_count + 1);
+    foreach(const Operation, operation, result->operations) ends[operation->channel + 1]++;
+    for (guint i = 0; i < channel_count; i++)
+        ends[i + 1] += ends[i];
+    Array *by_channel = array_sized_new(sizeof(Operation), count);
+    Operation *all = count ? array_extend(by_channel, count) : NULL;
+    foreach(const Operation, operation, result->operations) all[ends[operation->channel]++] =
+        *operation;
+    array_unref(result->operations);
+
+    guint recorded = 0;
+    for (guint i = 0, first = 0; i < channel_count; first = ends[i++])
+        recorded += number_channel(all + first, ends[i] - first, all + recorded);
+    result->operations = array_set_size(by_channel, recorded);
 }
 
 Operations *operations_read(Report *report)
@@ -352,7 +381,7 @@ Operations *operations_read(Report *report)
     read_completions(&reading);
     key_set_clear(&reading.channel_keys);
     key_set_clear(&reading.request_pages);
-    number(result->operations);
+    number(result);
     return result;
 }
 

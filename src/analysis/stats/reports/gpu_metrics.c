@@ -1,6 +1,7 @@
 /* Each metric of each GPU, over its readings. */
 #include "model/events/gpu_metrics.h"
 #include "analysis/stats/common.h"
+#include "model/events/window_scan.h"
 
 typedef struct {
     gint64 type, id, count;
@@ -16,16 +17,16 @@ static int compare_lines(const void *left, const void *right)
 
 static void add_readings(const StatsQuery *query, Groups *lines)
 {
-    g_autoptr(Scan) scan =
-        scan_new(query->report, "GPU_METRICS", "typeId, metricId, timestamp, value");
+    g_autoptr(Scan) scan = window_scan_new(query->report, "GPU_METRICS", query->window,
+                                           "timestamp, typeId, metricId, value");
     for (const ScanValue *row; (row = scan_next(scan));) {
-        if (scan_is_null(&row[3]) || !window_touches(query->window, row[2].integer, row[2].integer))
+        if (scan_is_null(&row[3]))
             continue;
-        Line *line = groups_get(lines, KEY_OF(row[0].integer, row[1].integer));
+        Line *line = groups_get(lines, KEY_OF(row[1].integer, row[2].integer));
         if (!line->count)
             *line =
-                (Line){row[0].integer, row[1].integer,
-                       .metric = report_gpu_metric(query->report, row[0].integer, row[1].integer),
+                (Line){row[1].integer, row[2].integer,
+                       .metric = report_gpu_metric(query->report, row[1].integer, row[2].integer),
                        .least = G_MAXDOUBLE, .most = -G_MAXDOUBLE};
         double value = gpu_metric_value(line->metric.scale, scan_number(&row[3]));
         line->count++;

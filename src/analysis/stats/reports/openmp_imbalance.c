@@ -1,5 +1,6 @@
 /* Work against waiting, for each thread of each parallel construct. */
 #include "analysis/stats/common.h"
+#include "base/containers/serial_map.h"
 #include "model/events/openmp_kinds.h"
 
 #define PARALLEL_TABLE "OPENMP_EVENT_KIND_PARALLEL"
@@ -20,10 +21,11 @@ typedef struct {
 typedef struct {
     const StatsQuery *query;
     Groups constructs;
-    Groups construct_of_site;   /* guint32, plus one */
-    Groups construct_of_region; /* guint32 */
-    Groups lock_waits;          /* gint64, by thread and task */
+    Groups construct_of_site;      /* guint32, plus one */
+    SerialMap construct_of_region; /* the same */
+    SerialMap lock_waits;          /* gint64, by thread and task */
     Groups shares;
+    TimeWindow of_regions; /* the filter picks regions, and each of those is taken whole */
 } Imbalances;
 
 /* GCC names a region's body after the function around it. */
@@ -74,8 +76,8 @@ static void read_sites(Imbalances *tally)
 
 static EventScan *scan_of(const Imbalances *tally, const char *table, const char *columns)
 {
-    /* The filter picks regions, and each of those is taken whole. */
-    TimeWindow window = g_str_equal(table, PARALLEL_TABLE) ? tally->query->window : ALL_TIME;
+    TimeWindow window =
+        g_str_equal(table, PARALLEL_TABLE) ? tally->query->window : tally->of_regions;
     return event_scan_new(tally->query->report, timed_table(table), window, WITH_THREAD, columns);
 }
 
@@ -92,8 +94,10 @@ static void read_regions(Imbalances *tally)
         guint32 *site =
             groups_get(&tally->construct_of_site, KEY_OF(process, region->columns[1].integer));
         *site = *site ?: construct_at(tally, process, NULL) + 1;
-        *(guint32 *)groups_get(&tally->construct_of_region,
-                               KEY_OF(process, region->columns[0].integer)) = *site - 1;
+        *(guint32 *)serial_map_get(&tally->construct_of_region, process,
+                                   region->columns[0].integer) = *site;
+        tally->of_regions = (TimeWindow){MIN(tally->of_regions.start, region->start),
+                                         MAX(tally->of_regions.end, region->end)};
         Construct *construct = &array_index(tally->constructs.records, Construct, *site - 1);
         construct->instances++;
         add_span(&construct->time, region);
@@ -104,18 +108,17 @@ static void read_lock_waits(Imbalances *tally)
 {
     g_autoptr(EventScan) scan = scan_of(tally, "OPENMP_EVENT_KIND_MUTEX_WAIT", "taskId");
     for (const TimedEvent *wait; (wait = event_scan_next(scan));)
-        add_span(groups_get(&tally->lock_waits, KEY_OF(wait->thread, wait->columns[0].integer)),
-                 wait);
+        add_span(serial_map_get(&tally->lock_waits, wait->thread, wait->columns[0].integer), wait);
 }
 
 /* NULL outside any region that counts. */
 static Share *share_of(Imbalances *tally, gint64 thread, gint64 region)
 {
-    const Groups *regions = &tally->construct_of_region;
-    guint32 number = key_set_find(&regions->keys, KEY_OF(global_id_process(thread), region));
-    if (number == KEY_ABSENT)
+    const guint32 *known =
+        serial_map_find(&tally->construct_of_region, global_id_process(thread), region);
+    if (!known || !*known)
         return NULL;
-    guint32 construct = array_index(regions->records, guint32, number);
+    guint32 construct = *known - 1;
     Share *share = groups_get(&tally->shares, KEY_OF(construct, thread));
     share->construct = construct;
     share->thread = thread;
@@ -130,11 +133,10 @@ static void read_tasks(Imbalances *tally)
         if (!share)
             continue;
         add_span(&share->in_tasks, event);
-        guint32 waiter =
-            key_set_find(&tally->lock_waits.keys, KEY_OF(event->thread, event->columns[1].integer));
-        if (waiter == KEY_ABSENT)
+        gint64 *wait =
+            serial_map_find(&tally->lock_waits, event->thread, event->columns[1].integer);
+        if (!wait)
             continue;
-        gint64 *wait = &array_index(tally->lock_waits.records, gint64, waiter);
         share->other_wait = saturating_add(share->other_wait, *wait);
         *wait = 0;
     }
@@ -209,9 +211,11 @@ static Table *build(const StatsQuery *query)
     Imbalances tally = {query,
                         groups_init(sizeof(Construct), NULL),
                         groups_init(sizeof(guint32), NULL),
-                        groups_init(sizeof(guint32), NULL),
-                        groups_init(sizeof(gint64), NULL),
-                        groups_init(sizeof(Share), NULL)};
+                        serial_map_init(sizeof(guint32)),
+                        serial_map_init(sizeof(gint64)),
+                        groups_init(sizeof(Share), NULL),
+                        window_is_narrowed(query->window) ? (TimeWindow){G_MAXINT64, G_MININT64}
+                                                          : ALL_TIME};
     read_sites(&tally);
     read_regions(&tally);
     read_lock_waits(&tally);
@@ -221,8 +225,8 @@ static Table *build(const StatsQuery *query)
         tabulate(query->report, tally.shares.records, (Construct *)tally.constructs.records->data);
     groups_clear(&tally.constructs);
     groups_clear(&tally.construct_of_site);
-    groups_clear(&tally.construct_of_region);
-    groups_clear(&tally.lock_waits);
+    serial_map_clear(&tally.construct_of_region);
+    serial_map_clear(&tally.lock_waits);
     groups_clear(&tally.shares);
     return table;
 }

@@ -35,24 +35,30 @@ static int compare_addresses(const void *left, const void *right)
                          ((const PageActivity *)right)->address);
 }
 
-/* In order of address. `is_recorded` gains the measures that the file has, at whatever time. */
-static Groups read_activity(const StatsQuery *query, gboolean *is_recorded)
+/* `pages` may be NULL, to learn only whether migrations have sizes. */
+static void read_migrations(Report *report, TimeWindow window, Groups *pages, gboolean *is_recorded)
 {
-    Groups pages = groups_init(sizeof(PageActivity), NULL);
-    g_autoptr(EventScan) copies =
-        event_scan_new(query->report, timed_table("CUPTI_ACTIVITY_KIND_MEMCPY"), ALL_TIME,
-                       WITH_THREAD, "virtualAddress, copyKind, bytes");
+    g_autoptr(EventScan) copies = event_scan_new(report, timed_table("CUPTI_ACTIVITY_KIND_MEMCPY"),
+                                                 window, 0, "virtualAddress, copyKind, bytes");
     for (const TimedEvent *copy; (copy = event_scan_next(copies));) {
         const ScanValue *row = copy->columns;
         gboolean to_device = row[1].integer == COPY_UNIFIED_TO_DEVICE;
         if (!to_device && row[1].integer != COPY_UNIFIED_TO_HOST)
             continue;
         is_recorded[BYTES_TO_DEVICE] = is_recorded[BYTES_TO_HOST] = !scan_is_null(&row[2]);
-        if (!window_has_event(query->window, copy->thread, copy->start, copy->end))
-            continue;
-        add_activity(&pages, row, to_device ? BYTES_TO_DEVICE : BYTES_TO_HOST, row[2].integer);
-        add_activity(&pages, row, MIGRATION_TIME, event_duration(copy));
+        if (!pages)
+            return;
+        add_activity(pages, row, to_device ? BYTES_TO_DEVICE : BYTES_TO_HOST, row[2].integer);
+        add_activity(pages, row, MIGRATION_TIME, event_duration(copy));
     }
+}
+
+/* In order of address. `is_recorded` gains the measures that the file has, at whatever time. */
+static Groups read_activity(const StatsQuery *query, gboolean *is_recorded)
+{
+    Groups pages = groups_init(sizeof(PageActivity), NULL);
+    read_migrations(query->report, query->window, &pages, is_recorded);
+    gboolean has_migrations = pages.records->len > 0;
     for (Measure faults = CPU_FAULTS; faults <= GPU_FAULTS; faults++) {
         const char *table =
             faults == CPU_FAULTS ? CPU_FAULTS_TABLE : "CUDA_UM_GPU_PAGE_FAULT_EVENTS";
@@ -64,6 +70,8 @@ static Groups read_activity(const StatsQuery *query, gboolean *is_recorded)
             add_activity(&pages, row, faults, scan_is_null(&row[1]) ? 1 : row[1].integer);
         }
     }
+    if (pages.records->len && !has_migrations && window_is_narrowed(query->window))
+        read_migrations(query->report, ALL_TIME, NULL, is_recorded);
     sort_array(pages.records, compare_addresses);
     return pages;
 }
