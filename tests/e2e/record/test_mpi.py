@@ -33,8 +33,9 @@ def paired(report):
 
 def received_sizes(report):
     """Bytes by the rank and time at which a blocking call had them. Two ranks may share a time."""
-    return {(rank, end): size for rank, end, size in sql(
-        report, f"SELECT rank, end, size FROM {P2P} JOIN MPI_RANKS USING (globalTid)")}
+    # Of the two rows of an MPI_Sendrecv, the receive is the later.
+    query = f"SELECT rank, end, size FROM {P2P} e JOIN MPI_RANKS USING (globalTid) ORDER BY e.rowid"
+    return {(rank, end): size for rank, end, size in sql(report, query)}
 
 
 @both_libraries
