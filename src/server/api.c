@@ -17,12 +17,14 @@ typedef struct {
     /* Only these may use bulky caches. They take turns, which bounds the server's memory.
      * web/src/api.ts lists them too. */
     gboolean is_analysis;
-    GString *(*bytes)(Request *request); /* in place of `json` */
+    /* In place of `json`. */
+    GString *(*json_text)(Request *request);
+    GString *(*bytes)(Request *request);
 } Route;
 
 static const Route routes[] = {
     {"status", route_status},
-    {"outline", route_outline},
+    {"outline", .json_text = route_outline},
     {"tracks", .bytes = route_tracks},
     {"event", route_event},
     {"search", route_search},
@@ -34,7 +36,7 @@ static const Route routes[] = {
     {"pathstep", route_path_step},
     {"diff", route_diff},
     {"output", route_output},
-    {"processes", route_processes, .is_analysis = TRUE},
+    {"processes", .json_text = route_processes, .is_analysis = TRUE},
     {"why", route_why, .is_analysis = TRUE},
     {"wait", route_wait, .is_analysis = TRUE},
     {"findpath", route_find_path, .is_analysis = TRUE},
@@ -77,19 +79,14 @@ Reply reply_text(guint status, const char *text)
     return (Reply){status, "text/plain; charset=utf-8", g_string_new(text)};
 }
 
-static int append_json(const char *text, size_t size, void *body)
-{
-    g_string_append_len(body, text, size);
-    return 0;
-}
-
 static Reply run_route(const Route *route, Request *request)
 {
     if (route->bytes)
         return (Reply){MHD_HTTP_OK, "application/octet-stream", route->bytes(request)};
-    json_auto_t *json = route->json(request);
+    if (route->json_text)
+        return (Reply){MHD_HTTP_OK, "application/json", route->json_text(request)};
     GString *body = g_string_new(NULL);
-    json_dump_callback(json, append_json, body, JSON_COMPACT | JSON_ENCODE_ANY);
+    json_write(body, route->json(request));
     return (Reply){MHD_HTTP_OK, "application/json", body};
 }
 

@@ -14,6 +14,25 @@ json_t *json_of_owned_text(char *text)
     return json_of_text(owned);
 }
 
+static int append_part(const char *part, size_t size, void *text)
+{
+    g_string_append_len(text, part, (gssize)size);
+    return 0;
+}
+
+void json_write(GString *text, json_t *json)
+{
+    json_dump_callback(json, append_part, text, JSON_COMPACT | JSON_ENCODE_ANY);
+    json_decref(json);
+}
+
+void json_write_item(GString *list, json_t *json)
+{
+    if (list->str[list->len - 1] != '[')
+        g_string_append_c(list, ',');
+    json_write(list, json);
+}
+
 static const char *column_kind(const TableColumn *column)
 {
     switch (column->kind) {

@@ -14,6 +14,11 @@ enum {
 json_t *json_of_text(const char *text);
 /* The same, and it frees the text. */
 json_t *json_of_owned_text(char *text);
+
+/* These append its text, and free it. A long list takes a tenth of the memory as text. */
+void json_write(GString *text, json_t *json);
+void json_write_item(GString *list, json_t *json); /* after the opening bracket or another item */
+
 /* Its file and line, and that it is inlined, are left out where that does not apply. */
 json_t *json_of_frame(const Frame *frame);
 

@@ -91,9 +91,10 @@ static json_t *json_of_lane(const Lane *lane, json_t *group)
 
 typedef struct {
     Report *report;
-    json_t *groups;
+    GString *groups;
     gboolean shows_hosts;
     gboolean is_indexed;
+    size_t count;
     /* Lanes come in order of group, so only the latest group of each kind can come again. */
     struct {
         Group group;
@@ -109,9 +110,8 @@ static json_t *list_group(GroupList *list, Group group)
     if (group_compare(&list->latest[group.kind].group, &group) != 0) {
         json_t *parent = list_group(list, group_parent(group));
         list->latest[group.kind].group = group;
-        list->latest[group.kind].position = json_array_size(list->groups);
-        json_array_append_new(list->groups,
-                              json_of_group(list->report, group, parent, list->is_indexed));
+        list->latest[group.kind].position = list->count++;
+        json_write_item(list->groups, json_of_group(list->report, group, parent, list->is_indexed));
     }
     return json_integer(list->latest[group.kind].position);
 }
@@ -199,27 +199,33 @@ static json_t *json_of_sample_types(Report *report)
     return list;
 }
 
-json_t *route_outline(Request *request)
+GString *route_outline(Request *request)
 {
     Report *report = request->report;
     g_autoptr(GPtrArray) sorted = g_ptr_array_copy((GPtrArray *)request->lanes, NULL, NULL);
     g_autofree guint64 *host_leads = find_host_leads(report, sorted);
     g_ptr_array_sort_with_data(sorted, compare_lanes, &(RankOrder){report, host_leads});
     TimelineStatus status = timeline_status(request->timeline);
-    GroupList list = {report, json_array(), has_several_hosts(sorted), status.is_complete};
-    json_t *lanes = json_array();
+    TimeWindow bounds = status.bounds;
+    GString *text = g_string_new(NULL);
+    json_write(text,
+               json_pack("{so so sb sI sI so so sb sb sb}", "title",
+                         json_of_owned_text(g_path_get_basename(report_path(report))), "command",
+                         json_of_owned_text(recorded_command(report)), "isFlat",
+                         report_has_rows(report, "WEFT_FLAT_PROFILES"), "start",
+                         (json_int_t)bounds.start, "end", (json_int_t)bounds.end, "lacks",
+                         json_of_lacks(report), "sampleTypes", json_of_sample_types(report),
+                         "hasPython", status.has_python, "hasDiff", request->answers->diff != NULL,
+                         "isTimeless", (report_unrecorded(report) & UNRECORDED_TIMES) != 0));
+
+    /* The two long lists go in before its closing brace. */
+    g_string_append(g_string_truncate(text, text->len - 1), ",\"lanes\":[");
+    g_autoptr(GString) groups = g_string_new("[");
+    GroupList list = {report, groups, has_several_hosts(sorted), status.is_complete};
     for (guint i = 0; i < sorted->len; i++) {
         const Lane *lane = sorted->pdata[i];
-        json_array_append_new(lanes, json_of_lane(lane, list_group(&list, lane->group)));
+        json_write_item(text, json_of_lane(lane, list_group(&list, lane->group)));
     }
-    TimeWindow bounds = status.bounds;
-    return json_pack("{so so sb sI sI so so so so sb sb sb}", "title",
-                     json_of_owned_text(g_path_get_basename(report_path(report))), "command",
-                     json_of_owned_text(recorded_command(report)), "isFlat",
-                     report_has_rows(report, "WEFT_FLAT_PROFILES"), "start",
-                     (json_int_t)bounds.start, "end", (json_int_t)bounds.end, "groups", list.groups,
-                     "lanes", lanes, "lacks", json_of_lacks(report), "sampleTypes",
-                     json_of_sample_types(report), "hasPython", status.has_python, "hasDiff",
-                     request->answers->diff != NULL, "isTimeless",
-                     (report_unrecorded(report) & UNRECORDED_TIMES) != 0);
+    g_string_append_printf(text, "],\"groups\":%s]}", groups->str);
+    return text;
 }

@@ -15,7 +15,7 @@ static json_t *json_of_key(gint64 global_id)
     return global_id ? json_of_owned_text(group_key(group_of_id(global_id))) : json_null();
 }
 
-json_t *route_processes(Request *request)
+GString *route_processes(Request *request)
 {
     Report *report = request->report;
     g_auto(Groups) lives = groups_init(sizeof(ThreadLife), NULL);
@@ -27,21 +27,21 @@ json_t *route_processes(Request *request)
                                               MAX(whole->end, life->end)}
                                : (ThreadLife){process, life->start, life->end};
     }
-    json_t *list = json_array();
+    GString *list = g_string_new("[");
     foreach(const ThreadLife, life, lives.records)
     {
         gint64 id = life->thread;
         if (global_id_pid(id))
-            json_array_append_new(
-                list, json_pack("{so so si so so sI sI sI}", "key", json_of_key(id), "parent",
-                                json_of_key(report_parent_process(report, id)), "pid",
-                                report_pid(report, id), "label",
-                                json_of_text(report_process_label(report, id)), "command",
-                                json_of_text(report_process_command(report, id)), "start",
-                                (json_int_t)life->start, "end", (json_int_t)life->end, "peakRss",
-                                (json_int_t)report_process_peak_rss(report, id)));
+            json_write_item(list,
+                            json_pack("{so so si so so sI sI sI}", "key", json_of_key(id), "parent",
+                                      json_of_key(report_parent_process(report, id)), "pid",
+                                      report_pid(report, id), "label",
+                                      json_of_text(report_process_label(report, id)), "command",
+                                      json_of_text(report_process_command(report, id)), "start",
+                                      (json_int_t)life->start, "end", (json_int_t)life->end,
+                                      "peakRss", (json_int_t)report_process_peak_rss(report, id)));
     }
-    return list;
+    return g_string_append_c(list, ']');
 }
 
 static json_int_t count_lines(const char *from, const char *to)

@@ -11,7 +11,7 @@ enum {
 
 /* outline_routes.c */
 json_t *route_status(Request *request);
-json_t *route_outline(Request *request);
+GString *route_outline(Request *request);
 
 /* track_routes.c */
 GString *route_tracks(Request *request);
@@ -41,7 +41,7 @@ json_t *route_diff(Request *request);
 json_t *route_wait(Request *request);
 
 /* process_routes.c */
-json_t *route_processes(Request *request);
+GString *route_processes(Request *request);
 json_t *route_output(Request *request);
 
 /* analysis_routes.c */

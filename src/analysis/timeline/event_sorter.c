@@ -171,8 +171,9 @@ G_ALWAYS_INLINE static inline gboolean next_event(EventMerge *merge, Event *even
     HeapEntry top = next->entries[0];
     Run *run = &array_index(merge->runs, Run, top.item);
     const PackedRows *packed = &run->sorter->packed;
-    double size = run->sorter->kind == TRACK_SPANS ? (double)~top.rank
-                                                   : events_size(packed, TRACK_COUNTER, run->first);
+    double size = run->sorter->kind == TRACK_SPANS
+                      ? (double)~top.rank
+                      : size_from(TRACK_COUNTER, packed_rows_get(packed, run->first, EVENT_SIZE));
     *event =
         (Event){top.time, size, run->first_label + packed_rows_get(packed, run->first, EVENT_LABEL),
                 packed_rows_get(packed, run->first, EVENT_ROW)};

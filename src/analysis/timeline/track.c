@@ -39,12 +39,12 @@ static inline void absorb(TrackKind kind, Bucket *sum, const Bucket *next)
     sum->count += next->count;
     sum->last_start = next->last_start;
     sum->last_size = next->last_size;
-    if (next->largest_size > sum->largest_size) {
-        sum->largest_index = next->largest_index;
-        sum->largest_label = next->largest_label;
-        sum->largest_start = next->largest_start;
-        sum->largest_size = next->largest_size;
-    }
+    /* Which is larger cannot be predicted, so there is no branch. */
+    gint64 takes = -(gint64)(next->largest_size > sum->largest_size);
+    sum->largest_index ^= (sum->largest_index ^ next->largest_index) & takes;
+    sum->largest_label ^= (sum->largest_label ^ next->largest_label) & takes;
+    sum->largest_start ^= (sum->largest_start ^ next->largest_start) & takes;
+    sum->largest_size = MAX(next->largest_size, sum->largest_size);
 }
 
 TrackBuilder *track_builder_new(TrackKind kind)
@@ -221,15 +221,37 @@ static inline void take(Walk *walk, const Bucket *next)
         walk->bucket = *next;
 }
 
+/* They lie in one block. */
+G_ALWAYS_INLINE static inline void walk_block(Walk *walk, TrackKind kind, guint32 first,
+                                              guint32 end)
+{
+    const PackedRows *events = &walk->track->events;
+    PackedColumn starts = packed_column(events, first, EVENT_START),
+                 sizes = packed_column(events, first, EVENT_SIZE),
+                 labels = packed_column(events, first, EVENT_LABEL);
+    for (guint32 i = first; i < end;) {
+        Bucket sum = bucket_of(i, packed_column_get(starts, i),
+                               size_from(kind, packed_column_get(sizes, i)), 0);
+        if (sum.first_start >= walk->cell_end)
+            move_on(walk, sum.first_start);
+        for (gint64 start; ++i < end && (start = packed_column_get(starts, i)) < walk->cell_end;) {
+            Bucket next = bucket_of(i, start, size_from(kind, packed_column_get(sizes, i)), 0);
+            absorb(kind, &sum, &next);
+        }
+        sum.largest_label = packed_column_get(labels, sum.largest_index);
+        take(walk, &sum);
+    }
+}
+
 static void walk_events(Walk *walk, guint32 first, guint32 end)
 {
-    const Track *track = walk->track;
-    for (guint32 i = MAX(first, walk->first); i < MIN(end, walk->end); i++) {
-        Bucket next = bucket_of(i, track_start(track, i),
-                                events_size(&track->events, track->kind, i), track_label(track, i));
-        if (next.first_start >= walk->cell_end)
-            move_on(walk, next.first_start);
-        take(walk, &next);
+    end = MIN(end, walk->end);
+    for (guint32 at = MAX(first, walk->first), stop; at < end; at = stop) {
+        stop = at + MIN(end - at, PACKED_BLOCK_ROWS - at % PACKED_BLOCK_ROWS);
+        if (walk->track->kind == TRACK_SPANS)
+            walk_block(walk, TRACK_SPANS, at, stop);
+        else
+            walk_block(walk, TRACK_COUNTER, at, stop);
     }
 }
 

@@ -49,15 +49,15 @@ static inline void events_add(PackedRows *events, TrackKind kind, Event event)
     packed_rows_add(events, (const gint64[]){event.start, size, event.label, event.row});
 }
 
-static inline double events_size(const PackedRows *events, TrackKind kind, guint32 index)
+static inline double size_from(TrackKind kind, gint64 stored)
 {
-    gint64 size = packed_rows_get(events, index, EVENT_SIZE);
-    return kind == TRACK_SPANS ? (double)size : (CounterValue){.bits = size}.value;
+    return kind == TRACK_SPANS ? (double)stored : (CounterValue){.bits = stored}.value;
 }
 
 static inline Event events_get(const PackedRows *events, TrackKind kind, guint32 index)
 {
-    return (Event){packed_rows_get(events, index, EVENT_START), events_size(events, kind, index),
+    return (Event){packed_rows_get(events, index, EVENT_START),
+                   size_from(kind, packed_rows_get(events, index, EVENT_SIZE)),
                    packed_rows_get(events, index, EVENT_LABEL),
                    packed_rows_get(events, index, EVENT_ROW)};
 }
