@@ -91,7 +91,7 @@ static void transfer_lane(Transfer *transfer, LaneSet *set, Lane *place)
     lane.labels = transfer_pointer(transfer, lane.labels);
     transfer_length(archive, lane.tracks);
     for (guint i = 0; i < lane.tracks->len; i++)
-        archive_track(archive, set->pool, (Track **)&lane.tracks->pdata[i]);
+        archive_track_sizes(archive, set->pool, (Track **)&lane.tracks->pdata[i]);
     if (lane.tracks->len)
         number_pointer(transfer, lane_track(&lane, 0));
     if (lane.kind == LANE_USAGE)
@@ -106,6 +106,8 @@ static void transfer_set(Archive *archive, void *data)
     Transfer transfer = {archive};
     archive_value(archive, &set->events_read);
     archive_value(archive, &set->events_out_of_range);
+    archive_value(archive, &set->extent.start);
+    archive_value(archive, &set->extent.end);
     archive_value(archive, &set->has_python);
     transfer_length(archive, set->labels);
     for (guint i = 0; i < set->labels->len; i++) {
@@ -119,6 +121,11 @@ static void transfer_set(Archive *archive, void *data)
         transfer_lane(&transfer, set, set->lanes->pdata[i]);
     }
     key_set_clear(&transfer.pointers);
+    for (guint i = 0; i < set->lanes->len; i++) {
+        const GPtrArray *tracks = ((const Lane *)set->lanes->pdata[i])->tracks;
+        for (guint depth = 0; depth < tracks->len; depth++)
+            archive_track_content(archive, tracks->pdata[depth]);
+    }
 }
 
 static LaneSet *read_set(Report *report, Archive *archive)

@@ -11,6 +11,7 @@ typedef struct {
     Archive *archive; /* if it was read from one */
     /* These are set once it is whole. */
     guint64 events_read, events_out_of_range;
+    TimeWindow extent;
     gboolean has_python;
 } LaneSet;
 

@@ -133,7 +133,8 @@ static PathIndex *index_path(Report *report)
 static void transfer_index(Archive *archive, void *data)
 {
     PathIndex *index = data;
-    archive_track(archive, index->pool, &index->steps);
+    archive_track_sizes(archive, index->pool, &index->steps);
+    archive_track_content(archive, index->steps);
     archive_arrow_index(archive, &index->wakes);
     archive_copy(archive, &index->labels, sizeof(PathLabel));
     foreach(PathLabel, label, index->labels) archive_name(archive, index->report, &label->name);

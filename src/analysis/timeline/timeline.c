@@ -39,12 +39,12 @@ static void publish(Timeline *timeline, LaneSet *set)
     GPtrArray *lanes = g_ptr_array_new();
     g_ptr_array_extend(lanes, set->lanes, NULL, NULL);
     g_auto(LaneList) earlier = timeline->published;
-    TimeWindow extent = timeline->extent;
+    TimeWindow extent = set->archive ? set->extent : timeline->extent;
     for (guint id = earlier.owner == set ? earlier.lanes->len : 0; id < lanes->len; id++) {
         Lane *lane = lanes->pdata[id];
         lane->id = id;
         lane->tables = (const TimedTable *)report_timed_tables(timeline->report)->data;
-        for (guint i = 0; i < lane->tracks->len; i++)
+        for (guint i = 0; !set->archive && i < lane->tracks->len; i++)
             widen(&extent, lane_track(lane, i));
     }
     g_mutex_lock(&timeline->lock);
@@ -160,6 +160,7 @@ static LaneSet *read_lanes(Timeline *timeline)
     set->events_out_of_range = progress->events_out_of_range;
     set->has_python = report_shows_python_frames(timeline->report);
     publish(timeline, set);
+    set->extent = timeline->extent;
     return set;
 }
 

@@ -121,11 +121,15 @@ Track *track_finish(TrackBuilder *builder, BlockPool *pool)
     return block_pool_copy(pool, &track, sizeof track);
 }
 
-void archive_packed_rows(Archive *archive, PackedRows *rows)
+static void archive_sizes(Archive *archive, PackedRows *rows)
 {
     archive_value(archive, &rows->column_count);
     archive_value(archive, &rows->count);
     archive_value(archive, &rows->word_count);
+}
+
+static void archive_content(Archive *archive, PackedRows *rows)
+{
     const void *runs = rows->runs, *words = rows->words;
     archive_block(archive, &runs, packed_rows_runs_size(rows));
     archive_block(archive, &words, packed_rows_words_size(rows));
@@ -135,18 +139,30 @@ void archive_packed_rows(Archive *archive, PackedRows *rows)
     }
 }
 
-void archive_track(Archive *archive, BlockPool *pool, Track **place)
+void archive_packed_rows(Archive *archive, PackedRows *rows)
+{
+    archive_sizes(archive, rows);
+    archive_content(archive, rows);
+}
+
+void archive_track_sizes(Archive *archive, BlockPool *pool, Track **place)
 {
     Track track = archive_is_reading(archive) ? (Track){0} : **place;
     archive_value(archive, &track.kind);
-    archive_packed_rows(archive, &track.events);
     archive_value(archive, &track.node_count);
-    const void *nodes = track.nodes;
-    archive_block(archive, &nodes, track.node_count * sizeof(TrackNode));
-    track.nodes = nodes;
+    archive_sizes(archive, &track.events);
     track.count = track.events.count;
     if (archive_is_reading(archive))
         *place = block_pool_copy(pool, &track, sizeof track);
+}
+
+void archive_track_content(Archive *archive, Track *track)
+{
+    archive_content(archive, &track->events);
+    const void *nodes = track->nodes;
+    archive_block(archive, &nodes, track->node_count * sizeof(TrackNode));
+    if (archive_is_reading(archive))
+        track->nodes = nodes;
 }
 
 guint32 track_seek(const Track *track, gint64 time)

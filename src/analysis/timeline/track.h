@@ -77,8 +77,12 @@ TrackBuilder *track_builder_new(TrackKind kind);
 void track_add(TrackBuilder *builder, Event event);
 Track *track_finish(TrackBuilder *builder, BlockPool *pool);
 
-/* A track that is read lies in the archive, but for what little is put in the pool. */
-void archive_track(Archive *archive, BlockPool *pool, Track **track);
+/*
+ * A track is archived in two steps, so that the sizes of many can lie together, and opening them
+ * reads few pages. One that is read is made in the pool, and points into the archive.
+ */
+void archive_track_sizes(Archive *archive, BlockPool *pool, Track **track);
+void archive_track_content(Archive *archive, Track *track);
 void archive_packed_rows(Archive *archive, PackedRows *rows);
 
 static inline Event track_event(const Track *track, guint32 index)
