@@ -8,6 +8,7 @@
 #include "report/read/runs.h"
 
 enum {
+    CACHE_LINE = 64,
     PAGE_INTERIOR = 5,
     PAGE_LEAF = 13,
     FIRST_TABLE_PAGE = 2, /* page 1 is the schema's */
@@ -182,7 +183,8 @@ PageReader *page_reader_new(const PageFile *file, const guint32 *leaves, size_t 
     reader->places = g_new0(Place, reader->places_needed + 1);
     reader->runs = run_decoder_new(reader->fields, field_count, file->usable_size, leaf_count);
     size_t most_read = leaf_count * (1 + MAX_SKIPPED_PAGES) * file->page_size;
-    reader->buffer = g_malloc0(MIN(most_read, BUFFER_BYTES) + SLACK);
+    /* On AMD's processors, the kernel copies to any other address at a quarter of the speed. */
+    reader->buffer = g_aligned_alloc0(1, MIN(most_read, BUFFER_BYTES) + SLACK, CACHE_LINE);
     reader->rows = array_sized_new(sizeof(ScanValue), 1);
     reader->texts = g_string_new(NULL);
     reader->spilled = g_byte_array_new();
@@ -197,7 +199,7 @@ void page_reader_free(PageReader *reader)
     g_free(reader->fields);
     g_free(reader->places);
     run_decoder_free(reader->runs);
-    g_free(reader->buffer);
+    g_aligned_free(reader->buffer);
     array_unref(reader->rows);
     g_string_free(reader->texts, TRUE);
     g_byte_array_unref(reader->spilled);
