@@ -22,6 +22,7 @@ enum {
     MIN_READ_BYTES = 4 << 10,
     MAX_READ_BYTES = 64 << 10,
     PREFETCH_RECORDS = 8,
+    CACHE_LINE = 64,
 };
 
 /* Sorted records. If they are in a file, `buffer` has a stretch of them. */
@@ -137,6 +138,12 @@ typedef struct {
     int write_errno;
 } Slice;
 
+/* The kernel copies much faster if memory and file are aligned alike. */
+static size_t padding_to_match(const char *buffer, off_t offset)
+{
+    return ((guintptr)offset - (guintptr)buffer) % CACHE_LINE;
+}
+
 static void write_bytes(Slice *slice, const char *bytes, size_t size, off_t *offset)
 {
     for (ssize_t written; size && !slice->write_errno; size -= written, bytes += written) {
@@ -153,8 +160,9 @@ static void make_run(guint index, void *slices)
     sort_keys(slice->sorter, slice->keys, slice->count);
     Run *run = &slice->run;
     size_t room = run->fd < 0 ? run->size : WRITE_BYTES, used = 0;
-    bulk_autofree char *out = bulk_new(char, room);
+    bulk_autofree char *buffer = bulk_new(char, room + CACHE_LINE);
     off_t offset = run->start;
+    char *out = buffer;
     for (guint i = 0; i < slice->count; i++) {
         const HeapEntry *later = &slice->keys[MIN(i + PREFETCH_RECORDS, slice->count - 1)];
         __builtin_prefetch(record_of(slice->sorter, later));
@@ -167,12 +175,14 @@ static void make_run(guint index, void *slices)
         if (record->size > room) {
             write_bytes(slice, (const char *)record, record->size, &offset);
         } else {
+            if (!used && run->fd >= 0)
+                out = buffer + padding_to_match(buffer, offset);
             memcpy(out + used, record, record->size);
             used += record->size;
         }
     }
     if (run->fd < 0)
-        run->buffer = g_steal_pointer(&out);
+        run->buffer = g_steal_pointer(&buffer);
     else
         write_bytes(slice, out, used, &offset);
 }
@@ -283,19 +293,20 @@ static gboolean read_ahead(Sorter *sorter, Run *run, size_t size)
     if (size > run->capacity) {
         size_t share = CLAMP(sorter->bytes / 4 / sorter->runs->len, MIN_READ_BYTES, MAX_READ_BYTES);
         run->capacity = MAX(size, share);
-        run->buffer = bulk_resize(run->buffer, run->capacity);
+        run->buffer = bulk_resize(run->buffer, run->capacity + CACHE_LINE);
     }
-    memmove(run->buffer, run->buffer + run->at, left);
+    off_t offset = run->start + (off_t)run->read;
+    size_t at = padding_to_match(run->buffer + left, offset);
+    memmove(run->buffer + at, run->buffer + run->at, left);
     size_t wanted = MIN(run->capacity - left, run->size - run->read);
     errno = EIO;
-    if (pread(run->fd, run->buffer + left, wanted, run->start + (off_t)run->read) !=
-        (ssize_t)wanted) {
+    if (pread(run->fd, run->buffer + at + left, wanted, offset) != (ssize_t)wanted) {
         fail_on_file(sorter, "read back", errno);
         return FALSE;
     }
     run->read += wanted;
-    run->at = 0;
-    run->filled = left + wanted;
+    run->at = at;
+    run->filled = at + left + wanted;
     return TRUE;
 }
 

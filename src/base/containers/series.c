@@ -13,6 +13,7 @@ enum {
     FRACTION_BITS = 6,
     BUCKET_BITS = 6 + FRACTION_BITS,
     BUCKETS = 1 << BUCKET_BITS,
+    BLOCK_VALUES = 64,
     MAX_VALUES_ON_STACK = 2048,
     MAX_VALUES_GATHERED = 1 << 18,
 };
@@ -20,10 +21,16 @@ enum {
 /* Either words as in a Series, or how often each value from 0 occurs. */
 struct SeriesPiece {
     SeriesPiece *next;
-    guint32 *words;
     guint32 length;
-    gboolean holds_counts;
+    guint32 *words;
+    guint8 *counts;   /* their lowest bytes, which alone are mostly enough, and fit the caches */
+    guint32 *carries; /* the rest, or NULL */
 };
+
+static inline guint32 count_of(const SeriesPiece *piece, size_t value)
+{
+    return piece->counts[value] + (piece->carries ? piece->carries[value] << 8 : 0);
+}
 
 void series_clear(Series *series)
 {
@@ -32,6 +39,8 @@ void series_clear(Series *series)
     for (SeriesPiece *piece = series->pieces, *next; piece; piece = next) {
         next = piece->next;
         bulk_free(piece->words);
+        bulk_free(piece->counts);
+        bulk_free(piece->carries);
         g_free(piece);
     }
     *series = (Series){0};
@@ -64,8 +73,7 @@ static guint32 best_count_bound(const Series *series, guint32 counted)
     guint32 best = 0;
     for (int bits = 0; bits <= MAX_COUNTED_BITS; bits++) {
         below += by_bits[bits];
-        /* More values like these are to come. */
-        gint64 bound = (gint64)1 << bits, gain = below + below / 2 - (bound - counted);
+        gint64 bound = (gint64)1 << bits, gain = below - (bound - counted) / 4;
         if (bound >= MAX(counted, LONG_WORDS) && below >= series->used / 4 && gain > best_gain) {
             best = (guint32)bound;
             best_gain = gain;
@@ -74,24 +82,44 @@ static guint32 best_count_bound(const Series *series, guint32 counted)
     return best;
 }
 
+static void *extend_with_zeros(void *block, size_t old_size, size_t size)
+{
+    void *larger = bulk_zeros(size);
+    if (block)
+        memcpy(larger, block, old_size);
+    bulk_free(block);
+    return larger;
+}
+
+static void carry(SeriesPiece *piece, guint32 value)
+{
+    piece->carries = piece->carries ?: bulk_new0(guint32, piece->length);
+    piece->carries[value]++;
+}
+
 static void count_small_values(Series *series)
 {
-    gboolean has_counts = series->pieces && series->pieces->holds_counts;
+    gboolean has_counts = series->pieces && series->pieces->counts;
     guint32 bound = best_count_bound(series, has_counts ? series->pieces->length : 0);
     if (!bound || series->count >= G_MAXUINT32)
         return;
     if (!has_counts)
-        add_piece(series, (SeriesPiece){.holds_counts = TRUE});
+        add_piece(series, (SeriesPiece){0});
     SeriesPiece *piece = series->pieces;
     if (bound > piece->length) {
-        piece->words = bulk_renew(guint32, piece->words, bound);
-        memset(piece->words + piece->length, 0, (bound - piece->length) * sizeof(guint32));
+        piece->counts = extend_with_zeros(piece->counts, piece->length, bound);
+        if (piece->carries)
+            piece->carries = extend_with_zeros(piece->carries, piece->length * sizeof(guint32),
+                                               bound * sizeof(guint32));
         piece->length = bound;
     }
-    guint32 *counts = piece->words, *kept = series->words;
+    guint8 *counts = piece->counts;
+    guint32 *kept = series->words;
     for (const guint32 *at = kept, *end = at + series->used; at < end; at++) {
         guint32 word = *at, is_small = word < bound;
-        counts[word & (bound - 1)] += is_small;
+        guint8 *count = &counts[word & (bound - 1)];
+        if (G_UNLIKELY(__builtin_add_overflow(*count, (guint8)is_small, count)))
+            carry(piece, word);
         *kept = word;
         kept += !is_small;
         if (G_UNLIKELY(word == SERIES_WIDE)) {
@@ -112,7 +140,9 @@ static void make_room(Series *series, size_t more)
     if (series->used > G_MAXINT32)
         set_words_aside(series);
     Series old = *series;
-    series->capacity = bulk_grown_count(series->used + more, sizeof(guint32));
+    size_t needed = series->used + more, grown = bulk_grown_count(needed, sizeof(guint32));
+    /* It gets its first chance to be counted as soon as it is long. */
+    series->capacity = needed < LONG_WORDS ? MIN(grown, LONG_WORDS + 2) : grown;
     series->words = bulk_renew(guint32, old.capacity ? old.words : NULL, series->capacity);
     if (!old.capacity)
         memcpy(series->words, old.first_words, sizeof old.first_words);
@@ -157,31 +187,39 @@ static const Interval all_values = {G_MININT64, G_MAXUINT64};
 
 typedef void (*Visit)(gint64 value, guint32 times, void *data);
 
+G_ALWAYS_INLINE static inline void visit_piece(const SeriesPiece *piece, Interval within,
+                                               Visit visit, void *data)
+{
+    if (piece->counts) {
+        gint64 last = MIN((gint64)((guint64)within.low + within.span), (gint64)piece->length - 1);
+        for (gint64 value = MAX(within.low, 0); value <= last; value++) {
+            if (count_of(piece, value))
+                visit(value, count_of(piece, value), data);
+        }
+        return;
+    }
+    for (const guint32 *at = piece->words, *end = at + piece->length; at < end; at++) {
+        gint64 value = *at;
+        if (G_UNLIKELY(value == SERIES_WIDE)) {
+            value = (gint64)((guint64)at[2] << 32 | at[1]);
+            at += 2;
+        }
+        if ((guint64)value - (guint64)within.low <= within.span)
+            visit(value, 1, data);
+    }
+}
+
+static SeriesPiece first_piece(const Series *series)
+{
+    return (SeriesPiece){series->pieces, series->used, (guint32 *)series_words(series)};
+}
+
 G_ALWAYS_INLINE static inline void visit_values(const Series *series, Interval within, Visit visit,
                                                 void *data)
 {
-    const SeriesPiece own = {series->pieces, (guint32 *)series_words(series), series->used};
-    gint64 high = (gint64)((guint64)within.low + within.span);
-    for (const SeriesPiece *piece = &own; piece; piece = piece->next) {
-        const guint32 *at = piece->words, *end = at + piece->length;
-        if (piece->holds_counts) {
-            gint64 last = MIN(high, (gint64)piece->length - 1);
-            for (gint64 value = MAX(within.low, 0); value <= last; value++) {
-                if (at[value])
-                    visit(value, at[value], data);
-            }
-            continue;
-        }
-        for (; at < end; at++) {
-            gint64 value = *at;
-            if (G_UNLIKELY(value == SERIES_WIDE)) {
-                value = (gint64)((guint64)at[2] << 32 | at[1]);
-                at += 2;
-            }
-            if ((guint64)value - (guint64)within.low <= within.span)
-                visit(value, 1, data);
-        }
-    }
+    const SeriesPiece first = first_piece(series);
+    for (const SeriesPiece *piece = &first; piece; piece = piece->next)
+        visit_piece(piece, within, visit, data);
 }
 
 static inline void copy_value(gint64 value, guint32 times, void *data)
@@ -296,11 +334,60 @@ G_ALWAYS_INLINE static inline void survey_value(gint64 value, guint32 times, voi
         survey->histogram[bucket_of(value)] += times;
 }
 
+/* The counts of a block of values that share a bucket. Its loop has no branch, and is vectorized.
+ */
+static inline void survey_block(const SeriesPiece *piece, guint32 first, Survey *survey)
+{
+    guint32 count = 0, sum = 0, squares = 0;
+    const guint8 *counts = piece->counts + first;
+    for (guint16 i = 0; i < BLOCK_VALUES; i++) {
+        guint16 product = counts[i] * i;
+        count += counts[i];
+        sum += product;
+        squares += (guint32)product * i;
+    }
+    if (!count)
+        return;
+    Moments *sums = &survey->moments;
+    guint low = 0, high = BLOCK_VALUES - 1;
+    while (first < sums->min && !counts[low])
+        low++;
+    while (!counts[high])
+        high--;
+    sums->min = MIN(sums->min, first + low);
+    sums->max = MAX(sums->max, first + high);
+    guint64 total = (guint64)first * count + sum;
+    sums->total += total;
+    sums->squares_carry += __builtin_add_overflow(
+        sums->squares, (unsigned __int128)(total + sum) * first + squares, &sums->squares);
+    if (survey->histogram)
+        survey->histogram[bucket_of(first)] += count;
+}
+
+static inline void survey_counts(const SeriesPiece *piece, Survey *survey)
+{
+    for (guint32 first = 0; first < piece->length; first += BLOCK_VALUES) {
+        guint32 carries = 0;
+        for (size_t i = 0; piece->carries && i < BLOCK_VALUES; i++)
+            carries |= piece->carries[first + i];
+        if (carries || first < BLOCK_VALUES << FRACTION_BITS)
+            visit_piece(piece, (Interval){first, BLOCK_VALUES - 1}, survey_value, survey);
+        else
+            survey_block(piece, first, survey);
+    }
+}
+
 static Moments survey_series(const Series *series, size_t *histogram)
 {
     Survey survey = {{(gint64)series->count, G_MAXINT64, G_MININT64}};
     survey.histogram = histogram;
-    visit_values(series, all_values, survey_value, &survey);
+    const SeriesPiece first = first_piece(series);
+    for (const SeriesPiece *piece = &first; piece; piece = piece->next) {
+        if (piece->counts)
+            survey_counts(piece, &survey);
+        else
+            visit_piece(piece, all_values, survey_value, &survey);
+    }
     return survey.moments;
 }
 

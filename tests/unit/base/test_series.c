@@ -47,16 +47,20 @@ TEST(a_long_series_has_the_values_and_moments_of_a_plain_array)
         Series series = {0}, part = {0};
         Moments plain = {(gint64)count, G_MAXINT64, G_MININT64};
         for (size_t i = 0; i < count; i++) {
-            gint64 value = values[i] = i % 50 ? bases[round] + g_rand_int_range(random, 0, 9000)
-                                              : (gint64)g_rand_int(random) << i % 31;
+            gint64 value = values[i] =
+                i % 50 ? bases[round] + g_rand_int_range(random, 0, i % 3 ? 9000 : 9)
+                       : (gint64)g_rand_int(random) << i % 31;
             series_add(&part, value);
             if (i == 1 || i == 900 || i == 200000 || i == count - 1)
                 series_absorb(&series, &part);
+            plain.min = MIN(plain.min, value);
+            plain.max = MAX(plain.max, value);
             plain.total += value;
             plain.squares += (unsigned __int128)((__int128)value * value);
         }
         Moments moments = series_moments(&series);
         assert_true(moments.total == plain.total && moments.squares == plain.squares);
+        assert_true(moments.min == plain.min && moments.max == plain.max);
         const size_t ranks[] = {1, count / 3, count / 2, count - count / 50, count - 1};
         for (size_t i = 0; i < G_N_ELEMENTS(ranks); i++) {
             gint64 previous, plain_previous;
