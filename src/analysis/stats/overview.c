@@ -46,6 +46,7 @@ static void run_reports(guint worker G_GNUC_UNUSED, void *data)
         Item *item = &array_index(overview->items, Item, overview->started++), done = {item->kind};
         g_mutex_unlock(&overview->lock);
         StatsQuery usual = *overview->query;
+        usual.is_for_overview = TRUE;
         usual.variants = done.kind->variants & VARIANT_FOLDED;
         done.table = stats_run(done.kind, &usual, &done.failure);
         g_mutex_lock(&overview->lock);

@@ -30,8 +30,9 @@ typedef struct {
     Report *report;
     TimeWindow window;
     StatsVariant variants;
-    TableDrain drain;        /* optional; traces and the summary engine use it */
-    gboolean is_for_reading; /* by a person, so that a tree is drawn, and shortened */
+    TableDrain drain;         /* optional; traces and the summary engine use it */
+    gboolean is_for_reading;  /* by a person, so that a tree is drawn, and shortened */
+    gboolean is_for_overview; /* so that it may share work with the others */
 } StatsQuery;
 
 typedef enum {

@@ -1,6 +1,7 @@
 #include "model/events/launches.h"
 
 #include "base/containers/arrays.h"
+#include "base/containers/merge_sort.h"
 #include "base/parallel.h"
 
 enum {
@@ -105,6 +106,11 @@ static void build_extents(ThreadLaunches *thread)
         extents[i] = covering(extents[2 * i], extents[2 * i + 1]);
 }
 
+static inline int compare_launches(const void *left, const void *right, void *unused G_GNUC_UNUSED)
+{
+    return ((const Launch *)left)->time > ((const Launch *)right)->time;
+}
+
 static void index_thread(guint number, void *data)
 {
     const Listing *listing = data;
@@ -116,7 +122,7 @@ static void index_thread(guint number, void *data)
         if (own == KEY_ABSENT)
             continue;
         Array *launches = g_steal_pointer(&array_index(part->all, Array *, own));
-        sort_by_time(launches);
+        merge_sort(launches->data, launches->len, sizeof(Launch), compare_launches, NULL);
         if (thread->launches)
             array_merge_by_time(&thread->launches, launches);
         else

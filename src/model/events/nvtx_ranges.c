@@ -136,7 +136,7 @@ NvtxRanges *nvtx_ranges_read(Report *report, const RangeQuery *query)
     g_autoptr(RangeTracks) tracks = range_tracks_read(report, query);
     NvtxRanges *list = g_new(NvtxRanges, 1);
     *list = (NvtxRanges){array_new(sizeof(NvtxRange)), array_ref(tracks->labels),
-                         tracks->goes_past_first_count};
+                         g_steal_pointer(&tracks->names), tracks->goes_past_first_count};
     size_t count = 0;
     foreach(const RangeTrack, track, tracks->tracks) count += track->count;
     array_reserve(list->ranges, count);
@@ -154,6 +154,8 @@ void nvtx_ranges_free(NvtxRanges *ranges)
         return;
     array_unref(ranges->ranges);
     array_unref(ranges->labels);
+    text_store_clear(ranges->names);
+    g_free(ranges->names);
     g_free(ranges);
 }
 

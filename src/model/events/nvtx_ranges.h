@@ -1,6 +1,7 @@
 /* NVTX ranges, with their names and how they nest. Names are interned. */
 #pragma once
 
+#include "base/containers/texts.h"
 #include "model/window.h"
 
 typedef enum {
@@ -75,12 +76,16 @@ typedef struct {
     gboolean (*wants_label)(const NvtxLabel *label, void *data);
     guint first_count; /* so many ranges of the file's first rows are read in any case */
     gboolean with_rowids;
+    /* Names are not interned, and last as long as the result. That is quicker for millions. */
+    gboolean copies_names;
+    gboolean with_durations; /* see RangeTracks */
 } RangeQuery;
 
 /* A list like the above of some of the ranges. */
 typedef struct {
     Array *ranges;
     Array *labels;
+    TextStore *names;
     gboolean goes_past_first_count; /* the file has more ranges than the query's `first_count` */
 } NvtxRanges;
 

@@ -40,6 +40,11 @@ static inline int compare_ranges(const void *left, const void *right)
     return COMPARE(a->start, b->start) ?: COMPARE(b->end, a->end);
 }
 
+static inline gboolean precedes(gint64 start, gint64 end, const Range *other)
+{
+    return start < other->start || (G_UNLIKELY(start == other->start) && end > other->end);
+}
+
 static void run_clear(void *data)
 {
     Run *run = data;
@@ -77,18 +82,19 @@ static void pack_batch(TrackPart *track)
     array_set_size(track->batch, 0);
 }
 
-static inline void add_range(TrackPart *track, Range range)
+G_ALWAYS_INLINE static inline void add_range(TrackPart *track, gint64 start, gint64 end,
+                                             gint64 rowid, guint32 label)
 {
     track->count++;
-    if (G_UNLIKELY(compare_ranges(&range, &track->last_packed) < 0 ||
-                   (guint64)range.end - (guint64)range.start > G_MAXUINT32)) {
-        array_add(track->late.ranges, range);
+    if (G_UNLIKELY(precedes(start, end, &track->last_packed) ||
+                   (guint64)end - (guint64)start > G_MAXUINT32)) {
+        *(Range *)array_extend(track->late.ranges, 1) = (Range){start, end, rowid, label};
         return;
     }
     Range *place = array_extend(track->batch, 1), *first = (Range *)track->batch->data;
-    for (; place > first && compare_ranges(&range, place - 1) < 0; place--)
+    for (; place > first && precedes(start, end, place - 1); place--)
         *place = place[-1];
-    *place = range;
+    *place = (Range){start, end, rowid, label};
     if (track->batch->len == BATCH_SIZE)
         pack_batch(track);
 }
@@ -123,51 +129,57 @@ typedef struct {
     Report *report;
     const RangeQuery *query;
     gint64 last_leading_rowid;
-    Groups *parts; /* for each part of the scan, its TrackParts */
+    Groups *parts;     /* for each part of the scan, its TrackParts */
+    Array **durations; /* likewise */
     GMutex labels_lock;
-    Groups labels;
+    RangeTracks *result;
 } Job;
-
-static const char *folded_text(Report *report, const ScanValue *text, const ScanValue *text_id)
-{
-    const char *whole =
-        scan_is_null(text_id) && text->text ? text->text : nvtx_text(report, text, text_id);
-    size_t length = nvtx_folded_length(whole, strlen(whole));
-    return whole[length]         ? report_intern_printf(report, "%.*s", (int)length, whole)
-           : whole == text->text ? report_intern(report, whole)
-                                 : whole;
-}
 
 static gboolean ends_on_other_thread(const ScanValue *row)
 {
     return !scan_is_null(&row[END_THREAD]) && row[END_THREAD].integer != row[THREAD].integer;
 }
 
-static guint32 number_label(Job *job, const ScanValue *row)
+static guint32 add_label(Job *job, const ScanValue *row, GString *name)
 {
-    gint64 thread = row[THREAD].integer, domain = row[DOMAIN].integer;
-    const char *text = (job->query->names == NAMES_FOLDED ? folded_text : nvtx_text)(
-        job->report, &row[TEXT], &row[TEXT_ID]);
-    NvtxLabel label = {thread, text, nvtx_full_name(job->report, thread, domain, text),
+    const RangeQuery *query = job->query;
+    const char *whole = scan_is_null(&row[TEXT_ID]) && row[TEXT].text
+                            ? row[TEXT].text
+                            : nvtx_text(job->report, &row[TEXT], &row[TEXT_ID]);
+    nvtx_append_full_name(g_string_truncate(name, 0), job->report, row[THREAD].integer,
+                          row[DOMAIN].integer, whole);
+    size_t length = strlen(whole), prefix = name->len - length;
+    if (query->names == NAMES_FOLDED)
+        g_string_truncate(name, prefix + nvtx_folded_length(whole, length));
+    NvtxLabel label = {row[THREAD].integer, name->str + prefix, name->str,
                        nvtx_range_style(row[TYPE].integer), ends_on_other_thread(row)};
-    if (job->query->wants_label && !job->query->wants_label(&label, job->query->data))
+    if (!query->copies_names) {
+        label.text = report_intern(job->report, label.text);
+        label.full_name = report_intern(job->report, label.full_name);
+    }
+    if (query->wants_label && !query->wants_label(&label, query->data))
         return UNWANTED_LABEL;
+
     g_mutex_lock(&job->labels_lock);
-    guint32 number =
-        key_set_add(&job->labels.keys, KEY_OF(thread, domain, (gintptr)text,
-                                              2 * label.style + label.ends_on_other_thread));
-    *(NvtxLabel *)array_slot(job->labels.records, number) = label;
+    if (query->copies_names) {
+        label.full_name = text_store_add(job->result->names, name->str, name->len);
+        label.text = label.full_name + prefix;
+    }
+    guint32 number = array_add(job->result->labels, label)->len - 1;
     g_mutex_unlock(&job->labels_lock);
     return number;
 }
 
-/* One part's memory of the labels that rows had, which spares it the report's locks. */
+/* One part's memory of the labels that rows had. */
 typedef struct {
-    Groups numbers; /* guint32 */
+    Groups known; /* LabelDurations */
+    gboolean keeps_durations;
     Array *key;
+    GString *name;
 } RecentLabels;
 
-static inline guint32 label_of(Job *job, RecentLabels *recent, guint32 track, const ScanValue *row)
+static inline LabelDurations *label_of(Job *job, RecentLabels *recent, guint32 track,
+                                       const ScanValue *row)
 {
     const char *text = row[TEXT].text;
     size_t length = text ? row[TEXT].length : 0;
@@ -187,14 +199,19 @@ static inline guint32 label_of(Job *job, RecentLabels *recent, guint32 track, co
         tail = tail << 8 | (guint8)text[--length];
     *word = (gint64)tail;
 
-    Groups *numbers = &recent->numbers;
+    Groups *known = &recent->known;
     const gint64 *key = (const gint64 *)recent->key->data;
-    guint32 known = key_set_find(&numbers->keys, key, recent->key->len);
-    if (G_LIKELY(known != KEY_ABSENT))
-        return array_index(numbers->records, guint32, known);
-    if (numbers->keys.count == MAX_REMEMBERED_KEYS)
-        key_set_clear(&numbers->keys);
-    return *(guint32 *)groups_get(numbers, key, recent->key->len) = number_label(job, row);
+    guint32 number = key_set_find(&known->keys, key, recent->key->len);
+    if (G_LIKELY(number != KEY_ABSENT))
+        return &array_index(known->records, LabelDurations, number);
+    if (known->keys.count == MAX_REMEMBERED_KEYS) {
+        key_set_clear(&known->keys);
+        array_set_size(known->records, 0);
+        recent->keeps_durations = FALSE;
+    }
+    LabelDurations *added = groups_get(known, key, recent->key->len);
+    added->label = add_label(job, row, recent->name);
+    return added;
 }
 
 static inline gboolean is_wanted(const Job *job, TrackPart *track, const TimedEvent *event)
@@ -230,7 +247,9 @@ static void read_part(EventScan *scan, guint index, void *data)
 {
     Job *job = data;
     Groups *tracks = &job->parts[index];
-    RecentLabels recent = {groups_init(sizeof(guint32), NULL), array_new(sizeof(gint64))};
+    RecentLabels recent = {groups_init(sizeof(LabelDurations), (GDestroyNotify)series_clear),
+                           job->query->with_durations, array_new(sizeof(gint64)),
+                           g_string_new(NULL)};
     TrackPart *track = NULL;
     guint32 number = 0;
     gint64 type = 0;
@@ -241,21 +260,26 @@ static void read_part(EventScan *scan, guint index, void *data)
             number = number_track(job, tracks, type, row[THREAD].integer);
             track = &array_index(tracks->records, TrackPart, number);
         }
-        if (!is_wanted(job, track, event))
+        gboolean is_kept = is_wanted(job, track, event);
+        if (!is_kept && !recent.keeps_durations)
             continue;
-        guint32 label = label_of(job, &recent, number, row);
-        if (label == UNWANTED_LABEL)
+        LabelDurations *known = label_of(job, &recent, number, row);
+        if (recent.keeps_durations)
+            series_add(&known->durations, event_duration(event));
+        if (!is_kept || known->label == UNWANTED_LABEL)
             continue;
         if (G_UNLIKELY(!track->batch))
             begin_runs(track, job->query->with_rowids);
-        add_range(track, (Range){event->start, event->end, event->rowid, label});
+        add_range(track, event->start, event->end, event->rowid, known->label);
     }
     foreach(TrackPart, each, tracks->records)
     {
         if (each->batch)
             end_runs(each);
     }
-    groups_clear(&recent.numbers);
+    job->durations[index] = recent.keeps_durations ? array_ref(recent.known.records) : NULL;
+    groups_clear(&recent.known);
+    g_string_free(recent.name, TRUE);
     array_unref(recent.key);
 }
 
@@ -306,9 +330,25 @@ static Array *join_parts(Groups *parts, guint count)
     return array_ref(tracks.records);
 }
 
+static Array *join_durations(Array **parts, guint count)
+{
+    for (guint i = 1; i < count; i++) {
+        if (parts[0] && parts[i]) {
+            array_append(parts[0], parts[i]->data, parts[i]->len);
+            array_set_clear_func(parts[i], NULL);
+        } else {
+            g_clear_pointer(&parts[0], array_unref);
+        }
+        array_unref(parts[i]);
+    }
+    return parts[0];
+}
+
 RangeTracks *range_tracks_read(Report *report, const RangeQuery *query)
 {
-    Job job = {report, query, .labels = groups_init(sizeof(NvtxLabel), NULL)};
+    RangeTracks *tracks = g_new(RangeTracks, 1);
+    *tracks = (RangeTracks){.labels = array_new(sizeof(NvtxLabel)), g_new0(TextStore, 1)};
+    Job job = {report, query, .result = tracks};
     if (query->first_count)
         job.last_leading_rowid = rowid_of_range(report, query->window, query->first_count);
     g_autoptr(EventScan) scan =
@@ -319,14 +359,14 @@ RangeTracks *range_tracks_read(Report *report, const RangeQuery *query)
     g_autofree Groups *parts = job.parts = g_new(Groups, count);
     for (guint i = 0; i < count; i++)
         parts[i] = groups_init(sizeof(TrackPart), NULL);
+    g_autofree Array **durations = job.durations = g_new0(Array *, count);
     g_mutex_init(&job.labels_lock);
     event_scan_in_parallel(scan, read_part, &job);
     g_mutex_clear(&job.labels_lock);
 
-    RangeTracks *tracks = g_new(RangeTracks, 1);
-    *tracks = (RangeTracks){join_parts(parts, count), array_ref(job.labels.records),
-                            job.last_leading_rowid != G_MAXINT64};
-    groups_clear(&job.labels);
+    tracks->tracks = join_parts(parts, count);
+    tracks->durations = join_durations(durations, count);
+    tracks->goes_past_first_count = job.last_leading_rowid != G_MAXINT64;
     return tracks;
 }
 
@@ -336,6 +376,10 @@ void range_tracks_free(RangeTracks *tracks)
         return;
     array_unref(tracks->tracks);
     array_unref(tracks->labels);
+    array_unref(tracks->durations);
+    if (tracks->names)
+        text_store_clear(tracks->names);
+    g_free(tracks->names);
     g_free(tracks);
 }
 

@@ -11,6 +11,7 @@
  */
 #pragma once
 
+#include "base/containers/series.h"
 #include "model/events/nvtx_ranges.h"
 
 typedef struct {
@@ -21,9 +22,20 @@ typedef struct {
 } RangeTrack;
 
 typedef struct {
+    Series durations; /* first, for series_clear */
+    guint32 label;
+} LabelDurations;
+
+typedef struct {
     Array *tracks; /* by style, then thread */
     Array *labels; /* NvtxLabel */
+    TextStore *names;
     gboolean goes_past_first_count;
+    /*
+     * LabelDurations of all ranges in the window, wanted or not, in order of first appearance. A
+     * name may come again. NULL unless they were asked for, and for very many names.
+     */
+    Array *durations;
 } RangeTracks;
 
 RangeTracks *range_tracks_read(Report *report, const RangeQuery *query);

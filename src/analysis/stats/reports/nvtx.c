@@ -1,5 +1,6 @@
 /* NVTX ranges on the CPU. */
 #include "analysis/stats/common.h"
+#include "analysis/stats/reports/range_join.h"
 
 /* With a tag, only ranges of that style count. */
 static gboolean label_range(const SummarySource *source, const StatsQuery *query,
@@ -25,7 +26,29 @@ static gboolean label_range(const SummarySource *source, const StatsQuery *query
     SOURCES({"NVTX_EVENTS", "eventType, globalTid, domainId, text, textId", label_range, style, \
              .folds = TRUE, .process_key = 1})
 
-static const SummarySpec all_ranges = {"Instances", {{"Style"}, {"Range"}}, RANGES(NULL)};
+/* Where the overview joins the ranges with launches, one reading of them serves for both. */
+static void collect_ranges(Summary *summary, const StatsQuery *query, const SummarySource *source)
+{
+    extern const StatsReport nvtx_gpu_proj_sum_report;
+    RangeTracks *read = query->is_for_overview && !window_is_narrowed(query->window) &&
+                                stats_is_in_overview(&nvtx_gpu_proj_sum_report, query->report)
+                            ? whole_range_join(query->report, NAMES_FOLDED)->ranges
+                            : NULL;
+    g_autoptr(Array) all = read ? g_steal_pointer(&read->durations) : NULL;
+    if (!all) {
+        summary_scan(summary, query, source);
+        return;
+    }
+    foreach(LabelDurations, each, all)
+    {
+        const NvtxLabel *label = &array_index(read->labels, NvtxLabel, each->label);
+        Value labels[] = {value_text(nvtx_style_name(label->style)), value_text(label->full_name)};
+        summary_add_series(summary, labels, &each->durations);
+    }
+}
+
+static const SummarySpec all_ranges = {
+    "Instances", {{"Style"}, {"Range"}}, RANGES(NULL), .collect = collect_ranges};
 static const SummarySpec push_pop = {"Instances", {{"Range"}}, RANGES("PushPop")};
 static const SummarySpec start_end = {"Instances", {{"Range"}}, RANGES("StartEnd")};
 
@@ -78,8 +101,8 @@ static Table *build_trace(const StatsQuery *query)
     };
     /* A range in the window counts all its children, which may lie outside. */
     g_autoptr(NvtxRanges) list = nvtx_ranges_read(
-        query->report,
-        &(RangeQuery){nvtx_ranges_extent(query->report, query->window), .with_rowids = TRUE});
+        query->report, &(RangeQuery){nvtx_ranges_extent(query->report, query->window),
+                                     .with_rowids = TRUE, .copies_names = TRUE});
     const Array *ranges = list->ranges;
     const NvtxRange *first = (const NvtxRange *)ranges->data;
     bulk_autofree Children *children = bulk_new0(Children, ranges->len);

@@ -1,44 +1,11 @@
 /* NVTX ranges projected onto the GPU, through the CUDA calls that were made inside them. */
 #include "analysis/stats/common.h"
-#include "base/containers/seek.h"
+#include "analysis/stats/reports/range_join.h"
 #include "base/parallel.h"
-#include "model/events/launches.h"
-#include "model/events/range_tracks.h"
 
 #define ANY_GPU_WORK \
     KERNEL_TABLE "|CUPTI_ACTIVITY_KIND_MEMCPY|CUPTI_ACTIVITY_KIND_MEMSET" \
                  "|CUPTI_ACTIVITY_KIND_GRAPH_TRACE"
-
-/* Of a thread's launches, those within a range. */
-typedef struct {
-    guint first, end;
-} LaunchRun;
-
-/* Ranges come in order of time, so the search starts at the run of the one before. */
-static inline LaunchRun launches_in(const ThreadLaunches *thread, const NvtxRange *range,
-                                    LaunchRun last)
-{
-    guint first = first_at_time_near(thread->launches, last.first, range->start);
-    return (LaunchRun){first, first_at_time_near(thread->launches, first, range->end)};
-}
-
-static const Array *launch_times_of(gint64 thread, void *index)
-{
-    const ThreadLaunches *own = launches_of_thread(index, thread);
-    return own ? own->launches : NULL;
-}
-
-/* Only ranges with a launch inside are read, and those often are few. */
-static RangeQuery ranges_with_launches(LaunchIndex *index, TimeWindow window, RangeNames names)
-{
-    return (RangeQuery){window, names, .moments_of = launch_times_of, .data = index};
-}
-
-/* No single thread was inside the others. */
-static gboolean is_projected(const NvtxRange *range)
-{
-    return range && !range->label->ends_on_other_thread;
-}
 
 typedef struct {
     const NvtxRange *range;
@@ -97,7 +64,7 @@ static Table *build_projection_trace(const StatsQuery *query)
     g_autoptr(LaunchIndex) index =
         launch_index_new(query->report, nvtx_ranges_extent(query->report, query->window));
     RangeQuery wanted = ranges_with_launches(index, query->window, NAMES_AS_RECORDED);
-    wanted.with_rowids = TRUE;
+    wanted.with_rowids = wanted.copies_names = TRUE;
     g_autoptr(NvtxRanges) ranges = nvtx_ranges_read(query->report, &wanted);
     g_autoptr(Array) projections = project_ranges(index, ranges->ranges);
     sort_array(projections, compare_projections);
@@ -125,95 +92,6 @@ const StatsReport nvtx_gpu_proj_trace_report = {
     .role = STATS_TRACE,
     .build = build_projection_trace,
 };
-
-/* The launches, and the ranges that hold any. The two summaries share those of the whole file. */
-typedef struct {
-    LaunchIndex *index;
-    RangeTracks *ranges;
-} Join;
-
-static Join *join_new(Report *report, TimeWindow window, RangeNames names)
-{
-    Join *join = g_new(Join, 1);
-    join->index = launch_index_new(report, nvtx_ranges_extent(report, window));
-    RangeQuery wanted = ranges_with_launches(join->index, window, names);
-    join->ranges = range_tracks_read(report, &wanted);
-    return join;
-}
-
-static void join_free(void *data)
-{
-    Join *join = data;
-    launch_index_free(join->index);
-    range_tracks_free(join->ranges);
-    g_free(join);
-}
-
-static void *load_join(Report *report)
-{
-    return join_new(report, ALL_TIME, NAMES_AS_RECORDED);
-}
-
-static void *load_folded_join(Report *report)
-{
-    return join_new(report, ALL_TIME, NAMES_FOLDED);
-}
-
-/* Goes through the ranges of one track that are projected, each before those inside it. */
-typedef struct {
-    const StatsQuery *query;
-    RangeReader reader;
-    const ThreadLaunches *thread;
-    const NvtxRange *range;
-    LaunchRun run;
-} RangeWalk;
-
-static inline gboolean next_range(RangeWalk *walk)
-{
-    while ((walk->range = range_reader_next(&walk->reader))) {
-        if (is_projected(walk->range)) {
-            walk->run = launches_in(walk->thread, walk->range, walk->run);
-            return TRUE;
-        }
-    }
-    return FALSE;
-}
-
-typedef Array *(*TrackSummary)(RangeWalk *walk);
-
-typedef struct {
-    const StatsQuery *query;
-    const Join *join;
-    TrackSummary summarize;
-    GPtrArray *results;
-} TrackJob;
-
-static void walk_track(guint number, void *data)
-{
-    const TrackJob *job = data;
-    const RangeTrack *track = &array_index(job->join->ranges->tracks, RangeTrack, number);
-    RangeWalk walk = {job->query, range_reader_init(job->join->ranges, track),
-                      launches_of_thread(job->join->index, track->thread)};
-    job->results->pdata[number] = job->summarize(&walk);
-    range_reader_clear(&walk.reader);
-}
-
-/* What `summarize` made of each track. It is called on all cores. */
-static GPtrArray *summarize_tracks(const StatsQuery *query, TrackSummary summarize)
-{
-    static const ReportCache caches[] = {
-        [NAMES_AS_RECORDED] = {load_join, join_free, .is_bulky = TRUE},
-        [NAMES_FOLDED] = {load_folded_join, join_free, .is_bulky = TRUE}};
-    RangeNames names = query->variants & VARIANT_FOLDED ? NAMES_FOLDED : NAMES_AS_RECORDED;
-    Join *own =
-        window_is_narrowed(query->window) ? join_new(query->report, query->window, names) : NULL;
-    TrackJob job = {query, own ?: report_cached(query->report, &caches[names]), summarize,
-                    g_ptr_array_new_with_free_func((GDestroyNotify)array_unref)};
-    g_ptr_array_set_size(job.results, (int)job.join->ranges->tracks->len);
-    run_in_turns(job.results->len, walk_track, &job);
-    g_clear_pointer(&own, join_free);
-    return job.results;
-}
 
 typedef struct {
     Series projected; /* first, for series_clear */
@@ -327,7 +205,7 @@ static void collect_projected(Summary *summary, const StatsQuery *query,
     foreach(ProjectedName, name, names)
     {
         Value labels[] = {value_text(name->name), value_text(nvtx_style_name(name->style))};
-        series_absorb(summary_series(summary, labels), &name->projected);
+        summary_add_series(summary, labels, &name->projected);
     }
 }
 
@@ -364,7 +242,32 @@ typedef struct {
     const char *kernel;
 } KernelInRange;
 
-static inline void add_kernels(Groups *rows, const RangeWalk *walk, guint first)
+enum {
+    BATCH_SIZE = 256,
+};
+
+/* Kernels are counted in batches, so that no store holds up the look-up of the next. */
+typedef struct {
+    Groups seen; /* KernelsSeen */
+    guint count;
+    struct {
+        guint32 row, range;
+        gint64 duration;
+    } batch[BATCH_SIZE];
+} KernelTally;
+
+static void count_batch(KernelTally *tally)
+{
+    for (guint i = 0; i < tally->count; i++) {
+        KernelsSeen *row = &array_index(tally->seen.records, KernelsSeen, tally->batch[i].row);
+        series_add(&row->durations, tally->batch[i].duration);
+        row->range_count += row->last_range != tally->batch[i].range;
+        row->last_range = tally->batch[i].range;
+    }
+    tally->count = 0;
+}
+
+static inline void add_kernels(KernelTally *tally, const RangeWalk *walk, guint first)
 {
     const NvtxLabel *label = walk->range->label;
     for (guint i = first; i < walk->run.end; i++) {
@@ -372,25 +275,29 @@ static inline void add_kernels(Groups *rows, const RangeWalk *walk, guint first)
         if (launch->task->kind != GPU_KERNEL)
             continue;
         const char *name = kernel_task_name(walk->query, launch->task);
-        KernelsSeen *row = groups_get(rows, KEY_OF((gintptr)label->full_name, (gintptr)name));
-        series_add(&row->durations, time_between(launch->start, launch->end));
-        row->range_count += row->last_range != walk->run.end;
-        row->last_range = walk->run.end;
-        row->label = label;
-        row->kernel = name;
+        guint32 row =
+            key_set_add(&tally->seen.keys, KEY_OF((gintptr)label->full_name, (gintptr)name));
+        if (G_UNLIKELY(row == tally->seen.records->len))
+            array_append(tally->seen.records, &(KernelsSeen){.label = label, name}, 1);
+        tally->batch[tally->count++] = (__typeof__(*tally->batch)){
+            row, walk->run.end, time_between(launch->start, launch->end)};
+        if (tally->count == BATCH_SIZE)
+            count_batch(tally);
     }
 }
 
 static Array *sum_kernels_of_track(RangeWalk *walk)
 {
-    g_auto(Groups) seen = groups_init(sizeof(KernelsSeen), NULL);
+    KernelTally tally = {groups_init(sizeof(KernelsSeen), NULL)};
     /* Where ranges of one name overlap, a kernel counts once. That also keeps the work linear. */
     g_auto(Groups) counted_up_to = groups_init(sizeof(guint), NULL);
     while (next_range(walk)) {
         guint *counted = groups_get(&counted_up_to, KEY_OF((gintptr)walk->range->label->full_name));
-        add_kernels(&seen, walk, MAX(walk->run.first, *counted));
+        add_kernels(&tally, walk, MAX(walk->run.first, *counted));
         *counted = MAX(*counted, walk->run.end);
     }
+    count_batch(&tally);
+    g_auto(Groups) seen = tally.seen;
     Array *rows = array_sized_new(sizeof(KernelInRange), seen.records->len);
     foreach(KernelsSeen, each, seen.records)
     {
