@@ -28,7 +28,10 @@ def test_the_layout_is_that_of_the_headers(version):
 def test_lines_and_qualified_names_are_pythons_own(version):
     glib = run("pkg-config", "--cflags", "--libs", "glib-2.0").stdout.split()
     sources = [SRC / "record/stacks" / name for name in ("python_lines.c", "python_scopes.c")]
-    run("gcc", "-shared", "-fPIC", f"-I{SRC}", *sources, *glib, "-o", "tables.so")
+    sources += [SRC / f"base/{name}.c"
+                for name in ("containers/array", "bulk", "error", "message", "scratch")]
+    run("gcc", "-shared", "-fPIC", "-Wl,-z,defs", "-D_GNU_SOURCE", f"-I{SRC}", *sources, *glib,
+        "-o", "tables.so")
     checked = run(python(version), SOURCES / "python/tables.py", "./tables.so").stdout.split()
     assert int(checked[0]) > 5000
     assert version != "3.11" or int(checked[1]) > 500
