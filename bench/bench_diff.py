@@ -3,12 +3,12 @@
 import csv
 import io
 import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from bench_why import mixed, ping_pong
-from measure import ROOT, WEFT, Figure, timed
+from bench_why import KINDS
+from measure import ROOT, WEFT, Figure, make_report, timed
 
 COMPARISONS = 20
 RUNS = 5
@@ -62,9 +62,9 @@ def accuracy() -> Iterator[Figure]:
 
 
 def speed() -> Iterator[Figure]:
-    kinds: dict[str, Callable[[int], str]] = {"mixed events": mixed, "waits": ping_pong}
-    for name, make in kinds.items():
-        small, large = (timed(WEFT, "diff", path, path) for path in map(make, (10**6, 10**7)))
+    for mix, name in KINDS.items():
+        paths = (make_report(mix, count) for count in (10**6, 10**7))
+        small, large = (timed(WEFT, "diff", path, path) for path in paths)
         yield Figure(
             f"`weft diff` of two reports, each with 10 million {name}",
             f"{large.seconds:.1f} s and {large.peak_mb:.0f} MB; "

@@ -4,7 +4,7 @@ import os
 from typing import Iterator
 
 from bench_stats import THREAD, create, growth, ranges_and_kernels
-from measure import WEFT, Figure, Run, fastest, timed
+from measure import WEFT, Figure, Run, fastest_cold, timed
 
 RANGES = 3_000_000
 # Chrome events with no sorting, nesting, tracks or details.
@@ -43,7 +43,7 @@ def samples(count: int) -> str:
 
 
 def export(kind: str, path: str, repeats: int = 3) -> Run:
-    return fastest(repeats, WEFT, "export", "-t", kind, "-f", "true", "-o", "out", path)
+    return fastest_cold(repeats, WEFT, "export", "-t", kind, "-f", "true", "-o", "out", path)
 
 
 def shell(path: str, query: str) -> Run:
@@ -83,6 +83,6 @@ def figures() -> Iterator[Figure]:
     yield against("100,000 stacks of 20 frames as `folded`, against `sqlite3`",
                   export("folded", path), peer)
 
-    small, large = (fastest(3, WEFT, "analyze", ranges_and_kernels(count))
+    small, large = (fastest_cold(3, WEFT, "analyze", ranges_and_kernels(count))
                     for count in (100_000, 1_000_000))
     yield growth("Every rule on 1 million kernels", small, large)

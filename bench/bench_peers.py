@@ -15,8 +15,8 @@ from statistics import median, median_low
 from typing import Optional
 
 from bench_record import PYTHON_WORK, TURNS, alternating
-from bench_stats import SPANS, os_calls
-from measure import BUILD, ROOT, WEFT, Figure, Word, timed
+from bench_stats import SPANS
+from measure import BUILD, ROOT, WEFT, Figure, Run, Word, empty_cache, make_report, timed
 from profilers import PERF_RECORD, PROFILE, WORKLOADS, count, losses
 
 # Tracy's client is built to announce itself by broadcast. The peers get a network with no devices.
@@ -36,6 +36,12 @@ int main() {
 TRACY_ZONE = '#include <tracy/Tracy.hpp>\n#define TURN ZoneScopedN("a plain string")'
 PLAIN_CALL = '[[gnu::noipa]] void callee() { asm(""); }\n#define TURN callee()'
 
+# The rows that make_report.c writes. The two summaries must then agree.
+DUCKDB_CALLS = """
+    CREATE TABLE names AS SELECT i AS id, 'function_' || i AS value FROM range(200) t(i);
+    CREATE TABLE calls AS SELECT i * 1000 AS start, i * 1000 + r // 200 % 90000 AS "end",
+        r % 200 AS nameId
+    FROM (SELECT i, i * i % 2147483647 * 48271 % 2147483647 AS r FROM range({spans}) t(i))"""
 DUCKDB_SUMMARY = """
     SELECT value, total, calls, mean, middle, least, most, deviation FROM (
         SELECT nameId, sum(d) AS total, count(*) AS calls, avg(d) AS mean, median(d) AS middle,
@@ -198,23 +204,24 @@ def finishing() -> Iterator[Figure]:
     )
 
 
-def summaries() -> Iterator[Figure]:
-    work = "Summary of 5 million spans, beside DuckDB on its own format"
+def summary_beside_duckdb(spans: int, repeats: int, target: int) -> Figure:
+    work = f"Summary of {spans / 1e6:,g} million spans, beside DuckDB on its own format"
     if not (folder := peers()):
-        yield absent(work, "DuckDB")
-        return
-    path = os_calls(SPANS)
-    for name, table in ("calls", "OSRT_API"), ("names", "StringIds"):
-        timed("sqlite3", "-csv", "-header", path, f".once {name}.csv", f"SELECT * FROM {table}")
+        return absent(work, "DuckDB")
+    path = make_report("calls", spans)
     duckdb: list[Word] = [*NO_NETWORK, folder / "bin" / "duckdb", "-init", os.devnull]
-    timed(*duckdb, "spans.duckdb", "CREATE TABLE calls AS FROM 'calls.csv';"
-          "CREATE TABLE names AS FROM 'names.csv'")
+    timed(*duckdb, "spans.duckdb", DUCKDB_CALLS.format(spans=spans))
+    os.sync()
 
-    commands: list[list[Word]] = [
-        [*NO_NETWORK, WEFT, "stats", "--format", "csv", "--report", "osrt_sum", path],
-        [*duckdb, "-readonly", "-csv", "spans.duckdb", DUCKDB_SUMMARY],
-    ]
-    rounds = [[timed(*command) for command in commands] for _ in range(9)]
+    def take_turn() -> tuple[Run, Run]:
+        with empty_cache() as cache:
+            return (timed(*NO_NETWORK, "env", f"XDG_CACHE_HOME={cache}", WEFT, "stats",
+                          "--format", "csv", "--report", "osrt_sum", path),
+                    timed(*duckdb, "-readonly", "-csv", "spans.duckdb", DUCKDB_SUMMARY))
+
+    rounds = [take_turn() for _ in range(repeats)]
+    path.unlink()
+    os.remove("spans.duckdb")
     ours, theirs = (min(runs, key=attrgetter("seconds")) for runs in zip(*rounds))
     our_rows, their_rows = (list(csv.reader(io.StringIO(run.stdout)))[1:] for run in (ours, theirs))
     if {row[-1]: (row[1], float(row[4])) for row in our_rows} != {
@@ -225,7 +232,11 @@ def summaries() -> Iterator[Figure]:
         f"{theirs.seconds / ours.seconds:.2f}x as fast ({ours.seconds:.3f} s, "
         f"{theirs.seconds:.3f} s), in {ours.peak_mb:.0f} MB and {theirs.peak_mb:.0f} MB"
     )
-    yield Figure(work, result, "faster", ours.seconds < theirs.seconds)
+    return Figure(work, result, f"at least {target}x", target * ours.seconds <= theirs.seconds)
+
+
+def summaries() -> Iterator[Figure]:
+    yield summary_beside_duckdb(SPANS, repeats=9, target=1)
 
 
 def figures() -> Iterator[Figure]:

@@ -7,7 +7,7 @@ import sqlite3
 from contextlib import closing
 from typing import Iterator
 
-from measure import WEFT, Figure, Run, fastest, timed
+from measure import WEFT, Figure, Run, fastest_cold, timed
 
 SPANS = 5_000_000
 THREAD = 1 << 48 | 100 << 24 | 100
@@ -50,7 +50,7 @@ def ranges_and_kernels(count: int) -> str:
 
 
 def stats(path: str, report: str, repeats: int = 5) -> Run:
-    return fastest(repeats, WEFT, "stats", "--format", "csv", "--report", report, path)
+    return fastest_cold(repeats, WEFT, "stats", "--format", "csv", "--report", report, path)
 
 
 def growth(work: str, small: Run, large: Run) -> Figure:

@@ -201,6 +201,17 @@ static gint64 add_turns(ReportWriter *writer, gint64 turns)
     return turns * 1000 + 500;
 }
 
+/* Calls of 200 functions, with durations up to 90 us. */
+static gint64 add_calls(ReportWriter *writer, gint64 calls)
+{
+    for (gint64 i = 0; i < calls; i++) {
+        gint64 start = i * 1000, scrambled = i * i % G_MAXINT32 * 48271 % G_MAXINT32;
+        add_os_call(writer, value_int(start), value_int(start + scrambled / 200 % 90000),
+                    value_int(global_tid(PID, PID + i % THREADS)), function(scrambled % 200));
+    }
+    return calls * 1000 + 90000;
+}
+
 /* Returns the duration, or -1 if there is no such mix. */
 static gint64 add_events(ReportWriter *writer, const char *mix, gint64 events)
 {
@@ -214,6 +225,8 @@ static gint64 add_events(ReportWriter *writer, const char *mix, gint64 events)
                  {"registered", 5, add_registered_step}};
     if (g_str_equal(mix, "waits"))
         return add_turns(writer, events / 3);
+    if (g_str_equal(mix, "calls"))
+        return add_calls(writer, events);
     if (g_str_equal(mix, "mixed"))
         add_stacks(writer);
     for (size_t i = 0; i < G_N_ELEMENTS(mixes); i++) {
@@ -233,7 +246,7 @@ static int refuse(const char *cause)
 int main(int argc, char **argv)
 {
     if (argc != 4)
-        return refuse("give mixed, waits, launches, names or registered, a count and a file");
+        return refuse("give mixed, waits, calls, launches, names or registered, a count and a file");
     g_autoptr(GError) error = NULL;
     g_autoptr(ReportWriter) writer = report_writer_new(argv[3], &error);
     if (!writer)
