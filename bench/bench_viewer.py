@@ -6,15 +6,12 @@ WEFT_BENCH_EVENTS=100000000 measures that size instead; it needs 12 GB of disk.
 import json
 import os
 import statistics
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from bench_why import ping_pong
-from measure import ROOT, WEFT, Figure, timed
+from measure import ROOT, WEFT, Figure, empty_cache, make_report, timed
 from viewer_analyses import costs_of_analyses
-from viewer_report import write_report
 
 TARGET_SIZE = 10_000_000
 ANALYSES_SHOWN = 7
@@ -37,10 +34,6 @@ def open_in_browser(report: Path, cache: str, *more: str) -> Any:
     return json.loads(run.stdout)
 
 
-def empty_cache() -> "tempfile.TemporaryDirectory[str]":
-    return tempfile.TemporaryDirectory(prefix="cache-", dir=Path.cwd())
-
-
 def reopened(path: Path) -> Iterator[Figure]:
     """Opens the report twice: with an empty cache, and then with what that left there."""
     with empty_cache() as cache:
@@ -58,8 +51,7 @@ def reopened(path: Path) -> Iterator[Figure]:
 
 
 def figures_at(events: int) -> Iterator[Figure]:
-    report = Path("viewer.sqlite")
-    write_report(report, events)
+    report = make_report("mixed", events)
     os.sync()
     with empty_cache() as cache:
         run = open_in_browser(report, cache, "panels")
@@ -68,7 +60,7 @@ def figures_at(events: int) -> Iterator[Figure]:
         analyses = costs_of_analyses(report, cache)
     file_mb = report.stat().st_size / 1e6
     report.unlink()
-    waits = Path(ping_pong(events))
+    waits = make_report("waits", events)
     with empty_cache() as cache:
         among_waits = costs_of_analyses(waits, cache)
     waits.unlink()
