@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/progress.h"
+
 void message(const char *format, ...)
 {
     va_list arguments;
@@ -13,7 +15,13 @@ void message(const char *format, ...)
     g_autoptr(GString) line = g_string_new("weft: ");
     append_printable(line, text, -1);
     g_string_append_c(line, '\n');
+    /* The recorder's forked children speak too, and must take no lock. */
+    gboolean shares_line = progress_follows_command();
+    if (shares_line)
+        progress_pause();
     fputs(line->str, stderr);
+    if (shares_line)
+        progress_resume();
 }
 
 gboolean is_bidi_control(gunichar code)

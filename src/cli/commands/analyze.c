@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/message.h"
 #include "base/parallel.h"
+#include "base/progress.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/filter_flags.h"
 #include "cli/print/output.h"
@@ -234,6 +235,8 @@ static gboolean run(Invocation *call, GError **error)
         return fail_usage(error, "analyze takes one report file, as in: %s",
                           call->command->example);
 
+    if (!options->output.quiet)
+        progress_follow_command();
     g_autoptr(Array) requests = parse_requests(options->names, error);
     TimeWindow window;
     g_autoptr(Report) report =

@@ -5,6 +5,7 @@
 #include "analysis/stats/annotation.h"
 #include "base/error.h"
 #include "base/message.h"
+#include "base/progress.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/filter_flags.h"
 #include "cli/print/lacks_text.h"
@@ -241,6 +242,7 @@ static gboolean run(Invocation *call, GError **error)
         printer.min_percent = *printer.patterns ? 0 : USUAL_MIN_PERCENT;
     printer.uses_colour = g_log_writer_supports_color(STDOUT_FILENO) && !g_getenv("NO_COLOR");
 
+    progress_follow_command();
     TimeWindow window;
     g_autoptr(Report) report = printer.report =
         filter_open(&options->filter, *operands, &window, error);

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/message.h"
+#include "base/progress.h"
 #include "cli/inputs/inputs.h"
 #include "cli/print/prose.h"
 
@@ -59,6 +60,7 @@ int command_run(const Command *command, char **argv)
 
     g_autoptr(GError) error = NULL;
     int status = parse_and_run(command, argv, &error);
+    progress_end_command();
     if (!error && (fflush(stdout) != 0 || ferror(stdout))) {
         set_errno_error(&error, "cannot write to standard output");
         status = status ? status : EXIT_FAILURE;

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/message.h"
 #include "base/output_file.h"
+#include "base/progress.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/filter_flags.h"
 #include "cli/inputs/runs.h"
@@ -134,6 +135,8 @@ static gboolean prepare(Job *job, const Command *command, GError **error)
 static gboolean run(Invocation *call, GError **error)
 {
     g_auto(Job) job = {call->options, call->operands};
+    if (!job.options->output.quiet)
+        progress_follow_command();
     g_autoptr(Diff) diff =
         prepare(&job, call->command, error) ? runs_compare(job.runs, error) : NULL;
     if (!diff)

@@ -1,7 +1,10 @@
+#include <unistd.h>
+
 #include "export/export.h"
 
 #include "base/error.h"
 #include "base/message.h"
+#include "base/progress.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/filter_flags.h"
 #include "cli/print/lacks_text.h"
@@ -127,7 +130,9 @@ static gboolean run(Invocation *call, GError **error)
                              .hides_inlined = !options->shows_inlined,
                              .notes = notes,
                              .written = written};
-    scan_show_progress(!options->quiet);
+    /* An export does not go through stdio, so the line could not make way for it. */
+    if (!options->quiet && !(g_strcmp0(options->output, "-") == 0 && isatty(STDOUT_FILENO)))
+        progress_follow_command();
     g_autoptr(Report) report = filter_open(&options->filter, files[0], &request.window, error);
     if (!report)
         return FALSE;

@@ -3,6 +3,7 @@
 
 #include "analysis/sql/script.h"
 #include "base/error.h"
+#include "base/progress.h"
 #include "cli/commands/commands.h"
 #include "cli/print/lacks_text.h"
 #include "cli/print/output.h"
@@ -26,6 +27,8 @@ static char *read_standard_input(GError **error)
 static gboolean print_results(Report *report, const char *sql, const OutputOptions *options,
                               GError **error)
 {
+    if (!options->quiet)
+        progress_follow_command();
     g_autoptr(Script) script = script_new(report, sql, error);
     if (!script)
         return FALSE;

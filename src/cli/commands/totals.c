@@ -257,7 +257,6 @@ static Totals *do_job(const GString *job, const Workers *workers, gboolean shows
         totals->shares[i] = (Share){bounds[i], bounds[i + 1], status_new()};
     prepare_reports(totals);
 
-    scan_show_progress(FALSE);
     totals->progress = shows_progress ? progress_new("Reading files") : NULL;
     run_in_parallel(totals->share_count, read_share, totals);
     g_clear_pointer(&totals->progress, progress_free);

@@ -1,6 +1,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
+#include "base/progress.h"
 #include "cli/commands/commands.h"
 #include "cli/flags/filter_flags.h"
 #include "cli/print/lacks_text.h"
@@ -23,6 +24,7 @@ static gboolean run(Invocation *call, GError **error)
     if (!*call->operands)
         return fail_usage(error, "why takes a report, or those of a job's ranks, as in: %s",
                           call->command->example);
+    progress_follow_command();
     TimeWindow window;
     g_autoptr(Report) report =
         filter_open_as_one(&options->filter, (const char *const *)call->operands, &window, error);

@@ -11,7 +11,6 @@
 #include "base/progress.h"
 #include "cli/print/lacks_text.h"
 #include "report/read/lookup.h"
-#include "report/read/scan.h"
 
 struct Output {
     const OutputOptions *options;
@@ -87,7 +86,8 @@ Output *output_new(const OutputOptions *options, gboolean several, GError **erro
                                                        : console_width()};
     if (options->format >= 0)
         output->style.format = options->format;
-    scan_show_progress(!options->quiet);
+    if (!options->quiet)
+        progress_follow_command();
     return output;
 }
 
@@ -210,7 +210,7 @@ gboolean output_begin(Output *output, const OutputHeading *heading, GError **err
     else if (!open_file(output, error))
         return FALSE;
     output->tables_begun++;
-    if (!output->options->quiet && !isatty(fileno(output->stream)))
+    if (!output->options->quiet && (output->to_files || !isatty(STDOUT_FILENO)))
         output->progress = progress_new("Writing");
     /* Off a terminal, a script may be reading, and expects Nsight's columns and units. */
     TableStyle style = output->style;

@@ -56,13 +56,6 @@ struct Scan {
     gint64 steps_left;
 };
 
-static gboolean shows_progress;
-
-void scan_show_progress(gboolean show)
-{
-    shows_progress = show;
-}
-
 static PageField find_field(const TableShape *shape, const char *alternatives)
 {
     g_auto(GStrv) names = g_strsplit(alternatives, "|", -1);
@@ -223,7 +216,7 @@ static Scan *open_scan(Report *report, const char *table, const char *columns, S
     start_decoding(scan);
     if (fault.what)
         end_with_fault(scan, fault);
-    if (shows_progress) {
+    if (progress_follows_command() && scan->end > 1) {
         g_autofree char *name = printable_name(table);
         g_autofree char *label = g_strconcat("Reading ", name, NULL);
         scan->progress = progress_new(label);

@@ -78,9 +78,6 @@ void scan_in_parallel(Scan *scan, ScanWork work, void *data);
 typedef gboolean (*ScanPick)(Report *report, const ScanValue *row, void *element);
 Array *scan_pick(Scan *scan, size_t element_size, ScanPick pick);
 
-/* Whether long scans show a progress line on a terminal. Off at first. */
-void scan_show_progress(gboolean show);
-
 /* Arithmetic on times from a file saturates, because they can be anything. */
 static inline gint64 time_between(gint64 start, gint64 end)
 {
