@@ -505,18 +505,36 @@ static int compare_backtraces(const void *left, const void *right)
 
 static void *load_backtraces(Report *report)
 {
-    if (report_is_from_weft(report) || !report_has_rows(report, "CUDA_CALLCHAINS"))
-        return array_new(sizeof(Backtrace));
     g_autoptr(Scan) scan = scan_new(report, "CUPTI_ACTIVITY_KIND_RUNTIME",
                                     "eventClass, globalTid, correlationId, callchainId");
     Array *backtraces = scan_pick(scan, sizeof(Backtrace), pick_backtrace);
     sort_array(backtraces, compare_backtraces);
-    return backtraces;
+    return g_memdup2(&backtraces, sizeof(Array *));
+}
+
+static void free_backtraces(void *backtraces)
+{
+    array_unref(*(Array **)backtraces);
+    g_free(backtraces);
+}
+
+static void transfer_backtraces(Archive *archive, Report *report G_GNUC_UNUSED, void *backtraces)
+{
+    archive_array(archive, backtraces, sizeof(Backtrace));
+}
+
+static void *find_backtraces(Report *report)
+{
+    static const ReportCache cache = {load_backtraces, free_backtraces, .kind = "CUDA backtraces",
+                                      sizeof(Array *), transfer_backtraces};
+    return report_is_from_weft(report) || !report_has_rows(report, "CUDA_CALLCHAINS")
+               ? array_new(sizeof(Backtrace))
+               : array_ref(*(Array *const *)report_cached(report, &cache));
 }
 
 static const Array *backtraces_of(Report *report)
 {
-    static const ReportCache cache = {load_backtraces, (GDestroyNotify)array_unref};
+    static const ReportCache cache = {find_backtraces, (GDestroyNotify)array_unref};
     return report_cached(report, &cache);
 }
 

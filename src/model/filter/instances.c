@@ -5,6 +5,7 @@
 #include "base/containers/arrays.h"
 #include "base/error.h"
 #include "model/events/range_tracks.h"
+#include "report/read/archives.h"
 
 static gboolean is_called(const char *recorded, const char *name)
 {
@@ -13,40 +14,100 @@ static gboolean is_called(const char *recorded, const char *name)
                                 nvtx_folded_length(recorded, strlen(recorded)) == length);
 }
 
+typedef struct {
+    gint64 start, end, thread;
+} Instance;
+
+/* The ranges of one name, by start. */
+typedef struct {
+    Array *instances;
+    /* Some range of the report has a name that could be taken for NAME/WHICH. */
+    gboolean has_doubtful_names;
+    Archive *archive;
+} Named;
+
+static void named_clear(Named *named)
+{
+    g_clear_pointer(&named->instances, array_unref);
+    g_clear_pointer(&named->archive, archive_close);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Named, named_clear)
+
+typedef struct {
+    const char *as_given, *reordered;
+    gint has_doubtful_names;
+} Search;
+
 static gboolean has_name(const NvtxLabel *label, void *data)
 {
-    const char *const *spellings = data;
-    return is_called(label->text, spellings[0]) || is_called(label->full_name, spellings[0]) ||
-           is_called(label->full_name, spellings[1]);
+    Search *search = data;
+    for (const char *slash = label->full_name; (slash = strchr(slash, '/'));) {
+        slash++;
+        if (g_ascii_isdigit(*slash) || *slash == '*' || g_str_has_prefix(slash, "slowest"))
+            g_atomic_int_set(&search->has_doubtful_names, TRUE);
+    }
+    return is_called(label->text, search->as_given) ||
+           is_called(label->full_name, search->as_given) ||
+           is_called(label->full_name, search->reordered);
 }
 
 /* `name` may be folded, and may be bare, as nvtx_sum prints it, or NAME@DOMAIN. */
-static Array *instances_of(Report *report, const char *name, TimeWindow window)
+static Named read_named(Report *report, const char *name)
 {
     const char *at = strrchr(name, '@');
-    const char *spellings[] = {
-        report_intern(report, name),
-        at ? report_intern_printf(report, "%s:%.*s", at + 1, (int)(at - name), name) : NULL};
-    g_autoptr(RangeTracks) named = range_tracks_read(
-        report, &(RangeQuery){ALL_TIME, .wants_label = has_name, .data = spellings});
-
-    /* A worker thread is often asked about during a range of its process's main thread. */
-    Array *instances = array_new(sizeof(TimeWindow));
-    int nearest = 0;
-    foreach(const RangeTrack, track, named->tracks)
+    Search search = {report_intern(report, name),
+                     at ? report_intern_printf(report, "%s:%.*s", at + 1, (int)(at - name), name)
+                        : NULL};
+    g_autoptr(RangeTracks) tracks = range_tracks_read(
+        report, &(RangeQuery){ALL_TIME, .wants_label = has_name, .data = &search});
+    Array *instances = array_new(sizeof(Instance));
+    foreach(const RangeTrack, track, tracks->tracks)
     {
-        int nearness = window_has_thread(window, track->thread) +
-                       window_has_thread(window, global_id_process(track->thread));
-        if (nearness < nearest)
-            continue;
-        if (nearness > nearest)
-            array_set_size(instances, 0);
-        nearest = nearness;
-        g_auto(RangeReader) reader = range_reader_init(named, track);
+        g_auto(RangeReader) reader = range_reader_init(tracks, track);
         for (const NvtxRange *range; (range = range_reader_next(&reader));)
-            array_append(instances, &(TimeWindow){range->start, range->end}, 1);
+            array_append(instances, &(Instance){range->start, range->end, track->thread}, 1);
     }
     sort_by_time(instances);
+    return (Named){instances, search.has_doubtful_names};
+}
+
+static void transfer_named(Archive *archive, void *data)
+{
+    Named *named = data;
+    archive_value(archive, &named->has_doubtful_names);
+    archive_array(archive, &named->instances, sizeof(Instance));
+}
+
+/* Only the first command that names a range of a large report has to read them all. */
+static Named find_named(Report *report, const char *name)
+{
+    g_autofree char *escaped = g_uri_escape_string(name, " ", FALSE);
+    g_autofree char *kind = g_strconcat("instances of ", escaped, NULL);
+    Named named = {.archive = report_archive_open(report, kind)};
+    if (named.archive) {
+        transfer_named(named.archive, &named);
+        return named;
+    }
+    named = read_named(report, name);
+    archive_close(report_archive_create(report, kind, transfer_named, &named));
+    return named;
+}
+
+/* A worker thread is often asked about during a range of its process's main thread. */
+static Array *nearest_instances(const Named *named, TimeWindow window)
+{
+    Array *instances = array_new(sizeof(TimeWindow));
+    int nearest = 0;
+    foreach(const Instance, each, named->instances)
+    {
+        int nearness = window_has_thread(window, each->thread) +
+                       window_has_thread(window, global_id_process(each->thread));
+        if (nearness > nearest)
+            array_set_size(instances, 0);
+        nearest = MAX(nearest, nearness);
+        if (nearness == nearest)
+            *(TimeWindow *)array_extend(instances, 1) = (TimeWindow){each->start, each->end};
+    }
     return instances;
 }
 
@@ -97,19 +158,32 @@ static char *describe(const char *name, const Array *instances, Choice choice)
         choice.kind == TAKE_FIRST ? "; for others add /N, /N-M, /slowest or /*" : "");
 }
 
+/* Cuts /WHICH off `name`, unless a range is called by the whole of it. */
+static Array *instances_of(Report *report, char *name, TimeWindow window, Choice *choice)
+{
+    char *slash = strrchr(name, '/');
+    Choice given;
+    gboolean has_choice = slash && parse_choice(slash + 1, &given);
+    g_autofree char *stem = g_strndup(name, has_choice ? (size_t)(slash - name) : strlen(name));
+    g_auto(Named) named = find_named(report, stem);
+    if (has_choice && named.has_doubtful_names) {
+        g_auto(Named) whole = find_named(report, name);
+        if (whole.instances->len)
+            return nearest_instances(&whole, window);
+    }
+    if (has_choice) {
+        *choice = given;
+        *slash = '\0';
+    }
+    return nearest_instances(&named, window);
+}
+
 Array *instances_choose(Report *report, const char *text, TimeWindow window, char **remark,
                         GError **error)
 {
     g_autofree char *name = g_strdup(text);
-    g_autoptr(Array) instances = instances_of(report, name, window);
-    char *slash = strrchr(name, '/');
-    Choice choice = {TAKE_FIRST}, given;
-    if (instances->len == 0 && slash && parse_choice(slash + 1, &given)) {
-        choice = given;
-        *slash = '\0';
-        array_unref(instances);
-        instances = instances_of(report, name, window);
-    }
+    Choice choice = {TAKE_FIRST};
+    g_autoptr(Array) instances = instances_of(report, name, window, &choice);
     if (!report_check(report, error))
         return NULL;
     if (choice.kind == TAKE_SLOWEST)

@@ -251,6 +251,28 @@ static gboolean launches_a_kernel(const char *function)
                         g_str_has_prefix(function, "cudaLaunch_v"));
 }
 
+static void count_launches_in_part(EventScan *scan, guint index G_GNUC_UNUSED, void *total)
+{
+    guint64 launches = 0;
+    for (const TimedEvent *call; (call = event_scan_next(scan));)
+        launches += call->columns[0].integer == 0 && launches_a_kernel(call->name);
+    __atomic_fetch_add((guint64 *)total, launches, __ATOMIC_RELAXED);
+}
+
+static void *count_launches(Report *report)
+{
+    guint64 *launches = g_new0(guint64, 1);
+    g_autoptr(EventScan) scan = event_scan_new(report, timed_table("CUPTI_ACTIVITY_KIND_RUNTIME"),
+                                               ALL_TIME, WITH_FUNCTION, "returnValue");
+    event_scan_in_parallel(scan, count_launches_in_part, launches);
+    return launches;
+}
+
+static void transfer_count(Archive *archive, Report *report G_GNUC_UNUSED, void *count)
+{
+    archive_value(archive, (guint64 *)count);
+}
+
 static void check_kernels(Array *lacks, Report *report)
 {
     /* A launch into a graph that is traced as a whole has no kernel of its own. */
@@ -258,11 +280,9 @@ static void check_kernels(Array *lacks, Report *report)
         report_has_rows(report, "CUPTI_ACTIVITY_KIND_KERNEL") ||
         report_has_rows(report, "CUPTI_ACTIVITY_KIND_GRAPH_TRACE"))
         return;
-    guint64 launches = 0;
-    g_autoptr(EventScan) scan = event_scan_new(report, timed_table("CUPTI_ACTIVITY_KIND_RUNTIME"),
-                                               ALL_TIME, WITH_FUNCTION, "returnValue");
-    for (const TimedEvent *call; (call = event_scan_next(scan));)
-        launches += call->columns[0].integer == 0 && launches_a_kernel(call->name);
+    static const ReportCache cache = {count_launches, g_free, .kind = "count of launches",
+                                      sizeof(guint64), transfer_count};
+    guint64 launches = *(const guint64 *)report_cached(report, &cache);
     if (launches)
         note(lacks, report_path(report), LACK_KERNELS,
              "it has %ju kernel launch%s but no kernels in CUPTI_ACTIVITY_KIND_KERNEL, "

@@ -38,7 +38,7 @@ static gint64 some_start(Report *report, sqlite3 *connection)
     return 0;
 }
 
-static gint64 earliest_start(Report *report)
+static void *find_earliest_start(Report *report)
 {
     gint64 earliest = G_MAXINT64;
     for (const char *const *table = report_tables(report); *table; table++) {
@@ -48,7 +48,19 @@ static gint64 earliest_start(Report *report)
         for (const ScanValue *row; (row = scan_next(scan));)
             earliest = row->integer ? MIN(earliest, row->integer) : earliest;
     }
-    return earliest;
+    return g_memdup2(&earliest, sizeof earliest);
+}
+
+static void transfer_time(Archive *archive, Report *report G_GNUC_UNUSED, void *time)
+{
+    archive_value(archive, (gint64 *)time);
+}
+
+static gint64 earliest_start(Report *report)
+{
+    static const ReportCache cache = {find_earliest_start, g_free, .kind = "earliest start",
+                                      sizeof(gint64), transfer_time};
+    return *(const gint64 *)report_cached(report, &cache);
 }
 
 static gboolean is_far_past_the_end(const Report *report, gint64 time)
