@@ -5,12 +5,13 @@
 #include "report/read/database.h"
 
 enum {
-    MAX_AT_ONCE = 3, /* they share the memory */
+    REPORTS_AT_ONCE = 3, /* more would share the memory for little gain */
     LEAST_BYTES_FOR_THREADS = 4 << 20,
 };
 
 typedef struct {
     const StatsReport *kind;
+    gboolean is_started;
     Table *table;
     GError *failure;
 } Item;
@@ -22,7 +23,7 @@ typedef struct {
     Array *items;
 
     GMutex lock;
-    guint started, taken;
+    guint taken;
     GError *failure;
 } Overview;
 
@@ -38,12 +39,31 @@ static void take_ready_tables(Overview *overview)
     }
 }
 
-static void run_reports(guint worker G_GNUC_UNUSED, void *data)
+/*
+ * Reports that join tables take longest, and leave cores idle while they load. So one worker begins
+ * with those, and the other reports fill their gaps.
+ */
+static Item *next_item(const Overview *overview, gboolean prefers_joins)
+{
+    Item *first = NULL;
+    foreach(Item, item, overview->items)
+    {
+        if (item->is_started)
+            continue;
+        if (!prefers_joins || item->kind->needs[1])
+            return item;
+        first = first ?: item;
+    }
+    return first;
+}
+
+static void run_reports(guint worker, void *data)
 {
     Overview *overview = data;
     g_mutex_lock(&overview->lock);
-    while (!overview->failure && overview->started < overview->items->len) {
-        Item *item = &array_index(overview->items, Item, overview->started++), done = {item->kind};
+    for (Item *item; !overview->failure && (item = next_item(overview, worker == 1));) {
+        item->is_started = TRUE;
+        Item done = *item;
         g_mutex_unlock(&overview->lock);
         StatsQuery usual = *overview->query;
         usual.is_for_overview = TRUE;
@@ -73,7 +93,7 @@ gboolean stats_run_overview(const StatsQuery *query, StatsTake take, void *data,
     }
     Overview overview = {query, take, data, items};
     gboolean is_large = report_database(query->report)->size >= LEAST_BYTES_FOR_THREADS;
-    run_in_parallel(is_large ? MIN(g_get_num_processors(), MAX_AT_ONCE) : 1, run_reports,
+    run_in_parallel(is_large && g_get_num_processors() > 1 ? REPORTS_AT_ONCE : 1, run_reports,
                     &overview);
     g_mutex_clear(&overview.lock);
     if (overview.failure)

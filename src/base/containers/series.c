@@ -340,11 +340,11 @@ static inline void survey_block(const SeriesPiece *piece, guint32 first, Survey 
 {
     guint32 count = 0, sum = 0, squares = 0;
     const guint8 *counts = piece->counts + first;
-    for (guint16 i = 0; i < BLOCK_VALUES; i++) {
-        guint16 product = counts[i] * i;
+    for (guint i = 0; i < BLOCK_VALUES; i++) {
+        guint16 product = counts[i] * (guint16)i;
         count += counts[i];
         sum += product;
-        squares += (guint32)product * i;
+        squares += (guint32)product * (guint16)i;
     }
     if (!count)
         return;
@@ -451,7 +451,7 @@ static gboolean select_in_histogram(const Series *series, const size_t *histogra
                             MIN(within.span - skipped, ((guint64)1 << shift) - 1)};
     }
     if (within.span) {
-        g_autofree gint64 *values = g_new(gint64, count);
+        g_autofree gint64 *values = g_new0(gint64, count);
         copy_values(series, within, values);
         *value = select_value(values, count, rank, rank ? previous : NULL);
     } else {
@@ -467,7 +467,7 @@ static gint64 select_and_survey(const Series *series, size_t rank, gint64 *previ
 {
     if (series->count <= MAX_VALUES_ON_STACK) {
         gint64 values[MAX_VALUES_ON_STACK];
-        values[0] = 0;
+        memset(values, 0, MAX(series->count, 1) * sizeof *values);
         copy_values(series, all_values, values);
         *moments = series_moments(series);
         return select_value(values, series->count, rank, previous);

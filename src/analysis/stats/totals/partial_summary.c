@@ -72,7 +72,7 @@ void partial_summary_add(PartialSummary *partial, Summary *of_file)
 
 static void pack_groups(GString *packet, const PartialSummary *partial)
 {
-    for (guint i = 0; i < partial->moments->len; i++) {
+    for (guint i = 0; i < partial->groups.keys.count; i++) {
         Value labels[MAX_LABELS];
         label_set_get(&partial->groups, i, labels);
         pack_cells(packet, labels, partial->groups.width);
@@ -94,7 +94,7 @@ static void unpack_groups(const GString *packet, PartialSummary *partial)
 
 static void add_groups(PartialSummary *all, const PartialSummary *partial)
 {
-    for (guint i = 0; i < partial->moments->len; i++) {
+    for (guint i = 0; i < partial->groups.keys.count; i++) {
         Value labels[MAX_LABELS];
         label_set_get(&partial->groups, i, labels);
         add_moments(all, labels, array_index(partial->moments, Moments, i));
