@@ -57,6 +57,9 @@ gboolean set_caller_cells(Report *report, StacksKind kind, gint64 callchain, Val
 
 #define RUNTIME_TABLE "CUPTI_ACTIVITY_KIND_RUNTIME"
 #define KERNEL_TABLE "CUPTI_ACTIVITY_KIND_KERNEL"
+/* The analysis of waits needs one of these. */
+#define TIMED_THREADS \
+    "OSRT_API|SCHED_EVENTS|WEFT_THREADS|" RUNTIME_TABLE "|MPI_RANKS|OPENMP_EVENT_KIND_THREAD"
 
 #define KERNEL_VARIANTS (VARIANT_BASE | VARIANT_MANGLED | VARIANT_NVTX_NAME)
 /* The name that the query's variants ask for. It is interned. The first ignores :nvtx-name. */

@@ -199,6 +199,7 @@ const StatsReport wait_tree_report = {
     .description = "Threads' time off the CPU as a call tree, top-down or from each kind of wait",
     .role = STATS_SUMMARY,
     .variants = VARIANT_CALLERS,
+    .needs = {TIMED_THREADS},
     .build = build_wait_tree,
 };
 

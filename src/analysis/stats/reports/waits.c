@@ -3,9 +3,6 @@
 #include "analysis/waits/groups.h"
 #include "analysis/waits/shares.h"
 
-#define TIMED_THREADS \
-    "OSRT_API|SCHED_EVENTS|WEFT_THREADS|" RUNTIME_TABLE "|MPI_RANKS|OPENMP_EVENT_KIND_THREAD"
-
 static Table *build_waits(const StatsQuery *query)
 {
     const Waits *waits = report_waits(query->report);
