@@ -5,6 +5,7 @@
 #include "base/containers/arrays.h"
 #include "base/error.h"
 #include "model/events/events.h"
+#include "model/events/window_scan.h"
 #include "model/names.h"
 #include "report/read/database.h"
 
@@ -14,19 +15,32 @@ enum {
     PATIENCE_SECONDS = 20,
 };
 
-static char *row_query(Report *report, Place place)
+/* A state or a sample knows its row only by its time and thread. EVENT_NO_ROW if there is none. */
+static gint64 find_row(Report *report, Place place)
 {
     Event event = place_event(place);
+    if (place.lane->kind != LANE_STATES && place.lane->kind != LANE_SAMPLES)
+        return event.row;
     const TimedTable *table = place_table(place);
-    const char *name = report_table_name(report, table->table);
-    if (place.lane->kind == LANE_STATES || place.lane->kind == LANE_SAMPLES)
-        return sqlite3_mprintf("SELECT * FROM \"%w\" WHERE %s = %lld AND %s = %lld", name,
-                               table->start,
-                               (long long)saturating_add(event.start, report_time_origin(report)),
-                               table->global_id, (long long)place.lane->group.global_id);
+    g_autofree char *columns = g_strdup_printf("%s, %s, rowid", table->start, table->global_id);
+    g_autoptr(Scan) scan =
+        window_scan_new(report, table->table, (TimeWindow){event.start, event.start}, columns);
+    gint64 found = EVENT_NO_ROW;
+    /* To the end, so that the table is indexed by time for the next click. */
+    for (const ScanValue *row; (row = scan_next(scan));) {
+        if (found == EVENT_NO_ROW && row[1].integer == place.lane->group.global_id)
+            found = row[2].integer;
+    }
+    return found;
+}
+
+static char *row_query(Report *report, Place place)
+{
+    const char *name = report_table_name(report, place_table(place)->table);
+    long long row = find_row(report, place);
     if (report_table_shape(report, name)->lacks_rowid)
-        return sqlite3_mprintf("SELECT * FROM \"%w\" LIMIT 1 OFFSET %u - 1", name, event.row);
-    return sqlite3_mprintf("SELECT * FROM \"%w\" WHERE _rowid_ = %u", name, event.row);
+        return sqlite3_mprintf("SELECT * FROM \"%w\" LIMIT 1 OFFSET %lld - 1", name, row);
+    return sqlite3_mprintf("SELECT * FROM \"%w\" WHERE _rowid_ = %lld", name, row);
 }
 
 static int is_past(void *deadline)

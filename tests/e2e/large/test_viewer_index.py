@@ -1,7 +1,9 @@
 """The viewer gives the same answers whatever its memory limit, and whatever the cache holds."""
 
 import os
+import shutil
 import sqlite3
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -92,4 +94,18 @@ def test_the_index_of_a_damaged_report_is_not_kept(report):
     with viewer("damaged.sqlite") as server:
         server.outline()
         assert "damaged" in server.get("status")["problems"][0]
+    assert not entries("timeline")
+
+
+def test_an_index_that_ctrl_c_interrupts_is_not_kept(report):
+    shutil.copy(report, "endless.sqlite")
+    with closing(sqlite3.connect("endless.sqlite")) as db:
+        db.executescript("""
+            DROP TABLE OSRT_API;
+            CREATE VIEW OSRT_API AS WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i FROM n)
+            SELECT i AS start, i AS end, 8 AS eventClass, 1 AS globalTid, 1 AS nameId FROM n""")
+    with viewer("endless.sqlite") as server:
+        while (status := server.get("status"))["eventsRead"] < RANGES:
+            time.sleep(0.01)
+        assert status["indexing"]
     assert not entries("timeline")
