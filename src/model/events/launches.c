@@ -1,7 +1,6 @@
 #include "model/events/launches.h"
 
 #include "base/containers/arrays.h"
-#include "base/containers/merge_sort.h"
 #include "base/parallel.h"
 
 enum {
@@ -61,6 +60,7 @@ struct LaunchIndex {
 };
 
 typedef struct {
+    const GpuWork *work;
     LaunchIndex *index;
     TimeWindow time;
     Lists *parts;
@@ -72,9 +72,13 @@ static void list_part(LaunchScan *scan, guint index, void *data)
     const Listing *listing = data;
     for (GpuOperation operation; launch_scan_next(scan, &operation);) {
         const CudaCall *call = operation.call;
-        if (call->start >= listing->time.start && call->start <= listing->time.end)
-            *(Launch *)array_extend(lists_get(&listing->parts[index], &call->thread, 1), 1) =
-                (Launch){call->start, operation.start, operation.end, operation.task};
+        if (call->start < listing->time.start || call->start > listing->time.end)
+            continue;
+        guint32 duration = MIN(time_between(operation.start, operation.end), LONG_OPERATION);
+        guint32 task = operation.task - (const GpuTask *)scan->work->tasks->data;
+        *(Launch *)array_extend(lists_get(&listing->parts[index], &call->thread, 1), 1) =
+            (Launch){call->start, operation.start, duration,
+                     duration == LONG_OPERATION ? operation.position : task};
     }
 }
 
@@ -87,8 +91,8 @@ static inline TimeWindow extent_one_by_one(const ThreadLaunches *thread, size_t 
 {
     TimeWindow extent = {G_MAXINT64, G_MININT64};
     for (size_t i = first; i < end; i++) {
-        const Launch *launch = &array_index(thread->launches, Launch, i);
-        extent = covering(extent, (TimeWindow){launch->start, launch->end});
+        GpuOperation operation = launched_operation(thread, i);
+        extent = covering(extent, (TimeWindow){operation.start, operation.end});
     }
     return extent;
 }
@@ -106,11 +110,6 @@ static void build_extents(ThreadLaunches *thread)
         extents[i] = covering(extents[2 * i], extents[2 * i + 1]);
 }
 
-static inline int compare_launches(const void *left, const void *right, void *unused G_GNUC_UNUSED)
-{
-    return ((const Launch *)left)->time > ((const Launch *)right)->time;
-}
-
 static void index_thread(guint number, void *data)
 {
     const Listing *listing = data;
@@ -122,12 +121,13 @@ static void index_thread(guint number, void *data)
         if (own == KEY_ABSENT)
             continue;
         Array *launches = g_steal_pointer(&array_index(part->all, Array *, own));
-        merge_sort(launches->data, launches->len, sizeof(Launch), compare_launches, NULL);
+        sort_by_time(launches);
         if (thread->launches)
             array_merge_by_time(&thread->launches, launches);
         else
             thread->launches = launches;
     }
+    thread->work = listing->work;
     array_trim(thread->launches);
     build_extents(thread);
 }
@@ -148,7 +148,7 @@ LaunchIndex *launch_index_new(Report *report, TimeWindow time)
     g_autofree Lists *parts = g_new(Lists, count);
     for (guint i = 0; i < count; i++)
         parts[i] = lists_init(sizeof(Launch));
-    Listing listing = {index, time, parts, count};
+    Listing listing = {scan.work, index, time, parts, count};
     launch_scan_in_parallel(&scan, list_part, &listing);
 
     for (guint i = 0; i < count; i++) {

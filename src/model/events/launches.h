@@ -37,16 +37,30 @@ guint launch_scan_part_count(const LaunchScan *scan);
 void launch_scan_in_parallel(const LaunchScan *scan,
                              void (*work)(LaunchScan *part, guint index, void *data), void *data);
 
+#define LONG_OPERATION G_MAXUINT32
+
 typedef struct {
-    gint64 time;       /* at which the call started */
-    gint64 start, end; /* on the GPU */
-    const GpuTask *task;
+    gint64 time;      /* at which the call started */
+    gint64 start;     /* on the GPU */
+    guint32 duration; /* or LONG_OPERATION */
+    guint32 position; /* of its task; for a long one, of the operation itself */
 } Launch;
 
 typedef struct {
+    const GpuWork *work;
     Array *launches; /* in order of time */
     Array *extents;  /* a segment tree of the time that runs of them cover on the GPU */
 } ThreadLaunches;
+
+/* Only its times and its task are filled in. */
+static inline GpuOperation launched_operation(const ThreadLaunches *thread, size_t number)
+{
+    const Launch *launch = &array_index(thread->launches, Launch, number);
+    if (G_UNLIKELY(launch->duration == LONG_OPERATION))
+        return gpu_operation_at(thread->work, launch->position);
+    return (GpuOperation){launch->start, launch->start + launch->duration,
+                          &array_index(thread->work->tasks, GpuTask, launch->position)};
+}
 
 typedef struct LaunchIndex LaunchIndex;
 

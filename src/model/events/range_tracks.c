@@ -15,8 +15,6 @@ enum {
     MAX_REMEMBERED_KEYS = 1 << 16,
 };
 
-/* In place of a label: the record's other two words are the halves of the next range's start. */
-#define LONG_PAUSE G_MAXUINT32
 #define UNWANTED_LABEL G_MAXUINT32
 
 typedef struct {
@@ -24,13 +22,20 @@ typedef struct {
     guint32 label;
 } Range;
 
-typedef struct {
-    guint32 since_last_start, duration, label;
-} PackedRange;
+/*
+ * A packed range is a word with the time since the last start, the duration and the label. Where
+ * those do not fit, it is a word with all bits set above the label, and then the start and the end.
+ */
+enum {
+    TIME_BITS = 24,
+    TIME_MASK = (1 << TIME_BITS) - 1,
+    LABEL_BITS = 64 - 2 * TIME_BITS,
+};
+#define IS_WIDE ((guint64)G_MAXUINT32 << 32)
 
 /* Ranges in order. */
 typedef struct {
-    Array *ranges; /* Range or PackedRange */
+    Array *ranges; /* Range, or packed words */
     Array *rowids; /* of packed ranges, if they were asked for */
 } Run;
 
@@ -68,13 +73,14 @@ static void pack_batch(TrackPart *track)
 {
     foreach(const Range, range, track->batch)
     {
-        guint64 start = range->start, pause = start - (guint64)track->last_packed.start;
-        if (G_UNLIKELY(pause > G_MAXUINT32)) {
-            array_append(track->packed.ranges, &(PackedRange){start >> 32, start, LONG_PAUSE}, 1);
-            pause = 0;
-        }
-        *(PackedRange *)array_extend(track->packed.ranges, 1) =
-            (PackedRange){pause, (guint64)range->end - start, range->label};
+        guint64 pause = (guint64)range->start - (guint64)track->last_packed.start;
+        guint64 duration = (guint64)range->end - (guint64)range->start;
+        if (G_LIKELY(pause < TIME_MASK && duration <= TIME_MASK && !(range->label >> LABEL_BITS)))
+            *(guint64 *)array_extend(track->packed.ranges, 1) =
+                (pause << TIME_BITS | duration) << LABEL_BITS | range->label;
+        else
+            array_append(track->packed.ranges,
+                         (guint64[]){IS_WIDE | range->label, range->start, range->end}, 3);
         if (track->packed.rowids)
             array_add(track->packed.rowids, range->rowid);
         track->last_packed = *range;
@@ -86,8 +92,7 @@ G_ALWAYS_INLINE static inline void add_range(TrackPart *track, gint64 start, gin
                                              gint64 rowid, guint32 label)
 {
     track->count++;
-    if (G_UNLIKELY(precedes(start, end, &track->last_packed) ||
-                   (guint64)end - (guint64)start > G_MAXUINT32)) {
+    if (G_UNLIKELY(precedes(start, end, &track->last_packed))) {
         *(Range *)array_extend(track->late.ranges, 1) = (Range){start, end, rowid, label};
         return;
     }
@@ -104,7 +109,7 @@ static void begin_runs(TrackPart *track, gboolean with_rowids)
     track->batch = array_new(sizeof(Range));
     track->last_packed = (Range){G_MININT64, G_MAXINT64};
     track->packed =
-        (Run){array_new(sizeof(PackedRange)), with_rowids ? array_new(sizeof(gint64)) : NULL};
+        (Run){array_new(sizeof(guint64)), with_rowids ? array_new(sizeof(gint64)) : NULL};
     track->late = (Run){array_new(sizeof(Range))};
 }
 
@@ -400,16 +405,18 @@ static inline gboolean advance(RunCursor *cursor)
         *range = array_index(run->ranges, Range, cursor->next++);
         return TRUE;
     }
-    PackedRange packed = array_index(run->ranges, PackedRange, cursor->next++);
-    guint64 start = range->start;
-    if (G_UNLIKELY(packed.label == LONG_PAUSE)) {
-        start = (guint64)packed.since_last_start << 32 | packed.duration;
-        packed = array_index(run->ranges, PackedRange, cursor->next++);
+    const guint64 *words = &array_index(run->ranges, guint64, cursor->next++);
+    if (G_LIKELY(*words < IS_WIDE)) {
+        guint64 start = (guint64)range->start + (*words >> (TIME_BITS + LABEL_BITS));
+        range->start = (gint64)start;
+        range->end = (gint64)(start + (*words >> LABEL_BITS & TIME_MASK));
+        range->label = *words & ((1 << LABEL_BITS) - 1);
+    } else {
+        *range = (Range){(gint64)words[1], (gint64)words[2], .label = (guint32)words[0]};
+        cursor->next += 2;
     }
-    start += packed.since_last_start;
-    *range = (Range){(gint64)start, (gint64)(start + packed.duration),
-                     run->rowids ? array_index(run->rowids, gint64, cursor->next_rowid++) : 0,
-                     packed.label};
+    if (run->rowids)
+        range->rowid = array_index(run->rowids, gint64, cursor->next_rowid++);
     return TRUE;
 }
 

@@ -1,6 +1,6 @@
 /*
- * NVTX ranges in nesting order, at 12 bytes each. They are read on all cores, and a track holds
- * those of one style on one thread.
+ * NVTX ranges in nesting order, mostly at 8 bytes each. They are read on all cores, and a track
+ * holds those of one style on one thread.
  *
  *     g_autoptr(RangeTracks) tracks = range_tracks_read(report, &(RangeQuery){ALL_TIME});
  *     foreach(const RangeTrack, track, tracks->tracks) {

@@ -7,7 +7,7 @@ import random
 from collections import defaultdict, namedtuple
 
 import pytest
-from harness import weft
+from harness import stats, weft
 from stats_support import MAIN, PROCESS, MadeReport, assert_statistics, weft_ddl
 
 Launch = namedtuple("Launch", "call start end kernel")
@@ -160,3 +160,15 @@ def test_the_overview_shares_its_reading_of_the_ranges(program):
     alone = weft("stats", "-q", "-f", "csv", "-r", "nvtx_sum", program.path).stdout
     assert len(alone.splitlines()) == len(NAMES) + 2
     assert alone in weft("stats", "-q", "-f", "csv", program.path).stdout
+
+
+@pytest.mark.parametrize("length", [2**32 - 2, 2**32 - 1, 2**32])
+def test_a_kernel_of_seconds_is_projected_whole(length):
+    made = MadeReport(weft_ddl())
+    made.span("NVTX_EVENTS", 0, 100, eventType=59, text="solve", globalTid=MAIN)
+    for id, took in enumerate([5, length], 1):
+        made.span("CUPTI_ACTIVITY_KIND_RUNTIME", id, 1, globalTid=MAIN, correlationId=id)
+        made.span("CUPTI_ACTIVITY_KIND_KERNEL", 50, took, globalPid=PROCESS, correlationId=id,
+                  demangledName="k()")
+    row, = stats(made.save(), "nvtx_gpu_proj_sum")
+    assert int(row["Total Proj Time (ns)"]) == length

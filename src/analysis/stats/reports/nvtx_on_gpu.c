@@ -271,16 +271,16 @@ static inline void add_kernels(KernelTally *tally, const RangeWalk *walk, guint 
 {
     const NvtxLabel *label = walk->range->label;
     for (guint i = first; i < walk->run.end; i++) {
-        const Launch *launch = &array_index(walk->thread->launches, Launch, i);
-        if (launch->task->kind != GPU_KERNEL)
+        GpuOperation kernel = launched_operation(walk->thread, i);
+        if (kernel.task->kind != GPU_KERNEL)
             continue;
-        const char *name = kernel_task_name(walk->query, launch->task);
+        const char *name = kernel_task_name(walk->query, kernel.task);
         guint32 row =
             key_set_add(&tally->seen.keys, KEY_OF((gintptr)label->full_name, (gintptr)name));
         if (G_UNLIKELY(row == tally->seen.records->len))
             array_append(tally->seen.records, &(KernelsSeen){.label = label, name}, 1);
-        tally->batch[tally->count++] = (__typeof__(*tally->batch)){
-            row, walk->run.end, time_between(launch->start, launch->end)};
+        tally->batch[tally->count++] =
+            (__typeof__(*tally->batch)){row, walk->run.end, time_between(kernel.start, kernel.end)};
         if (tally->count == BATCH_SIZE)
             count_batch(tally);
     }
