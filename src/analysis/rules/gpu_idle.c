@@ -156,7 +156,7 @@ static gboolean find_launch_bound(RuleRun *run)
             value_int(time_between(span.start, span.end)), value_int(span.start),
             value_int(burst->kernels), value_real(burst->kernel_time / (double)burst->kernels),
             value_real(burst->launch_time / (double)burst->kernels),
-            cell_pid(run->report, kernel.task->process), cell_tid(run->report, kernel.call->thread),
+            cell_pid(run->report, kernel.task->process), cell_tid(run->report, burst->thread),
             value_int(kernel.task->device), value_text(kernel.task->kernel.short_name));
     }
     return TRUE;

@@ -165,6 +165,7 @@ static inline void add_to_burst(Surveyor *surveyor, UseState *state, const GpuOp
     if (same->count > state->commonest_count) {
         state->commonest_count = same->count;
         burst->commonest = operation->position;
+        burst->thread = call->thread;
     }
 }
 

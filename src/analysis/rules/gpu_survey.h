@@ -22,6 +22,7 @@ typedef struct {
     gint64 start, end;
     guint32 use;
     guint32 commonest;   /* the position of an instance of its commonest kernel */
+    gint64 thread;       /* that launched that one */
     gint64 starved_time; /* the GPU was idle and the next launch had not yet been made */
     gint64 kernels;
     double kernel_time, launch_time;

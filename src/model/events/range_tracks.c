@@ -322,7 +322,9 @@ static Array *join_parts(Groups *parts, guint count)
                 continue;
             RangeTrack *track = groups_get(&tracks, KEY_OF(part->style, part->thread));
             if (!track->runs) {
-                *track = (RangeTrack){part->style, part->thread, 0, array_new(sizeof(Run))};
+                track->style = part->style;
+                track->thread = part->thread;
+                track->runs = array_new(sizeof(Run));
                 array_set_clear_func(track->runs, run_clear);
             }
             track->count += part->count;

@@ -10,8 +10,8 @@
 static gboolean is_called(const char *recorded, const char *name)
 {
     size_t length = name ? strlen(name) : 0;
-    return recorded == name || (length && strncmp(recorded, name, length) == 0 &&
-                                nvtx_folded_length(recorded, strlen(recorded)) == length);
+    return name && strncmp(recorded, name, length) == 0 &&
+           (!recorded[length] || nvtx_folded_length(recorded, strlen(recorded)) == length);
 }
 
 typedef struct {
@@ -55,11 +55,11 @@ static gboolean has_name(const NvtxLabel *label, void *data)
 static Named read_named(Report *report, const char *name)
 {
     const char *at = strrchr(name, '@');
-    Search search = {report_intern(report, name),
-                     at ? report_intern_printf(report, "%s:%.*s", at + 1, (int)(at - name), name)
-                        : NULL};
-    g_autoptr(RangeTracks) tracks = range_tracks_read(
-        report, &(RangeQuery){ALL_TIME, .wants_label = has_name, .data = &search});
+    Search search = {
+        name, at ? report_intern_printf(report, "%s:%.*s", at + 1, (int)(at - name), name) : NULL};
+    g_autoptr(RangeTracks) tracks =
+        range_tracks_read(report, &(RangeQuery){ALL_TIME, .wants_label = has_name, .data = &search,
+                                                .copies_names = TRUE});
     Array *instances = array_new(sizeof(Instance));
     foreach(const RangeTrack, track, tracks->tracks)
     {

@@ -19,15 +19,16 @@ static Array *project_ranges(const LaunchIndex *index, const Array *ranges)
     Array *projections = array_new(sizeof(Projection));
     /* A parent is projected before its children, so the last one at each level is on the path. */
     g_autoptr(Array) last_at_level = array_new(sizeof(guint));
-    const ThreadLaunches *thread = NULL;
+    gint64 last_thread = 0;
     LaunchRun run = {0};
     foreach(const NvtxRange, range, ranges)
     {
         if (!is_projected(range))
             continue;
-        const ThreadLaunches *own = launches_of_thread(index, range->label->thread);
-        run = launches_in(own, range, own == thread ? run : (LaunchRun){0});
-        thread = own;
+        const ThreadLaunches *thread = launches_of_thread(index, range->label->thread);
+        run =
+            launches_in(thread, range, range->label->thread == last_thread ? run : (LaunchRun){0});
+        last_thread = range->label->thread;
         *(guint *)array_slot(last_at_level, range->level) = projections->len;
         Projection projection = {range, launches_extent(thread, run.first, run.end),
                                  run.end - run.first};
