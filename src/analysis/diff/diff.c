@@ -295,7 +295,7 @@ Diff *diff_new(GPtrArray *old_runs, GPtrArray *new_runs)
     diff->is_exact = is_one_simulation(old_runs) && is_one_simulation(new_runs);
     note_method(diff);
 
-    Gathering gathering = {diff, .readings = sorter_new(sorter_usual_bytes()),
+    Gathering gathering = {diff, .readings = sorter_new_within_limit(1),
                            .trackers = array_new(sizeof(Tracker))};
     for (Side side = 0; side < SIDE_COUNT; side++) {
         for (guint i = 0; i < diff->runs[side]->len; i++)

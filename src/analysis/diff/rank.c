@@ -132,7 +132,7 @@ static SorterKey rough_key(const DiffEntry *entry)
 
 static void sort_entries(Diff *diff)
 {
-    g_autoptr(Sorter) sorter = sorter_new(sorter_usual_bytes());
+    g_autoptr(Sorter) sorter = sorter_new_within_limit(1);
     sorter_break_ties(sorter, compare_entries);
     foreach(const DiffEntry, entry, diff->entries)
     {

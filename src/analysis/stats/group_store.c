@@ -6,6 +6,7 @@
 enum {
     PART_OF_MEMORY = 4, /* for the tables of one summary */
     LEAST_TABLE_BYTES = 256 << 10,
+    PART_OF_MEMORY_FOR_BATCH = 32,
     MAX_BATCH_GROUPS = 4096,
     MIN_VALUES_PER_THREAD = 100000,
     MIN_VALUES_UNWEIGHED = 4096,
@@ -30,7 +31,7 @@ static void init_share(GroupStore *store, size_t label_count, size_t share)
     *store = (GroupStore){{label_count},
                           array_new(sizeof(Series)),
                           share,
-                          .pieces = sorter_new(sorter_usual_bytes() / share),
+                          .pieces = sorter_new_within_limit(share),
                           .long_series = g_ptr_array_new_with_free_func(series_free)};
 }
 
@@ -200,7 +201,7 @@ void group_ranking_clear(GroupRanking *ranking)
 
 static Sorter *records_of(GroupRanking *ranking)
 {
-    return ranking->records ?: (ranking->records = sorter_new(sorter_usual_bytes()));
+    return ranking->records ?: (ranking->records = sorter_new_within_limit(1));
 }
 
 /* Counts the group. FALSE if it cannot be among the first `row_limit`. */
@@ -282,7 +283,7 @@ static void rank_batch(Batch *batch, GroupRanking *ranking)
 static void drop_pieces(GroupStore *store)
 {
     sorter_free(store->pieces);
-    store->pieces = sorter_new(sorter_usual_bytes());
+    store->pieces = sorter_new_within_limit(1);
 }
 
 void group_store_rank(GroupStore *store, GroupRanking *ranking)
@@ -291,7 +292,7 @@ void group_store_rank(GroupStore *store, GroupRanking *ranking)
     g_autoptr(Array) places = array_new(sizeof(gint64));
     g_autoptr(Array) statistics = array_new(sizeof(Statistics));
     Batch batch = {store, places, statistics};
-    size_t bytes = 0, most_bytes = sorter_usual_bytes() / 4;
+    size_t bytes = 0, most_bytes = memory_limit() / PART_OF_MEMORY_FOR_BATCH;
     gint64 hash = 0;
     for (const GroupRecord *piece; (piece = sorter_next_or_exit(store->pieces));) {
         if (piece->key.start != hash && (places->len >= MAX_BATCH_GROUPS || bytes > most_bytes)) {
@@ -317,7 +318,7 @@ void group_store_rank(GroupStore *store, GroupRanking *ranking)
 Sorter *group_store_list(GroupStore *store)
 {
     group_store_empty_table(store);
-    Sorter *listed = sorter_new(sorter_usual_bytes());
+    Sorter *listed = sorter_new_within_limit(1);
     for (const SorterKey *piece; (piece = sorter_next_or_exit(store->pieces));) {
         SorterKey *copy = sorter_make(listed, (SorterKey){~piece->end, 0, piece->size, piece->tag});
         memcpy(copy + 1, piece + 1, piece->size - sizeof *piece);

@@ -15,7 +15,8 @@
 enum {
     /* Unsorted records are read to and fro, so they should not be far beyond the caches. */
     MAX_UNSORTED_BYTES = 32 << 20,
-    LEAST_USUAL_BYTES = 256 << 10,
+    PART_OF_MEMORY = 8,
+    LEAST_BYTES = 256 << 10,
     MIN_RECORDS_PER_THREAD = 1 << 15,
     MIN_RECORDS_FOR_RADIX = 2048,
     WRITE_BYTES = 256 << 10,
@@ -37,6 +38,7 @@ typedef struct {
 
 struct Sorter {
     size_t bytes;
+    gboolean may_lack_file;
     GCompareFunc break_tie;
     guint64 count;
 
@@ -55,11 +57,6 @@ struct Sorter {
     GError *failure;
 };
 
-size_t sorter_usual_bytes(void)
-{
-    return MAX(memory_limit() / 8, LEAST_USUAL_BYTES);
-}
-
 Sorter *sorter_new(size_t bytes)
 {
     Sorter *sorter = g_new(Sorter, 1);
@@ -69,6 +66,13 @@ Sorter *sorter_new(size_t bytes)
                        .files = array_new(sizeof(int)),
                        .fd = -1,
                        .heads = array_new(sizeof(HeapEntry))};
+    return sorter;
+}
+
+Sorter *sorter_new_within_limit(size_t count)
+{
+    Sorter *sorter = sorter_new(MAX(memory_limit() / PART_OF_MEMORY / count, LEAST_BYTES));
+    sorter->may_lack_file = TRUE;
     return sorter;
 }
 
@@ -202,9 +206,11 @@ static size_t most_unsorted(const Sorter *sorter)
 
 static void make_runs(Sorter *sorter, gboolean in_memory)
 {
-    if (!in_memory && sorter->fd < 0 && !sorter->failure &&
-        (sorter->fd = scratch_file_open(&sorter->failure)) >= 0)
-        array_add(sorter->files, sorter->fd);
+    if (!in_memory && sorter->fd < 0 && !sorter->failure) {
+        sorter->fd = scratch_file_open(sorter->may_lack_file ? NULL : &sorter->failure);
+        in_memory = sorter->fd < 0;
+        array_append(sorter->files, &sorter->fd, !in_memory);
+    }
     guint records = sorter->keys->len, count = records / MIN_RECORDS_PER_THREAD;
     count = sorter->failure || !records ? 0 : count > 1 ? MIN(count, g_get_num_processors()) : 1;
     g_autofree Slice *slices = g_new(Slice, count);

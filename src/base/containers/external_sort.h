@@ -22,9 +22,13 @@ typedef struct {
 
 typedef struct Sorter Sorter;
 
-/* It holds about `bytes` of records in memory. sorter_usual_bytes() follows the memory limit. */
+/* It holds about `bytes` of records in memory. */
 Sorter *sorter_new(size_t bytes);
-size_t sorter_usual_bytes(void);
+/*
+ * One of `count` that share their part of the memory limit. Like a bulk block, it goes past that if
+ * no temporary file can be made.
+ */
+Sorter *sorter_new_within_limit(size_t count);
 void sorter_free(Sorter *sorter);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sorter, sorter_free)
 

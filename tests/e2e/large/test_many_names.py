@@ -64,6 +64,7 @@ def test_a_summary_is_exact_whatever_the_memory_the_cores_and_the_cache(runs):
     whole = weft(*command).stdout
     assert weft(*command, *TINY).stdout == whole
     assert weft(*command, *TINY, preexec_fn=on_one_core).stdout == whole
+    assert weft(*command, *TINY, env={**os.environ, "TMPDIR": "absent"}).stdout == whole
 
 
 def test_the_overview_has_the_first_rows_and_counts_the_rest(runs):
