@@ -4,9 +4,11 @@
 #include "base/containers/merge_sort.h"
 
 enum {
-    PART_OF_MEMORY = 16,
+    PART_OF_MEMORY = 8,
     LEAST_BUFFERED = 1 << 10,
-    MOST_BUFFERED = 1 << 18,
+    /* A small buffer is quicker, but many lanes need a large one, or their runs would be short. */
+    USUALLY_BUFFERED = 1 << 18,
+    BUFFERED_PER_LANE = 512,
     BLOCK_DEPTH = 64,
 };
 
@@ -24,7 +26,7 @@ typedef struct {
 
 struct EventSorter {
     TrackKind kind;
-    guint32 capacity;
+    size_t capacity, most_capacity;
     Array *events, *owners; /* the buffer, and the lane of each event in it */
     Array *by_lane;         /* room for the same events */
     Array *lanes;
@@ -42,7 +44,8 @@ EventSorter *event_sorter_new(TrackKind kind, guint thread_count)
         memory_limit() / PART_OF_MEMORY / thread_count / (2 * sizeof(Event) + sizeof(guint32));
     EventSorter *sorter = g_new(EventSorter, 1);
     *sorter = (EventSorter){kind,
-                            CLAMP(fitting, LEAST_BUFFERED, MOST_BUFFERED),
+                            0,
+                            MAX(fitting, LEAST_BUFFERED),
                             array_new(sizeof(Event)),
                             array_new(sizeof(guint32)),
                             array_new(sizeof(Event)),
@@ -113,8 +116,11 @@ static void empty_buffer(EventSorter *sorter)
 
 void event_sorter_add(EventSorter *sorter, guint32 lane, Event event)
 {
-    if (G_UNLIKELY(lane >= sorter->lanes->len))
+    if (G_UNLIKELY(lane >= sorter->lanes->len)) {
         array_set_size(sorter->lanes, lane + 1);
+        sorter->capacity =
+            MIN(MAX((size_t)lane * BUFFERED_PER_LANE, USUALLY_BUFFERED), sorter->most_capacity);
+    }
     array_index(sorter->lanes, SortedLane, lane).buffered++;
     array_add(sorter->events, event);
     array_add(sorter->owners, lane);
@@ -163,8 +169,9 @@ static inline HeapEntry entry_of(const Run *run, guint32 number)
 G_ALWAYS_INLINE static inline gboolean next_event(EventMerge *merge, Event *event)
 {
     Heap *next = &merge->next;
-    for (guint32 i = 0, count = next->entries || !merge->runs ? 0 : merge->runs->len; i < count;
-         i++)
+    if (!merge->runs)
+        return FALSE;
+    for (guint32 i = 0, count = next->capacity ? 0 : merge->runs->len; i < count; i++)
         heap_push(next, entry_of(&array_index(merge->runs, Run, i), i));
     if (!next->count)
         return FALSE;

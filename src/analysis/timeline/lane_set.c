@@ -52,7 +52,9 @@ static void *transfer_pointer(Transfer *transfer, const void *pointer)
 {
     guint32 number = key_set_find(&transfer->pointers, KEY_OF((gintptr)pointer));
     archive_value(transfer->archive, &number);
-    return number == KEY_ABSENT ? NULL : (void *)(gintptr)*key_set_key(&transfer->pointers, number);
+    return number >= transfer->pointers.count
+               ? NULL
+               : (void *)(gintptr)*key_set_key(&transfer->pointers, number);
 }
 
 static void transfer_length(Archive *archive, GPtrArray *array)

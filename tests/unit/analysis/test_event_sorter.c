@@ -115,7 +115,7 @@ TEST(each_lane_of_several_sorters_comes_back_in_order)
 int main(void)
 {
     /* So that a buffer fills many times. */
-    memory_set_limit(4000000);
+    memory_set_limit(1000000);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(nested_ranges_lie_at_their_depth_in_whatever_order_they_come),
         cmocka_unit_test(spans_beyond_the_deepest_track_share_it),
