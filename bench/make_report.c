@@ -246,7 +246,8 @@ static int refuse(const char *cause)
 int main(int argc, char **argv)
 {
     if (argc != 4)
-        return refuse("give mixed, waits, calls, launches, names or registered, a count and a file");
+        return refuse(
+            "give mixed, waits, calls, launches, names or registered, a count and a file");
     g_autoptr(GError) error = NULL;
     g_autoptr(ReportWriter) writer = report_writer_new(argv[3], &error);
     if (!writer)

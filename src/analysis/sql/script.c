@@ -4,6 +4,7 @@
 
 #include "analysis/sql/functions.h"
 #include "base/error.h"
+#include "base/scratch.h"
 
 struct Script {
     Report *report;
@@ -155,6 +156,11 @@ static gboolean explain_failure(const Script *script, GError **error)
     if (script->was_refused || sqlite3_errcode(script->connection) == SQLITE_READONLY)
         return fail_with(error, "a query can only read the report, and create TEMP tables and "
                                 "views; this statement would do more");
+    if (sqlite3_errcode(script->connection) == SQLITE_FULL)
+        return fail_with(error,
+                         "cannot use a temporary file in %s: the disk is full; set TMPDIR to a "
+                         "folder with more room",
+                         g_getenv("SQLITE_TMPDIR") ?: scratch_folder());
 
     g_autofree char *place = place_of_failure(script);
     gboolean lacks_table = g_str_has_prefix(cause, "no such table");
