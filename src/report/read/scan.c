@@ -513,9 +513,9 @@ static void pick_from_part(Scan *part, guint index, void *data)
 
 Array *scan_pick(Scan *scan, size_t element_size, ScanPick pick)
 {
-    PickJob job = {pick};
+    PickJob job = {pick, {array_new(element_size)}};
     guint count = scan_part_count(scan);
-    for (guint i = 0; i < count; i++)
+    for (guint i = 1; i < count; i++)
         job.picked[i] = array_new(element_size);
     scan_in_parallel(scan, pick_from_part, &job);
     for (guint i = 1; i < count; i++) {
