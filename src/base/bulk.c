@@ -20,6 +20,9 @@
 enum {
     DEFAULT_LIMIT_MB = 1000,
     LEAST_MAPPED_BYTES = 256 << 10,
+    MOST_OPEN_FILES = 128,
+    /* From this part of the limit on, a lasting block goes straight to a file. */
+    LASTING_PART = 128,
     /* Of the limit. The rest is for the heap, and for the pages of files that are in use. */
     PERCENT_FOR_LARGE_BLOCKS = 55,
     PERCENT_FOR_ALL_BLOCKS = 65,
@@ -37,11 +40,15 @@ typedef enum {
 
 typedef struct {
     size_t size; /* with this header */
-    size_t storage;
+    Storage storage;
+    int fd; /* of its file, for as many blocks as can keep one open; else -1 */
 } Header;
+
+G_STATIC_ASSERT(sizeof(Header) == BULK_FILE_OFFSET);
 
 static _Atomic size_t limit, bytes_in_memory;
 static atomic_bool cannot_spill;
+static atomic_int open_files;
 
 static GMutex files_lock;
 static GHashTable *mapped_files; /* sizes by address */
@@ -177,6 +184,13 @@ static Header *new_in_file(size_t size)
                          : NULL;
     if (!header && !atomic_exchange(&cannot_spill, TRUE))
         message("going past the memory limit: %s", error ? error->message : g_strerror(errno));
+    if (header && size >= memory_limit() / LASTING_PART && open_files < MOST_OPEN_FILES) {
+        open_files++;
+        header->fd = fd;
+        return header;
+    }
+    if (header)
+        header->fd = -1;
     if (fd >= 0)
         close(fd);
     return header;
@@ -194,9 +208,10 @@ static Header *resize_pages(Header *header, size_t size)
     return header;
 }
 
-static Storage storage_for(const Header *old, size_t size)
+static Storage storage_for(const Header *old, size_t size, gboolean lasts)
 {
-    if (old && old->storage == IN_FILE)
+    if ((old && old->storage == IN_FILE) ||
+        (lasts && size >= memory_limit() / LASTING_PART && !cannot_spill))
         return IN_FILE;
     size_t most = memory_limit(), after = bytes_in_memory + size - (old ? old->size : 0);
     size_t percent = size > most / 256 ? PERCENT_FOR_LARGE_BLOCKS : PERCENT_FOR_ALL_BLOCKS;
@@ -213,7 +228,7 @@ static Header *header_of(const void *block)
 
 static void *finish_block(Header *header, size_t size, Storage storage)
 {
-    *header = (Header){size, storage};
+    *header = (Header){size, storage, storage == IN_FILE ? header->fd : -1};
     bytes_in_memory += storage == IN_FILE ? 0 : size;
     return header + 1;
 }
@@ -228,13 +243,13 @@ static void *new_block(size_t size, Storage storage)
                               : finish_block(resize_pages(NULL, size), size, IN_PAGES);
 }
 
-void *bulk_resize(void *block, size_t wanted)
+static void *resize(void *block, size_t wanted, gboolean lasts)
 {
     Header *old = header_of(block);
     size_t size = sizeof(Header) + wanted;
     if (size >= 4 * HUGE_PAGE)
         size = (size + HUGE_PAGE - 1) / HUGE_PAGE * HUGE_PAGE;
-    Storage storage = storage_for(old, size);
+    Storage storage = storage_for(old, size, lasts);
     if (old && old->storage == storage) {
         bytes_in_memory -= storage == IN_FILE ? 0 : old->size;
         return finish_block(storage == IN_FILE    ? remap_file(old, old->size, size)
@@ -249,6 +264,16 @@ void *bulk_resize(void *block, size_t wanted)
     return moved;
 }
 
+void *bulk_resize(void *block, size_t size)
+{
+    return resize(block, size, FALSE);
+}
+
+void *bulk_resize_lasting(void *block, size_t size)
+{
+    return resize(block, size, TRUE);
+}
+
 void *bulk_zeros(size_t size)
 {
     void *block = bulk_resize(NULL, size);
@@ -261,7 +286,12 @@ void bulk_free(void *block)
     if (!header)
         return;
     if (header->storage == IN_FILE) {
+        int fd = header->fd;
         bulk_unmap(header);
+        if (fd >= 0) {
+            close(fd);
+            open_files--;
+        }
         return;
     }
     bytes_in_memory -= header->size;
@@ -279,4 +309,9 @@ size_t bulk_grown_count(size_t needed, size_t element_size)
 gboolean bulk_is_spilled(const void *block)
 {
     return block && header_of(block)->storage == IN_FILE;
+}
+
+int bulk_file(const void *block)
+{
+    return header_of(block)->fd;
 }

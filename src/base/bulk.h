@@ -15,6 +15,8 @@ void memory_set_limit(size_t bytes);
 
 /* As realloc. A size of 0 gives a block too. */
 void *bulk_resize(void *block, size_t size);
+/* For a block that will go to the cache. It is in a file sooner, since that need not be copied. */
+void *bulk_resize_lasting(void *block, size_t size);
 void *bulk_zeros(size_t size);
 void bulk_free(void *block);
 
@@ -32,6 +34,9 @@ static inline void bulk_free_at(void *place)
 size_t bulk_grown_count(size_t needed, size_t element_size);
 /* Whether it lies in a file, where going to and fro is slow. */
 gboolean bulk_is_spilled(const void *block);
+/* The open file in which it lies, from BULK_FILE_OFFSET on; or -1. */
+int bulk_file(const void *block);
+#define BULK_FILE_OFFSET 16
 
 /* A file's first bytes for reading, of which only a part is resident at a time. NULL on failure. */
 const void *bulk_map(int fd, size_t size);

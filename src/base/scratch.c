@@ -27,7 +27,7 @@ const char *scratch_folder(void)
 int scratch_file_open(GError **error)
 {
     const char *folder = scratch_folder();
-    int fd = open(folder, O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+    int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
     if (fd >= 0)
         return fd;
     g_autofree char *path = g_build_filename(folder, "weft-XXXXXX", NULL);

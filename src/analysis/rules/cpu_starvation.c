@@ -1,6 +1,6 @@
 /* Threads that were ready to run and had no CPU. */
 #include "analysis/rules/run.h"
-#include "base/containers/seek.h"
+#include "base/containers/arrays.h"
 #include "model/events/thread_states.h"
 #include "model/names.h"
 

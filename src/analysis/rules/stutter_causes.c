@@ -1,7 +1,7 @@
 #include "analysis/rules/stutter_causes.h"
 
 #include "analysis/stats/common.h"
-#include "base/containers/seek.h"
+#include "base/containers/arrays.h"
 #include "model/events/call_filter.h"
 #include "model/events/range_tracks.h"
 #include "model/events/thread_states.h"

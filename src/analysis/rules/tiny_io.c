@@ -4,7 +4,7 @@
  * in the same function give the time and the caller.
  */
 #include "analysis/rules/run.h"
-#include "base/containers/seek.h"
+#include "base/containers/arrays.h"
 #include "model/events/call_filter.h"
 #include "model/stacks/sampling.h"
 #include "model/stacks/stacks.h"

@@ -228,7 +228,7 @@ BusiestFunction busiest_function(const Waits *waits, const Array *parts, TimeWin
     BusiestFunction busiest = {0};
     foreach(const WaitingThread, thread, waits->threads)
     {
-        Array samples = spans_around(thread->samples, window);
+        Array samples = slice_by_time(thread->samples, window.start, window.end);
         foreach(const Sample, sample, &samples)
         {
             /* A runtime that spins is waiting, not working. */

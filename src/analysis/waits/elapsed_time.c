@@ -36,7 +36,7 @@ static StackSite site_of(const Waits *waits, const WaitingThread *thread, const 
 static gint64 add_switched_out(Builder *builder, const WaitingThread *thread)
 {
     gint64 total = 0;
-    Array spans = spans_around(thread->history->spans, builder->window);
+    Array spans = slice_by_time(thread->history->spans, builder->window.start, builder->window.end);
     foreach(const ActivitySpan, span, &spans)
     {
         TimeWindow part = {MAX(span->start, thread->start), MIN(span->end, thread->end)};
@@ -61,7 +61,7 @@ static gint64 add_switched_out(Builder *builder, const WaitingThread *thread)
 static gint64 add_waits(Builder *builder, const WaitingThread *thread)
 {
     gint64 total = 0;
-    Array waits = spans_around(thread->waits, builder->window);
+    Array waits = slice_by_time(thread->waits, builder->window.start, builder->window.end);
     foreach(const Wait, wait, &waits)
     {
         gint64 time = window_overlap(builder->window, wait->start, wait->end);

@@ -19,9 +19,9 @@ guint32 gather_thread(Waits *waits, gint64 global_tid)
                                 G_MAXINT64 / 4,
                                 -(G_MAXINT64 / 4),
                                 .creator = NOBODY,
+                                report_lasting_array(waits->report, sizeof(Wait)),
                                 array_new(sizeof(Wait)),
-                                array_new(sizeof(Wait)),
-                                .samples = array_new(sizeof(Sample))};
+                                .samples = report_lasting_array(waits->report, sizeof(Sample))};
         array_add(waits->threads, thread);
     }
     return number;
@@ -242,14 +242,12 @@ static void add_up_by_stack(const Waits *waits)
     }
 }
 
-static void load_model(guint which, void *report)
+static void read_first(guint which, void *waits)
 {
     if (which == 0)
-        report_gpu_order(report);
-    else if (which == 1)
-        report_thread_histories(report);
+        report_gpu_order(((Waits *)waits)->report);
     else
-        report_samples(report);
+        gather_lives(waits);
 }
 
 static void *load_waits(Report *report)
@@ -268,8 +266,7 @@ static void *load_waits(Report *report)
     if (!report_may_have_waits(report))
         return waits;
     waits->end = SANE(report_duration(report));
-    run_in_turns(3, load_model, report);
-    gather_lives(waits);
+    run_in_parallel(2, read_first, waits);
     link_attached_processes(waits);
     gather_cuda_calls(waits);
     gather_backward_passes(waits);

@@ -17,6 +17,7 @@ enum {
     SAME_END_PART = 8,
     MOST_SKEW_NS = 2000000,
     BLOCK_OPERATIONS = 8192,
+    MOST_WORKERS = 8,
 };
 
 #define WAITING_CALLS \
@@ -305,23 +306,56 @@ static void blame_operation(const GpuOrder *order, const Groups *streams, const 
         wait->kind = TIME_GPU;
 }
 
+typedef struct {
+    Waits *waits;
+    const GpuOrder *order;
+    const Array *functions;
+    const Groups *streams;
+    const Stacks *stacks;
+    guint32 *numbers; /* of the calls' threads */
+    guint worker_count;
+} Gathering;
+
+/* Each worker passes all the calls, and takes those of its own threads. */
+static void gather_share(guint worker, void *data)
+{
+    const Gathering *gathering = data;
+    const CudaCalls *calls = gathering->order->work->calls;
+    foreach(const CudaCall, call, calls->list.spans)
+    {
+        guint32 thread = key_set_find(&calls->threads, &call->thread, 1);
+        if (thread % gathering->worker_count != worker)
+            continue;
+        const Function *function = &array_index(gathering->functions, Function, call->outcome);
+        Wait *wait = gather_wait(gathering->waits, gathering->numbers[thread], TIME_CUDA_CALL,
+                                 call->start, call->end, function->label);
+        if (call->callchain != GPU_UNKNOWN)
+            wait->stack = gather_stack(gathering->stacks, call->callchain);
+        wait->has_cuda_stack = wait->stack != 0;
+        if (function->synchronizes || function->copies)
+            blame_operation(gathering->order, gathering->streams, call, function, wait);
+    }
+}
+
 void gather_cuda_calls(Waits *waits)
 {
     Report *report = waits->report;
     const GpuOrder *order = report_gpu_order(report);
+    const KeySet *threads = &order->work->calls->threads;
+    if (!threads->count)
+        return;
     g_autoptr(Array) functions = list_functions(waits, order->work->calls);
     g_auto(Groups) streams = groups_init(sizeof(gint64), NULL);
     read_synchronized_streams(report, &streams);
-    const Stacks *stacks = report_stacks(report, STACKS_OF_CUDA_CALLS);
-    foreach_cuda_call(call, order->work->calls, ALL_TIME)
-    {
-        const Function *function = &array_index(functions, Function, call->outcome);
-        Wait *wait = gather_wait(waits, gather_thread(waits, call->thread), TIME_CUDA_CALL,
-                                 call->start, call->end, function->label);
-        if (call->callchain != GPU_UNKNOWN)
-            wait->stack = gather_stack(stacks, call->callchain);
-        wait->has_cuda_stack = wait->stack != 0;
-        if (function->synchronizes || function->copies)
-            blame_operation(order, &streams, call, function, wait);
-    }
+    g_autofree guint32 *numbers = g_new(guint32, threads->count);
+    for (guint32 i = 0; i < threads->count; i++)
+        numbers[i] = gather_thread(waits, *key_set_key(threads, i));
+    Gathering gathering = {waits,
+                           order,
+                           functions,
+                           &streams,
+                           report_stacks(report, STACKS_OF_CUDA_CALLS),
+                           numbers,
+                           MIN(MIN(threads->count, g_get_num_processors()), MOST_WORKERS)};
+    run_in_parallel(gathering.worker_count, gather_share, &gathering);
 }

@@ -210,7 +210,8 @@ static Array *parts_of(const Waits *waits, const CriticalPath *path, TimeWindow 
                          .has_path_of_others = has_path_of_others};
     g_autofree ThreadMarks *marks = grouping.marks = g_new(ThreadMarks, waits->threads->len);
     for (guint32 number = 0; number < waits->threads->len; number++) {
-        marks[number].waits = spans_around(waits_thread(waits, number)->waits, window);
+        marks[number].waits =
+            slice_by_time(waits_thread(waits, number)->waits, window.start, window.end);
         marks[number].marks = bulk_new0(guint32, marks[number].waits.len);
     }
     PathReader reader = {path};

@@ -62,7 +62,15 @@ static void free_ranges(void *wanted)
     g_free(wanted);
 }
 
-static const ReportCache ranges_cache = {load_ranges, free_ranges, .is_bulky = TRUE};
+static void transfer_ranges(Archive *archive, Report *report, void *data)
+{
+    Wanted *wanted = data;
+    archive_value(archive, &wanted->shortest);
+    nvtx_ranges_transfer(archive, report, &wanted->list);
+}
+
+static const ReportCache ranges_cache = {load_ranges,   free_ranges,    .is_bulky = TRUE,
+                                         "long ranges", sizeof(Wanted), transfer_ranges};
 
 const Array *repeats_ranges(Report *report)
 {
@@ -115,7 +123,7 @@ static const char *find_instances(Search *search, TimeWindow window)
 {
     g_auto(Groups) stems = groups_init(sizeof(const char *), NULL);
     g_auto(Groups) all = groups_init(sizeof(Series), NULL);
-    g_autofree guint32 *series_of = g_new(guint32, search->ranges->len);
+    bulk_autofree guint32 *series_of = bulk_new(guint32, search->ranges->len);
     Series best = {.time = (window.end - window.start) / LEAST_PART};
     for (guint i = 0; i < search->ranges->len; i++) {
         const NvtxRange *range = &array_index(search->ranges, NvtxRange, i);

@@ -1,6 +1,7 @@
 /* What the kernel says: time without a CPU, time blocked outside any call, and who woke whom. */
 #include "analysis/waits/gather.h"
 #include "analysis/waits/throttling.h"
+#include "base/parallel.h"
 #include "model/processes/usage.h"
 
 static SyncIndex list_turns_on_cpus(const Waits *waits)
@@ -19,41 +20,49 @@ static SyncIndex list_turns_on_cpus(const Waits *waits)
     return turns;
 }
 
+typedef struct {
+    Waits *waits;
+    SyncIndex turns;
+    gboolean has_throttling;
+} Switches;
+
+static void gather_switches_of(guint number, void *data)
+{
+    const Switches *switches = data;
+    Waits *waits = switches->waits;
+    g_autoptr(Array) cpus = array_new(sizeof(gint64));
+    const WaitingThread *thread = waits_thread(waits, number);
+    guint first = thread->waits->len;
+    for (guint i = 0; thread->history && i < thread->history->spans->len; i++) {
+        const ActivitySpan *span = &array_index(thread->history->spans, ActivitySpan, i);
+        if (span->activity >= ACTIVITY_BLOCKED)
+            gather_wait(waits, number, TIME_BLOCKED, span->start, span->end, LABEL_NO_TRACED_CALL)
+                ->is_unfinished = span->end >= thread->end;
+        if (span->activity != ACTIVITY_PREEMPTED)
+            continue;
+        Wait *wait =
+            gather_wait(waits, number, TIME_NO_CPU, span->start, span->end, LABEL_PREEMPTED);
+        /* A new thread has left no CPU, and waits for the one that it then gets. */
+        gint64 cpu = span->cpu < 0 && i + 1 < thread->history->spans->len ? span[1].cpu : span->cpu;
+        gint64 middle = wait->start + (wait->end - wait->start) / 2;
+        const SyncEvent *turn = sync_index_last(
+            &switches->turns, (SyncKey){global_id_host(thread->id), cpu}, middle, number);
+        if (cpu < 0)
+            wait->label = LABEL_UNKNOWN_CPU;
+        else if (turn && turn->end >= middle)
+            wait->cause = turn->thread;
+        if (switches->has_throttling)
+            array_add(cpus, cpu);
+    }
+    if (cpus->len)
+        split_off_throttling(waits, number, first, cpus, &switches->turns);
+}
+
 void gather_switches(Waits *waits)
 {
-    g_auto(SyncIndex) turns = list_turns_on_cpus(waits);
-    gboolean has_throttling = report_has_throttling(waits->report);
-    g_autoptr(Array) cpus = array_new(sizeof(gint64));
-    for (guint32 number = 0; number < waits->threads->len; number++) {
-        const WaitingThread *thread = waits_thread(waits, number);
-        guint first = thread->waits->len;
-        for (guint i = 0; thread->history && i < thread->history->spans->len; i++) {
-            const ActivitySpan *span = &array_index(thread->history->spans, ActivitySpan, i);
-            if (span->activity >= ACTIVITY_BLOCKED)
-                gather_wait(waits, number, TIME_BLOCKED, span->start, span->end,
-                            LABEL_NO_TRACED_CALL)
-                    ->is_unfinished = span->end >= thread->end;
-            if (span->activity != ACTIVITY_PREEMPTED)
-                continue;
-            Wait *wait =
-                gather_wait(waits, number, TIME_NO_CPU, span->start, span->end, LABEL_PREEMPTED);
-            /* A new thread has left no CPU, and waits for the one that it then gets. */
-            gint64 cpu =
-                span->cpu < 0 && i + 1 < thread->history->spans->len ? span[1].cpu : span->cpu;
-            gint64 middle = wait->start + (wait->end - wait->start) / 2;
-            const SyncEvent *turn =
-                sync_index_last(&turns, (SyncKey){global_id_host(thread->id), cpu}, middle, number);
-            if (cpu < 0)
-                wait->label = LABEL_UNKNOWN_CPU;
-            else if (turn && turn->end >= middle)
-                wait->cause = turn->thread;
-            if (has_throttling)
-                array_add(cpus, cpu);
-        }
-        if (cpus->len)
-            split_off_throttling(waits, number, first, cpus, &turns);
-        array_set_size(cpus, 0);
-    }
+    Switches switches = {waits, list_turns_on_cpus(waits), report_has_throttling(waits->report)};
+    run_in_turns(waits->threads->len, gather_switches_of, &switches);
+    sync_index_clear(&switches.turns);
 }
 
 /* The string at `key` in a flat JSON object as weft writes them, or NULL. */

@@ -82,7 +82,8 @@ static SyncIndex list_crowding(const Waits *waits, TimeWindow window)
         if (!thread->interruptions->len || report_rank(waits->report, thread->id) < 0)
             continue;
         for (int list = 0; list < 2; list++) {
-            Array those = spans_around(list ? thread->waits : thread->interruptions, window);
+            Array those = slice_by_time(list ? thread->waits : thread->interruptions, window.start,
+                                        window.end);
             foreach(const Wait, wait, &those)
             {
                 if (wait->kind == TIME_NO_CPU && wait->cause != NOBODY &&

@@ -25,14 +25,6 @@ const char *waits_program_name(const Waits *waits, gint64 global_id)
     return report_process_label(report, global_id);
 }
 
-Array spans_around(const Array *spans, TimeWindow window)
-{
-    guint first = MAX(first_at_time(spans, window.start), 1) - 1;
-    guint end = MAX(first_at_time(spans, saturating_add(window.end, 1)), first);
-    return (Array){end > first ? spans->data + (size_t)first * spans->element_size : NULL,
-                   end - first, .element_size = spans->element_size};
-}
-
 const Wait *thread_wait_before(const WaitingThread *thread, gint64 time)
 {
     guint after = first_at_time(thread->waits, time);

@@ -228,9 +228,6 @@ static inline gboolean wait_may_be_exit(const Waits *waits, const Wait *wait)
 /* Such as "cc1 slow.c", "rank 3" or "process 712". Interned. */
 const char *waits_program_name(const Waits *waits, gint64 global_id);
 
-/* Of a thread's waits, interruptions or other spans that do not overlap: some that may touch it. */
-Array spans_around(const Array *spans, TimeWindow window);
-
 /* The last wait that began before `time`, or NULL. It may have ended by then. */
 const Wait *thread_wait_before(const WaitingThread *thread, gint64 time);
 /* The wait that holds `time`, or NULL. */

@@ -14,21 +14,32 @@ struct Archive {
     const char *start;
     size_t size, position;
     FILE *file;
+    Array *annexes; /* their descriptors while it is written, and then their mappings */
+    guint annexes_read;
 };
 
-static Archive *map_entry(int fd)
+static const char *map_and_close(int fd, size_t *size)
 {
-    if (fd < 0)
-        return NULL;
-    size_t size = lseek(fd, 0, SEEK_END);
-    const char *start = bulk_map(fd, size);
+    *size = lseek(fd, 0, SEEK_END);
+    const char *start = bulk_map(fd, *size);
     close(fd);
-    return start ? g_memdup2(&(Archive){start, size}, sizeof(Archive)) : NULL;
+    return start;
 }
 
 Archive *archive_open(const char *kind, const char *source)
 {
-    return map_entry(cache_find(kind, source));
+    g_autoptr(Array) annexes = array_new(sizeof(int));
+    int fd = cache_find(kind, source, annexes);
+    g_autoptr(Archive) archive = g_new0(Archive, 1);
+    archive->annexes = array_new(sizeof(const char *));
+    foreach(const int, annex, annexes)
+    {
+        const char *start = map_and_close(*annex, &archive->size);
+        array_append(archive->annexes, &start, start != NULL);
+    }
+    archive->start = fd < 0 ? NULL : map_and_close(fd, &archive->size);
+    return archive->start && archive->annexes->len == annexes->len ? g_steal_pointer(&archive)
+                                                                   : NULL;
 }
 
 typedef struct {
@@ -50,16 +61,25 @@ static CacheOutcome write_entry(const char *path, GPtrArray *inputs G_GNUC_UNUSE
 
 Archive *archive_create(const char *kind, const char *source, ArchiveTransfer transfer, void *data)
 {
-    Archive measured = {0};
+    g_autoptr(Array) annexes = array_new(sizeof(int));
+    Archive measured = {.annexes = annexes};
     transfer(&measured, data);
-    return map_entry(
-        cache_add(kind, source, measured.position, write_entry, &(Content){transfer, data}));
+    int fd = cache_add(kind, source, measured.position, write_entry, &(Content){transfer, data},
+                       annexes);
+    if (fd < 0)
+        return NULL;
+    close(fd);
+    return archive_open(kind, source);
 }
 
 void archive_close(Archive *archive)
 {
-    if (archive)
+    if (!archive)
+        return;
+    if (archive->start)
         bulk_unmap(archive->start);
+    foreach(const char *, annex, archive->annexes) bulk_unmap(*annex);
+    array_unref(archive->annexes);
     g_free(archive);
 }
 
@@ -105,7 +125,17 @@ void archive_array(Archive *archive, Array **array, size_t element_size)
     gint64 count = given ? (gint64)given->len : -1;
     archive_value(archive, &count);
     const void *block = given ? given->data : NULL;
-    archive_block(archive, &block, MAX(count, 0) * element_size);
+    size_t size = MAX(count, 0) * element_size;
+    gboolean is_annex = size && given && given->is_lasting && bulk_file(block) >= 0 &&
+                        ftruncate(bulk_file(block), (off_t)(BULK_FILE_OFFSET + size)) == 0;
+    archive_value(archive, &is_annex);
+    if (!is_annex)
+        archive_block(archive, &block, size);
+    else if (archive->start)
+        block =
+            array_index(archive->annexes, const char *, archive->annexes_read++) + BULK_FILE_OFFSET;
+    else if (!archive->file)
+        array_append(archive->annexes, &(int){bulk_file(block)}, 1);
     if (archive->start)
         *array = count < 0 ? NULL : array_borrow(count ? block : NULL, count, element_size);
 }

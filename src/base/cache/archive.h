@@ -20,7 +20,8 @@ typedef void (*ArchiveTransfer)(Archive *archive, void *data);
 
 /* NULL unless the cache has it. What is read from it is valid until it is closed. */
 Archive *archive_open(const char *kind, const char *source);
-/* Writes it and opens it. NULL if the cache cannot take it. `transfer` is called twice. */
+/* Writes it and opens it. NULL if the cache cannot take it. `transfer` is called twice, and
+ * the arrays that it gives must not change again. */
 Archive *archive_create(const char *kind, const char *source, ArchiveTransfer transfer, void *data);
 void archive_close(Archive *archive);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Archive, archive_close)

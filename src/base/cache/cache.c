@@ -15,7 +15,7 @@
 #include "base/scratch.h"
 
 #define RECORD_SUFFIX ".record"
-#define ENTRY_NAME "^([0-9a-f]{32})(\\" RECORD_SUFFIX ")?$"
+#define ENTRY_NAME "^[0-9a-f]{32}(\\" RECORD_SUFFIX "|\\.[0-9]+)?$"
 #define SECOND ((gint64)1000000000)
 /* A file can change twice within one tick of its clock, and keep its times. */
 #define FINE_TICK (SECOND / 50)
@@ -26,7 +26,7 @@ enum {
     DEFAULT_LIMIT_MB = 50000,
     PART_OF_FREE_SPACE = 2,
     CHECKED_AT_ONCE = 1 << 18,
-    MOST_BYTES_ALWAYS_CHECKED = 1 << 22,
+    LEAST_SEALED_BYTES = 1 << 22,
 };
 
 /* The lines of a record. Each input has two, from the source on: its path and its identity. */
@@ -34,6 +34,7 @@ enum {
     LINE_KIND,
     LINE_CHECKSUM,
     LINE_SEAL,
+    LINE_ANNEXES, /* their seals, with a comma after each */
     LINE_SOURCE,
 };
 
@@ -191,23 +192,24 @@ static OutputFile *private_file_new(const char *path)
  * While this stays the same, so does the content: any write changes its identity, and only a crash
  * of the system can lose what was written. A large entry then need not be read to be trusted.
  */
-static char *seal_of(int fd)
+static char *seal_of(int fd, off_t least_size)
 {
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd), *boot = NULL;
     g_autofree char *identity = identity_of(path);
     struct stat status;
-    return fstat(fd, &status) == 0 && status.st_size > MOST_BYTES_ALWAYS_CHECKED &&
+    return fstat(fd, &status) == 0 && status.st_size >= least_size &&
                    g_file_get_contents("/proc/sys/kernel/random/boot_id", &boot, NULL, NULL)
                ? g_strjoin(" ", g_strchomp(boot), identity, NULL)
                : NULL;
 }
 
 static void write_record(const char *entry, int fd, const char *kind, const char *checksum,
-                         const char *inputs)
+                         const char *annexes, const char *inputs)
 {
-    g_autofree char *path = g_strconcat(entry, RECORD_SUFFIX, NULL), *seal = seal_of(fd);
-    g_autofree char *text =
-        g_strdup_printf("%s\n%s\n%s\n%send", kind, checksum, seal ?: "unsealed", inputs);
+    g_autofree char *path = g_strconcat(entry, RECORD_SUFFIX, NULL),
+                    *seal = seal_of(fd, LEAST_SEALED_BYTES);
+    g_autofree char *text = g_strdup_printf("%s\n%s\n%s\n%s\n%send", kind, checksum,
+                                            seal ?: "unsealed", annexes, inputs);
     g_autoptr(OutputFile) file = private_file_new(path);
     if (file && write(file->fd, text, strlen(text)) == (gssize)strlen(text))
         output_file_commit(file, NULL);
@@ -219,17 +221,63 @@ static void seal_again(const char *entry, int fd, GStrv record)
     for (char **line = record + LINE_SOURCE; line[1]; line += 2)
         append_input(inputs, line[0], line[1]);
     g_mutex_lock(&writing);
-    write_record(entry, fd, record[LINE_KIND], record[LINE_CHECKSUM], inputs->str);
+    write_record(entry, fd, record[LINE_KIND], record[LINE_CHECKSUM], record[LINE_ANNEXES],
+                 inputs->str);
     g_mutex_unlock(&writing);
 }
 
-static int open_entry(const char *entry)
+static char *annex_path(const char *entry, guint number)
+{
+    return g_strdup_printf("%s.%u", entry, number);
+}
+
+/* FALSE if it cannot be sealed. */
+static gboolean append_seal(GString *seals, int fd)
+{
+    g_autofree char *seal = seal_of(fd, 0);
+    g_string_append_printf(seals, "%s,", seal ?: "");
+    return seal != NULL;
+}
+
+/* It may leave some in `annexes` even if it fails. */
+static gboolean open_annexes(const char *entry, const char *seals, Array *annexes)
+{
+    g_autoptr(GString) found = g_string_new(NULL);
+    while (annexes && found->len < strlen(seals)) {
+        g_autofree char *path = annex_path(entry, annexes->len);
+        int fd = open_own(path);
+        if (fd < 0)
+            return FALSE;
+        append_seal(found, fd);
+        array_add(annexes, fd);
+    }
+    return g_str_equal(found->str, seals);
+}
+
+/* Their seals, or NULL. */
+static char *link_annexes(const char *entry, const Array *annexes)
+{
+    g_autoptr(GString) seals = g_string_new(NULL);
+    for (guint i = 0; annexes && i < annexes->len; i++) {
+        int fd = array_index(annexes, int, i);
+        g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd),
+                        *path = annex_path(entry, i);
+        unlink(path);
+        if (linkat(AT_FDCWD, link, AT_FDCWD, path, AT_SYMLINK_FOLLOW) != 0 ||
+            !append_seal(seals, fd))
+            return NULL;
+    }
+    return g_strdup(seals->str);
+}
+
+static int open_entry(const char *entry, Array *annexes)
 {
     g_auto(GStrv) record = read_current_record(entry);
-    int fd = record ? open_own(entry) : -1;
+    int fd = record && open_annexes(entry, record[LINE_ANNEXES], annexes) ? open_own(entry) : -1;
     if (fd < 0)
         return -1;
-    g_autofree char *seal = seal_of(fd), *path = g_strconcat(entry, RECORD_SUFFIX, NULL);
+    g_autofree char *seal = seal_of(fd, LEAST_SEALED_BYTES),
+                    *path = g_strconcat(entry, RECORD_SUFFIX, NULL);
     g_autofree char *checksum = g_strcmp0(seal, record[LINE_SEAL]) == 0 ? NULL : checksum_of(fd);
     if (checksum && !g_str_equal(checksum, record[LINE_CHECKSUM])) {
         close(fd);
@@ -243,7 +291,7 @@ static int open_entry(const char *entry)
 }
 
 static int make_entry(const char *entry, const char *kind, const char *source, CacheMaker make,
-                      void *data, GError **error)
+                      void *data, const Array *annexes, GError **error)
 {
     g_mutex_lock(&writing);
     OutputFile *content = private_file_new(entry);
@@ -267,8 +315,9 @@ static int make_entry(const char *entry, const char *kind, const char *source, C
             : NULL;
     g_autofree char *checksum = listed ? checksum_of(fd) : NULL;
     g_mutex_lock(&writing);
-    if (listed && output_file_commit(content, NULL))
-        write_record(entry, fd, kind, checksum, listed);
+    g_autofree char *seals = listed ? link_annexes(entry, annexes) : NULL;
+    if (seals && output_file_commit(content, NULL))
+        write_record(entry, fd, kind, checksum, seals, listed);
     output_file_free(content);
     g_autoptr(Array) items = cache_trim(cache_limit(), NULL);
     g_mutex_unlock(&writing);
@@ -281,21 +330,45 @@ static gboolean is_usable(const char *folder)
            check_private(folder, NULL);
 }
 
-int cache_find(const char *kind, const char *source)
+/* A link cannot leave its mount, and only trying tells. */
+static void *try_link(void *unused G_GNUC_UNUSED)
 {
-    g_autofree char *folder = cache_folder(), *entry = entry_path(folder, kind, source);
-    return is_usable(folder) ? open_entry(entry) : -1;
+    g_autofree char *folder = cache_folder();
+    int fd = is_usable(folder) ? scratch_file_open(NULL) : -1;
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd);
+    g_autofree char *path = g_strdup_printf("%s/%0*d.%u", folder, NAME_LENGTH, 0, g_random_int());
+    gboolean is_linked = fd >= 0 && linkat(AT_FDCWD, link, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
+    if (is_linked)
+        unlink(path);
+    if (fd >= 0)
+        close(fd);
+    return GINT_TO_POINTER(is_linked);
 }
 
-int cache_add(const char *kind, const char *source, guint64 size, CacheMaker make, void *data)
+gboolean cache_takes_scratch_files(void)
+{
+    static GOnce once = G_ONCE_INIT;
+    return g_once(&once, try_link, NULL) != NULL;
+}
+
+int cache_find(const char *kind, const char *source, Array *annexes)
+{
+    g_autofree char *folder = cache_folder(), *entry = entry_path(folder, kind, source);
+    return is_usable(folder) ? open_entry(entry, annexes) : -1;
+}
+
+int cache_add(const char *kind, const char *source, guint64 size, CacheMaker make, void *data,
+              const Array *annexes)
 {
     g_autofree char *folder = cache_folder(), *entry = entry_path(folder, kind, source);
     struct statvfs disk;
     struct rlimit file_size;
-    gboolean fits = is_usable(folder) && size <= cache_limit() && statvfs(folder, &disk) == 0 &&
+    guint64 whole = size;
+    foreach(const int, annex, annexes) whole += lseek(*annex, 0, SEEK_END);
+    gboolean fits = is_usable(folder) && whole <= cache_limit() && statvfs(folder, &disk) == 0 &&
                     size <= (guint64)disk.f_bavail * disk.f_frsize / PART_OF_FREE_SPACE &&
                     getrlimit(RLIMIT_FSIZE, &file_size) == 0 && size <= file_size.rlim_cur;
-    return fits ? make_entry(entry, kind, source, make, data, NULL) : -1;
+    return fits ? make_entry(entry, kind, source, make, data, annexes, NULL) : -1;
 }
 
 int cache_open(const char *kind, const char *source, CacheMaker make, void *data, GError **error)
@@ -303,8 +376,8 @@ int cache_open(const char *kind, const char *source, CacheMaker make, void *data
     g_autofree char *folder = cache_folder(), *entry = entry_path(folder, kind, source);
     g_autoptr(GError) failure = NULL;
     int fd = -1;
-    if (is_usable(folder) && (fd = open_entry(entry)) < 0)
-        fd = make_entry(entry, kind, source, make, data, &failure);
+    if (is_usable(folder) && (fd = open_entry(entry, NULL)) < 0)
+        fd = make_entry(entry, kind, source, make, data, NULL, &failure);
     if (failure)
         g_propagate_error(error, g_steal_pointer(&failure));
     else if (fd < 0 && (fd = scratch_file_open(error)) >= 0) {
@@ -345,9 +418,27 @@ static int compare_uses(const void *left, const void *right)
 static gboolean remove_entry(const char *folder, const char *name, GError **error)
 {
     g_autofree char *entry = g_build_filename(folder, name, NULL);
-    g_autofree char *record = g_strconcat(entry, RECORD_SUFFIX, NULL);
-    return ((unlink(entry) == 0 || errno == ENOENT) && (unlink(record) == 0 || errno == ENOENT)) ||
-           fail_errno(error, "cannot remove %s", entry);
+    g_autoptr(GDir) files = g_dir_open(folder, 0, NULL);
+    for (const char *file; files && (file = g_dir_read_name(files));) {
+        g_autofree char *path = g_build_filename(folder, file, NULL);
+        if (g_str_has_prefix(file, name) &&
+            g_regex_match_simple(ENTRY_NAME, file, G_REGEX_RAW, 0) && unlink(path) != 0 &&
+            errno != ENOENT)
+            return fail_errno(error, "cannot remove %s", entry);
+    }
+    return TRUE;
+}
+
+static guint64 size_of_annexes(const char *entry)
+{
+    struct stat status;
+    guint64 size = 0;
+    for (guint number = 0;; number++) {
+        g_autofree char *path = annex_path(entry, number);
+        if (lstat(path, &status) != 0)
+            return size;
+        size += status.st_size;
+    }
 }
 
 /* A stale entry has no source. Files that are not weft's are left out. */
@@ -373,7 +464,7 @@ static Array *list_items(const char *folder)
         if (record)
             item =
                 (CacheItem){item.name, g_strdup(record[LINE_KIND]), g_strdup(record[LINE_SOURCE]),
-                            status.st_size, nanoseconds(use.st_mtim)};
+                            status.st_size + size_of_annexes(entry), nanoseconds(use.st_mtim)};
         array_add(items, item);
     }
     sort_array(items, compare_uses);

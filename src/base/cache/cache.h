@@ -22,9 +22,16 @@ typedef CacheOutcome (*CacheMaker)(const char *path, GPtrArray *inputs, void *da
  * it is a scratch file. `kind` tells apart what is derived from one source. Any thread may call it.
  */
 int cache_open(const char *kind, const char *source, CacheMaker make, void *data, GError **error);
-/* The same in two steps, for what is of no use outside the cache. Each gives a descriptor or -1. */
-int cache_find(const char *kind, const char *source);
-int cache_add(const char *kind, const char *source, guint64 size, CacheMaker make, void *data);
+/*
+ * The same in two steps, for what is of no use outside the cache. Each gives a descriptor or -1.
+ * `annexes` are the descriptors of further files of the entry. Adding gives those scratch files a
+ * name in the cache, without a copy. They have no checksum, so they last until the next boot.
+ */
+int cache_find(const char *kind, const char *source, Array *annexes);
+int cache_add(const char *kind, const char *source, guint64 size, CacheMaker make, void *data,
+              const Array *annexes);
+/* Whether scratch files can be annexes. */
+gboolean cache_takes_scratch_files(void);
 /* For a maker that has used that entry. If it was not kept, what the maker makes is not either. */
 void cache_add_inputs_of(const char *kind, const char *source, GPtrArray *inputs);
 

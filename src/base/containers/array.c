@@ -60,7 +60,8 @@ void array_unref(Array *array)
 static void set_capacity(Array *array, size_t capacity)
 {
     array->capacity = MIN(capacity, G_MAXUINT - 1);
-    array->data = bulk_resize(array->data, (size_t)array->capacity * array->element_size);
+    array->data = (array->is_lasting ? bulk_resize_lasting : bulk_resize)(
+        array->data, (size_t)array->capacity * array->element_size);
 }
 
 void array_reserve(Array *array, size_t capacity)

@@ -14,6 +14,7 @@ typedef struct {
     guint capacity; /* 0 if `data` is borrowed */
     guint element_size;
     gint references;
+    gboolean is_lasting; /* as for bulk_resize_lasting */
     GDestroyNotify clear_element;
 } Array;
 

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/containers/gallop.h"
 #include "base/containers/merge_sort.h"
 
 Groups groups_init(size_t record_size, GDestroyNotify clear_record)
@@ -35,34 +34,23 @@ void sort_by_time(Array *array)
         merge_sort(array->data, array->len, size, compare_times, NULL);
 }
 
-void array_merge_by_time(Array **array, Array *later)
+void array_merge_by_time(Array *all, Array *later)
 {
-    Array *all = *array;
     size_t count = all->len, size = all->element_size;
-    if (!count) {
-        *array = later;
-        array_unref(all);
+    if (!count && !all->is_lasting) {
+        Array empty = *all;
+        *all = *later;
+        *later = empty;
+        array_unref(later);
         return;
     }
     array_append(all, later->data, later->len);
     array_unref(later);
     SortSpare spare = {0};
-    if (all->len > count)
+    if (count && all->len > count)
         merge_runs(all->data + count * size, count, all->len - count, size, compare_times, NULL,
                    &spare);
     bulk_free(spare.bytes);
-}
-
-typedef struct {
-    const char *elements;
-    size_t size;
-    gint64 time;
-} TimeSearch;
-
-static inline gboolean is_earlier(guint position, const void *data)
-{
-    const TimeSearch *search = data;
-    return *(const gint64 *)(search->elements + position * search->size) < search->time;
 }
 
 guint first_at_time_in(const void *elements, guint count, size_t size, gint64 time)
@@ -71,23 +59,11 @@ guint first_at_time_in(const void *elements, guint count, size_t size, gint64 ti
     return *hint = gallop(count, *hint, is_earlier, &(TimeSearch){elements, size, time});
 }
 
-/* Sweeps read in order, where following each cycle would stall on every cache miss. */
-void move_to_places(Array *array, guint32 *places)
+Array slice_by_time(const Array *array, gint64 start, gint64 end)
 {
-    size_t size = array->element_size;
-    g_autofree char *held = g_malloc(size);
-    for (gboolean moved = TRUE; moved;) {
-        moved = FALSE;
-        for (guint32 i = 0; i < array->len; i++) {
-            guint32 place = places[i];
-            if (place == i)
-                continue;
-            memcpy(held, array->data + i * size, size);
-            memcpy(array->data + i * size, array->data + place * size, size);
-            memcpy(array->data + place * size, held, size);
-            places[i] = places[place];
-            places[place] = place;
-            moved = TRUE;
-        }
-    }
+    guint first = MAX(first_at_time(array, start), 1) - 1;
+    guint after = end == G_MAXINT64 ? array->len : first_at_time(array, end + 1);
+    return first < after ? (Array){array->data + (size_t)first * array->element_size, after - first,
+                                   .element_size = array->element_size}
+                         : (Array){0};
 }

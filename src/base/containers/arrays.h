@@ -1,6 +1,7 @@
 /* What the analyses do to arrays of rows: loop over them, group them and put them in order. */
 #pragma once
 
+#include "base/containers/gallop.h"
 #include "base/containers/key_set.h"
 #include "base/containers/sorting.h"
 
@@ -29,8 +30,8 @@ static inline void *groups_find(const Groups *groups, const gint64 *key, size_t 
 
 /* Stable. Each element begins with its time, as a gint64. */
 void sort_by_time(Array *array);
-/* Of two that are so sorted. It takes over `later`, and may replace `*array`. */
-void array_merge_by_time(Array **array, Array *later);
+/* Of two that are so sorted. It takes over `later`. */
+void array_merge_by_time(Array *all, Array *later);
 
 /*
  * Among elements that are so sorted, the position of the first at or after `time`. A search near
@@ -43,6 +44,24 @@ static inline guint first_at_time(const Array *array, gint64 time)
     return array->len ? first_at_time_in(array->data, array->len, array->element_size, time) : 0;
 }
 
-/* Moves each element to the position that `places` has for it, without a copy. It alters `places`.
- */
-void move_to_places(Array *array, guint32 *places);
+typedef struct {
+    const char *elements;
+    size_t size;
+    gint64 time;
+} TimeSearch;
+
+static inline gboolean is_earlier(guint position, const void *data)
+{
+    const TimeSearch *search = data;
+    return *(const gint64 *)(search->elements + position * search->size) < search->time;
+}
+
+/* For reading: the elements from `start` to `end`, and the last one before, which may be a span. */
+Array slice_by_time(const Array *array, gint64 start, gint64 end);
+
+/* The same as first_at_time, for a caller that knows a position near the answer. */
+static inline guint first_at_time_near(const Array *array, guint near, gint64 time)
+{
+    return gallop(array->len, near, is_earlier,
+                  &(TimeSearch){array->data, array->element_size, time});
+}

@@ -112,19 +112,22 @@ SORT_STEP void merge_sort(void *elements, size_t count, size_t size, GCompareDat
         return;
     SortSpare spare = {0};
     char *base = elements;
-    /* Runs are merged as soon as two have the same length, while they are still in the cache. */
-    for (size_t start = 0; start < count; start += INSERTION_SORT_LENGTH) {
-        size_t end = MIN(start + INSERTION_SORT_LENGTH, count), middle = start;
+    size_t lengths[64], depth = 0; /* of the sorted runs so far; each is at least twice the next */
+    for (size_t start = 0, end; start < count; start = end) {
+        end = MIN(start + INSERTION_SORT_LENGTH, count);
         insertion_sort(base + start * size, base + end * size, size, compare, data,
                        sort_spare(&spare, size));
-        for (size_t length = INSERTION_SORT_LENGTH; middle; length *= 2) {
-            if (middle & length) {
-                merge_runs(base + middle * size, length, end - middle, size, compare, data, &spare);
-                middle -= length;
-            } else if (end < count) {
-                break;
-            }
+        while (end < count && compare(base + (end - 1) * size, base + end * size, data) <= 0)
+            end++;
+        /* Runs are merged as soon as they are alike in length, while they are still in the cache.
+         */
+        size_t length = end - start;
+        while (depth && (lengths[depth - 1] < 2 * length || end == count)) {
+            merge_runs(base + (end - length) * size, lengths[--depth], length, size, compare, data,
+                       &spare);
+            length += lengths[depth];
         }
+        lengths[depth++] = length;
     }
     bulk_free(spare.bytes);
 }

@@ -8,10 +8,13 @@
 
 static void read_part(guint index, void *report)
 {
-    if (index == 0)
+    if (index == 0) {
         report_waits(report);
-    else
-        repeats_ranges(report);
+        return;
+    }
+    /* That is read on all cores. Most of what follows it is not, and leaves room for the ranges. */
+    report_gpu_order(report);
+    repeats_ranges(report);
 }
 
 gboolean print_why(Report *report, TimeWindow window, GError **error)

@@ -1,5 +1,5 @@
 /* Thread states and samples, which take more than one row to make an event. */
-#include "base/containers/seek.h"
+#include "base/containers/arrays.h"
 #include "export/trace/reading.h"
 #include "model/events/thread_states.h"
 #include "model/stacks/sampling.h"

@@ -52,6 +52,7 @@ static void index_by_id(CudaCalls *calls)
             last_process = global_id_process(call->thread);
             positions = lists_get(&calls->by_id, KEY_OF(last_process));
         }
+        key_set_add(&calls->threads, &call->thread, 1);
         if (call->correlation != GPU_UNKNOWN)
             array_add(positions, i);
     }
@@ -64,8 +65,8 @@ static void *load_calls(Report *report)
     Loader loader = {report, .outcomes = groups_init(sizeof(CudaOutcome), NULL)};
     g_mutex_init(&loader.lock);
     CudaCalls *calls = g_new(CudaCalls, 1);
-    *calls = (CudaCalls){span_list_init(sizeof(CudaCall)), array_ref(loader.outcomes.records),
-                         lists_init(sizeof(guint32))};
+    *calls = (CudaCalls){span_list_init(report, sizeof(CudaCall)),
+                         array_ref(loader.outcomes.records), lists_init(sizeof(guint32))};
     g_autoptr(EventScan) scan =
         event_scan_new(report, timed_table("CUPTI_ACTIVITY_KIND_RUNTIME"), ALL_TIME,
                        WITH_THREAD | WITH_CORRELATION | WITH_CALLCHAIN, "nameId, returnValue");
@@ -83,6 +84,7 @@ static void free_calls(void *data)
     span_list_clear(&calls->list);
     array_unref(calls->outcomes);
     lists_clear(&calls->by_id);
+    key_set_clear(&calls->threads);
     g_free(calls);
 }
 
@@ -93,6 +95,7 @@ static void transfer_calls(Archive *archive, Report *report, void *data)
     archive_copy(archive, &calls->outcomes, sizeof(CudaOutcome));
     foreach(CudaOutcome, outcome, calls->outcomes) archive_name(archive, report, &outcome->name);
     archive_lists(archive, &calls->by_id, sizeof(guint32));
+    archive_key_set(archive, &calls->threads);
 }
 
 const CudaCalls *report_cuda_calls(Report *report)

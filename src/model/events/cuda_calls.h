@@ -27,6 +27,7 @@ typedef struct {
     SpanList list;   /* CudaCall */
     Array *outcomes; /* CudaOutcome */
     Lists by_id;     /* for each process, the positions of its calls in order of correlation id */
+    KeySet threads;  /* that made any, in order of their first */
 } CudaCalls;
 
 const CudaCalls *report_cuda_calls(Report *report);

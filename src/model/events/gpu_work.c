@@ -43,6 +43,7 @@ static void read_kernel(Report *report, GpuTask *task, const ScanValue *row)
 {
     task->name = report_name(report, row[0].integer);
     task->kernel.short_name = report_name(report, row[1].integer);
+    task->kernel.is_collective = kernel_is_collective(task->kernel.short_name);
     task->kernel.mangled_name = scan_is_null(&row[2]) ? NULL : report_name(report, row[2].integer);
     for (int axis = 0; axis < 3; axis++) {
         task->kernel.grid[axis] = row[3 + axis].integer;
@@ -151,7 +152,8 @@ static void *load_work(Report *report)
     Loader loader = {report, .tasks = groups_init(sizeof(GpuTask), NULL)};
     g_mutex_init(&loader.lock);
     GpuWork *work = g_new(GpuWork, 1);
-    *work = (GpuWork){span_list_init(sizeof(StoredOperation)), array_ref(loader.tasks.records)};
+    *work =
+        (GpuWork){span_list_init(report, sizeof(StoredOperation)), array_ref(loader.tasks.records)};
     for (; loader.kind < G_N_ELEMENTS(task_readers); loader.kind++) {
         g_autoptr(EventScan) scan =
             event_scan_new(report, timed_table(gpu_operation_table(loader.kind)), ALL_TIME,

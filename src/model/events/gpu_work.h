@@ -21,6 +21,7 @@ typedef struct {
             const char *short_name;
             const char *mangled_name; /* NULL if the file has none */
             guint32 grid[3], block[3];
+            gboolean is_collective;
             guint32 registers, static_shared_bytes, dynamic_shared_bytes;
         } kernel;
         struct {
@@ -113,7 +114,7 @@ static inline gboolean kernel_is_collective(const char *name)
 
 static inline gboolean gpu_task_is_collective(const GpuTask *task)
 {
-    return task->kind == GPU_KERNEL && kernel_is_collective(task->kernel.short_name ?: "");
+    return task->kind == GPU_KERNEL && task->kernel.is_collective;
 }
 
 /* An operation belongs to the thread that launched it. */

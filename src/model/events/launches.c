@@ -123,7 +123,7 @@ static void index_thread(guint number, void *data)
         Array *launches = g_steal_pointer(&array_index(part->all, Array *, own));
         sort_by_time(launches);
         if (thread->launches)
-            array_merge_by_time(&thread->launches, launches);
+            array_merge_by_time(thread->launches, launches);
         else
             thread->launches = launches;
     }

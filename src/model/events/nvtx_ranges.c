@@ -5,6 +5,7 @@
 #include "model/events/range_tracks.h"
 #include "model/names.h"
 #include "report/enums.h"
+#include "report/read/archives.h"
 
 enum {
     /* Ranges that Nsight imported from an NVTXT file. */
@@ -146,6 +147,23 @@ NvtxRanges *nvtx_ranges_read(Report *report, const RangeQuery *query)
         array_set_size(track->runs, 0);
     }
     return list;
+}
+
+void nvtx_ranges_transfer(Archive *archive, Report *report, NvtxRanges **ranges)
+{
+    NvtxRanges *list = *ranges = *ranges ?: g_new0(NvtxRanges, 1);
+    guintptr written_at = list->labels ? (guintptr)list->labels->data : 0;
+    archive_value(archive, &written_at);
+    archive_value(archive, &list->goes_past_first_count);
+    archive_copy(archive, &list->ranges, sizeof(NvtxRange));
+    archive_copy(archive, &list->labels, sizeof(NvtxLabel));
+    foreach(NvtxLabel, label, list->labels)
+    {
+        archive_name(archive, report, &label->text);
+        archive_name(archive, report, &label->full_name);
+    }
+    foreach(NvtxRange, range, list->ranges) range->label = &array_index(
+        list->labels, NvtxLabel, ((guintptr)range->label - written_at) / sizeof(NvtxLabel));
 }
 
 void nvtx_ranges_free(NvtxRanges *ranges)

@@ -92,6 +92,8 @@ typedef struct {
 NvtxRanges *nvtx_ranges_read(Report *report, const RangeQuery *query);
 void nvtx_ranges_free(NvtxRanges *ranges);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(NvtxRanges, nvtx_ranges_free)
+/* For an archive. Reading copies them all, so it is for short lists. */
+void nvtx_ranges_transfer(Archive *archive, Report *report, NvtxRanges **ranges);
 
 /* A stretch of time that holds the whole of every range that `window` has. */
 TimeWindow nvtx_ranges_extent(Report *report, TimeWindow window);

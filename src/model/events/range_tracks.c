@@ -6,7 +6,6 @@
 #include "model/events/range_tracks.h"
 
 #include "base/containers/arrays.h"
-#include "base/containers/seek.h"
 #include "model/events/events.h"
 
 enum {
@@ -230,7 +229,8 @@ static inline gboolean is_wanted(const Job *job, TrackPart *track, const TimedEv
             return FALSE;
         guint at = track->near_moment =
             first_at_time_near(moments, track->near_moment, event->start);
-        if (at == moments->len || time_of_element(moments, at) >= event->end)
+        if (at == moments->len ||
+            *(const gint64 *)(moments->data + (size_t)at * moments->element_size) >= event->end)
             return FALSE;
     }
     return !query->wanted || query->wanted(track->thread, event->start, event->end, query->data);

@@ -1,10 +1,11 @@
 #include "model/events/span_list.h"
 
 #include "base/containers/arrays.h"
+#include "report/read/archives.h"
 
-SpanList span_list_init(size_t span_size)
+SpanList span_list_init(const Report *report, size_t span_size)
 {
-    return (SpanList){array_new(span_size), array_new(sizeof(gint64))};
+    return (SpanList){report_lasting_array(report, span_size), array_new(sizeof(gint64))};
 }
 
 void span_list_clear(SpanList *list)
@@ -38,10 +39,10 @@ void span_list_read(SpanList *list, EventScan *scan,
     guint count = event_scan_part_count(scan);
     g_autofree Array **parts = g_new(Array *, count);
     for (guint i = 0; i < count; i++)
-        parts[i] = array_new(list->spans->element_size);
+        parts[i] = i == 0 && !list->spans->len ? list->spans : array_new(list->spans->element_size);
     event_scan_in_parallel(scan, read_part, &(Reading){read, data, parts});
-    for (guint i = 0; i < count; i++)
-        array_merge_by_time(&list->spans, parts[i]);
+    for (guint i = parts[0] == list->spans; i < count; i++)
+        array_merge_by_time(list->spans, parts[i]);
 }
 
 void span_list_finish(SpanList *list)

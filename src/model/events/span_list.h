@@ -12,7 +12,7 @@ enum {
     SPAN_BLOCK = 512,
 };
 
-SpanList span_list_init(size_t span_size);
+SpanList span_list_init(const Report *report, size_t span_size);
 void span_list_clear(SpanList *list);
 void span_list_transfer(Archive *archive, SpanList *list, size_t span_size);
 

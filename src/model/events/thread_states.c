@@ -3,12 +3,14 @@
 #include "base/containers/arrays.h"
 #include "base/parallel.h"
 #include "report/enums.h"
+#include "report/read/archives.h"
 #include "report/read/scan.h"
 
 /* Until its spans are closed, a thread's switches are spans with only a start. */
 #define ACTIVITY_ENDED ACTIVITY_COUNT
 
 typedef struct {
+    Report *report;
     KeySet threads;
     Array *histories;
     gint64 recording_end;
@@ -43,12 +45,13 @@ static ThreadHistory *history_of(Loader *loader, gint64 thread)
     ThreadHistory *history =
         array_slot(loader->histories, key_set_add(&loader->threads, &thread, 1));
     if (!history->spans)
-        *history = (ThreadHistory){.thread = thread,
-                                   .start = G_MAXINT64,
-                                   .end = G_MININT64,
-                                   .spans = array_new(sizeof(ActivitySpan)),
-                                   .running_time = -1,
-                                   .runnable_time = -1};
+        *history =
+            (ThreadHistory){.thread = thread,
+                            .start = G_MAXINT64,
+                            .end = G_MININT64,
+                            .spans = report_lasting_array(loader->report, sizeof(ActivitySpan)),
+                            .running_time = -1,
+                            .runnable_time = -1};
     return history;
 }
 
@@ -128,7 +131,7 @@ static int compare_histories(const void *left, const void *right)
 
 static void *load_histories(Report *report)
 {
-    Loader loader = {.histories = array_new(sizeof(ThreadHistory))};
+    Loader loader = {report, .histories = array_new(sizeof(ThreadHistory))};
     array_set_clear_func(loader.histories, history_clear);
     read_lives(&loader, report);
 

@@ -4,6 +4,7 @@
 
 #include "base/containers/arrays.h"
 #include "model/stacks/python_frames.h"
+#include "report/read/archives.h"
 #include "report/read/database.h"
 #include "report/read/scan.h"
 
@@ -424,7 +425,7 @@ static void *load_samples(Report *report)
 {
     const Stacks *stacks = report_stacks(report, STACKS_OF_SAMPLES);
     gboolean is_dense = has_dense_stacks(report);
-    Array *samples = array_new(sizeof(Sample));
+    Array *samples = report_lasting_array(report, sizeof(Sample));
 
     /* Both tables are in order of id. */
     g_autoptr(Scan) details = scan_new(report, "WEFT_SAMPLES", "id, stackId, weight");

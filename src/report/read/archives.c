@@ -1,5 +1,6 @@
 #include "report/read/archives.h"
 
+#include "base/cache/cache.h"
 #include "report/read/database.h"
 
 enum {
@@ -29,6 +30,13 @@ Archive *report_archive_create(Report *report, const char *kind, ArchiveTransfer
 {
     g_autofree char *source = report_check(report, NULL) ? source_of(report) : NULL;
     return source ? archive_create(kind, source, transfer, data) : NULL;
+}
+
+Array *report_lasting_array(const Report *report, size_t element_size)
+{
+    Array *array = array_new(element_size);
+    array->is_lasting = report_has_archives(report) && cache_takes_scratch_files();
+    return array;
 }
 
 void archive_name(Archive *archive, Report *report, const char **name)

@@ -11,6 +11,9 @@ Archive *report_archive_open(Report *report, const char *kind);
 Archive *report_archive_create(Report *report, const char *kind, ArchiveTransfer transfer,
                                void *data);
 
+/* A new array for elements that will be archived, if the report has archives. */
+Array *report_lasting_array(const Report *report, size_t element_size);
+
 /* An interned text, or NULL. */
 void archive_name(Archive *archive, Report *report, const char **name);
 /* An array of those. It is copied. */

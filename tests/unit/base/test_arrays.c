@@ -36,21 +36,21 @@ static void sort_by_comparing(Array *items)
     sort_array_with_data(items, compare_items, NULL);
 }
 
-static void sort_by_moving(Array *items)
+static void sort_by_merging_halves(Array *items)
 {
-    g_autoptr(Array) sorted = array_copy(items);
-    g_qsort_with_data(sorted->data, (int)sorted->len, sorted->element_size, compare_items, NULL);
-    guint32 places[COUNT];
-    for (guint32 i = 0; i < COUNT; i++)
-        places[array_index(sorted, Item, i).serial] = i;
-    move_to_places(items, places);
+    guint half = items->len / 2;
+    Array *later =
+        array_append(array_new(sizeof(Item)), &array_index(items, Item, half), items->len - half);
+    sort_by_time(array_set_size(items, half));
+    sort_by_time(later);
+    array_merge_by_time(items, later);
 }
 
 TEST(each_sort_is_stable_at_any_disorder)
 {
     check_sort(sort_by_time);
     check_sort(sort_by_comparing);
-    check_sort(sort_by_moving);
+    check_sort(sort_by_merging_halves);
 }
 
 int main(void)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/stats/registry.h"
-#include "base/containers/seek.h"
+#include "base/containers/arrays.h"
 #include "model/events/launches.h"
 #include "model/events/range_tracks.h"
 

@@ -1,6 +1,6 @@
 /* How each thread and process spent its life. */
 #include "analysis/stats/common.h"
-#include "base/containers/seek.h"
+#include "base/containers/arrays.h"
 #include "model/events/thread_states.h"
 #include "model/mpi/messages.h"
 #include "model/processes/lives.h"
