@@ -42,6 +42,8 @@ typedef struct {
     size_t size; /* with this header */
     Storage storage;
     int fd; /* of its file, for as many blocks as can keep one open; else -1 */
+    /* The kernel copies at a quarter of its speed to or from an address that is less aligned. */
+    char padding[BULK_FILE_OFFSET - 16];
 } Header;
 
 G_STATIC_ASSERT(sizeof(Header) == BULK_FILE_OFFSET);

@@ -36,7 +36,7 @@ size_t bulk_grown_count(size_t needed, size_t element_size);
 gboolean bulk_is_spilled(const void *block);
 /* The open file in which it lies, from BULK_FILE_OFFSET on; or -1. */
 int bulk_file(const void *block);
-#define BULK_FILE_OFFSET 16
+#define BULK_FILE_OFFSET 32
 
 /* A file's first bytes for reading, of which only a part is resident at a time. NULL on failure. */
 const void *bulk_map(int fd, size_t size);

@@ -4,20 +4,6 @@
 #include "base/containers/key_set.h"
 #include "base/value.h"
 
-static inline size_t key_set_bytes(const KeySet *set)
-{
-    return set->slot_mask * (sizeof *set->slots + sizeof *set->bounds / 2) +
-           set->word_capacity * sizeof *set->words;
-}
-
-/* Forgets the keys, but keeps their memory for the next. */
-static inline void key_set_empty(KeySet *set)
-{
-    if (set->count)
-        memset(set->slots, 0, (set->slot_mask + 1) * sizeof *set->slots);
-    set->count = 0;
-}
-
 /* All zeros but for `width` is an empty one. */
 typedef struct {
     size_t width; /* how many labels a row has */

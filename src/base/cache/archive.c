@@ -6,7 +6,7 @@
 #include "base/cache/cache.h"
 
 enum {
-    ALIGNMENT = 8,
+    ALIGNMENT = 32,
 };
 
 /* With neither `start` nor `file`, it is only being measured. */

@@ -28,6 +28,20 @@ typedef struct {
 void key_set_clear(KeySet *set);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(KeySet, key_set_clear)
 
+static inline size_t key_set_bytes(const KeySet *set)
+{
+    return set->slot_mask * (sizeof *set->slots + sizeof *set->bounds / 2) +
+           set->word_capacity * sizeof *set->words;
+}
+
+/* Forgets the keys, but keeps their memory for the next. */
+static inline void key_set_empty(KeySet *set)
+{
+    if (set->count)
+        memset(set->slots, 0, (set->slot_mask + 1) * sizeof *set->slots);
+    set->count = 0;
+}
+
 /* Random for each run, so that no file can be made to collide. */
 extern guint64 key_set_seed;
 

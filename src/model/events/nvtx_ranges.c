@@ -153,6 +153,7 @@ void nvtx_ranges_transfer(Archive *archive, Report *report, NvtxRanges **ranges)
 {
     NvtxRanges *list = *ranges = *ranges ?: g_new0(NvtxRanges, 1);
     guintptr written_at = list->labels ? (guintptr)list->labels->data : 0;
+    list->names = list->names ?: g_new0(TextStore, 1);
     archive_value(archive, &written_at);
     archive_value(archive, &list->goes_past_first_count);
     archive_copy(archive, &list->ranges, sizeof(NvtxRange));
