@@ -313,6 +313,16 @@ static const char *longest_gpu_work(const GpuOrder *order, const Wait *wait)
     return gpu_operation_label(&longest);
 }
 
+/* Python and the JVM reach one lock through several native stacks. */
+static gboolean is_at_same_lock(Namer *namer, const Wait *wait, const Wait *other)
+{
+    if (wait->stack == other->stack)
+        return TRUE;
+    const char *caller = caller_of(namer, wait);
+    return caller && (wait->kind == TIME_MONITOR || python_name_place(caller)) &&
+           caller == caller_of(namer, other);
+}
+
 const char *name_of_meanwhile(Namer *namer, const Wait *wait)
 {
     if (wait->cause == NOBODY)
@@ -326,9 +336,7 @@ const char *name_of_meanwhile(Namer *namer, const Wait *wait)
     const Wait *own = time_kind_is_lock(wait->kind) ? thread_wait_before(cause, end) : NULL;
     for (int i = 0; own && own->kind != wait->kind && own->end > start && i < CALLS_UNDER_LOCK; i++)
         own = thread_wait_before(cause, own->start);
-    if (own && own->kind == wait->kind && own->end < end &&
-        (own->stack == wait->stack || (python_name_place(caller_of(namer, own)) &&
-                                       caller_of(namer, own) == caller_of(namer, wait))))
+    if (own && own->kind == wait->kind && own->end < end && is_at_same_lock(namer, own, wait))
         start = MAX(start, own->end);
     gint64 length = MAX(end - start, 0);
     int looks = wait->kind == TIME_NO_CPU ? 1 : (int)MIN(1 + length / LOOK_EVERY_NS, MOST_LOOKS);
