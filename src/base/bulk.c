@@ -121,7 +121,8 @@ static void *keep_resident_size_down(void *unused G_GNUC_UNUSED)
 static void start_watching_files(void)
 {
     mapped_files = g_hash_table_new(NULL, NULL);
-    g_autoptr(GString) text = g_string_new("weft: cannot use a temporary file in ");
+    g_autoptr(GString) text = g_string_new(isatty(STDERR_FILENO) ? "\r\033[K" : "");
+    g_string_append(text, "weft: cannot use a temporary file in ");
     append_printable(text, scratch_folder(), -1);
     disk_fault_text = g_strconcat(text->str, ": the disk is full, or has failed; set TMPDIR to a ",
                                   "folder with more room, or raise --memory-limit\n", NULL);

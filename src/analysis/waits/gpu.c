@@ -57,22 +57,32 @@ static void add_block(GpuOrder *order, guint32 first, guint32 end)
 {
     g_auto(Groups) gpus = groups_init(sizeof(Landmarks), NULL);
     GpuBlock block = {{gpu_operation_at(order->work, first).start, G_MININT64}};
+    const GpuTask *last = NULL;
+    Landmarks *marks = NULL;
     for (guint32 position = first; position < end; position++) {
         GpuOperation operation = gpu_operation_at(order->work, position);
         if (!time_in_range(operation.start) || !time_in_range(operation.end))
             continue;
-        Landmarks *marks =
-            groups_get(&gpus, KEY_OF(operation.task->process, operation.task->device));
+        if (!last || last->process != operation.task->process ||
+            last->device != operation.task->device)
+            marks = groups_get(&gpus, KEY_OF(operation.task->process, operation.task->device));
+        last = operation.task;
         if (!marks->first || operation.end >= marks->end)
             *marks = (Landmarks){marks->first ?: position + 1, position + 1, operation.end};
         block.time.end = MAX(block.time.end, operation.end);
     }
     g_autoptr(Array) positions = array_new(sizeof(guint32));
-    foreach(const Landmarks, marks, gpus.records)
-        array_append(positions, (guint32[]){marks->first - 1, marks->last_to_end - 1},
-                     1 + (marks->first != marks->last_to_end));
+    foreach(const Landmarks, gpu, gpus.records)
+        array_append(positions, (guint32[]){gpu->first - 1, gpu->last_to_end - 1},
+                     1 + (gpu->first != gpu->last_to_end));
     sort_array(positions, compare_positions);
-    block.landmarks_end = array_append(order->landmarks, positions->data, positions->len)->len;
+    foreach(const guint32, position, positions)
+    {
+        GpuLandmark landmark = {array_index(order->work->list.spans, StoredOperation, *position),
+                                *position};
+        array_add(order->landmarks, landmark);
+    }
+    block.landmarks_end = order->landmarks->len;
     array_add(order->blocks, block);
 }
 
@@ -88,8 +98,9 @@ gboolean gpu_walk_next(GpuWalk *walk, GpuOperation *operation)
             return TRUE;
         }
         if (walk->landmark < block->landmarks_end) {
-            *operation = gpu_operation_at(order->work,
-                                          array_index(order->landmarks, guint32, walk->landmark++));
+            const GpuLandmark *landmark =
+                &array_index(order->landmarks, GpuLandmark, walk->landmark++);
+            *operation = gpu_operation_from(order->work, &landmark->operation, landmark->position);
             return TRUE;
         }
         walk->next += MIN(BLOCK_OPERATIONS, gpu_operation_count(order->work) - walk->next);
@@ -105,7 +116,7 @@ static void *load_order(Report *report)
     const GpuWork *work = report_gpu_work(report);
     GpuOrder *order = g_new(GpuOrder, 1);
     *order = (GpuOrder){work, lists_init(sizeof(guint32)), array_new(sizeof(GpuBlock)),
-                        array_new(sizeof(guint32))};
+                        array_new(sizeof(GpuLandmark))};
     bulk_autofree TaskLists *by_task = bulk_new0(TaskLists, work->tasks->len);
     foreach_gpu_operation(operation, work, ALL_TIME)
     {
@@ -144,7 +155,7 @@ static void transfer_order(Archive *archive, Report *report, void *data)
     order->work = report_gpu_work(report);
     archive_lists(archive, &order->lists, sizeof(guint32));
     archive_array(archive, &order->blocks, sizeof(GpuBlock));
-    archive_array(archive, &order->landmarks, sizeof(guint32));
+    archive_array(archive, &order->landmarks, sizeof(GpuLandmark));
 }
 
 const GpuOrder *report_gpu_order(Report *report)

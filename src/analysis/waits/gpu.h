@@ -14,12 +14,18 @@ typedef struct {
     guint32 landmarks_end;
 } GpuBlock;
 
+/* A copy, so that going through them all reads little. */
+typedef struct {
+    StoredOperation operation;
+    guint32 position;
+} GpuLandmark;
+
 typedef struct {
     const GpuWork *work;
     /* For each process, stream and kind of collective, its positions in order of their ends. */
     Lists lists;
     Array *blocks;    /* GpuBlock */
-    Array *landmarks; /* positions, in order */
+    Array *landmarks; /* GpuLandmark, in order */
 } GpuOrder;
 
 const GpuOrder *report_gpu_order(Report *report);

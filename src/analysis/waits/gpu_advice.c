@@ -53,9 +53,9 @@ static gint64 start_up_time(const Waits *waits, const PathShare *share)
         return 0;
     gint64 process = global_id_process(waits_thread(waits, share->thread)->id), first = G_MAXINT64;
     const GpuWork *work = report_gpu_work(waits->report);
-    foreach(const guint32, landmark, report_gpu_order(waits->report)->landmarks)
+    foreach(const GpuLandmark, landmark, report_gpu_order(waits->report)->landmarks)
     {
-        GpuOperation operation = gpu_operation_at(work, *landmark);
+        GpuOperation operation = gpu_operation_from(work, &landmark->operation, landmark->position);
         if (operation.task->process == process) {
             first = operation.start;
             break;

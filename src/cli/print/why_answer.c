@@ -1,10 +1,16 @@
 #include "cli/print/why_answer.h"
 
+#include <unistd.h>
+
 #include "base/error.h"
 #include "base/parallel.h"
 #include "cli/print/heaviest_text.h"
 #include "cli/print/why_text.h"
 #include "model/lacks/unrecorded.h"
+
+enum {
+    RANGES_NICENESS = 7,
+};
 
 static void read_part(guint index, void *report)
 {
@@ -12,8 +18,8 @@ static void read_part(guint index, void *report)
         report_waits(report);
         return;
     }
-    /* That is read on all cores. Most of what follows it is not, and leaves room for the ranges. */
-    report_gpu_order(report);
+    /* Some steps of the waits leave cores free, and the ranges are not needed until their end. */
+    G_GNUC_UNUSED int niceness = nice(RANGES_NICENESS);
     repeats_ranges(report);
 }
 

@@ -83,6 +83,7 @@ static const struct {
 
 typedef struct {
     Report *report;
+    const CudaCalls *calls;
     GpuOperationKind kind;
     GMutex lock;
     Groups tasks;
@@ -106,6 +107,8 @@ static void read_operations(EventScan *scan, Array *operations, void *data)
 {
     Loader *loader = data;
     g_auto(Groups) known = groups_init(sizeof(guint32), NULL); /* each plus one */
+    g_auto(Groups) searches = groups_init(sizeof(CudaCallSearch), NULL);
+    CudaCallSearch *search = NULL;
     size_t key_length = event_scan_column_count(scan);
     gint64 key[MAX_TASK_COLUMNS] = {[BYTES] = loader->kind};
     for (const TimedEvent *event; (event = event_scan_next(scan));) {
@@ -114,46 +117,46 @@ static void read_operations(EventScan *scan, Array *operations, void *data)
             key[i] = integer_or_unknown(&row[i]);
         guint32 *task = groups_get(&known, key, key_length);
         *task = *task ?: number_task(loader, row, key, key_length) + 1;
-        *(StoredOperation *)array_extend(operations, 1) =
-            (StoredOperation){event->start, event->end, event->correlation,
-                              integer_or_unknown(&row[BYTES]), *task - 1};
+        gint64 process = row[PROCESS].integer;
+        if (!search || search->process != process)
+            search = groups_get(&searches, KEY_OF(process));
+        const CudaCall *call = cuda_call_find(loader->calls, search, process, event->correlation);
+        *(StoredOperation *)array_extend(operations, 1) = (StoredOperation){
+            event->start,       event->end,
+            event->correlation, integer_or_unknown(&row[BYTES]),
+            *task - 1,          call ? call - cuda_call_at(loader->calls, 0) + 1 : 0};
     }
 }
 
-static void find_calls_of_block(const GpuWork *work, size_t block, Groups *by_process)
+static LaunchReach reach_of_block(const GpuWork *work, size_t first)
 {
-    CudaCallSearch *search = NULL;
     LaunchReach reach = {G_MAXINT64, G_MININT64};
-    size_t end = MIN((block + 1) * SPAN_BLOCK, gpu_operation_count(work));
-    for (size_t i = block * SPAN_BLOCK; i < end; i++) {
-        StoredOperation *operation = &array_index(work->list.spans, StoredOperation, i);
-        gint64 process = array_index(work->tasks, GpuTask, operation->task).process;
-        if (!search || search->process != process)
-            search = groups_get(by_process, KEY_OF(process));
-        const CudaCall *call = cuda_call_find(work->calls, search, process, operation->correlation);
-        operation->call = call ? call - cuda_call_at(work->calls, 0) + 1 : 0;
-        if (call)
-            reach = (LaunchReach){MIN(reach.start, call->start),
-                                  MAX(reach.end, MAX(call->start, operation->end))};
+    for (size_t i = first; i < MIN(first + SPAN_BLOCK, gpu_operation_count(work)); i++) {
+        GpuOperation operation = gpu_operation_at(work, i);
+        if (operation.call)
+            reach = (LaunchReach){MIN(reach.start, operation.call->start),
+                                  MAX(reach.end, MAX(operation.call->start, operation.end))};
     }
-    array_index(work->launch_reaches, LaunchReach, block) = reach;
+    return reach;
 }
 
 /* A block goes with the share that its first operation is in. */
-static void find_calls(size_t first, size_t end, void *work)
+static void find_reaches(size_t first, size_t end, void *data)
 {
-    g_auto(Groups) by_process = groups_init(sizeof(CudaCallSearch), NULL);
+    const GpuWork *work = data;
     for (size_t block = (first + SPAN_BLOCK - 1) / SPAN_BLOCK; block * SPAN_BLOCK < end; block++)
-        find_calls_of_block(work, block, &by_process);
+        array_index(work->launch_reaches, LaunchReach, block) =
+            reach_of_block(work, block * SPAN_BLOCK);
 }
 
 static void *load_work(Report *report)
 {
-    Loader loader = {report, .tasks = groups_init(sizeof(GpuTask), NULL)};
+    Loader loader = {report, report_cuda_calls(report),
+                     .tasks = groups_init(sizeof(GpuTask), NULL)};
     g_mutex_init(&loader.lock);
     GpuWork *work = g_new(GpuWork, 1);
-    *work =
-        (GpuWork){span_list_init(report, sizeof(StoredOperation)), array_ref(loader.tasks.records)};
+    *work = (GpuWork){span_list_init(report, sizeof(StoredOperation)),
+                      array_ref(loader.tasks.records), loader.calls};
     for (; loader.kind < G_N_ELEMENTS(task_readers); loader.kind++) {
         g_autoptr(EventScan) scan =
             event_scan_new(report, timed_table(gpu_operation_table(loader.kind)), ALL_TIME,
@@ -163,10 +166,9 @@ static void *load_work(Report *report)
     groups_clear(&loader.tasks);
     g_mutex_clear(&loader.lock);
     span_list_finish(&work->list);
-    work->calls = report_cuda_calls(report);
     work->launch_reaches =
         array_set_size(array_new(sizeof(LaunchReach)), work->list.block_ends->len);
-    run_on_shares(gpu_operation_count(work), find_calls, work);
+    run_on_shares(gpu_operation_count(work), find_reaches, work);
     return work;
 }
 

@@ -67,10 +67,9 @@ static inline guint gpu_operation_count(const GpuWork *work)
     return work->list.spans->len;
 }
 
-/* They are in order of start. */
-static inline GpuOperation gpu_operation_at(const GpuWork *work, guint32 position)
+static inline GpuOperation gpu_operation_from(const GpuWork *work, const StoredOperation *stored,
+                                              guint32 position)
 {
-    const StoredOperation *stored = &array_index(work->list.spans, StoredOperation, position);
     return (GpuOperation){stored->start,
                           stored->end,
                           &array_index(work->tasks, GpuTask, stored->task),
@@ -78,6 +77,13 @@ static inline GpuOperation gpu_operation_at(const GpuWork *work, guint32 positio
                           stored->correlation,
                           stored->bytes,
                           position};
+}
+
+/* They are in order of start. */
+static inline GpuOperation gpu_operation_at(const GpuWork *work, guint32 position)
+{
+    return gpu_operation_from(work, &array_index(work->list.spans, StoredOperation, position),
+                              position);
 }
 
 static inline gboolean gpu_operation_step(const GpuWork *work, TimeWindow window,

@@ -1,6 +1,7 @@
 #include "model/events/span_list.h"
 
 #include "base/containers/arrays.h"
+#include "base/parallel.h"
 #include "report/read/archives.h"
 
 SpanList span_list_init(const Report *report, size_t span_size)
@@ -45,13 +46,21 @@ void span_list_read(SpanList *list, EventScan *scan,
         array_merge_by_time(list->spans, parts[i]);
 }
 
+/* A block goes with the share that its first span is in. */
+static void find_block_ends(size_t first, size_t end, void *data)
+{
+    const SpanList *list = data;
+    for (size_t block = (first + SPAN_BLOCK - 1) / SPAN_BLOCK; block * SPAN_BLOCK < end; block++) {
+        gint64 latest = G_MININT64;
+        for (size_t i = block * SPAN_BLOCK; i < MIN((block + 1) * SPAN_BLOCK, list->spans->len);
+             i++)
+            latest = MAX(latest, span_list_times(list, i)[1]);
+        array_index(list->block_ends, gint64, block) = latest;
+    }
+}
+
 void span_list_finish(SpanList *list)
 {
-    for (guint first = 0, count; (count = MIN(list->spans->len - first, SPAN_BLOCK));
-         first += count) {
-        gint64 latest = G_MININT64;
-        for (guint i = first; i < first + count; i++)
-            latest = MAX(latest, span_list_times(list, i)[1]);
-        array_add(list->block_ends, latest);
-    }
+    array_set_size(list->block_ends, (list->spans->len + (size_t)SPAN_BLOCK - 1) / SPAN_BLOCK);
+    run_on_shares(list->spans->len, find_block_ends, list);
 }
