@@ -14,8 +14,8 @@
 
 #define MEGABYTE ((size_t)1000000)
 #define HUGE_PAGE ((size_t)2 << 20)
-/* A spill file is sparse, and has this size from the start so that its descriptor can be closed. */
-#define SPILL_FILE_SIZE ((guint64)1 << 39)
+/* A file whose descriptor is closed cannot grow, so it has this size from the start, as a hole. */
+#define CLOSED_FILE_SIZE ((guint64)1 << 39)
 
 enum {
     DEFAULT_LIMIT_MB = 1000,
@@ -175,28 +175,40 @@ void bulk_unmap(const void *start)
     munmap((void *)start, size);
 }
 
+/* Past a limit on file size, using the block then faults as it does on a full disk. */
+static gboolean extend_file(int fd, guint64 size)
+{
+    struct rlimit file_size = {RLIM_INFINITY};
+    getrlimit(RLIMIT_FSIZE, &file_size);
+    return ftruncate(fd, (off_t)MIN(size, file_size.rlim_cur)) == 0;
+}
+
 /* NULL if no file can be made. An answer is then worth more than the limit. */
 static Header *new_in_file(size_t size)
 {
     g_autoptr(GError) error = NULL;
     int fd = scratch_file_open(&error);
-    struct rlimit file_size = {RLIM_INFINITY};
-    getrlimit(RLIMIT_FSIZE, &file_size);
-    Header *header = fd >= 0 && ftruncate(fd, (off_t)MIN(SPILL_FILE_SIZE, file_size.rlim_cur)) == 0
+    gboolean stays_open = size >= memory_limit() / LASTING_PART && open_files < MOST_OPEN_FILES;
+    Header *header = fd >= 0 && extend_file(fd, stays_open ? size : CLOSED_FILE_SIZE)
                          ? map_file(fd, size, PROT_READ | PROT_WRITE)
                          : NULL;
     if (!header && !atomic_exchange(&cannot_spill, TRUE))
         message("going past the memory limit: %s", error ? error->message : g_strerror(errno));
-    if (header && size >= memory_limit() / LASTING_PART && open_files < MOST_OPEN_FILES) {
-        open_files++;
-        header->fd = fd;
-        return header;
-    }
     if (header)
-        header->fd = -1;
-    if (fd >= 0)
+        header->fd = stays_open ? fd : -1;
+    if (header && stays_open)
+        open_files++;
+    else if (fd >= 0)
         close(fd);
     return header;
+}
+
+static Header *resize_in_file(Header *header, size_t size)
+{
+    /* It never shrinks, which would wait for the disk. */
+    if (header->fd >= 0 && size > header->size)
+        extend_file(header->fd, size);
+    return remap_file(header, header->size, size);
 }
 
 static Header *resize_pages(Header *header, size_t size)
@@ -255,7 +267,7 @@ static void *resize(void *block, size_t wanted, gboolean lasts)
     Storage storage = storage_for(old, size, lasts);
     if (old && old->storage == storage) {
         bytes_in_memory -= storage == IN_FILE ? 0 : old->size;
-        return finish_block(storage == IN_FILE    ? remap_file(old, old->size, size)
+        return finish_block(storage == IN_FILE    ? resize_in_file(old, size)
                             : storage == IN_PAGES ? resize_pages(old, size)
                                                   : g_realloc(old, size),
                             size, storage);

@@ -126,8 +126,7 @@ void archive_array(Archive *archive, Array **array, size_t element_size)
     archive_value(archive, &count);
     const void *block = given ? given->data : NULL;
     size_t size = MAX(count, 0) * element_size;
-    gboolean is_annex = size && given && given->is_lasting && bulk_file(block) >= 0 &&
-                        ftruncate(bulk_file(block), (off_t)(BULK_FILE_OFFSET + size)) == 0;
+    gboolean is_annex = size && given && given->is_lasting && bulk_file(block) >= 0;
     archive_value(archive, &is_annex);
     if (!is_annex)
         archive_block(archive, &block, size);
