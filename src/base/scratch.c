@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <pwd.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -14,14 +15,26 @@ static gboolean is_in_memory(const char *folder)
            (system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC);
 }
 
+static gboolean is_writable_disk(const char *folder)
+{
+    return access(folder, W_OK | X_OK) == 0 && !is_in_memory(folder);
+}
+
+/* GLib would print a warning for a user without a name, as in a container. */
+const char *user_cache_folder(void)
+{
+    return g_getenv("XDG_CACHE_HOME") || g_getenv("HOME") || getpwuid(getuid())
+               ? g_get_user_cache_dir()
+               : "/.cache";
+}
+
 const char *scratch_folder(void)
 {
-    const char *others[] = {"/var/tmp", g_get_user_cache_dir()};
-    for (size_t i = 0; is_in_memory(g_get_tmp_dir()) && i < G_N_ELEMENTS(others); i++) {
-        if (access(others[i], W_OK | X_OK) == 0 && !is_in_memory(others[i]))
-            return others[i];
-    }
-    return g_get_tmp_dir();
+    if (!is_in_memory(g_get_tmp_dir()))
+        return g_get_tmp_dir();
+    if (is_writable_disk("/var/tmp"))
+        return "/var/tmp";
+    return is_writable_disk(user_cache_folder()) ? user_cache_folder() : g_get_tmp_dir();
 }
 
 int scratch_file_open(GError **error)

@@ -43,7 +43,7 @@ static GMutex writing;
 
 char *cache_folder(void)
 {
-    return g_build_filename(g_get_user_cache_dir(), "weft", NULL);
+    return g_build_filename(user_cache_folder(), "weft", NULL);
 }
 
 char *cache_of_kernel_symbols(void)

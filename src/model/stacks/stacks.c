@@ -42,24 +42,31 @@ Stacks *stacks_builder_finish(StacksBuilder *builder)
     return &builder->result;
 }
 
+/* A callchain's id, or that of a row of WEFT_STACKS. An export has one for each sample. */
+typedef struct {
+    gint64 id;
+    guint32 stack;
+} StackId;
+
 /* It begins with its Stacks. */
 typedef struct StackStore StackStore;
 struct StackStore {
     StacksBuilder built;
     const StackStore *plain; /* if set, this adds the inlined calls to it and has only stacks */
     guint32 inlined_count;   /* the last of the frames */
-    KeySet ids;              /* callchain ids, or ids of WEFT_STACKS */
-    Array *stack_of_id;      /* guint32, by number in `ids` */
+    Array *ids;              /* StackId, in order */
     gboolean has_chain_zero; /* CUDA's count from 0, which for an OS call means none */
     StacksBuilder unfolded;  /* has only stacks, and only if `has_python` */
     gboolean has_python;
+    gboolean hides_python; /* as was asked when it was read */
 };
 
-static StackStore *store_new(void)
+static StackStore *store_new(Report *report)
 {
     StackStore *store = g_new(StackStore, 1);
-    *store = (StackStore){stacks_builder_init(), .stack_of_id = array_new(sizeof(guint32)),
-                          .unfolded = stacks_builder_init()};
+    *store = (StackStore){stacks_builder_init(), .ids = array_new(sizeof(StackId)),
+                          .unfolded = stacks_builder_init(),
+                          .hides_python = report_hides_python_frames(report)};
     return store;
 }
 
@@ -68,18 +75,18 @@ static void store_free(void *data)
     StackStore *store = data;
     stacks_builder_clear(&store->built);
     stacks_builder_clear(&store->unfolded);
-    key_set_clear(&store->ids);
-    array_unref(store->stack_of_id);
+    array_unref(store->ids);
     g_free(store);
 }
 
 static void store_name_stack(StackStore *store, gint64 id, guint32 stack)
 {
-    *(guint32 *)array_slot(store->stack_of_id, key_set_add(&store->ids, &id, 1)) = stack;
+    array_add(store->ids, ((StackId){id, stack}));
 }
 
 static StackStore *store_finish(StackStore *store)
 {
+    sort_by_time(store->ids);
     stacks_builder_finish(&store->built)->frame_count -= store->inlined_count;
     return store;
 }
@@ -146,7 +153,7 @@ static Array *read_links(StackStore *store, Report *report, const char *table)
 
 static void *load_callchains(Report *report, const char *table)
 {
-    StackStore *store = store_new();
+    StackStore *store = store_new(report);
     g_autoptr(Array) links = read_links(store, report, table);
     g_auto(KeySet) distinct = {0};
     g_autoptr(Array) chain = array_new(sizeof(gint64));
@@ -307,7 +314,7 @@ gboolean report_shows_python_frames(Report *report)
 /* Stacks are runs of WEFT_STACK_FRAMES that do not overlap, so one pass over both pairs them. */
 static void *load_dense(Report *report)
 {
-    StackStore *store = store_new();
+    StackStore *store = store_new(report);
     g_auto(KeySet) frame_ids = {0};
     g_autoptr(Scan) frames = scan_new(report, "WEFT_FRAMES", FRAME_COLUMNS ", address, kind");
     gboolean has_python = FALSE;
@@ -337,7 +344,7 @@ static void *load_dense(Report *report)
         store_name_stack(store, dense->id, stacks_builder_end_stack(&store->built));
     }
     if (has_python)
-        store_fold(store, *hides_python(report));
+        store_fold(store, store->hides_python);
     foreach(Frame, frame, store->built.frames) frame->is_interpreter &= store->has_python;
     return store_finish(store);
 }
@@ -368,13 +375,56 @@ static void *load_cuda_callchains(Report *report)
     return store;
 }
 
+static void transfer_frames(Archive *archive, Report *report, Array **frames)
+{
+    guintptr written_at = archive_is_reading(archive) ? 0 : (guintptr)(*frames)->data;
+    archive_value(archive, &written_at);
+    archive_copy(archive, frames, sizeof(Frame));
+    foreach(Frame, frame, *frames)
+    {
+        archive_name(archive, report, &frame->function);
+        archive_name(archive, report, &frame->module);
+        archive_name(archive, report, &frame->file);
+        if (frame->inlined)
+            frame->inlined = &array_index(*frames, Frame,
+                                          ((guintptr)frame->inlined - written_at) / sizeof(Frame));
+    }
+}
+
+static void transfer_store(Archive *archive, Report *report, void *data)
+{
+    StackStore *store = data;
+    archive_value(archive, store);
+    archive_array(archive, &store->ids, sizeof(StackId));
+    transfer_frames(archive, report, &store->built.frames);
+    if (archive_is_reading(archive))
+        store->unfolded.frames = array_ref(store->built.frames);
+    StacksBuilder *builders[] = {&store->built, &store->unfolded};
+    for (size_t i = 0; i < G_N_ELEMENTS(builders); i++) {
+        archive_copy(archive, &builders[i]->stacks, sizeof(Stack));
+        archive_array(archive, &builders[i]->positions, sizeof(guint32));
+        if (archive_is_reading(archive))
+            stacks_builder_finish(builders[i])->frame_count -= store->inlined_count;
+    }
+}
+
+static gboolean is_folded_as_asked(Report *report, const void *store)
+{
+    return ((const StackStore *)store)->hides_python == *hides_python(report);
+}
+
+#define STORE_CACHE(load, name) \
+    { \
+        load, store_free, .kind = (name), sizeof(StackStore), transfer_store, is_folded_as_asked \
+    }
+
 const Stacks *report_stacks(Report *report, StacksKind kind)
 {
-    static const ReportCache dense = {load_dense, store_free};
+    static const ReportCache dense = STORE_CACHE(load_dense, "stacks");
     static const ReportCache callchains[] = {
-        [STACKS_OF_SAMPLES] = {load_sample_callchains, store_free},
-        [STACKS_OF_OS_CALLS] = {load_os_callchains, store_free},
-        [STACKS_OF_CUDA_CALLS] = {load_cuda_callchains, store_free},
+        [STACKS_OF_SAMPLES] = STORE_CACHE(load_sample_callchains, "stacks of samples"),
+        [STACKS_OF_OS_CALLS] = STORE_CACHE(load_os_callchains, "stacks of OS calls"),
+        [STACKS_OF_CUDA_CALLS] = STORE_CACHE(load_cuda_callchains, "stacks of CUDA calls"),
     };
     gboolean is_dense = kind != STACKS_OF_CUDA_CALLS && has_dense_stacks(report);
     return report_cached(report, is_dense ? &dense : &callchains[kind]);
@@ -383,7 +433,7 @@ const Stacks *report_stacks(Report *report, StacksKind kind)
 static void *load_with_inlined(Report *report)
 {
     const Stacks *plain = report_stacks(report, STACKS_OF_SAMPLES);
-    StackStore *store = store_new();
+    StackStore *store = store_new(report);
     store->plain = (const StackStore *)plain;
     for (guint32 stack = 1; stack < plain->stack_count; stack++) {
         for (guint32 depth = 0; depth < plain->stacks[stack].depth; depth++) {
@@ -411,8 +461,15 @@ const Stacks *report_stacks_with_inlined(Report *report, StacksKind kind)
 static guint32 find_stack(const Stacks *stacks, gint64 id)
 {
     const StackStore *store = ((const StackStore *)stacks)->plain ?: (const StackStore *)stacks;
-    guint32 number = key_set_find(&store->ids, &id, 1);
-    return number == KEY_ABSENT ? 0 : array_index(store->stack_of_id, guint32, number);
+    const StackId *ids = (const StackId *)store->ids->data;
+    guint count = store->ids->len;
+    /* Ids mostly count up by one. Of two that are the same, the later holds. */
+    guint near =
+        count && id >= ids[0].id ? MIN((guint64)id - (guint64)ids[0].id, count - 1) + 1 : 0;
+    if (near && ids[near - 1].id == id && (near == count || ids[near].id != id))
+        return ids[near - 1].stack;
+    guint after = id == G_MAXINT64 ? count : first_at_time(store->ids, id + 1);
+    return after && ids[after - 1].id == id ? ids[after - 1].stack : 0;
 }
 
 guint32 stacks_find(const Stacks *stacks, gint64 callchain_id)
