@@ -62,11 +62,8 @@ test-aarch64:
 	ctest --test-dir $(BUILD)-aarch64 --output-on-failure -j2
 	WEFT_BUILD=$(BUILD)-aarch64 $(PYTHON) -m pytest -q tests/aarch64
 
-.PHONY: lint-build
-lint-build: checked-build
+lint: checked-build
 	@scripts/install-packages lint
-
-lint: lint-build
 	PYTHON=$(PYTHON) scripts/lint $(BUILD)
 
 format:

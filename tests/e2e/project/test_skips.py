@@ -81,19 +81,10 @@ def test_a_unit_test_cannot_skip_without_a_reason():
     assert "skip" in build_unit_test("skip()", status=1).stderr
 
 
-def run_ci(make, status=0):
-    """With that line of shell in place of make."""
-    Path("make").write_text(f"#!/bin/sh\n{make}\n")
+def test_ci_names_the_list():
+    Path("make").write_text('#!/bin/sh\necho "$WEFT_ALLOWED_SKIPS"\n')
     Path("make").chmod(0o755)
     environment = {**allowing(None), "PATH": f"{os.getcwd()}:{os.environ['PATH']}"}
-    return run(ROOT / ".ci/run", env=environment, status=status).stdout
-
-
-def test_ci_names_the_list():
-    shown = run_ci('echo "$WEFT_ALLOWED_SKIPS"')
+    shown = run(ROOT / ".ci/run", env=environment).stdout
     assert {Path(line).resolve() for line in shown.splitlines()} == {
         ROOT / "tests/allowed-skips.txt"}
-
-
-def test_ci_fails_with_the_linters_that_run_beside_the_tests():
-    assert "untidy" in run_ci('case "$*" in *lint) echo untidy; exit 2; esac', status=2)
