@@ -4,10 +4,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/threads.h"
 #include "record/core/clock.h"
 
 #define SHORTEST_STAY (10 * MILLISECOND)
 #define LONGEST_STAY (320 * MILLISECOND)
+/* Off the CPU this long between two passes, the recorder is being kept from the CPUs left to it. */
+#define STARVED (130 * MILLISECOND)
+#define STAY_ONCE_STARVED (10 * SECOND)
 
 enum {
     DRAINING_SLICE_NS = 100000,
@@ -50,6 +54,16 @@ static void move_own_threads(const cpu_set_t *cpus)
 
 void placement_avoid(Placement *placement, int cpu, gint64 now)
 {
+    gint64 cpu_time = thread_cpu_time();
+    gint64 off_cpu = now - placement->last_call - (cpu_time - placement->cpu_time);
+    placement->last_call = now;
+    placement->cpu_time = cpu_time;
+    if (placement->avoided_cpu >= 0 && off_cpu > STARVED) {
+        placement_restore(placement);
+        placement->avoided_cpu = -1;
+        placement->last_change = now;
+        placement->stay = STAY_ONCE_STARVED;
+    }
     gint64 stayed = now - placement->last_change;
     if (cpu < 0 || cpu == placement->avoided_cpu || stayed < placement->stay)
         return;

@@ -13,6 +13,7 @@ typedef struct {
     int avoided_cpu;
     gint64 last_change;
     gint64 stay;
+    gint64 last_call, cpu_time; /* the second is the main thread's, at that call */
 } Placement;
 
 void placement_init(Placement *placement);
