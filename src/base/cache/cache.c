@@ -405,7 +405,6 @@ static void item_clear(void *data)
 {
     CacheItem *item = data;
     g_free(item->name);
-    g_free(item->kind);
     g_free(item->source);
 }
 
@@ -462,9 +461,8 @@ static Array *list_items(const char *folder)
                                    ? read_current_record(entry)
                                    : NULL;
         if (record)
-            item =
-                (CacheItem){item.name, g_strdup(record[LINE_KIND]), g_strdup(record[LINE_SOURCE]),
-                            status.st_size + size_of_annexes(entry), nanoseconds(use.st_mtim)};
+            item = (CacheItem){item.name, g_strdup(record[LINE_SOURCE]),
+                               status.st_size + size_of_annexes(entry), nanoseconds(use.st_mtim)};
         array_add(items, item);
     }
     sort_array(items, compare_uses);

@@ -43,7 +43,7 @@ guint64 cache_limit(void);
 
 typedef struct {
     char *name; /* of its content, in the folder */
-    char *kind, *source;
+    char *source;
     guint64 size;
     gint64 last_used; /* in nanoseconds since 1970 */
 } CacheItem;

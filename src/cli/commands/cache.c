@@ -10,13 +10,27 @@
 #include "base/message.h"
 #include "cli/commands/commands.h"
 
-static void print_item(guint64 bytes, const char *kind, const char *source)
+/* Adds the size of each item to the first of its source, and leaves the others without one. */
+static guint gather_by_source(Array *items)
 {
-    g_autofree char *size = g_strdup_printf("%.1f MB", (double)bytes / 1e6);
-    g_autoptr(GString) line = g_string_new(NULL);
-    g_autofree char *raw = g_strdup_printf("%12s  %-8s  %s", size, kind, source);
-    append_printable(line, raw, -1);
-    puts(line->str);
+    g_autoptr(GHashTable) firsts = g_hash_table_new(g_str_hash, g_str_equal);
+    foreach(CacheItem, item, items)
+    {
+        CacheItem *first = g_hash_table_lookup(firsts, item->source);
+        if (first) {
+            first->size += item->size;
+            g_clear_pointer(&item->source, g_free);
+        } else
+            g_hash_table_insert(firsts, item->source, item);
+    }
+    return g_hash_table_size(firsts);
+}
+
+static void print_item(const CacheItem *item)
+{
+    g_autoptr(GString) source = g_string_new(NULL);
+    append_printable(source, item->source, -1);
+    printf("%9.1f MB  %s\n", (double)item->size / 1e6, source->str);
 }
 
 static gboolean run(Invocation *call, GError **error)
@@ -36,9 +50,14 @@ static gboolean run(Invocation *call, GError **error)
     foreach(const CacheItem, item, items) used += item->size;
     g_autoptr(GString) name = g_string_new(NULL);
     append_printable(name, folder, -1);
-    printf("%s holds %u entr%s, %.1f MB of at most %ju MB.\n", name->str, items->len,
-           items->len == 1 ? "y" : "ies", (double)used / 1e6, (uintmax_t)cache_limit() / 1000000);
-    foreach(const CacheItem, item, items) print_item(item->size, item->kind, item->source);
+    guint sources = gather_by_source(items);
+    printf("%s holds %.1f MB for %u file%s, and may hold %ju MB.\n", name->str, (double)used / 1e6,
+           sources, sources == 1 ? "" : "s", (uintmax_t)cache_limit() / 1000000);
+    foreach(const CacheItem, item, items)
+    {
+        if (item->source)
+            print_item(item);
+    }
     struct stat status;
     if (symbols && stat(symbols, &status) == 0)
         printf("The kernel's symbols take %.1f MB more until the next boot.\n",
@@ -49,7 +68,7 @@ static gboolean run(Invocation *call, GError **error)
 const Command cache_command = {
     .name = "cache",
     .operands = "[clear]",
-    .summary = "Show or empty the folder of converted files",
+    .summary = "Show or empty the folder of converted files and indexes",
     .example = "weft cache",
     .flags = (const Flag[]){{0}},
     .run = run,

@@ -43,7 +43,7 @@ def test_an_entry_is_private_and_is_used_again():
     assert sorted(os.listdir()) == ["home", "t.json"]
     assert str(Path("t.json").resolve()) in weft("cache").stdout
     (CACHE / "notes").write_text("not weft's")
-    assert "0 entries" in weft("cache", "clear").stdout
+    assert "for 0 files" in weft("cache", "clear").stdout
     assert os.listdir(CACHE) == ["notes"]
     weft("cache", "wipe", status=2)
 
@@ -55,7 +55,7 @@ def test_a_file_that_changes_is_read_again_though_it_keeps_its_size_and_time():
         assert total() == microseconds * 1000
     assert len(entries()) == 1
     os.remove("t.json")
-    assert "0 entries" in weft("cache").stdout and not os.listdir(CACHE)
+    assert "for 0 files" in weft("cache").stdout and not os.listdir(CACHE)
 
 
 @pytest.mark.parametrize("damage", [
@@ -107,7 +107,7 @@ def test_the_least_recently_used_go_first(monkeypatch):
         Path(name).write_text(json.dumps(events))
     for name in "abac":
         stats(name, "nvtx_sum")
-    assert [line[-1] for line in weft("cache").stdout.splitlines() if " import " in line] == [
+    assert [line[-1] for line in weft("cache").stdout.splitlines() if " MB  " in line] == [
         "c", "a"]
 
 
