@@ -188,7 +188,7 @@ void group_store_join(GroupStore *store, GroupStore *parts, guint count)
 
 /* The first `row_limit` groups so far. */
 struct Leaders {
-    Heap heap; /* the last of them is on top */
+    TimeHeap heap; /* the last of them is on top */
 };
 
 void group_ranking_clear(GroupRanking *ranking)
@@ -212,7 +212,7 @@ static gboolean admit(GroupRanking *ranking, gint64 total, gint64 place)
     if (!ranking->row_limit)
         return TRUE;
     ranking->leaders = ranking->leaders ?: g_new0(struct Leaders, 1);
-    Heap *leaders = &ranking->leaders->heap;
+    TimeHeap *leaders = &ranking->leaders->heap;
     HeapEntry entry = {total, ~place};
     if (leaders->count < ranking->row_limit)
         heap_push(leaders, entry);

@@ -35,7 +35,7 @@ typedef struct {
     CallTree *tree;
     TreeStack *tree_stacks;
     Array *branches;
-    Heap unsplit;
+    TimeHeap unsplit;
     guint64 lightest;
     KeySet function_keys, line_keys;
     FramePlace *places; /* by frame */

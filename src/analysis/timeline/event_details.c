@@ -4,6 +4,7 @@
 
 #include "base/containers/arrays.h"
 #include "base/error.h"
+#include "model/events/cuda_backtraces.h"
 #include "model/events/events.h"
 #include "model/events/window_scan.h"
 #include "model/names.h"

@@ -168,7 +168,7 @@ static inline HeapEntry entry_of(const Run *run, guint32 number)
 
 G_ALWAYS_INLINE static inline gboolean next_event(EventMerge *merge, Event *event)
 {
-    Heap *next = &merge->next;
+    TimeHeap *next = &merge->next;
     if (!merge->runs)
         return FALSE;
     for (guint32 i = 0, count = next->capacity ? 0 : merge->runs->len; i < count; i++)

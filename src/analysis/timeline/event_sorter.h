@@ -25,7 +25,7 @@ void event_sorter_finish(EventSorter *sorter);
 /* The events of one lane, from any number of sorters, which must outlive it. Zeros have none. */
 typedef struct {
     Array *runs;
-    Heap next;
+    TimeHeap next;
 } EventMerge;
 
 void event_merge_clear(EventMerge *merge);

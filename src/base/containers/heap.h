@@ -14,7 +14,7 @@ typedef struct {
     HeapEntry *entries;
     size_t count;
     size_t capacity;
-} Heap;
+} TimeHeap;
 
 static inline gboolean heap_entry_precedes(const HeapEntry *a, const HeapEntry *b)
 {
@@ -23,7 +23,7 @@ static inline gboolean heap_entry_precedes(const HeapEntry *a, const HeapEntry *
     return a->rank != b->rank ? a->rank < b->rank : a->item < b->item;
 }
 
-static inline void heap_push(Heap *heap, HeapEntry entry)
+static inline void heap_push(TimeHeap *heap, HeapEntry entry)
 {
     if (heap->count == heap->capacity) {
         heap->capacity = 2 * heap->capacity + 16;
@@ -35,7 +35,7 @@ static inline void heap_push(Heap *heap, HeapEntry entry)
     heap->entries[at] = entry;
 }
 
-static inline void heap_replace_top(Heap *heap, HeapEntry entry)
+static inline void heap_replace_top(TimeHeap *heap, HeapEntry entry)
 {
     HeapEntry *entries = heap->entries;
     size_t at = 0;
@@ -49,7 +49,7 @@ static inline void heap_replace_top(Heap *heap, HeapEntry entry)
     entries[at] = entry;
 }
 
-static inline HeapEntry heap_pop(Heap *heap)
+static inline HeapEntry heap_pop(TimeHeap *heap)
 {
     HeapEntry top = heap->entries[0];
     heap->count--;

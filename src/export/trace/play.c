@@ -16,7 +16,7 @@ typedef struct {
     const TraceFormat *callbacks;
     void *format;
     Array *states;
-    Heap open_spans; /* by end; `item` is the track */
+    TimeHeap open_spans; /* by end; `item` is the track */
     guint32 next_flow;
     gboolean is_in_window;
 } Player;

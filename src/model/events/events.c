@@ -1,14 +1,12 @@
 #include "model/events/events.h"
 
 #include "base/containers/arrays.h"
-#include "model/events/call_filter.h"
+#include "model/events/cuda_backtraces.h"
 #include "model/events/gpu_metrics.h"
 #include "model/names.h"
 #include "report/enums.h"
 
 enum {
-    /* Nsight repeats a call that has a backtrace as a second row of this class. */
-    EVENT_CLASS_CUDA_BACKTRACE = 67,
     CLASS_COUNT = 128,
     ABSENT = -1,
     RECENT_NAMES = 256,
@@ -486,67 +484,6 @@ const char *event_scan_name(const EventScan *scan, guint32 name_number)
     return array_index(scan->names.records, const char *, name_number);
 }
 
-typedef struct {
-    gint64 process, correlation, callchain;
-} Backtrace;
-
-static gboolean pick_backtrace(Report *report G_GNUC_UNUSED, const ScanValue *row, void *backtrace)
-{
-    *(Backtrace *)backtrace =
-        (Backtrace){global_id_process(row[1].integer), row[2].integer, id_of(&row[3])};
-    return row[0].integer == EVENT_CLASS_CUDA_BACKTRACE && !scan_is_null(&row[2]);
-}
-
-static int compare_backtraces(const void *left, const void *right)
-{
-    const Backtrace *a = left, *b = right;
-    return COMPARE(a->process, b->process) ?: COMPARE(a->correlation, b->correlation);
-}
-
-static void *load_backtraces(Report *report)
-{
-    g_autoptr(Scan) scan = scan_new(report, "CUPTI_ACTIVITY_KIND_RUNTIME",
-                                    "eventClass, globalTid, correlationId, callchainId");
-    Array *backtraces = scan_pick(scan, sizeof(Backtrace), pick_backtrace);
-    sort_array(backtraces, compare_backtraces);
-    return g_memdup2(&backtraces, sizeof(Array *));
-}
-
-static void free_backtraces(void *backtraces)
-{
-    array_unref(*(Array **)backtraces);
-    g_free(backtraces);
-}
-
-static void transfer_backtraces(Archive *archive, Report *report G_GNUC_UNUSED, void *backtraces)
-{
-    archive_array(archive, backtraces, sizeof(Backtrace));
-}
-
-static void *find_backtraces(Report *report)
-{
-    static const ReportCache cache = {load_backtraces, free_backtraces, .kind = "CUDA backtraces",
-                                      sizeof(Array *), transfer_backtraces};
-    return report_is_from_weft(report) || !report_has_rows(report, "CUDA_CALLCHAINS")
-               ? array_new(sizeof(Backtrace))
-               : array_ref(*(Array *const *)report_cached(report, &cache));
-}
-
-static const Array *backtraces_of(Report *report)
-{
-    static const ReportCache cache = {find_backtraces, (GDestroyNotify)array_unref};
-    return report_cached(report, &cache);
-}
-
-gint64 report_cuda_backtrace(Report *report, gint64 global_id, gint64 correlation)
-{
-    const Array *all = backtraces_of(report);
-    Backtrace wanted = {global_id_process(global_id), correlation};
-    guint at = sorted_lower_bound(all, &wanted, compare_backtraces);
-    const Backtrace *found = at < all->len ? &array_index(all, Backtrace, at) : NULL;
-    return found && compare_backtraces(found, &wanted) == 0 ? found->callchain : NO_ID;
-}
-
 /* The caller's columns come first, and serve for a role too where they can. */
 static char *list_columns(EventScan *scan, const char *columns)
 {
@@ -660,7 +597,7 @@ EventScan *event_scan_new(Report *report, const TimedTable *table, TimeWindow wi
     if (table->shape == TIMED_COUNTER)
         scan->window.start = G_MININT64;
     scan->has_backtrace_rows = flags & WITH_CALLCHAIN && table->stacks == STACKS_OF_CUDA_CALLS &&
-                               backtraces_of(report)->len;
+                               report_has_backtrace_rows(report);
     for (int class = 0; class <= CLASS_COUNT; class ++)
         scan->kind_of_class[class] = kind_of_class(table, class);
     g_autofree char *list = list_columns(scan, columns);
@@ -733,36 +670,4 @@ void event_scan_in_parallel(EventScan *scan, void (*work)(EventScan *part, guint
         work(scan, 0, data);
     else
         scan_in_parallel(scan->rows, read_part, &(ParallelScan){scan, work, data});
-}
-
-typedef struct {
-    const char *pattern;
-    Array **parts;
-} Search;
-
-static void search_part(EventScan *scan, guint index, void *data)
-{
-    const Search *search = data;
-    g_auto(CallFilter) filter = call_filter_new(scan->report, search->pattern ?: "()");
-    for (const TimedEvent *event; (event = event_scan_next(scan));) {
-        if (call_filter_match(&filter, event->name))
-            array_append(search->parts[index], event, 1);
-    }
-}
-
-Array *events_matching(Report *report, const char *table, TimeWindow window, EventFlags flags,
-                       const char *pattern)
-{
-    g_autoptr(EventScan) scan = event_scan_new(report, timed_table(table), window,
-                                               flags | WITH_THREAD | WITH_FUNCTION, NULL);
-    guint count = event_scan_part_count(scan);
-    g_autofree Array **parts = g_new0(Array *, count);
-    for (guint i = 0; i < count; i++)
-        parts[i] = array_new(sizeof(TimedEvent));
-    event_scan_in_parallel(scan, search_part, &(Search){pattern, parts});
-    for (guint i = 1; i < count; i++) {
-        array_append(parts[0], parts[i]->data, parts[i]->len);
-        array_unref(parts[i]);
-    }
-    return parts[0];
 }

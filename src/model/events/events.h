@@ -120,13 +120,3 @@ void event_scan_in_parallel(EventScan *scan, void (*work)(EventScan *part, guint
  * nothing once the table has been read.
  */
 TimeBounds events_bounds(Report *report, const TimedTable *table);
-
-/*
- * Every TimedEvent of `table` whose function matches `pattern`, which is as for a CallFilter, or is
- * NULL for all. It reads on all cores. They have their thread, function and what `flags` adds.
- */
-Array *events_matching(Report *report, const char *table, TimeWindow window, EventFlags flags,
-                       const char *pattern);
-
-/* The callchain that an export keeps in a second row for a CUDA call, or NO_ID. */
-gint64 report_cuda_backtrace(Report *report, gint64 global_id, gint64 correlation);

@@ -3,6 +3,7 @@
 #include "base/containers/arrays.h"
 #include "base/containers/series.h"
 #include "model/events/call_filter.h"
+#include "model/events/event_search.h"
 #include "model/presents/interval_set.h"
 #include "report/enums.h"
 

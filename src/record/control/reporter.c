@@ -348,7 +348,7 @@ static void trim_if_due(Reporter *reporter, gint64 now)
     if (now < reporter->next_trim || now - keep < reporter->kept_from + interval)
         return;
     /* Between capture ranges, the last seconds that were recorded are kept. */
-    const Stretch *last = window_overlap(&reporter->recording->window, 0, now);
+    const Stretch *last = window_stretch_during(&reporter->recording->window, 0, now);
     gint64 from = first_kept_time(reporter, last ? MIN(last->close, now) : 0,
                                   triggers ? triggers_earliest_start(triggers) : G_MAXINT64);
     if (from < reporter->kept_from + interval)

@@ -48,7 +48,7 @@ static gpointer key_of(gint64 thread, const NvtxEvent *event)
 static gboolean write_if_in_window(const EarlyStarts *starts, const Start *start, gint64 until)
 {
     Recording *recording = starts->recording;
-    const Stretch *stretch = window_overlap(&recording->window, start->event.time, until);
+    const Stretch *stretch = window_stretch_during(&recording->window, start->event.time, until);
     if (!stretch)
         return FALSE;
     NvtxEvent event = start->event;
@@ -108,7 +108,8 @@ void early_starts_end_pass(EarlyStarts *starts, gint64 now)
     g_hash_table_remove_all(oldest);
     starts->ends[1] = starts->ends[0];
     starts->ends[0] = oldest;
-    gboolean was_open = window_overlap(&starts->recording->window, starts->last_pass, now) != NULL;
+    gboolean was_open =
+        window_stretch_during(&starts->recording->window, starts->last_pass, now) != NULL;
     starts->last_pass = now;
     if (was_open || now >= starts->next_purge) {
         g_hash_table_foreach_remove(starts->starts, is_settled, starts);

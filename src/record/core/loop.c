@@ -299,7 +299,7 @@ static gint64 wait_for_journal(Loop *loop, gint64 patience)
 
 static gint64 end_of_window(const Window *window, gint64 now)
 {
-    const Stretch *last = window_overlap(window, 0, G_MAXINT64);
+    const Stretch *last = window_stretch_during(window, 0, G_MAXINT64);
     return last ? MIN(last->close, now) : now;
 }
 

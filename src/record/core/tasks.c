@@ -1,65 +1,11 @@
 #include "record/core/tasks.h"
 
-#include "record/core/ids.h"
+#include "record/core/task_records.h"
 #include "symbols/moved_code.h"
 
 enum {
-    NAME_BYTES = 16,
     MAX_UNJOINED_NAMES = 8,
     MAX_NEW_THREADS = 8192,
-};
-
-#define ALIVE G_MAXINT64
-
-typedef struct {
-    TaskId id, creator;
-    guint32 system_tid;
-    gint64 start, end;
-    char name[NAME_BYTES];
-    gboolean has_own_name;
-    guint32 cpu;
-    gboolean on_cpu;
-    ThreadState state; /* while off the CPU */
-    gint64 running_ns;
-    gint64 measured_at; /* 0 if never */
-    gint64 on_cpu_since;
-    gint64 longest_turn;
-    CpuAccount account;
-    FaultCounts faults;
-    gboolean is_active; /* it is in Tasks.active */
-    GQueue new_threads; /* the tids of those that it started, whose functions are not known yet */
-    struct Process *process;
-} Thread;
-
-/* One program that a process ran. */
-typedef struct {
-    gint64 start;
-    AddressSpace *space;
-    char *unjoined_name; /* set from its exec until its probes are heard from */
-} Image;
-
-typedef struct Process {
-    guint32 pid, system_pid;
-    guint64 birth;
-    char name[NAME_BYTES];
-    IdTable *tids; /* NULL until it has a second thread */
-    GHashTable *threads;
-    Array *images; /* oldest first, never empty */
-    gboolean has_run, has_exited;
-} Process;
-
-struct Tasks {
-    Journal *journal;
-    const Window *window;
-    ModuleCache *modules;
-    GHashTable *processes;
-    IdTable *pids;
-    GQueue active; /* TaskId: the threads that have run since they were last taken from it */
-    guint32 first_pid;
-    guint32 spare_ids;
-    GPtrArray *unjoined_names;
-    guint borders_passed; /* of the window's stretches: odd inside one */
-    gboolean loaded_cuda;
 };
 
 static void clear_image(gpointer data)
@@ -113,7 +59,7 @@ static Process *find_process(Tasks *tasks, guint32 pid)
     return g_hash_table_lookup(tasks->processes, GUINT_TO_POINTER(pid));
 }
 
-static Thread *find_thread(Tasks *tasks, TaskId id)
+Thread *tasks_thread(Tasks *tasks, TaskId id)
 {
     Process *process = find_process(tasks, id.pid);
     return process ? g_hash_table_lookup(process->threads, GUINT_TO_POINTER(id.tid)) : NULL;
@@ -157,11 +103,6 @@ static Process *need_process(Tasks *tasks, guint32 pid)
     return process ?: add_process(tasks, pid, pid, NULL, 0);
 }
 
-static gint64 key_of(TaskId id)
-{
-    return journal_thread(id.pid, id.tid);
-}
-
 TaskId tasks_thread_id(Tasks *tasks, guint32 pid, guint32 system_tid, gint64 time)
 {
     const Process *process = tasks->spare_ids ? find_process(tasks, pid) : NULL;
@@ -178,7 +119,7 @@ TaskId tasks_id(Tasks *tasks, SystemId id, gint64 time)
     return tasks_thread_id(tasks, id_table_find(tasks->pids, id.pid, time), id.tid, time);
 }
 
-static void mark_active(Tasks *tasks, Thread *thread)
+void tasks_mark_active(Tasks *tasks, Thread *thread)
 {
     thread->process->has_run = TRUE;
     if (!thread->is_active)
@@ -190,7 +131,7 @@ gboolean tasks_take_active(Tasks *tasks, TaskId *id)
 {
     while (tasks->active.length) {
         g_autofree TaskId *next = g_queue_pop_head(&tasks->active);
-        Thread *thread = find_thread(tasks, *next);
+        Thread *thread = tasks_thread(tasks, *next);
         if (!thread || thread->end != ALIVE)
             continue;
         thread->is_active = FALSE;
@@ -202,7 +143,7 @@ gboolean tasks_take_active(Tasks *tasks, TaskId *id)
 
 FaultCounts *tasks_fault_counts(Tasks *tasks, TaskId id, SystemId *system_id)
 {
-    Thread *thread = find_thread(tasks, id);
+    Thread *thread = tasks_thread(tasks, id);
     if (!thread)
         return NULL;
     *system_id = (SystemId){find_process(tasks, id.pid)->system_pid, thread->system_tid};
@@ -225,19 +166,19 @@ static Thread *add_thread(Tasks *tasks, TaskId id, guint32 system_tid, gint64 ti
     return thread;
 }
 
-static Thread *need_thread(Tasks *tasks, TaskId id, gint64 time)
+Thread *tasks_need_thread(Tasks *tasks, TaskId id, gint64 time)
 {
-    return find_thread(tasks, id) ?: add_thread(tasks, id, id.tid, time, (TaskId){0});
+    return tasks_thread(tasks, id) ?: add_thread(tasks, id, id.tid, time, (TaskId){0});
 }
 
 void tasks_notice(Tasks *tasks, TaskId id, gint64 time)
 {
-    need_thread(tasks, id, time);
+    tasks_need_thread(tasks, id, time);
 }
 
 void tasks_rename(Tasks *tasks, TaskId id, const char *name)
 {
-    Thread *thread = find_thread(tasks, id);
+    Thread *thread = tasks_thread(tasks, id);
     if (!thread || strncmp(thread->name, name, NAME_BYTES - 1) == 0)
         return;
     g_strlcpy(thread->name, name, NAME_BYTES);
@@ -247,7 +188,7 @@ void tasks_rename(Tasks *tasks, TaskId id, const char *name)
 
 void tasks_give_own_name(Tasks *tasks, TaskId id, const char *name)
 {
-    Thread *thread = find_thread(tasks, id);
+    Thread *thread = tasks_thread(tasks, id);
     if (thread)
         thread->has_own_name = TRUE;
     JOURNAL_ADD_TEXT(tasks->journal, ThreadName, name, key_of(id));
@@ -281,7 +222,7 @@ static TaskId claim_tid(Tasks *tasks, Process *process, guint32 system_tid, gint
 
 void tasks_start(Tasks *tasks, SystemId system_id, TaskId creator_id, gint64 time)
 {
-    Thread *creator = find_thread(tasks, creator_id);
+    Thread *creator = tasks_thread(tasks, creator_id);
     g_autofree char *name = g_strdup(creator ? creator->name : "");
     Process *process;
     if (system_id.pid == system_id.tid) {
@@ -301,10 +242,10 @@ void tasks_start(Tasks *tasks, SystemId system_id, TaskId creator_id, gint64 tim
 
 void tasks_set_start_function(Tasks *tasks, TaskId creator_id, guint64 function, gint64 time)
 {
-    Thread *creator = find_thread(tasks, creator_id), *last = NULL;
+    Thread *creator = tasks_thread(tasks, creator_id), *last = NULL;
     while (creator && creator->new_threads.length) {
         TaskId id = {creator_id.pid, GPOINTER_TO_UINT(g_queue_peek_head(&creator->new_threads))};
-        Thread *thread = find_thread(tasks, id);
+        Thread *thread = tasks_thread(tasks, id);
         if (thread && thread->start > time)
             break;
         g_queue_pop_head(&creator->new_threads);
@@ -333,7 +274,8 @@ TaskId tasks_thread_begins(Tasks *tasks, guint32 pid, guint32 system_tid, guint6
                            gint64 time)
 {
     TaskId id = claim_tid(tasks, need_process(tasks, pid), system_tid, time);
-    Thread *thread = find_thread(tasks, id) ?: add_thread(tasks, id, system_tid, time, (TaskId){0});
+    Thread *thread =
+        tasks_thread(tasks, id) ?: add_thread(tasks, id, system_tid, time, (TaskId){0});
     thread->account.function = function;
     return id;
 }
@@ -343,79 +285,8 @@ gboolean tasks_has_ended(Tasks *tasks, guint32 pid, guint32 system_tid)
     const Process *process = find_process(tasks, pid);
     if (!process || !process->tids || !id_table_is_claimed(process->tids, system_tid))
         return FALSE;
-    const Thread *thread = find_thread(tasks, tasks_thread_id(tasks, pid, system_tid, ALIVE));
+    const Thread *thread = tasks_thread(tasks, tasks_thread_id(tasks, pid, system_tid, ALIVE));
     return !thread || thread->end != ALIVE;
-}
-
-/* Its unsampled time is put in the middle of its longest turn on a CPU. */
-static void end_turn(Thread *thread, gint64 time)
-{
-    gint64 length = time - thread->on_cpu_since;
-    thread->account.cpu_ns += length;
-    if (length > thread->longest_turn) {
-        thread->longest_turn = length;
-        thread->account.time = time - length / 2;
-        thread->account.cpu = thread->cpu;
-    }
-}
-
-static void write_switch(Tasks *tasks, const Thread *thread, gint64 time)
-{
-    JOURNAL_ADD(tasks->journal, Switch, key_of(thread->id), time, (gint32)thread->cpu,
-                thread->on_cpu, thread->on_cpu ? THREAD_STATE_RUNNING : thread->state);
-}
-
-void tasks_switch(Tasks *tasks, TaskId id, gint64 time, guint32 cpu, gboolean is_in,
-                  ThreadState state)
-{
-    Thread *thread = need_thread(tasks, id, time);
-    if (thread->end != ALIVE || (is_in && thread->on_cpu && cpu == thread->cpu))
-        return;
-    gboolean in_window = tasks->borders_passed % 2 == 1;
-    if (in_window && thread->on_cpu)
-        end_turn(thread, time);
-    mark_active(tasks, thread);
-    thread->account.migrations += thread->on_cpu_since && cpu != thread->cpu;
-    thread->on_cpu_since = time;
-    thread->cpu = cpu;
-    thread->on_cpu = is_in;
-    thread->state = state;
-    if (in_window)
-        write_switch(tasks, thread, time);
-}
-
-/* A stretch starts with each thread's state, and between stretches that is unknown. */
-static void write_border(Tasks *tasks, gint64 time, gboolean opens)
-{
-    GHashTableIter processes, threads;
-    gpointer process, value;
-    for (g_hash_table_iter_init(&processes, tasks->processes);
-         g_hash_table_iter_next(&processes, NULL, &process);) {
-        for (g_hash_table_iter_init(&threads, ((Process *)process)->threads);
-             g_hash_table_iter_next(&threads, NULL, &value);) {
-            Thread *thread = value;
-            if (thread->end != ALIVE || !(thread->on_cpu || thread->state))
-                continue;
-            if (thread->on_cpu && !opens)
-                end_turn(thread, time);
-            thread->on_cpu_since = time;
-            write_switch(tasks, opens ? thread : &(Thread){thread->id, .cpu = thread->cpu}, time);
-        }
-    }
-}
-
-void tasks_advance(Tasks *tasks, gint64 time)
-{
-    const Array *stretches = tasks->window->stretches;
-    for (; tasks->borders_passed < 2 * stretches->len; tasks->borders_passed++) {
-        guint index = tasks->borders_passed / 2;
-        const Stretch *stretch = &array_index(stretches, Stretch, index);
-        gboolean opens = tasks->borders_passed % 2 == 0;
-        if (opens ? time < stretch->open : time <= stretch->close)
-            return;
-        if (opens || !tasks->window->finished || index + 1 < stretches->len)
-            write_border(tasks, opens ? stretch->open : stretch->close, opens);
-    }
 }
 
 /* A thread's own word may come after /proc has missed it, and is the more exact. */
@@ -423,7 +294,7 @@ static void end_thread(Tasks *tasks, Thread *thread, gint64 time)
 {
     if (!thread || (thread->end != ALIVE && time != thread->measured_at))
         return;
-    Thread *creator = thread->end == ALIVE ? find_thread(tasks, thread->creator) : NULL;
+    Thread *creator = thread->end == ALIVE ? tasks_thread(tasks, thread->creator) : NULL;
     if (creator)
         creator->account.ended_children++;
     thread->end = time;
@@ -433,13 +304,13 @@ static void end_thread(Tasks *tasks, Thread *thread, gint64 time)
 
 void tasks_end(Tasks *tasks, TaskId id, gint64 time)
 {
-    end_thread(tasks, find_thread(tasks, id), time);
+    end_thread(tasks, tasks_thread(tasks, id), time);
 }
 
 guint32 tasks_ended_siblings(Tasks *tasks, TaskId id, guint32 *creators_system_tid)
 {
-    const Thread *thread = find_thread(tasks, id);
-    const Thread *creator = thread ? find_thread(tasks, thread->creator) : NULL;
+    const Thread *thread = tasks_thread(tasks, id);
+    const Thread *creator = thread ? tasks_thread(tasks, thread->creator) : NULL;
     if (!creator || creator->end != ALIVE)
         return 0;
     *creators_system_tid = creator->system_tid;
@@ -471,7 +342,7 @@ void tasks_exec(Tasks *tasks, guint32 pid, const char *name, gint64 time)
     g_autoptr(GHashTable) survivor = g_hash_table_new(NULL, NULL);
     g_hash_table_add(survivor, GUINT_TO_POINTER(pid));
     tasks_end_others(tasks, pid, survivor, time);
-    Thread *thread = need_thread(tasks, id, time);
+    Thread *thread = tasks_need_thread(tasks, id, time);
     if (thread->end != ALIVE)
         thread = add_thread(tasks, id, pid, time, (TaskId){0});
     thread->account.execs++;
@@ -513,36 +384,6 @@ gboolean tasks_has_mapping(Tasks *tasks, guint32 pid, const MappedFile *mapped)
            (old->module->fd < 0 || old->module->when_opened.st_ino == mapped->inode);
 }
 
-void tasks_count_sample(Tasks *tasks, TaskId id, gint64 time, guint32 cpu, gint64 weight)
-{
-    Thread *thread = need_thread(tasks, id, time);
-    mark_active(tasks, thread);
-    thread->account.sampled_periods = MIN(thread->account.sampled_periods + weight, G_MAXUINT32);
-    thread->account.cpu = thread->longest_turn ? thread->account.cpu : cpu;
-}
-
-void tasks_set_times(Tasks *tasks, TaskId id, const char *schedstat, gint64 time)
-{
-    char *rest;
-    gint64 running_ns = g_ascii_strtoll(schedstat, &rest, 10);
-    Thread *thread = find_thread(tasks, id);
-    if (!thread || rest == schedstat)
-        return;
-    thread->measured_at = MAX(thread->measured_at, time);
-    if (thread->running_ns && running_ns <= thread->running_ns)
-        return;
-    /* /proc does not tell when that time was used, unless the window has been open all along. */
-    const Stretch *stretch = window_at(tasks->window, time);
-    if (stretch && thread->start >= stretch->open) {
-        thread->account.cpu_ns = running_ns;
-        thread->account.time = MAX(thread->start, time - (running_ns - thread->running_ns) / 2);
-    }
-    thread->running_ns = running_ns;
-    thread->process->has_run = TRUE;
-    JOURNAL_ADD(tasks->journal, ThreadTimes, key_of(id), running_ns,
-                g_ascii_strtoll(rest, NULL, 10));
-}
-
 AddressSpace *tasks_space(Tasks *tasks, guint32 pid, gint64 time)
 {
     return image_at(need_process(tasks, pid), time)->space;
@@ -550,7 +391,7 @@ AddressSpace *tasks_space(Tasks *tasks, guint32 pid, gint64 time)
 
 gint64 tasks_end_time(Tasks *tasks, TaskId id, gint64 if_unknown)
 {
-    const Thread *thread = find_thread(tasks, id);
+    const Thread *thread = tasks_thread(tasks, id);
     return thread && thread->end != ALIVE ? thread->end : if_unknown;
 }
 
@@ -562,43 +403,17 @@ static gboolean is_alive(gpointer tid G_GNUC_UNUSED, gpointer thread, gpointer d
 TaskId tasks_find_thread(Tasks *tasks, guint32 system_tid, gint64 time)
 {
     const Thread *found =
-        find_thread(tasks, tasks_id(tasks, (SystemId){system_tid, system_tid}, time));
+        tasks_thread(tasks, tasks_id(tasks, (SystemId){system_tid, system_tid}, time));
     GHashTableIter processes;
     gpointer pid;
     for (g_hash_table_iter_init(&processes, tasks->processes);
          !(found && found->end >= time) && g_hash_table_iter_next(&processes, &pid, NULL);) {
         const Thread *thread =
-            find_thread(tasks, tasks_thread_id(tasks, GPOINTER_TO_UINT(pid), system_tid, time));
+            tasks_thread(tasks, tasks_thread_id(tasks, GPOINTER_TO_UINT(pid), system_tid, time));
         if (thread && (!found || (thread->start <= time && thread->end > found->end)))
             found = thread;
     }
     return found ? found->id : (TaskId){0};
-}
-
-void tasks_set_state(Tasks *tasks, TaskId id, guint32 cpu, gboolean on_cpu, ThreadState state)
-{
-    Thread *thread = find_thread(tasks, id);
-    if (!thread)
-        return;
-    thread->cpu = cpu;
-    thread->on_cpu = on_cpu;
-    thread->state = state;
-}
-
-void tasks_clear_accounts(Tasks *tasks)
-{
-    GHashTableIter processes, threads;
-    gpointer process, value;
-    for (g_hash_table_iter_init(&processes, tasks->processes);
-         g_hash_table_iter_next(&processes, NULL, &process);) {
-        for (g_hash_table_iter_init(&threads, ((Process *)process)->threads);
-             g_hash_table_iter_next(&threads, NULL, &value);) {
-            Thread *thread = value;
-            thread->longest_turn = 0;
-            thread->account = (CpuAccount){.function = thread->account.function,
-                                           .ended_children = thread->account.ended_children};
-        }
-    }
 }
 
 gboolean tasks_process_lives(Tasks *tasks, guint32 pid)

@@ -52,7 +52,7 @@ static inline const Stretch *window_first_stretch(const Window *window)
 }
 
 /* The last stretch that overlaps `start` to `end`, or NULL. */
-static inline const Stretch *window_overlap(const Window *window, gint64 start, gint64 end)
+static inline const Stretch *window_stretch_during(const Window *window, gint64 start, gint64 end)
 {
     const Stretch *stretches = (const Stretch *)window->stretches->data;
     guint high = window->stretches->len;
@@ -75,5 +75,5 @@ static inline gint64 window_stretch_number(const Window *window, const Stretch *
 
 static inline const Stretch *window_at(const Window *window, gint64 time)
 {
-    return window_overlap(window, time, time);
+    return window_stretch_during(window, time, time);
 }

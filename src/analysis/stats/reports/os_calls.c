@@ -1,5 +1,6 @@
 /* Calls to libc and pthreads. */
 #include "analysis/stats/common.h"
+#include "model/events/event_search.h"
 
 /* The calls that never returned are in osrt_unfinished. */
 static const SummarySpec by_function = {

@@ -98,7 +98,7 @@ static inline gboolean api_convert_end(const ApiContext *context, guint64 ticks,
 /* Cuts a span to the window. FALSE if none of it lies there. */
 static inline gboolean api_clip(const ApiContext *context, gint64 *start, gint64 *end)
 {
-    const Stretch *stretch = window_overlap(&context->recording->window, *start, *end);
+    const Stretch *stretch = window_stretch_during(&context->recording->window, *start, *end);
     if (stretch) {
         *start = MAX(*start, stretch->open);
         *end = MIN(*end, stretch->close);

@@ -88,8 +88,8 @@ static void note_early_end(ApiContext *context, gint64 time, const char *cause)
     CudaRun *run = context->run;
     CudaProcess *process = context->process;
     Recording *recording = context->recording;
-    if (process->has_ended_early ||
-        (recording->window.finished && !window_overlap(&recording->window, time, G_MAXINT64)))
+    if (process->has_ended_early || (recording->window.finished &&
+                                     !window_stretch_during(&recording->window, time, G_MAXINT64)))
         return;
     process->has_ended_early = TRUE;
     if (!run->ended_early++)

@@ -148,7 +148,7 @@ static gboolean on_calls(ApiContext *context, const RecordHeader *header, gint64
         !api_convert_end(context, header->time + record.time_in_calls, time, &busy_until))
         return FALSE;
     const Window *window = &context->recording->window;
-    const Stretch *stretch = window_overlap(window, calls.start, calls.end);
+    const Stretch *stretch = window_stretch_during(window, calls.start, calls.end);
     if (!api_clip(context, &calls.start, &calls.end))
         return TRUE;
     calls.file = use_file(context, record.name, calls.start);

@@ -175,7 +175,8 @@ void seen_wait_update(SeenWait *wait, WaitWriter *writer, OutsideThread *thread,
     wait->next_update =
         now + CLAMP((now - wait->start) / PARTS_BETWEEN_LOOKS, SHORTEST_PAUSE, LONGEST_PAUSE);
 
-    const Stretch *stretch = is_long ? window_overlap(&recording->window, wait->start, now) : NULL;
+    const Stretch *stretch =
+        is_long ? window_stretch_during(&recording->window, wait->start, now) : NULL;
     if (!stretch)
         return;
     gint64 start = MAX(wait->start, stretch->open);
@@ -198,7 +199,7 @@ void seen_wait_retract(const SeenWait *wait, const WaitWriter *writer)
 void seen_wait_end(SeenWait *wait, WaitWriter *writer, OutsideThread *thread, gint64 end)
 {
     Recording *recording = writer->recording;
-    const Stretch *stretch = window_overlap(&recording->window, wait->start, end);
+    const Stretch *stretch = window_stretch_during(&recording->window, wait->start, end);
     if (stretch && end > stretch->close) {
         seen_wait_update(wait, writer, thread, TRUE, end);
         JOURNAL_ADD(recording->journal, CallAbandoned, wait->call_id, stretch->close);

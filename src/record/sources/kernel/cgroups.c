@@ -237,7 +237,7 @@ static void write_memory(Recording *recording, Cgroup *cgroup, gint64 now, gbool
     gint64 new_hits = MAX(hits - cgroup->limit_hits, 0);
     cgroup->limit_hits = hits;
     const Stretch *stretch =
-        window_overlap(&recording->window, is_last ? now - MEMORY_INTERVAL : now, now);
+        window_stretch_during(&recording->window, is_last ? now - MEMORY_INTERVAL : now, now);
     if (!stretch || (!new_hits && used == cgroup->used_written &&
                      cgroup->memory_limit == cgroup->limit_written &&
                      cgroup->memory_written_at >= MAX(stretch->open, now - REPEAT_INTERVAL)))
@@ -274,7 +274,7 @@ static void write_throttling(Recording *recording, Cgroup *cgroup, gint64 now, g
     gboolean has_stopped = cgroup->was_throttled && (is_last || now - since > SLOW_INTERVAL);
     if (!worst || !(most.periods || most.throttled_time || has_stopped))
         return;
-    const Stretch *stretch = window_overlap(&recording->window, since, now);
+    const Stretch *stretch = window_stretch_during(&recording->window, since, now);
     if (stretch)
         ROWS_ADD(recording->rows, WEFT_CGROUP_CPU, row_time(MAX(since, stretch->open)),
                  row_time(MIN(now, stretch->close)), row_int(cgroup->owner),

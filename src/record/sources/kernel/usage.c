@@ -236,7 +236,7 @@ static void read_process(Usage *usage, Process *process, gint64 now)
     process->resident = resident;
     process->swapped = swapped;
     process->has_swapped |= swapped > 0;
-    const Stretch *stretch = window_overlap(&recording->window, process->since, now);
+    const Stretch *stretch = window_stretch_during(&recording->window, process->since, now);
     if (stretch && now > stretch->close && !recording->is_ending)
         stretch = NULL;
     gboolean is_stale = stretch && (process->written_at < stretch->open || !process->written_at ||
@@ -281,7 +281,7 @@ static void tell_oom_kill(Recording *recording, const Process *process, gint64 t
                           gboolean is_inferred)
 {
     gint64 limit = cgroup_memory_limit(process->cgroup);
-    const Stretch *stretch = window_overlap(&recording->window, time - TIME_TO_DIE, time);
+    const Stretch *stretch = window_stretch_during(&recording->window, time - TIME_TO_DIE, time);
     if (stretch)
         ROWS_ADD(recording->rows, WEFT_OOM_KILLS, row_time(MIN(time, stretch->close)),
                  row_int(global_pid(process->pid)),
@@ -332,7 +332,7 @@ static void end_process(Usage *usage, Process *process, gint64 now)
     note_end(usage, process, now);
     gint64 end = process->end;
     check_for_oom_kill(usage, process, end, now);
-    const Stretch *stretch = window_overlap(&recording->window, process->since, end);
+    const Stretch *stretch = window_stretch_during(&recording->window, process->since, end);
     if (process->written_at && stretch && (end <= stretch->close || recording->is_ending)) {
         end = MIN(end, stretch->close);
         process->resident = process->swapped = 0;

@@ -134,7 +134,7 @@ void blocked_call_watch(BlockedCall *watch, Decoder *thread, const CallInProgres
     gint64 start = 0;
     if (!ticks || !clock_convert(&recording->clock, ticks, &start) || start > started_by)
         return;
-    const Stretch *stretch = window_overlap(&recording->window, start, now);
+    const Stretch *stretch = window_stretch_during(&recording->window, start, now);
     if (!stretch)
         return;
     guint32 function = slot->function, nesting = slot->nesting;

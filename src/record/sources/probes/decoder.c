@@ -184,7 +184,7 @@ static gboolean on_call(Decoder *decoder, const RecordHeader *header, gint64 sta
     if (!take_end(decoder, body, start, &end) || header->value >= OS_CALL_COUNT)
         return FALSE;
     gint64 result = plain_result(os_calls[header->value].result, (gint64)cursor_u64(body));
-    const Stretch *stretch = window_overlap(&recording->window, start, end);
+    const Stretch *stretch = window_stretch_during(&recording->window, start, end);
     if (!stretch)
         return TRUE;
 

@@ -107,7 +107,7 @@ static void code_ranges_open_across_window(NvtxStream *stream, gint64 until)
     if (!stream->early_ranges->len)
         return;
     gint64 since = array_index(stream->early_ranges, EarlyRange, 0).event.time;
-    const Stretch *stretch = window_overlap(&stream->recording->window, since, until);
+    const Stretch *stretch = window_stretch_during(&stream->recording->window, since, until);
     if (stretch)
         code_early_ranges(stream, stretch);
 }
@@ -128,8 +128,8 @@ static gboolean end_early_range(NvtxStream *stream, const NvtxEvent *pop)
 static gboolean must_wait(NvtxStream *stream, const NvtxEvent *end)
 {
     const Recording *recording = stream->recording;
-    gboolean waits =
-        recording->is_reporting && !window_overlap(&recording->window, end->time, G_MAXINT64);
+    gboolean waits = recording->is_reporting &&
+                     !window_stretch_during(&recording->window, end->time, G_MAXINT64);
     array_append(stream->late_ends, end, waits);
     return waits;
 }
@@ -152,7 +152,7 @@ static void code_late_ends(NvtxStream *stream)
 static gboolean on_event_outside(NvtxStream *stream, const NvtxEvent *event, GBytes *name)
 {
     const Window *window = &stream->recording->window;
-    if (window->finished && !window_overlap(window, event->time, G_MAXINT64))
+    if (window->finished && !window_stretch_during(window, event->time, G_MAXINT64))
         return FALSE;
     switch (event->details.operation) {
     case NVTX_PUSH:

@@ -172,7 +172,7 @@ static const Stretch *advance(HeapSites *sites, gint64 time)
 {
     if (sites->slice->len && (time > sites->slice_close || time >= sites->credit_time))
         end_slice(sites);
-    const Stretch *stretch = window_overlap(&sites->recording->window, sites->time, time);
+    const Stretch *stretch = window_stretch_during(&sites->recording->window, sites->time, time);
     if (stretch && stretch->open > sites->time && sites->changed->len)
         write_changed(sites, stretch->open);
     sites->time = time;
@@ -222,7 +222,7 @@ guint32 *heap_sites_compact(HeapSites *sites)
 void heap_sites_end(HeapSites *sites, gint64 time, HeapEnding ending)
 {
     heap_sites_write(sites, time);
-    const Stretch *last = window_overlap(&sites->recording->window, G_MININT64, sites->time);
+    const Stretch *last = window_stretch_during(&sites->recording->window, G_MININT64, sites->time);
     if (sites->row_time == G_MININT64)
         return;
     sites->row_time = MAX(MIN(sites->time, last ? last->close : G_MAXINT64), sites->row_time + 1);

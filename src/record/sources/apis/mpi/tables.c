@@ -24,7 +24,7 @@ G_ALWAYS_INLINE static inline Coverage place(MpiProcess *process, const MpiCall 
 {
     const Stretch *stretch = &process->open;
     if (G_UNLIKELY(call->start < stretch->open || call->end > stretch->close) &&
-        !(stretch = window_overlap(&process->recording->window, call->start, call->end)))
+        !(stretch = window_stretch_during(&process->recording->window, call->start, call->end)))
         return OUTSIDE;
     Rows *rows = process->rows;
     MpiThread *thread = call->thread;
