@@ -8,7 +8,6 @@ import shutil
 import struct
 import subprocess
 import termios
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -47,12 +46,16 @@ def on_terminal(columns, *arguments):
     controller, terminal = pty.openpty()
     fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("HHHH", 24, columns, 0, 0))
     output = b""
-    with subprocess.Popen([WEFT, *arguments], stdout=terminal), suppress(OSError):
-        os.close(terminal)
-        while chunk := os.read(controller, 65536):
-            output += chunk
+    with subprocess.Popen([WEFT, *arguments], stdout=terminal) as process:
+        process.wait(60)
+    assert process.returncode == 0
+    # A read can fail at the hangup while text is still on its way, so a mark ends the text.
+    os.write(terminal, b"\0")
+    while not output.endswith(b"\0"):
+        output += os.read(controller, 65536)
+    os.close(terminal)
     os.close(controller)
-    return output.decode().splitlines()
+    return output[:-1].decode().splitlines()
 
 
 def test_the_five_formats(report):
