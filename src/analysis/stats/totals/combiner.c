@@ -1,7 +1,6 @@
 #include "analysis/stats/totals/combiner.h"
 
 #include "analysis/stats/summary.h"
-#include "analysis/stats/totals/packet.h"
 #include "base/containers/sorting.h"
 
 struct Combiner {
@@ -9,7 +8,8 @@ struct Combiner {
     Table *table;
     size_t width; /* without the file's column */
     gboolean names_files;
-    GHashTable *row_by_key; /* plus one; NULL if rows are only listed */
+    gboolean adds_up; /* or else rows are only listed */
+    LabelSet keys;    /* numbered like the rows */
 };
 
 static Value *cells_of_row(Table *table, size_t row)
@@ -65,15 +65,14 @@ Combiner *combiner_new(const StatsReport *kind, const Table *columns, TableDrain
         adds_up |= columns->columns[i].total == TOTAL_SUM;
     Combiner *combiner = g_new(Combiner, 1);
     *combiner = (Combiner){kind, table_new(NULL), columns->column_count,
-                           !adds_up && column_with(columns, HOLDS_RANK) < 0};
+                           !adds_up && column_with(columns, HOLDS_RANK) < 0, adds_up};
     if (combiner->names_files)
         table_add_column(combiner->table, (TableColumn){"File"});
-    for (size_t i = 0; i < combiner->width; i++)
+    for (size_t i = 0; i < combiner->width; i++) {
         table_add_column(combiner->table, columns->columns[i]);
-    if (adds_up) {
-        combiner->row_by_key =
-            g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
-    } else if (kind->role == STATS_TRACE && column_with(columns, HOLDS_AMOUNT) < 0) {
+        combiner->keys.width += columns->columns[i].total == TOTAL_KEY;
+    }
+    if (!adds_up && kind->role == STATS_TRACE && column_with(columns, HOLDS_AMOUNT) < 0) {
         combiner->table->drain = drain;
         combiner->table->expected_rows = expected_rows;
     }
@@ -108,25 +107,24 @@ static void weigh_means(const Combiner *combiner, Value *cells, gboolean divides
 static void fold_row(Combiner *combiner, Value *cells)
 {
     weigh_means(combiner, cells, FALSE);
-    GString *words = g_string_new(NULL);
-    for (size_t i = 0; i < combiner->width; i++)
-        pack_cells(words, &cells[i], combiner->table->columns[i].total == TOTAL_KEY);
-    g_autoptr(GBytes) key = g_string_free_to_bytes(words);
-    size_t found = GPOINTER_TO_SIZE(g_hash_table_lookup(combiner->row_by_key, key));
-    if (!found) {
+    Value *key = g_newa(Value, combiner->width);
+    for (size_t i = 0, count = 0; i < combiner->width; i++) {
+        if (combiner->table->columns[i].total == TOTAL_KEY)
+            key[count++] = cells[i];
+    }
+    guint32 number = label_set_add(&combiner->keys, key);
+    if (number == combiner->table->row_count) {
         table_add_cells(combiner->table, cells, combiner->width);
-        g_hash_table_insert(combiner->row_by_key, g_steal_pointer(&key),
-                            GSIZE_TO_POINTER(combiner->table->row_count));
         return;
     }
-    Value *row = cells_of_row(combiner->table, found - 1);
+    Value *row = cells_of_row(combiner->table, number);
     for (size_t i = 0; i < combiner->width; i++)
         row[i] = fold_cells(combiner->table->columns[i].total, row[i], cells[i]);
 }
 
 void combiner_add(Combiner *combiner, const char *path, Value *cells)
 {
-    if (combiner->row_by_key) {
+    if (combiner->adds_up) {
         fold_row(combiner, cells);
         return;
     }
@@ -191,7 +189,7 @@ static void sort_rows(Table *table)
 Table *combiner_finish(Combiner *combiner, const char *note)
 {
     Table *table = combiner->table;
-    if (combiner->row_by_key)
+    if (combiner->adds_up)
         finish_folding(combiner);
     sort_rows(table);
     if (combiner->kind->finish_total)
@@ -199,7 +197,7 @@ Table *combiner_finish(Combiner *combiner, const char *note)
     else if (note)
         table_set_note(table, "%s", note);
 
-    g_clear_pointer(&combiner->row_by_key, g_hash_table_unref);
+    label_set_clear(&combiner->keys);
     g_free(combiner);
     return table;
 }
