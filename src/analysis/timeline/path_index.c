@@ -95,12 +95,14 @@ static ArrowIndex *index_wakes(const Waits *waits)
 
 static PathIndex *index_new(Report *report, Archive *archive)
 {
-    return g_memdup2(&(PathIndex){.report = report, block_pool_new(), archive}, sizeof(PathIndex));
+    return g_memdup2(&(PathIndex){.report = report, .pool = block_pool_new(), archive},
+                     sizeof(PathIndex));
 }
 
 static void index_free(PathIndex *index)
 {
     array_unref(index->labels);
+    array_unref(index->sources);
     arrow_index_free(index->wakes);
     block_pool_free(index->pool);
     archive_close(index->archive);
@@ -124,6 +126,7 @@ static PathIndex *index_path(Report *report)
     PathIndex *index = index_new(report, NULL);
     index->steps = track_finish(builder.steps, index->pool);
     index->labels = array_ref(builder.labels.records);
+    index->sources = array_ref(waits->sources);
     namer_clear(&builder.namer);
     groups_clear(&builder.labels);
     index->wakes = index_wakes(waits);
@@ -138,22 +141,32 @@ static void transfer_index(Archive *archive, void *data)
     archive_arrow_index(archive, &index->wakes);
     archive_copy(archive, &index->labels, sizeof(PathLabel));
     foreach(PathLabel, label, index->labels) archive_name(archive, index->report, &label->name);
+    archive_wait_sources(archive, index->report, &index->sources);
+}
+
+static PathIndex *read_index(Report *report, Archive *archive)
+{
+    PathIndex *index = index_new(report, archive);
+    transfer_index(archive, index);
+    return index;
 }
 
 static PathIndex *load_index(Report *report)
 {
     g_autofree char *kind = timeline_archive_kind(report, "critical path");
     Archive *archive = report_archive_open(report, kind);
-    if (!archive) {
-        PathIndex *built = index_path(report);
-        report_drop_bulky_caches(report);
-        if (!(archive = report_archive_create(report, kind, transfer_index, built)))
-            return built;
-        index_free(built);
+    if (archive) {
+        PathIndex *kept = read_index(report, archive);
+        if (wait_sources_are_current(report, kept->sources))
+            return kept;
+        index_free(kept);
     }
-    PathIndex *index = index_new(report, archive);
-    transfer_index(archive, index);
-    return index;
+    PathIndex *built = index_path(report);
+    report_drop_bulky_caches(report);
+    if (!(archive = report_archive_create(report, kind, transfer_index, built)))
+        return built;
+    index_free(built);
+    return read_index(report, archive);
 }
 
 static void *new_holder(Report *report G_GNUC_UNUSED)

@@ -17,6 +17,7 @@ typedef struct {
     ArrowIndex *wakes;
 
     Report *report;
+    Array *sources; /* WaitSource */
     BlockPool *pool;
     Archive *archive; /* if it was read from one */
 } PathIndex;

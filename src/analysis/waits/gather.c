@@ -332,8 +332,7 @@ static void transfer_waits(Archive *archive, Report *report, void *data)
         archive_name(archive, report, &label->name);
         archive_name(archive, report, &label->target);
     }
-    archive_copy(archive, &waits->sources, sizeof(WaitSource));
-    foreach(WaitSource, source, waits->sources) archive_name(archive, report, &source->path);
+    archive_wait_sources(archive, report, &waits->sources);
     archive_copy(archive, &waits->threads, sizeof(WaitingThread));
     array_set_clear_func(waits->threads, clear_thread);
     const Array *histories = report_thread_histories(report);
@@ -344,7 +343,7 @@ static gboolean waits_are_current(Report *report, const void *data)
 {
     const Waits *waits = data;
     return waits->has_python == report_shows_python_frames(report) &&
-           python_sources_are_current(waits);
+           wait_sources_are_current(report, waits->sources);
 }
 
 const Waits *report_waits(Report *report)

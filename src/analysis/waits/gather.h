@@ -46,8 +46,6 @@ void add_page_faults(Waits *waits);
 void add_waits_of_runtimes(Waits *waits);
 /* Gives Python's locks, joins and conditions their kinds, and each wait for the GIL its holder. */
 void add_waits_of_python(Waits *waits);
-/* Whether the sources that this read are as they were. */
-gboolean python_sources_are_current(const Waits *waits);
 void infer_causes(Waits *waits);
 
 /* These two do nothing unless weft attached to running processes. The first comes before any wait.

@@ -53,7 +53,12 @@ static int compare_positions(const void *left, const void *right)
     return COMPARE(*(const guint32 *)left, *(const guint32 *)right);
 }
 
-static void add_block(GpuOrder *order, guint32 first, guint32 end)
+typedef struct {
+    Array *of_process, *of_stream, *of_collective;
+    guint32 first_position;
+} TaskLists;
+
+static void add_block(GpuOrder *order, const TaskLists *by_task, guint32 first, guint32 end)
 {
     g_auto(Groups) gpus = groups_init(sizeof(Landmarks), NULL);
     GpuBlock block = {{gpu_operation_at(order->work, first).start, G_MININT64}};
@@ -80,6 +85,8 @@ static void add_block(GpuOrder *order, guint32 first, guint32 end)
     {
         GpuLandmark landmark = {array_index(order->work->list.spans, StoredOperation, *position),
                                 *position};
+        landmark.first_of_task = by_task[landmark.operation.task].first_position;
+        landmark.operation.task = 0;
         array_add(order->landmarks, landmark);
     }
     block.landmarks_end = order->landmarks->len;
@@ -101,6 +108,7 @@ gboolean gpu_walk_next(GpuWalk *walk, GpuOperation *operation)
             const GpuLandmark *landmark =
                 &array_index(order->landmarks, GpuLandmark, walk->landmark++);
             *operation = gpu_operation_from(order->work, &landmark->operation, landmark->position);
+            operation->task = gpu_operation_at(order->work, landmark->first_of_task).task;
             return TRUE;
         }
         walk->next += MIN(BLOCK_OPERATIONS, gpu_operation_count(order->work) - walk->next);
@@ -110,9 +118,6 @@ gboolean gpu_walk_next(GpuWalk *walk, GpuOperation *operation)
 
 static void *load_order(Report *report)
 {
-    typedef struct {
-        Array *of_process, *of_stream, *of_collective;
-    } TaskLists;
     const GpuWork *work = report_gpu_work(report);
     GpuOrder *order = g_new(GpuOrder, 1);
     *order = (GpuOrder){work, lists_init(sizeof(guint32)), array_new(sizeof(GpuBlock)),
@@ -127,7 +132,8 @@ static void *load_order(Report *report)
                                  lists_get(&order->lists, KEY_OF(task->process, task->stream)),
                                  gpu_task_is_collective(task)
                                      ? lists_get(&order->lists, COLLECTIVE_KEY(task))
-                                     : NULL};
+                                     : NULL,
+                                 operation->position};
         array_add(lists->of_process, operation->position);
         array_add(lists->of_stream, operation->position);
         if (lists->of_collective)
@@ -135,7 +141,7 @@ static void *load_order(Report *report)
     }
     for (gsize first = 0, count = gpu_operation_count(work); first < count;
          first += BLOCK_OPERATIONS)
-        add_block(order, first, MIN(first + BLOCK_OPERATIONS, count));
+        add_block(order, by_task, first, MIN(first + BLOCK_OPERATIONS, count));
     run_in_turns(order->lists.all->len, sort_list, order);
     return order;
 }

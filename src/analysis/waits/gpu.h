@@ -14,10 +14,13 @@ typedef struct {
     guint32 landmarks_end;
 } GpuBlock;
 
-/* A copy, so that going through them all reads little. */
+/*
+ * A copy, so that going through them all reads little. Tasks are numbered anew whenever the work is
+ * read, and this may outlast that in the cache, so the task is known by its first operation.
+ */
 typedef struct {
     StoredOperation operation;
-    guint32 position;
+    guint32 position, first_of_task;
 } GpuLandmark;
 
 typedef struct {

@@ -3,6 +3,7 @@
 #include "analysis/waits/python.h"
 #include "model/stacks/python_frames.h"
 #include "model/stacks/source_files.h"
+#include "report/read/archives.h"
 
 enum {
     LOOKS = 5,
@@ -40,11 +41,17 @@ static const char *source_line(Reading *reading, const Frame *frame)
     return frame->line && frame->line <= lines->len ? lines->pdata[frame->line - 1] : "";
 }
 
-gboolean python_sources_are_current(const Waits *waits)
+void archive_wait_sources(Archive *archive, Report *report, Array **sources)
 {
-    foreach(const WaitSource, known, waits->sources)
+    archive_copy(archive, sources, sizeof(WaitSource));
+    foreach(WaitSource, source, *sources) archive_name(archive, report, &source->path);
+}
+
+gboolean wait_sources_are_current(Report *report, const Array *sources)
+{
+    foreach(const WaitSource, known, sources)
     {
-        g_auto(SourceFile) source = source_file_find(waits->report, known->path);
+        g_auto(SourceFile) source = source_file_find(report, known->path);
         if (g_str_hash(source.text ?: "") != known->hash)
             return FALSE;
     }

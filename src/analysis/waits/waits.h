@@ -173,6 +173,10 @@ typedef struct {
     guint hash;
 } WaitSource;
 
+void archive_wait_sources(Archive *archive, Report *report, Array **sources);
+/* Whether those files are as they were. */
+gboolean wait_sources_are_current(Report *report, const Array *sources);
+
 typedef struct {
     Report *report;
     Array *threads;       /* WaitingThread, by number */

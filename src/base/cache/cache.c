@@ -345,10 +345,19 @@ static void *try_link(void *unused G_GNUC_UNUSED)
     return GINT_TO_POINTER(is_linked);
 }
 
-gboolean cache_takes_scratch_files(void)
+static gboolean has_room(const char *folder, guint64 size)
+{
+    struct statvfs disk;
+    struct rlimit file_size;
+    return statvfs(folder, &disk) == 0 &&
+           size <= (guint64)disk.f_bavail * disk.f_frsize / PART_OF_FREE_SPACE &&
+           getrlimit(RLIMIT_FSIZE, &file_size) == 0 && size <= file_size.rlim_cur;
+}
+
+gboolean cache_takes_scratch_files(guint64 size)
 {
     static GOnce once = G_ONCE_INIT;
-    return g_once(&once, try_link, NULL) != NULL;
+    return has_room(scratch_folder(), size) && g_once(&once, try_link, NULL);
 }
 
 int cache_find(const char *kind, const char *source, Array *annexes)
@@ -361,13 +370,9 @@ int cache_add(const char *kind, const char *source, guint64 size, CacheMaker mak
               const Array *annexes)
 {
     g_autofree char *folder = cache_folder(), *entry = entry_path(folder, kind, source);
-    struct statvfs disk;
-    struct rlimit file_size;
     guint64 whole = size;
     foreach(const int, annex, annexes) whole += lseek(*annex, 0, SEEK_END);
-    gboolean fits = is_usable(folder) && whole <= cache_limit() && statvfs(folder, &disk) == 0 &&
-                    size <= (guint64)disk.f_bavail * disk.f_frsize / PART_OF_FREE_SPACE &&
-                    getrlimit(RLIMIT_FSIZE, &file_size) == 0 && size <= file_size.rlim_cur;
+    gboolean fits = is_usable(folder) && whole <= cache_limit() && has_room(folder, size);
     return fits ? make_entry(entry, kind, source, make, data, annexes, NULL) : -1;
 }
 

@@ -30,8 +30,8 @@ int cache_open(const char *kind, const char *source, CacheMaker make, void *data
 int cache_find(const char *kind, const char *source, Array *annexes);
 int cache_add(const char *kind, const char *source, guint64 size, CacheMaker make, void *data,
               const Array *annexes);
-/* Whether scratch files can be annexes. */
-gboolean cache_takes_scratch_files(void);
+/* Whether scratch files can be annexes, and the disk can spare `size` bytes for them. */
+gboolean cache_takes_scratch_files(guint64 size);
 /* For a maker that has used that entry. If it was not kept, what the maker makes is not either. */
 void cache_add_inputs_of(const char *kind, const char *source, GPtrArray *inputs);
 

@@ -35,7 +35,9 @@ Archive *report_archive_create(Report *report, const char *kind, ArchiveTransfer
 Array *report_lasting_array(const Report *report, size_t element_size)
 {
     Array *array = array_new(element_size);
-    array->is_lasting = report_has_archives(report) && cache_takes_scratch_files();
+    /* Only the cache gains by its lying in a file, so that must not be what fills the disk. */
+    guint64 most = MIN(2 * (guint64)report_database(report)->size, memory_limit());
+    array->is_lasting = report_has_archives(report) && cache_takes_scratch_files(most);
     return array;
 }
 

@@ -83,6 +83,8 @@ static gboolean read_header(Database *database, GError **error)
                          (intmax_t)status.st_size, (intmax_t)stated_size);
 
     database->status = status;
+    /* Some file systems keep times to the nearest two seconds. */
+    database->was_settled = status.st_ctim.tv_nsec || time(NULL) > status.st_ctim.tv_sec + 2;
     database->size += status.st_size;
     database->pages.page_size = page_size;
     database->pages.usable_size = page_size - header[HEADER_RESERVED_BYTES];
@@ -178,8 +180,9 @@ char *database_current_path(const Database *database)
     g_autofree char *path = g_file_read_link(link, NULL);
     const struct stat *then = &database->status;
     struct stat now;
-    gboolean is_same = path && stat(path, &now) == 0 && now.st_dev == then->st_dev &&
-                       now.st_ino == then->st_ino && now.st_size == then->st_size &&
+    gboolean is_same = database->was_settled && path && stat(path, &now) == 0 &&
+                       now.st_dev == then->st_dev && now.st_ino == then->st_ino &&
+                       now.st_size == then->st_size &&
                        memcmp(&now.st_ctim, &then->st_ctim, sizeof now.st_ctim) == 0;
     return is_same ? g_steal_pointer(&path) : NULL;
 }

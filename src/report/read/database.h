@@ -13,6 +13,7 @@ typedef struct Database {
     int log_fd;            /* of PATH-wal, if some pages are newer there; else -1 */
     gboolean is_decodable; /* the pages in the file are the whole truth, and text is UTF-8 */
     struct stat status;    /* when it was opened */
+    gboolean was_settled;  /* so that any later change shows in that */
 } Database;
 
 /* The error says what the file is instead, if it is no whole SQLite database. */

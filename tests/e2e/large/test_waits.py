@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from harness import BUILD, run, stats, weft
+from harness import BUILD, WEFT, run, stats, weft
 from pythons import DEBIANS, python
 from stats_support import MAIN, PROCESS
 
@@ -53,6 +53,30 @@ def test_spilled_and_archived_waits_give_the_answers_of_those_in_memory(mix, mon
     assert not list(Path("cache").glob("weft/*")) and not os.listdir("scratch")
     monkeypatch.setenv("WEFT_CACHE_MB", "0")
     assert answers("r.sqlite", *TINY) == expected
+
+
+def test_any_one_entry_may_be_built_again_by_other_threads():
+    """Two threads meet the kernels of the second GPU at once, and one thread meets them last."""
+    run(BUILD / "bench" / "make_report", "launches", 200000, "r.sqlite")
+    with closing(sqlite3.connect("r.sqlite")) as db, db:
+        db.execute("UPDATE CUPTI_ACTIVITY_KIND_KERNEL SET deviceId = 1, streamId = 99 "
+                   "WHERE rowid > 40000")
+    flags = "--filter-time", "50ms/60ms", "r.sqlite"
+    expected = weft("why", *flags).stdout
+    small = "--memory-limit", "50M"
+    weft("why", *small, "r.sqlite")
+    records = list(Path("cache").glob("weft/*.record"))
+    assert files_of("GPU work") and files_of("GPU order")
+    for record in records:
+        record.unlink()
+        one_cpu = "taskset", "-c", min(os.sched_getaffinity(0))
+        assert run(*one_cpu, WEFT, "why", *small, *flags).stdout == expected
+
+
+def test_what_fits_in_memory_needs_no_room_on_the_disk():
+    run(BUILD / "bench" / "make_report", "launches", 200000, "r.sqlite")
+    limited = run("prlimit", "--fsize=1000000", WEFT, "why", "--memory-limit", "120M", "r.sqlite")
+    assert limited.stdout == weft("why", "r.sqlite").stdout
 
 
 def test_a_window_sees_the_gaps_of_a_gpu_whose_operations_lie_far_outside_it():
