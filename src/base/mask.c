@@ -77,7 +77,9 @@ static char character_before(const Masker *masker, const char *at)
 
 static void hide(Masker *masker, TextSpan span)
 {
-    memset(masker->hidden + (span.start - masker->text), TRUE, span_length(span));
+    /* With AVX-512, an empty memset on an untouched page takes over 100 ns. */
+    if (span_length(span))
+        memset(masker->hidden + (span.start - masker->text), TRUE, span_length(span));
 }
 
 /* `at` is inside a quote that was opened after `escapes` backslashes. */
