@@ -123,9 +123,8 @@ static void *load_order(Report *report)
     *order = (GpuOrder){work, lists_init(sizeof(guint32)), array_new(sizeof(GpuBlock)),
                         array_new(sizeof(GpuLandmark))};
     bulk_autofree TaskLists *by_task = bulk_new0(TaskLists, work->tasks->len);
-    foreach_gpu_operation(operation, work, ALL_TIME)
-    {
-        const GpuTask *task = operation->task;
+    for (guint32 position = 0; position < gpu_operation_count(work); position++) {
+        const GpuTask *task = gpu_operation_at(work, position).task;
         TaskLists *lists = &by_task[task - (const GpuTask *)work->tasks->data];
         if (!lists->of_process)
             *lists = (TaskLists){lists_get(&order->lists, KEY_OF(task->process)),
@@ -133,11 +132,11 @@ static void *load_order(Report *report)
                                  gpu_task_is_collective(task)
                                      ? lists_get(&order->lists, COLLECTIVE_KEY(task))
                                      : NULL,
-                                 operation->position};
-        array_add(lists->of_process, operation->position);
-        array_add(lists->of_stream, operation->position);
+                                 position};
+        array_add(lists->of_process, position);
+        array_add(lists->of_stream, position);
         if (lists->of_collective)
-            array_add(lists->of_collective, operation->position);
+            array_add(lists->of_collective, position);
     }
     for (gsize first = 0, count = gpu_operation_count(work); first < count;
          first += BLOCK_OPERATIONS)

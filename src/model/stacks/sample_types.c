@@ -24,8 +24,10 @@ static void *load_types(Report *report)
         const char *name = printable_event_name(report, row[1].text ?: "");
         const char *unit = printable_event_name(report, row[2].text ?: "");
         SampleType *type = groups_get(&types->all, KEY_OF((gintptr)name, (gintptr)unit));
-        if (!type->ids)
-            *type = (SampleType){name, unit, array_new(sizeof(gint64)), FALSE, TRUE};
+        if (!type->ids) {
+            *type = (SampleType){name, unit, .has_one_period = TRUE};
+            type->ids = array_new(sizeof(gint64));
+        }
         array_add(type->ids, row[0].integer);
         type->has_one_period &= !scan_is_null(&row[3]);
         type->is_default |= row[4].integer != 0;
