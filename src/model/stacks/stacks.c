@@ -35,7 +35,8 @@ Stacks *stacks_builder_finish(StacksBuilder *builder)
     foreach(Stack, stack, builder->stacks)
     {
         stack->frames = next;
-        next += stack->depth;
+        if (stack->depth)
+            next += stack->depth;
     }
     builder->result = (Stacks){(const Frame *)builder->frames->data, builder->frames->len,
                                (const Stack *)builder->stacks->data, builder->stacks->len};
