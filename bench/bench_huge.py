@@ -44,9 +44,10 @@ def released_weft() -> Path:
 
 
 def written(mix: str, events: int) -> Path:
-    """It stays in the page cache, and no write to the disk is left to disturb a timing."""
+    """It is put in the page cache, and no write to the disk is left to disturb a timing."""
     path = make_report(mix, events)
     os.sync()
+    timed("cat", path, keeps_output=False)
     return path
 
 

@@ -27,9 +27,11 @@ enum {
     PERCENT_FOR_LARGE_BLOCKS = 55,
     PERCENT_FOR_ALL_BLOCKS = 65,
     PERCENT_RESIDENT = 80,
-    /* Two threads bring cached pages of a file in no faster than this. */
-    MAPPED_BYTES_PER_MS = 40000000,
-    LONGEST_PAUSE_MS = 50,
+    /* One fault may map 2 MB of a cached file, so the resident size can leap. */
+    SHORTEST_PAUSE_US = 500,
+    LONGEST_PAUSE_US = 50000,
+    /* Each look that finds no change lengthens the pause by this part. */
+    PAUSE_GROWTH_PART = 16,
 };
 
 typedef enum {
@@ -101,8 +103,9 @@ static void let_go_of_pages(void *start, void *size, void *unused G_GNUC_UNUSED)
 static void *keep_resident_size_down(void *unused G_GNUC_UNUSED)
 {
     int fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
-    size_t page = sysconf(_SC_PAGESIZE);
-    for (char text[128] = ""; pread(fd, text, sizeof text - 1, 0) > 0;) {
+    size_t page = sysconf(_SC_PAGESIZE), before = 0;
+    gulong pause = SHORTEST_PAUSE_US;
+    for (char text[128] = ""; pread(fd, text, sizeof text - 1, 0) > 0; g_usleep(pause)) {
         char *rest = text + strcspn(text, " ");
         size_t resident = g_ascii_strtoull(rest, &rest, 10) * page;
         size_t of_files = g_ascii_strtoull(rest, NULL, 10) * page, most = memory_limit();
@@ -110,10 +113,10 @@ static void *keep_resident_size_down(void *unused G_GNUC_UNUSED)
             g_mutex_lock(&files_lock);
             g_hash_table_foreach(mapped_files, let_go_of_pages, NULL);
             g_mutex_unlock(&files_lock);
-            resident -= of_files;
         }
-        size_t room = most - MIN(resident, most);
-        g_usleep(1000 * CLAMP(room / MAPPED_BYTES_PER_MS, 1, LONGEST_PAUSE_MS));
+        pause = resident == before ? MIN(pause + pause / PAUSE_GROWTH_PART, LONGEST_PAUSE_US)
+                                   : SHORTEST_PAUSE_US;
+        before = resident;
     }
     return NULL;
 }
