@@ -11,6 +11,11 @@
 
 #include "base/message.h"
 #include "base/scratch.h"
+#include "base/threads.h"
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
 
 #define MEGABYTE ((size_t)1000000)
 #define HUGE_PAGE ((size_t)2 << 20)
@@ -102,6 +107,7 @@ static void let_go_of_pages(void *start, void *size, void *unused G_GNUC_UNUSED)
 /* The pages stay in the page cache, but are the kernel's to reclaim first, and no longer ours. */
 static void *keep_resident_size_down(void *unused G_GNUC_UNUSED)
 {
+    ask_for_prompt_wakeups();
     int fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
     size_t page = sysconf(_SC_PAGESIZE), before = 0;
     gulong pause = SHORTEST_PAUSE_US;
@@ -327,6 +333,27 @@ size_t bulk_grown_count(size_t needed, size_t element_size)
 gboolean bulk_is_spilled(const void *block)
 {
     return block && header_of(block)->storage == IN_FILE;
+}
+
+void bulk_will_change(const void *place)
+{
+    const char *at = place, *stretch = at - (guintptr)at % BULK_STRETCH;
+    const char *first = NULL, *end = NULL;
+    g_mutex_lock(&files_lock);
+    GHashTableIter files;
+    if (mapped_files)
+        g_hash_table_iter_init(&files, mapped_files);
+    for (void *start, *size;
+         mapped_files && !first && g_hash_table_iter_next(&files, &start, &size);) {
+        if ((guintptr)at - (guintptr)start < GPOINTER_TO_SIZE(size)) {
+            first = MAX(stretch, (const char *)start);
+            end = MIN(stretch + BULK_STRETCH, (const char *)start + GPOINTER_TO_SIZE(size));
+        }
+    }
+    g_mutex_unlock(&files_lock);
+    /* Only pages that are not yet mapped are made writable together. */
+    if (first && madvise((void *)first, end - first, MADV_DONTNEED) == 0)
+        madvise((void *)first, end - first, MADV_POPULATE_WRITE);
 }
 
 int bulk_file(const void *block)

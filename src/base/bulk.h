@@ -34,6 +34,22 @@ static inline void bulk_free_at(void *place)
 size_t bulk_grown_count(size_t needed, size_t element_size);
 /* Whether it lies in a file, where going to and fro is slow. */
 gboolean bulk_is_spilled(const void *block);
+/*
+ * A hint that the BULK_STRETCH bytes around `place`, in any memory, will be changed. Where a file
+ * has been read, each page would otherwise take a slow fault of its own when it is written to.
+ */
+#define BULK_STRETCH ((size_t)2 << 20)
+void bulk_will_change(const void *place);
+
+/* For a loop that changes a long run in order, up or down. `stretch` begins as 0. */
+static inline void bulk_changing(const void *place, guintptr *stretch)
+{
+    if (G_UNLIKELY((guintptr)place / BULK_STRETCH != *stretch)) {
+        *stretch = (guintptr)place / BULK_STRETCH;
+        bulk_will_change(place);
+    }
+}
+
 /* The open file in which it lies, from BULK_FILE_OFFSET on; or -1. */
 int bulk_file(const void *block);
 #define BULK_FILE_OFFSET 32

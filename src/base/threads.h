@@ -13,3 +13,6 @@ GThread *thread_new(const char *name, GThreadFunc function, gpointer data, GErro
 gint64 thread_cpu_time(void);
 /* How long to leave before such work is done again, if it began at that CPU time. */
 gint64 thread_pause_after(gint64 cpu_time_at_start, gint64 shortest, gint64 longest);
+
+/* Has the scheduler run this thread soon after a wake-up, however many others are busy. */
+void ask_for_prompt_wakeups(void);

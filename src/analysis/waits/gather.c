@@ -162,8 +162,13 @@ void keep_outermost_waits(WaitingThread *thread)
     merge_sort(thread->waits->data, thread->waits->len, sizeof(Wait), compare_waits, NULL);
     Wait *kept = (Wait *)thread->waits->data;
     guint count = 0;
-    foreach(Wait, wait, thread->waits)
+    gboolean is_long = thread->waits->len > BULK_STRETCH / sizeof(Wait);
+    guintptr stretch = 0;
+    foreach(const Wait, next, thread->waits)
     {
+        if (is_long)
+            bulk_changing(&kept[count], &stretch);
+        Wait wait[1] = {*next};
         Wait *outer = count ? &kept[count - 1] : NULL;
         if (outer && wait->end <= outer->end) {
             outer->stack = outer->stack || wait->has_cuda_stack ? outer->stack : wait->stack;

@@ -78,6 +78,8 @@ SORT_STEP void merge_runs(char *middle, size_t left_count, size_t right_count, s
     char *first = middle - count_misplaced(middle, left_count, TRUE, size, compare, data) * size;
     char *end = middle + count_misplaced(middle, right_count, FALSE, size, compare, data) * size;
     char *spare = sort_spare(room, MIN(middle - first, end - middle));
+    gboolean is_long = (size_t)(end - first) > 2 * BULK_STRETCH;
+    guintptr stretch = 0;
     if (end == middle + size) {
         /* The commonest case: a range was written after all those inside it. */
         memcpy(spare, middle, size);
@@ -87,6 +89,8 @@ SORT_STEP void merge_runs(char *middle, size_t left_count, size_t right_count, s
         const char *left = memcpy(spare, first, middle - first),
                    *left_end = left + (middle - first);
         for (const char *right = middle; left < left_end && right < end; first += size) {
+            if (is_long)
+                bulk_changing(first, &stretch);
             gboolean is_right = compare(left, right, data) > 0;
             memcpy(first, is_right ? right : left, size);
             right += is_right * size;
@@ -96,6 +100,8 @@ SORT_STEP void merge_runs(char *middle, size_t left_count, size_t right_count, s
     } else {
         const char *right = (char *)memcpy(spare, middle, end - middle) + (end - middle);
         for (const char *left = middle; left > first && right > spare; end -= size) {
+            if (is_long)
+                bulk_changing(end - size, &stretch);
             gboolean is_left = compare(left - size, right - size, data) > 0;
             left -= is_left * size;
             right -= !is_left * size;
@@ -113,7 +119,10 @@ SORT_STEP void merge_sort(void *elements, size_t count, size_t size, GCompareDat
     SortSpare spare = {0};
     char *base = elements;
     size_t lengths[64], depth = 0; /* of the sorted runs so far; each is at least twice the next */
+    guintptr stretch = 0;
     for (size_t start = 0, end; start < count; start = end) {
+        if (start * size > BULK_STRETCH)
+            bulk_changing(base + start * size, &stretch);
         end = MIN(start + INSERTION_SORT_LENGTH, count);
         insertion_sort(base + start * size, base + end * size, size, compare, data,
                        sort_spare(&spare, size));

@@ -1,7 +1,6 @@
 #include "record/core/placement.h"
 
 #include <stdlib.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/threads.h"
@@ -12,26 +11,6 @@
 /* Off the CPU this long between two passes, the recorder is being kept from the CPUs left to it. */
 #define STARVED (130 * MILLISECOND)
 #define STAY_ONCE_STARVED (10 * SECOND)
-
-enum {
-    DRAINING_SLICE_NS = 100000,
-};
-
-/* With a short slice the scheduler runs us soon after a wake-up, however many threads are busy. */
-static void ask_for_prompt_wakeups(void)
-{
-    struct {
-        guint32 size, policy;
-        guint64 flags;
-        gint32 nice;
-        guint32 priority;
-        guint64 runtime, deadline, period;
-    } attributes = {0};
-    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0)
-        return;
-    attributes.runtime = DRAINING_SLICE_NS;
-    syscall(SYS_sched_setattr, 0, &attributes, 0);
-}
 
 void placement_init(Placement *placement)
 {

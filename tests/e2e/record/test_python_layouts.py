@@ -30,7 +30,7 @@ def test_lines_and_qualified_names_are_pythons_own(version):
     sources = [SRC / "record/stacks" / name for name in ("python_lines.c", "python_scopes.c")]
     sources += [SRC / f"base/{name}.c"
                 for name in ("containers/array", "bulk", "error", "message", "progress",
-                             "scratch")]
+                             "scratch", "threads")]
     run("gcc", "-shared", "-fPIC", "-Wl,-z,defs", "-D_GNU_SOURCE", f"-I{SRC}", *sources, *glib,
         "-o", "tables.so")
     checked = run(python(version), SOURCES / "python/tables.py", "./tables.so").stdout.split()
