@@ -29,9 +29,10 @@ enum {
     /* From this part of the limit on, a lasting block goes straight to a file. */
     LASTING_PART = 128,
     /* Of the limit. The rest is for the heap, and for the pages of files that are in use. */
-    PERCENT_FOR_LARGE_BLOCKS = 55,
-    PERCENT_FOR_ALL_BLOCKS = 65,
+    PERCENT_FOR_LARGE_BLOCKS = 52,
+    PERCENT_FOR_ALL_BLOCKS = 60,
     PERCENT_RESIDENT = 80,
+    PERCENT_FOR_FILES = 50,
     /* One fault may map 2 MB of a cached file, so the resident size can leap. */
     SHORTEST_PAUSE_US = 500,
     LONGEST_PAUSE_US = 50000,
@@ -115,7 +116,9 @@ static void *keep_resident_size_down(void *unused G_GNUC_UNUSED)
         char *rest = text + strcspn(text, " ");
         size_t resident = g_ascii_strtoull(rest, &rest, 10) * page;
         size_t of_files = g_ascii_strtoull(rest, NULL, 10) * page, most = memory_limit();
-        if (resident > most / 100 * PERCENT_RESIDENT && of_files > most / 16) {
+        if (of_files > (resident > most / 100 * PERCENT_RESIDENT
+                            ? most / 16
+                            : most / 100 * PERCENT_FOR_FILES)) {
             g_mutex_lock(&files_lock);
             g_hash_table_foreach(mapped_files, let_go_of_pages, NULL);
             g_mutex_unlock(&files_lock);
