@@ -1,7 +1,7 @@
 """Reports of 100 million events: speed beside DuckDB and commit 8c79946, windows and memory.
 
-WEFT_BENCH_EVENTS sets another size. A report takes 55 bytes of disk an event, and weft may use as
-much again. WEFT_BENCH_RELEASE names a built weft of that commit, which is otherwise built here.
+WEFT_BENCH_EVENTS sets another size. A report takes 55 bytes of disk an event, and weft may use
+twice as much. WEFT_BENCH_RELEASE names a built weft of that commit, which is otherwise built here.
 With WEFT_BENCH_ALONE=1, only weft's commands run, on one report of mixed events, under a 2 GB cap.
 """
 

@@ -32,7 +32,10 @@ def starter(*flags):
 
 
 def old_glibc_guest():
-    root = Path(run(ROOT / "scripts/fetch-old-glibc", timeout=600).stdout.strip())
+    fetched = run(ROOT / "scripts/fetch-old-glibc", status=None, timeout=600)
+    if fetched.returncode:
+        pytest.skip(f"an older glibc could not be fetched: {fetched.stderr.strip()}")
+    root = Path(fetched.stdout.strip())
     loader = f"-Wl,--dynamic-linker={root}/lib64/ld-linux-x86-64.so.2,-rpath,{root}/lib64"
     return program("guest.c", f"--sysroot={root}", f"-B{root}/usr/lib64", f"-L{root}/usr/lib64",
                    loader)
