@@ -57,8 +57,10 @@ static void add_present(Loading *loading, const GraphicsApi *api, const char *ta
         return;
     gint64 process = global_id_process(call->thread);
     Surface *surface = groups_get(&loading->surfaces, KEY_OF(process, (gintptr)api, surface_id));
-    if (!surface->presents)
-        *surface = (Surface){api, table, process, .presents = array_new(sizeof(Present))};
+    if (!surface->presents) {
+        *surface = (Surface){api, table, process};
+        surface->presents = array_new(sizeof(Present));
+    }
     Present present = {{call->start, call->end}, call->thread, call->rowid};
     array_add(surface->presents, present);
     groups_get(&loading->gpu_work, KEY_OF(process));
