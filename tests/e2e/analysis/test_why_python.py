@@ -113,7 +113,8 @@ HANDOVERS = {
     "threading.Thread.join": "start(produce).join()",
     "concurrent.futures.Future.result": "futures.ThreadPoolExecutor().submit(produce).result()",
     "concurrent.futures.Future.result ": "futures.ProcessPoolExecutor(1).submit(produce).result()",
-    "multiprocessing.Pool.apply": "pool = multiprocessing.Pool(1); pool.apply(produce)",
+    # A pool that is left open can deadlock with its own __del__ when Python 3.14t exits.
+    "multiprocessing.Pool.apply": "with multiprocessing.Pool(1) as pool: pool.apply(produce)",
 }
 
 
