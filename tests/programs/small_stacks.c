@@ -26,9 +26,10 @@ static char *above_guard(size_t size)
     return memory + PAGE;
 }
 
+/* It has no room to read a clock. A fast processor takes a fifth of a nanosecond for each turn. */
 FRAME static void spin(void)
 {
-    for (volatile long i = 0; i < 100000000; i = i + 1)
+    for (volatile long i = 0; i < 300000000; i = i + 1)
         ;
 }
 
