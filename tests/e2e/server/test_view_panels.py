@@ -137,7 +137,9 @@ def test_links_lead_to_the_hottest_line_and_to_the_file_of_a_wait():
         for stacks in "off-cpu", "cpu":
             listing = viewer.get("source", file=nap["file"], stacks=stacks)["listing"]
             assert listing["path"] == nap["file"]
-            assert [line[0] for line in listing["lines"] if line[2]] == [4] * (stacks != "cpu")
+            # Now and then a CPU sample falls in the call to sleep.
+            has_time = bool(frames("nap", stacks=stacks))
+            assert [line[0] for line in listing["lines"] if line[2]] == [4] * has_time
 
         for plain, report in (0, "cpu_func_sum:inline"), (1, "cpu_func_sum"):
             leaves = {name: total for name, total, _ in
