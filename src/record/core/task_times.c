@@ -38,23 +38,32 @@ void tasks_switch(Tasks *tasks, TaskId id, gint64 time, guint32 cpu, gboolean is
         write_switch(tasks, thread, time);
 }
 
-/* A stretch starts with each thread's state, and between stretches that is unknown. */
-static void write_border(Tasks *tasks, gint64 time, gboolean opens)
+static Array *all_threads(const Tasks *tasks)
 {
+    Array *all = array_new(sizeof(Thread *));
     GHashTableIter processes, threads;
-    gpointer process, value;
+    gpointer process, thread;
     for (g_hash_table_iter_init(&processes, tasks->processes);
          g_hash_table_iter_next(&processes, NULL, &process);) {
         for (g_hash_table_iter_init(&threads, ((Process *)process)->threads);
-             g_hash_table_iter_next(&threads, NULL, &value);) {
-            Thread *thread = value;
-            if (thread->end != ALIVE || !(thread->on_cpu || thread->state))
-                continue;
-            if (thread->on_cpu && !opens)
-                thread_end_turn(thread, time);
-            thread->on_cpu_since = time;
-            write_switch(tasks, opens ? thread : &(Thread){thread->id, .cpu = thread->cpu}, time);
-        }
+             g_hash_table_iter_next(&threads, NULL, &thread);)
+            array_add(all, thread);
+    }
+    return all;
+}
+
+/* A stretch starts with each thread's state, and between stretches that is unknown. */
+static void write_border(Tasks *tasks, gint64 time, gboolean opens)
+{
+    g_autoptr(Array) threads = all_threads(tasks);
+    for (guint i = 0; i < threads->len; i++) {
+        Thread *thread = array_index(threads, Thread *, i);
+        if (thread->end != ALIVE || !(thread->on_cpu || thread->state))
+            continue;
+        if (thread->on_cpu && !opens)
+            thread_end_turn(thread, time);
+        thread->on_cpu_since = time;
+        write_switch(tasks, opens ? thread : &(Thread){thread->id, .cpu = thread->cpu}, time);
     }
 }
 
@@ -114,16 +123,11 @@ void tasks_set_state(Tasks *tasks, TaskId id, guint32 cpu, gboolean on_cpu, Thre
 
 void tasks_clear_accounts(Tasks *tasks)
 {
-    GHashTableIter processes, threads;
-    gpointer process, value;
-    for (g_hash_table_iter_init(&processes, tasks->processes);
-         g_hash_table_iter_next(&processes, NULL, &process);) {
-        for (g_hash_table_iter_init(&threads, ((Process *)process)->threads);
-             g_hash_table_iter_next(&threads, NULL, &value);) {
-            Thread *thread = value;
-            thread->longest_turn = 0;
-            thread->account = (CpuAccount){.function = thread->account.function,
-                                           .ended_children = thread->account.ended_children};
-        }
+    g_autoptr(Array) threads = all_threads(tasks);
+    for (guint i = 0; i < threads->len; i++) {
+        Thread *thread = array_index(threads, Thread *, i);
+        thread->longest_turn = 0;
+        thread->account = (CpuAccount){.function = thread->account.function,
+                                       .ended_children = thread->account.ended_children};
     }
 }
