@@ -301,13 +301,9 @@ TEST(time_grows_in_proportion_to_the_length)
     for (size_t i = 0; i < G_N_ELEMENTS(units) * G_N_ELEMENTS(starts); i++) {
         const char *unit = units[i / G_N_ELEMENTS(starts)],
                    *start = starts[i % G_N_ELEMENTS(starts)];
-        clock_t small = cpu_time_to_mask(start, unit, 1 << 12), large;
-        clock_t most = 80 * small + CLOCKS_PER_SEC / 100;
-        /* A virtual machine may count a pause as CPU time, but not in every try. */
-        int tries = 5;
-        while ((large = cpu_time_to_mask(start, unit, 1 << 16)) > most && --tries)
-            continue;
-        if (large > most)
+        clock_t small = cpu_time_to_mask(start, unit, 1 << 12);
+        clock_t large = cpu_time_to_mask(start, unit, 1 << 16);
+        if (large > 80 * small + CLOCKS_PER_SEC / 100)
             fail_msg("'%s' after '%s' took %ld ticks, then %ld", unit, start, small, large);
     }
 }
